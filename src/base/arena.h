@@ -1,0 +1,20 @@
+// Many small allocations that never move and are freed together. A zeroed arena is empty.
+#pragma once
+
+#include "base/memory.h"
+
+struct arena {
+    struct arena_block *blocks;
+    char *next;
+    size_t available, next_block_size;
+};
+
+// The memory is zeroed and aligned to 8 bytes.
+void *arena_allocate(struct arena *arena, size_t size);
+
+// The copy is followed by a zero byte.
+void *arena_copy(struct arena *arena, const void *bytes, size_t size);
+
+char *arena_copy_string(struct arena *arena, const char *string);
+char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
+void arena_free(struct arena *arena);

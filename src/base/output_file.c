@@ -1,0 +1,92 @@
+#include "base/output_file.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static FILE *open_staging(struct output_file *output, const struct stat *replaced)
+{
+    char *directory = directory_name(output->path);
+    int descriptor = -1;
+    errno = EEXIST;
+    for (unsigned attempt = 0; descriptor < 0 && errno == EEXIST && attempt < 1000; attempt++) {
+        free(output->staging);
+        output->staging = format_string("%s/.perflame-%d-%u.tmp", directory, getpid(), attempt);
+        descriptor = open(output->staging, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    }
+    free(directory);
+    if (descriptor < 0) {
+        free(output->staging);
+        output->staging = NULL;
+        return NULL;
+    }
+    if (replaced)
+        fchmod(descriptor, replaced->st_mode & 0777);
+    return fdopen(descriptor, "w");
+}
+
+static bool check_opened(struct output_file *output, struct error *error)
+{
+    if (output->stream)
+        return true;
+    error_set(error, "%s: cannot write it: %s", output->name,
+              errno == ENOENT ? "its folder does not exist" : strerror(errno));
+    output_discard(output);
+    return false;
+}
+
+bool output_open_plain(struct output_file *output, const char *path, struct error *error)
+{
+    *output = (struct output_file){.name = path, .path = copy_string(path)};
+    output->stream = open_staging(output, NULL);
+    return check_opened(output, error);
+}
+
+bool output_open(struct output_file *output, const char *path, struct error *error)
+{
+    *output = (struct output_file){.name = path};
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (equal_strings(path, "-") || equal_strings(path, "/dev/stdout")) {
+        output->name = "standard output";
+        output->stream = stdout;
+    } else if (exists && !S_ISREG(status.st_mode)) {
+        output->stream = fopen(path, "we");
+    } else {
+        char *target = realpath(path, NULL);
+        output->path = target ? target : copy_string(path);
+        output->stream = open_staging(output, exists ? &status : NULL);
+    }
+    return check_opened(output, error);
+}
+
+bool output_commit(struct output_file *output, struct error *error)
+{
+    bool written = fflush(output->stream) == 0 && !ferror(output->stream);
+    if (written && output->stream != stdout) {
+        written = fclose(output->stream) == 0;
+        output->stream = NULL;
+    }
+    if (written && output->staging && (written = rename(output->staging, output->path) == 0)) {
+        free(output->staging);
+        output->staging = NULL;
+    }
+    if (!written)
+        error_set(error, "%s: cannot write it: %s", output->name, strerror(errno));
+    output_discard(output);
+    return written;
+}
+
+void output_discard(struct output_file *output)
+{
+    if (output->stream && output->stream != stdout)
+        fclose(output->stream);
+    if (output->staging)
+        unlink(output->staging);
+    free(output->staging);
+    free(output->path);
+    *output = (struct output_file){0};
+}

@@ -1,0 +1,23 @@
+// An output that appears whole or not at all.
+#pragma once
+
+#include "base/error.h"
+
+#include <stdio.h>
+
+struct output_file {
+    FILE *stream;
+    const char *name;     // for messages
+    char *path, *staging; // NULL when the stream is written in place
+};
+
+// "-" is standard output. A device or a FIFO is written in place, and a symbolic link is followed.
+bool output_open(struct output_file *output, const char *path, struct error *error);
+
+// Replaces whatever has this name, and follows no link there.
+bool output_open_plain(struct output_file *output, const char *path, struct error *error);
+
+// Puts the file in place, unless a write has failed.
+bool output_commit(struct output_file *output, struct error *error);
+
+void output_discard(struct output_file *output);

@@ -1,0 +1,46 @@
+// Running work on several threads. Where a thread cannot be started, the work runs on the caller's.
+#pragma once
+
+#include "base/memory.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum { MAX_JOBS = 256 };
+
+// The cores that this process may use.
+unsigned available_cores(void);
+
+// Calls `work` for each index below `count`, starting them in order. `worker` is below `jobs`, no two calls have the
+// same one at the same time, and worker 0 is the calling thread.
+void parallel_for(unsigned jobs, size_t count, void (*work)(void *context, size_t index, unsigned worker),
+                  void *context);
+
+// Guards lazy initialisation: `if (once_begin(&once)) { …; once_end(&once); }`. Other threads wait for the first.
+// A zeroed one is ready.
+struct once {
+    atomic_bool done;
+    pthread_mutex_t lock;
+};
+
+static inline bool once_is_done(const struct once *once)
+{
+    return atomic_load_explicit(&once->done, memory_order_acquire);
+}
+
+static inline bool once_begin(struct once *once)
+{
+    if (once_is_done(once))
+        return false;
+    pthread_mutex_lock(&once->lock);
+    if (!once_is_done(once))
+        return true;
+    pthread_mutex_unlock(&once->lock);
+    return false;
+}
+
+static inline void once_end(struct once *once)
+{
+    atomic_store_explicit(&once->done, true, memory_order_release);
+    pthread_mutex_unlock(&once->lock);
+}

@@ -1,0 +1,49 @@
+// Maps from address ranges to values, in which a newer range replaces what it overlaps and old versions stay
+// readable. A version is one integer, so a forked process shares its parent's mappings at no cost.
+#pragma once
+
+#include "base/vector.h"
+
+// Holds any number of versions. A zeroed one is ready.
+struct range_maps {
+    VECTOR(struct range_node) nodes;
+    size_t frozen; // nodes up to this number may be part of a kept version
+};
+
+enum { EMPTY_RANGE_MAP = 0 };
+
+struct range {
+    uint64_t start, end;
+    uint32_t value; // NONE in a gap
+};
+
+// Returns the new version. `version` itself stays valid only if it has been kept.
+uint32_t range_map_set(struct range_maps *maps, uint32_t version, struct range range);
+
+// Keeps all the versions made so far.
+static inline void range_maps_keep(struct range_maps *maps)
+{
+    maps->frozen = maps->nodes.count;
+}
+
+// The piece of a range, or the gap, that holds the address.
+struct range range_map_find(const struct range_maps *maps, uint32_t version, uint64_t address);
+
+void range_maps_free(struct range_maps *maps);
+
+struct dated_value {
+    uint64_t time;
+    uint32_t value;
+};
+
+// Which version was current when. Times are added in ascending order.
+typedef VECTOR(struct dated_value) history;
+
+// A value added at the same time as the last one replaces it.
+void history_add(history *values, uint64_t time, uint32_t value);
+
+static inline uint32_t history_at(const history *values, uint64_t time, uint32_t before_first)
+{
+    size_t count = count_up_to(values->items, values->count, sizeof *values->items, time);
+    return count ? values->items[count - 1].value : before_first;
+}

@@ -1,0 +1,116 @@
+// A hash table that numbers its items 0, 1, 2… in the order of insertion. A zeroed table is empty.
+#pragma once
+
+#include "base/memory.h"
+
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+// Finds item numbers by hash. Comparing the items is the caller's job.
+struct hash_index {
+    struct hash_slot {
+        uint32_t hash;
+        uint32_t successor; // the item's number plus one; 0 when the slot is free
+    } * slots;
+    uint32_t mask, count;
+};
+
+void hash_index_grow(struct hash_index *index);
+
+static inline uint32_t hash_bytes(const void *bytes, size_t size)
+{
+    return (uint32_t)XXH3_64bits(bytes, size);
+}
+
+static inline void hash_index_reserve(struct hash_index *index)
+{
+    if (index->count >= index->mask / 2)
+        hash_index_grow(index);
+}
+
+// The first slot from `position` on that is free or has this hash.
+static inline struct hash_slot *hash_index_probe(const struct hash_index *index, uint32_t hash, uint32_t *position)
+{
+    for (;;) {
+        struct hash_slot *slot = &index->slots[(*position)++ & index->mask];
+        if (!slot->successor || slot->hash == hash)
+            return slot;
+    }
+}
+
+static inline void hash_index_fill(struct hash_index *index, struct hash_slot *slot, uint32_t hash, size_t item)
+{
+    if (item >= NONE - 1)
+        out_of_memory();
+    *slot = (struct hash_slot){hash, (uint32_t)item + 1};
+    index->count++;
+}
+
+struct table {
+    void *items;
+    size_t count, capacity;
+    struct hash_index index;
+};
+
+// An item starts with its key, which is compared byte by byte and so must have no padding. Growth moves the items.
+#define TABLE(type)                                                                                                    \
+    union {                                                                                                            \
+        struct table untyped;                                                                                          \
+        struct {                                                                                                       \
+            type *items;                                                                                               \
+            size_t count;                                                                                              \
+        };                                                                                                             \
+    }
+
+// The number of the item with this key, or NONE.
+#define table_find(table, key) table_find_untyped(&(table)->untyped, sizeof *(table)->items, key, sizeof *(key))
+
+// The number of the item with this key. A new item is zero after its key.
+#define table_intern(table, key) table_intern_untyped(&(table)->untyped, sizeof *(table)->items, key, sizeof *(key))
+
+// The same, as a pointer that lasts until the next insertion.
+#define table_entry(table, key)                                                                                        \
+    ((__typeof__((table)->items))table_entry_untyped(&(table)->untyped, sizeof *(table)->items, key, sizeof *(key)))
+
+#define table_free(table) table_free_untyped(&(table)->untyped)
+
+void *table_append(struct table *table, size_t item_size);
+void table_free_untyped(struct table *table);
+
+static inline __attribute__((always_inline)) struct hash_slot *
+table_probe(const struct table *table, size_t item_size, const void *key, size_t key_size, uint32_t hash)
+{
+    for (uint32_t position = hash;;) {
+        struct hash_slot *slot = hash_index_probe(&table->index, hash, &position);
+        if (!slot->successor || memcmp((char *)table->items + (slot->successor - 1) * item_size, key, key_size) == 0)
+            return slot;
+    }
+}
+
+static inline __attribute__((always_inline)) uint32_t table_find_untyped(const struct table *table, size_t item_size,
+                                                                         const void *key, size_t key_size)
+{
+    return table->count ? table_probe(table, item_size, key, key_size, hash_bytes(key, key_size))->successor - 1 : NONE;
+}
+
+static inline __attribute__((always_inline)) uint32_t table_intern_untyped(struct table *table, size_t item_size,
+                                                                           const void *key, size_t key_size)
+{
+    hash_index_reserve(&table->index);
+    uint32_t hash = hash_bytes(key, key_size);
+    struct hash_slot *slot = table_probe(table, item_size, key, key_size, hash);
+    if (!slot->successor) {
+        hash_index_fill(&table->index, slot, hash, table->count);
+        memcpy(table_append(table, item_size), key, key_size);
+    }
+    return slot->successor - 1;
+}
+
+static inline __attribute__((always_inline)) void *table_entry_untyped(struct table *table, size_t item_size,
+                                                                       const void *key, size_t key_size)
+{
+    uint32_t item = table_intern_untyped(table, item_size, key, key_size);
+    return (char *)table->items + item * item_size;
+}

@@ -1,0 +1,151 @@
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+void text_append(text_buffer *text, const char *bytes, size_t length)
+{
+    vector_reserve(text, length + 1);
+    memcpy(text->items + text->count, bytes, length);
+    text->count += length;
+    text->items[text->count] = 0;
+}
+
+void text_add(text_buffer *text, const char *string)
+{
+    text_append(text, string, strlen(string));
+}
+
+void text_format(text_buffer *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *string = format_string_list(format, arguments);
+    va_end(arguments);
+    text_add(text, string);
+    free(string);
+}
+
+void text_cut(text_buffer *text, size_t length)
+{
+    text->count = length;
+    text_append(text, "", 0);
+}
+
+size_t decode_utf8(const char *string, uint32_t *code)
+{
+    const unsigned char *bytes = (const unsigned char *)string;
+    *code = bytes[0];
+    if (bytes[0] < 0x80)
+        return 1;
+    size_t size = bytes[0] >= 0xf8   ? 1
+                  : bytes[0] >= 0xf0 ? 4
+                  : bytes[0] >= 0xe0 ? 3
+                  : bytes[0] >= 0xc0 ? 2
+                                     : 1,
+           read = 1;
+    *code &= 0x7fU >> size;
+    for (; read < size && (bytes[read] & 0xc0) == 0x80; read++)
+        *code = *code << 6 | (bytes[read] & 0x3fU);
+    static const uint32_t smallest[] = {0, UINT32_MAX, 0x80, 0x800, 0x10000};
+    if (read == size && *code >= smallest[size] && *code <= 0x10ffff && (*code < 0xd800 || *code > 0xdfff))
+        return size;
+    *code = NOT_UTF8;
+    return 1;
+}
+
+void text_add_printable(text_buffer *text, const char *string)
+{
+    for (;;) {
+        size_t length = 0, size;
+        for (uint32_t code; size = decode_utf8(string + length, &code), is_printable(code);)
+            length += size;
+        text_append(text, string, length);
+        if (!string[length])
+            return;
+        for (string += length; size > 0; size--)
+            text_format(text, "\\x%02x", (unsigned char)*string++);
+    }
+}
+
+size_t count_characters(const char *string)
+{
+    size_t count = 0;
+    for (; *string; string++)
+        count += (*string & 0xc0) != 0x80;
+    return count;
+}
+
+size_t size_of_characters(const char *string, size_t count)
+{
+    size_t size = 0;
+    while (string[size] && ((string[size] & 0xc0) == 0x80 || count-- > 0))
+        size++;
+    return size;
+}
+
+bool ends_with(const char *string, const char *suffix)
+{
+    size_t length = strlen(string), suffix_length = strlen(suffix);
+    return length >= suffix_length && equal_strings(string + length - suffix_length, suffix);
+}
+
+bool is_one_of(const char *string, const char *const *choices, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (equal_strings(string, choices[i]))
+            return true;
+    return false;
+}
+
+const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+char *directory_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? format_string("%.*s", (int)MAX(slash - path, 1), path) : copy_string(".");
+}
+
+struct short_text with_commas(uint64_t number)
+{
+    char digits[24];
+    int count = snprintf(digits, sizeof digits, "%" PRIu64, number);
+    struct short_text result = {0};
+    char *next = result.text;
+    for (int i = 0; i < count; i++) {
+        if (i > 0 && (count - i) % 3 == 0)
+            *next++ = ',';
+        *next++ = digits[i];
+    }
+    return result;
+}
+
+struct short_text as_duration(uint64_t nanoseconds)
+{
+    static const char *const units[] = {"ns", "µs", "ms", "s"};
+    double value = (double)nanoseconds;
+    size_t unit = 0;
+    for (; value >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
+        value /= 1000;
+    struct short_text result;
+    int decimals = unit == 0 || value >= 100 ? 0 : value >= 10 ? 1 : 2;
+    snprintf(result.text, sizeof result.text, "%.*f %s", decimals, value, units[unit]);
+    return result;
+}
+
+struct short_text as_percentage(uint64_t part, uint64_t whole)
+{
+    struct short_text result;
+    double share = whole ? 100 * (double)part / (double)whole : 0;
+    if (part == 0 || part == whole)
+        snprintf(result.text, sizeof result.text, "%.0f%%", share);
+    else if (share < 0.05)
+        snprintf(result.text, sizeof result.text, "<0.1%%");
+    else
+        snprintf(result.text, sizeof result.text, "%.1f%%", MIN(share, 99.9));
+    return result;
+}

@@ -1,0 +1,75 @@
+// Building strings, and making names from outside safe to show.
+#pragma once
+
+#include "base/vector.h"
+
+// Terminated whenever it has items. Free it with vector_free().
+typedef VECTOR(char) text_buffer;
+
+void text_append(text_buffer *text, const char *bytes, size_t length);
+void text_add(text_buffer *text, const char *string);
+void text_format(text_buffer *text, const char *format, ...) PRINTF_LIKE(2, 3);
+void text_cut(text_buffer *text, size_t length);
+
+enum { NOT_UTF8 = 0x110000 };
+
+// Returns the size of the string's first character. A byte that starts none has size 1 and the code NOT_UTF8.
+size_t decode_utf8(const char *string, uint32_t *code);
+
+static inline bool is_printable(uint32_t code)
+{
+    if (code < 0xa0)
+        return code >= 0x20 && code < 0x7f;
+    bool moves_text = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    return !moves_text && (code | 1) != 0xffff && code != NOT_UTF8;
+}
+
+// These two are for valid UTF-8. The second gives the bytes that the first `count` characters take.
+size_t count_characters(const char *string);
+size_t size_of_characters(const char *string, size_t count);
+
+// Writes control characters, direction overrides and bytes that are not UTF-8 as \xNN. The result is valid in XML
+// and JSON, and inert in a terminal.
+void text_add_printable(text_buffer *text, const char *string);
+
+static inline const char *text_string(const text_buffer *text)
+{
+    return text->items ? text->items : "";
+}
+
+static inline bool starts_with(const char *string, const char *prefix)
+{
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool equal_strings(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+bool ends_with(const char *string, const char *suffix);
+bool is_one_of(const char *string, const char *const *choices, size_t count);
+
+// What follows the last slash.
+const char *base_name(const char *path);
+
+// What precedes the last slash, as a string to free().
+char *directory_name(const char *path);
+
+// Returned by value, so that `with_commas(n).text` can be an argument of printf.
+struct short_text {
+    char text[48];
+};
+
+struct short_text with_commas(uint64_t number);
+
+// Three or four digits and a unit: "12.3 ms".
+struct short_text as_duration(uint64_t nanoseconds);
+
+// With one decimal. Only the whole is 100% and only nothing is 0%.
+struct short_text as_percentage(uint64_t part, uint64_t whole);
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

@@ -1,0 +1,67 @@
+// A growing array of any type. A zeroed vector is empty. Growth moves the items.
+#pragma once
+
+#include "base/memory.h"
+
+#include <string.h>
+
+#define VECTOR(type)                                                                                                   \
+    struct {                                                                                                           \
+        type *items;                                                                                                   \
+        size_t count, capacity;                                                                                        \
+    }
+
+// Visits each item of a vector or a table, by pointer.
+#define for_each(item, vector)                                                                                         \
+    for (__auto_type item = (vector)->items; item && item < (vector)->items + (vector)->count; item++)
+
+static inline void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
+{
+    if (__builtin_expect(items && needed <= *capacity, 1))
+        return items;
+    *capacity = MAX(needed, MAX(*capacity * 2, 8));
+    return reallocate(items, *capacity, item_size);
+}
+
+#define vector_reserve(vector, more)                                                                                   \
+    ((vector)->items =                                                                                                 \
+         vector_grow((vector)->items, &(vector)->capacity, (vector)->count + (more), sizeof *(vector)->items))
+
+// The value must not be read from the same vector's count.
+#define vector_push(vector, ...) (vector_reserve(vector, 1), (vector)->items[(vector)->count++] = (__VA_ARGS__))
+
+#define vector_last(vector) (&(vector)->items[(vector)->count - 1])
+
+#define vector_sort(vector, compare)                                                                                   \
+    ((vector)->count > 1 ? qsort((vector)->items, (vector)->count, sizeof *(vector)->items, compare) : (void)0)
+
+#define vector_free(vector) (free((vector)->items), memset(vector, 0, sizeof *(vector)))
+
+typedef VECTOR(uint32_t) index_vector;
+typedef VECTOR(uint64_t) number_vector;
+typedef VECTOR(const char *) string_vector;
+
+// Counts the items whose first field, a uint64_t by which they are sorted, is less than `key`.
+static inline size_t count_below(const void *items, size_t count, size_t item_size, uint64_t key)
+{
+    size_t low = 0;
+    while (count > 0) {
+        size_t half = count / 2;
+        bool below = *(const uint64_t *)((const char *)items + (low + half) * item_size) < key;
+        low = below ? low + half + 1 : low;
+        count = below ? count - half - 1 : half;
+    }
+    return low;
+}
+
+// The same, for "less than or equal to".
+static inline size_t count_up_to(const void *items, size_t count, size_t item_size, uint64_t key)
+{
+    return key == UINT64_MAX ? count : count_below(items, count, item_size, key + 1);
+}
+
+// Orders items by their first field, a uint64_t.
+static inline int compare_first_number(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
