@@ -1,0 +1,18 @@
+// Dropping stacks and frames by name, and shortening names.
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+// The patterns are PCRE2 regular expressions, searched for in whole names.
+struct filter {
+    string_vector focus;   // keep the stacks in which each of these matches a frame
+    string_vector exclude; // drop the stacks in which any of these does
+    string_vector hide;    // drop the frames that any of these matches
+    bool short_names;
+};
+
+// Fails if a pattern is malformed, so that this can be known before a long read.
+bool filter_check(const struct filter *filter, struct error *error);
+
+bool profile_filter(struct profile *profile, const struct filter *filter, struct error *error);

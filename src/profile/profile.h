@@ -1,0 +1,148 @@
+// The one model between all readers and all writers. Text fields are numbers in `strings`.
+//
+// The numbering of frames, stacks and threads depends on how work fell to threads, so a writer must order its output
+// by content.
+#pragma once
+
+#include "base/string_table.h"
+#include "profile/stack_tree.h"
+
+#define TRUNCATED_NAME "[truncated]"
+
+enum frame_kind {
+    FRAME_USER,
+    FRAME_KERNEL,
+    FRAME_JIT,
+    FRAME_MARKER, // not code: [truncated] and the like
+};
+
+struct frame {
+    uint32_t name;
+    uint32_t module;     // NONE for a marker
+    uint32_t file, line; // 0 when unknown or not asked for
+    uint8_t kind;        // enum frame_kind
+    bool inlined;        // into the frame below it
+    bool unnamed;        // `name` only says where the code lies
+    uint8_t padding;
+};
+
+enum module_state {
+    MODULE_FOUND,
+    MODULE_MISSING,
+    MODULE_REFUSED, // there is a file, but not the one that was recorded
+    MODULE_DAMAGED,
+};
+
+// A binary, the kernel, or one process's JIT code; and what was found out about it.
+struct module {
+    struct module_key {
+        uint32_t path, build_id;
+    } key;
+    uint32_t name;
+    enum frame_kind kind;
+    enum module_state state;
+    uint32_t file, debug_file; // those used
+    uint32_t language;         // "C or C++", "Rust" or "Go"; for JIT code, the process's name
+    uint32_t package;          // the Debian package that installed it
+    bool has_symbols, has_debug_info;
+    index_vector searched; // "PLACE: why it was of no use"
+};
+
+struct thread {
+    uint32_t pid, tid;
+    uint32_t name, process_name; // a thread that changes its name counts as another
+};
+
+struct event {
+    uint32_t name;
+    uint32_t frequency; // samples per second, or 0
+};
+
+// How far towards its thread's entry a stack got.
+enum stack_end {
+    STACK_COMPLETE,
+    STACK_JOINED,        // completed from the thread's other samples
+    STACK_UNVERIFIED,    // there is nothing to tell by
+    STACK_ABSENT,        // recorded without call graphs
+    STACK_COPY_ENDED,    // truncated: the copy of the stack was too small
+    STACK_TOO_DEEP,      // truncated: the kernel or the CPU keeps only so many frames
+    STACK_BROKEN_CHAIN,  // broken: code without frame pointers
+    STACK_BROKEN_UNWIND, // broken: code without call frame information
+    STACK_END_COUNT
+};
+
+static inline bool is_cut_short(enum stack_end end)
+{
+    return end >= STACK_COPY_ENDED;
+}
+
+struct amount {
+    uint64_t weight, count;
+};
+
+static inline void amount_add(struct amount *sum, struct amount amount)
+{
+    sum->weight += amount.weight;
+    sum->count += amount.count;
+}
+
+// All the samples that have one stack in one thread.
+struct sample {
+    struct sample_key {
+        uint32_t stack, thread;
+        uint16_t event;
+        uint8_t end;        // enum stack_end
+        bool misses_caller; // the leaf had not set up its frame pointer; known only if asked for
+    } key;
+    struct amount amount;
+};
+
+enum note_level { NOTE_NOTICE, NOTE_WARNING };
+
+struct note {
+    enum note_level level;
+    uint32_t text;
+};
+
+struct profile {
+    struct string_table strings;
+    TABLE(struct module) modules;
+    TABLE(struct frame) frames;
+    TABLE(struct thread) threads;
+    TABLE(struct event) events;
+    struct stack_tree stacks;
+    TABLE(struct sample) samples;
+
+    uint32_t unit;          // of weights: "nanoseconds", "samples", "cycles"…
+    uint32_t command, host; // what was recorded, and where
+    uint64_t duration;      // from the first sample to the last, in nanoseconds
+    uint32_t stack_copy_size;
+    uint64_t lost_samples, throttles;
+    VECTOR(struct note) notes; // for the user, from whoever read or changed the profile
+};
+
+void profile_init(struct profile *profile);
+void profile_free(struct profile *profile);
+void profile_note(struct profile *profile, enum note_level level, const char *format, ...) PRINTF_LIKE(3, 4);
+uint32_t profile_marker(struct profile *profile, const char *name);
+bool profile_is_timed(const struct profile *profile);
+
+static inline const char *profile_text(const struct profile *profile, uint32_t string)
+{
+    return string_at(&profile->strings, string);
+}
+
+static inline uint32_t profile_string(struct profile *profile, const char *text)
+{
+    return intern_string(&profile->strings, text);
+}
+
+static inline const struct frame *profile_top_frame(const struct profile *profile, uint32_t stack)
+{
+    return &profile->frames.items[stack_at(&profile->stacks, stack).frame];
+}
+
+static inline void profile_add_sample(struct profile *profile, struct sample sample)
+{
+    amount_add(&table_entry(&profile->samples, &sample.key)->amount, sample.amount);
+}

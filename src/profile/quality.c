@@ -1,0 +1,71 @@
+#include "profile/quality.h"
+
+#include "profile/labels.h"
+
+struct frame_counts {
+    uint32_t all, named;
+};
+
+struct quality profile_quality(const struct profile *profile)
+{
+    struct quality quality = {0};
+    const struct stack_tree *tree = &profile->stacks;
+    struct frame_counts *counts = allocate(tree->nodes.count, sizeof *counts);
+    for (uint32_t stack = 1; stack < tree->nodes.count; stack++) {
+        const struct frame *frame = profile_top_frame(profile, stack);
+        struct frame_counts below = counts[stack_at(tree, stack).caller];
+        bool is_code = frame->kind != FRAME_MARKER;
+        counts[stack] = (struct frame_counts){below.all + is_code, below.named + (is_code && !frame->unnamed)};
+    }
+    for_each (sample, &profile->samples) {
+        uint64_t count = sample->amount.count;
+        amount_add(&quality.all, sample->amount);
+        quality.ends[sample->key.end] += count;
+        quality.frames += count * counts[sample->key.stack].all;
+        quality.named_frames += count * counts[sample->key.stack].named;
+        quality.missing_callers += sample->key.misses_caller ? count : 0;
+    }
+    free(counts);
+    quality.complete = quality.ends[STACK_COMPLETE] + quality.ends[STACK_JOINED];
+    quality.truncated = quality.ends[STACK_COPY_ENDED] + quality.ends[STACK_TOO_DEEP];
+    quality.broken = quality.ends[STACK_BROKEN_CHAIN] + quality.ends[STACK_BROKEN_UNWIND];
+    return quality;
+}
+
+void add_quality_summary(text_buffer *text, const struct quality *quality)
+{
+    uint64_t count = quality->all.count, joined = quality->ends[STACK_JOINED],
+             unverified = quality->ends[STACK_UNVERIFIED];
+    if (quality->ends[STACK_ABSENT] == count)
+        text_add(text, "no call graphs");
+    else
+        text_format(text, "%s of stacks complete", as_percentage(quality->complete, count).text);
+    if (joined)
+        text_format(text, " (%s by joining)", as_percentage(joined, count).text);
+    if (unverified * 100 > count)
+        text_format(text, " (%s cannot be checked)", as_percentage(unverified, count).text);
+    text_format(text, ", %s of frames named", as_percentage(quality->named_frames, quality->frames).text);
+}
+
+void add_profile_summary(text_buffer *text, const struct profile *profile, const struct quality *quality)
+{
+    enum { EVENTS_NAMED = 3 };
+    text_format(text, "%s sample%s of ", with_commas(quality->all.count).text, plural(quality->all.count));
+    for (size_t i = 0; i < MIN(profile->events.count, EVENTS_NAMED); i++) {
+        text_add(text, i ? ", " : "");
+        text_add_printable(text, profile_text(profile, profile->events.items[i].name));
+    }
+    if (profile->events.count > EVENTS_NAMED)
+        text_format(text, " and %zu more", profile->events.count - EVENTS_NAMED);
+    else if (profile->events.count == 1 && profile->events.items[0].frequency)
+        text_format(text, " at %s Hz", with_commas(profile->events.items[0].frequency).text);
+    if (!equal_strings(profile_text(profile, profile->unit), "samples")) {
+        text_add(text, ", ");
+        add_weight(text, profile, quality->all.weight);
+        text_add(text, " in all");
+    }
+    if (profile->lost_samples)
+        text_format(text, ", %s lost", with_commas(profile->lost_samples).text);
+    text_add(text, "; ");
+    add_quality_summary(text, quality);
+}

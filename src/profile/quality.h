@@ -1,0 +1,21 @@
+// How far a profile can be trusted, in samples.
+#pragma once
+
+#include "base/text.h"
+#include "profile/profile.h"
+
+struct quality {
+    struct amount all;
+    uint64_t ends[STACK_END_COUNT];
+    uint64_t complete, truncated, broken; // sums of those; `complete` includes the joined
+    uint64_t frames, named_frames;        // each frame of each sample counts
+    uint64_t missing_callers;
+};
+
+struct quality profile_quality(const struct profile *profile);
+
+// "98.5% of stacks complete, 100% of frames named".
+void add_quality_summary(text_buffer *text, const struct quality *quality);
+
+// One printable line: the event, the samples, their weight, and the summary above.
+void add_profile_summary(text_buffer *text, const struct profile *profile, const struct quality *quality);
