@@ -1,0 +1,273 @@
+#include "perfdata/records.h"
+
+#include <pthread.h>
+#include <zstd.h>
+
+enum { CHUNK_SIZE = 2 << 20, RECORDS_TO_RESUME = 6, POSITION_BITS = 46 };
+
+// perf -z compresses a file's records as one zstd stream, and cuts that into records wherever it likes.
+struct inflater {
+    pthread_mutex_t lock;
+    ZSTD_DStream *stream;
+    size_t next_piece;
+    ZSTD_inBuffer input;
+    VECTOR(uint8_t) unfinished_record;
+    uint64_t position;
+    bool damaged;
+};
+
+struct record_part {
+    const struct file *file;
+    struct bytes records;
+    VECTOR(struct bytes) compressed_pieces;
+    struct inflater *inflater;
+};
+
+struct chunk_place {
+    uint32_t part;
+    struct bytes records; // empty for "the part's next compressed chunk"
+};
+
+void record_source_add(struct record_source *source, const struct file *file, struct bytes records)
+{
+    vector_push(&source->parts, (struct record_part){.file = file, .records = records});
+    source->total_size += records.size;
+}
+
+static uint64_t first_position(size_t part, bool compressed)
+{
+    return (uint64_t)(2 * part + compressed) << POSITION_BITS;
+}
+
+// Leaves the cursor alone if no whole record is there.
+static inline bool read_record(struct cursor *records, struct record *record, struct bytes *payload)
+{
+    struct cursor cursor = *records;
+    record->type = read_u32(&cursor);
+    record->misc = read_u16(&cursor);
+    record->body = read_part(&cursor, (uint64_t)read_u16(&cursor) - RECORD_HEADER_SIZE);
+    *payload = (struct bytes){0};
+    if (record->type == RECORD_AUXTRACE || record->type == RECORD_HEADER_TRACING_DATA) {
+        struct cursor body = record->body;
+        *payload = read_bytes(&cursor, record->type == RECORD_AUXTRACE ? read_u64(&body) : read_u32(&body));
+    }
+    if (!cursor.failed)
+        *records = cursor;
+    return !cursor.failed;
+}
+
+bool chunk_next_record(struct chunk *chunk, struct record *record)
+{
+    const uint8_t *start = chunk->records.next;
+    struct bytes payload;
+    if (!read_record(&chunk->records, record, &payload))
+        return false;
+    record->position = chunk->position;
+    chunk->position += (uint64_t)(chunk->records.next - start);
+    return true;
+}
+
+static bool is_known_type(uint32_t type)
+{
+    return (type >= 1 && type <= RECORD_LAST_FROM_KERNEL) ||
+           (type >= RECORD_HEADER_ATTR && type <= RECORD_LAST_FROM_PERF);
+}
+
+// Whether the cursor stands at a run of known records, or at a shorter one that ends with the data.
+static bool records_follow(struct cursor cursor, unsigned count)
+{
+    struct record record;
+    struct bytes payload;
+    for (; count > 0 && cursor_left(&cursor); count--)
+        if (!read_record(&cursor, &record, &payload) || !is_known_type(record.type))
+            return false;
+    return true;
+}
+
+// A record of an unknown type is believed if it is aligned as the kernel's are, and its type is one that perf may use
+// some day or a known record follows it.
+static inline bool read_believable_record(struct cursor *records, struct record *record, struct bytes *payload)
+{
+    struct cursor after = *records;
+    if (!read_record(&after, record, payload))
+        return false;
+    if (!is_known_type(record->type) &&
+        (cursor_left(&record->body) % 8 || ((record->type == 0 || record->type > 255) && !records_follow(after, 1))))
+        return false;
+    *records = after;
+    return true;
+}
+
+static void skip_damage(struct record_source *source, struct cursor *records)
+{
+    const uint8_t *start = records->next;
+    do
+        records->next++;
+    while (!records_follow(*records, RECORDS_TO_RESUME));
+    size_t skipped = (size_t)(records->next - start);
+    if (cursor_left(records) || skipped > MAX_RECORD_SIZE)
+        source->damaged_size += skipped;
+    else
+        source->ends_in_record = true;
+}
+
+static void keep_compressed_piece(struct record_part *part, const struct record *record)
+{
+    struct cursor body = record->body;
+    uint64_t size = record->type == RECORD_COMPRESSED2 ? read_u64(&body) : cursor_left(&body);
+    vector_push(&part->compressed_pieces, read_bytes(&body, size));
+}
+
+static void walk_plain(struct record_source *source, uint32_t number, record_visitor *visit, void *context,
+                       const struct progress *progress)
+{
+    struct record_part *part = &source->parts.items[number];
+    struct cursor records = cursor_over(part->records, source->swap);
+    while (cursor_left(&records)) {
+        const uint8_t *start = records.next;
+        bool whole = true;
+        while (cursor_left(&records) && records.next - start < CHUNK_SIZE) {
+            struct record record;
+            struct bytes payload;
+            record.position = first_position(number, false) + (uint64_t)(records.next - part->records.data);
+            if (!(whole = read_believable_record(&records, &record, &payload)))
+                break;
+            if (record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2)
+                keep_compressed_piece(part, &record);
+            else
+                visit(context, &record, payload);
+        }
+        struct bytes walked = {start, (size_t)(records.next - start)};
+        if (walked.size)
+            vector_push(&source->chunks, (struct chunk_place){number, walked});
+        file_release(part->file, walked);
+        report_progress(progress, "reading", (uint64_t)(records.next - part->records.data), part->records.size);
+        if (!whole)
+            skip_damage(source, &records);
+    }
+}
+
+static void inflater_reset(struct record_part *part, size_t number)
+{
+    if (!part->inflater) {
+        part->inflater = allocate(1, sizeof *part->inflater);
+        pthread_mutex_init(&part->inflater->lock, NULL);
+        if (!(part->inflater->stream = ZSTD_createDStream()))
+            out_of_memory();
+    }
+    struct inflater *inflater = part->inflater;
+    ZSTD_DCtx_reset(inflater->stream, ZSTD_reset_session_only);
+    inflater->next_piece = inflater->unfinished_record.count = 0;
+    inflater->input = (ZSTD_inBuffer){0};
+    inflater->position = first_position(number, true);
+    inflater->damaged = false;
+}
+
+static void fill_buffer(const struct record_part *part, chunk_buffer *buffer)
+{
+    struct inflater *inflater = part->inflater;
+    ZSTD_outBuffer output = {buffer->items, CHUNK_SIZE, buffer->count};
+    while (!inflater->damaged && output.pos < output.size) {
+        inflater->damaged = ZSTD_isError(ZSTD_decompressStream(inflater->stream, &output, &inflater->input));
+        if (output.pos == output.size || inflater->input.pos < inflater->input.size)
+            continue;
+        if (inflater->next_piece == part->compressed_pieces.count)
+            break;
+        struct bytes piece = part->compressed_pieces.items[inflater->next_piece++];
+        inflater->input = (ZSTD_inBuffer){piece.data, piece.size, 0};
+    }
+    buffer->count = output.pos;
+}
+
+// The chunk is empty at the stream's end.
+static struct chunk inflate_chunk(const struct record_part *part, bool swap, chunk_buffer *buffer)
+{
+    struct inflater *inflater = part->inflater;
+    __typeof__(&inflater->unfinished_record) rest = &inflater->unfinished_record;
+    buffer->count = rest->count = MIN(rest->count, MAX_RECORD_SIZE);
+    vector_reserve(buffer, CHUNK_SIZE - buffer->count);
+    vector_reserve(rest, MAX_RECORD_SIZE - rest->count);
+    memcpy(buffer->items, rest->items, rest->count);
+    const uint8_t *first_input = inflater->input.src;
+    fill_buffer(part, buffer);
+    if (first_input && (const uint8_t *)inflater->input.src > first_input)
+        file_release(part->file,
+                     (struct bytes){first_input, (size_t)((const uint8_t *)inflater->input.src - first_input)});
+
+    struct cursor after = cursor_over((struct bytes){buffer->items, buffer->count}, swap);
+    struct record record;
+    struct bytes payload;
+    while (read_record(&after, &record, &payload))
+        continue;
+    inflater->damaged |= cursor_left(&after) > MAX_RECORD_SIZE;
+    rest->count = inflater->damaged ? 0 : cursor_left(&after);
+    memcpy(rest->items, after.next, rest->count);
+    struct chunk chunk = {{buffer->items, after.next, swap, false}, inflater->position, NULL};
+    inflater->position += cursor_left(&chunk.records);
+    return chunk;
+}
+
+static void walk_compressed(struct record_source *source, uint32_t number, record_visitor *visit, void *context,
+                            const struct progress *progress)
+{
+    struct record_part *part = &source->parts.items[number];
+    chunk_buffer buffer = {0};
+    inflater_reset(part, number);
+    for (struct chunk chunk; chunk = inflate_chunk(part, source->swap, &buffer), cursor_left(&chunk.records);) {
+        vector_push(&source->chunks, (struct chunk_place){.part = number});
+        for (struct record record; chunk_next_record(&chunk, &record);)
+            visit(context, &record, (struct bytes){0});
+        report_progress(progress, "reading", part->inflater->next_piece, part->compressed_pieces.count);
+    }
+    source->ends_in_record |= part->inflater->unfinished_record.count > 0;
+    if (part->inflater->damaged)
+        for (size_t i = MAX(part->inflater->next_piece, 1) - 1; i < part->compressed_pieces.count; i++)
+            source->damaged_size += part->compressed_pieces.items[i].size;
+    vector_free(&buffer);
+}
+
+void record_source_walk(struct record_source *source, record_visitor *visit, void *context,
+                        const struct progress *progress)
+{
+    for (uint32_t i = 0; i < source->parts.count; i++) {
+        walk_plain(source, i, visit, context, progress);
+        if (source->parts.items[i].compressed_pieces.count)
+            walk_compressed(source, i, visit, context, progress);
+    }
+    record_source_rewind(source);
+}
+
+void record_source_rewind(struct record_source *source)
+{
+    for (size_t i = 0; i < source->parts.count; i++)
+        if (source->parts.items[i].inflater)
+            inflater_reset(&source->parts.items[i], i);
+}
+
+struct chunk record_source_take(struct record_source *source, size_t index, chunk_buffer *buffer)
+{
+    struct chunk_place place = source->chunks.items[index];
+    const struct record_part *part = &source->parts.items[place.part];
+    if (place.records.size) {
+        uint64_t position = first_position(place.part, false) + (uint64_t)(place.records.data - part->records.data);
+        return (struct chunk){cursor_over(place.records, source->swap), position, part->file};
+    }
+    pthread_mutex_lock(&part->inflater->lock);
+    struct chunk chunk = inflate_chunk(part, source->swap, buffer);
+    pthread_mutex_unlock(&part->inflater->lock);
+    return chunk;
+}
+
+void record_source_free(struct record_source *source)
+{
+    for_each (part, &source->parts) {
+        if (part->inflater) {
+            ZSTD_freeDStream(part->inflater->stream);
+            vector_free(&part->inflater->unfinished_record);
+        }
+        free(part->inflater);
+        vector_free(&part->compressed_pieces);
+    }
+    vector_free(&source->parts);
+    vector_free(&source->chunks);
+}

@@ -1,0 +1,46 @@
+// Getting at a recording's records, which may be spread over several files and compressed. One serial walk finds where
+// they lie; after it, any number of threads can take them in chunks.
+#pragma once
+
+#include "base/file.h"
+#include "base/progress.h"
+#include "perfdata/header.h"
+
+// Whole records, one after the other.
+struct chunk {
+    struct cursor records;
+    uint64_t position;
+    const struct file *file; // NULL if they were decompressed
+};
+
+// Where one thread's chunks are decompressed. Free it with vector_free().
+typedef VECTOR(uint8_t) chunk_buffer;
+
+struct record_source {
+    bool swap;
+    VECTOR(struct record_part) parts; // one per file
+    VECTOR(struct chunk_place) chunks;
+    uint64_t total_size;
+    uint64_t damaged_size; // of what was skipped between whole records
+    bool ends_in_record;
+};
+
+// `records` lies within `file`, which must outlive the source.
+void record_source_add(struct record_source *source, const struct file *file, struct bytes records);
+
+// `payload` is what follows an AUXTRACE or tracing data record.
+typedef void record_visitor(void *context, const struct record *record, struct bytes payload);
+
+void record_source_walk(struct record_source *source, record_visitor *visit, void *context,
+                        const struct progress *progress);
+
+// Taking each index below `chunks.count` once, in any order, gives each record once. A chunk lasts until the buffer's
+// next use.
+struct chunk record_source_take(struct record_source *source, size_t index, chunk_buffer *buffer);
+
+// Makes the chunks available once more.
+void record_source_rewind(struct record_source *source);
+
+bool chunk_next_record(struct chunk *chunk, struct record *record);
+
+void record_source_free(struct record_source *source);

@@ -1,0 +1,93 @@
+// Threads' names and processes' address spaces as they were at any time. Changes are applied in the order of time;
+// between them, any number of threads may look things up.
+#pragma once
+
+#include "base/build_id.h"
+#include "base/range_map.h"
+#include "base/string_table.h"
+
+#define KERNEL_PID UINT32_MAX
+
+enum mapped_kind {
+    MAPPED_FILE,
+    MAPPED_ANONYMOUS, // JIT code, if anything
+    MAPPED_VDSO,
+    MAPPED_SPECIAL, // [vsyscall] and the like
+    MAPPED_JITDUMP,
+    MAPPED_KERNEL,
+    MAPPED_KERNEL_MODULE,
+    MAPPED_KERNEL_SYMBOL, // a BPF program or a trampoline: the path is its name
+};
+
+// One for all the mappings that are known to be of the same file.
+struct mapped_file {
+    const char *path;
+    enum mapped_kind kind;
+    uint64_t inode, generation; // 0 when unknown
+    struct build_id build_id;
+    uint32_t first_mapping;
+};
+
+struct mapping {
+    uint64_t start, end, offset;
+    uint32_t file;
+    uint32_t pid; // that made it; children inherit it
+};
+
+struct task_change {
+    uint64_t time, position;
+    enum { CHANGE_MAP, CHANGE_NAME, CHANGE_EXEC, CHANGE_FORK, CHANGE_EXIT } kind;
+    uint32_t pid, tid;
+    uint32_t text; // the path or the new name, in `strings`
+    union {
+        struct {
+            uint64_t start, size, offset, inode, generation;
+            struct build_id build_id;
+            bool is_symbol;
+        } map;
+        struct {
+            uint32_t pid, tid;
+        } parent;
+    };
+};
+
+struct task {
+    uint32_t id;   // a tid, and for a process's first thread its pid too
+    history lives; // numbers in `lives`
+    history space; // versions in `spaces`
+};
+
+struct life {
+    uint32_t name;
+    uint64_t start, end; // 0 when not seen
+};
+
+struct file_entry {
+    struct file_key {
+        uint64_t inode;
+        uint32_t path, build_id;
+    } key;
+    uint32_t file;
+};
+
+// A zeroed one is empty.
+struct tasks {
+    struct string_table strings;
+    VECTOR(struct mapped_file) files;
+    VECTOR(struct mapping) mappings;
+    struct range_maps spaces; // to mappings
+    TABLE(struct task) tasks;
+    VECTOR(struct life) lives; // a thread starts another with each name
+    TABLE(struct file_entry) file_index;
+    uint64_t last_time;
+};
+
+void tasks_apply(struct tasks *tasks, const struct task_change *change);
+
+// A version in `spaces`.
+uint32_t tasks_space_at(const struct tasks *tasks, uint32_t pid, uint64_t time);
+
+// A number in `lives`, or NONE.
+uint32_t tasks_life_at(const struct tasks *tasks, uint32_t tid, uint64_t time);
+
+void tasks_free(struct tasks *tasks);
