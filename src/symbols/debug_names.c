@@ -1,0 +1,95 @@
+#include "symbols/debug_names.h"
+
+#include "symbols/debug_file.h"
+#include "symbols/demangle.h"
+#include "symbols/dwarf/line_table.h"
+#include "symbols/dwarf/scopes.h"
+
+// Compilers stop inlining long before this.
+enum { MAX_INLINE_DEPTH = 1024 };
+
+static bool is_mangled(const char *symbol)
+{
+    return symbol && (starts_with(symbol, "_Z") || starts_with(symbol, "_R"));
+}
+
+static const char *readable_name(struct debug_namer *namer, const struct scope *scope)
+{
+    // In C a linkage name is only an assembler's label, such as glibc's __GI_ aliases.
+    if (!is_mangled(scope->linkage_name))
+        return scope->name ? scope->name : scope->linkage_name;
+    struct known_function *function =
+        table_entry(&namer->functions, (&(struct function_key){scope->name, scope->linkage_name}));
+    if (!function->readable) {
+        text_cut(&namer->text, 0);
+        demangle(scope->linkage_name, &namer->text);
+        if (scope->name && is_legacy_rust_symbol(scope->linkage_name))
+            restore_rust_arguments(scope->name, &namer->text);
+        function->readable = arena_copy_string(namer->arena, namer->text.items);
+    }
+    return function->readable;
+}
+
+static void place_frame(struct source_frame *frame, struct line_table *lines, struct source_position position,
+                        struct arena *arena)
+{
+    frame->file = line_table_path(lines, position.file, arena);
+    frame->line = frame->file ? position.line : 0;
+}
+
+// Walks outwards. Each frame is at the line from which the one inside it was called.
+static void name_address(struct debug_namer *namer, const scope_vector *scopes, uint32_t innermost,
+                         struct source_position position, struct line_table *lines, bool with_inlined,
+                         struct code_name *name)
+{
+    uint32_t depth = 0;
+    for (uint32_t scope = innermost; scope != NONE && scopes->items[scope].outer != NONE;
+         scope = scopes->items[scope].outer)
+        depth++;
+    name->inlined_count = with_inlined && depth <= MAX_INLINE_DEPTH ? depth : 0;
+    name->inlined = arena_allocate(namer->arena, name->inlined_count * sizeof *name->inlined);
+    const struct scope *scope = innermost == NONE ? NULL : &scopes->items[innermost];
+    for (; scope && scope->outer != NONE; scope = &scopes->items[scope->outer]) {
+        if (name->inlined_count) {
+            struct source_frame *frame = &name->inlined[--depth];
+            frame->name = readable_name(namer, scope);
+            place_frame(frame, lines, position, namer->arena);
+        }
+        position = (struct source_position){scope->call_file, scope->call_line};
+    }
+    place_frame(&name->function, lines, position, namer->arena);
+    if (scope && (!name->function.name || (scope->linkage_name && is_legacy_rust_symbol(scope->linkage_name))))
+        name->function.name = readable_name(namer, scope);
+}
+
+void name_from_debug_info(struct debug_namer *namer, const struct unit_query *query, const struct name_options *options)
+{
+    const uint64_t *addresses = query->addresses.items;
+    size_t count = query->addresses.count;
+    struct dwarf_unit *unit = query->unit;
+    dwarf_unit_load(unit);
+    struct dwarf_unit *split = unit->split_id ? find_split_unit(query->binary, unit) : NULL;
+    scope_vector scopes = {0};
+    uint32_t *innermost = allocate(count, sizeof *innermost);
+    dwarf_find_scopes(split ? split : unit, addresses, count, innermost, &scopes);
+
+    struct line_table lines = {0};
+    struct source_position *positions = allocate(count, sizeof *positions);
+    if (options->lines) {
+        line_table_open(&lines, unit);
+        line_table_find(&lines, addresses, count, positions);
+    }
+    for (size_t i = 0; i < count; i++)
+        name_address(namer, &scopes, innermost[i], positions[i], &lines, options->inlined, query->names.items[i]);
+    line_table_close(&lines);
+    free(positions);
+    free(innermost);
+    vector_free(&scopes);
+    dwarf_close(split ? split->dwarf : NULL);
+}
+
+void debug_namer_free(struct debug_namer *namer)
+{
+    table_free(&namer->functions);
+    vector_free(&namer->text);
+}

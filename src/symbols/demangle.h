@@ -1,0 +1,20 @@
+// C++ and Rust symbols as people write them.
+#pragma once
+
+#include "base/text.h"
+
+// Appends the readable form, or the symbol itself if it is not mangled. Suffixes that tell what the compiler made of a
+// function (.cold, .part.0) stay; symbol versions, hashes and LLVM's unique suffixes go.
+void demangle(const char *symbol, text_buffer *result);
+
+// For a name from a perf map, which may be a symbol or, from wasmtime, end in one.
+void demangle_jit_name(const char *name, text_buffer *result);
+
+// Rust's legacy scheme leaves out generic arguments.
+bool is_legacy_rust_symbol(const char *symbol);
+
+// Appends those arguments, taken from the function's name in DWARF, to a demangled name that lacks them.
+void restore_rust_arguments(const char *dwarf_name, text_buffer *name);
+
+// "Rust", "C or C++", or NULL if the symbol does not tell.
+const char *language_of_symbol(const char *symbol);

@@ -1,0 +1,46 @@
+// The functions that a JIT compiler has announced, in a perf map or a jitdump, and where each lay when.
+#pragma once
+
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "base/range_map.h"
+
+struct jit_function {
+    uint64_t start, size;
+    const char *name;
+};
+
+// A zeroed one is empty.
+struct jit_table {
+    VECTOR(struct jit_function) functions;
+    struct range_maps ranges; // to functions
+    history versions;
+    bool lost_history; // an address was reused, and the times could not be
+    struct arena names;
+};
+
+struct map_outcome {
+    size_t bad_lines, first_bad_line;
+};
+
+// A map has no times: a later line replaces an earlier one. Add maps before jitdumps.
+struct map_outcome jit_table_add_map(struct jit_table *table, struct bytes text);
+
+// Whether any line of a map starts within one of the ranges.
+bool perf_map_touches(struct bytes text, const struct range *ranges, size_t count);
+
+// `monotonic` says that samples are stamped with CLOCK_MONOTONIC, as jitdumps are. Returns what is damaged, or NULL.
+const char *jit_table_add_dump(struct jit_table *table, struct bytes dump, bool monotonic);
+
+static inline uint32_t jit_table_version_at(const struct jit_table *table, uint64_t time)
+{
+    return history_at(&table->versions, time, EMPTY_RANGE_MAP);
+}
+
+// A number in `functions`, or NONE.
+static inline uint32_t jit_table_find(const struct jit_table *table, uint32_t version, uint64_t address)
+{
+    return range_map_find(&table->ranges, version, address).value;
+}
+
+void jit_table_free(struct jit_table *table);

@@ -1,0 +1,52 @@
+#include "symbols/kallsyms.h"
+
+#include "base/lines.h"
+#include "base/text.h"
+
+// Takes "[module]" off the end of the line.
+static const char *read_module(struct kallsyms *kallsyms, struct cursor *line, const char *previous)
+{
+    const uint8_t *open = line->end[-1] == ']' ? memrchr(line->next, '[', cursor_left(line)) : NULL;
+    if (!open)
+        return "";
+    size_t length = (size_t)(line->end - open) - 2;
+    for (line->end = open; cursor_left(line) && is_blank(line->end[-1]);)
+        line->end--;
+    bool same = strlen(previous) == length && memcmp(previous, open + 1, length) == 0;
+    return same ? previous : arena_copy(&kallsyms->arena, open + 1, length);
+}
+
+void kallsyms_parse(struct kallsyms *kallsyms, struct bytes text)
+{
+    *kallsyms = (struct kallsyms){0};
+    const char *module = "";
+    struct cursor lines = lines_of(text);
+    for (struct cursor line; next_line(&lines, &line);) {
+        struct kernel_symbol symbol = {.address = read_hex_field(&line)};
+        symbol.type = (char)read_u8(&line);
+        if (!is_blank(read_u8(&line)))
+            continue;
+        skip_blanks(&line);
+        if (!symbol.address) {
+            kallsyms->hidden_count++;
+            continue;
+        }
+        symbol.module = module = read_module(kallsyms, &line, module);
+        symbol.name = arena_copy(&kallsyms->arena, line.next, cursor_left(&line));
+        vector_push(&kallsyms->symbols, symbol);
+    }
+}
+
+uint64_t kallsyms_address(const struct kallsyms *kallsyms, const char *name)
+{
+    for_each (symbol, &kallsyms->symbols)
+        if (*symbol->name == *name && !*symbol->module && equal_strings(symbol->name, name))
+            return symbol->address;
+    return 0;
+}
+
+void kallsyms_free(struct kallsyms *kallsyms)
+{
+    vector_free(&kallsyms->symbols);
+    arena_free(&kallsyms->arena);
+}

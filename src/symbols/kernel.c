@@ -1,0 +1,210 @@
+#include "symbols/kernel.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <sys/utsname.h>
+
+// Old versions of perf record a mapping that goes on to the modules, which says nothing of the kernel's size.
+enum { MAX_KERNEL_SIZE = 256 << 20, PAGE_SIZE_MASK = 4095 };
+
+struct build_id running_kernel_build_id(void)
+{
+    struct file notes;
+    if (!file_open(&notes, NULL, "/sys/kernel/notes"))
+        return (struct build_id){0};
+    struct build_id id = build_id_in_notes(cursor_over(notes.bytes, false));
+    file_close(&notes);
+    return id;
+}
+
+bool is_running_kernel(const struct build_id *id, const char *release)
+{
+    struct build_id running = running_kernel_build_id();
+    if (id->size && running.size)
+        return build_ids_match(id, &running);
+    struct utsname system;
+    return release && uname(&system) == 0 && equal_strings(system.release, release);
+}
+
+static const char *reference_symbol(const struct binary_identity *identity)
+{
+    const char *end = strchr(identity->path, ']');
+    return end && end[1] ? end + 1 : "_text";
+}
+
+static bool recorded_in_this_boot(const struct search *search)
+{
+    uint64_t boot = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
+    struct utsname system;
+    return search->recorded_until > boot && search->host && uname(&system) == 0 &&
+           equal_strings(system.nodename, search->host);
+}
+
+enum verdict { AGREES, DISAGREES, CANNOT_TELL };
+
+static enum verdict compare_size(const struct binary_identity *identity, const struct kallsyms_source *source)
+{
+    uint64_t text_end = kallsyms_address(&source->table, "_etext"), end = identity->end - source->slide;
+    if (!identity->first_offset || identity->end - identity->start > MAX_KERNEL_SIZE || !text_end)
+        return CANNOT_TELL;
+    uint64_t data_end = kallsyms_address(&source->table, "_edata");
+    // perf before 5.8 or so ends the mapping at a page or at the first module.
+    return end == text_end || end == data_end                                         ? AGREES
+           : (end & PAGE_SIZE_MASK) == 0 || (!data_end && end > text_end + (1 << 20)) ? CANNOT_TELL
+                                                                                      : DISAGREES;
+}
+
+static const char *object_to_table(const struct kernel *kernel, enum kallsyms_origin origin,
+                                   struct kallsyms_source *source)
+{
+    const struct binary_identity *identity = &kernel->image->identity;
+    const struct search *search = kernel->image->search;
+    if (!source->table.symbols.count)
+        return source->table.hidden_count ? "its addresses are hidden: read it as root, or set kernel.kptr_restrict=0"
+                                          : "it has no lines of the form ADDRESS TYPE NAME";
+    uint64_t reference = kallsyms_address(&source->table, reference_symbol(identity));
+    source->slide = identity->first_offset && reference ? identity->first_offset - reference : 0;
+    enum verdict size = compare_size(identity, source);
+    if (size == DISAGREES)
+        return "it is another kernel's: the size of its code is not the recorded one";
+    if (origin == KALLSYMS_RUNNING && !search->same_kernel && size != AGREES)
+        return "nothing in the recording shows that it is this kernel's";
+    bool is_of_any_boot =
+        origin == KALLSYMS_PERF_CACHE || (origin == KALLSYMS_RUNNING && !recorded_in_this_boot(search));
+    return !identity->first_offset && is_of_any_boot ? "the recording does not say where the kernel was loaded" : NULL;
+}
+
+// Returns the path to free(), or NULL if this origin does not apply.
+static char *locate(struct kernel *kernel, enum kallsyms_origin origin, const char **root)
+{
+    const struct search *search = kernel->image->search;
+    const struct build_id *id = &kernel->image->identity.build_id;
+    *root = origin == KALLSYMS_STORE    ? search->store
+            : origin == KALLSYMS_FOLDER ? search->folder
+            : origin == KALLSYMS_SYMFS  ? search->options->symfs
+                                        : NULL;
+    switch (origin) {
+    case KALLSYMS_OPTION:
+        return search->options->kallsyms ? copy_string(search->options->kallsyms) : NULL;
+    case KALLSYMS_STORE:
+        return *root ? copy_string("kallsyms") : NULL;
+    case KALLSYMS_FOLDER:
+        return *root ? copy_string("kcore_dir/kallsyms") : NULL;
+    case KALLSYMS_PERF_CACHE:
+        return search->perf_cache && id->size
+                   ? format_string("%s/[kernel.kallsyms]/%s/kallsyms", search->perf_cache, build_id_hex(id).text)
+                   : NULL;
+    case KALLSYMS_SYMFS:
+        // A live root's /proc is this machine's, which must pass the checks for that.
+        *root = *root && !equal_strings(*root, "/") && !starts_with(*root, "/proc/") ? *root : NULL;
+        return *root ? copy_string("/proc/kallsyms") : NULL;
+    default:
+        if (search->same_kernel || (!id->size && !search->kernel_release))
+            return copy_string("/proc/kallsyms");
+        trail_note(&kernel->image->trail, TRAIL_REFUSAL, "/proc/kallsyms",
+                   "this machine runs another kernel than the recorded one");
+        return NULL;
+    }
+}
+
+static const struct kallsyms_source *load_source(struct kernel *kernel, enum kallsyms_origin origin)
+{
+    struct kallsyms_source *source = &kernel->sources[origin];
+    if (once_begin(&source->sought)) {
+        struct trail *trail = &kernel->image->trail;
+        const char *root;
+        char *path = locate(kernel, origin, &root);
+        if (path && trail_open(trail, &source->file, root, path)) {
+            source->place = place_name(root, path);
+            kallsyms_parse(&source->table, source->file.bytes);
+            const char *objection = object_to_table(kernel, origin, source);
+            if (objection)
+                trail_note(trail, origin == KALLSYMS_OPTION ? TRAIL_DAMAGE : TRAIL_REFUSAL, source->place, objection);
+            source->usable = !objection;
+        }
+        free(path);
+        once_end(&source->sought);
+    }
+    return source->usable ? source : NULL;
+}
+
+const struct kallsyms_source *kernel_kallsyms(struct kernel *kernel)
+{
+    const struct kallsyms_source *source = NULL;
+    for (unsigned origin = 0; origin < KALLSYMS_ORIGIN_COUNT && !source; origin++)
+        source = load_source(kernel, origin);
+    return source;
+}
+
+bool kernel_image_slide(struct kernel *kernel, uint64_t *slide)
+{
+    const struct binary_identity *identity = &kernel->image->identity;
+    struct elf *image = load_source(kernel, KALLSYMS_OPTION) ? NULL : binary_code(kernel->image);
+    uint64_t reference = image ? elf_symbol_address(image, SHT_SYMTAB, reference_symbol(identity)) : 0;
+    *slide = identity->first_offset - reference;
+    return reference && identity->first_offset;
+}
+
+char *kernel_module_name(const char *path)
+{
+    const char *start = base_name(path) + (*path == '[');
+    char *name = format_string("%.*s", (int)strcspn(start, ".]"), start);
+    for (char *dash = name; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return name;
+}
+
+static void offer(struct symbol_match *match, const struct kernel_symbol *symbol, uint64_t address)
+{
+    // What is not code still ends the function before it.
+    bool is_code = strchr("tTwW", symbol->type) && !equal_strings(symbol->name, "_etext") &&
+                   !equal_strings(symbol->name, "_einittext");
+    symbol_match_offer(match, (struct symbol){address, address + !is_code, symbol->name, symbol->type >= 'a'});
+}
+
+// A table from another boot has the module elsewhere. Its code starts on a page, with its lowest symbol.
+static bool offer_module(const struct kallsyms *table, const struct binary_identity *identity,
+                         struct symbol_match *match)
+{
+    char *name = kernel_module_name(identity->path);
+    uint64_t base = UINT64_MAX;
+    for_each (symbol, &table->symbols)
+        if ((symbol->type | 0x20) == 't' && equal_strings(symbol->module, name))
+            base = MIN(base, symbol->address);
+    bool known = base != UINT64_MAX;
+    base = base >= identity->start && base < identity->end ? identity->start : base & ~(uint64_t)PAGE_SIZE_MASK;
+    for_each (symbol, &table->symbols)
+        if (known && symbol->address >= base && equal_strings(symbol->module, name))
+            offer(match, symbol, symbol->address - base + RELOCATABLE_BASE);
+    free(name);
+    return known;
+}
+
+const struct kallsyms_source *kernel_offer_symbols(struct kernel *kernel, const struct binary *binary,
+                                                   struct symbol_match *match)
+{
+    if (binary->identity.kind == BINARY_KERNEL_MODULE) {
+        for (unsigned origin = 0; origin < KALLSYMS_ORIGIN_COUNT; origin++) {
+            const struct kallsyms_source *source = load_source(kernel, origin);
+            if (source && offer_module(&source->table, &binary->identity, match))
+                return source;
+        }
+        return NULL;
+    }
+    const struct kallsyms_source *source = kernel_kallsyms(kernel);
+    if (source)
+        for_each (symbol, &source->table.symbols)
+            if (!*symbol->module || !source->slide) // modules do not move with the kernel
+                offer(match, symbol, symbol->address + source->slide);
+    return source;
+}
+
+void kernel_free(struct kernel *kernel)
+{
+    for (size_t i = 0; i < KALLSYMS_ORIGIN_COUNT; i++) {
+        free(kernel->sources[i].place);
+        file_close(&kernel->sources[i].file);
+        kallsyms_free(&kernel->sources[i].table);
+    }
+}

@@ -1,0 +1,138 @@
+#include "symbols/symbol_names.h"
+
+#include "symbols/demangle.h"
+#include "symbols/go_table.h"
+#include "symbols/plt.h"
+
+// kallsyms has no sizes, and no function is this long.
+enum { MAX_KERNEL_FUNCTION_SIZE = 1 << 20 };
+
+// Returns whether the symbols are complete, as opposed to only the exported ones.
+static bool offer_file_symbols(struct binary *binary, struct symbol_match *match)
+{
+    struct elf *code = binary_code(binary), *debug = binary_debug(binary);
+    if (symbol_match_offer_table(match, code, SHT_SYMTAB) ||
+        (debug != code && symbol_match_offer_table(match, debug, SHT_SYMTAB)))
+        return true;
+    symbol_match_offer_table(match, code, SHT_DYNSYM);
+    bool has_mini_debug = symbol_match_offer_table(match, binary->mini_debug, SHT_SYMTAB);
+    return go_table_offer(match, code) || has_mini_debug;
+}
+
+// A label of unknown size is believed up to the end of its section or the start of another function.
+static bool label_reaches(struct binary *binary, const struct symbol *label, uint64_t address, bool complete)
+{
+    const struct elf_section *section = elf_code_section_at(binary->code, address);
+    struct frame_description description;
+    if (binary_find_frame(binary, address, &description))
+        return description.start <= label->start;
+    return complete && section && label->start >= section->address;
+}
+
+static const char *symbol_starting_at(struct binary *binary, uint64_t address, struct arena *arena)
+{
+    struct symbol_match match;
+    symbol_match_init(&match, &address, 1);
+    offer_file_symbols(binary, &match);
+    struct symbol *symbol = symbol_match_finish(&match);
+    const char *name = symbol->name && symbol->start == address
+                           ? arena_format(arena, "%.*s", (int)strcspn(symbol->name, "@"), symbol->name)
+                           : NULL;
+    free(symbol);
+    return name;
+}
+
+static void name_stubs(struct binary *binary, const uint64_t *addresses, size_t count, struct symbol *symbols,
+                       struct arena *arena)
+{
+    struct plt_targets targets = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct elf_section *section =
+            symbols[i].end > addresses[i] ? NULL : plt_section_at(binary->code, addresses[i]);
+        if (!section)
+            continue;
+        struct plt_target target = plt_target_at(&targets, binary->code, addresses[i]);
+        // Of the two symbols at a resolver, the indirect function is the more public.
+        const char *name = target.resolver ? symbol_starting_at(binary, target.resolver, arena) : target.name;
+        symbols[i] = (struct symbol){addresses[i], addresses[i] + 1,
+                                     name && *name ? arena_format(arena, "%s@plt", name) : section->name, true};
+    }
+    vector_free(&targets.slots);
+}
+
+static struct symbol *match_file(struct name_query *query, uint64_t slide, struct arena *arena)
+{
+    struct binary *binary = query->binary;
+    size_t count = query->addresses.count;
+    uint64_t *addresses = allocate(count, sizeof *addresses);
+    for (size_t i = 0; i < count; i++)
+        addresses[i] = query->addresses.items[i] - slide;
+    struct symbol_match match;
+    symbol_match_init(&match, addresses, count);
+    query->has_symbols = offer_file_symbols(binary, &match);
+    struct symbol *symbols = symbol_match_finish(&match);
+    name_stubs(binary, addresses, count, symbols, arena);
+    for (size_t i = 0; i < count; i++) {
+        struct frame_description description;
+        if (symbols[i].name && symbols[i].start == symbols[i].end &&
+            !label_reaches(binary, &symbols[i], addresses[i], query->has_symbols))
+            symbols[i].name = NULL;
+        if (symbols[i].name || !binary_find_frame(binary, addresses[i], &description))
+            continue;
+        query->names[i].function_start = description.start;
+        // No call precedes a signal handler's return address, so one less is outside the function.
+        if (description.is_signal_frame)
+            symbols[i].name = symbol_starting_at(binary, addresses[i] + 1, arena);
+    }
+    free(addresses);
+    return symbols;
+}
+
+static struct symbol *match_kallsyms(struct name_query *query, struct kernel *kernel)
+{
+    struct symbol_match match;
+    symbol_match_init(&match, query->addresses.items, query->addresses.count);
+    query->kallsyms = kernel_offer_symbols(kernel, query->binary, &match);
+    query->has_symbols = query->kallsyms != NULL;
+    struct symbol *symbols = symbol_match_finish(&match);
+    for (size_t i = 0; i < query->addresses.count; i++)
+        if (symbols[i].start != symbols[i].end ||
+            query->addresses.items[i] - symbols[i].start > MAX_KERNEL_FUNCTION_SIZE)
+            symbols[i].name = NULL;
+    return symbols;
+}
+
+// rustc signs .comment, which survives stripping.
+static const char *language_of_file(struct elf *elf)
+{
+    struct bytes comment = elf_named_data(elf, ".comment");
+    return is_go_binary(elf)                                                              ? "Go"
+           : comment.size && memmem(comment.data, comment.size, "rustc", strlen("rustc")) ? "Rust"
+                                                                                          : NULL;
+}
+
+void name_from_symbols(struct name_query *query, struct kernel *kernel, bool use_file, uint64_t slide,
+                       struct arena *arena)
+{
+    enum binary_kind kind = query->binary->identity.kind;
+    if (!use_file && kind != BINARY_KERNEL && kind != BINARY_KERNEL_MODULE)
+        return;
+    struct symbol *symbols = use_file ? match_file(query, slide, arena) : match_kallsyms(query, kernel);
+    query->language = use_file ? language_of_file(query->binary->code) : NULL;
+    text_buffer text = {0};
+    const char *previous = NULL, *name = NULL;
+    for (size_t i = 0; i < query->addresses.count; i++) {
+        if (!symbols[i].name || !*symbols[i].name)
+            continue;
+        if (symbols[i].name != previous) {
+            previous = symbols[i].name;
+            text_cut(&text, 0);
+            demangle(previous, &text);
+            name = arena_copy_string(arena, text.items);
+            query->language = query->language ? query->language : language_of_symbol(previous);
+        }
+        query->names[i].function.name = name;
+    }
+    vector_free(&text);
+    free(symbols);
+}
