@@ -1,0 +1,33 @@
+// All the code that a recording's processes mapped: a binary for each distinct file, and each process's JIT code.
+#pragma once
+
+#include "perfdata/tasks.h"
+#include "symbols/jit_code.h"
+#include "symbols/kernel.h"
+
+enum { KERNEL_BINARY = 0 };
+
+struct catalog_jit {
+    uint32_t pid;
+    struct jit_code *code;
+};
+
+struct catalog {
+    const struct tasks *tasks;
+    struct search *search;
+    bool monotonic; // the samples' clock is CLOCK_MONOTONIC
+    struct kernel kernel;
+    VECTOR(struct binary *) binaries;
+    index_vector file_binaries; // by mapped file: its binary, or NONE
+    TABLE(struct catalog_jit) jits;
+    size_t mappings_seen;
+};
+
+// No file is opened until it is needed.
+void catalog_init(struct catalog *catalog, const struct tasks *tasks, struct search *search,
+                  const struct build_id *kernel_id, bool monotonic);
+
+// Takes in the mappings that `tasks` has gained. No other thread may use the catalog meanwhile.
+void catalog_update(struct catalog *catalog);
+
+void catalog_free(struct catalog *catalog);

@@ -1,0 +1,207 @@
+#include "stacks/walker.h"
+
+#include "unwind/frame.h"
+
+// More than fit in the largest copy of a stack. Only signal frames that point at each other get here.
+enum { MAX_UNWOUND_FRAMES = 16384 };
+
+struct walk {
+    struct walker *walker;
+    const struct perf_sample *sample;
+    const struct perf_event *event;
+    const struct architecture *architecture; // may be NULL
+    struct address_space user, kernel;
+    struct cursor user_chain; // what the callchain has after its user marker
+    size_t chain_length;
+};
+
+void walker_init(struct walker *walker, const struct recording *recording, struct catalog *catalog)
+{
+    *walker = (struct walker){.recording = recording};
+    site_finder_init(&walker->finder, catalog);
+}
+
+void walker_free(struct walker *walker)
+{
+    site_finder_free(&walker->finder);
+    vector_free(&walker->sites);
+    vector_free(&walker->unwound);
+}
+
+static inline struct cached_site *push(struct walk *walk, const struct address_space *space, uint64_t address)
+{
+    struct cached_site *entry = site_at(&walk->walker->finder, space, address);
+    vector_push(&walk->walker->sites, entry->site);
+    return entry;
+}
+
+static bool is_marker(uint64_t entry)
+{
+    return entry >= (uint64_t)PERF_CONTEXT_MAX;
+}
+
+// The callchain starts with the sampled address too, but a precise event knows it better.
+static void walk_kernel_chain(struct walk *walk)
+{
+    const struct perf_sample *sample = walk->sample;
+    bool in_kernel = sample->mode == PERF_RECORD_MISC_KERNEL, first = true;
+    if (in_kernel && sample->ip)
+        push(walk, &walk->kernel, sample->ip);
+    struct cursor chain = sample->callchain;
+    uint64_t context =
+        sample->mode == PERF_RECORD_MISC_USER ? (uint64_t)PERF_CONTEXT_USER : (uint64_t)PERF_CONTEXT_KERNEL;
+    while (cursor_left(&chain)) {
+        struct cursor here = chain;
+        uint64_t entry = read_u64(&chain);
+        if (entry == CONTEXT_USER_DEFERRED) {
+            walk->user_chain = recording_deferred_chain(walk->walker->recording, sample->tid, read_u64(&chain));
+            walk->walker->end = STACK_BROKEN_CHAIN;
+            return;
+        }
+        if (is_marker(entry)) {
+            context = entry;
+        } else if (context == (uint64_t)PERF_CONTEXT_USER) {
+            walk->user_chain = here;
+            return;
+        } else {
+            if (context == (uint64_t)PERF_CONTEXT_KERNEL && in_kernel && !(first && sample->ip))
+                push(walk, &walk->kernel, entry - !first);
+            first = false;
+            walk->chain_length++;
+        }
+    }
+}
+
+// Takes the first address off the user chain. 0 if the sample has no user part.
+static uint64_t take_user_leaf(struct walk *walk)
+{
+    uint64_t leaf;
+    do
+        leaf = read_u64(&walk->user_chain);
+    while (is_marker(leaf));
+    walk->chain_length += leaf != 0;
+    return walk->sample->mode != PERF_RECORD_MISC_KERNEL && walk->sample->ip ? walk->sample->ip : leaf;
+}
+
+// A function that has no frame record hides its caller, unless perf has saved the link register.
+static void check_leaf(struct walk *walk, struct cached_site *leaf)
+{
+    const struct architecture *architecture = walk->architecture;
+    if (!architecture)
+        return;
+    bool has_link = architecture->link_register != NO_REGISTER &&
+                    walk->event->user_registers == UINT64_C(1) << architecture->link_register;
+    if (!(has_link || walk->walker->checks_leaves) ||
+        rule_has_frame_record(architecture, site_rule(&walk->walker->finder, architecture, leaf)))
+        return;
+    struct cursor registers = walk->sample->registers;
+    uint64_t link = has_link ? read_u64(&registers) & architecture->address_mask : 0;
+    if (link)
+        push(walk, &walk->user, link - 1);
+    walk->walker->misses_caller = !link;
+}
+
+static void walk_frame_pointers(struct walk *walk, uint64_t leaf)
+{
+    check_leaf(walk, push(walk, &walk->user, leaf));
+    uint64_t mask = walk->architecture ? walk->architecture->address_mask : UINT64_MAX;
+    for (struct cursor chain = walk->user_chain; cursor_left(&chain); walk->chain_length++) {
+        uint64_t entry = read_u64(&chain);
+        if (!is_marker(entry))
+            push(walk, &walk->user, (entry & mask) - 1);
+    }
+    walk->walker->end = STACK_BROKEN_CHAIN;
+}
+
+// Each record is a call that has not returned, and `from` is the call instruction itself.
+static void walk_branch_records(struct walk *walk, uint64_t leaf)
+{
+    struct cursor branches = walk->sample->branches;
+    size_t count = cursor_left(&branches) / BRANCH_SIZE, depth = walk->walker->recording->header.lbr_depth;
+    push(walk, &walk->user, leaf);
+    while (cursor_left(&branches)) {
+        uint64_t from = read_u64(&branches);
+        cursor_skip(&branches, BRANCH_SIZE - sizeof from);
+        if ((int64_t)from > 0)
+            push(walk, &walk->user, from);
+    }
+    bool full = depth ? count >= depth : count == 16 || count == 32;
+    walk->walker->end = full ? STACK_TOO_DEEP : STACK_BROKEN_CHAIN;
+    walk->chain_length = 0;
+}
+
+static void walk_stack_copy(struct walk *walk, struct unwind_state *state)
+{
+    struct walker *walker = walk->walker;
+    const struct architecture *architecture = state->architecture;
+    size_t leaf = walker->sites.count;
+    enum step_result result = STEP_TAKEN;
+    while (result == STEP_TAKEN && walker->unwound.count < MAX_UNWOUND_FRAMES) {
+        struct unwound_frame frame = {.address = state->registers[architecture->program_counter]};
+        unwind_register(state, architecture->stack_pointer, &frame.stack_pointer);
+        vector_push(&walker->unwound, frame);
+        result = unwind_step(
+            state, site_rule(&walker->finder, architecture, push(walk, &walk->user, unwind_lookup_address(state))));
+    }
+    walker->end = result == STEP_AT_ENTRY                                 ? STACK_COMPLETE
+                  : result == STEP_OFF_COPY && walk->sample->stack_is_cut ? STACK_COPY_ENDED
+                                                                          : STACK_BROKEN_UNWIND;
+    if (leaf == 0 && walk->sample->ip)
+        walker->sites.items[leaf] = site_at(&walker->finder, &walk->user, walk->sample->ip)->site;
+    walk->chain_length = 0;
+}
+
+static void walk_user_part(struct walk *walk)
+{
+    const struct perf_sample *sample = walk->sample;
+    const struct perf_event *event = walk->event;
+    uint64_t leaf = take_user_leaf(walk);
+    struct unwind_state state;
+    if (event->sample_type & PERF_SAMPLE_STACK_USER && walk->architecture && cursor_left(&sample->registers) &&
+        unwind_begin(&state, walk->architecture, event->user_registers, sample->registers, sample->stack)) {
+        walk_stack_copy(walk, &state);
+    } else if (leaf && event->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+               event->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) {
+        walk_branch_records(walk, leaf);
+    } else if (leaf && event->sample_type & PERF_SAMPLE_CALLCHAIN &&
+               !perf_event_has(event, ATTRIBUTE_EXCLUDE_CALLCHAIN_USER)) {
+        walk_frame_pointers(walk, leaf);
+    } else if (leaf) {
+        push(walk, &walk->user, leaf);
+        walk->walker->end = event->sample_type & PERF_SAMPLE_STACK_USER ? STACK_BROKEN_UNWIND : STACK_ABSENT;
+    }
+}
+
+void walk_sample(struct walker *walker, const struct perf_sample *sample, uint64_t moment)
+{
+    const struct perf_header *header = &walker->recording->header;
+    struct catalog *catalog = walker->finder.catalog;
+    struct walk walk = {
+        .walker = walker,
+        .sample = sample,
+        .event = &header->events.items[sample->event],
+        .user = address_space_at(catalog, sample->pid, moment),
+        .user_chain = cursor_over((struct bytes){0}, header->swap),
+    };
+    walk.architecture = architecture_of(header->architecture, walk.event->user_registers,
+                                        sample->register_abi == PERF_SAMPLE_REGS_ABI_32);
+    walker->sites.count = walker->unwound.count = 0;
+    walker->misses_caller = false;
+    // A thread without a user part is the kernel's own, or is past its exit.
+    walker->end = walk.event->sample_type & PERF_SAMPLE_CALLCHAIN ? STACK_COMPLETE : STACK_ABSENT;
+    bool in_guest = sample->mode > PERF_RECORD_MISC_USER;
+    if (sample->mode == PERF_RECORD_MISC_KERNEL)
+        walk.kernel =
+            (struct address_space){.pid = KERNEL_PID, .version = tasks_space_at(catalog->tasks, KERNEL_PID, moment)};
+    if (!in_guest) {
+        walk_kernel_chain(&walk);
+        walk_user_part(&walk);
+    }
+    if (walk.chain_length >= (walk.event->max_stack ? walk.event->max_stack : DEFAULT_MAX_STACK))
+        walker->end = STACK_TOO_DEEP;
+    if (walker->sites.count == 0) {
+        struct site nowhere = {.kind = in_guest ? SITE_GUEST : SITE_UNMAPPED};
+        vector_push(&walker->sites, table_intern(&walker->finder.sites, &nowhere));
+        walker->end = walker->end == STACK_ABSENT ? STACK_ABSENT : STACK_UNVERIFIED;
+    }
+}

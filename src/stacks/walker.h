@@ -1,0 +1,31 @@
+// From a sample to the sites of its stack, by whichever means it was recorded.
+#pragma once
+
+#include "perfdata/recording.h"
+#include "profile/profile.h"
+#include "stacks/sites.h"
+
+// A frame that was unwound from a copy of the stack.
+struct unwound_frame {
+    uint64_t address;       // the program counter or the return address
+    uint64_t stack_pointer; // 0 when unknown
+};
+
+// One thread's state, and its last result.
+struct walker {
+    const struct recording *recording;
+    struct site_finder finder;
+    bool checks_leaves; // sets `misses_caller`, which takes the binaries' CFI
+
+    index_vector sites;                   // leaf first
+    VECTOR(struct unwound_frame) unwound; // for the last of those
+    // Only names can show that a chain of frame pointers is complete, so until then it counts as broken.
+    enum stack_end end;
+    bool misses_caller;
+};
+
+void walker_init(struct walker *walker, const struct recording *recording, struct catalog *catalog);
+void walker_free(struct walker *walker);
+
+// `moment` is from recording_moment().
+void walk_sample(struct walker *walker, const struct perf_sample *sample, uint64_t moment);

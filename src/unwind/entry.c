@@ -1,0 +1,63 @@
+#include "unwind/entry.h"
+
+#include "base/text.h"
+
+bool is_start_routine(const char *name)
+{
+    static const char *const names[] = {
+        "__libc_start_call_main",
+        "__libc_start_main",
+        "__libc_start_main_impl",
+        "start_thread",
+        "__start_context", // glibc
+        "_dl_start",
+        "_dl_start_user", // its loader
+        "libc_start_main_stage2",
+        "__libc_init",
+        "__pthread_start(void*)", // musl, bionic
+        "runtime.goexit",
+        "runtime.goexit.abi0",
+        "runtime.mstart",
+        "runtime.mstart.abi0",
+        "runtime.rt0_go",
+        "runtime.rt0_go.abi0",
+    };
+    return is_one_of(name, names, COUNT_OF(names));
+}
+
+// glibc exports neither routine that calls main() or a thread's function. They are its only callers of _setjmp.
+static bool calls_setjmp(struct binary *binary, uint64_t address, uint64_t setjmp)
+{
+    enum { CALL = 0xe8, CALL_SIZE = 5 };
+    struct frame_description function;
+    if (!binary_find_frame(binary, address, &function))
+        return false;
+    struct bytes code = bytes_slice(elf_bytes_at(binary->code, function.start), 0, function.end - function.start);
+    for (size_t i = 0; i + CALL_SIZE <= code.size; i++) {
+        struct cursor operand = cursor_at(code, i + 1, binary->code->swap);
+        if (code.data[i] == CALL && function.start + i + CALL_SIZE + (uint64_t)(int32_t)read_u32(&operand) == setjmp)
+            return true;
+    }
+    return false;
+}
+
+enum entry_verdict judge_entry(struct binary *binary, uint64_t address, const char *name, struct arena *scratch)
+{
+    if (name && is_start_routine(name))
+        return START_ROUTINE;
+    struct elf *code = binary_code(binary);
+    if (!code)
+        return MAYBE_ENTRY;
+    const struct architecture *architecture = architecture_of_machine(code->machine);
+    if (architecture && rule_in_binary(architecture, binary, address, scratch)->kind == RULE_ENTRY)
+        return THREAD_ENTRY;
+    if (name)
+        return equal_strings(name, "_start") ? THREAD_ENTRY : NOT_ENTRY;
+    const char *file = base_name(binary->identity.path);
+    if (starts_with(file, "libc.so") || starts_with(file, "libc-2")) {
+        uint64_t setjmp = code->machine == EM_X86_64 ? elf_symbol_address(code, SHT_DYNSYM, "_setjmp") : 0;
+        return !setjmp ? MAYBE_ENTRY : calls_setjmp(binary, address, setjmp) ? START_ROUTINE : NOT_ENTRY;
+    }
+    bool is_static = !elf_segment(code, PT_INTERP) && !strstr(file, ".so") && binary->identity.kind == BINARY_USER;
+    return is_static || starts_with(file, "ld-") || starts_with(file, "libpthread") ? MAYBE_ENTRY : NOT_ENTRY;
+}

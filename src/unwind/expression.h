@@ -1,0 +1,8 @@
+// DWARF expressions, as far as call frame information uses them.
+#pragma once
+
+#include "unwind/frame.h"
+
+// `cfa`, unless NULL, is on the stack at the start.
+bool evaluate_expression(struct unwind_state *state, const struct location *location, const uint64_t *cfa,
+                         uint64_t *result);

@@ -1,0 +1,46 @@
+// The state of unwinding one copy of a stack, and the step from a frame to its caller.
+#pragma once
+
+#include "unwind/rule.h"
+
+struct unwind_state {
+    const struct architecture *architecture;
+    uint64_t registers[REGISTER_COUNT];
+    uint64_t known; // a bit for each register
+    // The program counter is the sampled or interrupted instruction, not a return address.
+    bool is_exact;
+    struct cursor stack;
+    uint64_t stack_address; // where the copy starts
+    bool ran_off_copy;
+};
+
+enum step_result { STEP_TAKEN, STEP_AT_ENTRY, STEP_OFF_COPY, STEP_FAILED };
+
+// `registers` holds those in `mask`, in perf's order. Fails without the program counter and the stack pointer.
+bool unwind_begin(struct unwind_state *state, const struct architecture *architecture, uint64_t mask,
+                  struct cursor registers, struct cursor stack);
+
+enum step_result unwind_step(struct unwind_state *state, const struct unwind_rule *rule);
+
+// Where to look the frame up: a return address may lie past the end of the function that made the call.
+static inline uint64_t unwind_lookup_address(const struct unwind_state *state)
+{
+    return state->registers[state->architecture->program_counter] - !state->is_exact;
+}
+
+static inline bool unwind_register(const struct unwind_state *state, uint64_t number, uint64_t *value)
+{
+    if (number >= REGISTER_COUNT || !(state->known >> number & 1))
+        return false;
+    *value = state->registers[number];
+    return true;
+}
+
+static inline bool unwind_load(struct unwind_state *state, uint64_t address, size_t size, uint64_t *value)
+{
+    struct cursor cursor = state->stack;
+    cursor_skip(&cursor, address - state->stack_address);
+    *value = size == 8 ? read_u64(&cursor) : read_sized(&cursor, size);
+    state->ran_off_copy |= cursor.failed && address >= state->stack_address;
+    return !cursor.failed;
+}

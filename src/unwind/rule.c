@@ -1,0 +1,111 @@
+// Chooses the rule for an address, and makes one up where code has no CFI but its frame is known.
+#include "unwind/rule.h"
+
+#include "base/text.h"
+#include "symbols/plt.h"
+
+// The dynamic loader's entry code has no CFI, and is no longer than this.
+enum { MAX_ENTRY_CODE_SIZE = 128 };
+
+const struct unwind_rule frame_pointer_rule = {.kind = RULE_FRAME_POINTER};
+
+static bool is_signal_return(const struct architecture *architecture, const struct elf *code, uint64_t address)
+{
+    // A handler returns to the first instruction, which makes the address one less; a sample may hit either.
+    uint64_t start = (address + 1) & ~UINT64_C(3);
+    for (unsigned back = 0; back <= 4 && architecture->signal_return; back += 4) {
+        struct bytes found = bytes_slice(elf_bytes_at(code, start - back), 0, architecture->signal_return_size);
+        if (found.data && memcmp(found.data, architecture->signal_return, found.size) == 0)
+            return true;
+    }
+    return false;
+}
+
+static const struct unwind_rule *signal_rule(const struct architecture *architecture, struct arena *arena)
+{
+    struct location *saved = arena_allocate(arena, REGISTER_COUNT * sizeof *saved);
+    for (size_t number = 0; number < REGISTER_COUNT; number++)
+        saved[number] = (struct location){
+            .kind = LOCATION_AT_OFFSET, .number = (uint8_t)number, .offset = (int32_t)number * architecture->word_size};
+    struct unwind_rule rule = {
+        .kind = RULE_CFI,
+        .return_register = architecture->program_counter,
+        .saved_count = REGISTER_COUNT,
+        .is_signal_frame = true,
+        .cfa = {.kind = LOCATION_IS_OFFSET,
+                .number = architecture->stack_pointer,
+                .offset = (int32_t)architecture->signal_context_offset},
+        .saved = saved,
+    };
+    return arena_copy(arena, &rule, sizeof rule);
+}
+
+// Lazy binding pushes a relocation's number in the stub, and then the library's handle in the table's head.
+static size_t words_pushed_in_plt(const struct elf *code, const struct elf_section *section, uint64_t address)
+{
+    uint64_t offset = address - section->address, within = offset % 16;
+    struct bytes stub = elf_bytes_at(code, address - within);
+    if (code->machine != EM_X86_64 || !equal_strings(section->name, ".plt"))
+        return 0;
+    if (bytes_start_with(stub, "\xff\x35"))
+        return within < 6 ? 1 : 2;
+    return within >= (bytes_start_with(stub, "\xff\x25") ? 11U : 9U);
+}
+
+static bool is_entry_code(struct binary *binary, uint64_t address)
+{
+    uint64_t entry = binary->code->entry;
+    struct frame_description description;
+    if (!entry || address - entry >= MAX_ENTRY_CODE_SIZE || binary_find_frame(binary, entry, &description))
+        return false;
+    // A library's entry field often just points at the start of its code.
+    const char *name = base_name(binary->identity.path);
+    return starts_with(name, "ld-") || elf_segment(binary->code, PT_INTERP) || !elf_segment(binary->code, PT_DYNAMIC);
+}
+
+const struct unwind_rule *rule_in_binary(const struct architecture *architecture, struct binary *binary,
+                                         uint64_t address, struct arena *arena)
+{
+    static const struct unwind_rule entry_rule = {.kind = RULE_ENTRY};
+    struct elf *code = binary_code(binary);
+    if (!code || code->machine != architecture->machine)
+        return &frame_pointer_rule;
+    if (is_signal_return(architecture, code, address))
+        return signal_rule(architecture, arena);
+    struct frame_description description;
+    if (binary_find_frame(binary, address, &description)) {
+        const struct unwind_rule *rule = rule_from_description(&description, address, arena);
+        if (!rule)
+            elf_note_damage(code, "its call frame information is damaged");
+        return rule ? rule : &frame_pointer_rule;
+    }
+    const struct elf_section *stubs = plt_section_at(code, address);
+    if (stubs)
+        return &architecture->frameless_rules[words_pushed_in_plt(code, stubs, address)];
+    return is_entry_code(binary, address) ? &entry_rule : &frame_pointer_rule;
+}
+
+const struct unwind_rule *rule_in_jit_code(const struct architecture *architecture, const char *name, uint64_t offset,
+                                           uint64_t size)
+{
+    // Until 3.14, Python's x86-64 trampoline keeps no frame pointer: sub $8, %rsp; call *%rcx; add $8, %rsp; ret.
+    // With branch tracking an endbr64 comes first.
+    enum { TRAMPOLINE_SIZE = 11, ENDBR_SIZE = 4 };
+    if (architecture->machine != EM_X86_64 || !starts_with(name, "py::") ||
+        (size != TRAMPOLINE_SIZE && size != TRAMPOLINE_SIZE + ENDBR_SIZE))
+        return &frame_pointer_rule;
+    uint64_t left = size - offset;
+    return &architecture->frameless_rules[left < TRAMPOLINE_SIZE && left > 1];
+}
+
+bool rule_has_frame_record(const struct architecture *architecture, const struct unwind_rule *rule)
+{
+    if (rule->kind != RULE_CFI || rule->cfa.kind == LOCATION_IS_EXPRESSION ||
+        rule->cfa.number == architecture->frame_pointer)
+        return true;
+    // With a link register, the CFA stays relative to the stack pointer even in a function that has a frame record.
+    for (size_t i = 0; architecture->link_register != NO_REGISTER && i < rule->saved_count; i++)
+        if (rule->saved[i].number == architecture->frame_pointer)
+            return true;
+    return false;
+}

@@ -1,0 +1,52 @@
+// How to get from a frame to its caller at one address: a row of the CFI table, in compact form.
+#pragma once
+
+#include "base/arena.h"
+#include "symbols/binary.h"
+#include "unwind/architecture.h"
+
+enum location_kind {
+    LOCATION_SAME,
+    LOCATION_UNDEFINED,
+    LOCATION_AT_OFFSET, // saved at the CFA plus `offset`
+    LOCATION_IS_OFFSET,
+    LOCATION_IN_REGISTER, // the one numbered `offset`
+    LOCATION_AT_EXPRESSION,
+    LOCATION_IS_EXPRESSION,
+};
+
+struct location {
+    const uint8_t *expression; // `offset` bytes long
+    int32_t offset;
+    uint8_t kind, number;
+};
+
+enum rule_kind {
+    RULE_FRAME_POINTER, // there is no CFI
+    RULE_CFI,
+    RULE_ENTRY, // the thread starts here
+};
+
+struct unwind_rule {
+    uint8_t kind, return_register, saved_count;
+    bool is_signal_frame;
+    struct location cfa; // register `number` plus `offset`, or an expression
+    const struct location *saved;
+};
+
+// Runs the instructions up to the address. NULL if they are damaged.
+const struct unwind_rule *rule_from_description(const struct frame_description *description, uint64_t address,
+                                                struct arena *arena);
+
+// Never NULL. `address` is in the binary's own terms.
+const struct unwind_rule *rule_in_binary(const struct architecture *architecture, struct binary *binary,
+                                         uint64_t address, struct arena *arena);
+
+// For `offset` bytes into a function that a JIT has announced.
+const struct unwind_rule *rule_in_jit_code(const struct architecture *architecture, const char *name, uint64_t offset,
+                                           uint64_t size);
+
+extern const struct unwind_rule frame_pointer_rule;
+
+// Whether the function has its frame pointer set up at this point, so that a walk by frame pointers sees its caller.
+bool rule_has_frame_record(const struct architecture *architecture, const struct unwind_rule *rule);
