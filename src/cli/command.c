@@ -1,0 +1,128 @@
+#include "cli/command.h"
+
+#include <getopt.h>
+
+enum { FIRST_LONG_OPTION = 256, HELP_COLUMN = 28 };
+
+typedef VECTOR(const struct option_spec *) spec_vector;
+
+int usage_error(const struct command *command, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = format_string_list(format, arguments);
+    va_end(arguments);
+    print_error("%s. See `perflame %s%s--help`", message, command ? command->name : "", command ? " " : "");
+    free(message);
+    return EXIT_USAGE;
+}
+
+static void print_option(const struct option_spec *option)
+{
+    int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
+    width += printf("--%s%s%s", option->name, option->argument ? " " : "", option->argument ? option->argument : "");
+    if (width > HELP_COLUMN - 2)
+        width = printf("\n") - 1;
+    printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
+}
+
+static void print_help(const struct command *command)
+{
+    printf("Usage: perflame %s [OPTION…] %s\n\n%s\n\nExamples:\n%s", command->name, command->operands, command->details,
+           command->examples);
+    for (size_t i = 0; i < MAX_OPTION_GROUPS && command->groups[i]; i++) {
+        printf("\n%s:\n", command->groups[i]->title);
+        for (const struct option_spec *option = command->groups[i]->options; option->name; option++)
+            print_option(option);
+    }
+}
+
+struct parser {
+    spec_vector specs;
+    VECTOR(struct option) long_options;
+    text_buffer letters;
+};
+
+static void build_parser(struct parser *parser, const struct command *command)
+{
+    text_add(&parser->letters, "-:h"); // operands come in order; a missing value is told apart
+    for (size_t i = 0; i < MAX_OPTION_GROUPS && command->groups[i]; i++) {
+        for (const struct option_spec *spec = command->groups[i]->options; spec->name; spec++) {
+            int code = FIRST_LONG_OPTION + (int)parser->specs.count;
+            vector_push(&parser->specs, spec);
+            vector_push(&parser->long_options,
+                        (struct option){spec->name, spec->argument ? required_argument : no_argument, NULL, code});
+            if (spec->letter)
+                text_format(&parser->letters, "%c%s", spec->letter, spec->argument ? ":" : "");
+        }
+    }
+    vector_push(&parser->long_options, (struct option){"help", no_argument, NULL, 'h'});
+    vector_push(&parser->long_options, (struct option){0});
+}
+
+static const struct option_spec *spec_of(const struct parser *parser, int code)
+{
+    for (size_t i = 0; i < parser->specs.count; i++)
+        if (code == FIRST_LONG_OPTION + (int)i || code == parser->specs.items[i]->letter)
+            return parser->specs.items[i];
+    return NULL;
+}
+
+// getopt takes any unambiguous start of a name, which a later option could make ambiguous.
+static bool is_abbreviated(const struct option_spec *spec, char **arguments)
+{
+    const char *word = arguments[optind - 1 - (optarg == arguments[optind - 1])];
+    return strcspn(word, "=") != strlen("--") + strlen(spec->name);
+}
+
+// Returns the exit status, or -1 to go on.
+static int parse(const struct parser *parser, const struct command *command, int count, char **arguments,
+                 struct settings *settings)
+{
+    opterr = 0;
+    for (int code;
+         (code = getopt_long(count, arguments, parser->letters.items, parser->long_options.items, NULL)) != -1;) {
+        const struct option_spec *spec = spec_of(parser, code);
+        struct error error;
+        if (code == 'h') {
+            print_help(command);
+            return EXIT_DONE;
+        }
+        if (code == 1)
+            vector_push(&settings->operands, optarg);
+        else if (code == ':')
+            return usage_error(command, "%s needs a value", arguments[optind - 1]);
+        else if (!spec && optopt > 0 && optopt < FIRST_LONG_OPTION)
+            return usage_error(command, "unknown option -%c", optopt);
+        else if (!spec)
+            return usage_error(command, "unknown option %s", arguments[optind - 1]);
+        else if (code >= FIRST_LONG_OPTION && is_abbreviated(spec, arguments))
+            return usage_error(command, "write --%s in full", spec->name);
+        else if (!spec->take(settings, optarg, &error))
+            return usage_error(command, "--%s: %s", spec->name, error.message);
+    }
+    for (int i = optind; i < count; i++)
+        vector_push(&settings->operands, arguments[i]);
+    return -1;
+}
+
+int run_command(const struct command *command, int count, char **arguments)
+{
+    struct settings settings = {.load = {.inlined = true, .jobs = available_cores()}};
+    struct parser parser = {0};
+    build_parser(&parser, command);
+    int status = parse(&parser, command, count, arguments, &settings);
+    struct error error;
+    if (status < 0)
+        status = filter_check(&settings.filter, &error) ? command->run(&settings)
+                                                        : usage_error(command, "%s", error.message);
+    vector_free(&parser.specs);
+    vector_free(&parser.long_options);
+    vector_free(&parser.letters);
+    vector_free(&settings.operands);
+    vector_free(&settings.filter.focus);
+    vector_free(&settings.filter.exclude);
+    vector_free(&settings.filter.hide);
+    load_options_free(&settings.load);
+    return status;
+}

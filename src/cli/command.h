@@ -1,0 +1,37 @@
+// Commands and their options, as tables from which both the parser and --help are made.
+#pragma once
+
+#include "cli/messages.h"
+#include "cli/settings.h"
+
+struct option_spec {
+    const char *name;
+    char letter;          // or 0
+    const char *argument; // its placeholder, or NULL for a switch
+    const char *help;
+    // Fails with what is wrong with the value, which lasts as long as the settings.
+    bool (*take)(struct settings *settings, char *value, struct error *error);
+};
+
+// The list ends with a NULL name.
+struct option_group {
+    const char *title;
+    const struct option_spec *options;
+};
+
+enum { MAX_OPTION_GROUPS = 6 };
+
+struct command {
+    const char *name, *operands, *summary;
+    const char *details, *examples;
+    const struct option_group *groups[MAX_OPTION_GROUPS];
+    int (*run)(struct settings *settings);
+};
+
+extern const struct command flame_command, fold_command, report_command, doctor_command, collect_command;
+
+// `arguments` starts with the command's name. Returns the exit status.
+int run_command(const struct command *command, int count, char **arguments);
+
+// Returns EXIT_USAGE.
+int usage_error(const struct command *command, const char *format, ...) PRINTF_LIKE(2, 3);

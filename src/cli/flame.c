@@ -1,0 +1,49 @@
+#include "cli/pipeline.h"
+#include "cli/read_options.h"
+#include "export/svg.h"
+
+#include <unistd.h>
+
+static TAKE(take_title)
+{
+    settings->title = value;
+    return true;
+}
+
+static void write_flame(FILE *stream, const struct profile *profile, const struct quality *quality,
+                        const struct settings *settings)
+{
+    write_svg(stream, profile, quality, (struct svg_options){settings->labels, settings->title});
+}
+
+static int run(struct settings *settings)
+{
+    if (settings->output && ends_with(settings->output, ".html"))
+        return usage_error(&flame_command, "%s: flame writes SVG, so end the name in .svg", settings->output);
+    // A script that gave the name itself hears from us only when something is wrong.
+    bool names_output = !settings->output || isatty(STDERR_FILENO);
+    return run_pipeline(settings, (struct pipeline){"flamegraph.svg", write_flame, .names_output = names_output});
+}
+
+static const struct option_group own_options = {
+    "Output",
+    (const struct option_spec[]){
+        {"output", 'o', "FILE", "where to write (default: flamegraph.svg; - for standard output)", take_output},
+        {"title", 0, "TEXT", "the heading (default: the recorded command)", take_title},
+        {0},
+    },
+};
+
+const struct command flame_command = {
+    .name = "flame",
+    .operands = "[INPUT…]",
+    .summary = "draw a flame graph",
+    .details =
+        "Draws a flame graph as one SVG file. In a browser, click a frame to zoom and press / to search.\n" INPUT_HELP,
+    .examples = "  perflame flame                                  perf.data to flamegraph.svg\n"
+                "  perflame flame a.data b.data -o both.svg        merge two recordings\n"
+                "  perflame flame --group thread --focus parse     per thread, only stacks that parse\n"
+                "  perf record -g -o - ./server | perflame flame -\n",
+    .groups = {&own_options, READ_OPTIONS},
+    .run = run,
+};

@@ -1,0 +1,102 @@
+#include "cli/messages.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static bool quiet;
+
+static struct {
+    pthread_mutex_t lock;
+    uint64_t next_time;
+    bool shown;
+} progress_line = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+void set_quiet(void)
+{
+    quiet = true;
+}
+
+void clear_progress(void)
+{
+    if (progress_line.shown)
+        fputs("\r\033[K", stderr);
+    progress_line.shown = false;
+}
+
+static void update_progress(void *context, const char *stage, uint64_t done, uint64_t total)
+{
+    (void)context;
+    if (pthread_mutex_trylock(&progress_line.lock) != 0)
+        return;
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+    if (now >= progress_line.next_time) {
+        fprintf(stderr, "\r\033[Kperflame: %s…", stage);
+        if (total)
+            fprintf(stderr, " %.0f%%", 100 * (double)done / (double)total);
+        progress_line.shown = true;
+        progress_line.next_time = now + 100 * NANOSECONDS_PER_MILLISECOND;
+    }
+    pthread_mutex_unlock(&progress_line.lock);
+}
+
+struct progress terminal_progress(void)
+{
+    progress_line.next_time = clock_now(CLOCK_MONOTONIC) + NANOSECONDS_PER_SECOND;
+    return (struct progress){quiet || !isatty(STDERR_FILENO) ? NULL : update_progress, NULL};
+}
+
+PRINTF_LIKE(2, 0) static void print(const char *label, const char *format, va_list arguments)
+{
+    char *message = format_string_list(format, arguments);
+    text_buffer printable = {0};
+    text_add_printable(&printable, message);
+    clear_progress();
+    fprintf(stderr, "perflame: %s%s\n", label, printable.items);
+    vector_free(&printable);
+    free(message);
+}
+
+int print_error(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print("error: ", format, arguments);
+    va_end(arguments);
+    return EXIT_FAILED;
+}
+
+void print_warning(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print("warning: ", format, arguments);
+    va_end(arguments);
+}
+
+void print_notice(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (!quiet)
+        print("", format, arguments);
+    va_end(arguments);
+}
+
+void print_notes(struct profile *profile)
+{
+    enum { MOST_WARNINGS = 10 };
+    size_t warnings = 0;
+    for_each (note, &profile->notes) {
+        if (note->level == NOTE_NOTICE)
+            print_notice("%s", profile_text(profile, note->text));
+        else if (warnings++ < MOST_WARNINGS)
+            print_warning("%s", profile_text(profile, note->text));
+    }
+    if (warnings > MOST_WARNINGS)
+        print_warning("%zu more like these; `perflame doctor --json` has all modules", warnings - MOST_WARNINGS);
+    profile->notes.count = 0;
+}

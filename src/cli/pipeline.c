@@ -1,0 +1,111 @@
+#include "cli/pipeline.h"
+
+#include "base/output_file.h"
+#include "import/import.h"
+#include "perfdata/header.h"
+#include "profile/findings.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static bool check_path(const char *option, const char *path, bool is_folder, struct error *error)
+{
+    int descriptor = !path ? -1 : is_folder ? open_directory(NULL, path) : open_regular_file(NULL, path);
+    if (descriptor >= 0)
+        close(descriptor);
+    else if (path)
+        return fail(error, "%s %s: %s", option, path,
+                    is_folder && errno != EACCES ? "no such folder" : file_problem(errno));
+    return true;
+}
+
+// A mistyped path would otherwise just cost names.
+static bool check_search_paths(const struct search_options *search, struct error *error)
+{
+    bool valid = check_path("--symfs", search->symfs, true, error) &&
+                 check_path("--kallsyms", search->kallsyms, false, error) &&
+                 check_path("--vmlinux", search->vmlinux, false, error);
+    for_each (directory, &search->debug_directories)
+        valid = valid && check_path("--debug-dir", *directory, true, error);
+    for_each (map, &search->maps)
+        valid = valid && check_path("--map", map->path, false, error);
+    return valid;
+}
+
+static bool check_output(const struct settings *settings, struct error *error)
+{
+    struct file existing;
+    if (!settings->output || !file_open(&existing, NULL, settings->output))
+        return true;
+    bool precious = is_perf_data(existing.bytes);
+    for_each (input, &settings->operands) {
+        struct stat status;
+        precious |= stat(*input, &status) == 0 && status.st_dev == existing.status.st_dev &&
+                    status.st_ino == existing.status.st_ino;
+    }
+    file_close(&existing);
+    return !precious || fail(error, "%s: it is a recording, and would be lost. Give -o another name", settings->output);
+}
+
+static bool load(struct profile *profile, struct settings *settings, struct error *error)
+{
+    for_each (input, &settings->operands)
+        if (!import_profile(profile, *input, &settings->load, error))
+            return false;
+    if (profile->samples.count == 0)
+        return fail(error,
+                    "%s: no sample is left after --pid, --tid, --comm, --cpu and --time. `perflame report --by thread` "
+                    "lists its threads",
+                    settings->operands.items[0]);
+    return profile_filter(profile, &settings->filter, error);
+}
+
+static bool write_output(const struct profile *profile, const struct quality *quality, const struct settings *settings,
+                         profile_writer *write, struct error *error)
+{
+    struct output_file output;
+    if (!output_open(&output, settings->output, error))
+        return false;
+    if (isatty(fileno(output.stream)))
+        clear_progress();
+    else
+        report_progress(&settings->load.progress, "writing", 0, 0);
+    write(output.stream, profile, quality, settings);
+    clear_progress();
+    return output_commit(&output, error);
+}
+
+static bool present(const struct profile *profile, const struct settings *settings, struct pipeline pipeline,
+                    struct error *error)
+{
+    struct quality quality = profile_quality(profile);
+    if (pipeline.write && !write_output(profile, &quality, settings, pipeline.write, error))
+        return false;
+    text_buffer text = {0};
+    if (pipeline.names_output && !equal_strings(settings->output, "-")) {
+        add_profile_summary(&text, profile, &quality);
+        print_notice("wrote %s: %s", settings->output, text.items);
+        text_cut(&text, 0);
+    }
+    if (!pipeline.tells_quality && add_quality_warning(&text, profile, &quality))
+        print_warning("%s", text.items);
+    vector_free(&text);
+    return true;
+}
+
+int run_pipeline(struct settings *settings, struct pipeline pipeline)
+{
+    if (!settings->operands.count)
+        vector_push(&settings->operands, "perf.data");
+    settings->output = settings->output ? settings->output : pipeline.default_output;
+    settings->load.progress = terminal_progress();
+    struct profile profile;
+    profile_init(&profile);
+    struct error error;
+    bool done = check_search_paths(&settings->load.search, &error) && check_output(settings, &error) &&
+                load(&profile, settings, &error);
+    print_notes(&profile);
+    done = done && present(&profile, settings, pipeline, &error);
+    profile_free(&profile);
+    return done ? EXIT_DONE : print_error("%s", error.message);
+}

@@ -1,0 +1,228 @@
+#include "export/svg.h"
+
+#include "export/escape.h"
+#include "export/flame_layout.h"
+#include "profile/short_name.h"
+
+#include <inttypes.h>
+
+// From web/, embedded by the build.
+extern const char flamegraph_js[], flamegraph_css[];
+
+// web/flamegraph.js lays the picture out again for the window's width, and takes these from the file.
+enum { WIDTH = 1200, MARGIN = 12, HEADER_HEIGHT = 96, ROW_HEIGHT = 17, TEXT_INSET = 3, TITLE_CHARACTERS = 100 };
+enum { MOST_BOXES = 25000, BOXES_PER_PIXEL = 10 };
+#define CHARACTER_WIDTH 6.65
+
+enum paint { PAINT_USER, PAINT_INLINED, PAINT_KERNEL, PAINT_JIT, PAINT_UNNAMED, PAINT_MARKER, PAINT_GROUP };
+
+// A name's hash picks a colour between the two.
+static const struct {
+    const char *name;
+    uint32_t from, to;
+} paints[] = {
+    [PAINT_USER] = {"user", 0xf2905a, 0xf7c45f},       [PAINT_INLINED] = {"inlined", 0xfad9b8, 0xf8e8b4},
+    [PAINT_KERNEL] = {"kernel", 0x80b1ea, 0xa9cdf2},   [PAINT_JIT] = {"JIT", 0x74c69d, 0xaadc96},
+    [PAINT_UNNAMED] = {"unnamed", 0xc4c4c8, 0xd6d6da}, [PAINT_MARKER] = {"cut short", 0xe3a0cf, 0xe3a0cf},
+    [PAINT_GROUP] = {"thread", 0xdcd8d0, 0xdcd8d0},
+};
+
+struct painter {
+    FILE *stream;
+    const struct profile *profile;
+    const struct call_tree *tree;
+    struct amount all;
+    uint32_t height;
+    TABLE(uint32_t) labels; // those drawn, numbered for the script
+    text_buffer text, brief;
+};
+
+static enum paint paint_of(const struct frame *frame)
+{
+    if (!frame || frame->kind == FRAME_MARKER)
+        return frame ? PAINT_MARKER : PAINT_GROUP;
+    if (frame->unnamed)
+        return PAINT_UNNAMED;
+    return frame->kind == FRAME_KERNEL ? PAINT_KERNEL
+           : frame->kind == FRAME_JIT  ? PAINT_JIT
+           : frame->inlined            ? PAINT_INLINED
+                                       : PAINT_USER;
+}
+
+static uint32_t colour_of(enum paint paint, uint32_t mix)
+{
+    uint32_t colour = 0;
+    for (unsigned shift = 0; shift < 24; shift += 8)
+        colour |= ((paints[paint].from >> shift & 255) * (255 - mix) + (paints[paint].to >> shift & 255) * mix) / 255
+                  << shift;
+    return colour;
+}
+
+static const struct frame *frame_of(const struct painter *painter, uint32_t label)
+{
+    uint32_t frame = label == NONE ? NONE : painter->tree->frames.items[label];
+    return frame == NONE ? NULL : &painter->profile->frames.items[frame];
+}
+
+static const char *name_of(const struct painter *painter, uint32_t label)
+{
+    return label == NONE ? "all" : string_at(&painter->tree->labels, label);
+}
+
+// The first that fits of: the whole name, the short one, its end, and the start of the function's own name.
+// elide() in web/flamegraph.js does the same.
+static void add_elided(struct painter *painter, const char *name, size_t room)
+{
+    if (count_characters(name) > room) {
+        short_name(name, &painter->brief);
+        name = text_string(&painter->brief);
+    }
+    size_t length = count_characters(name);
+    const char *own = own_name(name);
+    if (length <= room)
+        text_add(&painter->text, name);
+    else if (count_characters(own) < room)
+        text_format(&painter->text, "…%s", name + size_of_characters(name, length - (room - 1)));
+    else if (count_characters(own) == room)
+        text_add(&painter->text, own);
+    else
+        text_format(&painter->text, "%.*s…", (int)size_of_characters(own, room - 1), own);
+}
+
+static void write_tooltip(struct painter *painter, const struct box *box)
+{
+    const struct profile *profile = painter->profile;
+    text_buffer *text = &painter->text;
+    text_cut(text, 0);
+    text_format(text, "%s (", name_of(painter, box->label));
+    if (!equal_strings(profile_text(profile, profile->unit), "samples")) {
+        add_weight(text, profile, box->amount.weight);
+        text_add(text, ", ");
+    }
+    text_format(text, "%s sample%s, %.2f%%)", with_commas(box->amount.count).text, plural(box->amount.count),
+                100 * (double)box->amount.weight / (double)MAX(painter->all.weight, 1));
+    write_xml(painter->stream, text->items);
+}
+
+static void write_box(struct painter *painter, const struct box *box)
+{
+    enum { FEWEST_CHARACTERS = 3 };
+    FILE *stream = painter->stream;
+    const char *name = name_of(painter, box->label);
+    double scale = (WIDTH - 2 * MARGIN) / (double)MAX(painter->all.weight, 1);
+    double x = MARGIN + (double)box->start * scale, width = (double)box->amount.weight * scale;
+    uint32_t y = painter->height - MARGIN - (box->depth + 1) * ROW_HEIGHT;
+    fprintf(stream, "<g data-box=\"%u %" PRIu64 " %" PRIu64 " %" PRIu64 "\"><title>",
+            table_intern(&painter->labels, &box->label), box->start, box->amount.weight, box->undrawn);
+    write_tooltip(painter, box);
+    // XXH64 is frozen, so colours stay the same from release to release.
+    uint32_t colour = colour_of(paint_of(frame_of(painter, box->label)), XXH64(name, strlen(name), 0) & 255);
+    fprintf(stream, "</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"/>", x, y, width,
+            ROW_HEIGHT - 1, colour);
+    double room = (width - 2 * TEXT_INSET) / CHARACTER_WIDTH;
+    if (room >= FEWEST_CHARACTERS) {
+        text_cut(&painter->text, 0);
+        add_elided(painter, name, (size_t)room);
+        fprintf(stream, "<text x=\"%.2f\" y=\"%u\">", x + TEXT_INSET, y + ROW_HEIGHT - 5);
+        write_xml(stream, painter->text.items);
+        fputs("</text>", stream);
+    }
+    fputs("</g>\n", stream);
+}
+
+// For each label: the name, its short form if that differs, the length of the own name in it, and where it is from.
+static void write_names(struct painter *painter)
+{
+    FILE *stream = painter->stream;
+    fputs("<metadata id=\"names\">[", stream);
+    for_each (label, &painter->labels) {
+        const char *name = name_of(painter, *label);
+        const struct frame *frame = frame_of(painter, *label);
+        short_name(name, &painter->brief);
+        const char *brief = text_string(&painter->brief);
+        fputs(label > painter->labels.items ? ",\n[" : "[", stream);
+        write_json_string(stream, name);
+        fputs(",", stream);
+        write_json_string(stream, equal_strings(brief, name) ? "" : brief);
+        fprintf(stream, ",%zu,", count_characters(own_name(brief)));
+        text_cut(&painter->text, 0);
+        if (frame && frame->module != NONE) {
+            text_add(&painter->text, frame->inlined ? "inlined in " : "in ");
+            text_add_printable(&painter->text,
+                               profile_text(painter->profile, painter->profile->modules.items[frame->module].name));
+        }
+        write_json_string(stream, painter->text.items);
+        fputs("]", stream);
+    }
+    fputs("]</metadata>\n", stream);
+}
+
+static void write_legend(const struct painter *painter, const struct flame_layout *layout)
+{
+    bool used[COUNT_OF(paints)] = {0};
+    for_each (box, &layout->boxes)
+        used[paint_of(frame_of(painter, box->label))] = true;
+    size_t x = MARGIN;
+    for (enum paint paint = 0; paint < PAINT_GROUP; paint++) {
+        if (!used[paint])
+            continue;
+        fprintf(painter->stream,
+                "<path d=\"M%zu 55h10v10h-10z\" fill=\"#%06x\"/><text class=\"note\" x=\"%zu\" y=\"64\">%s</text>\n", x,
+                colour_of(paint, 128), x + 14, paints[paint].name);
+        x += 30 + 7 * strlen(paints[paint].name);
+    }
+}
+
+static void write_header(struct painter *painter, const struct flame_layout *layout, const struct quality *quality,
+                         const char *title)
+{
+    FILE *stream = painter->stream;
+    text_buffer *text = &painter->text;
+    text_cut(text, 0);
+    text_add_printable(text, title);
+    if (count_characters(text->items) > TITLE_CHARACTERS) {
+        text_cut(text, size_of_characters(text->items, TITLE_CHARACTERS - 1));
+        text_add(text, "…");
+    }
+    fprintf(stream,
+            "<g id=\"header\"><path class=\"paper\" d=\"M0 0h99999v%dH0z\"/><text id=\"title\" x=\"%d\" y=\"24\">",
+            HEADER_HEIGHT - 6, MARGIN);
+    write_xml(stream, text->items);
+    fprintf(stream, "</text>\n<text id=\"summary\" class=\"note\" x=\"%d\" y=\"44\">", MARGIN);
+    text_cut(text, 0);
+    add_profile_summary(text, painter->profile, quality);
+    write_xml(stream, text->items);
+    fputs("</text>\n", stream);
+    write_legend(painter, layout);
+    fprintf(stream, "<text id=\"details\" x=\"%d\" y=\"83\"/></g>\n", MARGIN);
+}
+
+void write_svg(FILE *stream, const struct profile *profile, const struct quality *quality, struct svg_options options)
+{
+    struct call_tree tree;
+    struct flame_layout layout;
+    call_tree_build(&tree, profile, options.labels, LABELS_WHOLE);
+    flame_layout_build(&layout, &tree, (uint64_t)WIDTH * BOXES_PER_PIXEL, MOST_BOXES);
+    struct painter painter = {stream, profile, &tree, quality->all,
+                              .height = HEADER_HEIGHT + (layout.depth + 1) * ROW_HEIGHT + MARGIN};
+    fprintf(stream,
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\" "
+            "data-margin=\"%d\" data-inset=\"%d\">\n"
+            "<style>\n%s</style>\n<path class=\"paper\" d=\"M0 0h99999v%uH0z\"/>\n<g id=\"boxes\">\n",
+            WIDTH, painter.height, WIDTH, painter.height, MARGIN, TEXT_INSET, flamegraph_css, painter.height);
+    for_each (box, &layout.boxes)
+        write_box(&painter, box);
+    fputs("</g>\n", stream);
+    write_header(&painter, &layout, quality,
+                 options.title      ? options.title
+                 : profile->command ? profile_text(profile, profile->command)
+                                    : "Flame graph");
+    write_names(&painter);
+    fprintf(stream, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flamegraph_js);
+    table_free(&painter.labels);
+    vector_free(&painter.text);
+    vector_free(&painter.brief);
+    vector_free(&layout.boxes);
+    call_tree_free(&tree);
+}

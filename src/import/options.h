@@ -1,0 +1,43 @@
+// What to take from an input.
+#pragma once
+
+#include "base/progress.h"
+#include "symbols/search.h"
+
+enum weighting { WEIGHT_PERIOD, WEIGHT_SAMPLES, WEIGHT_INSTRUCTIONS };
+
+struct number_range {
+    uint64_t first, last;
+};
+
+// Inclusive.
+typedef VECTOR(struct number_range) number_ranges;
+
+// An empty list keeps everything.
+struct sample_selection {
+    number_ranges pids, tids, cpus;
+    string_vector names;
+    bool by_time;
+    uint64_t from, to; // in nanoseconds; see selection_times()
+};
+
+struct load_options {
+    const char *event; // NULL for the first, or "all"
+    enum weighting weighting;
+    struct sample_selection selection;
+    struct search_options search;
+    bool inlined, lines;
+    bool diagnose; // also find out what only the doctor shows
+    bool collect;  // save the files used in INPUT.symbols
+    unsigned jobs;
+    struct progress progress;
+};
+
+bool ranges_hold(const number_ranges *ranges, uint64_t number);
+bool selection_has_thread(const struct sample_selection *selection, uint32_t pid, uint32_t tid, const char *name);
+
+// The times to keep. They are the recording's own, as perf script prints them, unless both lie before its start: then
+// they count from there.
+struct number_range selection_times(const struct sample_selection *selection, uint64_t first_time);
+
+void load_options_free(struct load_options *options);

@@ -1,0 +1,145 @@
+#include "import/perf/session.h"
+
+#include "unwind/entry.h"
+
+// What a worker's stack has become.
+struct translation {
+    uint32_t stack; // EMPTY_STACK until a real frame has been seen
+    uint32_t end;   // enum stack_end
+};
+
+struct assembler {
+    struct session *session;
+    struct links links;
+    index_vector callers;
+    uint32_t truncated; // the frame
+};
+
+static inline uint32_t push_site(struct session *session, uint32_t stack, uint32_t site)
+{
+    const struct site_frames *frames = &session->site_frames[site];
+    for (uint32_t i = 0; i < frames->count; i++)
+        stack = stack_push(&session->profile->stacks, stack, session->frames.items[frames->first + i]);
+    return stack;
+}
+
+static enum entry_verdict verdict_on(struct session *session, uint32_t number)
+{
+    const struct site *site = &session->sites.items[number];
+    struct site_frames *frames = &session->site_frames[number];
+    if (site->kind != SITE_BINARY)
+        return site->kind == SITE_UNPLACED ? MAYBE_ENTRY : NOT_ENTRY;
+    struct binary *binary = session->catalog.binaries.items[site->source];
+    if (!frames->judged && binary->identity.kind == BINARY_USER)
+        frames->verdict = (uint8_t)judge_entry(binary, site->address, frames->function, session->arenas);
+    frames->judged = true;
+    return frames->verdict;
+}
+
+// `site` is the outermost frame that lies in code.
+static struct translation begin_stack(struct assembler *assembler, enum stack_end end, uint32_t site)
+{
+    struct session *session = assembler->session;
+    enum entry_verdict verdict = is_cut_short(end) ? verdict_on(session, site) : NOT_ENTRY;
+    if (verdict >= THREAD_ENTRY)
+        end = STACK_COMPLETE;
+    else if (verdict == MAYBE_ENTRY && end == STACK_BROKEN_CHAIN)
+        end = STACK_UNVERIFIED;
+    uint32_t root =
+        is_cut_short(end) ? stack_push(&session->profile->stacks, EMPTY_STACK, assembler->truncated) : EMPTY_STACK;
+    return (struct translation){push_site(session, root, site), end};
+}
+
+static struct translation translate_root(struct assembler *assembler, const struct site *root, const uint32_t *links)
+{
+    if (root->address == NONE || !links_callers(&assembler->links, links[root->address], &assembler->callers))
+        return (struct translation){EMPTY_STACK, root->source};
+    struct translation joined = {EMPTY_STACK, STACK_JOINED};
+    for (size_t i = assembler->callers.count; i-- > 0;)
+        joined.stack = push_site(assembler->session, joined.stack, assembler->callers.items[i]);
+    return joined;
+}
+
+static struct translation *translate_stacks(struct assembler *assembler, const struct harvest *harvest,
+                                            const uint32_t *links)
+{
+    struct session *session = assembler->session;
+    struct translation *translations = allocate(harvest->stacks.nodes.count, sizeof *translations);
+    for (uint32_t stack = 1; stack < harvest->stacks.nodes.count; stack++) {
+        struct stack_node node = stack_at(&harvest->stacks, stack);
+        struct translation caller = translations[node.caller];
+        uint32_t site = harvest->session_sites[node.frame];
+        if (node.caller == EMPTY_STACK)
+            translations[stack] = translate_root(assembler, &harvest->walker.finder.sites.items[node.frame], links);
+        else if (caller.stack == EMPTY_STACK && session->sites.items[site].kind == SITE_UNMAPPED)
+            // A broken chain runs on into data. What it found there is no frame.
+            translations[stack] =
+                (struct translation){EMPTY_STACK, caller.end == STACK_COMPLETE ? STACK_BROKEN_UNWIND : caller.end};
+        else if (caller.stack == EMPTY_STACK ||
+                 (session->site_frames[site].is_start_routine && is_cut_short(caller.end)))
+            translations[stack] = begin_stack(assembler, caller.end, site);
+        else
+            translations[stack] = (struct translation){push_site(session, caller.stack, site), caller.end};
+    }
+    return translations;
+}
+
+static uint32_t adopt_thread(struct session *session, struct raw_thread_key key)
+{
+    const struct tasks *tasks = &session->recording.tasks;
+    struct short_text spare;
+    struct thread thread = {key.pid, key.tid,
+                            profile_string(session->profile, name_of_life(tasks, key.life, key.tid, &spare)), 0};
+    thread.process_name =
+        key.process_life == NONE
+            ? thread.name
+            : profile_string(session->profile, name_of_life(tasks, key.process_life, key.pid, &spare));
+    return table_intern(&session->profile->threads, &thread);
+}
+
+static void add_harvest(struct assembler *assembler, struct harvest *harvest, const uint32_t *links)
+{
+    struct session *session = assembler->session;
+    struct translation *translations = translate_stacks(assembler, harvest, links);
+    uint32_t *threads = allocate(harvest->threads.count, sizeof *threads);
+    for (size_t i = 0; i < harvest->threads.count; i++)
+        threads[i] = harvest->threads.items[i].choice == THREAD_KEPT
+                         ? adopt_thread(session, harvest->threads.items[i].key)
+                         : NONE;
+    for_each (sample, &harvest->samples) {
+        struct translation translation = translations[sample->key.stack];
+        if (translation.stack == EMPTY_STACK) // even the leaf is unmapped
+            translation = begin_stack(assembler, translation.end,
+                                      harvest->session_sites[stack_at(&harvest->stacks, sample->key.stack).frame]);
+        struct sample adopted = *sample;
+        adopted.key.stack = translation.stack;
+        adopted.key.end = (uint8_t)translation.end;
+        adopted.key.thread = threads[sample->key.thread];
+        adopted.key.misses_caller &= !is_cut_short(translation.end);
+        profile_add_sample(session->profile, adopted);
+    }
+    free(threads);
+    free(translations);
+    stack_tree_free(&harvest->stacks);
+    table_free(&harvest->samples);
+}
+
+void assemble_profile(struct session *session)
+{
+    struct assembler assembler = {.session = session, .truncated = profile_marker(session->profile, TRUNCATED_NAME)};
+    size_t jobs = session->options->jobs;
+    uint32_t **links = allocate(jobs, sizeof *links);
+    bool joins = false;
+    for (size_t i = 0; i < jobs; i++)
+        joins |= session->harvests[i].has_joinable_stacks;
+    for (size_t i = 0; i < jobs && joins; i++)
+        links[i] = links_merge(&assembler.links, &session->harvests[i].links, session->harvests[i].session_sites);
+    links_settle(&assembler.links);
+    for (size_t i = 0; i < jobs; i++) {
+        add_harvest(&assembler, &session->harvests[i], links[i]);
+        free(links[i]);
+    }
+    free(links);
+    links_free(&assembler.links);
+    vector_free(&assembler.callers);
+}

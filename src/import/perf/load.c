@@ -1,0 +1,187 @@
+#include "import/perf/load.h"
+
+#include "base/clock.h"
+#include "import/perf/session.h"
+#include "symbols/store.h"
+
+#include <inttypes.h>
+
+static bool open_recording(struct session *session, struct input *input, struct error *error)
+{
+    struct error cause;
+    if (!perf_header_read(&session->recording.header, input->files.items[0].bytes, &cause))
+        return fail(error, "%s: %s", input->name, cause.message);
+    if ((input->folder || session->recording.header.is_folder_head) && !input_add_parts(input, error))
+        return false;
+    recording_scan(&session->recording, input->files.items, input->files.count, &session->options->progress);
+    return true;
+}
+
+static void warn_of_damage(const struct session *session)
+{
+    const struct recording *recording = &session->recording;
+    const char *name = session->input->name;
+    struct short_text count = with_commas(recording->sample_count);
+    if (recording->header.unfinished && recording->sample_count)
+        profile_note(session->profile, NOTE_WARNING,
+                     "%s: the recorder was killed or still runs, so the file is unfinished. Using its %s whole samples",
+                     name, count.text);
+    else if (recording->header.cut_short || recording->source.ends_in_record)
+        profile_note(session->profile, NOTE_WARNING, "%s: it is cut short. Using its %s whole samples", name,
+                     count.text);
+    if (recording->source.damaged_size)
+        profile_note(session->profile, NOTE_WARNING, "%s: it is damaged. Skipped %s bytes, and using %s whole samples",
+                     name, with_commas(recording->source.damaged_size).text, count.text);
+    if (recording->has_aux_trace && recording->sample_count)
+        profile_note(session->profile, NOTE_NOTICE, "%s: its hardware trace is not decoded; showing its samples", name);
+}
+
+static bool check_samples(const struct session *session, struct error *error)
+{
+    const struct recording *recording = &session->recording;
+    for_each (event, &recording->header.events)
+        if (event->sample_count)
+            return true;
+    const char *cause =
+        recording->header.is_counts_only ? "it holds the counts of `perf stat record`. Use `perf record`"
+        : recording->has_aux_trace       ? "it holds only a hardware trace, which is not decoded"
+        : recording->header.is_folder_head && session->input->files.count == 1
+            ? "the data.N files that belong beside it are missing"
+        : recording->header.cut_short || recording->source.ends_in_record || recording->source.damaged_size ||
+                recording->unreadable_count
+            ? "it is cut short or damaged before the first. Copy or record it again"
+            : "the program was idle or too brief, or the event never happened. Record for longer, or raise -F";
+    return fail(error, "%s: it has no samples: %s", session->input->name, cause);
+}
+
+// By the recording's own clock if it has one, else by when the file was last written.
+static uint64_t end_of_recording(const struct session *session)
+{
+    const struct recording *recording = &session->recording;
+    const struct stat *status = &session->input->files.items[0].status;
+    if (recording->header.wall_clock && recording->last_time >= recording->header.wall_clock_reference)
+        return recording->header.wall_clock + (recording->last_time - recording->header.wall_clock_reference);
+    return status->st_nlink ? nanoseconds_of(status->st_mtim) : 0; // a copy of a pipe has no name
+}
+
+static const char *find_store(struct session *session)
+{
+    char *store = session->input->path ? store_path_of(session->input->path) : NULL;
+    enum store_state state = store ? store_check(store, session->recording.fingerprint) : STORE_ABSENT;
+    if (state == STORE_TOO_NEW)
+        profile_note(session->profile, NOTE_WARNING, "not using %s: a newer perflame wrote it. Upgrade", store);
+    else if (state == STORE_FOREIGN && !session->options->collect)
+        profile_note(session->profile, NOTE_WARNING,
+                     "not using %s: it is another recording's. Run `perflame collect` again, or delete it", store);
+    const char *usable = state == STORE_USABLE ? arena_copy_string(session->arenas, store) : NULL;
+    free(store);
+    return usable;
+}
+
+static void prepare_search(struct session *session)
+{
+    const struct perf_header *header = &session->recording.header;
+    const char *home = getenv("HOME"), *cache = getenv("PERF_BUILDID_DIR");
+    session->search = (struct search){
+        .options = &session->options->search,
+        .store = find_store(session),
+        .perf_cache = cache || !home ? cache : arena_format(session->arenas, "%s/.debug", home),
+        .folder = session->input->folder,
+        .kernel_release = header->kernel_release,
+        .host = header->host,
+        .recorded_until = end_of_recording(session),
+    };
+    struct build_id kernel_id = {0};
+    for_each (recorded, &header->build_ids)
+        if (equal_strings(recorded->path, KERNEL_NAME))
+            kernel_id = recorded->id;
+    const struct perf_event *first = header->events.items;
+    bool monotonic = session->recording.ordered_by_time && perf_event_has(first, ATTRIBUTE_USE_CLOCKID) &&
+                     first->clock == CLOCK_MONOTONIC;
+    catalog_init(&session->catalog, &session->recording.tasks, &session->search, &kernel_id, monotonic);
+    catalog_update(&session->catalog);
+    session->search.same_kernel =
+        is_running_kernel(&session->catalog.kernel.image->identity.build_id, header->kernel_release);
+    session->binary_modules = allocate_nones(session->catalog.binaries.count);
+    session->jit_modules = allocate_nones(session->catalog.jits.count);
+}
+
+static void describe_recording(struct session *session)
+{
+    const struct recording *recording = &session->recording;
+    struct profile *profile = session->profile;
+    if (!profile->command) {
+        profile->command = profile_string(profile, recording->header.command);
+        profile->host = profile_string(profile, recording->header.host);
+    }
+    profile->duration += recording->last_time - recording->first_time;
+    profile->lost_samples += recording->lost_samples;
+    profile->throttles += recording->throttles;
+    uint64_t unreadable = 0;
+    for (size_t i = 0; i < session->options->jobs; i++)
+        unreadable += session->harvests[i].unreadable_count;
+    if (unreadable)
+        profile_note(profile, NOTE_WARNING, "%s: skipped %s damaged sample%s", session->input->name,
+                     with_commas(unreadable).text, plural(unreadable));
+    if (session->search.debuginfod.failure)
+        profile_note(profile, NOTE_WARNING, "debuginfod, which DEBUGINFOD_URLS asks for: %s",
+                     session->search.debuginfod.failure);
+    if (session->options->selection.by_time && profile->samples.count == 0)
+        profile_note(profile, NOTE_NOTICE, "%s: its samples run from %.6f to %.6f", session->input->name,
+                     (double)recording->first_time / 1e9, (double)recording->last_time / 1e9);
+}
+
+static void session_free(struct session *session)
+{
+    for (size_t i = 0; i < session->options->jobs; i++) {
+        struct harvest *harvest = &session->harvests[i];
+        walker_free(&harvest->walker);
+        links_free(&harvest->links);
+        table_free(&harvest->threads);
+        vector_free(&harvest->buffer);
+        vector_free(&harvest->path);
+        free(harvest->session_sites);
+        arena_free(&session->arenas[i]);
+    }
+    for_each (query, &session->queries)
+        vector_free(&query->addresses);
+    vector_free(&session->queries);
+    vector_free(&session->frames);
+    table_free(&session->sites);
+    free(session->harvests);
+    free(session->arenas);
+    free(session->events);
+    free(session->site_frames);
+    free(session->binary_queries);
+    free(session->binary_modules);
+    free(session->jit_modules);
+    catalog_free(&session->catalog);
+    debuginfod_free(&session->search.debuginfod);
+    recording_free(&session->recording);
+}
+
+bool load_perf_data(struct profile *profile, struct input *input, const struct load_options *options,
+                    struct error *error)
+{
+    struct session session = {
+        .profile = profile,
+        .input = input,
+        .options = options,
+        .harvests = allocate(options->jobs, sizeof *session.harvests),
+        .arenas = allocate(options->jobs, sizeof *session.arenas),
+    };
+    bool loaded = open_recording(&session, input, error) && check_samples(&session, error);
+    if (loaded)
+        warn_of_damage(&session);
+    if (loaded && (loaded = choose_events(&session, error))) {
+        session.times = selection_times(&options->selection, session.recording.first_time);
+        prepare_search(&session);
+        gather_samples(&session);
+        name_sites(&session);
+        assemble_profile(&session);
+        describe_recording(&session);
+        loaded = !options->collect || collect_files(&session, error);
+    }
+    session_free(&session);
+    return loaded;
+}

@@ -1,0 +1,80 @@
+// What the steps of reading one perf.data share. In order, they are:
+//
+//   events.c    chooses the events and their unit
+//   gather.c    walks all samples into trees of sites, on all cores
+//   frames.c    names each distinct site
+//   assemble.c  turns the trees into the profile's
+//   modules.c   says which files were used, and saves them for `collect`
+#pragma once
+
+#include "base/text.h"
+#include "import/import.h"
+#include "stacks/join.h"
+#include "symbols/names.h"
+
+struct raw_thread {
+    struct raw_thread_key {
+        uint32_t pid, tid;
+        uint32_t life, process_life; // in the recording's tasks, or NONE
+    } key;
+    enum { THREAD_NEW, THREAD_KEPT, THREAD_DROPPED } choice;
+};
+
+// One worker's share of the samples. Its stacks, threads and sites have numbers of its own.
+struct harvest {
+    struct walker walker;
+    struct links links;
+    struct stack_tree stacks; // of sites; each starts with a SITE_ROOT
+    TABLE(struct raw_thread) threads;
+    TABLE(struct sample) samples;
+    uint64_t unreadable_count;
+    bool has_joinable_stacks;
+    chunk_buffer buffer;
+    VECTOR(struct stack_node) path; // the last stack, outermost first: each frame's own node and its site
+    uint32_t *session_sites;        // by its own number
+};
+
+// The frames that a site stands for.
+struct site_frames {
+    uint32_t first, count; // in the session's `frames`, outermost first
+    const char *function;  // NULL if it has no name
+    bool is_start_routine;
+    bool judged;
+    uint8_t verdict; // enum entry_verdict
+};
+
+struct session {
+    struct profile *profile;
+    const struct input *input;
+    const struct load_options *options;
+    struct recording recording;
+    struct search search;
+    struct catalog catalog;
+
+    uint32_t *events; // by the recording's number: the profile's, or NONE if it is not wanted
+    bool counts_samples;
+    struct number_range times;
+
+    struct harvest *harvests; // one per job
+    struct arena *arenas;     // likewise
+    TABLE(struct site) sites;
+    struct site_frames *site_frames;
+    index_vector frames;
+    VECTOR(struct name_query) queries;
+    uint32_t *binary_queries;               // by binary, or NONE
+    uint32_t *binary_modules, *jit_modules; // the profile's modules, or NONE where there is no frame
+};
+
+bool choose_events(struct session *session, struct error *error);
+void gather_samples(struct session *session);
+void name_sites(struct session *session);
+void assemble_profile(struct session *session);
+
+// The profile's module for a binary or a process's JIT code, described when first asked for.
+uint32_t module_of_binary(struct session *session, uint32_t binary);
+uint32_t module_of_jit(struct session *session, uint32_t jit);
+
+bool collect_files(struct session *session, struct error *error);
+
+// A thread's name, or a stand-in. The result may lie in `spare`.
+const char *name_of_life(const struct tasks *tasks, uint32_t life, uint32_t tid, struct short_text *spare);
