@@ -25,6 +25,7 @@ const SVG = "http://www.w3.org/2000/svg";
 const XHTML = "http://www.w3.org/1999/xhtml";
 const FEWEST_CHARACTERS = 3;
 const NARROWEST_WINDOW = 700;
+const LOWEST_PANE = 200;
 const CONTROLS_WIDTH = 640;
 
 /** @param {string} id */
@@ -95,8 +96,26 @@ const characterWidth = details.getComputedTextLength() / 100 || 6.65;
 const HINT = "Click a frame to zoom, / to search, Esc to reset.";
 details.textContent = HINT;
 
-function pictureWidth() {
-  return Math.max(NARROWEST_WINDOW, window.visualViewport?.width ?? window.innerWidth);
+// The boxes move into a pane that scrolls below the header, and that starts at the bottom, where the widest are.
+const headerHeight = Math.min(...new Set(boxes.map((box) => box.y)));
+const stackHeight = Number(picture.getAttribute("height")) - headerHeight;
+const frame = picture.appendChild(document.createElementNS(SVG, "foreignObject"));
+const pane = addControl("div", "pane", frame);
+const canvas = pane.appendChild(document.createElementNS(SVG, "svg"));
+canvas.appendChild(element("boxes")).setAttribute("transform", `translate(0 ${-headerHeight})`);
+canvas.setAttribute("height", String(stackHeight));
+frame.setAttribute("y", String(headerHeight));
+picture.removeAttribute("viewBox");
+
+function fitToWindow() {
+  const width = Math.max(NARROWEST_WINDOW, window.innerWidth);
+  const height = Math.min(stackHeight, Math.max(LOWEST_PANE, window.innerHeight - headerHeight));
+  picture.setAttribute("width", String(width));
+  picture.setAttribute("height", String(headerHeight + height));
+  frame.setAttribute("width", String(width));
+  frame.setAttribute("height", String(height));
+  holder.setAttribute("x", String(width - margin - CONTROLS_WIDTH));
+  draw();
 }
 
 /**
@@ -128,11 +147,7 @@ function isWithin(inner, outer) {
 }
 
 function draw() {
-  const width = pictureWidth();
-  const full = width - 2 * margin;
-  picture.removeAttribute("viewBox");
-  picture.setAttribute("width", String(width));
-  holder.setAttribute("x", String(width - margin - CONTROLS_WIDTH));
+  const full = pane.clientWidth - 2 * margin;
   reset.hidden = zoomed === boxes[0];
   for (const box of boxes) {
     const inside = box === zoomed || isWithin(box, zoomed);
@@ -194,7 +209,7 @@ function boxAt(event) {
 /** @param {Box} box */
 function describe(box) {
   const figures = `${(box.group.children[0].textContent ?? "").slice(box.name.whole.length)} ${box.name.origin}`;
-  const room = Math.floor((pictureWidth() - 2 * margin) / characterWidth) - figures.length;
+  const room = Math.floor((pane.clientWidth - 2 * margin) / characterWidth) - figures.length;
   return elide(box.name, Math.max(room, FEWEST_CHARACTERS)) + figures;
 }
 
@@ -217,9 +232,6 @@ window.addEventListener("keydown", (event) => {
     query.select();
   }
 });
-window.addEventListener("resize", draw);
-window.addEventListener("scroll", () => element("header").setAttribute("transform", `translate(0 ${window.scrollY})`));
+window.addEventListener("resize", fitToWindow);
 
-draw();
-// The widest frames are at the bottom.
-window.scrollTo(0, Number(picture.getAttribute("height")));
+fitToWindow();

@@ -2,7 +2,7 @@
 // Updates copy the path that they change.
 #include "base/range_map.h"
 
-#include "base/table.h"
+#include "base/hash.h"
 
 struct range_node {
     uint64_t address;

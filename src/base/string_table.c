@@ -1,11 +1,13 @@
 #include "base/string_table.h"
 
+#include "base/hash.h"
+
 uint32_t intern_bytes(struct string_table *table, const void *bytes, size_t length)
 {
     if (length == 0)
         return 0;
     hash_index_reserve(&table->index);
-    uint32_t hash = hash_bytes(bytes, length);
+    uint32_t hash = (uint32_t)XXH3_64bits(bytes, length);
     for (uint32_t position = hash;;) {
         struct hash_slot *slot = hash_index_probe(&table->index, hash, &position);
         if (!slot->successor) {

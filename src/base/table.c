@@ -7,7 +7,9 @@ void hash_index_grow(struct hash_index *index)
     if (index->mask == UINT32_MAX)
         out_of_memory();
     uint32_t mask = index->slots ? index->mask * 2 + 1 : 15;
-    struct hash_slot *slots = allocate((size_t)mask + 1, sizeof *slots);
+    // Probing reads a page before it writes there, which would fault fresh zero pages twice.
+    size_t size = ((size_t)mask + 1) * sizeof *index->slots;
+    struct hash_slot *slots = memset(allocate_large(size), 0, size);
     for (size_t i = 0; index->slots && i <= index->mask; i++) {
         struct hash_slot slot = index->slots[i];
         if (!slot.successor)

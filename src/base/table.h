@@ -5,9 +5,6 @@
 
 #include <string.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 // Finds item numbers by hash. Comparing the items is the caller's job.
 struct hash_index {
     struct hash_slot {
@@ -19,14 +16,21 @@ struct hash_index {
 
 void hash_index_grow(struct hash_index *index);
 
-static inline uint32_t hash_bytes(const void *bytes, size_t size)
+// For keys of a small, constant size, in which case this is a few multiplications.
+static inline __attribute__((always_inline)) uint32_t hash_key(const void *key, size_t size)
 {
-    return (uint32_t)XXH3_64bits(bytes, size);
+    uint64_t hash = 0;
+    for (size_t offset = 0; offset < size; offset += sizeof(uint32_t)) {
+        uint32_t word = 0;
+        memcpy(&word, (const char *)key + offset, MIN(sizeof word, size - offset));
+        hash = ((hash << 26 | hash >> 38) + word) * UINT64_C(0xf1357aea2e62a9c5);
+    }
+    return (uint32_t)((hash ^ hash >> 29) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
 static inline void hash_index_reserve(struct hash_index *index)
 {
-    if (index->count >= index->mask / 2)
+    if (index->count >= index->mask - index->mask / 4 - index->mask / 8)
         hash_index_grow(index);
 }
 
@@ -92,14 +96,14 @@ table_probe(const struct table *table, size_t item_size, const void *key, size_t
 static inline __attribute__((always_inline)) uint32_t table_find_untyped(const struct table *table, size_t item_size,
                                                                          const void *key, size_t key_size)
 {
-    return table->count ? table_probe(table, item_size, key, key_size, hash_bytes(key, key_size))->successor - 1 : NONE;
+    return table->count ? table_probe(table, item_size, key, key_size, hash_key(key, key_size))->successor - 1 : NONE;
 }
 
 static inline __attribute__((always_inline)) uint32_t table_intern_untyped(struct table *table, size_t item_size,
                                                                            const void *key, size_t key_size)
 {
     hash_index_reserve(&table->index);
-    uint32_t hash = hash_bytes(key, key_size);
+    uint32_t hash = hash_key(key, key_size);
     struct hash_slot *slot = table_probe(table, item_size, key, key_size, hash);
     if (!slot->successor) {
         hash_index_fill(&table->index, slot, hash, table->count);

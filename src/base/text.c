@@ -1,6 +1,5 @@
 #include "base/text.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 void text_append(text_buffer *text, const char *bytes, size_t length)
@@ -24,6 +23,23 @@ void text_format(text_buffer *text, const char *format, ...)
     va_end(arguments);
     text_add(text, string);
     free(string);
+}
+
+// Writes backwards from `end`, and returns the start. For what is printed too often for printf.
+static char *write_digits(char *end, uint64_t number, bool commas)
+{
+    for (unsigned count = 0; count == 0 || number; count++, number /= 10) {
+        if (commas && count && count % 3 == 0)
+            *--end = ',';
+        *--end = (char)('0' + number % 10);
+    }
+    return end;
+}
+
+void text_add_number(text_buffer *text, uint64_t number)
+{
+    char digits[24], *end = digits + sizeof digits, *start = write_digits(end, number, false);
+    text_append(text, start, (size_t)(end - start));
 }
 
 void text_cut(text_buffer *text, size_t length)
@@ -112,28 +128,30 @@ char *directory_name(const char *path)
 
 struct short_text with_commas(uint64_t number)
 {
-    char digits[24];
-    int count = snprintf(digits, sizeof digits, "%" PRIu64, number);
     struct short_text result = {0};
-    char *next = result.text;
-    for (int i = 0; i < count; i++) {
-        if (i > 0 && (count - i) % 3 == 0)
-            *next++ = ',';
-        *next++ = digits[i];
-    }
+    char *end = result.text + sizeof result.text - 1, *start = write_digits(end, number, true);
+    memmove(result.text, start, (size_t)(end - start) + 1);
     return result;
 }
 
 struct short_text as_duration(uint64_t nanoseconds)
 {
-    static const char *const units[] = {"ns", "µs", "ms", "s"};
-    double value = (double)nanoseconds;
+    static const char *const units[] = {" ns", " µs", " ms", " s"};
     size_t unit = 0;
-    for (; value >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
-        value /= 1000;
-    struct short_text result;
-    int decimals = unit == 0 || value >= 100 ? 0 : value >= 10 ? 1 : 2;
-    snprintf(result.text, sizeof result.text, "%.*f %s", decimals, value, units[unit]);
+    uint64_t size = 1;
+    for (; nanoseconds >= 1000 * size - size / 2 && unit + 1 < COUNT_OF(units); unit++)
+        size *= 1000;
+    size_t decimals = unit == 0 || nanoseconds >= 100 * size - size / 20 ? 0
+                      : nanoseconds >= 10 * size - size / 200            ? 1
+                                                                         : 2;
+    size /= decimals == 2 ? 100 : decimals == 1 ? 10 : 1;
+    struct short_text result = with_commas(nanoseconds / size + (nanoseconds % size >= (size + 1) / 2));
+    size_t length = strlen(result.text);
+    if (decimals) {
+        memmove(result.text + length - decimals + 1, result.text + length - decimals, decimals);
+        result.text[length++ - decimals] = '.';
+    }
+    memcpy(result.text + length, units[unit], strlen(units[unit]) + 1);
     return result;
 }
 

@@ -9,6 +9,7 @@ typedef VECTOR(char) text_buffer;
 void text_append(text_buffer *text, const char *bytes, size_t length);
 void text_add(text_buffer *text, const char *string);
 void text_format(text_buffer *text, const char *format, ...) PRINTF_LIKE(2, 3);
+void text_add_number(text_buffer *text, uint64_t number);
 void text_cut(text_buffer *text, size_t length);
 
 enum { NOT_UTF8 = 0x110000 };

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -43,6 +44,10 @@ static void print_overview(FILE *stream)
 int main(int count, char **arguments)
 {
     signal(SIGBUS, on_bus_error);
+    // Giving memory back and faulting it in again stalls every thread, and we are soon done.
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+    mallopt(M_TOP_PAD, 4 << 20);
     if (count < 2) {
         print_overview(stderr);
         return EXIT_USAGE;

@@ -1,17 +1,23 @@
 #include "export/escape.h"
 
-#include "base/text.h"
-
-void write_xml(FILE *stream, const char *string)
+void add_xml(text_buffer *text, const char *string)
 {
     for (;; string++) {
         size_t length = strcspn(string, "&<>\"");
-        fwrite_unlocked(string, 1, length, stream);
+        text_append(text, string, length);
         string += length;
         if (!*string)
             return;
-        fputs_unlocked(*string == '&' ? "&amp;" : *string == '<' ? "&lt;" : *string == '>' ? "&gt;" : "&quot;", stream);
+        text_add(text, *string == '&' ? "&amp;" : *string == '<' ? "&lt;" : *string == '>' ? "&gt;" : "&quot;");
     }
+}
+
+void write_xml(FILE *stream, const char *string)
+{
+    text_buffer text = {0};
+    add_xml(&text, string);
+    fputs(text.items, stream);
+    vector_free(&text);
 }
 
 void write_json_string(FILE *stream, const char *string)
@@ -25,7 +31,8 @@ void write_json_string(FILE *stream, const char *string)
         else if (!is_printable(code) || code == '<' || code == '>' || code == '&')
             fprintf(stream, "\\u%04x", code == NOT_UTF8 ? 0xfffd : code);
         else
-            fwrite_unlocked(string, 1, size, stream);
+            for (size_t i = 0; i < size; i++)
+                putc_unlocked(string[i], stream);
         string += size;
     }
     putc_unlocked('"', stream);

@@ -1,10 +1,9 @@
 #include "export/svg.h"
 
+#include "base/hash.h"
 #include "export/escape.h"
 #include "export/flame_layout.h"
 #include "profile/short_name.h"
-
-#include <inttypes.h>
 
 // From web/, embedded by the build.
 extern const char flamegraph_js[], flamegraph_css[];
@@ -34,8 +33,14 @@ struct painter {
     struct amount all;
     uint32_t height;
     TABLE(uint32_t) labels; // those drawn, numbered for the script
-    text_buffer text, brief;
+    text_buffer markup, text, brief;
 };
+
+// Damaged weights can wrap around when they are added.
+static double fraction(const struct painter *painter, uint64_t weight)
+{
+    return (double)MIN(weight, painter->all.weight) / (double)MAX(painter->all.weight, 1);
+}
 
 static enum paint paint_of(const struct frame *frame)
 {
@@ -89,45 +94,79 @@ static void add_elided(struct painter *painter, const char *name, size_t room)
         text_format(&painter->text, "%.*s…", (int)size_of_characters(own, room - 1), own);
 }
 
-static void write_tooltip(struct painter *painter, const struct box *box)
+// There are many boxes, and printf would take longer than reading the recording did.
+static void add_field(text_buffer *text, const char *before, uint64_t number)
+{
+    text_add(text, before);
+    text_add_number(text, number);
+}
+
+static void add_decimal_field(text_buffer *text, const char *before, double number)
+{
+    uint64_t hundredths = (uint64_t)(number * 100 + 0.5);
+    add_field(text, before, hundredths / 100);
+    add_field(text, hundredths % 100 < 10 ? ".0" : ".", hundredths % 100);
+}
+
+static void add_colour(text_buffer *text, uint32_t colour)
+{
+    for (int shift = 20; shift >= 0; shift -= 4)
+        text_append(text, &"0123456789abcdef"[colour >> shift & 15], 1);
+}
+
+static void make_tooltip(struct painter *painter, const struct box *box)
 {
     const struct profile *profile = painter->profile;
     text_buffer *text = &painter->text;
     text_cut(text, 0);
-    text_format(text, "%s (", name_of(painter, box->label));
+    text_add(text, name_of(painter, box->label));
+    text_add(text, " (");
     if (!equal_strings(profile_text(profile, profile->unit), "samples")) {
         add_weight(text, profile, box->amount.weight);
         text_add(text, ", ");
     }
-    text_format(text, "%s sample%s, %.2f%%)", with_commas(box->amount.count).text, plural(box->amount.count),
-                100 * (double)box->amount.weight / (double)MAX(painter->all.weight, 1));
-    write_xml(painter->stream, text->items);
+    text_add(text, with_commas(box->amount.count).text);
+    add_decimal_field(text, box->amount.count == 1 ? " sample, " : " samples, ",
+                      100 * fraction(painter, box->amount.weight));
+    text_add(text, "%)");
 }
 
 static void write_box(struct painter *painter, const struct box *box)
 {
     enum { FEWEST_CHARACTERS = 3 };
-    FILE *stream = painter->stream;
     const char *name = name_of(painter, box->label);
-    double scale = (WIDTH - 2 * MARGIN) / (double)MAX(painter->all.weight, 1);
-    double x = MARGIN + (double)box->start * scale, width = (double)box->amount.weight * scale;
+    double x = MARGIN + fraction(painter, box->start) * (WIDTH - 2 * MARGIN),
+           width = fraction(painter, box->amount.weight) * (WIDTH - 2 * MARGIN);
     uint32_t y = painter->height - MARGIN - (box->depth + 1) * ROW_HEIGHT;
-    fprintf(stream, "<g data-box=\"%u %" PRIu64 " %" PRIu64 " %" PRIu64 "\"><title>",
-            table_intern(&painter->labels, &box->label), box->start, box->amount.weight, box->undrawn);
-    write_tooltip(painter, box);
+    text_buffer *markup = &painter->markup;
+    text_cut(markup, 0);
+    add_field(markup, "<g data-box=\"", table_intern(&painter->labels, &box->label));
+    add_field(markup, " ", box->start);
+    add_field(markup, " ", box->amount.weight);
+    add_field(markup, " ", box->undrawn);
+    text_add(markup, "\"><title>");
+    make_tooltip(painter, box);
+    add_xml(markup, painter->text.items);
+    add_decimal_field(markup, "</title><rect x=\"", x);
+    add_field(markup, "\" y=\"", y);
+    add_decimal_field(markup, "\" width=\"", width);
+    add_field(markup, "\" height=\"", ROW_HEIGHT - 1);
+    text_add(markup, "\" fill=\"#");
     // XXH64 is frozen, so colours stay the same from release to release.
-    uint32_t colour = colour_of(paint_of(frame_of(painter, box->label)), XXH64(name, strlen(name), 0) & 255);
-    fprintf(stream, "</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"/>", x, y, width,
-            ROW_HEIGHT - 1, colour);
+    add_colour(markup, colour_of(paint_of(frame_of(painter, box->label)), XXH64(name, strlen(name), 0) & 255));
+    text_add(markup, "\"/>");
     double room = (width - 2 * TEXT_INSET) / CHARACTER_WIDTH;
     if (room >= FEWEST_CHARACTERS) {
+        add_decimal_field(markup, "<text x=\"", x + TEXT_INSET);
+        add_field(markup, "\" y=\"", y + ROW_HEIGHT - 5);
+        text_add(markup, "\">");
         text_cut(&painter->text, 0);
         add_elided(painter, name, (size_t)room);
-        fprintf(stream, "<text x=\"%.2f\" y=\"%u\">", x + TEXT_INSET, y + ROW_HEIGHT - 5);
-        write_xml(stream, painter->text.items);
-        fputs("</text>", stream);
+        add_xml(markup, painter->text.items);
+        text_add(markup, "</text>");
     }
-    fputs("</g>\n", stream);
+    text_add(markup, "</g>\n");
+    fwrite_unlocked(markup->items, 1, markup->count, painter->stream);
 }
 
 // For each label: the name, its short form if that differs, the length of the own name in it, and where it is from.
@@ -221,6 +260,7 @@ void write_svg(FILE *stream, const struct profile *profile, const struct quality
     write_names(&painter);
     fprintf(stream, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flamegraph_js);
     table_free(&painter.labels);
+    vector_free(&painter.markup);
     vector_free(&painter.text);
     vector_free(&painter.brief);
     vector_free(&layout.boxes);

@@ -38,7 +38,7 @@ static void read_build_ids(struct perf_header *header, struct cursor *section)
     }
 }
 
-// Keeps what follows the recorder's own options, where that can be told.
+// Keeps what follows "--", if that is there.
 static void read_command(struct perf_header *header, struct cursor *section)
 {
     text_buffer command = {0};

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <zstd.h>
 
-enum { CHUNK_SIZE = 2 << 20, RECORDS_TO_RESUME = 6, POSITION_BITS = 46 };
+enum { CHUNK_SIZE = 2 << 20, RECORDS_TO_RESUME = 6, RECORDS_PREFETCHED = 6, POSITION_BITS = 46 };
 
 // perf -z compresses a file's records as one zstd stream, and cuts that into records wherever it likes.
 struct inflater {
@@ -51,9 +51,13 @@ static inline bool read_record(struct cursor *records, struct record *record, st
         struct cursor body = record->body;
         *payload = read_bytes(&cursor, record->type == RECORD_AUXTRACE ? read_u64(&body) : read_u32(&body));
     }
-    if (!cursor.failed)
-        *records = cursor;
-    return !cursor.failed;
+    if (cursor.failed)
+        return false;
+    // Each header says where the next is, so the walk would wait for memory at each. Records are mostly of one size.
+    size_t ahead = RECORDS_PREFETCHED * (size_t)(cursor.next - records->next);
+    __builtin_prefetch(cursor.next + MIN(ahead, cursor_left(&cursor)));
+    *records = cursor;
+    return true;
 }
 
 bool chunk_next_record(struct chunk *chunk, struct record *record)

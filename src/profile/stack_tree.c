@@ -16,7 +16,7 @@ void stack_tree_free(struct stack_tree *tree)
 uint32_t stack_branch(struct stack_tree *tree, struct stack_node node)
 {
     hash_index_reserve(&tree->branches);
-    uint32_t hash = hash_bytes(&node, sizeof node);
+    uint32_t hash = hash_key(&node, sizeof node);
     for (uint32_t position = hash;;) {
         struct hash_slot *slot = hash_index_probe(&tree->branches, hash, &position);
         if (!slot->successor) {

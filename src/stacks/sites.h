@@ -27,7 +27,7 @@ struct address_space {
     uint64_t time;
 };
 
-enum { SITE_CACHE_BITS = 14 };
+enum { SITE_CACHE_BITS = 13 };
 
 struct cached_site {
     uint64_t address;

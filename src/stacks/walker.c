@@ -5,6 +5,8 @@
 // More than fit in the largest copy of a stack. Only signal frames that point at each other get here.
 enum { MAX_UNWOUND_FRAMES = 16384 };
 
+enum { PREFETCHED_STACK_SIZE = 8192, CACHE_LINE_SIZE = 64 };
+
 struct walk {
     struct walker *walker;
     const struct perf_sample *sample;
@@ -26,6 +28,7 @@ void walker_free(struct walker *walker)
     site_finder_free(&walker->finder);
     vector_free(&walker->sites);
     vector_free(&walker->unwound);
+    vector_free(&walker->previous_chain);
 }
 
 static inline struct cached_site *push(struct walk *walk, const struct address_space *space, uint64_t address)
@@ -101,16 +104,40 @@ static void check_leaf(struct walk *walk, struct cached_site *leaf)
     walk->walker->misses_caller = !link;
 }
 
+// Consecutive samples mostly share their outer frames. Gives at least `count` entries, outermost first.
+static struct chain_entry *recall_chain(struct walk *walk, size_t count)
+{
+    struct walker *walker = walk->walker;
+    const struct address_space *old = &walker->previous_space, *new = &walk->user;
+    if (old->pid != new->pid || old->version != new->version || old->jit_version != new->jit_version)
+        walker->previous_chain.count = 0;
+    walker->previous_space = *new;
+    while (walker->previous_chain.count <= count)
+        vector_push(&walker->previous_chain, (struct chain_entry){.address = (uint64_t)PERF_CONTEXT_MAX});
+    return walker->previous_chain.items;
+}
+
 static void walk_frame_pointers(struct walk *walk, uint64_t leaf)
 {
     check_leaf(walk, push(walk, &walk->user, leaf));
+    struct walker *walker = walk->walker;
+    struct cursor chain = walk->user_chain;
+    size_t count = cursor_left(&chain) / sizeof(uint64_t);
     uint64_t mask = walk->architecture ? walk->architecture->address_mask : UINT64_MAX;
-    for (struct cursor chain = walk->user_chain; cursor_left(&chain); walk->chain_length++) {
-        uint64_t entry = read_u64(&chain);
-        if (!is_marker(entry))
-            push(walk, &walk->user, (entry & mask) - 1);
+    struct chain_entry *previous = recall_chain(walk, count);
+    vector_reserve(&walker->sites, count);
+    uint32_t *sites = walker->sites.items + walker->sites.count;
+    for (struct chain_entry *known = previous + count; known-- > previous;) {
+        uint64_t address = read_u64(&chain);
+        if (is_marker(address))
+            continue;
+        if (known->address != address)
+            *known = (struct chain_entry){address, site_at(&walker->finder, &walk->user, (address & mask) - 1)->site};
+        *sites++ = known->site;
     }
-    walk->walker->end = STACK_BROKEN_CHAIN;
+    walker->sites.count = (size_t)(sites - walker->sites.items);
+    walk->chain_length += count;
+    walker->end = STACK_BROKEN_CHAIN;
 }
 
 // Each record is a call that has not returned, and `from` is the call instruction itself.
@@ -135,6 +162,9 @@ static void walk_stack_copy(struct walk *walk, struct unwind_state *state)
     struct walker *walker = walk->walker;
     const struct architecture *architecture = state->architecture;
     size_t leaf = walker->sites.count;
+    // Each frame is another cache miss, which depends on the one before. Fetching them all at once is faster.
+    for (size_t offset = 0; offset < MIN(cursor_left(&state->stack), PREFETCHED_STACK_SIZE); offset += CACHE_LINE_SIZE)
+        __builtin_prefetch(state->stack.next + offset);
     enum step_result result = STEP_TAKEN;
     while (result == STEP_TAKEN && walker->unwound.count < MAX_UNWOUND_FRAMES) {
         struct unwound_frame frame = {.address = state->registers[architecture->program_counter]};

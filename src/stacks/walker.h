@@ -11,11 +11,18 @@ struct unwound_frame {
     uint64_t stack_pointer; // 0 when unknown
 };
 
+struct chain_entry {
+    uint64_t address;
+    uint32_t site;
+};
+
 // One thread's state, and its last result.
 struct walker {
     const struct recording *recording;
     struct site_finder finder;
     bool checks_leaves; // sets `misses_caller`, which takes the binaries' CFI
+    struct address_space previous_space;
+    VECTOR(struct chain_entry) previous_chain;
 
     index_vector sites;                   // leaf first
     VECTOR(struct unwound_frame) unwound; // for the last of those

@@ -1,6 +1,6 @@
 #include "symbols/binary.h"
 
-#include "base/table.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "symbols/code_file.h"
 #include "symbols/debug_file.h"

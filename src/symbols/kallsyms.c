@@ -3,6 +3,8 @@
 #include "base/lines.h"
 #include "base/text.h"
 
+enum { TYPICAL_LINE_LENGTH = 36 };
+
 // Takes "[module]" off the end of the line.
 static const char *read_module(struct kallsyms *kallsyms, struct cursor *line, const char *previous)
 {
@@ -19,6 +21,7 @@ static const char *read_module(struct kallsyms *kallsyms, struct cursor *line, c
 void kallsyms_parse(struct kallsyms *kallsyms, struct bytes text)
 {
     *kallsyms = (struct kallsyms){0};
+    vector_reserve(&kallsyms->symbols, text.size / TYPICAL_LINE_LENGTH);
     const char *module = "";
     struct cursor lines = lines_of(text);
     for (struct cursor line; next_line(&lines, &line);) {

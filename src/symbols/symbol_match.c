@@ -5,7 +5,7 @@
 void symbol_match_init(struct symbol_match *match, const uint64_t *addresses, size_t count)
 {
     *match = (struct symbol_match){addresses, count, allocate(count, sizeof(struct symbol)),
-                                   allocate(count, sizeof(struct symbol))};
+                                   allocate(count, sizeof(struct symbol)), 0};
 }
 
 // name@VERSION serves only old programs; name@@VERSION is current.
@@ -34,7 +34,11 @@ static bool ends_later(const struct symbol *a, const struct symbol *b)
 
 void symbol_match_offer(struct symbol_match *match, struct symbol symbol)
 {
-    size_t index = count_below(match->addresses, match->count, sizeof *match->addresses, symbol.start);
+    // Neighbours in a table often lie between the same two addresses.
+    size_t index = match->last_index;
+    if ((index > 0 && match->addresses[index - 1] >= symbol.start) ||
+        (index < match->count && match->addresses[index] < symbol.start))
+        index = match->last_index = count_below(match->addresses, match->count, sizeof *match->addresses, symbol.start);
     if (index == match->count)
         return;
     struct symbol *nearest = &match->nearest[index];

@@ -15,6 +15,7 @@ struct symbol_match {
     size_t count;
     // For each address, of the symbols that start between the previous address and it:
     struct symbol *nearest, *farthest; // the one that starts last, and the one that ends last
+    size_t last_index;
 };
 
 void symbol_match_init(struct symbol_match *match, const uint64_t *addresses, size_t count);

@@ -174,6 +174,19 @@ static bool run(struct machine *machine, struct cursor code, uint64_t address)
     return !machine->code.failed;
 }
 
+static uint32_t plain_size(const struct unwind_rule *rule)
+{
+    uint32_t size = 0;
+    bool saves_return_address = false;
+    for (const struct location *saved = rule->saved; saved < rule->saved + rule->saved_count; saved++) {
+        if (saved->kind != LOCATION_AT_OFFSET || saved->offset > -(int32_t)sizeof(uint64_t))
+            return 0;
+        size = MAX(size, -(uint32_t)saved->offset);
+        saves_return_address |= saved->number == rule->return_register;
+    }
+    return saves_return_address && !rule->is_signal_frame ? size : 0;
+}
+
 const struct unwind_rule *rule_from_description(const struct frame_description *description, uint64_t address,
                                                 struct arena *arena)
 {
@@ -205,5 +218,6 @@ const struct unwind_rule *rule_from_description(const struct frame_description *
         saved[rule->saved_count] = row->registers[i];
         saved[rule->saved_count++].number = (uint8_t)i;
     }
+    rule->plain_size = plain_size(rule);
     return rule;
 }

@@ -41,23 +41,31 @@ static bool calls_setjmp(struct binary *binary, uint64_t address, uint64_t setjm
     return false;
 }
 
-enum entry_verdict judge_entry(struct binary *binary, uint64_t address, const char *name, struct arena *scratch)
+static enum entry_verdict judge_in_glibc(struct entry_judge *judge, struct binary *binary, uint64_t address)
+{
+    if (judge->libc != binary) {
+        judge->libc = binary;
+        judge->setjmp =
+            binary->code->machine == EM_X86_64 ? elf_symbol_address(binary->code, SHT_DYNSYM, "_setjmp") : 0;
+    }
+    return !judge->setjmp ? MAYBE_ENTRY : calls_setjmp(binary, address, judge->setjmp) ? START_ROUTINE : NOT_ENTRY;
+}
+
+enum entry_verdict judge_entry(struct entry_judge *judge, struct binary *binary, uint64_t address, const char *name)
 {
     if (name && is_start_routine(name))
         return START_ROUTINE;
     struct elf *code = binary_code(binary);
-    if (!code)
-        return MAYBE_ENTRY;
-    const struct architecture *architecture = architecture_of_machine(code->machine);
-    if (architecture && rule_in_binary(architecture, binary, address, scratch)->kind == RULE_ENTRY)
-        return THREAD_ENTRY;
-    if (name)
-        return equal_strings(name, "_start") ? THREAD_ENTRY : NOT_ENTRY;
     const char *file = base_name(binary->identity.path);
-    if (starts_with(file, "libc.so") || starts_with(file, "libc-2")) {
-        uint64_t setjmp = code->machine == EM_X86_64 ? elf_symbol_address(code, SHT_DYNSYM, "_setjmp") : 0;
-        return !setjmp ? MAYBE_ENTRY : calls_setjmp(binary, address, setjmp) ? START_ROUTINE : NOT_ENTRY;
-    }
-    bool is_static = !elf_segment(code, PT_INTERP) && !strstr(file, ".so") && binary->identity.kind == BINARY_USER;
-    return is_static || starts_with(file, "ld-") || starts_with(file, "libpthread") ? MAYBE_ENTRY : NOT_ENTRY;
+    bool is_glibc = starts_with(file, "libc.so") || starts_with(file, "libc-2");
+    bool is_static = !elf_segment(code, PT_INTERP) && !strstr(file, ".so");
+    bool has_libc = is_glibc || is_static || starts_with(file, "ld-") || starts_with(file, "libpthread");
+    if (!has_libc && address - code->entry >= MAX_ENTRY_CODE_SIZE)
+        return NOT_ENTRY;
+    const struct architecture *architecture = architecture_of_machine(code->machine);
+    if (architecture && rule_in_binary(architecture, binary, address, &judge->rules)->kind == RULE_ENTRY)
+        return THREAD_ENTRY;
+    if (name || !has_libc)
+        return name && equal_strings(name, "_start") ? THREAD_ENTRY : NOT_ENTRY;
+    return is_glibc ? judge_in_glibc(judge, binary, address) : MAYBE_ENTRY;
 }

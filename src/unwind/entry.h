@@ -12,5 +12,12 @@ enum entry_verdict {
 
 bool is_start_routine(const char *name);
 
-// `name` is the function's, or NULL. `scratch` is for the rule.
-enum entry_verdict judge_entry(struct binary *binary, uint64_t address, const char *name, struct arena *scratch);
+// A zeroed one is ready. Free its arena.
+struct entry_judge {
+    struct arena rules;
+    const struct binary *libc; // the last one seen, and where it has _setjmp
+    uint64_t setjmp;
+};
+
+// `name` is the function's, or NULL.
+enum entry_verdict judge_entry(struct entry_judge *judge, struct binary *binary, uint64_t address, const char *name);

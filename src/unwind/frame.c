@@ -2,8 +2,8 @@
 
 #include "unwind/expression.h"
 
-// A frame pointer further than this above the stack pointer is some other value.
-enum { MAX_FRAME_SIZE = 1 << 20 };
+// A frame pointer, or a CFA, further than this above the stack pointer is some other value.
+enum { MAX_FRAME_SIZE = 1 << 20, MAX_STACK_SIZE = 1 << 30 };
 
 static void set_register(struct unwind_state *state, uint8_t number, uint64_t value)
 {
@@ -99,15 +99,10 @@ static inline bool recover(struct unwind_state *state, const struct location *lo
     }
 }
 
-enum step_result unwind_step(struct unwind_state *state, const struct unwind_rule *rule)
+// Returns whether the return address was among them.
+static bool restore_registers(struct unwind_state *state, const struct unwind_rule *rule, uint64_t cfa)
 {
-    if (rule->kind != RULE_CFI)
-        return rule->kind == RULE_ENTRY ? STEP_AT_ENTRY : step_by_frame_pointer(state);
-    const struct architecture *architecture = state->architecture;
-    uint64_t cfa, values[REGISTER_COUNT], recovered = 0, lost = 0, return_address;
-    state->ran_off_copy = false;
-    if (!find_cfa(state, rule, &cfa))
-        return state->ran_off_copy ? STEP_OFF_COPY : STEP_FAILED;
+    uint64_t values[REGISTER_COUNT], recovered = 0, lost = 0;
     for (size_t i = 0; i < rule->saved_count; i++) {
         uint64_t bit = UINT64_C(1) << rule->saved[i].number;
         if (recover(state, &rule->saved[i], cfa, &values[i]))
@@ -115,18 +110,45 @@ enum step_result unwind_step(struct unwind_state *state, const struct unwind_rul
         else
             lost |= bit;
     }
-    uint64_t old_stack_pointer = state->registers[architecture->stack_pointer];
-    // Only the innermost frame can still have its return address in a register.
-    bool may_return = recovered >> rule->return_register & 1 ||
-                      (state->is_exact && rule->return_register != architecture->program_counter);
-    set_register(state, architecture->stack_pointer, cfa);
+    set_register(state, state->architecture->stack_pointer, cfa);
     for (size_t i = 0; i < rule->saved_count; i++)
         if (recovered >> rule->saved[i].number & 1)
             state->registers[rule->saved[i].number] = values[i];
     state->known = (state->known | recovered) & ~lost;
-    if (!may_return || !unwind_register(state, rule->return_register, &return_address))
-        return state->ran_off_copy && cfa - old_stack_pointer <= 1024 * (uint64_t)MAX_FRAME_SIZE ? STEP_OFF_COPY
-                                                                                                 : STEP_FAILED;
+    return recovered >> rule->return_register & 1;
+}
+
+// The same for the usual rule, with one check of the bounds for all the registers.
+static inline bool restore_plainly(struct unwind_state *state, const struct unwind_rule *rule, uint64_t cfa)
+{
+    uint64_t top = cfa - state->stack_address, known = state->known;
+    if (!rule->plain_size || top < rule->plain_size || top > cursor_left(&state->stack) || state->stack.swap ||
+        state->architecture->word_size != sizeof(uint64_t))
+        return false;
+    const uint8_t *frame = state->stack.next + top;
+    state->registers[state->architecture->stack_pointer] = cfa;
+    for (const struct location *saved = rule->saved, *end = saved + rule->saved_count; saved < end; saved++) {
+        known |= UINT64_C(1) << saved->number;
+        memcpy(&state->registers[saved->number], frame + saved->offset, sizeof(uint64_t));
+    }
+    state->known = known | UINT64_C(1) << state->architecture->stack_pointer;
+    return true;
+}
+
+enum step_result unwind_step(struct unwind_state *state, const struct unwind_rule *rule)
+{
+    if (rule->kind != RULE_CFI)
+        return rule->kind == RULE_ENTRY ? STEP_AT_ENTRY : step_by_frame_pointer(state);
+    const struct architecture *architecture = state->architecture;
+    uint64_t cfa, return_address, old_stack_pointer = state->registers[architecture->stack_pointer];
+    state->ran_off_copy = false;
+    if (!find_cfa(state, rule, &cfa))
+        return state->ran_off_copy ? STEP_OFF_COPY : STEP_FAILED;
+    bool restored = restore_plainly(state, rule, cfa) || restore_registers(state, rule, cfa);
+    // Only the innermost frame can still have its return address in a register.
+    bool in_register = state->is_exact && rule->return_register != architecture->program_counter;
+    if (!(restored || in_register) || !unwind_register(state, rule->return_register, &return_address))
+        return state->ran_off_copy && cfa - old_stack_pointer <= MAX_STACK_SIZE ? STEP_OFF_COPY : STEP_FAILED;
     if (!rule->is_signal_frame && cfa < old_stack_pointer + !state->is_exact)
         return STEP_FAILED; // a stack only grows down
     state->is_exact = rule->is_signal_frame;

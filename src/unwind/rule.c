@@ -4,9 +4,6 @@
 #include "base/text.h"
 #include "symbols/plt.h"
 
-// The dynamic loader's entry code has no CFI, and is no longer than this.
-enum { MAX_ENTRY_CODE_SIZE = 128 };
-
 const struct unwind_rule frame_pointer_rule = {.kind = RULE_FRAME_POINTER};
 
 static bool is_signal_return(const struct architecture *architecture, const struct elf *code, uint64_t address)
@@ -52,6 +49,7 @@ static size_t words_pushed_in_plt(const struct elf *code, const struct elf_secti
     return within >= (bytes_start_with(stub, "\xff\x25") ? 11U : 9U);
 }
 
+// The dynamic loader's has no CFI.
 static bool is_entry_code(struct binary *binary, uint64_t address)
 {
     uint64_t entry = binary->code->entry;

@@ -21,6 +21,9 @@ struct location {
     uint8_t kind, number;
 };
 
+// The code at a file's entry point is no longer than this.
+enum { MAX_ENTRY_CODE_SIZE = 128 };
+
 enum rule_kind {
     RULE_FRAME_POINTER, // there is no CFI
     RULE_CFI,
@@ -30,6 +33,9 @@ enum rule_kind {
 struct unwind_rule {
     uint8_t kind, return_register, saved_count;
     bool is_signal_frame;
+    // Nearly always, all that is saved is the return address and some registers, in this many bytes below the CFA.
+    // Otherwise 0.
+    uint32_t plain_size;
     struct location cfa; // register `number` plus `offset`, or an expression
     const struct location *saved;
 };

@@ -11,6 +11,7 @@ struct translation {
 struct assembler {
     struct session *session;
     struct links links;
+    struct entry_judge judge;
     index_vector callers;
     uint32_t truncated; // the frame
 };
@@ -23,15 +24,16 @@ static inline uint32_t push_site(struct session *session, uint32_t stack, uint32
     return stack;
 }
 
-static enum entry_verdict verdict_on(struct session *session, uint32_t number)
+static enum entry_verdict verdict_on(struct assembler *assembler, uint32_t number)
 {
+    struct session *session = assembler->session;
     const struct site *site = &session->sites.items[number];
     struct site_frames *frames = &session->site_frames[number];
     if (site->kind != SITE_BINARY)
         return site->kind == SITE_UNPLACED ? MAYBE_ENTRY : NOT_ENTRY;
     struct binary *binary = session->catalog.binaries.items[site->source];
     if (!frames->judged && binary->identity.kind == BINARY_USER)
-        frames->verdict = (uint8_t)judge_entry(binary, site->address, frames->function, session->arenas);
+        frames->verdict = (uint8_t)judge_entry(&assembler->judge, binary, site->address, frames->function);
     frames->judged = true;
     return frames->verdict;
 }
@@ -40,7 +42,7 @@ static enum entry_verdict verdict_on(struct session *session, uint32_t number)
 static struct translation begin_stack(struct assembler *assembler, enum stack_end end, uint32_t site)
 {
     struct session *session = assembler->session;
-    enum entry_verdict verdict = is_cut_short(end) ? verdict_on(session, site) : NOT_ENTRY;
+    enum entry_verdict verdict = is_cut_short(end) ? verdict_on(assembler, site) : NOT_ENTRY;
     if (verdict >= THREAD_ENTRY)
         end = STACK_COMPLETE;
     else if (verdict == MAYBE_ENTRY && end == STACK_BROKEN_CHAIN)
@@ -141,5 +143,6 @@ void assemble_profile(struct session *session)
     }
     free(links);
     links_free(&assembler.links);
+    arena_free(&assembler.judge.rules);
     vector_free(&assembler.callers);
 }

@@ -1,0 +1,37 @@
+# A thin front for CMake and the scripts. `make` only builds; the other targets first install what they lack.
+BUILD ?= build
+CMAKE_FLAGS ?=
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all deps demo test lint bench clean
+
+all:
+	@scripts/deps check build
+	@cmake -S . -B $(BUILD) $(CMAKE_FLAGS) --log-level=WARNING >/dev/null
+	@cmake --build $(BUILD) --parallel $$(nproc) --target perflame $(TARGETS)
+
+deps:
+	@scripts/deps install build demo test lint bench
+
+demo:
+	@scripts/deps install build demo
+	@$(MAKE) all
+	@scripts/demo $(BUILD)
+
+test:
+	@scripts/deps install build test
+	@$(MAKE) all TARGETS=test_programs
+	@scripts/test $(BUILD) $(TESTS)
+
+lint:
+	@scripts/deps install build test lint
+	@$(MAKE) all
+	@scripts/lint $(BUILD)
+
+bench:
+	@scripts/deps install build bench
+	@$(MAKE) all
+	@PATH="$$PATH:$$PWD/build/tools/bin" python3 bench/bench.py $(BUILD) $(BENCH)
+
+clean:
+	rm -rf build

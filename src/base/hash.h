@@ -1,0 +1,5 @@
+// xxHash, for strings and for hashes that are stored or shown.
+#pragma once
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
