@@ -52,3 +52,13 @@ add_executable(perflame ${cli_sources})
 target_compile_definitions(perflame PRIVATE PERFLAME_VERSION="${PROJECT_VERSION}")
 target_compile_options(perflame PRIVATE ${warnings})
 target_link_libraries(perflame PRIVATE perflame_core)
+
+# `make test` builds these, and pytest runs them.
+add_custom_target(test_programs)
+find_library(cmocka_library cmocka)
+file(GLOB unit_sources CONFIGURE_DEPENDS tests/unit/*.c)
+if(cmocka_library)
+  add_executable(unit_tests EXCLUDE_FROM_ALL ${unit_sources})
+  target_link_libraries(unit_tests PRIVATE perflame_core ${cmocka_library})
+  add_dependencies(test_programs unit_tests)
+endif()

@@ -106,7 +106,9 @@ def race(contestants: list[Contestant], folder: Path) -> None:
     for round_number in range(ROUNDS):
         rivals = [min(peer.seconds) for peer in contestants[1:] if peer.seconds and peer.finds_names]
         for contestant in contestants:
-            if not contestant.failure and (round_number == 0 or min(contestant.seconds) <= 2 * min(rivals, default=1e9)):
+            if not contestant.failure and (
+                round_number == 0 or min(contestant.seconds) <= 2 * min(rivals, default=1e9)
+            ):
                 time_once(contestant, folder)
 
 
@@ -133,7 +135,9 @@ def measure(perflame: str, recording: Recording, folder: Path) -> bool:
         remark = "" if contestant.finds_names else "  (finds no names)"
         print(f"  {contestant.name:26} {seconds:7.3f} s {contestant.megabytes:6.0f} MB {ratio:7.1f}x{remark}")
     met = bool(ratios) and min(ratios) >= recording.wanted_ratio and ours.megabytes <= MOST_MEGABYTES
-    print(f"  target of {recording.wanted_ratio}x within {MOST_MEGABYTES} MB: {'met' if met else 'MISSED'}\n", flush=True)
+    print(
+        f"  target of {recording.wanted_ratio}x within {MOST_MEGABYTES} MB: {'met' if met else 'MISSED'}\n", flush=True
+    )
     return met
 
 

@@ -162,6 +162,9 @@ static void find_recording_limits(struct builder *builder)
                 arena_format(&builder->findings->arena, "stacks are larger than the %s bytes that were copied",
                              with_commas(profile->stack_copy_size).text),
                 profile->stack_copy_size < LARGEST_STACK_COPY - 1024 ? larger_copy : no_copy);
+    add_finding(builder, "stack-page", FINDING_USUAL, ends[STACK_COPY_STOPPED],
+                "the kernel stopped copying stacks at a page that had never been touched",
+                (struct remedy){"Build with frame pointers and record with those", "perf record -g …"});
     add_finding(builder, "stack-depth", FINDING_USUAL, ends[STACK_TOO_DEEP], "stacks have more frames than were kept",
                 (struct remedy){"Record with --call-graph dwarf, or for frame pointers raise the kernel's limit",
                                 "sudo sysctl kernel.perf_event_max_stack=1024"});

@@ -65,6 +65,7 @@ enum stack_end {
     STACK_UNVERIFIED,    // there is nothing to tell by
     STACK_ABSENT,        // recorded without call graphs
     STACK_COPY_ENDED,    // truncated: the copy of the stack was too small
+    STACK_COPY_STOPPED,  // truncated: the kernel stopped copying at a page that was not in memory
     STACK_TOO_DEEP,      // truncated: the kernel or the CPU keeps only so many frames
     STACK_BROKEN_CHAIN,  // broken: code without frame pointers
     STACK_BROKEN_UNWIND, // broken: code without call frame information

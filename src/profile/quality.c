@@ -27,7 +27,8 @@ struct quality profile_quality(const struct profile *profile)
     }
     free(counts);
     quality.complete = quality.ends[STACK_COMPLETE] + quality.ends[STACK_JOINED];
-    quality.truncated = quality.ends[STACK_COPY_ENDED] + quality.ends[STACK_TOO_DEEP];
+    quality.truncated =
+        quality.ends[STACK_COPY_ENDED] + quality.ends[STACK_COPY_STOPPED] + quality.ends[STACK_TOO_DEEP];
     quality.broken = quality.ends[STACK_BROKEN_CHAIN] + quality.ends[STACK_BROKEN_UNWIND];
     return quality;
 }

@@ -1,27 +1,24 @@
 #include "profile/totals.h"
 
-struct row_key {
-    uint32_t name, within;
-};
-
 struct builder {
     struct totals *totals;
-    TABLE(struct row_key) keys;
+    TABLE(uint32_t) names;
     text_buffer name, within;
 };
 
-// Takes the names from the builder's buffers.
+// Takes the texts from the builder's buffers. What has one name is one row, as it is one box in a flame graph.
 static uint32_t finish_row(struct builder *builder)
 {
-    struct string_table *strings = &builder->totals->strings;
-    struct row_key key = {intern_string(strings, builder->name.items), intern_string(strings, builder->within.items)};
+    struct totals *totals = builder->totals;
+    uint32_t name = intern_string(&totals->strings, builder->name.items), number = table_intern(&builder->names, &name);
+    const char *within = string_at(&totals->strings, intern_string(&totals->strings, builder->within.items));
+    if (number == totals->rows.count)
+        vector_push(&totals->rows, (struct total){.name = string_at(&totals->strings, name), .within = within});
+    else if (!equal_strings(totals->rows.items[number].within, within))
+        totals->rows.items[number].within = "[several]";
     text_cut(&builder->name, 0);
     text_cut(&builder->within, 0);
-    uint32_t row = table_intern(&builder->keys, &key);
-    if (row == builder->totals->rows.count)
-        vector_push(&builder->totals->rows,
-                    (struct total){.name = string_at(strings, key.name), .within = string_at(strings, key.within)});
-    return row;
+    return number;
 }
 
 static uint32_t frame_row(struct builder *builder, const struct profile *profile, const struct frame *frame,
@@ -76,8 +73,7 @@ static int compare_rows(const void *first, const void *second)
     const struct total *a = first, *b = second;
     int order = COMPARE(b->tally.self.weight, a->tally.self.weight);
     order = order ? order : COMPARE(b->tally.total.weight, a->tally.total.weight);
-    order = order ? order : strcmp(a->name, b->name);
-    return order ? order : strcmp(a->within, b->within);
+    return order ? order : strcmp(a->name, b->name);
 }
 
 void totals_build(struct totals *totals, const struct profile *profile, enum breakdown by)
@@ -94,7 +90,7 @@ void totals_build(struct totals *totals, const struct profile *profile, enum bre
             totals->rows.items[kept++] = *row;
     totals->rows.count = kept;
     vector_sort(&totals->rows, compare_rows);
-    table_free(&builder.keys);
+    table_free(&builder.names);
     vector_free(&builder.name);
     vector_free(&builder.within);
 }

@@ -27,7 +27,7 @@ uint32_t links_observe(struct links *links, const struct walker *walker, uint32_
         caller = *number;
         caller_stack_pointer = key.stack_pointer;
     }
-    if (walker->end != STACK_COPY_ENDED || !count)
+    if ((walker->end != STACK_COPY_ENDED && walker->end != STACK_COPY_STOPPED) || !count)
         return NONE;
     links->links.items[links->previous.items[0]].dependents++;
     return links->previous.items[0];

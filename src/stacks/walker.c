@@ -166,16 +166,18 @@ static void walk_stack_copy(struct walk *walk, struct unwind_state *state)
     for (size_t offset = 0; offset < MIN(cursor_left(&state->stack), PREFETCHED_STACK_SIZE); offset += CACHE_LINE_SIZE)
         __builtin_prefetch(state->stack.next + offset);
     enum step_result result = STEP_TAKEN;
+    const struct unwind_rule *rule = &frame_pointer_rule;
     while (result == STEP_TAKEN && walker->unwound.count < MAX_UNWOUND_FRAMES) {
         struct unwound_frame frame = {.address = state->registers[architecture->program_counter]};
         unwind_register(state, architecture->stack_pointer, &frame.stack_pointer);
         vector_push(&walker->unwound, frame);
-        result = unwind_step(
-            state, site_rule(&walker->finder, architecture, push(walk, &walk->user, unwind_lookup_address(state))));
+        rule = site_rule(&walker->finder, architecture, push(walk, &walk->user, unwind_lookup_address(state)));
+        result = unwind_step(state, rule);
     }
-    walker->end = result == STEP_AT_ENTRY                                 ? STACK_COMPLETE
-                  : result == STEP_OFF_COPY && walk->sample->stack_is_cut ? STACK_COPY_ENDED
-                                                                          : STACK_BROKEN_UNWIND;
+    walker->end = result == STEP_AT_ENTRY ? STACK_COMPLETE : STACK_BROKEN_UNWIND;
+    // A frame pointer may be any number, so past a copy that was not full it shows nothing.
+    if (result == STEP_OFF_COPY && (walk->sample->stack_is_cut || rule->kind == RULE_CFI))
+        walker->end = walk->sample->stack_is_cut ? STACK_COPY_ENDED : STACK_COPY_STOPPED;
     if (leaf == 0 && walk->sample->ip)
         walker->sites.items[leaf] = site_at(&walker->finder, &walk->user, walk->sample->ip)->site;
     walk->chain_length = 0;

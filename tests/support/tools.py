@@ -1,0 +1,83 @@
+"""Running perflame and other programs."""
+
+import json
+import os
+import shutil
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("PERFLAME_BUILD", ROOT / "build"))
+PERFLAME = BUILD / "perflame"
+PROGRAMS = ROOT / "tests" / "programs"
+# No home, so no cache of perf's, and no debuginfod. A sanitizer's report must not look like an ordinary failure.
+BARE = {"PATH": "/usr/bin:/bin:/usr/sbin:/sbin", "ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
+
+
+def need(name):
+    """The program's path; without it the test is skipped."""
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def tool(name, *arguments, **options):
+    """Runs a helper, which must succeed, and gives its output."""
+    done = subprocess.run([need(name), *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def perflame(*arguments, status=0, env=None, wrapper=(), **options):
+    """`status` may be a tuple."""
+    options = {"stdin": subprocess.DEVNULL, "timeout": 60, **options}
+    command = [*wrapper, PERFLAME, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env={**BARE, **(env or {})}, **options)
+    assert done.returncode in (status if isinstance(status, tuple) else (status,)), done.stderr
+    return done
+
+
+class Stacks(Counter):
+    """Weights by stack, which is a tuple of names from the root."""
+
+    warnings = ""
+
+    def where(self, condition):
+        return Stacks({stack: weight for stack, weight in self.items() if condition(stack)})
+
+    def through(self, *names):
+        """The stacks that have these frames, each directly above the one before."""
+        return self.where(lambda stack: any(stack[i : i + len(names)] == names for i in range(len(stack))))
+
+    def share(self, *names):
+        return self.through(*names).total() / self.total()
+
+    def names(self):
+        return {name for stack in self for name in stack}
+
+
+def fold(*arguments, weight="samples", group="none", **options):
+    done = perflame("fold", *arguments, "--weight", weight, "--group", group, **options)
+    lines = (line.rpartition(" ") for line in done.stdout.split("\n")[:-1])
+    stacks = Stacks({tuple(stack.split(";")): int(weight) for stack, _, weight in lines})
+    stacks.warnings = "".join(line for line in done.stderr.splitlines(True) if "warning:" in line)
+    return stacks
+
+
+def report(*arguments, **options):
+    """Maps each name to its self and total weight."""
+    header, *rows = (
+        line.split("\t") for line in perflame("report", "--tsv", *arguments, **options).stdout.splitlines()
+    )
+    assert header[:3] == ["self", "total", "name"]
+    return {row[2]: (int(row[0]), int(row[1])) for row in rows}
+
+
+def doctor(*arguments, **options):
+    return json.loads(perflame("doctor", "--json", *arguments, **options).stdout)
+
+
+def complete_share(*arguments):
+    findings = doctor(*arguments)
+    return findings["stacks"]["complete"] / findings["samples"]

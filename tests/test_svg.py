@@ -1,0 +1,123 @@
+"""The picture, as XML and in a browser."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+from support.synthetic import Event, Scene
+from support.tools import ROOT, fold, need, perflame, report, tool
+
+SVG = "{http://www.w3.org/2000/svg}"
+LONG = "library::detail::containers::table<std::pair<int, std::vector<char> >, 64>::rehash_all(unsigned long)"
+HOSTILE = b"</script><img src=x onerror=alert(1)>]]>&\"'\x1b[2J\xff\t;"
+
+
+def draw(scene, folder):
+    perflame("flame", *scene.save(folder), "-o", folder / "graph.svg")
+    return folder / "graph.svg"
+
+
+def boxes(path):
+    """Maps each tooltip to its rectangle's attributes and its text."""
+    groups = ElementTree.parse(path).find(f"{SVG}g[@id='boxes']")
+    return {group[0].text: {**group[1].attrib, "text": group.findtext(f"{SVG}text")} for group in groups}
+
+
+def browse(path, *steps):
+    if not (ROOT / "node_modules" / "playwright-core").exists():
+        pytest.skip("playwright-core is not installed")
+    result = json.loads(tool("node", ROOT / "tests/browser/drive.js", need("chromium"), path, *steps))
+    assert not result["problems"]
+    return result["states"]
+
+
+def box(state, name):
+    return next((box for box in state["boxes"] if box["title"].startswith(f"{name} (")), None)
+
+
+@pytest.fixture
+def picture(tmp_path):
+    scene = Scene()
+    for count, names in [(6, ["parse", "lex"]), (1, ["parse", "parse", "lex"]), (2, ["emit"]), (1, [LONG])]:
+        for _ in range(count):
+            scene.sample(1, scene.at("run", *names), period=2_500_000)
+    return draw(scene, tmp_path)
+
+
+def test_widths_tooltips_and_the_summary(picture):
+    found = boxes(picture)
+    whole = float(found["all (25.0 ms, 10 samples, 100.00%)"]["width"])
+    assert float(found["emit (5.00 ms, 2 samples, 20.00%)"]["width"]) == pytest.approx(whole / 5)
+    assert found[f"{LONG} (2.50 ms, 1 sample, 10.00%)"]["text"].endswith("::rehash_all")
+    summary = "10 samples of cpu-clock, 25.0 ms in all; 0% of stacks complete, 100% of frames named"
+    assert summary in picture.read_text()
+
+
+def test_other_events_have_their_own_unit(tmp_path):
+    scene = Scene(Event("cycles:ppp", 0, 0))
+    scene.sample(1, scene.at("run"), period=1234567)
+    assert "run (1,234,567 cycles, 1 sample, 100.00%)" in boxes(draw(scene, tmp_path))
+
+
+def test_colours_tell_the_kind_and_depend_only_on_the_name(record, known, picture, tmp_path, root):
+    def colours(path):
+        return {tooltip.partition(" (")[0]: bytes.fromhex(rect["fill"][1:]) for tooltip, rect in boxes(path).items()}
+
+    for scene in ("split", "system_calls"):
+        perflame("flame", record(known, scene), "-o", tmp_path / f"{scene}.svg")
+    first, second = colours(tmp_path / "split.svg"), colours(tmp_path / "system_calls.svg")
+    assert first["main"] == second["main"]
+    kinds = [first["heavy"], colours(picture)["emit"], second["vfs_read"]]
+    assert [colour.index(max(colour)) for colour in kinds] == [0, 1, 2]  # red, green, blue
+    assert min(first["count_to"]) > min(first["heavy"]) + 50  # inlined frames are pale
+
+
+def test_zoom(picture):
+    start, zoomed, reset, narrow = browse(picture, f"click:{LONG}", "press:Escape", "width:800")
+    assert box(zoomed, LONG)["text"] == LONG and box(zoomed, LONG)["width"] == pytest.approx(box(start, "all")["width"])
+    assert box(zoomed, "run") and not box(zoomed, "emit")
+    assert reset["boxes"] == start["boxes"]
+    assert box(narrow, "all")["width"] < 800 and "rehash" in box(narrow, LONG)["text"]
+    assert all(box["textWidth"] <= box["width"] for state in (start, zoomed, narrow) for box in state["boxes"])
+
+
+def test_search_counts_a_stack_once(picture):
+    *_, found, _, _, literal = browse(
+        picture, "press:/", "type:^(parse|lex)$", "press:Escape", "press:/", "type:all(uns"
+    )
+    assert found["matched"] == "Matched: 70.0%"
+    assert {box["title"].split()[0] for box in found["boxes"] if box["matches"]} == {"parse", "lex"}
+    assert literal["matched"] == "Matched: 10.0%"
+
+
+def test_search_says_how_much_it_could_not_see(tmp_path):
+    scene = Scene()
+    scene.sample(1, scene.at("run", "wide"), period=30000)
+    for number in range(10000):
+        scene.sample(1, scene.at("run", f"narrow{number}"))
+    assert (
+        browse(draw(scene, tmp_path), "press:/", "type:wide")[-1]["matched"]
+        == "Matched: 75.0% (25.0% more is too narrow to search)"
+    )
+
+
+def test_a_tall_picture_opens_at_its_root_and_scrolls(tmp_path):
+    scene = Scene()
+    scene.sample(1, scene.at(*(f"level{number}" for number in range(100))))
+    assert browse(draw(scene, tmp_path), "hover:level99")[-1]["details"].startswith(
+        "level99 (1 ns, 1 sample, 100.00%) in"
+    )
+
+
+def test_names_stay_text_everywhere(tmp_path):
+    scene = Scene()
+    scene.name(1, b"<b>\n\x07")
+    scene.sample(1, scene.at(HOSTILE))
+    shown = "</script><img src=x onerror=alert(1)>]]>&\"'\\x1b[2J\\xff\\x09;"
+    arguments = scene.save(tmp_path)
+    assert list(report(*arguments)) == [shown]
+    assert json.loads(perflame("report", *arguments, "--json").stdout)["rows"][0]["name"] == shown
+    assert fold(*arguments, group="comm") == {("<b>\\x0a\\x07", "[truncated]", shown.replace(";", ":")): 1}
+    assert "\x1b" not in perflame("report", *arguments).stdout
+    assert box(browse(draw(scene, tmp_path))[0], shown)["text"] == shown
