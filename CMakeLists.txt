@@ -22,7 +22,7 @@ endif()
 set(warnings -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wmissing-prototypes $<$<BOOL:${PERFLAME_WERROR}>:-Werror>)
 
 find_package(Threads REQUIRED)
-set(libraries Threads::Threads ${CMAKE_DL_LIBS})
+set(libraries Threads::Threads ${CMAKE_DL_LIBS} m)
 foreach(name zstd deflate z lzma pcre2-8 iberty)
   find_library(${name}_library ${name} REQUIRED)
   list(APPEND libraries ${${name}_library})

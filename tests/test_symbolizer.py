@@ -61,6 +61,9 @@ def same_name(ours, symbol, names):
     is_legacy = re.search(r"17h[0-9a-f]{16}E", symbol)
     # c++filt drops a suffix such as .cold from a Rust name, and we keep it.
     has_suffix = symbol.startswith("_R") and "." in symbol
+    # Where gcc gives no linkage name, LLVM shows the bare name, and we put its namespaces and classes before it.
+    if not symbol.startswith(("_Z", "_R")) and ours.endswith("::" + names[symbol]):
+        return True
     return ours == names[symbol] or ours.startswith(
         names[symbol] + ("::<" if is_legacy else "." if has_suffix else "\0")
     )

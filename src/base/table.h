@@ -80,7 +80,7 @@ struct table {
 
 #define table_free(table) table_free_untyped(&(table)->untyped)
 
-void *table_append(struct table *table, size_t item_size);
+__attribute__((returns_nonnull)) void *table_append(struct table *table, size_t item_size);
 void table_free_untyped(struct table *table);
 
 static inline __attribute__((always_inline)) struct hash_slot *
@@ -116,5 +116,7 @@ static inline __attribute__((always_inline)) void *table_entry_untyped(struct ta
                                                                        const void *key, size_t key_size)
 {
     uint32_t item = table_intern_untyped(table, item_size, key, key_size);
+    if (!table->items)
+        __builtin_unreachable();
     return (char *)table->items + item * item_size;
 }

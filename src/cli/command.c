@@ -45,7 +45,8 @@ struct parser {
 
 static void build_parser(struct parser *parser, const struct command *command)
 {
-    text_add(&parser->letters, "-:h"); // operands come in order; a missing value is told apart
+    // + stops at the first operand and - takes them in order; : tells a missing value apart.
+    text_add(&parser->letters, command->takes_command ? "+:h" : "-:h");
     for (size_t i = 0; i < MAX_OPTION_GROUPS && command->groups[i]; i++) {
         for (const struct option_spec *spec = command->groups[i]->options; spec->name; spec++) {
             int code = FIRST_LONG_OPTION + (int)parser->specs.count;
@@ -106,9 +107,9 @@ static int parse(const struct parser *parser, const struct command *command, int
     return -1;
 }
 
-int run_command(const struct command *command, int count, char **arguments)
+int execute_command(const struct command *command, int count, char **arguments)
 {
-    struct settings settings = {.load = {.inlined = true, .jobs = available_cores()}};
+    struct settings settings = {.arguments = arguments, .load = {.inlined = true, .jobs = available_cores()}};
     struct parser parser = {0};
     build_parser(&parser, command);
     int status = parse(&parser, command, count, arguments, &settings);
@@ -123,6 +124,9 @@ int run_command(const struct command *command, int count, char **arguments)
     vector_free(&settings.filter.focus);
     vector_free(&settings.filter.exclude);
     vector_free(&settings.filter.hide);
+    vector_free(&settings.record.events);
+    vector_free(&settings.record.command_line);
+    vector_free(&settings.record.target.pids);
     load_options_free(&settings.load);
     return status;
 }

@@ -25,13 +25,15 @@ struct command {
     const char *name, *operands, *summary;
     const char *details, *examples;
     const struct option_group *groups[MAX_OPTION_GROUPS];
+    bool takes_command; // whose options are its own
     int (*run)(struct settings *settings);
 };
 
-extern const struct command flame_command, fold_command, report_command, doctor_command, collect_command;
+extern const struct command run_command, record_command, stat_command, flame_command, fold_command, report_command,
+    doctor_command, collect_command;
 
 // `arguments` starts with the command's name. Returns the exit status.
-int run_command(const struct command *command, int count, char **arguments);
+int execute_command(const struct command *command, int count, char **arguments);
 
 // Returns EXIT_USAGE.
 int usage_error(const struct command *command, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -6,12 +6,12 @@
 #include <signal.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {&flame_command, &fold_command, &report_command, &doctor_command,
-                                                 &collect_command};
+static const struct command *const commands[] = {&run_command,  &record_command, &stat_command,   &flame_command,
+                                                 &fold_command, &report_command, &doctor_command, &collect_command};
 
 _Noreturn static void die(const char *message)
 {
-    write_all(STDERR_FILENO, message, strlen(message));
+    write_all(STDERR_FILENO, message, strlen(message)); // NOLINT(bugprone-signal-handler): it only calls write()
     _exit(EXIT_FAILED);
 }
 
@@ -29,12 +29,14 @@ static void on_bus_error(int number)
 
 static void print_overview(FILE *stream)
 {
-    fputs("Usage: perflame COMMAND [OPTION…] [INPUT…]\n\nTrue flame graphs from Linux perf recordings.\n\nCommands:\n",
+    fputs("Usage: perflame COMMAND [OPTION…] [INPUT…]\n\nFrom a running program or a perf.data to a true flame "
+          "graph.\n\nCommands:\n",
           stream);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n"
-          "  perf record --call-graph dwarf ./program && perflame flame\n"
+          "  perflame run -- ./program                     record it and draw its flame graph\n"
+          "  perflame flame perf.data                      draw what perf recorded\n"
           "  perflame report --by module\n"
           "  perflame doctor perf.data\n"
           "\n`perflame COMMAND --help` lists a command's options.\n",
@@ -65,8 +67,8 @@ int main(int count, char **arguments)
     name = wants_help ? arguments[2] : name;
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (equal_strings(name, commands[i]->name))
-            return wants_help ? run_command(commands[i], 2, (char *[]){arguments[2], "--help", NULL})
-                              : run_command(commands[i], count - 1, arguments + 1);
+            return wants_help ? execute_command(commands[i], 2, (char *[]){arguments[2], "--help", NULL})
+                              : execute_command(commands[i], count - 1, arguments + 1);
     }
     return usage_error(NULL, "'%s' is not a command", name);
 }

@@ -20,6 +20,11 @@ void set_quiet(void)
     quiet = true;
 }
 
+bool is_quiet(void)
+{
+    return quiet;
+}
+
 void clear_progress(void)
 {
     if (progress_line.shown)
@@ -97,6 +102,6 @@ void print_notes(struct profile *profile)
             print_warning("%s", profile_text(profile, note->text));
     }
     if (warnings > MOST_WARNINGS)
-        print_warning("%zu more like these; `perflame doctor --json` has all modules", warnings - MOST_WARNINGS);
+        print_warning("%zu more like these; `perflame doctor INPUT --json` has all modules", warnings - MOST_WARNINGS);
     profile->notes.count = 0;
 }

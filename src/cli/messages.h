@@ -8,6 +8,7 @@ enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
 
 // Silences progress and notices.
 void set_quiet(void);
+bool is_quiet(void);
 
 // Returns EXIT_FAILED.
 int print_error(const char *format, ...) PRINTF_LIKE(1, 2);

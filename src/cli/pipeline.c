@@ -32,7 +32,7 @@ static bool check_search_paths(const struct search_options *search, struct error
     return valid;
 }
 
-static bool check_output(const struct settings *settings, struct error *error)
+bool check_output(const struct settings *settings, struct error *error)
 {
     struct file existing;
     if (!settings->output || !file_open(&existing, NULL, settings->output))
@@ -89,6 +89,10 @@ static bool present(const struct profile *profile, const struct settings *settin
     }
     if (!pipeline.tells_quality && add_quality_warning(&text, profile, &quality))
         print_warning("%s", text.items);
+    if (!pipeline.tells_quality && quality.ends[STACK_JOINED] > quality.all.count / 4)
+        print_notice("%s of stacks got their outer frames from other samples, which cannot show a caller that was "
+                     "never sampled. --no-join leaves them truncated",
+                     as_percentage(quality.ends[STACK_JOINED], quality.all.count).text);
     vector_free(&text);
     return true;
 }

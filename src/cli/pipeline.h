@@ -13,5 +13,8 @@ struct pipeline {
     bool names_output;  // in a notice
 };
 
+// Fails if writing `settings->output` would destroy a recording.
+bool check_output(const struct settings *settings, struct error *error);
+
 // Returns the exit status.
 int run_pipeline(struct settings *settings, struct pipeline pipeline);

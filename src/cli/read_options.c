@@ -3,6 +3,7 @@
 #include "cli/values.h"
 
 #define WEIGHTS "period|samples|instructions"
+#define CLOCKS "cpu|off-cpu|wall"
 #define GROUPS "comm|process|thread|none"
 
 TAKE(take_output)
@@ -26,6 +27,11 @@ static TAKE(take_event)
 static TAKE(take_weight)
 {
     return parse_choice(value, WEIGHTS, &settings->load.weighting, error);
+}
+
+static TAKE(take_clock)
+{
+    return parse_choice(value, CLOCKS, &settings->load.clock, error);
 }
 
 static TAKE(take_pids)
@@ -69,6 +75,7 @@ const struct option_group sample_options = {
     (const struct option_spec[]){
         {"event", 'e', "NAME|all", "the event to show (default: the first that has samples)", take_event},
         {"weight", 0, WEIGHTS, "what a sample weighs (default: its period, in the event's unit)", take_weight},
+        {"clock", 0, CLOCKS, "time running (default), time blocked or waiting to run, or both", take_clock},
         {"pid", 'p', "LIST", "keep only these processes: 12,40-45", take_pids},
         {"tid", 0, "LIST", "keep only these threads", take_tids},
         {"comm", 0, "NAME,…", "keep only threads with these names", take_names},
@@ -107,6 +114,12 @@ static TAKE(take_no_inline)
     return true;
 }
 
+static TAKE(take_no_join)
+{
+    settings->load.leaves_truncated = true;
+    return true;
+}
+
 static TAKE(take_lines)
 {
     settings->load.lines = settings->labels.lines = true;
@@ -127,6 +140,7 @@ const struct option_group frame_options = {
         {"exclude", 0, "REGEX", "drop stacks that have a matching frame", take_exclude},
         {"hide", 0, "REGEX", "drop matching frames; their callers get their weight", take_hide},
         {"no-inline", 0, NULL, "leave out inlined frames", take_no_inline},
+        {"no-join", 0, NULL, "do not complete truncated stacks from other samples", take_no_join},
         {"lines", 0, NULL, "add file and line to each frame", take_lines},
         {"short-names", 0, NULL, "leave out generic arguments and parameters", take_short_names},
         {0},
@@ -193,7 +207,7 @@ static TAKE(take_jobs)
     return valid;
 }
 
-static TAKE(take_quiet)
+TAKE(take_quiet)
 {
     set_quiet();
     return true;
@@ -210,7 +224,7 @@ const struct option_group general_options = {
         {"input", 'i', "INPUT", "an input, as perf spells it", take_input},
         {"force", 'f', NULL, "accepted for perf's sake; we read files of any owner", take_nothing},
         {"jobs", 'j', "N", "threads (default: the cores that this process may use)", take_jobs},
-        {"quiet", 'q', NULL, "no progress or notices", take_quiet},
+        QUIET_OPTION,
         {0},
     },
 };

@@ -8,6 +8,7 @@ extern const struct option_group sample_options, frame_options, name_options, ge
 #define READ_OPTIONS &sample_options, &frame_options, &name_options, &general_options
 
 bool take_output(struct settings *settings, char *value, struct error *error);
+bool take_quiet(struct settings *settings, char *value, struct error *error);
 bool take_json(struct settings *settings, char *value, struct error *error);
 
 // Begins an option's function, which need not use all of its parameters.
@@ -22,5 +23,9 @@ bool take_json(struct settings *settings, char *value, struct error *error);
 #define JSON_OPTION                                                                                                    \
     {                                                                                                                  \
         "json", 0, NULL, "JSON, for programs", take_json                                                               \
+    }
+#define QUIET_OPTION                                                                                                   \
+    {                                                                                                                  \
+        "quiet", 'q', NULL, "no progress or notices", take_quiet                                                       \
     }
 #define INPUT_HELP "INPUT is perf.data by default, or - for standard input. Several inputs are merged."

@@ -4,8 +4,10 @@
 #include "export/report.h"
 #include "import/options.h"
 #include "profile/filter.h"
+#include "record/options.h"
 
 struct settings {
+    char **arguments; // from the command's name on
     string_vector operands;
     const char *output;
     struct load_options load;
@@ -14,4 +16,8 @@ struct settings {
     const char *title;
     struct report_options report;
     bool has_limit;
+    struct record_options record;
+    const char *run_name;
+    bool opens_browser;
+    uint64_t interval, runs;
 };

@@ -94,7 +94,7 @@ bool input_open(struct input *input, const char *path, struct error *error)
     struct file *file = input->files.items;
     int descriptor = is_standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (descriptor < 0) {
-        const char *remedy = errno == ENOENT   ? ". Name a recording, or make one with `perf record -g COMMAND`"
+        const char *remedy = errno == ENOENT   ? ". Name a recording, or make one with `perflame record -- COMMAND`"
                              : errno == EACCES ? ". If root recorded it, use sudo or chown it"
                                                : "";
         return fail(error, "%s: %s%s", path, file_problem(errno), remedy);

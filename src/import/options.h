@@ -10,6 +10,8 @@ struct number_range {
     uint64_t first, last;
 };
 
+enum clock_choice { CLOCK_ON_CPU, CLOCK_OFF_CPU, CLOCK_WALL };
+
 // Inclusive.
 typedef VECTOR(struct number_range) number_ranges;
 
@@ -24,11 +26,13 @@ struct sample_selection {
 struct load_options {
     const char *event; // NULL for the first, or "all"
     enum weighting weighting;
+    enum clock_choice clock;
     struct sample_selection selection;
     struct search_options search;
     bool inlined, lines;
-    bool diagnose; // also find out what only the doctor shows
-    bool collect;  // save the files used in INPUT.symbols
+    bool leaves_truncated; // no joining
+    bool diagnose;         // also find out what only the doctor shows
+    bool collect;          // save the files used in INPUT.symbols
     unsigned jobs;
     struct progress progress;
 };

@@ -15,13 +15,18 @@ static const char *const software_names[] = {
     "emulation-faults", "dummy",        "bpf-output",   "cgroup-switches",
 };
 
+const char *generic_event_name(uint32_t type, uint64_t config)
+{
+    uint32_t id = (uint32_t)config; // on hybrid CPUs the upper half picks the kind of core
+    if (type == PERF_TYPE_HARDWARE && id < COUNT_OF(hardware_names))
+        return hardware_names[id];
+    return type == PERF_TYPE_SOFTWARE && config < COUNT_OF(software_names) ? software_names[config] : NULL;
+}
+
 static const char *usual_name(const struct perf_event *event, struct arena *arena)
 {
-    uint32_t id = (uint32_t)event->config; // on hybrid CPUs the upper half picks the kind of core
-    if (event->type == PERF_TYPE_HARDWARE && id < COUNT_OF(hardware_names))
-        return hardware_names[id];
-    if (event->type == PERF_TYPE_SOFTWARE && event->config < COUNT_OF(software_names))
-        return software_names[event->config];
+    if (generic_event_name(event->type, event->config))
+        return generic_event_name(event->type, event->config);
     if (event->type == PERF_TYPE_RAW)
         return arena_format(arena, "r%" PRIx64, event->config);
     if (event->type == PERF_TYPE_TRACEPOINT)

@@ -32,6 +32,9 @@ static inline bool perf_event_is_software(const struct perf_event *event, enum p
     return event->type == PERF_TYPE_SOFTWARE && event->config == id;
 }
 
+// perf's name for a hardware or software event that every kernel knows, or NULL.
+const char *generic_event_name(uint32_t type, uint64_t config);
+
 // "cycles" for "cpu_core/cycles,period=9/" and "cycles:ppp".
 const char *perf_event_plain_name(const struct perf_event *event, struct arena *arena);
 

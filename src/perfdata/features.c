@@ -79,6 +79,15 @@ static void read_capabilities(struct perf_header *header, struct cursor *section
     }
 }
 
+static void read_joins(struct perf_header *header, struct cursor *section)
+{
+    while (cursor_left(section) >= sizeof(struct stored_join)) {
+        struct stored_join *join = table_entry(&header->joins, &(uint32_t){read_u32(section)});
+        join->caller = read_u32(section);
+        join->address = read_u64(section);
+    }
+}
+
 void read_feature(struct perf_header *header, uint64_t feature, struct cursor section)
 {
     switch (feature) {
@@ -102,6 +111,9 @@ void read_feature(struct perf_header *header, uint64_t feature, struct cursor se
         break;
     case FEATURE_EVENT_DESC:
         read_event_names(header, &section);
+        break;
+    case FEATURE_JOINS:
+        read_joins(header, &section);
         break;
     case FEATURE_STAT:
         header->is_counts_only = true;

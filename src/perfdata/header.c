@@ -86,14 +86,15 @@ bool perf_header_read(struct perf_header *header, struct bytes file, struct erro
     struct cursor attributes = read_section(&cursor, file);
     struct cursor data = cursor_at(file, read_u64(&cursor), header->swap);
     uint64_t data_size = read_u64(&cursor);
-    cursor_skip(&cursor, SECTION_SIZE); // event types, long unused
+    bool still_recording = read_u64(&cursor) == STILL_RECORDING;
+    cursor_skip(&cursor, SECTION_SIZE / 2);
     if (cursor.failed || attributes.failed || data.failed)
         return fail(error,
                     "it is cut short before its first record, or its header is damaged. Copy or record it again");
     if (!read_events(header, attributes, attribute_size, file))
         return fail(error, "its list of events is damaged. Copy or record it again");
 
-    header->unfinished = data_size == 0;
+    header->unfinished = data_size == 0 || still_recording;
     header->cut_short = data_size > cursor_left(&data);
     bool whole = !header->unfinished && !header->cut_short;
     header->records = read_bytes(&data, whole ? data_size : cursor_left(&data));
@@ -128,6 +129,8 @@ void perf_header_absorb(struct perf_header *header, const struct record *record)
         absorb_event_type(header, body);
     } else if (record->type == RECORD_EVENT_UPDATE) {
         absorb_event_update(header, body);
+    } else if (record->type == RECORD_THREAD_MAP) {
+        header->follows_threads = read_u64(&body) && (uint32_t)read_u64(&body) != NONE;
     } else if (record->type == RECORD_HEADER_BUILD_ID) {
         read_build_id(header, record->misc, body);
     } else if (record->type == RECORD_HEADER_FEATURE) {
@@ -141,6 +144,7 @@ void perf_header_free(struct perf_header *header)
 {
     vector_free(&header->events);
     table_free(&header->ids);
+    table_free(&header->joins);
     vector_free(&header->build_ids);
     arena_free(&header->arena);
 }

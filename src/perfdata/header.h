@@ -7,6 +7,7 @@
 #include "base/table.h"
 #include "base/vector.h"
 #include "perfdata/event.h"
+#include "perfdata/unwound.h"
 
 enum { MAX_EVENTS = 65535 };
 
@@ -32,6 +33,7 @@ struct perf_header {
     bool unfinished; // the recorder never came back to write the data's size and the features
     bool cut_short;
     bool is_folder_head, is_counts_only;
+    bool follows_threads; // rather than whole CPUs
     struct bytes records;
 
     VECTOR(struct perf_event) events;
@@ -43,6 +45,7 @@ struct perf_header {
     uint32_t lbr_depth;
     uint64_t wall_clock, wall_clock_reference; // one moment, in nanoseconds since 1970 and in the samples' clock
     struct bytes tracing_data;
+    TABLE(struct stored_join) joins;
 
     struct arena arena;
 };

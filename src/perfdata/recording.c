@@ -73,6 +73,8 @@ static void scan_record(void *context, const struct record *record, struct bytes
     struct recording *recording = scan->recording;
     struct cursor body = record->body;
     struct task_change change;
+    if (recording->follows_switches)
+        off_cpu_scan(&recording->off_cpu, &recording->header, record);
     switch (record->type) {
     case PERF_RECORD_SAMPLE:
         scan_sample(scan, record);
@@ -111,7 +113,7 @@ struct path_entry {
 
 // The header lists build ids by path, as the files were when recording ended. Where several files had one path, there
 // is no telling whose an id is.
-static void assign_build_ids(struct recording *recording)
+void recording_assign_build_ids(struct recording *recording)
 {
     struct tasks *tasks = &recording->tasks;
     TABLE(struct path_entry) paths = {0};
@@ -124,11 +126,12 @@ static void assign_build_ids(struct recording *recording)
         for_each (file, &tasks->files) {
             const char *path = file->kind == MAPPED_KERNEL ? KERNEL_NAME : file->path;
             struct path_entry *entry = table_entry(&paths, &(uint32_t){intern_string(&tasks->strings, path)});
-            if (!counted)
-                entry->file_count++;
-            else if (!file->build_id.size && entry->id_count == 1 &&
-                     (entry->file_count == 1 || file->kind != MAPPED_FILE))
+            entry->file_count += !counted;
+            if (counted && !file->build_id.size && entry->id_count == 1 &&
+                (entry->file_count == 1 || file->kind != MAPPED_FILE)) {
                 file->build_id = entry->id;
+                file->id_is_late = true;
+            }
         }
     }
     table_free(&paths);
@@ -152,11 +155,13 @@ void recording_scan(struct recording *recording, const struct file *files, size_
     vector_sort(&scan.changes, compare_task_changes);
     for_each (change, &scan.changes)
         tasks_apply(&recording->tasks, change);
-    assign_build_ids(recording);
+    recording_assign_build_ids(recording);
 
     // perf repeats the buffers' losses per event when it ends.
     recording->lost_samples = MAX(scan.lost_in_buffers, scan.lost_by_events);
     recording->first_time = MIN(recording->first_time, recording->last_time);
+    off_cpu_finish(&recording->off_cpu, &recording->tasks, recording->first_time,
+                   MAX(recording->last_time, recording->ordered_by_time ? recording->tasks.last_time : 0));
     vector_free(&scan.changes);
     table_free(&scan.counters);
 }
@@ -175,6 +180,7 @@ void recording_free(struct recording *recording)
     perf_header_free(&recording->header);
     record_source_free(&recording->source);
     tasks_free(&recording->tasks);
+    off_cpu_free(&recording->off_cpu);
     vector_free(&recording->counter_steps);
     table_free(&recording->deferred);
     string_table_free(&recording->deferred_chains);

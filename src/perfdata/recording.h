@@ -2,6 +2,7 @@
 // are then independent of each other, and can be read from `source` in any order.
 #pragma once
 
+#include "perfdata/off_cpu.h"
 #include "perfdata/records.h"
 #include "perfdata/sample.h"
 #include "perfdata/tasks.h"
@@ -29,6 +30,8 @@ struct recording {
     uint64_t sample_count, kernel_sample_count, unreadable_count;
     uint64_t lost_samples, throttles;
     bool has_aux_trace;
+    bool follows_switches; // set this before the scan, to have `off_cpu` filled
+    struct off_cpu off_cpu;
 
     // By how much each counter of a PERF_SAMPLE_READ sample grew, in the order of the records' positions.
     VECTOR(struct counter_step) counter_steps;
@@ -41,6 +44,10 @@ struct recording {
 // The recording starts zeroed, but for its header, which has been read from the first file.
 void recording_scan(struct recording *recording, const struct file *files, size_t count,
                     const struct progress *progress);
+
+// Gives mapped files the build ids that the header has for their paths. The scan does this.
+void recording_assign_build_ids(struct recording *recording);
+
 void recording_free(struct recording *recording);
 
 // The time at which to ask `tasks` about a sample.

@@ -11,7 +11,7 @@ struct inflater {
     ZSTD_DStream *stream;
     size_t next_piece;
     ZSTD_inBuffer input;
-    VECTOR(uint8_t) unfinished_record;
+    byte_buffer unfinished_record;
     uint64_t position;
     bool damaged;
 };
@@ -167,7 +167,7 @@ static void inflater_reset(struct record_part *part, size_t number)
     inflater->damaged = false;
 }
 
-static void fill_buffer(const struct record_part *part, chunk_buffer *buffer)
+static void fill_buffer(const struct record_part *part, byte_buffer *buffer)
 {
     struct inflater *inflater = part->inflater;
     ZSTD_outBuffer output = {buffer->items, CHUNK_SIZE, buffer->count};
@@ -184,10 +184,10 @@ static void fill_buffer(const struct record_part *part, chunk_buffer *buffer)
 }
 
 // The chunk is empty at the stream's end.
-static struct chunk inflate_chunk(const struct record_part *part, bool swap, chunk_buffer *buffer)
+static struct chunk inflate_chunk(const struct record_part *part, bool swap, byte_buffer *buffer)
 {
     struct inflater *inflater = part->inflater;
-    __typeof__(&inflater->unfinished_record) rest = &inflater->unfinished_record;
+    byte_buffer *rest = &inflater->unfinished_record;
     buffer->count = rest->count = MIN(rest->count, MAX_RECORD_SIZE);
     vector_reserve(buffer, CHUNK_SIZE - buffer->count);
     vector_reserve(rest, MAX_RECORD_SIZE - rest->count);
@@ -215,7 +215,7 @@ static void walk_compressed(struct record_source *source, uint32_t number, recor
                             const struct progress *progress)
 {
     struct record_part *part = &source->parts.items[number];
-    chunk_buffer buffer = {0};
+    byte_buffer buffer = {0};
     inflater_reset(part, number);
     for (struct chunk chunk; chunk = inflate_chunk(part, source->swap, &buffer), cursor_left(&chunk.records);) {
         vector_push(&source->chunks, (struct chunk_place){.part = number});
@@ -248,7 +248,7 @@ void record_source_rewind(struct record_source *source)
             inflater_reset(&source->parts.items[i], i);
 }
 
-struct chunk record_source_take(struct record_source *source, size_t index, chunk_buffer *buffer)
+struct chunk record_source_take(struct record_source *source, size_t index, byte_buffer *buffer)
 {
     struct chunk_place place = source->chunks.items[index];
     const struct record_part *part = &source->parts.items[place.part];

@@ -2,6 +2,7 @@
 // they lie; after it, any number of threads can take them in chunks.
 #pragma once
 
+#include "base/byte_buffer.h"
 #include "base/file.h"
 #include "base/progress.h"
 #include "perfdata/header.h"
@@ -12,9 +13,6 @@ struct chunk {
     uint64_t position;
     const struct file *file; // NULL if they were decompressed
 };
-
-// Where one thread's chunks are decompressed. Free it with vector_free().
-typedef VECTOR(uint8_t) chunk_buffer;
 
 struct record_source {
     bool swap;
@@ -36,7 +34,7 @@ void record_source_walk(struct record_source *source, record_visitor *visit, voi
 
 // Taking each index below `chunks.count` once, in any order, gives each record once. A chunk lasts until the buffer's
 // next use.
-struct chunk record_source_take(struct record_source *source, size_t index, chunk_buffer *buffer);
+struct chunk record_source_take(struct record_source *source, size_t index, byte_buffer *buffer);
 
 // Makes the chunks available once more.
 void record_source_rewind(struct record_source *source);

@@ -51,6 +51,7 @@ static uint32_t intern_file(struct tasks *tasks, const struct task_change *chang
                                    .generation = generation,
                                    .build_id = *id,
                                    .first_mapping = (uint32_t)tasks->mappings.count,
+                                   .first_mapped = change->time,
                                });
     return entry->file;
 }
@@ -80,11 +81,13 @@ static void begin_life(struct tasks *tasks, uint32_t tid, uint64_t time, uint32_
     vector_push(&tasks->lives, (struct life){.name = name, .start = time});
 }
 
-static void end_life(struct tasks *tasks, uint32_t tid, uint64_t time)
+static void end_life(struct tasks *tasks, uint32_t tid, uint64_t time, bool exited)
 {
     uint32_t life = tasks_life_at(tasks, tid, time);
-    if (life != NONE)
-        tasks->lives.items[life].end = time;
+    if (life == NONE)
+        return;
+    tasks->lives.items[life].end = time;
+    tasks->lives.items[life].exited = exited;
 }
 
 static void apply_fork(struct tasks *tasks, const struct task_change *change)
@@ -108,7 +111,7 @@ void tasks_apply(struct tasks *tasks, const struct task_change *change)
     } else if (change->kind == CHANGE_FORK) {
         apply_fork(tasks, change);
     } else {
-        end_life(tasks, change->tid, change->time);
+        end_life(tasks, change->tid, change->time, change->kind == CHANGE_EXIT);
         if (change->kind != CHANGE_EXIT)
             begin_life(tasks, change->tid, change->time, change->text);
         if (change->kind == CHANGE_EXEC)

@@ -25,7 +25,9 @@ struct mapped_file {
     enum mapped_kind kind;
     uint64_t inode, generation; // 0 when unknown
     struct build_id build_id;
+    bool id_is_late; // it was read from the path when recording ended
     uint32_t first_mapping;
+    uint64_t first_mapped; // when
 };
 
 struct mapping {
@@ -60,6 +62,7 @@ struct task {
 struct life {
     uint32_t name;
     uint64_t start, end; // 0 when not seen
+    bool exited;
 };
 
 struct file_entry {

@@ -3,7 +3,7 @@
 #include "profile/remedies.h"
 #include "profile/tally.h"
 
-enum { LARGEST_STACK_COPY = 65528, STARTUP_FRAMES = 3, MODULES_NAMED = 3 };
+enum { NEARLY_LARGEST_STACK_COPY = 64000, STARTUP_FRAMES = 3, MODULES_NAMED = 3 };
 
 struct builder {
     struct findings *findings;
@@ -161,7 +161,7 @@ static void find_recording_limits(struct builder *builder)
     add_finding(builder, "stack-copy", FINDING_USUAL, ends[STACK_COPY_ENDED],
                 arena_format(&builder->findings->arena, "stacks are larger than the %s bytes that were copied",
                              with_commas(profile->stack_copy_size).text),
-                profile->stack_copy_size < LARGEST_STACK_COPY - 1024 ? larger_copy : no_copy);
+                profile->stack_copy_size < NEARLY_LARGEST_STACK_COPY ? larger_copy : no_copy);
     add_finding(builder, "stack-page", FINDING_USUAL, ends[STACK_COPY_STOPPED],
                 "the kernel stopped copying stacks at a page that had never been touched",
                 (struct remedy){"Build with frame pointers and record with those", "perf record -g …"});
@@ -239,7 +239,7 @@ bool add_quality_warning(text_buffer *text, const struct profile *profile, const
     if (!shown && many_cut_short)
         add_quality_summary(text, quality);
     if (shown || many_cut_short)
-        text_add(text, " (`perflame doctor` tells more)");
+        text_add(text, " (`perflame doctor INPUT` tells more)");
     findings_free(&findings);
     return shown || many_cut_short;
 }

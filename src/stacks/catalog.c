@@ -28,6 +28,8 @@ static uint32_t binary_for(struct catalog *catalog, const struct mapped_file *fi
                                             : BINARY_KERNEL_MODULE,
         .path = file->path,
         .build_id = file->build_id,
+        .id_is_late = file->id_is_late,
+        .first_mapped = file->first_mapped,
         .inode = file->inode,
         .generation = file->generation,
         .pid = mapping->pid,
@@ -53,6 +55,8 @@ static struct jit_code *jit_of(struct catalog *catalog, uint32_t pid)
     if (!entry->code) {
         entry->code = allocate(1, sizeof *entry->code);
         entry->code->pid = pid;
+        // What was mapped before the recording is dated 0.
+        entry->code->is_young = tasks_space_at(catalog->tasks, pid, 0) == EMPTY_RANGE_MAP;
         entry->code->search = catalog->search;
         entry->code->monotonic = catalog->monotonic;
     }
@@ -87,9 +91,11 @@ void catalog_update(struct catalog *catalog)
     for (; catalog->mappings_seen < tasks->mappings.count; catalog->mappings_seen++)
         take_mapping(catalog, &tasks->mappings.items[catalog->mappings_seen]);
     // A forked child may compile into memory that it inherited.
-    for_each (task, &tasks->tasks)
+    for (; catalog->tasks_seen < tasks->tasks.count; catalog->tasks_seen++) {
+        const struct task *task = &tasks->tasks.items[catalog->tasks_seen];
         if (task->space.count && task->id != KERNEL_PID)
             jit_of(catalog, task->id);
+    }
 }
 
 void catalog_free(struct catalog *catalog)

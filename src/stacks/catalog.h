@@ -20,7 +20,7 @@ struct catalog {
     VECTOR(struct binary *) binaries;
     index_vector file_binaries; // by mapped file: its binary, or NONE
     TABLE(struct catalog_jit) jits;
-    size_t mappings_seen;
+    size_t mappings_seen, tasks_seen;
 };
 
 // No file is opened until it is needed.

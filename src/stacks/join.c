@@ -21,6 +21,7 @@ uint32_t links_observe(struct links *links, const struct walker *walker, uint32_
         uint32_t *number = &links->previous.items[depth];
         if (memcmp(&links->links.items[*number].key, &key, sizeof key) != 0)
             *number = table_intern(&links->links, &key);
+        links->links.items[*number].address = walker->unwound.items[count - depth].address;
         // Links lead up the stack only, so that they cannot form a ring.
         if (caller != NONE && key.stack_pointer && key.stack_pointer < caller_stack_pointer)
             witness(&links->links.items[*number], caller, 1);

@@ -19,6 +19,7 @@ struct link {
     uint32_t caller; // a link, LINK_AT_ENTRY or LINK_DISPUTED, once there are witnesses
     uint32_t witnesses;
     uint64_t dependents;
+    uint64_t address; // as in struct unwound_frame
     bool joinable;
 };
 

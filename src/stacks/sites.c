@@ -3,6 +3,12 @@
 void site_finder_init(struct site_finder *finder, struct catalog *catalog)
 {
     *finder = (struct site_finder){.catalog = catalog, .cache = allocate(1 << SITE_CACHE_BITS, sizeof *finder->cache)};
+    site_finder_forget(finder);
+}
+
+void site_finder_forget(struct site_finder *finder)
+{
+    memset(finder->cache, 0, sizeof *finder->cache << SITE_CACHE_BITS);
     finder->cache[0].address = 1; // the only entry in which a zeroed address could be looked for
 }
 

@@ -11,6 +11,7 @@ enum site_kind {
     SITE_JIT,      // `source` is in the catalog's `jits`, and `address` numbers a function of it, or is NONE
     SITE_LABELLED, // `source` is a mapped file whose path is all there is to say
     SITE_GUEST,
+    SITE_NO_STACK, // time off the CPU for which there is no sample
     SITE_UNMAPPED,
     SITE_ROOT, // not code: how a stack ends. `source` is an enum stack_end, and `address` a link to join it at, or NONE
 };
@@ -46,6 +47,7 @@ struct site_finder {
 };
 
 void site_finder_init(struct site_finder *finder, struct catalog *catalog);
+void site_finder_forget(struct site_finder *finder); // what lies at each address, after a JIT table has grown
 void site_finder_free(struct site_finder *finder);
 
 struct address_space address_space_at(const struct catalog *catalog, uint32_t pid, uint64_t time);

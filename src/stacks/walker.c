@@ -3,7 +3,7 @@
 #include "unwind/frame.h"
 
 // More than fit in the largest copy of a stack. Only signal frames that point at each other get here.
-enum { MAX_UNWOUND_FRAMES = 16384 };
+enum { MAX_UNWOUND_FRAMES = 16384, MAX_JOINED_FRAMES = 1 << 18 };
 
 enum { PREFETCHED_STACK_SIZE = 8192, CACHE_LINE_SIZE = 64 };
 
@@ -117,9 +117,8 @@ static struct chain_entry *recall_chain(struct walk *walk, size_t count)
     return walker->previous_chain.items;
 }
 
-static void walk_frame_pointers(struct walk *walk, uint64_t leaf)
+static void walk_return_addresses(struct walk *walk)
 {
-    check_leaf(walk, push(walk, &walk->user, leaf));
     struct walker *walker = walk->walker;
     struct cursor chain = walk->user_chain;
     size_t count = cursor_left(&chain) / sizeof(uint64_t);
@@ -137,7 +136,13 @@ static void walk_frame_pointers(struct walk *walk, uint64_t leaf)
     }
     walker->sites.count = (size_t)(sites - walker->sites.items);
     walk->chain_length += count;
-    walker->end = STACK_BROKEN_CHAIN;
+}
+
+static void walk_frame_pointers(struct walk *walk, uint64_t leaf)
+{
+    check_leaf(walk, push(walk, &walk->user, leaf));
+    walk_return_addresses(walk);
+    walk->walker->end = STACK_BROKEN_CHAIN;
 }
 
 // Each record is a call that has not returned, and `from` is the call instruction itself.
@@ -157,6 +162,35 @@ static void walk_branch_records(struct walk *walk, uint64_t leaf)
     walk->chain_length = 0;
 }
 
+// The frames beyond a cut, if the recorder found them in other samples.
+static bool walk_joins(struct walk *walk, uint32_t number)
+{
+    const struct perf_header *header = &walk->walker->recording->header;
+    uint32_t entry = table_find(&header->joins, &number);
+    if (entry == NONE || walk->walker->ignores_joins)
+        return false;
+    for (size_t left = MAX_JOINED_FRAMES;
+         left && (entry = table_find(&header->joins, &header->joins.items[entry].caller)) != NONE; left--)
+        push(walk, &walk->user, header->joins.items[entry].address - 1);
+    return true;
+}
+
+static void walk_unwound_chain(struct walk *walk, uint64_t leaf)
+{
+    struct cursor last = walk->user_chain;
+    cursor_skip(&last, cursor_left(&last) - sizeof(uint64_t));
+    uint64_t mark = read_u64(&last);
+    walk->user_chain.end -= is_cut_mark(mark) ? sizeof mark : 0;
+    push(walk, &walk->user, leaf);
+    walk_return_addresses(walk);
+    enum cut_reason reason = cut_mark_reason(mark);
+    walk->walker->end = !is_cut_mark(mark)                 ? STACK_COMPLETE
+                        : walk_joins(walk, (uint32_t)mark) ? STACK_JOINED
+                        : reason == CUT_COPY_ENDED         ? STACK_COPY_ENDED
+                        : reason == CUT_COPY_STOPPED       ? STACK_COPY_STOPPED
+                                                           : STACK_BROKEN_UNWIND;
+}
+
 static void walk_stack_copy(struct walk *walk, struct unwind_state *state)
 {
     struct walker *walker = walk->walker;
@@ -168,10 +202,10 @@ static void walk_stack_copy(struct walk *walk, struct unwind_state *state)
     enum step_result result = STEP_TAKEN;
     const struct unwind_rule *rule = &frame_pointer_rule;
     while (result == STEP_TAKEN && walker->unwound.count < MAX_UNWOUND_FRAMES) {
-        struct unwound_frame frame = {.address = state->registers[architecture->program_counter]};
+        struct unwound_frame frame = {.address = unwind_lookup_address(state)};
         unwind_register(state, architecture->stack_pointer, &frame.stack_pointer);
         vector_push(&walker->unwound, frame);
-        rule = site_rule(&walker->finder, architecture, push(walk, &walk->user, unwind_lookup_address(state)));
+        rule = site_rule(&walker->finder, architecture, push(walk, &walk->user, frame.address));
         result = unwind_step(state, rule);
     }
     walker->end = result == STEP_AT_ENTRY ? STACK_COMPLETE : STACK_BROKEN_UNWIND;
@@ -192,6 +226,8 @@ static void walk_user_part(struct walk *walk)
     if (event->sample_type & PERF_SAMPLE_STACK_USER && walk->architecture && cursor_left(&sample->registers) &&
         unwind_begin(&state, walk->architecture, event->user_registers, sample->registers, sample->stack)) {
         walk_stack_copy(walk, &state);
+    } else if (leaf && event->max_stack == UNWOUND_MAX_STACK) {
+        walk_unwound_chain(walk, leaf);
     } else if (leaf && event->sample_type & PERF_SAMPLE_BRANCH_STACK &&
                event->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) {
         walk_branch_records(walk, leaf);

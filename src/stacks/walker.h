@@ -7,7 +7,7 @@
 
 // A frame that was unwound from a copy of the stack.
 struct unwound_frame {
-    uint64_t address;       // the program counter or the return address
+    uint64_t address;       // within the instruction: the program counter, or the return address less one
     uint64_t stack_pointer; // 0 when unknown
 };
 
@@ -20,6 +20,7 @@ struct chain_entry {
 struct walker {
     const struct recording *recording;
     struct site_finder finder;
+    bool ignores_joins; // that the recorder stored
     bool checks_leaves; // sets `misses_caller`, which takes the binaries' CFI
     struct address_space previous_space;
     VECTOR(struct chain_entry) previous_chain;

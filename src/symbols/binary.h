@@ -12,6 +12,8 @@ struct binary_identity {
     enum binary_kind kind;
     const char *path;
     struct build_id build_id;
+    bool id_is_late;       // it is that of whatever had the path when recording ended
+    uint64_t first_mapped; // in the recording's clock
     uint64_t inode, generation;
     uint32_t pid;                      // a process that mapped it
     uint64_t start, end;               // where
@@ -23,8 +25,9 @@ struct binary {
     struct search *search;
     struct trail trail;
     struct once code_sought, debug_sought;
-    struct elf *code;  // or, failing that, a debug file
-    struct elf *debug; // `code` itself if it has debug info
+    struct elf *code;   // or, failing that, a debug file
+    struct elf *debug;  // `code` itself if it has debug info
+    bool is_unverified; // `code` is a copy, and only its size could be checked
     struct elf *mini_debug, *supplement, *package;
     struct frame_index eh_frame, debug_frame;
 };

@@ -67,6 +67,30 @@ static const char *object_to_original(const struct hunt *hunt, struct elf *elf)
     return object_to_size(hunt, elf);
 }
 
+// A copy can be checked like the original if that is what it is.
+static const char *object_to_copy(const struct hunt *hunt, struct elf *elf)
+{
+    const struct binary_identity *identity = hunt->context;
+    return (elf->file.status.st_ino == identity->inode ? object_to_original : object_to_size)(hunt, elf);
+}
+
+// perf reads build ids as it ends. That of a file which was written after it had been mapped is the wrong one.
+static bool was_replaced_while_recording(struct binary *binary, const char *path)
+{
+    const struct search *search = binary->search;
+    struct stat status;
+    if (!binary->identity.id_is_late || !search->recorded_from || stat(path, &status) != 0)
+        return false;
+    uint64_t written = nanoseconds_of(status.st_mtim);
+    if (written <= MAX(search->recorded_from, binary->identity.first_mapped + search->wall_offset) ||
+        written > search->recorded_until)
+        return false;
+    trail_note(
+        &binary->trail, TRAIL_REFUSAL, path,
+        "it was replaced during the recording, which has only the new file's build id. Record with --buildid-mmap");
+    return true;
+}
+
 static void hunt_in_debug_directories(struct hunt *hunt, const char *path)
 {
     if (!hunt->build_id->size)
@@ -76,9 +100,15 @@ static void hunt_in_debug_directories(struct hunt *hunt, const char *path)
         hunt_at(hunt, NULL, "%s/%s", *directory, base_name(path));
 }
 
-static void hunt_user_file(struct hunt *hunt, const struct binary_identity *identity, const char *path)
+static void hunt_user_file(struct hunt *hunt, struct binary *binary, const char *path)
 {
+    const struct binary_identity *identity = &binary->identity;
+    if (hunt->found)
+        return;
+    hunt->objection = object_to_copy;
     hunt_under(hunt, hunt->search->options->symfs, "%s", path);
+    binary->is_unverified =
+        hunt->found && !identity->build_id.size && hunt->found->file.status.st_ino != identity->inode;
     hunt->objection = object_to_original;
     // Beside a --symfs, this machine's file at the same path is just a namesake.
     hunt->chance_places = hunt->search->options->symfs != NULL;
@@ -147,11 +177,13 @@ struct elf *find_code_file(struct binary *binary)
     const struct binary_identity *identity = &binary->identity;
     struct hunt hunt = {
         .search = binary->search, .trail = &binary->trail, .build_id = &identity->build_id, .context = identity};
+    static const struct build_id no_id;
     char *path = binary_plain_path(identity), *store_name = binary_store_name(binary, "binary");
     hunt_under(&hunt, binary->search->store, "%s", store_name);
-    if (identity->kind == BINARY_USER) {
-        hunt.objection = object_to_size;
-        hunt_user_file(&hunt, identity, path);
+    if (identity->kind == BINARY_USER && !hunt.found && was_replaced_while_recording(binary, path)) {
+        hunt.build_id = &no_id;
+    } else if (identity->kind == BINARY_USER) {
+        hunt_user_file(&hunt, binary, path);
     } else if (identity->kind == BINARY_VDSO) {
         hunt_in_perf_cache(&hunt, "vdso");
         hunt_own_vdso(&hunt, identity);

@@ -85,6 +85,9 @@ static struct elf *find_separate_file(struct binary *binary, const char *path, c
         for_each (debug_directory, &binary->search->options->debug_directories)
             hunt_at(&hunt, NULL, "%s/%s", *debug_directory, base_name(path));
         hunt_at(&hunt, NULL, "/usr/lib/debug%s", path);
+        // The code may have come from a stripped copy.
+        if (!equal_strings(code->path, path))
+            for_each_root(&hunt, binary, directory, path, hunt_beside);
         hunt_in_perf_cache(&hunt, "debug");
         hunt_in_perf_cache(&hunt, "elf");
     }
@@ -151,7 +154,7 @@ static bool gather(void *context, struct bytes piece)
 static struct elf *unpack_mini_debug(struct binary *binary)
 {
     struct bytes packed = elf_named_data(binary->code, ".gnu_debugdata");
-    if (!packed.size)
+    if (!binary->code || !packed.size)
         return NULL;
     text_buffer image = {0};
     if (decompress_stream(packed, gather, &image) != STREAM_COMPLETE)

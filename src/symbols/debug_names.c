@@ -2,6 +2,7 @@
 
 #include "symbols/debug_file.h"
 #include "symbols/demangle.h"
+#include "symbols/dwarf/enclosing.h"
 #include "symbols/dwarf/line_table.h"
 #include "symbols/dwarf/scopes.h"
 
@@ -13,18 +14,51 @@ static bool is_mangled(const char *symbol)
     return symbol && (starts_with(symbol, "_Z") || starts_with(symbol, "_R"));
 }
 
-static const char *readable_name(struct debug_namer *namer, const struct scope *scope)
+// gcc gives no linkage name to a lambda or to what is in an anonymous namespace, and "operator()" says too little.
+static void add_qualified_name(text_buffer *text, const struct entry_names *names)
 {
+    number_vector enclosing = {0};
+    dwarf_enclosing_entries(names->declaration, &enclosing);
+    for_each (offset, &enclosing) {
+        struct dwarf_place place = {names->declaration.unit, *offset};
+        struct dwarf_entry entry;
+        uint32_t tag = dwarf_read_entry_at(place, &entry);
+        struct entry_names outer = dwarf_names_of(place);
+        if (tag == DW_TAG_lexical_block)
+            continue;
+        if (tag == DW_TAG_subprogram && is_mangled(outer.linkage_name)) {
+            text_cut(text, 0);
+            demangle(outer.linkage_name, text);
+        } else {
+            text_add(text, outer.name                               ? outer.name
+                           : tag == DW_TAG_namespace                ? "(anonymous namespace)"
+                           : starts_with(names->name, "operator()") ? "{lambda}"
+                                                                    : "{unnamed type}");
+        }
+        text_add(text, "::");
+    }
+    text_add(text, names->name);
+    vector_free(&enclosing);
+}
+
+static const char *readable_name(struct debug_namer *namer, const struct entry_names *names)
+{
+    bool mangled = is_mangled(names->linkage_name);
     // In C a linkage name is only an assembler's label, such as glibc's __GI_ aliases.
-    if (!is_mangled(scope->linkage_name))
-        return scope->name ? scope->name : scope->linkage_name;
-    struct known_function *function =
-        table_entry(&namer->functions, (&(struct function_key){scope->name, scope->linkage_name}));
+    if (!mangled && !(names->name && (namer->in_cxx || names->declaration.unit->is_cxx)))
+        return names->name ? names->name : names->linkage_name;
+    struct function_key key = {names->name, names->linkage_name};
+    if (!mangled)
+        key.identity = names->declaration.unit->dwarf->sections.info.data + names->declaration.offset;
+    struct known_function *function = table_entry(&namer->functions, &key);
     if (!function->readable) {
         text_cut(&namer->text, 0);
-        demangle(scope->linkage_name, &namer->text);
-        if (scope->name && is_legacy_rust_symbol(scope->linkage_name))
-            restore_rust_arguments(scope->name, &namer->text);
+        if (mangled)
+            demangle(names->linkage_name, &namer->text);
+        else
+            add_qualified_name(&namer->text, names);
+        if (mangled && names->name && is_legacy_rust_symbol(names->linkage_name))
+            restore_rust_arguments(names->name, &namer->text);
         function->readable = arena_copy_string(namer->arena, namer->text.items);
     }
     return function->readable;
@@ -52,14 +86,15 @@ static void name_address(struct debug_namer *namer, const scope_vector *scopes, 
     for (; scope && scope->outer != NONE; scope = &scopes->items[scope->outer]) {
         if (name->inlined_count) {
             struct source_frame *frame = &name->inlined[--depth];
-            frame->name = readable_name(namer, scope);
+            frame->name = readable_name(namer, &scope->names);
             place_frame(frame, lines, position, namer->arena);
         }
         position = (struct source_position){scope->call_file, scope->call_line};
     }
     place_frame(&name->function, lines, position, namer->arena);
-    if (scope && (!name->function.name || (scope->linkage_name && is_legacy_rust_symbol(scope->linkage_name))))
-        name->function.name = readable_name(namer, scope);
+    if (scope &&
+        (!name->function.name || (scope->names.linkage_name && is_legacy_rust_symbol(scope->names.linkage_name))))
+        name->function.name = readable_name(namer, &scope->names);
 }
 
 void name_from_debug_info(struct debug_namer *namer, const struct unit_query *query, const struct name_options *options)
@@ -69,6 +104,7 @@ void name_from_debug_info(struct debug_namer *namer, const struct unit_query *qu
     struct dwarf_unit *unit = query->unit;
     dwarf_unit_load(unit);
     struct dwarf_unit *split = unit->split_id ? find_split_unit(query->binary, unit) : NULL;
+    namer->in_cxx = (split ? split : unit)->is_cxx;
     scope_vector scopes = {0};
     uint32_t *innermost = allocate(count, sizeof *innermost);
     dwarf_find_scopes(split ? split : unit, addresses, count, innermost, &scopes);

@@ -14,7 +14,8 @@ struct unit_query {
 
 struct known_function {
     struct function_key {
-        const char *name, *linkage_name;
+        const char *name;
+        const void *identity; // its linkage name, or else its declaration
     } key;
     const char *readable;
 };
@@ -24,6 +25,7 @@ struct debug_namer {
     struct arena *arena;
     TABLE(struct known_function) functions;
     text_buffer text;
+    bool in_cxx;
 };
 
 void name_from_debug_info(struct debug_namer *namer, const struct unit_query *query,

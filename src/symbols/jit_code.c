@@ -1,5 +1,7 @@
 #include "symbols/jit_code.h"
 
+#include "base/clock.h"
+#include "base/system.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -7,21 +9,10 @@
 
 uint32_t innermost_pid(uint32_t pid)
 {
-    char *path = format_string("/proc/%u/status", pid);
-    struct file status;
-    uint32_t inner = NONE;
-    if (file_open(&status, NULL, path)) {
-        char *text = format_string("%.*s", (int)status.bytes.size, (const char *)status.bytes.data);
-        char *line = strstr(text, "\nNSpid:");
-        if (line) {
-            line[1 + strcspn(line + 1, "\n")] = 0;
-            const char *last = strrchr(line, '\t');
-            inner = last ? (uint32_t)strtoul(last, NULL, 10) : NONE;
-        }
-        free(text);
-        file_close(&status);
-    }
-    free(path);
+    char *pids = process_status(pid, "NSpid");
+    const char *last = pids && strrchr(pids, '\t') ? strrchr(pids, '\t') : pids;
+    uint32_t inner = last ? (uint32_t)strtoul(last, NULL, 10) : NONE;
+    free(pids);
     return inner;
 }
 
@@ -44,17 +35,26 @@ static bool is_own_map(const struct jit_code *jit, const struct file *map)
     return perf_map_touches(map->bytes, jit->regions.items, jit->regions.count);
 }
 
-enum trust { TRUST_NAME, TRUST_ADDRESSES };
+enum trust { TRUST_NAME, TRUST_NAME_IF_FRESH, TRUST_ADDRESSES };
+
+// Pids are used again, and nobody clears /tmp of maps.
+static bool is_stale(const struct jit_code *jit)
+{
+    return jit->is_young && nanoseconds_of(jit->map.status.st_mtim) < jit->search->recorded_from;
+}
 
 // Takes the path over.
 static void try_map(struct jit_code *jit, const char *root, char *path, enum trust trust)
 {
     if (!jit->place && trail_open(&jit->trail, &jit->map, root, path)) {
         char *place = place_name(root, path);
-        if (trust == TRUST_NAME || is_own_map(jit, &jit->map)) {
+        bool stale = trust == TRUST_NAME_IF_FRESH && is_stale(jit);
+        if (trust == TRUST_ADDRESSES ? is_own_map(jit, &jit->map) : !stale) {
             jit->place = place;
         } else {
-            trail_note(&jit->trail, TRAIL_MISS, place, "its addresses are another process's");
+            trail_note(&jit->trail, stale ? TRAIL_REFUSAL : TRAIL_MISS, place,
+                       stale ? "it is older than the process, so it is that of an earlier one with the same pid"
+                             : "its addresses are another process's");
             file_close(&jit->map);
             free(place);
         }
@@ -100,7 +100,7 @@ static void find_map(struct jit_code *jit, const char *live_root)
             try_map(jit, NULL, copy_string(map->path), TRUST_NAME);
     for_each (map, &options->maps)
         if (map->pid == NONE)
-            try_map(jit, NULL, copy_string(map->path), options->maps.count == 1 ? TRUST_NAME : TRUST_ADDRESSES);
+            try_map(jit, NULL, copy_string(map->path), TRUST_ADDRESSES);
     if (jit->search->store)
         try_map(jit, jit->search->store, format_string("jit/perf-%u.map", jit->pid), TRUST_NAME);
     if (options->symfs)
@@ -108,7 +108,10 @@ static void find_map(struct jit_code *jit, const char *live_root)
     uint32_t inner = jit->place || !jit->regions.count ? NONE : innermost_pid(jit->pid);
     if (inner != NONE)
         try_map(jit, live_root, format_string("/tmp/perf-%u.map", inner), TRUST_ADDRESSES);
-    try_map(jit, NULL, format_string("/tmp/perf-%u.map", jit->pid), TRUST_NAME);
+    try_map(jit, NULL, format_string("/tmp/perf-%u.map", jit->pid), TRUST_NAME_IF_FRESH);
+    for_each (map, &options->maps)
+        if (map->pid == NONE)
+            try_map(jit, NULL, copy_string(map->path), TRUST_NAME);
     if (options->symfs)
         try_only_fitting_map(jit, options->symfs);
 }
@@ -162,7 +165,7 @@ static void read_dump(struct jit_code *jit, const char *live_root)
 
 const struct jit_table *jit_code_table(struct jit_code *jit)
 {
-    if (once_begin(&jit->sought)) {
+    if (!jit->search->while_recording && once_begin(&jit->sought)) {
         char *live_root = format_string("/proc/%u/root", jit->pid);
         merge_regions(jit);
         find_map(jit, live_root);

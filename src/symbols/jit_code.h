@@ -9,6 +9,7 @@ struct jit_code {
     VECTOR(struct range) regions; // its anonymous executable mappings
     const char *dump_path;        // a jitdump that it mapped, or NULL
     bool monotonic;               // see jit_table_add_dump()
+    bool is_young;                // it started during the recording
     struct search *search;
     // Filled on first use, by any thread.
     struct once sought;

@@ -123,7 +123,7 @@ void hunt_in_perf_cache(struct hunt *hunt, const char *name)
 
 void hunt_debuginfod(struct hunt *hunt, enum debuginfod_part part)
 {
-    if (hunt->found || !hunt->build_id->size || !debuginfod_is_wanted())
+    if (hunt->found || !hunt->build_id->size || hunt->search->while_recording || !debuginfod_is_wanted())
         return;
     char *path = NULL;
     int descriptor = debuginfod_fetch(&hunt->search->debuginfod, part, hunt->build_id, &path);

@@ -24,8 +24,11 @@ struct search {
     const char *perf_cache; // ~/.debug, or NULL
     const char *folder;     // the recording's, if it is one
     const char *kernel_release, *host;
-    bool same_kernel;        // this machine runs the kernel that was recorded
-    uint64_t recorded_until; // in nanoseconds since 1970; 0 when unknown
+    bool same_kernel;     // this machine runs the kernel that was recorded
+    bool while_recording; // nothing slow is tried, and JIT tables are left for the recorder to fill
+    // In nanoseconds since 1970, erring outwards; 0 when unknown. The second is known only for the very file that the
+    // recorder wrote, and then a moment in the recording's clock is at most `wall_offset` later on the wall's.
+    uint64_t recorded_until, recorded_from, wall_offset;
     struct debuginfod debuginfod;
 };
 

@@ -42,12 +42,14 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return remove(path);
 }
 
-static bool set_aside(const char *store)
+bool store_set_aside(const char *input)
 {
+    char *store = store_path_of(input);
     char *old = format_string("%.*s.old.symbols", (int)(strlen(store) - strlen(".symbols")), store);
-    if (store_check(old, 0) != STORE_ABSENT)
+    if (store_check(store, 0) != STORE_ABSENT && store_check(old, 0) != STORE_ABSENT)
         nftw(old, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     bool moved = rename(store, old) == 0;
+    free(store);
     free(old);
     return moved;
 }
@@ -57,7 +59,7 @@ bool store_begin(const char *input, uint64_t fingerprint, struct error *error)
     char *store = store_path_of(input);
     char *manifest = format_string("perflame-symbols %d\nrecording %" PRIu64 "\n", STORE_VERSION, fingerprint);
     enum store_state state = store_check(store, fingerprint);
-    bool begun = state == STORE_ABSENT || state == STORE_USABLE || set_aside(store) ||
+    bool begun = state == STORE_ABSENT || state == STORE_USABLE || store_set_aside(input) ||
                  fail(error, "%s: it is another recording's, and cannot be moved aside: %s", store, strerror(errno));
     begun = begun && store_add(store, "manifest", (struct bytes){(const uint8_t *)manifest, strlen(manifest)}, error);
     free(manifest);

@@ -14,7 +14,10 @@ char *store_path_of(const char *input);
 // `fingerprint` is the recording's. A folder without a manifest has been put together by hand, and is usable.
 enum store_state store_check(const char *store, uint64_t fingerprint);
 
-// Makes the folder this recording's. One that was another's is first moved to where that recording has gone: INPUT.old.
+// Moves the folder to where its recording goes when another takes the name: INPUT.old.
+bool store_set_aside(const char *input);
+
+// Makes the folder this recording's. One that was another's is set aside.
 bool store_begin(const char *input, uint64_t fingerprint, struct error *error);
 
 // Writes one file, whole or not at all. `name` is one of ours, never a path from a recording.

@@ -77,11 +77,13 @@ static struct symbol *match_file(struct name_query *query, uint64_t slide, struc
         if (symbols[i].name && symbols[i].start == symbols[i].end &&
             !label_reaches(binary, &symbols[i], addresses[i], query->has_symbols))
             symbols[i].name = NULL;
-        if (symbols[i].name || !binary_find_frame(binary, addresses[i], &description))
+        bool inside = !symbols[i].name && binary_find_frame(binary, addresses[i], &description);
+        if (symbols[i].name || !(inside || binary_find_frame(binary, addresses[i] + 1, &description)))
             continue;
         query->names[i].function_start = description.start;
-        // No call precedes a signal handler's return address, so one less is outside the function.
-        if (description.is_signal_frame)
+        // No call precedes the address to which a signal handler or a coroutine returns, so one less is outside its
+        // function.
+        if (description.is_signal_frame || !inside)
             symbols[i].name = symbol_starting_at(binary, addresses[i] + 1, arena);
     }
     free(addresses);

@@ -102,7 +102,7 @@ static inline bool recover(struct unwind_state *state, const struct location *lo
 // Returns whether the return address was among them.
 static bool restore_registers(struct unwind_state *state, const struct unwind_rule *rule, uint64_t cfa)
 {
-    uint64_t values[REGISTER_COUNT], recovered = 0, lost = 0;
+    uint64_t values[REGISTER_COUNT] = {0}, recovered = 0, lost = 0;
     for (size_t i = 0; i < rule->saved_count; i++) {
         uint64_t bit = UINT64_C(1) << rule->saved[i].number;
         if (recover(state, &rule->saved[i], cfa, &values[i]))
@@ -153,5 +153,5 @@ enum step_result unwind_step(struct unwind_state *state, const struct unwind_rul
         return STEP_FAILED; // a stack only grows down
     state->is_exact = rule->is_signal_frame;
     set_register(state, architecture->program_counter, return_address & architecture->address_mask);
-    return return_address ? STEP_TAKEN : STEP_AT_ENTRY;
+    return return_address ? STEP_TAKEN : STEP_FAILED;
 }

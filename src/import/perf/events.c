@@ -1,5 +1,10 @@
 #include "import/perf/session.h"
 
+static bool is_off_cpu_event(const struct perf_event *event)
+{
+    return starts_with(event->name, "offcpu-time");
+}
+
 static bool is_called(const struct perf_event *event, const char *wanted, struct arena *arena)
 {
     size_t length = strlen(wanted);
@@ -19,7 +24,7 @@ static size_t mark_events(struct session *session, bool *chosen)
         for (size_t i = 0; i < header->events.count; i++) {
             const struct perf_event *event = &header->events.items[i];
             if (!wanted)
-                chosen[i] = !count && !(exact && starts_with(event->name, "offcpu-time"));
+                chosen[i] = !count && !(exact && is_off_cpu_event(event));
             else
                 chosen[i] = equal_strings(wanted, "all") ||
                             (exact ? equal_strings(event->name, wanted) : is_called(event, wanted, &header->arena));
@@ -96,7 +101,82 @@ static bool adopt_event(struct session *session, size_t number, struct error *er
     return true;
 }
 
-bool choose_events(struct session *session, struct error *error)
+// The first event that samples running time, or NONE.
+static uint32_t find_cpu_event(struct session *session)
+{
+    struct perf_header *header = &session->recording.header;
+    const char *wanted = session->options->event;
+    for (uint32_t i = 0; i < header->events.count; i++) {
+        const struct perf_event *event = &header->events.items[i];
+        const char *unit = perf_event_unit(event, &header->arena);
+        bool timed = equal_strings(unit, "nanoseconds") ||
+                     (strstr(unit, "cycles") && perf_event_has(event, ATTRIBUTE_FREQUENCY));
+        if (timed && !is_off_cpu_event(event) &&
+            (!wanted || equal_strings(wanted, "all") || equal_strings(event->name, wanted) ||
+             is_called(event, wanted, &header->arena)))
+            return i;
+    }
+    return NONE;
+}
+
+static void note_missing_stacks(struct session *session)
+{
+    uint64_t all = 0, stackless = 0;
+    for_each (absence, &session->recording.off_cpu.absences) {
+        all += absence->duration;
+        stackless += absence->position == NO_SAMPLE ? absence->duration : 0;
+    }
+    if (stackless && stackless == all)
+        profile_note(session->profile, NOTE_WARNING,
+                     "%s: it has the times off the CPU but not their stacks, so they are under [no stack]. Record with "
+                     "`perflame record --off-cpu` as root, or after `sudo sysctl kernel.perf_event_paranoid=1`",
+                     session->input->name);
+    else if (stackless > all / 10)
+        profile_note(
+            session->profile, NOTE_NOTICE,
+            "%s: %s of the time off the CPU is under [no stack]: it began before the recording, or its sample was lost",
+            session->input->name, as_percentage(stackless, all).text);
+}
+
+// For --clock off-cpu and wall.
+static bool choose_clock_events(struct session *session, struct error *error)
+{
+    const struct perf_header *header = &session->recording.header;
+    const char *name = session->input->name;
+    session->needs_time = true;
+    session->counts_samples = session->options->weighting == WEIGHT_SAMPLES;
+    if (session->options->weighting == WEIGHT_INSTRUCTIONS)
+        return fail(error, "--weight instructions does not go with --clock off-cpu or wall");
+    if (session->options->clock == CLOCK_WALL) {
+        uint32_t running = find_cpu_event(session);
+        if (running == NONE)
+            return fail(error,
+                        "%s: it has no event that measures running time. For --clock wall, record with -e cpu-clock",
+                        name);
+        if (!adopt_event(session, running, error))
+            return false;
+    }
+    // perf --off-cpu has added the times up already.
+    bool summed = false;
+    for (size_t i = 0; i < header->events.count; i++)
+        if (is_off_cpu_event(&header->events.items[i]) && header->events.items[i].sample_count &&
+            !(summed = adopt_event(session, i, error)))
+            return false;
+    if (!summed && !session->recording.off_cpu.absences.count)
+        return fail(error,
+                    "%s: it has no times off the CPU. Record with `perflame record --off-cpu`, or give perf "
+                    "--switch-events -e cpu-clock -e context-switches/period=1/",
+                    name);
+    if (!summed) {
+        session->off_cpu_event =
+            table_intern(&session->profile->events, (&(struct event){profile_string(session->profile, "off-cpu"), 0}));
+        note_missing_stacks(session);
+    }
+    return import_set_unit(session->profile, session->input, session->counts_samples ? "samples" : "nanoseconds",
+                           error);
+}
+
+static bool choose_sampled_events(struct session *session, struct error *error)
 {
     struct perf_header *header = &session->recording.header;
     bool *chosen = allocate(header->events.count, sizeof(bool));
@@ -111,11 +191,18 @@ bool choose_events(struct session *session, struct error *error)
         profile_note(session->profile, NOTE_NOTICE, "%s: showing %s. With --event it also has %s", session->input->name,
                      shown.items, others.items);
     done = done && choose_unit(session, chosen, error);
-    session->events = allocate_nones(header->events.count);
     for (size_t i = 0; i < header->events.count; i++)
         done = done && (!chosen[i] || adopt_event(session, i, error));
     vector_free(&shown);
     vector_free(&others);
     free(chosen);
     return done;
+}
+
+bool choose_events(struct session *session, struct error *error)
+{
+    session->events = allocate_nones(session->recording.header.events.count);
+    session->off_cpu_event = NONE;
+    return session->options->clock == CLOCK_ON_CPU ? choose_sampled_events(session, error)
+                                                   : choose_clock_events(session, error);
 }

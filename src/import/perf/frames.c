@@ -138,6 +138,8 @@ void name_sites(struct session *session)
             frames->function = add_binary_frames(&namer, site);
         else if (site->kind == SITE_UNPLACED)
             add_frame(&namer, unnamed_frame(&namer, module_of_binary(session, site->source), 0));
+        else if (site->kind == SITE_NO_STACK)
+            vector_push(&session->frames, profile_marker(session->profile, "[no stack]"));
         else if (site->kind == SITE_JIT)
             add_jit_frame(&namer, site);
         else

@@ -1,5 +1,7 @@
 #include "import/perf/session.h"
 
+#include "base/clock.h"
+
 #include <stdio.h>
 
 const char *name_of_life(const struct tasks *tasks, uint32_t life, uint32_t tid, struct short_text *spare)
@@ -46,14 +48,57 @@ static uint32_t intern_stack(struct harvest *harvest, uint32_t link)
     return stack;
 }
 
-// The events that a sample counts for: its own, or for PERF_SAMPLE_READ those of its group that have grown.
-static size_t steps_of(const struct recording *recording, const struct record *record,
-                       const struct counter_step **steps)
+static void add_share(const struct session *session, struct harvest *harvest, uint32_t event, uint64_t weight)
 {
-    const struct counter_step *all = recording->counter_steps.items;
-    size_t first = count_below(all, recording->counter_steps.count, sizeof *all, record->position);
-    *steps = all ? all + first : NULL;
-    return count_up_to(all, recording->counter_steps.count, sizeof *all, record->position) - first;
+    if (event != NONE)
+        vector_push(&harvest->shares, (struct share){event, session->counts_samples ? 1 : weight});
+}
+
+static uint64_t weight_of(const struct session *session, uint32_t number, uint64_t period)
+{
+    const struct perf_event *event = &session->recording.header.events.items[number];
+    bool counts_cycles = session->needs_time && event->type != PERF_TYPE_SOFTWARE;
+    return counts_cycles ? NANOSECONDS_PER_SECOND / MAX(event->period, 1) : period;
+}
+
+// What a sample counts for: its own event, or for PERF_SAMPLE_READ those of its group that have grown; and the time off
+// the CPU that began with it.
+static void find_shares(const struct session *session, struct harvest *harvest, const struct record *record,
+                        const struct perf_sample *sample)
+{
+    const struct recording *recording = &session->recording;
+    harvest->shares.count = 0;
+    if (recording->header.events.items[sample->event].sample_type & PERF_SAMPLE_READ) {
+        const struct counter_step *steps = recording->counter_steps.items;
+        size_t count = recording->counter_steps.count;
+        for (size_t i = count_below(steps, count, sizeof *steps, record->position);
+             i < count && steps[i].position == record->position; i++)
+            add_share(session, harvest, session->events[steps[i].event],
+                      weight_of(session, steps[i].event, steps[i].growth));
+    } else {
+        add_share(session, harvest, session->events[sample->event], weight_of(session, sample->event, sample->period));
+    }
+    const struct absence *absences = recording->off_cpu.absences.items;
+    size_t count = recording->off_cpu.absences.count,
+           index = count_below(absences, count, sizeof *absences, record->position);
+    if (index < count && absences[index].position == record->position)
+        add_share(session, harvest, session->off_cpu_event, absences[index].duration);
+}
+
+static bool is_selected(const struct session *session, const struct perf_sample *sample)
+{
+    return sample->time >= session->times.first && sample->time <= session->times.last &&
+           ranges_hold(&session->options->selection.cpus, sample->cpu);
+}
+
+static void add_shares(struct harvest *harvest, uint32_t thread, uint32_t link)
+{
+    struct sample_key key = {
+        .stack = intern_stack(harvest, link), .thread = thread, .misses_caller = harvest->walker.misses_caller};
+    for_each (share, &harvest->shares) {
+        key.event = (uint16_t)share->event;
+        amount_add(&table_entry(&harvest->samples, &key)->amount, (struct amount){share->weight, 1});
+    }
 }
 
 static void gather_sample(const struct session *session, struct harvest *harvest, const struct record *record)
@@ -64,41 +109,55 @@ static void gather_sample(const struct session *session, struct harvest *harvest
         harvest->unreadable_count++;
         return;
     }
-    const struct counter_step own = {.growth = sample.period, .event = sample.event}, *steps = &own;
-    bool has_counters = recording->header.events.items[sample.event].sample_type & PERF_SAMPLE_READ;
-    size_t step_count = has_counters ? steps_of(recording, record, &steps) : session->events[sample.event] != NONE;
+    find_shares(session, harvest, record, &sample);
+    bool wanted = harvest->shares.count && is_selected(session, &sample);
+    // A sample that is not wanted still bears witness for joining, so that a filter changes no stack.
     uint64_t moment = recording_moment(recording, record, &sample);
-    uint32_t thread = step_count ? choose_thread(session, harvest, &sample, moment) : NONE;
-    bool selected = sample.time >= session->times.first && sample.time <= session->times.last &&
-                    ranges_hold(&session->options->selection.cpus, sample.cpu);
-    // A sample outside the selection still bears witness for joining, so that a filter changes no stack.
-    if (thread == NONE || (!selected && !cursor_left(&sample.stack)))
+    uint32_t thread = wanted || cursor_left(&sample.stack) ? choose_thread(session, harvest, &sample, moment) : NONE;
+    if (thread == NONE)
         return;
-    struct walker *walker = &harvest->walker;
-    walk_sample(walker, &sample, moment);
+    walk_sample(&harvest->walker, &sample, moment);
     uint32_t life = harvest->threads.items[thread].key.life;
-    uint32_t link = life == NONE ? NONE : links_observe(&harvest->links, walker, life);
+    uint32_t link =
+        life == NONE || harvest->walker.ignores_joins ? NONE : links_observe(&harvest->links, &harvest->walker, life);
     harvest->has_joinable_stacks |= link != NONE;
-    if (!selected)
+    if (wanted)
+        add_shares(harvest, thread, link);
+}
+
+static void prepare_harvest(struct session *session, struct harvest *harvest)
+{
+    if (harvest->stacks.nodes.count)
         return;
-    struct sample_key key = {
-        .stack = intern_stack(harvest, link), .thread = thread, .misses_caller = walker->misses_caller};
-    for (size_t i = 0; i < step_count; i++) {
-        if (session->events[steps[i].event] == NONE)
+    walker_init(&harvest->walker, &session->recording, &session->catalog);
+    harvest->walker.checks_leaves = session->options->diagnose;
+    harvest->walker.ignores_joins = session->options->leaves_truncated;
+    stack_tree_init(&harvest->stacks);
+}
+
+static void gather_stackless_time(struct session *session, struct harvest *harvest)
+{
+    for_each (absence, &session->recording.off_cpu.absences) {
+        struct perf_sample sample = {.pid = absence->pid, .tid = absence->tid, .cpu = NONE, .time = absence->start};
+        uint32_t thread = absence->position == NO_SAMPLE && is_selected(session, &sample)
+                              ? choose_thread(session, harvest, &sample, sample.time)
+                              : NONE;
+        if (thread == NONE)
             continue;
-        key.event = (uint16_t)session->events[steps[i].event];
-        amount_add(&table_entry(&harvest->samples, &key)->amount,
-                   (struct amount){session->counts_samples ? 1 : steps[i].growth, 1});
+        prepare_harvest(session, harvest);
+        struct walker *walker = &harvest->walker;
+        walker->sites.count = harvest->shares.count = 0;
+        walker->end = STACK_ABSENT;
+        walker->misses_caller = false;
+        vector_push(&walker->sites, table_intern(&walker->finder.sites, &(struct site){.kind = SITE_NO_STACK}));
+        add_share(session, harvest, session->off_cpu_event, absence->duration);
+        add_shares(harvest, thread, NONE);
     }
 }
 
 static void gather_chunk(struct session *session, size_t index, struct harvest *harvest)
 {
-    if (!harvest->stacks.nodes.count) {
-        walker_init(&harvest->walker, &session->recording, &session->catalog);
-        harvest->walker.checks_leaves = session->options->diagnose;
-        stack_tree_init(&harvest->stacks);
-    }
+    prepare_harvest(session, harvest);
     struct chunk chunk = record_source_take(&session->recording.source, index, &harvest->buffer);
     struct bytes extent = {chunk.records.next, cursor_left(&chunk.records)};
     for (struct record record; chunk_next_record(&chunk, &record);)
@@ -121,6 +180,7 @@ static void do_task(void *context, size_t index, unsigned worker)
 void gather_samples(struct session *session)
 {
     parallel_for(session->options->jobs, 1 + session->recording.source.chunks.count, do_task, session);
+    gather_stackless_time(session, session->harvests);
     for (size_t i = 0; i < session->options->jobs; i++) {
         struct harvest *harvest = &session->harvests[i];
         const struct site_finder *finder = &harvest->walker.finder;

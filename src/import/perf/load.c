@@ -4,7 +4,10 @@
 #include "import/perf/session.h"
 #include "symbols/store.h"
 
-#include <inttypes.h>
+#include <fcntl.h>
+
+// Files are stamped to the tick.
+#define LEAST_DATABLE_TIME (50 * NANOSECONDS_PER_MILLISECOND)
 
 static bool open_recording(struct session *session, struct input *input, struct error *error)
 {
@@ -13,6 +16,7 @@ static bool open_recording(struct session *session, struct input *input, struct 
         return fail(error, "%s: %s", input->name, cause.message);
     if ((input->folder || session->recording.header.is_folder_head) && !input_add_parts(input, error))
         return false;
+    session->recording.follows_switches = session->options->clock != CLOCK_ON_CPU;
     recording_scan(&session->recording, input->files.items, input->files.count, &session->options->progress);
     return true;
 }
@@ -40,7 +44,7 @@ static bool check_samples(const struct session *session, struct error *error)
 {
     const struct recording *recording = &session->recording;
     for_each (event, &recording->header.events)
-        if (event->sample_count)
+        if (event->sample_count || recording->off_cpu.absences.count)
             return true;
     const char *cause =
         recording->header.is_counts_only ? "it holds the counts of `perf stat record`. Use `perf record`"
@@ -54,14 +58,27 @@ static bool check_samples(const struct session *session, struct error *error)
     return fail(error, "%s: it has no samples: %s", session->input->name, cause);
 }
 
-// By the recording's own clock if it has one, else by when the file was last written.
-static uint64_t end_of_recording(const struct session *session)
+// By the recording's own clock if it has one, else by when the file was made and last written.
+static void date_recording(struct session *session)
 {
     const struct recording *recording = &session->recording;
     const struct stat *status = &session->input->files.items[0].status;
-    if (recording->header.wall_clock && recording->last_time >= recording->header.wall_clock_reference)
-        return recording->header.wall_clock + (recording->last_time - recording->header.wall_clock_reference);
-    return status->st_nlink ? nanoseconds_of(status->st_mtim) : 0; // a copy of a pipe has no name
+    struct search *search = &session->search;
+    uint64_t last = MAX(recording->last_time, recording->tasks.last_time), written = nanoseconds_of(status->st_mtim);
+    search->recorded_until = status->st_nlink ? written : 0; // a copy of a pipe has no name
+    struct statx details;
+    if (recording->ordered_by_time && session->input->path &&
+        statx(AT_FDCWD, session->input->path, 0, STATX_BTIME, &details) == 0 && details.stx_mask & STATX_BTIME) {
+        uint64_t born = nanoseconds_of((struct timespec){details.stx_btime.tv_sec, details.stx_btime.tv_nsec});
+        // A copy is written faster than that.
+        if (born < written && written - born >= (last - recording->first_time) / 10 * 9 &&
+            last - recording->first_time > LEAST_DATABLE_TIME) {
+            search->recorded_from = born;
+            search->wall_offset = written - last;
+        }
+    }
+    if (recording->header.wall_clock && last >= recording->header.wall_clock_reference && !search->recorded_from)
+        search->recorded_until = recording->header.wall_clock + (last - recording->header.wall_clock_reference);
 }
 
 static const char *find_store(struct session *session)
@@ -89,8 +106,8 @@ static void prepare_search(struct session *session)
         .folder = session->input->folder,
         .kernel_release = header->kernel_release,
         .host = header->host,
-        .recorded_until = end_of_recording(session),
     };
+    date_recording(session);
     struct build_id kernel_id = {0};
     for_each (recorded, &header->build_ids)
         if (equal_strings(recorded->path, KERNEL_NAME))
@@ -140,6 +157,7 @@ static void session_free(struct session *session)
         table_free(&harvest->threads);
         vector_free(&harvest->buffer);
         vector_free(&harvest->path);
+        vector_free(&harvest->shares);
         free(harvest->session_sites);
         arena_free(&session->arenas[i]);
     }

@@ -73,6 +73,11 @@ uint32_t module_of_binary(struct session *session, uint32_t number)
                : binary->code  ? binary->code->path
                                : NULL);
     note_damaged_files(profile, module, &binary->trail);
+    if (binary->is_unverified)
+        profile_note(profile, NOTE_NOTICE,
+                     "%s: it lacks build ids for some files under --symfs, so only their size was checked. Record with "
+                     "--buildid-mmap",
+                     session->input->name);
     if (session->options->diagnose && module->state == MODULE_FOUND && !module->has_symbols &&
         !session->options->search.symfs) {
         char *package = package_of_file(path);

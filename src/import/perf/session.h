@@ -20,6 +20,12 @@ struct raw_thread {
     enum { THREAD_NEW, THREAD_KEPT, THREAD_DROPPED } choice;
 };
 
+// What one sample adds to one of the profile's events.
+struct share {
+    uint32_t event;
+    uint64_t weight;
+};
+
 // One worker's share of the samples. Its stacks, threads and sites have numbers of its own.
 struct harvest {
     struct walker walker;
@@ -29,7 +35,8 @@ struct harvest {
     TABLE(struct sample) samples;
     uint64_t unreadable_count;
     bool has_joinable_stacks;
-    chunk_buffer buffer;
+    byte_buffer buffer;
+    VECTOR(struct share) shares;
     VECTOR(struct stack_node) path; // the last stack, outermost first: each frame's own node and its site
     uint32_t *session_sites;        // by its own number
 };
@@ -51,8 +58,10 @@ struct session {
     struct search search;
     struct catalog catalog;
 
-    uint32_t *events; // by the recording's number: the profile's, or NONE if it is not wanted
+    uint32_t *events;       // by the recording's number: the profile's, or NONE if it is not wanted
+    uint32_t off_cpu_event; // the profile's, or NONE if time off the CPU is not wanted
     bool counts_samples;
+    bool needs_time; // a sample of another unit weighs the time between samples
     struct number_range times;
 
     struct harvest *harvests; // one per job
@@ -71,8 +80,8 @@ void name_sites(struct session *session);
 void assemble_profile(struct session *session);
 
 // The profile's module for a binary or a process's JIT code, described when first asked for.
-uint32_t module_of_binary(struct session *session, uint32_t binary);
-uint32_t module_of_jit(struct session *session, uint32_t jit);
+uint32_t module_of_binary(struct session *session, uint32_t number);
+uint32_t module_of_jit(struct session *session, uint32_t number);
 
 bool collect_files(struct session *session, struct error *error);
 

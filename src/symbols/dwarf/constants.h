@@ -17,6 +17,7 @@ enum {
     DW_AT_stmt_list = 0x10,
     DW_AT_low_pc = 0x11,
     DW_AT_high_pc = 0x12,
+    DW_AT_language = 0x13,
     DW_AT_comp_dir = 0x1b,
     DW_AT_abstract_origin = 0x31,
     DW_AT_specification = 0x47,
@@ -85,6 +86,12 @@ enum {
     DW_FORM_GNU_strp_alt = 0x1f21,
 };
 
+enum {
+    DW_LANG_C_plus_plus = 0x04,
+    DW_LANG_C_plus_plus_03 = 0x19,
+    DW_LANG_C_plus_plus_11 = 0x1a,
+    DW_LANG_C_plus_plus_14 = 0x21
+};
 enum { DW_UT_compile = 1, DW_UT_type, DW_UT_partial, DW_UT_skeleton, DW_UT_split_compile, DW_UT_split_type };
 
 enum {

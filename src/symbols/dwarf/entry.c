@@ -28,6 +28,8 @@ static enum field field_of(uint64_t attribute)
         return FIELD_CALL_LINE;
     case DW_AT_stmt_list:
         return FIELD_LINE_TABLE;
+    case DW_AT_language:
+        return FIELD_LANGUAGE;
     case DW_AT_comp_dir:
         return FIELD_DIRECTORY;
     case DW_AT_str_offsets_base:

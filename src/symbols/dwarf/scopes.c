@@ -10,22 +10,27 @@ struct walk {
     size_t count, in_functions;
     uint32_t *innermost;
     scope_vector *scopes;
+    uint64_t offset; // of the entry being read
     range_vector ranges;
     index_vector enclosing; // for each open entry, the scope that it lies in
 };
 
-static void find_names(struct dwarf_unit *unit, struct dwarf_entry entry, struct scope *scope)
+struct entry_names dwarf_names_of(struct dwarf_place place)
 {
-    for (unsigned step = 0; step < MAX_ORIGIN_CHAIN; step++) {
-        if (!scope->name)
-            scope->name = dwarf_string(unit, dwarf_field(&entry, FIELD_NAME));
-        if (!scope->linkage_name)
-            scope->linkage_name = dwarf_string(unit, dwarf_field(&entry, FIELD_LINKAGE_NAME));
-        struct dwarf_place origin = dwarf_reference(unit, dwarf_field(&entry, FIELD_ORIGIN));
-        if ((scope->name && scope->linkage_name) || !origin.unit || !dwarf_read_entry_at(origin, &entry))
-            return;
-        unit = origin.unit;
+    struct entry_names names = {0};
+    struct dwarf_entry entry;
+    for (unsigned step = 0; step < MAX_ORIGIN_CHAIN && !(names.name && names.linkage_name) && place.unit &&
+                            dwarf_read_entry_at(place, &entry);
+         step++) {
+        if (!names.name) {
+            names.name = dwarf_string(place.unit, dwarf_field(&entry, FIELD_NAME));
+            names.declaration = place;
+        }
+        if (!names.linkage_name)
+            names.linkage_name = dwarf_string(place.unit, dwarf_field(&entry, FIELD_LINKAGE_NAME));
+        place = dwarf_reference(place.unit, dwarf_field(&entry, FIELD_ORIGIN));
     }
+    return names;
 }
 
 // Makes a scope of the entry if it holds addresses that so far lie directly in `outer`. Returns it, or NONE.
@@ -48,10 +53,10 @@ static uint32_t enter(struct walk *walk, const struct dwarf_entry *entry, uint32
     walk->in_functions += outer == NONE ? taken : 0;
     struct scope scope = {
         .outer = outer,
+        .names = dwarf_names_of((struct dwarf_place){walk->unit, walk->offset}),
         .call_file = (uint32_t)dwarf_field(entry, FIELD_CALL_FILE).number,
         .call_line = (uint32_t)dwarf_field(entry, FIELD_CALL_LINE).number,
     };
-    find_names(walk->unit, *entry, &scope);
     vector_push(walk->scopes, scope);
     return number;
 }
@@ -92,6 +97,7 @@ static void walk_unit(struct walk *walk, bool jump)
     size_t open_scopes = 0;
     walk->enclosing.count = 0;
     while (cursor_left(&cursor) && (open_scopes || walk->in_functions < walk->count)) {
+        walk->offset = (uint64_t)(cursor.next - walk->unit->dwarf->sections.info.data);
         const struct abbreviation *abbreviation = dwarf_read_code(walk->unit->table, &cursor);
         if (!abbreviation) {
             if (walk->enclosing.count)

@@ -3,10 +3,18 @@
 
 #include "symbols/dwarf/unit.h"
 
-struct scope {
-    uint32_t outer;                  // the scope that this is inlined into, or NONE
+struct entry_names {
     const char *name, *linkage_name; // either may be NULL
-    uint32_t call_file, call_line;   // where, in the outer one
+    struct dwarf_place declaration;  // the entry that has `name`
+};
+
+// Follows abstract origins and specifications.
+struct entry_names dwarf_names_of(struct dwarf_place place);
+
+struct scope {
+    uint32_t outer; // the scope that this is inlined into, or NONE
+    struct entry_names names;
+    uint32_t call_file, call_line; // where, in the outer one
 };
 
 typedef VECTOR(struct scope) scope_vector;

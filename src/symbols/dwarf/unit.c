@@ -132,6 +132,9 @@ void dwarf_unit_load(struct dwarf_unit *unit)
     struct dwarf_entry root;
     unit->tag = read_entry(unit, unit->entries, &root);
     take_bases(unit, &root);
+    uint64_t language = dwarf_field(&root, FIELD_LANGUAGE).number;
+    unit->is_cxx = language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+                   language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
     once_end(&unit->loaded);
 }
 

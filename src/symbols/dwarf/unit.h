@@ -19,6 +19,7 @@ struct dwarf_unit {
     // Filled by dwarf_unit_load().
     struct once loaded;
     uint32_t tag;
+    bool is_cxx;
     uint64_t base_address, string_offsets_base, address_base, range_lists_base, split_ranges_base, split_id;
     const struct dwarf_unit *skeleton; // of a split unit; set before it is loaded
 };

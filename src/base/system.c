@@ -1,0 +1,68 @@
+#include "base/system.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <unistd.h>
+
+char *read_text_file(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *path = format_string_list(format, arguments), *text = NULL;
+    va_end(arguments);
+    struct file file;
+    if (file_open(&file, NULL, path)) {
+        text = format_string("%.*s", (int)MIN(file.bytes.size, INT32_MAX), (const char *)file.bytes.data);
+        file_close(&file);
+    }
+    free(path);
+    return text;
+}
+
+long read_number_file(const char *path, long otherwise)
+{
+    char *text = read_text_file("%s", path);
+    long number = text ? strtol(text, NULL, 10) : otherwise;
+    free(text);
+    return number;
+}
+
+char *process_status(uint32_t pid, const char *name)
+{
+    char *status = read_text_file("/proc/%u/status", pid), *label = format_string("\n%s:\t", name);
+    const char *line = status ? strstr(status, label) : NULL;
+    char *value = line ? format_string("%.*s", (int)strcspn(line + strlen(label), "\n"), line + strlen(label)) : NULL;
+    free(status);
+    free(label);
+    return value;
+}
+
+void list_numbered(index_vector *numbers, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *path = format_string_list(format, arguments);
+    va_end(arguments);
+    DIR *directory = opendir(path);
+    for (const struct dirent *entry; directory && (entry = readdir(directory));)
+        if (isdigit((unsigned char)*entry->d_name))
+            vector_push(numbers, (uint32_t)strtoul(entry->d_name, NULL, 10));
+    if (directory)
+        closedir(directory);
+    free(path);
+}
+
+void list_online_cpus(index_vector *cpus)
+{
+    char *list = read_text_file("/sys/devices/system/cpu/online");
+    list = list ? list : format_string("0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
+    for (char *next = list; isdigit((unsigned char)*next); next += *next == ',') {
+        unsigned long first = strtoul(next, &next, 10), last = *next == '-' ? strtoul(next + 1, &next, 10) : first;
+        for (unsigned long cpu = first; cpu <= last; cpu++)
+            vector_push(cpus, (uint32_t)cpu);
+    }
+    free(list);
+}

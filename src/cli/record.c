@@ -1,0 +1,47 @@
+#include "cli/record_options.h"
+#include "record/recorder.h"
+
+static int run(struct settings *settings)
+{
+    int status = finish_record_options(&record_command, settings);
+    if (status >= 0)
+        return status;
+    const char *path = settings->record.output = settings->output ? settings->output : "perf.data";
+    if (equal_strings(path, "-"))
+        return usage_error(&record_command, "standard output is the command's, so give -o a file");
+    struct record_result result;
+    struct error error;
+    if (!record(&settings->record, &result, &error))
+        return print_error("%s", error.message);
+    if (result.lost_samples)
+        print_warning("%s samples were lost. Lower -F; `perflame doctor` shows whether the buffers may be larger",
+                      with_commas(result.lost_samples).text);
+    if (!result.cut_short)
+        print_notice("wrote %s: %s sample%s, %.1f MB", path, with_commas(result.samples).text, plural(result.samples),
+                     (double)result.size / 1e6);
+    return result.cut_short && !settings->record.target.command ? EXIT_FAILED : result.exit_status;
+}
+
+static const struct option_group own_options = {
+    "Output",
+    (const struct option_spec[]){
+        {"output", 'o', "FILE", "where to write (default: perf.data); an earlier one becomes FILE.old", take_output},
+        {0},
+    },
+};
+
+const struct command record_command = {
+    .name = "record",
+    .operands = "[-- COMMAND…]",
+    .summary = "record a command, running processes or the machine",
+    .details =
+        "Records into a perf.data that perf opens too, with whole stacks whether or not the code has frame pointers.\n"
+        "What naming needs and might vanish is kept in FILE.symbols/.",
+    .examples = "  perflame record -- ./program --its-flag\n"
+                "  perflame record -p 1234 --duration 30\n"
+                "  perflame record --off-cpu -- ./server && perflame flame --clock wall\n"
+                "  perflame record -e page-faults -c 1 -- ./program\n",
+    .groups = {&own_options, &target_options, &sampling_options},
+    .takes_command = true,
+    .run = run,
+};

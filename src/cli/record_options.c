@@ -1,0 +1,142 @@
+#include "cli/record_options.h"
+
+#include "cli/values.h"
+
+static TAKE(take_processes)
+{
+    uint64_t pid;
+    for (char *item; (item = strsep(&value, ","));) {
+        if (!parse_number(item, 1, INT32_MAX, &pid, error))
+            return false;
+        vector_push(&settings->record.target.pids, (uint32_t)pid);
+    }
+    return true;
+}
+
+static TAKE(take_whole_machine)
+{
+    settings->record.target.whole_machine = true;
+    return true;
+}
+
+static TAKE(take_cgroup)
+{
+    settings->record.target.cgroup = value;
+    return true;
+}
+
+static TAKE(take_duration)
+{
+    return parse_time(value, &settings->record.target.duration, error) &&
+           (settings->record.target.duration || fail(error, "it must be more than 0"));
+}
+
+const struct option_group target_options = {
+    "What to measure, if not the command",
+    (const struct option_spec[]){
+        {"pid", 'p', "PID,…", "running processes, until they end", take_processes},
+        {"all-cpus", 'a', NULL, "the whole machine; with -p, as for perf, only those processes", take_whole_machine},
+        {"cgroup", 'G', "NAME", "a cgroup, by its path under /sys/fs/cgroup", take_cgroup},
+        {"duration", 0, "TIME", "stop after this long (10, 500ms, 2m), and end the command", take_duration},
+        QUIET_OPTION,
+        {0},
+    },
+};
+
+TAKE(take_events)
+{
+    vector_push(&settings->record.events, value);
+    return true;
+}
+
+static TAKE(take_frequency)
+{
+    settings->record.frequency = UINT32_MAX;
+    return equal_strings(value, "max") || parse_number(value, 1, UINT32_MAX, &settings->record.frequency, error);
+}
+
+static TAKE(take_period)
+{
+    return parse_number(value, 1, INT64_MAX, &settings->record.period, error);
+}
+
+static TAKE(take_call_graph)
+{
+    const char *kind = strsep(&value, ",");
+    uint64_t size = 0;
+    bool valid = parse_choice(kind, "auto|fp|dwarf|lbr|none", &settings->record.call_graph, error) &&
+                 (!value || parse_number(value, 1, LARGEST_STACK_COPY, &size, error));
+    settings->record.graph_size = (uint32_t)size;
+    return valid;
+}
+
+static TAKE(take_frame_pointers)
+{
+    if (settings->record.call_graph == GRAPH_AUTO) // as for perf, --call-graph wins
+        settings->record.call_graph = GRAPH_FRAME_POINTERS;
+    return true;
+}
+
+static TAKE(take_compression)
+{
+    settings->record.compress = true;
+    return true;
+}
+
+static TAKE(take_off_cpu)
+{
+    settings->record.off_cpu = true;
+    return true;
+}
+
+static TAKE(take_sched)
+{
+    settings->record.sched = true;
+    return true;
+}
+
+static TAKE(take_no_jit)
+{
+    settings->record.leaves_jit_alone = true;
+    return true;
+}
+
+const struct option_group sampling_options = {
+    "Sampling",
+    (const struct option_spec[]){
+        {"event", 'e', "EVENT,…", "as perf spells them (default: cycles if there are any, else cpu-clock)",
+         take_events},
+        {"freq", 'F', "HZ", "samples per second (default: 999)", take_frequency},
+        {"count", 'c', "N", "sample every Nth event instead", take_period},
+        {"call-graph", 0, "auto|fp|dwarf[,SIZE]|lbr|none",
+         "how to get stacks (default: auto, which unwinds while recording)", take_call_graph},
+        {"frame-pointers", 'g', NULL, "the same as --call-graph fp", take_frame_pointers},
+        {"off-cpu", 0, NULL, "also record where threads block, and for how long", take_off_cpu},
+        {"sched", 0, NULL, "that, and the scheduler's and interrupts' tracepoints", take_sched},
+        {"compress", 'z', NULL, "compress with zstd", take_compression},
+        {"no-jit", 0, NULL, "do not ask runtimes for their perf maps", take_no_jit},
+        {0},
+    },
+};
+
+int finish_record_options(const struct command *command, struct settings *settings)
+{
+    struct record_options *options = &settings->record;
+    struct target_options *target = &options->target;
+    if (!settings->operands.count && !target->pids.count && !target->whole_machine && !target->cgroup)
+        return usage_error(command, "give a command, -p PID, --cgroup or -a");
+    if (target->pids.count && target->cgroup)
+        return usage_error(command, "give -p or --cgroup, not both");
+    if (options->frequency && options->period)
+        return usage_error(command, "give -F or -c, not both");
+    options->voice = (struct voice){print_notice, print_warning};
+    vector_push(&options->command_line, "perflame");
+    for (char **word = settings->arguments; *word; word++) {
+        if (settings->operands.count && *word == settings->operands.items[0] && !equal_strings(word[-1], "--"))
+            vector_push(&options->command_line, "--");
+        if (settings->operands.count && *word == settings->operands.items[0])
+            target->command = word;
+        vector_push(&options->command_line, *word);
+    }
+    return -1;
+}

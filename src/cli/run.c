@@ -1,0 +1,152 @@
+#include "cli/pipeline.h"
+#include "cli/record_options.h"
+#include "export/svg.h"
+#include "record/recorder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { TOP_FUNCTIONS = 10 };
+
+static TAKE(take_name)
+{
+    settings->run_name = value;
+    return *value || fail(error, "the name is empty");
+}
+
+static TAKE(take_open)
+{
+    settings->opens_browser = true;
+    return true;
+}
+
+// Returns NAME-TIME, or NAME-TIME-2 and so on where several start at once, as a string to free(); or NULL.
+static char *create_folder(const char *name)
+{
+    char stamp[32];
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime(&(time_t){time(NULL)}));
+    for (unsigned number = 1;; number++) {
+        char *folder =
+            number == 1 ? format_string("%s-%s", name, stamp) : format_string("%s-%s-%u", name, stamp, number);
+        if (mkdir(folder, 0777) == 0)
+            return folder;
+        bool taken = errno == EEXIST;
+        if (!taken)
+            print_error("%s: cannot create it: %s. Run from another folder, or give --name a path", folder,
+                        strerror(errno));
+        free(folder);
+        if (!taken)
+            return NULL;
+    }
+}
+
+static void open_in_browser(const char *path)
+{
+    const char *chosen = getenv("BROWSER");
+    char *absolute = realpath(path, NULL),
+         *command[] = {(char *)(chosen && *chosen ? chosen : "xdg-open"), absolute, NULL};
+    // It must neither hold our pipes open nor inherit our blocked signals.
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t no_signals;
+    sigemptyset(&no_signals);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &no_signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
+    posix_spawn_file_actions_init(&actions);
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
+    pid_t browser;
+    int failure = posix_spawnp(&browser, command[0], &actions, &attributes, command, environ);
+    if (failure)
+        print_warning("cannot start %s: %s. Set BROWSER, or open %s yourself", command[0], strerror(failure), path);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    free(absolute);
+}
+
+static void write_graph(FILE *stream, const struct profile *profile, const struct quality *quality,
+                        const struct settings *settings)
+{
+    write_svg(stream, profile, quality, (struct svg_options){settings->labels, NULL});
+    if (settings->report.limit && !is_quiet()) {
+        clear_progress();
+        write_report(stderr, profile, quality, settings->report);
+    }
+}
+
+static void draw(struct settings *settings, const char *folder, const char *file, enum clock_choice clock)
+{
+    char *path = format_string("%s/%s", folder, file);
+    settings->output = path;
+    settings->load.clock = clock;
+    settings->report.limit = clock == CLOCK_ON_CPU ? TOP_FUNCTIONS : 0;
+    if (run_pipeline(settings, (struct pipeline){.write = write_graph}) == EXIT_DONE) {
+        print_notice("wrote %s", path);
+        if (settings->opens_browser)
+            open_in_browser(path);
+    }
+    free(path);
+}
+
+static int run(struct settings *settings)
+{
+    int status = finish_record_options(&run_command, settings);
+    if (status >= 0)
+        return status;
+    char *const *command = settings->record.target.command;
+    char *folder = create_folder(settings->run_name                               ? settings->run_name
+                                 : command && !settings->record.target.pids.count ? base_name(command[0])
+                                                                                  : "profile");
+    if (!folder)
+        return EXIT_FAILED;
+    char *recording = format_string("%s/perf.data", folder);
+    settings->record.output = recording;
+    struct record_result result;
+    struct error error;
+    if (!record(&settings->record, &result, &error)) {
+        rmdir(folder);
+        status = print_error("%s", error.message);
+    } else {
+        status = result.exit_status;
+        settings->operands.count = 0;
+        vector_push(&settings->operands, recording);
+        if (result.samples)
+            draw(settings, folder, "flamegraph.svg", CLOCK_ON_CPU);
+        else
+            print_warning("%s has no samples to draw: the program was idle or too brief. Raise -F, or try --off-cpu",
+                          recording);
+        if (settings->record.off_cpu || settings->record.sched)
+            draw(settings, folder, "wall.svg", CLOCK_WALL);
+    }
+    free(recording);
+    free(folder);
+    return status;
+}
+
+static const struct option_group own_options = {
+    "Output",
+    (const struct option_spec[]){
+        {"name", 0, "NAME", "the folder is NAME-TIME (default: the command's name)", take_name},
+        {"open", 0, NULL, "open the graph in a browser", take_open},
+        {0},
+    },
+};
+
+const struct command run_command = {
+    .name = "run",
+    .operands = "-- COMMAND…",
+    .summary = "record a command and draw its flame graph",
+    .details =
+        "Records into a new folder, draws flamegraph.svg there, and lists the top functions. The command keeps its\n"
+        "input, output, signals and exit status, so this can stand in for it. After Ctrl-C there is still a picture.",
+    .examples = "  perflame run -- ./program --its-flag\n"
+                "  perflame run --name block --open -- ./node --dev\n"
+                "  perflame run -p 1234 --duration 10\n",
+    .groups = {&own_options, &target_options, &sampling_options},
+    .takes_command = true,
+    .run = run,
+};

@@ -1,0 +1,137 @@
+#include "perfdata/off_cpu.h"
+
+#include "base/text.h"
+
+static bool is_sched_switch(const struct perf_event *event)
+{
+    return event->type == PERF_TYPE_TRACEPOINT && starts_with(event->name, "sched:sched_switch");
+}
+
+bool is_switch_event(const struct perf_event *event)
+{
+    bool every_switch = !perf_event_has(event, ATTRIBUTE_FREQUENCY) && event->period <= 1;
+    return is_sched_switch(event) || (every_switch && perf_event_is_software(event, PERF_COUNT_SW_CONTEXT_SWITCHES));
+}
+
+// The tracing data holds the tracepoint's format as the kernel printed it. 0 if it is not there.
+static size_t find_next_tid_offset(struct bytes tracing_data)
+{
+    static const char *const landmarks[] = {"name: sched_switch\n", " next_pid;\toffset:"};
+    struct cursor text = cursor_over(tracing_data, false);
+    for (size_t i = 0; i < COUNT_OF(landmarks); i++) {
+        const uint8_t *found = memmem(text.next, cursor_left(&text), landmarks[i], strlen(landmarks[i]));
+        if (!found)
+            return 0;
+        text.next = found + strlen(landmarks[i]);
+    }
+    size_t offset = 0;
+    for (uint8_t digit; (digit = (uint8_t)(read_u8(&text) - '0')) < 10;)
+        offset = offset * 10 + digit;
+    return offset;
+}
+
+static void scan_sample(struct off_cpu *off_cpu, const struct perf_header *header, const struct record *record)
+{
+    struct perf_sample sample;
+    if (!perf_sample_read(header, record, SAMPLE_WHOLE, &sample) ||
+        !is_switch_event(&header->events.items[sample.event]))
+        return;
+    if (cursor_left(&sample.callchain))
+        vector_push(&off_cpu->events,
+                    (struct switch_event){sample.time, record->position, sample.pid, sample.tid, SWITCH_SAMPLE, false});
+    if (!is_sched_switch(&header->events.items[sample.event]))
+        return;
+    if (!off_cpu->knows_layout)
+        off_cpu->next_tid_offset = find_next_tid_offset(header->tracing_data);
+    off_cpu->knows_layout = true;
+    cursor_skip(&sample.raw, off_cpu->next_tid_offset);
+    uint32_t next = read_u32(&sample.raw);
+    // A thread's own events see it leave, but not who else is made to run it again.
+    if (sample.raw.failed || !off_cpu->next_tid_offset || header->follows_threads)
+        return;
+    vector_push(&off_cpu->events,
+                (struct switch_event){sample.time, record->position, sample.pid, sample.tid, SWITCH_OUT, true});
+    vector_push(&off_cpu->events, (struct switch_event){sample.time, record->position, NONE, next, SWITCH_IN, true});
+}
+
+void off_cpu_scan(struct off_cpu *off_cpu, const struct perf_header *header, const struct record *record)
+{
+    if (record->type == PERF_RECORD_SAMPLE) {
+        scan_sample(off_cpu, header, record);
+    } else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE) {
+        struct perf_sample trailer;
+        perf_sample_read_trailer(header, record, &trailer);
+        bool out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+        vector_push(&off_cpu->events, (struct switch_event){trailer.time, record->position, trailer.pid, trailer.tid,
+                                                            out ? SWITCH_OUT : SWITCH_IN, false});
+        off_cpu->has_switch_records = true;
+    }
+}
+
+static int compare_events(const void *first, const void *second)
+{
+    const struct switch_event *a = first, *b = second;
+    int order = a->tid != b->tid ? COMPARE(a->tid, b->tid) : COMPARE(a->time, b->time);
+    return order ? order : a->kind != b->kind ? COMPARE(a->kind, b->kind) : COMPARE(a->position, b->position);
+}
+
+// An absence lies within one life of its thread: the last switch comes after the exit, and the tid may be used again.
+static void add_absence(struct off_cpu *off_cpu, const struct tasks *tasks, struct absence absence, uint64_t end,
+                        bool open_start)
+{
+    uint32_t number = tasks_life_at(tasks, absence.tid, open_start ? end : absence.start);
+    if (number != NONE) {
+        const struct life *life = &tasks->lives.items[number];
+        absence.start = MAX(absence.start, life->start);
+        end = life->exited ? MIN(end, life->end) : end;
+    }
+    absence.duration = end - absence.start;
+    if (end > absence.start && absence.pid != NONE)
+        vector_push(&off_cpu->absences, absence);
+}
+
+static void follow_thread(struct off_cpu *off_cpu, const struct tasks *tasks, const struct switch_event *event,
+                          const struct switch_event *end, uint64_t first, uint64_t last)
+{
+    struct absence absence = {NO_SAMPLE, first, 0, NONE, event->tid};
+    enum { UNSEEN, RUNNING, AWAY } state = UNSEEN;
+    uint64_t sample = NO_SAMPLE;
+    for (const struct switch_event *other = event; other < end && absence.pid == NONE; other++)
+        absence.pid = other->pid;
+    for (; event < end; event++) {
+        if (event->from_tracepoint && off_cpu->has_switch_records)
+            continue;
+        if (event->kind == SWITCH_OUT)
+            absence = (struct absence){sample, event->time, 0, event->pid, event->tid};
+        else if (event->kind == SWITCH_IN && state != RUNNING)
+            add_absence(off_cpu, tasks, absence, event->time, state == UNSEEN);
+        state = event->kind == SWITCH_OUT ? AWAY : RUNNING;
+        sample = event->kind == SWITCH_SAMPLE ? event->position : NO_SAMPLE;
+    }
+    if (state == AWAY)
+        add_absence(off_cpu, tasks, absence, last, false);
+}
+
+void off_cpu_finish(struct off_cpu *off_cpu, const struct tasks *tasks, uint64_t first, uint64_t last)
+{
+    for_each (event, &off_cpu->events) {
+        first = first ? MIN(first, event->time) : event->time;
+        last = MAX(last, event->time);
+    }
+    vector_sort(&off_cpu->events, compare_events);
+    for (size_t start = 0, end = 0; start < off_cpu->events.count; start = end) {
+        const struct switch_event *events = off_cpu->events.items;
+        while (end < off_cpu->events.count && events[end].tid == events[start].tid)
+            end++;
+        if (events[start].tid != 0 && events[start].tid != NONE) // the idle task, and threads that are gone
+            follow_thread(off_cpu, tasks, events + start, events + end, first, last);
+    }
+    vector_sort(&off_cpu->absences, compare_first_number);
+    vector_free(&off_cpu->events);
+}
+
+void off_cpu_free(struct off_cpu *off_cpu)
+{
+    vector_free(&off_cpu->events);
+    vector_free(&off_cpu->absences);
+}

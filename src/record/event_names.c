@@ -1,0 +1,213 @@
+#include "record/event_names.h"
+
+#include "base/library.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "perfdata/event.h"
+
+#include <ctype.h>
+
+#define DEVICES "/sys/bus/event_source/devices"
+#define MODIFIERS "ukhIGHpPD"
+
+static bool set_kind(struct perf_event_attr *attribute, uint32_t type, uint64_t config)
+{
+    attribute->type = type;
+    attribute->config = config;
+    return true;
+}
+
+static bool find_generic(const char *name, struct perf_event_attr *attribute)
+{
+    static const char *const aliases[][2] = {
+        {"cpu-cycles", "cycles"},
+        {"branch-instructions", "branches"},
+        {"idle-cycles-frontend", "stalled-cycles-frontend"},
+        {"idle-cycles-backend", "stalled-cycles-backend"},
+        {"faults", "page-faults"},
+        {"cs", "context-switches"},
+        {"migrations", "cpu-migrations"},
+    };
+    for (size_t i = 0; i < COUNT_OF(aliases); i++)
+        name = equal_strings(name, aliases[i][0]) ? aliases[i][1] : name;
+    for (uint32_t type = PERF_TYPE_HARDWARE; type <= PERF_TYPE_SOFTWARE; type++)
+        for (uint64_t config = 0; generic_event_name(type, config); config++)
+            if (equal_strings(name, generic_event_name(type, config)))
+                return set_kind(attribute, type, config);
+    if (name[0] == 'r' && name[1] && !name[1 + strspn(name + 1, "0123456789abcdefABCDEFx")])
+        return set_kind(attribute, PERF_TYPE_RAW, strtoull(name + 1, NULL, 16));
+    return false;
+}
+
+static bool find_cache(const char *name, struct perf_event_attr *attribute)
+{
+    static const char *const caches[] = {"L1-dcache-", "L1-icache-", "LLC-", "dTLB-", "iTLB-", "branch-", "node-"};
+    static const char *const accesses[] = {"loads",       "stores",       "prefetches",
+                                           "load-misses", "store-misses", "prefetch-misses"};
+    for (size_t cache = 0; cache < COUNT_OF(caches); cache++)
+        for (size_t access = 0; access < COUNT_OF(accesses) && starts_with(name, caches[cache]); access++)
+            if (equal_strings(name + strlen(caches[cache]), accesses[access]))
+                return set_kind(attribute, PERF_TYPE_HW_CACHE, cache | access % 3 << 8 | access / 3 << 16);
+    return false;
+}
+
+// These are libpfm4's ABI: pfm_perf_encode_arg_t, PFM_PLM0 | PFM_PLM3, and PFM_OS_PERF_EVENT.
+struct pfm_request {
+    struct perf_event_attr *attribute;
+    char **full_name;
+    size_t size;
+    int index, cpu, flags, padding;
+};
+
+enum { PFM_USER_AND_KERNEL = 9, PFM_FOR_PERF_EVENTS = 1 };
+
+static bool find_with_libpfm(const char *name, struct perf_event_attr *attribute, bool *has_library)
+{
+    int (*initialise)(void), (*encode)(const char *name, int modes, int system, void *request);
+    const struct library_function functions[] = {{"pfm_initialize", &initialise},
+                                                 {"pfm_get_os_event_encoding", &encode}};
+    struct perf_event_attr encoded = {.size = sizeof encoded};
+    struct pfm_request request = {.attribute = &encoded, .size = sizeof request};
+    *has_library = load_library("libpfm.so.4", functions, COUNT_OF(functions));
+    if (!*has_library || initialise() != 0 || encode(name, PFM_USER_AND_KERNEL, PFM_FOR_PERF_EVENTS, &request) != 0)
+        return false;
+    attribute->config1 = encoded.config1;
+    return set_kind(attribute, encoded.type, encoded.config);
+}
+
+// `format` is like "config:0-7,32-35".
+static bool set_field(struct perf_event_attr *attribute, char *format, uint64_t value)
+{
+    const char *field = strsep(&format, ":");
+    __u64 *config = equal_strings(field, "config")    ? &attribute->config
+                    : equal_strings(field, "config1") ? &attribute->config1
+                    : equal_strings(field, "config2") ? &attribute->config2
+                                                      : NULL;
+    if (config && !format)
+        *config |= value;
+    for (; config && format && isdigit((unsigned char)*format); format += *format == ',') {
+        unsigned long bit = strtoul(format, &format, 10),
+                      last = *format == '-' ? strtoul(format + 1, &format, 10) : bit;
+        for (; bit <= last && bit < 64; bit++, value >>= 1)
+            *config = (*config & ~(UINT64_C(1) << bit)) | (value & 1) << bit;
+    }
+    return config != NULL;
+}
+
+// `unit` is the PMU whose fields and named events the terms may use, or "". Returns a term that is unknown, or NULL.
+static const char *apply_terms(struct event_list *list, struct named_event *event, const char *unit, char *terms,
+                               bool nested)
+{
+    for (char *term; (term = strsep(&terms, ",\n"));) {
+        const char *key = strsep(&term, "=");
+        uint64_t value = term ? strtoull(term, NULL, 0) : 1;
+        char *format = read_text_file(DEVICES "/%s/format/%s", unit, key);
+        char *alias = nested || format ? NULL : read_text_file(DEVICES "/%s/events/%s", unit, key);
+        bool known = true;
+        if (equal_strings(key, "period") || equal_strings(key, "freq")) {
+            event->attribute.freq = *key == 'f';
+            event->attribute.sample_period = value;
+        } else if (equal_strings(key, "name") && term) {
+            event->name = term;
+        } else if (alias) {
+            known = !apply_terms(list, event, unit, arena_copy_string(&list->arena, alias), true);
+        } else if (*key) {
+            known = set_field(&event->attribute, format ? format : arena_copy_string(&list->arena, key), value);
+        }
+        free(format);
+        free(alias);
+        if (!known)
+            return key;
+    }
+    return NULL;
+}
+
+static void apply_modifiers(struct named_event *event, const char *letters)
+{
+    struct perf_event_attr *attribute = &event->attribute;
+    if ((event->has_modes = strpbrk(letters, "ukh") != NULL)) {
+        attribute->exclude_user = !strchr(letters, 'u');
+        attribute->exclude_kernel = !strchr(letters, 'k');
+        attribute->exclude_hv = !strchr(letters, 'h');
+    }
+    attribute->exclude_host = strchr(letters, 'G') && !strchr(letters, 'H');
+    attribute->exclude_guest = strchr(letters, 'H') && !strchr(letters, 'G');
+    attribute->exclude_idle = strchr(letters, 'I') != NULL;
+    attribute->pinned = strchr(letters, 'D') != NULL;
+    event->most_precise = strchr(letters, 'P') != NULL;
+    unsigned precision = event->most_precise ? 3 : 0;
+    for (; *letters; letters++)
+        precision += *letters == 'p';
+    attribute->precise_ip = MIN(precision, 3) & 3;
+}
+
+static bool add_tracepoints(struct event_list *list, struct named_event event, const char *pattern, struct error *error)
+{
+    string_vector names = {0};
+    bool found = tracefs_match(&list->tracefs, pattern, &names, error);
+    for_each (name, &names) {
+        event.tracepoint = event.name = arena_copy_string(&list->arena, *name);
+        set_kind(&event.attribute, PERF_TYPE_TRACEPOINT, tracefs_id(&list->tracefs, *name));
+        vector_push(&list->events, event);
+        free((char *)*name);
+    }
+    vector_free(&names);
+    return found;
+}
+
+// NAME[:MODIFIERS] or NAME/TERMS/[MODIFIERS], where NAME may be a PMU.
+static bool add_event(struct event_list *list, const char *written, struct error *error)
+{
+    struct named_event event = {.name = written, .attribute.size = sizeof event.attribute};
+    char *rest = arena_copy_string(&list->arena, written), *name = strsep(&rest, "/"), *terms = strsep(&rest, "/");
+    char *colon = strrchr(name, ':');
+    if (!terms && colon && !colon[1 + strspn(colon + 1, MODIFIERS)]) {
+        *colon = 0;
+        rest = colon + 1;
+    }
+    rest = rest ? rest + (*rest == ':') : "";
+    if (rest[strspn(rest, MODIFIERS)])
+        return fail(error, "%s: '%s' is not made of the modifiers " MODIFIERS, written, rest);
+    apply_modifiers(&event, rest);
+
+    char *type = terms ? read_text_file(DEVICES "/%s/type", name) : NULL;
+    bool is_unit = type != NULL, has_libpfm = true;
+    event.attribute.type = is_unit ? (uint32_t)strtoul(type, NULL, 10) : 0;
+    free(type);
+    const char *unknown = apply_terms(list, &event, is_unit ? name : "", terms, false);
+    if (is_unit || find_generic(name, &event.attribute) || find_cache(name, &event.attribute) ||
+        ((!strchr(name, ':') || strstr(name, "::") || isupper((unsigned char)*name)) &&
+         find_with_libpfm(name, &event.attribute, &has_libpfm))) {
+        vector_push(&list->events, event);
+    } else if (!strchr(name, ':')) {
+        return fail(error, "%s: this machine has no such event. `perf list` shows those it has%s", written,
+                    has_libpfm ? "" : ". For the processor's own names, install libpfm4");
+    } else if (!add_tracepoints(list, event, name, error)) {
+        return false;
+    }
+    return !unknown || fail(error, "%s: '%s' is not one of its terms", written, unknown);
+}
+
+bool event_list_add(struct event_list *list, const char *names, struct error *error)
+{
+    if (strpbrk(names, "{}"))
+        return fail(error, "%s: groups are not supported. List the events without braces", names);
+    bool in_terms = false;
+    for (const char *start = names, *next = names;; next++) {
+        in_terms ^= *next == '/';
+        if (*next && (*next != ',' || in_terms))
+            continue;
+        if (!add_event(list, arena_copy(&list->arena, start, (size_t)(next - start)), error))
+            return false;
+        if (!*next)
+            return true;
+        start = next + 1;
+    }
+}
+
+void event_list_free(struct event_list *list)
+{
+    vector_free(&list->events);
+    tracefs_close(&list->tracefs);
+    arena_free(&list->arena);
+}

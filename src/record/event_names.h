@@ -1,0 +1,26 @@
+// Events as perf spells them: cycles:u, r1a8, cpu/event=0x3c/, sched:sched_switch, and whatever libpfm knows.
+#pragma once
+
+#include "base/arena.h"
+#include "perfdata/format.h"
+#include "record/tracefs.h"
+
+struct named_event {
+    const char *name;                 // as written
+    const char *tracepoint;           // "system:name", or NULL
+    struct perf_event_attr attribute; // only what the name says
+    bool has_modes;                   // a modifier chose user or kernel
+    bool most_precise;
+};
+
+// A zeroed one is empty.
+struct event_list {
+    VECTOR(struct named_event) events;
+    struct tracefs tracefs;
+    struct arena arena;
+};
+
+// Adds the events of a list with commas.
+bool event_list_add(struct event_list *list, const char *names, struct error *error);
+
+void event_list_free(struct event_list *list);

@@ -1,0 +1,38 @@
+// Opening an event on all that a target covers.
+#pragma once
+
+#include "record/event_names.h"
+#include "record/target.h"
+
+struct event_descriptor {
+    int descriptor;
+    uint32_t cpu; // NONE for any
+};
+
+typedef VECTOR(struct event_descriptor) descriptor_vector;
+
+enum event_access {
+    ACCESS_NONE, // perf_event_open is forbidden or absent
+    ACCESS_USER,
+    ACCESS_KERNEL,
+};
+
+int open_perf_event(struct perf_event_attr *attribute, int pid, int cpu, unsigned long flags);
+
+// What this process may measure of itself.
+enum event_access probe_event_access(void);
+
+// Whether this machine has the event at all.
+bool probe_event(uint32_t type, uint64_t config);
+
+// Adapts the attribute to the target, to `access` and to what this kernel knows. The event starts with the command, or
+// else with switch_events(). Returns 0 or an errno, and then has added no descriptor.
+int open_on_target(struct named_event *event, const struct target *target, enum event_access access, bool per_cpu,
+                   descriptor_vector *descriptors);
+
+bool means_unsupported(int error_number);
+bool explain_open_failure(const struct named_event *event, const struct target *target, int error_number,
+                          struct error *error);
+
+void switch_events(const descriptor_vector *descriptors, bool on);
+void close_events(descriptor_vector *descriptors);

@@ -1,0 +1,28 @@
+// What to record, and how.
+#pragma once
+
+#include "record/target.h"
+#include "record/voice.h"
+
+enum call_graph {
+    GRAPH_AUTO, // copy the stack, unwind it at once, and store the callchain
+    GRAPH_FRAME_POINTERS,
+    GRAPH_DWARF,
+    GRAPH_LBR,
+    GRAPH_NONE,
+};
+
+enum { DEFAULT_FREQUENCY = 999, LARGEST_STACK_COPY = 65528, PERFS_STACK_COPY = 8192 };
+
+struct record_options {
+    struct target_options target;
+    const char *output;
+    string_vector command_line; // ours, for the header
+    string_vector events;       // lists, as -e takes them
+    uint64_t frequency, period; // 0 for the default
+    enum call_graph call_graph;
+    uint32_t graph_size; // bytes to copy, or for frame pointers frames to keep; 0 for the default
+    bool compress, off_cpu, sched;
+    bool leaves_jit_alone;
+    struct voice voice;
+};

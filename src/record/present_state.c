@@ -1,0 +1,154 @@
+#include "record/present_state.h"
+
+#include "base/system.h"
+#include "base/text.h"
+#include "perfdata/writer.h"
+#include "symbols/elf.h"
+#include "symbols/kallsyms.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+static void end_with_trailer(byte_buffer *records, size_t start, uint32_t pid, uint32_t tid, uint64_t time)
+{
+    put_u32(records, pid);
+    put_u32(records, tid);
+    put_u64(records, time);
+    put_zeros(records, 2 * sizeof(uint64_t)); // cpu, id
+    end_record(records, start);
+}
+
+static void put_kernel_mapping(byte_buffer *records, const char *name, uint64_t address, uint64_t size,
+                               uint64_t reference)
+{
+    size_t start = begin_record(records, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL);
+    put_u32(records, NONE);
+    put_u32(records, 0);
+    put_bytes(records, (uint64_t[]){address, size, reference}, 3 * sizeof(uint64_t));
+    put_string(records, name, 8);
+    end_with_trailer(records, start, NONE, 0, 0);
+}
+
+void put_kernel_mappings(byte_buffer *records, struct bytes kallsyms)
+{
+    struct kallsyms table;
+    kallsyms_parse(&table, kallsyms);
+    bool has_text = kallsyms_address(&table, "_text");
+    uint64_t start = kallsyms_address(&table, has_text ? "_text" : "_stext"), end = kallsyms_address(&table, "_etext");
+    kallsyms_free(&table);
+    if (!start || end <= start)
+        return;
+    put_kernel_mapping(records, has_text ? KERNEL_NAME "_text" : KERNEL_NAME "_stext", start, end - start, start);
+    char *modules = read_text_file("/proc/modules"), *rest = modules;
+    for (char *line; (line = strsep(&rest, "\n"));) { // NAME SIZE USERS DEPENDENTS STATE 0xADDRESS
+        const char *name = strsep(&line, " "), *address = line ? strstr(line, " 0x") : NULL;
+        if (!address || !strtoull(address, NULL, 16))
+            continue;
+        char *bracketed = format_string("[%s]", name);
+        put_kernel_mapping(records, bracketed, strtoull(address, NULL, 16), strtoull(line, NULL, 10), 0);
+        free(bracketed);
+    }
+    free(modules);
+}
+
+char *thread_name(uint32_t pid, uint32_t tid)
+{
+    char *name = read_text_file("/proc/%u/task/%u/comm", pid, tid);
+    if (name && *name)
+        name[strlen(name) - 1] = 0;
+    return name;
+}
+
+void put_thread_name(byte_buffer *records, uint32_t pid, uint32_t tid, const char *name, uint64_t time)
+{
+    size_t start = begin_record(records, PERF_RECORD_COMM, 0);
+    put_u32(records, pid);
+    put_u32(records, tid);
+    char kept[16]; // as in the kernel's records; /proc has longer ones for its own threads
+    snprintf(kept, sizeof kept, "%s", name);
+    put_string(records, kept, 8);
+    end_with_trailer(records, start, pid, tid, time);
+}
+
+void put_thread_names(byte_buffer *records, uint32_t pid)
+{
+    index_vector threads = {0};
+    list_numbered(&threads, "/proc/%u/task", pid);
+    for_each (tid, &threads) {
+        char *name = thread_name(pid, *tid);
+        if (name)
+            put_thread_name(records, pid, *tid, name, 0);
+        free(name);
+    }
+    vector_free(&threads);
+}
+
+struct listed_mapping {
+    uint64_t start, end, offset, inode;
+    bool is_executable;
+    const char *path;
+};
+
+// START-END rwxp OFFSET MAJOR:MINOR INODE PATH
+static struct listed_mapping parse_mapping(char *line)
+{
+    struct listed_mapping mapping = {.start = strtoull(line, &line, 16)};
+    mapping.end = *line ? strtoull(line + 1, &line, 16) : 0;
+    if (strlen(line) < strlen(" rwxp 0"))
+        return mapping;
+    mapping.is_executable = line[3] == 'x';
+    mapping.offset = strtoull(line + strlen(" rwxp"), &line, 16);
+    line += strspn(line, " ");
+    mapping.inode = strtoull(line + strcspn(line, " "), &line, 10);
+    mapping.path = line + strspn(line, " ");
+    mapping.path = *mapping.path ? mapping.path : "//anon";
+    return mapping;
+}
+
+static struct build_id build_id_of(uint32_t pid, const struct listed_mapping *mapping)
+{
+    char *link = format_string("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end),
+         *root = format_string("/proc/%u/root", pid);
+    struct file file;
+    bool opened = mapping->inode && (file_open(&file, NULL, link) || file_open(&file, root, mapping->path));
+    struct elf *elf = opened ? elf_open(file, mapping->path) : NULL;
+    struct build_id id = elf && elf->build_id.size <= 20 ? elf->build_id : (struct build_id){0};
+    elf_close(elf);
+    free(link);
+    free(root);
+    return id;
+}
+
+static void put_mapping(byte_buffer *records, uint32_t pid, const struct listed_mapping *mapping, uint64_t time)
+{
+    struct build_id id = build_id_of(pid, mapping);
+    size_t start = begin_record(records, PERF_RECORD_MMAP2,
+                                PERF_RECORD_MISC_USER | (id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
+    put_u32(records, pid);
+    put_u32(records, pid);
+    put_bytes(records, (uint64_t[]){mapping->start, mapping->end - mapping->start, mapping->offset},
+              3 * sizeof(uint64_t));
+    if (id.size) {
+        put_bytes(records, (uint8_t[4]){id.size}, 4);
+        put_bytes(records, id.bytes, 20);
+    } else {
+        put_bytes(records, (uint64_t[]){0, mapping->inode, 0}, 3 * sizeof(uint64_t));
+    }
+    put_u32(records, PROT_READ | PROT_EXEC);
+    put_u32(records, MAP_PRIVATE);
+    put_string(records, mapping->path, 8);
+    end_with_trailer(records, start, pid, pid, time);
+}
+
+void put_mappings(byte_buffer *records, uint32_t pid, uint64_t time, struct string_table *known)
+{
+    char *maps = read_text_file("/proc/%u/maps", pid), *rest = maps;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        struct listed_mapping mapping = parse_mapping(line);
+        size_t count = known ? string_count(known) : 0;
+        if (mapping.is_executable && (!known || intern_string(known, line) == count))
+            put_mapping(records, pid, &mapping, time);
+    }
+    free(maps);
+}

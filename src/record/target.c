@@ -1,0 +1,214 @@
+#include "record/target.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/system.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { SECONDS_TO_END = 5, SIGNAL_STATUS = 128 };
+
+static bool find_process(struct target *target, uint32_t pid, struct error *error)
+{
+    char *leader = process_status(pid, "Tgid");
+    if (!leader)
+        return fail(error,
+                    "there is no process %u. `ps -e` lists those that run; give a container's by its pid on the host",
+                    pid);
+    pid = (uint32_t)strtoul(leader, NULL, 10);
+    free(leader);
+    for_each (known, &target->processes)
+        if (*known == pid)
+            return true;
+    vector_push(&target->processes, pid);
+    return true;
+}
+
+static bool find_cgroup(struct target *target, const char *name, struct error *error)
+{
+    static const char *const roots[] = {"/sys/fs/cgroup/perf_event", "/sys/fs/cgroup/unified", "/sys/fs/cgroup"};
+    if (starts_with(name, "/sys/fs/cgroup"))
+        target->cgroup = open_directory(NULL, name);
+    for (size_t i = 0; i < COUNT_OF(roots) && target->cgroup < 0; i++)
+        target->cgroup = open_directory(roots[i], name);
+    return target->cgroup >= 0 ||
+           fail(error, "there is no cgroup %s under /sys/fs/cgroup. /proc/PID/cgroup names a process's", name);
+}
+
+_Noreturn static void become_command(const struct target *target, const string_vector *environment, int gate,
+                                     int result)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    char go;
+    if (read(gate, &go, 1) != 1)
+        _exit(1);
+    for (size_t i = 0; environment && i < environment->count; i++)
+        putenv((char *)environment->items[i]);
+    sigprocmask(SIG_SETMASK, &target->old_mask, NULL);
+    execvp(target->options->command[0], target->options->command);
+    int failure = errno;
+    write_all(result, &failure, sizeof failure);
+    _exit(1);
+}
+
+static bool fork_command(struct target *target, const string_vector *environment, struct error *error)
+{
+    int gate[2], result[2];
+    if (pipe2(gate, O_CLOEXEC) != 0 || pipe2(result, O_CLOEXEC) != 0 || (target->child = fork()) < 0) {
+        target->child = 0;
+        return fail(error, "cannot start %s: %s", target->options->command[0], strerror(errno));
+    }
+    if (target->child == 0) {
+        close(gate[1]);
+        become_command(target, environment, gate[0], result[1]);
+    }
+    close(gate[0]);
+    close(result[1]);
+    target->gate = gate[1];
+    target->exec_result = result[0];
+    return true;
+}
+
+// The first call's mask is the one that commands get, however often this is done.
+static void take_signals(struct target *target)
+{
+    static const int taken[] = {SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
+                                SIGALRM, SIGWINCH, SIGCHLD, SIGPIPE, SIGXFSZ};
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT_OF(taken); i++)
+        sigaddset(&signals, taken[i]);
+    sigprocmask(SIG_BLOCK, &signals, &target->old_mask);
+    if (sigismember(&target->old_mask, SIGXFSZ))
+        for (size_t i = 0; i < COUNT_OF(taken); i++)
+            sigdelset(&target->old_mask, taken[i]);
+    target->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+bool target_prepare(struct target *target, const struct target_options *options, const string_vector *environment,
+                    struct error *error)
+{
+    *target = (struct target){.options = options, .gate = -1, .exec_result = -1, .cgroup = -1, .signals = -1};
+    for_each (pid, &options->pids)
+        if (!find_process(target, *pid, error))
+            return false;
+    if (options->cgroup && !find_cgroup(target, options->cgroup, error))
+        return false;
+    take_signals(target);
+    bool forked = !options->command || fork_command(target, environment, error);
+    signal(SIGCHLD, SIG_DFL); // were it ignored, the command's status would be lost
+    return forked;
+}
+
+bool target_is_command(const struct target *target)
+{
+    return !target->options->pids.count && !target->options->whole_machine && !target->options->cgroup;
+}
+
+bool target_start(struct target *target, struct error *error)
+{
+    int failure = 0;
+    if (target->child && write_all(target->gate, "", 1) && read(target->exec_result, &failure, sizeof failure) > 0)
+        return fail(error, "cannot run %s: %s", target->options->command[0],
+                    failure == ENOENT ? "no such program. Check its name, or give its path" : strerror(failure));
+    target->deadline = target->options->duration ? clock_now(CLOCK_MONOTONIC) + target->options->duration : UINT64_MAX;
+    return true;
+}
+
+static void handle_signals(struct target *target)
+{
+    for (struct signalfd_siginfo signal; read(target->signals, &signal, sizeof signal) == sizeof signal;) {
+        int number = (int)signal.ssi_signo;
+        if (number == SIGCHLD || number == SIGPIPE || number == SIGXFSZ)
+            continue;
+        target->interrupted |= number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
+        // What the terminal sends, the command has got too.
+        if (target->child && !target->child_exited && signal.ssi_code != SI_KERNEL &&
+            signal.ssi_pid != (uint32_t)target->child)
+            kill(target->child, number);
+    }
+}
+
+static void check_child(struct target *target)
+{
+    siginfo_t change = {0};
+    // A stop under ptrace is reported here too, and is left for the sampler.
+    if (target->child_exited || waitid(P_PID, (id_t)target->child, &change, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+        !change.si_pid || change.si_code == CLD_TRAPPED)
+        return;
+    int status = 0;
+    wait4(target->child, &status, 0, &target->usage);
+    target->child_exited = true;
+    target->exit_status = WIFSIGNALED(status) ? SIGNAL_STATUS + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static bool is_alive(uint32_t pid)
+{
+    // The first thread of a process that goes on without it is a zombie too.
+    char *state = process_status(pid, "State"),
+         *threads = state && *state == 'Z' ? process_status(pid, "Threads") : NULL;
+    bool alive = state && (*state != 'Z' || (threads && !equal_strings(threads, "1")));
+    free(state);
+    free(threads);
+    return alive;
+}
+
+static void pause_for(struct target *target, int descriptor, uint64_t timeout)
+{
+    struct pollfd watched[] = {{target->signals, POLLIN, 0}, {descriptor, POLLIN, 0}};
+    ppoll(watched, COUNT_OF(watched),
+          &(struct timespec){(time_t)(timeout / NANOSECONDS_PER_SECOND), (long)(timeout % NANOSECONDS_PER_SECOND)},
+          NULL);
+    handle_signals(target);
+    if (target->child)
+        check_child(target);
+}
+
+bool target_wait(struct target *target, int descriptor, uint64_t timeout)
+{
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+    pause_for(target, descriptor, MIN(timeout, target->deadline - MIN(now, target->deadline)));
+    while (target->processes.count && !is_alive(*vector_last(&target->processes)))
+        target->processes.count--;
+    target->timed_out = !target->child_exited && (clock_now(CLOCK_MONOTONIC) >= target->deadline ||
+                                                  (target->options->pids.count && !target->processes.count));
+    return !target->timed_out && !(target->child ? target->child_exited : target->interrupted);
+}
+
+void target_finish(struct target *target)
+{
+    if (!target->child || target->child_exited)
+        return;
+    if (target->timed_out)
+        kill(target->child, SIGTERM);
+    for (uint64_t start = clock_now(CLOCK_MONOTONIC); !target->child_exited;) {
+        pause_for(target, -1, NANOSECONDS_PER_SECOND / 10);
+        if (target->timed_out && !target->child_exited &&
+            clock_now(CLOCK_MONOTONIC) - start > SECONDS_TO_END * NANOSECONDS_PER_SECOND)
+            kill(target->child, SIGKILL);
+    }
+    // It ended because we told it to.
+    if (target->timed_out &&
+        (target->exit_status == SIGNAL_STATUS + SIGTERM || target->exit_status == SIGNAL_STATUS + SIGKILL))
+        target->exit_status = 0;
+}
+
+void target_close(struct target *target)
+{
+    const int descriptors[] = {target->gate, target->exec_result, target->cgroup, target->signals};
+    for (size_t i = 0; i < COUNT_OF(descriptors); i++)
+        if (descriptors[i] >= 0)
+            close(descriptors[i]);
+    if (target->child && !target->child_exited) {
+        kill(target->child, SIGKILL);
+        waitpid(target->child, NULL, 0);
+    }
+    vector_free(&target->processes);
+}

@@ -1,0 +1,49 @@
+// What is measured, and when that ends: a command that we start, running processes, a cgroup or the whole machine.
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+
+struct target_options {
+    char *const *command; // may be NULL. Beside any of the next three it only sets how long to measure.
+    index_vector pids;
+    bool whole_machine; // perf lets pids override this
+    const char *cgroup;
+    uint64_t duration; // in nanoseconds; 0 for no limit
+};
+
+struct target {
+    const struct target_options *options;
+    pid_t child; // 0 if there is none
+    int gate, exec_result, cgroup;
+    index_vector processes; // the live ones among the pids, each by its first thread
+    int signals;            // a signalfd
+    sigset_t old_mask;
+    uint64_t deadline;
+    bool interrupted, timed_out, child_exited;
+    int exit_status; // as a shell would give it
+    struct rusage usage;
+};
+
+// Checks the options, and forks the command but holds it back. `environment` has NAME=VALUE to set for it, and may be
+// NULL. From here on, signals that would end us are passed on to the command, or else end the measuring. They stay
+// blocked, so that the results get written. Close the target even after a failure.
+bool target_prepare(struct target *target, const struct target_options *options, const string_vector *environment,
+                    struct error *error);
+
+// Whether the command itself is what is measured.
+bool target_is_command(const struct target *target);
+
+// Lets the command go. Fails if it cannot be run.
+bool target_start(struct target *target, struct error *error);
+
+// Waits up to `timeout` nanoseconds, or until `descriptor` (which may be -1) is readable. Returns false at the end.
+bool target_wait(struct target *target, int descriptor, uint64_t timeout);
+
+// Waits for the command, which is first asked to end if the time is up. Sets `exit_status`.
+void target_finish(struct target *target);
+
+void target_close(struct target *target);

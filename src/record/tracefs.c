@@ -1,0 +1,107 @@
+#include "record/tracefs.h"
+
+#include "base/system.h"
+#include "base/text.h"
+
+#include <glob.h>
+#include <linux/mount.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int mount_privately(void)
+{
+    int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC), mount = -1;
+    if (context >= 0 && syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
+        mount = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
+    if (context >= 0)
+        close(context);
+    return mount;
+}
+
+static bool find_tracefs(struct tracefs *tracefs)
+{
+    static const char *const places[] = {"/sys/kernel/tracing/events", "/sys/kernel/debug/tracing/events"};
+    for (size_t i = 0; i < COUNT_OF(places) && !tracefs->path; i++)
+        if (access(places[i], R_OK | X_OK) == 0)
+            tracefs->path = copy_string(places[i]);
+    if (!tracefs->path && (tracefs->private_mount = mount_privately()) > 0)
+        tracefs->path = format_string("/proc/self/fd/%d/events", tracefs->private_mount);
+    return tracefs->path != NULL;
+}
+
+// The path of one of a tracepoint's files, as a string to free().
+static char *file_of(const struct tracefs *tracefs, const char *name, const char *file)
+{
+    size_t system = strcspn(name, ":");
+    return format_string("%s/%.*s/%s/%s", tracefs->path, (int)system, name, name + system + (name[system] == ':'),
+                         file);
+}
+
+bool tracefs_match(struct tracefs *tracefs, const char *pattern, string_vector *names, struct error *error)
+{
+    if (!find_tracefs(tracefs))
+        return fail(
+            error,
+            "%s: tracepoints cannot be listed, as /sys/kernel/tracing is not mounted or not readable. Run as root",
+            pattern);
+    char *paths = file_of(tracefs, pattern, "id");
+    glob_t found = {0};
+    glob(paths, 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *inside = found.gl_pathv[i] + strlen(tracefs->path) + 1;
+        char *name = format_string("%.*s", (int)(strlen(inside) - strlen("/id")), inside);
+        name[strcspn(name, "/")] = ':';
+        vector_push(names, name);
+    }
+    bool any = found.gl_pathc > 0;
+    globfree(&found);
+    free(paths);
+    return any ||
+           fail(error, "%s: this kernel has no such event or tracepoint. `perf list` shows those it has", pattern);
+}
+
+uint64_t tracefs_id(const struct tracefs *tracefs, const char *name)
+{
+    char *path = file_of(tracefs, name, "id");
+    long id = read_number_file(path, 0);
+    free(path);
+    return (uint64_t)id;
+}
+
+// Takes the path over.
+static void put_file(byte_buffer *feature, char *path)
+{
+    char *text = read_text_file("%s", path);
+    put_u64(feature, text ? strlen(text) : 0);
+    put_bytes(feature, text, text ? strlen(text) : 0);
+    free(text);
+    free(path);
+}
+
+void put_tracing_data(byte_buffer *feature, const struct tracefs *tracefs, const string_vector *names)
+{
+    put_string(feature, "\027\010\104tracing0.6", 1);
+    put_bytes(feature, (uint8_t[]){HOST_IS_BIG_ENDIAN, sizeof(long)}, 2);
+    put_u32(feature, (uint32_t)getpagesize());
+    static const char *const headers[] = {"header_page", "header_event"};
+    for (size_t i = 0; i < COUNT_OF(headers); i++) {
+        put_string(feature, headers[i], 1);
+        put_file(feature, format_string("%s/%s", tracefs->path, headers[i]));
+    }
+    put_u32(feature, 0); // ftrace's own events
+    put_u32(feature, (uint32_t)names->count);
+    for_each (name, names) { // each as a system with one event
+        put_bytes(feature, *name, strcspn(*name, ":"));
+        put_zeros(feature, 1);
+        put_u32(feature, 1);
+        put_file(feature, file_of(tracefs, *name, "format"));
+    }
+    put_zeros(feature, 16); // the sizes of kallsyms, printk formats and saved command lines
+}
+
+void tracefs_close(struct tracefs *tracefs)
+{
+    if (tracefs->private_mount > 0)
+        close(tracefs->private_mount);
+    free(tracefs->path);
+}
