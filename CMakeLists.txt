@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(perflame VERSION 0.1.0 LANGUAGES C)
 
 option(PERFLAME_WERROR "Treat warnings as errors" OFF)
+option(PERFLAME_LTO "Optimise across files when linking" ON)
 option(PERFLAME_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -16,7 +17,7 @@ if(PERFLAME_SANITIZE)
 endif()
 include(CheckIPOSupported)
 check_ipo_supported(RESULT has_lto)
-if(has_lto AND NOT PERFLAME_SANITIZE)
+if(PERFLAME_LTO AND has_lto AND NOT PERFLAME_SANITIZE)
   set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
 endif()
 set(warnings -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wmissing-prototypes $<$<BOOL:${PERFLAME_WERROR}>:-Werror>)
@@ -28,22 +29,13 @@ foreach(name zstd deflate z lzma pcre2-8 iberty)
   list(APPEND libraries ${${name}_library})
 endforeach()
 
-foreach(asset flamegraph.js flamegraph.css)
-  string(MAKE_C_IDENTIFIER ${asset} name)
-  add_custom_command(
-    OUTPUT ${name}.c
-    COMMAND ${CMAKE_COMMAND} -DINPUT=${CMAKE_SOURCE_DIR}/web/${asset} -DNAME=${name} -DOUTPUT=${name}.c
-            -P ${CMAKE_SOURCE_DIR}/cmake/embed.cmake
-    DEPENDS web/${asset} cmake/embed.cmake
-    VERBATIM)
-  list(APPEND assets ${name}.c)
-endforeach()
+include(cmake/web.cmake)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 list(REMOVE_ITEM core_sources ${cli_sources})
 
-add_library(perflame_core STATIC ${core_sources} ${assets})
+add_library(perflame_core OBJECT ${core_sources} ${assets})
 target_include_directories(perflame_core PUBLIC src)
 target_compile_options(perflame_core PRIVATE ${warnings})
 target_link_libraries(perflame_core PUBLIC ${libraries})
@@ -62,3 +54,8 @@ if(cmocka_library)
   target_link_libraries(unit_tests PRIVATE perflame_core ${cmocka_library})
   add_dependencies(test_programs unit_tests)
 endif()
+
+file(GLOB test_tools CONFIGURE_DEPENDS tests/*/*.cmake)
+foreach(test_tool ${test_tools})
+  include(${test_tool})
+endforeach()

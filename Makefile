@@ -31,7 +31,7 @@ lint:
 bench:
 	@scripts/deps install build bench
 	@$(MAKE) all
-	@PATH="$$PATH:$$PWD/build/tools/bin" python3 bench/bench.py $(BUILD) $(BENCH)
+	@PERFLAME_BUILD=$(BUILD) PATH="$$PATH:$$PWD/build/tools/bin" python3 bench/bench.py $(BENCH)
 
 clean:
 	rm -rf build

@@ -121,6 +121,7 @@ int execute_command(const struct command *command, int count, char **arguments)
     vector_free(&parser.long_options);
     vector_free(&parser.letters);
     vector_free(&settings.operands);
+    vector_free(&settings.query.where);
     vector_free(&settings.filter.focus);
     vector_free(&settings.filter.exclude);
     vector_free(&settings.filter.hide);

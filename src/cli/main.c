@@ -6,8 +6,10 @@
 #include <signal.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {&run_command,  &record_command, &stat_command,   &flame_command,
-                                                 &fold_command, &report_command, &doctor_command, &collect_command};
+static const struct command *const commands[] = {&run_command,     &record_command, &stat_command,   &flame_command,
+                                                 &view_command,    &fold_command,   &report_command, &diff_command,
+                                                 &convert_command, &calls_command,  &doctor_command, &collect_command,
+                                                 &compat_command,  &push_command,   &labels_command};
 
 _Noreturn static void die(const char *message)
 {
@@ -33,7 +35,8 @@ static void print_overview(FILE *stream)
           "graph.\n\nCommands:\n",
           stream);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+        if (commands[i])
+            fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n"
           "  perflame run -- ./program                     record it and draw its flame graph\n"
           "  perflame flame perf.data                      draw what perf recorded\n"
@@ -66,7 +69,7 @@ int main(int count, char **arguments)
     }
     name = wants_help ? arguments[2] : name;
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (equal_strings(name, commands[i]->name))
+        if (commands[i] && equal_strings(name, commands[i]->name))
             return wants_help ? execute_command(commands[i], 2, (char *[]){arguments[2], "--help", NULL})
                               : execute_command(commands[i], count - 1, arguments + 1);
     }

@@ -75,25 +75,42 @@ static bool write_output(const struct profile *profile, const struct quality *qu
     return output_commit(&output, error);
 }
 
+bool load_profile(struct profile *profile, struct settings *settings, struct error *error)
+{
+    settings->load.progress = terminal_progress();
+    bool loaded = check_search_paths(&settings->load.search, error) && load(profile, settings, error);
+    print_notes(profile);
+    return loaded;
+}
+
+void warn_of_quality(const struct profile *profile, const struct quality *quality)
+{
+    text_buffer text = {0};
+    if (add_quality_warning(&text, profile, quality))
+        print_warning("%s", text.items);
+    if (quality->ends[STACK_JOINED] > quality->all.count / 4)
+        print_notice("%s of stacks got their outer frames from other samples, which cannot show a caller that was "
+                     "never sampled. --no-join leaves them truncated",
+                     as_percentage(quality->ends[STACK_JOINED], quality->all.count).text);
+    vector_free(&text);
+}
+
 static bool present(const struct profile *profile, const struct settings *settings, struct pipeline pipeline,
                     struct error *error)
 {
     struct quality quality = profile_quality(profile);
     if (pipeline.write && !write_output(profile, &quality, settings, pipeline.write, error))
         return false;
-    text_buffer text = {0};
+    if (pipeline.deliver && !pipeline.deliver(profile, &quality, settings, error))
+        return false;
     if (pipeline.names_output && !equal_strings(settings->output, "-")) {
+        text_buffer text = {0};
         add_profile_summary(&text, profile, &quality);
         print_notice("wrote %s: %s", settings->output, text.items);
-        text_cut(&text, 0);
+        vector_free(&text);
     }
-    if (!pipeline.tells_quality && add_quality_warning(&text, profile, &quality))
-        print_warning("%s", text.items);
-    if (!pipeline.tells_quality && quality.ends[STACK_JOINED] > quality.all.count / 4)
-        print_notice("%s of stacks got their outer frames from other samples, which cannot show a caller that was "
-                     "never sampled. --no-join leaves them truncated",
-                     as_percentage(quality.ends[STACK_JOINED], quality.all.count).text);
-    vector_free(&text);
+    if (!pipeline.tells_quality)
+        warn_of_quality(profile, &quality);
     return true;
 }
 
@@ -102,14 +119,11 @@ int run_pipeline(struct settings *settings, struct pipeline pipeline)
     if (!settings->operands.count)
         vector_push(&settings->operands, "perf.data");
     settings->output = settings->output ? settings->output : pipeline.default_output;
-    settings->load.progress = terminal_progress();
     struct profile profile;
     profile_init(&profile);
     struct error error;
-    bool done = check_search_paths(&settings->load.search, &error) && check_output(settings, &error) &&
-                load(&profile, settings, &error);
-    print_notes(&profile);
-    done = done && present(&profile, settings, pipeline, &error);
+    bool done = check_output(settings, &error) && load_profile(&profile, settings, &error) &&
+                present(&profile, settings, pipeline, &error);
     profile_free(&profile);
     return done ? EXIT_DONE : print_error("%s", error.message);
 }

@@ -70,6 +70,12 @@ static TAKE(take_time)
            (selection->from <= selection->to || fail(error, "it ends before it starts"));
 }
 
+static TAKE(take_itrace)
+{
+    settings->load.itrace = value;
+    return true;
+}
+
 const struct option_group sample_options = {
     "Samples",
     (const struct option_spec[]){
@@ -81,6 +87,7 @@ const struct option_group sample_options = {
         {"comm", 0, "NAME,…", "keep only threads with these names", take_names},
         {"cpu", 'C', "LIST", "keep only these CPUs", take_cpus},
         {"time", 0, "FROM,TO", "keep only these seconds: from the start, or as perf script prints them", take_time},
+        {"itrace", 0, "SPEC", "sample an Intel PT trace, as in i100usg, instead of following it exactly", take_itrace},
         {0},
     },
 };

@@ -1,11 +1,10 @@
+#include "cli/browser.h"
 #include "cli/pipeline.h"
 #include "cli/record_options.h"
 #include "export/svg.h"
 #include "record/recorder.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -41,31 +40,6 @@ static char *create_folder(const char *name)
         if (!taken)
             return NULL;
     }
-}
-
-static void open_in_browser(const char *path)
-{
-    const char *chosen = getenv("BROWSER");
-    char *absolute = realpath(path, NULL),
-         *command[] = {(char *)(chosen && *chosen ? chosen : "xdg-open"), absolute, NULL};
-    // It must neither hold our pipes open nor inherit our blocked signals.
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t no_signals;
-    sigemptyset(&no_signals);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &no_signals);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
-    posix_spawn_file_actions_init(&actions);
-    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
-        posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
-    pid_t browser;
-    int failure = posix_spawnp(&browser, command[0], &actions, &attributes, command, environ);
-    if (failure)
-        print_warning("cannot start %s: %s. Set BROWSER, or open %s yourself", command[0], strerror(failure), path);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    free(absolute);
 }
 
 static void write_graph(FILE *stream, const struct profile *profile, const struct quality *quality,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "export/report.h"
+#include "fleet/query.h"
 #include "import/options.h"
 #include "profile/filter.h"
 #include "record/options.h"
@@ -11,6 +12,7 @@ struct settings {
     string_vector operands;
     const char *output;
     struct load_options load;
+    struct fleet_query query;
     struct filter filter;
     struct label_options labels;
     const char *title;

@@ -1,15 +1,12 @@
 #include "import/import.h"
 
 #include "base/text.h"
-#include "import/perf/load.h"
+#include "import/format.h"
 #include "perfdata/header.h"
 
-static const struct input_format {
-    bool (*recognises)(struct bytes start);
-    bool (*load)(struct profile *profile, struct input *input, const struct load_options *options, struct error *error);
-} formats[] = {
-    {is_perf_data, load_perf_data},
-};
+// The surest signs first.
+static const struct input_format *const formats[] = {&perf_data_format, &ctf_format,    &firefox_format,
+                                                     &pprof_format,     &script_format, &folded_format};
 
 static bool looks_like_text(struct bytes bytes)
 {
@@ -32,22 +29,42 @@ static bool explain_unknown(const struct input *input, struct error *error)
                 kind);
 }
 
+static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (!formats[i] || !formats[i]->recognises(input->files.items[0].bytes))
+            continue;
+        if (input->damaged_compression)
+            profile_note(profile, NOTE_WARNING, "%s: its compressed data is damaged or cut short; using what unpacks",
+                         input->name);
+        return formats[i]->load(profile, input, options, error);
+    }
+    return explain_unknown(input, error);
+}
+
+static uint64_t sample_count(const struct profile *profile)
+{
+    uint64_t count = 0;
+    for_each (sample, &profile->samples)
+        count += sample->amount.count;
+    return count;
+}
+
 bool import_profile(struct profile *profile, const char *path, const struct load_options *options, struct error *error)
 {
+    struct timeline *timeline = &profile->timeline;
+    uint64_t samples = options->timeline ? sample_count(profile) : 0;
+    size_t timed = timeline->samples.count + timeline->spans.count;
     struct input input;
-    bool loaded = input_open(&input, path, error);
-    if (loaded) {
-        const struct input_format *format = formats;
-        while (format < formats + COUNT_OF(formats) && !format->recognises(input.files.items[0].bytes))
-            format++;
-        bool known = format < formats + COUNT_OF(formats);
-        if (known && input.damaged_compression)
-            profile_note(profile, NOTE_WARNING, "%s: its compressed data is damaged or cut short; using what unpacks",
-                         input.name);
-        loaded = known ? format->load(profile, &input, options, error) : explain_unknown(&input, error);
-    }
+    bool loaded = input_open(&input, path, error) && load(profile, &input, options, error);
     input_close(&input);
-    return loaded;
+    if (!loaded || !options->timeline)
+        return loaded;
+    profile->lacks_times |= timeline->samples.count + timeline->spans.count == timed && sample_count(profile) > samples;
+    if (profile->lacks_times)
+        timeline_free(timeline);
+    timeline_sort(profile);
+    return true;
 }
 
 bool import_set_unit(struct profile *profile, const struct input *input, const char *unit, struct error *error)

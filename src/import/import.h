@@ -1,12 +1,9 @@
 // Reading any input into a profile. The format is told from the content.
 #pragma once
 
-#include "import/input.h"
+#include "base/error.h"
 #include "import/options.h"
 #include "profile/profile.h"
 
 // Adds to what the profile has. Warnings and notices go into the profile's notes, also on failure.
 bool import_profile(struct profile *profile, const char *path, const struct load_options *options, struct error *error);
-
-// For readers: fails if the profile already has weights in another unit.
-bool import_set_unit(struct profile *profile, const struct input *input, const char *unit, struct error *error);

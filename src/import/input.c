@@ -78,10 +78,11 @@ static bool load(struct input *input, int descriptor, struct file *file, struct 
 static bool open_folder(struct input *input, struct file *file, struct error *error)
 {
     input->folder = copy_string(input->path);
-    if (file_open(file, input->folder, "data"))
+    if (file_open(file, input->folder, "data") || (errno == ENOENT && file_open(file, input->folder, "metadata")))
         return true;
     if (errno == ENOENT)
-        return fail(error, "%s: it is a folder, but not one that perf record wrote: it has no file named data",
+        return fail(error,
+                    "%s: it is a folder, but neither perf's nor a CTF trace: it has no file named data or metadata",
                     input->name);
     return fail(error, "%s/data: %s", input->name, file_problem(errno));
 }

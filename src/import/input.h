@@ -9,7 +9,7 @@ struct input {
     const char *name;          // for messages
     const char *path;          // NULL for a pipe
     char *folder;              // the folder that the files lie in, if they belong together; else NULL
-    VECTOR(struct file) files; // a folder's `data` first
+    VECTOR(struct file) files; // a folder's `data` or `metadata` first
     bool damaged_compression;
 };
 

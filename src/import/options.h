@@ -30,6 +30,10 @@ struct load_options {
     struct sample_selection selection;
     struct search_options search;
     bool inlined, lines;
+    bool addresses;        // of frames
+    bool timeline;         // with every event's samples, whichever is shown
+    const char *itrace;    // how to sample a hardware trace; NULL to follow it exactly
+    uint64_t min_duration; // of the calls that the timeline keeps, in nanoseconds
     bool leaves_truncated; // no joining
     bool diagnose;         // also find out what only the doctor shows
     bool collect;          // save the files used in INPUT.symbols

@@ -89,6 +89,28 @@ static uint32_t *replace_frames(struct profile *profile, const bool *hidden, boo
     return replacements;
 }
 
+// A call whose own frame is hidden goes, and leaves its time to its caller.
+static void rebuild_timeline(struct timeline *timeline, const struct stack_tree *old, const uint32_t *stacks,
+                             const bool *dropped)
+{
+    size_t kept = 0;
+    for_each (sample, &timeline->samples) {
+        bool keeps = !dropped[sample->stack];
+        sample->stack = stacks[sample->stack];
+        timeline->samples.items[kept] = *sample;
+        kept += keeps;
+    }
+    timeline->samples.count = kept;
+    kept = 0;
+    for_each (span, &timeline->spans) {
+        bool keeps = !dropped[span->stack] && stacks[span->stack] != stacks[stack_at(old, span->stack).caller];
+        span->stack = stacks[span->stack];
+        timeline->spans.items[kept] = *span;
+        kept += keeps;
+    }
+    timeline->spans.count = kept;
+}
+
 static void rebuild(struct profile *profile, const uint32_t *frames, const bool *dropped)
 {
     struct stack_tree old = profile->stacks;
@@ -108,6 +130,7 @@ static void rebuild(struct profile *profile, const uint32_t *frames, const bool 
         profile_add_sample(profile, *sample);
     }
     table_free(&samples);
+    rebuild_timeline(&profile->timeline, &old, stacks, dropped);
     free(stacks);
     stack_tree_free(&old);
 }

@@ -19,6 +19,7 @@ void profile_free(struct profile *profile)
     table_free(&profile->events);
     stack_tree_free(&profile->stacks);
     table_free(&profile->samples);
+    timeline_free(&profile->timeline);
     vector_free(&profile->notes);
 }
 
@@ -40,6 +41,14 @@ uint32_t profile_marker(struct profile *profile, const char *name)
 {
     struct frame marker = {.name = profile_string(profile, name), .module = NONE, .kind = FRAME_MARKER};
     return table_intern(&profile->frames, &marker);
+}
+
+uint32_t profile_event(struct profile *profile, const char *name, uint32_t frequency, enum event_kind kind)
+{
+    struct event_key key = {profile_string(profile, name), frequency};
+    uint32_t number = table_intern(&profile->events, &key);
+    profile->events.items[number] = (struct event){key, profile->unit, kind, true};
+    return number;
 }
 
 bool profile_is_timed(const struct profile *profile)

@@ -6,6 +6,7 @@
 
 #include "base/string_table.h"
 #include "profile/stack_tree.h"
+#include "profile/timeline.h"
 
 #define TRUNCATED_NAME "[truncated]"
 
@@ -23,7 +24,9 @@ struct frame {
     uint8_t kind;        // enum frame_kind
     bool inlined;        // into the frame below it
     bool unnamed;        // `name` only says where the code lies
-    uint8_t padding;
+    uint8_t padding[5];
+    // Only if asked for, which makes a frame of each instruction. Of a caller, it lies within the call.
+    uint64_t address; // as the module's symbols count
 };
 
 enum module_state {
@@ -53,9 +56,20 @@ struct thread {
     uint32_t name, process_name; // a thread that changes its name counts as another
 };
 
+enum event_kind {
+    EVENT_OTHER,
+    EVENT_ON_CPU, // it samples running time: a clock, or cycles
+    EVENT_OFF_CPU,
+};
+
 struct event {
-    uint32_t name;
-    uint32_t frequency; // samples per second, or 0
+    struct event_key {
+        uint32_t name;
+        uint32_t frequency; // samples per second, or 0
+    } key;
+    uint32_t unit; // of its timed samples
+    enum event_kind kind;
+    bool shown; // it counts in `samples`, in the profile's unit. The other events are only in the timeline
 };
 
 // How far towards its thread's entry a stack got.
@@ -113,6 +127,8 @@ struct profile {
     TABLE(struct event) events;
     struct stack_tree stacks;
     TABLE(struct sample) samples;
+    struct timeline timeline; // all of its lists are empty unless each input has times
+    bool lacks_times;         // an input does
 
     uint32_t unit;          // of weights: "nanoseconds", "samples", "cycles"…
     uint32_t command, host; // what was recorded, and where
@@ -126,6 +142,8 @@ void profile_init(struct profile *profile);
 void profile_free(struct profile *profile);
 void profile_note(struct profile *profile, enum note_level level, const char *format, ...) PRINTF_LIKE(3, 4);
 uint32_t profile_marker(struct profile *profile, const char *name);
+// Adds an event that is shown, in the profile's unit, which must be set by then.
+uint32_t profile_event(struct profile *profile, const char *name, uint32_t frequency, enum event_kind kind);
 bool profile_is_timed(const struct profile *profile);
 
 static inline const char *profile_text(const struct profile *profile, uint32_t string)

@@ -52,14 +52,19 @@ void add_profile_summary(text_buffer *text, const struct profile *profile, const
 {
     enum { EVENTS_NAMED = 3 };
     text_format(text, "%s sample%s of ", with_commas(quality->all.count).text, plural(quality->all.count));
-    for (size_t i = 0; i < MIN(profile->events.count, EVENTS_NAMED); i++) {
-        text_add(text, i ? ", " : "");
-        text_add_printable(text, profile_text(profile, profile->events.items[i].name));
+    size_t count = 0;
+    uint32_t frequency = 0;
+    for_each (event, &profile->events) {
+        if (!event->shown || count++ >= EVENTS_NAMED)
+            continue;
+        text_add(text, count > 1 ? ", " : "");
+        text_add_printable(text, profile_text(profile, event->key.name));
+        frequency = event->key.frequency;
     }
-    if (profile->events.count > EVENTS_NAMED)
-        text_format(text, " and %zu more", profile->events.count - EVENTS_NAMED);
-    else if (profile->events.count == 1 && profile->events.items[0].frequency)
-        text_format(text, " at %s Hz", with_commas(profile->events.items[0].frequency).text);
+    if (count > EVENTS_NAMED)
+        text_format(text, " and %zu more", count - EVENTS_NAMED);
+    else if (count == 1 && frequency)
+        text_format(text, " at %s Hz", with_commas(frequency).text);
     if (!equal_strings(profile_text(profile, profile->unit), "samples")) {
         text_add(text, ", ");
         add_weight(text, profile, quality->all.weight);

@@ -86,7 +86,7 @@ static struct translation *translate_stacks(struct assembler *assembler, const s
     return translations;
 }
 
-static uint32_t adopt_thread(struct session *session, struct raw_thread_key key)
+uint32_t adopt_thread(struct session *session, struct raw_thread_key key)
 {
     const struct tasks *tasks = &session->recording.tasks;
     struct short_text spare;
@@ -99,6 +99,16 @@ static uint32_t adopt_thread(struct session *session, struct raw_thread_key key)
     return table_intern(&session->profile->threads, &thread);
 }
 
+static struct translation translation_of(struct assembler *assembler, const struct harvest *harvest,
+                                         const struct translation *translations, uint32_t stack)
+{
+    if (translations[stack].stack != EMPTY_STACK)
+        return translations[stack];
+    // Even the leaf is unmapped.
+    return begin_stack(assembler, translations[stack].end,
+                       harvest->session_sites[stack_at(&harvest->stacks, stack).frame]);
+}
+
 static void add_harvest(struct assembler *assembler, struct harvest *harvest, const uint32_t *links)
 {
     struct session *session = assembler->session;
@@ -109,10 +119,7 @@ static void add_harvest(struct assembler *assembler, struct harvest *harvest, co
                          ? adopt_thread(session, harvest->threads.items[i].key)
                          : NONE;
     for_each (sample, &harvest->samples) {
-        struct translation translation = translations[sample->key.stack];
-        if (translation.stack == EMPTY_STACK) // even the leaf is unmapped
-            translation = begin_stack(assembler, translation.end,
-                                      harvest->session_sites[stack_at(&harvest->stacks, sample->key.stack).frame]);
+        struct translation translation = translation_of(assembler, harvest, translations, sample->key.stack);
         struct sample adopted = *sample;
         adopted.key.stack = translation.stack;
         adopted.key.end = (uint8_t)translation.end;
@@ -120,6 +127,14 @@ static void add_harvest(struct assembler *assembler, struct harvest *harvest, co
         adopted.key.misses_caller &= !is_cut_short(translation.end);
         profile_add_sample(session->profile, adopted);
     }
+    for_each (sample, &harvest->timed_samples) {
+        struct translation translation = translation_of(assembler, harvest, translations, sample->stack);
+        sample->stack = translation.stack;
+        sample->end = (uint8_t)translation.end;
+        sample->thread = threads[sample->thread];
+        vector_push(&session->profile->timeline.samples, *sample);
+    }
+    vector_free(&harvest->timed_samples);
     free(threads);
     free(translations);
     stack_tree_free(&harvest->stacks);

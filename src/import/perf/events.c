@@ -1,5 +1,9 @@
 #include "import/perf/session.h"
 
+#include "base/clock.h"
+
+#define OFF_CPU_NAME "off-cpu"
+
 static bool is_off_cpu_event(const struct perf_event *event)
 {
     return starts_with(event->name, "offcpu-time");
@@ -73,8 +77,52 @@ static bool choose_unit(struct session *session, const bool *chosen, struct erro
     if (weighting == WEIGHT_PERIOD && !unit && !session->options->collect)
         profile_note(session->profile, NOTE_NOTICE, "%s: its events have different units, so each sample weighs 1",
                      name);
-    session->counts_samples = weighting == WEIGHT_SAMPLES || !unit;
-    return import_set_unit(session->profile, session->input, session->counts_samples ? "samples" : unit, error);
+    bool counts_samples = weighting == WEIGHT_SAMPLES || !unit;
+    return import_set_unit(session->profile, session->input, counts_samples ? "samples" : unit, error);
+}
+
+static uint32_t frequency_of(const struct perf_event *event)
+{
+    return perf_event_has(event, ATTRIBUTE_FREQUENCY) ? (uint32_t)event->period : 0;
+}
+
+static enum event_kind kind_of(struct session *session, const struct perf_event *event)
+{
+    const char *unit = perf_event_unit(event, &session->recording.header.arena);
+    bool timed = equal_strings(unit, "nanoseconds") || (strstr(unit, "cycles") && frequency_of(event));
+    return is_off_cpu_event(event) ? EVENT_OFF_CPU : timed ? EVENT_ON_CPU : EVENT_OTHER;
+}
+
+static struct event_use show(struct session *session, const char *name, uint32_t frequency, enum event_kind kind)
+{
+    struct profile *profile = session->profile;
+    bool counts_samples = equal_strings(profile_text(profile, profile->unit), "samples");
+    return (struct event_use){profile_event(profile, name, frequency, kind), counts_samples, true};
+}
+
+// For the timeline alone. An earlier input may have shown the same event in another unit, and then it stays out.
+static struct event_use keep(struct profile *profile, const char *name, uint32_t frequency, enum event_kind kind,
+                             const char *unit)
+{
+    struct event kept = {{profile_string(profile, name), frequency}, profile_string(profile, unit), kind, false};
+    uint32_t number = table_intern(&profile->events, &kept.key);
+    if (profile->events.items[number].shown)
+        return (struct event_use){.event = NONE};
+    profile->events.items[number] = kept;
+    return (struct event_use){.event = number};
+}
+
+static void keep_other_events(struct session *session)
+{
+    struct perf_header *header = &session->recording.header;
+    for (size_t i = 0; i < header->events.count; i++) {
+        const struct perf_event *event = &header->events.items[i];
+        if (event->sample_count && session->events[i].event == NONE)
+            session->events[i] = keep(session->profile, event->name, frequency_of(event), kind_of(session, event),
+                                      perf_event_unit(event, &header->arena));
+    }
+    if (session->recording.off_cpu.absences.count && session->off_cpu.event == NONE)
+        session->off_cpu = keep(session->profile, OFF_CPU_NAME, 0, EVENT_OFF_CPU, "nanoseconds");
 }
 
 static bool adopt_event(struct session *session, size_t number, struct error *error)
@@ -94,9 +142,11 @@ static bool adopt_event(struct session *session, size_t number, struct error *er
             profile, NOTE_NOTICE,
             "%s: it was recorded without call graphs, so each stack is one frame. Record with -g or --call-graph dwarf",
             name);
-    struct event adopted = {profile_string(profile, event->name),
-                            perf_event_has(event, ATTRIBUTE_FREQUENCY) ? (uint32_t)event->period : 0};
-    session->events[number] = table_intern(&profile->events, &adopted);
+    struct event_use *use = &session->events[number];
+    *use = show(session, event->name, frequency_of(event), kind_of(session, event));
+    // Cycles stand for the time between their samples.
+    if (session->options->clock == CLOCK_WALL && !use->fixed_weight && event->type != PERF_TYPE_SOFTWARE)
+        use->fixed_weight = NANOSECONDS_PER_SECOND / MAX(event->period, 1);
     profile->stack_copy_size = MAX(profile->stack_copy_size, event->stack_copy_size);
     return true;
 }
@@ -108,10 +158,7 @@ static uint32_t find_cpu_event(struct session *session)
     const char *wanted = session->options->event;
     for (uint32_t i = 0; i < header->events.count; i++) {
         const struct perf_event *event = &header->events.items[i];
-        const char *unit = perf_event_unit(event, &header->arena);
-        bool timed = equal_strings(unit, "nanoseconds") ||
-                     (strstr(unit, "cycles") && perf_event_has(event, ATTRIBUTE_FREQUENCY));
-        if (timed && !is_off_cpu_event(event) &&
+        if (kind_of(session, event) == EVENT_ON_CPU &&
             (!wanted || equal_strings(wanted, "all") || equal_strings(event->name, wanted) ||
              is_called(event, wanted, &header->arena)))
             return i;
@@ -143,10 +190,11 @@ static bool choose_clock_events(struct session *session, struct error *error)
 {
     const struct perf_header *header = &session->recording.header;
     const char *name = session->input->name;
-    session->needs_time = true;
-    session->counts_samples = session->options->weighting == WEIGHT_SAMPLES;
     if (session->options->weighting == WEIGHT_INSTRUCTIONS)
         return fail(error, "--weight instructions does not go with --clock off-cpu or wall");
+    const char *unit = session->options->weighting == WEIGHT_SAMPLES ? "samples" : "nanoseconds";
+    if (!import_set_unit(session->profile, session->input, unit, error))
+        return false;
     if (session->options->clock == CLOCK_WALL) {
         uint32_t running = find_cpu_event(session);
         if (running == NONE)
@@ -168,12 +216,10 @@ static bool choose_clock_events(struct session *session, struct error *error)
                     "--switch-events -e cpu-clock -e context-switches/period=1/",
                     name);
     if (!summed) {
-        session->off_cpu_event =
-            table_intern(&session->profile->events, (&(struct event){profile_string(session->profile, "off-cpu"), 0}));
+        session->off_cpu = show(session, OFF_CPU_NAME, 0, EVENT_OFF_CPU);
         note_missing_stacks(session);
     }
-    return import_set_unit(session->profile, session->input, session->counts_samples ? "samples" : "nanoseconds",
-                           error);
+    return true;
 }
 
 static bool choose_sampled_events(struct session *session, struct error *error)
@@ -201,8 +247,15 @@ static bool choose_sampled_events(struct session *session, struct error *error)
 
 bool choose_events(struct session *session, struct error *error)
 {
-    session->events = allocate_nones(session->recording.header.events.count);
-    session->off_cpu_event = NONE;
-    return session->options->clock == CLOCK_ON_CPU ? choose_sampled_events(session, error)
-                                                   : choose_clock_events(session, error);
+    size_t count = session->recording.header.events.count;
+    session->events = allocate(count, sizeof *session->events);
+    session->off_cpu.event = NONE;
+    for (size_t i = 0; i < count; i++)
+        session->events[i].event = NONE;
+    session->keeps_times = session->options->timeline && session->recording.last_time;
+    bool chosen = session->options->clock == CLOCK_ON_CPU ? choose_sampled_events(session, error)
+                                                          : choose_clock_events(session, error);
+    if (chosen && session->keeps_times)
+        keep_other_events(session);
+    return chosen;
 }

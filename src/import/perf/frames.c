@@ -89,6 +89,7 @@ static const char *add_binary_frames(struct namer *namer, const struct site *sit
         frame.file = source->file ? intern_lasting(namer, source->file) : 0;
         frame.line = source->line;
         frame.inlined = i > 0;
+        frame.address = session->options->addresses ? site->address : 0;
         add_frame(namer, frame);
     }
     return name->function.name;

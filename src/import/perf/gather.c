@@ -1,7 +1,5 @@
 #include "import/perf/session.h"
 
-#include "base/clock.h"
-
 #include <stdio.h>
 
 const char *name_of_life(const struct tasks *tasks, uint32_t life, uint32_t tid, struct short_text *spare)
@@ -48,17 +46,10 @@ static uint32_t intern_stack(struct harvest *harvest, uint32_t link)
     return stack;
 }
 
-static void add_share(const struct session *session, struct harvest *harvest, uint32_t event, uint64_t weight)
+static void add_share(struct harvest *harvest, const struct event_use *use, uint64_t period)
 {
-    if (event != NONE)
-        vector_push(&harvest->shares, (struct share){event, session->counts_samples ? 1 : weight});
-}
-
-static uint64_t weight_of(const struct session *session, uint32_t number, uint64_t period)
-{
-    const struct perf_event *event = &session->recording.header.events.items[number];
-    bool counts_cycles = session->needs_time && event->type != PERF_TYPE_SOFTWARE;
-    return counts_cycles ? NANOSECONDS_PER_SECOND / MAX(event->period, 1) : period;
+    if (use->event != NONE)
+        vector_push(&harvest->shares, (struct share){use, use->fixed_weight ? use->fixed_weight : period});
 }
 
 // What a sample counts for: its own event, or for PERF_SAMPLE_READ those of its group that have grown; and the time off
@@ -73,16 +64,15 @@ static void find_shares(const struct session *session, struct harvest *harvest, 
         size_t count = recording->counter_steps.count;
         for (size_t i = count_below(steps, count, sizeof *steps, record->position);
              i < count && steps[i].position == record->position; i++)
-            add_share(session, harvest, session->events[steps[i].event],
-                      weight_of(session, steps[i].event, steps[i].growth));
+            add_share(harvest, &session->events[steps[i].event], steps[i].growth);
     } else {
-        add_share(session, harvest, session->events[sample->event], weight_of(session, sample->event, sample->period));
+        add_share(harvest, &session->events[sample->event], sample->period);
     }
     const struct absence *absences = recording->off_cpu.absences.items;
     size_t count = recording->off_cpu.absences.count,
            index = count_below(absences, count, sizeof *absences, record->position);
     if (index < count && absences[index].position == record->position)
-        add_share(session, harvest, session->off_cpu_event, absences[index].duration);
+        add_share(harvest, &session->off_cpu, absences[index].duration);
 }
 
 static bool is_selected(const struct session *session, const struct perf_sample *sample)
@@ -91,13 +81,18 @@ static bool is_selected(const struct session *session, const struct perf_sample 
            ranges_hold(&session->options->selection.cpus, sample->cpu);
 }
 
-static void add_shares(struct harvest *harvest, uint32_t thread, uint32_t link)
+static void add_shares(const struct session *session, struct harvest *harvest, const struct perf_sample *sample,
+                       uint32_t thread, uint32_t link)
 {
     struct sample_key key = {
         .stack = intern_stack(harvest, link), .thread = thread, .misses_caller = harvest->walker.misses_caller};
     for_each (share, &harvest->shares) {
-        key.event = (uint16_t)share->event;
-        amount_add(&table_entry(&harvest->samples, &key)->amount, (struct amount){share->weight, 1});
+        key.event = (uint16_t)share->use->event;
+        if (share->use->shown)
+            amount_add(&table_entry(&harvest->samples, &key)->amount, (struct amount){share->weight, 1});
+        if (session->keeps_times)
+            vector_push(&harvest->timed_samples, (struct timed_sample){sample->time, share->weight, key.stack, thread,
+                                                                       sample->cpu, key.event, 0});
     }
 }
 
@@ -122,7 +117,7 @@ static void gather_sample(const struct session *session, struct harvest *harvest
         life == NONE || harvest->walker.ignores_joins ? NONE : links_observe(&harvest->links, &harvest->walker, life);
     harvest->has_joinable_stacks |= link != NONE;
     if (wanted)
-        add_shares(harvest, thread, link);
+        add_shares(session, harvest, &sample, thread, link);
 }
 
 static void prepare_harvest(struct session *session, struct harvest *harvest)
@@ -150,8 +145,8 @@ static void gather_stackless_time(struct session *session, struct harvest *harve
         walker->end = STACK_ABSENT;
         walker->misses_caller = false;
         vector_push(&walker->sites, table_intern(&walker->finder.sites, &(struct site){.kind = SITE_NO_STACK}));
-        add_share(session, harvest, session->off_cpu_event, absence->duration);
-        add_shares(harvest, thread, NONE);
+        add_share(harvest, &session->off_cpu, absence->duration);
+        add_shares(session, harvest, &sample, thread, NONE);
     }
 }
 

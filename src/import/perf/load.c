@@ -1,7 +1,6 @@
-#include "import/perf/load.h"
+#include "import/perf/session.h"
 
 #include "base/clock.h"
-#include "import/perf/session.h"
 #include "symbols/store.h"
 
 #include <fcntl.h>
@@ -16,7 +15,7 @@ static bool open_recording(struct session *session, struct input *input, struct 
         return fail(error, "%s: %s", input->name, cause.message);
     if ((input->folder || session->recording.header.is_folder_head) && !input_add_parts(input, error))
         return false;
-    session->recording.follows_switches = session->options->clock != CLOCK_ON_CPU;
+    session->recording.follows_switches = session->options->clock != CLOCK_ON_CPU || session->options->timeline;
     recording_scan(&session->recording, input->files.items, input->files.count, &session->options->progress);
     return true;
 }
@@ -132,6 +131,9 @@ static void describe_recording(struct session *session)
         profile->host = profile_string(profile, recording->header.host);
     }
     profile->duration += recording->last_time - recording->first_time;
+    uint64_t until = session->search.recorded_until, length = recording->last_time - recording->first_time;
+    timeline_cover(&profile->timeline, recording->first_time, recording->last_time,
+                   until > length ? until - length : 0);
     profile->lost_samples += recording->lost_samples;
     profile->throttles += recording->throttles;
     uint64_t unreadable = 0;
@@ -178,8 +180,7 @@ static void session_free(struct session *session)
     recording_free(&session->recording);
 }
 
-bool load_perf_data(struct profile *profile, struct input *input, const struct load_options *options,
-                    struct error *error)
+static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
 {
     struct session session = {
         .profile = profile,
@@ -197,9 +198,13 @@ bool load_perf_data(struct profile *profile, struct input *input, const struct l
         gather_samples(&session);
         name_sites(&session);
         assemble_profile(&session);
+        if (session.keeps_times)
+            complete_timeline(&session);
         describe_recording(&session);
         loaded = !options->collect || collect_files(&session, error);
     }
     session_free(&session);
     return loaded;
 }
+
+const struct input_format perf_data_format = {is_perf_data, load};

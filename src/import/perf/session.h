@@ -4,11 +4,12 @@
 //   gather.c    walks all samples into trees of sites, on all cores
 //   frames.c    names each distinct site
 //   assemble.c  turns the trees into the profile's
+//   timeline.c  adds what else happened when, if that is wanted
 //   modules.c   says which files were used, and saves them for `collect`
 #pragma once
 
 #include "base/text.h"
-#include "import/import.h"
+#include "import/format.h"
 #include "stacks/join.h"
 #include "symbols/names.h"
 
@@ -20,9 +21,16 @@ struct raw_thread {
     enum { THREAD_NEW, THREAD_KEPT, THREAD_DROPPED } choice;
 };
 
+// What becomes of one event's samples.
+struct event_use {
+    uint32_t event;        // the profile's, or NONE if they are not wanted
+    uint64_t fixed_weight; // or 0 for their period
+    bool shown;
+};
+
 // What one sample adds to one of the profile's events.
 struct share {
-    uint32_t event;
+    const struct event_use *use;
     uint64_t weight;
 };
 
@@ -33,6 +41,7 @@ struct harvest {
     struct stack_tree stacks; // of sites; each starts with a SITE_ROOT
     TABLE(struct raw_thread) threads;
     TABLE(struct sample) samples;
+    VECTOR(struct timed_sample) timed_samples;
     uint64_t unreadable_count;
     bool has_joinable_stacks;
     byte_buffer buffer;
@@ -58,10 +67,9 @@ struct session {
     struct search search;
     struct catalog catalog;
 
-    uint32_t *events;       // by the recording's number: the profile's, or NONE if it is not wanted
-    uint32_t off_cpu_event; // the profile's, or NONE if time off the CPU is not wanted
-    bool counts_samples;
-    bool needs_time; // a sample of another unit weighs the time between samples
+    struct event_use *events; // by the recording's number
+    struct event_use off_cpu;
+    bool keeps_times;
     struct number_range times;
 
     struct harvest *harvests; // one per job
@@ -78,6 +86,10 @@ bool choose_events(struct session *session, struct error *error);
 void gather_samples(struct session *session);
 void name_sites(struct session *session);
 void assemble_profile(struct session *session);
+void complete_timeline(struct session *session);
+
+// The profile's thread.
+uint32_t adopt_thread(struct session *session, struct raw_thread_key key);
 
 // The profile's module for a binary or a process's JIT code, described when first asked for.
 uint32_t module_of_binary(struct session *session, uint32_t number);

@@ -1,0 +1,73 @@
+// What happened when. A profile has this only if it was asked for, and its inputs have times.
+//
+// Times are nanoseconds on the recording's own clock. Stacks, threads, events and text are numbers in the profile's
+// tables. After timeline_sort(), each list ascends by time, in an order that no number of jobs changes.
+#pragma once
+
+#include "base/vector.h"
+
+// One sample, of any event: see `shown` in struct event. One of time off the CPU lasts from `time` for its weight.
+struct timed_sample {
+    uint64_t time, weight; // in its event's unit
+    uint32_t stack, thread;
+    uint32_t cpu; // or NONE
+    uint16_t event;
+    uint8_t end; // enum stack_end
+};
+
+// One call, from a hardware trace: of the top frame of `stack`. A thread's calls nest, and a caller comes first.
+struct span {
+    uint64_t start, end;
+    uint32_t stack, thread;
+};
+
+// A tracepoint's hit.
+struct mark {
+    uint64_t time;
+    uint32_t thread, cpu;
+    uint32_t name;   // "sched:sched_switch"
+    uint32_t fields; // "prev_comm=cat prev_pid=7 …"
+};
+
+enum activity_kind {
+    ACTIVITY_RUNNING,
+    ACTIVITY_WAITING, // for a CPU: it was woken or preempted
+    ACTIVITY_BLOCKED,
+    ACTIVITY_INTERRUPT, // these two are a CPU's, and have no thread
+    ACTIVITY_SOFT_INTERRUPT,
+};
+
+// A stretch of the schedule. A thread's do not overlap, and leave gaps where its state is unknown. The idle task has
+// none.
+struct activity {
+    uint64_t start, end;
+    uint32_t thread, cpu; // either may be NONE
+    uint32_t waker;       // of a blocked thread: the thread that ended this, or NONE
+    uint32_t name;        // of an interrupt; or of the one that woke a blocked thread; else 0
+    enum activity_kind kind;
+};
+
+struct lifetime {
+    uint64_t start, end; // 0 for one that lies outside the recording
+    uint32_t thread;
+};
+
+struct timeline {
+    uint64_t start, end; // of the recording
+    uint64_t wall_start; // `start` in nanoseconds since 1970, or 0. These three are set even if nothing else is
+    VECTOR(struct timed_sample) samples;
+    VECTOR(struct span) spans;
+    VECTOR(struct mark) marks;
+    VECTOR(struct activity) schedule;
+    VECTOR(struct lifetime) lifetimes; // at most one for each thread of an input
+};
+
+struct profile;
+
+// Widens the timeline to hold another input's times.
+void timeline_cover(struct timeline *timeline, uint64_t start, uint64_t end, uint64_t wall_start);
+
+void timeline_sort(struct profile *profile);
+
+// Empties the lists.
+void timeline_free(struct timeline *timeline);
