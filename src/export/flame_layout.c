@@ -70,8 +70,8 @@ void flame_layout_build(struct flame_layout *layout, const struct call_tree *tre
         for (size_t i = first; i < end; i++)
             drawn += totals[wide.items[i].stack].weight;
         uint64_t undrawn = totals[next.stack].weight - drawn - table_entry(&own, &(uint64_t){next.stack})->weight;
-        vector_push(&layout->boxes, (struct box){stack_at(&tree->stacks, next.stack).frame, next.depth, next.start,
-                                                 totals[next.stack], undrawn});
+        vector_push(&layout->boxes, (struct box){next.stack, stack_at(&tree->stacks, next.stack).frame, next.depth,
+                                                 next.start, totals[next.stack], undrawn});
         layout->depth = MAX(layout->depth, next.depth);
         for (size_t i = end; i-- > first;) {
             drawn -= totals[wide.items[i].stack].weight;

@@ -4,6 +4,7 @@
 #include "profile/call_tree.h"
 
 struct box {
+    uint32_t stack; // in the call tree
     uint32_t label; // NONE for the box of everything
     uint32_t depth;
     uint64_t start; // in weight

@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "export/escape.h"
-#include "export/flame_layout.h"
 #include "profile/short_name.h"
 
 // From web/, embedded by the build.
@@ -30,6 +29,7 @@ struct painter {
     FILE *stream;
     const struct profile *profile;
     const struct call_tree *tree;
+    const struct svg_style *style;
     struct amount all;
     uint32_t height;
     TABLE(uint32_t) labels; // those drawn, numbered for the script
@@ -114,13 +114,10 @@ static void add_colour(text_buffer *text, uint32_t colour)
         text_append(text, &"0123456789abcdef"[colour >> shift & 15], 1);
 }
 
-static void make_tooltip(struct painter *painter, const struct box *box)
+static void add_figures(struct painter *painter, const struct box *box)
 {
     const struct profile *profile = painter->profile;
     text_buffer *text = &painter->text;
-    text_cut(text, 0);
-    text_add(text, name_of(painter, box->label));
-    text_add(text, " (");
     if (!equal_strings(profile_text(profile, profile->unit), "samples")) {
         add_weight(text, profile, box->amount.weight);
         text_add(text, ", ");
@@ -128,7 +125,29 @@ static void make_tooltip(struct painter *painter, const struct box *box)
     text_add(text, with_commas(box->amount.count).text);
     add_decimal_field(text, box->amount.count == 1 ? " sample, " : " samples, ",
                       100 * fraction(painter, box->amount.weight));
-    text_add(text, "%)");
+    text_add(text, "%");
+}
+
+static void make_tooltip(struct painter *painter, const struct box *box)
+{
+    text_buffer *text = &painter->text;
+    text_cut(text, 0);
+    text_add(text, name_of(painter, box->label));
+    text_add(text, " (");
+    if (painter->style->add_figures)
+        painter->style->add_figures(painter->style->context, box, text);
+    else
+        add_figures(painter, box);
+    text_add(text, ")");
+}
+
+static uint32_t box_colour(const struct painter *painter, const struct box *box)
+{
+    if (painter->style->colour)
+        return painter->style->colour(painter->style->context, box);
+    const char *name = name_of(painter, box->label);
+    // XXH64 is frozen, so colours stay the same from release to release.
+    return colour_of(paint_of(frame_of(painter, box->label)), XXH64(name, strlen(name), 0) & 255);
 }
 
 static void write_box(struct painter *painter, const struct box *box)
@@ -152,8 +171,7 @@ static void write_box(struct painter *painter, const struct box *box)
     add_decimal_field(markup, "\" width=\"", width);
     add_field(markup, "\" height=\"", ROW_HEIGHT - 1);
     text_add(markup, "\" fill=\"#");
-    // XXH64 is frozen, so colours stay the same from release to release.
-    add_colour(markup, colour_of(paint_of(frame_of(painter, box->label)), XXH64(name, strlen(name), 0) & 255));
+    add_colour(markup, box_colour(painter, box));
     text_add(markup, "\"/>");
     double room = (width - 2 * TEXT_INSET) / CHARACTER_WIDTH;
     if (room >= FEWEST_CHARACTERS) {
@@ -201,24 +219,34 @@ static void write_legend(const struct painter *painter, const struct flame_layou
     bool used[COUNT_OF(paints)] = {0};
     for_each (box, &layout->boxes)
         used[paint_of(frame_of(painter, box->label))] = true;
+    struct legend_entry kinds[COUNT_OF(paints)] = {0}, *next = kinds;
+    for (enum paint paint = 0; paint < PAINT_GROUP; paint++)
+        if (used[paint])
+            *next++ = (struct legend_entry){paints[paint].name, colour_of(paint, 128)};
     size_t x = MARGIN;
-    for (enum paint paint = 0; paint < PAINT_GROUP; paint++) {
-        if (!used[paint])
-            continue;
+    for (const struct legend_entry *entry = painter->style->legend ? painter->style->legend : kinds; entry->name;
+         entry++) {
         fprintf(painter->stream,
-                "<path d=\"M%zu 55h10v10h-10z\" fill=\"#%06x\"/><text class=\"note\" x=\"%zu\" y=\"64\">%s</text>\n", x,
-                colour_of(paint, 128), x + 14, paints[paint].name);
-        x += 30 + 7 * strlen(paints[paint].name);
+                "<path d=\"M%zu 55h10v10h-10z\" fill=\"#%06x\"/><text class=\"note\" x=\"%zu\" y=\"64\">", x,
+                entry->colour, x + 14);
+        write_xml(painter->stream, entry->name);
+        fputs("</text>\n", painter->stream);
+        x += 30 + 7 * count_characters(entry->name);
     }
 }
 
-static void write_header(struct painter *painter, const struct flame_layout *layout, const struct quality *quality,
-                         const char *title)
+static const char *default_title(const struct profile *profile)
 {
+    return profile->command ? profile_text(profile, profile->command) : "Flame graph";
+}
+
+static void write_header(struct painter *painter, const struct flame_layout *layout)
+{
+    const struct svg_style *style = painter->style;
     FILE *stream = painter->stream;
     text_buffer *text = &painter->text;
     text_cut(text, 0);
-    text_add_printable(text, title);
+    text_add_printable(text, style->title ? style->title : default_title(painter->profile));
     if (count_characters(text->items) > TITLE_CHARACTERS) {
         text_cut(text, size_of_characters(text->items, TITLE_CHARACTERS - 1));
         text_add(text, "…");
@@ -229,20 +257,23 @@ static void write_header(struct painter *painter, const struct flame_layout *lay
     write_xml(stream, text->items);
     fprintf(stream, "</text>\n<text id=\"summary\" class=\"note\" x=\"%d\" y=\"44\">", MARGIN);
     text_cut(text, 0);
-    add_profile_summary(text, painter->profile, quality);
+    text_add_printable(text, style->summary ? style->summary : "");
     write_xml(stream, text->items);
     fputs("</text>\n", stream);
     write_legend(painter, layout);
     fprintf(stream, "<text id=\"details\" x=\"%d\" y=\"83\"/></g>\n", MARGIN);
 }
 
-void write_svg(FILE *stream, const struct profile *profile, const struct quality *quality, struct svg_options options)
+void write_styled_svg(FILE *stream, const struct profile *profile, const struct call_tree *tree,
+                      const struct svg_style *style)
 {
-    struct call_tree tree;
     struct flame_layout layout;
-    call_tree_build(&tree, profile, options.labels, LABELS_WHOLE);
-    flame_layout_build(&layout, &tree, (uint64_t)WIDTH * BOXES_PER_PIXEL, MOST_BOXES);
-    struct painter painter = {stream, profile, &tree, quality->all,
+    flame_layout_build(&layout, tree, (uint64_t)WIDTH * BOXES_PER_PIXEL, MOST_BOXES);
+    struct painter painter = {stream,
+                              profile,
+                              tree,
+                              style,
+                              layout.boxes.items[0].amount,
                               .height = HEADER_HEIGHT + (layout.depth + 1) * ROW_HEIGHT + MARGIN};
     fprintf(stream,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -253,10 +284,7 @@ void write_svg(FILE *stream, const struct profile *profile, const struct quality
     for_each (box, &layout.boxes)
         write_box(&painter, box);
     fputs("</g>\n", stream);
-    write_header(&painter, &layout, quality,
-                 options.title      ? options.title
-                 : profile->command ? profile_text(profile, profile->command)
-                                    : "Flame graph");
+    write_header(&painter, &layout);
     write_names(&painter);
     fprintf(stream, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flamegraph_js);
     table_free(&painter.labels);
@@ -264,5 +292,15 @@ void write_svg(FILE *stream, const struct profile *profile, const struct quality
     vector_free(&painter.text);
     vector_free(&painter.brief);
     vector_free(&layout.boxes);
+}
+
+void write_svg(FILE *stream, const struct profile *profile, const struct quality *quality, struct svg_options options)
+{
+    struct call_tree tree;
+    text_buffer summary = {0};
+    call_tree_build(&tree, profile, options.labels, LABELS_WHOLE);
+    add_profile_summary(&summary, profile, quality);
+    write_styled_svg(stream, profile, &tree, &(struct svg_style){.title = options.title, .summary = summary.items});
+    vector_free(&summary);
     call_tree_free(&tree);
 }
