@@ -1,0 +1,8 @@
+// Writing gzip.
+#pragma once
+
+#include <stdio.h>
+
+// A stream that compresses into `destination`, where write errors are left. fclose() finishes the data, and leaves
+// `destination` open.
+__attribute__((returns_nonnull)) FILE *gzip_open(FILE *destination);
