@@ -1,5 +1,28 @@
+#include "base/clock.h"
 #include "cli/record_options.h"
+#include "cli/values.h"
 #include "record/recorder.h"
+
+#define SHORTEST_PERIOD (NANOSECONDS_PER_SECOND / 10)
+
+static TAKE(take_every)
+{
+    return parse_time(value, &settings->record.every, error) &&
+           (settings->record.every >= SHORTEST_PERIOD || fail(error, "it must be at least 100ms"));
+}
+
+static void tell_result(const struct record_options *options, struct record_result result)
+{
+    if (result.lost_samples)
+        print_warning("%s samples were lost. Lower -F; `perflame doctor` shows whether the buffers may be larger",
+                      with_commas(result.lost_samples).text);
+    if (result.cut_short || options->on_period)
+        return;
+    bool is_small = result.size < 1000000;
+    print_notice("wrote %s%s: %s sample%s, %.1f %s", options->output, options->every ? ".*" : "",
+                 with_commas(result.samples).text, plural(result.samples), (double)result.size / (is_small ? 1e3 : 1e6),
+                 is_small ? "KB" : "MB");
+}
 
 static int run(struct settings *settings)
 {
@@ -13,12 +36,7 @@ static int run(struct settings *settings)
     struct error error;
     if (!record(&settings->record, &result, &error))
         return print_error("%s", error.message);
-    if (result.lost_samples)
-        print_warning("%s samples were lost. Lower -F; `perflame doctor` shows whether the buffers may be larger",
-                      with_commas(result.lost_samples).text);
-    if (!result.cut_short)
-        print_notice("wrote %s: %s sample%s, %.1f MB", path, with_commas(result.samples).text, plural(result.samples),
-                     (double)result.size / 1e6);
+    tell_result(&settings->record, result);
     return result.cut_short && !settings->record.target.command ? EXIT_FAILED : result.exit_status;
 }
 
@@ -26,6 +44,7 @@ static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
         {"output", 'o', "FILE", "where to write (default: perf.data); an earlier one becomes FILE.old", take_output},
+        {"every", 0, "TIME", "go on in a new file, FILE.TIME, this often, with no gap", take_every},
         {0},
     },
 };

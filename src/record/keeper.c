@@ -214,8 +214,8 @@ void keeper_save(struct keeper *keeper, const char *output, const bool *used)
                        (starts_with(binary->code->path, "/proc/") || access(binary->identity.path, F_OK) != 0);
         saved = saved && (!used[i] || !(keeper->perishable.items[i] || is_gone) || save_binary(store, binary, &error));
     }
-    saved = saved && (!used[KERNEL_BINARY] || !keeper->kallsyms.bytes.size ||
-                      store_add(store, "kallsyms", keeper->kallsyms.bytes, &error));
+    saved = saved &&
+            (!used[KERNEL_BINARY] || !keeper->kallsyms.size || store_add(store, "kallsyms", keeper->kallsyms, &error));
     if (!saved)
         keeper->voice->warning("%s. Names that only this machine has now may be lost", error.message);
     keeper->saved = saved;
@@ -247,5 +247,4 @@ void keeper_free(struct keeper *keeper)
     }
     vector_free(&keeper->processes);
     vector_free(&keeper->perishable);
-    file_close(&keeper->kallsyms);
 }

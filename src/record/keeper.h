@@ -21,7 +21,7 @@ struct keeper {
     size_t mappings_seen;
     VECTOR(struct jit_process) processes;
     VECTOR(bool) perishable; // by binary
-    struct file kallsyms;    // empty if the kernel is not recorded
+    struct bytes kallsyms;   // empty if the kernel is not recorded
     bool saved;
 };
 

@@ -1,4 +1,4 @@
-// What to record, and how.
+// What to record and how, and what came of it.
 #pragma once
 
 #include "record/target.h"
@@ -25,4 +25,16 @@ struct record_options {
     bool compress, off_cpu, sched;
     bool leaves_jit_alone;
     struct voice voice;
+
+    uint64_t every; // nanoseconds after which to go on in a new file, each OUTPUT.TIME; 0 for just OUTPUT
+    // May be NULL. Gets each file once it is complete, one at a time, on any thread. A period lasts until the call for
+    // the one before it has returned.
+    void (*on_period)(void *context, const char *path, uint64_t samples);
+    void *context;
+};
+
+struct record_result {
+    int exit_status; // the command's, or 0
+    uint64_t files, samples, lost_samples, size;
+    bool cut_short; // a write failed
 };

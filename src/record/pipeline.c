@@ -77,6 +77,7 @@ void pipeline_apply(void *context, const struct record *unused)
         tasks_apply(tasks, change);
     }
     pipeline->changes.count = 0;
+    live_stacks_begin_round(&pipeline->live_stacks);
     catalog_update(&pipeline->catalog);
     if (keeper_update(&pipeline->keeper))
         site_finder_forget(&pipeline->walker.finder);
@@ -100,7 +101,7 @@ static void settle_joins(struct record_pipeline *pipeline)
 // The user part of the walker's last stack, as callchain entries.
 static void put_user_chain(struct record_pipeline *pipeline, const struct perf_sample *sample)
 {
-    const struct walker *walker = &pipeline->walker;
+    struct walker *walker = &pipeline->walker;
     byte_buffer *out = &pipeline->writer.pending;
     if (!walker->unwound.count)
         return;
@@ -115,6 +116,8 @@ static void put_user_chain(struct record_pipeline *pipeline, const struct perf_s
                                                                       : CUT_BROKEN;
     if (walker->end != STACK_COMPLETE || !fits)
         put_u64(out, cut_mark(reason, link == NONE || !fits ? NONE : pipeline->links_settled + link));
+    if (link != NONE)
+        live_stacks_witness(&pipeline->live_stacks, walker, &pipeline->links, sample, link);
     if (pipeline->links.links.count >= MOST_LINKS)
         settle_joins(pipeline);
 }
@@ -185,6 +188,7 @@ void pipeline_finish(struct record_pipeline *pipeline, const char *output)
 void pipeline_free(struct record_pipeline *pipeline)
 {
     keeper_free(&pipeline->keeper);
+    live_stacks_free(&pipeline->live_stacks);
     links_free(&pipeline->links);
     vector_free(&pipeline->changes);
     walker_free(&pipeline->walker);

@@ -3,8 +3,8 @@
 
 #include "perfdata/writer.h"
 #include "record/keeper.h"
+#include "record/live_stacks.h"
 #include "record/options.h"
-#include "stacks/join.h"
 
 struct record_pipeline {
     bool unwinds;
@@ -16,6 +16,7 @@ struct record_pipeline {
     struct walker walker;
     struct keeper keeper;
     VECTOR(struct task_change) changes;
+    struct live_stacks live_stacks;
     struct links links;
     uint32_t links_settled; // how many came before these
 };

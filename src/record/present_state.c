@@ -120,9 +120,9 @@ static struct build_id build_id_of(uint32_t pid, const struct listed_mapping *ma
     return id;
 }
 
-static void put_mapping(byte_buffer *records, uint32_t pid, const struct listed_mapping *mapping, uint64_t time)
+static void put_mapping(byte_buffer *records, uint32_t pid, const struct listed_mapping *mapping, struct build_id id,
+                        uint64_t time)
 {
-    struct build_id id = build_id_of(pid, mapping);
     size_t start = begin_record(records, PERF_RECORD_MMAP2,
                                 PERF_RECORD_MISC_USER | (id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
     put_u32(records, pid);
@@ -148,7 +148,54 @@ void put_mappings(byte_buffer *records, uint32_t pid, uint64_t time, struct stri
         struct listed_mapping mapping = parse_mapping(line);
         size_t count = known ? string_count(known) : 0;
         if (mapping.is_executable && (!known || intern_string(known, line) == count))
-            put_mapping(records, pid, &mapping, time);
+            put_mapping(records, pid, &mapping, build_id_of(pid, &mapping), time);
     }
     free(maps);
+}
+
+static void put_kernel_symbol(byte_buffer *records, const char *name, struct range range)
+{
+    size_t start = begin_record(records, PERF_RECORD_KSYMBOL, 0);
+    put_u64(records, range.start);
+    put_u32(records, (uint32_t)(range.end - range.start));
+    put_bytes(records, (uint16_t[]){PERF_RECORD_KSYMBOL_TYPE_BPF, 0}, 2 * sizeof(uint16_t));
+    put_string(records, name, 8);
+    end_with_trailer(records, start, NONE, 0, 0);
+}
+
+static void put_known_mappings(byte_buffer *records, const struct tasks *tasks, uint32_t pid)
+{
+    uint32_t space = tasks_space_at(tasks, pid, UINT64_MAX);
+    for (struct range range = {0}; range.end != UINT64_MAX;) {
+        range = range_map_find(&tasks->spaces, space, range.end);
+        if (range.value == NONE)
+            continue;
+        const struct mapping *mapping = &tasks->mappings.items[range.value];
+        const struct mapped_file *file = &tasks->files.items[mapping->file];
+        struct listed_mapping piece = {range.start, range.end, mapping->offset + (range.start - mapping->start),
+                                       file->inode, true,      file->path};
+        if (file->kind == MAPPED_KERNEL_SYMBOL)
+            put_kernel_symbol(records, file->path, range);
+        else if (pid != KERNEL_PID)
+            put_mapping(records, pid, &piece, file->build_id, 0);
+        else if (range.start == mapping->start)
+            put_kernel_mapping(records, file->path, mapping->start, mapping->end - mapping->start, mapping->offset);
+    }
+}
+
+void put_known_state(byte_buffer *records, const struct tasks *tasks)
+{
+    put_known_mappings(records, tasks, KERNEL_PID);
+    for_each (task, &tasks->tasks) {
+        uint32_t number = tasks_life_at(tasks, task->id, UINT64_MAX);
+        if (!task->space.count || number == NONE)
+            continue;
+        const struct life *life = &tasks->lives.items[number];
+        if (!life->exited)
+            put_thread_name(records, task->id, task->id, string_at(&tasks->strings, life->name), 0);
+        size_t before_threads = records->count;
+        put_thread_names(records, task->id);
+        if (!life->exited || records->count > before_threads) // a process can outlive its first thread
+            put_known_mappings(records, tasks, task->id);
+    }
 }

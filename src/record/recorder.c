@@ -4,8 +4,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "record/jit_switches.h"
-#include "record/output.h"
-#include "record/pipeline.h"
+#include "record/part.h"
 #include "record/plan.h"
 #include "record/present_state.h"
 #include "record/ptrace_sampler.h"
@@ -29,8 +28,10 @@ struct recorder {
     struct written_event *events;
     descriptor_vector descriptors;
     struct rings rings;
-    struct record_output output;
-    struct record_pipeline pipeline;
+    struct file kallsyms;
+    struct part *part, *previous_part;
+    uint64_t period_end;
+    struct record_result result;
     byte_buffer made_up;
 };
 
@@ -115,9 +116,10 @@ static void tell_conditions(const struct recorder *recorder)
 static void describe_present(struct recorder *recorder)
 {
     const struct target_options *target = &recorder->options->target;
-    struct keeper *keeper = &recorder->pipeline.keeper;
-    if (recorder->access == ACCESS_KERNEL && file_open(&keeper->kallsyms, NULL, "/proc/kallsyms"))
-        put_kernel_mappings(&recorder->made_up, keeper->kallsyms.bytes);
+    struct record_pipeline *pipeline = &recorder->part->pipeline;
+    if (recorder->access == ACCESS_KERNEL && file_open(&recorder->kallsyms, NULL, "/proc/kallsyms"))
+        put_kernel_mappings(&recorder->made_up, recorder->kallsyms.bytes);
+    pipeline->keeper.kallsyms = recorder->kallsyms.bytes;
     if (!target_is_command(&recorder->target)) // only now, as the rings would fill while kallsyms is read
         switch_events(&recorder->descriptors, true);
     index_vector processes = {0};
@@ -131,28 +133,49 @@ static void describe_present(struct recorder *recorder)
         put_thread_name(&recorder->made_up, (uint32_t)recorder->target.child, (uint32_t)recorder->target.child,
                         base_name(target->command[0]), 0);
     vector_free(&processes);
-    pipeline_feed(&recorder->pipeline, &recorder->made_up);
+    pipeline_feed(pipeline, &recorder->made_up);
 
     string_vector tracepoints = {0};
     for_each (event, &recorder->list.events)
         if (event->tracepoint)
             vector_push(&tracepoints, event->tracepoint);
     if (tracepoints.count)
-        put_tracing_data(&recorder->pipeline.writer.features[FEATURE_TRACING_DATA], &recorder->list.tracefs,
-                         &tracepoints);
+        put_tracing_data(&pipeline->writer.features[FEATURE_TRACING_DATA], &recorder->list.tracefs, &tracepoints);
     vector_free(&tracepoints);
+}
+
+// Between two rounds, so that each record goes to exactly one file.
+static void end_period_if_due(struct recorder *recorder)
+{
+    const struct record_options *options = recorder->options;
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+    if (!options->every || now < recorder->period_end ||
+        (recorder->previous_part && !atomic_load(&recorder->previous_part->finished)))
+        return;
+    recorder->period_end += ((now - recorder->period_end) / options->every + 1) * options->every;
+    struct error error;
+    struct part *next = part_create(options, recorder->events, recorder->list.events.count, &error);
+    if (!next) {
+        options->voice.warning("%s. Going on in %s", error.message, recorder->part->path);
+        return;
+    }
+    part_install(next);
+    part_hand_over(recorder->part, next);
+    part_free(recorder->previous_part, &recorder->result);
+    part_finish_in_background(recorder->previous_part = recorder->part);
+    recorder->part = next;
 }
 
 static void read_rings(struct recorder *recorder)
 {
-    struct record_pipeline *pipeline = &recorder->pipeline;
-    const struct ring_round round = {pipeline_preview, pipeline_apply, pipeline_consume, pipeline};
     setpriority(PRIO_PROCESS, 0, -10); // where we may; a recorder that waits for a CPU loses samples
-    for (bool going = true; going && !pipeline->writer.failure;) {
+    for (bool going = true; going && !recorder->part->pipeline.writer.failure;) {
+        end_period_if_due(recorder);
+        struct record_pipeline *pipeline = &recorder->part->pipeline;
         if (!(going = target_wait(&recorder->target, recorder->rings.wakeups, ROUND_TIME)))
             switch_events(&recorder->descriptors, false);
         rings_read(&recorder->rings, &pipeline->recording.header, going ? clock_now(CLOCK_MONOTONIC) : UINT64_MAX,
-                   round);
+                   (struct ring_round){pipeline_preview, pipeline_apply, pipeline_consume, pipeline});
         perf_writer_flush(&pipeline->writer);
     }
     setpriority(PRIO_PROCESS, 0, 0);
@@ -162,7 +185,6 @@ static void read_rings(struct recorder *recorder)
 
 static void sample_by_ptrace(struct recorder *recorder)
 {
-    struct record_pipeline *pipeline = &recorder->pipeline;
     const struct perf_event_attr *attribute = &recorder->events[0].attribute;
     struct ptrace_sampler sampler = {
         .target = &recorder->target,
@@ -170,7 +192,9 @@ static void sample_by_ptrace(struct recorder *recorder)
         .copy_size = MIN(attribute->sample_stack_user, LARGEST_STACK_COPY - SAMPLE_WITHOUT_STACK),
     };
     uint64_t start = clock_now(CLOCK_MONOTONIC), flushed = start;
-    while (!pipeline->writer.failure) {
+    while (!recorder->part->pipeline.writer.failure) {
+        end_period_if_due(recorder);
+        struct record_pipeline *pipeline = &recorder->part->pipeline;
         uint64_t now = clock_now(CLOCK_MONOTONIC);
         if (!target_wait(&recorder->target, -1, sampler.interval - (now - start) % sampler.interval))
             break;
@@ -190,48 +214,40 @@ static void sample_by_ptrace(struct recorder *recorder)
     ptrace_sampler_free(&sampler);
 }
 
-static void finish(struct recorder *recorder, bool installed, struct record_result *result)
+static void finish(struct recorder *recorder)
 {
-    const struct record_options *options = recorder->options;
-    struct record_pipeline *pipeline = &recorder->pipeline;
-    int failure = pipeline->writer.failure;
-    if (failure)
-        options->voice.warning("%s: cannot write any more: %s. What was written can be read%s", options->output,
-                               strerror(failure), recorder->target.child ? ", and the command runs on" : "");
+    struct part *part = recorder->part;
+    if (part->pipeline.writer.failure)
+        recorder->options->voice.warning("%s: cannot write any more: %s. What was written can be read%s", part->path,
+                                         strerror(part->pipeline.writer.failure),
+                                         recorder->target.child ? ", and the command runs on" : "");
     // A runtime may write its map as it ends.
     if (recorder->target.child && target_is_command(&recorder->target))
         target_finish(&recorder->target);
-    if (options->target.pids.count && !options->leaves_jit_alone)
-        keeper_ask_jvms(&pipeline->keeper);
-    pipeline_finish(pipeline, installed && !recorder->output.is_device ? options->output : NULL);
+    part_free(recorder->previous_part, &recorder->result);
+    part->removes_maps = recorder->switches.settings.count && !recorder->switches.user_wants_maps;
+    part_finish(part);
     target_finish(&recorder->target);
-    if (pipeline->writer.failure && !failure)
-        options->voice.warning("%s: cannot write its end: %s. What was written can be read", options->output,
-                               strerror(pipeline->writer.failure));
-    if (recorder->switches.settings.count && !recorder->switches.user_wants_maps)
-        keeper_remove_maps(&pipeline->keeper);
-    *result = (struct record_result){
-        recorder->target.exit_status, pipeline->recording.sample_count, pipeline->recording.lost_samples,
-        pipeline->writer.data_offset + pipeline->writer.data_size, pipeline->writer.failure != 0};
+    recorder->result.exit_status = recorder->target.exit_status;
 }
 
-static bool run(struct recorder *recorder, struct record_result *result, struct error *error)
+static bool run(struct recorder *recorder, struct error *error)
 {
-    pipeline_begin(&recorder->pipeline, recorder->output.descriptor, recorder->events, recorder->list.events.count,
-                   recorder->options);
+    const struct record_options *options = recorder->options;
+    if (!(recorder->part = part_create(options, recorder->events, recorder->list.events.count, error)))
+        return false;
+    // One that we start writes its map as it ends, which is too late for a period.
+    recorder->part->asks_jvms = !options->leaves_jit_alone && (options->target.pids.count || options->every);
     describe_present(recorder);
     bool started = target_start(&recorder->target, error);
     if (started) {
+        recorder->period_end = clock_now(CLOCK_MONOTONIC) + options->every;
         tell_conditions(recorder);
-        bool installed = record_output_install(&recorder->output, error);
-        if (!installed)
-            recorder->options->voice.warning("%s", error->message);
+        part_install(recorder->part);
         (recorder->access == ACCESS_NONE ? sample_by_ptrace : read_rings)(recorder);
-        finish(recorder, installed, result);
-    } else {
-        perf_writer_finish(&recorder->pipeline.writer);
+        finish(recorder);
     }
-    pipeline_free(&recorder->pipeline);
+    part_free(recorder->part, &recorder->result);
     return started;
 }
 
@@ -240,13 +256,12 @@ bool record(const struct record_options *options, struct record_result *result, 
     struct recorder *recorder = allocate(1, sizeof *recorder);
     recorder->options = options;
     recorder->access = probe_event_access();
-    recorder->output.descriptor = -1;
     if (options->target.command && !options->target.pids.count && !options->leaves_jit_alone)
         jit_switches_choose(&recorder->switches, options->target.command);
     bool recorded = target_prepare(&recorder->target, &options->target, &recorder->switches.settings, error) &&
-                    prepare_events(recorder, error) &&
-                    record_output_create(&recorder->output, options->output, error) && run(recorder, result, error);
-    record_output_close(&recorder->output);
+                    prepare_events(recorder, error) && run(recorder, error);
+    *result = recorder->result;
+    file_close(&recorder->kallsyms);
     rings_close(&recorder->rings);
     close_events(&recorder->descriptors);
     for (size_t i = 0; recorder->events && i < recorder->list.events.count; i++)

@@ -41,13 +41,14 @@ FRAME void signals(void)
         raise(SIGUSR1);
 }
 
-FRAME void recurse(int depth, unsigned long steps, void (*leaf)(void))
+FRAME void recurse(int depth, double milliseconds, void (*leaf)(void))
 {
     volatile char padding[64];
     padding[0] = 0;
-    count_to(steps);
+    for (double end = cpu_milliseconds() + milliseconds; cpu_milliseconds() < end;)
+        count_to(5000);
     if (depth > 1)
-        recurse(depth - 1, steps, leaf);
+        recurse(depth - 1, milliseconds, leaf);
     else
         leaf();
     sink += (unsigned)padding[0];
@@ -62,13 +63,13 @@ FRAME void deep(void)
 // Each level works too, so that samples show the whole way down.
 FRAME void caller_a(void)
 {
-    recurse(300, 20000, heavy);
+    recurse(300, 0.1, heavy);
     STAY();
 }
 
 FRAME void caller_b(void)
 {
-    recurse(300, 20000, light);
+    recurse(300, 0.1, light);
     STAY();
 }
 

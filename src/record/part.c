@@ -1,0 +1,104 @@
+#include "record/part.h"
+
+#include "base/clock.h"
+#include "record/present_state.h"
+
+#include <time.h>
+
+// OUTPUT.20261231T235959.999Z, which sorts by time.
+static char *period_path(const char *output)
+{
+    uint64_t now = clock_now(CLOCK_REALTIME);
+    char stamp[32];
+    strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%S",
+             gmtime_r(&(time_t){(time_t)(now / NANOSECONDS_PER_SECOND)}, &(struct tm){0}));
+    return format_string("%s.%s.%03uZ", output, stamp,
+                         (unsigned)(now % NANOSECONDS_PER_SECOND / NANOSECONDS_PER_MILLISECOND));
+}
+
+struct part *part_create(const struct record_options *options, const struct written_event *events, size_t count,
+                         struct error *error)
+{
+    struct part *part = allocate(1, sizeof *part);
+    part->options = options;
+    part->path = options->every ? period_path(options->output) : copy_string(options->output);
+    if (!record_output_create(&part->output, part->path, error)) {
+        record_output_close(&part->output);
+        free(part->path);
+        free(part);
+        return NULL;
+    }
+    pipeline_begin(&part->pipeline, part->output.descriptor, events, count, options);
+    return part;
+}
+
+void part_install(struct part *part)
+{
+    struct error error;
+    if (!(part->installed = record_output_install(&part->output, &error)))
+        part->options->voice.warning("%s", error.message);
+}
+
+void part_hand_over(struct part *part, struct part *next)
+{
+    byte_buffer records = {0}, *tracing_data = &part->pipeline.writer.features[FEATURE_TRACING_DATA];
+    put_bytes(&next->pipeline.writer.features[FEATURE_TRACING_DATA], tracing_data->items, tracing_data->count);
+    next->pipeline.keeper.kallsyms = part->pipeline.keeper.kallsyms;
+    next->asks_jvms = part->asks_jvms;
+    put_known_state(&records, &part->pipeline.recording.tasks);
+    pipeline_feed(&next->pipeline, &records);
+    vector_free(&records);
+}
+
+void part_finish(struct part *part)
+{
+    const struct record_options *options = part->options;
+    struct record_pipeline *pipeline = &part->pipeline;
+    int failure = pipeline->writer.failure;
+    if (part->asks_jvms)
+        keeper_ask_jvms(&pipeline->keeper);
+    pipeline_finish(pipeline, part->installed && !part->output.is_device ? part->path : NULL);
+    if (pipeline->writer.failure && !failure)
+        options->voice.warning("%s: cannot write its end: %s. What was written can be read", part->path,
+                               strerror(pipeline->writer.failure));
+    if (part->removes_maps)
+        keeper_remove_maps(&pipeline->keeper);
+    if (options->on_period && part->installed)
+        options->on_period(options->context, part->path, pipeline->recording.sample_count);
+    atomic_store(&part->finished, true);
+}
+
+static void *run_finisher(void *part)
+{
+    setpriority(PRIO_PROCESS, 0, 0); // only the reading of the rings is urgent
+    part_finish(part);
+    return NULL;
+}
+
+void part_finish_in_background(struct part *part)
+{
+    if (!(part->has_finisher = pthread_create(&part->finisher, NULL, run_finisher, part) == 0))
+        part_finish(part);
+}
+
+void part_free(struct part *part, struct record_result *result)
+{
+    if (!part)
+        return;
+    struct record_pipeline *pipeline = &part->pipeline;
+    if (part->has_finisher)
+        pthread_join(part->finisher, NULL);
+    if (!part->finished)
+        perf_writer_finish(&pipeline->writer);
+    if (result) {
+        result->files++;
+        result->samples += pipeline->recording.sample_count;
+        result->lost_samples += pipeline->recording.lost_samples;
+        result->size += pipeline->writer.data_offset + pipeline->writer.data_size;
+        result->cut_short |= pipeline->writer.failure != 0;
+    }
+    pipeline_free(pipeline);
+    record_output_close(&part->output);
+    free(part->path);
+    free(part);
+}

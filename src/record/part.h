@@ -1,0 +1,35 @@
+// One file of a recording. With --every there is one for each period, and a thread of its own finishes the last while
+// the next is being recorded.
+#pragma once
+
+#include "record/output.h"
+#include "record/pipeline.h"
+
+struct part {
+    const struct record_options *options;
+    char *path;
+    struct record_output output;
+    struct record_pipeline pipeline;
+    bool installed;
+    bool asks_jvms, removes_maps; // when it is finished
+    pthread_t finisher;
+    bool has_finisher;
+    atomic_bool finished;
+};
+
+// Creates the file, under a passing name. NULL if that fails.
+struct part *part_create(const struct record_options *options, const struct written_event *events, size_t count,
+                         struct error *error);
+
+// Gives the file its name, once there is sure to be a recording.
+void part_install(struct part *part);
+
+// Starts `next` with what `part` knows of the processes that still run.
+void part_hand_over(struct part *part, struct part *next);
+
+// Completes the file, saves its symbols, and tells `on_period`.
+void part_finish(struct part *part);
+void part_finish_in_background(struct part *part);
+
+// Waits for that, and adds to the result, which may be NULL. So may the part.
+void part_free(struct part *part, struct record_result *result);
