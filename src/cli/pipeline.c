@@ -1,6 +1,7 @@
 #include "cli/pipeline.h"
 
 #include "base/output_file.h"
+#include "cli/query_options.h"
 #include "import/import.h"
 #include "perfdata/header.h"
 #include "profile/findings.h"
@@ -49,6 +50,8 @@ bool check_output(const struct settings *settings, struct error *error)
 
 static bool load(struct profile *profile, struct settings *settings, struct error *error)
 {
+    if (settings->query.url)
+        return fail(error, "--db: queries are not built yet");
     for_each (input, &settings->operands)
         if (!import_profile(profile, *input, &settings->load, error))
             return false;
@@ -78,7 +81,8 @@ static bool write_output(const struct profile *profile, const struct quality *qu
 bool load_profile(struct profile *profile, struct settings *settings, struct error *error)
 {
     settings->load.progress = terminal_progress();
-    bool loaded = check_search_paths(&settings->load.search, error) && load(profile, settings, error);
+    bool loaded = check_query(settings, error) && check_search_paths(&settings->load.search, error) &&
+                  load(profile, settings, error);
     print_notes(profile);
     return loaded;
 }
@@ -116,12 +120,16 @@ static bool present(const struct profile *profile, const struct settings *settin
 
 int run_pipeline(struct settings *settings, struct pipeline pipeline)
 {
-    if (!settings->operands.count)
+    struct error error;
+    if (!check_query(settings, &error)) {
+        print_error("%s", error.message);
+        return EXIT_USAGE;
+    }
+    if (!settings->operands.count && !settings->query.url)
         vector_push(&settings->operands, "perf.data");
     settings->output = settings->output ? settings->output : pipeline.default_output;
     struct profile profile;
     profile_init(&profile);
-    struct error error;
     bool done = check_output(settings, &error) && load_profile(&profile, settings, &error) &&
                 present(&profile, settings, pipeline, &error);
     profile_free(&profile);

@@ -4,7 +4,7 @@
 
 #define WEIGHTS "period|samples|instructions"
 #define CLOCKS "cpu|off-cpu|wall"
-#define GROUPS "comm|process|thread|none"
+#define GROUPS "comm|process|thread|none|label:KEY"
 
 TAKE(take_output)
 {
@@ -94,6 +94,10 @@ const struct option_group sample_options = {
 
 static TAKE(take_group)
 {
+    settings->query.group = starts_with(value, "label:") ? value + strlen("label:") : NULL;
+    settings->labels.grouping = GROUP_COMM;
+    if (settings->query.group)
+        return *settings->query.group || fail(error, "name the label, as in label:host");
     return parse_choice(value, GROUPS, &settings->labels.grouping, error);
 }
 

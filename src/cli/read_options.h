@@ -1,11 +1,11 @@
 // The options of every command that reads a profile.
 #pragma once
 
-#include "cli/command.h"
+#include "cli/query_options.h"
 
 extern const struct option_group sample_options, frame_options, name_options, general_options;
 
-#define READ_OPTIONS &sample_options, &frame_options, &name_options, &general_options
+#define READ_OPTIONS &sample_options, &frame_options, &name_options, &query_options, &access_options, &general_options
 
 bool take_output(struct settings *settings, char *value, struct error *error);
 bool take_quiet(struct settings *settings, char *value, struct error *error);

@@ -55,6 +55,7 @@ bool parse_time(const char *text, uint64_t *nanoseconds, struct error *error)
         {"ns", 1},
         {"m", 60 * NANOSECONDS_PER_SECOND},
         {"h", 3600 * NANOSECONDS_PER_SECOND},
+        {"d", 86400 * NANOSECONDS_PER_SECOND},
     };
     // A double would lose the last digits of a timestamp.
     size_t whole_digits = strspn(text, "0123456789");
@@ -69,4 +70,46 @@ bool parse_time(const char *text, uint64_t *nanoseconds, struct error *error)
         return true;
     }
     return fail(error, "'%s' is not a time such as 1.5 (seconds), 200ms or 2m", text);
+}
+
+static bool parse_calendar_date(const char *text, uint64_t *nanoseconds)
+{
+    struct tm parts = {.tm_isdst = -1}, zone = {0};
+    const char *rest = strptime(text, "%Y-%m-%d", &parts);
+    if (rest && (*rest == 'T' || *rest == ' '))
+        rest = strptime(rest + 1, "%H:%M", &parts);
+    if (rest && *rest == ':')
+        rest = strptime(rest + 1, "%S", &parts);
+    uint64_t fraction = 0;
+    if (rest && *rest == '.')
+        for (uint64_t size = NANOSECONDS_PER_SECOND / 10; isdigit((unsigned char)*++rest); size /= 10)
+            fraction += (uint64_t)(*rest - '0') * size;
+    bool is_local = rest && !*rest;
+    if (rest && !is_local && !equal_strings(rest, " UTC") && (!(rest = strptime(rest, "%z", &zone)) || *rest))
+        return false;
+    int day = parts.tm_mday;
+    time_t seconds = is_local ? mktime(&parts) : timegm(&parts) - zone.tm_gmtoff;
+    *nanoseconds = (uint64_t)MIN(MAX(seconds, 0), UINT32_MAX) * NANOSECONDS_PER_SECOND + fraction;
+    return rest && parts.tm_mday == day && parts.tm_year >= 0; // 30 February has become March by now
+}
+
+bool parse_date(const char *text, enum rounding rounding, uint32_t *seconds, struct error *error)
+{
+    uint64_t now = clock_now(CLOCK_REALTIME), time = now;
+    const char *number = text + (*text == '@' || *text == '-');
+    bool has_unit = number[strspn(number, "0123456789.")], valid = true;
+    if (parse_time(number, &time, error)) {
+        // A small bare number is more likely a year, or an age that lacks its unit, than a moment in 1970.
+        valid =
+            has_unit ? *text != '@' : *text == '@' || (*text != '-' && (!time || strlen(text) > strlen("YYYYMMDD")));
+        time = has_unit ? now - MIN(time, now) : time;
+    } else if (equal_strings(text, "now")) {
+        time = now;
+    } else {
+        valid = parse_calendar_date(text, &time);
+    }
+    time += rounding == ROUND_UP ? NANOSECONDS_PER_SECOND - 1 : 0;
+    *seconds = (uint32_t)MIN(time / NANOSECONDS_PER_SECOND, UINT32_MAX);
+    return valid ||
+           fail(error, "'%s' is not a time such as 2h (ago), 2026-03-01, '2026-03-01 14:30Z' or @1772375400", text);
 }
