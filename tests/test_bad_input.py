@@ -19,8 +19,8 @@ from support.tools import BARE, PERFLAME, fold, need, perflame, report
     "content, cause",
     [
         (b"", "it is empty"),
-        (b"some notes\n", "not a perf.data file: it is text"),
-        (PERFLAME, "not a perf.data file: it is a program"),
+        (b"some notes\n", "not a profile: it is text"),
+        (PERFLAME, "not a profile: it is a program"),
         (b"PERFILE2" + bytes(20), "cut short before its first record"),
         (gzip.compress(b"x" * 100)[:12], "compressed data is damaged"),
         (Recording().to_bytes(), "it has no samples"),

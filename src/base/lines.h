@@ -19,6 +19,77 @@ static inline void skip_blanks(struct cursor *line)
         line->next++;
 }
 
+static inline bool is_digit(uint8_t byte)
+{
+    return (uint8_t)(byte - '0') < 10;
+}
+
+static inline bool is_hex_digit(uint8_t byte)
+{
+    return is_digit(byte) | ((uint8_t)((byte | 0x20) - 'a') < 6);
+}
+
+static inline void trim_end(struct cursor *line)
+{
+    while (cursor_left(line) && is_blank(line->end[-1]))
+        line->end--;
+}
+
+static inline bool line_starts_with(struct cursor line, const char *prefix)
+{
+    return bytes_start_with((struct bytes){line.next, cursor_left(&line)}, prefix);
+}
+
+static inline bool line_ends_with(struct cursor line, const char *suffix)
+{
+    return cursor_left(&line) >= strlen(suffix) && memcmp(line.end - strlen(suffix), suffix, strlen(suffix)) == 0;
+}
+
+// How many bytes the two begin with alike.
+static inline size_t shared_length(struct cursor a, struct cursor b)
+{
+    enum { STEP = 16 };
+    size_t length = 0, most = MIN(cursor_left(&a), cursor_left(&b));
+    while (length + STEP <= most && memcmp(a.next + length, b.next + length, STEP) == 0)
+        length += STEP;
+    while (length < most && a.next[length] == b.next[length])
+        length++;
+    return length;
+}
+
+// Takes blanks and a word off the start. The word is empty at the line's end.
+static inline struct cursor take_word(struct cursor *line)
+{
+    skip_blanks(line);
+    const uint8_t *start = line->next;
+    while (cursor_left(line) && !is_blank(*line->next))
+        line->next++;
+    return (struct cursor){.next = start, .end = line->next};
+}
+
+// Takes a word and the blanks before it off the end of a trimmed line.
+static inline struct cursor take_last_word(struct cursor *line)
+{
+    const uint8_t *end = line->end;
+    while (cursor_left(line) && !is_blank(line->end[-1]))
+        line->end--;
+    struct cursor word = {.next = line->end, .end = end};
+    trim_end(line);
+    return word;
+}
+
+// Fails unless the whole word is a number that fits.
+static inline bool parse_decimal(struct cursor word, uint64_t *number)
+{
+    uint64_t value = 0;
+    for (const uint8_t *next = word.next; next < word.end; next++)
+        if (!is_digit(*next) || __builtin_mul_overflow(value, 10, &value) ||
+            __builtin_add_overflow(value, *next - '0', &value))
+            return false;
+    *number = value;
+    return cursor_left(&word) > 0;
+}
+
 // Gives the next line that is not blank, trimmed at both ends.
 static inline bool next_line(struct cursor *text, struct cursor *line)
 {
@@ -26,8 +97,7 @@ static inline bool next_line(struct cursor *text, struct cursor *line)
         const uint8_t *newline = memchr(text->next, '\n', cursor_left(text));
         *line = (struct cursor){.next = text->next, .end = newline ? newline : text->end};
         text->next = newline ? newline + 1 : text->end;
-        while (cursor_left(line) && is_blank(line->end[-1]))
-            line->end--;
+        trim_end(line);
         skip_blanks(line);
         if (cursor_left(line))
             return true;
@@ -42,7 +112,7 @@ static inline uint64_t read_hex_field(struct cursor *line)
         line->next += 2;
     uint64_t value = 0;
     const uint8_t *start = line->next, *next = start;
-    for (; next < line->end && ((uint8_t)(*next - '0') < 10) | ((uint8_t)((*next | 0x20) - 'a') < 6); next++)
+    for (; next < line->end && is_hex_digit(*next); next++)
         value = value << 4 | ((*next & 15U) + 9U * (*next >> 6));
     line->next = next;
     if (next == start || next - start > 16 || next == line->end || !is_blank(*next))

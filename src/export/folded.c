@@ -1,8 +1,7 @@
 #include "export/folded.h"
 
 #include "profile/call_tree.h"
-
-#include <inttypes.h>
+#include "profile/fractions.h"
 
 // A stack's own line, or all the lines of its callees. Those start alike and so stay together when sorted; the stack's
 // own line may not be next to them, as "f (x) 1" lies between "f 1" and "f;g 1".
@@ -38,6 +37,7 @@ void write_folded(FILE *stream, const struct profile *profile, struct label_opti
     struct stack_links *links = stack_tree_links(&tree.stacks);
     VECTOR(struct piece) pending = {0};
     text_buffer line = {0};
+    unsigned decimals = weight_decimals(profile);
     vector_push(&pending, (struct piece){.label = "", .stack = EMPTY_STACK});
     while (pending.count && !ferror_unlocked(stream)) {
         struct piece piece = pending.items[--pending.count];
@@ -56,7 +56,8 @@ void write_folded(FILE *stream, const struct profile *profile, struct label_opti
             if (links[callee].first_callee)
                 vector_push(&pending, next);
             if (amounts[callee].count || amounts[callee].weight) {
-                snprintf(next.ending, sizeof next.ending, " %" PRIu64 "\n", amounts[callee].weight);
+                snprintf(next.ending, sizeof next.ending, " %.24s\n",
+                         as_decimal(amounts[callee].weight, decimals).text);
                 vector_push(&pending, next);
             }
         }

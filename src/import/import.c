@@ -23,10 +23,13 @@ static bool explain_unknown(const struct input *input, struct error *error)
     if (bytes_start_with(bytes, "PERFFILE"))
         return fail(error, "%s: it is from a perf older than 3.3, whose format we do not read", input->name);
     const char *kind = bytes_start_with(bytes, ELFMAG) ? "a program (ELF)"
-                       : looks_like_text(bytes)        ? "text"
+                       : looks_like_text(bytes)        ? "text without samples or stacks"
                                                        : "of an unknown format";
-    return fail(error, "%s: it is not a perf.data file: it is %s. Name the file that `perf record` wrote", input->name,
-                kind);
+    return fail(
+        error,
+        "%s: it is not a profile: it is %s. Name a perf.data, the text of `perf script`, folded stacks, a pprof "
+        "or Firefox profile, or the folder of a CTF trace",
+        input->name, kind);
 }
 
 static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)

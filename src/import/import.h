@@ -5,5 +5,8 @@
 #include "import/options.h"
 #include "profile/profile.h"
 
+// The event of folded stacks, which do not say what their weights count.
+#define FOLDED_EVENT_NAME "folded stacks"
+
 // Adds to what the profile has. Warnings and notices go into the profile's notes, also on failure.
 bool import_profile(struct profile *profile, const char *path, const struct load_options *options, struct error *error);

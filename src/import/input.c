@@ -1,6 +1,7 @@
 #include "import/input.h"
 
 #include "base/decompress.h"
+#include "base/recode.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -51,12 +52,13 @@ static bool spool_stream(const struct input *input, int descriptor, struct file 
     return finish_spool(input, &spool, filled, file, error);
 }
 
-static bool unpack(struct input *input, struct file *file, struct error *error)
+// Replaces the file with what `decode` makes of it.
+static bool unpack(struct input *input, struct file *file, __typeof__(decompress_stream) *decode, struct error *error)
 {
     struct spool spool = {create_temporary_file(), 0,
                           MAX((uint64_t)file->bytes.size * MAX_COMPRESSION_RATIO, ALWAYS_UNPACKED_SIZE)};
-    enum stream_end end = spool.descriptor < 0 ? STREAM_STOPPED : decompress_stream(file->bytes, add_to_spool, &spool);
-    input->damaged_compression = end == STREAM_DAMAGED;
+    enum stream_end end = spool.descriptor < 0 ? STREAM_STOPPED : decode(file->bytes, add_to_spool, &spool);
+    input->damaged_compression |= end == STREAM_DAMAGED;
     struct stat status = file->status;
     bool unpacked = finish_spool(input, &spool, end != STREAM_STOPPED, file, error);
     file->status = status;
@@ -105,7 +107,9 @@ bool input_open(struct input *input, const char *path, struct error *error)
     bool loaded = is_folder ? open_folder(input, file, error) : load(input, descriptor, file, error);
     if (!is_standard)
         close(descriptor);
-    return loaded && (compression_of(file->bytes) == COMPRESSION_NONE || unpack(input, file, error));
+    return loaded &&
+           (compression_of(file->bytes) == COMPRESSION_NONE || unpack(input, file, decompress_stream, error)) &&
+           (!needs_recoding(file->bytes) || unpack(input, file, recode_stream, error));
 }
 
 bool input_add_parts(struct input *input, struct error *error)

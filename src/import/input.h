@@ -1,4 +1,5 @@
 // An input as bytes in memory, wherever it came from: a file, a pipe, a compressed file, or perf's folder.
+// Text in UTF-16 arrives as UTF-8.
 #pragma once
 
 #include "base/error.h"

@@ -91,6 +91,8 @@ void call_tree_build(struct call_tree *tree, const struct profile *profile, stru
     }
     uint32_t *roots = allocate(profile->threads.count, sizeof *roots);
     for (size_t i = 0; i < profile->threads.count && options.grouping != GROUP_NONE; i++) {
+        if (is_nameless(&profile->threads.items[i]))
+            continue;
         add_group_label(&builder.text, profile, &profile->threads.items[i], options.grouping);
         roots[i] = stack_push(&tree->stacks, EMPTY_STACK, finish_label(&builder, NONE));
     }

@@ -3,6 +3,12 @@
 
 #include "profile/labels.h"
 
+// Folded stacks have no threads. Their samples belong to this one, which gets no root frame.
+static inline bool is_nameless(const struct thread *thread)
+{
+    return !thread->name && !thread->pid && !thread->tid;
+}
+
 struct call_sample {
     uint32_t stack;
     struct amount amount;

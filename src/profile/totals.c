@@ -1,5 +1,7 @@
 #include "profile/totals.h"
 
+#include "profile/call_tree.h"
+
 struct builder {
     struct totals *totals;
     TABLE(uint32_t) names;
@@ -57,7 +59,10 @@ static void add_threads(struct builder *builder, const struct profile *profile, 
 {
     uint32_t *rows = allocate(profile->threads.count, sizeof *rows);
     for (size_t i = 0; i < profile->threads.count; i++) {
-        add_group_label(&builder->name, profile, &profile->threads.items[i], grouping);
+        if (is_nameless(&profile->threads.items[i]))
+            text_add(&builder->name, "[unknown]");
+        else
+            add_group_label(&builder->name, profile, &profile->threads.items[i], grouping);
         rows[i] = finish_row(builder);
     }
     for_each (sample, &profile->samples) {
