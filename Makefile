@@ -11,10 +11,10 @@ all:
 	@cmake --build $(BUILD) --parallel $$(nproc) --target perflame $(TARGETS)
 
 deps:
-	@scripts/deps install build demo test lint bench
+	@scripts/deps install build test lint bench
 
 demo:
-	@scripts/deps install build demo
+	@scripts/deps install build
 	@$(MAKE) all
 	@scripts/demo $(BUILD)
 

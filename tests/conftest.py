@@ -1,12 +1,13 @@
 import functools
 import os
 import platform
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from support.tools import BARE, PROGRAMS, ROOT, need, tool
+from support.tools import BARE, PROGRAMS, ROOT, doctor, need, perflame, tool
 
 FRAME_POINTERS = ("-fno-omit-frame-pointer",)
 
@@ -61,6 +62,26 @@ def record(perf, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def recorder(perf):
+    """Skips the test unless perflame can record here."""
+    if doctor()["method"] != "perf_event_open":
+        pytest.skip("perf_event_open is forbidden here")
+
+
+@pytest.fixture(scope="session")
+def ours(recorder, tmp_path_factory):
+    """As `record`, but with perflame's recorder."""
+
+    @functools.cache
+    def run(*command, options=()):
+        folder = tmp_path_factory.mktemp("recording")
+        perflame("record", *(() if "-e" in options else ("-e", "cpu-clock")), *options, "--", *command, cwd=folder)
+        return folder / "perf.data"
+
+    return run
+
+
+@pytest.fixture(scope="session")
 def known(build):
     return build("known.c")
 
@@ -68,6 +89,54 @@ def known(build):
 @pytest.fixture(scope="session")
 def known_with_frame_pointers(build):
     return build("known.c", *FRAME_POINTERS)
+
+
+@pytest.fixture(scope="session")
+def waits(build):
+    return build("waits.c")
+
+
+@pytest.fixture(scope="session")
+def wasm(tmp_path_factory):
+    module = tmp_path_factory.mktemp("wasm") / "spin.wasm"
+    flags = ["--target=wasm32", "-O1", "-nostdlib", "-Wl,--no-entry,--export=wasm_entry"]
+    tool("clang", *flags, PROGRAMS / "wasm.c", "-o", module)
+    return module
+
+
+@pytest.fixture(scope="session")
+def new_python():
+    found = subprocess.run("which -a python3.12 python3.13 python3.14", shell=True, capture_output=True, text=True)
+    working = [
+        name for name in found.stdout.split() if subprocess.run([name, "-V"], capture_output=True).returncode == 0
+    ]
+    if not working:
+        pytest.skip("Python 3.12 or later is not installed")
+    return tool(working[0], "-c", "import sys; print(sys.executable)").strip()
+
+
+@pytest.fixture(scope="session")
+def java_classes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("java")
+    tool("javac", "-d", folder, PROGRAMS / "Spins.java")
+    return folder
+
+
+@pytest.fixture
+def container(build, tmp_path, root):
+    """The tiny JIT as pid 1 of its own mount and pid namespaces, over an overlay. Gives it and its pid here."""
+    for folder in ("image/app", "image/tmp", "image/old", "upper", "work", "merged"):
+        (tmp_path / folder).mkdir(parents=True)
+    shutil.copy(build("jit.c", "-static"), tmp_path / "image/app/server")
+    mount = "mount -t overlay overlay -o lowerdir=image,upperdir=upper,workdir=work merged"
+    script = f"{mount} && cd merged && {need('pivot_root')} . old && exec /app/server serve"
+    command = [need("unshare"), "--mount", "--pid", "--fork", "--kill-child", "sh", "-c", script]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=tmp_path, env=BARE, text=True, **pipes) as process:
+        if process.stdout.readline() != "ready\n":
+            pytest.skip(f"no overlay in new namespaces here: {process.stderr.read().strip()}")
+        with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:
+            yield process, children.read().strip()
 
 
 @pytest.fixture

@@ -146,7 +146,8 @@ def two_modules(build, known, tmp_path):
     return recording.save(tmp_path), victim
 
 
-SECTIONS = [".symtab", ".strtab", ".shstrtab", ".eh_frame", ".eh_frame_hdr", ".rela.plt", ".debug_info", ".debug_abbrev", ".debug_line", ".debug_rnglists", ".debug_aranges"]  # fmt: skip
+SECTIONS = [".symtab", ".strtab", ".shstrtab", ".eh_frame", ".eh_frame_hdr", ".rela.plt"]
+SECTIONS += [".debug_info", ".debug_abbrev", ".debug_line", ".debug_rnglists", ".debug_aranges"]
 
 
 def test_a_mutated_binary_costs_nothing_else(two_modules):

@@ -3,28 +3,9 @@
 import shutil
 import subprocess
 
-import pytest
-
-from support.tools import BARE, PROGRAMS, fold, need, perflame, tool
+from support.tools import BARE, PROGRAMS, fold, perflame, tool
 
 STACK = ("main", "enter", "compiled function(int)", "first_callback")
-
-
-@pytest.fixture
-def container(build, tmp_path, root):
-    """The tiny JIT as pid 1 of its own mount and pid namespaces, over an overlay. Gives the process and its pid here."""
-    for folder in ("image/app", "image/tmp", "image/old", "upper", "work", "merged"):
-        (tmp_path / folder).mkdir(parents=True)
-    shutil.copy(build("jit.c", "-static"), tmp_path / "image/app/server")
-    mount = "mount -t overlay overlay -o lowerdir=image,upperdir=upper,workdir=work merged"
-    script = f"{mount} && cd merged && {need('pivot_root')} . old && exec /app/server serve"
-    command = [need("unshare"), "--mount", "--pid", "--fork", "--kill-child", "sh", "-c", script]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=tmp_path, env=BARE, text=True, **pipes) as process:
-        if process.stdout.readline() != "ready\n":
-            pytest.skip(f"no overlay in new namespaces here: {process.stderr.read().strip()}")
-        with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:
-            yield process, children.read().strip()
 
 
 def attach(perf, pid, folder):

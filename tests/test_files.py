@@ -244,7 +244,8 @@ def test_debuginfod_serves_debug_info_and_binaries(stripped, record, tmp_path, r
     place(stripped[2], tmp_path / "served" / "known.debug")
     program.rename(tmp_path / "served" / "known")
     script = f"""ip link set lo up
-        env -u DEBUGINFOD_URLS {need("debuginfod")} -p 8002 -d :memory: -F served >/dev/null 2>&1 & trap 'kill -9 $!' EXIT
+        env -u DEBUGINFOD_URLS {need("debuginfod")} -p 8002 -d :memory: -F served >/dev/null 2>&1 &
+        trap 'kill -9 $!' EXIT
         for part in debuginfo executable; do
             for try in $(seq 200); do
                 DEBUGINFOD_CACHE_PATH=probe$try debuginfod-find $part {build_id(stripped[0])} >/dev/null 2>&1 && break

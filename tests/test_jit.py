@@ -1,11 +1,9 @@
 """Perf maps, jitdumps, and the runtimes that write them."""
 
-import subprocess
-
 import pytest
 
 from support.synthetic import JIT, Recording
-from support.tools import PROGRAMS, complete_share, doctor, fold, need, tool
+from support.tools import PROGRAMS, complete_share, doctor, fold, need
 
 LARGE_COPY = {"graph": "dwarf,65528", "options": ("-F", "499", "-m", "512")}
 
@@ -91,14 +89,6 @@ def test_a_jitdump_that_is_cut_short_keeps_its_whole_records(build, record):
     assert f"{dump}: it is damaged or cut short" in stacks.warnings
 
 
-@pytest.fixture(scope="module")
-def wasm(tmp_path_factory):
-    module = tmp_path_factory.mktemp("wasm") / "spin.wasm"
-    flags = ["--target=wasm32", "-O1", "-nostdlib", "-Wl,--no-entry,--export=wasm_entry"]
-    tool("clang", *flags, PROGRAMS / "wasm.c", "-o", module)
-    return module
-
-
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node_with_javascript_and_webassembly(record, wasm, flag):
     options = (*LARGE_COPY["options"], "-k", "mono")
@@ -113,15 +103,8 @@ def test_jit_code_without_a_map_gets_its_runtimes_switch(record, wasm):
     assert doctor(path)["remedies"][0]["command"].startswith("node --perf-basic-prof")
 
 
-def test_python_with_trampolines(record):
-    found = subprocess.run("which -a python3.12 python3.13 python3.14", shell=True, capture_output=True, text=True)
-    working = [
-        name for name in found.stdout.split() if subprocess.run([name, "-V"], capture_output=True).returncode == 0
-    ]
-    if not working:
-        pytest.skip("Python 3.12 or later is not installed")
-    python = tool(working[0], "-c", "import sys; print(sys.executable)").strip()
-    path = record(python, "-X", "perf", PROGRAMS / "spins.py", **LARGE_COPY)
+def test_python_with_trampolines(record, new_python):
+    path = record(new_python, "-X", "perf", PROGRAMS / "spins.py", **LARGE_COPY)
     stacks = fold(path, "--hide", "^(?!py::)")
     assert (
         stacks.share(*(f"py::{name}:{PROGRAMS}/spins.py" for name in ("<module>", "python_outer", "python_leaf")))
@@ -130,14 +113,13 @@ def test_python_with_trampolines(record):
     assert complete_share(path) >= 0.98
 
 
-def test_java(record, tmp_path):
-    tool("javac", "-d", tmp_path, PROGRAMS / "Spins.java")
+def test_java(record, java_classes):
     flags = [
         "-XX:+UnlockDiagnosticVMOptions",
         "-XX:+DumpPerfMapAtExit",
         "-XX:+PreserveFramePointer",
         "-XX:-UsePerfData",
     ]
-    path = record(need("java"), *flags, "-cp", tmp_path, "Spins", **LARGE_COPY)
+    path = record(need("java"), *flags, "-cp", java_classes, "Spins", **LARGE_COPY)
     assert share_with(fold(path), "Spins.javaLeaf(int)") > 0.7
     assert complete_share(path) >= 0.95

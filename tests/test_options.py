@@ -141,14 +141,15 @@ def test_perfs_spelling_and_the_default_names(scene, tmp_path):
 @pytest.mark.parametrize(
     "arguments",
     [[], ["nonsense"], ["fold", "--nonsense"], ["fold", "--gro", "none"], ["fold", "--group"], ["fold", "--group", "x"],
-     ["fold", "--jobs", "0"], ["fold", "--time", "5"], ["fold", "--time", "2,1"], ["fold", "--focus", "("], ["fold", "--pid", "x"]],
+     ["fold", "--jobs", "0"], ["fold", "--time", "5"], ["fold", "--time", "2,1"], ["fold", "--focus", "("],
+     ["fold", "--pid", "x"]],
 )  # fmt: skip
 def test_wrong_usage(arguments):
     done = perflame(*arguments, status=2)
     assert "--help" in done.stderr and not done.stdout
 
 
-@pytest.mark.parametrize("command", ["flame", "fold", "report", "doctor", "collect"])
+@pytest.mark.parametrize("command", ["run", "record", "stat", "flame", "fold", "report", "doctor", "collect"])
 def test_help_has_examples(command):
     assert f"  perflame {command}" in perflame(command, "--help").stdout.partition("Examples:")[2]
     assert command in perflame("--help").stdout

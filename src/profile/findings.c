@@ -116,8 +116,7 @@ static struct remedy break_remedy(const struct profile *profile, const struct mo
 {
     if (end == STACK_BROKEN_CHAIN || module->kind == FRAME_JIT)
         return frame_pointer_remedy(profile, module);
-    return (struct remedy){"Rebuild with unwind tables",
-                           "export CFLAGS=-fasynchronous-unwind-tables CXXFLAGS=-fasynchronous-unwind-tables"};
+    return unwind_table_remedy(profile, module);
 }
 
 // One finding for all the modules that have one remedy.
@@ -155,27 +154,29 @@ static void find_recording_limits(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
     const uint64_t *ends = builder->quality->ends;
-    struct remedy larger_copy = {"Record a larger copy", "perf record --call-graph dwarf,65528 …"};
+    struct remedy larger_copy = {"Use `perflame record`, or have perf take a larger copy",
+                                 "perf record --call-graph dwarf,65528 …"};
     struct remedy no_copy = {"The kernel copies no more. Build with frame pointers and record with those",
-                             "perf record -g …"};
+                             "perflame record -g …"};
     add_finding(builder, "stack-copy", FINDING_USUAL, ends[STACK_COPY_ENDED],
                 arena_format(&builder->findings->arena, "stacks are larger than the %s bytes that were copied",
                              with_commas(profile->stack_copy_size).text),
                 profile->stack_copy_size < NEARLY_LARGEST_STACK_COPY ? larger_copy : no_copy);
     add_finding(builder, "stack-page", FINDING_USUAL, ends[STACK_COPY_STOPPED],
                 "the kernel stopped copying stacks at a page that had never been touched",
-                (struct remedy){"Build with frame pointers and record with those", "perf record -g …"});
+                (struct remedy){"Build with frame pointers and record with those", "perflame record -g …"});
     add_finding(builder, "stack-depth", FINDING_USUAL, ends[STACK_TOO_DEEP], "stacks have more frames than were kept",
                 (struct remedy){"Record with --call-graph dwarf, or for frame pointers raise the kernel's limit",
                                 "sudo sysctl kernel.perf_event_max_stack=1024"});
     add_finding(builder, "no-call-graphs", FINDING_MINOR, ends[STACK_ABSENT], "samples have no call graphs",
-                (struct remedy){"Record them", "perf record --call-graph dwarf …"});
-    add_finding(builder, "skipped-callers", FINDING_MINOR, builder->quality->missing_callers,
-                "the sampled function had not set up its frame pointer, so its caller is missing",
-                (struct remedy){"Record with DWARF unwinding", "perf record --call-graph dwarf …"});
+                (struct remedy){"Use `perflame record`, or have perf record them", "perf record --call-graph dwarf …"});
+    add_finding(
+        builder, "skipped-callers", FINDING_MINOR, builder->quality->missing_callers,
+        "the sampled function had not set up its frame pointer, so its caller is missing",
+        (struct remedy){"Use `perflame record`, or have perf copy the stacks", "perf record --call-graph dwarf …"});
     add_finding(builder, "lost-samples", FINDING_SEVERE, profile->lost_samples,
                 "samples were lost because the recorder fell behind",
-                (struct remedy){"Record with larger buffers or at a lower rate", "perf record -m 16M …"});
+                (struct remedy){"Lower -F, or give perf larger buffers", "perf record -m 16M …"});
     add_finding(builder, "throttled", FINDING_SEVERE, profile->throttles,
                 "the kernel throttled the sampling, so busy moments are under-counted",
                 (struct remedy){"Record at a lower rate", "perf record -F 999 …"});

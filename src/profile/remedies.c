@@ -9,7 +9,7 @@ struct runtime {
 
 #define USE_DWARF                                                                                                      \
     {                                                                                                                  \
-        "Record with DWARF unwinding", "perf record --call-graph dwarf …"                                            \
+        "Use `perflame record`, or have perf copy the stacks", "perf record --call-graph dwarf …"                    \
     }
 
 static const struct runtime runtimes[] = {
@@ -40,18 +40,33 @@ static bool is_written_in(const struct profile *profile, const struct module *mo
     return equal_strings(profile_text(profile, module->language), language);
 }
 
+static bool is_from_distribution(const struct profile *profile, const struct module *module)
+{
+    const char *path = profile_text(profile, module->key.path);
+    return starts_with(path, "/usr/lib") || starts_with(path, "/usr/bin") || starts_with(path, "/lib");
+}
+
 struct remedy frame_pointer_remedy(const struct profile *profile, const struct module *module)
 {
     if (module->kind == FRAME_JIT)
         return runtime_of(profile, module)->frame_pointers;
-    const char *path = profile_text(profile, module->key.path);
-    if (starts_with(path, "/usr/lib") || starts_with(path, "/usr/bin") || starts_with(path, "/lib") ||
-        is_written_in(profile, module, "Go"))
+    if (is_from_distribution(profile, module) || is_written_in(profile, module, "Go"))
         return (struct remedy)USE_DWARF;
-    const char *advice = "Record with --call-graph dwarf, or rebuild with frame pointers";
+    const char *advice = "Use `perflame record` or perf's --call-graph dwarf, or rebuild with frame pointers";
     if (is_written_in(profile, module, "Rust"))
         return (struct remedy){advice, "export RUSTFLAGS='-C force-frame-pointers=yes'"};
     return (struct remedy){advice, "export CFLAGS=-fno-omit-frame-pointer CXXFLAGS=-fno-omit-frame-pointer"};
+}
+
+struct remedy unwind_table_remedy(const struct profile *profile, const struct module *module)
+{
+    if (is_from_distribution(profile, module))
+        return (struct remedy){"Its debug info may have the tables. Install that, or ask your distribution's server",
+                               "export DEBUGINFOD_URLS=…"};
+    if (is_written_in(profile, module, "Rust"))
+        return (struct remedy){"Rebuild with unwind tables", "export RUSTFLAGS='-C force-unwind-tables=yes'"};
+    return (struct remedy){"Rebuild with unwind tables",
+                           "export CFLAGS=-fasynchronous-unwind-tables CXXFLAGS=-fasynchronous-unwind-tables"};
 }
 
 struct remedy naming_remedy(const struct profile *profile, const struct module *module, struct arena *arena)

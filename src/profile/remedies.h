@@ -11,5 +11,8 @@ struct remedy {
 // For code in `module` that breaks a chain of frame pointers.
 struct remedy frame_pointer_remedy(const struct profile *profile, const struct module *module);
 
+// For code in `module` through which a copy of the stack cannot be unwound.
+struct remedy unwind_table_remedy(const struct profile *profile, const struct module *module);
+
 // For a module that has frames without names.
 struct remedy naming_remedy(const struct profile *profile, const struct module *module, struct arena *arena);

@@ -85,6 +85,11 @@ int open_on_target(struct named_event *event, const struct target *target, enum 
     event->attribute.inherit = follows_threads;
     if (access != ACCESS_KERNEL && !event->has_modes)
         event->attribute.exclude_kernel = event->attribute.exclude_hv = true;
+    // Newer kernels refuse these too, even if the kernel itself is not sampled.
+    if (access != ACCESS_KERNEL) {
+        event->attribute.exclude_callchain_kernel = true;
+        event->attribute.ksymbol = false;
+    }
     allow_many_descriptors();
 
     size_t before = descriptors->count;

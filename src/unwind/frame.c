@@ -137,6 +137,14 @@ static inline bool restore_plainly(struct unwind_state *state, const struct unwi
 
 enum step_result unwind_step(struct unwind_state *state, const struct unwind_rule *rule)
 {
+    if (rule->kind == RULE_CLONE) {
+        uint64_t result;
+        if (!unwind_register(state, 0, &result))
+            return STEP_FAILED;
+        if (!result)
+            return STEP_AT_ENTRY;
+        rule = state->architecture->frameless_rules;
+    }
     if (rule->kind != RULE_CFI)
         return rule->kind == RULE_ENTRY ? STEP_AT_ENTRY : step_by_frame_pointer(state);
     const struct architecture *architecture = state->architecture;

@@ -61,10 +61,24 @@ static bool is_entry_code(struct binary *binary, uint64_t address)
     return starts_with(name, "ld-") || elf_segment(binary->code, PT_INTERP) || !elf_segment(binary->code, PT_DYNAMIC);
 }
 
+// glibc's clone and clone3 have no CFI from their system call until the two threads have parted.
+static bool is_clone_return(const struct elf *code, uint64_t address)
+{
+    enum { SIZE = 10, JUMP_DISTANCE = 6 };
+    static const uint8_t pattern[SIZE] = "\x0f\x05\x48\x85\xc0\x7c?\x74\x01\xc3"; // syscall; test; jl; je; ret
+    for (uint64_t back = 0; back < SIZE && code->machine == EM_X86_64; back++) {
+        struct bytes found = bytes_slice(elf_bytes_at(code, address - back), 0, SIZE);
+        if (found.data && memcmp(found.data, pattern, JUMP_DISTANCE) == 0 &&
+            memcmp(found.data + JUMP_DISTANCE + 1, pattern + JUMP_DISTANCE + 1, SIZE - JUMP_DISTANCE - 1) == 0)
+            return true;
+    }
+    return false;
+}
+
 const struct unwind_rule *rule_in_binary(const struct architecture *architecture, struct binary *binary,
                                          uint64_t address, struct arena *arena)
 {
-    static const struct unwind_rule entry_rule = {.kind = RULE_ENTRY};
+    static const struct unwind_rule entry_rule = {.kind = RULE_ENTRY}, clone_rule = {.kind = RULE_CLONE};
     struct elf *code = binary_code(binary);
     if (!code || code->machine != architecture->machine)
         return &frame_pointer_rule;
@@ -80,6 +94,8 @@ const struct unwind_rule *rule_in_binary(const struct architecture *architecture
     const struct elf_section *stubs = plt_section_at(code, address);
     if (stubs)
         return &architecture->frameless_rules[words_pushed_in_plt(code, stubs, address)];
+    if (is_clone_return(code, address))
+        return &clone_rule;
     return is_entry_code(binary, address) ? &entry_rule : &frame_pointer_rule;
 }
 

@@ -28,6 +28,7 @@ enum rule_kind {
     RULE_FRAME_POINTER, // there is no CFI
     RULE_CFI,
     RULE_ENTRY, // the thread starts here
+    RULE_CLONE, // a new thread starts here, and the one that made it has no frame
 };
 
 struct unwind_rule {

@@ -5,7 +5,8 @@ public class Spins {
 
     public static void main(String[] arguments) {
         long sum = 0;
-        for (long end = System.nanoTime() + 1_500_000_000L; System.nanoTime() < end;) {
+        System.out.println("ready");
+        for (long end = System.nanoTime() + 1_500_000_000L; arguments.length > 0 || System.nanoTime() < end;) {
             sum += javaLeaf(22);
         }
         System.exit(sum == 1 ? 1 : 0);

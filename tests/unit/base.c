@@ -89,7 +89,7 @@ TEST(only_harmless_characters_are_printable)
     vector_free(&text);
 }
 
-int run_base_tests(void)
+SUITE(run_base_tests)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kept_version_of_a_range_map_equals_an_array),

@@ -68,7 +68,7 @@ TEST(short_names_keep_what_identifies_a_function)
     vector_free(&name);
 }
 
-int run_name_tests(void)
+SUITE(run_name_tests)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(symbols_are_demangled),

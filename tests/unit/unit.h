@@ -11,9 +11,11 @@
 
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 
-int run_base_tests(void);
-int run_name_tests(void);
-int run_unwind_tests(void);
+// Begins a file's function that runs its tests and returns how many failed. The linker lists these for main().
+#define SUITE(name)                                                                                                    \
+    static int name(void);                                                                                             \
+    __attribute__((section("suites"), used)) static int (*const name##_entry)(void) = name;                            \
+    static int name(void)
 
 // xorshift64: the same numbers on every run.
 static inline uint64_t next_random(uint64_t *seed)

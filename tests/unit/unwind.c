@@ -45,7 +45,7 @@ TEST(expressions_read_only_the_copy_and_always_end)
     assert_false(EVALUATE("\x31\x2f\xfc\xff", 0, &value)); // pushes for ever
 }
 
-int run_unwind_tests(void)
+SUITE(run_unwind_tests)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_expression_for_a_plt_follows_the_push),

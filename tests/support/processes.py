@@ -1,0 +1,60 @@
+"""perflame and its targets as processes that run beside the test."""
+
+import contextlib
+import subprocess
+import time
+from pathlib import Path
+
+from support.tools import BARE, PERFLAME
+
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+
+
+@contextlib.contextmanager
+def started(*command, **options):
+    """A process with pipes, which does not outlive the block."""
+    with subprocess.Popen([*map(str, command)], env=BARE, text=True, **PIPES, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def serving(program, **options):
+    """tests/programs/waits.c, once it is ready to work."""
+    with started(program, "serve", **options) as process:
+        assert process.stdout.readline() == "ready\n"
+        yield process
+
+
+def ask_for_work(server):
+    server.stdin.write("work\n")
+    server.stdin.flush()
+    assert server.stdout.readline() == "done\n"
+
+
+@contextlib.contextmanager
+def attached(*options, cwd, wrapper=()):
+    """`perflame record`, once it has begun."""
+    with started(*wrapper, PERFLAME, "record", *options, cwd=cwd) as recorder:
+        wait_until(lambda: (cwd / "perf.data").exists() or recorder.poll() is not None)
+        yield recorder
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def child_of(pid):
+    return int(Path(f"/proc/{pid}/task/{pid}/children").read_text())

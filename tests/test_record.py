@@ -1,0 +1,228 @@
+"""`perflame record`: what it records, and that perf reads the same."""
+
+import os
+import re
+import signal
+import stat
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.processes import ask_for_work, attached, serving, started
+from support.tools import BARE, PROGRAMS, ROOT, complete_share, doctor, fold, need, perflame, report, tool
+
+
+def samples_by_perf(path):
+    return len(tool("perf", "script", "-i", path, "-G", "-F", "tid", env=BARE).splitlines())
+
+
+@pytest.mark.parametrize("options", [(), ("-z",), ("-g",), ("--call-graph", "dwarf"), ("--call-graph", "none")])
+def test_perf_counts_the_same_samples(ours, known, options):
+    path = ours(known, "family", options=options)
+    count = fold(path).total()
+    assert count > 400 and samples_by_perf(path) == count
+    table = tool("perf", "report", "-i", path, "--stdio", "-n", "--no-children", "-g", "none", "-s", "sym", env=BARE)
+    by_perf = {name: int(samples) for samples, name in re.findall(r"(\d+) +\[\.\] (\w+)", table)}
+    rows = report(path, "--weight", "samples", "--no-inline")
+    assert [by_perf[name] for name in ("heavy", "light")] == [rows[name][0] for name in ("heavy", "light")]
+
+
+def test_threads_and_children_have_whole_stacks_without_frame_pointers(ours, known):
+    path = ours(known, "family")
+    stacks = fold(path, group="comm")
+    assert stacks.through("helper").share("worker", "split", "heavy") == pytest.approx(0.75, abs=0.04)
+    assert stacks.through("main", "family", "heavy") and stacks.through("on_signal", "heavy").share("signals") == 1
+    assert complete_share(path) >= 0.99 and not stacks.warnings
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_no_stack_memory_is_stored_and_perf_sees_the_callers(ours, known):
+    path = ours(known, "family")
+    assert "STACK_USER" not in tool("perf", "evlist", "-v", "-i", path, env=BARE)
+    assert path.stat().st_size * 20 < ours(known, "family", options=("--call-graph", "dwarf")).stat().st_size
+    chains = tool("perf", "script", "-i", path, "-F", "ip,sym", "--no-inline", env=BARE)
+    assert re.search(r" heavy\n.* split\n.* worker\n", chains)
+
+
+def test_a_truncated_stack_is_known_from_the_file_alone(ours, known, tmp_path):
+    path = ours(known, "two_callers", options=("--call-graph", "auto,4096"))
+    (tmp_path / "alone.data").write_bytes(path.read_bytes())
+    stacks = fold(tmp_path / "alone.data")
+    assert stacks.through("heavy").share("[truncated]") == 1
+    assert not stacks.through("caller_a").through("light")
+
+
+def test_a_stack_past_the_largest_copy_is_joined_from_the_living_thread(ours, build):
+    path = ours(build("huge_frame.c"))
+    assert fold(path).share("main", "first_caller", "huge_frame", "for_first") > 0.95
+    assert fold(path, "--no-join").through("for_first").share("[truncated]") == 1
+
+
+def test_the_living_thread_never_confuses_two_callers(ours, build):
+    stacks = fold(ours(build("huge_frame.c"), "both"))
+    assert [stacks.through(work).share("[truncated]") for work in ("for_first", "for_second")] == [1, 1]
+
+
+def test_rust_without_frame_pointers(ours, build):
+    assert complete_share(ours(build("generics.rs"))) >= 0.99
+
+
+def test_rustc(ours, tmp_path):
+    rustc = tool("rustc", "--print", "sysroot").strip() + "/bin/rustc"
+    path = ours(rustc, "-O", "-g", "--emit=obj", ROOT / "bench/workloads/compile.rs", "-o", tmp_path / "out")
+    assert complete_share(path) >= 0.9
+
+
+def perf_maps():
+    return set(Path("/tmp").glob("perf-*.map"))
+
+
+def test_node_gets_names_and_leaves_no_litter(ours, wasm):
+    path = ours(need("node"), PROGRAMS / "runs_wasm.js", wasm)
+    stacks = fold(path)
+    for name in ("fibonacci", "wasm_leaf"):
+        assert stacks.where(lambda stack, name=name: any(name in frame for frame in stack)).total() > stacks.total() / 4
+    assert complete_share(path) >= 0.99
+    assert {file.name for file in path.parent.iterdir()} == {"perf.data", "perf.data.symbols"}
+    assert not [kept for kept in path.parent.glob("perf.data.symbols/jit/*") if Path("/tmp", kept.name).exists()]
+
+
+def test_python_gets_names(ours, new_python):
+    path = ours(new_python, PROGRAMS / "spins.py")
+    assert fold(path).share(f"py::python_leaf:{PROGRAMS}/spins.py") > 0.8 and complete_share(path) >= 0.98
+
+
+def java_leaf_share(path):
+    stacks = fold(path)
+    return stacks.where(lambda stack: any("Spins.javaLeaf" in name for name in stack)).total() / stacks.total()
+
+
+def test_java_gets_names(ours, java_classes):
+    assert java_leaf_share(ours(need("java"), "-XX:-UsePerfData", "-cp", java_classes, "Spins")) > 0.6
+
+
+def test_a_running_jvm_is_asked_for_its_map(recorder, java_classes, tmp_path):
+    command = [need("java"), "-XX:+PreserveFramePointer", "-XX:-UsePerfData", "-cp", java_classes, "Spins", "forever"]
+    with started(*command) as java:
+        assert java.stdout.readline() == "ready\n"
+        perflame("record", "-p", java.pid, "--duration", "0.4", cwd=tmp_path)
+        assert java.poll() is None
+        java.terminate()
+        java.wait()
+    Path(f"/tmp/perf-{java.pid}.map").unlink()
+    assert java_leaf_share(tmp_path / "perf.data") > 0.7
+
+
+def test_the_users_own_settings_are_kept(recorder, tmp_path):
+    own = {"NODE_OPTIONS": "--no-warnings", "WASMTIME_PROFILING_STRATEGY": "jitdump"}
+    done = perflame("record", "--", "env", env=own, cwd=tmp_path)
+    seen = dict(line.split("=", 1) for line in done.stdout.splitlines())
+    assert seen["NODE_OPTIONS"].endswith(" --no-warnings") and seen["WASMTIME_PROFILING_STRATEGY"] == "jitdump"
+    assert "NODE_OPTIONS" in done.stderr and "WASMTIME" not in done.stderr
+    untouched = perflame("record", "--no-jit", "--", "env", env=own, cwd=tmp_path).stdout
+    assert dict(line.split("=", 1) for line in untouched.splitlines()) == {**BARE, **own}
+
+
+@pytest.mark.parametrize("options", [(), ("-a",)])
+def test_attaching_follows_later_threads_until_the_process_ends(recorder, waits, tmp_path, options):
+    with serving(waits) as server, attached(*options, "-p", server.pid, cwd=tmp_path) as recording:
+        ask_for_work(server)
+        server.stdin.close()
+        assert recording.wait(30) == 0
+    stacks = fold(tmp_path / "perf.data", group="comm")
+    assert stacks.total() == pytest.approx(200, rel=0.25) and stacks.share("late_thread") > 0.95
+    assert {stack[0] for stack in stacks} == {"waits"}
+
+
+def test_a_container_has_its_names_after_it_has_gone(recorder, container, tmp_path):
+    process, pid = container
+    perflame("record", "-p", pid, "--duration", "0.4", cwd=tmp_path)
+    process.communicate()
+    tool("rm", "-r", "image", "upper", cwd=tmp_path)
+    stacks = fold(tmp_path / "perf.data")
+    assert stacks.share("main", "enter", "compiled function(int)", "first_callback") > 0.9 and not stacks.warnings
+
+
+def test_the_whole_machine(recorder, root, waits, tmp_path):
+    with serving(waits) as server, attached("-a", "-g", cwd=tmp_path) as recording:
+        ask_for_work(server)
+        recording.send_signal(signal.SIGINT)
+        assert recording.wait(30) == 0
+    try:
+        assert fold(tmp_path / "perf.data", "--pid", server.pid).through("late_thread").total() > 150
+    finally:
+        tool("rm", "-r", "perf.data", "perf.data.symbols", cwd=tmp_path)
+
+
+def test_a_cgroup(recorder, root, waits, tmp_path):
+    roots = [Path("/sys/fs/cgroup", name) for name in ("perf_event", "unified", "")]
+    parent = next((folder for folder in roots if os.access(folder / "cgroup.procs", os.W_OK)), None)
+    if not parent:
+        pytest.skip("no cgroup can be made here")
+    group = parent / f"perflame-test-{os.getpid()}"
+    group.mkdir()
+    try:
+        with serving(waits) as inside, serving(waits) as outside:
+            (group / "cgroup.procs").write_text(str(inside.pid))
+            with attached("--cgroup", group.name, "-g", cwd=tmp_path) as recording:
+                ask_for_work(inside)
+                ask_for_work(outside)
+                recording.terminate()
+                assert recording.wait(30) == 0
+    finally:
+        group.rmdir()
+    path = tmp_path / "perf.data"
+    assert fold(path) == fold(path, "--pid", inside.pid) and fold(path).through("late_thread").total() > 150
+
+
+def test_frequency_and_period(ours, known):
+    assert fold(ours(known, "split", options=("-F", "200"))).total() == pytest.approx(64, rel=0.25)
+    path = ours(known, "split", options=("-e", "task-clock", "-c", "2000000"))
+    assert fold(path, weight="period").total() == 2000000 * fold(path).total() == pytest.approx(320e6, rel=0.25)
+
+
+def attributes(path):
+    """By perf's reading of the file: what each event's name was taken to mean."""
+    wanted = re.compile(r"\b(?:type|config|exclude_user|exclude_kernel|sample_freq \}): \w+")
+    return [wanted.findall(line) for line in tool("perf", "evlist", "-v", "-i", path, env=BARE).splitlines()]
+
+
+@pytest.mark.parametrize(
+    "spelling", ["faults:u", "cs,migrations", "minor-faults/period=7/u", "software/config=1,period=100000/"]
+)
+def test_events_mean_what_they_mean_to_perf(ours, perf, tmp_path, spelling):
+    tool(*perf, "-o", "perf.data", "-F", "999", "-e", spelling, "true", cwd=tmp_path, env=BARE)
+    assert attributes(ours("true", options=("-e", spelling))) == attributes(tmp_path / "perf.data")
+
+
+def test_a_tracepoint_has_its_fields_and_stacks(ours, root, known):
+    if not doctor_check("tracepoints")["ok"]:
+        pytest.skip("this kernel has no tracepoints")
+    path = ours(known, "family", options=("-e", "sched:sched_process_fork"))
+    assert fold(path).through("main", "family").total() == 2
+    assert tool("perf", "script", "-i", path, "-G", "-F", "trace", env=BARE).count("child_comm=known") == 2
+
+
+def doctor_check(name):
+    return next(check for check in doctor()["checks"] if check["name"] == name)
+
+
+def test_periods_follow_each_other_with_no_gap(recorder, tmp_path):
+    options = ["--every", "150ms", "-e", "page-faults", "-c", "1", "--call-graph", "none"]
+    touches = "import mmap, time\nfor _ in range(50): mmap.mmap(-1, 200 << 12).write(bytes(200 << 12)); time.sleep(.01)"
+    count = "; import resource; print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt)"
+    done = perflame("record", *options, "--", sys.executable, "-c", f"exec({touches!r}){count}", cwd=tmp_path)
+    files = sorted(tmp_path.glob("perf.data.*Z"))
+    assert len(files) >= 3
+    assert sum(map(samples_by_perf, files)) == pytest.approx(int(done.stdout), abs=150)
+
+
+def test_each_period_stands_alone(recorder, known, tmp_path):
+    perflame("record", "--every", "100ms", "--", known, "family", cwd=tmp_path)
+    files = [path for path in sorted(tmp_path.glob("perf.data.*Z")) if samples_by_perf(path) > 20]
+    assert len(files) >= 2
+    for path in files:
+        stacks = fold(path, group="comm")
+        assert complete_share(path) > 0.95 and not stacks.warnings
+        assert {stack[0] for stack in stacks} <= {"known", "helper", "exe"}

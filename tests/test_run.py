@@ -1,0 +1,144 @@
+"""`perflame run` as a wrapper, and what is left when things go wrong."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+from support.processes import ask_for_work, attached, child_of, is_alive, serving, started, wait_until
+from support.tools import BARE, PERFLAME, fold, need, perflame, tool
+
+pytestmark = pytest.mark.usefixtures("recorder")
+
+
+def only_folder(parent, name):
+    (folder,) = parent.glob(f"{name}-*")
+    return folder
+
+
+def test_from_a_command_to_a_picture(known, tmp_path):
+    browser = tmp_path / "browser"
+    browser.write_text(f'#!/bin/sh\necho "$1" > {tmp_path}/new && mv {tmp_path}/new {tmp_path}/opened\n')
+    browser.chmod(0o755)
+    done = perflame("run", "--name", "block", "--open", "--", known, "split", cwd=tmp_path, env={"BROWSER": browser})
+    folder = only_folder(tmp_path, "block")
+    assert done.stdout == "" and folder.name in done.stderr and "count_to" in done.stderr
+    assert "warning" not in done.stderr
+    assert "<title>heavy" in (folder / "flamegraph.svg").read_text()
+    assert fold(folder / "perf.data").share("main", "split", "heavy") == pytest.approx(0.75, abs=0.04)
+    wait_until((tmp_path / "opened").exists)
+    assert (tmp_path / "opened").read_text().startswith(f"{folder}/flamegraph.")
+
+
+def test_the_command_keeps_its_streams_arguments_and_status(tmp_path):
+    script = 'cat; echo "$@"; echo oops >&2; ls /proc/self/fd; exit 7'
+    done = perflame("run", "sh", "-c", script, "-", "--name", "-q", input="in\n", stdin=None, cwd=tmp_path, status=7)
+    assert done.stdout == "in\n--name -q\n0\n1\n2\n3\n" and "oops\n" in done.stderr
+    perflame("run", "sh", "-c", "kill -SEGV $$", cwd=tmp_path, status=128 + signal.SIGSEGV)
+
+
+def test_the_command_has_the_signal_state_and_priority_that_it_would_have(tmp_path):
+    command = ["sh", "-c", "grep -E '^Sig(Blk|Ign)' /proc/self/status; nice; ulimit -n"]
+    assert perflame("run", *command, cwd=tmp_path).stdout == tool(*command)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_reaches_the_command_and_there_is_a_picture(waits, tmp_path, number):
+    with started(PERFLAME, "run", waits, "serve", cwd=tmp_path) as run:
+        assert run.stdout.readline() == "ready\n"
+        ask_for_work(run)
+        run.send_signal(number)
+        assert run.wait(30) == 128 + number
+    assert "late_thread" in (only_folder(tmp_path, "waits") / "flamegraph.svg").read_text()
+
+
+def test_control_c_on_a_terminal_reaches_the_command_once(tmp_path):
+    script = "trap 'echo caught' INT; echo ready; i=0; while [ $i -lt 300000 ]; do i=$((i+1)); done; exit 3"
+    terminal, its_end = os.openpty()
+    command = [need("setsid"), "--ctty", "--wait", PERFLAME, "run", "sh", "-c", script]
+    with subprocess.Popen(command, stdin=its_end, stdout=subprocess.PIPE, text=True, cwd=tmp_path, env=BARE) as run:
+        assert run.stdout.readline() == "ready\n"
+        os.write(terminal, b"\x03")
+        assert run.stdout.read() == "caught\n" and run.wait() == 3
+    os.close(terminal)
+    os.close(its_end)
+    assert (only_folder(tmp_path, "sh") / "flamegraph.svg").exists()
+
+
+def test_many_at_once_in_one_folder(known, tmp_path):
+    runs = [subprocess.Popen([PERFLAME, "run", "-q", known, "signals"], cwd=tmp_path, env=BARE) for _ in range(4)]
+    assert [run.wait(60) for run in runs] == [0] * 4
+    assert len(list(tmp_path.glob("known-*/flamegraph.svg"))) == 4
+
+
+def test_a_duration_ends_the_command(tmp_path):
+    perflame("run", "--duration", "200ms", "sh", "-c", "while :; do :; done", cwd=tmp_path)
+    assert fold(only_folder(tmp_path, "sh") / "perf.data").total() < 400
+
+
+def test_the_command_runs_on_when_the_disk_fills(root, known, tmp_path):
+    (tmp_path / "small").mkdir()
+    record = f"{PERFLAME} record -o small/perf.data -- sh -c '{known} deep; echo ran on; exit 5'"
+    script = f"mount -t tmpfs -o size=400k none small || exit 77; {record}; echo $?; cp small/perf.data ."
+    command = [need("unshare"), "--mount", "sh", "-c", script]
+    done = subprocess.run(command, cwd=tmp_path, env=BARE, capture_output=True, text=True)
+    if not done.stdout:
+        pytest.skip(f"no small disk can be mounted here: {done.stderr}")
+    assert done.stdout == "ran on\n5\n" and "No space left" in done.stderr
+    stacks = fold(tmp_path / "perf.data")
+    assert stacks.share("main", "deep") > 0.8 and "whole samples" in stacks.warnings
+
+
+def wait_for_samples(path):
+    wait_until(lambda: "late_thread" in perflame("fold", path, status=(0, 1)).stdout)
+
+
+def test_a_process_that_we_attached_to_survives_our_death(waits, tmp_path):
+    with serving(waits) as server, attached("-p", server.pid, cwd=tmp_path) as recording:
+        ask_for_work(server)
+        wait_for_samples(tmp_path / "perf.data")
+        recording.kill()
+        recording.wait()
+        ask_for_work(server)
+    assert "killed" in fold(tmp_path / "perf.data").warnings
+    assert "late_thread" in tool("perf", "script", cwd=tmp_path, env=BARE)
+
+
+def test_a_command_that_we_started_ends_with_us(waits, tmp_path):
+    with attached("--", waits, "serve", cwd=tmp_path) as recording:
+        assert recording.stdout.readline() == "ready\n"
+        ask_for_work(recording)
+        wait_for_samples(tmp_path / "perf.data")
+        child = child_of(recording.pid)
+        recording.kill()
+        wait_until(lambda: not is_alive(child))
+    assert fold(tmp_path / "perf.data").through("late_thread")
+
+
+def test_an_earlier_recording_is_kept(known, tmp_path):
+    perflame("record", known, "signals", cwd=tmp_path)
+    earlier = fold(tmp_path / "perf.data")
+    perflame("record", "true", cwd=tmp_path)
+    kept = fold(tmp_path / "perf.data.old")
+    assert kept == earlier and not kept.warnings
+
+
+@pytest.mark.parametrize("command", ["record", "run"])
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["-p", "4194305"], "there is no process 4194305"),
+        (["-e", "cylces", "true"], "cylces"),
+        (["-e", "cpu-clock:x", "true"], "cpu-clock:x"),
+        (["--cgroup", "no/such"], "there is no cgroup no/such"),
+        (["./absent"], "cannot run ./absent: no such program"),
+        (["/etc/passwd"], "cannot run /etc/passwd: Permission denied"),
+    ],
+)
+def test_a_mistake_leaves_old_files_alone(tmp_path, command, arguments, message):
+    old = {tmp_path / name: name for name in ("perf.data", "perf.data.old")}
+    for path, content in old.items():
+        path.write_text(content)
+    assert message in perflame(command, *arguments, cwd=tmp_path, status=1).stderr
+    assert {path: path.read_text() for path in tmp_path.iterdir()} == old
