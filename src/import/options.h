@@ -32,11 +32,13 @@ struct load_options {
     bool inlined, lines;
     bool addresses;        // of frames
     bool timeline;         // with every event's samples, whichever is shown
+    bool schedule_only;    // of the timeline, and no samples at all
     const char *itrace;    // how to sample a hardware trace; NULL to follow it exactly
     uint64_t min_duration; // of the calls that the timeline keeps, in nanoseconds
     bool leaves_truncated; // no joining
     bool diagnose;         // also find out what only the doctor shows
     bool collect;          // save the files used in INPUT.symbols
+    struct ctf_trace *ctf; // to write the recording's events to, or NULL
     unsigned jobs;
     struct progress progress;
 };

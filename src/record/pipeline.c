@@ -18,6 +18,7 @@ static void describe_machine(struct record_pipeline *pipeline, const struct reco
     pipeline->recording.header.architecture = arena_copy_string(&pipeline->recording.header.arena, system.machine);
     put_counted_string(&features[FEATURE_HOSTNAME], system.nodename);
     put_counted_string(&features[FEATURE_OSRELEASE], system.release);
+    put_counted_string(&features[FEATURE_VERSION], "perflame"); // perf data convert fails without one
     put_counted_string(&features[FEATURE_ARCH], system.machine);
     put_u32(&features[FEATURE_NRCPUS], (uint32_t)sysconf(_SC_NPROCESSORS_CONF));
     put_u32(&features[FEATURE_NRCPUS], (uint32_t)sysconf(_SC_NPROCESSORS_ONLN));

@@ -50,6 +50,7 @@ uint32_t *links_merge(struct links *links, const struct links *other, const uint
     for (size_t i = 0; i < other->links.count; i++) {
         const struct link *theirs = &other->links.items[i];
         struct link *ours = &links->links.items[numbers[i]];
+        ours->address = theirs->address;
         ours->dependents += theirs->dependents;
         if (theirs->witnesses)
             witness(ours, is_link(theirs->caller) ? numbers[theirs->caller] : theirs->caller, theirs->witnesses);

@@ -28,6 +28,7 @@ void walker_free(struct walker *walker)
     site_finder_free(&walker->finder);
     vector_free(&walker->sites);
     vector_free(&walker->unwound);
+    vector_free(&walker->addresses);
     vector_free(&walker->previous_chain);
 }
 
@@ -35,6 +36,8 @@ static inline struct cached_site *push(struct walk *walk, const struct address_s
 {
     struct cached_site *entry = site_at(&walk->walker->finder, space, address);
     vector_push(&walk->walker->sites, entry->site);
+    if (walk->walker->keeps_addresses)
+        vector_push(&walk->walker->addresses, address);
     return entry;
 }
 
@@ -136,6 +139,11 @@ static void walk_return_addresses(struct walk *walk)
     }
     walker->sites.count = (size_t)(sites - walker->sites.items);
     walk->chain_length += count;
+    for (size_t i = 0; walker->keeps_addresses && i < count; i++) {
+        uint64_t address = read_u64(&walk->user_chain);
+        if (!is_marker(address))
+            vector_push(&walker->addresses, (address & mask) - 1);
+    }
 }
 
 static void walk_frame_pointers(struct walk *walk, uint64_t leaf)
@@ -212,8 +220,11 @@ static void walk_stack_copy(struct walk *walk, struct unwind_state *state)
     // A frame pointer may be any number, so past a copy that was not full it shows nothing.
     if (result == STEP_OFF_COPY && (walk->sample->stack_is_cut || rule->kind == RULE_CFI))
         walker->end = walk->sample->stack_is_cut ? STACK_COPY_ENDED : STACK_COPY_STOPPED;
-    if (leaf == 0 && walk->sample->ip)
+    if (leaf == 0 && walk->sample->ip) {
         walker->sites.items[leaf] = site_at(&walker->finder, &walk->user, walk->sample->ip)->site;
+        if (walker->keeps_addresses)
+            walker->addresses.items[leaf] = walk->sample->ip;
+    }
     walk->chain_length = 0;
 }
 
@@ -253,7 +264,7 @@ void walk_sample(struct walker *walker, const struct perf_sample *sample, uint64
     };
     walk.architecture = architecture_of(header->architecture, walk.event->user_registers,
                                         sample->register_abi == PERF_SAMPLE_REGS_ABI_32);
-    walker->sites.count = walker->unwound.count = 0;
+    walker->sites.count = walker->unwound.count = walker->addresses.count = walker->kernel_depth = 0;
     walker->misses_caller = false;
     // A thread without a user part is the kernel's own, or is past its exit.
     walker->end = walk.event->sample_type & PERF_SAMPLE_CALLCHAIN ? STACK_COMPLETE : STACK_ABSENT;
@@ -263,6 +274,7 @@ void walk_sample(struct walker *walker, const struct perf_sample *sample, uint64
             (struct address_space){.pid = KERNEL_PID, .version = tasks_space_at(catalog->tasks, KERNEL_PID, moment)};
     if (!in_guest) {
         walk_kernel_chain(&walk);
+        walker->kernel_depth = walker->sites.count;
         walk_user_part(&walk);
     }
     if (walk.chain_length >= (walk.event->max_stack ? walk.event->max_stack : DEFAULT_MAX_STACK))

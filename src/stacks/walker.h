@@ -22,11 +22,14 @@ struct walker {
     struct site_finder finder;
     bool ignores_joins; // that the recorder stored
     bool checks_leaves; // sets `misses_caller`, which takes the binaries' CFI
+    bool keeps_addresses;
     struct address_space previous_space;
     VECTOR(struct chain_entry) previous_chain;
 
     index_vector sites;                   // leaf first
     VECTOR(struct unwound_frame) unwound; // for the last of those
+    number_vector addresses;              // if kept: those at which the sites were looked up
+    size_t kernel_depth;                  // how many of the sites are the kernel's
     // Only names can show that a chain of frame pointers is complete, so until then it counts as broken.
     enum stack_end end;
     bool misses_caller;
