@@ -130,6 +130,27 @@ def test_a_copy_without_a_build_id_must_have_the_size_that_was_mapped(build, kno
     assert "not the size that was mapped" in fold(path, "--symfs", tmp_path / "root").warnings
 
 
+def test_a_copy_that_was_checked_only_by_its_size_gets_a_notice(known, record, tmp_path):
+    path = record(known, "split", options=("--no-buildid",))
+    place(known, tmp_path / known.relative_to("/"))
+    assert "only their size was checked" in perflame("fold", path, "--symfs", tmp_path).stderr
+
+
+def test_a_binary_that_was_replaced_during_the_recording_is_refused(build, known, record, tmp_path):
+    """perf reads build ids as it ends, so it has the new file's."""
+    program = place(known, tmp_path / "known")
+    path = record("sh", "-c", f"{program} split; sleep 0.1; cp {build('known.c', '-O1')} {program}; sleep 0.1")
+    stacks = fold(path)
+    assert "heavy" not in stacks.names() and "replaced during the recording" in stacks.warnings
+
+
+def test_a_stripped_copy_does_not_hide_the_original(known, record, tmp_path):
+    path = place(record(known, "split"), tmp_path / "perf.data")
+    copy = place(known, tmp_path / "perf.data.symbols/build-id" / build_id(known) / "binary")
+    tool("strip", copy)
+    assert is_named(fold(path))
+
+
 def test_links_are_resolved_inside_symfs(known, record, tmp_path):
     program = place(known, tmp_path / "bin" / "known")
     path = record(program, "split")

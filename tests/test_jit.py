@@ -1,5 +1,7 @@
 """Perf maps, jitdumps, and the runtimes that write them."""
 
+import os
+
 import pytest
 
 from support.synthetic import JIT, Recording
@@ -60,6 +62,19 @@ def test_a_damaged_map_keeps_its_good_lines(tmp_path):
 def test_a_map_for_another_process_is_not_used(tmp_path):
     assert leaves(tmp_path, f"{JIT:x} 10 mine\n", [0], pid="1:")[0] == ["mine"]
     assert leaves(tmp_path, f"{JIT:x} 10 mine\n", [0], pid="2:")[0] == ["[perf-1.map]"]
+
+
+def test_a_map_without_a_pid_does_not_hide_another_processs_own(build, record, tmp_path):
+    path = record(build("jit.c"), "map")
+    (tmp_path / "other.map").write_text("1000 10 elsewhere\n")
+    assert fold(path, "--map", tmp_path / "other.map") == fold(path)
+
+
+def test_a_map_that_is_older_than_its_process_is_refused(build, record):
+    path = record(build("jit.c"), "map", options=("-T",))
+    os.utime(next(module["file"] for module in doctor(path)["modules"] if module["name"].endswith(".map")), (1, 1))
+    stacks = fold(path)
+    assert "compiled function(int)" not in stacks.names() and "older than the process" in stacks.warnings
 
 
 def test_symfs_keeps_perf_maps(build, record, tmp_path):

@@ -105,6 +105,16 @@ def test_a_frame_that_is_described_by_expressions(build, record):
     assert_split(fold(record(program, "realigned")), "main", "realigned")
 
 
+def test_a_coroutine_is_complete_at_its_own_start(known, record):
+    stacks = fold(record(known, "coroutine")).through("split", "heavy")
+    assert stacks and not stacks.through("[truncated]")
+
+
+def test_a_zero_return_address_is_no_threads_entry(known, record):
+    stacks = fold(record(known, "zero_return_address"))
+    assert stacks.share("[truncated]", "zero_return_address", "split") > 0.95
+
+
 def test_the_vdso(known, record):
     path = record(known, "clocks")
     in_vdso = report(path, "--by", "module", "--weight", "samples")["[vdso]"][0]
@@ -152,6 +162,7 @@ def test_joining_completes_what_other_samples_show(known, record):
     deep = fold(path, "--no-inline").through("heavy")
     assert deep.share("main", "one_caller", "caller_a", *["recurse"] * 300, "heavy") > 0.98
     assert doctor(path)["stacks"]["joined"] >= 0.98 * deep.total()
+    assert fold(path, "--no-join").through("heavy").share("[truncated]") == 1
     assert fold(path, "--jobs", "1") == fold(path, "--jobs", "5")
     assert not fold(path, "--time", "0.2,0.3").through("heavy").through("[truncated]")
 

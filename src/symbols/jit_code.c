@@ -118,9 +118,6 @@ static void find_map(struct jit_code *jit, const char *live_root)
 
 static void read_map(struct jit_code *jit)
 {
-    char *store_name = format_string("jit/perf-%u.map", jit->pid);
-    trail_use(&jit->trail, store_name, &jit->map);
-    free(store_name);
     // A dump that --map names is known by its magic number.
     if (bytes_start_with(jit->map.bytes, "DTiJ") || bytes_start_with(jit->map.bytes, "JiTD")) {
         const char *damage = jit_table_add_dump(&jit->table, jit->map.bytes, jit->monotonic);
@@ -140,6 +137,13 @@ static void read_map(struct jit_code *jit)
     free(damage);
 }
 
+// Anyone can put a link in /tmp, so a file that names no code is not one to collect.
+static void use_if_it_named(struct jit_code *jit, size_t known, const char *store_name, const struct file *file)
+{
+    if (jit->table.functions.count > known)
+        trail_use(&jit->trail, store_name, file);
+}
+
 static void read_dump(struct jit_code *jit, const char *live_root)
 {
     char *store_name = format_string("jit/jit-%u.dump", jit->pid);
@@ -154,8 +158,9 @@ static void read_dump(struct jit_code *jit, const char *live_root)
             continue;
         free(jit->place);
         jit->place = place_name(places[i][0], places[i][1]);
-        trail_use(&jit->trail, store_name, &jit->dump);
+        size_t known = jit->table.functions.count;
         const char *damage = jit_table_add_dump(&jit->table, jit->dump.bytes, jit->monotonic);
+        use_if_it_named(jit, known, store_name, &jit->dump);
         if (damage)
             trail_note(&jit->trail, TRAIL_DAMAGE, jit->place, damage);
         break;
@@ -171,6 +176,9 @@ const struct jit_table *jit_code_table(struct jit_code *jit)
         find_map(jit, live_root);
         if (jit->place)
             read_map(jit);
+        char *store_name = format_string("jit/perf-%u.map", jit->pid);
+        use_if_it_named(jit, 0, store_name, &jit->map);
+        free(store_name);
         if (jit->dump_path)
             read_dump(jit, live_root);
         if (jit->table.lost_history)

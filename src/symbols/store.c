@@ -1,11 +1,13 @@
 #include "symbols/store.h"
 
-#include "base/output_file.h"
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
 
 char *store_path_of(const char *input)
 {
@@ -67,17 +69,43 @@ bool store_begin(const char *input, uint64_t fingerprint, struct error *error)
     return begun;
 }
 
+// Closes `parent`. Follows no link, for root may be writing into a folder of someone else's.
+static int enter(int parent, const char *name)
+{
+    bool exists = mkdirat(parent, name, 0700) == 0 || errno == EEXIST;
+    int folder = exists ? openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1, cause = errno;
+    if (parent >= 0)
+        close(parent);
+    errno = cause;
+    return folder;
+}
+
+static bool write_in(int folder, const char *name, struct bytes content)
+{
+    char *staging = format_string(".%d.tmp", gettid());
+    unlinkat(folder, staging, 0);
+    int file = openat(folder, staging, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool written = file >= 0 && write_all(file, content.data, content.size);
+    written = file >= 0 && close(file) == 0 && written && renameat(folder, staging, folder, name) == 0;
+    int cause = errno;
+    unlinkat(folder, staging, 0);
+    free(staging);
+    errno = cause;
+    return written;
+}
+
 bool store_add(const char *store, const char *name, struct bytes content, struct error *error)
 {
-    char *path = format_string("%s/%s", store, name), *directory = directory_name(path);
-    struct output_file output;
-    bool added = create_directories(directory) || fail(error, "%s: cannot create it: %s", directory, strerror(errno));
-    added = added && output_open_plain(&output, path, error);
-    if (added) {
-        fwrite(content.data ? content.data : (const uint8_t *)"", 1, content.size, output.stream);
-        added = output_commit(&output, error);
-    }
-    free(directory);
+    char *path = copy_string(name), *rest = path;
+    int folder = enter(AT_FDCWD, store);
+    while (folder >= 0 && strchr(rest, '/'))
+        folder = enter(folder, strsep(&rest, "/"));
+    bool added = folder >= 0 && write_in(folder, rest, content);
+    if (!added)
+        error_set(error, "%s/%s: cannot write it: %s", store, name,
+                  errno == ENOTDIR ? "a link or a file stands where its folder belongs. Remove that" : strerror(errno));
+    if (folder >= 0)
+        close(folder);
     free(path);
     return added;
 }

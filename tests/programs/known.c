@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 FRAME void heavy(void)
@@ -162,6 +163,26 @@ FRAME void leaves(void)
         frameless_leaf();
 }
 
+FRAME void coroutine(void)
+{
+    static char stack[1 << 16];
+    ucontext_t here, there;
+    getcontext(&there);
+    there.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    there.uc_link = &here;
+    makecontext(&there, split, 0);
+    swapcontext(&here, &there);
+}
+
+// As a stack that was overwritten would have it.
+FRAME void zero_return_address(void)
+{
+    void *volatile *slot = (void **)__builtin_frame_address(0) + 1, *kept = *slot;
+    *slot = NULL;
+    split();
+    *slot = kept;
+}
+
 int main(int count, char **arguments)
 {
     static const struct {
@@ -180,6 +201,8 @@ int main(int count, char **arguments)
         {"untouched_frame", untouched_frame},
         {"system_calls", system_calls},
         {"leaves", leaves},
+        {"coroutine", coroutine},
+        {"zero_return_address", zero_return_address},
     };
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
         if (count > 1 && strcmp(arguments[1], scenes[i].name) == 0)
