@@ -92,7 +92,7 @@ void read_feature(struct perf_header *header, uint64_t feature, struct cursor se
 {
     switch (feature) {
     case FEATURE_TRACING_DATA:
-        header->tracing_data = read_bytes(&section, cursor_left(&section));
+        tracepoints_read(&header->tracepoints, read_bytes(&section, cursor_left(&section)));
         break;
     case FEATURE_BUILD_ID:
         read_build_ids(header, &section);

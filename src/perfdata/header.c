@@ -140,8 +140,17 @@ void perf_header_absorb(struct perf_header *header, const struct record *record)
     }
 }
 
+const struct tracepoint *perf_header_tracepoint(const struct perf_header *header, uint32_t event)
+{
+    const struct perf_event *attribute = &header->events.items[event];
+    uint32_t found =
+        attribute->type == PERF_TYPE_TRACEPOINT ? table_find(&header->tracepoints.all, &attribute->config) : NONE;
+    return found == NONE ? NULL : &header->tracepoints.all.items[found];
+}
+
 void perf_header_free(struct perf_header *header)
 {
+    tracepoints_free(&header->tracepoints);
     vector_free(&header->events);
     table_free(&header->ids);
     table_free(&header->joins);

@@ -7,6 +7,7 @@
 #include "base/table.h"
 #include "base/vector.h"
 #include "perfdata/event.h"
+#include "perfdata/tracepoints.h"
 #include "perfdata/unwound.h"
 
 enum { MAX_EVENTS = 65535 };
@@ -44,7 +45,7 @@ struct perf_header {
     const char *host, *kernel_release, *architecture, *command;
     uint32_t lbr_depth;
     uint64_t wall_clock, wall_clock_reference; // one moment, in nanoseconds since 1970 and in the samples' clock
-    struct bytes tracing_data;
+    struct tracepoints tracepoints;
     TABLE(struct stored_join) joins;
 
     struct arena arena;
@@ -64,5 +65,8 @@ static inline uint32_t perf_header_event_of(const struct perf_header *header, ui
     uint32_t entry = table_find(&header->ids, &id);
     return entry == NONE ? NONE : header->ids.items[entry].event;
 }
+
+// NULL unless the event is a tracepoint whose format was recorded.
+const struct tracepoint *perf_header_tracepoint(const struct perf_header *header, uint32_t event);
 
 void perf_header_free(struct perf_header *header);

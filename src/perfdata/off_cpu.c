@@ -13,23 +13,6 @@ bool is_switch_event(const struct perf_event *event)
     return is_sched_switch(event) || (every_switch && perf_event_is_software(event, PERF_COUNT_SW_CONTEXT_SWITCHES));
 }
 
-// The tracing data holds the tracepoint's format as the kernel printed it. 0 if it is not there.
-static size_t find_next_tid_offset(struct bytes tracing_data)
-{
-    static const char *const landmarks[] = {"name: sched_switch\n", " next_pid;\toffset:"};
-    struct cursor text = cursor_over(tracing_data, false);
-    for (size_t i = 0; i < COUNT_OF(landmarks); i++) {
-        const uint8_t *found = memmem(text.next, cursor_left(&text), landmarks[i], strlen(landmarks[i]));
-        if (!found)
-            return 0;
-        text.next = found + strlen(landmarks[i]);
-    }
-    size_t offset = 0;
-    for (uint8_t digit; (digit = (uint8_t)(read_u8(&text) - '0')) < 10;)
-        offset = offset * 10 + digit;
-    return offset;
-}
-
 static void scan_sample(struct off_cpu *off_cpu, const struct perf_header *header, const struct record *record)
 {
     struct perf_sample sample;
@@ -39,15 +22,11 @@ static void scan_sample(struct off_cpu *off_cpu, const struct perf_header *heade
     if (cursor_left(&sample.callchain))
         vector_push(&off_cpu->events,
                     (struct switch_event){sample.time, record->position, sample.pid, sample.tid, SWITCH_SAMPLE, false});
-    if (!is_sched_switch(&header->events.items[sample.event]))
-        return;
-    if (!off_cpu->knows_layout)
-        off_cpu->next_tid_offset = find_next_tid_offset(header->tracing_data);
-    off_cpu->knows_layout = true;
-    cursor_skip(&sample.raw, off_cpu->next_tid_offset);
-    uint32_t next = read_u32(&sample.raw);
+    const struct tracepoint *tracepoint = perf_header_tracepoint(header, sample.event);
+    uint32_t next =
+        tracepoint ? (uint32_t)trace_field_number(tracepoint_field(tracepoint, "next_pid"), sample.raw, NONE) : NONE;
     // A thread's own events see it leave, but not who else is made to run it again.
-    if (sample.raw.failed || !off_cpu->next_tid_offset || header->follows_threads)
+    if (next == NONE || header->follows_threads)
         return;
     vector_push(&off_cpu->events,
                 (struct switch_event){sample.time, record->position, sample.pid, sample.tid, SWITCH_OUT, true});

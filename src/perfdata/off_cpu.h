@@ -23,9 +23,6 @@ struct switch_event {
 struct off_cpu {
     VECTOR(struct switch_event) events;
     bool has_switch_records;
-    // Where sched_switch has the thread that comes next, once that has been looked up.
-    bool knows_layout;
-    size_t next_tid_offset;
     VECTOR(struct absence) absences; // the result, by position
 };
 

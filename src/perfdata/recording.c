@@ -34,6 +34,14 @@ static void scan_counters(struct scan *scan, const struct record *record, struct
     }
 }
 
+static void cover_time(struct recording *recording, uint64_t time)
+{
+    if (time && time < INT64_MAX) { // perf --off-cpu makes up times near the end of all time
+        recording->first_time = MIN(recording->first_time, time);
+        recording->last_time = MAX(recording->last_time, time);
+    }
+}
+
 static void scan_sample(struct scan *scan, const struct record *record)
 {
     struct recording *recording = scan->recording;
@@ -47,10 +55,7 @@ static void scan_sample(struct scan *scan, const struct record *record)
         recording->fingerprint = sample.time;
     recording->kernel_sample_count += sample.mode == PERF_RECORD_MISC_KERNEL;
     scan->untimed_samples |= !(event->sample_type & PERF_SAMPLE_TIME);
-    if (sample.time && sample.time < INT64_MAX) { // perf --off-cpu makes up times near the end of all time
-        recording->first_time = MIN(recording->first_time, sample.time);
-        recording->last_time = MAX(recording->last_time, sample.time);
-    }
+    cover_time(recording, sample.time);
     if (event->sample_type & PERF_SAMPLE_READ)
         scan_counters(scan, record, &sample);
     else
@@ -93,7 +98,7 @@ static void scan_record(void *context, const struct record *record, struct bytes
         scan_deferred_chain(recording, record);
         break;
     case RECORD_HEADER_TRACING_DATA:
-        recording->header.tracing_data = payload;
+        tracepoints_read(&recording->header.tracepoints, payload);
         break;
     case RECORD_AUXTRACE:
         recording->has_aux_trace = true;
@@ -159,6 +164,9 @@ void recording_scan(struct recording *recording, const struct file *files, size_
 
     // perf repeats the buffers' losses per event when it ends.
     recording->lost_samples = MAX(scan.lost_in_buffers, scan.lost_by_events);
+    if (!recording->sample_count)
+        for_each (event, &recording->off_cpu.events)
+            cover_time(recording, event->time);
     recording->first_time = MIN(recording->first_time, recording->last_time);
     off_cpu_finish(&recording->off_cpu, &recording->tasks, recording->first_time,
                    MAX(recording->last_time, recording->ordered_by_time ? recording->tasks.last_time : 0));

@@ -1,0 +1,6 @@
+// `report --sched`.
+#pragma once
+
+#include "cli/command.h"
+
+int report_schedule(struct settings *settings);
