@@ -63,11 +63,6 @@ static bool take_weight(struct cursor *line, struct weight *weight)
     return true;
 }
 
-static bool is_comment(struct cursor line)
-{
-    return *line.next == '#' && (cursor_left(&line) == 1 || is_blank(line.next[1]));
-}
-
 // How many weights the lines end in, or 0 if they are not folded stacks.
 static unsigned count_columns(struct bytes text)
 {
@@ -107,7 +102,7 @@ static struct frame frame_named(struct profile *profile, struct worker *worker, 
         frame.inlined = mark[2] == 'i';
         *mark = 0;
     }
-    if (equal_strings(name, TRUNCATED_NAME) || equal_strings(name, "[no stack]"))
+    if (is_marker_name(name))
         frame.kind = FRAME_MARKER;
     frame.unnamed = equal_strings(name, "[unknown]") || (*name == '[' && (strstr(name, "+0x") || strstr(name, ".so")));
     finish_name(name, &worker->name);

@@ -2,6 +2,15 @@
 #pragma once
 
 #include "base/text.h"
+#include "profile/profile.h"
+
+#define NO_STACK_NAME "[no stack]"
+
+// The frames that our own outputs have in place of code.
+static inline bool is_marker_name(const char *name)
+{
+    return equal_strings(name, TRUNCATED_NAME) || equal_strings(name, NO_STACK_NAME);
+}
 
 // Replaces the contents of `result` with the name that the same function has when it is read from a binary.
 void finish_name(const char *name, text_buffer *result);

@@ -4,6 +4,11 @@
 #include "base/lines.h"
 #include "import/format.h"
 
+static inline bool is_comment(struct cursor line)
+{
+    return *line.next == '#' && (cursor_left(&line) == 1 || is_blank(line.next[1]));
+}
+
 struct part {
     struct profile profile;
     uint64_t unreadable_count;
