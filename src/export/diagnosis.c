@@ -1,6 +1,7 @@
 #include "export/diagnosis.h"
 
 #include "export/escape.h"
+#include "export/trace_diagnosis.h"
 #include "profile/findings.h"
 #include "profile/tally.h"
 
@@ -130,6 +131,7 @@ void write_diagnosis(FILE *stream, const struct profile *profile, const struct q
     fprintf(stream, "%s\n", summary.items);
     vector_free(&summary);
     write_shares(stream, profile, quality);
+    write_trace_diagnosis(stream, profile);
 
     fputs("\nModules, by the share of stacks that they are on\n", stream);
     struct module_row *rows = rank_modules(profile);
@@ -185,6 +187,7 @@ void write_diagnosis_json(FILE *stream, const struct profile *profile, const str
     fprintf(stream, "{\n  \"samples\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"throttled\": %" PRIu64, quality->all.count,
             profile->lost_samples, profile->throttles);
     write_member(stream, "command", profile_text(profile, profile->command));
+    write_trace_diagnosis_json(stream, profile);
     fprintf(stream,
             ",\n  \"stacks\": {\"complete\": %" PRIu64 ", \"joined\": %" PRIu64 ", \"truncated\": %" PRIu64
             ", \"broken\": %" PRIu64,

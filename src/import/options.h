@@ -35,6 +35,7 @@ struct load_options {
     bool schedule_only;    // of the timeline, and no samples at all
     const char *itrace;    // how to sample a hardware trace; NULL to follow it exactly
     uint64_t min_duration; // of the calls that the timeline keeps, in nanoseconds
+    bool calls;            // count and time those of a hardware trace
     bool leaves_truncated; // no joining
     bool diagnose;         // also find out what only the doctor shows
     bool collect;          // save the files used in INPUT.symbols

@@ -20,6 +20,7 @@ void profile_free(struct profile *profile)
     stack_tree_free(&profile->stacks);
     table_free(&profile->samples);
     timeline_free(&profile->timeline);
+    hardware_trace_free(&profile->trace);
     vector_free(&profile->notes);
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/string_table.h"
+#include "profile/hardware_trace.h"
 #include "profile/stack_tree.h"
 #include "profile/timeline.h"
 
@@ -81,6 +82,7 @@ enum stack_end {
     STACK_COPY_ENDED,    // truncated: the copy of the stack was too small
     STACK_COPY_STOPPED,  // truncated: the kernel stopped copying at a page that was not in memory
     STACK_TOO_DEEP,      // truncated: the kernel or the CPU keeps only so many frames
+    STACK_TRACE_BEGAN,   // truncated: a hardware trace began or resumed within these calls
     STACK_BROKEN_CHAIN,  // broken: code without frame pointers
     STACK_BROKEN_UNWIND, // broken: code without call frame information
     STACK_END_COUNT
@@ -135,6 +137,7 @@ struct profile {
     uint64_t duration;      // from the first sample to the last, in nanoseconds
     uint32_t stack_copy_size;
     uint64_t lost_samples, throttles;
+    struct hardware_trace trace;
     VECTOR(struct note) notes; // for the user, from whoever read or changed the profile
 };
 

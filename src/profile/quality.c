@@ -27,8 +27,8 @@ struct quality profile_quality(const struct profile *profile)
     }
     free(counts);
     quality.complete = quality.ends[STACK_COMPLETE] + quality.ends[STACK_JOINED];
-    quality.truncated =
-        quality.ends[STACK_COPY_ENDED] + quality.ends[STACK_COPY_STOPPED] + quality.ends[STACK_TOO_DEEP];
+    quality.truncated = quality.ends[STACK_COPY_ENDED] + quality.ends[STACK_COPY_STOPPED] +
+                        quality.ends[STACK_TOO_DEEP] + quality.ends[STACK_TRACE_BEGAN];
     quality.broken = quality.ends[STACK_BROKEN_CHAIN] + quality.ends[STACK_BROKEN_UNWIND];
     return quality;
 }
@@ -51,7 +51,8 @@ void add_quality_summary(text_buffer *text, const struct quality *quality)
 void add_profile_summary(text_buffer *text, const struct profile *profile, const struct quality *quality)
 {
     enum { EVENTS_NAMED = 3 };
-    text_format(text, "%s sample%s of ", with_commas(quality->all.count).text, plural(quality->all.count));
+    text_format(text, "%s %s%s of ", with_commas(quality->all.count).text,
+                profile->trace.is_exact ? "instruction" : "sample", plural(quality->all.count));
     size_t count = 0;
     uint32_t frequency = 0;
     for_each (event, &profile->events) {
@@ -65,7 +66,7 @@ void add_profile_summary(text_buffer *text, const struct profile *profile, const
         text_format(text, " and %zu more", count - EVENTS_NAMED);
     else if (count == 1 && frequency)
         text_format(text, " at %s Hz", with_commas(frequency).text);
-    if (!equal_strings(profile_text(profile, profile->unit), "samples")) {
+    if (!equal_strings(profile_text(profile, profile->unit), profile->trace.is_exact ? "instructions" : "samples")) {
         text_add(text, ", ");
         add_weight(text, profile, quality->all.weight);
         text_add(text, " in all");

@@ -15,6 +15,7 @@ enum {
     POINTER_FROM_ITSELF = 0x10,
     POINTER_FROM_HEADER = 0x30,
     POINTER_BASE = 0x70,
+    POINTER_ABSENT = 0xff,
 };
 
 struct entry {
@@ -67,14 +68,14 @@ static bool read_entry(const struct frame_index *index, struct cursor *section, 
 
 // Returns how the FDE's addresses are encoded.
 static uint8_t read_augmentation(const struct elf *elf, const char *letters, struct cursor data,
-                                 struct frame_description *description)
+                                 struct frame_description *description, uint8_t *handlers_encoding)
 {
     uint8_t encoding = POINTER_WORD;
     for (; *letters; letters++) {
         if (*letters == 'R')
             encoding = read_u8(&data);
         else if (*letters == 'L')
-            read_u8(&data);
+            *handlers_encoding = read_u8(&data);
         else if (*letters == 'P')
             read_pointer(elf, &data, read_u8(&data), 0);
         else if (*letters == 'S')
@@ -97,14 +98,20 @@ static bool read_description(const struct frame_index *index, struct entry entry
     description->data_alignment = read_sleb(&common.body);
     description->return_register = version == 1 ? read_u8(&common.body) : read_uleb(&common.body);
     bool has_data = *letters == 'z';
-    uint8_t encoding =
-        read_augmentation(elf, letters, read_part(&common.body, has_data ? read_uleb(&common.body) : 0), description);
+    uint8_t handlers_encoding = POINTER_ABSENT;
+    uint8_t encoding = read_augmentation(elf, letters, read_part(&common.body, has_data ? read_uleb(&common.body) : 0),
+                                         description, &handlers_encoding);
     description->initial_instructions = common.body;
 
     uint64_t place = index->section_address + (uint64_t)(entry.body.next - index->section.data);
     description->start = read_pointer(elf, &entry.body, encoding, place);
     description->end = description->start + read_pointer(elf, &entry.body, encoding & POINTER_FORMAT, 0);
-    cursor_skip(&entry.body, has_data ? read_uleb(&entry.body) : 0);
+    struct cursor data = read_part(&entry.body, has_data ? read_uleb(&entry.body) : 0);
+    if (handlers_encoding != POINTER_ABSENT && !data.failed) {
+        place = index->section_address + (uint64_t)(data.next - index->section.data);
+        uint64_t handlers = read_pointer(elf, &data, handlers_encoding, place);
+        description->handlers = handlers == place ? 0 : handlers;
+    }
     description->instructions = entry.body;
     return !common.body.failed && !entry.body.failed;
 }
@@ -200,6 +207,27 @@ bool frame_index_find(struct frame_index *index, struct elf *elf, enum frame_sec
         return false;
     }
     return address >= description->start && address < description->end;
+}
+
+uint64_t frame_landing_pad(const struct elf *elf, const struct frame_description *description, uint64_t address)
+{
+    if (!description->handlers)
+        return 0;
+    struct cursor table = cursor_over(elf_bytes_at(elf, description->handlers), elf->swap);
+    uint8_t encoding = read_u8(&table);
+    uint64_t base = encoding == POINTER_ABSENT ? description->start
+                                               : read_pointer(elf, &table, encoding, description->handlers + 1);
+    if (read_u8(&table) != POINTER_ABSENT)
+        read_uleb(&table); // where the types are
+    encoding = read_u8(&table);
+    for (struct cursor calls = read_part(&table, read_uleb(&table)); cursor_left(&calls);) {
+        uint64_t start = read_pointer(elf, &calls, encoding, 0), size = read_pointer(elf, &calls, encoding, 0);
+        uint64_t pad = read_pointer(elf, &calls, encoding, 0);
+        read_uleb(&calls); // the action
+        if (address - description->start - start < size)
+            return pad ? base + pad : 0;
+    }
+    return 0;
 }
 
 void frame_index_free(struct frame_index *index)

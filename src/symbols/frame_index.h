@@ -11,6 +11,7 @@ struct frame_description {
     struct cursor initial_instructions, instructions;
     uint64_t code_alignment, return_register;
     int64_t data_alignment;
+    uint64_t handlers; // the address of its table of exception handlers, or 0
     bool is_signal_frame;
 };
 
@@ -36,5 +37,8 @@ enum frame_section { EH_FRAME, DEBUG_FRAME };
 // Always pass the same file, which may be NULL, and section with one index.
 bool frame_index_find(struct frame_index *index, struct elf *elf, enum frame_section section, uint64_t address,
                       struct frame_description *description);
+
+// Where an exception that passes the call at `address` lands in this function, or 0.
+uint64_t frame_landing_pad(const struct elf *elf, const struct frame_description *description, uint64_t address);
 
 void frame_index_free(struct frame_index *index);

@@ -83,6 +83,7 @@ static void load_code(struct jit_table *table, struct cursor *record, uint64_t t
     uint32_t replaced = jit_table_find(table, latest_version(table), function.start);
     table->lost_history |= !time && replaced != NONE && strcmp(table->functions.items[replaced].name, name) != 0;
     function.name = arena_copy_string(&table->names, name);
+    function.code = bytes_slice((struct bytes){record->next, cursor_left(record)}, 0, function.size);
     add_function(table, time, function);
 }
 
@@ -94,7 +95,7 @@ static void move_code(struct jit_table *table, struct cursor *record, uint64_t t
         return;
     if (time)
         set_range(table, time, from, size, NONE);
-    add_function(table, time, (struct jit_function){to, size, table->functions.items[moved].name});
+    add_function(table, time, (struct jit_function){to, size, table->functions.items[moved].name, {0}});
 }
 
 const char *jit_table_add_dump(struct jit_table *table, struct bytes dump, bool monotonic)

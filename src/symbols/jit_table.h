@@ -8,6 +8,7 @@
 struct jit_function {
     uint64_t start, size;
     const char *name;
+    struct bytes code; // in the jitdump; empty for a map's function, and for one that has moved
 };
 
 // A zeroed one is empty.
