@@ -32,7 +32,7 @@ struct command {
 extern const struct command run_command, record_command, stat_command, flame_command, fold_command, report_command,
     doctor_command, collect_command;
 extern __attribute__((weak)) const struct command view_command, diff_command, convert_command, calls_command,
-    compat_command, push_command, labels_command;
+    compat_command, push_command, labels_command, expire_command;
 
 // `arguments` starts with the command's name. Returns the exit status.
 int execute_command(const struct command *command, int count, char **arguments);

@@ -9,7 +9,7 @@
 static const struct command *const commands[] = {&run_command,     &record_command, &stat_command,   &flame_command,
                                                  &view_command,    &fold_command,   &report_command, &diff_command,
                                                  &convert_command, &calls_command,  &doctor_command, &collect_command,
-                                                 &compat_command,  &push_command,   &labels_command};
+                                                 &compat_command,  &push_command,   &labels_command, &expire_command};
 
 _Noreturn static void die(const char *message)
 {
