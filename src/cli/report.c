@@ -1,5 +1,6 @@
 #include "cli/pipeline.h"
 #include "cli/read_options.h"
+#include "cli/schedule.h"
 #include "cli/values.h"
 
 #define BREAKDOWNS "function|module|line|thread|process"
@@ -14,6 +15,12 @@ static TAKE(take_by)
 static TAKE(take_tsv)
 {
     settings->report.format = FORMAT_TSV;
+    return true;
+}
+
+static TAKE(take_sched)
+{
+    settings->load.schedule_only = true;
     return true;
 }
 
@@ -35,6 +42,8 @@ static int run(struct settings *settings)
 {
     if (!settings->has_limit && settings->report.format == FORMAT_TABLE)
         settings->report.limit = ROWS_FOR_PEOPLE;
+    if (settings->load.schedule_only)
+        return report_schedule(settings);
     if (settings->labels.lines && settings->report.by == BY_FUNCTION)
         settings->report.by = BY_LINE;
     settings->load.lines = settings->report.by == BY_LINE;
@@ -45,6 +54,7 @@ static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
         {"by", 0, BREAKDOWNS, "what a row is (default: function)", take_by},
+        {"sched", 0, NULL, "for each thread or --by process: run time, wait time, longest wait, switches", take_sched},
         {"limit", 'n', "N", "rows to show; 0 for all (default: 40, or all with --tsv and --json)", take_limit},
         {"tsv", 0, NULL, "tab-separated: self, total, name, …", take_tsv},
         JSON_OPTION,
@@ -61,6 +71,7 @@ const struct command report_command = {
         "Lists the weight in each function itself (self) and together with all that it calls (total).\n" INPUT_HELP,
     .examples = "  perflame report\n"
                 "  perflame report --by line --focus '^parse'\n"
+                "  perflame report --sched\n"
                 "  perflame report -i daemon.data --symfs /mnt/image --tsv\n",
     .groups = {&own_options, READ_OPTIONS},
     .run = run,

@@ -53,14 +53,12 @@ static uint64_t sample_count(const struct profile *profile)
     return count;
 }
 
-bool import_profile(struct profile *profile, const char *path, const struct load_options *options, struct error *error)
+bool import_input(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
 {
     struct timeline *timeline = &profile->timeline;
     uint64_t samples = options->timeline ? sample_count(profile) : 0;
     size_t timed = timeline->samples.count + timeline->spans.count;
-    struct input input;
-    bool loaded = input_open(&input, path, error) && load(profile, &input, options, error);
-    input_close(&input);
+    bool loaded = load(profile, input, options, error);
     if (!loaded || !options->timeline)
         return loaded;
     profile->lacks_times |= timeline->samples.count + timeline->spans.count == timed && sample_count(profile) > samples;
@@ -68,6 +66,14 @@ bool import_profile(struct profile *profile, const char *path, const struct load
         timeline_free(timeline);
     timeline_sort(profile);
     return true;
+}
+
+bool import_profile(struct profile *profile, const char *path, const struct load_options *options, struct error *error)
+{
+    struct input input;
+    bool loaded = input_open(&input, path, error) && import_input(profile, &input, options, error);
+    input_close(&input);
+    return loaded;
 }
 
 bool import_set_unit(struct profile *profile, const struct input *input, const char *unit, struct error *error)

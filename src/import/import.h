@@ -1,7 +1,7 @@
 // Reading any input into a profile. The format is told from the content.
 #pragma once
 
-#include "base/error.h"
+#include "import/input.h"
 #include "import/options.h"
 #include "profile/profile.h"
 
@@ -10,3 +10,7 @@
 
 // Adds to what the profile has. Warnings and notices go into the profile's notes, also on failure.
 bool import_profile(struct profile *profile, const char *path, const struct load_options *options, struct error *error);
+
+// The same, for an input that the caller has opened and will close.
+bool import_input(struct profile *profile, struct input *input, const struct load_options *options,
+                  struct error *error);
