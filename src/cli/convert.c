@@ -1,8 +1,14 @@
 #include "base/gzip.h"
+#include "base/output_file.h"
 #include "cli/pipeline.h"
 #include "cli/read_options.h"
 #include "cli/values.h"
-#include "export/folded.h"
+#include "export/chrome.h"
+#include "export/firefox.h"
+#include "export/pprof.h"
+#include "export/speedscope.h"
+
+#include <unistd.h>
 
 // What a format holds beside stacks and weights, and so what the readers are asked for.
 enum { TIMES = 1, LINES = 2, ADDRESSES = 4 };
@@ -10,12 +16,29 @@ enum { TIMES = 1, LINES = 2, ADDRESSES = 4 };
 struct output_format {
     const char *name;
     unsigned holds;
-    void (*write)(FILE *stream, const struct profile *profile, struct label_options labels);
-    int (*run)(struct settings *settings); // in place of `write`, for what is not one stream
+    void (*write)(FILE *stream, const struct profile *profile, struct export_options options);
+    bool (*check)(const struct profile *profile, struct error *error); // before it is written; may be NULL
+    int (*run)(struct settings *settings);                             // in place of those, for what is not one stream
 };
 
+static bool check_gecko(const struct profile *profile, struct error *error)
+{
+    const struct amount *first = &profile->samples.items[0].amount;
+    bool are_equal = true;
+    for_each (sample, &profile->samples)
+        are_equal &= sample->amount.weight == first->weight / MAX(first->count, 1) * sample->amount.count;
+    if (!are_equal)
+        print_warning(
+            "the samples differ in weight, but in the Gecko format each counts once. --to firefox keeps weights");
+    return gecko_can_hold(profile, error);
+}
+
 static const struct output_format formats[] = {
-    {"folded", 0, write_folded, NULL},
+    {"firefox", TIMES | LINES, .write = write_firefox},
+    {"gecko", TIMES | LINES, .write = write_gecko, .check = check_gecko},
+    {"pprof", LINES | ADDRESSES, .write = write_pprof},
+    {"speedscope", TIMES | LINES, .write = write_speedscope},
+    {"chrome", TIMES, .write = write_chrome},
 };
 
 static const struct output_format *chosen;
@@ -37,14 +60,22 @@ static TAKE(take_min_duration)
     return parse_time(value, &settings->load.min_duration, error);
 }
 
-static void write_chosen(FILE *stream, const struct profile *profile, const struct quality *quality,
-                         const struct settings *settings)
+static bool deliver(const struct profile *profile, const struct quality *quality, const struct settings *settings,
+                    struct error *error)
 {
     (void)quality;
-    FILE *compressed = ends_with(settings->output, ".gz") ? gzip_open(stream) : NULL;
-    chosen->write(compressed ? compressed : stream, profile, settings->labels);
+    struct output_file output;
+    if ((chosen->check && !chosen->check(profile, error)) || !output_open(&output, settings->output, error))
+        return false;
+    if (!isatty(fileno(output.stream)))
+        report_progress(&settings->load.progress, "writing", 0, 0);
+    FILE *compressed = ends_with(settings->output, ".gz") ? gzip_open(output.stream, settings->load.jobs) : NULL;
+    chosen->write(compressed ? compressed : output.stream, profile,
+                  (struct export_options){settings->labels, settings->load.min_duration});
     if (compressed)
         fclose(compressed);
+    clear_progress();
+    return output_commit(&output, error);
 }
 
 static int run(struct settings *settings)
@@ -56,7 +87,11 @@ static int run(struct settings *settings)
     settings->load.timeline = chosen->holds & TIMES;
     settings->load.lines |= (chosen->holds & LINES) != 0;
     settings->load.addresses = chosen->holds & ADDRESSES;
-    return chosen->run ? chosen->run(settings) : run_pipeline(settings, (struct pipeline){.write = write_chosen});
+    if (chosen->run)
+        return chosen->run(settings);
+    if (chosen->write == write_pprof && equal_strings(settings->output, "-") && isatty(STDOUT_FILENO))
+        return usage_error(&convert_command, "pprof is not text, so give -o a file");
+    return run_pipeline(settings, (struct pipeline){.deliver = deliver, .names_output = isatty(STDERR_FILENO)});
 }
 
 static const struct option_group own_options = {
@@ -64,7 +99,8 @@ static const struct option_group own_options = {
     (const struct option_spec[]){
         {"to", 0, "FORMAT", "one of those above", take_format},
         {"output", 'o', "OUT", "where to write; gzipped if it ends in .gz; - for standard output", take_output},
-        {"min-duration", 0, "TIME", "of an Intel PT trace, leave out shorter calls: 10us", take_min_duration},
+        {"min-duration", 0, "TIME", "leave out Intel PT calls and chrome's slices that are shorter: 10us",
+         take_min_duration},
         {0},
     },
 };

@@ -1,0 +1,148 @@
+#include "cli/loopback.h"
+
+#include "base/library.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <microhttpd.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+enum { IDLE_SECONDS = 60 };
+
+struct loopback {
+    __typeof__(MHD_start_daemon) *start_daemon;
+    __typeof__(MHD_stop_daemon) *stop_daemon;
+    __typeof__(MHD_get_daemon_info) *get_daemon_info;
+    __typeof__(MHD_lookup_connection_value) *lookup_value;
+    __typeof__(MHD_create_response_from_fd64) *response_from_file;
+    __typeof__(MHD_create_response_from_buffer) *response_from_buffer;
+    __typeof__(MHD_add_response_header) *add_header;
+    __typeof__(MHD_queue_response) *queue_response;
+    __typeof__(MHD_destroy_response) *destroy_response;
+    struct MHD_Daemon *daemon;
+    int descriptor;
+    uint64_t size;
+    const char *origin;
+    char path[64];
+    char *address;
+};
+
+// In a time that does not tell how much of it was right.
+static bool is_secret_path(const struct loopback *server, const char *path)
+{
+    size_t length = strlen(server->path);
+    unsigned difference = strlen(path) != length;
+    for (size_t i = 0; i < length && path[i]; i++)
+        difference |= (unsigned char)(path[i] ^ server->path[i]);
+    return !difference;
+}
+
+// Any other name is a web site's that has been pointed here. Any port will do, as ssh may forward ours.
+static bool is_own_host(const char *host)
+{
+    size_t length = strcspn(host, ":");
+    return length == strlen("127.0.0.1") && (starts_with(host, "127.0.0.1") || starts_with(host, "localhost"));
+}
+
+static unsigned judge(const struct loopback *server, struct MHD_Connection *connection, const char *path,
+                      const char *method)
+{
+    const char *origin = server->lookup_value(connection, MHD_HEADER_KIND, "Origin"),
+               *host = server->lookup_value(connection, MHD_HEADER_KIND, "Host");
+    if (!is_secret_path(server, path))
+        return MHD_HTTP_NOT_FOUND;
+    if ((origin && !equal_strings(origin, server->origin)) || (host && !is_own_host(host)))
+        return MHD_HTTP_FORBIDDEN;
+    if (equal_strings(method, "OPTIONS"))
+        return MHD_HTTP_NO_CONTENT;
+    return equal_strings(method, "GET") || equal_strings(method, "HEAD") ? MHD_HTTP_OK : MHD_HTTP_METHOD_NOT_ALLOWED;
+}
+
+// NOLINTBEGIN(readability-non-const-parameter): the type is the library's
+static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path, const char *method,
+                              const char *version, const char *upload, size_t *upload_size, void **request)
+// NOLINTEND(readability-non-const-parameter)
+{
+    (void)version, (void)upload, (void)upload_size, (void)request;
+    const struct loopback *server = context;
+    unsigned status = judge(server, connection, path, method);
+    struct MHD_Response *response =
+        status == MHD_HTTP_OK ? server->response_from_file(server->size, fcntl(server->descriptor, F_DUPFD_CLOEXEC, 0))
+                              : server->response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
+    if (!response)
+        return MHD_NO;
+    const char *const headers[][2] = {
+        {"Access-Control-Allow-Origin", server->origin},
+        {"Access-Control-Allow-Private-Network", "true"}, // Chrome asks before a public page may reach loopback
+        {"Content-Type", "application/json"},
+        {"X-Content-Type-Options", "nosniff"},
+        {"Cache-Control", "no-store"},
+    };
+    for (size_t i = 0; i < COUNT_OF(headers) && status < MHD_HTTP_BAD_REQUEST; i++)
+        server->add_header(response, headers[i][0], headers[i][1]);
+    enum MHD_Result result = server->queue_response(connection, status, response);
+    server->destroy_response(response);
+    return result;
+}
+
+static bool start(struct loopback *server, struct error *error)
+{
+    const struct library_function functions[] = {
+        {"MHD_start_daemon", &server->start_daemon},
+        {"MHD_stop_daemon", &server->stop_daemon},
+        {"MHD_get_daemon_info", &server->get_daemon_info},
+        {"MHD_lookup_connection_value", &server->lookup_value},
+        {"MHD_create_response_from_fd64", &server->response_from_file},
+        {"MHD_create_response_from_buffer", &server->response_from_buffer},
+        {"MHD_add_response_header", &server->add_header},
+        {"MHD_queue_response", &server->queue_response},
+        {"MHD_destroy_response", &server->destroy_response},
+    };
+    if (!load_library("libmicrohttpd.so.12", functions, COUNT_OF(functions)))
+        return fail(error, "libmicrohttpd.so.12 cannot be loaded. Install libmicrohttpd12, or write a file for the "
+                           "profiler with `perflame convert --to firefox`");
+    uint64_t secret[2];
+    struct stat status;
+    struct sockaddr_in place = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    if (getrandom(secret, sizeof secret, 0) == sizeof secret && fstat(server->descriptor, &status) == 0) {
+        snprintf(server->path, sizeof server->path, "/%016" PRIx64 "%016" PRIx64 "/profile.json", secret[0], secret[1]);
+        server->size = (uint64_t)status.st_size;
+        server->daemon =
+            server->start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, answer, server, MHD_OPTION_SOCK_ADDR,
+                                 &place, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+    }
+    if (!server->daemon)
+        return fail(error, "cannot listen on 127.0.0.1: %s. Use `perflame convert --to firefox`", strerror(errno));
+    server->address =
+        format_string("http://127.0.0.1:%u%s", server->get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port,
+                      server->path);
+    return true;
+}
+
+struct loopback *loopback_start(int descriptor, const char *origin, struct error *error)
+{
+    struct loopback *server = allocate(1, sizeof *server);
+    server->descriptor = descriptor;
+    server->origin = origin;
+    if (start(server, error))
+        return server;
+    free(server);
+    return NULL;
+}
+
+const char *loopback_address(const struct loopback *server)
+{
+    return server->address;
+}
+
+void loopback_stop(struct loopback *server)
+{
+    server->stop_daemon(server->daemon);
+    free(server->address);
+    free(server);
+}

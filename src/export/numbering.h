@@ -1,0 +1,27 @@
+// Numbering things 0, 1, 2… in the order in which an output first uses them. That leaves out what is not used, and
+// makes the output independent of the profile's own numbers.
+#pragma once
+
+#include "profile/stack_tree.h"
+
+struct numbering {
+    uint32_t *numbers;  // by item, or NONE
+    index_vector items; // by number
+};
+
+// For items below `count`.
+void numbering_init(struct numbering *numbering, size_t count);
+void numbering_reset(struct numbering *numbering);
+void numbering_free(struct numbering *numbering);
+
+static inline uint32_t number_of(struct numbering *numbering, uint32_t item)
+{
+    if (numbering->numbers[item] == NONE) {
+        numbering->numbers[item] = (uint32_t)numbering->items.count;
+        vector_push(&numbering->items, item);
+    }
+    return numbering->numbers[item];
+}
+
+// Numbers its callers first. The empty stack is NONE.
+uint32_t number_stack(struct numbering *numbering, const struct stack_tree *tree, uint32_t stack);
