@@ -3,6 +3,27 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#ifdef PERFLAME_STATIC
+
+// A static program's dlopen() works only beside the very C library that it was linked with.
+bool can_load_libraries(void)
+{
+    return false;
+}
+
+bool load_library(const char *soname, const struct library_function *functions, size_t count)
+{
+    (void)soname, (void)functions, (void)count;
+    return false;
+}
+
+#else
+
+bool can_load_libraries(void)
+{
+    return true;
+}
+
 bool load_library(const char *soname, const struct library_function *functions, size_t count)
 {
     void *library = dlopen(soname, RTLD_LAZY | RTLD_LOCAL);
@@ -14,3 +35,5 @@ bool load_library(const char *soname, const struct library_function *functions, 
     }
     return library != NULL;
 }
+
+#endif

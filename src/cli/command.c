@@ -26,7 +26,7 @@ static void print_option(const struct option_spec *option)
     printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
 }
 
-static void print_help(const struct command *command)
+void print_help(const struct command *command)
 {
     printf("Usage: perflame %s [OPTION…] %s\n\n%s\n\nExamples:\n%s", command->name, command->operands, command->details,
            command->examples);
@@ -47,15 +47,13 @@ static void build_parser(struct parser *parser, const struct command *command)
 {
     // + stops at the first operand and - takes them in order; : tells a missing value apart.
     text_add(&parser->letters, command->takes_command ? "+:h" : "-:h");
-    for (size_t i = 0; i < MAX_OPTION_GROUPS && command->groups[i]; i++) {
-        for (const struct option_spec *spec = command->groups[i]->options; spec->name; spec++) {
-            int code = FIRST_LONG_OPTION + (int)parser->specs.count;
-            vector_push(&parser->specs, spec);
-            vector_push(&parser->long_options,
-                        (struct option){spec->name, spec->argument ? required_argument : no_argument, NULL, code});
-            if (spec->letter)
-                text_format(&parser->letters, "%c%s", spec->letter, spec->argument ? ":" : "");
-        }
+    for_each_option (spec, command) {
+        int code = FIRST_LONG_OPTION + (int)parser->specs.count;
+        vector_push(&parser->specs, spec);
+        vector_push(&parser->long_options,
+                    (struct option){spec->name, spec->argument ? required_argument : no_argument, NULL, code});
+        if (spec->letter)
+            text_format(&parser->letters, "%c%s", spec->letter, spec->argument ? ":" : "");
     }
     vector_push(&parser->long_options, (struct option){"help", no_argument, NULL, 'h'});
     vector_push(&parser->long_options, (struct option){0});

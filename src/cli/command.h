@@ -30,9 +30,26 @@ struct command {
 };
 
 extern const struct command run_command, record_command, stat_command, flame_command, fold_command, report_command,
-    doctor_command, collect_command;
+    doctor_command, collect_command, help_command;
 extern __attribute__((weak)) const struct command view_command, diff_command, convert_command, calls_command,
     compat_command, push_command, labels_command, expire_command;
+
+// Visits the options of all its groups.
+#define for_each_option(option, command)                                                                               \
+    for (size_t group = 0; group < MAX_OPTION_GROUPS && (command)->groups[group]; group++)                             \
+        for (const struct option_spec *option = (command)->groups[group]->options; option->name; option++)
+
+struct command_list {
+    const struct command *const *items;
+    size_t count;
+};
+
+struct command_list all_commands(void);
+const struct command *find_command(const char *name); // or NULL
+
+extern const char overview_examples[];
+void print_overview(FILE *stream);
+void print_help(const struct command *command);
 
 // `arguments` starts with the command's name. Returns the exit status.
 int execute_command(const struct command *command, int count, char **arguments);
