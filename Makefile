@@ -3,7 +3,7 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all deps demo test lint bench clean
+.PHONY: all deps demo test lint bench fuzz clean
 
 all:
 	@scripts/deps check build
@@ -32,6 +32,14 @@ bench:
 	@scripts/deps install build bench
 	@$(MAKE) all
 	@PERFLAME_BUILD=$(BUILD) PATH="$$PATH:$$PWD/build/tools/bin" python3 bench/bench.py $(BENCH)
+
+# SECONDS for each of the PARSERS, or for all of them.
+SECONDS ?= 600
+fuzz:
+	@scripts/deps install build test fuzz
+	@$(MAKE) all BUILD=build/fuzz TARGETS="fuzzer test_programs" \
+	    CMAKE_FLAGS="-DCMAKE_C_COMPILER=clang -DPERFLAME_SANITIZE=ON -DPERFLAME_FUZZ=ON"
+	@scripts/fuzz build/fuzz $(SECONDS) $(PARSERS)
 
 clean:
 	rm -rf build

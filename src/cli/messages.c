@@ -96,6 +96,9 @@ void print_notes(struct profile *profile)
     enum { MOST_WARNINGS = 10 };
     size_t warnings = 0;
     for_each (note, &profile->notes) {
+        if (note->told)
+            continue;
+        note->told = true;
         if (note->level == NOTE_NOTICE)
             print_notice("%s", profile_text(profile, note->text));
         else if (warnings++ < MOST_WARNINGS)
@@ -103,5 +106,4 @@ void print_notes(struct profile *profile)
     }
     if (warnings > MOST_WARNINGS)
         print_warning("%zu more like these; `perflame doctor INPUT --json` has all modules", warnings - MOST_WARNINGS);
-    profile->notes.count = 0;
 }

@@ -15,7 +15,7 @@ int print_error(const char *format, ...) PRINTF_LIKE(1, 2);
 void print_warning(const char *format, ...) PRINTF_LIKE(1, 2);
 void print_notice(const char *format, ...) PRINTF_LIKE(1, 2);
 
-// Prints the notes and forgets them.
+// Prints the notes that it has not printed before.
 void print_notes(struct profile *profile);
 
 // Shows on a terminal, once a second has passed.

@@ -30,7 +30,7 @@ void profile_note(struct profile *profile, enum note_level level, const char *fo
     va_start(arguments, format);
     char *text = format_string_list(format, arguments);
     va_end(arguments);
-    struct note note = {level, profile_string(profile, text)};
+    struct note note = {.level = level, .text = profile_string(profile, text)};
     free(text);
     for_each (known, &profile->notes)
         if (known->text == note.text)

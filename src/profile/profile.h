@@ -119,6 +119,7 @@ enum note_level { NOTE_NOTICE, NOTE_WARNING };
 struct note {
     enum note_level level;
     uint32_t text;
+    bool told; // to the user
 };
 
 struct profile {

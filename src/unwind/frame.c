@@ -17,6 +17,7 @@ bool unwind_begin(struct unwind_state *state, const struct architecture *archite
     state->architecture = architecture;
     state->known = 0;
     state->is_exact = true;
+    state->ran_off_copy = false;
     state->stack = stack;
     uint64_t width_mask = architecture->word_size == 8 ? UINT64_MAX : UINT32_MAX, unused;
     for (; mask; mask &= mask - 1) {

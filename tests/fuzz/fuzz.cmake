@@ -1,0 +1,5 @@
+if(PERFLAME_FUZZ)
+  add_executable(fuzzer ${CMAKE_CURRENT_LIST_DIR}/harness.c)
+  target_link_libraries(fuzzer PRIVATE perflame_core)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()

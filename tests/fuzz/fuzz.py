@@ -1,0 +1,40 @@
+"""Runs libFuzzer on each parser in turn. What it finds stays in BUILD/fuzz/PARSER/findings.
+
+Usage: fuzz.py BUILD SECONDS [PARSER…]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from seeds import PARSERS
+
+
+def fuzz(build, seconds, name, work):
+    folder = build / "fuzz" / name
+    for part in ("corpus", "findings"):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+    target = PARSERS[name](work)
+    for number, seed in enumerate(target.seeds):
+        (folder / "corpus" / f"seed-{number}").write_bytes(seed)
+    limits = [f"-max_total_time={seconds}", "-timeout=20", "-rss_limit_mb=2048", "-malloc_limit_mb=1024"]
+    command = [build / "fuzzer", *limits, "-artifact_prefix=findings/", "-print_final_stats=1", "corpus"]
+    places = {"FUZZED_FILE": target.file, "FUZZED_INPUT": target.input}
+    with open(folder / "log", "w") as log:
+        done = subprocess.run(command, cwd=folder, env={"PATH": os.environ["PATH"], **places}, stderr=log)
+    lines = (folder / "log").read_text(errors="replace").splitlines()
+    summary = next((line for line in reversed(lines) if line.startswith(("SUMMARY", "Done"))), "no summary")
+    print(f"{name}: {summary}{f'. See {folder}/log' if done.returncode else ''}", flush=True)
+    return done.returncode == 0
+
+
+def fuzz_in_memory(name):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as work:
+        return fuzz(Path(sys.argv[1]).resolve(), sys.argv[2], name, Path(work))
+
+
+if __name__ == "__main__":
+    results = [fuzz_in_memory(name) for name in sys.argv[3:] or PARSERS]
+    sys.exit(0 if all(results) else 1)

@@ -1,0 +1,136 @@
+"""For each parser, small valid files to start from, and the input through which perflame comes to read them."""
+
+import gzip
+import platform
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+from support import synthetic
+from support.binaries import code_segment
+from support.synthetic import BASE, JIT, Event, Recording
+from support.tools import BARE, PERFLAME, PROGRAMS, perflame, tool
+
+STACK_TOP = 0x7FFC_0000_0000
+# bp, sp and ip.
+UNWOUND = Event(fields=synthetic.USUAL | synthetic.REGISTERS | synthetic.STACK, registers=0b111000000)
+
+
+@dataclass
+class Target:
+    seeds: list[bytes]
+    file: Path
+    input: Path
+
+
+def as_input(folder, seeds):
+    return Target(seeds, folder / "input", folder / "input")
+
+
+def made_up_recording(order):
+    group = Event("cycles", 0, 0, synthetic.USUAL | synthetic.READ | synthetic.RAW | synthetic.ADDR, read_format=12)
+    branches = Event("branches", 0, 4, synthetic.USUAL | synthetic.BRANCHES, branch_type=1 << 11)
+    recording = Recording(Event(), UNWOUND, group, branches, order=order)
+    recording.map_kernel(2**64 - 2**31, 1 << 20, "[kernel.kallsyms]_text", 2**64 - 2**31)
+    recording.name(1, "app", exec=True)
+    recording.map(1, BASE, 4096, "/absent", build_id="ab" * 20)
+    recording.map(1, JIT, 4096, "//anon")
+    recording.fork(2, 1)
+    recording.sample(1, [BASE + 8, JIT + 8], kernel=[2**64 - 2**31 + 8])
+    copy = recording.words([STACK_TOP + 16, BASE + 9, 0, BASE + 17])
+    recording.sample(2, [JIT], event=1, registers=[STACK_TOP, STACK_TOP, JIT], copy=copy)
+    recording.sample(1, [BASE], event=2, counters=[2, 5, 3, 7, 1])
+    recording.sample(1, [BASE], event=3, branches=[(BASE + 1, BASE + 2)])
+    return recording.to_bytes()
+
+
+def small_recording(folder, *command):
+    """With its paths and its kernel spoilt, for reading this machine's would take most of the time."""
+    tool(*command, "-o", "small.data", "--", "/bin/sh", "-c", "sleep 0.01", cwd=folder, env=BARE)
+    content = (folder / "small.data").read_bytes().replace(b"/usr/", b"/non/")
+    for line in tool("perf", "buildid-list", "-k", "-i", "small.data", cwd=folder, env=BARE).split():
+        content = content.replace(bytes.fromhex(line), bytes(reversed(bytes.fromhex(line))))
+    return content.replace(platform.release().encode(), platform.release().encode()[::-1])
+
+
+def perf_data(folder):
+    seeds = [made_up_recording("<"), made_up_recording(">")]
+    seeds.append(gzip.compress(seeds[0]))
+    for options in (["--off-cpu"], ["--sched"], ["-z", "-g"]):
+        seeds.append(small_recording(folder, PERFLAME, "record", "-e", "cpu-clock:u", *options))
+    seeds.append(small_recording(folder, "perf", "record", "-N", "-e", "cpu-clock:u", "--call-graph", "dwarf,64"))
+    return as_input(folder, [seed for seed in seeds if len(seed) < 100_000])
+
+
+def binaries(folder, variants):
+    """The recording has a sample at every twelfth byte of the first one's code, and finds it in its symbols folder."""
+    seeds = []
+    for compiler, *flags in reversed(variants):
+        layout = ["-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16"]
+        tool(compiler, "-O2", *layout, *flags, PROGRAMS / "tiny.cc", "-o", folder / "tiny", cwd=folder)
+        seeds.append((folder / "tiny").read_bytes())
+    recording = Recording(UNWOUND)
+    recording.map_binary(1, folder / "tiny")
+    _, start, size = code_segment(folder / "tiny")
+    for address in range(BASE + start + size // 3, BASE + start + size, 12):
+        copy = recording.words([STACK_TOP + 32, address + 5, address - 7, address + 40] * 6)
+        recording.sample(1, [address], registers=[STACK_TOP + 16, STACK_TOP, address], copy=copy)
+    perflame("collect", recording.save(folder), "--symfs", "/")
+    (folder / "tiny").unlink()
+    return Target(seeds, next(folder.glob("perf.data.symbols/*/*/binary")), folder / "perf.data")
+
+
+def elf(folder):
+    return binaries(
+        folder, [["g++"], ["g++", "-s"], ["g++", "-g", "-gz"], ["clang++", "-fcf-protection", "-Wl,-z,now"]]
+    )
+
+
+def dwarf(folder):
+    versions = [[compiler, f"-gdwarf-{version}"] for compiler in ("g++", "clang++") for version in (5, 4, 2)]
+    return binaries(folder, [*versions, ["g++", "-g", "-gdwarf64"], ["g++", "-g", "-gsplit-dwarf"]])
+
+
+def cfi(folder):
+    debug_frame = ["g++", "-g1", "-fno-exceptions", "-fno-asynchronous-unwind-tables"]
+    return binaries(folder, [["g++", "-s"], ["g++", "-s", "-Wl,--no-eh-frame-hdr"], debug_frame])
+
+
+def jit_recording(folder, name, seeds):
+    recording = Recording()
+    recording.map(1, JIT, 1 << 20, "//anon")
+    recording.map(1, BASE, 4096, "/absent/jit-1.dump")
+    recording.map_kernel(2**64 - 2**31, 1 << 20, "[kernel.kallsyms]_text", 2**64 - 2**31)
+    recording.map_kernel(2**64 - 2**30, 1 << 20, "[module]")
+    for offset in range(0, 256, 16):
+        recording.sample(1, [JIT + offset], kernel=[2**64 - 2**31 + offset, 2**64 - 2**30 + offset])
+    (folder / "perf.data.symbols/jit").mkdir(parents=True, exist_ok=True)
+    return Target(seeds, folder / "perf.data.symbols" / name, recording.save(folder))
+
+
+def maps(folder):
+    names = ["JS:*add a.js:1", "wasm[0]::function[1]::_ZN4core3fmt5write17h0123456789abcdefE", "py::f:a.py"]
+    names += ["wasm[0]::function[2]::_RINvCs1234_3app3runTmyEEB2_", "_ZNSt6vectorIiE4sizeEv"]
+    text = "".join(f"{JIT + 32 * number:x} 0x20 {name}\r\n" for number, name in enumerate(names))
+    return jit_recording(folder, "jit/perf-1.map", [text.encode(), b"\xef\xbb\xbf# comment\n" + text.encode()])
+
+
+def kallsyms(folder):
+    lines = ["ffffffff80000000 T _text", "ffffffff80000040 t one", "ffffffff80100000 T _etext"]
+    return jit_recording(folder, "kallsyms", ["\n".join([*lines, "ffffffffc0000000 t two\t[module]"]).encode()])
+
+
+def jitdump(folder):
+    def dump(order):
+        def record(kind, time, body):
+            return struct.pack(order + "IIQ", kind, 16 + len(body), time) + body
+
+        head = struct.pack(order + "6I2Q", 0x4A695444, 1, 40, 62, 0, 1, 0, 0)
+        load = struct.pack(order + "2I4Q", 1, 1, JIT, JIT, 32, 0) + b"early\0" + bytes(32)
+        move = struct.pack(order + "2I5Q", 1, 1, JIT + 64, JIT, JIT + 64, 32, 0)
+        return head + record(0, 1, load) + record(1, 2, move) + record(0, 3, load) + record(3, 4, b"")
+
+    return jit_recording(folder, "jit/jit-1.dump", [dump("<"), dump(">")])
+
+
+PARSERS = {make.__name__: make for make in (perf_data, elf, dwarf, cfi, maps, kallsyms, jitdump)}
