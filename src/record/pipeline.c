@@ -7,8 +7,11 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-// A callchain must fit in a record. Joins are settled whenever there are this many links, which keeps memory flat.
-enum { MOST_FRAMES = 7000, MOST_LINKS = 1 << 18 };
+// A callchain must fit in a record.
+enum { MOST_FRAMES = 7000 };
+
+// Joins are settled whenever there are this many links, which keeps memory flat; sooner if no stack waits for one.
+enum { MOST_LINKS = 1 << 18, MOST_IDLE_LINKS = 1 << 15 };
 
 static void describe_machine(struct record_pipeline *pipeline, const struct record_options *options)
 {
@@ -96,6 +99,7 @@ static void settle_joins(struct record_pipeline *pipeline)
                       sizeof(struct stored_join));
     }
     pipeline->links_settled += (uint32_t)pipeline->links.links.count;
+    pipeline->has_cut_stacks = false;
     links_free(&pipeline->links);
 }
 
@@ -119,7 +123,8 @@ static void put_user_chain(struct record_pipeline *pipeline, const struct perf_s
         put_u64(out, cut_mark(reason, link == NONE || !fits ? NONE : pipeline->links_settled + link));
     if (link != NONE)
         live_stacks_witness(&pipeline->live_stacks, walker, &pipeline->links, sample, link);
-    if (pipeline->links.links.count >= MOST_LINKS)
+    pipeline->has_cut_stacks |= link != NONE;
+    if (pipeline->links.links.count >= (pipeline->has_cut_stacks ? MOST_LINKS : MOST_IDLE_LINKS))
         settle_joins(pipeline);
 }
 

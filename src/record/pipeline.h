@@ -19,6 +19,7 @@ struct record_pipeline {
     struct live_stacks live_stacks;
     struct links links;
     uint32_t links_settled; // how many came before these
+    bool has_cut_stacks;    // among those that the links have seen
 };
 
 // `events` have the attributes that the kernel was given. The pipeline must not move.

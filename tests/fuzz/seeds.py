@@ -9,7 +9,7 @@ from pathlib import Path
 from support import synthetic
 from support.binaries import code_segment
 from support.synthetic import BASE, JIT, Event, Recording
-from support.tools import BARE, PERFLAME, PROGRAMS, perflame, tool
+from support.tools import BARE, PERFLAME, PROGRAMS, doctor, perflame, tool
 
 STACK_TOP = 0x7FFC_0000_0000
 # bp, sp and ip.
@@ -46,10 +46,11 @@ def made_up_recording(order):
 
 def small_recording(folder, *command):
     """With its paths and its kernel spoilt, for reading this machine's would take most of the time."""
-    tool(*command, "-o", "small.data", "--", "/bin/sh", "-c", "sleep 0.01", cwd=folder, env=BARE)
+    tool(*command, "-o", "small.data", "--", "/bin/sh", "-c", "sleep 0.01; : $(seq 3000)", cwd=folder, env=BARE)
     content = (folder / "small.data").read_bytes().replace(b"/usr/", b"/non/")
-    for line in tool("perf", "buildid-list", "-k", "-i", "small.data", cwd=folder, env=BARE).split():
-        content = content.replace(bytes.fromhex(line), bytes(reversed(bytes.fromhex(line))))
+    modules = doctor(folder / "small.data", "--event", "all")["modules"]
+    for build_id in (bytes.fromhex(module["build_id"] or "") for module in modules):
+        content = content.replace(build_id, build_id[::-1])
     return content.replace(platform.release().encode(), platform.release().encode()[::-1])
 
 
