@@ -3,56 +3,22 @@
 #include "cli/pipeline.h"
 #include "cli/read_options.h"
 #include "cli/values.h"
-#include "export/chrome.h"
-#include "export/firefox.h"
-#include "export/pprof.h"
-#include "export/speedscope.h"
+#include "export/formats.h"
 
 #include <unistd.h>
-
-// What a format holds beside stacks and weights, and so what the readers are asked for.
-enum { TIMES = 1, LINES = 2, ADDRESSES = 4 };
-
-struct output_format {
-    const char *name;
-    unsigned holds;
-    void (*write)(FILE *stream, const struct profile *profile, struct export_options options);
-    bool (*check)(const struct profile *profile, struct error *error); // before it is written; may be NULL
-    int (*run)(struct settings *settings);                             // in place of those, for what is not one stream
-};
-
-static bool check_gecko(const struct profile *profile, struct error *error)
-{
-    const struct amount *first = &profile->samples.items[0].amount;
-    bool are_equal = true;
-    for_each (sample, &profile->samples)
-        are_equal &= sample->amount.weight == first->weight / MAX(first->count, 1) * sample->amount.count;
-    if (!are_equal)
-        print_warning(
-            "the samples differ in weight, but in the Gecko format each counts once. --to firefox keeps weights");
-    return gecko_can_hold(profile, error);
-}
-
-static const struct output_format formats[] = {
-    {"firefox", TIMES | LINES, .write = write_firefox},
-    {"gecko", TIMES | LINES, .write = write_gecko, .check = check_gecko},
-    {"pprof", LINES | ADDRESSES, .write = write_pprof},
-    {"speedscope", TIMES | LINES, .write = write_speedscope},
-    {"chrome", TIMES, .write = write_chrome},
-};
 
 static const struct output_format *chosen;
 
 static TAKE(take_format)
 {
+    if ((chosen = find_output_format(value)))
+        return true;
     text_buffer names = {0};
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        text_format(&names, "%s%s", i ? "|" : "", formats[i].name);
-    unsigned choice;
-    bool known = parse_choice(value, names.items, &choice, error);
-    chosen = known ? &formats[choice] : NULL;
+    for (const struct output_format *format = output_formats; format->name; format++)
+        text_format(&names, "%s%s", names.count ? ", " : "", format->name);
+    error_set(error, "'%s' is not one of %s", value, names.items);
     vector_free(&names);
-    return known;
+    return false;
 }
 
 static TAKE(take_min_duration)
@@ -60,13 +26,25 @@ static TAKE(take_min_duration)
     return parse_time(value, &settings->load.min_duration, error);
 }
 
+static bool samples_weigh_alike(const struct profile *profile)
+{
+    struct amount first = profile->samples.items[0].amount;
+    for_each (sample, &profile->samples)
+        if (sample->amount.weight != first.weight / MAX(first.count, 1) * sample->amount.count)
+            return false;
+    return true;
+}
+
 static bool deliver(const struct profile *profile, const struct quality *quality, const struct settings *settings,
                     struct error *error)
 {
     (void)quality;
     struct output_file output;
-    if ((chosen->check && !chosen->check(profile, error)) || !output_open(&output, settings->output, error))
+    if ((chosen->can_hold && !chosen->can_hold(profile, error)) || !output_open(&output, settings->output, error))
         return false;
+    if (chosen->lacks_weights && !samples_weigh_alike(profile))
+        print_warning("the samples differ in weight, but in %s's format each counts once. --to firefox keeps weights",
+                      chosen->name);
     if (!isatty(fileno(output.stream)))
         report_progress(&settings->load.progress, "writing", 0, 0);
     FILE *compressed = ends_with(settings->output, ".gz") ? gzip_open(output.stream, settings->load.jobs) : NULL;
@@ -84,13 +62,11 @@ static int run(struct settings *settings)
         return usage_error(&convert_command, "name the format with --to");
     if (!settings->output)
         return usage_error(&convert_command, "name the output with -o, or use -o - for standard output");
-    settings->load.timeline = chosen->holds & TIMES;
-    settings->load.lines |= (chosen->holds & LINES) != 0;
-    settings->load.addresses = chosen->holds & ADDRESSES;
-    if (chosen->run)
-        return chosen->run(settings);
-    if (chosen->write == write_pprof && equal_strings(settings->output, "-") && isatty(STDOUT_FILENO))
-        return usage_error(&convert_command, "pprof is not text, so give -o a file");
+    if (chosen->is_binary && equal_strings(settings->output, "-") && isatty(STDOUT_FILENO))
+        return usage_error(&convert_command, "%s is not text, so give -o a file", chosen->name);
+    settings->load.timeline = chosen->has_times;
+    settings->load.lines |= chosen->has_lines;
+    settings->load.addresses = chosen->has_addresses;
     return run_pipeline(settings, (struct pipeline){.deliver = deliver, .names_output = isatty(STDERR_FILENO)});
 }
 

@@ -1,0 +1,171 @@
+// Names for the places that another tool left as addresses, as samply does, from the binaries that are at hand.
+#include "import/exchange/draft.h"
+
+#include "base/lines.h"
+#include "import/naming.h"
+#include "symbols/names.h"
+
+struct namer {
+    struct draft *draft;
+    struct search search;
+    TABLE(struct source {
+        uint32_t module;
+        struct binary *binary; // NULL if nothing could show that a file is the right one
+        uint32_t query;
+    })
+    sources;
+    VECTOR(struct name_query) queries;
+};
+
+static struct build_id parse_build_id(const char *digits)
+{
+    struct build_id id = {0};
+    for (; id.size < MAX_BUILD_ID_SIZE && is_hex_digit((uint8_t)digits[0]) && is_hex_digit((uint8_t)digits[1]);
+         digits += 2)
+        id.bytes[id.size++] = (uint8_t)strtoul((char[]){digits[0], digits[1], 0}, NULL, 16);
+    return *digits ? (struct build_id){0} : id;
+}
+
+static struct source *source_of(struct namer *namer, const struct draft_library *library)
+{
+    size_t known = namer->sources.count;
+    struct source *source = table_entry(&namer->sources, &library->module);
+    if (namer->sources.count == known)
+        return source;
+    const struct profile *profile = namer->draft->profile;
+    const struct module *module = &profile->modules.items[library->module];
+    struct binary_identity identity = {
+        .path = profile_text(profile, module->key.path),
+        .build_id = parse_build_id(profile_text(profile, module->key.build_id)),
+        .first_offset = library->first_offset,
+        .end_offset = library->end_offset,
+    };
+    identity.kind = equal_strings(identity.path, "[vdso]") ? BINARY_VDSO : BINARY_USER;
+    if (module->kind == FRAME_USER && (identity.build_id.size || identity.end_offset)) {
+        source->binary = allocate(1, sizeof *source->binary);
+        source->binary->identity = identity;
+        source->binary->search = &namer->search;
+        source->query = (uint32_t)namer->queries.count;
+        vector_push(&namer->queries, (struct name_query){.binary = source->binary});
+    }
+    return source;
+}
+
+// Makes the address the ELF file's own.
+static bool place_in_file(struct binary *binary, const struct draft_library *library, uint64_t *address)
+{
+    if (!binary || !binary_code(binary))
+        return false;
+    if (library->has_offsets)
+        return binary_address_of(binary, *address, address);
+    const struct elf_segment *first = elf_segment(binary->code, PT_LOAD);
+    *address += first ? first->address : 0;
+    return first;
+}
+
+static void settle_addresses(number_vector *addresses)
+{
+    vector_sort(addresses, compare_first_number);
+    size_t kept = 0;
+    for_each (address, addresses)
+        if (!kept || addresses->items[kept - 1] != *address)
+            addresses->items[kept++] = *address;
+    addresses->count = kept;
+}
+
+// `name` is NULL if the file is missing.
+static void add_frames(struct draft *draft, uint32_t module, const struct code_name *name, uint64_t address)
+{
+    struct profile *profile = draft->profile;
+    const struct code_name unknown = {0};
+    name = name ? name : &unknown;
+    for (uint32_t i = 0; i <= name->inlined_count; i++) {
+        const struct source_frame *source = i ? &name->inlined[i - 1] : &name->function;
+        text_cut(&draft->name, 0);
+        if (source->name && *source->name)
+            text_add(&draft->name, source->name);
+        else
+            add_unnamed_label(&draft->name, profile_text(profile, profile->modules.items[module].name),
+                              i ? 0 : name->function_start);
+        draft_frame(draft, (struct frame){.name = profile_string(profile, draft->name.items),
+                                          .module = module,
+                                          .file = profile_string(profile, source->file),
+                                          .line = source->line,
+                                          .inlined = i > 0,
+                                          .address = draft->options->addresses ? address : 0});
+    }
+}
+
+static void describe_module(struct namer *namer, const struct source *source)
+{
+    struct profile *profile = namer->draft->profile;
+    struct module *module = &profile->modules.items[source->module];
+    if (!source->binary) {
+        module->state = module->has_symbols ? MODULE_FOUND : MODULE_MISSING;
+        return;
+    }
+    take_trail(profile, module, &source->binary->trail, source->binary->code ? source->binary->code->path : NULL);
+    module->has_symbols = namer->queries.items[source->query].has_symbols;
+    module->debug_file = profile_string(profile, source->binary->debug ? source->binary->debug->path : NULL);
+}
+
+static void warn_of_unused_options(const struct draft *draft, bool has_addresses)
+{
+    const struct search_options *search = &draft->options->search;
+    if (search->kallsyms || search->vmlinux || search->maps.count)
+        profile_note(draft->profile, NOTE_WARNING,
+                     "%s: --kallsyms, --vmlinux and --map do nothing for this format. Name the recording instead",
+                     draft->input->name);
+    else if (!has_addresses && (search->symfs || search->debug_directories.count))
+        profile_note(draft->profile, NOTE_WARNING,
+                     "%s: it has its names already, so --symfs and --debug-dir do nothing", draft->input->name);
+}
+
+void draft_name_addresses(struct draft *draft)
+{
+    const struct load_options *options = draft->options;
+    struct namer namer = {.draft = draft, .search.options = &options->search};
+    size_t count = draft->places.count;
+    bool *placed = allocate(count, sizeof *placed);
+    for (size_t i = 0; i < count; i++) {
+        struct draft_place *place = &draft->places.items[i];
+        if (place->library == NONE)
+            continue;
+        const struct draft_library *library = &draft->libraries.items[place->library];
+        const struct source *source = source_of(&namer, library);
+        if ((placed[i] = place_in_file(source->binary, library, &place->address)))
+            vector_push(&namer.queries.items[source->query].addresses, place->address);
+    }
+    for_each (query, &namer.queries)
+        settle_addresses(&query->addresses);
+    struct arena *arenas = allocate(options->jobs, sizeof *arenas);
+    name_code(namer.queries.items, namer.queries.count, NULL,
+              (struct name_options){options->inlined, options->lines, options->jobs, &options->progress}, arenas);
+    for (size_t i = 0; i < count; i++) {
+        struct draft_place place = draft->places.items[i];
+        if (place.library == NONE)
+            continue;
+        const struct source *source = source_of(&namer, &draft->libraries.items[place.library]);
+        const struct name_query *query = placed[i] ? &namer.queries.items[source->query] : NULL;
+        size_t index =
+            query ? count_below(query->addresses.items, query->addresses.count, sizeof(uint64_t), place.address) : 0;
+        draft_place(draft);
+        add_frames(draft, source->module, query ? &query->names[index] : NULL, query ? place.address : 0);
+        draft->places.items[i] = draft->places.items[--draft->places.count];
+    }
+    warn_of_unused_options(draft, namer.sources.count);
+    for_each (source, &namer.sources)
+        describe_module(&namer, source);
+    for_each (query, &namer.queries) {
+        binary_free(query->binary);
+        free(query->binary);
+        vector_free(&query->addresses);
+    }
+    for (unsigned i = 0; i < options->jobs; i++)
+        arena_free(&arenas[i]);
+    free(arenas);
+    free(placed);
+    table_free(&namer.sources);
+    vector_free(&namer.queries);
+    debuginfod_free(&namer.search.debuginfod);
+}

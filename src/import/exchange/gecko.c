@@ -1,0 +1,154 @@
+// The frames of the Gecko format, each of which is one string: "name (in library)", "name (script:line:column)", an
+// address, or a label.
+#include "import/exchange/firefox.h"
+
+#include <math.h>
+
+struct mapping {
+    uint64_t start, end, offset;
+    uint32_t library;
+};
+
+struct gecko {
+    struct firefox_reader *reader;
+    VECTOR(struct mapping) mappings; // of one process
+    index_vector strings;
+    firefox_parts frames, stacks;
+};
+
+static uint64_t address_in(const struct json_object *object, const char *key)
+{
+    double address = json_number_of(json_get(object, key));
+    return address > 0 && address < 0x1p64 ? (uint64_t)address : 0;
+}
+
+static void read_mappings(struct gecko *gecko, const struct json_object *process)
+{
+    struct json_items libraries = json_items_of(json_get(process, "libs"));
+    for (struct cursor item; json_next_item(&libraries, &item);) {
+        struct json_object library = json_object_of(item, &gecko->reader->arena);
+        vector_push(&gecko->mappings,
+                    (struct mapping){address_in(&library, "start"), address_in(&library, "end"),
+                                     address_in(&library, "offset"), firefox_read_library(gecko->reader, &library)});
+    }
+    vector_sort(&gecko->mappings, compare_first_number);
+}
+
+static uint32_t place_of_address(struct gecko *gecko, uint64_t address)
+{
+    size_t count = count_up_to(gecko->mappings.items, gecko->mappings.count, sizeof(struct mapping), address);
+    const struct mapping *mapping = count ? &gecko->mappings.items[count - 1] : NULL;
+    if (!mapping || address >= mapping->end)
+        return draft_address(&gecko->reader->draft, NONE, 0);
+    return draft_address(&gecko->reader->draft, mapping->library, address - mapping->start + mapping->offset);
+}
+
+static char *find_last(char *text, const char *part)
+{
+    char *last = NULL;
+    for (char *found = text; (found = strstr(found, part)); found++)
+        last = found;
+    return last;
+}
+
+// Cuts off " (in library)", which an offset or a line may follow.
+static bool take_library(struct draft *draft, char *location, struct frame *frame)
+{
+    char *start = find_last(location, " (in "), *end = start ? strchr(start, ')') : NULL;
+    if (!end || (end[1] && !starts_with(end, ") + ") && !starts_with(end, ") (")))
+        return false;
+    *start = *end = 0;
+    start += strlen(" (in ");
+    frame->module = *start ? draft_module(draft, start, "") : NONE;
+    return true;
+}
+
+// Cuts off " (script:line:column)[source]", of which the column and the source are optional.
+static void take_script(struct draft *draft, char *location, struct frame *frame)
+{
+    char *start = find_last(location, " ("), *end = strrchr(location, ')'), *line = NULL;
+    if (!start || !end || end < start || (end[1] && end[1] != '['))
+        return;
+    for (unsigned numbers = 0; numbers < 2; numbers++) {
+        char *digits = end;
+        while (digits[-1] >= '0' && digits[-1] <= '9')
+            digits--;
+        if (digits == end || digits[-1] != ':')
+            break;
+        line = digits;
+        end = digits - 1;
+    }
+    if (!line)
+        return;
+    *start = *end = 0;
+    frame->file = profile_string(draft->profile, start + strlen(" ("));
+    frame->line = frame->line ? frame->line : (uint32_t)strtoul(line, NULL, 10);
+}
+
+// `frame` has what the other columns say.
+static struct firefox_part read_frame(struct gecko *gecko, const char *location, struct frame frame)
+{
+    struct firefox_reader *reader = gecko->reader;
+    struct draft *draft = &reader->draft;
+    char *end;
+    uint64_t address = starts_with(location, "0x") ? strtoull(location, &end, 16) : 0;
+    if (address && !*end)
+        return (struct firefox_part){.as_caller = place_of_address(gecko, address - 1),
+                                     .as_leaf = place_of_address(gecko, address)};
+    text_cut(&reader->text, 0);
+    text_add(&reader->text, location);
+    if (!take_library(draft, reader->text.items, &frame))
+        take_script(draft, reader->text.items, &frame);
+    frame.name = profile_string(draft->profile, reader->text.items);
+    frame.name = reader->is_ours ? frame.name : draft_demangle(draft, frame.name);
+    uint32_t place = draft_place(draft);
+    draft_frame(draft, frame);
+    return (struct firefox_part){place, place};
+}
+
+static void read_frames(struct gecko *gecko, const struct json_object *thread)
+{
+    struct firefox_reader *reader = gecko->reader;
+    firefox_read_strings(reader, json_get(thread, "stringTable"), &gecko->strings);
+    struct firefox_table table = firefox_table(reader, thread, "frameTable", true);
+    struct firefox_column locations = firefox_column(reader, &table, "location", true),
+                          lines = firefox_column(reader, &table, "line", false),
+                          categories = firefox_column(reader, &table, "category", false);
+    gecko->frames.count = 0;
+    for (size_t row = 0; row < locations.count; row++) {
+        uint32_t location = firefox_needed_index(reader, &locations, row, gecko->strings.count);
+        if (location == NONE)
+            return;
+        struct frame frame = {.module = NONE,
+                              .line = firefox_small_number(&lines, row),
+                              .kind = (uint8_t)firefox_kind(reader, firefox_value(&categories, row))};
+        vector_push(&gecko->frames,
+                    read_frame(gecko, profile_text(reader->draft.profile, gecko->strings.items[location]), frame));
+    }
+}
+
+// The limit on the depth of JSON is also that of this recursion.
+void read_gecko(struct firefox_reader *reader, const struct json_object *root, double start_time)
+{
+    struct gecko gecko = {.reader = reader};
+    struct json_object meta = json_object_of(json_get(root, "meta"), &reader->arena);
+    double delay = json_number_of(json_get(&meta, "startTime")) - start_time;
+    read_mappings(&gecko, root);
+    struct json_items threads = json_items_of(json_get(root, "threads"));
+    for (struct cursor item; !reader->failed && json_next_item(&threads, &item);) {
+        struct json_object thread = json_object_of(item, &reader->arena);
+        read_frames(&gecko, &thread);
+        firefox_read_stacks(reader, &thread, &gecko.frames, &gecko.stacks);
+        firefox_read_thread(reader, &thread, &gecko.stacks, isnan(delay) ? 0 : delay);
+        firefox_forget_columns(reader);
+    }
+    vector_free(&gecko.mappings);
+    vector_free(&gecko.strings);
+    vector_free(&gecko.frames);
+    vector_free(&gecko.stacks);
+    struct json_items processes = json_items_of(json_get(root, "processes"));
+    for (struct cursor item; !reader->failed && json_next_item(&processes, &item);) {
+        struct json_object process = json_object_of(item, &reader->arena);
+        read_gecko(reader, &process, start_time);
+    }
+}
