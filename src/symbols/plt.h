@@ -18,4 +18,6 @@ struct plt_target {
 // The section of stubs that holds the address, or NULL.
 const struct elf_section *plt_section_at(const struct elf *elf, uint64_t address);
 
+uint64_t x86_stub_size(const struct elf *elf, const struct elf_section *section);
+
 struct plt_target plt_target_at(struct plt_targets *targets, struct elf *elf, uint64_t address);

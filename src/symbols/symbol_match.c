@@ -49,19 +49,25 @@ void symbol_match_offer(struct symbol_match *match, struct symbol symbol)
         match->farthest[index] = symbol;
 }
 
+const char *code_symbol_name(struct elf *elf, const struct elf_symbol_table *table, struct elf_symbol symbol)
+{
+    bool in_code = symbol.section < elf->section_count && elf->sections[symbol.section].flags & SHF_EXECINSTR;
+    bool is_function = symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC;
+    if (symbol.section == SHN_UNDEF || !(is_function || (in_code && symbol.type == STT_NOTYPE)))
+        return NULL;
+    const char *name = string_in(table->strings, symbol.name);
+    if (!name)
+        elf_note_damage(elf, "its symbol table is damaged");
+    return name && symbol.name && (is_function || (*name != '$' && *name != '.')) ? name : NULL; // assemblers' labels
+}
+
 bool symbol_match_offer_table(struct symbol_match *match, struct elf *elf, uint32_t type)
 {
     struct elf_symbol_table table = elf_symbols(elf, type);
     for (size_t i = 1; i < table.count; i++) {
         struct elf_symbol symbol = elf_symbol_at(&table, i);
-        bool in_code = symbol.section < elf->section_count && elf->sections[symbol.section].flags & SHF_EXECINSTR;
-        bool is_function = symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC;
-        if (symbol.section == SHN_UNDEF || !(is_function || (in_code && symbol.type == STT_NOTYPE)))
-            continue;
-        const char *name = string_in(table.strings, symbol.name);
-        if (!name)
-            elf_note_damage(elf, "its symbol table is damaged");
-        else if (symbol.name && (is_function || (*name != '$' && *name != '.'))) // assemblers' own labels
+        const char *name = code_symbol_name(elf, &table, symbol);
+        if (name)
             symbol_match_offer(match, (struct symbol){symbol.address, symbol.address + symbol.size, name,
                                                       symbol.binding == STB_LOCAL});
     }

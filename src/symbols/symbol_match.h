@@ -23,6 +23,9 @@ void symbol_match_init(struct symbol_match *match, const uint64_t *addresses, si
 // Of aliases, the one with the most public name wins, whatever the order.
 void symbol_match_offer(struct symbol_match *match, struct symbol symbol);
 
+// NULL unless the symbol names code.
+const char *code_symbol_name(struct elf *elf, const struct elf_symbol_table *table, struct elf_symbol symbol);
+
 // Offers the code symbols of a table. Returns false if the file has none of that type.
 bool symbol_match_offer_table(struct symbol_match *match, struct elf *elf, uint32_t type);
 
