@@ -5,6 +5,6 @@ export default [
   { ignores: ["build/"] },
   js.configs.recommended,
   { rules: { eqeqeq: "error", "prefer-const": "error", "no-var": "error" } },
-  { files: ["web/flamegraph.js"], languageOptions: { sourceType: "script", globals: globals.browser } },
+  { files: ["web/**"], languageOptions: { globals: globals.browser } },
   { files: ["*.js", "bench/**", "tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

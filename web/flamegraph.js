@@ -1,13 +1,7 @@
 // Zoom, search and fitting to the window for the SVG flame graph. The picture is complete without it.
-"use strict";
+import { compile, elide, FEWEST_CHARACTERS } from "./names.js";
 
-/**
- * @typedef {object} Name
- * @property {string} whole
- * @property {string} brief without generic arguments and parameters
- * @property {number} own how many characters at the end of `brief` are the function's own name
- * @property {string} origin
- */
+/** @typedef {import("./names.js").Name & {origin: string}} Name */
 
 /**
  * @typedef {object} Box
@@ -23,7 +17,6 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 const XHTML = "http://www.w3.org/1999/xhtml";
-const FEWEST_CHARACTERS = 3;
 const NARROWEST_WINDOW = 700;
 const LOWEST_PANE = 200;
 const CONTROLS_WIDTH = 640;
@@ -52,20 +45,6 @@ const boxes = Array.from(element("boxes").children, (group) => {
 });
 const boxOfGroup = new Map(boxes.map((box) => [box.group, box]));
 let zoomed = boxes[0];
-
-/**
- * The first that fits of: the whole name, the short one, its end, and the start of the function's own name.
- * @param {Name} name
- * @param {number} room in characters
- */
-function elide(name, room) {
-  if (Array.from(name.whole).length <= room) return name.whole;
-  const brief = Array.from(name.brief);
-  if (brief.length <= room) return name.brief;
-  if (name.own < room) return "…" + brief.slice(1 - room).join("");
-  const own = brief.slice(-name.own);
-  return name.own === room ? own.join("") : own.slice(0, room - 1).join("") + "…";
-}
 
 /**
  * @param {string} tag
@@ -157,15 +136,6 @@ function draw() {
     const scale = full / Math.max(zoomed.weight, 1);
     if (inside) place(box, margin + (box.start - zoomed.start) * scale, box.weight * scale);
     else if (calls) place(box, margin, full);
-  }
-}
-
-/** @param {string} pattern */
-function compile(pattern) {
-  try {
-    return new RegExp(pattern);
-  } catch {
-    return new RegExp(pattern.replace(/[^\w\s]/g, "\\$&")); // names are full of ( and [
   }
 }
 

@@ -1,14 +1,8 @@
-#include "cli/pipeline.h"
 #include "cli/read_options.h"
+#include "cli/view.h"
 #include "export/svg.h"
 
 #include <unistd.h>
-
-static TAKE(take_title)
-{
-    settings->title = value;
-    return true;
-}
 
 static void write_flame(FILE *stream, const struct profile *profile, const struct quality *quality,
                         const struct settings *settings)
@@ -18,11 +12,16 @@ static void write_flame(FILE *stream, const struct profile *profile, const struc
 
 static int run(struct settings *settings)
 {
-    if (settings->output && ends_with(settings->output, ".html"))
-        return usage_error(&flame_command, "%s: flame writes SVG, so end the name in .svg", settings->output);
+    bool is_viewer = settings->output && is_html_name(settings->output);
+    if (is_viewer)
+        load_for_viewer(&settings->load);
+    else if (embeds_source())
+        return usage_error(&flame_command,
+                           "an SVG holds no source text. For the viewer, give -o a name that ends in .html");
     // A script that gave the name itself hears from us only when something is wrong.
     bool names_output = !settings->output || isatty(STDERR_FILENO);
-    return run_pipeline(settings, (struct pipeline){"flamegraph.svg", write_flame, .names_output = names_output});
+    return run_pipeline(settings, (struct pipeline){"flamegraph.svg", is_viewer ? write_viewer_page : write_flame,
+                                                    .names_output = names_output});
 }
 
 static const struct option_group own_options = {
@@ -38,12 +37,13 @@ const struct command flame_command = {
     .name = "flame",
     .operands = "[INPUT…]",
     .summary = "draw a flame graph",
-    .details =
-        "Draws a flame graph as one SVG file. In a browser, click a frame to zoom and press / to search.\n" INPUT_HELP,
+    .details = "Draws a flame graph as one SVG file. In a browser, click a frame to zoom and press / to search.\n"
+               "If the name ends in .html, writes the whole viewer instead: see `perflame view --help`.\n" INPUT_HELP,
     .examples = "  perflame flame                                  perf.data to flamegraph.svg\n"
                 "  perflame flame a.data b.data -o both.svg        merge two recordings\n"
+                "  perflame flame --source -o profile.html         the viewer, to send to someone\n"
                 "  perflame flame --group thread --focus parse     per thread, only stacks that parse\n"
                 "  perf record -g -o - ./server | perflame flame -\n",
-    .groups = {&own_options, READ_OPTIONS},
+    .groups = {&own_options, &viewer_options, READ_OPTIONS},
     .run = run,
 };

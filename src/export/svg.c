@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "export/escape.h"
+#include "export/paint.h"
 #include "profile/short_name.h"
 
 // From web/, embedded by the build.
@@ -11,8 +12,6 @@ extern const char flamegraph_js[], flamegraph_css[];
 enum { WIDTH = 1200, MARGIN = 12, HEADER_HEIGHT = 96, ROW_HEIGHT = 17, TEXT_INSET = 3, TITLE_CHARACTERS = 100 };
 enum { MOST_BOXES = 25000, BOXES_PER_PIXEL = 10 };
 #define CHARACTER_WIDTH 6.65
-
-enum paint { PAINT_USER, PAINT_INLINED, PAINT_KERNEL, PAINT_JIT, PAINT_UNNAMED, PAINT_MARKER, PAINT_GROUP };
 
 // A name's hash picks a colour between the two.
 static const struct {
@@ -42,18 +41,6 @@ static double fraction(const struct painter *painter, uint64_t weight)
     return (double)MIN(weight, painter->all.weight) / (double)MAX(painter->all.weight, 1);
 }
 
-static enum paint paint_of(const struct frame *frame)
-{
-    if (!frame || frame->kind == FRAME_MARKER)
-        return frame ? PAINT_MARKER : PAINT_GROUP;
-    if (frame->unnamed)
-        return PAINT_UNNAMED;
-    return frame->kind == FRAME_KERNEL ? PAINT_KERNEL
-           : frame->kind == FRAME_JIT  ? PAINT_JIT
-           : frame->inlined            ? PAINT_INLINED
-                                       : PAINT_USER;
-}
-
 static uint32_t colour_of(enum paint paint, uint32_t mix)
 {
     uint32_t colour = 0;
@@ -75,7 +62,7 @@ static const char *name_of(const struct painter *painter, uint32_t label)
 }
 
 // The first that fits of: the whole name, the short one, its end, and the start of the function's own name.
-// elide() in web/flamegraph.js does the same.
+// elide() in web/names.js does the same.
 static void add_elided(struct painter *painter, const char *name, size_t room)
 {
     if (count_characters(name) > room) {
@@ -118,13 +105,14 @@ static void add_figures(struct painter *painter, const struct box *box)
 {
     const struct profile *profile = painter->profile;
     text_buffer *text = &painter->text;
-    if (!equal_strings(profile_text(profile, profile->unit), "samples")) {
+    bool exact = profile->trace.is_exact;
+    if (!equal_strings(profile_text(profile, profile->unit), exact ? "instructions" : "samples")) {
         add_weight(text, profile, box->amount.weight);
         text_add(text, ", ");
     }
     text_add(text, with_commas(box->amount.count).text);
-    add_decimal_field(text, box->amount.count == 1 ? " sample, " : " samples, ",
-                      100 * fraction(painter, box->amount.weight));
+    text_add(text, exact ? " instruction" : " sample");
+    add_decimal_field(text, box->amount.count == 1 ? ", " : "s, ", 100 * fraction(painter, box->amount.weight));
     text_add(text, "%");
 }
 

@@ -1,0 +1,126 @@
+// The flame graph: upright or as an icicle, from the roots or from the leaves.
+import { NONE, remembering } from "./arrays.js";
+import { addBox, BoxCanvas, CROWD, NARROWEST_BOX } from "./box_canvas.js";
+import { calleeBranch, invertedBranch } from "./branches.js";
+import { byId } from "./dom.js";
+import { asPercentage, asWeight } from "./format.js";
+import { PAINT_GROUP } from "./shape.js";
+
+/**
+ * @typedef {import("./analysis.js").Scene} Scene
+ * @typedef {import("./branches.js").Branch} Branch
+ * @typedef {{branch: Branch, below: Path | null, depth: number}} Path
+ */
+
+/** A link names the zoomed box by a hash of each name on the way to it. @param {import("./shape.js").Label} label */
+function stepName(label) {
+  return (label.hash % 36 ** 5).toString(36);
+}
+
+/**
+ * As far as the selected samples go.
+ * @param {Scene} scene
+ * @param {Branch} root
+ */
+function findZoomed({ state, shape }, root) {
+  /** @type {Path} */
+  let path = { branch: root, below: null, depth: 0 };
+  for (const step of state.zoom.split(".")) {
+    const branch = path.branch.branches().find(({ label }) => stepName(shape.labels[label]) === step);
+    if (!branch) break;
+    path = { branch, below: path, depth: path.depth + 1 };
+  }
+  return path;
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Path} path
+ * @returns {Partial<import("./state.js").State>}
+ */
+function zoomedTo({ shape }, path) {
+  const steps = [];
+  for (let step = path; step.below; step = step.below) steps.push(stepName(shape.labels[step.branch.label]));
+  const label = shape.labels[path.branch.label];
+  return { zoom: steps.reverse().join("."), ...(label && label.paint !== PAINT_GROUP && { function: label.whole }) };
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Path} zoomed
+ * @param {number} width
+ * @param {import("./state.js").Store} store
+ */
+function layOutFlame(scene, zoomed, width, store) {
+  const { sums, unit } = scene;
+  /** @type {(weight: number, count: number) => string} */
+  const figures = (weight, count) => `${asPercentage(weight, sums.total[0])} (${asWeight(weight, count, unit)})`;
+  /** @type {(path: Path, left: number, right: number) => import("./box_canvas.js").Box} */
+  const boxOf = (path, left, right) => ({
+    left,
+    right,
+    label: path.branch.label,
+    faint: path.depth < zoomed.depth,
+    choose: () => store.update(zoomedTo(scene, path)),
+    facts() {
+      const { weight, count, node } = path.branch;
+      /** @type {[string, string][]} */
+      const facts = [["Total", figures(weight, count)]];
+      if (node !== NONE && sums.self[node]) facts.push(["Self", figures(sums.self[node], sums.selfCount[node])]);
+      if (zoomed.depth && path.depth > zoomed.depth) facts.push(["Of the zoom", asPercentage(weight, zoomed.branch.weight)]);
+      return facts;
+    },
+  });
+  /** @type {import("./box_canvas.js").Box[][]} */
+  const rows = [];
+  for (let path = zoomed.below; path; path = path.below) addBox(rows, path.depth, boxOf(path, 0, width));
+  const scale = width / zoomed.branch.weight;
+  // Row by row, so that each is filled from left to right.
+  const pending = [{ path: zoomed, left: 0 }];
+  addBox(rows, zoomed.depth, boxOf(zoomed, 0, width));
+  for (const { path, left } of pending) {
+    const depth = path.depth + 1;
+    const crowd = { weight: 0, count: 0 };
+    let x = left;
+    for (const branch of path.branch.branches()) {
+      if (branch.weight * scale < NARROWEST_BOX) {
+        crowd.weight += branch.weight;
+        crowd.count += branch.count;
+        continue;
+      }
+      const callee = { branch, below: path, depth };
+      pending.push({ path: callee, left: x });
+      addBox(rows, depth, boxOf(callee, x, (x += branch.weight * scale)));
+    }
+    if (crowd.weight * scale < 1) continue;
+    const box = boxOf(path, x, x + crowd.weight * scale);
+    addBox(rows, depth, { ...box, label: CROWD, facts: () => [["Total", figures(crowd.weight, crowd.count)]] });
+  }
+  return rows;
+}
+
+/**
+ * @param {import("./main.js").Page} page
+ * @returns {import("./main.js").View}
+ */
+export function flameView({ store }) {
+  const boxes = new BoxCanvas(byId("flame-boxes"));
+  const rootOf = remembering(
+    /** @type {(make: typeof calleeBranch, shape: Scene["shape"], sums: Scene["sums"]) => Branch} */
+    (make, shape, sums) => make(shape, sums, 0),
+  );
+  let lastZoom = "";
+  return {
+    show(scene) {
+      const { state, shape, sums } = scene;
+      const zoomed = findZoomed(scene, rootOf(state.inverted === "on" ? invertedBranch : calleeBranch, shape, sums));
+      const rows = layOutFlame(scene, zoomed, boxes.width, store);
+      boxes.show(scene, rows, state.icicle === "off");
+      if (state.zoom !== lastZoom) boxes.reveal(zoomed.depth);
+      lastZoom = state.zoom;
+      return boxes.legend();
+    },
+    lacks: ({ sums }) => (sums.total[0] ? "" : "no-samples"),
+    drawings: [(surface) => boxes.draw(surface)],
+  };
+}

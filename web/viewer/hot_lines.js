@@ -1,0 +1,71 @@
+// Where in its source a function spends its weight.
+import { weigh } from "./analysis.js";
+import { compare, NONE } from "./arrays.js";
+import { includeCallees, tally } from "./tree.js";
+
+/**
+ * @typedef {object} LineRow
+ * @property {string} file
+ * @property {number} line 0 for a row that heads a file or marks a gap
+ * @property {string} text
+ * @property {number} self
+ * @property {number} total
+ */
+
+// src/export/sources.c embeds as many.
+const CONTEXT_LINES = 4;
+
+/**
+ * The lines that have weight, heaviest first.
+ * @param {import("./analysis.js").Scene} scene
+ * @param {number} label
+ * @returns {LineRow[]}
+ */
+export function findHotLines({ profile, shape, selection }, label) {
+  const { frames, stacks, strings, totals, samples, calls } = profile;
+  /** @type {Map<string, LineRow & {number: number}>} */
+  const lines = new Map();
+  const frameRows = shape.frameLabels.map((own, frame) => {
+    if (own !== label || !frames.file[frame] || !frames.line[frame]) return NONE;
+    const [file, line] = [strings[frames.file[frame]], frames.line[frame]];
+    const row = lines.get(`${file}:${line}`) ?? { file, line, text: "", self: 0, total: 0, number: lines.size };
+    lines.set(`${file}:${line}`, row);
+    return row.number;
+  });
+  if (!lines.size) return [];
+  const sums = weigh(profile, selection, { totals: totals.stack, samples: samples.stack, calls: calls.stack }, stacks.item.length);
+  // Inlined frames that are left out give their weight to the line that calls them.
+  for (let node = stacks.item.length - 1; node > 0; node--) {
+    if (shape.frameLabels[stacks.item[node]] !== NONE) continue;
+    sums.self[stacks.caller[node]] += sums.self[node];
+    sums.self[node] = 0;
+  }
+  includeCallees(stacks, sums);
+  const { self, total } = tally(stacks, sums, lines.size, (node) => frameRows[stacks.item[node]]);
+  const rows = Array.from(lines.values(), (row, number) => ({ ...row, self: self[number], total: total[number] }));
+  return rows.filter((row) => row.total).sort((a, b) => b.total - a.total || compare(a.file, b.file) || a.line - b.line);
+}
+
+/**
+ * The same lines among their neighbours, file by file. Those of a file that was not embedded stay as they are.
+ * @param {LineRow[]} hot
+ * @param {import("./profile.js").Source[]} sources
+ */
+export function addSourceText(hot, sources) {
+  return [...new Set(hot.map((row) => row.file))].flatMap((file) => {
+    const own = new Map(hot.filter((row) => row.file === file).map((row) => [row.line, row]));
+    const source = sources.find((source) => source.file === file);
+    if (!source) return [...own.values()];
+    const wanted = new Set();
+    for (const line of own.keys()) for (let step = -CONTEXT_LINES; step <= CONTEXT_LINES; step++) wanted.add(line + step);
+    const blank = { file, line: 0, self: 0, total: 0 };
+    const rows = [{ ...blank, text: source.changed ? `Changed since the recording: ${file}` : file }];
+    for (const [line, text] of source.lines) {
+      if (!wanted.has(line)) continue;
+      if (rows.length > 1 && !wanted.has(line - 1)) rows.push({ ...blank, text: "⋯" });
+      rows.push({ ...blank, line, ...own.get(line), text });
+      own.delete(line);
+    }
+    return [...rows, ...own.values()];
+  });
+}

@@ -1,0 +1,82 @@
+// The viewer. Controls change the state, the state makes a scene, and the present view draws that.
+import { sceneMaker } from "./analysis.js";
+import { remembering } from "./arrays.js";
+import { chartView } from "./chart_view.js";
+import { connectControls, describeFilters, describeMatches, describeWeight, showControls, showLegend } from "./controls.js";
+import { cpusView } from "./cpus_view.js";
+import { byId } from "./dom.js";
+import { saveSvg } from "./export.js";
+import { flameView } from "./flame_view.js";
+import { functionsView } from "./functions_view.js";
+import { unpackProfile } from "./profile.js";
+import { Store } from "./state.js";
+import { statesView } from "./states_view.js";
+import { applyTheme, prefersDark } from "./theme.js";
+import { showTooltip } from "./tooltip.js";
+import { threadTracks } from "./tracks.js";
+import { trustView } from "./trust_view.js";
+
+/**
+ * @typedef {import("./analysis.js").Scene} Scene
+ * @typedef {{profile: import("./profile.js").Profile, store: Store, scene: () => Scene}} Page
+ * @typedef {string[][]} Legend pairs of a name and a colour
+ */
+
+/**
+ * @typedef {object} View
+ * @property {(scene: Scene) => string} lacks the id of the advice to show instead, or ""
+ * @property {(scene: Scene) => Legend} show
+ * @property {import("./export.js").Drawing[]} drawings for export, from top to bottom
+ */
+
+/** @type {Record<string, (page: Page) => View>} */
+const VIEW_MAKERS = { flame: flameView, functions: functionsView, chart: chartView, states: statesView, cpus: cpusView, trust: trustView };
+
+/** @param {import("./profile.js").Profile} profile */
+function startViewer(profile) {
+  let frame = 0;
+  const redraw = () => {
+    frame ||= requestAnimationFrame(draw);
+  };
+  const store = new Store({ group: profile.grouping, lines: profile.lines ? "on" : "off" }, redraw);
+  const sceneOf = remembering(sceneMaker(profile));
+  /** @type {Page} */
+  const page = { profile, store, scene: () => sceneOf(store.state) };
+  const showTracks = threadTracks(page);
+  const exportButton = /** @type {HTMLButtonElement} */ (byId("export"));
+  /** @type {Record<string, View>} */
+  const views = {};
+
+  function draw() {
+    frame = 0;
+    const scene = page.scene();
+    const name = scene.state.view;
+    const view = (views[name] ??= VIEW_MAKERS[name](page));
+    const lacking = view.lacks(scene);
+    applyTheme(scene.state.theme);
+    showTooltip(null);
+    for (const section of /** @type {Iterable<HTMLElement>} */ (byId("views").children)) section.hidden = section.id !== (lacking || name);
+    showControls(page, scene);
+    showTracks(scene);
+    const legend = lacking ? [] : view.show(scene);
+    showLegend(legend);
+    const facts = [describeWeight(scene), ...describeFilters(scene).map(([, text]) => text), describeMatches(scene)];
+    exportButton.disabled = Boolean(lacking) || !view.drawings.length;
+    exportButton.onclick = () => saveSvg(`${name}.svg`, [profile.title, facts.filter(Boolean).join(" · ")], legend, view.drawings);
+  }
+
+  connectControls(page);
+  byId("page").hidden = false;
+  draw();
+  performance.mark("drawn");
+  prefersDark.addEventListener("change", redraw);
+  // The tracks can be resized too, and the first report is of the size just drawn.
+  let reports = 0;
+  new ResizeObserver(() => reports++ && redraw()).observe(byId("views"));
+}
+
+applyTheme(new URLSearchParams(location.hash.slice(1)).get("theme") ?? "");
+unpackProfile(byId("data").textContent ?? "").then(startViewer, (error) => {
+  byId("unreadable").hidden = false;
+  throw error;
+});

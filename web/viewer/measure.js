@@ -1,0 +1,88 @@
+// What is being weighed: one event, or a clock that is made of several. This follows --event and --clock.
+import { NANOSECONDS } from "./format.js";
+
+export const UNUSED = -1;
+export const OWN_WEIGHT = 0;
+
+/**
+ * @typedef {import("./profile.js").Profile} Profile
+ * @typedef {import("./profile.js").ProfileEvent} ProfileEvent
+ */
+
+/**
+ * @typedef {object} Measure
+ * @property {string} clock
+ * @property {string} event the one that stands for it in the list of events; "all" for several
+ * @property {string} name
+ * @property {string} unit
+ * @property {Float64Array} weights by event: UNUSED, OWN_WEIGHT, or what each of its samples weighs
+ * @property {boolean} traced its times are those of a hardware trace's calls
+ */
+
+/**
+ * @param {Profile} profile
+ * @param {string} clock
+ * @param {ProfileEvent[]} events
+ * @returns {Measure | null}
+ */
+function combine(profile, clock, events) {
+  if (!events.length) return null;
+  const unit = events[events.length - 1].unit;
+  // In wall time, cycles stand for the time between their samples.
+  const converts = (/** @type {ProfileEvent} */ event) => event.unit !== unit;
+  if (events.some((event) => converts(event) && !(unit === NANOSECONDS && event.frequency))) return null;
+  const names = [...new Set(events.map((event) => event.name))];
+  return {
+    clock,
+    event: clock === "cpu" && names.length > 1 ? "all" : names[0],
+    name: names.length > 3 ? `${names.length} events` : names.join(" + "),
+    unit,
+    weights: Float64Array.from(profile.events, (event) =>
+      !events.includes(event) ? UNUSED : converts(event) ? Math.floor(1e9 / event.frequency) : OWN_WEIGHT,
+    ),
+    traced: profile.calls.start.length > 0 && events.some((event) => !event.timedCount),
+  };
+}
+
+/**
+ * Of an event that is not shown at first, the page has timed samples or nothing.
+ * @param {Profile} profile
+ */
+export function usableEvents(profile) {
+  return profile.events.filter((event) => event.shown || event.timedCount);
+}
+
+/**
+ * Null if the profile lacks what it takes.
+ * @param {Profile} profile
+ * @param {string} clock "" for the command line's
+ * @param {string} name of an event; "" for the command line's
+ * @returns {Measure | null}
+ */
+export function findMeasure(profile, clock, name) {
+  const events = usableEvents(profile);
+  const away = events.filter((event) => event.kind === "off-cpu");
+  const others = events.filter((event) => event.kind !== "off-cpu");
+  const shown = others.filter((event) => event.shown);
+  const shownAway = away.filter((event) => event.shown);
+  const named = others.filter((event) => event.name === name);
+  const chosen = named.length ? named : shown.length ? shown : others.filter((event) => event.name === others[0].name);
+  const offCpu = shownAway.length ? shownAway : away.slice(0, 1);
+  clock ||= !shownAway.length ? "cpu" : shown.length ? "wall" : "off-cpu";
+  if (clock !== "wall") return combine(profile, clock, clock === "cpu" ? chosen : offCpu);
+  const first = [...chosen, ...others].find((event) => event.kind === "cpu");
+  const running = others.filter((event) => event.name === first?.name);
+  return running.length && offCpu.length ? combine(profile, clock, [...running, ...offCpu]) : null;
+}
+
+/**
+ * How long each of the profile's timed samples lasts. One that has no length of its own lasts until the next is due.
+ * @param {Profile} profile
+ * @returns {(position: number) => number}
+ */
+export function sampleLengths({ events, samples, duration }) {
+  const intervals = events.map((event) =>
+    event.unit === NANOSECONDS ? 0 : event.frequency ? 1e9 / event.frequency : duration / event.timedCount,
+  );
+  return (position) => intervals[samples.event[position]] || samples.weight[position];
+}

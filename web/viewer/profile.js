@@ -1,0 +1,168 @@
+// Unpacking the profile that src/export/viewer/ has put into the page. Times are nanoseconds from its start.
+import { NONE, positionsByKey } from "./arrays.js";
+import { splitCalls } from "./calls.js";
+import { makeTree } from "./tree.js";
+
+/**
+ * @typedef {object} Thread
+ * @property {number} pid
+ * @property {number} tid
+ * @property {boolean} nameless it stands for a format that has no threads, and gets no root frame
+ * @property {Record<string, string>} labels by grouping
+ */
+
+/**
+ * @typedef {object} ProfileEvent
+ * @property {string} name
+ * @property {string} unit
+ * @property {number} frequency or 0
+ * @property {"other" | "cpu" | "off-cpu"} kind
+ * @property {boolean} shown at first
+ * @property {number} timedCount
+ */
+
+/**
+ * @typedef {object} Source
+ * @property {string} file
+ * @property {boolean} changed since the recording
+ * @property {[number, string][]} lines
+ */
+
+/**
+ * @typedef {object} Header
+ * @property {string} title
+ * @property {string} summary
+ * @property {string} host
+ * @property {number} date in milliseconds since 1970, or 0
+ * @property {number} duration
+ * @property {boolean} exact it is from a hardware trace, and has no samples to count
+ * @property {string} grouping
+ * @property {boolean} lines whether labels have them at first
+ * @property {boolean} doubtful
+ * @property {{warning: boolean, text: string}[]} notes
+ * @property {Thread[]} threads
+ * @property {ProfileEvent[]} events
+ * @property {Source[]} [sources]
+ */
+
+/**
+ * Whatever has a thread and a stack.
+ * @typedef {{stack: Int32Array, byThread: Int32Array[]}} StackList
+ */
+
+/** @typedef {Awaited<ReturnType<typeof unpackProfile>>} Profile */
+
+class ColumnReader {
+  /** @param {Uint8Array} bytes */
+  constructor(bytes) {
+    this.bytes = bytes;
+    this.position = 0;
+    this.count = 0;
+  }
+
+  json() {
+    const end = this.bytes.indexOf(0, this.position);
+    const text = new TextDecoder().decode(this.bytes.subarray(this.position, end));
+    this.position = end + 1;
+    return JSON.parse(text);
+  }
+
+  beginTable() {
+    this.count = this.fill(new Float64Array(1), 0)[0];
+  }
+
+  /**
+   * @template {Int32Array | Float64Array} Column
+   * @param {Column} column
+   * @param {number} bias
+   */
+  fill(column, bias) {
+    const { bytes } = this;
+    let { position } = this;
+    for (let i = 0; i < column.length; i++) {
+      let value = bias;
+      let scale = 1;
+      for (; bytes[position] > 127; scale *= 128) value += (bytes[position++] - 128) * scale;
+      column[i] = value + bytes[position++] * scale;
+    }
+    this.position = position;
+    return column;
+  }
+
+  indexes() {
+    return this.fill(new Int32Array(this.count), NONE);
+  }
+
+  numbers() {
+    return this.fill(new Float64Array(this.count), 0);
+  }
+
+  /** Each is stored as the step from the one before. */
+  times() {
+    const times = this.numbers();
+    for (let i = 1; i < times.length; i++) times[i] += times[i - 1];
+    return times;
+  }
+}
+
+/** @param {string} base64 */
+async function inflate(base64) {
+  const text = atob(base64);
+  const packed = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Uint8Array(await new Response(stream).arrayBuffer());
+}
+
+/** @param {ColumnReader} reader */
+function readFrames(reader) {
+  reader.beginTable();
+  const [name, brief, own, module, file, line, paint, inlined] = Array.from({ length: 8 }, () => reader.indexes());
+  return { name, brief, own, module, file, line, paint, inlined };
+}
+
+/** @param {ColumnReader} reader */
+function readStacks(reader) {
+  reader.beginTable();
+  const caller = reader.indexes();
+  for (let node = 0; node < caller.length; node++) caller[node] = node - caller[node];
+  return makeTree(caller, reader.indexes());
+}
+
+/** @param {ColumnReader} reader */
+function readStretches(reader) {
+  const start = reader.times();
+  return { start, end: reader.numbers().map((length, i) => start[i] + length) };
+}
+
+/** @param {string} base64 */
+export async function unpackProfile(base64) {
+  const reader = new ColumnReader(await inflate(base64));
+  /** @type {Header} */
+  const header = reader.json();
+  /** @type {import("./trust_view.js").Diagnosis} */
+  const diagnosis = reader.json();
+  const beginThreads = () => {
+    reader.beginTable();
+    const thread = reader.indexes();
+    return { thread, byThread: positionsByKey(thread, header.threads.length) };
+  };
+  const beginStacks = () => ({ ...beginThreads(), stack: reader.indexes() });
+  const frames = readFrames(reader);
+  const stacks = readStacks(reader);
+  const totals = { ...beginStacks(), event: reader.indexes(), weight: reader.numbers(), count: reader.numbers() };
+  const samples = { ...beginStacks(), event: reader.indexes(), weight: reader.numbers(), time: reader.times() };
+  const calls = splitCalls({ ...beginStacks(), ...readStretches(reader) });
+  const schedule = {
+    ...beginThreads(),
+    ...readStretches(reader),
+    kind: reader.indexes(),
+    cpu: reader.indexes(),
+    waker: reader.indexes(),
+    name: reader.indexes(),
+  };
+  /** @type {string[]} */
+  const strings = reader.json();
+  const hasTimes = samples.time.length + calls.start.length + schedule.start.length > 0;
+  return { ...header, diagnosis, strings, frames, stacks, totals, samples, calls, schedule, hasTimes };
+}

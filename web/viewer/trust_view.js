@@ -1,0 +1,137 @@
+// What was recorded, and what `perflame doctor` says of it.
+import { byId, make } from "./dom.js";
+import { asDuration, asPercentage, counted, withCommas } from "./format.js";
+
+/**
+ * As `perflame doctor --json` prints it.
+ * @typedef {object} Diagnosis
+ * @property {number} samples
+ * @property {number} lost
+ * @property {number} throttled
+ * @property {string | null} command
+ * @property {Record<string, number>} stacks
+ * @property {{all: number, named: number}} frames
+ * @property {DiagnosedModule[]} modules
+ * @property {{samples: number, cause: string, advice: string, command: string}[]} remedies
+ */
+
+/**
+ * @typedef {object} DiagnosedModule
+ * @property {number} samples
+ * @property {string | null} path
+ * @property {string} state
+ * @property {string | null} debug_file
+ * @property {boolean} symbols
+ * @property {boolean} debug_info
+ * @property {string[]} searched
+ */
+
+/** @typedef {import("./dom.js").Content} Content */
+
+// As in the doctor's text, what touches fewer of the samples is left out.
+const LEAST_SHARE = 1 / 200;
+
+const STACK_ENDS = [
+  ["complete", "complete", "reach their thread's entry"],
+  ["joined", "joined", "of those, completed from the thread's other samples"],
+  ["truncated", "truncated", "are deeper than what was recorded"],
+  ["broken", "broken", "could not be followed to the end"],
+  ["unverified", "unverified", "end in code that has no names to tell by"],
+  ["absent", "absent", "were recorded without a call graph"],
+  ["missing_caller", "skip a call", "lack the caller of a leaf that had no frame yet"],
+];
+
+/**
+ * @param {string} title
+ * @param {string} id
+ * @param {Content[][]} rows
+ */
+function card(title, id, rows) {
+  const table = make("table", "", ...rows.map((cells) => make("tr", "", ...cells.map((cell) => make("td", "", cell)))));
+  table.id = id;
+  return make("section", "card", make("h2", "", title), table);
+}
+
+/** @param {import("./profile.js").Profile} profile */
+function recordingRows({ diagnosis, host, date, duration, threads, events, summary }) {
+  const processes = new Set(threads.map(({ pid }) => pid)).size;
+  const eventLines = events.map(({ name, frequency, timedCount }) =>
+    make("div", "", name, frequency ? ` at ${withCommas(frequency)} Hz` : "", timedCount ? `: ${counted(timedCount, "sample")}` : ""),
+  );
+  /** @type {Content[][]} */
+  const rows = [
+    ["Command", diagnosis.command && make("code", "", diagnosis.command)],
+    ["Host", host],
+    ["Started", date ? new Date(date).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" }) : ""],
+    ["Lasted", duration ? asDuration(duration) : ""],
+    ["Threads", `${withCommas(threads.length)} in ${withCommas(processes)} ${processes === 1 ? "process" : "processes"}`],
+    ["Events", make("div", "", ...eventLines)],
+    ["Examined", summary],
+  ];
+  return rows.filter(([, value]) => value);
+}
+
+/** @param {Diagnosis} diagnosis */
+function qualityRows({ samples, stacks, frames, lost, throttled }) {
+  /** @type {(name: string, count: number, all: number, meaning: string) => string[]} */
+  const row = (name, count, all, meaning) => [name, asPercentage(count, all), withCommas(count), meaning];
+  return [
+    ...STACK_ENDS.filter(([key], i) => i === 0 || stacks[key]).map(([key, name, meaning]) => row(`Stacks: ${name}`, stacks[key], samples, meaning)),
+    row("Frames: named", frames.named, frames.all, "have a function's name"),
+    row("Samples: lost", lost, lost + samples, "did not fit in the recorder's buffers"),
+    ["Throttled", "", withCommas(throttled), "times the kernel lowered the rate"],
+  ];
+}
+
+/** @param {import("./profile.js").Profile} profile */
+function findingRows({ diagnosis, notes }) {
+  const all = diagnosis.samples;
+  /** @type {Content[][]} */
+  const rows = [
+    ...notes.filter(({ warning }) => warning).map(({ text }) => [make("b", "warning", "Warning"), text]),
+    ...diagnosis.remedies
+      .filter(({ samples }) => samples >= all * LEAST_SHARE)
+      .map(({ samples, cause, advice, command }) => [
+        asPercentage(Math.min(samples, all), all),
+        make("div", "", make("b", "", `${cause}.`), make("div", "", `${advice}:`), make("code", "", command)),
+      ]),
+    ...notes.filter(({ warning }) => !warning).map(({ text }) => ["Note", text]),
+  ];
+  return rows.length ? rows : [["", "Nothing needs mending."]];
+}
+
+/** @param {Diagnosis} diagnosis */
+function moduleRows({ modules, samples }) {
+  const major = modules.filter((module) => module.samples >= samples * LEAST_SHARE);
+  const rows = major.map((module) => {
+    const has = module.debug_info ? "symbols and debug info" : module.symbols ? "symbols" : "exported symbols only";
+    const tried = module.state === "found" && module.symbols ? [] : module.searched.map((place) => `tried ${place}`);
+    const used = module.debug_file && module.debug_file !== module.path ? [`used ${module.debug_file}`] : [];
+    return [
+      asPercentage(module.samples, samples),
+      make("div", "", module.path, ...[...used, ...tried].map((line) => make("small", "", line))),
+      module.state === "found" ? has : make("b", "warning", module.state),
+    ];
+  });
+  const minor = modules.length - major.length;
+  return minor ? [...rows, ["", `and ${minor} more, each under 0.5%`]] : rows;
+}
+
+/**
+ * @param {import("./main.js").Page} page
+ * @returns {import("./main.js").View}
+ */
+export function trustView({ profile }) {
+  const modules = moduleRows(profile.diagnosis);
+  byId("trust").append(
+    make(
+      "div",
+      "cards",
+      card("Findings, by the share of samples that each would mend", "findings", findingRows(profile)),
+      card("What was recorded", "recording", recordingRows(profile)),
+      card("How far it can be trusted", "quality", qualityRows(profile.diagnosis)),
+      modules.length ? card("Modules, by the share of stacks that they are on", "modules", modules) : null,
+    ),
+  );
+  return { show: () => [], lacks: () => "", drawings: [] };
+}
