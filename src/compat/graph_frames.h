@@ -1,0 +1,29 @@
+// From lines of folded stacks to frames, as flamegraph.pl lays them out. It sorts whole lines and merges only
+// neighbours, so one function can get two frames under one caller.
+#pragma once
+
+#include "base/arena.h"
+#include "compat/graph.h"
+
+struct graph_frame {
+    struct cursor name; // empty for the root
+    double start, end;
+    double change; // of its own count, from the first column to the second
+    bool has_change;
+    bool replaced;
+    uint32_t depth;
+    uint32_t previous; // the frame before it at this depth, or NONE
+};
+
+struct graph_frames {
+    VECTOR(struct graph_frame) list; // those that are wide enough, with some that are replaced
+    double sum, total;               // of the input, and of the picture
+    double greatest_change;
+    uint32_t depth;
+    struct arena arena;
+};
+
+// Names point into the text.
+void graph_frames_build(struct graph_frames *frames, struct bytes text, const struct graph_options *options,
+                        struct remarks *remarks);
+void graph_frames_free(struct graph_frames *frames);

@@ -1,0 +1,22 @@
+// A script's input: the files named, one after the other, or else standard input.
+#pragma once
+
+#include "base/byte_buffer.h"
+#include "base/file.h"
+#include "compat/perl.h"
+
+struct source {
+    const char *const *paths; // "-" is standard input
+    size_t count, opened;
+    struct remarks *remarks; // hears of a file that cannot be read, which is skipped
+    int descriptor;
+    bool ends_line;
+};
+
+struct source source_of(const string_vector *paths, struct remarks *remarks);
+
+// Appends up to `size` bytes, and fails at the end. Each file's last line gets a newline if it has none.
+bool source_read(struct source *source, byte_buffer *buffer, size_t size);
+
+// All of a fresh source at once. Close the file.
+void source_load(struct source *source, struct file *file);
