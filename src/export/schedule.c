@@ -149,7 +149,7 @@ static void write_table(FILE *stream, const struct profile *profile, const row_t
         fprintf(stream, "\n… and %s more. --limit 0 shows all.\n", with_commas(rows->count - count).text);
     if (unseen)
         fprintf(stream,
-                "\nAfter %s of these switches the wake-up was not recorded, so the wait that followed it counts as "
+                "\nWake-ups that were not recorded: %s. The wait for a CPU after each counts as "
                 "blocked.\n`perflame record --sched -a` sees wake-ups from other programs and from interrupts too.\n",
                 with_commas(unseen).text);
 }

@@ -89,10 +89,12 @@ bool perf_sample_read(const struct perf_header *header, const struct record *rec
     uint64_t type = event->sample_type;
     const struct cursor nothing = cursor_over((struct bytes){0}, body.swap);
     sample->mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
-    cursor_skip(&body, size_of_fields(type, PERF_SAMPLE_IDENTIFIER));
+    sample->id = type & PERF_SAMPLE_IDENTIFIER ? read_u64(&body) : 0;
     sample->ip = type & PERF_SAMPLE_IP ? read_u64(&body) : 0;
     read_thread_and_time(&body, type, sample);
-    cursor_skip(&body, size_of_fields(type, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
+    cursor_skip(&body, size_of_fields(type, PERF_SAMPLE_ADDR));
+    sample->id = type & PERF_SAMPLE_ID ? read_u64(&body) : sample->id;
+    sample->stream_id = type & PERF_SAMPLE_STREAM_ID ? read_u64(&body) : 0;
     read_cpu(&body, type, sample);
     sample->period = type & PERF_SAMPLE_PERIOD ? read_u64(&body) : period_without_field(event);
     sample->counters = type & PERF_SAMPLE_READ ? read_counters(&body, event->read_format) : nothing;
@@ -110,6 +112,7 @@ bool perf_sample_read(const struct perf_header *header, const struct record *rec
     sample->stack_is_cut = false;
     if (type & PERF_SAMPLE_STACK_USER)
         read_stack_copy(&body, sample);
+    sample->rest = body;
     return !body.failed;
 }
 

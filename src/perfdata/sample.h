@@ -8,9 +8,10 @@ struct perf_sample {
     uint32_t event;
     uint16_t mode; // PERF_RECORD_MISC_KERNEL and so on
     uint32_t pid, tid, cpu;
-    uint64_t ip, time, period;
+    uint64_t ip, time, period, id, stream_id;
     struct cursor counters; // PERF_SAMPLE_READ, for next_counter()
     struct cursor callchain, raw, branches, registers, stack;
+    struct cursor rest; // the weight and what follows it
     uint64_t register_abi;
     bool stack_is_cut; // the thread's stack goes on past the copy
 };

@@ -241,7 +241,8 @@ static uint32_t parse_operations(struct parser *parser, int least_precedence)
         if (kind == COUNT_OF(operators) || operators[kind].precedence < least_precedence)
             return left;
         expect(parser, operators[kind].sign);
-        left = add_operation(parser, kind, left, parse_operations(parser, operators[kind].precedence + 1));
+        left =
+            add_operation(parser, (enum node_kind)kind, left, parse_operations(parser, operators[kind].precedence + 1));
     }
 }
 
