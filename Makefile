@@ -3,12 +3,12 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all deps demo test lint bench fuzz clean
+.PHONY: all deps demo test test-aarch64 test-threads lint bench fuzz static deb clean
 
 all:
 	@scripts/deps check build
 	@cmake -S . -B $(BUILD) $(CMAKE_FLAGS) --log-level=WARNING >/dev/null
-	@cmake --build $(BUILD) --parallel $$(nproc) --target perflame $(TARGETS)
+	@cmake --build $(BUILD) --parallel $$(nproc) --target all $(TARGETS)
 
 deps:
 	@scripts/deps install build test lint bench
@@ -32,6 +32,19 @@ bench:
 	@scripts/deps install build bench
 	@$(MAKE) all
 	@PERFLAME_BUILD=$(BUILD) PATH="$$PATH:$$PWD/build/tools/bin" python3 bench/bench.py $(BENCH)
+
+test-aarch64:
+	@scripts/deps install build test
+	@scripts/test-aarch64 $(TESTS)
+
+test-threads:
+	@$(MAKE) test BUILD=build/threads CMAKE_FLAGS=-DPERFLAME_SANITIZE_THREADS=ON
+
+static:
+	@$(MAKE) all BUILD=build/static CMAKE_FLAGS=-DPERFLAME_STATIC=ON
+
+deb: all
+	@cd $(BUILD) && cpack
 
 # SECONDS for each of the PARSERS, or for all of them.
 SECONDS ?= 600

@@ -46,7 +46,17 @@ def made_up_recording(order):
 
 def small_recording(folder, *command):
     """With its paths and its kernel spoilt, for reading this machine's would take most of the time."""
-    tool(*command, "-o", "small.data", "--", "/bin/sh", "-c", "sleep 0.01; : $(seq 3000)", cwd=folder, env=BARE)
+    tool(
+        *command,
+        "-o",
+        "small.data",
+        "--",
+        "/bin/sh",
+        "-c",
+        "sleep 0.01; for i in $(seq 9000); do :; done",
+        cwd=folder,
+        env=BARE,
+    )
     content = (folder / "small.data").read_bytes().replace(b"/usr/", b"/non/")
     modules = doctor(folder / "small.data", "--event", "all")["modules"]
     for build_id in (bytes.fromhex(module["build_id"] or "") for module in modules):
