@@ -29,21 +29,39 @@ static bool label_reaches(struct binary *binary, const struct symbol *label, uin
     return complete && section && label->start >= section->address;
 }
 
-static const char *symbol_starting_at(struct binary *binary, uint64_t address, struct arena *arena)
+// A symbol that is to be named after the function that starts at another address.
+struct alias {
+    uint64_t address;
+    struct symbol *symbol;
+    const char *suffix;
+};
+
+typedef VECTOR(struct alias) alias_vector;
+
+static void name_aliases(struct binary *binary, alias_vector *aliases, struct arena *arena)
 {
+    if (!aliases->count)
+        return;
+    vector_sort(aliases, compare_first_number);
+    number_vector addresses = {0};
+    for_each (alias, aliases)
+        vector_push(&addresses, alias->address);
     struct symbol_match match;
-    symbol_match_init(&match, &address, 1);
+    symbol_match_init(&match, addresses.items, addresses.count);
     offer_file_symbols(binary, &match);
-    struct symbol *symbol = symbol_match_finish(&match);
-    const char *name = symbol->name && symbol->start == address
-                           ? arena_format(arena, "%.*s", (int)strcspn(symbol->name, "@"), symbol->name)
-                           : NULL;
-    free(symbol);
-    return name;
+    struct symbol *symbols = symbol_match_finish(&match), *found = symbols;
+    for_each (alias, aliases) {
+        if (found->name && *found->name && found->start == alias->address)
+            alias->symbol->name =
+                arena_format(arena, "%.*s%s", (int)strcspn(found->name, "@"), found->name, alias->suffix);
+        found++;
+    }
+    free(symbols);
+    vector_free(&addresses);
 }
 
 static void name_stubs(struct binary *binary, const uint64_t *addresses, size_t count, struct symbol *symbols,
-                       struct arena *arena)
+                       alias_vector *aliases, struct arena *arena)
 {
     struct plt_targets targets = {0};
     for (size_t i = 0; i < count; i++) {
@@ -53,7 +71,9 @@ static void name_stubs(struct binary *binary, const uint64_t *addresses, size_t 
             continue;
         struct plt_target target = plt_target_at(&targets, binary->code, addresses[i]);
         // Of the two symbols at a resolver, the indirect function is the more public.
-        const char *name = target.resolver ? symbol_starting_at(binary, target.resolver, arena) : target.name;
+        if (target.resolver)
+            vector_push(aliases, (struct alias){target.resolver, &symbols[i], "@plt"});
+        const char *name = target.resolver ? NULL : target.name;
         symbols[i] = (struct symbol){addresses[i], addresses[i] + 1,
                                      name && *name ? arena_format(arena, "%s@plt", name) : section->name, true};
     }
@@ -71,7 +91,8 @@ static struct symbol *match_file(struct name_query *query, uint64_t slide, struc
     symbol_match_init(&match, addresses, count);
     query->has_symbols = offer_file_symbols(binary, &match);
     struct symbol *symbols = symbol_match_finish(&match);
-    name_stubs(binary, addresses, count, symbols, arena);
+    alias_vector aliases = {0};
+    name_stubs(binary, addresses, count, symbols, &aliases, arena);
     for (size_t i = 0; i < count; i++) {
         struct frame_description description;
         if (symbols[i].name && symbols[i].start == symbols[i].end &&
@@ -84,8 +105,10 @@ static struct symbol *match_file(struct name_query *query, uint64_t slide, struc
         // No call precedes the address to which a signal handler or a coroutine returns, so one less is outside its
         // function.
         if (description.is_signal_frame || !inside)
-            symbols[i].name = symbol_starting_at(binary, addresses[i] + 1, arena);
+            vector_push(&aliases, (struct alias){addresses[i] + 1, &symbols[i], ""});
     }
+    name_aliases(binary, &aliases, arena);
+    vector_free(&aliases);
     free(addresses);
     return symbols;
 }
