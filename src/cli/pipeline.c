@@ -2,6 +2,7 @@
 
 #include "base/output_file.h"
 #include "cli/query_options.h"
+#include "fleet/fetch.h"
 #include "import/import.h"
 #include "perfdata/header.h"
 #include "profile/findings.h"
@@ -20,8 +21,7 @@ static bool check_path(const char *option, const char *path, bool is_folder, str
     return true;
 }
 
-// A mistyped path would otherwise just cost names.
-static bool check_search_paths(const struct search_options *search, struct error *error)
+bool check_search_paths(const struct search_options *search, struct error *error)
 {
     bool valid = check_path("--symfs", search->symfs, true, error) &&
                  check_path("--kallsyms", search->kallsyms, false, error) &&
@@ -48,10 +48,27 @@ bool check_output(const struct settings *settings, struct error *error)
     return !precious || fail(error, "%s: it is a recording, and would be lost. Give -o another name", settings->output);
 }
 
+// An output that asks for times or addresses is one for another tool, or the viewer, where people pick threads.
+static struct fetch_detail detail_shown(const struct settings *settings)
+{
+    enum grouping grouping = settings->labels.grouping;
+    enum breakdown by = settings->report.by;
+    bool shows_all = (settings->load.timeline || settings->load.addresses) && !settings->query.group;
+    bool threads = shows_all || grouping == GROUP_THREAD || by == BY_THREAD;
+    return (struct fetch_detail){
+        .names = threads || grouping == GROUP_COMM,
+        .processes = threads || grouping == GROUP_PROCESS || by == BY_PROCESS,
+        .threads = threads,
+        .jit_maps = threads || equal_strings(settings->arguments[0], report_command.name),
+        .lines = settings->labels.lines || by == BY_LINE,
+    };
+}
+
 static bool load(struct profile *profile, struct settings *settings, struct error *error)
 {
     if (settings->query.url)
-        return fail(error, "--db: queries are not built yet");
+        return fetch_profile(profile, &settings->query, &settings->load, detail_shown(settings), error) &&
+               profile_filter(profile, &settings->filter, error);
     for_each (input, &settings->operands)
         if (!import_profile(profile, *input, &settings->load, error))
             return false;

@@ -19,6 +19,9 @@ struct pipeline {
 // Fails if writing `settings->output` would destroy a recording.
 bool check_output(const struct settings *settings, struct error *error);
 
+// A mistyped path would otherwise just cost names.
+bool check_search_paths(const struct search_options *search, struct error *error);
+
 // Reads the operands or the query into an initialised profile, filters it, and prints its notes.
 bool load_profile(struct profile *profile, struct settings *settings, struct error *error);
 

@@ -1,5 +1,7 @@
 #include "base/clock.h"
+#include "cli/continuous.h"
 #include "cli/record_options.h"
+#include "cli/storing.h"
 #include "cli/values.h"
 #include "record/recorder.h"
 
@@ -32,12 +34,20 @@ static int run(struct settings *settings)
     const char *path = settings->record.output = settings->output ? settings->output : "perf.data";
     if (equal_strings(path, "-"))
         return usage_error(&record_command, "standard output is the command's, so give -o a file");
+    const struct store_options *store = &settings->store;
+    if (!settings->query.url && (store->labels.count || store->cluster || store->resolution || store->spool ||
+                                 store->spool_size || settings->load.lines))
+        return usage_error(&record_command, "--label, --cluster, --resolution, --lines and the spool need --db URL");
+    struct error error = {0};
+    struct continuous *continuous = settings->query.url ? continuous_start(settings, &error) : NULL;
+    if (settings->query.url && !continuous)
+        return print_error("%s", error.message);
     struct record_result result;
-    struct error error;
-    if (!record(&settings->record, &result, &error))
+    bool recorded = record(&settings->record, &result, &error), is_whole = !continuous || continuous_finish(continuous);
+    if (!recorded)
         return print_error("%s", error.message);
     tell_result(&settings->record, result);
-    return result.cut_short && !settings->record.target.command ? EXIT_FAILED : result.exit_status;
+    return (result.cut_short || !is_whole) && !settings->record.target.command ? EXIT_FAILED : result.exit_status;
 }
 
 static const struct option_group own_options = {
@@ -59,8 +69,9 @@ const struct command record_command = {
     .examples = "  perflame record -- ./program --its-flag\n"
                 "  perflame record -p 1234 --duration 30\n"
                 "  perflame record --off-cpu -- ./server && perflame flame --clock wall\n"
-                "  perflame record -e page-faults -c 1 -- ./program\n",
-    .groups = {&own_options, &target_options, &sampling_options},
+                "  perflame record -e page-faults -c 1 -- ./program\n"
+                "  perflame record -a -F 19 --every 60s --db http://db:8123 --label service=api\n",
+    .groups = {&own_options, &target_options, &sampling_options, &store_options, &spool_options, &access_options},
     .takes_command = true,
     .run = run,
 };

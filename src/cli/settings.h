@@ -7,12 +7,21 @@
 #include "profile/filter.h"
 #include "record/options.h"
 
+// For `push` and `record --db`. Each may be 0.
+struct store_options {
+    string_vector labels; // each "KEY=VALUE"
+    const char *cluster, *spool;
+    uint32_t resolution; // in seconds
+    uint64_t spool_size;
+};
+
 struct settings {
     char **arguments; // from the command's name on
     string_vector operands;
     const char *output;
     struct load_options load;
     struct fleet_query query;
+    struct store_options store;
     struct filter filter;
     struct label_options labels;
     const char *title;

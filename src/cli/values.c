@@ -72,6 +72,18 @@ bool parse_time(const char *text, uint64_t *nanoseconds, struct error *error)
     return fail(error, "'%s' is not a time such as 1.5 (seconds), 200ms or 2m", text);
 }
 
+bool parse_size(const char *text, uint64_t *size, struct error *error)
+{
+    static const char units[] = "KMG";
+    char *rest;
+    *size = strtoull(text, &rest, 10);
+    const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    rest += unit != NULL;
+    bool valid = isdigit((unsigned char)*text) && is_one_of(rest, (const char *[]){"", "B", "iB"}, 3) &&
+                 !__builtin_mul_overflow(*size, unit ? UINT64_C(1) << 10 * (unit - units + 1) : 1, size);
+    return (valid && *size) || fail(error, "'%s' is not a size such as 500K, 256M or 2G", text);
+}
+
 static bool parse_calendar_date(const char *text, uint64_t *nanoseconds)
 {
     struct tm parts = {.tm_isdst = -1}, zone = {0};

@@ -15,6 +15,9 @@ bool parse_ranges(char *text, number_ranges *ranges, struct error *error);
 // "1.5" seconds, or with a unit: ns, us, ms, s, m, h or d.
 bool parse_time(const char *text, uint64_t *nanoseconds, struct error *error);
 
+// A number of bytes, or with K, M or G for powers of 1024.
+bool parse_size(const char *text, uint64_t *size, struct error *error);
+
 enum rounding { ROUND_DOWN, ROUND_UP };
 
 // Gives seconds since 1970. The text is "now", a time ago ("2h"), "2026-03-01[ 14:30[:05]]" in local time or with Z or

@@ -1,0 +1,188 @@
+#include "fleet/lookup.h"
+
+#define MISSING_NAME "[not stored]"
+
+struct wanted_stack {
+    uint64_t id;
+    uint32_t family;
+    uint32_t depth;
+    size_t first; // of its frames, in `stack_frames`
+    uint8_t end;
+    bool found, taken;
+    uint32_t jit_pid, stack; // as it was last taken
+};
+
+// Text is in the lookup's own strings. A frame or a module that no stack uses stays out of the profile.
+struct wanted_frame {
+    uint64_t id;
+    bool found, is_general; // its module's name has ANY_PROCESS
+    uint32_t own;           // the profile's frame plus one, or 0
+    struct frame frame;
+    struct module module;
+};
+
+struct process_frame {
+    struct process_frame_key {
+        uint32_t frame, jit_pid;
+    } key;
+    uint32_t own;
+};
+
+uint32_t lookup_want_stack(struct lookup *lookup, uint64_t id, uint32_t family)
+{
+    uint32_t number = table_intern(&lookup->stacks, &id);
+    lookup->stacks.items[number].family = family;
+    return number;
+}
+
+uint32_t lookup_want_name(struct lookup *lookup, uint64_t id)
+{
+    return table_intern(&lookup->frames, &id);
+}
+
+static void read_stack(struct lookup *lookup, struct cursor *row)
+{
+    struct wanted_stack *stack = table_entry(&lookup->stacks, &(uint64_t){read_u64(row)});
+    stack->end = read_word(row, &stack_endings);
+    struct cursor ids = rows_of(read_array(row, read_uleb(row), sizeof(uint64_t)));
+    stack->found = true;
+    stack->first = lookup->stack_frames.count;
+    stack->depth = (uint32_t)(cursor_left(&ids) / sizeof(uint64_t));
+    while (cursor_left(&ids)) {
+        uint32_t frame = lookup_want_name(lookup, read_u64(&ids));
+        vector_push(&lookup->stack_frames, frame);
+    }
+}
+
+static void read_frame(struct lookup *lookup, struct cursor *row)
+{
+    struct string_table *strings = &lookup->strings;
+    struct wanted_frame *wanted = table_entry(&lookup->frames, &(uint64_t){read_u64(row)});
+    struct frame *frame = &wanted->frame;
+    struct module *module = &wanted->module;
+    frame->name = read_interned(row, strings);
+    frame->file = read_interned(row, strings);
+    frame->line = read_u32(row);
+    module->kind = frame->kind = read_word(row, &frame_kinds);
+    frame->inlined = read_u8(row);
+    frame->unnamed = read_u8(row);
+    module->name = read_interned(row, strings);
+    module->key.path = read_interned(row, strings);
+    module->key.build_id = read_interned(row, strings);
+    module->state = read_word(row, &module_states);
+    module->language = read_interned(row, strings);
+    module->has_symbols = read_u8(row);
+    module->has_debug_info = read_u8(row);
+    wanted->found = true;
+    wanted->is_general = frame->kind == FRAME_JIT && strstr(string_at(strings, module->name), "-" ANY_PROCESS ".");
+}
+
+bool lookup_fetch(struct lookup *lookup, struct server *server, uint16_t first_day, uint16_t last_day, struct error *error)
+{
+    const char *months = arena_format(&server->arena, "month >= toDate('%s') AND month <= toDate('%s')",
+                                      day_as_text(first_day_of_month(first_day)).text, day_as_text(last_day).text);
+    byte_buffer keys = {0};
+    for_each (stack, &lookup->stacks) {
+        put_number(&keys, stack->family, 4);
+        put_number(&keys, stack->id, 8);
+    }
+    struct cursor rows;
+    const char *sql = arena_format(&server->arena, "SELECT id, ending, frames FROM stacks WHERE %s AND (family, id) IN wanted LIMIT 1 BY id", months);
+    bool done = server_look_up(server, sql, "family UInt32, id UInt64", bytes_of(&keys), &rows, error);
+    while (done && cursor_left(&rows))
+        read_stack(lookup, &rows);
+    keys.count = 0;
+    for_each (frame, &lookup->frames)
+        put_number(&keys, frame->id, 8);
+    sql = arena_format(&server->arena, "SELECT " FRAME_COLUMNS " FROM frames WHERE %s AND id IN wanted LIMIT 1 BY id", months);
+    done = done && server_check_rows(server, &rows, error) && server_look_up(server, sql, "id UInt64", bytes_of(&keys), &rows, error);
+    while (done && cursor_left(&rows))
+        read_frame(lookup, &rows);
+    vector_free(&keys);
+    return done && server_check_rows(server, &rows, error);
+}
+
+static uint32_t take_text(struct lookup *lookup, uint32_t string)
+{
+    return profile_string(lookup->profile, string_at(&lookup->strings, string));
+}
+
+static uint32_t take_path(struct lookup *lookup, uint32_t string, uint32_t jit_pid)
+{
+    const char *path = string_at(&lookup->strings, string), *place = strstr(base_name(path), "-" ANY_PROCESS ".");
+    if (!jit_pid || !place)
+        return take_text(lookup, string);
+    char *own = format_string("%.*s-%u%s", (int)(place - path), path, jit_pid, strchr(place, '.'));
+    string = profile_string(lookup->profile, own);
+    free(own);
+    return string;
+}
+
+static uint32_t take_module(struct lookup *lookup, struct module module, uint32_t jit_pid)
+{
+    if (!module.name && !module.key.path && !module.key.build_id)
+        return NONE;
+    module.key = (struct module_key){take_path(lookup, module.key.path, jit_pid), take_text(lookup, module.key.build_id)};
+    module.name = take_path(lookup, module.name, jit_pid);
+    module.language = take_text(lookup, module.language);
+    size_t count = lookup->profile->modules.count;
+    uint32_t number = table_intern(&lookup->profile->modules, &module.key);
+    // Where one machine had the file and another did not, the trouble is what to tell of.
+    struct module *known = &lookup->profile->modules.items[number];
+    if (number == count || module.state > known->state)
+        *known = module;
+    return number;
+}
+
+static uint32_t take_frame(struct lookup *lookup, uint32_t number, uint32_t jit_pid)
+{
+    struct wanted_frame *wanted = &lookup->frames.items[number];
+    uint32_t *own = &wanted->own;
+    if (wanted->is_general)
+        own = &table_entry(&lookup->process_frames, (&(struct process_frame_key){number, jit_pid}))->own;
+    if (!*own) {
+        struct frame frame = wanted->frame;
+        frame.name = take_text(lookup, frame.name);
+        frame.file = lookup->lines ? take_text(lookup, frame.file) : 0;
+        frame.line = lookup->lines ? frame.line : 0;
+        frame.module = take_module(lookup, wanted->module, wanted->is_general ? jit_pid : 0);
+        *own = table_intern(&lookup->profile->frames, &frame) + 1;
+    }
+    return *own - 1;
+}
+
+bool lookup_take_stack(struct lookup *lookup, uint32_t number, uint32_t jit_pid, struct sample_key *key)
+{
+    struct profile *profile = lookup->profile;
+    struct wanted_stack *stack = &lookup->stacks.items[number];
+    if (!stack->taken || stack->jit_pid != jit_pid) {
+        stack->stack = EMPTY_STACK;
+        for (size_t i = stack->first; stack->found && i < stack->first + stack->depth; i++) {
+            const struct wanted_frame *frame = &lookup->frames.items[lookup->stack_frames.items[i]];
+            if ((stack->found = frame->found) && (lookup->inlined || !frame->frame.inlined))
+                stack->stack = stack_push(&profile->stacks, stack->stack, take_frame(lookup, lookup->stack_frames.items[i], jit_pid));
+        }
+        if (!stack->found)
+            stack->stack = stack_push(&profile->stacks, EMPTY_STACK, profile_marker(profile, MISSING_NAME));
+        stack->taken = true;
+        stack->jit_pid = jit_pid;
+    }
+    key->stack = stack->stack;
+    key->end = stack->found ? stack->end : STACK_UNVERIFIED;
+    return stack->found;
+}
+
+uint32_t lookup_take_name(struct lookup *lookup, uint32_t number)
+{
+    const struct wanted_frame *wanted = &lookup->frames.items[number];
+    return wanted->found ? take_text(lookup, wanted->frame.name) : profile_string(lookup->profile, MISSING_NAME);
+}
+
+void lookup_free(struct lookup *lookup)
+{
+    table_free(&lookup->stacks);
+    table_free(&lookup->frames);
+    table_free(&lookup->process_frames);
+    vector_free(&lookup->stack_frames);
+    string_table_free(&lookup->strings);
+}

@@ -1,0 +1,46 @@
+// One recording, named and summed into the rows that will be stored. It needs no binaries, so it can wait in a spool.
+//
+// A stored format, in the encoding of rows.h. "Counted" means after its length.
+//
+//   PARCEL_MAGIC, day (16 bits), series, the counted rows of frames and those of stacks as two counted lists,
+//   and to the end for each event: id, digest, sample count, its counted row of PROFILE_COLUMNS, and a counted list
+//   of blocks. A block is a number of rows, and counted SAMPLE_COLUMN_COUNT columns in ClickHouse's Native format.
+#pragma once
+
+#include "base/byte_buffer.h"
+#include "base/error.h"
+#include "profile/profile.h"
+
+#define PARCEL_KIND "perflame parcel"
+#define PARCEL_MAGIC PARCEL_KIND " version 1:\n"
+
+enum { SAMPLE_COLUMN_COUNT = 10 };
+
+struct parcel_source {
+    uint64_t fingerprint; // of the input's bytes
+    uint32_t written;     // when the input was, in seconds since 1970: the date of one that has no other
+    string_vector labels; // each "KEY=VALUE"
+    uint32_t resolution;  // of the samples' times, in seconds
+    bool has_lines;
+    bool only_shown; // events
+};
+
+// The profile is of one input, and has its timeline if that has times.
+void parcel_pack(byte_buffer *parcel, const struct profile *profile, const struct parcel_source *source);
+
+struct parcel_event {
+    uint64_t id;     // the same for the same samples under the same labels
+    uint64_t digest; // the same if they are also named the same
+    uint64_t sample_count;
+    struct bytes row, blocks;
+};
+
+struct parcel {
+    uint16_t day;
+    uint64_t series;
+    struct bytes frame_rows, stack_rows;
+    VECTOR(struct parcel_event) events;
+};
+
+// The result points into the bytes. Free its `events` even after a failure.
+bool parcel_read(struct parcel *parcel, struct bytes bytes);

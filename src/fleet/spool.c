@@ -1,0 +1,121 @@
+#include "fleet/spool.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/gzip.h"
+#include "base/output_file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <ftw.h>
+#include <inttypes.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void spool_list(const struct spool *spool, const char *pattern, string_vector *paths, struct arena *arena)
+{
+    DIR *folder = opendir(spool->folder);
+    if (!folder)
+        return;
+    for (struct dirent *entry; (entry = readdir(folder));)
+        if (fnmatch(pattern, entry->d_name, 0) == 0)
+            vector_push(paths, arena_format(arena, "%s/%s", spool->folder, entry->d_name));
+    closedir(folder);
+    vector_sort(paths, compare_paths);
+}
+
+// Drops the oldest of the matching files until the others take at most `room` bytes. Returns how many.
+static size_t trim(const struct spool *spool, const char *pattern, uint64_t room)
+{
+    string_vector paths = {0};
+    struct arena arena = {0};
+    spool_list(spool, pattern, &paths, &arena);
+    size_t dropped = 0;
+    uint64_t size = 0;
+    for (size_t i = paths.count; i-- > 0;) {
+        struct stat status;
+        size += stat(paths.items[i], &status) == 0 ? (uint64_t)status.st_size : 0;
+        dropped += (size > room || !room) && unlink(paths.items[i]) == 0;
+    }
+    vector_free(&paths);
+    arena_free(&arena);
+    return dropped;
+}
+
+enum spool_state spool_open(struct spool *spool, const char *folder, uint64_t cap, struct error *error)
+{
+    bool usable = create_directories(folder) && access(folder, W_OK) == 0;
+    int lock = usable ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (lock < 0) {
+        error_set(error, "%s: it cannot be the spool: %s. Give --spool another folder", folder, strerror(errno));
+        return SPOOL_FAILED;
+    }
+    if (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        close(lock);
+        error_set(error, "%s: another recorder uses this spool. Give --spool another folder", folder);
+        return SPOOL_TAKEN;
+    }
+    *spool = (struct spool){copy_string(folder), lock, cap};
+    return SPOOL_OPEN;
+}
+
+static bool write_durably(const struct spool *spool, const char *bytes, size_t size, struct error *error)
+{
+    char *path = format_string("%s/%020" PRIu64 "%s", spool->folder, clock_now(CLOCK_REALTIME), &SPOOLED_PARCELS[1]);
+    struct output_file output;
+    bool written = output_open_plain(&output, path, error);
+    if (written) {
+        fwrite(bytes, 1, size, output.stream);
+        fflush(output.stream);
+        fsync(fileno(output.stream));
+        written = output_commit(&output, error);
+        fsync(spool->lock);
+    }
+    free(path);
+    return written;
+}
+
+bool spool_add(const struct spool *spool, struct bytes parcel, size_t *dropped, struct error *error)
+{
+    char *bytes;
+    size_t size;
+    FILE *memory = open_memstream(&bytes, &size);
+    if (!memory)
+        out_of_memory();
+    FILE *compressed = gzip_open(memory, 1);
+    fwrite(parcel.data, 1, parcel.size, compressed);
+    fclose(compressed);
+    if (fclose(memory) != 0)
+        out_of_memory();
+    bool fits = size <= spool->cap || fail(error, "its %zu bytes are more than --spool-size", size);
+    *dropped = fits ? trim(spool, SPOOLED_PARCELS "*", spool->cap - size) : 0;
+    bool added = fits && write_durably(spool, bytes, size, error);
+    free(bytes);
+    return added;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *position)
+{
+    (void)status, (void)kind, (void)position;
+    remove(path);
+    return 0;
+}
+
+void spool_remove(const char *path)
+{
+    enum { OPEN_FOLDERS = 8 };
+    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+void spool_close(struct spool *spool)
+{
+    close(spool->lock);
+    free(spool->folder);
+}
