@@ -8,7 +8,7 @@ install(FILES packaging/perflame.service DESTINATION lib/systemd/system OPTIONAL
 install(FILES packaging/perflame.env TYPE DOC OPTIONAL)
 
 # Users put this folder on their PATH.
-set(scripts ${CMAKE_INSTALL_LIBEXECDIR}/perflame)
+set(scripts ${CMAKE_INSTALL_LIBEXECDIR}/perflame/compat)
 file(RELATIVE_PATH scripts_to_program /${scripts} /${CMAKE_INSTALL_BINDIR}/perflame)
 file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/compat ${CMAKE_BINARY_DIR}/installed-compat)
 foreach(script stackcollapse-perf.pl flamegraph.pl difffolded.pl)
@@ -49,5 +49,5 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_BINARY_DIR}/triggers)
 # These are loaded on demand.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
-    "libbabeltrace2-0, libcurl4, libdebuginfod1, libjansson4, libmicrohttpd12, libncursesw6, libpfm4, libtraceevent1, libzydis4.0")
+    "libbabeltrace2-0, libcurl4, libdebuginfod1, libmicrohttpd12, libncursesw6, libpfm4, libzydis4.0")
 include(CPack)

@@ -28,7 +28,7 @@ def test_from_a_command_to_a_picture(known, tmp_path):
     assert "<title>heavy" in (folder / "flamegraph.svg").read_text()
     assert fold(folder / "perf.data").share("main", "split", "heavy") == pytest.approx(0.75, abs=0.04)
     wait_until((tmp_path / "opened").exists)
-    assert (tmp_path / "opened").read_text().startswith(f"{folder}/flamegraph.")
+    assert (tmp_path / "opened").read_text() == f"{folder}/profile.html\n"
 
 
 def test_the_command_keeps_its_streams_arguments_and_status(tmp_path):

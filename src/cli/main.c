@@ -2,6 +2,7 @@
 
 #include "base/library.h"
 #include "base/text.h"
+#include "cli/compat.h"
 
 #include <malloc.h>
 #include <signal.h>
@@ -29,7 +30,7 @@ static int print_version(void)
 {
     puts("perflame " PERFLAME_VERSION);
     if (!can_load_libraries())
-        puts("This static build lacks Intel PT, JSON and CTF inputs, tracepoints' fields, debuginfod, libpfm4's "
+        puts("This static build lacks Intel PT, CTF input, debuginfod, libpfm4's "
              "events,\n"
              "--tui, view --firefox and --db.");
     return EXIT_DONE;
@@ -42,6 +43,8 @@ int main(int count, char **arguments)
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
     mallopt(M_TOP_PAD, 4 << 20);
+    if (count > 0 && is_script_name(base_name(arguments[0])))
+        return run_script(arguments);
     if (count < 2) {
         print_overview(stderr);
         return EXIT_USAGE;

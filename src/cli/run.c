@@ -1,12 +1,16 @@
+#include "base/output_file.h"
 #include "cli/browser.h"
 #include "cli/pipeline.h"
 #include "cli/record_options.h"
+#include "cli/view.h"
 #include "export/svg.h"
 #include "record/recorder.h"
 
 #include <errno.h>
 #include <time.h>
 #include <unistd.h>
+
+#define VIEWER_NAME "profile.html"
 
 enum { TOP_FUNCTIONS = 10 };
 
@@ -52,17 +56,37 @@ static void write_graph(FILE *stream, const struct profile *profile, const struc
     }
 }
 
-static void draw(struct settings *settings, const char *folder, const char *file, enum clock_choice clock)
+// Beside the picture, and from the same reading.
+static bool add_viewer(const struct profile *profile, const struct quality *quality, const struct settings *settings,
+                       struct error *error)
+{
+    char *folder = directory_name(settings->output), *path = format_string("%s/" VIEWER_NAME, folder);
+    struct output_file output;
+    bool written = output_open(&output, path, error);
+    if (written) {
+        write_viewer_page(output.stream, profile, quality, settings);
+        written = output_commit(&output, error);
+    }
+    if (written && settings->opens_browser)
+        open_in_browser(path);
+    free(path);
+    free(folder);
+    return written;
+}
+
+static void draw(struct settings *settings, const char *folder, const char *file, enum clock_choice clock,
+                 bool with_viewer)
 {
     char *path = format_string("%s/%s", folder, file);
     settings->output = path;
     settings->load.clock = clock;
     settings->report.limit = clock == CLOCK_ON_CPU ? TOP_FUNCTIONS : 0;
-    if (run_pipeline(settings, (struct pipeline){.write = write_graph}) == EXIT_DONE) {
-        print_notice("wrote %s", path);
-        if (settings->opens_browser)
-            open_in_browser(path);
-    }
+    settings->load.timeline = false;
+    if (with_viewer)
+        load_for_viewer(&settings->load);
+    struct pipeline pipeline = {.write = write_graph, .deliver = with_viewer ? add_viewer : NULL};
+    if (run_pipeline(settings, pipeline) == EXIT_DONE)
+        print_notice("wrote %s%s", path, with_viewer ? ", and " VIEWER_NAME " to explore" : "");
     free(path);
 }
 
@@ -89,12 +113,12 @@ static int run(struct settings *settings)
         settings->operands.count = 0;
         vector_push(&settings->operands, recording);
         if (result.samples)
-            draw(settings, folder, "flamegraph.svg", CLOCK_ON_CPU);
+            draw(settings, folder, "flamegraph.svg", CLOCK_ON_CPU, true);
         else
             print_warning("%s has no samples to draw: the program was idle or too brief. Raise -F, or try --off-cpu",
                           recording);
         if (settings->record.off_cpu || settings->record.sched)
-            draw(settings, folder, "wall.svg", CLOCK_WALL);
+            draw(settings, folder, "wall.svg", CLOCK_WALL, !result.samples);
     }
     free(recording);
     free(folder);
@@ -105,7 +129,7 @@ static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
         {"name", 0, "NAME", "the folder is NAME-TIME (default: the command's name)", take_name},
-        {"open", 0, NULL, "open the graph in a browser", take_open},
+        {"open", 0, NULL, "open the viewer in a browser", take_open},
         {0},
     },
 };
@@ -115,8 +139,9 @@ const struct command run_command = {
     .operands = "-- COMMAND…",
     .summary = "record a command and draw its flame graph",
     .details =
-        "Records into a new folder, draws flamegraph.svg there, and lists the top functions. The command keeps its\n"
-        "input, output, signals and exit status, so this can stand in for it. After Ctrl-C there is still a picture.",
+        "Records into a new folder, writes flamegraph.svg and the viewer profile.html there, and lists the top\n"
+        "functions. The command keeps its input, output, signals and exit status, so this can stand in for it. After\n"
+        "Ctrl-C there is still a picture.",
     .examples = "  perflame run -- ./program --its-flag\n"
                 "  perflame run --name block --open -- ./node --dev\n"
                 "  perflame run -p 1234 --duration 10\n",

@@ -39,11 +39,13 @@ void add_quality_summary(text_buffer *text, const struct quality *quality)
              unverified = quality->ends[STACK_UNVERIFIED];
     if (quality->ends[STACK_ABSENT] == count)
         text_add(text, "no call graphs");
+    else if (unverified == count)
+        text_add(text, "no stack can be checked");
     else
         text_format(text, "%s of stacks complete", as_percentage(quality->complete, count).text);
     if (joined)
         text_format(text, " (%s by joining)", as_percentage(joined, count).text);
-    if (unverified * 100 > count)
+    if (unverified * 100 > count && unverified < count)
         text_format(text, " (%s cannot be checked)", as_percentage(unverified, count).text);
     text_format(text, ", %s of frames named", as_percentage(quality->named_frames, quality->frames).text);
 }
