@@ -1,6 +1,7 @@
 #include "import/perf/session.h"
 
 #include "base/clock.h"
+#include "import/perf/schedule.h"
 #include "symbols/store.h"
 
 #include <fcntl.h>
@@ -189,10 +190,12 @@ static bool load(struct profile *profile, struct input *input, const struct load
         .harvests = allocate(options->jobs, sizeof *session.harvests),
         .arenas = allocate(options->jobs, sizeof *session.arenas),
     };
-    bool loaded = open_recording(&session, input, error) && check_samples(&session, error);
+    bool loaded = open_recording(&session, input, error) && (options->schedule_only || check_samples(&session, error));
     if (loaded)
         warn_of_damage(&session);
-    if (loaded && (loaded = choose_events(&session, error))) {
+    if (loaded && options->schedule_only) {
+        loaded = load_schedule(&session, error);
+    } else if (loaded && (loaded = choose_events(&session, error))) {
         session.times = selection_times(&options->selection, session.recording.first_time);
         prepare_search(&session);
         gather_samples(&session);
