@@ -1,9 +1,8 @@
 #include "import/perf/session.h"
 
+#include "import/naming.h"
 #include "symbols/demangle.h"
 #include "unwind/entry.h"
-
-#include <inttypes.h>
 
 static void ask_names(struct session *session)
 {
@@ -56,17 +55,11 @@ static struct frame frame_in(const struct profile *profile, uint32_t module)
     return (struct frame){.module = module, .kind = (uint8_t)profile->modules.items[module].kind};
 }
 
-// "[libc.so.6]", or with the function's start "[libc.so.6+0x271d0]".
 static struct frame unnamed_frame(struct namer *namer, uint32_t module, uint64_t function_start)
 {
     struct profile *profile = namer->session->profile;
-    const char *name = profile_text(profile, profile->modules.items[module].name);
-    bool bracketed = *name == '[' && ends_with(name, "]");
     text_cut(&namer->text, 0);
-    text_format(&namer->text, "[%.*s", (int)strlen(name) - 2 * bracketed, name + bracketed);
-    if (function_start)
-        text_format(&namer->text, "+0x%" PRIx64, function_start);
-    text_add(&namer->text, "]");
+    add_unnamed_label(&namer->text, profile_text(profile, profile->modules.items[module].name), function_start);
     struct frame frame = frame_in(profile, module);
     frame.name = profile_string(profile, namer->text.items);
     frame.unnamed = true;

@@ -1,12 +1,8 @@
 #include "import/perf/session.h"
 
+#include "import/naming.h"
 #include "symbols/package.h"
 #include "symbols/store.h"
-
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
 
 static struct module *add_module(struct profile *profile, const char *path, const char *build_id, uint32_t *number)
 {
@@ -15,27 +11,6 @@ static struct module *add_module(struct profile *profile, const char *path, cons
     struct module *module = &profile->modules.items[*number];
     module->name = profile_string(profile, base_name(path));
     return module;
-}
-
-// Passes on what the search saw. `used` is the file that serves instead of a refused one, or NULL.
-static void take_trail(struct profile *profile, struct module *module, struct trail *trail, const char *used)
-{
-    module->state = trail->damage.count && !used ? MODULE_DAMAGED
-                    : used                       ? MODULE_FOUND
-                    : trail->refusals.count      ? MODULE_REFUSED
-                                                 : MODULE_MISSING;
-    module->file = profile_string(profile, used);
-    module->searched.count = 0;
-    // Split units are looked for by several threads at once.
-    vector_sort(&trail->damage, compare_texts);
-    vector_sort(&trail->refusals, compare_texts);
-    for_each (miss, &trail->misses)
-        vector_push(&module->searched, profile_string(profile, *miss));
-    if (trail->refusals.count)
-        profile_note(profile, NOTE_WARNING, "not using %s%s%s", trail->refusals.items[0], used ? ". Using " : "",
-                     used ? used : "");
-    if (trail->damage.count)
-        profile_note(profile, NOTE_WARNING, "%s", trail->damage.items[0]);
 }
 
 static void note_damaged_files(struct profile *profile, struct module *module, const struct trail *trail)
