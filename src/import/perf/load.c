@@ -1,6 +1,7 @@
 #include "import/perf/session.h"
 
 #include "base/clock.h"
+#include "import/perf/ctf_output.h"
 #include "import/perf/schedule.h"
 #include "symbols/store.h"
 
@@ -204,7 +205,8 @@ static bool load(struct profile *profile, struct input *input, const struct load
         if (session.keeps_times)
             complete_timeline(&session);
         describe_recording(&session);
-        loaded = !options->collect || collect_files(&session, error);
+        loaded = (!options->collect || collect_files(&session, error)) &&
+                 (!options->ctf || write_ctf_output(&session, error));
     }
     session_free(&session);
     return loaded;
