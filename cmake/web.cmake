@@ -1,6 +1,6 @@
 # Turns the files of web/ into C sources, which it lists in `assets`.
 file(GLOB_RECURSE web_files CONFIGURE_DEPENDS web/*)
-foreach(asset flamegraph.js flamegraph.css viewer/main.js viewer/style.css viewer/body.html)
+foreach(asset flamegraph.js flamegraph.css compat_graph.js viewer/main.js viewer/style.css viewer/body.html)
   string(MAKE_C_IDENTIFIER ${asset} name)
   add_custom_command(
     OUTPUT ${name}.c

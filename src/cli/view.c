@@ -79,8 +79,8 @@ static void tell_of_sources(const struct sources *sources)
         print_warning("--source: no frame has a line. Lines come from debug info, so build with -g");
     if (sources->missing_count)
         (found ? print_notice : print_warning)(
-            "--source: %zu of %zu files were not found, such as %s. --source-dir DIR looks in another place", found,
-            found + sources->missing_count, sources->worst_missing);
+            "--source: %zu of %zu files were not found, such as %s. --source-dir DIR looks in another place",
+            sources->missing_count, found + sources->missing_count, sources->worst_missing);
     if (changed)
         print_warning(
             "--source: %zu file%s changed after the recording, so lines may have moved. The viewer says which", changed,

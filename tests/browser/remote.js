@@ -28,11 +28,11 @@ async function call(path, ...values) {
   if (path in ownMethods) return ownMethods[path](...values);
   const [method, part] = path.split(".").reverse();
   const result = await (part ? page[part] : page)[method](...values);
-  return method === "evaluate" ? result : null;
+  return ["evaluate", "getAttribute"].includes(method) ? result : null;
 }
 
 for await (const line of createInterface({ input: process.stdin })) {
-  const result = await call(...JSON.parse(line)).catch((error) => problems.push(error.message));
+  const result = await call(...JSON.parse(line)).catch((error) => void problems.push(error.message));
   console.log(JSON.stringify({ result: result ?? null, problems: problems.splice(0) }));
 }
 await browser.close();

@@ -1,16 +1,16 @@
 // From the user's choices to weights. Each step is redone only when what it depends on has changed.
 import { compile } from "../names.js";
-import { clamp, countBelow, NONE, remembering } from "./arrays.js";
+import { clamp, remembering } from "./arrays.js";
 import { NANOSECONDS } from "./format.js";
 import { findMeasure, UNUSED } from "./measure.js";
 import { buildShape, PAINT_GROUP } from "./shape.js";
-import { emptySums, includeCallees, tally } from "./tree.js";
+import { Sums } from "./tree.js";
+import { weigh } from "./weights.js";
 
 /**
  * @typedef {import("./profile.js").Profile} Profile
  * @typedef {import("./measure.js").Measure} Measure
  * @typedef {import("./shape.js").Shape} Shape
- * @typedef {import("./tree.js").Sums} Sums
  * @typedef {{from: number, to: number}} Range both ends belong to it
  */
 
@@ -27,6 +27,7 @@ import { emptySums, includeCallees, tally } from "./tree.js";
  * @typedef {object} Matches
  * @property {Uint8Array} labels
  * @property {Uint8Array} stacks by node: whether it or one of its callers matches
+ * @property {number[]} outermost the nodes that match and whose callers do not
  */
 
 /**
@@ -39,39 +40,11 @@ import { emptySums, includeCallees, tally } from "./tree.js";
  * @property {Range} range the selected one, or the whole recording
  * @property {string} unit
  * @property {Sums} sums by node of the shape
+ * @property {number} count of samples; 0 for a hardware trace
+ * @property {() => Sums} counts the same by node, which only a tooltip asks for
  * @property {Matches | null} matches
  * @property {number} matched the weight of the stacks that have a match
  */
-
-/**
- * Adds the selected weights up by the number that `nodes` gives each entry of the profile's lists.
- * @param {Profile} profile
- * @param {Selection} selection
- * @param {Shape["nodes"]} nodes
- * @param {number} count of such numbers
- */
-export function weigh({ totals, samples, calls, exact }, { measure, range, keeps }, nodes, count) {
-  const sums = emptySums(count);
-  const { self, selfCount } = sums;
-  const { weights } = measure;
-  const { time, thread, event, weight } = samples;
-  const end = range ? countBelow(time.length, (i) => time[i] <= range.to) : time.length;
-  for (let i = range ? countBelow(time.length, (i) => time[i] < range.from) : 0; i < end; i++) {
-    if (weights[event[i]] === UNUSED || !keeps[thread[i]]) continue;
-    self[nodes.samples[i]] += weights[event[i]] || weight[i];
-    selfCount[nodes.samples[i]]++;
-  }
-  for (let i = 0; !range && i < totals.weight.length; i++) {
-    if (weights[totals.event[i]] === UNUSED || !keeps[totals.thread[i]]) continue;
-    self[nodes.totals[i]] += weights[totals.event[i]] * totals.count[i] || totals.weight[i];
-    if (!exact) selfCount[nodes.totals[i]] += totals.count[i];
-  }
-  for (let i = 0; range && measure.traced && i < calls.start.length; i++) {
-    const overlap = Math.min(calls.end[i], range.to) - Math.max(calls.start[i], range.from);
-    if (overlap > 0 && keeps[calls.thread[i]]) self[nodes.calls[i]] += overlap;
-  }
-  return sums;
-}
 
 /**
  * In seconds, as --time takes it.
@@ -101,8 +74,29 @@ function findMatches({ labels, tree }, pattern) {
   const regex = compile(pattern);
   const hits = Uint8Array.from(labels, (label) => Number(label.paint !== PAINT_GROUP && regex.test(label.whole)));
   const stacks = new Uint8Array(tree.item.length);
-  for (let node = 1; node < stacks.length; node++) stacks[node] = stacks[tree.caller[node]] | hits[tree.item[node]];
-  return { labels: hits, stacks };
+  const outermost = [];
+  for (let node = 1; node < stacks.length; node++) {
+    if (!hits[tree.item[node]]) continue;
+    outermost.push(node);
+    stacks.fill(1, node, tree.end[node]);
+    node = tree.end[node] - 1;
+  }
+  return { labels: hits, stacks, outermost };
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Shape} shape
+ * @param {Selection} selection
+ */
+function sumNodes(profile, { tree, nodes }, selection) {
+  const { weights, count } = weigh(profile, selection, nodes, tree.item.length);
+  const countNodes = () => {
+    const measure = { ...selection.measure, weights: selection.measure.weights.map((fixed) => (fixed === UNUSED ? fixed : 1)) };
+    const none = new Float64Array(tree.item.length + 1);
+    return new Sums(tree, count ? weigh(profile, { ...selection, measure }, nodes, tree.item.length).weights : none);
+  };
+  return { sums: new Sums(tree, weights), count, counts: remembering(countNodes) };
 }
 
 /**
@@ -124,21 +118,14 @@ export function sceneMaker(profile) {
     for (const thread of threads) keeps[thread] = 1;
     return { measure, range: readRange(profile, time), threads, keeps };
   });
-  const sumsOf = remembering((/** @type {Shape} */ shape, /** @type {Selection} */ selection) => {
-    const sums = weigh(profile, selection, shape.nodes, shape.tree.item.length);
-    includeCallees(shape.tree, sums);
-    return sums;
-  });
+  const sumsOf = remembering(sumNodes);
   const matchesOf = remembering(findMatches);
-  const matchedOf = remembering((/** @type {Shape} */ { tree }, /** @type {Sums} */ sums, /** @type {Matches} */ found) =>
-    tally(tree, sums, 1, (node) => (found.labels[tree.item[node]] ? 0 : NONE)),
-  );
   const whole = { from: 0, to: profile.duration };
   return (state) => {
     const switches = [state.short, state.inlined, state.lines, state.collapse].map((value) => value === "on");
     const shape = shapeOf(state.group, ...switches);
     const selection = select(measureOf(state.clock, state.event), state.time, state.threads);
-    const sums = sumsOf(shape, selection);
+    const weights = sumsOf(profile, shape, selection);
     const matches = matchesOf(shape, state.search);
     return {
       profile,
@@ -147,9 +134,9 @@ export function sceneMaker(profile) {
       selection,
       range: selection.range ?? whole,
       unit: selection.range && selection.measure.traced ? NANOSECONDS : selection.measure.unit,
-      sums,
+      ...weights,
       matches,
-      matched: matches ? matchedOf(shape, sums, matches).total[0] : 0,
+      matched: matches?.outermost.reduce((sum, node) => sum + weights.sums.total(node), 0) ?? 0,
     };
   };
 }

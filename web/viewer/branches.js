@@ -1,6 +1,6 @@
 // The boxes of a flame graph, found only when they are wide enough to be drawn. A whole inverted tree would have a
 // node for nearly every frame of every stack.
-import { NONE } from "./arrays.js";
+import { NONE, remembering } from "./arrays.js";
 import { PAINT_GROUP } from "./shape.js";
 
 /**
@@ -12,7 +12,7 @@ import { PAINT_GROUP } from "./shape.js";
  * @typedef {object} Branch
  * @property {number} label
  * @property {number} weight
- * @property {number} count
+ * @property {(sums: Sums) => number} share the same, of other sums
  * @property {number} node in the shape; NONE for one that stands for many
  * @property {() => Branch[]} branches in the order of their names
  */
@@ -28,10 +28,10 @@ export function calleeBranch(shape, sums, node) {
   const branches = () => {
     const callees = [];
     for (let callee = node + 1; callee < end[node]; callee = end[callee])
-      if (sums.total[callee]) callees.push(calleeBranch(shape, sums, callee));
+      if (sums.total(callee)) callees.push(calleeBranch(shape, sums, callee));
     return callees;
   };
-  return { label: item[node], weight: sums.total[node], count: sums.totalCount[node], node, branches };
+  return { label: item[node], weight: sums.total(node), share: (other) => other.total(node), node, branches };
 }
 
 /**
@@ -44,21 +44,23 @@ export function calleeBranch(shape, sums, node) {
  */
 function callerBranches(shape, sums, root, places) {
   const { item, caller } = shape.tree;
-  /** @type {Map<number, {weight: number, count: number, further: number[]}>} */
+  /** @type {Map<number, number[]>} */
   const parts = new Map();
   for (let i = 0; i < places.length; i += 2) {
-    const leaf = places[i];
     const node = places[i + 1];
-    let part = parts.get(item[node]);
-    if (!part) parts.set(item[node], (part = { weight: 0, count: 0, further: [] }));
-    part.weight += sums.self[leaf];
-    part.count += sums.selfCount[leaf];
-    if (caller[node] !== root) part.further.push(leaf, caller[node]);
+    if (node === root) continue;
+    const part = parts.get(item[node]);
+    if (part) part.push(places[i], caller[node]);
+    else parts.set(item[node], [places[i], caller[node]]);
   }
-  return Array.from(parts, ([label, { weight, count, further }]) => {
-    /** @type {Branch[] | undefined} */
-    let known;
-    return { label, weight, count, node: NONE, branches: () => (known ??= callerBranches(shape, sums, root, further)) };
+  return Array.from(parts, ([label, further]) => {
+    const share = (/** @type {Sums} */ some) => {
+      let sum = 0;
+      for (let i = 0; i < further.length; i += 2) sum += some.self(further[i]);
+      return sum;
+    };
+    const branches = remembering(() => callerBranches(shape, sums, root, further));
+    return { label, weight: share(sums), share, node: NONE, branches };
   }).sort((a, b) => a.label - b.label);
 }
 
@@ -76,13 +78,11 @@ export function invertedBranch(shape, sums, root) {
     const places = [];
     for (let node = root + 1; node < end[root]; ) {
       const isGroup = root === 0 && shape.labels[item[node]].paint === PAINT_GROUP;
-      if (isGroup && sums.total[node]) groups.push(invertedBranch(shape, sums, node));
-      else if (sums.self[node]) places.push(node, node);
-      node = isGroup || !sums.total[node] ? end[node] : node + 1;
+      if (isGroup && sums.total(node)) groups.push(invertedBranch(shape, sums, node));
+      else if (sums.self(node)) places.push(node, node);
+      node = isGroup ? end[node] : node + 1;
     }
     return [...groups, ...callerBranches(shape, sums, root, places)];
   };
-  /** @type {Branch[] | undefined} */
-  let known;
-  return { ...calleeBranch(shape, sums, root), branches: () => (known ??= find()) };
+  return { ...calleeBranch(shape, sums, root), branches: remembering(find) };
 }

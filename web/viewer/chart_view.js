@@ -4,7 +4,7 @@ import { countBelow, greatest, NONE } from "./arrays.js";
 import { addBox, BoxCanvas, CROWD, NARROWEST_BOX } from "./box_canvas.js";
 import { byId } from "./dom.js";
 import { asDuration, asStretch } from "./format.js";
-import { sampleLengths, UNUSED } from "./measure.js";
+import { sampleIntervals, UNUSED } from "./measure.js";
 import { PAINT_GROUP } from "./shape.js";
 import { CanvasSurface } from "./surface.js";
 import { offerRanges, RULER_HEIGHT, TimeAxis } from "./time_axis.js";
@@ -36,7 +36,7 @@ function visitStretches({ profile, state, shape, selection, range }, thread, vis
     }
     return;
   }
-  const lengthOf = sampleLengths(profile);
+  const intervals = sampleIntervals(profile);
   const positions = samples.byThread[thread];
   const isUsed = (/** @type {number} */ at) => selection.measure.weights[samples.event[positions[at]]] !== UNUSED;
   let at = countBelow(positions.length, (at) => samples.time[positions[at]] < range.from);
@@ -45,7 +45,7 @@ function visitStretches({ profile, state, shape, selection, range }, thread, vis
     while (next < positions.length && !isUsed(next)) next++;
     if (!isUsed(at)) continue;
     const start = samples.time[positions[at]];
-    const length = lengthOf(positions[at]);
+    const length = intervals[samples.event[positions[at]]] || samples.weight[positions[at]];
     const following = next < positions.length ? samples.time[positions[next]] : Infinity;
     const isExact = profile.events[samples.event[positions[at]]].kind === "off-cpu";
     const end = following - start <= length * (isExact ? 1 : LATENESS) ? following : start + length;
@@ -156,8 +156,8 @@ export function chartView(page) {
   offerRanges(page, byId("chart"), ruler, () => page.scene().range);
   return {
     show(scene) {
-      const { self } = weighThreads(scene.profile, scene.selection.measure, scene.selection.range);
-      const weights = self.map((weight, thread) => (weight + 1) * scene.selection.keeps[thread]);
+      const all = weighThreads(scene.profile, scene.selection.measure, scene.selection.range);
+      const weights = all.map((weight, thread) => (weight + 1) * scene.selection.keeps[thread]);
       const thread = weights.indexOf(greatest(weights));
       byId("chart-thread").textContent = scene.profile.threads[thread].labels.thread;
       axis().drawRuler(new CanvasSurface(ruler, boxes.width, RULER_HEIGHT));

@@ -113,13 +113,13 @@ export function describeFilters({ profile, selection, state }) {
 }
 
 /** @param {Scene} scene */
-export function describeWeight({ selection, sums, unit }) {
-  return `${selection.measure.name}: ${asWeight(sums.total[0], sums.totalCount[0], unit)}`;
+export function describeWeight({ selection, sums, count, unit }) {
+  return `${selection.measure.name}: ${asWeight(sums.all, count, unit)}`;
 }
 
 /** @param {Scene} scene */
 export function describeMatches({ matches, matched, sums }) {
-  return matches ? `Matched: ${asPercentage(matched, sums.total[0])}` : "";
+  return matches ? `Matched: ${asPercentage(matched, sums.all)}` : "";
 }
 
 /**

@@ -52,9 +52,11 @@ function zoomedTo({ shape }, path) {
  * @param {import("./state.js").Store} store
  */
 function layOutFlame(scene, zoomed, width, store) {
-  const { sums, unit } = scene;
-  /** @type {(weight: number, count: number) => string} */
-  const figures = (weight, count) => `${asPercentage(weight, sums.total[0])} (${asWeight(weight, count, unit)})`;
+  /** @param {Branch["share"]} share */
+  const figures = (share) => {
+    const weight = share(scene.sums);
+    return `${asPercentage(weight, scene.sums.all)} (${asWeight(weight, share(scene.counts()), scene.unit)})`;
+  };
   /** @type {(path: Path, left: number, right: number) => import("./box_canvas.js").Box} */
   const boxOf = (path, left, right) => ({
     left,
@@ -63,10 +65,10 @@ function layOutFlame(scene, zoomed, width, store) {
     faint: path.depth < zoomed.depth,
     choose: () => store.update(zoomedTo(scene, path)),
     facts() {
-      const { weight, count, node } = path.branch;
+      const { weight, share, node } = path.branch;
       /** @type {[string, string][]} */
-      const facts = [["Total", figures(weight, count)]];
-      if (node !== NONE && sums.self[node]) facts.push(["Self", figures(sums.self[node], sums.selfCount[node])]);
+      const facts = [["Total", figures(share)]];
+      if (node !== NONE && scene.sums.self(node)) facts.push(["Self", figures((sums) => sums.self(node))]);
       if (zoomed.depth && path.depth > zoomed.depth) facts.push(["Of the zoom", asPercentage(weight, zoomed.branch.weight)]);
       return facts;
     },
@@ -80,21 +82,24 @@ function layOutFlame(scene, zoomed, width, store) {
   addBox(rows, zoomed.depth, boxOf(zoomed, 0, width));
   for (const { path, left } of pending) {
     const depth = path.depth + 1;
-    const crowd = { weight: 0, count: 0 };
+    /** @type {Branch[]} */
+    const crowd = [];
     let x = left;
     for (const branch of path.branch.branches()) {
       if (branch.weight * scale < NARROWEST_BOX) {
-        crowd.weight += branch.weight;
-        crowd.count += branch.count;
+        crowd.push(branch);
         continue;
       }
       const callee = { branch, below: path, depth };
       pending.push({ path: callee, left: x });
       addBox(rows, depth, boxOf(callee, x, (x += branch.weight * scale)));
     }
-    if (crowd.weight * scale < 1) continue;
-    const box = boxOf(path, x, x + crowd.weight * scale);
-    addBox(rows, depth, { ...box, label: CROWD, facts: () => [["Total", figures(crowd.weight, crowd.count)]] });
+    /** @type {Branch["share"]} */
+    const share = (sums) => crowd.reduce((sum, branch) => sum + branch.share(sums), 0);
+    const room = share(scene.sums) * scale;
+    if (room < 1) continue;
+    const box = boxOf(path, x, x + room);
+    addBox(rows, depth, { ...box, label: CROWD, facts: () => [["Total", figures(share)]] });
   }
   return rows;
 }
@@ -120,7 +125,7 @@ export function flameView({ store }) {
       lastZoom = state.zoom;
       return boxes.legend();
     },
-    lacks: ({ sums }) => (sums.total[0] ? "" : "no-samples"),
+    lacks: ({ sums }) => (sums.all ? "" : "no-samples"),
     drawings: [(surface) => boxes.draw(surface)],
   };
 }

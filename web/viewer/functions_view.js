@@ -6,7 +6,6 @@ import { addSourceText, findHotLines } from "./hot_lines.js";
 import { PAINT_GROUP } from "./shape.js";
 import { Table } from "./table.js";
 import { labelColour } from "./theme.js";
-import { tally } from "./tree.js";
 
 /**
  * @typedef {import("./analysis.js").Scene} Scene
@@ -22,10 +21,10 @@ import { tally } from "./tree.js";
  * @param {(node: number) => number} labelOf
  * @returns {FunctionRow[]}
  */
-function rankLabels({ tree, labels }, sums, labelOf) {
-  const { self, total, totalCount } = tally(tree, sums, labels.length, labelOf);
+function rankLabels({ labels }, sums, labelOf) {
+  const { self, total } = sums.tally(labels.length, labelOf);
   return numbersBelow(labels.length)
-    .filter((number) => total[number] || totalCount[number])
+    .filter((number) => total[number])
     .sort((a, b) => total[b] - total[a])
     .map((number) => ({ number, label: labels[number], self: self[number], total: total[number] }));
 }
@@ -47,7 +46,7 @@ const rankFunctions = remembering((/** @type {Scene["shape"]} */ shape, /** @typ
  */
 function weightColumns(page, title, weight, whole) {
   const asText = (/** @type {number} */ amount) => asAmount(amount, page.scene().unit);
-  const width = () => Math.max(72, 18 + 8 * asText(page.scene().sums.total[0]).length);
+  const width = () => Math.max(72, 18 + 8 * asText(page.scene().sums.all).length);
   return [
     { title, width: 66, style: "number", text: (row) => asPercentage(weight(row), whole()), bar: (row) => weight(row) / whole() },
     { title: "", width, style: "number", text: (row) => asText(weight(row)) },
@@ -67,7 +66,7 @@ function lineTable(page, whole) {
     title,
     width: 66,
     style: "number",
-    text: (row) => (row[part] ? asPercentage(row[part], page.scene().sums.total[0]) : ""),
+    text: (row) => (row[part] ? asPercentage(row[part], page.scene().sums.all) : ""),
     bar: (row) => row[part] / whole(),
   });
   const hasText = (/** @type {LineRow} */ row) => row.text || !row.total;
@@ -94,7 +93,7 @@ function lineTable(page, whole) {
 export function functionsView(page) {
   /** @type {FunctionRow | undefined} */
   let chosen;
-  const all = () => page.scene().sums.total[0];
+  const all = () => page.scene().sums.all;
   const ofChosen = () => chosen?.total ?? 0;
   /** @param {FunctionRow} row */
   const choose = ({ label }) => page.store.update({ function: label.whole });
@@ -159,7 +158,7 @@ export function functionsView(page) {
       lastDetails = details;
       return [];
     },
-    lacks: ({ sums }) => (sums.total[0] ? "" : "no-samples"),
+    lacks: ({ sums }) => (sums.all ? "" : "no-samples"),
     drawings: [callers, callees, lines, functions].map((table) => (surface) => table.draw(surface)),
   };
 }

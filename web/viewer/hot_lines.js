@@ -1,7 +1,7 @@
 // Where in its source a function spends its weight.
-import { weigh } from "./analysis.js";
 import { compare, NONE } from "./arrays.js";
-import { includeCallees, tally } from "./tree.js";
+import { Sums } from "./tree.js";
+import { weigh } from "./weights.js";
 
 /**
  * @typedef {object} LineRow
@@ -33,15 +33,15 @@ export function findHotLines({ profile, shape, selection }, label) {
     return row.number;
   });
   if (!lines.size) return [];
-  const sums = weigh(profile, selection, { totals: totals.stack, samples: samples.stack, calls: calls.stack }, stacks.item.length);
+  const places = { totals: totals.stack, samples: samples.stack, calls: calls.stack };
+  const { weights } = weigh(profile, selection, places, stacks.item.length);
   // Inlined frames that are left out give their weight to the line that calls them.
   for (let node = stacks.item.length - 1; node > 0; node--) {
     if (shape.frameLabels[stacks.item[node]] !== NONE) continue;
-    sums.self[stacks.caller[node]] += sums.self[node];
-    sums.self[node] = 0;
+    weights[stacks.caller[node]] += weights[node];
+    weights[node] = 0;
   }
-  includeCallees(stacks, sums);
-  const { self, total } = tally(stacks, sums, lines.size, (node) => frameRows[stacks.item[node]]);
+  const { self, total } = new Sums(stacks, weights).tally(lines.size, (node) => frameRows[stacks.item[node]]);
   const rows = Array.from(lines.values(), (row, number) => ({ ...row, self: self[number], total: total[number] }));
   return rows.filter((row) => row.total).sort((a, b) => b.total - a.total || compare(a.file, b.file) || a.line - b.line);
 }

@@ -76,13 +76,11 @@ export function findMeasure(profile, clock, name) {
 }
 
 /**
- * How long each of the profile's timed samples lasts. One that has no length of its own lasts until the next is due.
+ * By event, how long a sample lasts: until the next is due. 0 where its weight is its length.
  * @param {Profile} profile
- * @returns {(position: number) => number}
  */
-export function sampleLengths({ events, samples, duration }) {
-  const intervals = events.map((event) =>
-    event.unit === NANOSECONDS ? 0 : event.frequency ? 1e9 / event.frequency : duration / event.timedCount,
+export function sampleIntervals({ events, duration }) {
+  return Float64Array.from(events, ({ unit, frequency, timedCount }) =>
+    unit === NANOSECONDS ? 0 : frequency ? 1e9 / frequency : duration / timedCount,
   );
-  return (position) => intervals[samples.event[position]] || samples.weight[position];
 }

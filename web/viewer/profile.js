@@ -106,11 +106,17 @@ class ColumnReader {
 }
 
 /** @param {string} base64 */
-async function inflate(base64) {
+function decodeBase64(base64) {
+  if ("fromBase64" in Uint8Array) return /** @type {(text: string) => Uint8Array} */ (Uint8Array.fromBase64)(base64);
   const text = atob(base64);
-  const packed = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
-  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
+
+/** @param {string} base64 */
+async function inflate(base64) {
+  const stream = new Blob([decodeBase64(base64)]).stream().pipeThrough(new DecompressionStream("gzip"));
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 

@@ -16,7 +16,7 @@ export const PAINT_GROUP = PAINTS.indexOf("group");
  * @property {Label[]} labels in the order of their names
  * @property {Int32Array} frameLabels NONE for a frame that is left out
  * @property {import("./tree.js").Tree} tree of labels
- * @property {{totals: Int32Array, samples: Int32Array, calls: Int32Array}} nodes for the entries of the profile's lists
+ * @property {import("./weights.js").Places} nodes
  */
 
 /**

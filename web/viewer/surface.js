@@ -34,12 +34,13 @@ export class CanvasSurface {
    * @param {number} height
    */
   constructor(canvas, width, height) {
-    canvas.width = Math.round(width * devicePixelRatio);
-    canvas.height = Math.round(height * devicePixelRatio);
+    const [columns, lines] = [width, height].map((length) => Math.round(length * devicePixelRatio));
+    if (canvas.width !== columns || canvas.height !== lines) [canvas.width, canvas.height] = [columns, lines];
     canvas.style.width = `${width}px`;
     canvas.style.height = `${height}px`;
     this.context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-    this.context.scale(devicePixelRatio, devicePixelRatio);
+    this.context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    this.context.clearRect(0, 0, width + 1, height + 1);
     this.context.font = FONT;
     this.colour = "";
   }

@@ -27,6 +27,7 @@ export class TimeAxis {
     this.to = to;
     this.width = Math.max(1, Math.floor(width));
     this.pixel = Math.max(1, to - from) / this.width;
+    this.perNanosecond = 1 / this.pixel;
   }
 
   /** @param {number} time */
@@ -47,10 +48,15 @@ export class TimeAxis {
    * @param {number} weight
    */
   spread(bins, start, end, weight) {
-    const left = this.x(start);
-    const right = this.x(end);
-    const perPixel = (weight * this.pixel) / (end - start || 1);
-    for (let x = Math.floor(left); x < right; x++) bins[x] += (Math.min(right, x + 1) - Math.max(left, x)) * perPixel;
+    const left = (start - this.from) * this.perNanosecond;
+    const right = (end - this.from) * this.perNanosecond;
+    const first = Math.max(0, Math.floor(left));
+    if (left >= 0 && right <= first + 1 && first < bins.length) {
+      bins[first] += weight;
+      return;
+    }
+    for (let x = first; x < right && x < bins.length; x++)
+      bins[x] += ((Math.min(right, x + 1) - Math.max(left, x)) * weight) / (right - left);
   }
 
   /** @param {Surface} surface */

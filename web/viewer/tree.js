@@ -11,15 +11,6 @@ import { NONE, positionsByKey } from "./arrays.js";
  */
 
 /**
- * Weights and numbers of samples, by node or by row.
- * @typedef {object} Sums
- * @property {Float64Array} self
- * @property {Float64Array} total
- * @property {Float64Array} selfCount
- * @property {Float64Array} totalCount
- */
-
-/**
  * @param {Int32Array} caller of nodes that are in depth-first order
  * @param {Int32Array} item
  * @returns {Tree}
@@ -100,55 +91,50 @@ export class TreeBuilder {
   }
 }
 
-/**
- * @param {number} count
- * @returns {Sums}
- */
-export function emptySums(count) {
-  const column = () => new Float64Array(count);
-  return { self: column(), total: column(), selfCount: column(), totalCount: column() };
-}
-
-/**
- * Fills in the totals from the nodes' own amounts.
- * @param {Tree} tree
- * @param {Sums} sums
- */
-export function includeCallees({ caller }, { self, total, selfCount, totalCount }) {
-  total.set(self);
-  totalCount.set(selfCount);
-  for (let node = caller.length - 1; node > 0; node--) {
-    total[caller[node]] += total[node];
-    totalCount[caller[node]] += totalCount[node];
-  }
-}
-
-/**
- * Adds the nodes up by row. A stack adds to a row's total once, however often it is in that row.
- * @param {Tree} tree
- * @param {Sums} nodes
- * @param {number} rowCount
- * @param {(node: number) => number} rowOf may give NONE
- */
-export function tally({ end }, nodes, rowCount, rowOf) {
-  const rows = emptySums(rowCount);
-  const countedUntil = new Int32Array(rowCount);
-  for (let node = 1; node < end.length; ) {
-    if (!nodes.total[node] && !nodes.totalCount[node]) {
-      node = end[node];
-      continue;
+/** The weights of a tree's nodes. With callees right behind their caller, a total is the difference of two sums. */
+export class Sums {
+  /**
+   * @param {Tree} tree
+   * @param {Float64Array} weights each node's own, and room for one more. It is taken over
+   */
+  constructor(tree, weights) {
+    let sum = 0;
+    for (let node = 0; node < weights.length; node++) {
+      const own = weights[node];
+      weights[node] = sum;
+      sum += own;
     }
-    const row = rowOf(node);
-    if (row !== NONE) {
-      rows.self[row] += nodes.self[node];
-      rows.selfCount[row] += nodes.selfCount[node];
-      if (node >= countedUntil[row]) {
-        countedUntil[row] = end[node];
-        rows.total[row] += nodes.total[node];
-        rows.totalCount[row] += nodes.totalCount[node];
-      }
-    }
-    node++;
+    this.before = weights;
+    this.end = tree.end;
+    this.all = sum;
   }
-  return rows;
+
+  /** @param {number} node */
+  self(node) {
+    return this.before[node + 1] - this.before[node];
+  }
+
+  /** @param {number} node */
+  total(node) {
+    return this.before[this.end[node]] - this.before[node];
+  }
+
+  /**
+   * Adds the nodes up by row. A stack adds to a row's total once, however often it is in that row.
+   * @param {number} rowCount
+   * @param {(node: number) => number} rowOf may give NONE
+   */
+  tally(rowCount, rowOf) {
+    const [self, total] = [new Float64Array(rowCount), new Float64Array(rowCount)];
+    const countedUntil = new Int32Array(rowCount);
+    for (let node = 1; node < this.end.length; node++) {
+      const row = rowOf(node);
+      if (row === NONE) continue;
+      self[row] += this.self(node);
+      if (node < countedUntil[row]) continue;
+      countedUntil[row] = this.end[node];
+      total[row] += this.total(node);
+    }
+    return { self, total };
+  }
 }

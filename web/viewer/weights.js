@@ -1,0 +1,78 @@
+// Adding up the samples that the user has selected.
+import { countBelow } from "./arrays.js";
+import { UNUSED } from "./measure.js";
+
+/**
+ * @typedef {import("./profile.js").Profile} Profile
+ * @typedef {import("./analysis.js").Selection} Selection
+ * @typedef {{totals: Int32Array, samples: Int32Array, calls: Int32Array}} Places for each entry of a profile's lists
+ */
+
+/**
+ * @param {Profile["samples"]} samples
+ * @param {Selection} selection
+ * @param {Int32Array} places
+ * @param {Float64Array} sums
+ * @returns {number} how many it took
+ */
+function addSamples({ time, thread, event, weight }, { measure: { weights }, range, keeps }, places, sums) {
+  const first = range ? countBelow(time.length, (i) => time[i] < range.from) : 0;
+  const end = range ? countBelow(time.length, (i) => time[i] <= range.to) : time.length;
+  let count = 0;
+  for (let i = first; i < end; i++) {
+    const fixed = weights[event[i]];
+    if (fixed === UNUSED || keeps[thread[i]] === 0) continue;
+    sums[places[i]] += fixed > 0 ? fixed : weight[i];
+    count++;
+  }
+  return count;
+}
+
+/**
+ * @param {Profile["totals"]} totals
+ * @param {Selection} selection
+ * @param {Int32Array} places
+ * @param {Float64Array} sums
+ * @returns {number} how many samples it took
+ */
+function addTotals({ thread, event, weight, count }, { measure: { weights }, keeps }, places, sums) {
+  let samples = 0;
+  for (let i = 0; i < weight.length; i++) {
+    const fixed = weights[event[i]];
+    if (fixed === UNUSED || keeps[thread[i]] === 0) continue;
+    sums[places[i]] += fixed > 0 ? fixed * count[i] : weight[i];
+    samples += count[i];
+  }
+  return samples;
+}
+
+/**
+ * @param {Profile["calls"]} calls
+ * @param {import("./analysis.js").Range} range
+ * @param {Uint8Array} keeps
+ * @param {Int32Array} places
+ * @param {Float64Array} sums
+ */
+function addCalls({ start, end, thread }, { from, to }, keeps, places, sums) {
+  for (let i = 0; i < start.length; i++) {
+    const overlap = Math.min(end[i], to) - Math.max(start[i], from);
+    if (overlap > 0 && keeps[thread[i]]) sums[places[i]] += overlap;
+  }
+}
+
+/**
+ * The selected weight at each place, and the number of samples. Where totals have no times, a hardware trace's calls
+ * share them out over a range.
+ * @param {Profile} profile
+ * @param {Selection} selection
+ * @param {Places} places
+ * @param {number} placeCount
+ */
+export function weigh({ totals, samples, calls, exact }, selection, places, placeCount) {
+  const { range, measure, keeps } = selection;
+  const weights = new Float64Array(placeCount + 1);
+  let count = addSamples(samples, selection, places.samples, weights);
+  if (!range) count += addTotals(totals, selection, places.totals, weights);
+  else if (measure.traced) addCalls(calls, range, keeps, places.calls, weights);
+  return { weights, count: exact ? 0 : count };
+}
