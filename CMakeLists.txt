@@ -64,7 +64,7 @@ add_executable(perflame ${cli_sources})
 target_compile_options(perflame PRIVATE ${warnings})
 target_link_libraries(perflame PRIVATE perflame_core)
 
-if(library_sources AND NOT PERFLAME_STATIC)
+if(NOT PERFLAME_STATIC)
   add_library(libperflame SHARED ${library_sources})
   set_target_properties(libperflame PROPERTIES OUTPUT_NAME perflame EXPORT_NAME perflame VERSION ${PROJECT_VERSION} SOVERSION 0)
   target_include_directories(libperflame PRIVATE include)

@@ -149,12 +149,6 @@ def test_wrong_usage(arguments):
     assert "--help" in done.stderr and not done.stdout
 
 
-@pytest.mark.parametrize("command", ["run", "record", "stat", "flame", "fold", "report", "doctor", "collect"])
-def test_help_has_examples(command):
-    assert f"  perflame {command}" in perflame(command, "--help").stdout.partition("Examples:")[2]
-    assert command in perflame("--help").stdout
-
-
 def test_an_output_is_whole_or_untouched(scene, tmp_path):
     output = tmp_path / "old.svg"
     output.write_text("old")

@@ -159,3 +159,10 @@ bool profile_filter(struct profile *profile, const struct filter *filter, struct
         return fail(error, "no stack is left after --focus and --exclude. They search whole names, case and all");
     return done;
 }
+
+void filter_free(struct filter *filter)
+{
+    vector_free(&filter->focus);
+    vector_free(&filter->exclude);
+    vector_free(&filter->hide);
+}

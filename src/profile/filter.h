@@ -16,3 +16,5 @@ struct filter {
 bool filter_check(const struct filter *filter, struct error *error);
 
 bool profile_filter(struct profile *profile, const struct filter *filter, struct error *error);
+
+void filter_free(struct filter *filter);

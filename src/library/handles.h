@@ -1,0 +1,26 @@
+// What lies behind the library's opaque types.
+#pragma once
+
+#include "base/arena.h"
+#include "import/options.h"
+#include "perflame.h"
+#include "profile/filter.h"
+#include "profile/labels.h"
+
+struct perflame_error {
+    struct error error;
+};
+
+struct perflame_profile {
+    struct profile profile;
+    index_vector warnings;
+    // How it was read, with all text in the arena: CTF is written from the input itself.
+    string_vector inputs;
+    struct load_options load;
+    struct filter filter;
+    struct label_options labels;
+    struct arena arena;
+};
+
+// NULL if `done`.
+struct perflame_error *outcome(bool done, const struct error *error);
