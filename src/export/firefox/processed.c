@@ -1,12 +1,11 @@
 #include "export/firefox.h"
 
+#include "base/breakpad_id.h"
 #include "export/firefox/common.h"
 #include "profile/quality.h"
 
-#include <ctype.h>
-
 // The profiler upgrades old versions, and refuses those above its own.
-enum { PROCESSED_VERSION = 60, LIBRARY_RESOURCE = 1, GUID_DIGITS = 32 };
+enum { PROCESSED_VERSION = 60, LIBRARY_RESOURCE = 1 };
 
 // The profiler's frames know how deeply they are inlined, and into which symbol.
 struct placed_frame {
@@ -303,28 +302,16 @@ static void write_origins(struct writer *writer)
     json_close(json, '}');
 }
 
-// The start of the build id as a GUID, whose first three numbers are little-endian, and an age of 0.
-static struct short_text breakpad_id(const char *build_id)
-{
-    static const uint8_t bytes[GUID_DIGITS / 2] = {3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15};
-    struct short_text id = {0};
-    for (size_t i = 0; i < GUID_DIGITS; i++) {
-        size_t digit = 2U * bytes[i / 2] + i % 2;
-        id.text[i] = (char)(digit < strlen(build_id) ? toupper((unsigned char)build_id[digit]) : '0');
-    }
-    id.text[GUID_DIGITS] = '0';
-    return id;
-}
-
 static void write_library(struct json *json, const struct profile *profile, const struct module *module)
 {
     const char *build_id = profile_text(profile, module->key.build_id);
+    struct build_id id = parse_build_id(build_id);
     json_open(json, '{');
     json_string(json_key(json, "name"), profile_text(profile, module->name));
     json_string(json_key(json, "debugName"), profile_text(profile, module->name));
     json_string(json_key(json, "path"), profile_text(profile, module->key.path));
     json_string(json_key(json, "debugPath"), profile_text(profile, module->key.path));
-    json_string(json_key(json, "breakpadId"), breakpad_id(build_id).text);
+    json_string(json_key(json, "breakpadId"), breakpad_id_of(&id).text);
     (*build_id ? json_string : json_raw)(json_key(json, "codeId"), *build_id ? build_id : "null");
     json_raw(json, "\"arch\":\"\"");
     json_close(json, '}');

@@ -1,29 +1,50 @@
 // Names for the places that another tool left as addresses, as samply does, from the binaries that are at hand.
 #include "import/exchange/draft.h"
 
-#include "base/lines.h"
+#include "base/breakpad_id.h"
 #include "import/naming.h"
 #include "symbols/names.h"
+
+#define PAGE_MASK UINT64_C(4095)
+
+struct source {
+    uint32_t module;
+    uint32_t query; // NONE if there is no binary to look for
+};
 
 struct namer {
     struct draft *draft;
     struct search search;
-    TABLE(struct source {
-        uint32_t module;
-        struct binary *binary; // NULL if nothing could show that a file is the right one
-        uint32_t query;
-    })
-    sources;
+    TABLE(struct source) sources;
     VECTOR(struct name_query) queries;
 };
 
-static struct build_id parse_build_id(const char *digits)
+// Without a build id, only a file at the library's own path can be checked. Then the search is told what to find there.
+static bool identify_by_breakpad_id(struct binary *binary, const char *wanted)
 {
-    struct build_id id = {0};
-    for (; id.size < MAX_BUILD_ID_SIZE && is_hex_digit((uint8_t)digits[0]) && is_hex_digit((uint8_t)digits[1]);
-         digits += 2)
-        id.bytes[id.size++] = (uint8_t)strtoul((char[]){digits[0], digits[1], 0}, NULL, 16);
-    return *digits ? (struct build_id){0} : id;
+    struct binary_identity *identity = &binary->identity;
+    const char *root = binary->search->options->symfs;
+    struct file file;
+    if (!(root && trail_open(&binary->trail, &file, root, identity->path)) &&
+        !trail_open(&binary->trail, &file, root = NULL, identity->path))
+        return false;
+    char *place = place_name(root, identity->path);
+    struct elf *elf = elf_open(file, place);
+    const struct elf_segment *segment = elf ? elf_segment(elf, PT_LOAD) : NULL;
+    bool matches =
+        segment && strcasecmp(wanted, elf->build_id.size ? breakpad_id_of(&elf->build_id).text
+                                                         : breakpad_id_of_code(elf_named_data(elf, ".text")).text) == 0;
+    if (matches) {
+        identity->build_id = elf->build_id;
+        identity->first_offset = segment->offset & ~PAGE_MASK;
+        identity->end_offset = (segment->offset + segment->file_size + PAGE_MASK) & ~PAGE_MASK;
+    } else {
+        trail_note(&binary->trail, TRAIL_REFUSAL, place,
+                   "it is not the file that was recorded: its Breakpad id differs");
+    }
+    elf_close(elf);
+    free(place);
+    return matches;
 }
 
 static struct source *source_of(struct namer *namer, const struct draft_library *library)
@@ -34,27 +55,31 @@ static struct source *source_of(struct namer *namer, const struct draft_library 
         return source;
     const struct profile *profile = namer->draft->profile;
     const struct module *module = &profile->modules.items[library->module];
-    struct binary_identity identity = {
-        .path = profile_text(profile, module->key.path),
+    source->query = module->kind == FRAME_USER ? (uint32_t)namer->queries.count : NONE;
+    if (source->query == NONE)
+        return source;
+    const char *path = profile_text(profile, module->key.path);
+    struct binary *binary = allocate(1, sizeof *binary);
+    binary->search = &namer->search;
+    binary->identity = (struct binary_identity){
+        .kind = equal_strings(path, "[vdso]") ? BINARY_VDSO : BINARY_USER,
+        .path = path,
         .build_id = parse_build_id(profile_text(profile, module->key.build_id)),
         .first_offset = library->first_offset,
         .end_offset = library->end_offset,
     };
-    identity.kind = equal_strings(identity.path, "[vdso]") ? BINARY_VDSO : BINARY_USER;
-    if (module->kind == FRAME_USER && (identity.build_id.size || identity.end_offset)) {
-        source->binary = allocate(1, sizeof *source->binary);
-        source->binary->identity = identity;
-        source->binary->search = &namer->search;
-        source->query = (uint32_t)namer->queries.count;
-        vector_push(&namer->queries, (struct name_query){.binary = source->binary});
-    }
+    bool can_be_checked = binary->identity.build_id.size || library->end_offset ||
+                          identify_by_breakpad_id(binary, profile_text(profile, library->breakpad_id));
+    if (!can_be_checked && once_begin(&binary->code_sought)) // so that no file is looked for
+        once_end(&binary->code_sought);
+    vector_push(&namer->queries, (struct name_query){.binary = binary});
     return source;
 }
 
 // Makes the address the ELF file's own.
 static bool place_in_file(struct binary *binary, const struct draft_library *library, uint64_t *address)
 {
-    if (!binary || !binary_code(binary))
+    if (!binary_code(binary))
         return false;
     if (library->has_offsets)
         return binary_address_of(binary, *address, address);
@@ -100,13 +125,15 @@ static void describe_module(struct namer *namer, const struct source *source)
 {
     struct profile *profile = namer->draft->profile;
     struct module *module = &profile->modules.items[source->module];
-    if (!source->binary) {
+    if (source->query == NONE) {
         module->state = module->has_symbols ? MODULE_FOUND : MODULE_MISSING;
         return;
     }
-    take_trail(profile, module, &source->binary->trail, source->binary->code ? source->binary->code->path : NULL);
-    module->has_symbols = namer->queries.items[source->query].has_symbols;
-    module->debug_file = profile_string(profile, source->binary->debug ? source->binary->debug->path : NULL);
+    const struct name_query *query = &namer->queries.items[source->query];
+    struct binary *binary = query->binary;
+    take_trail(profile, module, &binary->trail, binary->code ? binary->code->path : NULL);
+    module->has_symbols = query->has_symbols;
+    module->debug_file = profile_string(profile, binary->debug ? binary->debug->path : NULL);
 }
 
 static void warn_of_unused_options(const struct draft *draft, bool has_addresses)
@@ -133,8 +160,9 @@ void draft_name_addresses(struct draft *draft)
             continue;
         const struct draft_library *library = &draft->libraries.items[place->library];
         const struct source *source = source_of(&namer, library);
-        if ((placed[i] = place_in_file(source->binary, library, &place->address)))
-            vector_push(&namer.queries.items[source->query].addresses, place->address);
+        struct name_query *query = source->query == NONE ? NULL : &namer.queries.items[source->query];
+        if ((placed[i] = query && place_in_file(query->binary, library, &place->address)))
+            vector_push(&query->addresses, place->address);
     }
     for_each (query, &namer.queries)
         settle_addresses(&query->addresses);

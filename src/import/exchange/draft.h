@@ -10,6 +10,7 @@ struct draft_library {
     uint32_t module;
     uint64_t first_offset, end_offset; // how much of the file was mapped; 0 if unknown
     bool has_offsets;                  // its addresses are offsets in the file; else they count from its first segment
+    uint32_t breakpad_id;              // in the profile's strings
 };
 
 struct draft_place {

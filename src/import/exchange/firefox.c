@@ -37,9 +37,10 @@ uint32_t firefox_read_library(struct firefox_reader *reader, const struct json_o
     struct draft *draft = &reader->draft;
     uint32_t path = firefox_text(reader, json_get(library, "path"));
     path = path ? path : firefox_text(reader, json_get(library, "name"));
-    const char *build_id = json_text_of(json_get(library, "codeId"), &reader->text);
-    vector_push(&draft->libraries,
-                (struct draft_library){.module = draft_module(draft, profile_text(draft->profile, path), build_id)});
+    struct draft_library entry = {.breakpad_id = firefox_text(reader, json_get(library, "breakpadId"))};
+    entry.module = draft_module(draft, profile_text(draft->profile, path),
+                                json_text_of(json_get(library, "codeId"), &reader->text));
+    vector_push(&draft->libraries, entry);
     return (uint32_t)draft->libraries.count - 1;
 }
 

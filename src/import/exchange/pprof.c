@@ -160,7 +160,7 @@ static void read_mapping(struct reader *reader, struct cursor message)
     if (*path)
         vector_push(&draft->libraries,
                     (struct draft_library){draft_module(draft, path, text_of(reader, mapping.of[MAPPING_BUILD_ID])),
-                                           mapping.of[MAPPING_OFFSET], mapping.of[MAPPING_END] - start, true});
+                                           mapping.of[MAPPING_OFFSET], mapping.of[MAPPING_END] - start, true, 0});
     add_entry(&reader->mappings, (struct entry){mapping.of[MAPPING_ID], library, .start = start});
 }
 
