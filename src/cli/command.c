@@ -120,6 +120,7 @@ int execute_command(const struct command *command, int count, char **arguments)
     vector_free(&parser.letters);
     vector_free(&settings.operands);
     vector_free(&settings.query.where);
+    vector_free(&settings.store.labels);
     filter_free(&settings.filter);
     vector_free(&settings.record.events);
     vector_free(&settings.record.command_line);
