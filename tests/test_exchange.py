@@ -169,7 +169,7 @@ def test_the_newest_processed_version(small, tmp_path):
     del frames["inlineDepth"], shared["resourceTable"]["lib"], samples["time"]
     shared["sourceLocationTable"] = {"length": 0, "source": [], "line": [], "column": []}
     shared["sources"] |= {column: [] for column in ("id", "startLine", "startColumn", "sourceMapURL", "content")}
-    samples |= {"timeDeltas": [1000] * 6, "weight": [1, 2, 3, 4, 5, 6]}
+    samples |= {"timeDeltas": [0] + [1000] * 5, "weight": [1, 2, 3, 4, 5, 6]}
     (tmp_path / "75.json").write_text(json.dumps(profile))
     with firefox_profiler(tmp_path / "75.json") as ask:
         assert report(tmp_path / "75.json") == firefox_figures(ask, merged=False)

@@ -1,5 +1,6 @@
 #include "base/gzip.h"
 #include "base/output_file.h"
+#include "cli/ctf.h"
 #include "cli/pipeline.h"
 #include "cli/read_options.h"
 #include "cli/values.h"
@@ -8,15 +9,16 @@
 #include <unistd.h>
 
 static const struct output_format *chosen;
+static const struct output_format ctf = {.name = "ctf"}; // a folder, made of the recording and not of its profile
 
 static TAKE(take_format)
 {
-    if ((chosen = find_output_format(value)))
+    if ((chosen = equal_strings(value, ctf.name) ? &ctf : find_output_format(value)))
         return true;
     text_buffer names = {0};
     for (const struct output_format *format = output_formats; format->name; format++)
         text_format(&names, "%s%s", names.count ? ", " : "", format->name);
-    error_set(error, "'%s' is not one of %s", value, names.items);
+    error_set(error, "'%s' is not one of %s, %s", value, names.items, ctf.name);
     vector_free(&names);
     return false;
 }
@@ -62,6 +64,8 @@ static int run(struct settings *settings)
         return usage_error(&convert_command, "name the format with --to");
     if (!settings->output)
         return usage_error(&convert_command, "name the output with -o, or use -o - for standard output");
+    if (chosen == &ctf)
+        return convert_to_ctf(settings);
     if (chosen->is_binary && equal_strings(settings->output, "-") && isatty(STDOUT_FILENO))
         return usage_error(&convert_command, "%s is not text, so give -o a file", chosen->name);
     settings->load.timeline = chosen->has_times;

@@ -3,6 +3,7 @@
 #include "export/chrome.h"
 #include "export/firefox.h"
 #include "export/pprof.h"
+#include "export/script.h"
 #include "export/speedscope.h"
 
 const struct output_format output_formats[] = {
@@ -11,6 +12,7 @@ const struct output_format output_formats[] = {
     {"pprof", write_pprof, .has_lines = true, .has_addresses = true, .is_binary = true},
     {"speedscope", write_speedscope, .has_times = true, .has_lines = true},
     {"chrome", write_chrome, .has_times = true},
+    {"script", write_script, .has_times = true, .has_addresses = true},
     {0},
 };
 

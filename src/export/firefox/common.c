@@ -71,7 +71,7 @@ void write_common_meta(struct firefox_writer *writer, const char *fields_key)
     write_time(json_key(json, "interval"), writer->tracks.interval);
     write_time(json_key(json, "startTime"), profile->timeline.wall_start);
     write_time(json_key(json, "profilingStartTime"), 0);
-    write_time(json_key(json, "profilingEndTime"), writer->tracks.end);
+    write_time(json_key(json, "profilingEndTime"), writer->tracks.end + 1); // a sample at the very end is not shown
     json_raw(json, "\"processType\":0,\"stackwalk\":1,"
                    "\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"µs\"}");
     write_categories(json);
