@@ -61,6 +61,7 @@ int convert_to_ctf(struct settings *settings)
     struct ctf_trace trace;
     struct error error;
     settings->load.ctf = &trace;
+    settings->load.inlined = false; // names only serve to say how many there will be
     int status = ctf_trace_open(&trace, settings->output, &error)
                      ? run_pipeline(settings, (struct pipeline){.deliver = deliver})
                      : print_error("%s", error.message);

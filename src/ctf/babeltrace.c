@@ -18,7 +18,8 @@
     F(field_class_integer_get_preferred_display_base) F(field_class_structure_borrow_member_by_index_const) \
     F(field_class_structure_get_member_count) F(field_class_structure_member_borrow_field_class_const) \
     F(field_class_structure_member_get_name) F(field_get_class_type) F(field_integer_signed_get_value) \
-    F(field_integer_unsigned_get_value) F(field_string_get_value) F(field_structure_borrow_member_field_by_index_const) \
+    F(field_integer_unsigned_get_value) F(field_string_get_length) F(field_string_get_value) \
+    F(field_structure_borrow_member_field_by_index_const) \
     F(field_structure_borrow_member_field_by_name_const) F(graph_add_filter_component) \
     F(graph_add_simple_sink_component) F(graph_add_source_component) F(graph_connect_ports) F(graph_create) \
     F(graph_put_ref) F(graph_run) F(message_event_borrow_default_clock_snapshot_const) \
@@ -44,7 +45,7 @@ struct reader {
     struct babeltrace bt;
     struct ctf_visitor visitor;
     struct error *error;
-    bool has_begun, was_refused;
+    bool has_begun, was_refused, has_enough;
     struct ctf_description description;
     TABLE(const bt_event_class *) classes; // numbered as in the description
     VECTOR(struct ctf_value) values;
@@ -128,7 +129,9 @@ static void read_value(const struct babeltrace *bt, const struct ctf_field *fiel
                        struct ctf_value *value)
 {
     value->number = field->kind == CTF_NUMBER ? number_in(bt, source, field->is_signed) : 0;
-    value->text = field->kind == CTF_TEXT ? bt->field_string_get_value(source) : "";
+    // For an empty string, version 2.0 gives whatever the field held in an earlier event.
+    value->text =
+        field->kind == CTF_TEXT && bt->field_string_get_length(source) ? bt->field_string_get_value(source) : "";
     value->numbers.count = 0;
     for (uint64_t i = 0, count = field->kind == CTF_NUMBERS ? bt->field_array_get_length(source) : 0; i < count; i++)
         vector_push(&value->numbers,
@@ -151,7 +154,7 @@ static void take_event(struct reader *reader, const bt_message *message)
         read_value(bt, &described->fields.items[i], bt->field_structure_borrow_member_field_by_index_const(payload, i),
                    &reader->values.items[i]);
     struct ctf_event event = {number, cpu_of(bt, source), (uint64_t)MAX(time, 0), reader->values.items};
-    reader->visitor.visit(reader->visitor.context, &event);
+    reader->has_enough = !reader->visitor.visit(reader->visitor.context, &event);
 }
 
 static bt_graph_simple_sink_component_consume_func_status consume(bt_message_iterator *iterator, void *context)
@@ -167,12 +170,12 @@ static bt_graph_simple_sink_component_consume_func_status consume(bt_message_ite
         if (type == BT_MESSAGE_TYPE_STREAM_BEGINNING && !reader->has_begun) {
             reader->has_begun = true;
             reader->was_refused = !begin(reader, bt->message_stream_beginning_borrow_stream_const(messages[i]));
-        } else if (type == BT_MESSAGE_TYPE_EVENT && !reader->was_refused) {
+        } else if (type == BT_MESSAGE_TYPE_EVENT && !reader->was_refused && !reader->has_enough) {
             take_event(reader, messages[i]);
         }
         bt->message_put_ref(messages[i]);
     }
-    return reader->was_refused ? BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_END : status;
+    return reader->was_refused || reader->has_enough ? BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_END : status;
 }
 
 // The folder's streams, through a muxer, to consume().

@@ -45,7 +45,7 @@ struct ctf_event {
 // What it is given lasts for the call.
 struct ctf_visitor {
     bool (*begin)(void *context, const struct ctf_description *description, struct error *error);
-    void (*visit)(void *context, const struct ctf_event *event); // in the order of time
+    bool (*visit)(void *context, const struct ctf_event *event); // in the order of time, until it returns false
     void *context;
 };
 

@@ -107,7 +107,6 @@ static void decode_sample(struct decoder *decoder, uint32_t cpu)
     end_record(out, start);
     if (!decoder->has_names)
         note_names(decoder);
-    decoder->event_count++;
 }
 
 static void decode_switch(struct decoder *decoder, uint32_t cpu)
@@ -121,7 +120,7 @@ static void decode_switch(struct decoder *decoder, uint32_t cpu)
     end_side_record(decoder, start, id_in(decoder, PERF_PID), id_in(decoder, PERF_TID), decoder->event->time, cpu);
 }
 
-void decode_event(void *context, const struct ctf_event *event)
+bool decode_event(void *context, const struct ctf_event *event)
 {
     struct decoder *decoder = context;
     decoder->event = event;
@@ -135,6 +134,7 @@ void decode_event(void *context, const struct ctf_event *event)
         decode_task_event(decoder, cpu);
     if (decoder->writer.pending.count >= FLUSH_SIZE)
         perf_writer_flush(&decoder->writer);
+    return ++decoder->findings->event_count < decoder->most_events;
 }
 
 int finish_decoding(struct decoder *decoder)

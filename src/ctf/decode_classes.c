@@ -81,7 +81,7 @@ static void read_environment(struct environment *environment, const struct ctf_d
 // Our own traces have each event's attribute. Gives the event's name, or NULL.
 static const char *recall_attribute(const char *text, struct perf_event_attr *attribute)
 {
-    uint64_t numbers[7];
+    uint64_t numbers[8];
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         char *end;
         numbers[i] = strtoull(text, &end, 16);
@@ -98,6 +98,7 @@ static const char *recall_attribute(const char *text, struct perf_event_attr *at
     attribute->use_clockid = numbers[4] >> ATTRIBUTE_USE_CLOCKID & 1;
     attribute->sample_max_stack = (uint16_t)numbers[5];
     attribute->clockid = (int32_t)numbers[6];
+    attribute->sample_stack_user = (uint32_t)numbers[7];
     return text;
 }
 

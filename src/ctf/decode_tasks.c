@@ -2,9 +2,8 @@
 
 #include "base/text.h"
 #include "perfdata/tasks.h"
-#include "symbols/elf.h"
 
-enum { MAX_TEXT_SIZE = 4096, PAGE = 4096, MOST_ASSUMED_SIZE = 1 << 28, MOST_SPECIAL_SIZE = 1 << 16 };
+enum { MAX_TEXT_SIZE = 4096 };
 
 struct map_record {
     uint32_t pid, tid;
@@ -58,7 +57,8 @@ static void decode_map(struct decoder *decoder, uint32_t pid, uint32_t tid, uint
     const char *path = text_in(decoder, FILENAME);
     decoder->findings->has_maps = true;
     if (!has_field(decoder, LENGTH)) {
-        struct bare_map map = {number_or(decoder, START, 0), time, pid, tid, intern_string(&decoder->strings, path)};
+        struct bare_map map = {number_or(decoder, START, 0), time, pid, tid,
+                               .path = intern_string(&decoder->strings, path)};
         vector_push(&decoder->bare_maps, map);
     } else if (!number_or(decoder, IS_INHERITED, 0)) {
         struct map_record map = {pid,
@@ -114,66 +114,12 @@ void note_names(struct decoder *decoder)
     }
 }
 
-struct code_extent {
-    uint32_t path;
-    bool is_sought;
-    uint64_t offset, size; // 0 if the file is not to be had
-};
-
-// A loader maps a file's code as one piece, so the file says how far the mapping went.
-static void find_extent(const char *symfs, const char *path, struct code_extent *extent)
-{
-    struct file file;
-    extent->is_sought = true;
-    if (*path != '/' || (!(symfs && file_open(&file, symfs, path)) && !file_open(&file, NULL, path)))
-        return;
-    struct elf *elf = elf_open(file, path);
-    for (size_t i = 0; elf && i < elf->segment_count && !extent->size; i++) {
-        const struct elf_segment *segment = &elf->segments[i];
-        if (segment->type == PT_LOAD && segment->flags & PF_X) {
-            extent->offset = segment->offset / PAGE * PAGE;
-            extent->size = (segment->offset % PAGE + segment->file_size + PAGE - 1) / PAGE * PAGE;
-        }
-    }
-    if (elf)
-        elf_close(elf);
-}
-
-static int compare_maps(const void *first, const void *second)
-{
-    const struct bare_map *a = first, *b = second;
-    if (a->pid != b->pid || a->start != b->start)
-        return a->pid != b->pid ? COMPARE(a->pid, b->pid) : COMPARE(b->start, a->start);
-    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->path, b->path);
-}
-
-// Where no file tells its size, a mapping is taken to reach to the process's next.
-static void put_bare_maps(struct decoder *decoder)
-{
-    TABLE(struct code_extent) extents = {0};
-    vector_sort(&decoder->bare_maps, compare_maps);
-    uint64_t next = 0;
-    for_each (bare, &decoder->bare_maps) {
-        if (bare == decoder->bare_maps.items || bare->pid != bare[-1].pid)
-            next = UINT64_MAX;
-        else if (bare->start != bare[-1].start)
-            next = bare[-1].start;
-        const char *path = string_at(&decoder->strings, bare->path);
-        struct code_extent *extent = table_entry(&extents, &bare->path);
-        if (!extent->is_sought && bare->pid != KERNEL_PID)
-            find_extent(decoder->symfs, path, extent);
-        uint64_t most = *path == '[' && bare->pid != KERNEL_PID ? MOST_SPECIAL_SIZE : MOST_ASSUMED_SIZE;
-        struct map_record map = {bare->pid, bare->tid, bare->start,
-                                 extent->size ? extent->size : MIN(next - bare->start, most),
-                                 .offset = starts_with(path, KERNEL_NAME) ? bare->start : extent->offset};
-        put_map(decoder, map, "", path, bare->time);
-    }
-    table_free(&extents);
-}
-
 void finish_tasks(struct decoder *decoder)
 {
-    put_bare_maps(decoder);
+    complete_maps(&decoder->bare_maps, &decoder->strings, decoder->symfs);
+    for_each (bare, &decoder->bare_maps)
+        put_map(decoder, (struct map_record){bare->pid, bare->tid, bare->start, bare->size, .offset = bare->offset}, "",
+                string_at(&decoder->strings, bare->path), bare->time);
     // A name would make a thread count as recorded.
     for_each (name, &decoder->names) {
         const struct mentioned_thread *thread = table_entry(&decoder->threads, &name->tid);

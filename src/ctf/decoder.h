@@ -3,6 +3,7 @@
 
 #include "base/string_table.h"
 #include "ctf/babeltrace.h"
+#include "ctf/bare_maps.h"
 #include "ctf/layout.h"
 #include "ctf/read.h"
 #include "perfdata/writer.h"
@@ -27,12 +28,6 @@ struct decoded_class {
     }) raw_fields; // of a tracepoint: eight bytes for each
 };
 
-// A mapping of which only the start is known.
-struct bare_map {
-    uint64_t start, time;
-    uint32_t pid, tid, path;
-};
-
 struct mentioned_name {
     uint64_t time;
     uint32_t tid, name;
@@ -51,13 +46,13 @@ struct join_entry {
 struct decoder {
     int descriptor;
     const char *symfs;
+    uint64_t most_events;
     struct ctf_findings *findings;
     struct perf_writer writer;
     VECTOR(struct written_event) events;
     VECTOR(struct decoded_class) classes;
     struct string_table strings;
     bool has_begun, has_cpus, has_names, is_32_bit;
-    uint64_t event_count;
 
     // The event at hand.
     const struct ctf_event *event;
@@ -65,7 +60,7 @@ struct decoder {
 
     number_vector chain;
     TABLE(struct join_entry) joins; // the outer frames of stacks that no record can hold
-    VECTOR(struct bare_map) bare_maps;
+    bare_maps bare_maps;
     VECTOR(struct mentioned_name) names;
     TABLE(struct mentioned_thread) threads;
 };
@@ -92,7 +87,7 @@ static inline const char *text_in(const struct decoder *decoder, enum known_fiel
 
 // These two are a struct ctf_visitor's.
 bool decode_classes(void *context, const struct ctf_description *description, struct error *error);
-void decode_event(void *context, const struct ctf_event *event);
+bool decode_event(void *context, const struct ctf_event *event);
 
 // Ends a record that is no sample.
 void end_side_record(struct decoder *decoder, size_t start, uint32_t pid, uint32_t tid, uint64_t time, uint32_t cpu);

@@ -49,7 +49,8 @@ static void put_map(struct encoder *encoder, const struct task_change *change, c
     const uint64_t numbers[] = {change->time,       change->map.start, change->map.size,
                                 change->map.offset, change->map.inode, change->map.generation};
     put_bytes(out, numbers, sizeof numbers);
-    put_string(out, build_id_hex(&change->map.build_id).text, 1);
+    // In place of an empty string, babeltrace2 2.0 prints an earlier event's.
+    put_string(out, change->map.build_id.size ? build_id_hex(&change->map.build_id).text : "0", 1);
     put_u8(out, is_inherited);
 }
 

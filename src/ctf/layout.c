@@ -2,6 +2,11 @@
 
 #include "perfdata/unwound.h"
 
+bool is_own_metadata(struct bytes metadata)
+{
+    return metadata.size && memmem(metadata.data, metadata.size, CTF_VERSION_KEY, strlen(CTF_VERSION_KEY));
+}
+
 void ctf_stack_to_callchain(const struct ctf_stack *stack, number_vector *chain)
 {
     chain->count = 0;

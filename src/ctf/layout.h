@@ -9,8 +9,13 @@
 #define CTF_VERSION_KEY "perflame_format"
 enum { CTF_VERSION = 1 };
 
+bool is_own_metadata(struct bytes metadata);
+
+// Each packet starts with this.
+#define CTF_MAGIC UINT32_C(0xc1fc1fc1)
+
 // The key of an event class's attribute, and of a tracepoint's print format. The attribute is given as type, config,
-// period, sample_type, flags, sample_max_stack and clockid in hexadecimal, and then the event's own name.
+// period, sample_type, flags, sample_max_stack, clockid and sample_stack_user in hexadecimal, and then its name.
 #define CTF_EVENT_KEY "perflame_event_%u"
 #define CTF_PRINT_KEY "perflame_print_%u"
 

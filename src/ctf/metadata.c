@@ -95,8 +95,9 @@ static void write_attribute(FILE *stream, const struct perf_event *event, uint32
         flags &= ~(UINT64_C(1) << ATTRIBUTE_EXCLUDE_CALLCHAIN_USER);
         max_stack = UNWOUND_MAX_STACK - !has_unwound_stacks(event);
     }
-    char *numbers = format_string("%x %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %x %x ", event->type,
-                                  event->config, event->period, fields, flags, max_stack, (uint32_t)event->clock);
+    char *numbers =
+        format_string("%x %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %x %x %x ", event->type, event->config,
+                      event->period, fields, flags, max_stack, (uint32_t)event->clock, event->stack_copy_size);
     fprintf(stream, "\t" CTF_EVENT_KEY " = ", number);
     write_quoted(stream, numbers, event->name);
     free(numbers);

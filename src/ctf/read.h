@@ -3,18 +3,19 @@
 //   babeltrace.c      gets at the events
 //   decode_classes.c  turns their classes into the recording's events and tracepoint formats
 //   decode.c          turns each into a record
-//   decode_tasks.c    does so for mappings and names, and works out what perf's conversion left out of those
+//   decode_tasks.c    does so for mappings and threads
 #pragma once
 
 #include "base/error.h"
 #include "base/file.h"
 
 struct ctf_findings {
+    uint64_t event_count;
     bool is_ours;
     bool has_maps;         // or else no address can be named
     bool has_user_samples; // with a callchain, and of those:
     bool has_user_frames;
-    struct error damage; // empty, or why the events end early
+    struct error damage; // empty, or why events may be missing
 };
 
 bool is_ctf_metadata(struct bytes content);

@@ -1,10 +1,9 @@
 #include "ctf/events.h"
 
 #include "base/text.h"
+#include "ctf/layout.h"
 
 enum { PACKET_SIZE = 1 << 20, RELEASE_INTERVAL = 32 << 20 };
-
-#define CTF_MAGIC UINT32_C(0xc1fc1fc1)
 
 // As the metadata declares it.
 struct __attribute__((packed)) packet_head {

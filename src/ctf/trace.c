@@ -61,8 +61,7 @@ static bool may_be_replaced(const char *path)
     struct file metadata;
     if (!file_open(&metadata, path, "metadata"))
         return is_empty(path);
-    bool is_ours = metadata.bytes.size &&
-                   memmem(metadata.bytes.data, metadata.bytes.size, CTF_VERSION_KEY, strlen(CTF_VERSION_KEY));
+    bool is_ours = is_own_metadata(metadata.bytes);
     file_close(&metadata);
     return is_ours && !sweep(path, false);
 }

@@ -40,7 +40,8 @@ static void note_findings(struct profile *profile, const char *name, const struc
                           const struct load_options *options)
 {
     if (*findings->damage.message)
-        profile_note(profile, NOTE_WARNING, "%s: using only its first events, as %s", name, findings->damage.message);
+        profile_note(profile, NOTE_WARNING, "%s: using the %s events that could be read: %s", name,
+                     with_commas(findings->event_count).text, findings->damage.message);
     if (findings->is_ours || options->schedule_only)
         return;
     if (findings->has_user_samples && !findings->has_user_frames)
