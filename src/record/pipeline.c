@@ -10,8 +10,9 @@
 // A callchain must fit in a record.
 enum { MOST_FRAMES = 7000 };
 
-// Joins are settled whenever there are this many links, which keeps memory flat; sooner if no stack waits for one.
-enum { MOST_LINKS = 1 << 18, MOST_IDLE_LINKS = 1 << 15 };
+// Joins are settled whenever there are this many links and sites, which keeps memory flat; sooner if no stack waits for
+// one.
+enum { MOST_LINKS = 1 << 18, MOST_IDLE_LINKS = 1 << 16 };
 
 static void describe_machine(struct record_pipeline *pipeline, const struct record_options *options)
 {
@@ -87,6 +88,16 @@ void pipeline_apply(void *context, const struct record *unused)
         site_finder_forget(&pipeline->walker.finder);
 }
 
+static void note_used_binaries(struct record_pipeline *pipeline)
+{
+    while (pipeline->used.count < pipeline->catalog.binaries.count)
+        vector_push(&pipeline->used, false);
+    for_each (site, &pipeline->walker.finder.sites)
+        if (site->kind == SITE_BINARY)
+            pipeline->used.items[site->source] = true;
+}
+
+// And starts afresh, without the links and the sites that they refer to.
 static void settle_joins(struct record_pipeline *pipeline)
 {
     links_settle(&pipeline->links);
@@ -101,6 +112,9 @@ static void settle_joins(struct record_pipeline *pipeline)
     pipeline->links_settled += (uint32_t)pipeline->links.links.count;
     pipeline->has_cut_stacks = false;
     links_free(&pipeline->links);
+    note_used_binaries(pipeline);
+    walker_free(&pipeline->walker);
+    walker_init(&pipeline->walker, &pipeline->recording, &pipeline->catalog);
 }
 
 // The user part of the walker's last stack, as callchain entries.
@@ -124,8 +138,6 @@ static void put_user_chain(struct record_pipeline *pipeline, const struct perf_s
     if (link != NONE)
         live_stacks_witness(&pipeline->live_stacks, walker, &pipeline->links, sample, link);
     pipeline->has_cut_stacks |= link != NONE;
-    if (pipeline->links.links.count >= (pipeline->has_cut_stacks ? MOST_LINKS : MOST_IDLE_LINKS))
-        settle_joins(pipeline);
 }
 
 static void put_unwound_sample(struct record_pipeline *pipeline, const struct record *record,
@@ -152,6 +164,9 @@ void pipeline_consume(void *context, const struct record *record)
     if (record->type == PERF_RECORD_SAMPLE && perf_sample_read(&recording->header, record, SAMPLE_WHOLE, &sample)) {
         if (recording->sample_count++ == 0)
             recording->fingerprint = sample.time;
+        if (pipeline->links.links.count + pipeline->walker.finder.sites.count >=
+            (pipeline->has_cut_stacks ? MOST_LINKS : MOST_IDLE_LINKS))
+            settle_joins(pipeline);
         walk_sample(&pipeline->walker, &sample, sample.time); // also shows which files are worth keeping
         if (pipeline->unwinds && recording->header.events.items[sample.event].sample_type & PERF_SAMPLE_STACK_USER) {
             put_unwound_sample(pipeline, record, &sample);
@@ -180,15 +195,11 @@ void pipeline_feed(struct record_pipeline *pipeline, byte_buffer *records)
 void pipeline_finish(struct record_pipeline *pipeline, const char *output)
 {
     settle_joins(pipeline);
-    bool *used = allocate(pipeline->catalog.binaries.count, sizeof(bool));
-    for_each (site, &pipeline->walker.finder.sites)
-        if (site->kind == SITE_BINARY)
-            used[site->source] = true;
+    const bool *used = pipeline->used.items;
     keeper_list_build_ids(&pipeline->keeper, used, &pipeline->writer.features[FEATURE_BUILD_ID]);
     perf_writer_finish(&pipeline->writer);
     if (output)
         keeper_save(&pipeline->keeper, output, used);
-    free(used);
 }
 
 void pipeline_free(struct record_pipeline *pipeline)
@@ -197,6 +208,7 @@ void pipeline_free(struct record_pipeline *pipeline)
     live_stacks_free(&pipeline->live_stacks);
     links_free(&pipeline->links);
     vector_free(&pipeline->changes);
+    vector_free(&pipeline->used);
     walker_free(&pipeline->walker);
     catalog_free(&pipeline->catalog);
     recording_free(&pipeline->recording);

@@ -15,6 +15,7 @@ struct record_pipeline {
     struct catalog catalog;
     struct walker walker;
     struct keeper keeper;
+    VECTOR(bool) used; // by binary: a sample had it
     VECTOR(struct task_change) changes;
     struct live_stacks live_stacks;
     struct links links;

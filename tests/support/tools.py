@@ -57,11 +57,16 @@ class Stacks(Counter):
         return {name for stack in self for name in stack}
 
 
+def is_warning(line):
+    """A build for another processor runs under an emulator, where it cannot see this machine's vdso."""
+    return "warning:" in line and not (BUILD.name == "emulated" and "named: [vdso] was not found" in line)
+
+
 def fold(*arguments, weight="samples", group="none", **options):
     done = perflame("fold", *arguments, "--weight", weight, "--group", group, **options)
     lines = (line.rpartition(" ") for line in done.stdout.split("\n")[:-1])
     stacks = Stacks({tuple(stack.split(";")): int(weight) for stack, _, weight in lines})
-    stacks.warnings = "".join(line for line in done.stderr.splitlines(True) if "warning:" in line)
+    stacks.warnings = "".join(line for line in done.stderr.splitlines(True) if is_warning(line))
     return stacks
 
 
