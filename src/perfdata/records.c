@@ -102,14 +102,18 @@ static inline bool read_believable_record(struct cursor *records, struct record 
     return true;
 }
 
-static void skip_damage(struct record_source *source, struct cursor *records)
+static void skip_damage(struct record_source *source, const struct file *file, struct cursor *records)
 {
-    const uint8_t *start = records->next;
+    const struct cursor rest = *records;
+    struct cursor header = rest;
+    bool is_trace = read_u32(&header) == RECORD_AUXTRACE;
     do
         records->next++;
     while (!records_follow(*records, RECORDS_TO_RESUME));
-    size_t skipped = (size_t)(records->next - start);
-    if (cursor_left(records) || skipped > MAX_RECORD_SIZE)
+    size_t skipped = (size_t)(records->next - rest.next);
+    if (is_trace && !cursor_left(records))
+        source->torn_trace = (struct chunk){.records = rest, .file = file};
+    if (cursor_left(records) || (skipped > MAX_RECORD_SIZE && !is_trace))
         source->damaged_size += skipped;
     else
         source->ends_in_record = true;
@@ -147,7 +151,7 @@ static void walk_plain(struct record_source *source, uint32_t number, record_vis
         file_release(part->file, walked);
         report_progress(progress, "reading", (uint64_t)(records.next - part->records.data), part->records.size);
         if (!whole)
-            skip_damage(source, &records);
+            skip_damage(source, part->file, &records);
     }
 }
 

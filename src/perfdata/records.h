@@ -21,6 +21,7 @@ struct record_source {
     uint64_t total_size;
     uint64_t damaged_size; // of what was skipped between whole records
     bool ends_in_record;
+    struct chunk torn_trace; // the AUXTRACE record in which a file ends, with what there is of its payload
 };
 
 // `records` lies within `file`, which must outlive the source.

@@ -75,10 +75,12 @@ static void apply_map(struct tasks *tasks, const struct task_change *change)
     set_space(tasks, change->pid, change->time, range_map_set(&tasks->spaces, space, range));
 }
 
-static void begin_life(struct tasks *tasks, uint32_t tid, uint64_t time, uint32_t name)
+static void begin_life(struct tasks *tasks, const struct task_change *change, uint32_t name)
 {
-    history_add(&table_entry(&tasks->tasks, &tid)->lives, time, (uint32_t)tasks->lives.count);
-    vector_push(&tasks->lives, (struct life){.name = name, .start = time});
+    history_add(&table_entry(&tasks->tasks, &change->tid)->lives, change->time, (uint32_t)tasks->lives.count);
+    vector_push(&tasks->lives,
+                (struct life){name, change->pid, change->tid, change->kind == CHANGE_FORK ? change->parent.tid : NONE,
+                              .start = change->time});
 }
 
 static void end_life(struct tasks *tasks, uint32_t tid, uint64_t time, bool exited)
@@ -93,7 +95,7 @@ static void end_life(struct tasks *tasks, uint32_t tid, uint64_t time, bool exit
 static void apply_fork(struct tasks *tasks, const struct task_change *change)
 {
     uint32_t parent = tasks_life_at(tasks, change->parent.tid, change->time);
-    begin_life(tasks, change->tid, change->time, parent == NONE ? 0 : tasks->lives.items[parent].name);
+    begin_life(tasks, change, parent == NONE ? 0 : tasks->lives.items[parent].name);
     if (change->pid == change->parent.pid)
         return;
     range_maps_keep(&tasks->spaces);
@@ -113,7 +115,7 @@ void tasks_apply(struct tasks *tasks, const struct task_change *change)
     } else {
         end_life(tasks, change->tid, change->time, change->kind == CHANGE_EXIT);
         if (change->kind != CHANGE_EXIT)
-            begin_life(tasks, change->tid, change->time, change->text);
+            begin_life(tasks, change, change->text);
         if (change->kind == CHANGE_EXEC)
             set_space(tasks, change->pid, change->time, EMPTY_RANGE_MAP);
     }

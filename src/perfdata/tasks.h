@@ -60,7 +60,8 @@ struct task {
 };
 
 struct life {
-    uint32_t name;
+    uint32_t name, pid, tid;
+    uint32_t parent;     // the thread that forked it, or NONE if this life began otherwise
     uint64_t start, end; // 0 when not seen
     bool exited;
 };

@@ -74,14 +74,19 @@ static struct site user_site(const struct catalog *catalog, const struct address
     return site;
 }
 
+struct site site_of(const struct catalog *catalog, const struct address_space *space, uint64_t address)
+{
+    const struct tasks *tasks = catalog->tasks;
+    uint32_t found = range_map_find(&tasks->spaces, space->version, address).value;
+    const struct mapping *mapping = found == NONE ? NULL : &tasks->mappings.items[found];
+    return space->pid == KERNEL_PID ? kernel_site(catalog, mapping, address)
+                                    : user_site(catalog, space, mapping, address);
+}
+
 void site_cache_fill(struct site_finder *finder, const struct address_space *space, uint64_t address,
                      struct cached_site *entry)
 {
-    const struct tasks *tasks = finder->catalog->tasks;
-    uint32_t found = range_map_find(&tasks->spaces, space->version, address).value;
-    const struct mapping *mapping = found == NONE ? NULL : &tasks->mappings.items[found];
-    struct site site = space->pid == KERNEL_PID ? kernel_site(finder->catalog, mapping, address)
-                                                : user_site(finder->catalog, space, mapping, address);
+    struct site site = site_of(finder->catalog, space, address);
     *entry = (struct cached_site){
         address, space->pid, space->version, space->jit_version, table_intern(&finder->sites, &site), NULL};
 }

@@ -12,6 +12,8 @@ enum site_kind {
     SITE_LABELLED, // `source` is a mapped file whose path is all there is to say
     SITE_GUEST,
     SITE_NO_STACK, // time off the CPU for which there is no sample
+    SITE_GAP,      // time in which a hardware trace could not be followed
+    SITE_UNTRACED, // time in which it was switched off
     SITE_UNMAPPED,
     SITE_ROOT, // not code: how a stack ends. `source` is an enum stack_end, and `address` a link to join it at, or NONE
 };
@@ -51,6 +53,9 @@ void site_finder_forget(struct site_finder *finder); // what lies at each addres
 void site_finder_free(struct site_finder *finder);
 
 struct address_space address_space_at(const struct catalog *catalog, uint32_t pid, uint64_t time);
+
+// Without a cache, from any thread.
+struct site site_of(const struct catalog *catalog, const struct address_space *space, uint64_t address);
 
 void site_cache_fill(struct site_finder *finder, const struct address_space *space, uint64_t address,
                      struct cached_site *entry);

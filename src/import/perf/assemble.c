@@ -109,6 +109,14 @@ static struct translation translation_of(struct assembler *assembler, const stru
                        harvest->session_sites[stack_at(&harvest->stacks, stack).frame]);
 }
 
+void free_stacks(struct harvest *harvest)
+{
+    stack_tree_free(&harvest->stacks);
+    table_free(&harvest->samples);
+    vector_free(&harvest->timed_samples);
+    vector_free(&harvest->spans);
+}
+
 static void add_harvest(struct assembler *assembler, struct harvest *harvest, const uint32_t *links)
 {
     struct session *session = assembler->session;
@@ -134,11 +142,14 @@ static void add_harvest(struct assembler *assembler, struct harvest *harvest, co
         sample->thread = threads[sample->thread];
         vector_push(&session->profile->timeline.samples, *sample);
     }
-    vector_free(&harvest->timed_samples);
+    for_each (span, &harvest->spans) {
+        span->stack = translation_of(assembler, harvest, translations, span->stack).stack;
+        span->thread = threads[span->thread];
+        vector_push(&session->profile->timeline.spans, *span);
+    }
     free(threads);
     free(translations);
-    stack_tree_free(&harvest->stacks);
-    table_free(&harvest->samples);
+    free_stacks(harvest);
 }
 
 void assemble_profile(struct session *session)

@@ -21,7 +21,8 @@ static void ask_names(struct session *session)
     for_each (query, &session->queries)
         vector_sort(&query->addresses, compare_first_number);
     const struct load_options *options = session->options;
-    struct name_options wanted = {options->inlined, options->lines, options->jobs, &options->progress};
+    struct name_options wanted = {options->inlined && !session->names_only_functions, options->lines, options->jobs,
+                                  &options->progress};
     name_code(session->queries.items, session->queries.count, &session->catalog.kernel, wanted, session->arenas);
 }
 
@@ -119,6 +120,14 @@ static void add_labelled_frame(struct namer *namer, const struct site *site)
     add_frame(namer, frame);
 }
 
+static const char *marker_name(enum site_kind kind)
+{
+    return kind == SITE_NO_STACK   ? "[no stack]"
+           : kind == SITE_GAP      ? "[gap]"
+           : kind == SITE_UNTRACED ? "[untraced]"
+                                   : NULL;
+}
+
 void name_sites(struct session *session)
 {
     ask_names(session);
@@ -132,8 +141,8 @@ void name_sites(struct session *session)
             frames->function = add_binary_frames(&namer, site);
         else if (site->kind == SITE_UNPLACED)
             add_frame(&namer, unnamed_frame(&namer, module_of_binary(session, site->source), 0));
-        else if (site->kind == SITE_NO_STACK)
-            vector_push(&session->frames, profile_marker(session->profile, "[no stack]"));
+        else if (marker_name(site->kind))
+            vector_push(&session->frames, profile_marker(session->profile, marker_name(site->kind)));
         else if (site->kind == SITE_JIT)
             add_jit_frame(&namer, site);
         else

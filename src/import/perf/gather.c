@@ -10,9 +10,8 @@ const char *name_of_life(const struct tasks *tasks, uint32_t life, uint32_t tid,
     return tid == 0 ? "swapper" : spare->text;
 }
 
-// NONE if the thread is not wanted.
-static uint32_t choose_thread(const struct session *session, struct harvest *harvest, const struct perf_sample *sample,
-                              uint64_t moment)
+uint32_t choose_thread(const struct session *session, struct harvest *harvest, const struct perf_sample *sample,
+                       uint64_t moment)
 {
     const struct tasks *tasks = &session->recording.tasks;
     struct raw_thread_key key = {sample->pid, sample->tid, tasks_life_at(tasks, sample->tid, moment), NONE};
@@ -120,7 +119,7 @@ static void gather_sample(const struct session *session, struct harvest *harvest
         add_shares(session, harvest, &sample, thread, link);
 }
 
-static void prepare_harvest(struct session *session, struct harvest *harvest)
+void prepare_harvest(struct session *session, struct harvest *harvest)
 {
     if (harvest->stacks.nodes.count)
         return;
@@ -176,6 +175,10 @@ void gather_samples(struct session *session)
 {
     parallel_for(session->options->jobs, 1 + session->recording.source.chunks.count, do_task, session);
     gather_stackless_time(session, session->harvests);
+}
+
+void unite_sites(struct session *session)
+{
     for (size_t i = 0; i < session->options->jobs; i++) {
         struct harvest *harvest = &session->harvests[i];
         const struct site_finder *finder = &harvest->walker.finder;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "import/perf/ctf_output.h"
 #include "import/perf/schedule.h"
+#include "import/perf/traced.h"
 #include "symbols/store.h"
 
 #include <fcntl.h>
@@ -26,19 +27,18 @@ static void warn_of_damage(const struct session *session)
 {
     const struct recording *recording = &session->recording;
     const char *name = session->input->name;
-    struct short_text count = with_commas(recording->sample_count);
-    if (recording->header.unfinished && recording->sample_count)
+    bool is_trace = recording->has_aux_trace && !recording->sample_count;
+    char *kept = is_trace ? copy_string("trace as far as it goes")
+                          : format_string("%s whole samples", with_commas(recording->sample_count).text);
+    if (recording->header.unfinished && (recording->sample_count || is_trace))
         profile_note(session->profile, NOTE_WARNING,
-                     "%s: the recorder was killed or still runs, so the file is unfinished. Using its %s whole samples",
-                     name, count.text);
+                     "%s: the recorder was killed or still runs, so the file is unfinished. Using its %s", name, kept);
     else if (recording->header.cut_short || recording->source.ends_in_record)
-        profile_note(session->profile, NOTE_WARNING, "%s: it is cut short. Using its %s whole samples", name,
-                     count.text);
+        profile_note(session->profile, NOTE_WARNING, "%s: it is cut short. Using its %s", name, kept);
     if (recording->source.damaged_size)
-        profile_note(session->profile, NOTE_WARNING, "%s: it is damaged. Skipped %s bytes, and using %s whole samples",
-                     name, with_commas(recording->source.damaged_size).text, count.text);
-    if (recording->has_aux_trace && recording->sample_count)
-        profile_note(session->profile, NOTE_NOTICE, "%s: its hardware trace is not decoded; showing its samples", name);
+        profile_note(session->profile, NOTE_WARNING, "%s: it is damaged. Skipped %s bytes, and using %s", name,
+                     with_commas(recording->source.damaged_size).text, kept);
+    free(kept);
 }
 
 static bool check_samples(const struct session *session, struct error *error)
@@ -49,7 +49,9 @@ static bool check_samples(const struct session *session, struct error *error)
             return true;
     const char *cause =
         recording->header.is_counts_only ? "it holds the counts of `perf stat record`. Use `perf record`"
-        : recording->has_aux_trace       ? "it holds only a hardware trace, which is not decoded"
+        : session->has_pt_trace ? "it holds only an Intel PT trace, which has no other event and does not become CTF. "
+                                  "Leave --event out, or convert to chrome"
+        : recording->has_aux_trace ? "it holds only a hardware trace that is not Intel PT, and is not decoded"
         : recording->header.is_folder_head && session->input->files.count == 1
             ? "the data.N files that belong beside it are missing"
         : recording->header.cut_short || recording->source.ends_in_record || recording->source.damaged_size ||
@@ -156,6 +158,7 @@ static void session_free(struct session *session)
 {
     for (size_t i = 0; i < session->options->jobs; i++) {
         struct harvest *harvest = &session->harvests[i];
+        free_stacks(harvest);
         walker_free(&harvest->walker);
         links_free(&harvest->links);
         table_free(&harvest->threads);
@@ -182,6 +185,40 @@ static void session_free(struct session *session)
     recording_free(&session->recording);
 }
 
+static bool gather(struct session *session, struct traced *traced, struct error *error)
+{
+    if (!choose_trace(session, traced, error) || (!traced->is_wanted && !check_samples(session, error)))
+        return false;
+    warn_of_damage(session);
+    session->times = selection_times(&session->options->selection, session->recording.first_time);
+    prepare_search(session);
+    if (traced->is_wanted && !gather_trace(session, traced, error))
+        return false;
+    // Samples stand in for a trace that cannot be decoded, and their files are to be collected too.
+    bool has_enough = traced->result.instructions ? !session->options->collect || !session->recording.sample_count
+                                                  : traced->is_required;
+    if (traced->is_wanted && has_enough)
+        return true;
+    if (!choose_events(session, error))
+        return false;
+    gather_samples(session);
+    return true;
+}
+
+static bool complete(struct session *session, struct traced *traced, struct error *error)
+{
+    const struct load_options *options = session->options;
+    unite_sites(session);
+    name_sites(session);
+    assemble_profile(session);
+    if (traced->is_wanted && !describe_trace(session, traced, error))
+        return false;
+    if (session->keeps_times)
+        complete_timeline(session);
+    describe_recording(session);
+    return (!options->collect || collect_files(session, error)) && (!options->ctf || write_ctf_output(session, error));
+}
+
 static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
 {
     struct session session = {
@@ -191,23 +228,15 @@ static bool load(struct profile *profile, struct input *input, const struct load
         .harvests = allocate(options->jobs, sizeof *session.harvests),
         .arenas = allocate(options->jobs, sizeof *session.arenas),
     };
-    bool loaded = open_recording(&session, input, error) && (options->schedule_only || check_samples(&session, error));
-    if (loaded)
-        warn_of_damage(&session);
+    struct traced traced = {0};
+    bool loaded = open_recording(&session, input, error);
     if (loaded && options->schedule_only) {
+        warn_of_damage(&session);
         loaded = load_schedule(&session, error);
-    } else if (loaded && (loaded = choose_events(&session, error))) {
-        session.times = selection_times(&options->selection, session.recording.first_time);
-        prepare_search(&session);
-        gather_samples(&session);
-        name_sites(&session);
-        assemble_profile(&session);
-        if (session.keeps_times)
-            complete_timeline(&session);
-        describe_recording(&session);
-        loaded = (!options->collect || collect_files(&session, error)) &&
-                 (!options->ctf || write_ctf_output(&session, error));
+    } else if (loaded) {
+        loaded = gather(&session, &traced, error) && complete(&session, &traced, error);
     }
+    traced_free(&traced);
     session_free(&session);
     return loaded;
 }

@@ -2,6 +2,7 @@
 //
 //   events.c    chooses the events and their unit
 //   gather.c    walks all samples into trees of sites, on all cores
+//   traced.c    or decodes an Intel PT trace into such a tree
 //   frames.c    names each distinct site
 //   assemble.c  turns the trees into the profile's
 //   timeline.c  adds what else happened when, if that is wanted
@@ -42,6 +43,7 @@ struct harvest {
     TABLE(struct raw_thread) threads;
     TABLE(struct sample) samples;
     VECTOR(struct timed_sample) timed_samples;
+    VECTOR(struct span) spans;
     uint64_t unreadable_count;
     bool has_joinable_stacks;
     byte_buffer buffer;
@@ -70,6 +72,8 @@ struct session {
     struct event_use *events; // by the recording's number
     struct event_use off_cpu;
     bool keeps_times;
+    bool has_pt_trace;
+    bool names_only_functions; // the sites are functions' starts, which stand for all their code
     struct number_range times;
 
     struct harvest *harvests; // one per job
@@ -84,9 +88,17 @@ struct session {
 
 bool choose_events(struct session *session, struct error *error);
 void gather_samples(struct session *session);
+void unite_sites(struct session *session);
 void name_sites(struct session *session);
 void assemble_profile(struct session *session);
 void complete_timeline(struct session *session);
+
+void prepare_harvest(struct session *session, struct harvest *harvest);
+void free_stacks(struct harvest *harvest);
+
+// The harvest's thread, or NONE if it is not wanted.
+uint32_t choose_thread(const struct session *session, struct harvest *harvest, const struct perf_sample *sample,
+                       uint64_t moment);
 
 // The profile's thread.
 uint32_t adopt_thread(struct session *session, struct raw_thread_key key);

@@ -1,0 +1,97 @@
+#include "pt/blocks.h"
+
+enum { LONGEST_INSTRUCTION = 15, MOST_BLOCKS = 1 << 20 };
+
+void block_cache_init(struct block_cache *cache, struct traced_code *code, const struct disassembler *disassembler)
+{
+    *cache = (struct block_cache){.code = code, .disassembler = disassembler};
+    cache->recent = allocate(1 << RECENT_BLOCK_BITS, sizeof *cache->recent);
+}
+
+void block_cache_free(struct block_cache *cache)
+{
+    free(cache->recent);
+    table_free(&cache->views);
+    table_free(&cache->origins);
+    table_free(&cache->known);
+    arena_free(&cache->arena);
+}
+
+void block_cache_trim(struct block_cache *cache)
+{
+    if (cache->known.count + cache->views.count < MOST_BLOCKS)
+        return;
+    block_cache_free(cache);
+    block_cache_init(cache, cache->code, cache->disassembler);
+}
+
+void block_cache_enter(struct block_cache *cache, uint32_t pid, uint64_t time, bool is_64_bit)
+{
+    cache->space = address_space_at(cache->code->catalog, pid, pt_moment(cache->code->trace, time));
+    cache->is_64_bit = is_64_bit;
+    cache->view = 1 + table_intern(&cache->views,
+                                   (&(struct view){pid, cache->space.version, cache->space.jit_version, is_64_bit}));
+}
+
+bool block_cache_follow_pokes(struct block_cache *cache, uint64_t time)
+{
+    const struct pt_trace *trace = cache->code->trace;
+    size_t count = count_up_to(trace->pokes.items, trace->pokes.count, sizeof(struct poke), time);
+    if (count == cache->poke_count)
+        return false;
+    cache->poke_count = count;
+    memset(cache->recent, 0, sizeof *cache->recent << RECENT_BLOCK_BITS);
+    return true;
+}
+
+static struct block *decode_block(struct block_cache *cache, const struct address_space *space, uint64_t address)
+{
+    struct code_excerpt code;
+    read_code(cache->code, space, cache->poke_count, address, &code);
+    uint8_t lengths[LONGEST_CODE];
+    uint16_t count = 0;
+    size_t size = 0;
+    struct instruction last = {.ending = ENDING_NONE};
+    while (last.ending == ENDING_NONE && size < MIN(code.size, LONGEST_CODE - LONGEST_INSTRUCTION) &&
+           address + size < code.function_end) {
+        last = decode_instruction(cache->disassembler, (struct bytes){code.bytes + size, code.size - size},
+                                  address + size, cache->is_64_bit);
+        if (last.length)
+            lengths[count++] = last.length;
+        size += last.length;
+    }
+    // An interrupt may come before the bad instruction does.
+    enum ending ending = !count ? (code.is_code && !code.size ? ENDING_MISSING : ENDING_INVALID)
+                         : last.ending == ENDING_INVALID ? ENDING_NONE
+                                                         : last.ending;
+    struct block *block = arena_allocate(&cache->arena, sizeof *block + count);
+    *block = (struct block){.instructions = count,
+                            .ending = (uint8_t)ending,
+                            .place = code.place,
+                            .address = address,
+                            .end = address + size,
+                            .target = last.target};
+    memcpy(block->lengths, lengths, count);
+    return block;
+}
+
+struct block *find_block(struct block_cache *cache, uint64_t address)
+{
+    const struct catalog *catalog = cache->code->catalog;
+    const struct tasks *tasks = catalog->tasks;
+    struct address_space space = space_holding(cache->code, cache->space, address);
+    struct origin origin = {range_map_find(&tasks->spaces, space.version, address).value, NONE, cache->is_64_bit, 0};
+    if (space.pid == KERNEL_PID) {
+        origin.poke_count = (uint32_t)cache->poke_count + 1;
+    } else if (origin.mapping == NONE ||
+               catalog->file_binaries.items[tasks->mappings.items[origin.mapping].file] == NONE) {
+        origin.jit_function = intern_function(cache->code, site_of(catalog, &space, address));
+    }
+    struct block_key key = {address, table_intern(&cache->origins, &origin)};
+    struct known_block *known = table_entry(&cache->known, &key);
+    if (!known->block) {
+        known->block = decode_block(cache, &space, address);
+        known->block->origin = (uint32_t)key.origin;
+    }
+    return known->block;
+}

@@ -1,0 +1,76 @@
+// The packets of Intel Processor Trace, as volume 3 of Intel's Software Developer's Manual specifies them.
+#pragma once
+
+#include "base/cursor.h"
+
+enum packet_kind {
+    PACKET_PAD,
+    PACKET_TNT, // `value` is branch bits
+    PACKET_TIP, // of these four, `value` is the address, or 0 if it is withheld
+    PACKET_ENABLE,
+    PACKET_DISABLE,
+    PACKET_FUP,
+    PACKET_MODE_EXEC,
+    PACKET_MODE_TSX,
+    PACKET_TSC,
+    PACKET_TMA,
+    PACKET_MTC,
+    PACKET_CYC,
+    PACKET_CBR,
+    PACKET_PSB,
+    PACKET_PSBEND,
+    PACKET_OVF,
+    PACKET_PIP,
+    PACKET_ASIDE,   // says nothing of the flow: power, PTWRITE, PEBS… `value` is whether the next FUP belongs to it
+    PACKET_INVALID, // the reader has moved on by one byte
+    PACKET_END,     // also for a packet that is cut short
+};
+
+enum { PSB_SIZE = 16, MODE_64_BIT = 1, MODE_ABORTED = 2 };
+
+// Branch bits stand at the top of a word, oldest first, and a set bit marks their end.
+#define NO_BITS (UINT64_C(1) << 63)
+
+struct packet {
+    enum packet_kind kind;
+    uint64_t value;
+};
+
+struct packet_reader {
+    struct cursor bytes;
+    uint64_t last_address;
+    uint8_t item_size; // within a block of PEBS items, which look like TNT packets; else 0
+};
+
+static inline struct packet_reader packet_reader_over(struct bytes bytes)
+{
+    return (struct packet_reader){.bytes = cursor_over(bytes, HOST_IS_BIG_ENDIAN)};
+}
+
+// `payload` has a set bit above its branch bits.
+static inline uint64_t branch_bits(uint64_t payload)
+{
+    return (payload << 1 | 1) << __builtin_clzll(payload);
+}
+
+struct packet read_rare_packet(struct packet_reader *reader);
+
+static inline struct packet read_packet(struct packet_reader *reader)
+{
+    uint8_t first = cursor_left(&reader->bytes) ? *reader->bytes.next : 1;
+    if (first & 1 || first <= 2 || reader->item_size)
+        return read_rare_packet(reader);
+    reader->bytes.next++;
+    return (struct packet){PACKET_TNT, branch_bits(first >> 1)};
+}
+
+// The offset of the first PSB, or the size.
+size_t find_psb(struct bytes bytes);
+
+static inline void skip_to_psb(struct packet_reader *reader)
+{
+    cursor_skip(&reader->bytes, find_psb((struct bytes){reader->bytes.next, cursor_left(&reader->bytes)}));
+}
+
+// As perf prints it.
+const char *packet_name(enum packet_kind kind);

@@ -1,0 +1,98 @@
+#include "pt/turns.h"
+
+#include "base/text.h"
+
+// perf falls back to this tracepoint only on kernels before 4.3, in which its layout no longer changes.
+enum { NEXT_PID_OFFSET = 56 };
+
+static void add_switch(switch_vector *switches, const struct perf_sample *when, uint32_t pid, uint32_t tid, bool is_out)
+{
+    struct thread_switch added = {when->time, switches->count, when->cpu, pid, tid, is_out};
+    vector_push(switches, added);
+}
+
+static void scan_tracepoint(switch_vector *switches, const struct perf_header *header, const struct record *record)
+{
+    struct perf_sample sample;
+    if (!perf_sample_read(header, record, SAMPLE_WHOLE, &sample) ||
+        !equal_strings(header->events.items[sample.event].name, "sched:sched_switch") ||
+        !cursor_skip(&sample.raw, NEXT_PID_OFFSET))
+        return;
+    add_switch(switches, &sample, sample.pid, sample.tid, true);
+    add_switch(switches, &sample, NONE, read_u32(&sample.raw), false);
+}
+
+void scan_switch(switch_vector *switches, const struct perf_header *header, const struct record *record)
+{
+    if (record->type == PERF_RECORD_SAMPLE)
+        scan_tracepoint(switches, header, record);
+    bool is_start = record->type == PERF_RECORD_ITRACE_START, is_wide = record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+    if (!is_start && !is_wide && record->type != PERF_RECORD_SWITCH)
+        return;
+    struct perf_sample own;
+    perf_sample_read_trailer(header, record, &own);
+    struct cursor body = record->body;
+    uint32_t pid = read_u32(&body), tid = read_u32(&body);
+    bool is_out = !is_start && record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+    if (!is_start)
+        add_switch(switches, &own, own.pid, own.tid, is_out);
+    if (is_start || (is_wide && is_out))
+        add_switch(switches, &own, pid, tid, false);
+}
+
+static int compare_switches(const void *first, const void *second)
+{
+    const struct thread_switch *a = first, *b = second;
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->order, b->order);
+}
+
+static void take_switch(struct stream *stream, const struct thread_switch *change)
+{
+    struct turn *last = stream->turns.count ? vector_last(&stream->turns) : NULL;
+    if (last && last->end == UINT64_MAX) {
+        // One switch can be told twice, by the tracepoint and by a record.
+        if (change->is_out ? last->tid != change->tid && change->tid != NONE : last->tid == change->tid)
+            return;
+        last->end = change->time;
+        if (change->is_out)
+            return;
+    } else if (last && change->is_out && last->tid == change->tid) {
+        return;
+    }
+    uint64_t after = last ? last->end : 0;
+    vector_push(&stream->turns, change->is_out
+                                    ? (struct turn){after, after, change->time, change->pid, change->tid}
+                                    : (struct turn){after, change->time, UINT64_MAX, change->pid, change->tid});
+}
+
+static uint32_t process_of(const struct pt_trace *trace, const struct turn *turn)
+{
+    const struct tasks *tasks = &trace->recording->tasks;
+    uint32_t life = tasks_life_at(tasks, turn->tid, pt_moment(trace, turn->start));
+    return life == NONE ? turn->tid : tasks->lives.items[life].pid;
+}
+
+void assign_turns(struct pt_trace *trace, switch_vector *switches)
+{
+    vector_sort(switches, compare_switches);
+    bool *has_switches = allocate(trace->streams.count, sizeof(bool));
+    for_each (change, switches) {
+        uint32_t own = table_find(&trace->streams, (&(struct stream_key){NONE, change->tid}));
+        uint32_t shared = table_find(&trace->streams, (&(struct stream_key){change->cpu, NONE}));
+        if (own != NONE && change->pid != NONE)
+            trace->streams.items[own].turns.items[0].pid = change->pid;
+        if (shared == NONE || change->cpu == NONE)
+            continue;
+        if (!has_switches[shared])
+            trace->streams.items[shared].turns.count = 0;
+        has_switches[shared] = true;
+        take_switch(&trace->streams.items[shared], change);
+    }
+    for (size_t i = 0; i < trace->streams.count; i++) {
+        struct stream *stream = &trace->streams.items[i];
+        trace->lacks_switches |= stream->key.cpu != NONE && !has_switches[i];
+        for_each (turn, &stream->turns)
+            turn->pid = turn->pid == NONE ? process_of(trace, turn) : turn->pid;
+    }
+    free(has_switches);
+}

@@ -1,0 +1,165 @@
+#include "pt/walk.h"
+
+// Code that runs this far without the trace saying a thing is in an endless loop, which only an interrupt leaves.
+enum { MOST_SILENT_BLOCKS = 1 << 16 };
+
+static inline void run_instructions(struct walk *walk, uint64_t address, uint32_t count)
+{
+    walk->instructions += count;
+    if (walk->keeps_strides && count)
+        vector_push(&walk->path->strides, (struct stride){address, count, walk->cache.is_64_bit});
+}
+
+static inline void run_block(struct walk *walk)
+{
+    run_instructions(walk, walk->block->address, walk->block->instructions);
+}
+
+static inline void jump_to(struct walk *walk, struct block *next, enum step_kind kind)
+{
+    if (next->place.function != walk->block->place.function)
+        add_step(walk, kind, next->address, next->place);
+    walk->block = next;
+}
+
+static inline void call(struct walk *walk, struct block *callee)
+{
+    struct block *caller = walk->block;
+    bool is_inner =
+        !(callee->place.traits & (TRAIT_START | TRAIT_UNBOUNDED)) && callee->place.function == caller->place.function;
+    add_step(walk, is_inner ? STEP_INNER_CALL : STEP_CALL, caller->end, callee->place);
+    walk->calls[walk->call_top++ % RETURN_STACK_SIZE] = caller;
+    walk->call_count = MIN(walk->call_count + 1, RETURN_STACK_SIZE);
+    walk->block = callee;
+}
+
+// NULL if the processor knows of no call.
+static inline struct block *pop_call(struct walk *walk)
+{
+    if (!walk->call_count)
+        return NULL;
+    walk->call_count--;
+    return walk->calls[--walk->call_top % RETURN_STACK_SIZE];
+}
+
+static inline void return_to(struct walk *walk, struct block *next, enum step_kind kind)
+{
+    add_step(walk, kind, next->address, next->place);
+    walk->block = next;
+}
+
+// For a block that needs nothing from the trace.
+static inline void pass(struct walk *walk)
+{
+    struct block *block = walk->block, *next = block_after(&walk->cache, block, block->ending != ENDING_NONE);
+    run_block(walk);
+    if (block->ending == ENDING_CALL)
+        call(walk, next);
+    else
+        jump_to(walk, next, block->ending == ENDING_JUMP ? STEP_JUMP : STEP_FALL);
+}
+
+bool walk_to_branch(struct walk *walk, uint64_t stop)
+{
+    for (unsigned count = 0; walk->block->ending < ENDING_CONDITIONAL; count++) {
+        if (walk->block->ending != ENDING_NONE && walk->block->target == stop)
+            return true;
+        if (count == MOST_SILENT_BLOCKS)
+            return false;
+        pass(walk);
+    }
+    return walk->block->ending < ENDING_INVALID;
+}
+
+bool walk_to_address(struct walk *walk, uint64_t address)
+{
+    for (unsigned count = 0; walk->bits == NO_BITS && count < MOST_SILENT_BLOCKS; count++) {
+        const struct block *block = walk->block;
+        uint64_t next = block->address;
+        uint32_t done = 0;
+        while (next < address && done + 1 < block->instructions)
+            next += block->lengths[done++];
+        if (next == address) {
+            run_instructions(walk, block->address, done);
+            walk->block = block_at(&walk->cache, address);
+            return true;
+        }
+        if (block->ending >= ENDING_CONDITIONAL)
+            break;
+        pass(walk);
+    }
+    return false;
+}
+
+bool walk_bits(struct walk *walk)
+{
+    for (; walk->bits != NO_BITS; walk->bits <<= 1) {
+        if (walk->block->ending != ENDING_CONDITIONAL && !walk_to_branch(walk, 0))
+            return false;
+        struct block *block = walk->block;
+        bool taken = walk->bits >> 63;
+        if (block->ending == ENDING_CONDITIONAL) {
+            run_block(walk);
+            jump_to(walk, block_after(&walk->cache, block, taken), taken ? STEP_JUMP : STEP_FALL);
+        } else if (block->ending == ENDING_RETURN && walk->compresses_returns) {
+            struct block *caller = pop_call(walk);
+            if (!caller || !taken)
+                return false;
+            run_block(walk);
+            return_to(walk, block_after(&walk->cache, caller, false), STEP_RETURN);
+        } else {
+            break;
+        }
+    }
+    return true;
+}
+
+bool walk_to_target(struct walk *walk, uint64_t target)
+{
+    struct block *block = walk->block, *next = block_at(&walk->cache, target);
+    if (block->ending == ENDING_CONDITIONAL)
+        return false;
+    run_block(walk);
+    if (block->ending == ENDING_INDIRECT_CALL) {
+        call(walk, next);
+    } else if (block->ending == ENDING_INDIRECT_JUMP) {
+        jump_to(walk, next, STEP_INDIRECT_JUMP);
+    } else if (block->ending == ENDING_RETURN) {
+        pop_call(walk);
+        return_to(walk, next, STEP_RETURN);
+    } else if (block->ending == ENDING_FAR_RETURN) {
+        return_to(walk, next, STEP_FAR_RETURN);
+    } else {
+        add_step(walk, STEP_FAR_CALL, block->end, next->place);
+        walk->block = next;
+    }
+    return true;
+}
+
+uint64_t walk_out(struct walk *walk)
+{
+    enum ending ending = walk->block->ending;
+    run_block(walk);
+    if (ending == ENDING_RETURN)
+        pop_call(walk);
+    return ending == ENDING_CALL || ending == ENDING_INDIRECT_CALL || ending == ENDING_FAR_CALL ? walk->block->end : 0;
+}
+
+void walk_away(struct walk *walk, uint64_t target, bool is_abort)
+{
+    struct block *next = block_at(&walk->cache, target);
+    if (is_abort)
+        jump_to(walk, next, STEP_INDIRECT_JUMP);
+    else
+        add_step(walk, STEP_FAR_CALL, walk->block->address, next->place);
+    walk->block = next;
+}
+
+void walk_afresh(struct walk *walk)
+{
+    for (unsigned i = 1; i <= walk->call_count; i++) {
+        struct block **caller = &walk->calls[(walk->call_top - i) % RETURN_STACK_SIZE];
+        *caller = block_at(&walk->cache, (*caller)->address);
+    }
+    walk->block = block_at(&walk->cache, walk->block->address);
+}

@@ -1,0 +1,13 @@
+# The rig that stands in for Intel PT hardware, and an independent decoder to check its traces with.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_executable(single_step EXCLUDE_FROM_ALL tests/pt/single_step.c)
+  target_compile_options(single_step PRIVATE ${warnings})
+  add_dependencies(test_programs single_step)
+  find_library(ipt_library ipt)
+  if(ipt_library)
+    add_executable(ask_libipt EXCLUDE_FROM_ALL tests/pt/ask_libipt.c)
+    target_compile_options(ask_libipt PRIVATE ${warnings})
+    target_link_libraries(ask_libipt PRIVATE ${ipt_library})
+    add_dependencies(test_programs ask_libipt)
+  endif()
+endif()
