@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 // What the library may spend, which is many times what a whole trace takes.
-enum { BASE_SECONDS = 20, BYTES_PER_SECOND = 1 << 20, BASE_MEMORY = 1 << 30, MEMORY_PER_BYTE = 4 };
+enum { BASE_SECONDS = 20, BYTES_PER_SECOND = 1 << 20, BASE_MEMORY = 256 << 20, MEMORY_PER_BYTE = 4 };
 
 #define NO_ROOM "cannot keep a temporary copy: %s. Set TMPDIR to a folder with room"
 #define CRASHES "it is damaged so that libbabeltrace2 crashes or runs away on it. Copy or convert it again"

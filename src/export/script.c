@@ -9,6 +9,7 @@ enum { BUFFER_SIZE = 1 << 16 };
 struct printer {
     const struct profile *profile;
     bool lines, counts_samples;
+    bool has_counts; // weights count samples, and some are not 1
     struct frame_text {
         size_t start, length; // in `frames`; 0 until it is needed
     } * frame_texts;
@@ -71,15 +72,13 @@ static void add_sample(struct printer *printer, const struct timed_sample *sampl
         text_format(text, "[%03u] ", sample->cpu);
     text_format(text, "%5" PRIu64 ".%09" PRIu64 ": ", sample->time / NANOSECONDS_PER_SECOND,
                 sample->time % NANOSECONDS_PER_SECOND);
-    // A period would be taken for the event's own unit.
     const char *fields = fields_of(profile, sample);
-    if (sample->weight != 1 || !(printer->counts_samples || fields))
+    // A period would be taken to be in the event's own unit, so counts are called that.
+    if (sample->weight != 1 || printer->has_counts || !(printer->counts_samples || fields))
         text_format(text, "%10" PRIu64 " ", sample->weight);
     size_t start = text->count;
     uint32_t event = profile->events.items[sample->event].key.name;
-    text_add_printable(
-        text,
-        profile_text(profile, event && !(printer->counts_samples && sample->weight != 1) ? event : profile->unit));
+    text_add_printable(text, printer->has_counts ? "count" : profile_text(profile, event ? event : profile->unit));
     for (char *blank = text->items + start; (blank = strchr(blank, ' '));)
         *blank = '_';
     text_add(text, ": ");
@@ -89,15 +88,13 @@ static void add_sample(struct printer *printer, const struct timed_sample *sampl
     text_add(text, "\n");
 }
 
-static bool write_timed_samples(FILE *stream, struct printer *printer)
+static void write_timed_samples(FILE *stream, struct printer *printer)
 {
     const struct profile *profile = printer->profile;
     text_buffer text = {0};
-    bool has_any = false;
     for_each (sample, &profile->timeline.samples) {
         if (!profile->events.items[sample->event].shown)
             continue;
-        has_any = true;
         if (text.count >= BUFFER_SIZE) {
             fwrite(text.items, 1, text.count, stream);
             text_cut(&text, 0);
@@ -106,7 +103,6 @@ static bool write_timed_samples(FILE *stream, struct printer *printer)
     }
     fputs(text_string(&text), stream);
     vector_free(&text);
-    return has_any;
 }
 
 static int compare_texts(const void *a, const void *b)
@@ -143,8 +139,13 @@ void write_script(FILE *stream, const struct profile *profile, struct export_opt
         .counts_samples = equal_strings(profile_text(profile, profile->unit), "samples"),
         .frame_texts = allocate(profile->frames.count, sizeof *printer.frame_texts),
     };
-    if (!write_timed_samples(stream, &printer))
-        write_sums(stream, &printer);
+    bool is_timed = false, has_weights = false;
+    for_each (sample, &profile->timeline.samples) {
+        is_timed |= profile->events.items[sample->event].shown;
+        has_weights |= profile->events.items[sample->event].shown && sample->weight != 1;
+    }
+    printer.has_counts = printer.counts_samples && (has_weights || !is_timed);
+    (is_timed ? write_timed_samples : write_sums)(stream, &printer);
     free(printer.frame_texts);
     vector_free(&printer.frames);
 }

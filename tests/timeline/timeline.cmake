@@ -1,0 +1,3 @@
+add_executable(print_timeline EXCLUDE_FROM_ALL ${CMAKE_CURRENT_LIST_DIR}/print_timeline.c)
+target_link_libraries(print_timeline PRIVATE perflame_core)
+add_dependencies(test_programs print_timeline)
