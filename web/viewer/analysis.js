@@ -1,6 +1,6 @@
 // From the user's choices to weights. Each step is redone only when what it depends on has changed.
 import { compile } from "../names.js";
-import { clamp, remembering } from "./arrays.js";
+import { clamp, countBelow, remembering } from "./arrays.js";
 import { NANOSECONDS } from "./format.js";
 import { findMeasure, UNUSED } from "./measure.js";
 import { buildShape, PAINT_GROUP } from "./shape.js";
@@ -43,7 +43,7 @@ import { weigh } from "./weights.js";
  * @property {number} count of samples; 0 for a hardware trace
  * @property {() => Sums} counts the same by node, which only a tooltip asks for
  * @property {Matches | null} matches
- * @property {number} matched the weight of the stacks that have a match
+ * @property {import("./tree.js").Weights | null} matched of the stacks that have a match
  */
 
 /**
@@ -85,6 +85,21 @@ function findMatches({ labels, tree }, pattern) {
 }
 
 /**
+ * @param {Sums} sums
+ * @param {Matches} matches
+ * @returns {import("./tree.js").Weights}
+ */
+function sumMatches(sums, { stacks, outermost }) {
+  const running = new Float64Array(outermost.length + 1);
+  outermost.forEach((node, i) => (running[i + 1] = running[i] + sums.total(node)));
+  const before = (/** @type {number} */ node) => running[countBelow(outermost.length, (i) => outermost[i] < node)];
+  return {
+    self: (node) => (stacks[node] ? sums.self(node) : 0),
+    total: (node) => (stacks[node] ? sums.total(node) : before(sums.end[node]) - before(node)),
+  };
+}
+
+/**
  * @param {Profile} profile
  * @param {Shape} shape
  * @param {Selection} selection
@@ -92,7 +107,10 @@ function findMatches({ labels, tree }, pattern) {
 function sumNodes(profile, { tree, nodes }, selection) {
   const { weights, count } = weigh(profile, selection, nodes, tree.item.length);
   const countNodes = () => {
-    const measure = { ...selection.measure, weights: selection.measure.weights.map((fixed) => (fixed === UNUSED ? fixed : 1)) };
+    const measure = {
+      ...selection.measure,
+      weights: selection.measure.weights.map((fixed) => (fixed === UNUSED ? fixed : 1)),
+    };
     const none = new Float64Array(tree.item.length + 1);
     return new Sums(tree, count ? weigh(profile, { ...selection, measure }, nodes, tree.item.length).weights : none);
   };
@@ -136,7 +154,7 @@ export function sceneMaker(profile) {
       unit: selection.range && selection.measure.traced ? NANOSECONDS : selection.measure.unit,
       ...weights,
       matches,
-      matched: matches?.outermost.reduce((sum, node) => sum + weights.sums.total(node), 0) ?? 0,
+      matched: matches && sumMatches(weights.sums, matches),
     };
   };
 }

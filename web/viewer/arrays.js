@@ -25,7 +25,7 @@ export function positionsByKey(keys, keyCount) {
  */
 export function countBelow(count, isBelow) {
   let low = 0;
-  for (let high = count; low < high; ) {
+  for (let high = count; low < high;) {
     const middle = (low + high) >>> 1;
     if (isBelow(middle)) low = middle + 1;
     else high = middle;

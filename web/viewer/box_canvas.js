@@ -17,6 +17,7 @@ import { asPlainText, showTooltip } from "./tooltip.js";
  * @property {number} right
  * @property {number} label or NONE for everything, or CROWD
  * @property {boolean} [faint]
+ * @property {() => number} [matched] the share of it that leads to a match, which may be out of sight
  * @property {() => [string, string][]} facts
  * @property {() => void} choose
  */
@@ -138,8 +139,10 @@ export class BoxCanvas {
       const room = Math.round(box.right) - left;
       const hit = hits?.[box.label];
       const faint = !hit && Boolean(hits || box.faint);
-      const fill = box.label === CROWD ? colour("crowd") : hit ? colour("match") : faint ? colour("faint") : labelColour(label);
+      const fill = box.label === CROWD ? colour("crowd") : hit ? colour("match") : labelColour(label, faint);
       surface.rect(left, y, room > 2 ? room - 1 : room, BOX_HEIGHT - 1, fill, () => asPlainText(this.describe(box)));
+      const matched = hits && !hit ? (box.matched?.() ?? 0) : 0;
+      if (matched) surface.rect(left, y + BOX_HEIGHT - 3, Math.max(1, matched * (room - 1)), 2, colour("match"));
       const text = box.label === CROWD ? "" : fit(label, room - 2 * TEXT_INSET);
       const ink = colour(hit ? "match-ink" : faint ? "muted" : "box-ink");
       if (text) surface.text(text, left + TEXT_INSET, y + BOX_HEIGHT / 2 - 1, ink);
@@ -162,7 +165,10 @@ export class BoxCanvas {
     for (const row of this.rows) for (const box of row) used.add(box.label === CROWD ? NONE : this.labelOf(box).paint);
     /** @type {import("./main.js").Legend} */
     const kinds = PAINTS.slice(0, PAINT_GROUP).map((name, paint) => [PAINT_NAMES[paint], colour(name)]);
-    return [...kinds.filter((_, paint) => used.has(paint)), ...(used.has(NONE) ? [["too narrow", colour("crowd")]] : [])];
+    return [
+      ...kinds.filter((_, paint) => used.has(paint)),
+      ...(used.has(NONE) ? [["too narrow", colour("crowd")]] : []),
+    ];
   }
 
   boxAtCursor() {

@@ -6,13 +6,14 @@ import { PAINT_GROUP } from "./shape.js";
 /**
  * @typedef {import("./shape.js").Shape} Shape
  * @typedef {import("./tree.js").Sums} Sums
+ * @typedef {import("./tree.js").Weights} Weights
  */
 
 /**
  * @typedef {object} Branch
  * @property {number} label
  * @property {number} weight
- * @property {(sums: Sums) => number} share the same, of other sums
+ * @property {(weights: Weights) => number} share the same, of other weights
  * @property {number} node in the shape; NONE for one that stands for many
  * @property {() => Branch[]} branches in the order of their names
  */
@@ -54,7 +55,7 @@ function callerBranches(shape, sums, root, places) {
     else parts.set(item[node], [places[i], caller[node]]);
   }
   return Array.from(parts, ([label, further]) => {
-    const share = (/** @type {Sums} */ some) => {
+    const share = (/** @type {Weights} */ some) => {
       let sum = 0;
       for (let i = 0; i < further.length; i += 2) sum += some.self(further[i]);
       return sum;
@@ -76,7 +77,7 @@ export function invertedBranch(shape, sums, root) {
   const find = () => {
     const groups = [];
     const places = [];
-    for (let node = root + 1; node < end[root]; ) {
+    for (let node = root + 1; node < end[root];) {
       const isGroup = root === 0 && shape.labels[item[node]].paint === PAINT_GROUP;
       if (isGroup && sums.total(node)) groups.push(invertedBranch(shape, sums, node));
       else if (sums.self(node)) places.push(node, node);

@@ -51,12 +51,17 @@ function pressKey(page, event) {
     return;
   } else if (change && page.profile.hasTimes) {
     store.adjust({ time: movedRange(page, change) });
-  } else if (event.key.startsWith("Arrow") && !(/** @type {Element} */ (event.target).closest(".table, .boxes, #trust"))) {
+  } else if (
+    event.key.startsWith("Arrow") &&
+    !(/** @type {Element} */ (event.target).closest(".table, .boxes, #trust"))
+  ) {
     const main = /** @type {HTMLElement | null} */ (byId(store.state.view).querySelector("[tabindex]"));
     main?.focus();
     main?.dispatchEvent(new KeyboardEvent("keydown", { key: event.key }));
   } else {
-    const control = controlsFor("[aria-keyshortcuts]").find((control) => control.getAttribute("aria-keyshortcuts") === event.key);
+    const control = controlsFor("[aria-keyshortcuts]").find(
+      (control) => control.getAttribute("aria-keyshortcuts") === event.key,
+    );
     if (!control?.offsetParent) return;
     control.click();
   }
@@ -71,14 +76,20 @@ export function connectControls(page) {
     control.addEventListener(control instanceof HTMLSelectElement ? "change" : "click", () => {
       const value = control.value || (store.state[field] === "on" ? "off" : "on");
       const isOther = field === "event" && !profile.events.some(({ name, kind }) => name === value && kind === "cpu");
-      store.update({ [field]: value, ...(RESHAPING.includes(field) && { zoom: "" }), ...(isOther && { clock: "cpu" }) });
+      store.update({
+        [field]: value,
+        ...(RESHAPING.includes(field) && { zoom: "" }),
+        ...(isOther && { clock: "cpu" }),
+      });
     });
   }
   for (const control of controlsFor("[data-field=clock]")) {
     control.disabled = !findMeasure(profile, control.value, "");
     if (control.disabled) control.title = "Record with: perflame record --off-cpu";
   }
-  const events = usableEvents(profile).filter(({ kind }) => kind !== "off-cpu").map(({ name }) => name);
+  const events = usableEvents(profile)
+    .filter(({ kind }) => kind !== "off-cpu")
+    .map(({ name }) => name);
   const names = new Set(findMeasure(profile, "cpu", "")?.event === "all" ? ["all", ...events] : events);
   byId("event").append(...Array.from(names, (name) => new Option(name, name)));
   const { frames } = profile;
@@ -90,7 +101,8 @@ export function connectControls(page) {
   };
   for (const [field, disabled] of Object.entries(useless)) controlsFor(`[data-field=${field}]`)[0].disabled = disabled;
   searchBox.addEventListener("input", () => store.adjust({ search: searchBox.value }));
-  byId("theme").onclick = () => store.update({ theme: document.documentElement.dataset.theme === "dark" ? "light" : "dark" });
+  byId("theme").onclick = () =>
+    store.update({ theme: document.documentElement.dataset.theme === "dark" ? "light" : "dark" });
   byId("open-help").onclick = () => helpDialog.showModal();
   helpDialog.onclick = () => helpDialog.close();
   byId("title").textContent = byId("title").title = profile.title;
@@ -107,7 +119,8 @@ export function describeFilters({ profile, selection, state }) {
   const { range, threads } = selection;
   return Object.entries({
     time: range ? `${asStretch(range.from, range.to)} (${asDuration(range.to - range.from)})` : "",
-    threads: threads.length > 1 ? counted(threads.length, "thread") : (profile.threads[threads[0]]?.labels.thread ?? ""),
+    threads:
+      threads.length > 1 ? counted(threads.length, "thread") : (profile.threads[threads[0]]?.labels.thread ?? ""),
     zoom: state.view === "flame" && state.zoom ? "zoomed" : "",
   }).filter(([, text]) => text);
 }
@@ -118,8 +131,8 @@ export function describeWeight({ selection, sums, count, unit }) {
 }
 
 /** @param {Scene} scene */
-export function describeMatches({ matches, matched, sums }) {
-  return matches ? `Matched: ${asPercentage(matched, sums.all)}` : "";
+export function describeMatches({ matched, sums }) {
+  return matched ? `Matched: ${asPercentage(matched.total(0), sums.all)}` : "";
 }
 
 /**
@@ -135,7 +148,8 @@ export function showControls({ store }, scene) {
       control.setAttribute("aria-pressed", String(!control.disabled && value === (control.value || "on")));
     else if ([...control.options].some((option) => option.value === value)) control.value = value;
   }
-  for (const element of controlsFor("[data-views]")) element.hidden = !element.dataset.views?.split(" ").includes(state.view);
+  for (const element of controlsFor("[data-views]"))
+    element.hidden = !element.dataset.views?.split(" ").includes(state.view);
   if (searchBox.value !== state.search) searchBox.value = state.search;
   byId("matched").textContent = describeMatches(scene);
   byId("weight").textContent = describeWeight(scene);

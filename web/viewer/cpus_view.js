@@ -2,7 +2,17 @@
 import { greatest, NONE, numbersBelow, positionsByKey } from "./arrays.js";
 import { byId } from "./dom.js";
 import { asAmount, asMoment, asPercentage, NANOSECONDS } from "./format.js";
-import { ACTIVITY_NAMES, activityAt, cover, INTERRUPT, lengthWithin, RUNNING, SOFT_INTERRUPT, timesOf, within } from "./schedule.js";
+import {
+  ACTIVITY_NAMES,
+  activityAt,
+  cover,
+  INTERRUPT,
+  lengthWithin,
+  RUNNING,
+  SOFT_INTERRUPT,
+  timesOf,
+  within,
+} from "./schedule.js";
 import { groupLabel } from "./shape.js";
 import { fit } from "./surface.js";
 import { Table, TABLE_ROW } from "./table.js";
@@ -35,7 +45,8 @@ function processColour({ rank }) {
 function runningTime(schedule, lists, range) {
   let time = 0;
   for (const list of lists)
-    for (const i of within(schedule, list, range)) if (schedule.kind[i] === RUNNING) time += lengthWithin(schedule, i, range);
+    for (const i of within(schedule, list, range))
+      if (schedule.kind[i] === RUNNING) time += lengthWithin(schedule, i, range);
   return time;
 }
 
@@ -44,15 +55,17 @@ function runningTime(schedule, lists, range) {
  * @param {Profile} profile
  */
 function findProcesses({ threads, schedule, duration }) {
-  /** @type {Map<string, ProcessRow>} */
+  /** @type {Map<number, ProcessRow>} */
   const processes = new Map();
-  const ofThread = threads.map(({ labels }, thread) => {
-    const process = processes.get(labels.process) ?? { name: labels.process, threads: [], rank: 0, time: 0 };
-    processes.set(process.name, process);
+  const ofThread = threads.map(({ pid, labels }, thread) => {
+    const process = processes.get(pid) ?? { name: labels.process, threads: [], rank: 0, time: 0 };
+    processes.set(pid, process);
     process.threads.push(thread);
     process.time += runningTime(schedule, [schedule.byThread[thread]], { from: 0, to: duration });
     return process;
   });
+  // A process is known by the last name that it had.
+  for (const thread of schedule.thread) if (thread !== NONE) ofThread[thread].name = threads[thread].labels.process;
   const ranked = [...processes.values()].sort((a, b) => b.time - a.time);
   ranked.forEach((process, rank) => (process.rank = rank));
   return { ranked, ofThread };
@@ -79,11 +92,11 @@ function findCpus({ cpu, kind }) {
  * Each pixel is as high as the CPU was busy, in the colour of the longest run there.
  * @param {import("./surface.js").Surface} surface
  * @param {import("./time_axis.js").TimeAxis} axis
- * @param {import("./analysis.js").Scene} scene
+ * @param {Profile} profile
  * @param {Int32Array} runs
  * @param {(thread: number) => string} colourOf
  */
-function drawRuns(surface, axis, { profile }, runs, colourOf) {
+function drawRuns(surface, axis, profile, runs, colourOf) {
   const { schedule } = profile;
   const busy = cover(schedule, runs, RUNNING, axis);
   const owners = new Int32Array(axis.width).fill(NONE);
@@ -101,7 +114,14 @@ function drawRuns(surface, axis, { profile }, runs, colourOf) {
     const thread = schedule.thread[owners[left]];
     if (!profile.threads[thread]) continue;
     surface.move(left, 0);
-    drawBins(surface, busy.subarray(left, right - Number(right - left > 3)), axis.pixel, RUN_HEIGHT, RUN_HEIGHT, colourOf(thread));
+    drawBins(
+      surface,
+      busy.subarray(left, right - Number(right - left > 3)),
+      axis.pixel,
+      RUN_HEIGHT,
+      RUN_HEIGHT,
+      colourOf(thread),
+    );
     surface.move(-left, 0);
     const text = right - left > 30 && fit(groupLabel(profile.threads[thread].labels.comm), right - left - 8);
     if (text) surface.text(text, left + 4, RUN_HEIGHT / 2, colour("box-ink"));
@@ -119,10 +139,11 @@ function cpuLane(page, processOfThread) {
     range: () => page.scene().range,
     draw(surface, axis, rows) {
       const { keeps } = page.scene().selection;
-      const colourOf = (/** @type {number} */ thread) => (keeps[thread] ? processColour(processOfThread[thread]) : colour("faint"));
+      const colourOf = (/** @type {number} */ thread) =>
+        keeps[thread] ? processColour(processOfThread[thread]) : colour("faint");
       rows.forEach(({ lists }, line) => {
         surface.move(0, line * TABLE_ROW + 2);
-        drawRuns(surface, axis, page.scene(), lists[RUNNING], colourOf);
+        drawRuns(surface, axis, page.profile, lists[RUNNING], colourOf);
         for (const kind of [SOFT_INTERRUPT, INTERRUPT]) {
           // However brief, they are drawn in full: most last microseconds.
           const bins = cover(schedule, lists[kind], kind, axis);
@@ -150,7 +171,10 @@ function usageLane(page) {
   const { schedule } = page.profile;
   /** @type {(process: ProcessRow, axis: import("./time_axis.js").TimeAxis) => Float64Array} */
   const usage = ({ threads }, axis) =>
-    threads.reduce((bins, thread) => cover(schedule, schedule.byThread[thread], RUNNING, axis, bins), new Float64Array(axis.width));
+    threads.reduce(
+      (bins, thread) => cover(schedule, schedule.byThread[thread], RUNNING, axis, bins),
+      new Float64Array(axis.width),
+    );
   return {
     range: () => page.scene().range,
     draw(surface, axis, rows) {
@@ -211,6 +235,7 @@ export function cpusView(page) {
         [ACTIVITY_NAMES[SOFT_INTERRUPT], colour("soft-interrupt")],
       ].filter((_, i) => cpus.some(({ lists }) => lists[INTERRUPT + i].length));
     },
+    laneStart: cpuTable.laneStart(),
     lacks: () => (schedule.start.length ? "" : "no-schedule"),
     drawings: [cpuTable, usageTable].map((table) => (surface) => table.draw(surface)),
   };

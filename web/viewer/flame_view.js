@@ -63,13 +63,22 @@ function layOutFlame(scene, zoomed, width, store) {
     right,
     label: path.branch.label,
     faint: path.depth < zoomed.depth,
+    matched: () => {
+      const { node, share, weight } = path.branch;
+      return !scene.matched || (scene.state.inverted === "off" && scene.matches?.stacks[node])
+        ? 0
+        : share(scene.matched) / weight;
+    },
     choose: () => store.update(zoomedTo(scene, path)),
     facts() {
       const { weight, share, node } = path.branch;
       /** @type {[string, string][]} */
       const facts = [["Total", figures(share)]];
       if (node !== NONE && scene.sums.self(node)) facts.push(["Self", figures((sums) => sums.self(node))]);
-      if (zoomed.depth && path.depth > zoomed.depth) facts.push(["Of the zoom", asPercentage(weight, zoomed.branch.weight)]);
+      if (zoomed.depth && path.depth > zoomed.depth)
+        facts.push(["Of the zoom", asPercentage(weight, zoomed.branch.weight)]);
+      if (scene.matched && share(scene.matched))
+        facts.push(["Matched", asPercentage(share(scene.matched), scene.sums.all)]);
       return facts;
     },
   });
@@ -99,7 +108,12 @@ function layOutFlame(scene, zoomed, width, store) {
     const room = share(scene.sums) * scale;
     if (room < 1) continue;
     const box = boxOf(path, x, x + room);
-    addBox(rows, depth, { ...box, label: CROWD, facts: () => [["Total", figures(share)]] });
+    addBox(rows, depth, {
+      ...box,
+      label: CROWD,
+      matched: () => (scene.matched ? share(scene.matched) / share(scene.sums) : 0),
+      facts: () => [["Total", figures(share)]],
+    });
   }
   return rows;
 }

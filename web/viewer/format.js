@@ -21,7 +21,8 @@ export function asDuration(nanoseconds) {
   let unit = 0;
   while (nanoseconds >= 999.5 * 1000 ** unit && unit + 1 < TIME_UNITS.length) unit++;
   const size = 1000 ** unit;
-  const decimals = unit === 0 || nanoseconds >= 100 * size - size / 20 ? 0 : nanoseconds >= 10 * size - size / 200 ? 1 : 2;
+  const decimals =
+    unit === 0 || nanoseconds >= 100 * size - size / 20 ? 0 : nanoseconds >= 10 * size - size / 200 ? 1 : 2;
   const rounded = Math.round(nanoseconds / (size / 10 ** decimals));
   return `${decimals ? (rounded / 10 ** decimals).toFixed(decimals) : withCommas(rounded)} ${TIME_UNITS[unit]}`;
 }

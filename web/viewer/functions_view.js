@@ -48,7 +48,13 @@ function weightColumns(page, title, weight, whole) {
   const asText = (/** @type {number} */ amount) => asAmount(amount, page.scene().unit);
   const width = () => Math.max(72, 18 + 8 * asText(page.scene().sums.all).length);
   return [
-    { title, width: 66, style: "number", text: (row) => asPercentage(weight(row), whole()), bar: (row) => weight(row) / whole() },
+    {
+      title,
+      width: 66,
+      style: "number",
+      text: (row) => asPercentage(weight(row), whole()),
+      bar: (row) => weight(row) / whole(),
+    },
     { title: "", width, style: "number", text: (row) => asText(weight(row)) },
   ];
 }
@@ -107,7 +113,13 @@ export function functionsView(page) {
       ...sortable("Self", "self"),
       ...sortable("Total", "total"),
       { ...NAME_COLUMN, key: ({ label }) => label.whole },
-      { title: "Module", width: 130, style: "remark", text: ({ label }) => label.module, key: ({ label }) => label.module },
+      {
+        title: "Module",
+        width: 130,
+        style: "remark",
+        text: ({ label }) => label.module,
+        key: ({ label }) => label.module,
+      },
     ],
     sortField: "sort",
     isChosen: (row) => row === chosen,

@@ -43,7 +43,9 @@ export function findHotLines({ profile, shape, selection }, label) {
   }
   const { self, total } = new Sums(stacks, weights).tally(lines.size, (node) => frameRows[stacks.item[node]]);
   const rows = Array.from(lines.values(), (row, number) => ({ ...row, self: self[number], total: total[number] }));
-  return rows.filter((row) => row.total).sort((a, b) => b.total - a.total || compare(a.file, b.file) || a.line - b.line);
+  return rows
+    .filter((row) => row.total)
+    .sort((a, b) => b.total - a.total || compare(a.file, b.file) || a.line - b.line);
 }
 
 /**
@@ -57,7 +59,8 @@ export function addSourceText(hot, sources) {
     const source = sources.find((source) => source.file === file);
     if (!source) return [...own.values()];
     const wanted = new Set();
-    for (const line of own.keys()) for (let step = -CONTEXT_LINES; step <= CONTEXT_LINES; step++) wanted.add(line + step);
+    for (const line of own.keys())
+      for (let step = -CONTEXT_LINES; step <= CONTEXT_LINES; step++) wanted.add(line + step);
     const blank = { file, line: 0, self: 0, total: 0 };
     const rows = [{ ...blank, text: source.changed ? `Changed since the recording: ${file}` : file }];
     for (const [line, text] of source.lines) {

@@ -2,7 +2,14 @@
 import { sceneMaker } from "./analysis.js";
 import { remembering } from "./arrays.js";
 import { chartView } from "./chart_view.js";
-import { connectControls, describeFilters, describeMatches, describeWeight, showControls, showLegend } from "./controls.js";
+import {
+  connectControls,
+  describeFilters,
+  describeMatches,
+  describeWeight,
+  showControls,
+  showLegend,
+} from "./controls.js";
 import { cpusView } from "./cpus_view.js";
 import { byId } from "./dom.js";
 import { saveSvg } from "./export.js";
@@ -26,11 +33,19 @@ import { trustView } from "./trust_view.js";
  * @typedef {object} View
  * @property {(scene: Scene) => string} lacks the id of the advice to show instead, or ""
  * @property {(scene: Scene) => Legend} show
+ * @property {number} [laneStart] in pixels, if it has lanes
  * @property {import("./export.js").Drawing[]} drawings for export, from top to bottom
  */
 
 /** @type {Record<string, (page: Page) => View>} */
-const VIEW_MAKERS = { flame: flameView, functions: functionsView, chart: chartView, states: statesView, cpus: cpusView, trust: trustView };
+const VIEW_MAKERS = {
+  flame: flameView,
+  functions: functionsView,
+  chart: chartView,
+  states: statesView,
+  cpus: cpusView,
+  trust: trustView,
+};
 
 /** @param {import("./profile.js").Profile} profile */
 function startViewer(profile) {
@@ -38,7 +53,15 @@ function startViewer(profile) {
   const redraw = () => {
     frame ||= requestAnimationFrame(draw);
   };
-  const store = new Store({ group: profile.grouping, lines: profile.lines ? "on" : "off" }, redraw);
+  // Of `perf sched record`, a flame graph would only count tracepoints.
+  const isOfScheduler =
+    profile.schedule.start.length &&
+    profile.events.every(({ kind, shown }) => !shown || kind === "other") &&
+    profile.diagnosis.stacks.absent === profile.diagnosis.samples;
+  const store = new Store(
+    { view: isOfScheduler ? "states" : "flame", group: profile.grouping, lines: profile.lines ? "on" : "off" },
+    redraw,
+  );
   const sceneOf = remembering(sceneMaker(profile));
   /** @type {Page} */
   const page = { profile, store, scene: () => sceneOf(store.state) };
@@ -55,14 +78,16 @@ function startViewer(profile) {
     const lacking = view.lacks(scene);
     applyTheme(scene.state.theme);
     showTooltip(null);
-    for (const section of /** @type {Iterable<HTMLElement>} */ (byId("views").children)) section.hidden = section.id !== (lacking || name);
+    for (const section of /** @type {Iterable<HTMLElement>} */ (byId("views").children))
+      section.hidden = section.id !== (lacking || name);
     showControls(page, scene);
-    showTracks(scene);
+    showTracks(scene, lacking ? undefined : view.laneStart);
     const legend = lacking ? [] : view.show(scene);
     showLegend(legend);
     const facts = [describeWeight(scene), ...describeFilters(scene).map(([, text]) => text), describeMatches(scene)];
     exportButton.disabled = Boolean(lacking) || !view.drawings.length;
-    exportButton.onclick = () => saveSvg(`${name}.svg`, [profile.title, facts.filter(Boolean).join(" · ")], legend, view.drawings);
+    exportButton.onclick = () =>
+      saveSvg(`${name}.svg`, [profile.title, facts.filter(Boolean).join(" · ")], legend, view.drawings);
   }
 
   connectControls(page);

@@ -55,7 +55,8 @@ export function activityAt(schedule, activities, axis, x, reach = 0) {
  */
 export function cover(schedule, activities, wanted, axis, bins = new Float64Array(axis.width)) {
   const { start, end, kind } = schedule;
-  for (const i of within(schedule, activities, axis)) if (kind[i] === wanted) axis.spread(bins, start[i], end[i], end[i] - start[i]);
+  for (const i of within(schedule, activities, axis))
+    if (kind[i] === wanted) axis.spread(bins, start[i], end[i], end[i] - start[i]);
   return bins;
 }
 

@@ -46,7 +46,8 @@ export class Store {
     const state = { ...this.defaults };
     for (const [field, value] of new URLSearchParams(location.hash.slice(1))) {
       const allowed = CHOICES[/** @type {keyof typeof CHOICES} */ (field)];
-      if (Object.hasOwn(state, field) && (!allowed || allowed.includes(value))) state[/** @type {Field} */ (field)] = value;
+      if (Object.hasOwn(state, field) && (!allowed || allowed.includes(value)))
+        state[/** @type {Field} */ (field)] = value;
     }
     return state;
   }

@@ -2,7 +2,17 @@
 import { NONE, positionsByKey } from "./arrays.js";
 import { byId } from "./dom.js";
 import { asAmount, NANOSECONDS, withCommas } from "./format.js";
-import { ACTIVITY_NAMES, activityAt, BLOCKED, cover, lengthWithin, RUNNING, timesOf, WAITING, within } from "./schedule.js";
+import {
+  ACTIVITY_NAMES,
+  activityAt,
+  BLOCKED,
+  cover,
+  lengthWithin,
+  RUNNING,
+  timesOf,
+  WAITING,
+  within,
+} from "./schedule.js";
 import { Table, TABLE_ROW } from "./table.js";
 import { colour } from "./theme.js";
 import { drawBins } from "./time_axis.js";
@@ -24,7 +34,9 @@ const MOST_WAKE_LINES = 120;
 function findTasks({ threads, schedule }) {
   // The threads are sorted, so those of one task are neighbours.
   const firsts = new Int32Array(threads.length);
-  threads.forEach(({ pid, tid }, i) => (firsts[i] = threads[i - 1]?.pid === pid && threads[i - 1].tid === tid ? firsts[i - 1] : i));
+  threads.forEach(
+    ({ pid, tid }, i) => (firsts[i] = threads[i - 1]?.pid === pid && threads[i - 1].tid === tid ? firsts[i - 1] : i),
+  );
   const members = positionsByKey(firsts, threads.length);
   const keys = schedule.thread.map((thread) => firsts[thread] ?? NONE);
   return positionsByKey(keys, threads.length).flatMap((activities, first) => {
@@ -68,7 +80,8 @@ function drawWakeUps(surface, axis, schedule, rows) {
     const to = (line + 0.5) * TABLE_ROW;
     for (const i of within(schedule, activities, axis)) {
       const from = middles.get(schedule.waker[i]);
-      if (from && from !== to && schedule.end[i] <= axis.to) wakeUps.push({ x: Math.floor(axis.x(schedule.end[i])), from, to });
+      if (from && from !== to && schedule.end[i] <= axis.to)
+        wakeUps.push({ x: Math.floor(axis.x(schedule.end[i])), from, to });
       if (wakeUps.length > MOST_WAKE_LINES) return;
     }
   }
@@ -121,7 +134,13 @@ export function statesView(page) {
   const nameOf = (/** @type {StateRow} */ row) => row.name;
   const tasks = findTasks(page.profile);
   /** @type {(title: string, width: number, key: (row: StateRow) => number) => import("./table.js").Column<StateRow>} */
-  const time = (title, width, key) => ({ title, width, style: "number", key, text: (row) => asAmount(key(row), NANOSECONDS) });
+  const time = (title, width, key) => ({
+    title,
+    width,
+    style: "number",
+    key,
+    text: (row) => asAmount(key(row), NANOSECONDS),
+  });
   const table = new Table(page, byId("state-list"), {
     columns: [
       { title: "Thread", width: NAME_WIDTH, text: nameOf },
@@ -139,10 +158,13 @@ export function statesView(page) {
   return {
     show({ profile, range, selection }) {
       const chosen = tasks.filter(({ threads }) => threads.some((thread) => selection.keeps[thread]));
-      table.show(chosen.map((task) => sumStates(profile.schedule, task, range)).filter(({ times }) => times.some(Boolean)));
+      table.show(
+        chosen.map((task) => sumStates(profile.schedule, task, range)).filter(({ times }) => times.some(Boolean)),
+      );
       const states = ["running", "waiting", "blocked"].map((name, kind) => [ACTIVITY_NAMES[kind], colour(name)]);
-      return [...states, ["woke", colour("wake")]];
+      return [...states, ["wake-up", colour("wake")]];
     },
+    laneStart: table.laneStart(),
     lacks: ({ profile }) => (profile.schedule.start.length ? "" : "no-schedule"),
     drawings: [(surface) => table.draw(surface)],
   };

@@ -17,7 +17,7 @@ measuring.font = FONT;
  * @param {number} width in pixels
  */
 export function fit(name, width) {
-  for (let room = Math.floor(width / NARROWEST_CHARACTER); room > FEWEST_CHARACTERS; ) {
+  for (let room = Math.floor(width / NARROWEST_CHARACTER); room > FEWEST_CHARACTERS;) {
     const text = elide(name, room);
     const needed = measuring.measureText(text).width;
     if (needed <= width) return text;

@@ -108,6 +108,14 @@ export class Table {
     return new TimeAxis(lane.range(), this.ruler.parentElement?.clientWidth ?? 0);
   }
 
+  widths() {
+    return this.options.columns.map(({ width }) => (typeof width === "function" ? width() : (width ?? 0)));
+  }
+
+  laneStart() {
+    return this.widths().reduce((sum, width) => sum + width);
+  }
+
   sorting() {
     const { sortField, columns } = this.options;
     return (sortField && this.page.store.state[sortField]) || (columns.find(({ key }) => key)?.title ?? "");
@@ -125,8 +133,9 @@ export class Table {
       this.rows = rows.toSorted((a, b) => sign * compare(key(a), key(b)));
       this.headings[i].setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
     });
-    const widths = this.options.columns.map(({ width }) => (typeof width === "function" ? width() : width));
-    const tracks = [...widths, ...(this.options.lane ? [0] : [])].map((width) => (width ? `${width}px` : "minmax(0, 1fr)"));
+    const tracks = [...this.widths(), ...(this.options.lane ? [0] : [])].map((width) =>
+      width ? `${width}px` : "minmax(0, 1fr)",
+    );
     this.element.style.setProperty("--columns", tracks.join(" "));
     this.cursor = clamp(this.cursor, 0, rows.length - 1);
     this.element.setAttribute("aria-rowcount", String(rows.length + 1));

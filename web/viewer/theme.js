@@ -2,6 +2,7 @@
 import { PAINTS } from "./shape.js";
 
 const SHADES = 16;
+const FADING = 0.6;
 export const PAINT_NAMES = ["user", "inlined", "kernel", "JIT", "unnamed", "cut short", "thread"];
 export const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
@@ -41,7 +42,13 @@ export function colour(name, hash = SHADES / 2) {
   return shades[hash % shades.length];
 }
 
-/** @param {import("./shape.js").Label} label */
-export function labelColour(label) {
-  return colour(PAINTS[label.paint], label.hash >>> 8);
+/**
+ * @param {import("./shape.js").Label} label
+ * @param {boolean} [faint]
+ */
+export function labelColour(label, faint) {
+  if (!faint) return colour(PAINTS[label.paint], label.hash >>> 8);
+  const name = `faint ${label.paint}`;
+  if (!knownColours.has(name)) knownColours.set(name, [blend([colour(PAINTS[label.paint]), colour("paper")], FADING)]);
+  return colour(name);
 }

@@ -132,19 +132,26 @@ export function offerRanges(page, area, canvas, shownRange) {
     };
     for (const type of /** @type {const} */ (["pointermove", "pointerup", "pointercancel"]))
       window.addEventListener(type, follow, { signal: dragging.signal });
-    for (const type of ["pointerup", "pointercancel"]) window.addEventListener(type, () => dragging.abort(), { signal: dragging.signal });
+    for (const type of ["pointerup", "pointercancel"])
+      window.addEventListener(type, () => dragging.abort(), { signal: dragging.signal });
   });
   area.addEventListener(
     "wheel",
     (event) => {
       const { left, width } = canvas.getBoundingClientRect();
-      const sideways = event.shiftKey ? event.deltaX || event.deltaY : Math.abs(event.deltaX) > Math.abs(event.deltaY) ? event.deltaX : 0;
+      const sideways = event.shiftKey
+        ? event.deltaX || event.deltaY
+        : Math.abs(event.deltaX) > Math.abs(event.deltaY)
+          ? event.deltaX
+          : 0;
       if (!event.ctrlKey && !event.metaKey && !sideways) return;
       event.preventDefault();
       const { range } = page.scene();
       const time = new TimeAxis(shownRange(), width).time(event.clientX - left);
       const about = clamp((time - range.from) / (range.to - range.from), 0, 1);
-      const change = sideways ? { shift: sideways / width } : { scale: 2 ** clamp(event.deltaY / 100, -0.5, 0.5), about };
+      const change = sideways
+        ? { shift: sideways / width }
+        : { scale: 2 ** clamp(event.deltaY / 100, -0.5, 0.5), about };
       page.store.adjust({ time: movedRange(page, change) });
     },
     { passive: false },

@@ -20,7 +20,11 @@ export function showTooltip(description, place) {
   tooltip.hidden = !description;
   if (!description || !place) return;
   const facts = description.facts.flatMap(([name, value]) => [make("dt", "", name), make("dd", "", value)]);
-  tooltip.replaceChildren(make("b", "", description.title), make("p", "", description.remark ?? ""), make("dl", "", ...facts));
+  tooltip.replaceChildren(
+    make("b", "", description.title),
+    make("p", "", description.remark ?? ""),
+    make("dl", "", ...facts),
+  );
   const { width, height } = tooltip.getBoundingClientRect();
   const below = place.clientY + POINTER_GAP;
   const y = below + height < innerHeight ? below : Math.max(0, place.clientY - POINTER_GAP - height);

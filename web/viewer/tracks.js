@@ -15,7 +15,8 @@ import { weigh } from "./weights.js";
  * @typedef {"all" | "running" | "matched"} Layer
  */
 
-export const NAME_WIDTH = 220;
+export const NAME_WIDTH = 200;
+const SHARE_WIDTH = 60;
 const ALL_THREADS = NONE;
 
 /** The weights by thread, whichever are chosen. */
@@ -49,10 +50,15 @@ export function chooseThreads(page, threads, adding) {
  * @param {Layer} layer
  */
 function fillTrack({ profile, shape, selection: { measure }, matches }, row, axis, layer) {
-  const { calls, samples: { time, event, weight, byThread } } = profile;
+  const {
+    calls,
+    samples: { time, event, weight, byThread },
+  } = profile;
   const bins = new Float64Array(axis.width);
   const wanted = layer === "matched" ? matches?.stacks : undefined;
-  const weights = measure.weights.map((fixed, i) => (layer === "running" && profile.events[i].kind === "off-cpu" ? UNUSED : fixed));
+  const weights = measure.weights.map((fixed, i) =>
+    layer === "running" && profile.events[i].kind === "off-cpu" ? UNUSED : fixed,
+  );
   const intervals = sampleIntervals(profile);
   const nodes = shape.nodes.samples;
   for (const thread of row === ALL_THREADS ? profile.threads.keys() : [row]) {
@@ -63,7 +69,8 @@ function fillTrack({ profile, shape, selection: { measure }, matches }, row, axi
       axis.spread(bins, time[i], time[i] + (intervals[event[i]] || weight[i]), weights[event[i]] || weight[i]);
     }
     for (const i of measure.traced ? calls.byThread[thread] : [])
-      if (!wanted || wanted[shape.nodes.calls[i]]) axis.spread(bins, calls.start[i], calls.end[i], calls.end[i] - calls.start[i]);
+      if (!wanted || wanted[shape.nodes.calls[i]])
+        axis.spread(bins, calls.start[i], calls.end[i], calls.end[i] - calls.start[i]);
   }
   return bins;
 }
@@ -86,19 +93,27 @@ function trackLane(page) {
   return {
     range: () => ({ from: 0, to: page.profile.duration }),
     draw(surface, axis, rows) {
-      const { matches, selection: { keeps, range, measure } } = page.scene();
+      const {
+        matches,
+        selection: { keeps, range, measure },
+      } = page.scene();
       const highest = greatest(binsOf(ALL_THREADS, axis, "all"));
       rows.forEach((row, line) => {
         const full = inTime() && row !== ALL_THREADS ? axis.pixel : highest;
         /** @type {(layer: Layer, name: string) => void} */
-        const draw = (layer, name) => drawBins(surface, binsOf(row, axis, layer), full, (line + 1) * TABLE_ROW - 2, TABLE_ROW - 5, colour(name));
+        const draw = (layer, name) =>
+          drawBins(surface, binsOf(row, axis, layer), full, (line + 1) * TABLE_ROW - 2, TABLE_ROW - 5, colour(name));
         const isChosen = row === ALL_THREADS || keeps[row];
         if (measure.clock === "wall") draw("all", "away");
         draw(measure.clock === "wall" ? "running" : "all", isChosen ? "track" : "unchosen");
         if (matches) draw("matched", "match");
       });
       if (!range) return;
-      const [left, right, height] = [Math.floor(axis.x(range.from)), Math.ceil(axis.x(range.to)), rows.length * TABLE_ROW];
+      const [left, right, height] = [
+        Math.floor(axis.x(range.from)),
+        Math.ceil(axis.x(range.to)),
+        rows.length * TABLE_ROW,
+      ];
       surface.rect(0, 0, left, height, colour("veil"));
       surface.rect(right, 0, axis.width - right, height, colour("veil"));
       for (const x of [left, right - 1]) surface.rect(x, 0, 1, height, colour("accent"));
@@ -120,7 +135,7 @@ function trackLane(page) {
 
 /**
  * @param {import("./main.js").Page} page
- * @returns {(scene: Scene) => void}
+ * @returns {(scene: Scene, laneStart?: number) => void} above a view that has lanes, it is one track, aligned with those
  */
 export function threadTracks(page) {
   const { profile } = page;
@@ -131,6 +146,7 @@ export function threadTracks(page) {
   });
   let weights = new Float64Array(0);
   let whole = 0;
+  let nameWidth = NAME_WIDTH;
   let rows = [0];
   const weightOf = (/** @type {number} */ row) => (row === ALL_THREADS ? whole : weights[row]);
   /** @type {Table<number>} */
@@ -138,21 +154,24 @@ export function threadTracks(page) {
     columns: [
       {
         title: "Thread",
-        width: profile.hasTimes ? NAME_WIDTH : undefined,
-        text: (row) => (row === ALL_THREADS ? `All ${counted(rows.length, "thread")}` : profile.threads[row].labels.thread),
+        width: profile.hasTimes ? () => nameWidth : undefined,
+        text: (row) =>
+          row === ALL_THREADS ? `All ${counted(rows.length, "thread")}` : profile.threads[row].labels.thread,
       },
-      { title: "Share", width: 60, style: "number", text: (row) => asPercentage(weightOf(row), whole) },
+      { title: "Share", width: SHARE_WIDTH, style: "number", text: (row) => asPercentage(weightOf(row), whole) },
     ],
     lane: profile.hasTimes ? trackLane(page) : undefined,
     isChosen: (row) => page.scene().selection.threads.includes(row),
-    choose: (row, adding) => (row === ALL_THREADS ? page.store.update({ threads: "" }) : chooseThreads(page, [row], adding)),
+    choose: (row, adding) =>
+      row === ALL_THREADS ? page.store.update({ threads: "" }) : chooseThreads(page, [row], adding),
   });
-  return ({ selection, state }) => {
+  return ({ selection, state }, laneStart) => {
+    nameWidth = laneStart ? laneStart - SHARE_WIDTH : NAME_WIDTH;
     rows = heaviestFirst(selection.measure);
-    byId("tracks").hidden = state.view === "trust" || (!profile.hasTimes && (rows.length < 2 || state.tracks === "off"));
+    byId("tracks").hidden =
+      state.view === "trust" || (!profile.hasTimes && (rows.length < 2 || state.tracks === "off"));
     weights = weighThreads(profile, selection.measure, selection.range);
     whole = weights.reduce((sum, weight) => sum + weight, 0);
-    const hasOwnTracks = state.view === "states" || state.view === "cpus";
-    table.show(rows.length < 2 ? rows : state.tracks === "off" || hasOwnTracks ? [ALL_THREADS] : [ALL_THREADS, ...rows]);
+    table.show(rows.length < 2 ? rows : state.tracks === "off" || laneStart ? [ALL_THREADS] : [ALL_THREADS, ...rows]);
   };
 }

@@ -91,6 +91,8 @@ export class TreeBuilder {
   }
 }
 
+/** @typedef {Pick<Sums, "self" | "total">} Weights */
+
 /** The weights of a tree's nodes. With callees right behind their caller, a total is the difference of two sums. */
 export class Sums {
   /**

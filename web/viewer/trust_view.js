@@ -12,6 +12,7 @@ import { asDuration, asPercentage, counted, withCommas } from "./format.js";
  * @property {Record<string, number>} stacks
  * @property {{all: number, named: number}} frames
  * @property {DiagnosedModule[]} modules
+ * @property {DiagnosedTrace} [trace]
  * @property {{samples: number, cause: string, advice: string, command: string}[]} remedies
  */
 
@@ -24,6 +25,11 @@ import { asDuration, asPercentage, counted, withCommas } from "./format.js";
  * @property {boolean} symbols
  * @property {boolean} debug_info
  * @property {string[]} searched
+ */
+
+/**
+ * @typedef {Record<"bytes" | "instructions" | "resolution_ns" | "traced_ns" | "gap_ns" | "untraced_ns", number>
+ *   & {gaps: Record<string, number>, needed_files: string[]}} DiagnosedTrace
  */
 
 /** @typedef {import("./dom.js").Content} Content */
@@ -49,14 +55,20 @@ const STACK_ENDS = [
 function card(title, id, rows) {
   const table = make("table", "", ...rows.map((cells) => make("tr", "", ...cells.map((cell) => make("td", "", cell)))));
   table.id = id;
-  return make("section", "card", make("h2", "", title), table);
+  return rows.length ? make("section", "card", make("h2", "", title), table) : null;
 }
 
 /** @param {import("./profile.js").Profile} profile */
 function recordingRows({ diagnosis, host, date, duration, threads, events, summary }) {
   const processes = new Set(threads.map(({ pid }) => pid)).size;
   const eventLines = events.map(({ name, frequency, timedCount }) =>
-    make("div", "", name, frequency ? ` at ${withCommas(frequency)} Hz` : "", timedCount ? `: ${counted(timedCount, "sample")}` : ""),
+    make(
+      "div",
+      "",
+      name,
+      frequency ? ` at ${withCommas(frequency)} Hz` : "",
+      timedCount ? `: ${counted(timedCount, "sample")}` : "",
+    ),
   );
   /** @type {Content[][]} */
   const rows = [
@@ -64,9 +76,12 @@ function recordingRows({ diagnosis, host, date, duration, threads, events, summa
     ["Host", host],
     ["Started", date ? new Date(date).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" }) : ""],
     ["Lasted", duration ? asDuration(duration) : ""],
-    ["Threads", `${withCommas(threads.length)} in ${withCommas(processes)} ${processes === 1 ? "process" : "processes"}`],
+    [
+      "Threads",
+      `${withCommas(threads.length)} in ${withCommas(processes)} ${processes === 1 ? "process" : "processes"}`,
+    ],
     ["Events", make("div", "", ...eventLines)],
-    ["Examined", summary],
+    ["Summary", summary],
   ];
   return rows.filter(([, value]) => value);
 }
@@ -76,7 +91,9 @@ function qualityRows({ samples, stacks, frames, lost, throttled }) {
   /** @type {(name: string, count: number, all: number, meaning: string) => string[]} */
   const row = (name, count, all, meaning) => [name, asPercentage(count, all), withCommas(count), meaning];
   return [
-    ...STACK_ENDS.filter(([key], i) => i === 0 || stacks[key]).map(([key, name, meaning]) => row(`Stacks: ${name}`, stacks[key], samples, meaning)),
+    ...STACK_ENDS.filter(([key], i) => i === 0 || stacks[key]).map(([key, name, meaning]) =>
+      row(`Stacks: ${name}`, stacks[key], samples, meaning),
+    ),
     row("Frames: named", frames.named, frames.all, "have a function's name"),
     row("Samples: lost", lost, lost + samples, "did not fit in the recorder's buffers"),
     ["Throttled", "", withCommas(throttled), "times the kernel lowered the rate"],
@@ -95,9 +112,26 @@ function findingRows({ diagnosis, notes }) {
         asPercentage(Math.min(samples, all), all),
         make("div", "", make("b", "", `${cause}.`), make("div", "", `${advice}:`), make("code", "", command)),
       ]),
-    ...notes.filter(({ warning }) => !warning).map(({ text }) => ["Note", text]),
   ];
   return rows.length ? rows : [["", "Nothing needs mending."]];
+}
+
+/** @param {DiagnosedTrace} trace */
+function traceRows(trace) {
+  const gaps = Object.entries(trace.gaps).filter(([, count]) => count);
+  const times = [
+    ["Resolution", `${asDuration(trace.resolution_ns)} between timing packets, on average`],
+    [
+      "Time",
+      `${asDuration(trace.traced_ns)} followed, ${asDuration(trace.gap_ns)} in gaps, ${asDuration(trace.untraced_ns)} with tracing off`,
+    ],
+  ];
+  return [
+    ["Followed", `${counted(trace.instructions, "instruction")} in ${counted(trace.bytes, "byte")}`],
+    ...(trace.traced_ns ? times : []),
+    ["Gaps", gaps.map(([cause, count]) => `${withCommas(count)} ${cause.replace("_", " ")}`).join(", ") || "none"],
+    ...trace.needed_files.map((path) => ["Needs", path]),
+  ];
 }
 
 /** @param {Diagnosis} diagnosis */
@@ -122,16 +156,15 @@ function moduleRows({ modules, samples }) {
  * @returns {import("./main.js").View}
  */
 export function trustView({ profile }) {
-  const modules = moduleRows(profile.diagnosis);
-  byId("trust").append(
-    make(
-      "div",
-      "cards",
-      card("Findings, by the share of samples that each would mend", "findings", findingRows(profile)),
-      card("What was recorded", "recording", recordingRows(profile)),
-      card("How far it can be trusted", "quality", qualityRows(profile.diagnosis)),
-      modules.length ? card("Modules, by the share of stacks that they are on", "modules", modules) : null,
-    ),
-  );
+  const { diagnosis, notes } = profile;
+  const notices = notes.filter(({ warning }) => !warning).map(({ text }) => [text]);
+  const left = [
+    card("Findings, by the share of samples that each would mend", "findings", findingRows(profile)),
+    card("How far it can be trusted", "quality", qualityRows(diagnosis)),
+    card("Intel PT", "trace", diagnosis.trace ? traceRows(diagnosis.trace) : []),
+    card("Modules, by the share of stacks that they are on", "modules", moduleRows(diagnosis)),
+  ];
+  const right = [card("What was recorded", "recording", recordingRows(profile)), card("Notes", "notes", notices)];
+  byId("trust").append(make("div", "cards", make("div", "", ...left), make("div", "", ...right)));
   return { show: () => [], lacks: () => "", drawings: [] };
 }

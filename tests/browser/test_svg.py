@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 import pytest
 
 from support.synthetic import Event, Scene
-from support.tools import ROOT, fold, need, perflame, report, tool
+from support.tools import fold, perflame, report
+from support.viewer import SVG
 
-SVG = "{http://www.w3.org/2000/svg}"
 LONG = "library::detail::containers::table<std::pair<int, std::vector<char> >, 64>::rehash_all(unsigned long)"
 HOSTILE = b"</script><img src=x onerror=alert(1)>]]>&\"'\x1b[2J\xff\t;"
 
@@ -24,12 +24,43 @@ def boxes(path):
     return {group[0].text: {**group[1].attrib, "text": group.findtext(f"{SVG}text")} for group in groups}
 
 
-def browse(path, *steps):
-    if not (ROOT / "node_modules" / "playwright-core").exists():
-        pytest.skip("playwright-core is not installed")
-    result = json.loads(tool("node", ROOT / "tests/browser/drive.js", need("chromium"), path, *steps))
-    assert not result["problems"]
-    return result["states"]
+OBSERVE = """({
+  matched: document.getElementById("matched").textContent,
+  details: document.getElementById("details").textContent,
+  boxes: [...document.querySelectorAll("#boxes g")].filter((g) => g.getBoundingClientRect().width).map((group) => ({
+    title: group.querySelector("title").textContent,
+    text: group.querySelector("text")?.textContent ?? "",
+    textWidth: group.querySelector("text")?.getComputedTextLength() ?? 0,
+    width: group.querySelector("rect").getBoundingClientRect().width,
+    matches: group.classList.contains("match"),
+  })),
+})"""
+
+
+@pytest.fixture
+def browse(viewer):
+    """Opens a picture, and gives what it shows then and after each step.
+
+    The steps are click:NAME, hover:NAME, type:TEXT, press:KEY and width:PIXELS.
+    """
+
+    def take_steps(path, *steps):
+        viewer.browser("setViewportSize", {"width": 1200, "height": 500})
+        viewer.do("goto", path.as_uri())
+        states = [viewer.read(OBSERVE)]
+        for action, _, argument in (step.partition(":") for step in steps):
+            if action == "width":
+                viewer.do("setViewportSize", {"width": int(argument), "height": 500})
+                viewer.do("waitForSelector", f"svg[width='{argument}']")
+            elif action in ("click", "hover"):
+                number = next(i for i, box in enumerate(states[0]["boxes"]) if box["title"].startswith(f"{argument} ("))
+                viewer.do(action, f"#boxes g >> nth={number}")
+            else:
+                viewer.do(f"keyboard.{action}", argument)
+            states.append(viewer.read(OBSERVE))
+        return states
+
+    return take_steps
 
 
 def box(state, name):
@@ -73,7 +104,7 @@ def test_colours_tell_the_kind_and_depend_only_on_the_name(record, known, pictur
     assert min(first["count_to"]) > min(first["heavy"]) + 50  # inlined frames are pale
 
 
-def test_zoom(picture):
+def test_zoom(browse, picture):
     start, zoomed, reset, narrow = browse(picture, f"click:{LONG}", "press:Escape", "width:800")
     assert box(zoomed, LONG)["text"] == LONG and box(zoomed, LONG)["width"] == pytest.approx(box(start, "all")["width"])
     assert box(zoomed, "run") and not box(zoomed, "emit")
@@ -82,7 +113,7 @@ def test_zoom(picture):
     assert all(box["textWidth"] <= box["width"] for state in (start, zoomed, narrow) for box in state["boxes"])
 
 
-def test_search_counts_a_stack_once(picture):
+def test_search_counts_a_stack_once(browse, picture):
     *_, found, _, _, literal = browse(
         picture, "press:/", "type:^(parse|lex)$", "press:Escape", "press:/", "type:all(uns"
     )
@@ -91,7 +122,7 @@ def test_search_counts_a_stack_once(picture):
     assert literal["matched"] == "Matched: 10.0%"
 
 
-def test_search_says_how_much_it_could_not_see(tmp_path):
+def test_search_says_how_much_it_could_not_see(browse, tmp_path):
     scene = Scene()
     scene.sample(1, scene.at("run", "wide"), period=30000)
     for number in range(10000):
@@ -102,7 +133,7 @@ def test_search_says_how_much_it_could_not_see(tmp_path):
     )
 
 
-def test_a_tall_picture_opens_at_its_root_and_scrolls(tmp_path):
+def test_a_tall_picture_opens_at_its_root_and_scrolls(browse, tmp_path):
     scene = Scene()
     scene.sample(1, scene.at(*(f"level{number}" for number in range(100))))
     assert browse(draw(scene, tmp_path), "hover:level99")[-1]["details"].startswith(
@@ -110,7 +141,7 @@ def test_a_tall_picture_opens_at_its_root_and_scrolls(tmp_path):
     )
 
 
-def test_names_stay_text_everywhere(tmp_path):
+def test_names_stay_text_everywhere(browse, tmp_path):
     scene = Scene()
     scene.name(1, b"<b>\n\x07")
     scene.sample(1, scene.at(HOSTILE))

@@ -1,0 +1,122 @@
+"""The viewer's views along time: the flame chart, thread states and CPUs."""
+
+import json
+
+import pytest
+
+from support.synthetic import Scene
+from support.tools import perflame, report
+from support.viewer import BOX_HEIGHT, as_shown, number
+
+MILLISECOND = 10**6
+
+
+def schedule(*arguments):
+    rows = json.loads(perflame("report", "--sched", "--json", *arguments).stdout)["rows"]
+    return {f"{row['name']}-{row['pid']}" + (f"/{row['tid']}" if "tid" in row else ""): row for row in rows}
+
+
+def check_states(viewer, *arguments):
+    """Gives how many threads it has compared."""
+    expected, rows = schedule(*arguments), viewer.rows("#state-list")
+    for name, *figures in rows:
+        row = expected[name]
+        times = [row[field] for field in ("run_ns", "wait_ns", "longest_wait_ns", "blocked_ns")]
+        assert [number(figure) for figure in figures] == [*map(as_shown, times), row["switches"]], name
+    return len(rows)
+
+
+def sweep(viewer, table, row, points, height=10):
+    """The tooltips along a lane."""
+    lane = viewer.place(f"{table} .lane")
+    return [viewer.tooltip_at(lane["x"] + lane["width"] * share, lane["y"] + 22 * row + height) for share in points]
+
+
+@pytest.fixture
+def phases(tmp_path):
+    """One thread parses for 30 ms, emits for 20, pauses for 20 and parses for 30. Another sorts for 10."""
+    scene = Scene()
+    scene.name(1, "helper", tid=2)
+    start = scene.clock + 1000
+    for moment, name in enumerate(["parse"] * 30 + ["emit"] * 20 + [None] * 20 + ["parse"] * 31):
+        tid, name = (1, name) if name else (2, "sort" if moment < 60 else None)
+        if name:
+            scene.sample(1, scene.at("run", name), tid=tid, period=MILLISECOND, time=start + moment * MILLISECOND)
+    return scene.save(tmp_path)
+
+
+def test_the_chart_is_in_the_order_of_time(viewer, phases):
+    viewer.open(*phases)
+    viewer.do("click", "text=Timeline")
+    leaves = [box for box in viewer.boxes() if box.y == 2 * BOX_HEIGHT]
+    assert [(box.name, list(box.facts.values())[0]) for box in leaves] == [
+        ("parse", "30.0 ms"),
+        ("emit", "20.0 ms"),
+        ("parse", "30.0 ms"),
+    ]
+    canvas = viewer.place("#chart-boxes canvas")
+    assert [box.x / canvas["width"] for box in leaves] == pytest.approx([0, 0.3, 0.7], abs=0.005)
+    viewer.do("mouse.click", canvas["x"] + 0.4 * canvas["width"], canvas["y"] + 2.5 * BOX_HEIGHT)
+    start, end = map(float, viewer.state()["time"].split(","))
+    assert (start, end) == pytest.approx((0.03, 0.05), abs=1e-4)
+    viewer.drag("#chart-ruler", 0.27, 0.77)
+    assert viewer.text("#weight") == "cpu-clock: 10.0 ms, 10 samples"
+    viewer.press("]", "]", "]", "]", "]", "]", "2")
+    assert viewer.functions() == report(*phases, "--time", viewer.state()["time"]) and "sort" in viewer.functions()
+    viewer.press("3", "Escape")
+    viewer.click_row("#tracks", "helper-1/2")
+    assert [box.name for box in viewer.boxes()] == ["[truncated]", "run", "sort"]
+
+
+def test_the_chart_does_not_join_what_alternates_within_a_pixel(viewer, tmp_path):
+    scene = Scene()
+    for turn in range(6000):
+        scene.sample(1, scene.at("run", "rare" if turn % 3 == 0 else "common"), period=1000)
+    viewer.open(*scene.save(tmp_path), fragment="view=chart")
+    assert [box.name for box in viewer.boxes()] == ["[truncated]", "run", "Too narrow to draw"]
+
+
+def test_states_of_a_program_with_known_sleeps(viewer, ours, root, waits):
+    """It sleeps for 4 × 50 ms, and then waits for a lock that a second thread holds while it sleeps for 250 ms."""
+    path = ours(waits, "phases", options=("--sched",))
+    viewer.open(path, fragment="view=states")
+    assert check_states(viewer, path) == 2
+    main, holder = viewer.rows("#state-list")
+    assert number(main[1]) == pytest.approx(300 * MILLISECOND, rel=0.15)
+    assert number(holder[4]) >= 249 * MILLISECOND and number(main[4]) + number(main[2]) >= 440 * MILLISECOND
+    viewer.click_row("#state-list", holder[0])
+    assert [row[0] for row in viewer.rows("#state-list")] == [holder[0]]
+    viewer.press("Escape")
+    shares = [1 - step / 100 for step in range(1, 50)]
+    asleep = next(share for share in shares if "blocked" in sweep(viewer, "#state-list", 1, [share])[0])
+    [waiting] = sweep(viewer, "#state-list", 0, [asleep])
+    assert "blocked" in waiting and f"Woken by\n{holder[0]}" in waiting
+    viewer.drag("#state-list .lane", 0.1, asleep)
+    assert check_states(viewer, path, "--time", viewer.state()["time"]) == 2
+
+
+def test_interrupts_are_shown_on_their_cpu(viewer, ours, root, waits):
+    viewer.open(ours(waits, "phases", options=("--sched",)), fragment="view=cpus")
+    cpus = viewer.rows("#cpu-list")
+    busiest = max(range(len(cpus)), key=lambda row: number(cpus[row][2]))
+    tooltips = (sweep(viewer, "#cpu-list", busiest, [step / 400], height=19)[0] for step in range(400))
+    assert any(f"interrupt on {cpus[busiest][0]}" in text for text in tooltips)
+
+
+def test_a_ctf_trace_shows_its_schedule(viewer, corpus):
+    trace = corpus / "ctf" / "perf-taskset2"
+    viewer.open(trace)
+    assert check_states(viewer, trace) > 5
+    viewer.do("click", "nav >> text=CPUs")
+    processes, usage = schedule(trace, "--by", "process"), viewer.rows("#usage-list")
+    assert {name: number(running) for name, _, running in usage} == {
+        name: as_shown(row["run_ns"]) for name, row in processes.items()
+    }
+    cpus = viewer.rows("#cpu-list")
+    for name, _, running in cpus:
+        threads = schedule(trace, "--cpu", name.split()[1]).values()
+        assert number(running) == as_shown(sum(thread["run_ns"] for thread in threads))
+    busiest = max(range(len(cpus)), key=lambda row: number(cpus[row][2]))
+    assert any(
+        f"running on {cpus[busiest][0]}" in text for text in sweep(viewer, "#cpu-list", busiest, [0.3, 0.5, 0.7])
+    )
