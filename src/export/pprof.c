@@ -237,7 +237,8 @@ void write_pprof(FILE *stream, const struct profile *profile, struct export_opti
     write_description(&writer, &tracks);
     for_each (track, &tracks.list)
         write_samples(&writer, track);
-    put_program_first(&writer, &tracks);
+    if (tracks.list.count)
+        put_program_first(&writer, &tracks);
     for (uint32_t i = 0; i < writer.locations.count; i++)
         if (writer.locations.items[i].used)
             write_location(&writer, i);

@@ -19,6 +19,7 @@ void draft_free(struct draft *draft)
     stack_tree_free(&draft->stacks);
     vector_free(&draft->samples);
     vector_free(&draft->lifetimes);
+    table_free(&draft->demangled);
     vector_free(&draft->name);
 }
 
@@ -31,23 +32,27 @@ static enum frame_kind kind_of_file(const char *name)
     return is_map || (starts_with(name, "jit-") && ends_with(name, ".dump")) ? FRAME_JIT : FRAME_USER;
 }
 
-uint32_t draft_module(struct draft *draft, const char *path, const char *build_id)
+uint32_t draft_module(struct draft *draft, uint32_t path, uint32_t build_id)
 {
     struct profile *profile = draft->profile;
-    struct module_key key = {profile_string(profile, path), profile_string(profile, build_id)};
+    struct module_key key = {path, build_id};
     uint32_t number = table_intern(&profile->modules, &key);
     struct module *module = &profile->modules.items[number];
     if (!module->name) {
-        module->name = profile_string(profile, base_name(path));
-        module->kind = kind_of_file(base_name(path));
+        module->name = profile_string(profile, base_name(profile_text(profile, path)));
+        module->kind = kind_of_file(profile_text(profile, module->name));
     }
     return number;
 }
 
 uint32_t draft_demangle(struct draft *draft, uint32_t name)
 {
-    finish_name(profile_text(draft->profile, name), &draft->name);
-    return profile_string(draft->profile, text_string(&draft->name));
+    struct demangled_name *known = table_entry(&draft->demangled, &name);
+    if (!known->name) {
+        finish_name(profile_text(draft->profile, name), &draft->name);
+        known->name = profile_string(draft->profile, text_string(&draft->name));
+    }
+    return known->name;
 }
 
 uint32_t draft_place(struct draft *draft)

@@ -26,6 +26,10 @@ struct draft_sample {
     struct thread thread;
 };
 
+struct demangled_name {
+    uint32_t symbol, name;
+};
+
 struct draft {
     struct profile *profile;
     const struct input *input;
@@ -36,6 +40,7 @@ struct draft {
     struct stack_tree stacks; // of places
     VECTOR(struct draft_sample) samples;
     VECTOR(struct lifetime) lifetimes;
+    TABLE(struct demangled_name) demangled;
     text_buffer name;
 
     const char *event, *unit;
@@ -50,8 +55,8 @@ void draft_init(struct draft *draft, struct profile *profile, const struct input
                 const struct load_options *options);
 void draft_free(struct draft *draft);
 
-// The profile's module. The build id is in hexadecimal, and may be "".
-uint32_t draft_module(struct draft *draft, const char *path, const char *build_id);
+// The profile's module, for two of its strings. The build id is in hexadecimal, and may be 0.
+uint32_t draft_module(struct draft *draft, uint32_t path, uint32_t build_id);
 
 // The profile's string for a name that another tool may have left mangled.
 uint32_t draft_demangle(struct draft *draft, uint32_t name);

@@ -38,8 +38,7 @@ uint32_t firefox_read_library(struct firefox_reader *reader, const struct json_o
     uint32_t path = firefox_text(reader, json_get(library, "path"));
     path = path ? path : firefox_text(reader, json_get(library, "name"));
     struct draft_library entry = {.breakpad_id = firefox_text(reader, json_get(library, "breakpadId"))};
-    entry.module = draft_module(draft, profile_text(draft->profile, path),
-                                json_text_of(json_get(library, "codeId"), &reader->text));
+    entry.module = draft_module(draft, path, firefox_text(reader, json_get(library, "codeId")));
     vector_push(&draft->libraries, entry);
     return (uint32_t)draft->libraries.count - 1;
 }

@@ -9,9 +9,17 @@ struct mapping {
     uint32_t library;
 };
 
+// What a frame's string says. Threads and lines repeat them, so each is taken apart once.
+struct location {
+    uint32_t text;
+    struct frame frame;
+    uint64_t address; // in place of the frame, or 0
+};
+
 struct gecko {
     struct firefox_reader *reader;
     VECTOR(struct mapping) mappings; // of one process
+    TABLE(struct location) locations;
     index_vector strings;
     firefox_parts frames, stacks;
 };
@@ -59,7 +67,7 @@ static bool take_library(struct draft *draft, char *location, struct frame *fram
         return false;
     *start = *end = 0;
     start += strlen(" (in ");
-    frame->module = *start ? draft_module(draft, start, "") : NONE;
+    frame->module = *start ? draft_module(draft, profile_string(draft->profile, start), 0) : NONE;
     return true;
 }
 
@@ -82,27 +90,42 @@ static void take_script(struct draft *draft, char *location, struct frame *frame
         return;
     *start = *end = 0;
     frame->file = profile_string(draft->profile, start + strlen(" ("));
-    frame->line = frame->line ? frame->line : (uint32_t)strtoul(line, NULL, 10);
+    frame->line = (uint32_t)strtoul(line, NULL, 10);
 }
 
-// `frame` has what the other columns say.
-static struct firefox_part read_frame(struct gecko *gecko, const char *location, struct frame frame)
+static const struct location *location_of(struct gecko *gecko, uint32_t text)
 {
     struct firefox_reader *reader = gecko->reader;
     struct draft *draft = &reader->draft;
-    char *end;
-    uint64_t address = starts_with(location, "0x") ? strtoull(location, &end, 16) : 0;
-    if (address && !*end)
-        return (struct firefox_part){.as_caller = place_of_address(gecko, address - 1),
-                                     .as_leaf = place_of_address(gecko, address)};
+    size_t known = gecko->locations.count;
+    struct location *location = table_entry(&gecko->locations, &text);
+    if (gecko->locations.count == known)
+        return location;
     text_cut(&reader->text, 0);
-    text_add(&reader->text, location);
-    if (!take_library(draft, reader->text.items, &frame))
-        take_script(draft, reader->text.items, &frame);
-    frame.name = profile_string(draft->profile, reader->text.items);
-    frame.name = reader->is_ours ? frame.name : draft_demangle(draft, frame.name);
-    uint32_t place = draft_place(draft);
-    draft_frame(draft, frame);
+    text_add(&reader->text, profile_text(draft->profile, text));
+    char *name = reader->text.items, *end = name;
+    uint64_t address = starts_with(name, "0x") ? strtoull(name, &end, 16) : 0;
+    location->address = *end ? 0 : address;
+    location->frame.module = NONE;
+    if (!take_library(draft, name, &location->frame))
+        take_script(draft, name, &location->frame);
+    uint32_t symbol = profile_string(draft->profile, name);
+    location->frame.name = reader->is_ours ? symbol : draft_demangle(draft, symbol);
+    return location;
+}
+
+static struct firefox_part place_frame(struct gecko *gecko, const struct location *location, uint32_t line,
+                                       enum frame_kind kind)
+{
+    if (location->address) {
+        uint32_t leaf = place_of_address(gecko, location->address);
+        return (struct firefox_part){.as_caller = place_of_address(gecko, location->address - 1), .as_leaf = leaf};
+    }
+    struct frame frame = location->frame;
+    frame.line = line ? line : frame.line;
+    frame.kind = (uint8_t)kind;
+    uint32_t place = draft_place(&gecko->reader->draft);
+    draft_frame(&gecko->reader->draft, frame);
     return (struct firefox_part){place, place};
 }
 
@@ -119,11 +142,9 @@ static void read_frames(struct gecko *gecko, const struct json_object *thread)
         uint32_t location = firefox_needed_index(reader, &locations, row, gecko->strings.count);
         if (location == NONE)
             return;
-        struct frame frame = {.module = NONE,
-                              .line = firefox_small_number(&lines, row),
-                              .kind = (uint8_t)firefox_kind(reader, firefox_value(&categories, row))};
-        vector_push(&gecko->frames,
-                    read_frame(gecko, profile_text(reader->draft.profile, gecko->strings.items[location]), frame));
+        vector_push(&gecko->frames, place_frame(gecko, location_of(gecko, gecko->strings.items[location]),
+                                                firefox_small_number(&lines, row),
+                                                firefox_kind(reader, firefox_value(&categories, row))));
     }
 }
 
@@ -143,6 +164,7 @@ void read_gecko(struct firefox_reader *reader, const struct json_object *root, d
         firefox_forget_columns(reader);
     }
     vector_free(&gecko.mappings);
+    table_free(&gecko.locations);
     vector_free(&gecko.strings);
     vector_free(&gecko.frames);
     vector_free(&gecko.stacks);

@@ -154,12 +154,12 @@ static void read_mapping(struct reader *reader, struct cursor message)
 {
     struct draft *draft = &reader->draft;
     struct numbers mapping = read_numbers(reader, message);
-    const char *path = text_of(reader, mapping.of[MAPPING_FILE]);
+    uint32_t path = string_of(reader, mapping.of[MAPPING_FILE]);
     uint64_t start = mapping.of[MAPPING_START] - mapping.of[MAPPING_OFFSET];
-    uint32_t library = *path ? (uint32_t)draft->libraries.count : NONE;
-    if (*path)
+    uint32_t library = path ? (uint32_t)draft->libraries.count : NONE;
+    if (path)
         vector_push(&draft->libraries,
-                    (struct draft_library){draft_module(draft, path, text_of(reader, mapping.of[MAPPING_BUILD_ID])),
+                    (struct draft_library){draft_module(draft, path, string_of(reader, mapping.of[MAPPING_BUILD_ID])),
                                            mapping.of[MAPPING_OFFSET], mapping.of[MAPPING_END] - start, true, 0});
     add_entry(&reader->mappings, (struct entry){mapping.of[MAPPING_ID], library, .start = start});
 }

@@ -77,7 +77,7 @@ static void read_resources(struct processed *processed, const struct json_object
         struct origin origin = library_in_row(processed, &libraries, row);
         uint32_t name = string_in_row(processed, &names, row);
         if (origin.module == NONE && name && firefox_value(&types, row) == LIBRARY_RESOURCE)
-            origin.module = draft_module(&reader->draft, profile_text(reader->draft.profile, name), "");
+            origin.module = draft_module(&reader->draft, name, 0);
         vector_push(&processed->resources, origin);
     }
 }
