@@ -84,12 +84,14 @@ def test_any_formats_merge_unless_their_units_differ(family, tmp_path):
 
 
 def test_profiles_that_go_writes(tmp_path):
-    sources = tool("go", "env", "GOROOT").strip() + "/src/go/types"
-    tool("gofmt", "-cpuprofile", tmp_path / "cpu.pb.gz", "-l", sources)
-    assert report(tmp_path / "cpu.pb.gz") == pprof_figures(tmp_path / "cpu.pb.gz", "-unit=ns") != {}
-    (tmp_path / "a.go").write_text("package a\nfunc F(x int) int { return x }\n")
+    lines = (
+        f"func F{number}(x []int) (s int) {{ for i := range x {{ s += x[i] * {number} }}; return }}"
+        for number in range(1500)
+    )
+    (tmp_path / "a.go").write_text("\n".join(["package a", *lines]))
     (tmp_path / "heap").mkdir()
-    tool("go", "tool", "compile", "-memprofilerate=4096", "-memprofile=heap/", "a.go", cwd=tmp_path)
+    tool("go", "tool", "compile", "-cpuprofile=cpu.pb.gz", "-memprofile=heap/", "a.go", cwd=tmp_path)
+    assert report(tmp_path / "cpu.pb.gz") == pprof_figures(tmp_path / "cpu.pb.gz", "-unit=ns") != {}
     heap = next((tmp_path / "heap").iterdir())
     assert report(heap, "--event", "alloc_space") == pprof_figures(heap, "-sample_index=alloc_space", "-unit=B") != {}
     assert "it counts bytes" in perflame("fold", tmp_path / "cpu.pb.gz", heap, status=1).stderr

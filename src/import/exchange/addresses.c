@@ -125,7 +125,7 @@ static void describe_module(struct namer *namer, const struct source *source)
 {
     struct profile *profile = namer->draft->profile;
     struct module *module = &profile->modules.items[source->module];
-    if (source->query == NONE) {
+    if (source->query >= namer->queries.count) {
         module->state = module->has_symbols ? MODULE_FOUND : MODULE_MISSING;
         return;
     }

@@ -11,7 +11,7 @@ static inline uint8_t peek(const struct cursor *text)
     return cursor_left(text) ? *text->next : 0;
 }
 
-static inline bool accept(struct cursor *text, char wanted)
+static inline bool accept(struct cursor *text, uint8_t wanted)
 {
     return peek(text) == wanted && text->next++;
 }
@@ -52,7 +52,7 @@ static const char *check_scalar(struct cursor *text)
         return check_string(text);
     if (peek(text) > '9') {
         const char *word = peek(text) == 'n' ? "null" : peek(text) == 't' ? "true" : "false";
-        for (; *word && accept(text, *word); word++)
+        for (; *word && accept(text, (uint8_t)*word); word++)
             continue;
         return *word ? "a value should be here" : NULL;
     }
@@ -79,7 +79,7 @@ static const char *check_key(struct cursor *text)
 
 static const char *check_value(struct cursor *text)
 {
-    char closers[MAX_JSON_DEPTH];
+    uint8_t closers[MAX_JSON_DEPTH];
     for (size_t depth = 0;;) {
         const char *problem = depth && closers[depth - 1] == '}' ? check_key(text) : NULL;
         if (problem)
@@ -161,7 +161,7 @@ static inline bool take_value(struct cursor *rest, struct cursor *value)
     return rest->next > start;
 }
 
-static struct cursor inside_of(struct cursor value, char bracket)
+static struct cursor inside_of(struct cursor value, uint8_t bracket)
 {
     bool fits = json_starts_with(value, bracket) && cursor_left(&value) >= 2;
     return fits ? (struct cursor){.next = value.next + 1, .end = value.end - 1} : (struct cursor){0};

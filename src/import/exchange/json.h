@@ -12,7 +12,7 @@ enum { MAX_JSON_DEPTH = 128 };
 // Returns NULL, or what is wrong: then `value` starts at that place.
 const char *json_parse(struct cursor text, struct cursor *value);
 
-static inline bool json_starts_with(struct cursor value, char first)
+static inline bool json_starts_with(struct cursor value, uint8_t first)
 {
     return cursor_left(&value) && *value.next == first;
 }

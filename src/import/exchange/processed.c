@@ -34,13 +34,13 @@ static bool has_flag(const struct firefox_column *flags, size_t row, uint32_t fl
 static uint32_t string_in_row(struct processed *processed, const struct firefox_column *column, size_t row)
 {
     uint32_t index = firefox_index(processed->reader, column, row, processed->strings.count);
-    return index == NONE ? 0 : processed->strings.items[index];
+    return index < processed->strings.count ? processed->strings.items[index] : 0;
 }
 
 static struct origin library_in_row(struct processed *processed, const struct firefox_column *column, size_t row)
 {
     uint32_t index = firefox_index(processed->reader, column, row, processed->libraries.count);
-    if (index == NONE)
+    if (index >= processed->libraries.count)
         return nowhere;
     uint32_t library = processed->libraries.items[index];
     return (struct origin){library, processed->reader->draft.libraries.items[library].module};
@@ -103,8 +103,9 @@ static void read_functions(struct processed *processed, const struct json_object
         vector_push(&processed->functions,
                     (struct function){
                         reader->is_ours ? name : draft_demangle(&reader->draft, name),
-                        source == NONE ? string_in_row(processed, &files, row) : processed->files.items[source],
-                        resource == NONE ? nowhere : processed->resources.items[resource],
+                        source < processed->files.count ? processed->files.items[source]
+                                                        : string_in_row(processed, &files, row),
+                        resource < processed->resources.count ? processed->resources.items[resource] : nowhere,
                     });
     }
 }
@@ -118,7 +119,7 @@ static uint32_t read_frame(struct processed *processed, const struct frame_colum
     struct firefox_reader *reader = processed->reader;
     struct draft *draft = &reader->draft;
     uint32_t index = firefox_needed_index(reader, &columns->functions, row, processed->functions.count);
-    if (index == NONE)
+    if (index >= processed->functions.count)
         return NONE;
     const struct function *function = &processed->functions.items[index];
     bool has_address = has_flag(&columns->flags, row, FRAME_HAS_ADDRESS);
