@@ -52,7 +52,7 @@ export class BoxCanvas {
     this.scene = null;
     this.upward = false;
     this.fromRoot = 0; // how far it is scrolled
-    this.cursor = { depth: 0, x: 0 };
+    this.cursor = { depth: NONE, x: 0 };
     setAttributes(scroller, { tabindex: 0, role: "application" });
     scroller.addEventListener("scroll", () => {
       this.fromRoot = this.upward ? this.slack() - scroller.scrollTop : scroller.scrollTop;

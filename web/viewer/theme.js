@@ -2,7 +2,7 @@
 import { PAINTS } from "./shape.js";
 
 const SHADES = 16;
-const FADING = 0.6;
+const FADING = 0.7;
 export const PAINT_NAMES = ["user", "inlined", "kernel", "JIT", "unnamed", "cut short", "thread"];
 export const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 

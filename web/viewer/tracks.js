@@ -1,7 +1,7 @@
 // The tracks above each view: every thread's weight over the whole recording. Threads and ranges are chosen here.
 import { greatest, NONE, numbersBelow, remembering } from "./arrays.js";
 import { byId } from "./dom.js";
-import { asAmount, asMoment, asPercentage, counted, NANOSECONDS } from "./format.js";
+import { asAmount, asMoment, asPercentage, NANOSECONDS } from "./format.js";
 import { sampleIntervals, UNUSED } from "./measure.js";
 import { Table, TABLE_ROW } from "./table.js";
 import { colour } from "./theme.js";
@@ -155,8 +155,7 @@ export function threadTracks(page) {
       {
         title: "Thread",
         width: profile.hasTimes ? () => nameWidth : undefined,
-        text: (row) =>
-          row === ALL_THREADS ? `All ${counted(rows.length, "thread")}` : profile.threads[row].labels.thread,
+        text: (row) => (row === ALL_THREADS ? "All threads" : profile.threads[row].labels.thread),
       },
       { title: "Share", width: SHARE_WIDTH, style: "number", text: (row) => asPercentage(weightOf(row), whole) },
     ],

@@ -78,7 +78,7 @@ function recordingRows({ diagnosis, host, date, duration, threads, events, summa
     ["Lasted", duration ? asDuration(duration) : ""],
     [
       "Threads",
-      `${withCommas(threads.length)} in ${withCommas(processes)} ${processes === 1 ? "process" : "processes"}`,
+      `${withCommas(new Set(threads.map(({ tid }) => tid)).size)} in ${withCommas(processes)} ${processes === 1 ? "process" : "processes"}`,
     ],
     ["Events", make("div", "", ...eventLines)],
     ["Summary", summary],
