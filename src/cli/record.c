@@ -18,7 +18,7 @@ static void tell_result(const struct record_options *options, struct record_resu
     if (result.lost_samples)
         print_warning("%s samples were lost. Lower -F; `perflame doctor` shows whether the buffers may be larger",
                       with_commas(result.lost_samples).text);
-    if (result.cut_short || options->on_period)
+    if (result.cut_short || result.is_trace || options->on_period) // perf tells of a trace itself
         return;
     bool is_small = result.size < 1000000;
     print_notice("wrote %s%s: %s sample%s, %.1f %s", options->output, options->every ? ".*" : "",

@@ -112,7 +112,7 @@ static int run(struct settings *settings)
         status = result.exit_status;
         settings->operands.count = 0;
         vector_push(&settings->operands, recording);
-        if (result.samples)
+        if (result.samples || result.is_trace)
             draw(settings, folder, "flamegraph.svg", CLOCK_ON_CPU, true);
         else
             print_warning("%s has no samples to draw: the program was idle or too brief. Raise -F, or try --off-cpu",

@@ -37,4 +37,5 @@ struct record_result {
     int exit_status; // the command's, or 0
     uint64_t files, samples, lost_samples, size;
     bool cut_short; // a write failed
+    bool is_trace;  // of Intel PT, which has no samples
 };

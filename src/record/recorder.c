@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "record/intel_pt.h"
 #include "record/jit_switches.h"
 #include "record/part.h"
 #include "record/plan.h"
@@ -253,6 +254,8 @@ static bool run(struct recorder *recorder, struct error *error)
 
 bool record(const struct record_options *options, struct record_result *result, struct error *error)
 {
+    if (asks_for_intel_pt(options))
+        return record_intel_pt(options, result, error);
     struct recorder *recorder = allocate(1, sizeof *recorder);
     recorder->options = options;
     recorder->access = probe_event_access();
