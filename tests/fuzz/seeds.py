@@ -144,4 +144,21 @@ def jitdump(folder):
     return jit_recording(folder, "jit/jit-1.dump", [dump("<"), dump(">")])
 
 
-PARSERS = {make.__name__: make for make in (perf_data, elf, dwarf, cfi, maps, kallsyms, jitdump)}
+def converted(folder, *formats):
+    scene = synthetic.Scene()
+    for period, leaf in enumerate(("parse", "emit")):
+        scene.sample(1, scene.at("main", leaf), period=period + 1)
+    for to in formats:
+        perflame("convert", *scene.save(folder), "--to", to, "-o", folder / to)
+    return as_input(folder, [(folder / to).read_bytes() for to in formats])
+
+
+def pprof(folder):
+    return converted(folder, "pprof")
+
+
+def firefox(folder):
+    return converted(folder, "firefox", "gecko")
+
+
+PARSERS = {make.__name__: make for make in (perf_data, elf, dwarf, cfi, maps, kallsyms, jitdump, pprof, firefox)}
