@@ -210,6 +210,7 @@ def random_script_text(chance):
         for _ in range(chance.randrange(4)):
             lines.append(f"{mix([' ', chr(9)], 2)}{mix('1f', 3)} {mix(names, 4)} ({chance.choice(modules)})")
             lines += [f"  {mix(['a.c:1', '[', ']', ' ', '0'], 4)}"] * (chance.random() < 0.3)
+        lines += ["\t1 outer (m)", "\t2 main (m)"][chance.randrange(3) :]
         lines += [""] * chance.choice([0, 1, 1, 1, 1, 2])
     return "\n".join(lines) + "\n\n" * 9
 

@@ -8,10 +8,20 @@
 
 enum { BLOCK_SIZE = 256 << 10, MOST_CACHED_LINES = 1 << 17, SHOWN_LINE_SIZE = 100 };
 
-// From a line to the names that it stands for: 0 for none, NONE if it is no frame.
+// A place in a block's text, and in the names of its frames.
+struct place {
+    uint32_t offset, name;
+};
+
+struct known_line {
+    uint32_t names;     // that it stands for: 0 for none, NONE if it is no frame
+    struct place after; // its last occurrence,
+    uint64_t sample;    // which was in this one
+};
+
 struct line_cache {
     struct string_table lines;
-    index_vector names;
+    VECTOR(struct known_line) known;
 };
 
 // The first of its kind in the input.
@@ -35,8 +45,14 @@ struct worker {
     uint32_t root; // 0 for none
     bool is_java;
     long double period;
-    index_vector stack;
+    size_t stack_start;     // in `names`
+    bool is_irregular;      // it has lines among its frames that do more than add names
     struct cursor unfilled; // names that wait for source lines, of which `text` has the part before
+
+    // The block's samples so far. Most end as an earlier one did, and one comparison then serves for many lines.
+    index_vector names;
+    VECTOR(struct place) ends; // zero for a sample that cannot serve
+    uint64_t first_sample;
 };
 
 struct collapser {
@@ -86,17 +102,42 @@ static uint32_t parse_names(struct worker *worker, struct cursor line)
     return intern_text(worker);
 }
 
-static uint32_t names_of(struct worker *worker, struct cursor line)
+static struct known_line *look_up(struct worker *worker, struct cursor line)
 {
     struct line_cache *cache = &worker->caches[worker->is_java];
-    if (cache->names.count == MOST_CACHED_LINES) {
+    if (cache->known.count == MOST_CACHED_LINES) {
         string_table_free(&cache->lines);
-        cache->names.count = 0;
+        cache->known.count = 0;
     }
     uint32_t number = intern_bytes(&cache->lines, line.next, cursor_left(&line));
-    if (number > cache->names.count)
-        vector_push(&cache->names, parse_names(worker, line));
-    return cache->names.items[number - 1];
+    if (number > cache->known.count)
+        vector_push(&cache->known, (struct known_line){.names = parse_names(worker, line), .sample = UINT64_MAX});
+    return &cache->known.items[number - 1];
+}
+
+static struct place place_at(const struct worker *worker, const uint8_t *next)
+{
+    return (struct place){(uint32_t)(next - worker->block.items), (uint32_t)worker->names.count};
+}
+
+// If the sample goes on from this line as it did the last time, takes all of that but the empty line.
+static void take_known_end(struct worker *worker, struct known_line *line, struct cursor *rest)
+{
+    struct place from = line->after;
+    uint64_t sample = line->sample - worker->first_sample;
+    line->after = place_at(worker, rest->next);
+    line->sample = worker->first_sample + worker->ends.count;
+    if (sample >= worker->ends.count || worker->ends.items[sample].offset <= from.offset)
+        return;
+    struct place to = worker->ends.items[sample];
+    size_t size = to.offset - from.offset, count = to.name - from.name;
+    if (size >= cursor_left(rest) || rest->next[size] != '\n' ||
+        memcmp(rest->next, worker->block.items + from.offset, size) != 0)
+        return;
+    vector_reserve(&worker->names, count);
+    memcpy(worker->names.items + worker->names.count, worker->names.items + from.name, count * sizeof(uint32_t));
+    worker->names.count += count;
+    rest->next += size;
 }
 
 // Moves on to the next gap for a source line, or else adds the finished names to the stack.
@@ -106,34 +147,49 @@ static void skip_to_gap(struct worker *worker)
     add_span(&worker->text, span_of(worker->unfilled.next, gap ? gap : worker->unfilled.end));
     worker->unfilled.next = gap ? gap : worker->unfilled.end;
     if (!gap)
-        vector_push(&worker->stack, intern_text(worker));
+        vector_push(&worker->names, intern_text(worker));
 }
 
-static void take_frame(struct worker *worker, struct cursor line)
+static void take_frame(struct worker *worker, struct cursor line, struct cursor *rest)
 {
-    uint32_t names = worker->root                                              ? names_of(worker, line)
-                     : parse_collapse_frame(line, &(struct collapse_frame){0}) ? 0
-                                                                               : NONE;
-    if (names == NONE) {
+    struct known_line *known = worker->root ? look_up(worker, line) : NULL;
+    if (known ? known->names == NONE : !parse_collapse_frame(line, &(struct collapse_frame){0})) {
         note_example(&worker->unrecognised, worker, line);
-    } else if (names && worker->options->source_lines) {
+        worker->is_irregular = true;
+    } else if (known && known->names && worker->options->source_lines) {
         const struct string_table *table = &worker->result->names;
-        worker->unfilled = span_of_text(string_at(table, names), string_length_at(table, names));
+        worker->unfilled = span_of_text(string_at(table, known->names), string_length_at(table, known->names));
         text_cut(&worker->text, 0);
         skip_to_gap(worker);
-    } else if (names) {
-        vector_push(&worker->stack, names);
+    } else if (known && known->names) {
+        vector_push(&worker->names, known->names);
+        take_known_end(worker, known, rest);
     }
 }
 
-static void end_sample(struct worker *worker)
+static void end_sample(struct worker *worker, const uint8_t *empty_line)
 {
     if (!worker->root)
         return;
-    vector_push(&worker->stack, worker->root);
-    collapsed_add(worker->result, &worker->stack, worker->period);
-    worker->stack.count = 0;
+    bool can_serve = !worker->is_irregular && worker->block.count <= UINT32_MAX;
+    vector_push(&worker->ends, can_serve ? place_at(worker, empty_line) : (struct place){0});
+    vector_push(&worker->names, worker->root);
+    collapsed_add(worker->result, worker->names.items + worker->stack_start, worker->names.count - worker->stack_start,
+                  worker->period);
+    worker->stack_start = worker->names.count;
     worker->root = 0;
+    worker->is_irregular = false;
+}
+
+// Keeps only the sample that is unfinished.
+static void forget_block(struct worker *worker)
+{
+    worker->names.count -= worker->stack_start;
+    if (worker->names.count && worker->stack_start)
+        memmove(worker->names.items, worker->names.items + worker->stack_start, worker->names.count * sizeof(uint32_t));
+    worker->stack_start = 0;
+    worker->first_sample += worker->ends.count + 1;
+    worker->ends.count = 0;
 }
 
 static void take_lines(struct worker *worker)
@@ -146,15 +202,17 @@ static void take_lines(struct worker *worker)
             add_source_line(&worker->text, line);
             skip_to_gap(worker);
         } else if (!cursor_left(&line)) {
-            end_sample(worker);
+            end_sample(worker, line.next);
         } else if (*line.next == '#') {
             continue;
         } else if (*line.next != '\t' && parse_collapse_header(line, &header)) {
+            worker->is_irregular |= worker->root != 0;
             take_header(worker, &header);
         } else {
-            take_frame(worker, line);
+            take_frame(worker, line, &rest);
         }
     }
+    forget_block(worker);
 }
 
 static void look_for_event(struct collapser *collapser, const byte_buffer *block)
@@ -241,11 +299,12 @@ static void finish_workers(struct collapser *collapser, unsigned jobs, bool has_
                        strerror(worker->binutils_error));
         for (size_t i = 0; i < COUNT_OF(worker->caches); i++) {
             string_table_free(&worker->caches[i].lines);
-            vector_free(&worker->caches[i].names);
+            vector_free(&worker->caches[i].known);
         }
         vector_free(&worker->block);
         vector_free(&worker->text);
-        vector_free(&worker->stack);
+        vector_free(&worker->names);
+        vector_free(&worker->ends);
     }
     if (unrecognised.count)
         add_remark(remarks,

@@ -189,6 +189,7 @@ void add_frame_names(text_buffer *text, const struct collapse_frame *frame, bool
         return;
     while (line_ends_with(rest, "->"))
         rest.end -= strlen("->");
+    bool has_source = options->source_lines;
     for (bool is_first = true; cursor_left(&rest); is_first = false) {
         const uint8_t *arrow = find_in(rest, "->");
         struct cursor name = span_of(rest.next, arrow ? arrow : rest.end);
@@ -202,7 +203,8 @@ void add_frame_names(text_buffer *text, const struct collapse_frame *frame, bool
         tidy_name(text, start, is_java);
         bool is_marked = find_in(span_of_text(text->items + start, text->count - start), "_[i]");
         text_add(text, is_first ? mark_of(frame->module, options) : is_marked ? "" : "_[i]");
-        if (options->source_lines && !is_text(frame->module, "[unknown]"))
+        has_source &= !is_text(name, "[unknown]") || !is_text(frame->module, "[unknown]");
+        if (has_source)
             text_append(text, &(char){SOURCE_LINE_GAP}, 1);
     }
 }

@@ -1,8 +1,8 @@
 #include "compat/collapsed.h"
 
-void collapsed_add(struct collapsed *collapsed, const index_vector *stack, long double count)
+void collapsed_add(struct collapsed *collapsed, const uint32_t *stack, size_t depth, long double count)
 {
-    uint32_t number = intern_bytes(&collapsed->stacks, stack->items, stack->count * sizeof *stack->items);
+    uint32_t number = intern_bytes(&collapsed->stacks, stack, depth * sizeof *stack);
     if (number > collapsed->counts.count)
         vector_push(&collapsed->counts, 0);
     collapsed->counts.items[number - 1] += count;
@@ -36,6 +36,12 @@ static int compare_lines(const void *first, const void *second, void *names)
     const struct line *first_line = first, *second_line = second;
     struct spelling a = {names, first_line->leaf, first_line->root + 1, {0}};
     struct spelling b = {names, second_line->leaf, second_line->root + 1, {0}};
+    enum { STEP = 8 };
+    for (size_t left = (size_t)MIN(a.after - a.leaf, b.after - b.leaf);
+         left >= STEP && memcmp(a.after - STEP, b.after - STEP, STEP * sizeof *a.after) == 0; left -= STEP) {
+        a.after -= STEP;
+        b.after -= STEP;
+    }
     for (; a.after > a.leaf && b.after > b.leaf && a.after[-1] == b.after[-1]; b.after--)
         a.after--;
     while (refill(&a) && refill(&b)) {

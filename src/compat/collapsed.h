@@ -13,7 +13,7 @@ struct collapsed {
     VECTOR(long double) counts; // by stack, from 1
 };
 
-void collapsed_add(struct collapsed *collapsed, const index_vector *stack, long double count);
+void collapsed_add(struct collapsed *collapsed, const uint32_t *stack, size_t depth, long double count);
 
 // Writes the sum of the parts, in the order of the stacks' text. It renumbers their names, so free them afterwards.
 void write_collapsed(FILE *stream, struct collapsed *parts, size_t count);
