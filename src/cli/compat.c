@@ -65,8 +65,8 @@ static int run_collapse(struct run *run)
     int status = parse(run, options);
     if (status != GO_ON)
         return status;
-    struct source source = source_of(&run->operands, &run->remarks);
-    collapse_perf(run->stream, &source, &chosen);
+    struct feed feed = feed_of(&run->operands, &run->remarks);
+    collapse_perf(run->stream, &feed, &chosen);
     return EXIT_DONE;
 }
 
@@ -137,9 +137,9 @@ static int run_graph(struct run *run)
         return wrong_usage(run, problem);
     if (!is_palette(chosen.palette))
         add_remark(&run->remarks, "there is no palette '%s', so this is hot", chosen.palette);
-    struct source source = source_of(&run->operands, &run->remarks);
+    struct feed feed = feed_of(&run->operands, &run->remarks);
     struct error error;
-    if (draw_graph(run->stream, &source, &chosen, &error))
+    if (draw_graph(run->stream, &feed, &chosen, &error))
         return EXIT_DONE;
     print_error("%s", error.message);
     return EXIT_USAGE; // as the script has it

@@ -1,7 +1,7 @@
 // stackcollapse-perf.pl's output, byte for byte: from the text of `perf script` to folded stacks.
 #pragma once
 
-#include "compat/source.h"
+#include "compat/feed.h"
 
 #include <stdio.h>
 
@@ -13,4 +13,4 @@ struct collapse_options {
     unsigned jobs;
 };
 
-void collapse_perf(FILE *stream, struct source *source, const struct collapse_options *options);
+void collapse_perf(FILE *stream, struct feed *feed, const struct collapse_options *options);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "compat/source.h"
+#include "compat/feed.h"
 
 #include <stdio.h>
 

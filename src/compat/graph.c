@@ -8,7 +8,7 @@
 #include <strings.h>
 
 // From web/, embedded by the build.
-extern __attribute__((weak)) const char compat_graph_js[];
+extern const char compat_graph_js[];
 
 enum { TEXT_INSET = 3, FEWEST_CHARACTERS = 3, BATCH_SIZE = 1 << 16 };
 
@@ -266,19 +266,19 @@ static void write_failure(FILE *stream, struct drawing *drawing)
     flush_markup(stream, &drawing->markup);
 }
 
-bool draw_graph(FILE *stream, struct source *source, const struct graph_options *options, struct error *error)
+bool draw_graph(FILE *stream, struct feed *feed, const struct graph_options *options, struct error *error)
 {
     struct drawing drawing = {.options = options,
                               .is_utf8 = !options->encoding || !strcasecmp(options->encoding, "utf-8")};
     struct file file = {0};
     bool done = !options->attributes_path || attributes_read(&drawing.attributes, options->attributes_path, error);
     if (done) {
-        source_load(source, &file);
-        graph_frames_build(&drawing.frames, file.bytes, options, source->remarks);
+        feed_load(feed, &file);
+        graph_frames_build(&drawing.frames, file.bytes, options, feed->remarks);
         done = (drawing.frames.sum > 0 && isfinite(drawing.frames.sum)) ||
                fail(error, "the input has no stacks with counts. Its lines should read like `main;parse 12`");
         if (done)
-            write_picture(stream, &drawing, source->remarks);
+            write_picture(stream, &drawing, feed->remarks);
         else
             write_failure(stream, &drawing);
     }

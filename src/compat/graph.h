@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "compat/source.h"
+#include "compat/feed.h"
 
 #include <stdio.h>
 
@@ -23,4 +23,4 @@ struct graph_options {
 };
 
 // Fails, and writes a picture that says so, if the input has no stacks.
-bool draw_graph(FILE *stream, struct source *source, const struct graph_options *options, struct error *error);
+bool draw_graph(FILE *stream, struct feed *feed, const struct graph_options *options, struct error *error);

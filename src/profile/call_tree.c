@@ -106,7 +106,7 @@ void call_tree_build(struct call_tree *tree, const struct profile *profile, stru
             text_add(&builder.text, "[hidden]");
             stack = stack_push(&tree->stacks, stack, finish_label(&builder, NONE));
         }
-        vector_push(&tree->samples, (struct call_sample){stack, sample->amount});
+        vector_push(&tree->samples, (struct call_sample){stack, sample->key.event, sample->amount});
     }
     free(order);
     free(roots);

@@ -11,6 +11,7 @@ static inline bool is_nameless(const struct thread *thread)
 
 struct call_sample {
     uint32_t stack;
+    uint16_t event;
     struct amount amount;
 };
 

@@ -104,7 +104,7 @@ static struct frame frame_named(struct profile *profile, struct worker *worker, 
     }
     if (is_marker_name(name))
         frame.kind = FRAME_MARKER;
-    frame.unnamed = equal_strings(name, "[unknown]") || (*name == '[' && (strstr(name, "+0x") || strstr(name, ".so")));
+    frame.unnamed = is_stand_in(name);
     finish_name(name, &worker->name);
     frame.name = profile_string(profile, text_string(&worker->name));
     return frame;

@@ -4,6 +4,11 @@
 
 enum { RUST_HASH_SIZE = sizeof "::h0123456789abcdef" - 1 };
 
+bool is_stand_in(const char *name)
+{
+    return *name == '[' && ends_with(name, "]") && !strchr(name, ' ') && !is_marker_name(name);
+}
+
 static bool has_rust_hash(const char *name, size_t length)
 {
     const char *hash = name + length - MIN(length, RUST_HASH_SIZE);

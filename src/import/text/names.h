@@ -12,5 +12,8 @@ static inline bool is_marker_name(const char *name)
     return equal_strings(name, TRUNCATED_NAME) || equal_strings(name, NO_STACK_NAME);
 }
 
+// "[unknown]", "[libc.so.6+0x271d0]" and the like, which only say where the code lies.
+bool is_stand_in(const char *name);
+
 // Replaces the contents of `result` with the name that the same function has when it is read from a binary.
 void finish_name(const char *name, text_buffer *result);

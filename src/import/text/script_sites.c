@@ -47,11 +47,11 @@ static void name_frame(struct site_cache *cache, struct profile *profile, const 
     text_cut(&cache->symbol, 0);
     text_append(&cache->symbol, (const char *)parsed->symbol.next, cursor_left(&parsed->symbol));
     const char *symbol = cache->symbol.items;
-    frame->unnamed = !*symbol || equal_strings(symbol, "[unknown]");
-    if (!frame->unnamed) {
+    frame->unnamed = !*symbol || is_stand_in(symbol);
+    if (*symbol && !equal_strings(symbol, "[unknown]")) {
         finish_name(symbol, &cache->name);
         if (module)
-            module->has_symbols = true;
+            module->has_symbols |= !frame->unnamed;
         if (frame->kind == FRAME_JIT || strpbrk(cache->name.items, " /"))
             return;
         // This takes off symbol versions and LLVM's unique suffixes.

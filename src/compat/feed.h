@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "compat/perl.h"
 
-struct source {
+struct feed {
     const char *const *paths; // "-" is standard input
     size_t count, opened;
     struct remarks *remarks; // hears of a file that cannot be read, which is skipped
@@ -13,10 +13,10 @@ struct source {
     bool ends_line;
 };
 
-struct source source_of(const string_vector *paths, struct remarks *remarks);
+struct feed feed_of(const string_vector *paths, struct remarks *remarks);
 
 // Appends up to `size` bytes, and fails at the end. Each file's last line gets a newline if it has none.
-bool source_read(struct source *source, byte_buffer *buffer, size_t size);
+bool feed_read(struct feed *feed, byte_buffer *buffer, size_t size);
 
-// All of a fresh source at once. Close the file.
-void source_load(struct source *source, struct file *file);
+// All of a fresh feed at once. Close the file.
+void feed_load(struct feed *feed, struct file *file);
