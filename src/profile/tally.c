@@ -6,19 +6,24 @@ void include_callees(const struct stack_tree *tree, struct amount *amounts)
         amount_add(&amounts[stack_at(tree, stack).caller], amounts[stack]);
 }
 
-// Walks the tree depth first, and credits a stack's row unless one of its callers is in that row too.
-static void add_totals(const struct stack_tree *tree, const uint32_t *rows, const struct amount *sums,
-                       struct tally *tallies, size_t row_count)
+static uint32_t row_of(const struct stack_tree *tree, const uint32_t *rows, uint32_t stack)
+{
+    return rows ? rows[stack_at(tree, stack).frame] : stack_at(tree, stack).frame;
+}
+
+// Depth first, with a count of how often each row is on the path.
+void visit_outermost(const struct stack_tree *tree, const uint32_t *rows, size_t row_count,
+                     void (*visit)(void *context, uint32_t stack, uint32_t row), void *context)
 {
     struct stack_links *links = stack_tree_links(tree);
     uint32_t *open = allocate(row_count, sizeof *open);
     for (uint32_t stack = links[EMPTY_STACK].first_callee; stack != EMPTY_STACK;) {
-        uint32_t row = rows[stack_at(tree, stack).frame];
+        uint32_t row = row_of(tree, rows, stack);
         if (row != NONE && open[row]++ == 0)
-            amount_add(&tallies[row].total, sums[stack]);
+            visit(context, stack, row);
         uint32_t next = links[stack].first_callee;
         for (; !next && stack != EMPTY_STACK; stack = stack_at(tree, stack).caller) {
-            if ((row = rows[stack_at(tree, stack).frame]) != NONE)
+            if ((row = row_of(tree, rows, stack)) != NONE)
                 open[row]--;
             next = links[stack].next_sibling;
         }
@@ -26,6 +31,17 @@ static void add_totals(const struct stack_tree *tree, const uint32_t *rows, cons
     }
     free(open);
     free(links);
+}
+
+struct summing {
+    struct tally *tallies;
+    const struct amount *sums;
+};
+
+static void add_total(void *context, uint32_t stack, uint32_t row)
+{
+    const struct summing *summing = context;
+    amount_add(&summing->tallies[row].total, summing->sums[stack]);
 }
 
 struct tally *tally_rows(const struct profile *profile, const uint32_t *rows, size_t row_count)
@@ -40,7 +56,7 @@ struct tally *tally_rows(const struct profile *profile, const uint32_t *rows, si
             amount_add(&tallies[row].self, sample->amount);
     }
     include_callees(tree, sums);
-    add_totals(tree, rows, sums, tallies, row_count);
+    visit_outermost(tree, rows, row_count, add_total, &(struct summing){tallies, sums});
     free(sums);
     return tallies;
 }
