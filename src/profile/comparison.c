@@ -1,0 +1,152 @@
+#include "profile/comparison.h"
+
+#include "profile/call_tree.h"
+#include "profile/lasting_name.h"
+
+struct copier {
+    struct profile *both;
+    const struct profile *source, *other;
+    text_buffer text;
+};
+
+static uint32_t lasting_string(struct copier *copier, uint32_t string)
+{
+    text_cut(&copier->text, 0);
+    add_lasting_name(&copier->text, profile_text(copier->source, string));
+    return profile_string(copier->both, copier->text.items);
+}
+
+static uint32_t root_string(struct profile *both, const char *name)
+{
+    return intern_bytes(&both->strings, name, lasting_root_length(name));
+}
+
+static bool has_build(const struct profile *profile, const char *build_id)
+{
+    for_each (module, &profile->modules)
+        if (*build_id && equal_strings(profile_text(profile, module->key.build_id), build_id))
+            return true;
+    return false;
+}
+
+// In one and the same binary, the address of a function without a name is as good as a name.
+static uint32_t *copy_frames(struct copier *copier)
+{
+    const struct profile *source = copier->source;
+    struct profile *both = copier->both;
+    uint32_t *modules = allocate(source->modules.count, sizeof *modules);
+    bool *is_same = allocate(source->modules.count, sizeof *is_same);
+    for (size_t i = 0; i < source->modules.count; i++) {
+        struct module_key key = {.path = lasting_string(copier, source->modules.items[i].name)};
+        modules[i] = table_intern(&both->modules, &key);
+        both->modules.items[modules[i]].name = key.path;
+        is_same[i] = has_build(copier->other, profile_text(source, source->modules.items[i].key.build_id));
+    }
+    uint32_t *frames = allocate(source->frames.count, sizeof *frames);
+    for (size_t i = 0; i < source->frames.count; i++) {
+        struct frame frame = source->frames.items[i];
+        frame.name = frame.unnamed && frame.module != NONE && is_same[frame.module]
+                         ? profile_string(both, profile_text(source, frame.name))
+                         : lasting_string(copier, frame.name);
+        frame.file = profile_string(both, base_name(profile_text(source, frame.file)));
+        frame.module = frame.module == NONE ? NONE : modules[frame.module];
+        frame.address = 0;
+        frames[i] = table_intern(&both->frames, &frame);
+    }
+    free(is_same);
+    free(modules);
+    return frames;
+}
+
+static bool is_folded(const struct profile *profile)
+{
+    return profile->threads.count == 1 && is_nameless(profile->threads.items);
+}
+
+static uint32_t *copy_stacks(struct copier *copier)
+{
+    const struct stack_tree *tree = &copier->source->stacks;
+    struct profile *both = copier->both;
+    uint32_t *frames = copy_frames(copier), *stacks = allocate(tree->nodes.count, sizeof *stacks);
+    for (uint32_t stack = 1; stack < tree->nodes.count; stack++) {
+        struct stack_node node = stack_at(tree, stack);
+        uint32_t frame = frames[node.frame];
+        if (node.caller == EMPTY_STACK && is_folded(copier->source)) {
+            struct frame root = both->frames.items[frame];
+            root.name = root_string(both, profile_text(both, root.name));
+            frame = table_intern(&both->frames, &root);
+        }
+        stacks[stack] = stack_push(&both->stacks, stacks[node.caller], frame);
+    }
+    free(frames);
+    return stacks;
+}
+
+static uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+    return b ? common_divisor(b, a % b) : a;
+}
+
+// Hardly a profile has 10,000 samples in most of its stacks, and hardly a period is shorter. Clocks have one period,
+// which divides all weights; cycles do not, but most stacks have only a sample or two.
+static uint64_t guess_period(struct comparison_input input)
+{
+    enum { SHORTEST_PERIOD = 10000, FEWEST_STACKS = 10 };
+    number_vector counts = {0};
+    uint64_t divisor = 0;
+    for_each (sample, &input.profile->samples) {
+        if (input.event == NONE || sample->key.event == input.event) {
+            vector_push(&counts, sample->amount.count);
+            divisor = common_divisor(sample->amount.count, divisor);
+        }
+    }
+    vector_sort(&counts, compare_first_number);
+    bool is_many = counts.count >= FEWEST_STACKS;
+    uint64_t period = divisor >= SHORTEST_PERIOD * (is_many ? 1 : 10) ? divisor
+                      : is_many                                       ? counts.items[counts.count / 4]
+                                                                      : 0;
+    vector_free(&counts);
+    return period >= SHORTEST_PERIOD ? period : 0;
+}
+
+static void copy_side(struct comparison *comparison, const struct comparison_input inputs[SIDE_COUNT], enum side side)
+{
+    struct profile *both = &comparison->both;
+    const struct profile *source = inputs[side].profile;
+    struct copier copier = {both, source, inputs[side == BEFORE ? AFTER : BEFORE].profile, {0}};
+    uint32_t *stacks = copy_stacks(&copier), *threads = allocate(source->threads.count, sizeof *threads);
+    for (size_t i = 0; i < source->threads.count; i++) {
+        const struct thread *thread = &source->threads.items[i];
+        struct thread named = {.name = root_string(both, profile_text(source, thread->name))};
+        threads[i] = table_intern(&both->threads, &named);
+    }
+    uint64_t period = comparison->guessed_periods[side] = is_folded(source) ? guess_period(inputs[side]) : 0;
+    for_each (sample, &source->samples) {
+        if (inputs[side].event != NONE && sample->key.event != inputs[side].event)
+            continue;
+        struct sample copy = {
+            {.stack = stacks[sample->key.stack], .thread = threads[sample->key.thread], .event = (uint16_t)side},
+            sample->amount};
+        copy.amount.count = period ? MAX(copy.amount.count / period, 1) : copy.amount.count;
+        amount_add(&comparison->all.sides[side], copy.amount);
+        profile_add_sample(both, copy);
+    }
+    free(threads);
+    free(stacks);
+    vector_free(&copier.text);
+}
+
+void comparison_build(struct comparison *comparison, const struct comparison_input inputs[SIDE_COUNT])
+{
+    *comparison = (struct comparison){0};
+    profile_init(&comparison->both);
+    const struct profile *before = inputs[BEFORE].profile;
+    comparison->both.unit = profile_string(&comparison->both, profile_text(before, before->unit));
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        copy_side(comparison, inputs, side);
+}
+
+void comparison_free(struct comparison *comparison)
+{
+    profile_free(&comparison->both);
+}
