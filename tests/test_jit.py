@@ -50,7 +50,8 @@ def test_a_map_as_people_save_it(tmp_path):
     text = f"\ufeff# saved by hand\r\n\r\n  {JIT:x}\t10  first one \r\n{JIT + 16:x} 10 second"
     names, warnings = leaves(tmp_path, text, [0, 16])
     assert names == ["first one", "second"] and "names.map" not in warnings
-    assert "UTF-16" in leaves(tmp_path, text[1:].encode("utf-16"), [0])[1]
+    for saved in (text[1:].encode("utf-16"), text.replace("\n", "")):
+        assert leaves(tmp_path, saved, [0, 16])[0] == names
 
 
 def test_a_damaged_map_keeps_its_good_lines(tmp_path):

@@ -46,7 +46,7 @@ static bool is_stale(const struct jit_code *jit)
 // Takes the path over.
 static void try_map(struct jit_code *jit, const char *root, char *path, enum trust trust)
 {
-    if (!jit->place && trail_open(&jit->trail, &jit->map, root, path)) {
+    if (!jit->place && trail_open_text(&jit->trail, &jit->map, root, path)) {
         char *place = place_name(root, path);
         bool stale = trust == TRUST_NAME_IF_FRESH && is_stale(jit);
         if (trust == TRUST_ADDRESSES ? is_own_map(jit, &jit->map) : !stale) {
@@ -128,11 +128,8 @@ static void read_map(struct jit_code *jit)
     struct map_outcome outcome = jit_table_add_map(&jit->table, jit->map.bytes);
     if (!outcome.bad_lines)
         return;
-    bool is_wide = bytes_start_with(jit->map.bytes, "\xff\xfe") || bytes_start_with(jit->map.bytes, "\xfe\xff");
-    char *damage = is_wide
-                       ? copy_string("it is UTF-16. Save it as UTF-8")
-                       : format_string("%zu line%s not of the form START SIZE NAME, first line %zu", outcome.bad_lines,
-                                       outcome.bad_lines == 1 ? " is" : "s are", outcome.first_bad_line);
+    char *damage = format_string("%zu line%s not of the form START SIZE NAME, first line %zu", outcome.bad_lines,
+                                 outcome.bad_lines == 1 ? " is" : "s are", outcome.first_bad_line);
     trail_note(&jit->trail, TRAIL_DAMAGE, jit->place, damage);
     free(damage);
 }

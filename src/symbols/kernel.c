@@ -115,7 +115,7 @@ static const struct kallsyms_source *load_source(struct kernel *kernel, enum kal
         struct trail *trail = &kernel->image->trail;
         const char *root;
         char *path = locate(kernel, origin, &root);
-        if (path && trail_open(trail, &source->file, root, path)) {
+        if (path && trail_open_text(trail, &source->file, root, path)) {
             source->place = place_name(root, path);
             kallsyms_parse(&source->table, source->file.bytes);
             const char *objection = object_to_table(kernel, origin, source);

@@ -1,5 +1,7 @@
 #include "symbols/search.h"
 
+#include "base/byte_buffer.h"
+#include "base/recode.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -33,6 +35,26 @@ bool trail_open(struct trail *trail, struct file *file, const char *root, const 
     trail_note(trail, TRAIL_MISS, place, problem);
     free(place);
     return false;
+}
+
+static bool append_piece(void *text, struct bytes piece)
+{
+    put_bytes(text, piece.data, piece.size);
+    return true;
+}
+
+bool trail_open_text(struct trail *trail, struct file *file, const char *root, const char *path)
+{
+    if (!trail_open(trail, file, root, path))
+        return false;
+    if (needs_recoding(file->bytes)) {
+        byte_buffer text = {0};
+        recode_stream(file->bytes, append_piece, &text);
+        struct file recoded = {.bytes = bytes_of(&text), .status = file->status};
+        file_close(file);
+        *file = recoded;
+    }
+    return true;
 }
 
 void trail_use(struct trail *trail, const char *store_name, const struct file *file)

@@ -58,6 +58,9 @@ char *place_name(const char *root, const char *path);
 // Notes a miss if it cannot be opened.
 bool trail_open(struct trail *trail, struct file *file, const char *root, const char *path);
 
+// The same, and text that another system saved becomes UTF-8 with LF.
+bool trail_open_text(struct trail *trail, struct file *file, const char *root, const char *path);
+
 // The file must last as long as the trail.
 void trail_use(struct trail *trail, const char *store_name, const struct file *file);
 
