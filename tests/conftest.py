@@ -12,6 +12,19 @@ from support.tools import BARE, PROGRAMS, ROOT, doctor, need, perflame, tool
 FRAME_POINTERS = ("-fno-omit-frame-pointer",)
 
 
+def pytest_sessionstart(session):
+    session.maps_before = set(Path("/tmp").glob("perf-*.map"))
+
+
+def pytest_sessionfinish(session):
+    """Recorded runtimes leave their maps in /tmp, and any worker may need them until the last has finished."""
+    if hasattr(session.config, "workerinput"):
+        return
+    for litter in set(Path("/tmp").glob("perf-*.map")) - session.maps_before:
+        if litter.lstat().st_uid == os.geteuid() and not Path("/proc", litter.stem.removeprefix("perf-")).exists():
+            litter.unlink()
+
+
 @pytest.fixture(scope="session")
 def build(tmp_path_factory):
     """Compiles one of tests/programs, once for each set of flags. Copy the result before changing it."""
@@ -45,7 +58,6 @@ def perf(tmp_path_factory):
 @pytest.fixture(scope="session")
 def record(perf, tmp_path_factory):
     """Records a command with perf, once for each command and set of options, and gives the file."""
-    maps_before = set(Path("/tmp").glob("perf-*.map"))
 
     @functools.cache
     def run(*command, graph="dwarf", options=(), event="cpu-clock"):
@@ -55,10 +67,7 @@ def record(perf, tmp_path_factory):
         assert done.returncode == 0
         return folder / "perf.data"
 
-    yield run
-    for litter in set(Path("/tmp").glob("perf-*.map")) - maps_before:
-        if litter.stat().st_uid == os.geteuid() and not Path("/proc", litter.stem.removeprefix("perf-")).exists():
-            litter.unlink()
+    return run
 
 
 @pytest.fixture(scope="session")
