@@ -7,13 +7,13 @@ static bool is_plain(uint32_t code)
     return code >= ' ' || code == '\t' || code == '\n' || code == '\r';
 }
 
-// Without a byte order mark, it must begin with ASCII.
+// Without a byte order mark, it must begin with Latin-1.
 static bool is_utf16(struct bytes data, bool swap)
 {
     struct cursor cursor = cursor_over(data, swap);
     for (size_t i = 0; i < SURVEYED_UNITS && cursor_left(&cursor); i++) {
         uint16_t unit = read_u16(&cursor);
-        if (unit >= 0x7f || !is_plain(unit))
+        if (unit > 0xff || !is_plain(unit))
             return i == 0 && unit == BYTE_ORDER_MARK;
     }
     return data.size > 0;

@@ -6,6 +6,8 @@
 #define FALSE_ALARMS 0.01
 // How much a function's true cost differs between runs, as a standard deviation, however long they are.
 #define RUN_TO_RUN 0.02
+// Where most things differ by more than this, they have changed.
+#define GREATEST_DISPERSION 3
 #define CHI_SQUARE_MEDIAN 0.455
 
 enum { FEWEST_SAMPLES = 10, FEWEST_SAMPLES_TO_FIT = 30, FEWEST_PAIRS_TO_FIT = 20 };
@@ -77,7 +79,7 @@ struct noise noise_of(struct amount_pair all, bool absolute, const struct amount
     }
     vector_sort(&statistics, compare_doubles);
     if (statistics.count >= FEWEST_PAIRS_TO_FIT)
-        noise.dispersion = MAX(1, statistics.items[statistics.count / 2] / CHI_SQUARE_MEDIAN);
+        noise.dispersion = MIN(MAX(1, statistics.items[statistics.count / 2] / CHI_SQUARE_MEDIAN), GREATEST_DISPERSION);
     vector_free(&statistics);
     noise.absolute = absolute;
     return noise;

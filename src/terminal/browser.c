@@ -77,7 +77,7 @@ static int ask(struct browser *browser, const char *status)
     struct pane *pane = vector_last(&browser->panes);
     bool is_of_all = pane->kind == PANE_THREADS;
     struct surroundings surroundings = {
-        &browser->subset, browser->summary.items, is_of_all ? "" : browser->thread.items, status,
+        &browser->subset, browser->summary.items, browser->thread.items, status,
         (is_of_all ? pane->rows.items->tally : browser->tree.tallies[EMPTY_STACK]).total.weight};
     browser->page_size = draw_pane(browser->screen, pane, &surroundings);
     return screen_wait_for_key(browser->screen);

@@ -111,7 +111,8 @@ static void draw_heading(struct painter *painter)
     add_text(painter, INK_PLAIN, titles[kind][0]);
     text_cut(&painter->text, 0);
     add_fitted(&painter->text, painter->pane->subject, MAX(room_left(painter) * 2 / 3, 1));
-    text_format(&painter->text, "%s%s", *surroundings->thread ? " in " : "", surroundings->thread);
+    if (*surroundings->thread && kind != PANE_THREADS && kind != PANE_HELP)
+        text_format(&painter->text, " in %s", surroundings->thread);
     add_text(painter, INK_PLAIN, painter->text.items);
     begin_row(painter, 1, false);
     add_text(painter, INK_FAINT, surroundings->summary);
@@ -135,7 +136,7 @@ size_t draw_pane(struct screen *screen, struct pane *pane, const struct surround
     if (painter.width >= WIDE_SCREEN) {
         painter.weight_width = MAX(SHARE_WIDTH, weight_width(surroundings->profile, surroundings->whole));
         painter.module_width =
-            pane->outline.tree && surroundings->profile->modules.count ? MIN(painter.width / 8, WIDEST_MODULE) : 0;
+            pane->outline.tree && surroundings->profile->modules.count ? MIN(painter.width / 6, WIDEST_MODULE) : 0;
     }
     size_t fitting = MAX(height, ROWS_ABOVE + ROWS_BELOW + 1) - ROWS_ABOVE - ROWS_BELOW;
     pane->top = MIN(pane->top, MIN(pane->selected, pane->rows.count - MIN(fitting, pane->rows.count)));

@@ -1,0 +1,65 @@
+"""Collapsing the text of `perf script` and drawing folded stacks, beside the FlameGraph scripts."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from support import PERFLAME, Contestant, compare, recorded, time_once, verdict
+
+TEXT_BYTES = 300 << 20
+COLLAPSE_RATIO = 50
+DRAW_RATIO = 30
+# For the same stacks three times over.
+MOST_MEMORY_GROWTH = 1.5
+
+
+def write_texts(folder: Path) -> None:
+    """The start of the recording's text, up to the end of a sample, and that folded."""
+    with subprocess.Popen(["perf", "script"], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as perf:
+        with open(folder / "script.txt", "wb") as text:
+            for line in perf.stdout:
+                text.write(line)
+                if line == b"\n" and text.tell() >= TEXT_BYTES:
+                    break
+        perf.kill()
+    with open(folder / "stacks.folded", "wb") as folded:
+        subprocess.run([PERFLAME, "compat", "stackcollapse-perf", "script.txt"], cwd=folder, stdout=folded, check=True)
+
+
+def race_script(folder: Path, script: str, command: list[str], file: str, wanted: int) -> list[bool]:
+    print(f"{script} on {(folder / file).stat().st_size / 1e6:.0f} MB")
+    ours = [
+        Contestant(f"perflame compat {script}", [PERFLAME, "compat", script, file]),
+        Contestant(f"perflame {command[0]}", [PERFLAME, *command, file]),
+    ]
+    scripts = os.environ.get("FLAMEGRAPH_DIR")
+    if not scripts:
+        print(f"  skipping {script}.pl: FLAMEGRAPH_DIR is not set")
+        compare(ours, folder)
+        return []
+    peer = Contestant(f"{script}.pl", ["perl", f"{os.path.abspath(scripts)}/{script}.pl", file])
+    return [verdict(f"{wanted}x", compare([*ours, peer], folder)[-1] >= wanted)]
+
+
+def memory_follows_stacks(folder: Path) -> bool:
+    met = True
+    for command in ("compat stackcollapse-perf", "fold"):
+        sizes = []
+        for files in ("script.txt", "script.txt script.txt script.txt"):
+            contestant = Contestant(command, ["sh", "-c", f'cat {files} | "$0" {command} -', PERFLAME])
+            time_once(contestant, folder)
+            sizes.append(contestant.megabytes)
+        print(f"  perflame {command}: {sizes[0]:.0f} MB for the text, and {sizes[1]:.0f} MB for three times that")
+        met = met and 0 < sizes[1] <= MOST_MEMORY_GROWTH * sizes[0]
+    return verdict("memory that follows the distinct stacks", met)
+
+
+def run() -> list[bool]:
+    folder = recorded("node")
+    write_texts(folder)
+    results = race_script(folder, "stackcollapse-perf", ["fold"], "script.txt", COLLAPSE_RATIO)
+    results += race_script(folder, "flamegraph", ["flame", "-o", "-"], "stacks.folded", DRAW_RATIO)
+    results.append(memory_follows_stacks(folder))
+    (folder / "script.txt").unlink()
+    (folder / "stacks.folded").unlink()
+    return results
