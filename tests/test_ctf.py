@@ -96,13 +96,17 @@ def test_names_come_out_right_by_trace_compass_rules(record, build, tmp_path, fl
     assert {"domain: kernel", "tracer_name: perf"} <= {line.strip() for line in details.splitlines()}
 
 
-@pytest.mark.parametrize("options", [("-e", "sched:sched_wak*,sched:sched_process_*,irq:softirq_*"), ("-g",)])
+@pytest.mark.parametrize(
+    "options", [("-e", "sched:sched_wak*,sched:sched_process_*,irq:softirq_*"), ("-e", "cpu-clock", "-g")]
+)
 def test_tracepoints_match_perfs_conversion_field_by_field(perf, build, tmp_path, options):
     events = ["-e", "sched:sched_switch", "-e", "raw_syscalls:sys_enter"]
     trace_with_perf(tmp_path, "--switch-events", *options, *events, "--", build("wakes.c"))
     path = tmp_path / "perf.data"
     theirs, ours = convert_with_perf(path, tmp_path), convert(tmp_path, path)
-    tracepoints = [sorted(event for event in events_of(trace) if ":" in event.name) for trace in (ours, theirs)]
+    tracepoints = [
+        sorted(event for event in events_of(trace) if "common_type" in event.fields) for trace in (ours, theirs)
+    ]
     assert len(tracepoints[0]) > 50
     assert tracepoints[0] == tracepoints[1]
     switches = tool("perf", "script", "-i", path, "--show-switch-events", "-F", "time").count("PERF_RECORD_SWITCH")
@@ -195,6 +199,7 @@ def test_a_failure_replaces_nothing_and_leaves_nothing(scene, tmp_path):
     convert(tmp_path, *scene, "--tid", 99, status=1)
     convert(tmp_path, tmp_path / "stacks.folded", status=1)
     convert(tmp_path, trace, status=1)
+    convert(tmp_path, trace / "metadata", status=1)
     perflame("convert", *scene, "--to", "ctf", "-o", tmp_path, status=1)
     assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
     (trace / "notes.txt").write_text("mine")

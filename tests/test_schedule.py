@@ -31,6 +31,7 @@ RECORDERS = {
     "perflame --off-cpu": ["--off-cpu"],
     "perf sched": [],
     "perf --switch-events": ["--switch-events", "-e", "cpu-clock"],
+    "perf with CPUs for some events": ["--switch-events", "-e", "cpu-clock", "-e", "sched:sched_switch"],
 }
 
 
@@ -203,7 +204,7 @@ def test_print_formats(tmp_path, print_format, text):
 
 
 def test_tracepoints_read_as_perf_prints_them(perf, tmp_path):
-    events = ["sched:sched_switch", "sched:sched_process_exec", "signal:signal_generate", "syscalls:sys_enter_write"]
+    events = ["sched:sched_switch", "sched:sched_process_exec", "signal:signal_generate", "raw_syscalls:sys_enter"]
     options = [word for event in events for word in ("-e", event)]
     trace_with_perf(tmp_path, *options, "--", "sh", "-c", "sleep 0.01; echo hello | cat")
     theirs = tool("perf", "script", "-F", "event,trace", cwd=tmp_path).splitlines()

@@ -27,10 +27,15 @@ static const char *objection_to(const struct settings *settings)
     return NULL;
 }
 
-static bool is_same_file(const char *first, const char *second)
+// A trace can be named by its folder or by its metadata.
+static bool is_same_trace(const char *input, const char *output)
 {
-    struct stat a, b;
-    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    char *metadata = format_string("%s/metadata", output);
+    struct stat ours, theirs;
+    bool same = stat(input, &theirs) == 0 && stat(S_ISDIR(theirs.st_mode) ? output : metadata, &ours) == 0 &&
+                ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+    free(metadata);
+    return same;
 }
 
 static bool deliver(const struct profile *profile, const struct quality *quality, const struct settings *settings,
@@ -56,7 +61,7 @@ int convert_to_ctf(struct settings *settings)
 {
     if (objection_to(settings))
         return usage_error(&convert_command, "a CTF trace %s", objection_to(settings));
-    if (settings->operands.count && is_same_file(settings->operands.items[0], settings->output))
+    if (settings->operands.count && is_same_trace(settings->operands.items[0], settings->output))
         return print_error("%s: it is the input, and would be lost. Give -o another name", settings->output);
     struct ctf_trace trace;
     struct error error;

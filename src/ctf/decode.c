@@ -5,14 +5,19 @@
 // Together they fit in a record.
 enum { MAX_CHAIN_LENGTH = 4096, MAX_RAW_SIZE = 30000, FLUSH_SIZE = 1 << 20 };
 
+static bool has_cpus(const struct decoder *decoder, uint32_t event)
+{
+    return decoder->events.items[event].attribute.sample_type & PERF_SAMPLE_CPU;
+}
+
 void end_side_record(struct decoder *decoder, size_t start, uint32_t pid, uint32_t tid, uint64_t time, uint32_t cpu)
 {
     byte_buffer *out = &decoder->writer.pending;
     put_bytes(out, (uint32_t[]){pid, tid}, 2 * sizeof(uint32_t));
     put_u64(out, time);
-    if (decoder->has_cpus)
+    if (has_cpus(decoder, decoder->side_event))
         put_bytes(out, (uint32_t[]){cpu, 0}, 2 * sizeof(uint32_t));
-    put_u64(out, 1); // the first event's id
+    put_u64(out, decoder->side_event + UINT64_C(1));
     end_record(out, start);
 }
 
@@ -93,7 +98,7 @@ static void decode_sample(struct decoder *decoder, uint32_t cpu)
     put_u64(out, number_or(decoder, PERF_IP, 0));
     put_bytes(out, (uint32_t[]){id_in(decoder, PERF_PID), id_in(decoder, PERF_TID)}, 2 * sizeof(uint32_t));
     put_u64(out, decoder->event->time);
-    if (decoder->has_cpus)
+    if (has_cpus(decoder, decoder->class->event))
         put_bytes(out, (uint32_t[]){cpu, 0}, 2 * sizeof(uint32_t));
     put_u64(out, number_or(decoder, PERF_PERIOD, attribute->freq ? 1 : MAX(attribute->sample_period, 1)));
     if (attribute->sample_type & PERF_SAMPLE_CALLCHAIN) {
@@ -125,7 +130,7 @@ bool decode_event(void *context, const struct ctf_event *event)
     struct decoder *decoder = context;
     decoder->event = event;
     decoder->class = &decoder->classes.items[event->class];
-    uint32_t cpu = (uint32_t)number_or(decoder, PERF_CPU, event->cpu);
+    uint32_t cpu = (uint32_t)number_or(decoder, PERF_CPU, has_cpus(decoder, decoder->class->event) ? event->cpu : NONE);
     if (decoder->class->record == PERF_RECORD_SAMPLE)
         decode_sample(decoder, cpu);
     else if (decoder->class->record == PERF_RECORD_SWITCH)

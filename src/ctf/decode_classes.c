@@ -158,7 +158,7 @@ static void add_event(struct decoder *decoder, struct decoded_class *decoded, co
     event.name = string_at(&decoder->strings, intern_string(&decoder->strings, name ? name : class->name));
     decoded->record = PERF_RECORD_SAMPLE;
     decoded->event = (uint32_t)decoder->events.count;
-    decoder->has_cpus |= event.attribute.sample_type & PERF_SAMPLE_CPU;
+    decoder->side_event = event.attribute.sample_type & PERF_SAMPLE_CPU ? decoded->event : decoder->side_event;
     event.attribute.sample_type |=
         PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD;
     if (event.attribute.type == PERF_TYPE_TRACEPOINT) {
@@ -204,8 +204,6 @@ static void add_classes(struct decoder *decoder, const struct ctf_description *d
         }
         vector_push(&decoder->classes, decoded);
     }
-    for_each (event, &decoder->events)
-        event->attribute.sample_type |= decoder->has_cpus ? PERF_SAMPLE_CPU : 0;
     put_tracing_head(tracing_data, "", "", format_count);
     put_bytes(tracing_data, formats.items, formats.count);
     put_tracing_end(tracing_data);

@@ -20,7 +20,7 @@ enum known_field {
 
 struct decoded_class {
     uint32_t record;                    // its type, or 0 for events that are passed over
-    uint32_t event;                     // of a sample
+    uint32_t event;                     // of a sample; else 0
     uint32_t places[KNOWN_FIELD_COUNT]; // among the class's fields, or NONE
     VECTOR(struct raw_field {
         uint32_t place;
@@ -52,7 +52,8 @@ struct decoder {
     VECTOR(struct written_event) events;
     VECTOR(struct decoded_class) classes;
     struct string_table strings;
-    bool has_begun, has_cpus, has_names, is_32_bit;
+    uint32_t side_event; // whose id the records that are no samples carry: one that has CPUs, if any has
+    bool has_begun, has_names, is_32_bit;
 
     // The event at hand.
     const struct ctf_event *event;

@@ -21,7 +21,7 @@ void encode_switch(struct encoder *encoder, const struct record *record)
     put_bytes(&encoder->fields, (uint32_t[]){trailer.tid, trailer.pid}, 2 * sizeof(uint32_t));
     put_u8(&encoder->fields, (record->misc & PERF_RECORD_MISC_SWITCH_OUT) != 0);
     put_u8(&encoder->fields, (record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0);
-    put_bytes(&encoder->fields, (uint32_t[]){other_tid, other_pid}, 2 * sizeof(uint32_t));
+    put_bytes(&encoder->fields, (uint32_t[]){other_tid, other_pid, trailer.cpu}, 3 * sizeof(uint32_t));
     end_side_event(encoder, CLASS_SWITCH);
 }
 

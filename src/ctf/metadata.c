@@ -40,7 +40,7 @@ static const struct {
     [CLASS_MMAP2] = {"perf_mmap2", MAP_FIELDS},
     [CLASS_KSYMBOL] = {"perf_ksymbol", MAP_FIELDS},
     [CLASS_SWITCH] = {"perf_switch", "int32_t perf_tid; int32_t perf_pid; uint8_t out; uint8_t preempted; "
-                                     "int32_t other_tid; int32_t other_pid;"},
+                                     "int32_t other_tid; int32_t other_pid; int32_t perf_cpu;"},
 };
 
 static const struct {

@@ -140,7 +140,10 @@ static void switch_in(struct follower *follower, struct thread_state *state, con
 
 static void switch_out(struct follower *follower, struct thread_state *state, const struct scheduler_event *event)
 {
-    if (state->doing != ACTIVITY_RUNNING || state->cpu != event->cpu)
+    // Tracepoints always tell the CPU, and the switch records beside them may not.
+    if (state->doing == ACTIVITY_RUNNING && state->cpu == NONE)
+        state->cpu = event->cpu;
+    if (state->doing != ACTIVITY_RUNNING || (state->cpu != event->cpu && event->cpu != NONE))
         lose_track(follower, event->tid);
     end_activity(follower, event->tid, event->time, NONE, 0);
     state->cpu = event->cpu;
