@@ -194,11 +194,12 @@ def test_json_as_editors_save_it(small, tmp_path):
         ('{"meta": "\\q"}', "column 12: a string has an unknown escape"),
         ('{"meta":' + "[" * 100_000, "column 136: it is nested too deeply"),
         ("[" * 100_000, "column 129: it is nested too deeply"),
+        ('# saved today\n{"meta": {}}', "other text stands above its JSON"),
         ('{"traceEvents": []}', "it is JSON, but not a Firefox or Gecko profile"),
         ('{"meta": {"version": 27}, "threads": []}', "it has no samples"),
         ('{"meta": {"version": 27}, "threads": [{}]}', "column 39: this object lacks the table frameTable"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_json_is_named_with_its_place(tmp_path, content, complaint):
     (tmp_path / "bad.json").write_text(content)

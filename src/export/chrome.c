@@ -121,7 +121,10 @@ static void write_track(struct writer *writer, const struct tracks *tracks, cons
         else if (marker->kind == MARKER_TRACEPOINT)
             write_tracepoint(writer, track->thread, marker);
     }
-    if (!has_calls && (tracks->has_times || !writer->profile->timeline.spans.count))
+    // A traced thread may have only calls that were too short to keep, and then nothing stands in for them.
+    const struct profile *profile = writer->profile;
+    bool is_traced = profile->timeline.spans.count || (profile->trace.is_exact && writer->options.min_duration);
+    if (!has_calls && (track->has_times || !is_traced))
         write_samples(writer, track, tracks->interval);
 }
 

@@ -40,7 +40,7 @@ static void write_track(struct writer *writer, const struct track *track)
     const char *unit = profile_text(writer->profile, writer->profile->unit);
     json_open(json, '{');
     json_raw(json, "\"type\":\"sampled\",\"startValue\":0");
-    json_number(json_key(json, "endValue"), track->weight);
+    json_number(json_key(json, "endValue"), track->amount.weight);
     json_string(json_key(json, "name"), *track->label ? track->label : "all");
     json_string(json_key(json, "unit"),
                 equal_strings(unit, "nanoseconds") || equal_strings(unit, "bytes") ? unit : "none");

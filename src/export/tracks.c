@@ -34,9 +34,9 @@ static void divide_threads(struct builder *builder, unsigned division)
 {
     const struct profile *profile = builder->profile;
     struct tracks *tracks = builder->tracks;
-    uint64_t *weights = allocate(profile->threads.count, sizeof *weights);
+    struct amount *amounts = allocate(profile->threads.count, sizeof *amounts);
     for_each (sample, &profile->samples) {
-        weights[sample->key.thread] += sample->amount.weight;
+        amount_add(&amounts[sample->key.thread], sample->amount);
         amount_add(&builder->all, sample->amount);
     }
     text_buffer text = {0};
@@ -48,13 +48,14 @@ static void divide_threads(struct builder *builder, unsigned division)
         while (tracks->list.count <= label)
             vector_push(&tracks->list, (struct track){.label = string_at(&tracks->labels, label), .thread = NULL});
         struct track *track = &tracks->list.items[label];
-        int order = track->thread ? COMPARE(weights[track->thread - profile->threads.items], weights[i]) : -1;
+        int order =
+            track->thread ? COMPARE(amounts[track->thread - profile->threads.items].weight, amounts[i].weight) : -1;
         if (order < 0 || (order == 0 && compare_threads(profile, thread, track->thread) < 0))
             track->thread = thread;
-        track->weight += weights[i];
+        amount_add(&track->amount, amounts[i]);
     }
     vector_free(&text);
-    free(weights);
+    free(amounts);
 }
 
 static struct track *track_of(const struct builder *builder, uint32_t thread)
@@ -65,15 +66,6 @@ static struct track *track_of(const struct builder *builder, uint32_t thread)
 static uint64_t since_start(const struct builder *builder, uint64_t time)
 {
     return time - MIN(time, builder->profile->timeline.start);
-}
-
-// Not so for a hardware trace, or where a file gives several samples one time.
-static bool each_sample_has_a_time(const struct builder *builder)
-{
-    uint64_t count = 0;
-    for_each (sample, &builder->profile->timeline.samples)
-        count += builder->profile->events.items[sample->event].shown;
-    return count == builder->all.count;
 }
 
 static void add_timed_rows(struct builder *builder)
@@ -94,6 +86,13 @@ static void add_timed_rows(struct builder *builder)
         else if (track->rows.count) // it lasts until the next, at most
             vector_last(&track->rows)->duration = MIN(row.time - vector_last(&track->rows)->time, USUAL_INTERVAL);
         vector_push(&track->rows, row);
+    }
+    // A thread of a hardware trace has weights, but no samples.
+    builder->tracks->has_times = true;
+    for_each (track, &builder->tracks->list) {
+        track->has_times = track->rows.count == track->amount.count;
+        track->rows.count = track->has_times ? track->rows.count : 0;
+        builder->tracks->has_times &= track->has_times;
     }
 }
 
@@ -127,15 +126,19 @@ static void lay_end_to_end(struct track *track, uint32_t *ranks, uint64_t scale)
 static void add_untimed_rows(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
-    for_each (sample, &profile->samples)
-        vector_push(&track_of(builder, sample->key.thread)->rows,
-                    (struct row){.amount = sample->amount, .stack = sample->key.stack, .event = sample->key.event});
+    for_each (sample, &profile->samples) {
+        struct track *track = track_of(builder, sample->key.thread);
+        if (!track->has_times)
+            vector_push(&track->rows,
+                        (struct row){.amount = sample->amount, .stack = sample->key.stack, .event = sample->key.event});
+    }
     // The nanoseconds for a unit of weight, such that the mean sample lasts about the usual interval.
     uint64_t weight = MAX(builder->all.weight, 1), mean = MAX(weight / MAX(builder->all.count, 1), 1);
     uint64_t scale = profile_is_timed(profile) ? 1 : MIN(USUAL_INTERVAL / mean, INT64_MAX / weight);
     uint32_t *ranks = rank_stacks(profile);
     for_each (track, &builder->tracks->list)
-        lay_end_to_end(track, ranks, MAX(scale, 1));
+        if (!track->has_times)
+            lay_end_to_end(track, ranks, MAX(scale, 1));
     free(ranks);
 }
 
@@ -224,8 +227,9 @@ void tracks_build(struct tracks *tracks, const struct profile *profile, unsigned
     divide_threads(&builder, division);
     add_lifetimes(&builder);
     add_markers(&builder);
-    tracks->has_times = each_sample_has_a_time(&builder);
-    (tracks->has_times ? add_timed_rows : add_untimed_rows)(&builder);
+    add_timed_rows(&builder);
+    if (!tracks->has_times)
+        add_untimed_rows(&builder);
     finish_tracks(tracks, profile);
     tracks->interval = find_interval(tracks, profile);
     free(builder.thread_tracks);
@@ -245,7 +249,7 @@ size_t heaviest_track(const struct tracks *tracks)
 {
     size_t heaviest = 0;
     for (size_t i = 1; i < tracks->list.count; i++)
-        if (tracks->list.items[i].weight > tracks->list.items[heaviest].weight)
+        if (tracks->list.items[i].amount.weight > tracks->list.items[heaviest].amount.weight)
             heaviest = i;
     return heaviest;
 }

@@ -30,7 +30,8 @@ struct track {
     const struct thread *thread; // of several, the heaviest
     const char *label;
     uint64_t birth, death; // 0 and STILL_ALIVE if they lie outside the recording
-    uint64_t weight;
+    struct amount amount;
+    bool has_times;                // its rows have their own
     VECTOR(struct row) rows;       // these add up to the profile's samples
     VECTOR(struct marker) markers; // those of one kind ascend by time
 };
@@ -44,7 +45,7 @@ enum {
 struct tracks {
     VECTOR(struct track) list; // by pid, tid and time; none is empty
     struct string_table labels;
-    bool has_times; // the rows have their own
+    bool has_times; // all of them do
     uint64_t end;
     uint64_t interval; // between samples; a millisecond where nothing tells
 };

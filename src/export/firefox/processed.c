@@ -165,7 +165,7 @@ static const struct track *write_process(struct writer *writer, const struct tra
     uint64_t birth = STILL_ALIVE, death = 0;
     for (; end <= vector_last(&writer->common.tracks.list) && end->thread->pid == first->thread->pid; end++) {
         // Of several main threads in a process, the profiler would show one.
-        if (end->thread->tid == end->thread->pid && (!leader || end->weight > leader->weight))
+        if (end->thread->tid == end->thread->pid && (!leader || end->amount.weight > leader->amount.weight))
             leader = end;
         birth = MIN(birth, end->birth);
         death = MAX(death, end->death);

@@ -6,6 +6,13 @@
 
 enum { OWN_META_VERSION = 1 };
 
+// Near the start, where a profile has it even under a heading.
+static bool find_meta(struct bytes content)
+{
+    enum { BYTES_SEARCHED = 512 };
+    return memmem(content.data, MIN(content.size, BYTES_SEARCHED), "\"meta\":", strlen("\"meta\":"));
+}
+
 // Any JSON, so that what is not a profile gets an error that says so. Folded stacks may begin with {closure} or [vdso].
 static bool recognises(struct bytes content)
 {
@@ -15,7 +22,7 @@ static bool recognises(struct bytes content)
         if (*rest.next == '[' || *rest.next == '{')
             depth++;
         else if (!is_blank(*rest.next) && *rest.next != '\n')
-            return depth && *rest.next == '"';
+            return (depth && *rest.next == '"') || find_meta(content);
     }
     return depth == SURE_DEPTH;
 }
@@ -220,8 +227,10 @@ static bool check_event(const struct draft *draft, struct error *error)
 static bool read_profile(struct firefox_reader *reader)
 {
     const struct input *input = reader->draft.input;
-    struct cursor value;
-    const char *problem = json_parse(lines_of(input->files.items[0].bytes), &value);
+    struct cursor text = lines_of(input->files.items[0].bytes), value;
+    const char *problem = json_parse(text, &value);
+    if (problem && value.next == text.next)
+        return fail(reader->error, "%s: other text stands above its JSON. Delete all before the first {", input->name);
     if (problem) {
         firefox_complain(reader, value.next, "%s", problem);
         return false;
