@@ -12,20 +12,9 @@ SLOWED_PAIRS = 5
 
 
 def record(folder: Path, name: str, percent: int) -> Path:
-    command = [
-        "perf",
-        "record",
-        "-q",
-        "--no-bpf-event",
-        "-N",
-        "-F",
-        "10000",
-        "-g",
-        "-o",
-        name,
-        "./stages",
-        str(percent),
-    ]
+    """Without address randomisation, which alone can make a function several times slower in one run than in the next."""
+    program = ["setarch", "-R", "./stages", str(percent)]
+    command = [PERFLAME, "record", "-q", "-F", "20000", "-g", "-o", name, "--", *program]
     subprocess.run(command, cwd=folder, check=True)
     return folder / name
 

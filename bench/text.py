@@ -9,7 +9,8 @@ from support import PERFLAME, Contestant, compare, recorded, time_once, verdict
 TEXT_BYTES = 300 << 20
 COLLAPSE_RATIO = 50
 DRAW_RATIO = 30
-# For the same stacks three times over.
+# For the same stacks eight times as often.
+REPEATS = (10, 80)
 MOST_MEMORY_GROWTH = 1.5
 
 
@@ -42,14 +43,18 @@ def race_script(folder: Path, script: str, command: list[str], file: str, wanted
 
 
 def memory_follows_stacks(folder: Path) -> bool:
+    with open(folder / "script.txt", "rb") as text:
+        (folder / "part.txt").write_bytes(text.read(10**7).rpartition(b"\n\n")[0] + b"\n\n")
     met = True
     for command in ("compat stackcollapse-perf", "fold"):
         sizes = []
-        for files in ("script.txt", "script.txt script.txt script.txt"):
-            contestant = Contestant(command, ["sh", "-c", f'cat {files} | "$0" {command} -', PERFLAME])
+        for repeats in REPEATS:
+            contestant = Contestant(command, ["sh", "-c", f'cat {"part.txt " * repeats} | "$0" {command} -', PERFLAME])
             time_once(contestant, folder)
             sizes.append(contestant.megabytes)
-        print(f"  perflame {command}: {sizes[0]:.0f} MB for the text, and {sizes[1]:.0f} MB for three times that")
+        print(
+            f"  perflame {command}: {sizes[0]:.0f} MB for {REPEATS[0]} copies of 10 MB, {sizes[1]:.0f} MB for {REPEATS[1]}"
+        )
         met = met and 0 < sizes[1] <= MOST_MEMORY_GROWTH * sizes[0]
     return verdict("memory that follows the distinct stacks", met)
 
@@ -60,6 +65,6 @@ def run() -> list[bool]:
     results = race_script(folder, "stackcollapse-perf", ["fold"], "script.txt", COLLAPSE_RATIO)
     results += race_script(folder, "flamegraph", ["flame", "-o", "-"], "stacks.folded", DRAW_RATIO)
     results.append(memory_follows_stacks(folder))
-    (folder / "script.txt").unlink()
-    (folder / "stacks.folded").unlink()
+    for name in ("script.txt", "stacks.folded", "part.txt"):
+        (folder / name).unlink()
     return results

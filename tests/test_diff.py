@@ -82,6 +82,11 @@ def test_a_function_that_is_a_fifth_slower_is_named_first(pair):
         assert marked(*pair(drawn(chance, costs, 30000), drawn(chance, slowed, 31000)))[0] == "f1"
 
 
+def test_the_kernel_varies_more(pair):
+    before, after = {"main": 20000}, {"main": 20000, "main;interrupt_[k]": 100, "main;log": 100, "main;read_[k]": 900}
+    assert set(marked(*pair(before, after))) == {"main", "log", "read"}
+
+
 def test_a_change_of_everything_is_no_noise(pair):
     before, after = ({f"f{i}": 3000 if i % 2 == side else 1000 for i in range(40)} for side in (0, 1))
     assert len(marked(*pair(before, after))) == 40

@@ -184,8 +184,7 @@ def test_the_published_texts(corpus):
         for stack, _, weight in (line.rpartition(" ") for line in lines):
             theirs[stack.split(";")[0]] += int(weight)
         # It loses a last sample that no empty line follows.
-        if path.stem == "perf-numa-stacks-01":
-            theirs["swapper"] += 1
+        theirs.update({"perf-numa-stacks-01": {"swapper": 1}, "perf-dd-stacks-01": {"dd": 10101010}}.get(path.stem, {}))
         assert {name: stacks.where(lambda stack, name=name: stack[0] == name).total() for name in theirs} == theirs
         assert "cannot be read" not in stacks.warnings
 

@@ -5,7 +5,7 @@
 
 #define STAGE __attribute__((noipa))
 
-enum { COUNT = 20000, ROUNDS = 200, SIDE = 80, SLOTS = 1 << 15 };
+enum { COUNT = 20000, ROUNDS = 320, SIDE = 80, SLOTS = 1 << 15 };
 
 static uint32_t numbers[COUNT], slots[SLOTS];
 static double matrix[SIDE][SIDE], product[SIDE][SIDE];
@@ -49,7 +49,7 @@ STAGE static uint64_t checksum(size_t steps)
 {
     uint64_t sum = 0;
     for (size_t i = 0; i < steps; i++)
-        sum = (sum ^ numbers[i % COUNT]) * 1099511628211;
+        sum += numbers[i % COUNT] & 1 ? numbers[i % COUNT] * i : slots[numbers[i % COUNT] % SLOTS];
     return sum;
 }
 
@@ -62,7 +62,7 @@ int main(int count, char **arguments)
         qsort(numbers, COUNT, sizeof *numbers, compare);
         count_slots();
         multiply();
-        result += format() + checksum(parts * 10000);
+        result += format() + checksum(parts * 5000);
     }
     return result == slots[0] + (uint64_t)product[0][0];
 }

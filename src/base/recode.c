@@ -1,6 +1,6 @@
 #include "base/recode.h"
 
-enum { PIECE_SIZE = 1 << 16, SURVEYED_SIZE = 1 << 16, SURVEYED_UNITS = 16, BYTE_ORDER_MARK = 0xfeff };
+enum { PIECE_SIZE = 1 << 16, SURVEYED_SIZE = 1 << 16, SURVEYED_UNITS = 8, BYTE_ORDER_MARK = 0xfeff };
 
 static bool is_plain(uint32_t code)
 {

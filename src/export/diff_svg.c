@@ -68,10 +68,14 @@ static void measure_stacks(struct painter *painter, struct call_tree *tree, bool
             sample->amount.weight =
                 (uint64_t)(SIDE_WIDTH * (double)sample->amount.weight / (double)MAX(all[sample->event].weight, 1));
     }
-    for (uint32_t stack = (uint32_t)count - 1; stack != EMPTY_STACK; stack--)
+    for (uint32_t stack = (uint32_t)count - 1; stack != EMPTY_STACK; stack--) {
+        struct stack_node node = stack_at(&tree->stacks, stack);
+        uint32_t frame = tree->frames.items[node.frame];
+        painter->totals[stack].is_kernel =
+            frame != NONE && painter->comparison->both.frames.items[frame].kind == FRAME_KERNEL;
         for (enum side side = BEFORE; side < SIDE_COUNT; side++)
-            amount_add(&painter->totals[stack_at(&tree->stacks, stack).caller].sides[side],
-                       painter->totals[stack].sides[side]);
+            amount_add(&painter->totals[node.caller].sides[side], painter->totals[stack].sides[side]);
+    }
     painter->noise = noise_of(painter->comparison->all, absolute, painter->totals, count);
     for (size_t stack = 0; stack < count; stack++)
         painter->greatest_change =

@@ -42,6 +42,7 @@ static void add_side(struct changes *changes, struct string_table *names, enum s
             vector_push(&changes->rows, (struct change){.name = total->name});
         struct change *row = &changes->rows.items[number - 1];
         row->within = *total->within || !row->within ? total->within : row->within;
+        row->self.amounts.is_kernel = row->total.amounts.is_kernel = total->is_kernel;
         row->self.amounts.sides[side] = total->tally.self;
         row->total.amounts.sides[side] = total->tally.total;
     }
@@ -67,7 +68,7 @@ void changes_build(struct changes *changes, const struct comparison *comparison,
     VECTOR(struct amount_pair) pairs = {0};
     for_each (row, &changes->rows) {
         vector_push(&pairs, row->self.amounts);
-        if (memcmp(&row->self.amounts, &row->total.amounts, sizeof row->self.amounts) != 0)
+        if (memcmp(row->self.amounts.sides, row->total.amounts.sides, sizeof row->self.amounts.sides) != 0)
             vector_push(&pairs, row->total.amounts);
     }
     changes->noise = noise_of(comparison->all, absolute, pairs.items, pairs.count);

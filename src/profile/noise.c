@@ -6,6 +6,8 @@
 #define FALSE_ALARMS 0.01
 // How much a function's true cost differs between runs, as a standard deviation, however long they are.
 #define RUN_TO_RUN 0.02
+// The same for the kernel's, as a part of the whole: interrupts and page faults depend on what else the machine does.
+#define KERNEL_RUN_TO_RUN 0.003
 // Where most things differ by more than this, they have changed.
 #define GREATEST_DISPERSION 3
 #define CHI_SQUARE_MEDIAN 0.455
@@ -51,9 +53,10 @@ static double statistic_of(const struct noise *noise, struct amount_pair pair)
     // Weight that comes in few heavy samples is less certain than its size suggests.
     double heaviness = share / count_share, rest_heaviness = count_share < 1 ? (1 - share) / (1 - count_share) : 1;
     double variance = noise->absolute ? heaviness : (1 - share) * heaviness + share * rest_heaviness;
-    double samples =
-        2 * share / (1 / (double)noise->all.sides[BEFORE].count + 1 / (double)noise->all.sides[AFTER].count);
-    variance = MAX(variance, 1) + RUN_TO_RUN * RUN_TO_RUN * samples * (noise->absolute ? 1 : 1 - share);
+    double samples = 2 / (1 / (double)noise->all.sides[BEFORE].count + 1 / (double)noise->all.sides[AFTER].count);
+    double spread = share * (noise->absolute ? 1 : 1 - share);
+    double drift = hypot(RUN_TO_RUN * spread, pair.is_kernel ? KERNEL_RUN_TO_RUN : 0);
+    variance = MAX(variance, 1) + drift * drift / (spread / samples);
     return (deviance(inside, sizes) + (noise->absolute ? 0 : deviance(outside, sizes))) / variance;
 }
 

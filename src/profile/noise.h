@@ -8,6 +8,7 @@ enum side { BEFORE, AFTER, SIDE_COUNT };
 // What one function or stack has in each of the two.
 struct amount_pair {
     struct amount sides[SIDE_COUNT];
+    bool is_kernel;
 };
 
 struct noise {

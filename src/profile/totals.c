@@ -46,8 +46,11 @@ static uint32_t frame_row(struct builder *builder, const struct profile *profile
 static void add_frames(struct builder *builder, const struct profile *profile, enum breakdown by)
 {
     uint32_t *rows = allocate(profile->frames.count, sizeof *rows);
-    for (size_t i = 0; i < profile->frames.count; i++)
+    for (size_t i = 0; i < profile->frames.count; i++) {
         rows[i] = frame_row(builder, profile, &profile->frames.items[i], by);
+        if (rows[i] != NONE)
+            builder->totals->rows.items[rows[i]].is_kernel |= profile->frames.items[i].kind == FRAME_KERNEL;
+    }
     struct tally *tallies = tally_rows(profile, rows, builder->totals->rows.count);
     for (size_t i = 0; i < builder->totals->rows.count; i++)
         builder->totals->rows.items[i].tally = tallies[i];

@@ -10,6 +10,7 @@ struct total {
     const char *name;
     const char *within; // a function's module or a line's function, else ""
     struct tally tally;
+    bool is_kernel;
 };
 
 struct totals {
