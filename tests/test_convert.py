@@ -142,11 +142,19 @@ def chrome_stacks(path):
 
 
 def test_chrome_slices_nest_and_add_up(family, awkward, tmp_path):
-    for recording in (awkward, family):
-        path = convert(recording, "chrome", tmp_path / "trace.json")
-        assert chrome_stacks(path) == fold(*recording, weight="period")
+    assert chrome_stacks(convert(awkward, "chrome", tmp_path / "trace.json")) == fold(*awkward, weight="period")
+    path = convert(family, "chrome", tmp_path / "trace.json")
+    assert chrome_stacks(path) == pytest.approx(fold(*family, weight="period"), rel=0.001)  # whole microseconds
     events = load(path)["traceEvents"]
     assert {"helper", "known"} <= {event["args"]["name"] for event in events if event["name"] == "thread_name"}
+
+
+def test_speedscope_nests_chrome_slices_as_we_do(tmp_path):
+    scene = Scene()
+    for number in range(99):
+        scene.sample(1, scene.at("main", "abc"[number % 3]), period=1_001_001, time=10**12 + number * 1_001_001)
+    figures = speedscope_figures(convert(scene.save(tmp_path), "chrome", tmp_path / "trace.json"))
+    assert figures == {"main": (0, 99.1), "a": (33.03, 33.03), "b": (33.03, 33.03), "c": (33.03, 33.03)}
 
 
 def test_chrome_keeps_pauses_and_can_drop_short_slices(tmp_path):

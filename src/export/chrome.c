@@ -3,7 +3,7 @@
 #include "export/json.h"
 #include "export/tracks.h"
 
-enum { MICROSECOND_PLACES = 3 };
+enum { MICROSECOND_PLACES = 3, MICROSECOND = 1000, SHORTEST_ROUNDED_INTERVAL = 10 * MICROSECOND };
 
 struct writer {
     struct json json;
@@ -104,9 +104,14 @@ static void write_samples(struct writer *writer, const struct track *track, uint
         time += row->duration;
     }
     move_to(writer, EMPTY_STACK, time);
-    for_each (slice, &writer->slices)
+    // Viewers add ts and dur as doubles, and with fractions some find that neighbours overlap.
+    uint64_t step = interval >= SHORTEST_ROUNDED_INTERVAL ? MICROSECOND : 1;
+    for_each (slice, &writer->slices) {
+        slice->start = (slice->start + step / 2) / step * step;
+        slice->end = (slice->end + step / 2) / step * step;
         if (slice->end - slice->start >= writer->options.min_duration)
             write_slice(writer, track->thread, slice);
+    }
     writer->slices.count = 0;
 }
 

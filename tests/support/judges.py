@@ -89,9 +89,12 @@ def pprof_figures(path, *options):
 
 
 def speedscope_figures(path):
-    """Of the profile that it shows first, which must count samples."""
-    node_package("speedscope"), node_package("playwright-core")
+    """Of the profile that it shows first: counts, or times in the unit in which it prints each."""
+
+    def figure(cell):
+        return float(re.match(r"[\d.]+", cell.replace(",", ""))[0])
+
+    for package in ("speedscope", "playwright-core"):
+        node_package(package)
     rows = json.loads(tool("node", ROOT / "tests/judges/speedscope.js", need("chromium"), path))
-    return summed(
-        (name, *(int(cell.split()[0].replace(",", "")) for cell in (own, total))) for total, own, name in rows
-    )
+    return summed((name, figure(own), figure(total)) for total, own, name in rows)
