@@ -260,7 +260,7 @@ def test_a_damaged_trace_gives_what_is_whole(scene, tmp_path):
     [
         ('tracer_name = "perf"', 'tracer_name = "lttng-modules"', "a CTF trace of lttng-modules"),
         ("perflame_format = 1", "perflame_format = 2", "a newer perflame"),
-        ("stream {", "stream {{", "libbabeltrace2 cannot read it"),
+        ("stream {", "stream {{", "metadata is not valid"),
     ],
 )
 def test_a_trace_that_cannot_be_read_is_explained(scene, tmp_path, old, new, message):

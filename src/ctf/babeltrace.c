@@ -2,6 +2,7 @@
 
 #include "base/library.h"
 #include "base/table.h"
+#include "base/text.h"
 
 #include <babeltrace2/babeltrace.h>
 
@@ -207,9 +208,11 @@ static void explain(const struct babeltrace *bt, struct error *error)
 {
     const bt_error *failure = bt->current_thread_take_error();
     bool has_cause = failure && bt->error_get_cause_count(failure);
-    error_set(error, "libbabeltrace2 cannot read it (%.500s). Copy or convert it again",
-              has_cause ? bt->error_cause_get_message(bt->error_borrow_cause_by_index(failure, 0))
-                        : "it gives no cause");
+    const char *cause =
+        has_cause ? bt->error_cause_get_message(bt->error_borrow_cause_by_index(failure, 0)) : "it gives no cause";
+    // Its parser says no more than that.
+    cause = starts_with(cause, "Cannot create trace") ? "its file metadata is not valid CTF 1.8" : cause;
+    error_set(error, "libbabeltrace2 cannot read it (%.500s). Copy or convert it again", cause);
     if (failure)
         bt->error_release(failure);
 }
