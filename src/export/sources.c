@@ -1,5 +1,6 @@
 #include "export/sources.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/recode.h"
@@ -98,7 +99,7 @@ static void take_lines(struct sources *sources, struct bytes bytes, const struct
 // The recording's date may be a little early, so the next second gets the benefit of the doubt.
 static bool is_newer(const struct file *file, const struct timeline *timeline)
 {
-    uint64_t ended = (timeline->wall_start + timeline->end - timeline->start) / 1000000000;
+    uint64_t ended = (timeline->wall_start + timeline->end - timeline->start) / NANOSECONDS_PER_SECOND;
     return timeline->wall_start && file->status.st_mtime > (time_t)ended + 1;
 }
 

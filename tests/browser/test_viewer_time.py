@@ -58,7 +58,7 @@ def test_the_chart_is_in_the_order_of_time(viewer, phases):
     assert [box.x / canvas["width"] for box in leaves] == pytest.approx([0, 0.3, 0.7], abs=0.005)
     viewer.do("mouse.click", canvas["x"] + 0.4 * canvas["width"], canvas["y"] + 2.5 * BOX_HEIGHT)
     start, end = map(float, viewer.state()["time"].split(","))
-    assert (start, end) == pytest.approx((0.03, 0.05), abs=1e-4)
+    assert (start, end) == pytest.approx((100.03, 100.05), abs=1e-4)
     viewer.drag("#chart-ruler", 0.27, 0.77)
     assert viewer.text("#weight") == "cpu-clock: 10.0 ms, 10 samples"
     viewer.press("]", "]", "]", "]", "]", "]", "2")

@@ -47,21 +47,34 @@ import { weigh } from "./weights.js";
  */
 
 /**
- * In seconds, as --time takes it.
+ * As --time takes it: in seconds on the recording's own clock, which may have more digits than a number holds.
+ * @param {Profile} profile
  * @param {Range} range
  */
-export function writeRange({ from, to }) {
-  return [from, to].map((time) => (time / 1e9).toFixed(9).replace(/\.?0+$/, "")).join(",");
+export function writeRange({ startSeconds, startNanoseconds }, { from, to }) {
+  const write = (/** @type {number} */ time) => {
+    const nanoseconds = startNanoseconds + Math.round(time);
+    return `${startSeconds + Math.floor(nanoseconds / 1e9)}.${String(nanoseconds % 1e9).padStart(9, "0")}`;
+  };
+  return `${write(from)},${write(to)}`;
 }
 
 /**
+ * Also as --time does, it counts from the recording's start if it would end before that.
  * @param {Profile} profile
  * @param {string} text
  * @returns {Range | null}
  */
-export function readRange(profile, text) {
-  const [from, to] = text.split(",").map((seconds) => clamp(Math.round(Number(seconds) * 1e9), 0, profile.duration));
-  return profile.hasTimes && from < to ? { from, to } : null;
+export function readRange({ startSeconds, startNanoseconds, whole, hasTimes }, text) {
+  /** @type {(seconds: number, nanoseconds: number) => number[]} */
+  const since = (seconds, nanoseconds) =>
+    text.split(",").map((time) => {
+      const [digits, decimals = ""] = time.split(".");
+      return (Number(digits) - seconds) * 1e9 + Math.round(Number(`0.${decimals}`) * 1e9) - nanoseconds;
+    });
+  const own = since(startSeconds, startNanoseconds);
+  const [from, to] = (own[1] < 0 ? since(0, 0) : own).map((time) => clamp(time, whole.from, whole.to));
+  return hasTimes && from < to ? { from, to } : null;
 }
 
 /**
@@ -138,7 +151,6 @@ export function sceneMaker(profile) {
   });
   const sumsOf = remembering(sumNodes);
   const matchesOf = remembering(findMatches);
-  const whole = { from: 0, to: profile.duration };
   return (state) => {
     const switches = [state.short, state.inlined, state.lines, state.collapse].map((value) => value === "on");
     const shape = shapeOf(state.group, ...switches);
@@ -150,7 +162,7 @@ export function sceneMaker(profile) {
       state,
       shape,
       selection,
-      range: selection.range ?? whole,
+      range: selection.range ?? profile.whole,
       unit: selection.range && selection.measure.traced ? NANOSECONDS : selection.measure.unit,
       ...weights,
       matches,

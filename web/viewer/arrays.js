@@ -38,11 +38,18 @@ export function numbersBelow(count) {
   return Array.from({ length: count }, (_, number) => number);
 }
 
-/** @param {Iterable<number>} numbers */
+/** @param {ArrayLike<number>} numbers none of which is negative */
 export function greatest(numbers) {
   let most = 0;
-  for (const number of numbers) if (number > most) most = number;
+  for (let i = 0; i < numbers.length; i++) if (numbers[i] > most) most = numbers[i];
   return most;
+}
+
+/** @param {ArrayLike<number>} numbers */
+export function least(numbers) {
+  let lowest = Infinity;
+  for (let i = 0; i < numbers.length; i++) if (numbers[i] < lowest) lowest = numbers[i];
+  return lowest;
 }
 
 /**

@@ -103,7 +103,11 @@ function layOutChart(scene, thread, axis, store) {
         [isCut ? "In view" : scene.selection.measure.traced ? "Lasted" : "Sampled for", asDuration(to - from)],
         ["From", asStretch(from, to)],
       ],
-      choose: () => store.update({ time: writeRange({ from, to }), ...(named && { function: labels[label].whole }) }),
+      choose: () =>
+        store.update({
+          time: writeRange(scene.profile, { from, to }),
+          ...(named && { function: labels[label].whole }),
+        }),
     };
   };
   /** By depth, the stretch that was too busy to draw. @type {({start: number, end: number} | null)[]} */

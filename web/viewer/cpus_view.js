@@ -54,14 +54,14 @@ function runningTime(schedule, lists, range) {
  * Ranked over the whole recording, so that colours stay as the range changes.
  * @param {Profile} profile
  */
-function findProcesses({ threads, schedule, duration }) {
+function findProcesses({ threads, schedule, whole }) {
   /** @type {Map<number, ProcessRow>} */
   const processes = new Map();
   const ofThread = threads.map(({ pid, labels }, thread) => {
     const process = processes.get(pid) ?? { name: labels.process, threads: [], rank: 0, time: 0 };
     processes.set(pid, process);
     process.threads.push(thread);
-    process.time += runningTime(schedule, [schedule.byThread[thread]], { from: 0, to: duration });
+    process.time += runningTime(schedule, [schedule.byThread[thread]], whole);
     return process;
   });
   // A process is known by the last name that it had.

@@ -79,8 +79,8 @@ export function findMeasure(profile, clock, name) {
  * By event, how long a sample lasts: until the next is due. 0 where its weight is its length.
  * @param {Profile} profile
  */
-export function sampleIntervals({ events, duration }) {
+export function sampleIntervals({ events, whole }) {
   return Float64Array.from(events, ({ unit, frequency, timedCount }) =>
-    unit === NANOSECONDS ? 0 : frequency ? 1e9 / frequency : duration / timedCount,
+    unit === NANOSECONDS ? 0 : frequency ? 1e9 / frequency : (whole.to - whole.from) / timedCount,
   );
 }

@@ -1,5 +1,5 @@
 // Unpacking the profile that src/export/viewer/ has put into the page. Times are nanoseconds from its start.
-import { NONE, positionsByKey } from "./arrays.js";
+import { greatest, least, NONE, positionsByKey } from "./arrays.js";
 import { splitCalls } from "./calls.js";
 import { makeTree } from "./tree.js";
 
@@ -34,6 +34,8 @@ import { makeTree } from "./tree.js";
  * @property {string} summary
  * @property {string} host
  * @property {number} date in milliseconds since 1970, or 0
+ * @property {number} startSeconds on the recording's clock
+ * @property {number} startNanoseconds
  * @property {number} duration
  * @property {boolean} exact it is from a hardware trace, and has no samples to count
  * @property {string} grouping
@@ -169,6 +171,10 @@ export async function unpackProfile(base64) {
   };
   /** @type {string[]} */
   const strings = reader.json();
-  const hasTimes = samples.time.length + calls.start.length + schedule.start.length > 0;
-  return { ...header, diagnosis, strings, frames, stacks, totals, samples, calls, schedule, hasTimes };
+  const lists = [samples.time, calls.start, calls.end, schedule.start, schedule.end].filter(({ length }) => length);
+  const hasTimes = lists.length > 0;
+  // What the command line's filters have left of the recording.
+  const from = hasTimes ? Math.min(...lists.map(least)) : 0;
+  const whole = { from, to: Math.max(from + 1, ...lists.map(greatest)) };
+  return { ...header, diagnosis, strings, frames, stacks, totals, samples, calls, schedule, hasTimes, whole };
 }

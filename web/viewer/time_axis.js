@@ -61,9 +61,9 @@ export class TimeAxis {
 
   /** @param {Surface} surface */
   drawRuler(surface) {
-    const least = Math.max(1, LEAST_TICK_DISTANCE * this.pixel);
-    const power = 10 ** Math.floor(Math.log10(least));
-    const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+    const shortest = Math.max(1, LEAST_TICK_DISTANCE * this.pixel);
+    const power = 10 ** Math.floor(Math.log10(shortest));
+    const step = power * ([1, 2, 5].find((factor) => factor * power >= shortest) ?? 10);
     for (let time = Math.ceil(this.from / step) * step; time <= this.to; time += step) {
       const x = Math.floor(this.x(time));
       const text = asMoment(time, step, this.to);
@@ -97,10 +97,11 @@ export function drawBins(surface, bins, full, bottom, height, fill) {
  * @param {{scale?: number, about?: number, shift?: number}} change `about` is the share that stays in place
  */
 export function movedRange({ profile, store }, { scale = 1, about = 0.5, shift = 0 }) {
-  const { from, to } = readRange(profile, store.state.time) ?? { from: 0, to: profile.duration };
+  const { whole } = profile;
+  const { from, to } = readRange(profile, store.state.time) ?? whole;
   const length = Math.max(SHORTEST_RANGE, (to - from) * scale);
-  const start = clamp(from + (to - from - length) * about + length * shift, 0, profile.duration - length);
-  return length >= profile.duration ? "" : writeRange({ from: start, to: start + length });
+  const start = clamp(from + (to - from - length) * about + length * shift, whole.from, whole.to - length);
+  return length >= whole.to - whole.from ? "" : writeRange(profile, { from: start, to: start + length });
 }
 
 /**
@@ -128,7 +129,7 @@ export function offerRanges(page, area, canvas, shownRange) {
       band.style.cssText = `left: ${low}px; top: ${top}px; width: ${high - low}px; height: ${height}px`;
       band.textContent = asDuration(range.to - range.from);
       area.setPointerCapture(event.pointerId); // so that the release is no click on what lies below
-      if (event.type === "pointerup") page.store.update({ time: writeRange(range) });
+      if (event.type === "pointerup") page.store.update({ time: writeRange(page.profile, range) });
     };
     for (const type of /** @type {const} */ (["pointermove", "pointerup", "pointercancel"]))
       window.addEventListener(type, follow, { signal: dragging.signal });

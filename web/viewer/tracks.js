@@ -91,7 +91,7 @@ function trackLane(page) {
   };
   const inTime = () => page.scene().selection.measure.traced || page.scene().unit === NANOSECONDS;
   return {
-    range: () => ({ from: 0, to: page.profile.duration }),
+    range: () => page.profile.whole,
     draw(surface, axis, rows) {
       const {
         matches,

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "export/diagnosis.h"
 #include "export/viewer/data.h"
 #include "profile/call_tree.h"
@@ -102,6 +103,8 @@ void write_page_header(struct page_data *data, const struct quality *quality, st
     vector_free(&text);
     json_string(json_key(json, "host"), profile_text(profile, profile->host));
     json_number(json_key(json, "date"), timeline->wall_start / 1000000);
+    json_number(json_key(json, "startSeconds"), timeline->start / NANOSECONDS_PER_SECOND);
+    json_number(json_key(json, "startNanoseconds"), timeline->start % NANOSECONDS_PER_SECOND);
     json_number(json_key(json, "duration"), timeline->end - MIN(timeline->start, timeline->end));
     json_bool(json_key(json, "exact"), profile->trace.is_exact);
     json_string(json_key(json, "grouping"), grouping_names[options.labels.grouping]);
