@@ -61,7 +61,7 @@ def test_the_chart_is_in_the_order_of_time(viewer, phases):
     assert (start, end) == pytest.approx((100.03, 100.05), abs=1e-4)
     viewer.drag("#chart-ruler", 0.27, 0.77)
     assert viewer.text("#weight") == "cpu-clock: 10.0 ms, 10 samples"
-    viewer.press("]", "]", "]", "]", "]", "]", "2")
+    viewer.press(*"]" * 6, "2")
     assert viewer.functions() == report(*phases, "--time", viewer.state()["time"]) and "sort" in viewer.functions()
     viewer.press("3", "Escape")
     viewer.click_row("#tracks", "helper-1/2")

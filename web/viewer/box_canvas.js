@@ -1,5 +1,5 @@
 // Rows of boxes that scroll, with a tooltip and a keyboard cursor: what the flame graph and the flame chart share.
-import { greatest, NONE } from "./arrays.js";
+import { clamp, greatest, NONE } from "./arrays.js";
 import { make, setAttributes } from "./dom.js";
 import { groupLabel, PAINT_GROUP, PAINTS } from "./shape.js";
 import { CanvasSurface, fit } from "./surface.js";
@@ -17,6 +17,7 @@ import { asPlainText, showTooltip } from "./tooltip.js";
  * @property {number} right
  * @property {number} label or NONE for everything, or CROWD
  * @property {boolean} [faint]
+ * @property {string} [caption] of a crowd
  * @property {() => number} [matched] the share of it that leads to a match, which may be out of sight
  * @property {() => [string, string][]} facts
  * @property {() => void} choose
@@ -77,23 +78,27 @@ export class BoxCanvas {
    * @param {Scene} scene
    * @param {Box[][]} rows
    * @param {boolean} upward
+   * @param {number} [firstRow] to scroll to
    */
-  show(scene, rows, upward) {
+  show(scene, rows, upward, firstRow = this.fromRoot / BOX_HEIGHT) {
     Object.assign(this, { scene, rows, upward });
     this.content.style.height = `${rows.length * BOX_HEIGHT}px`;
     this.canvas.style.height = "0";
-    this.scroller.scrollTop = upward ? this.slack() - this.fromRoot : this.fromRoot;
+    this.scrollPast(firstRow);
     this.point(null);
     this.paint();
   }
 
+  /** @param {number} rows how many at the root are to be out of sight */
+  scrollPast(rows) {
+    this.fromRoot = clamp(rows * BOX_HEIGHT, 0, this.slack());
+    this.scroller.scrollTop = this.upward ? this.slack() - this.fromRoot : this.fromRoot;
+  }
+
   /** @param {number} depth */
   reveal(depth) {
-    const { clientHeight } = this.scroller;
-    const start = depth * BOX_HEIGHT;
-    if (start < this.fromRoot || start + BOX_HEIGHT > this.fromRoot + clientHeight)
-      this.fromRoot = Math.max(0, start - clientHeight / 4);
-    this.scroller.scrollTop = this.upward ? this.slack() - this.fromRoot : this.fromRoot;
+    const inSight = Math.floor(this.scroller.clientHeight / BOX_HEIGHT);
+    this.scrollPast(clamp(this.fromRoot / BOX_HEIGHT, depth + 1 - inSight, depth));
   }
 
   /**
@@ -143,8 +148,8 @@ export class BoxCanvas {
       surface.rect(left, y, room > 2 ? room - 1 : room, BOX_HEIGHT - 1, fill, () => asPlainText(this.describe(box)));
       const matched = hits && !hit ? (box.matched?.() ?? 0) : 0;
       if (matched) surface.rect(left, y + BOX_HEIGHT - 3, Math.max(1, matched * (room - 1)), 2, colour("match"));
-      const text = box.label === CROWD ? "" : fit(label, room - 2 * TEXT_INSET);
-      const ink = colour(hit ? "match-ink" : faint ? "muted" : "box-ink");
+      const text = fit(box.label === CROWD ? groupLabel(box.caption ?? "") : label, room - 2 * TEXT_INSET);
+      const ink = colour(hit ? "match-ink" : faint || box.label === CROWD ? "muted" : "box-ink");
       if (text) surface.text(text, left + TEXT_INSET, y + BOX_HEIGHT / 2 - 1, ink);
     }
   }
@@ -154,7 +159,7 @@ export class BoxCanvas {
    * @returns {Description}
    */
   describe(box) {
-    if (box.label === CROWD) return { title: "Too narrow to draw", remark: "Click to zoom in.", facts: box.facts() };
+    if (box.label === CROWD) return { title: "Too narrow to draw", facts: box.facts() };
     const { whole, paint, module } = this.labelOf(box);
     return { title: whole, remark: module && `${PAINT_NAMES[paint]} code in ${module}`, facts: box.facts() };
   }

@@ -15,7 +15,7 @@ import { PAINT_GROUP } from "./shape.js";
  * @property {number} weight
  * @property {(weights: Weights) => number} share the same, of other weights
  * @property {number} node in the shape; NONE for one that stands for many
- * @property {() => Branch[]} branches in the order of their names
+ * @property {() => Branch[]} branches callees in the order of their names; callers heaviest first
  */
 
 /**
@@ -62,7 +62,7 @@ function callerBranches(shape, sums, root, places) {
     };
     const branches = remembering(() => callerBranches(shape, sums, root, further));
     return { label, weight: share(sums), share, node: NONE, branches };
-  }).sort((a, b) => a.label - b.label);
+  }).sort((a, b) => b.weight - a.weight || a.label - b.label);
 }
 
 /**

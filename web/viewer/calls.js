@@ -1,6 +1,22 @@
 // The nested calls of a hardware trace, as stretches of time in each of which one stack is running.
 import { positionsByKey } from "./arrays.js";
 
+const UNTRACED_NAME = "[untraced]";
+
+/**
+ * Marks the stretches that count. Time in which tracing was off does only on the clocks whose totals have it.
+ * @param {Int32Array} stretches their stacks
+ * @param {Int32Array} totals likewise
+ * @param {(stack: number) => string} nameOf a stack's top frame
+ */
+export function markCounted(stretches, totals, nameOf) {
+  const isUntraced = (/** @type {number} */ stack) => nameOf(stack) === UNTRACED_NAME;
+  const [countsUntraced, countsTraced] = [totals.some(isUntraced), !totals.every(isUntraced)];
+  return new Uint8Array(stretches.length).map((_, i) =>
+    Number(isUntraced(stretches[i]) ? countsUntraced : countsTraced),
+  );
+}
+
 /**
  * A thread's stretches ascend and do not overlap. `enters` marks the first of a call, which tells two calls in a row
  * from one.

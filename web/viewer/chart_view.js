@@ -1,6 +1,6 @@
 // The flame chart: one thread's stacks in the order of time.
 import { writeRange } from "./analysis.js";
-import { countBelow, greatest, NONE } from "./arrays.js";
+import { countBelow, greatest, NONE, remembering } from "./arrays.js";
 import { addBox, BoxCanvas, CROWD, NARROWEST_BOX } from "./box_canvas.js";
 import { byId } from "./dom.js";
 import { asDuration, asStretch } from "./format.js";
@@ -156,11 +156,13 @@ function layOutChart(scene, thread, axis, store) {
 export function chartView(page) {
   const boxes = new BoxCanvas(byId("chart-boxes"));
   const ruler = /** @type {HTMLCanvasElement} */ (byId("chart-ruler"));
+  // Of the whole recording, so that zooming stays with one thread.
+  const wholeWeights = remembering(weighThreads);
   const axis = () => new TimeAxis(page.scene().range, boxes.width);
   offerRanges(page, byId("chart"), ruler, () => page.scene().range);
   return {
     show(scene) {
-      const all = weighThreads(scene.profile, scene.selection.measure, scene.selection.range);
+      const all = wholeWeights(scene.profile, scene.selection.measure, null);
       const weights = all.map((weight, thread) => (weight + 1) * scene.selection.keeps[thread]);
       const thread = weights.indexOf(greatest(weights));
       byId("chart-thread").textContent = scene.profile.threads[thread].labels.thread;

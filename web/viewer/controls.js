@@ -87,6 +87,7 @@ export function connectControls(page) {
     control.disabled = !findMeasure(profile, control.value, "");
     if (control.disabled) control.title = "Record with: perflame record --off-cpu";
   }
+  byId("clocks").hidden = profile.exact;
   const events = usableEvents(profile)
     .filter(({ kind }) => kind !== "off-cpu")
     .map(({ name }) => name);

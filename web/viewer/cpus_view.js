@@ -230,10 +230,11 @@ export function cpusView(page) {
         return { ...process, threads, time: runningTime(schedule, lists, range) };
       });
       usageTable.show(rows.filter(({ time }) => time).sort((a, b) => b.time - a.time));
-      return [
+      const interrupts = [
         [ACTIVITY_NAMES[INTERRUPT], colour("interrupt")],
         [ACTIVITY_NAMES[SOFT_INTERRUPT], colour("soft-interrupt")],
       ].filter((_, i) => cpus.some(({ lists }) => lists[INTERRUPT + i].length));
+      return [["idle, or not recorded", colour("paper")], ...interrupts];
     },
     laneStart: cpuTable.laneStart(),
     lacks: () => (schedule.start.length ? "" : "no-schedule"),

@@ -3,7 +3,7 @@ import { NONE, remembering } from "./arrays.js";
 import { addBox, BoxCanvas, CROWD, NARROWEST_BOX } from "./box_canvas.js";
 import { calleeBranch, invertedBranch } from "./branches.js";
 import { byId } from "./dom.js";
-import { asPercentage, asWeight } from "./format.js";
+import { asPercentage, asWeight, counted } from "./format.js";
 import { PAINT_GROUP } from "./shape.js";
 
 /**
@@ -11,6 +11,10 @@ import { PAINT_GROUP } from "./shape.js";
  * @typedef {import("./branches.js").Branch} Branch
  * @typedef {{branch: Branch, below: Path | null, depth: number}} Path
  */
+
+// After a zoom, so that there is room for the callees.
+const CALLERS_IN_SIGHT = 4;
+const CAPTIONED_WIDTH = 140;
 
 /** A link names the zoomed box by a hash of each name on the way to it. @param {import("./shape.js").Label} label */
 function stepName(label) {
@@ -111,6 +115,9 @@ function layOutFlame(scene, zoomed, width, store) {
     addBox(rows, depth, {
       ...box,
       label: CROWD,
+      caption: room > CAPTIONED_WIDTH ? counted(crowd.length, "narrow frame") : "",
+      // Where no zoom would widen them, the table has them.
+      choose: path === zoomed ? () => store.update({ view: "functions" }) : box.choose,
       matched: () => (scene.matched ? share(scene.matched) / share(scene.sums) : 0),
       facts: () => [["Total", figures(share)]],
     });
@@ -134,8 +141,12 @@ export function flameView({ store }) {
       const { state, shape, sums } = scene;
       const zoomed = findZoomed(scene, rootOf(state.inverted === "on" ? invertedBranch : calleeBranch, shape, sums));
       const rows = layOutFlame(scene, zoomed, boxes.width, store);
-      boxes.show(scene, rows, state.icicle === "off");
-      if (state.zoom !== lastZoom) boxes.reveal(zoomed.depth);
+      boxes.show(
+        scene,
+        rows,
+        state.icicle === "off",
+        state.zoom === lastZoom ? undefined : zoomed.depth - CALLERS_IN_SIGHT,
+      );
       lastZoom = state.zoom;
       return boxes.legend();
     },

@@ -68,7 +68,9 @@ export function findMeasure(profile, clock, name) {
   const named = others.filter((event) => event.name === name);
   const chosen = named.length ? named : shown.length ? shown : others.filter((event) => event.name === others[0].name);
   const offCpu = shownAway.length ? shownAway : away.slice(0, 1);
-  clock ||= !shownAway.length ? "cpu" : shown.length ? "wall" : "off-cpu";
+  const usual = !shownAway.length ? "cpu" : shown.length ? "wall" : "off-cpu";
+  if (!clock && !name) return combine(profile, usual, [...shown, ...shownAway]);
+  clock ||= usual;
   if (clock !== "wall") return combine(profile, clock, clock === "cpu" ? chosen : offCpu);
   const first = [...chosen, ...others].find((event) => event.kind === "cpu");
   const running = others.filter((event) => event.name === first?.name);

@@ -1,6 +1,6 @@
 // Unpacking the profile that src/export/viewer/ has put into the page. Times are nanoseconds from its start.
-import { greatest, least, NONE, positionsByKey } from "./arrays.js";
-import { splitCalls } from "./calls.js";
+import { clamp, greatest, least, NONE, positionsByKey } from "./arrays.js";
+import { markCounted, splitCalls } from "./calls.js";
 import { makeTree } from "./tree.js";
 
 /**
@@ -160,7 +160,7 @@ export async function unpackProfile(base64) {
   const stacks = readStacks(reader);
   const totals = { ...beginStacks(), event: reader.indexes(), weight: reader.numbers(), count: reader.numbers() };
   const samples = { ...beginStacks(), event: reader.indexes(), weight: reader.numbers(), time: reader.times() };
-  const calls = splitCalls({ ...beginStacks(), ...readStretches(reader) });
+  const stretches = splitCalls({ ...beginStacks(), ...readStretches(reader) });
   const schedule = {
     ...beginThreads(),
     ...readStretches(reader),
@@ -171,10 +171,12 @@ export async function unpackProfile(base64) {
   };
   /** @type {string[]} */
   const strings = reader.json();
+  const nameOf = (/** @type {number} */ stack) => strings[frames.name[stacks.item[stack]]];
+  const calls = { ...stretches, counts: markCounted(stretches.stack, totals.stack, nameOf) };
   const lists = [samples.time, calls.start, calls.end, schedule.start, schedule.end].filter(({ length }) => length);
   const hasTimes = lists.length > 0;
-  // What the command line's filters have left of the recording.
-  const from = hasTimes ? Math.min(...lists.map(least)) : 0;
-  const whole = { from, to: Math.max(from + 1, ...lists.map(greatest)) };
+  // What the command line's filters have left of the recording. `perf record --off-cpu` dates samples far beyond it.
+  const to = clamp(greatest(lists.map(greatest)), 1, header.duration);
+  const whole = { from: clamp(least(lists.map(least)), 0, to - 1), to };
   return { ...header, diagnosis, strings, frames, stacks, totals, samples, calls, schedule, hasTimes, whole };
 }

@@ -87,7 +87,7 @@ function drawWakeUps(surface, axis, schedule, rows) {
   }
   for (const { x, from, to } of wakeUps) {
     surface.rect(x, Math.min(from, to), 1, Math.abs(to - from), colour("wake"));
-    for (let step = 1; step <= 3; step++)
+    for (let step = 1; step <= 2; step++)
       surface.rect(x - step, to - Math.sign(to - from) * 2 * step - 1, 2 * step + 1, 2, colour("wake"));
   }
 }

@@ -64,7 +64,9 @@ export class TimeAxis {
     const shortest = Math.max(1, LEAST_TICK_DISTANCE * this.pixel);
     const power = 10 ** Math.floor(Math.log10(shortest));
     const step = power * ([1, 2, 5].find((factor) => factor * power >= shortest) ?? 10);
-    for (let time = Math.ceil(this.from / step) * step; time <= this.to; time += step) {
+    const first = Math.ceil(this.from / step) * step;
+    for (let tick = 0; tick <= (this.to - first) / step; tick++) {
+      const time = first + tick * step;
       const x = Math.floor(this.x(time));
       const text = asMoment(time, step, this.to);
       surface.rect(x, 6, 1, RULER_HEIGHT - 6, colour("rule"));

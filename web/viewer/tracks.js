@@ -69,7 +69,7 @@ function fillTrack({ profile, shape, selection: { measure }, matches }, row, axi
       axis.spread(bins, time[i], time[i] + (intervals[event[i]] || weight[i]), weights[event[i]] || weight[i]);
     }
     for (const i of measure.traced ? calls.byThread[thread] : [])
-      if (!wanted || wanted[shape.nodes.calls[i]])
+      if (calls.counts[i] && (!wanted || wanted[shape.nodes.calls[i]]))
         axis.spread(bins, calls.start[i], calls.end[i], calls.end[i] - calls.start[i]);
   }
   return bins;
@@ -149,15 +149,18 @@ export function threadTracks(page) {
   let nameWidth = NAME_WIDTH;
   let rows = [0];
   const weightOf = (/** @type {number} */ row) => (row === ALL_THREADS ? whole : weights[row]);
+  /** @type {import("./table.js").Column<number>} */
+  const shareBar = { title: "", style: "number", text: () => "", bar: (row) => weightOf(row) / whole };
   /** @type {Table<number>} */
   const table = new Table(page, byId("tracks"), {
     columns: [
       {
         title: "Thread",
-        width: profile.hasTimes ? () => nameWidth : undefined,
+        width: () => nameWidth,
         text: (row) => (row === ALL_THREADS ? "All threads" : profile.threads[row].labels.thread),
       },
       { title: "Share", width: SHARE_WIDTH, style: "number", text: (row) => asPercentage(weightOf(row), whole) },
+      ...(profile.hasTimes ? [] : [shareBar]),
     ],
     lane: profile.hasTimes ? trackLane(page) : undefined,
     isChosen: (row) => page.scene().selection.threads.includes(row),

@@ -53,10 +53,10 @@ function addTotals({ thread, event, weight, count }, { measure: { weights }, kee
  * @param {Int32Array} places
  * @param {Float64Array} sums
  */
-function addCalls({ start, end, thread }, { from, to }, keeps, places, sums) {
+function addCalls({ start, end, thread, counts }, { from, to }, keeps, places, sums) {
   for (let i = 0; i < start.length; i++) {
     const overlap = Math.min(end[i], to) - Math.max(start[i], from);
-    if (overlap > 0 && keeps[thread[i]]) sums[places[i]] += overlap;
+    if (overlap > 0 && counts[i] && keeps[thread[i]]) sums[places[i]] += overlap;
   }
 }
 
