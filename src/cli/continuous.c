@@ -10,7 +10,7 @@
 #include "profile/findings.h"
 
 #include <inttypes.h>
-#include <pwd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define PERIOD_PREFIX "perflame-period-"
@@ -204,16 +204,30 @@ static void take_period(void *context, const char *path, uint64_t samples)
     catch_up(continuous, reachable, deadline);
 }
 
+// NULL if there is none.
+static const char *find_state_folder(struct arena *arena)
+{
+    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    if (state && *state)
+        return arena_format(arena, "%s/perflame", state);
+    if (home && *home)
+        return arena_format(arena, "%s/.local/state/perflame", home);
+    // Anyone could have made this one.
+    const char *shared = arena_format(arena, "/var/tmp/perflame-%u", geteuid());
+    struct stat status;
+    mkdir(shared, S_IRWXU);
+    bool is_ours = lstat(shared, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+                   !(status.st_mode & (S_IRWXG | S_IRWXO));
+    return is_ours ? shared : NULL;
+}
+
 // Each destination and set of labels has its own, and recorders that share those take one each.
 static bool open_default_spool(struct continuous *continuous, uint64_t cap, struct error *error)
 {
     const struct address *address = &continuous->server.address;
-    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
-    const struct passwd *user = home ? NULL : getpwuid(geteuid());
-    home = user ? user->pw_dir : home;
-    if ((!state || !*state) && !home)
-        return fail(error, "there is no home folder to spool in. Give --spool DIR");
-    state = state && *state ? state : arena_format(&continuous->arena, "%s/.local/state", home);
+    const char *state = find_state_folder(&continuous->arena);
+    if (!state)
+        return fail(error, "HOME is not set, so there is no folder to spool in. Give --spool DIR");
     const char *purpose =
         arena_format(&continuous->arena, "%s%s %s", address->origin, address->path, address->database);
     for_each (label, &continuous->settings->store.labels)
@@ -221,7 +235,7 @@ static bool open_default_spool(struct continuous *continuous, uint64_t cap, stru
     enum spool_state outcome = SPOOL_TAKEN;
     for (unsigned i = 1; outcome == SPOOL_TAKEN && i <= MOST_SPOOLS; i++)
         outcome = spool_open(&continuous->spool,
-                             arena_format(&continuous->arena, "%s/perflame/spool-%08" PRIx32 "-%u", state,
+                             arena_format(&continuous->arena, "%s/spool-%08" PRIx32 "-%u", state,
                                           (uint32_t)XXH3_64bits(purpose, strlen(purpose)), i),
                              cap, error);
     return outcome == SPOOL_OPEN;

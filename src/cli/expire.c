@@ -39,7 +39,7 @@ static int run(struct settings *settings)
     struct error error;
     if (!expire_profiles(settings->query.url, &settings->query.access, &expiry, &error))
         return print_error("%s", error.message);
-    print_notice("%s %s recording%s that began before %s", expiry.only_counts ? "would drop" : "dropped",
+    print_notice("%s %s recording%s that ended before %s", expiry.only_counts ? "would drop" : "dropped",
                  with_commas(expiry.recordings).text, plural(expiry.recordings),
                  time_as_text((uint32_t)expiry.first_kept_day * SECONDS_PER_DAY).text);
     return EXIT_DONE;

@@ -53,13 +53,12 @@ static struct fetch_detail detail_shown(const struct settings *settings)
 {
     enum grouping grouping = settings->labels.grouping;
     enum breakdown by = settings->report.by;
-    bool shows_all = (settings->load.timeline || settings->load.addresses) && !settings->query.group;
-    bool threads = shows_all || grouping == GROUP_THREAD || by == BY_THREAD;
+    bool threads = grouping == GROUP_THREAD || by == BY_THREAD;
     return (struct fetch_detail){
         .names = threads || grouping == GROUP_COMM,
         .processes = threads || grouping == GROUP_PROCESS || by == BY_PROCESS,
         .threads = threads,
-        .jit_maps = threads || equal_strings(settings->arguments[0], report_command.name),
+        .threads_of_few = (settings->load.timeline || settings->load.addresses) && !settings->query.group,
         .lines = settings->labels.lines || by == BY_LINE,
     };
 }

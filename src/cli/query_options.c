@@ -67,7 +67,7 @@ const struct option_group access_options = {
     (const struct option_spec[]){
         {"password-file", 0, "FILE", "holds the password (default: $PERFLAME_DB_PASSWORD)", take_password_file},
         {"ca-file", 0, "FILE", "the certificates to trust, in place of the system's", take_ca_file},
-        {"db-timeout", 0, "TIME", "give up on a server that is silent this long (default: 60s)", take_timeout},
+        {"db-timeout", 0, "TIME", "give up on a silent server after this (default: 60s; 20s for record)", take_timeout},
         {0},
     },
 };

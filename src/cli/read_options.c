@@ -1,6 +1,7 @@
 #include "cli/read_options.h"
 
 #include "cli/values.h"
+#include "pt/decode.h"
 
 #define WEIGHTS "period|samples|instructions"
 #define CLOCKS "cpu|off-cpu|wall"
@@ -73,7 +74,7 @@ static TAKE(take_time)
 static TAKE(take_itrace)
 {
     settings->load.itrace = value;
-    return true;
+    return parse_itrace(value, &(struct sampling){0}, error);
 }
 
 const struct option_group sample_options = {

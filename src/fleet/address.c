@@ -55,12 +55,13 @@ static bool parse_parameters(struct address *address, char *parameters, struct e
 
 static bool is_host_and_port(const char *text)
 {
-    const char *end = *text == '[' ? text + 1 + strspn(text + 1, NAME_CHARACTERS ":.%")
-                                   : text + strspn(text, NAME_CHARACTERS ".-");
+    const char *end =
+        *text == '[' ? text + 1 + strspn(text + 1, NAME_CHARACTERS ":.%") : text + strspn(text, NAME_CHARACTERS ".-");
     if (end == text || (*text == '[' && *end++ != ']'))
         return false;
     char *rest = NULL;
-    return !*end || (*end == ':' && isdigit((unsigned char)end[1]) && strtoul(end + 1, &rest, 10) <= UINT16_MAX && !*rest);
+    return !*end ||
+           (*end == ':' && isdigit((unsigned char)end[1]) && strtoul(end + 1, &rest, 10) <= UINT16_MAX && !*rest);
 }
 
 // It may be a pipe, as from a shell's <(…). An editor's BOM and line end are no part of the password.
@@ -98,7 +99,7 @@ bool address_parse(struct address *address, const char *url, const struct access
     if (!address->is_secure && strncasecmp(url, "http://", 7) != 0)
         return fail(error, "--db: give the URL of ClickHouse's HTTP port, such as http://localhost:8123");
     char *rest = arena_copy_string(arena, strstr(url, "//") + 2), *at = strrchr(rest, '@');
-    if (at && memchr(rest, ':', (size_t)(at - rest)) && !memchr(rest, '=', (size_t)(at - rest)))
+    if (at && memchr(rest, ':', (size_t)(at - rest)))
         return refuse_password(error);
     char *path = strsep(&rest, "?"), *host = strsep(&path, "/");
     if ((at = strrchr(host, '@'))) {
@@ -106,8 +107,6 @@ bool address_parse(struct address *address, const char *url, const struct access
         address->user = decode_percents(host);
         host = at + 1;
     }
-    if (strchr(address->user, ':'))
-        return refuse_password(error);
     if (!parse_parameters(address, rest, error))
         return false;
     if (!is_host_and_port(host) || (path && path[strspn(path, NAME_CHARACTERS "/.-~%")]))

@@ -7,7 +7,7 @@
 
 // One row of the server's answer. Stack and names are the lookup's numbers, and a name may be NONE.
 struct sum {
-    uint32_t stack, jit_pid;
+    uint32_t stack, family, jit_pid;
     uint32_t pid, tid, name, process_name;
     uint32_t group; // a string of the profile
     uint32_t event;
@@ -19,11 +19,14 @@ struct fetch {
     const struct fleet_query *query;
     const struct load_options *options;
     struct fetch_detail detail;
+    bool keeps_jit_maps;
     struct server server;
-    event_vector events;
+    struct selection selection;
     struct lookup lookup;
     VECTOR(struct sum) sums;
-    uint64_t lost_count; // of samples that should be there
+    uint16_t first_day, last_day;
+    uint64_t lost_count;    // of samples that should be there
+    uint64_t without_lines; // profiles
 };
 
 static bool check_options(const struct load_options *options, struct error *error)
@@ -31,8 +34,6 @@ static bool check_options(const struct load_options *options, struct error *erro
     const struct search_options *search = &options->search;
     if (options->selection.cpus.count)
         return fail(error, "--cpu: stored samples do not say which CPU they are from. Give it to `perflame push`");
-    if (options->schedule_only || options->ctf)
-        return fail(error, "stored profiles are sums, without single events or a schedule. Use the recording itself");
     if (options->selection.by_time)
         return fail(error, "--time counts on one recording's clock. With --db, use --since and --until");
     if (options->itrace || options->leaves_truncated || search->symfs || search->kallsyms || search->vmlinux ||
@@ -51,11 +52,49 @@ static void add_ranges(text_buffer *sql, const char *column, const number_ranges
     text_add(sql, ranges->count ? ")" : "");
 }
 
-static void add_conditions(text_buffer *sql, const struct fetch *fetch, const struct stored_event *event)
+// The profiles to sum are listed first and sent back, since a subquery that shards share would cost the index.
+struct uploads {
+    byte_buffer rows;       // of UPLOAD_COLUMNS
+    uint64_t inner_samples; // of those that lie wholly within the query's times
+};
+
+#define UPLOAD_COLUMNS "series UInt64, upload UInt64, label UInt32"
+
+static bool list_uploads(struct fetch *fetch, const struct stored_event *event, struct uploads *uploads,
+                         struct error *error)
+{
+    struct arena *arena = &fetch->server.arena;
+    const struct fleet_query *query = fetch->query;
+    struct cursor rows;
+    if (!server_select(
+            &fetch->server, &rows, error,
+            "SELECT series, upload, %s, day, first_time, last_time, sample_count, has_lines FROM %s WHERE %s",
+            query->group ? value_of_label(arena, query->group, strlen(query->group)) : "''",
+            chosen_profiles(arena, query,
+                            "series, upload, label_keys, label_values, day, first_time, last_time, "
+                            "sample_count, has_lines, " EVENT_COLUMNS),
+            event->condition))
+        return false;
+    while (cursor_left(&rows)) {
+        put_number(&uploads->rows, read_u64(&rows), 8);
+        put_number(&uploads->rows, read_u64(&rows), 8);
+        put_number(&uploads->rows, read_interned(&rows, &fetch->profile->strings), 4);
+        uint16_t day = read_u16(&rows);
+        fetch->first_day = MIN(fetch->first_day, day);
+        fetch->last_day = MAX(fetch->last_day, day);
+        uint32_t first = read_u32(&rows), last = read_u32(&rows);
+        uint64_t count = read_u64(&rows);
+        uploads->inner_samples += first >= query->since && (!query->until || last < query->until) ? count : 0;
+        fetch->without_lines += !read_u8(&rows);
+    }
+    return server_check_rows(&fetch->server, &rows, error);
+}
+
+static void add_conditions(text_buffer *sql, const struct fetch *fetch)
 {
     const struct sample_selection *selection = &fetch->options->selection;
-    text_format(sql, " AND day >= toDate('%s') AND day <= toDate('%s')", day_as_text(event->first_day).text,
-                day_as_text(event->last_day).text);
+    text_format(sql, " AND day >= toDate('%s') AND day <= toDate('%s')", day_as_text(fetch->first_day).text,
+                day_as_text(fetch->last_day).text);
     if (fetch->query->since)
         text_format(sql, " AND time >= toDateTime(%u)", fetch->query->since);
     if (fetch->query->until)
@@ -67,27 +106,19 @@ static void add_conditions(text_buffer *sql, const struct fetch *fetch, const st
     text_add(sql, selection->names.count ? ")" : "");
 }
 
-// GLOBAL makes the choice of profiles once, for all shards. On a single server it changes nothing.
 static void write_query(text_buffer *sql, struct fetch *fetch, const struct stored_event *event)
 {
-    struct arena *arena = &fetch->server.arena;
     const struct fetch_detail *detail = &fetch->detail;
-    const char *group = fetch->query->group;
-    const char *keys = arena_format(arena, "stack%s%s%s%s",
-                                    group           ? ", label"
-                                    : detail->names ? ", comm"
-                                                    : "",
-                                    detail->processes ? ", pid, process" : "", detail->threads ? ", tid" : "",
-                                    detail->jit_maps ? ", jit_pid" : "");
-    text_format(sql, "SELECT %s%s, any(family), sum(sample_count)%s FROM samples", keys,
-                detail->jit_maps ? "" : ", min(jit_pid)", event->fixed_weight ? "" : ", sum(weight)");
+    const char *group = fetch->query->group, *name = group ? ", label" : detail->names ? ", comm" : "";
+    const char *keys =
+        arena_format(&fetch->server.arena, "stack%s%s%s%s", name, detail->processes ? ", pid, process" : "",
+                     detail->threads ? ", tid" : "", fetch->keeps_jit_maps ? ", jit_pid" : "");
+    text_format(sql, "SELECT %s, any(family), sum(sample_count)%s FROM samples", keys,
+                event->fixed_weight ? "" : ", sum(weight)");
     if (group)
-        text_format(sql, " GLOBAL ALL INNER JOIN (SELECT upload, %s AS label FROM %s) AS labelled USING (upload)",
-                    value_of_label(arena, group, strlen(group)),
-                    chosen_profiles(arena, fetch->query, "upload, label_keys, label_values"));
-    text_format(sql, " WHERE (series, upload) GLOBAL IN (SELECT series, upload FROM %s WHERE %s)",
-                chosen_profiles(arena, fetch->query, "series, upload, " EVENT_COLUMNS), event->condition);
-    add_conditions(sql, fetch, event);
+        text_add(sql, " ANY LEFT JOIN (SELECT upload, label FROM wanted) AS labelled USING (upload)");
+    text_add(sql, " WHERE (series, upload) IN (SELECT series, upload FROM wanted)");
+    add_conditions(sql, fetch);
     text_format(sql, " GROUP BY %s", keys);
 }
 
@@ -95,17 +126,18 @@ static struct sum read_sum(struct fetch *fetch, struct cursor *row, const struct
 {
     struct sum sum = {.name = NONE, .process_name = NONE};
     uint64_t stack = read_u64(row);
-    if (fetch->query->group)
-        sum.group = read_interned(row, &fetch->profile->strings);
-    else if (fetch->detail.names)
+    if (fetch->query->group && (sum.group = read_u32(row)) >= string_count(&fetch->profile->strings))
+        cursor_fail(row);
+    if (!fetch->query->group && fetch->detail.names)
         sum.name = lookup_want_name(&fetch->lookup, read_u64(row));
     if (fetch->detail.processes) {
         sum.pid = read_u32(row);
         sum.process_name = lookup_want_name(&fetch->lookup, read_u64(row));
     }
     sum.tid = fetch->detail.threads ? read_u32(row) : sum.pid;
-    sum.jit_pid = read_u32(row);
-    sum.stack = lookup_want_stack(&fetch->lookup, stack, read_u32(row));
+    sum.jit_pid = fetch->keeps_jit_maps ? read_u32(row) : 0;
+    sum.family = read_u32(row);
+    sum.stack = lookup_want_stack(&fetch->lookup, stack, sum.family);
     sum.amount.count = read_u64(row);
     sum.amount.weight = event->fixed_weight ? event->fixed_weight * sum.amount.count : event->scale * read_u64(row);
     return sum;
@@ -118,10 +150,13 @@ static bool selects_threads(const struct sample_selection *selection)
 
 static bool fetch_sums(struct fetch *fetch, const struct stored_event *event, struct error *error)
 {
+    struct uploads uploads = {0};
+    bool done = list_uploads(fetch, event, &uploads, error);
     text_buffer sql = {0};
     write_query(&sql, fetch, event);
     struct cursor rows;
-    bool done = server_select(&fetch->server, &rows, error, "%s", sql.items);
+    done = done && server_look_up(&fetch->server, sql.items, UPLOAD_COLUMNS, bytes_of(&uploads.rows), &rows, error);
+    vector_free(&uploads.rows);
     vector_free(&sql);
     uint32_t number = profile_event(fetch->profile, event->name, event->frequency, event->kind);
     uint64_t count = 0;
@@ -131,10 +166,17 @@ static bool fetch_sums(struct fetch *fetch, const struct stored_event *event, st
         count += sum.amount.count;
         vector_push(&fetch->sums, sum);
     }
-    // More is no fault: profiles keep arriving.
-    if (count < event->inner_count && !selects_threads(&fetch->options->selection))
-        fetch->lost_count += event->inner_count - count;
+    if (count < uploads.inner_samples && !selects_threads(&fetch->options->selection))
+        fetch->lost_count += uploads.inner_samples - count;
     return done && server_check_rows(&fetch->server, &rows, error);
+}
+
+// Stacks that share frames come together.
+static int compare_sums(const void *first, const void *second)
+{
+    const struct sum *a = first, *b = second;
+    int order = a->jit_pid != b->jit_pid ? COMPARE(a->jit_pid, b->jit_pid) : COMPARE(a->family, b->family);
+    return order ? order : COMPARE(a->stack, b->stack);
 }
 
 static void add_samples(struct fetch *fetch)
@@ -143,6 +185,7 @@ static void add_samples(struct fetch *fetch)
     const char *group = fetch->query->group;
     uint32_t nameless = profile_string(profile, group ? arena_format(&fetch->server.arena, "[no %s]", group) : "all");
     uint64_t stackless = 0;
+    vector_sort(&fetch->sums, compare_sums);
     for_each (sum, &fetch->sums) {
         struct thread thread = {.pid = sum->pid, .tid = sum->tid, .name = sum->group ? sum->group : nameless};
         thread.name = sum->name == NONE ? thread.name : lookup_take_name(&fetch->lookup, sum->name);
@@ -159,27 +202,38 @@ static void add_samples(struct fetch *fetch)
                      fetch->server.address.origin, with_commas(stackless).text);
 }
 
+// A few recordings come exactly as their files would. Of many, that would be a row for each stack of each thread.
+static void settle_detail(struct fetch *fetch)
+{
+    struct fetch_detail *detail = &fetch->detail;
+    bool are_few = fetch->selection.recordings <= FEW_RECORDINGS;
+    if (detail->threads_of_few && are_few)
+        detail->names = detail->processes = detail->threads = true;
+    else if (detail->threads_of_few && !detail->processes)
+        profile_note(fetch->profile, NOTE_NOTICE,
+                     "of more than %d recordings, threads of one name are shown as one. "
+                     "--group thread keeps them apart",
+                     FEW_RECORDINGS);
+    fetch->keeps_jit_maps = detail->processes || are_few;
+}
+
 static bool fetch_events(struct fetch *fetch, struct error *error)
 {
     const char *name = fetch->server.address.origin;
-    uint16_t first_day = UINT16_MAX, last_day = 0;
-    uint64_t without_lines = 0;
-    for_each (event, &fetch->events) {
+    settle_detail(fetch);
+    report_progress(&fetch->options->progress, "asking the server", 0, 0);
+    for_each (event, &fetch->selection.events)
         if (!fetch_sums(fetch, event, error))
             return false;
-        first_day = MIN(first_day, event->first_day);
-        last_day = MAX(last_day, event->last_day);
-        without_lines += event->without_lines;
-    }
     if (fetch->lost_count)
         profile_note(fetch->profile, NOTE_WARNING,
                      "%s: it has lost %s samples of these profiles, or its settings cut the "
                      "answer short. Pushing their recordings again mends a loss",
                      name, with_commas(fetch->lost_count).text);
-    if (without_lines && fetch->detail.lines)
+    if (fetch->without_lines && fetch->detail.lines)
         profile_note(fetch->profile, NOTE_WARNING,
                      "%s: %s of these profiles %s no lines. Give --lines to `perflame push` too", name,
-                     with_commas(without_lines).text, without_lines == 1 ? "has" : "have");
+                     with_commas(fetch->without_lines).text, fetch->without_lines == 1 ? "has" : "have");
     if (!fetch->sums.count && selects_threads(&fetch->options->selection))
         return fail(
             error,
@@ -188,7 +242,7 @@ static bool fetch_events(struct fetch *fetch, struct error *error)
     if (!fetch->sums.count)
         return explain_no_match(&fetch->server, fetch->query, error);
     report_progress(&fetch->options->progress, "fetching stacks", 0, 0);
-    if (!lookup_fetch(&fetch->lookup, &fetch->server, first_day, last_day, error))
+    if (!lookup_fetch(&fetch->lookup, &fetch->server, fetch->first_day, fetch->last_day, error))
         return false;
     add_samples(fetch);
     return true;
@@ -202,17 +256,18 @@ bool fetch_profile(struct profile *profile, const struct fleet_query *query, con
         .query = query,
         .options = options,
         .detail = detail,
+        .first_day = UINT16_MAX,
         .lookup = {.profile = profile, .inlined = options->inlined, .lines = options->lines},
     };
     const char *cluster;
     profile->lacks_times = true;
     bool done = check_options(options, error) && server_open(&fetch.server, query->url, &query->access, error) &&
                 schema_open(&fetch.server, &cluster, error) &&
-                select_events(&fetch.events, &fetch.server, query, options, profile, error) &&
+                select_events(&fetch.selection, &fetch.server, query, options, profile, error) &&
                 fetch_events(&fetch, error);
     server_close(&fetch.server);
     lookup_free(&fetch.lookup);
-    vector_free(&fetch.events);
+    vector_free(&fetch.selection.events);
     vector_free(&fetch.sums);
     return done;
 }

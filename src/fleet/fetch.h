@@ -11,8 +11,8 @@ struct fetch_detail {
     bool names;     // of threads
     bool processes; // and their names
     bool threads;
-    bool jit_maps; // else code that several processes have is shown in the map of one of them
-    bool lines;    // it would miss them
+    bool threads_of_few; // of a few recordings, that is
+    bool lines;          // it would miss them
 };
 
 // The profile must be empty. It gets no timeline. Warnings and notices go into its notes, also on failure.

@@ -12,20 +12,20 @@ struct wanted_stack {
     uint32_t jit_pid, stack; // as it was last taken
 };
 
-// Text is in the lookup's own strings. A frame or a module that no stack uses stays out of the profile.
+// Small, for each stack goes through these. A frame or a module that no stack uses stays out of the profile.
 struct wanted_frame {
     uint64_t id;
-    bool found, is_general; // its module's name has ANY_PROCESS
-    uint32_t own;           // the profile's frame plus one, or 0
-    struct frame frame;
-    struct module module;
+    uint32_t row; // in `frame_rows`
+    bool found, inlined;
+    bool is_general; // its module's name has ANY_PROCESS
+    bool taken;
+    uint32_t jit_pid, frame; // as it was last taken
 };
 
-struct process_frame {
-    struct process_frame_key {
-        uint32_t frame, jit_pid;
-    } key;
-    uint32_t own;
+// Its text is in the lookup's own strings.
+struct frame_row {
+    struct frame frame;
+    struct module module;
 };
 
 uint32_t lookup_want_stack(struct lookup *lookup, uint64_t id, uint32_t family)
@@ -58,13 +58,15 @@ static void read_frame(struct lookup *lookup, struct cursor *row)
 {
     struct string_table *strings = &lookup->strings;
     struct wanted_frame *wanted = table_entry(&lookup->frames, &(uint64_t){read_u64(row)});
-    struct frame *frame = &wanted->frame;
-    struct module *module = &wanted->module;
+    wanted->row = (uint32_t)lookup->frame_rows.count;
+    vector_push(&lookup->frame_rows, (struct frame_row){0});
+    struct frame *frame = &vector_last(&lookup->frame_rows)->frame;
+    struct module *module = &vector_last(&lookup->frame_rows)->module;
     frame->name = read_interned(row, strings);
     frame->file = read_interned(row, strings);
     frame->line = read_u32(row);
     module->kind = frame->kind = read_word(row, &frame_kinds);
-    frame->inlined = read_u8(row);
+    wanted->inlined = frame->inlined = read_u8(row);
     frame->unnamed = read_u8(row);
     module->name = read_interned(row, strings);
     module->key.path = read_interned(row, strings);
@@ -77,7 +79,8 @@ static void read_frame(struct lookup *lookup, struct cursor *row)
     wanted->is_general = frame->kind == FRAME_JIT && strstr(string_at(strings, module->name), "-" ANY_PROCESS ".");
 }
 
-bool lookup_fetch(struct lookup *lookup, struct server *server, uint16_t first_day, uint16_t last_day, struct error *error)
+bool lookup_fetch(struct lookup *lookup, struct server *server, uint16_t first_day, uint16_t last_day,
+                  struct error *error)
 {
     const char *months = arena_format(&server->arena, "month >= toDate('%s') AND month <= toDate('%s')",
                                       day_as_text(first_day_of_month(first_day)).text, day_as_text(last_day).text);
@@ -87,15 +90,19 @@ bool lookup_fetch(struct lookup *lookup, struct server *server, uint16_t first_d
         put_number(&keys, stack->id, 8);
     }
     struct cursor rows;
-    const char *sql = arena_format(&server->arena, "SELECT id, ending, frames FROM stacks WHERE %s AND (family, id) IN wanted LIMIT 1 BY id", months);
+    const char *sql =
+        arena_format(&server->arena,
+                     "SELECT id, ending, frames FROM stacks WHERE %s AND (family, id) IN wanted LIMIT 1 BY id", months);
     bool done = server_look_up(server, sql, "family UInt32, id UInt64", bytes_of(&keys), &rows, error);
     while (done && cursor_left(&rows))
         read_stack(lookup, &rows);
     keys.count = 0;
     for_each (frame, &lookup->frames)
         put_number(&keys, frame->id, 8);
-    sql = arena_format(&server->arena, "SELECT " FRAME_COLUMNS " FROM frames WHERE %s AND id IN wanted LIMIT 1 BY id", months);
-    done = done && server_check_rows(server, &rows, error) && server_look_up(server, sql, "id UInt64", bytes_of(&keys), &rows, error);
+    sql = arena_format(&server->arena, "SELECT " FRAME_COLUMNS " FROM frames WHERE %s AND id IN wanted LIMIT 1 BY id",
+                       months);
+    done = done && server_check_rows(server, &rows, error) &&
+           server_look_up(server, sql, "id UInt64", bytes_of(&keys), &rows, error);
     while (done && cursor_left(&rows))
         read_frame(lookup, &rows);
     vector_free(&keys);
@@ -122,7 +129,8 @@ static uint32_t take_module(struct lookup *lookup, struct module module, uint32_
 {
     if (!module.name && !module.key.path && !module.key.build_id)
         return NONE;
-    module.key = (struct module_key){take_path(lookup, module.key.path, jit_pid), take_text(lookup, module.key.build_id)};
+    module.key =
+        (struct module_key){take_path(lookup, module.key.path, jit_pid), take_text(lookup, module.key.build_id)};
     module.name = take_path(lookup, module.name, jit_pid);
     module.language = take_text(lookup, module.language);
     size_t count = lookup->profile->modules.count;
@@ -137,18 +145,19 @@ static uint32_t take_module(struct lookup *lookup, struct module module, uint32_
 static uint32_t take_frame(struct lookup *lookup, uint32_t number, uint32_t jit_pid)
 {
     struct wanted_frame *wanted = &lookup->frames.items[number];
-    uint32_t *own = &wanted->own;
-    if (wanted->is_general)
-        own = &table_entry(&lookup->process_frames, (&(struct process_frame_key){number, jit_pid}))->own;
-    if (!*own) {
-        struct frame frame = wanted->frame;
+    jit_pid = wanted->is_general ? jit_pid : 0;
+    if (!wanted->taken || wanted->jit_pid != jit_pid) {
+        const struct frame_row *row = &lookup->frame_rows.items[wanted->row];
+        struct frame frame = row->frame;
         frame.name = take_text(lookup, frame.name);
         frame.file = lookup->lines ? take_text(lookup, frame.file) : 0;
         frame.line = lookup->lines ? frame.line : 0;
-        frame.module = take_module(lookup, wanted->module, wanted->is_general ? jit_pid : 0);
-        *own = table_intern(&lookup->profile->frames, &frame) + 1;
+        frame.module = take_module(lookup, row->module, jit_pid);
+        wanted->frame = table_intern(&lookup->profile->frames, &frame);
+        wanted->jit_pid = jit_pid;
+        wanted->taken = true;
     }
-    return *own - 1;
+    return wanted->frame;
 }
 
 bool lookup_take_stack(struct lookup *lookup, uint32_t number, uint32_t jit_pid, struct sample_key *key)
@@ -159,8 +168,9 @@ bool lookup_take_stack(struct lookup *lookup, uint32_t number, uint32_t jit_pid,
         stack->stack = EMPTY_STACK;
         for (size_t i = stack->first; stack->found && i < stack->first + stack->depth; i++) {
             const struct wanted_frame *frame = &lookup->frames.items[lookup->stack_frames.items[i]];
-            if ((stack->found = frame->found) && (lookup->inlined || !frame->frame.inlined))
-                stack->stack = stack_push(&profile->stacks, stack->stack, take_frame(lookup, lookup->stack_frames.items[i], jit_pid));
+            if ((stack->found = frame->found) && (lookup->inlined || !frame->inlined))
+                stack->stack = stack_push(&profile->stacks, stack->stack,
+                                          take_frame(lookup, lookup->stack_frames.items[i], jit_pid));
         }
         if (!stack->found)
             stack->stack = stack_push(&profile->stacks, EMPTY_STACK, profile_marker(profile, MISSING_NAME));
@@ -175,14 +185,15 @@ bool lookup_take_stack(struct lookup *lookup, uint32_t number, uint32_t jit_pid,
 uint32_t lookup_take_name(struct lookup *lookup, uint32_t number)
 {
     const struct wanted_frame *wanted = &lookup->frames.items[number];
-    return wanted->found ? take_text(lookup, wanted->frame.name) : profile_string(lookup->profile, MISSING_NAME);
+    return wanted->found ? take_text(lookup, lookup->frame_rows.items[wanted->row].frame.name)
+                         : profile_string(lookup->profile, MISSING_NAME);
 }
 
 void lookup_free(struct lookup *lookup)
 {
     table_free(&lookup->stacks);
     table_free(&lookup->frames);
-    table_free(&lookup->process_frames);
+    vector_free(&lookup->frame_rows);
     vector_free(&lookup->stack_frames);
     string_table_free(&lookup->strings);
 }

@@ -222,7 +222,7 @@ void parcel_pack(byte_buffer *parcel, const struct profile *profile, const struc
     make_rows(&packer);
     find_wall_events(&packer);
     put_bytes(parcel, PARCEL_MAGIC, strlen(PARCEL_MAGIC));
-    put_number(parcel, date_of(&packer, 0) / SECONDS_PER_DAY, 2);
+    put_number(parcel, date_of(&packer, UINT64_MAX) / SECONDS_PER_DAY, 2);
     put_number(parcel, packer.series, 8);
     put_counted(parcel, packer.dictionary.frame_rows.items, packer.dictionary.frame_rows.count);
     put_counted(parcel, packer.dictionary.stack_rows.items, packer.dictionary.stack_rows.count);

@@ -36,7 +36,7 @@ struct parcel_event {
 };
 
 struct parcel {
-    uint16_t day;
+    uint16_t day; // on which the recording ended
     uint64_t series;
     struct bytes frame_rows, stack_rows;
     VECTOR(struct parcel_event) events;

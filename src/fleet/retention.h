@@ -5,7 +5,7 @@
 #include "fleet/query.h"
 
 struct expiry {
-    uint16_t first_kept_day; // in UTC, from 1970: recordings that began earlier go
+    uint16_t first_kept_day; // in UTC, from 1970: recordings that ended earlier go
     bool only_counts;
     uint64_t recordings; // the result
 };

@@ -26,7 +26,8 @@ const char *chosen_profiles(struct arena *arena, const struct fleet_query *query
     text_format(&sql, "(SELECT id, %s FROM profiles WHERE 1", columns);
     add_label_conditions(&sql, arena, &query->where);
     if (query->since)
-        text_format(&sql, " AND last_time >= toDateTime(%u)", query->since);
+        text_format(&sql, " AND day >= toDate('%s') AND last_time >= toDateTime(%u)",
+                    day_as_text((uint16_t)(query->since / SECONDS_PER_DAY)).text, query->since);
     if (query->until)
         text_format(&sql, " AND first_time < toDateTime(%u)", query->until);
     text_add(&sql, " ORDER BY revision DESC, upload DESC LIMIT 1 BY id)");
@@ -35,19 +36,21 @@ const char *chosen_profiles(struct arena *arena, const struct fleet_query *query
     return copy;
 }
 
-bool explain_no_match(const struct server *server, const struct fleet_query *query, struct error *error)
+// " with a=b, c=d since TIME", or "".
+static const char *describe_query(struct arena *arena, const struct fleet_query *query)
 {
-    text_buffer text = {0};
+    const char *text = "";
     for_each (label, &query->where)
-        text_format(&text, "%s %s", text.count ? "," : " with", *label);
+        text = arena_format(arena, "%s%s %s", text, *text ? "," : " with", *label);
     if (query->since)
-        text_format(&text, " since %s", time_as_text(query->since).text);
-    if (query->until)
-        text_format(&text, " before %s", time_as_text(query->until).text);
-    error_set(error, "%s: the database %s has no samples%s. `perflame labels` lists what it has",
-              server->address.origin, server->address.database, text_string(&text));
-    vector_free(&text);
-    return false;
+        text = arena_format(arena, "%s since %s", text, time_as_text(query->since).text);
+    return query->until ? arena_format(arena, "%s before %s", text, time_as_text(query->until).text) : text;
+}
+
+bool explain_no_match(struct server *server, const struct fleet_query *query, struct error *error)
+{
+    return fail(error, "%s: the database %s has no samples%s. `perflame labels` lists what it has",
+                server->address.origin, server->address.database, describe_query(&server->arena, query));
 }
 
 static bool list_events(event_vector *events, struct server *server, const struct fleet_query *query,
@@ -55,13 +58,10 @@ static bool list_events(event_vector *events, struct server *server, const struc
 {
     struct arena *arena = &server->arena;
     struct cursor rows;
-    if (!server_select(
-            server, &rows, error,
-            "SELECT " EVENT_COLUMNS ", sum(sample_count), sumIf(sample_count, toUInt32(first_time) >= %u AND "
-            "toUInt32(last_time) < %u), countIf(has_lines = 0), min(day), max(day) FROM %s GROUP BY " EVENT_COLUMNS
-            " ORDER BY is_default DESC, event, unit, frequency",
-            query->since, query->until ? query->until : UINT32_MAX,
-            chosen_profiles(arena, query, EVENT_COLUMNS ", sample_count, first_time, last_time, has_lines, day")))
+    if (!server_select(server, &rows, error,
+                       "SELECT " EVENT_COLUMNS ", sum(sample_count) FROM %s GROUP BY " EVENT_COLUMNS
+                       " ORDER BY is_default DESC, event, unit, frequency",
+                       chosen_profiles(arena, query, EVENT_COLUMNS ", sample_count")))
         return false;
     while (cursor_left(&rows)) {
         struct stored_event event = {.name = read_text(&rows, arena)};
@@ -71,10 +71,6 @@ static bool list_events(event_vector *events, struct server *server, const struc
         event.is_default = read_u8(&rows);
         event.is_wall = read_u8(&rows);
         event.sample_count = read_u64(&rows);
-        event.inner_count = read_u64(&rows);
-        event.without_lines = read_u64(&rows);
-        event.first_day = read_u16(&rows);
-        event.last_day = read_u16(&rows);
         event.condition = arena_format(
             arena, "(event = %s AND unit = %s AND kind = '%s' AND frequency = %u AND is_default = %d AND is_wall = %d)",
             literal(arena, event.name), literal(arena, event.unit), event_kinds.words[event.kind], event.frequency,
@@ -177,11 +173,11 @@ static bool choose_unit(event_vector *events, const char *name, const struct loa
     return true;
 }
 
-static bool describe_recordings(const event_vector *events, struct server *server, const struct fleet_query *query,
+static bool describe_recordings(struct selection *selection, struct server *server, const struct fleet_query *query,
                                 struct profile *profile, struct error *error)
 {
     text_buffer wanted = {0};
-    for_each (event, events)
+    for_each (event, &selection->events)
         text_format(&wanted, "%s%s", wanted.count ? " OR " : "", event->condition);
     struct cursor rows;
     bool done = server_select(
@@ -201,8 +197,12 @@ static bool describe_recordings(const event_vector *events, struct server *serve
     if (!done)
         return false;
     read_u8(&rows);
-    uint64_t used = read_u64(&rows);
+    uint64_t used = selection->recordings = read_u64(&rows);
     profile->command = read_interned(&rows, &profile->strings);
+    if (used > FEW_RECORDINGS)
+        profile->command =
+            profile_string(profile, arena_format(&server->arena, "%s recordings%s", with_commas(used).text,
+                                                 describe_query(&server->arena, query)));
     uint64_t hosts = read_u64(&rows);
     profile->host = read_interned(&rows, &profile->strings);
     if (hosts > 1)
@@ -219,9 +219,10 @@ static bool describe_recordings(const event_vector *events, struct server *serve
     return server_check_rows(server, &rows, error);
 }
 
-bool select_events(event_vector *events, struct server *server, const struct fleet_query *query,
+bool select_events(struct selection *selection, struct server *server, const struct fleet_query *query,
                    const struct load_options *options, struct profile *profile, struct error *error)
 {
+    event_vector *events = &selection->events;
     if (!list_events(events, server, query, error))
         return false;
     const char *name = server->address.origin;
@@ -241,5 +242,5 @@ bool select_events(event_vector *events, struct server *server, const struct fle
         profile_note(profile, NOTE_NOTICE, "%s: with --event these profiles also have %s", name, others.items);
     vector_free(&others);
     return found && choose_unit(events, name, options, profile, error) &&
-           describe_recordings(events, server, query, profile, error);
+           describe_recordings(selection, server, query, profile, error);
 }

@@ -13,15 +13,19 @@ struct stored_event {
     uint32_t frequency;
     bool is_default, is_wall;
     uint64_t sample_count;
-    uint64_t inner_count;   // of those in profiles that lie wholly within the query's times
-    uint64_t without_lines; // profiles
-    uint16_t first_day, last_day;
     const char *condition; // on a row of chosen_profiles()
     uint64_t fixed_weight; // of a sample, or 0 for the stored one
     uint64_t scale;        // of the stored one
 };
 
 typedef VECTOR(struct stored_event) event_vector;
+
+enum { FEW_RECORDINGS = 32 };
+
+struct selection {
+    event_vector events;
+    uint64_t recordings; // that have any of them
+};
 
 // A subquery in brackets, which gives these columns of the one row that counts of each profile that the query matches.
 const char *chosen_profiles(struct arena *arena, const struct fleet_query *query, const char *columns);
@@ -30,9 +34,9 @@ const char *chosen_profiles(struct arena *arena, const struct fleet_query *query
 const char *value_of_label(struct arena *arena, const char *key, size_t length);
 
 // Gives the events that --event, --clock and --weight would pick of the same recordings as files, and sets the
-// profile's unit and what it says of those recordings. Free the vector even after a failure.
-bool select_events(event_vector *events, struct server *server, const struct fleet_query *query,
+// profile's unit and what it says of those recordings. Free the events even after a failure.
+bool select_events(struct selection *selection, struct server *server, const struct fleet_query *query,
                    const struct load_options *options, struct profile *profile, struct error *error);
 
 // Always fails.
-bool explain_no_match(const struct server *server, const struct fleet_query *query, struct error *error);
+bool explain_no_match(struct server *server, const struct fleet_query *query, struct error *error);
