@@ -1,0 +1,244 @@
+"""A query gives what the same files give."""
+
+import json
+import os
+import socket
+
+import pytest
+
+from support.binaries import build_id
+from support.synthetic import JIT, Event, Scene
+from support.tools import ROOT, fold, perflame, report
+
+NASTY = ["it's", 'a "b"', "back\\slash\\", "'); DROP TABLE samples; --", "\\'", "tab\there", "{x:String} %s ?", "é€😀"]
+
+
+def assert_same(query, files, *command):
+    expected = perflame(*command, *files).stdout
+    assert expected and perflame(*command, *query).stdout == expected, command
+
+
+def test_a_query_is_the_merge_of_the_files(database, ours, known):
+    files = [ours(known, "family"), ours(known, "split"), ours(known, "deep")]
+    for number in range(2):
+        database.push(*files, "--lines", "--label", f"host=h{number}")
+    one_host = [*database.query, "--where", "host=h1"]
+    for options in ["", "--group thread --lines", "--group process --no-inline", "--comm helper --weight samples"]:
+        assert_same(one_host, files, "fold", *options.split())
+    assert_same(one_host, files, "fold", "--focus", "heavy", "--hide", "main", "--group", "none")
+    for by in ("function", "line", "thread"):
+        assert_same(one_host, files, "report", "--tsv", "--by", by)
+    assert_same(one_host, files, "flame", "-o", "-", "--title", "same")
+    assert_same(database.query, files * 2, "fold")
+    if database.cluster:
+        assert all(server.count(f"{database.name}.stacks_local") for server in database.servers)
+
+
+def test_other_outputs_take_a_query(single, ours, known, tmp_path):
+    file = ours(known, "family")
+    single.push(file)
+    for form in ("pprof", "firefox"):
+        perflame("convert", *single.query, "--to", form, "-o", tmp_path / form)
+        assert fold(tmp_path / form) == fold(file)
+
+
+def test_all_events_and_clocks_are_stored(single, ours, waits):
+    file = ours(waits, "phases", options=("--off-cpu", "-e", "cpu-clock,page-faults"))
+    single.push(file)
+    for options in ["", "--event page-faults", "--event all", "--clock off-cpu", "--clock wall"]:
+        assert_same(single.query, [file], "fold", *options.split())
+    assert "page-faults" in perflame("fold", *single.query).stderr
+    assert "They have cpu-clock" in perflame("fold", *single.query, "--event", "cycles", status=1).stderr
+
+
+def test_units_do_not_mix(single, ours, known, folded):
+    files = [folded("a;b 1.5"), folded("a;c 2")]
+    single.push(*files)
+    assert_same(single.query, files, "fold")
+    single.push(ours(known, "split"))
+    assert "--weight samples" in perflame("fold", *single.query, status=1).stderr
+    assert "left out 2 of 3 recordings" in fold(*single.query, "--event", "cpu-clock").warnings
+
+
+def test_a_stack_is_stored_once_and_travels_once(database, relay, folded):
+    file = folded("\n".join(f"main;{'deeper;' * 20}leaf{number} 1" for number in range(100)))
+    sizes = []
+    for hosts in ("a", "bcd"):
+        for host in hosts:
+            database.push(file, "--label", f"host={host}")
+        relay.bytes_answered = 0
+        stacks = fold("--db", f"{relay.url}/{database.name}")
+        sizes.append(relay.bytes_answered)
+    assert stacks.total() == 400 and database.count("stacks") == 100
+    assert sizes[1] < 1.01 * sizes[0]
+
+
+def test_processes_share_the_stacks_of_their_jit_code(single, folded, tmp_path):
+    files = []
+    for pid in (70001, 70002):
+        scene = Scene()
+        scene.name(pid, "app")
+        scene.map(pid, JIT, 1 << 30, "//anon")
+        scene.sample(pid, scene.at("outer", "inner"), period=pid)
+        file, _, names = scene.save(tmp_path, f"{pid}.data")
+        files += [file, "--map", f"{pid}:{names}"]
+    single.push(*files)
+    assert single.count("stacks") == 1
+    assert_same(single.query, files, "report", "--tsv", "--by", "module")
+    single.push(*(folded(f"other {weight}") for weight in range(1, 32)))
+    many = [*single.query, "--weight", "samples", "--by", "module"]
+    assert report(*many)["perf-PID.map"] == (2, 2)
+    assert report(*many, "--group", "process")["perf-70002.map"] == (1, 1)
+    page = perflame("flame", *many[:-2], "-o", tmp_path / "page.html")
+    assert "threads of one name" in page.stderr
+    assert ">33 recordings<" in perflame("flame", *many[:-2], "-o", "-").stdout
+
+
+def test_a_very_deep_stack(single, folded):
+    file = folded(";".join(f"f{number}" for number in range(10000)) + " 18446744073709551")
+    single.push(file)
+    assert_same(single.query, [file], "fold")
+
+
+def test_labels_choose_and_group(database, folded):
+    database.push(folded("a 1"), "--label", "zone=east", "--label", "version=1")
+    database.push(folded("a 10"), "--label", "zone=west", "--label", "version=1")
+    database.push(folded("b 100"), "--label", "zone=west", "--label", "version=2")
+    database.push(folded("b 1000"))
+
+    def total(*labels):
+        return fold(*database.query, *(f"--where={label}" for label in labels)).total()
+
+    assert total("zone=west") == 110
+    assert total("zone=west", "version=1") == 10
+    assert total("zone=west", "version=1", "zone=east") == 11
+    assert total("zone=") == 1000
+    assert fold(*database.query, group="label:version") == {
+        ("1", "a"): 11,
+        ("2", "b"): 100,
+        ("[no version]", "b"): 1000,
+    }
+    assert "with zone=north" in perflame("fold", *database.query, "--where", "zone=north", status=1).stderr
+
+
+def test_each_side_of_a_diff_is_a_query(single, folded):
+    before, after = folded("main;a 10\nmain;b 10"), folded("main;a 10\nmain;b 30")
+    single.push(before, "--label", "version=1", "--label", "zone=east")
+    single.push(after, "--label", "version=2", "--label", "zone=east")
+    single.push(folded("other 5"), "--label", "version=2")
+    sides = [*single.query, "--where", "zone=east", "--before", "version=1", "--after", "version=2"]
+    assert_same(sides, [before, after], "diff", "--tsv")
+
+
+def test_host_and_build_id_are_labels_by_default(single, ours, known):
+    file = ours(known, "split")
+    single.push(file)
+    labels = json.loads(perflame("labels", *single.query, "--json").stdout)
+    assert {label["key"]: label["value"] for label in labels} == {
+        "host": socket.gethostname(),
+        "build_id": build_id(known),
+    }
+    assert {(label["recordings"], label["samples"]) for label in labels} == {(1, fold(file).total())}
+
+
+@pytest.mark.parametrize(
+    "kind, resolution, expected", [("sharded", "1s", [1, 2, 4, 8]), ("single", "20s", [3, 12, 0, 0])]
+)
+def test_times_cut_a_recording_to_the_second(request, tmp_path, kind, resolution, expected):
+    database = request.getfixturevalue(kind)
+    scene, start = Scene(Event()), 1772323185  # 15 s before March 2026
+    for number in range(4):
+        scene.sample(1, scene.at("main"), period=2**number, time=(1000 + 10 * number) * 10**9)
+    file = scene.save(tmp_path)
+    os.utime(file[0], (start + 30, start + 30))
+    database.push(*file, "--resolution", resolution)
+
+    def weight(*times):
+        done = perflame("fold", *database.query, *times, status=(0, 1), env={"TZ": "EST5"})
+        assert not done.returncode or "has no samples" in done.stderr
+        return int(done.stdout.rpartition(" ")[2] or 0)
+
+    assert [weight(f"--since={time}", f"--until=@{time + 10}") for time in range(start, start + 40, 10)] == expected
+    for march in ("2026-03-01T00:00Z", "2026-03-01 01:00:00+01:00", "2026-02-28 19:00"):
+        assert weight("--since", march) == 12
+    perflame("expire", *database.query, "--before", "2026-03-01 00:00Z")  # it has samples from then on
+    assert weight("--since", "0", "--until", "2200-01-01") == weight("--since", "@1") == 15
+    assert weight("--since", "2200-01-01") == weight("--until", "1960-01-01") == 0
+    rows = perflame("labels", *database.query, "--tsv").stdout.splitlines()
+    assert rows[1:] == ["host\telsewhere\t1\t4\t2026-02-28T23:59:45Z\t2026-03-01T00:00:15Z"]
+
+
+def test_times_may_be_ages(single, folded):
+    single.push(folded("old 1", "3 hours ago"), folded("new 1"))
+    assert fold(*single.query, "--since", "2h", "--until", "now").names() == {"new"}
+    assert fold(*single.query, "--since", "1d", "--until", "90m").names() == {"old"}
+
+
+def test_labels_and_names_stay_data(sharded, tmp_path):
+    scene = Scene()
+    for tid, name in enumerate([*NASTY, b"\xff\x1b[2J"], 2):
+        scene.name(1, name, tid=tid)
+        scene.sample(1, scene.at("main", name), tid=tid)
+    file = scene.save(tmp_path)
+    sharded.push(*file, *(f"--label={text}={text}={text}" for text in NASTY))
+    sharded.push(*file)
+    query = [*sharded.query, *(f"--where={text}={text}={text}" for text in NASTY)]
+    assert_same(query, file, "fold")
+    assert_same(query, file, "fold", "--comm", NASTY[3])
+    assert {stack[0] for stack in fold(*query, group=f"label:{NASTY[2]}")} == {f"{NASTY[2]}={NASTY[2]}"}
+    assert "no samples" in perflame("fold", *sharded.query, "--where", "host=' OR '' = '", status=1).stderr
+    keys = {label["key"] for label in json.loads(perflame("labels", *sharded.query, "--json").stdout)}
+    assert keys == {"host", *(text.replace("\t", "\\x09") for text in NASTY)}
+
+
+def test_what_is_not_stored_is_said(single, ours, known):
+    single.push(ours(known, "split"))
+    assert "--lines to `perflame push`" in perflame("report", *single.query, "--by", "line").stderr
+    remedies = {"--cpu=0": "push", "--time=1,2": "--since", "--symfs=/": "push", "--clock=off-cpu": "record --off-cpu"}
+    for option, remedy in remedies.items():
+        assert remedy in perflame("fold", *single.query, option, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "fold --where a=b",
+        "fold --group label:host",
+        "fold perf.data --db URL",
+        "fold --db URL --where a",
+        "fold --db URL --since 2026",
+        "fold --db URL --since 2026-02-30",
+        "fold --db URL --since yesterday",
+        "fold --db URL --since 1h --until 2h",
+        "push perf.data",
+        "push --db URL --label =b",
+        "push --db URL --cluster a`b",
+        "push --db URL --resolution 1.5",
+        "labels",
+        "expire --db URL",
+        "expire --db URL --keep 30",
+        "record --label a=b -- true",
+    ],
+)
+def test_wrong_usage(arguments, tmp_path):
+    perflame(*arguments.split(), status=2, cwd=tmp_path)
+
+
+def test_the_manuals_own_sql(sharded, ours, known):
+    file = ours(known, "split")
+    sharded.push(file, "--label", "host=h")
+    sharded.push(file, "--label", "host=h", "--lines")
+    sql = (ROOT / "docs/fleet-schema.md").read_text().split("```")[1].removeprefix("sql")
+    host, seconds = sharded.servers[0].ask(sql.replace("perflame.", f"{sharded.name}.")).split()
+    assert (host, float(seconds)) == ("h", pytest.approx(fold(file, weight="period").total() / 1e9))
+
+
+def test_a_shard_can_be_added(sharded, folded):
+    sharded.push(folded("a 1"))
+    first, second = sharded.servers
+    for table in ("profiles", "samples", "stacks", "frames", "schema_version"):
+        local = f"{sharded.name}.{table}_local"
+        first.ask(f"INSERT INTO {local} SELECT * FROM remote('127.0.0.1:{second.native_port}', {local})")
+    second.ask(f"DROP DATABASE {sharded.name}")
+    assert "already" in sharded.push(folded("a 1")).stderr
+    assert fold(*sharded.query) == {("a",): 1}
