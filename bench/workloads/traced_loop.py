@@ -8,7 +8,7 @@ SOURCE = "def f(a, b=2):\n    return [a * i + b for i in range(9) if i % 3]\n"
 WORD = re.compile(r"(\w+)\s*[=(]")
 
 
-def turn():
+def turn() -> list[str]:
     scope = {}
     exec(compile(SOURCE, "f", "exec"), scope)
     record = {name: scope["f"](len(name)) for name in WORD.findall(SOURCE)}

@@ -106,7 +106,7 @@ class Machine:
     def announce(self, step, number, ticks):
         file, name = self.file, self.history.program.name[:15]
         if step.tid not in self.ready and not step.parent:
-            file.name(step.pid, name, exec=True, time=nanoseconds(ticks - 8))
+            file.name(step.pid, name, exec=True, time=nanoseconds(ticks - 900))
         elif step.tid not in self.ready:
             parent = next(other for other in self.history.steps if other.tid == step.parent)
             born = next(self.times[n] for n in reversed(self.times) if self.history.steps[n].after == step.address)
@@ -115,7 +115,7 @@ class Machine:
             file.note(7, parent, 0, born, body)
         while self.unmapped and self.history.mappings[self.unmapped[0]] <= number:
             pid, start, size, offset, path = self.unmapped.pop(0)
-            file.map(pid, start, size, path or "//anon", offset, time=nanoseconds(ticks - 4))
+            file.map(pid, start, size, path or "//anon", offset, time=nanoseconds(ticks - 800))
 
     def take_cpu(self, step, key, time):
         """A CPU that the thread has just left goes on tracing; any other starts anew."""
