@@ -1,0 +1,77 @@
+"""What the tests of Intel PT share: stepped programs with their truth, and reading our answers."""
+
+import csv
+import functools
+import subprocess
+from collections import Counter
+from dataclasses import dataclass
+
+import pytest
+
+from support.binaries import code_segment
+from support.processor import NANOSECONDS_PER_TICK, ticks_of
+from support.stepping import Functions, History, Truth, find_truth, single_step
+from support.tools import BUILD, fold, perflame
+
+
+def cost_of(step):
+    return ticks_of(step) * NANOSECONDS_PER_TICK
+
+
+@dataclass
+class Stepped:
+    history: History
+    functions: Functions
+    truth: Truth
+
+    def first_step_in(self, name, after=0):
+        steps = self.history.steps
+        return next(number for number in range(after, len(steps)) if self.functions.at(steps[number].address) == name)
+
+    def instructions(self, *arguments):
+        """Our answer, by stack, as far as the truth has names for the frames."""
+        return self.functions.known(fold(*arguments, weight="instructions"))
+
+    def time(self, *arguments):
+        return self.functions.known(fold(*arguments, weight="period"))
+
+
+def helper(name):
+    return BUILD / name if (BUILD / name).exists() else pytest.skip(f"{name} is not built; it needs x86-64 and libipt")
+
+
+@functools.cache
+def stepped(program, *arguments, marked_in=None):
+    """With `marked_in`, only what that function does between two calls of getppid()."""
+    try:
+        history = single_step(helper("single_step"), program.parent, program, *arguments, marked=bool(marked_in))
+    except subprocess.CalledProcessError as failure:
+        if failure.returncode != 3:
+            raise
+        pytest.skip("ptrace is not allowed here")
+    offset, address, _ = code_segment(program)
+    own = next(mapping for mapping in history.mappings if mapping.path == str(program))
+    functions = Functions(program, own.start - own.offset + offset - address)
+    return Stepped(history, functions, find_truth(history, functions, cost_of, (marked_in,) * bool(marked_in)))
+
+
+def calls(*arguments):
+    """Each function's row."""
+    lines = perflame("calls", "--tsv", *arguments).stdout.splitlines()
+    rows = csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
+    return {row.pop("name"): {key: int(value) for key, value in row.items() if key != "module"} for row in rows}
+
+
+def call_counts(subject, *arguments):
+    counts = Counter()
+    for name, row in calls(*arguments).items():
+        counts[subject.functions.usual_names.get(name)] += row["calls"]
+    del counts[None]
+    return +counts
+
+
+def by_leaf(stacks):
+    result = Counter()
+    for stack, weight in stacks.items():
+        result[stack[-1] if stack else None] += weight
+    return result
