@@ -11,30 +11,12 @@ from pathlib import Path
 import pytest
 
 from support.processor import NANOSECONDS_PER_TICK, Features
-from support.rig import by_leaf, call_counts, calls, cost_of, helper, stepped
+from support.rig import by_leaf, call_counts, calls, cost_of, helper, subject
 from support.stepping import CALLS
 from support.tools import BARE, doctor, fold, perflame, report, tool
 from support.traces import KERNEL_TICKS, Machine, nanoseconds
 
-# Each has a source, flags, arguments, and the function whose marked part is stepped. Binding early saves many steps.
-PROGRAMS = {
-    "static": ("traced.c", ["-static"], [], None),
-    "dynamic": ("traced.c", [], [], "main"),
-    "threads": ("traced.c", ["-Wl,-z,now"], ["threads"], "main"),
-    "retpolines": ("traced.c", ["-Wl,-z,now", "-mindirect-branch=thunk", "-mfunction-return=thunk"], [], "main"),
-    "c++": ("throws.cc", ["-static"], [], "main"),
-    "rust": ("panics.rs", [], [], "catches"),
-}
 QUIRKS = Features(timing="mtc", psb_period=128, defers_tips=True, long_tnt=True, padding=0.1, forgets_calls=False)
-
-
-@pytest.fixture
-def subject(build):
-    def step(name="static"):
-        source, flags, arguments, marked_in = PROGRAMS[name]
-        return stepped(build(source, *flags), *arguments, marked_in=marked_in)
-
-    return step
 
 
 @pytest.mark.parametrize("name", ["static", "dynamic", "threads", "c++", "rust"])
@@ -43,12 +25,12 @@ def subject(build):
     [{}, {"features": QUIRKS, "cpus": 3, "interrupts": 200}],
     ids=["per thread", "per cpu with quirks"],
 )
-def test_stacks_and_calls_are_the_true_ones(subject, name, machine, tmp_path):
-    program = subject(name)
+def test_stacks_and_calls_are_the_true_ones(build, name, machine, tmp_path):
+    program = subject(build, name)
     path = Machine(program.history, **machine).save(tmp_path)
     assert program.instructions(path) == program.truth.instructions
     assert call_counts(program, path) == +program.truth.calls
-    assert "warning" not in perflame("fold", path).stderr
+    assert not any(doctor(path)["trace"]["gaps"].values())
 
 
 @pytest.mark.parametrize(
@@ -59,13 +41,13 @@ def test_stacks_and_calls_are_the_true_ones(subject, name, machine, tmp_path):
         {"cpus": 2, "options": {"wide_switches": True}},
     ],
 )
-def test_other_ways_to_record_give_the_same(subject, machine, tmp_path):
-    program = subject("threads")
+def test_other_ways_to_record_give_the_same(build, machine, tmp_path):
+    program = subject(build, "threads")
     assert program.instructions(Machine(program.history, **machine).save(tmp_path)) == program.truth.instructions
 
 
-def test_retpolines_leave_the_stack_as_it_was(subject, tmp_path):
-    program = subject("retpolines")
+def test_retpolines_leave_the_stack_as_it_was(build, tmp_path):
+    program = subject(build, "retpolines")
     stacks = fold(Machine(program.history).save(tmp_path), weight="instructions")
     assert stacks.total() == len(program.history.executed())
     assert {stack[:2] for stack in stacks} == {("[truncated]", "main")}
@@ -76,8 +58,8 @@ def test_retpolines_leave_the_stack_as_it_was(subject, tmp_path):
     )
 
 
-def test_the_hard_cases_are_among_those_checked(subject):
-    stacks = {name: set(subject(name).truth.instructions) for name in ("dynamic", "c++", "rust", "threads")}
+def test_the_hard_cases_are_among_those_checked(build):
+    stacks = {name: set(subject(build, name).truth.instructions) for name in ("dynamic", "c++", "rust", "threads")}
     assert ("main", "escape", "escape", "escape", "leaf") in stacks["dynamic"]
     assert ("main", "interrupt", "handler", "leaf") in stacks["dynamic"]
     assert ("main", "work", "choose.cold", "complain", "leaf") in stacks["dynamic"]
@@ -86,13 +68,13 @@ def test_the_hard_cases_are_among_those_checked(subject):
     )
     assert {("catches", "guarded", "leaf"), ("catches", "leaf")} <= stacks["rust"]
     assert {("work", "choose"), ("main", "split", "work", "choose")} <= stacks["threads"]
-    assert "[vdso]" in {mapping.path for mapping in subject("dynamic").history.mappings}
+    assert "[vdso]" in {mapping.path for mapping in subject(build, "dynamic").history.mappings}
 
 
-def test_stacks_are_complete_from_the_entry_of_a_program_or_thread(subject, tmp_path):
-    stacks = fold(Machine(subject().history).save(tmp_path), weight="instructions")
+def test_stacks_are_complete_from_the_entry_of_a_program_or_thread(build, tmp_path):
+    stacks = fold(Machine(subject(build).history).save(tmp_path), weight="instructions")
     assert {stack[0] for stack in stacks} == {"_start"}
-    stacks = fold(Machine(subject("threads").history, cpus=2).save(tmp_path), weight="instructions")
+    stacks = fold(Machine(subject(build, "threads").history, cpus=2).save(tmp_path), weight="instructions")
     assert {stack[0] == "[truncated]" for stack in stacks if "work" in stack and "main" not in stack} == {False}
 
 
@@ -106,8 +88,8 @@ def own_vdso(folder):
 
 
 @pytest.mark.parametrize("name", ["static", "dynamic", "threads", "c++", "rust"])
-def test_libipt_and_perf_find_the_same_instructions_and_calls(subject, name, tmp_path):
-    program = subject(name)
+def test_libipt_and_perf_find_the_same_instructions_and_calls(build, name, tmp_path):
+    program = subject(build, name)
     machine = Machine(program.history)
     path, executed = machine.save(tmp_path), program.history.executed()
     ours, vdso = calls(path), own_vdso(tmp_path)
@@ -120,7 +102,7 @@ def test_libipt_and_perf_find_the_same_instructions_and_calls(subject, name, tmp
         listed += lines
     assert sum(row["self_instructions"] for row in ours.values()) == len(listed)
     true_calls = sum(step.kind in CALLS for step in executed)
-    assert sum(line.endswith("c") for line in listed) == true_calls
+    assert sum(line.endswith(" c") for line in listed) == true_calls
 
     def script(*options):
         return tool("perf", "script", "-i", path, *options, env={**BARE, "HOME": str(tmp_path)}).splitlines()
@@ -135,9 +117,9 @@ def test_libipt_and_perf_find_the_same_instructions_and_calls(subject, name, tmp
     assert never_jumped_to and all(ours[function]["calls"] == counts[function] for function in never_jumped_to)
 
 
-def test_any_number_of_jobs_gives_the_same(subject, tmp_path):
+def test_any_number_of_jobs_gives_the_same(build, tmp_path):
     features = Features(psb_period=24, padding=0.5)
-    path = Machine(subject("dynamic").history, features, cpus=2, interrupts=20).save(tmp_path)
+    path = Machine(subject(build, "dynamic").history, features, cpus=2, interrupts=20).save(tmp_path)
     assert path.stat().st_size > 300_000
     for command in (["fold"], ["calls", "--tsv"], ["fold", "--itrace=i37ns"], ["convert", "--to", "chrome", "-o", "-"]):
         assert len({perflame(*command, path, "--jobs", jobs).stdout for jobs in (1, 2, 7)}) == 1
@@ -146,8 +128,8 @@ def test_any_number_of_jobs_gives_the_same(subject, tmp_path):
 @pytest.mark.parametrize(
     ("timing", "shift", "most"), [("cyc", 3, 60), ("mtc", 3, 170), ("mtc", 0, 25), ("tsc", 3, 4000)]
 )
-def test_times_are_right_to_the_stated_resolution(subject, timing, shift, most, tmp_path):
-    program = subject()
+def test_times_are_right_to_the_stated_resolution(build, timing, shift, most, tmp_path):
+    program = subject(build)
     machine = Machine(program.history, Features(timing=timing, mtc_shift=shift))
     path = machine.save(tmp_path)
     stated = json.loads(perflame("calls", "--json", path).stdout)
@@ -164,8 +146,8 @@ def test_times_are_right_to_the_stated_resolution(subject, timing, shift, most, 
     assert statistics.median(abs(error - statistics.median(errors)) for error in errors) <= stated["resolution_ns"]
 
 
-def test_durations_and_totals(subject, tmp_path):
-    program = subject()
+def test_durations_and_totals(build, tmp_path):
+    program = subject(build)
     rows = calls(Machine(program.history, Features(mtc_shift=0), interrupts=10**9).save(tmp_path))
     for name in ("leaf", "fibonacci", "choose", "descend", "escape"):
         row, true = rows[name], sorted(program.truth.durations[name])
@@ -178,8 +160,8 @@ def test_durations_and_totals(subject, tmp_path):
     assert (rows["exit"]["calls"], rows["exit"]["finished_calls"]) == (1, 0)
 
 
-def test_every_output_has_the_same_nanoseconds(subject, tmp_path):
-    path = Machine(subject().history).save(tmp_path)
+def test_every_output_has_the_same_nanoseconds(build, tmp_path):
+    path = Machine(subject(build).history).save(tmp_path)
     rows, total = calls(path), fold(path, weight="period").total()
     assert report(path) == {name: (row["self_ns"], row["total_ns"]) for name, row in rows.items()}
     assert total == doctor(path)["trace"]["traced_ns"] == sum(row["self_ns"] for row in rows.values())
@@ -188,8 +170,8 @@ def test_every_output_has_the_same_nanoseconds(subject, tmp_path):
     assert calls(path, path)["leaf"]["calls"] == 2 * rows["leaf"]["calls"]
 
 
-def test_spans_are_the_calls_and_can_be_thinned(subject, tmp_path):
-    program = subject()
+def test_spans_are_the_calls_and_can_be_thinned(build, tmp_path):
+    program = subject(build)
     path = Machine(program.history).save(tmp_path)
 
     def spans(*options):
@@ -204,8 +186,8 @@ def test_spans_are_the_calls_and_can_be_thinned(subject, tmp_path):
     assert firefox["threads"][0]["markers"]["length"] == len(every)
 
 
-def test_time_outside_the_trace_is_nobodys_until_asked_for(subject, tmp_path):
-    program = subject()
+def test_time_outside_the_trace_is_nobodys_until_asked_for(build, tmp_path):
+    program = subject(build)
     path = Machine(program.history, interrupts=10**9).save(tmp_path)
     assert "--clock wall" in perflame("fold", path).stderr
     wall, off = (fold(path, "--clock", clock, weight="period") for clock in ("wall", "off-cpu"))
@@ -214,8 +196,8 @@ def test_time_outside_the_trace_is_nobodys_until_asked_for(subject, tmp_path):
     assert calls(path, "--clock", "wall")["getppid"]["min_ns"] > 1000 > calls(path)["getppid"]["max_ns"]
 
 
-def test_threads_cpus_and_times_can_be_chosen(subject, tmp_path):
-    program = subject("threads")
+def test_threads_cpus_and_times_can_be_chosen(build, tmp_path):
+    program = subject(build, "threads")
     machine = Machine(program.history, cpus=2, interrupts=300)
     path, executed = machine.save(tmp_path), Counter(step.tid for step in program.history.executed())
     assert len(executed) == 4
@@ -228,8 +210,8 @@ def test_threads_cpus_and_times_can_be_chosen(subject, tmp_path):
     assert before.total() == pytest.approx(true, rel=0.01)
 
 
-def test_samples_by_instructions_fall_on_the_right_ones(subject, tmp_path):
-    program = subject("threads")
+def test_samples_by_instructions_fall_on_the_right_ones(build, tmp_path):
+    program = subject(build, "threads")
     path = Machine(program.history, cpus=2).save(tmp_path)
     assert program.instructions(path, "--itrace=i1ig", "--no-inline") == program.truth.instructions
     expected = Counter()
@@ -239,8 +221,8 @@ def test_samples_by_instructions_fall_on_the_right_ones(subject, tmp_path):
     assert fold(path, "--itrace=i97ig", weight="period").total() == 97 * expected.total()
 
 
-def test_samples_by_time_have_the_true_period(subject, tmp_path):
-    program = subject()
+def test_samples_by_time_have_the_true_period(build, tmp_path):
+    program = subject(build)
     path = Machine(program.history).save(tmp_path)
     exact = program.time(path)
     assert program.time(path, "--itrace=i1nsg", "--no-inline") == exact
@@ -255,8 +237,8 @@ def test_samples_by_time_have_the_true_period(subject, tmp_path):
     assert "--itrace" in perflame("fold", path, "--weight", "samples", status=1).stderr
 
 
-def test_lines_are_exact_too(subject, tmp_path):
-    program = subject()
+def test_lines_are_exact_too(build, tmp_path):
+    program = subject(build)
     path = Machine(program.history).save(tmp_path)
     addresses = Counter(s.address for s in program.history.executed() if program.functions.at(s.address) == "leaf")
     lines = tool("addr2line", "-e", program.history.program, *map(hex, addresses)).splitlines()
@@ -270,8 +252,8 @@ def test_lines_are_exact_too(subject, tmp_path):
     assert sum(own for own, _ in report(path, "--by", "line").values()) == program.time(path).total()
 
 
-def test_a_trace_without_timestamps_is_weighed_in_instructions(subject, tmp_path):
-    program = subject()
+def test_a_trace_without_timestamps_is_weighed_in_instructions(build, tmp_path):
+    program = subject(build)
     path = Machine(program.history, Features(timing=None)).save(tmp_path)
     assert program.time(path) == program.truth.instructions
     assert "weighed in instructions" in perflame("fold", path).stderr
@@ -279,8 +261,8 @@ def test_a_trace_without_timestamps_is_weighed_in_instructions(subject, tmp_path
     assert "no timestamps" in perflame("fold", path, "--itrace=i1usg", status=1).stderr
 
 
-def test_ten_thousand_frames(subject, tmp_path):
-    program = subject()
+def test_ten_thousand_frames(build, tmp_path):
+    program = subject(build)
     steps, entry = program.history.steps, program.first_step_in("descend", program.first_step_in("fibonacci", 0))
     entry = next(n for n in range(entry, len(steps)) if program.truth.stacks.get(n, ()).count("descend") == 50)
     down = next(n for n in range(entry + 1, len(steps)) if steps[n].address == steps[entry].address)

@@ -6,6 +6,9 @@ void block_cache_init(struct block_cache *cache, struct traced_code *code, const
 {
     *cache = (struct block_cache){.code = code, .disassembler = disassembler};
     cache->recent = allocate(1 << RECENT_BLOCK_BITS, sizeof *cache->recent);
+    // No block has the number 0.
+    table_intern(&cache->known, (&(struct block_key){0, NONE}));
+    vector_push(&cache->links, (struct block_links){0});
 }
 
 void block_cache_free(struct block_cache *cache)
@@ -14,6 +17,7 @@ void block_cache_free(struct block_cache *cache)
     table_free(&cache->views);
     table_free(&cache->origins);
     table_free(&cache->known);
+    vector_free(&cache->links);
     arena_free(&cache->arena);
 }
 
@@ -90,8 +94,21 @@ struct block *find_block(struct block_cache *cache, uint64_t address)
     struct block_key key = {address, table_intern(&cache->origins, &origin)};
     struct known_block *known = table_entry(&cache->known, &key);
     if (!known->block) {
-        known->block = decode_block(cache, &space, address);
-        known->block->origin = (uint32_t)key.origin;
+        struct block *block = known->block = decode_block(cache, &space, address);
+        block->number = (uint32_t)cache->links.count;
+        block->origin = (uint32_t)key.origin;
+        vector_push(&cache->links, (struct block_links){.instructions = block->instructions, .ending = block->ending});
     }
     return known->block;
+}
+
+struct block *link_block(struct block_cache *cache, const struct block *block, bool taken)
+{
+    struct block *next = block_at(cache, taken ? block->target : block->end);
+    bool is_call = block->ending == ENDING_CALL || block->ending == ENDING_INDIRECT_CALL;
+    bool is_plain =
+        is_call ? !taken || next->place.traits & TRAIT_START : next->place.function == block->place.function;
+    if (is_plain && next->origin == block->origin)
+        cache->links.items[block->number].next[taken] = next->number;
+    return next;
 }

@@ -6,15 +6,21 @@
 
 // A block never reaches into another function.
 struct block {
-    // At `end` and at `target`; NULL until needed. A link leads only to code of the same origin, so that it holds in
-    // any process that has this block. That of a jump also stays in its function.
-    struct block *next[2];
+    uint32_t number;
     uint16_t instructions;
     uint8_t ending; // enum ending
     struct place place;
     uint32_t origin;
     uint64_t address, end, target;
     uint8_t lengths[]; // of its instructions
+};
+
+// The part of a block that every branch has to wait for, packed so that a program's worth stays in the cache.
+struct block_links {
+    // The blocks at its end and at its target, or 0. A link leads only to code of the same origin, so that it holds in
+    // any process that has this block. That of a jump also stays in its function, and that of a call goes to a start.
+    uint32_t next[2];
+    uint32_t instructions, ending;
 };
 
 // All that decides what lies at an address.
@@ -39,7 +45,7 @@ struct origin {
     uint32_t mapping, jit_function, is_64_bit, poke_count;
 };
 
-enum { RECENT_BLOCK_BITS = 12 };
+enum { RECENT_BLOCK_BITS = 14 };
 
 // One thread's.
 struct block_cache {
@@ -52,7 +58,8 @@ struct block_cache {
     struct recent_block *recent;
     TABLE(struct view) views;
     TABLE(struct origin) origins;
-    TABLE(struct known_block) known;
+    TABLE(struct known_block) known;  // by number
+    VECTOR(struct block_links) links; // likewise
     struct arena arena;
 };
 
@@ -79,14 +86,16 @@ static inline struct block *block_at(struct block_cache *cache, uint64_t address
     return recent->block;
 }
 
-// The block at its end, or with `taken` at its target.
-static inline struct block *block_after(struct block_cache *cache, struct block *block, bool taken)
+static inline struct block *block_numbered(const struct block_cache *cache, uint32_t number)
 {
-    if (block->next[taken])
-        return block->next[taken];
-    struct block *next = block_at(cache, taken ? block->target : block->end);
-    bool is_call = block->ending == ENDING_CALL || block->ending == ENDING_INDIRECT_CALL;
-    if (next->origin == block->origin && (is_call || next->place.function == block->place.function))
-        block->next[taken] = next;
-    return next;
+    return cache->known.items[number].block;
+}
+
+struct block *link_block(struct block_cache *cache, const struct block *block, bool taken);
+
+// The block at its end, or with `taken` at its target.
+static inline struct block *block_after(struct block_cache *cache, const struct block *block, bool taken)
+{
+    uint32_t next = cache->links.items[block->number].next[taken];
+    return next ? block_numbered(cache, next) : link_block(cache, block, taken);
 }

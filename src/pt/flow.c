@@ -31,7 +31,7 @@ struct flow {
     struct packet_reader reader;
     enum flow_state state;
     size_t turn;
-    bool is_64_bit;
+    bool is_64_bit, may_switch;
     enum {
         FUP_NONE,
         FUP_ASIDE,
@@ -75,10 +75,15 @@ static void stop_following(struct flow *flow, enum step_kind kind, uint64_t addr
     flow->walk->bits = NO_BITS;
 }
 
-static void add_thread(struct flow *flow, enum step_kind kind)
+static uint64_t thread_in_turn(const struct flow *flow)
 {
     const struct turn *turn = &flow->stream->turns.items[flow->turn];
-    add_step(flow->walk, kind, (uint64_t)turn->pid << 32 | turn->tid, (struct place){0});
+    return (uint64_t)turn->pid << 32 | turn->tid;
+}
+
+static void add_thread(struct flow *flow, enum step_kind kind)
+{
+    add_step(flow->walk, kind, thread_in_turn(flow), (struct place){0});
 }
 
 static void set_checkpoint(struct flow *flow)
@@ -159,13 +164,17 @@ static void enter_thread(struct flow *flow)
     block_cache_follow_pokes(&flow->walk->cache, flow->time);
 }
 
-static void resume_in_turn(struct flow *flow, uint64_t address, size_t turn)
+static void resume(struct flow *flow, uint64_t address)
 {
     struct walk *walk = flow->walk;
     bool was_blind = flow->state == FLOW_BLIND;
-    pause_flow(flow, flow->state == FLOW_FOLLOWING ? walk->block->address : 0);
+    pause_flow(flow, 0);
     tick(flow, 0);
-    flow->turn = turn;
+    size_t turn = turn_at(flow->stream, flow->time);
+    // The idle task has no user code, so the clock must lag.
+    bool is_late =
+        !flow->stream->turns.items[turn].tid && !is_kernel_address(address) && turn + 1 < flow->stream->turns.count;
+    flow->turn = turn + is_late;
     enter_thread(flow);
     add_thread(flow, STEP_THREAD);
     walk->block = block_at(&walk->cache, address);
@@ -174,14 +183,6 @@ static void resume_in_turn(struct flow *flow, uint64_t address, size_t turn)
     flow->counts->gaps[GAP_NO_CODE] += flow->state == FLOW_BLIND && !was_blind;
     walk->call_count = flow->state == FLOW_BLIND ? 0 : walk->call_count;
     set_checkpoint(flow);
-}
-
-static void resume(struct flow *flow, uint64_t address)
-{
-    size_t turn = turn_at(flow->stream, flow->time);
-    // The idle task has no user code, so the clock must lag.
-    turn += !flow->stream->turns.items[turn].tid && !is_kernel_address(address) && turn + 1 < flow->stream->turns.count;
-    resume_in_turn(flow, address, turn);
 }
 
 static void skip_damage(struct flow *flow, enum gap_cause cause)
@@ -210,14 +211,28 @@ static bool give_up(struct flow *flow)
 }
 
 // With the kernel traced, nothing but the code shows where one thread ends and the next begins.
-static void follow_switch(struct flow *flow, size_t first_step)
+static void follow_switches(struct flow *flow, size_t first_step)
 {
-    const struct path *path = flow->walk->path;
-    bool switched = false;
-    for (size_t i = first_step; i < path->steps.count; i++)
-        switched |= (path->steps.items[i].traits & (TRAIT_SWITCH | TRAIT_START)) == (TRAIT_SWITCH | TRAIT_START);
-    if (switched && flow->turn < turn_at(flow->stream, flow->time + SWITCH_LAG))
-        resume_in_turn(flow, flow->walk->block->address, MAX(flow->turn + 1, turn_at(flow->stream, flow->time)));
+    struct path *path = flow->walk->path;
+    for (size_t i = first_step; i < path->steps.count; i++) {
+        struct step entry = path->steps.items[i];
+        if (!(entry.traits & TRAIT_SWITCH && entry.traits & TRAIT_START) || entry.kind == STEP_RESUME ||
+            flow->turn >= turn_at(flow->stream, flow->time + SWITCH_LAG))
+            continue;
+        flow->turn = MAX(flow->turn + 1, turn_at(flow->stream, flow->time - MIN(flow->time, SWITCH_LAG)));
+        enter_thread(flow);
+        uint64_t address = function_site(flow->walk->cache.code, entry.function).address;
+        const struct step parting[] = {
+            make_step(STEP_PAUSE, address, entry.instructions, (struct place){0}),
+            make_step(STEP_THREAD, thread_in_turn(flow), entry.instructions, (struct place){0}),
+            make_step(STEP_RESUME, address, entry.instructions, place_of_step(&entry)),
+        };
+        vector_reserve(&path->steps, COUNT_OF(parting));
+        struct step *rest = &path->steps.items[i + 1];
+        memmove(rest + COUNT_OF(parting), rest, (path->steps.count - i - 1) * sizeof *rest);
+        memcpy(rest, parting, sizeof parting);
+        path->steps.count += COUNT_OF(parting);
+    }
 }
 
 static inline bool take_bits(struct flow *flow, uint64_t bits)
@@ -228,7 +243,7 @@ static inline bool take_bits(struct flow *flow, uint64_t bits)
     if (walk->bits != NO_BITS || (flow->untold && !walk_to_branch(walk, 0)))
         return give_up(flow);
     tick(flow, walk->block->instructions);
-    walk->bits = bits;
+    walk->bits = join_bits(&flow->reader, bits);
     return walk_bits(walk) || give_up(flow);
 }
 
@@ -396,7 +411,6 @@ static inline bool take_packet(struct flow *flow, struct packet packet)
 // `limit` is where the next segment's PSB lies.
 static void follow_packets(struct flow *flow, const uint8_t *limit)
 {
-    bool may_switch = flow->walk->cache.code->kernel && flow->stream->turns.count > 1;
     while (flow->reader.bytes.next <= limit) {
         bool is_last = flow->reader.bytes.next == limit;
         size_t steps = flow->walk->path->steps.count;
@@ -408,8 +422,8 @@ static void follow_packets(struct flow *flow, const uint8_t *limit)
         } else if (flow->reader.bytes.next > limit || !take_packet(flow, packet)) {
             flow->reader.bytes.next = MIN(flow->reader.bytes.next, limit);
             skip_damage(flow, packet.kind >= PACKET_TNT && packet.kind <= PACKET_FUP ? GAP_MISMATCH : GAP_DAMAGE);
-        } else if (may_switch && flow->state == FLOW_FOLLOWING) {
-            follow_switch(flow, steps);
+        } else if (flow->may_switch && flow->state == FLOW_FOLLOWING) {
+            follow_switches(flow, steps);
         }
     }
 }
@@ -460,6 +474,7 @@ void follow_segment(struct follower *follower, const struct segment *segment, st
         .reader = packet_reader_over(bytes_of(&follower->buffer)),
         .state = FLOW_PAUSED,
         .is_64_bit = true,
+        .may_switch = walk->cache.code->kernel && stream->turns.count > 1,
         .clock = {.rates = &trace->rates, .reference = stream->pieces.items[segment->piece].reference},
     };
     set_checkpoint(&flow);

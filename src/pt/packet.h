@@ -53,15 +53,34 @@ static inline uint64_t branch_bits(uint64_t payload)
     return (payload << 1 | 1) << __builtin_clzll(payload);
 }
 
+static inline bool is_short_tnt(uint8_t first)
+{
+    return !(first & 1) && first > 2;
+}
+
 struct packet read_rare_packet(struct packet_reader *reader);
 
 static inline struct packet read_packet(struct packet_reader *reader)
 {
     uint8_t first = cursor_left(&reader->bytes) ? *reader->bytes.next : 1;
-    if (first & 1 || first <= 2 || reader->item_size)
+    if (!is_short_tnt(first) || reader->item_size)
         return read_rare_packet(reader);
     reader->bytes.next++;
     return (struct packet){PACKET_TNT, branch_bits(first >> 1)};
+}
+
+// Adds to a TNT packet's bits those of the short ones that follow it, as far as they fit.
+static inline uint64_t join_bits(struct packet_reader *reader, uint64_t bits)
+{
+    const uint8_t *next = reader->bytes.next;
+    for (unsigned room = (unsigned)__builtin_ctzll(bits); room >= 6 && next < reader->bytes.end && is_short_tnt(*next);
+         next++) {
+        uint64_t more = branch_bits(*next >> 1);
+        bits = (bits & (bits - 1)) | more >> (63 - room);
+        room -= 63 - (unsigned)__builtin_ctzll(more);
+    }
+    reader->bytes.next = next;
+    return bits;
 }
 
 // The offset of the first PSB, or the size.

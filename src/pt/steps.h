@@ -34,6 +34,11 @@ struct step {
     uint8_t kind; // enum step_kind
 };
 
+static inline struct step make_step(enum step_kind kind, uint64_t address, uint64_t instructions, struct place place)
+{
+    return (struct step){address, 0, instructions, place.function, place.traits, (uint8_t)kind};
+}
+
 static inline struct place place_of_step(const struct step *step)
 {
     return (struct place){step->function, step->traits};

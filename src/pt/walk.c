@@ -1,7 +1,7 @@
 #include "pt/walk.h"
 
 // Code that runs this far without the trace saying a thing is in an endless loop, which only an interrupt leaves.
-enum { MOST_SILENT_BLOCKS = 1 << 16 };
+enum { MOST_SILENT_BLOCKS = 1 << 16, MOST_LEAPS = 256 };
 
 static inline void run_instructions(struct walk *walk, uint64_t address, uint32_t count)
 {
@@ -22,22 +22,27 @@ static inline void jump_to(struct walk *walk, struct block *next, enum step_kind
     walk->block = next;
 }
 
+static inline void remember_call(struct walk *walk, uint32_t caller)
+{
+    walk->calls[walk->call_top++ % RETURN_STACK_SIZE] = caller;
+    walk->call_count = MIN(walk->call_count + 1, RETURN_STACK_SIZE);
+}
+
 static inline void call(struct walk *walk, struct block *callee)
 {
     struct block *caller = walk->block;
     bool is_inner =
         !(callee->place.traits & (TRAIT_START | TRAIT_UNBOUNDED)) && callee->place.function == caller->place.function;
     add_step(walk, is_inner ? STEP_INNER_CALL : STEP_CALL, caller->end, callee->place);
-    walk->calls[walk->call_top++ % RETURN_STACK_SIZE] = caller;
-    walk->call_count = MIN(walk->call_count + 1, RETURN_STACK_SIZE);
+    remember_call(walk, caller->number);
     walk->block = callee;
 }
 
-// NULL if the processor knows of no call.
-static inline struct block *pop_call(struct walk *walk)
+// 0 if the processor knows of no call.
+static inline uint32_t recall_call(struct walk *walk)
 {
     if (!walk->call_count)
-        return NULL;
+        return 0;
     walk->call_count--;
     return walk->calls[--walk->call_top % RETURN_STACK_SIZE];
 }
@@ -91,10 +96,54 @@ bool walk_to_address(struct walk *walk, uint64_t address)
     return false;
 }
 
+// Nearly all of a trace is short TNT packets that lead along links. This follows those with its state in registers.
+static void follow_links(struct walk *walk)
+{
+    const struct block_cache *cache = &walk->cache;
+    const struct block_links *links = cache->links.items;
+    uint32_t number = walk->block->number;
+    uint64_t bits = walk->bits, instructions = walk->instructions;
+    struct path *path = walk->path;
+    vector_reserve(&path->steps, MOST_LEAPS + 64);
+    struct step *step = path->steps.items + path->steps.count;
+    for (unsigned leaps = 0; bits != NO_BITS;) {
+        const struct block_links *link = &links[number];
+        uint32_t next;
+        // Branching on the bit, where indexing would do, lets our own processor predict the traced program.
+        if (bits >> 63 && link->ending == ENDING_CONDITIONAL && (next = link->next[true])) {
+            bits <<= 1;
+        } else if (!(bits >> 63) && link->ending == ENDING_CONDITIONAL && (next = link->next[false])) {
+            bits <<= 1;
+        } else if (link->ending == ENDING_RETURN && bits >> 63 && walk->call_count && walk->compresses_returns &&
+                   (next = links[walk->calls[(walk->call_top - 1) % RETURN_STACK_SIZE]].next[false])) {
+            const struct block *block = block_numbered(cache, next);
+            *step++ = make_step(STEP_RETURN, block->address, instructions + link->instructions, block->place);
+            recall_call(walk);
+            bits <<= 1;
+        } else if (link->ending >= ENDING_CONDITIONAL || !(next = link->next[true]) || ++leaps > MOST_LEAPS) {
+            break;
+        } else if (link->ending == ENDING_CALL) {
+            *step++ = make_step(STEP_CALL, block_numbered(cache, number)->end, instructions + link->instructions,
+                                block_numbered(cache, next)->place);
+            remember_call(walk, number);
+        }
+        instructions += link->instructions;
+        number = next;
+    }
+    walk->block = block_numbered(cache, number);
+    walk->bits = bits;
+    walk->instructions = instructions;
+    path->steps.count = (size_t)(step - path->steps.items);
+}
+
 bool walk_bits(struct walk *walk)
 {
-    for (; walk->bits != NO_BITS; walk->bits <<= 1) {
-        if (walk->block->ending != ENDING_CONDITIONAL && !walk_to_branch(walk, 0))
+    for (;; walk->bits <<= 1) {
+        if (!walk->keeps_strides)
+            follow_links(walk);
+        if (walk->bits == NO_BITS)
+            return true;
+        if (!walk_to_branch(walk, 0))
             return false;
         struct block *block = walk->block;
         bool taken = walk->bits >> 63;
@@ -102,16 +151,15 @@ bool walk_bits(struct walk *walk)
             run_block(walk);
             jump_to(walk, block_after(&walk->cache, block, taken), taken ? STEP_JUMP : STEP_FALL);
         } else if (block->ending == ENDING_RETURN && walk->compresses_returns) {
-            struct block *caller = pop_call(walk);
+            uint32_t caller = recall_call(walk);
             if (!caller || !taken)
                 return false;
             run_block(walk);
-            return_to(walk, block_after(&walk->cache, caller, false), STEP_RETURN);
+            return_to(walk, block_after(&walk->cache, block_numbered(&walk->cache, caller), false), STEP_RETURN);
         } else {
-            break;
+            return true;
         }
     }
-    return true;
 }
 
 bool walk_to_target(struct walk *walk, uint64_t target)
@@ -125,7 +173,7 @@ bool walk_to_target(struct walk *walk, uint64_t target)
     } else if (block->ending == ENDING_INDIRECT_JUMP) {
         jump_to(walk, next, STEP_INDIRECT_JUMP);
     } else if (block->ending == ENDING_RETURN) {
-        pop_call(walk);
+        recall_call(walk);
         return_to(walk, next, STEP_RETURN);
     } else if (block->ending == ENDING_FAR_RETURN) {
         return_to(walk, next, STEP_FAR_RETURN);
@@ -141,7 +189,7 @@ uint64_t walk_out(struct walk *walk)
     enum ending ending = walk->block->ending;
     run_block(walk);
     if (ending == ENDING_RETURN)
-        pop_call(walk);
+        recall_call(walk);
     return ending == ENDING_CALL || ending == ENDING_INDIRECT_CALL || ending == ENDING_FAR_CALL ? walk->block->end : 0;
 }
 
@@ -158,8 +206,8 @@ void walk_away(struct walk *walk, uint64_t target, bool is_abort)
 void walk_afresh(struct walk *walk)
 {
     for (unsigned i = 1; i <= walk->call_count; i++) {
-        struct block **caller = &walk->calls[(walk->call_top - i) % RETURN_STACK_SIZE];
-        *caller = block_at(&walk->cache, (*caller)->address);
+        uint32_t *caller = &walk->calls[(walk->call_top - i) % RETURN_STACK_SIZE];
+        *caller = block_at(&walk->cache, block_numbered(&walk->cache, *caller)->address)->number;
     }
     walk->block = block_at(&walk->cache, walk->block->address);
 }

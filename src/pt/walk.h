@@ -14,14 +14,13 @@ struct walk {
     uint64_t instructions;
     uint64_t bits; // still to be used, by branches after one whose TIP the processor put off
     // The processor's own idea of the stack, by which it compresses returns.
-    struct block *calls[RETURN_STACK_SIZE];
+    uint32_t calls[RETURN_STACK_SIZE]; // blocks
     unsigned call_top, call_count;
 };
 
 static inline void add_step(struct walk *walk, enum step_kind kind, uint64_t address, struct place place)
 {
-    vector_push(&walk->path->steps,
-                (struct step){address, 0, walk->instructions, place.function, place.traits, (uint8_t)kind});
+    vector_push(&walk->path->steps, make_step(kind, address, walk->instructions, place));
 }
 
 // Each of these fails where the code does not allow it. `walk->block` is then where it stuck.

@@ -44,6 +44,7 @@ FUNCTION void catches(unsigned depth)
 
 int main()
 {
+    catches(4); // binds the libraries' symbols, which would take long to step through
     getppid();
     catches(4);
     leaf(9);

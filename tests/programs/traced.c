@@ -165,8 +165,6 @@ int main(int count, char **arguments)
     if (strcmp(what, "threads") == 0) {
         share();
         split();
-    } else if (strcmp(what, "deep") == 0) {
-        descend(10000);
     } else {
         work((void *)60);
         sink = fibonacci(11);

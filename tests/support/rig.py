@@ -13,6 +13,16 @@ from support.processor import NANOSECONDS_PER_TICK, ticks_of
 from support.stepping import Functions, History, Truth, find_truth, single_step
 from support.tools import BUILD, fold, perflame
 
+# Each has a source, flags, arguments, and the function whose marked part is stepped. Binding early saves many steps.
+PROGRAMS = {
+    "static": ("traced.c", ["-static"], [], None),
+    "dynamic": ("traced.c", [], [], "main"),
+    "threads": ("traced.c", ["-Wl,-z,now"], ["threads"], "main"),
+    "retpolines": ("traced.c", ["-Wl,-z,now", "-mindirect-branch=thunk", "-mfunction-return=thunk"], [], "main"),
+    "c++": ("throws.cc", ["-Wl,-z,now"], [], "main"),
+    "rust": ("panics.rs", [], [], "catches"),
+}
+
 
 def cost_of(step):
     return ticks_of(step) * NANOSECONDS_PER_TICK
@@ -55,6 +65,11 @@ def stepped(program, *arguments, marked_in=None):
     return Stepped(history, functions, find_truth(history, functions, cost_of, (marked_in,) * bool(marked_in)))
 
 
+def subject(build, name="static"):
+    source, flags, arguments, marked_in = PROGRAMS[name]
+    return stepped(build(source, *flags), *arguments, marked_in=marked_in)
+
+
 def calls(*arguments):
     """Each function's row."""
     lines = perflame("calls", "--tsv", *arguments).stdout.splitlines()
@@ -62,10 +77,10 @@ def calls(*arguments):
     return {row.pop("name"): {key: int(value) for key, value in row.items() if key != "module"} for row in rows}
 
 
-def call_counts(subject, *arguments):
+def call_counts(program, *arguments):
     counts = Counter()
     for name, row in calls(*arguments).items():
-        counts[subject.functions.usual_names.get(name)] += row["calls"]
+        counts[program.functions.usual_names.get(name)] += row["calls"]
     del counts[None]
     return +counts
 

@@ -64,7 +64,7 @@ def single_step(stepper, folder, program, *arguments, marked=False):
 
 
 class Functions:
-    """A program's functions, by nm. Mangled names are left out, and aliases get one name."""
+    """A program's functions, by nm. Aliases get one name. Mangled names are left out, and those of the vdso too."""
 
     def __init__(self, path, bias):
         listing = subprocess.run(["nm", "--defined-only", "-S", path], capture_output=True, text=True, check=True)
@@ -73,7 +73,7 @@ class Functions:
         repeats = Counter(name for _, name, _ in rows)
         self.by_start, self.usual_names = {}, {}
         for start, name, size in rows:
-            if repeats[name] == 1 and not name.startswith(("_Z", "_R")):
+            if repeats[name] == 1 and not name.startswith(("_Z", "_R")) and "clock_gettime" not in name:
                 self.usual_names[name] = self.by_start.setdefault(start, (name, start + size))[0]
         self.starts = list(self.by_start)
         self.at = functools.cache(self.find)

@@ -44,7 +44,7 @@ class TraceFile(Recording):
         return bytes(attribute)
 
     def features(self):
-        return {**super().features(), 4: self.string(platform.release())}
+        return {**super().features(), 4: self.string(platform.release()), 18: self.words([0])}
 
     def side_band(self, kind, body, pid, time=None, misc=2):
         tid, number = self.where

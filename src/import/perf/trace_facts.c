@@ -140,7 +140,7 @@ static void list_gaps(struct session *session, const struct traced *traced, text
         is_wrong_file ? format_string(": %s does not match the file that ran. Give --symfs that one", suspect)
         : suspect
             ? format_string(", most in %s: the trace is damaged, or that file does not match the one that ran", suspect)
-            : copy_string(", at addresses where the recording has nothing mapped");
+            : copy_string(", where nothing is mapped: the trace is damaged, or records of mappings were lost");
     add_cause(text, counts->gaps[GAP_MISMATCH], "its packets do not fit the code", remedy);
     free(remedy);
     add_cause(text, counts->gaps[GAP_DAMAGE], "damaged bytes were skipped", ". Copy the file again");

@@ -14,7 +14,10 @@ static bool check_options(const struct session *session, struct traced *traced, 
     const char *name = session->input->name;
     struct sampling *sampling = &traced->sampling;
     struct error cause;
-    *sampling = options->lines && !options->calls ? (struct sampling){SAMPLING_ALL, 1} : (struct sampling){0};
+    // Some formats take lines wherever there are any. That is not worth looking at every instruction, or losing the
+    // calls.
+    bool wants_lines = options->lines && !options->timeline && !options->addresses;
+    *sampling = wants_lines ? (struct sampling){SAMPLING_ALL, 1} : (struct sampling){0};
     if (options->itrace && !parse_itrace(options->itrace, sampling, &cause))
         return fail(error, "--itrace %s: %s", options->itrace, cause.message);
     if (sampling->kind == SAMPLING_TICKS)
@@ -85,6 +88,11 @@ static uint32_t choose_traced_thread(void *context, uint32_t pid, uint32_t tid, 
     struct session *session = context;
     if (!ranges_hold(&session->options->selection.cpus, cpu))
         return NONE;
+    // The trace's clock may lag behind the record that names the thread.
+    const struct tasks *tasks = &session->recording.tasks;
+    uint32_t task = table_find(&tasks->tasks, &tid);
+    if (task != NONE && tasks->tasks.items[task].lives.count)
+        moment = MAX(moment, tasks->tasks.items[task].lives.items[0].time);
     return choose_thread(session, session->harvests, &(struct perf_sample){.pid = pid, .tid = tid}, moment);
 }
 
