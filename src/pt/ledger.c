@@ -250,6 +250,16 @@ void enter_amount(struct ledger *ledger, struct traced_thread *thread, uint32_t 
     }
 }
 
+void note_pause(struct ledger *ledger, struct traced_thread *thread, uint64_t start)
+{
+    struct span span = {start, thread->time, NONE, thread->number};
+    if (!thread->is_chosen || !thread->calls.count || start >= thread->time || !keeps_span(ledger, &span))
+        return;
+    span.stack = node_above(thread, vector_last(&thread->calls)->node, marker_label(ledger, SITE_UNTRACED));
+    vector_push(&thread->spans, span);
+    thin_spans(ledger);
+}
+
 void close_ledger(struct ledger *ledger)
 {
     const struct tasks *tasks = ledger->code->catalog->tasks;

@@ -110,6 +110,9 @@ void end_episode(struct ledger *ledger, struct traced_thread *thread, bool finis
 void enter_amount(struct ledger *ledger, struct traced_thread *thread, uint32_t node, enum site_kind marker,
                   uint64_t time, struct amount amount);
 
+// Shows in the timeline that the thread has not been traced since `start`, whether or not that time counts.
+void note_pause(struct ledger *ledger, struct traced_thread *thread, uint64_t start);
+
 uint32_t marker_label(struct ledger *ledger, enum site_kind marker);
 
 // Ends all episodes, and frees the ledger.

@@ -143,6 +143,8 @@ void pass_time(struct sampler *sampler, struct traced_thread *thread, struct pat
     result->instructions += passed.instructions;
     cursor->instructions = step->instructions;
     thread->time = step->time;
+    if (!is_traced)
+        note_pause(sampler->ledger, thread, passed.start);
     if (!(is_traced ? request->counts_traced : request->counts_untraced))
         return;
     thread->clock += passed.time;

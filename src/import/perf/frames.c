@@ -21,8 +21,8 @@ static void ask_names(struct session *session)
     for_each (query, &session->queries)
         vector_sort(&query->addresses, compare_first_number);
     const struct load_options *options = session->options;
-    struct name_options wanted = {options->inlined && !session->names_only_functions, options->lines, options->jobs,
-                                  &options->progress};
+    struct name_options wanted = {options->inlined && !session->names_only_functions,
+                                  options->lines && !session->names_only_functions, options->jobs, &options->progress};
     name_code(session->queries.items, session->queries.count, &session->catalog.kernel, wanted, session->arenas);
 }
 
