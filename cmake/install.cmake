@@ -4,8 +4,8 @@ include(CMakePackageConfigHelpers)
 install(TARGETS perflame)
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
-install(FILES packaging/perflame.service DESTINATION lib/systemd/system OPTIONAL)
-install(FILES packaging/perflame.env TYPE DOC OPTIONAL)
+install(DIRECTORY packaging/ DESTINATION lib/systemd/system FILES_MATCHING PATTERN *.service PATTERN *.timer)
+install(FILES packaging/perflame.env TYPE DOC)
 
 # Users put this folder on their PATH.
 set(scripts ${CMAKE_INSTALL_LIBEXECDIR}/perflame/compat)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.processes import serving, state_of, wait_until
 from support.tools import BARE, fold, perflame, tool
 
 
@@ -53,3 +54,14 @@ def test_times_without_stacks_are_shown_as_that(perf, waits, tmp_path):
 
 def test_a_recording_without_switches_says_how_to_get_them(ours, known):
     assert "--off-cpu" in perflame("fold", ours(known, "family"), "--clock", "wall", status=1).stderr
+
+
+@pytest.mark.parametrize("options", [(), ("-g",)])
+def test_a_thread_that_never_wakes_is_shown_where_it_waits(recorder, root, waits, tmp_path, options):
+    with serving(waits) as server:
+        wait_until(lambda: state_of(server.pid) == "S")
+        perflame("record", "--off-cpu", *options, "-p", server.pid, "--duration", "0.3", cwd=tmp_path)
+    stacks = fold(tmp_path / "perf.data", "--clock", "wall", weight="period")
+    assert 300e6 <= stacks.total() < 600e6 and stacks.share("read") == 1
+    assert options or stacks.share("main", "serve") == 1
+    assert "context-switches" in tool("perf", "script", cwd=tmp_path, env=BARE)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.processes import ask_for_work, attached, serving, started
+from support.processes import ask_for_work, attached, serving, started, state_of, wait_until
 from support.tools import BARE, PROGRAMS, ROOT, complete_share, doctor, fold, need, perflame, report, tool
 
 
@@ -74,10 +74,6 @@ def test_rustc(ours, tmp_path):
     assert complete_share(path) >= 0.9
 
 
-def perf_maps():
-    return set(Path("/tmp").glob("perf-*.map"))
-
-
 def test_node_gets_names_and_leaves_no_litter(ours, wasm):
     path = ours(need("node"), PROGRAMS / "runs_wasm.js", wasm)
     stacks = fold(path)
@@ -110,7 +106,7 @@ def test_a_running_jvm_is_asked_for_its_map(recorder, java_classes, tmp_path):
         assert java.poll() is None
         java.terminate()
         java.wait()
-    Path(f"/tmp/perf-{java.pid}.map").unlink()
+    assert not Path(f"/tmp/perf-{java.pid}.map").exists()
     assert java_leaf_share(tmp_path / "perf.data") > 0.7
 
 
@@ -133,6 +129,38 @@ def test_attaching_follows_later_threads_until_the_process_ends(recorder, waits,
     stacks = fold(tmp_path / "perf.data", group="comm")
     assert stacks.total() == pytest.approx(200, rel=0.25) and stacks.share("late_thread") > 0.95
     assert {stack[0] for stack in stacks} == {"waits"}
+
+
+def test_attaching_after_the_first_thread_has_ended(recorder, waits, tmp_path):
+    with serving(waits, "serve_headless") as server:
+        wait_until(lambda: state_of(server.pid) == "Z")
+        with attached("-p", server.pid, cwd=tmp_path) as recording:
+            ask_for_work(server)
+            server.stdin.close()
+            assert recording.wait(30) == 0
+    assert fold(tmp_path / "perf.data").share("late_thread") > 0.95
+
+
+def test_a_binary_that_is_replaced_keeps_its_names(recorder, known, waits, tmp_path):
+    perflame("record", "sh", "-c", f"cp {known} a; ./a signals; rm a; cp {waits} a", cwd=tmp_path)
+    assert fold(tmp_path / "perf.data").share("on_signal", "heavy") > 0.8
+
+
+def test_many_processes_with_jit_code_cost_no_descriptors(recorder, known, tmp_path):
+    jits = "import mmap, os\nfor _ in range(150):\n os.fork() or os._exit(not mmap.mmap(-1, 1, prot=7)); os.wait()"
+    command = ["sh", "-c", f'{sys.executable} -c "$0"; {known} signals', jits]
+    perflame("record", *command, wrapper=["prlimit", "--nofile=64"], cwd=tmp_path)
+    assert fold(tmp_path / "perf.data", "--comm", "known").share("main", "signals") > 0.95
+
+
+def test_the_map_of_a_process_that_we_did_not_start_stays(recorder, root, build, tmp_path):
+    with started(build("jit.c"), "serve") as other:
+        other.stdout.readline()
+        with attached("-a", "-g", "--", "cat", cwd=tmp_path) as recording:
+            other.communicate()
+            recording.communicate()
+    tool("rm", "-r", "perf.data", "perf.data.symbols", cwd=tmp_path)
+    Path(f"/tmp/perf-{other.pid}.map").unlink()
 
 
 def test_a_container_has_its_names_after_it_has_gone(recorder, container, tmp_path):

@@ -23,9 +23,9 @@ def unprivileged(recorder, waits):
     user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory() as name:
 
-        def run(*arguments, status=0):
+        def run(*arguments, status=0, wrapper=()):
             options = {"cwd": name, "env": BARE, "capture_output": True, "text": True, "timeout": 60, **user}
-            done = subprocess.run(["./perflame", *arguments], **options)
+            done = subprocess.run([*wrapper, "./perflame", *arguments], **options)
             assert done.returncode == status, done.stderr
             return done
 
@@ -53,6 +53,12 @@ def test_a_user_is_told_the_remedy_for_each_refusal(unprivileged):
     assert not list(unprivileged.folder.glob("perf.data*"))
 
 
+def test_with_no_memory_left_to_lock_the_command_runs_all_the_same(unprivileged):
+    inner = ["./perflame", "record", "-o", "inner.data", "./waits", "phases"]
+    done = unprivileged("record", *inner, wrapper=["prlimit", "--memlock=0"])
+    assert "ulimit -l" in done.stderr and fold(unprivileged.folder / "inner.data").through("computes")
+
+
 def test_a_user_can_count(unprivileged):
     events = json.loads(unprivileged("stat", "--json", "./waits", "phases").stdout.splitlines()[-1])["events"]
     assert events[0]["value"] == pytest.approx(300e6, rel=0.1) and events[1]["value"] >= 6
@@ -69,6 +75,11 @@ def test_under_seccomp_ptrace_gives_whole_stacks_and_true_times(sandbox, known, 
     stacks = fold(tmp_path / "perf.data", weight="period")
     assert stacks.share("main", "split", "heavy") == pytest.approx(0.75, abs=0.15)
     assert stacks.total() == pytest.approx(320e6, rel=0.15)
+
+
+def test_ptrace_finds_orphans(sandbox, known, tmp_path):
+    perflame("record", "sh", "-c", f"({known} signals &) | cat", wrapper=sandbox, cwd=tmp_path)
+    assert fold(tmp_path / "perf.data", weight="period").through("signals").total() == pytest.approx(240e6, rel=0.2)
 
 
 def test_ptrace_leaves_an_event_loop_undisturbed(sandbox, waits, tmp_path):

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support.processes import ask_for_work, attached, child_of, is_alive, serving, started, wait_until
+from support.processes import ask_for_work, attached, child_of, serving, started, state_of, wait_until
 from support.tools import BARE, PERFLAME, fold, need, perflame, tool
 
 pytestmark = pytest.mark.usefixtures("recorder")
@@ -53,17 +53,43 @@ def test_a_signal_reaches_the_command_and_there_is_a_picture(waits, tmp_path, nu
     assert "late_thread" in (only_folder(tmp_path, "waits") / "flamegraph.svg").read_text()
 
 
-def test_control_c_on_a_terminal_reaches_the_command_once(tmp_path):
-    script = "trap 'echo caught' INT; echo ready; i=0; while [ $i -lt 300000 ]; do i=$((i+1)); done; exit 3"
+def after_control_c(folder, *command):
+    """What the command prints after "ready", and how perflame ends."""
     terminal, its_end = os.openpty()
-    command = [need("setsid"), "--ctty", "--wait", PERFLAME, "run", "sh", "-c", script]
-    with subprocess.Popen(command, stdin=its_end, stdout=subprocess.PIPE, text=True, cwd=tmp_path, env=BARE) as run:
+    command = [need("setsid"), "--ctty", PERFLAME, "run", *command]
+    with subprocess.Popen(command, stdin=its_end, stdout=subprocess.PIPE, text=True, cwd=folder, env=BARE) as run:
         assert run.stdout.readline() == "ready\n"
         os.write(terminal, b"\x03")
-        assert run.stdout.read() == "caught\n" and run.wait() == 3
+        result = run.stdout.read(), run.wait()
     os.close(terminal)
     os.close(its_end)
+    return result
+
+
+def test_control_c_on_a_terminal_reaches_the_command_once(tmp_path):
+    script = "trap 'echo caught' INT; echo ready; i=0; while [ $i -lt 300000 ]; do i=$((i+1)); done; exit 3"
+    assert after_control_c(tmp_path, "sh", "-c", script) == ("caught\n", 3)
     assert (only_folder(tmp_path, "sh") / "flamegraph.svg").exists()
+
+
+def test_control_c_reaches_a_command_in_its_own_group_and_then_ends_us(tmp_path):
+    script = "setpgrp; $| = 1; print qq(ready\\n); sleep 30"
+    assert after_control_c(tmp_path, need("perl"), "-e", script) == ("", -signal.SIGINT)
+
+
+def test_a_real_time_signal_and_the_end_of_output_are_passed_on(tmp_path):
+    script = "trap 'exit 9' RTMIN; exec >&-; while :; do sleep 0.01; done"
+    with started(PERFLAME, "run", "bash", "-c", script, cwd=tmp_path) as run:
+        assert run.stdout.read() == ""
+        run.send_signal(signal.SIGRTMIN)
+        assert run.wait(30) == 9
+
+
+def test_under_nohup_a_hangup_does_not_end_the_recording(waits, tmp_path):
+    with serving(waits) as server, attached("-p", server.pid, wrapper=["nohup"], cwd=tmp_path) as recording:
+        recording.send_signal(signal.SIGHUP)
+        ask_for_work(server)
+        assert recording.poll() is None
 
 
 def test_many_at_once_in_one_folder(known, tmp_path):
@@ -94,8 +120,9 @@ def wait_for_samples(path):
     wait_until(lambda: "late_thread" in perflame("fold", path, status=(0, 1)).stdout)
 
 
-def test_a_process_that_we_attached_to_survives_our_death(waits, tmp_path):
-    with serving(waits) as server, attached("-p", server.pid, cwd=tmp_path) as recording:
+@pytest.mark.parametrize("options", [(), ("-z",)])
+def test_a_process_that_we_attached_to_survives_our_death(waits, tmp_path, options):
+    with serving(waits) as server, attached(*options, "-p", server.pid, cwd=tmp_path) as recording:
         ask_for_work(server)
         wait_for_samples(tmp_path / "perf.data")
         recording.kill()
@@ -112,7 +139,7 @@ def test_a_command_that_we_started_ends_with_us(waits, tmp_path):
         wait_for_samples(tmp_path / "perf.data")
         child = child_of(recording.pid)
         recording.kill()
-        wait_until(lambda: not is_alive(child))
+        wait_until(lambda: state_of(child) == "Z")
     assert fold(tmp_path / "perf.data").through("late_thread")
 
 

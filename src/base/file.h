@@ -37,3 +37,6 @@ int create_temporary_file(void);
 
 // Like mkdir -p, for a folder that only its owner may enter.
 bool create_directories(const char *path);
+
+// Follows no link, and stays on one file system.
+void remove_tree(const char *path);

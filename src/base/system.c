@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 char *read_text_file(const char *format, ...)
@@ -38,6 +39,25 @@ char *process_status(uint32_t pid, const char *name)
     free(status);
     free(label);
     return value;
+}
+
+char thread_state(uint32_t pid, uint32_t tid)
+{
+    char *status = read_text_file("/proc/%u/task/%u/stat", pid, tid), state = 'X';
+    const char *after_name = status ? strrchr(status, ')') : NULL;
+    if (after_name && after_name[1] && after_name[2])
+        state = after_name[2];
+    free(status);
+    return state;
+}
+
+void read_process_memory(byte_buffer *memory, uint32_t tid, uint64_t address, size_t size)
+{
+    vector_reserve(memory, size);
+    struct iovec ours = {memory->items + memory->count, size};
+    struct iovec theirs = {(void *)(uintptr_t)address, size}; // NOLINT(performance-no-int-to-ptr)
+    ssize_t got = process_vm_readv((pid_t)tid, &ours, 1, &theirs, 1, 0);
+    memory->count += (size_t)MAX(got, 0);
 }
 
 void list_numbered(index_vector *numbers, const char *format, ...)

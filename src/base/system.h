@@ -1,7 +1,7 @@
 // Small questions to /proc and /sys.
 #pragma once
 
-#include "base/vector.h"
+#include "base/byte_buffer.h"
 
 // The file's text as a string to free(), or NULL.
 char *read_text_file(const char *format, ...) PRINTF_LIKE(1, 2);
@@ -11,6 +11,12 @@ long read_number_file(const char *path, long otherwise);
 
 // The value of "Name:" in /proc/PID/status, as a string to free(), or NULL.
 char *process_status(uint32_t pid, const char *name);
+
+// R, S, D, Z and so on; X for a thread that has gone.
+char thread_state(uint32_t pid, uint32_t tid);
+
+// Appends as much of what the thread has at the address as can be read.
+void read_process_memory(byte_buffer *memory, uint32_t tid, uint64_t address, size_t size);
 
 // Appends the entries of a folder that are numbers: processes, or a process's threads.
 void list_numbered(index_vector *numbers, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -55,7 +55,7 @@ static int examine_this_machine(const struct settings *settings)
 
 static int run(struct settings *settings)
 {
-    if (!settings->operands.count)
+    if (!settings->operands.count && !settings->query.url)
         return examine_this_machine(settings);
     settings->load.diagnose = true;
     return run_pipeline(settings, (struct pipeline){"-", write_findings, .tells_quality = true});

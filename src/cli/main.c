@@ -36,6 +36,17 @@ static int print_version(void)
     return EXIT_DONE;
 }
 
+// A shell ends its loop only if what it ran has died of Ctrl-C. See target_close().
+static int pass_on_interrupt(int status)
+{
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    if (status == 128 + SIGINT && fflush(stdout) == 0)
+        sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+    return status;
+}
+
 int main(int count, char **arguments)
 {
     signal(SIGBUS, on_bus_error);
@@ -54,6 +65,6 @@ int main(int count, char **arguments)
         return print_version();
     const struct command *command =
         find_command(equal_strings(name, "--help") || equal_strings(name, "-h") ? "help" : name);
-    return command ? execute_command(command, count - 1, arguments + 1)
+    return command ? pass_on_interrupt(execute_command(command, count - 1, arguments + 1))
                    : usage_error(NULL, "'%s' is not a command", name);
 }

@@ -110,14 +110,15 @@ static int run(struct settings *settings)
         status = print_error("%s", error.message);
     } else {
         status = result.exit_status;
+        bool follows_switches = settings->record.off_cpu || settings->record.sched;
         settings->operands.count = 0;
         vector_push(&settings->operands, recording);
         if (result.samples || result.is_trace)
             draw(settings, folder, "flamegraph.svg", CLOCK_ON_CPU, true);
-        else
+        else if (!result.cut_short && !follows_switches)
             print_warning("%s has no samples to draw: the program was idle or too brief. Raise -F, or try --off-cpu",
                           recording);
-        if (settings->record.off_cpu || settings->record.sched)
+        if (follows_switches)
             draw(settings, folder, "wall.svg", CLOCK_WALL, !result.samples);
     }
     free(recording);

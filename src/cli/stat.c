@@ -5,6 +5,8 @@
 #include "cli/record_options.h"
 #include "cli/values.h"
 
+#include <errno.h>
+
 static TAKE(take_interval)
 {
     bool valid = parse_number(value, 10, UINT32_MAX, &settings->interval, error);
@@ -29,6 +31,16 @@ static void show(void *context, const struct counts *counts)
     fflush(display->stream);
 }
 
+// Intervals are a log, to be followed as it grows.
+static bool open_counts(struct output_file *output, const struct settings *settings, struct error *error)
+{
+    const char *path = settings->output ? settings->output : "-";
+    if (!settings->interval || equal_strings(path, "-"))
+        return output_open(output, path, error);
+    *output = (struct output_file){.stream = fopen(path, "we"), .name = path};
+    return output->stream || fail(error, "%s: cannot write it: %s", path, strerror(errno));
+}
+
 static int run(struct settings *settings)
 {
     int status = finish_record_options(&stat_command, settings);
@@ -39,7 +51,7 @@ static int run(struct settings *settings)
         return usage_error(&stat_command, "-r needs a command, and does not go with -I");
     struct output_file output;
     struct error error;
-    if (!check_output(settings, &error) || !output_open(&output, settings->output ? settings->output : "-", &error))
+    if (!check_output(settings, &error) || !open_counts(&output, settings, &error))
         return print_error("%s", error.message);
     struct display display = {output.stream, settings->report.format == FORMAT_JSON};
     struct count_options options = {

@@ -65,8 +65,9 @@ static void write_header(struct perf_writer *writer, bool finished)
         0,
     };
     uint64_t bitmap[FEATURE_COUNT / 64] = {0};
-    for (size_t feature = 0; finished && feature < FEATURE_COUNT; feature++)
-        bitmap[feature / 64] |= (uint64_t)(writer->features[feature].count > 0) << feature % 64;
+    for (size_t feature = 0; feature < FEATURE_COUNT; feature++)
+        if (writer->features[feature].count && (finished || feature == FEATURE_COMPRESSED))
+            bitmap[feature / 64] |= UINT64_C(1) << feature % 64;
     byte_buffer header = {0};
     put_bytes(&header, fields, sizeof fields);
     put_bytes(&header, bitmap, sizeof bitmap);
@@ -86,6 +87,16 @@ static void describe_events(byte_buffer *feature, const struct written_event *ev
     }
 }
 
+static void begin_compression(struct perf_writer *writer)
+{
+    if (!(writer->compressor = ZSTD_createCCtx()))
+        out_of_memory();
+    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    const uint32_t method[] = {0, 1, COMPRESSION_LEVEL, 1,
+                               UNPACKING_BUFFER_SIZE}; // version, zstd, level, ratio, buffer
+    put_bytes(&writer->features[FEATURE_COMPRESSED], method, sizeof method);
+}
+
 void perf_writer_begin(struct perf_writer *writer, int descriptor, const struct written_event *events, size_t count,
                        bool compress)
 {
@@ -99,6 +110,11 @@ void perf_writer_begin(struct perf_writer *writer, int descriptor, const struct 
     }
     writer->attributes_offset = FILE_HEADER_SIZE + ids.count;
     writer->attributes_size = attributes.count;
+    if (compress)
+        begin_compression(writer);
+    const byte_buffer *method = &writer->features[FEATURE_COMPRESSED];
+    put_bytes(&attributes, method->items, method->count);
+    put_zeros(&attributes, -attributes.count % 8);
     writer->data_offset = writer->attributes_offset + attributes.count;
     write_header(writer, false);
     write_at(writer, FILE_HEADER_SIZE, &ids);
@@ -106,14 +122,6 @@ void perf_writer_begin(struct perf_writer *writer, int descriptor, const struct 
     vector_free(&ids);
     vector_free(&attributes);
     describe_events(&writer->features[FEATURE_EVENT_DESC], events, count);
-    if (!compress)
-        return;
-    if (!(writer->compressor = ZSTD_createCCtx()))
-        out_of_memory();
-    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-    const uint32_t method[] = {0, 1, COMPRESSION_LEVEL, 1,
-                               UNPACKING_BUFFER_SIZE}; // version, zstd, level, ratio, buffer
-    put_bytes(&writer->features[FEATURE_COMPRESSED], method, sizeof method);
 }
 
 static void compress_pending(struct perf_writer *writer)
@@ -140,8 +148,14 @@ void perf_writer_flush(struct perf_writer *writer)
         compress_pending(writer);
     byte_buffer *records = writer->compressor ? &writer->packed : &writer->pending;
     end_record(records, begin_record(records, RECORD_FINISHED_ROUND, 0));
+    size_t size = records->count;
+    // Should we be killed, perf needs this one feature. Its copy lies after the attributes.
+    if (writer->compressor) {
+        put_u64(records, writer->attributes_offset + writer->attributes_size);
+        put_u64(records, writer->features[FEATURE_COMPRESSED].count);
+    }
     if (write_at(writer, writer->data_offset + writer->data_size, records)) {
-        writer->data_size += records->count;
+        writer->data_size += size;
         write_header(writer, false);
     }
     writer->pending.count = 0;

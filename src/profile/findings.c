@@ -180,7 +180,8 @@ static void find_recording_limits(struct builder *builder)
         (struct remedy){"Use `perflame record`, or have perf copy the stacks", "perf record --call-graph dwarf …"});
     add_finding(builder, "lost-samples", FINDING_SEVERE, profile->lost_samples,
                 "samples were lost because the recorder fell behind",
-                (struct remedy){"Lower -F, or give perf larger buffers", "perf record -m 16M …"});
+                (struct remedy){"Lower -F, or give perf larger buffers with -m 16M. This shows what limits their size",
+                                "perflame doctor"});
     add_finding(builder, "throttled", FINDING_SEVERE, profile->throttles,
                 "the kernel throttled the sampling, so busy moments are under-counted",
                 (struct remedy){"Record at a lower rate", "perf record -F 999 …"});

@@ -58,7 +58,11 @@ void add_profile_summary(text_buffer *text, const struct profile *profile, const
     size_t count = 0;
     uint32_t frequency = 0;
     for_each (event, &profile->events) {
-        if (!event->shown || count++ >= EVENTS_NAMED)
+        bool is_repeated = false; // at another frequency
+        for (const struct event *earlier = profile->events.items; earlier < event && count <= EVENTS_NAMED; earlier++)
+            is_repeated |= earlier->shown && earlier->key.name == event->key.name;
+        frequency = event->shown && is_repeated ? 0 : frequency;
+        if (!event->shown || is_repeated || count++ >= EVENTS_NAMED)
             continue;
         text_add(text, count > 1 ? ", " : "");
         text_add_printable(text, profile_text(profile, event->key.name));

@@ -35,13 +35,6 @@ void count_add(struct count *count, struct reading before, struct reading after,
     count->state = sum->enabled && !sum->running ? NOT_COUNTED : COUNTED;
 }
 
-// They happen in the kernel, so from user space they would count as 0.
-static bool needs_kernel(const struct perf_event_attr *attribute)
-{
-    return attribute->type == PERF_TYPE_SOFTWARE &&
-           (attribute->config == PERF_COUNT_SW_CONTEXT_SWITCHES || attribute->config == PERF_COUNT_SW_CPU_MIGRATIONS);
-}
-
 static bool open_counters(struct counting *counting, const struct target *target, struct error *error)
 {
     if (counting->access == ACCESS_NONE && (!target_is_command(target) || counting->options->interval))
@@ -50,7 +43,8 @@ static bool open_counters(struct counting *counting, const struct target *target
         struct named_event *event = &counting->list.events.items[i];
         struct counter *counter = &counting->counters[i];
         counter->state = NOT_PERMITTED;
-        if (counting->access == ACCESS_NONE || (counting->access == ACCESS_USER && needs_kernel(&event->attribute)))
+        if (counting->access == ACCESS_NONE ||
+            (counting->access == ACCESS_USER && happens_in_kernel(&event->attribute)))
             continue;
         event->attribute.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
         int failure = open_on_target(event, target, counting->access, false, &counter->descriptors);

@@ -21,7 +21,8 @@ void jit_switches_choose(struct jit_switches *switches, char *const *command)
     for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
         const char *own = getenv(runtimes[i].variable), *sign = runtimes[i].sign;
         bool seen_to = own && (!sign || strstr(own, sign));
-        switches->user_wants_maps |= seen_to;
+        switches->user_wants_maps |=
+            seen_to && (sign || equal_strings(own, runtimes[i].value) || equal_strings(own, "1"));
         for (char *const *word = command; *word && sign; word++)
             switches->user_wants_maps |= strstr(*word, sign) != NULL;
         if (!seen_to)

@@ -110,6 +110,12 @@ int open_on_target(struct named_event *event, const struct target *target, enum 
     return descriptors->count > before ? 0 : failure;
 }
 
+bool happens_in_kernel(const struct perf_event_attr *attribute)
+{
+    return attribute->type == PERF_TYPE_SOFTWARE &&
+           (attribute->config == PERF_COUNT_SW_CONTEXT_SWITCHES || attribute->config == PERF_COUNT_SW_CPU_MIGRATIONS);
+}
+
 bool means_unsupported(int error_number)
 {
     return error_number == ENOENT || error_number == EOPNOTSUPP || error_number == ENODEV || error_number == EINVAL ||
@@ -126,6 +132,11 @@ bool explain_open_failure(const struct named_event *event, const struct target *
             error,
             "%s: this machine does not support it%s. `perflame doctor` shows what it has; cpu-clock works everywhere",
             event->name, event->attribute.sample_type & PERF_SAMPLE_BRANCH_STACK ? " with --call-graph lbr" : "");
+    if (error_number == EMFILE)
+        return fail(
+            error,
+            "%s: it takes a descriptor for each thread and CPU, and there are too few. Raise `ulimit -n`, or use -a",
+            event->name);
     if (error_number != EACCES && error_number != EPERM)
         return fail(error, "%s: cannot open it: %s", event->name, strerror(error_number));
     if (target->options->pids.count)

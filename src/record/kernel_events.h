@@ -36,3 +36,6 @@ bool explain_open_failure(const struct named_event *event, const struct target *
 
 void switch_events(const descriptor_vector *descriptors, bool on);
 void close_events(descriptor_vector *descriptors);
+
+// From user space, such an event would count as 0.
+bool happens_in_kernel(const struct perf_event_attr *attribute);

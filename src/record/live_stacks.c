@@ -1,8 +1,7 @@
 #include "record/live_stacks.h"
 
 #include "base/clock.h"
-
-#include <sys/uio.h>
+#include "base/system.h"
 
 enum { FIRST_READ = 64 << 10, LARGEST_READ = 4 << 20, TIME_DIVISOR = 20 };
 
@@ -14,18 +13,6 @@ void live_stacks_begin_round(struct live_stacks *live)
     live->credit = MIN(live->credit + (int64_t)((now - live->round_start) / TIME_DIVISOR), MOST_CREDIT);
     live->round_start = now;
     table_free(&live->asked);
-}
-
-// Puts what the thread has at `address` now after the first `kept` bytes. Returns whether there was all of `size`.
-static bool read_above(struct live_stacks *live, uint32_t tid, size_t kept, uint64_t address, size_t size)
-{
-    live->stack.count = kept;
-    vector_reserve(&live->stack, size);
-    struct iovec ours = {live->stack.items + kept, size};
-    struct iovec theirs = {(void *)(uintptr_t)address, size}; // NOLINT(performance-no-int-to-ptr)
-    ssize_t got = process_vm_readv((pid_t)tid, &ours, 1, &theirs, 1, 0);
-    live->stack.count += (size_t)MAX(got, 0);
-    return got == (ssize_t)size;
 }
 
 void live_stacks_witness(struct live_stacks *live, struct walker *walker, struct links *links,
@@ -44,7 +31,9 @@ void live_stacks_witness(struct live_stacks *live, struct walker *walker, struct
     put_bytes(&live->stack, sample->stack.next, kept);
     struct perf_sample later = *sample;
     for (size_t size = FIRST_READ; size <= LARGEST_READ; size *= 4) {
-        later.stack_is_cut = read_above(live, sample->tid, kept, from, size);
+        live->stack.count = kept;
+        read_process_memory(&live->stack, sample->tid, from, size);
+        later.stack_is_cut = live->stack.count == kept + size;
         later.stack = cursor_over(bytes_of(&live->stack), false);
         walk_sample(walker, &later, sample->time);
         if (walker->end != STACK_COPY_ENDED)

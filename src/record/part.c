@@ -44,6 +44,7 @@ void part_hand_over(struct part *part, struct part *next)
     byte_buffer records = {0}, *tracing_data = &part->pipeline.writer.features[FEATURE_TRACING_DATA];
     put_bytes(&next->pipeline.writer.features[FEATURE_TRACING_DATA], tracing_data->items, tracing_data->count);
     next->pipeline.keeper.kallsyms = part->pipeline.keeper.kallsyms;
+    jit_files_hand_over(&part->pipeline.keeper.jit, &next->pipeline.keeper.jit);
     next->asks_jvms = part->asks_jvms;
     put_known_state(&records, &part->pipeline.recording.tasks);
     pipeline_feed(&next->pipeline, &records);
@@ -56,13 +57,11 @@ void part_finish(struct part *part)
     struct record_pipeline *pipeline = &part->pipeline;
     int failure = pipeline->writer.failure;
     if (part->asks_jvms)
-        keeper_ask_jvms(&pipeline->keeper);
+        jit_files_ask_jvms(&pipeline->keeper.jit, &options->voice);
     pipeline_finish(pipeline, part->installed && !part->output.is_device ? part->path : NULL);
     if (pipeline->writer.failure && !failure)
         options->voice.warning("%s: cannot write its end: %s. What was written can be read", part->path,
                                strerror(pipeline->writer.failure));
-    if (part->removes_maps)
-        keeper_remove_maps(&pipeline->keeper);
     if (options->on_period && part->installed)
         options->on_period(options->context, part->path, pipeline->recording.sample_count);
     atomic_store(&part->finished, true);

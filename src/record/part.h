@@ -11,7 +11,7 @@ struct part {
     struct record_output output;
     struct record_pipeline pipeline;
     bool installed;
-    bool asks_jvms, removes_maps; // when it is finished
+    bool asks_jvms; // when it is finished
     pthread_t finisher;
     bool has_finisher;
     atomic_bool finished;

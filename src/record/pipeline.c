@@ -80,6 +80,8 @@ void pipeline_apply(void *context, const struct record *unused)
     for_each (change, &pipeline->changes) {
         change->time = MAX(change->time, tasks->last_time); // it was being written when the last round ended
         tasks_apply(tasks, change);
+        if (change->kind == CHANGE_FORK)
+            jit_files_note_fork(&pipeline->keeper.jit, change->parent.pid, change->pid);
     }
     pipeline->changes.count = 0;
     live_stacks_begin_round(&pipeline->live_stacks);

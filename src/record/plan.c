@@ -2,7 +2,6 @@
 
 #include "base/system.h"
 #include "perfdata/unwound.h"
-#include "unwind/architecture.h"
 
 #include <sys/utsname.h>
 #include <time.h>
@@ -32,10 +31,15 @@ static void set_rate(struct named_event *event, const struct record_options *opt
     }
 }
 
-static void set_call_graph(struct perf_event_attr *attribute, enum call_graph graph, uint32_t size)
+const struct architecture *own_architecture(void)
 {
     struct utsname system;
-    const struct architecture *architecture = uname(&system) == 0 ? architecture_of(system.machine, 0, false) : NULL;
+    return uname(&system) == 0 ? architecture_of(system.machine, 0, false) : NULL;
+}
+
+static void set_call_graph(struct perf_event_attr *attribute, enum call_graph graph, uint32_t size)
+{
+    const struct architecture *architecture = own_architecture();
     if (graph == GRAPH_NONE)
         return;
     attribute->sample_type |= PERF_SAMPLE_CALLCHAIN;
@@ -72,6 +76,11 @@ static bool add_sampled_events(struct event_list *list, const struct record_opti
     enum call_graph graph =
         access == ACCESS_NONE && options->call_graph != GRAPH_DWARF ? GRAPH_AUTO : options->call_graph;
     for_each (event, &list->events) {
+        if (access == ACCESS_USER && happens_in_kernel(&event->attribute))
+            options->voice.warning(
+                "%s happens only in the kernel, so it will have no samples. Run as root, or: sudo sysctl "
+                "kernel.perf_event_paranoid=1",
+                event->name);
         set_rate(event, options, access);
         set_call_graph(&event->attribute, graph, graph == options->call_graph ? options->graph_size : 0);
     }

@@ -3,6 +3,7 @@
 
 #include "record/kernel_events.h"
 #include "record/options.h"
+#include "unwind/architecture.h"
 
 // Every record ends with these, whatever its event, so that one can be made up without knowing more.
 #define COMMON_SAMPLE_FIELDS                                                                                           \
@@ -15,3 +16,6 @@ bool plan_events(struct event_list *list, const struct record_options *options, 
 
 // What the file says of an event whose stack copies become callchains.
 struct perf_event_attr attribute_after_unwinding(struct perf_event_attr attribute);
+
+// NULL if we cannot unwind this machine's stacks.
+const struct architecture *own_architecture(void);

@@ -2,22 +2,13 @@
 
 #include "base/system.h"
 #include "base/text.h"
-#include "perfdata/writer.h"
+#include "record/made_up.h"
 #include "symbols/elf.h"
 #include "symbols/kallsyms.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
-
-static void end_with_trailer(byte_buffer *records, size_t start, uint32_t pid, uint32_t tid, uint64_t time)
-{
-    put_u32(records, pid);
-    put_u32(records, tid);
-    put_u64(records, time);
-    put_zeros(records, 2 * sizeof(uint64_t)); // cpu, id
-    end_record(records, start);
-}
 
 static void put_kernel_mapping(byte_buffer *records, const char *name, uint64_t address, uint64_t size,
                                uint64_t reference)
@@ -141,14 +132,26 @@ static void put_mapping(byte_buffer *records, uint32_t pid, const struct listed_
     end_with_trailer(records, start, pid, pid, time);
 }
 
+// A first thread that has ended before the others shows no memory.
+static uint32_t living_thread(uint32_t pid)
+{
+    index_vector threads = {0};
+    if (thread_state(pid, pid) == 'Z')
+        list_numbered(&threads, "/proc/%u/task", pid);
+    uint32_t tid = threads.count ? *vector_last(&threads) : pid;
+    vector_free(&threads);
+    return tid;
+}
+
 void put_mappings(byte_buffer *records, uint32_t pid, uint64_t time, struct string_table *known)
 {
-    char *maps = read_text_file("/proc/%u/maps", pid), *rest = maps;
+    uint32_t tid = living_thread(pid);
+    char *maps = read_text_file("/proc/%u/maps", tid), *rest = maps;
     for (char *line; (line = strsep(&rest, "\n"));) {
         struct listed_mapping mapping = parse_mapping(line);
         size_t count = known ? string_count(known) : 0;
         if (mapping.is_executable && (!known || intern_string(known, line) == count))
-            put_mapping(records, pid, &mapping, build_id_of(pid, &mapping), time);
+            put_mapping(records, pid, &mapping, build_id_of(tid, &mapping), time);
     }
     free(maps);
 }

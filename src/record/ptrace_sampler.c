@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "perfdata/writer.h"
 #include "record/present_state.h"
 #include "record/ptrace_thread.h"
 
@@ -11,6 +10,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define PATIENCE (20 * NANOSECONDS_PER_MILLISECOND)
@@ -46,30 +46,12 @@ static uint64_t run_time_of(uint32_t pid, uint32_t tid)
 static void read_stack(struct ptrace_sampler *sampler, uint32_t tid, uint64_t address)
 {
     sampler->stack.count = 0;
-    vector_reserve(&sampler->stack, sampler->copy_size);
+    vector_reserve(&sampler->stack, stack_room(sampler->event));
     int memory = open_memory(tid);
-    ssize_t size = pread(memory, sampler->stack.items, sampler->copy_size, (off_t)address);
+    ssize_t size = pread(memory, sampler->stack.items, stack_room(sampler->event), (off_t)address);
     sampler->stack.count = (size_t)MAX(size, 0) / 8 * 8;
     if (memory >= 0)
         close(memory);
-}
-
-static void put_sample(const struct ptrace_sampler *sampler, byte_buffer *records, uint32_t pid, uint32_t tid,
-                       uint64_t time, uint64_t period, const uint64_t *registers)
-{
-    size_t start = begin_record(records, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
-    put_u64(records, 1); // id
-    put_u64(records, registers[SAMPLED_PROGRAM_COUNTER]);
-    put_u32(records, pid);
-    put_u32(records, tid);
-    put_bytes(records, (uint64_t[]){time, 0, period, 0, PERF_SAMPLE_REGS_ABI_64},
-              5 * sizeof(uint64_t)); // with cpu and callchain
-    put_bytes(records, registers, SAMPLED_REGISTERS * sizeof *registers);
-    put_u64(records, sampler->copy_size);
-    put_bytes(records, sampler->stack.items, sampler->stack.count);
-    put_zeros(records, sampler->copy_size - sampler->stack.count);
-    put_u64(records, sampler->stack.count);
-    end_record(records, start);
 }
 
 // `thread` has stopped.
@@ -104,28 +86,20 @@ static void take_sample(struct ptrace_sampler *sampler, byte_buffer *records, ui
         put_mappings(records, pid, time, &process->mappings);
     }
     if (readable && period)
-        put_sample(sampler, records, pid, tid, time, period, registers);
-}
-
-static bool is_running(uint32_t pid, uint32_t tid)
-{
-    char *status = read_text_file("/proc/%u/task/%u/stat", pid, tid);
-    const char *after_name = status ? strrchr(status, ')') : NULL;
-    bool running = after_name && starts_with(after_name, ") R");
-    free(status);
-    return running;
+        put_sample(records, sampler->event,
+                   &(struct made_up_sample){pid, tid, time, period, registers[SAMPLED_PROGRAM_COUNTER], registers,
+                                            bytes_of(&sampler->stack)});
 }
 
 static void visit_thread(struct ptrace_sampler *sampler, byte_buffer *records, uint32_t pid, uint32_t tid)
 {
     struct sampled_thread *thread = table_entry(&sampler->threads, &tid);
-    if (!thread->seen) {
+    if (!sampler->has_ticked && !target_is_command(sampler->target)) { // what it ran before is not ours to count
         uint64_t run_time = run_time_of(pid, tid);
         thread->run_time = run_time == UINT64_MAX ? 0 : run_time;
-        thread->seen = true;
     }
     bool was_attached = thread->is_attached;
-    if (!was_attached && (!is_running(pid, tid) || !ptrace_interrupt(tid)))
+    if (!was_attached && (thread_state(pid, tid) != 'R' || !ptrace_interrupt(tid)))
         return;
     int signal;
     enum stop_state state =
@@ -135,25 +109,43 @@ static void visit_thread(struct ptrace_sampler *sampler, byte_buffer *records, u
         take_sample(sampler, records, pid, tid, signal);
 }
 
+static void list_children(index_vector *processes, uint32_t pid, uint32_t tid)
+{
+    char *children = read_text_file("/proc/%u/task/%u/children", pid, tid);
+    for (char *next = children; next && *next && *next != '\n'; next += strspn(next, " "))
+        vector_push(processes, (uint32_t)strtoul(next, &next, 10));
+    free(children);
+}
+
+// The command, and the orphans among its descendants, which we have adopted and so must reap.
+static void list_own_children(index_vector *processes, const struct target *target)
+{
+    uint32_t self = (uint32_t)getpid();
+    list_children(processes, self, self);
+    if (!processes->count) // this kernel does not list them
+        vector_push(processes, (uint32_t)target->child);
+    for_each (pid, processes)
+        if (*pid != (uint32_t)target->child && thread_state(*pid, *pid) == 'Z')
+            waitpid((pid_t)*pid, NULL, WNOHANG);
+}
+
 void ptrace_sampler_tick(struct ptrace_sampler *sampler, byte_buffer *records)
 {
     index_vector processes = {0}, threads = {0};
     for_each (pid, &sampler->target->processes)
         vector_push(&processes, *pid);
     if (target_is_command(sampler->target))
-        vector_push(&processes, (uint32_t)sampler->target->child);
+        list_own_children(&processes, sampler->target);
     for (size_t i = 0; i < processes.count; i++) {
         uint32_t pid = processes.items[i];
         threads.count = 0;
         list_numbered(&threads, "/proc/%u/task", pid);
         for_each (tid, &threads) {
             visit_thread(sampler, records, pid, *tid);
-            char *children = read_text_file("/proc/%u/task/%u/children", pid, *tid);
-            for (char *next = children; next && *next && *next != '\n'; next += strspn(next, " "))
-                vector_push(&processes, (uint32_t)strtoul(next, &next, 10));
-            free(children);
+            list_children(&processes, pid, *tid);
         }
     }
+    sampler->has_ticked = true;
     vector_free(&processes);
     vector_free(&threads);
 }

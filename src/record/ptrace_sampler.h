@@ -2,14 +2,14 @@
 // go again. Between ticks nothing is traced, so signals take their usual course and our death harms no one.
 #pragma once
 
-#include "base/byte_buffer.h"
 #include "base/string_table.h"
+#include "record/made_up.h"
 #include "record/target.h"
 
 struct sampled_thread {
     uint32_t tid;
-    bool seen, is_attached; // attached: it has not stopped yet
-    uint64_t run_time;      // when last sampled
+    bool is_attached;  // it has not stopped yet
+    uint64_t run_time; // when last sampled
     char name[16];
     // For a process's first thread:
     struct string_table mappings;
@@ -19,7 +19,8 @@ struct sampled_thread {
 struct ptrace_sampler {
     const struct target *target;
     uint64_t interval;
-    uint32_t copy_size;
+    const struct written_event *event;
+    bool has_ticked;
     TABLE(struct sampled_thread) threads;
     uint64_t stops, time_stopped;
     byte_buffer stack;

@@ -6,29 +6,21 @@
 #include "record/intel_pt.h"
 #include "record/jit_switches.h"
 #include "record/part.h"
-#include "record/plan.h"
 #include "record/present_state.h"
 #include "record/ptrace_sampler.h"
-#include "record/rings.h"
+#include "record/sampling.h"
 
-#include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 // A process must still be there when its mappings are looked at, and what is killed should have written most.
 #define ROUND_TIME (50 * NANOSECONDS_PER_MILLISECOND)
 
-// Each sample takes a whole copy's room in its ring, however small the stack.
-enum { RING_FOR_COPIES = 32 << 20, RING_FOR_CHAINS = 2 << 20, ALL_RINGS = 1 << 30, SAMPLE_WITHOUT_STACK = 256 };
-
 struct recorder {
     const struct record_options *options;
-    enum event_access access;
     struct jit_switches switches;
     struct target target;
-    struct event_list list;
-    struct written_event *events;
-    descriptor_vector descriptors;
-    struct rings rings;
+    struct sampling sampling;
     struct file kallsyms;
     struct part *part, *previous_part;
     uint64_t period_end;
@@ -36,72 +28,16 @@ struct recorder {
     byte_buffer made_up;
 };
 
-static bool check_ptrace(struct recorder *recorder, struct error *error)
-{
-    const struct record_options *options = recorder->options;
-    const char *remedy = "`perflame doctor` shows how to allow it";
-    if (!target_is_command(&recorder->target) && !options->target.pids.count)
-        return fail(error, "perf_event_open is forbidden here, and -a and --cgroup need it. %s", remedy);
-    bool only_time =
-        !options->events.count || (options->events.count == 1 && starts_with(options->events.items[0], "cpu-clock"));
-    if (!only_time || options->period || options->off_cpu || options->sched || options->call_graph == GRAPH_LBR)
-        return fail(error, "perf_event_open is forbidden here, and -e, -c, --off-cpu, --sched and lbr need it. %s",
-                    remedy);
-    bool allowed = options->target.pids.count || ptrace_may_attach(0);
-    for_each (pid, &recorder->target.processes)
-        allowed = allowed && ptrace_may_attach(*pid);
-    return allowed || fail(error, "both perf_event_open and ptrace are forbidden here. %s", remedy);
-}
-
-static bool open_events(struct recorder *recorder, struct error *error)
-{
-    bool copies = false;
-    for (size_t i = 0; i < recorder->list.events.count; i++) {
-        struct named_event *event = &recorder->list.events.items[i];
-        size_t first = recorder->descriptors.count;
-        copies |= event->attribute.sample_stack_user > 0;
-        event->attribute.watermark = true;
-        event->attribute.wakeup_watermark = 512 << 10;
-        int failure = open_on_target(event, &recorder->target, recorder->access, true, &recorder->descriptors);
-        if (failure)
-            return explain_open_failure(event, &recorder->target, failure, error);
-        for (uint64_t id; first < recorder->descriptors.count; first++)
-            if (ioctl(recorder->descriptors.items[first].descriptor, PERF_EVENT_IOC_ID, &id) == 0)
-                vector_push(&recorder->events[i].ids, id);
-    }
-    size_t size = copies ? RING_FOR_COPIES : RING_FOR_CHAINS;
-    while (size * (size_t)sysconf(_SC_NPROCESSORS_ONLN) > ALL_RINGS)
-        size /= 2;
-    return rings_open(&recorder->rings, &recorder->descriptors, size, error);
-}
-
-static bool prepare_events(struct recorder *recorder, struct error *error)
-{
-    bool by_ptrace = recorder->access == ACCESS_NONE;
-    if ((by_ptrace && !check_ptrace(recorder, error)) ||
-        !plan_events(&recorder->list, recorder->options, recorder->access, error))
-        return false;
-    recorder->events = allocate(recorder->list.events.count, sizeof *recorder->events);
-    if (by_ptrace)
-        vector_push(&recorder->events[0].ids, 1);
-    else if (!open_events(recorder, error))
-        return false;
-    for (size_t i = 0; i < recorder->list.events.count; i++) {
-        recorder->events[i].attribute = recorder->list.events.items[i].attribute;
-        recorder->events[i].name = recorder->list.events.items[i].name;
-    }
-    return true;
-}
-
 static void tell_conditions(const struct recorder *recorder)
 {
     const struct voice *voice = &recorder->options->voice;
-    if (recorder->access == ACCESS_NONE)
+    if (recorder->sampling.access == ACCESS_NONE)
         voice->warning(
-            "perf_event_open is forbidden here, so sampling by ptrace at %llu Hz. Each sample stops its thread for a "
-            "moment, and the kernel's frames are missing. `perflame doctor` shows how to allow it",
-            recorder->events[0].attribute.sample_freq);
-    else if (recorder->access == ACCESS_USER)
+            "%s, so sampling by ptrace at %llu Hz. Each sample stops its thread for a moment, which can make a long "
+            "read or write return early, and the kernel's frames are missing. `perflame doctor` shows the remedy",
+            recorder->sampling.lacks_rings ? "there are no sample buffers" : "perf_event_open is forbidden here",
+            recorder->sampling.events[0].attribute.sample_freq);
+    else if (recorder->sampling.access == ACCESS_USER)
         voice->notice("recording user space only. For time in the kernel too, run as root, or: sudo sysctl "
                       "kernel.perf_event_paranoid=1");
     text_buffer names = {0};
@@ -114,15 +50,27 @@ static void tell_conditions(const struct recorder *recorder)
     vector_free(&names);
 }
 
+// A thread that is blocked at the end has been so until now.
+static void mark_end(struct recorder *recorder)
+{
+    if (!recorder->sampling.events[0].attribute.context_switch)
+        return;
+    put_switch_out(&recorder->made_up, 0, 0, clock_now(CLOCK_MONOTONIC));
+    pipeline_feed(&recorder->part->pipeline, &recorder->made_up);
+}
+
 static void describe_present(struct recorder *recorder)
 {
     const struct target_options *target = &recorder->options->target;
     struct record_pipeline *pipeline = &recorder->part->pipeline;
-    if (recorder->access == ACCESS_KERNEL && file_open(&recorder->kallsyms, NULL, "/proc/kallsyms"))
+    if (recorder->sampling.access == ACCESS_KERNEL && file_open(&recorder->kallsyms, NULL, "/proc/kallsyms"))
         put_kernel_mappings(&recorder->made_up, recorder->kallsyms.bytes);
     pipeline->keeper.kallsyms = recorder->kallsyms.bytes;
-    if (!target_is_command(&recorder->target)) // only now, as the rings would fill while kallsyms is read
-        switch_events(&recorder->descriptors, true);
+    for_each (pid, &recorder->target.processes)
+        if (recorder->part->asks_jvms) // it may be gone by the end
+            jit_files_ask_jvm(&pipeline->keeper.jit, *pid, &recorder->options->voice);
+    if (!target_is_command(&recorder->target)) // only now, as the rings would have filled meanwhile
+        switch_events(&recorder->sampling.descriptors, true);
     index_vector processes = {0};
     if (!target->pids.count && !target_is_command(&recorder->target))
         list_numbered(&processes, "/proc");
@@ -133,15 +81,22 @@ static void describe_present(struct recorder *recorder)
     if (target_is_command(&recorder->target))
         put_thread_name(&recorder->made_up, (uint32_t)recorder->target.child, (uint32_t)recorder->target.child,
                         base_name(target->command[0]), 0);
+    if (target->pids.count || target_is_command(&recorder->target))
+        put_thread_map(&recorder->made_up,
+                       target->pids.count ? target->pids.items[0] : (uint32_t)recorder->target.child);
     vector_free(&processes);
+    for_each (pid, &recorder->target.processes)
+        if (recorder->sampling.events[0].attribute.context_switch)
+            put_blocked_threads(&recorder->made_up, sampling_switch_event(&recorder->sampling), *pid);
     pipeline_feed(pipeline, &recorder->made_up);
 
     string_vector tracepoints = {0};
-    for_each (event, &recorder->list.events)
+    for_each (event, &recorder->sampling.list.events)
         if (event->tracepoint)
             vector_push(&tracepoints, event->tracepoint);
     if (tracepoints.count)
-        put_tracing_data(&pipeline->writer.features[FEATURE_TRACING_DATA], &recorder->list.tracefs, &tracepoints);
+        put_tracing_data(&pipeline->writer.features[FEATURE_TRACING_DATA], &recorder->sampling.list.tracefs,
+                         &tracepoints);
     vector_free(&tracepoints);
 }
 
@@ -155,11 +110,12 @@ static void end_period_if_due(struct recorder *recorder)
         return;
     recorder->period_end += ((now - recorder->period_end) / options->every + 1) * options->every;
     struct error error;
-    struct part *next = part_create(options, recorder->events, recorder->list.events.count, &error);
+    struct part *next = part_create(options, recorder->sampling.events, recorder->sampling.list.events.count, &error);
     if (!next) {
         options->voice.warning("%s. Going on in %s", error.message, recorder->part->path);
         return;
     }
+    mark_end(recorder);
     part_install(next);
     part_hand_over(recorder->part, next);
     part_free(recorder->previous_part, &recorder->result);
@@ -173,24 +129,26 @@ static void read_rings(struct recorder *recorder)
     for (bool going = true; going && !recorder->part->pipeline.writer.failure;) {
         end_period_if_due(recorder);
         struct record_pipeline *pipeline = &recorder->part->pipeline;
-        if (!(going = target_wait(&recorder->target, recorder->rings.wakeups, ROUND_TIME)))
-            switch_events(&recorder->descriptors, false);
-        rings_read(&recorder->rings, &pipeline->recording.header, going ? clock_now(CLOCK_MONOTONIC) : UINT64_MAX,
+        if (!(going = target_wait(&recorder->target, recorder->sampling.rings.wakeups, ROUND_TIME)))
+            switch_events(&recorder->sampling.descriptors, false);
+        rings_read(&recorder->sampling.rings, &pipeline->recording.header,
+                   going ? clock_now(CLOCK_MONOTONIC) : UINT64_MAX,
                    (struct ring_round){pipeline_preview, pipeline_apply, pipeline_consume, pipeline});
         perf_writer_flush(&pipeline->writer);
     }
+    mark_end(recorder);
     setpriority(PRIO_PROCESS, 0, 0);
-    rings_close(&recorder->rings);
-    close_events(&recorder->descriptors);
+    rings_close(&recorder->sampling.rings);
+    close_events(&recorder->sampling.descriptors);
 }
 
 static void sample_by_ptrace(struct recorder *recorder)
 {
-    const struct perf_event_attr *attribute = &recorder->events[0].attribute;
+    const struct perf_event_attr *attribute = &recorder->sampling.events[0].attribute;
     struct ptrace_sampler sampler = {
         .target = &recorder->target,
         .interval = NANOSECONDS_PER_SECOND / attribute->sample_freq,
-        .copy_size = MIN(attribute->sample_stack_user, LARGEST_STACK_COPY - SAMPLE_WITHOUT_STACK),
+        .event = recorder->sampling.events,
     };
     uint64_t start = clock_now(CLOCK_MONOTONIC), flushed = start;
     while (!recorder->part->pipeline.writer.failure) {
@@ -226,7 +184,6 @@ static void finish(struct recorder *recorder)
     if (recorder->target.child && target_is_command(&recorder->target))
         target_finish(&recorder->target);
     part_free(recorder->previous_part, &recorder->result);
-    part->removes_maps = recorder->switches.settings.count && !recorder->switches.user_wants_maps;
     part_finish(part);
     target_finish(&recorder->target);
     recorder->result.exit_status = recorder->target.exit_status;
@@ -235,17 +192,25 @@ static void finish(struct recorder *recorder)
 static bool run(struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
-    if (!(recorder->part = part_create(options, recorder->events, recorder->list.events.count, error)))
+    if (!(recorder->part =
+              part_create(options, recorder->sampling.events, recorder->sampling.list.events.count, error)))
         return false;
     // One that we start writes its map as it ends, which is too late for a period.
     recorder->part->asks_jvms = !options->leaves_jit_alone && (options->target.pids.count || options->every);
+    struct jit_files *jit = &recorder->part->pipeline.keeper.jit;
+    if (recorder->switches.settings.count && !recorder->switches.user_wants_maps &&
+        !(jit->owns_all = target_is_command(&recorder->target)))
+        table_intern(&jit->owned, &(uint32_t){(uint32_t)recorder->target.child});
+    if (recorder->sampling.access == ACCESS_NONE) // so that orphans can still be found
+        prctl(PR_SET_CHILD_SUBREAPER, 1);
     describe_present(recorder);
     bool started = target_start(&recorder->target, error);
     if (started) {
+        target_leave_streams(&recorder->target);
         recorder->period_end = clock_now(CLOCK_MONOTONIC) + options->every;
         tell_conditions(recorder);
         part_install(recorder->part);
-        (recorder->access == ACCESS_NONE ? sample_by_ptrace : read_rings)(recorder);
+        (recorder->sampling.access == ACCESS_NONE ? sample_by_ptrace : read_rings)(recorder);
         finish(recorder);
     }
     part_free(recorder->part, &recorder->result);
@@ -258,19 +223,13 @@ bool record(const struct record_options *options, struct record_result *result, 
         return record_intel_pt(options, result, error);
     struct recorder *recorder = allocate(1, sizeof *recorder);
     recorder->options = options;
-    recorder->access = probe_event_access();
     if (options->target.command && !options->target.pids.count && !options->leaves_jit_alone)
         jit_switches_choose(&recorder->switches, options->target.command);
     bool recorded = target_prepare(&recorder->target, &options->target, &recorder->switches.settings, error) &&
-                    prepare_events(recorder, error) && run(recorder, error);
+                    sampling_open(&recorder->sampling, options, &recorder->target, error) && run(recorder, error);
     *result = recorder->result;
     file_close(&recorder->kallsyms);
-    rings_close(&recorder->rings);
-    close_events(&recorder->descriptors);
-    for (size_t i = 0; recorder->events && i < recorder->list.events.count; i++)
-        vector_free(&recorder->events[i].ids);
-    free(recorder->events);
-    event_list_free(&recorder->list);
+    sampling_close(&recorder->sampling);
     target_close(&recorder->target);
     jit_switches_free(&recorder->switches);
     vector_free(&recorder->made_up);

@@ -79,16 +79,21 @@ static bool fork_command(struct target *target, const string_vector *environment
 // The first call's mask is the one that commands get, however often this is done.
 static void take_signals(struct target *target)
 {
-    static const int taken[] = {SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
-                                SIGALRM, SIGWINCH, SIGCHLD, SIGPIPE, SIGXFSZ};
+    static const int taken[] = {SIGHUP,   SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM,
+                                SIGWINCH, SIGURG, SIGPWR,  SIGCHLD, SIGPIPE, SIGXFSZ};
     sigset_t signals;
     sigemptyset(&signals);
     for (size_t i = 0; i < COUNT_OF(taken); i++)
         sigaddset(&signals, taken[i]);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        sigaddset(&signals, number);
+    struct sigaction hangup;
+    if (!target->options->command && sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
+        sigdelset(&signals, SIGHUP); // under nohup
     sigprocmask(SIG_BLOCK, &signals, &target->old_mask);
-    if (sigismember(&target->old_mask, SIGXFSZ))
-        for (size_t i = 0; i < COUNT_OF(taken); i++)
-            sigdelset(&target->old_mask, taken[i]);
+    for (int number = 1, again = sigismember(&target->old_mask, SIGXFSZ); again && number <= SIGRTMAX; number++)
+        if (sigismember(&signals, number) == 1)
+            sigdelset(&target->old_mask, number);
     target->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
@@ -122,6 +127,16 @@ bool target_start(struct target *target, struct error *error)
     return true;
 }
 
+void target_leave_streams(const struct target *target)
+{
+    int nothing = target->child ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
+    for (int stream = STDIN_FILENO; stream <= STDOUT_FILENO && nothing > STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) == 0) // else it was closed, and is now one of our own
+            dup2(nothing, stream);
+    if (nothing >= 0)
+        close(nothing);
+}
+
 static void handle_signals(struct target *target)
 {
     for (struct signalfd_siginfo signal; read(target->signals, &signal, sizeof signal) == sizeof signal;) {
@@ -129,10 +144,14 @@ static void handle_signals(struct target *target)
         if (number == SIGCHLD || number == SIGPIPE || number == SIGXFSZ)
             continue;
         target->interrupted |= number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
-        // What the terminal sends, the command has got too.
-        if (target->child && !target->child_exited && signal.ssi_code != SI_KERNEL &&
-            signal.ssi_pid != (uint32_t)target->child)
+        if (!target->child || target->child_exited || signal.ssi_pid == (uint32_t)target->child)
+            continue;
+        // What the terminal sends, the command has got too, unless it has made a process group of its own.
+        target->was_broken_off |= signal.ssi_code == SI_KERNEL && number == SIGINT;
+        if (signal.ssi_code != SI_KERNEL)
             kill(target->child, number);
+        else if (getpgid(target->child) == target->child && getsid(target->child) == getsid(0))
+            killpg(target->child, number);
     }
 }
 
@@ -147,6 +166,7 @@ static void check_child(struct target *target)
     wait4(target->child, &status, 0, &target->usage);
     target->child_exited = true;
     target->exit_status = WIFSIGNALED(status) ? SIGNAL_STATUS + WTERMSIG(status) : WEXITSTATUS(status);
+    target->was_broken_off &= WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
 }
 
 static bool is_alive(uint32_t pid)
@@ -210,5 +230,7 @@ void target_close(struct target *target)
         kill(target->child, SIGKILL);
         waitpid(target->child, NULL, 0);
     }
+    if (target->was_broken_off && target->child_exited)
+        raise(SIGINT);
     vector_free(&target->processes);
 }

@@ -24,7 +24,8 @@ struct target {
     sigset_t old_mask;
     uint64_t deadline;
     bool interrupted, timed_out, child_exited;
-    int exit_status; // as a shell would give it
+    bool was_broken_off; // Ctrl-C has killed the command
+    int exit_status;     // as a shell would give it
     struct rusage usage;
 };
 
@@ -40,10 +41,14 @@ bool target_is_command(const struct target *target);
 // Lets the command go. Fails if it cannot be run.
 bool target_start(struct target *target, struct error *error);
 
+// Lets go of standard input and output, so that a pipe ends when the command closes it.
+void target_leave_streams(const struct target *target);
+
 // Waits up to `timeout` nanoseconds, or until `descriptor` (which may be -1) is readable. Returns false at the end.
 bool target_wait(struct target *target, int descriptor, uint64_t timeout);
 
 // Waits for the command, which is first asked to end if the time is up. Sets `exit_status`.
 void target_finish(struct target *target);
 
+// If Ctrl-C has killed the command, SIGINT is left pending and blocked.
 void target_close(struct target *target);

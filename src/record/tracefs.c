@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "perfdata/tracepoints.h"
 
 #include <glob.h>
 #include <linux/mount.h>
@@ -68,35 +69,27 @@ uint64_t tracefs_id(const struct tracefs *tracefs, const char *name)
     return (uint64_t)id;
 }
 
-// Takes the path over.
-static void put_file(byte_buffer *feature, char *path)
+// Takes the path over, and gives a string to free().
+static char *text_of(char *path)
 {
     char *text = read_text_file("%s", path);
-    put_u64(feature, text ? strlen(text) : 0);
-    put_bytes(feature, text, text ? strlen(text) : 0);
-    free(text);
     free(path);
+    return text ? text : copy_string("");
 }
 
 void put_tracing_data(byte_buffer *feature, const struct tracefs *tracefs, const string_vector *names)
 {
-    put_string(feature, "\027\010\104tracing0.6", 1);
-    put_bytes(feature, (uint8_t[]){HOST_IS_BIG_ENDIAN, sizeof(long)}, 2);
-    put_u32(feature, (uint32_t)getpagesize());
-    static const char *const headers[] = {"header_page", "header_event"};
-    for (size_t i = 0; i < COUNT_OF(headers); i++) {
-        put_string(feature, headers[i], 1);
-        put_file(feature, format_string("%s/%s", tracefs->path, headers[i]));
+    char *page = text_of(format_string("%s/header_page", tracefs->path));
+    char *event = text_of(format_string("%s/header_event", tracefs->path));
+    put_tracing_head(feature, page, event, names->count);
+    free(page);
+    free(event);
+    for_each (name, names) {
+        char *format = text_of(file_of(tracefs, *name, "format"));
+        put_tracing_format(feature, *name, format);
+        free(format);
     }
-    put_u32(feature, 0); // ftrace's own events
-    put_u32(feature, (uint32_t)names->count);
-    for_each (name, names) { // each as a system with one event
-        put_bytes(feature, *name, strcspn(*name, ":"));
-        put_zeros(feature, 1);
-        put_u32(feature, 1);
-        put_file(feature, file_of(tracefs, *name, "format"));
-    }
-    put_zeros(feature, 16); // the sizes of kallsyms, printk formats and saved command lines
+    put_tracing_end(feature);
 }
 
 void tracefs_close(struct tracefs *tracefs)

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -38,18 +37,12 @@ enum store_state store_check(const char *store, uint64_t fingerprint)
     return version > STORE_VERSION ? STORE_TOO_NEW : recording == fingerprint ? STORE_USABLE : STORE_FOREIGN;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    return remove(path);
-}
-
 bool store_set_aside(const char *input)
 {
     char *store = store_path_of(input);
     char *old = format_string("%.*s.old.symbols", (int)(strlen(store) - strlen(".symbols")), store);
     if (store_check(store, 0) != STORE_ABSENT && store_check(old, 0) != STORE_ABSENT)
-        nftw(old, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+        remove_tree(old);
     bool moved = rename(store, old) == 0;
     free(store);
     free(old);

@@ -91,7 +91,7 @@ FRAME void *late_thread(void *unused)
 }
 
 // Says that it is ready, and works in a new thread for each line of its input.
-static void serve(void)
+FRAME void *serve(void *unused)
 {
     puts("ready");
     fflush(stdout);
@@ -101,11 +101,22 @@ static void serve(void)
         pthread_join(thread, NULL);
         puts("done");
     }
+    return unused;
 }
 
 int main(int count, char **arguments)
 {
     const char *scene = count > 1 ? arguments[1] : "";
-    (strcmp(scene, "phases") == 0 ? phases : strcmp(scene, "event_loop") == 0 ? event_loop : serve)();
+    if (strcmp(scene, "phases") == 0) {
+        phases();
+    } else if (strcmp(scene, "event_loop") == 0) {
+        event_loop();
+    } else if (strcmp(scene, "serve_headless") == 0) {
+        pthread_t server;
+        pthread_create(&server, NULL, serve, NULL);
+        pthread_exit(NULL);
+    } else {
+        serve(NULL);
+    }
     return 0;
 }

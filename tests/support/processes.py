@@ -28,9 +28,9 @@ def started(*command, **options):
 
 
 @contextlib.contextmanager
-def serving(program, **options):
+def serving(program, scene="serve"):
     """tests/programs/waits.c, once it is ready to work."""
-    with started(program, "serve", **options) as process:
+    with started(program, scene) as process:
         assert process.stdout.readline() == "ready\n"
         yield process
 
@@ -49,11 +49,12 @@ def attached(*options, cwd, wrapper=()):
         yield recorder
 
 
-def is_alive(pid):
+def state_of(pid):
+    """R, S and so on; Z for one that has ended."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
     except (FileNotFoundError, ProcessLookupError):
-        return False
+        return "Z"
 
 
 def child_of(pid):
