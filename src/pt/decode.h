@@ -6,7 +6,7 @@
 #include "pt/flow.h"
 
 struct sampling {
-    enum {
+    enum sampling_kind {
         SAMPLING_NONE, // exact, by function
         SAMPLING_ALL,  // exact, by instruction
         SAMPLING_INSTRUCTIONS,

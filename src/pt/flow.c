@@ -1,189 +1,10 @@
 #include "pt/flow.h"
 
+#include "pt/flow_state.h"
+
 // In nanoseconds. Between two packets, a running thread's clock moves less than this.
 #define LONGEST_LEAP (UINT64_C(1) << 38)
 #define LONGEST_RETREAT (UINT64_C(1) << 24)
-
-// How long before __switch_to the kernel may record a switch, by the trace's clock.
-enum { SWITCH_LAG = 4000 };
-
-enum flow_state {
-    FLOW_FOLLOWING,
-    FLOW_PAUSED, // tracing is off
-    FLOW_BLIND,  // the packets are there, but not the code
-    FLOW_LOST,   // packets are missing or not to be believed
-};
-
-// The last point at which the trace said where it is. Damage shows only some way past where it lies, so what was
-// followed since then goes too.
-struct checkpoint {
-    size_t steps, strides;
-    uint64_t instructions, time;
-    size_t turn;
-    enum flow_state state;
-};
-
-struct flow {
-    struct walk *walk;
-    struct flow_counts *counts;
-    const struct pt_trace *trace;
-    const struct stream *stream;
-    struct packet_reader reader;
-    enum flow_state state;
-    size_t turn;
-    bool is_64_bit, may_switch;
-    enum {
-        FUP_NONE,
-        FUP_ASIDE,
-        FUP_ABORT,
-        FUP_INTERRUPTED,
-        FUP_ABORTED
-    } fup;          // what the next FUP or the last one means
-    bool hides_gap; // the lost time is no loss
-    struct checkpoint checkpoint;
-
-    struct trace_clock clock;
-    bool has_mtc, has_cyc;
-    uint64_t time;
-    unsigned untold;   // how many timing packets have come since the last tick
-    size_t open_limit; // the step that waits for the next of them, plus one
-};
-
-static void add_timed_step(struct flow *flow, enum step_kind kind, uint64_t time)
-{
-    add_step(flow->walk, kind, 0, (struct place){0});
-    vector_last(&flow->walk->path->steps)->time = time;
-}
-
-// The time is that of an instruction `ahead` of the walk.
-static inline void tick(struct flow *flow, uint64_t ahead)
-{
-    if (!flow->untold)
-        return;
-    add_timed_step(flow, flow->state == FLOW_FOLLOWING ? STEP_TICK : STEP_CLOCK, flow->time);
-    vector_last(&flow->walk->path->steps)->instructions += ahead;
-    flow->untold = 0;
-    flow->open_limit = 0;
-}
-
-// `kind` is STEP_PAUSE or STEP_GAP.
-static void stop_following(struct flow *flow, enum step_kind kind, uint64_t address)
-{
-    add_timed_step(flow, STEP_LIMIT, flow->untold ? flow->time : 0);
-    flow->open_limit = flow->untold ? 0 : flow->walk->path->steps.count;
-    add_step(flow->walk, kind, address, (struct place){0});
-    flow->walk->bits = NO_BITS;
-}
-
-static uint64_t thread_in_turn(const struct flow *flow)
-{
-    const struct turn *turn = &flow->stream->turns.items[flow->turn];
-    return (uint64_t)turn->pid << 32 | turn->tid;
-}
-
-static void add_thread(struct flow *flow, enum step_kind kind)
-{
-    add_step(flow->walk, kind, thread_in_turn(flow), (struct place){0});
-}
-
-static void set_checkpoint(struct flow *flow)
-{
-    const struct walk *walk = flow->walk;
-    flow->checkpoint = (struct checkpoint){
-        walk->path->steps.count, walk->path->strides.count, walk->instructions, flow->time, flow->turn, flow->state};
-}
-
-static void go_back(struct flow *flow)
-{
-    struct checkpoint checkpoint = flow->checkpoint;
-    flow->walk->path->steps.count = checkpoint.steps;
-    flow->walk->path->strides.count = checkpoint.strides;
-    flow->walk->instructions = checkpoint.instructions;
-    flow->time = checkpoint.time;
-    flow->turn = checkpoint.turn;
-    flow->state = checkpoint.state;
-    flow->untold = 0;
-    flow->open_limit = 0;
-}
-
-static void lose_track(struct flow *flow)
-{
-    if (flow->state == FLOW_FOLLOWING) {
-        stop_following(flow, STEP_GAP, 0);
-    } else if (flow->state == FLOW_PAUSED) {
-        tick(flow, 0);
-        flow->turn = turn_at(flow->stream, flow->time);
-        add_thread(flow, STEP_LIKELY_THREAD);
-        add_step(flow->walk, STEP_GAP, 0, (struct place){0});
-    }
-    flow->state = FLOW_LOST;
-    flow->fup = FUP_NONE;
-    flow->walk->call_count = 0;
-}
-
-// Every thread that had the CPU in the gap has lost its stack, and its share of the time.
-static void close_gap(struct flow *flow)
-{
-    const struct turn *turns = flow->stream->turns.items;
-    for (size_t last = flow->state == FLOW_LOST ? turn_at(flow->stream, flow->time) : flow->turn;;) {
-        if (!flow->hides_gap)
-            add_timed_step(flow, STEP_CLOCK, MIN(flow->time, turns[flow->turn].end));
-        add_step(flow->walk, STEP_PAUSE, 0, (struct place){0});
-        if (flow->turn >= last || turns[flow->turn + 1].start > flow->time)
-            break;
-        add_timed_step(flow, STEP_CLOCK, turns[++flow->turn].start);
-        add_thread(flow, STEP_LIKELY_THREAD);
-        add_step(flow->walk, STEP_GAP, 0, (struct place){0});
-    }
-    flow->hides_gap = false;
-}
-
-// `address` is where tracing should go on.
-static void pause_flow(struct flow *flow, uint64_t address)
-{
-    if (flow->state == FLOW_FOLLOWING) {
-        tick(flow, 0);
-        stop_following(flow, STEP_PAUSE, address);
-    } else if (flow->state != FLOW_PAUSED) {
-        close_gap(flow);
-    }
-    flow->state = FLOW_PAUSED;
-    flow->fup = FUP_NONE;
-}
-
-static bool note_if_missing(struct flow *flow, const struct block *block)
-{
-    if (block->ending == ENDING_MISSING)
-        table_entry(&flow->counts->troubles, &block->place.function)->is_missing = true;
-    return block->ending == ENDING_MISSING;
-}
-
-static void enter_thread(struct flow *flow)
-{
-    block_cache_enter(&flow->walk->cache, flow->stream->turns.items[flow->turn].pid, flow->time, flow->is_64_bit);
-    block_cache_follow_pokes(&flow->walk->cache, flow->time);
-}
-
-static void resume(struct flow *flow, uint64_t address)
-{
-    struct walk *walk = flow->walk;
-    bool was_blind = flow->state == FLOW_BLIND;
-    pause_flow(flow, 0);
-    tick(flow, 0);
-    size_t turn = turn_at(flow->stream, flow->time);
-    // The idle task has no user code, so the clock must lag.
-    bool is_late =
-        !flow->stream->turns.items[turn].tid && !is_kernel_address(address) && turn + 1 < flow->stream->turns.count;
-    flow->turn = turn + is_late;
-    enter_thread(flow);
-    add_thread(flow, STEP_THREAD);
-    walk->block = block_at(&walk->cache, address);
-    flow->state = note_if_missing(flow, walk->block) ? FLOW_BLIND : FLOW_FOLLOWING;
-    add_step(walk, flow->state == FLOW_BLIND ? STEP_GAP : STEP_RESUME, address, walk->block->place);
-    flow->counts->gaps[GAP_NO_CODE] += flow->state == FLOW_BLIND && !was_blind;
-    walk->call_count = flow->state == FLOW_BLIND ? 0 : walk->call_count;
-    set_checkpoint(flow);
-}
 
 static void skip_damage(struct flow *flow, enum gap_cause cause)
 {
@@ -194,47 +15,6 @@ static void skip_damage(struct flow *flow, enum gap_cause cause)
     skip_to_psb(&flow->reader);
 }
 
-// After a walk has failed. Returns whether the packets can still be believed.
-static bool give_up(struct flow *flow)
-{
-    struct walk *walk = flow->walk;
-    if (!note_if_missing(flow, walk->block)) {
-        table_entry(&flow->counts->troubles, &walk->block->place.function)->mismatches++;
-        return false;
-    }
-    flow->counts->gaps[GAP_NO_CODE]++;
-    stop_following(flow, STEP_GAP, 0);
-    flow->state = FLOW_BLIND;
-    walk->call_count = 0;
-    set_checkpoint(flow);
-    return true;
-}
-
-// With the kernel traced, nothing but the code shows where one thread ends and the next begins.
-static void follow_switches(struct flow *flow, size_t first_step)
-{
-    struct path *path = flow->walk->path;
-    for (size_t i = first_step; i < path->steps.count; i++) {
-        struct step entry = path->steps.items[i];
-        if (!(entry.traits & TRAIT_SWITCH && entry.traits & TRAIT_START) || entry.kind == STEP_RESUME ||
-            flow->turn >= turn_at(flow->stream, flow->time + SWITCH_LAG))
-            continue;
-        flow->turn = MAX(flow->turn + 1, turn_at(flow->stream, flow->time - MIN(flow->time, SWITCH_LAG)));
-        enter_thread(flow);
-        uint64_t address = function_site(flow->walk->cache.code, entry.function).address;
-        const struct step parting[] = {
-            make_step(STEP_PAUSE, address, entry.instructions, (struct place){0}),
-            make_step(STEP_THREAD, thread_in_turn(flow), entry.instructions, (struct place){0}),
-            make_step(STEP_RESUME, address, entry.instructions, place_of_step(&entry)),
-        };
-        vector_reserve(&path->steps, COUNT_OF(parting));
-        struct step *rest = &path->steps.items[i + 1];
-        memmove(rest + COUNT_OF(parting), rest, (path->steps.count - i - 1) * sizeof *rest);
-        memcpy(rest, parting, sizeof parting);
-        path->steps.count += COUNT_OF(parting);
-    }
-}
-
 static inline bool take_bits(struct flow *flow, uint64_t bits)
 {
     struct walk *walk = flow->walk;
@@ -242,7 +22,9 @@ static inline bool take_bits(struct flow *flow, uint64_t bits)
         return flow->state != FLOW_PAUSED;
     if (walk->bits != NO_BITS || (flow->untold && !walk_to_branch(walk, 0)))
         return give_up(flow);
-    tick(flow, walk->block->instructions);
+    // The time is that of the first bit's branch. An indirect one before it has to wait for its TIP.
+    if (walk->block->ending == ENDING_CONDITIONAL || (walk->block->ending == ENDING_RETURN && walk->compresses_returns))
+        tick(flow, walk->block->instructions);
     walk->bits = join_bits(&flow->reader, bits);
     return walk_bits(walk) || give_up(flow);
 }
@@ -263,7 +45,8 @@ static bool take_target(struct flow *flow, uint64_t target)
         enter_thread(flow);
     if (is_interrupt)
         walk_away(walk, target, is_abort);
-    return is_interrupt || (walk_to_target(walk, target) && walk_bits(walk)) || give_up(flow);
+    return is_interrupt || (walk_to_target(walk, target) && (walk->bits == NO_BITS || walk_bits(walk))) ||
+           give_up(flow);
 }
 
 static bool take_position(struct flow *flow, uint64_t address)
@@ -273,7 +56,7 @@ static bool take_position(struct flow *flow, uint64_t address)
         return false;
     meaning = flow->state == FLOW_LOST || flow->state == FLOW_PAUSED ? FUP_NONE : meaning;
     if (flow->state == FLOW_LOST || flow->state == FLOW_BLIND)
-        resume(flow, address);
+        resume_flow(flow, address);
     flow->fup = meaning;
     return true;
 }
@@ -308,9 +91,7 @@ static bool take_time(struct flow *flow, struct packet packet)
         add_timed_step(flow, STEP_TICK, flow->time);
     flow->time = time;
     flow->untold++;
-    if (flow->open_limit)
-        flow->walk->path->steps.items[flow->open_limit - 1].time = time;
-    flow->open_limit = 0;
+    set_limit(flow, time);
     if (flow->trace->pokes.count && block_cache_follow_pokes(&flow->walk->cache, time) && flow->state == FLOW_FOLLOWING)
         walk_afresh(flow->walk);
     return true;
@@ -377,7 +158,7 @@ static void take_psb(struct flow *flow, bool is_last)
     if (is_last || !address)
         pause_flow(flow, address);
     else if (flow->state != FLOW_FOLLOWING)
-        resume(flow, address);
+        resume_flow(flow, address);
     tick(flow, 0);
     set_checkpoint(flow);
 }
@@ -396,7 +177,7 @@ static inline bool take_packet(struct flow *flow, struct packet packet)
     case PACKET_ENABLE:
         if (flow->state == FLOW_FOLLOWING)
             return false;
-        resume(flow, packet.value);
+        resume_flow(flow, packet.value);
         return true;
     case PACKET_OVF:
         flow->counts->gaps[GAP_OVERFLOW]++;
@@ -446,13 +227,10 @@ static void end_segment(struct flow *flow, const struct segment *segment)
     }
     if (flow->state == FLOW_LOST && segment->next_time > flow->time) {
         flow->time = segment->next_time;
-        if (flow->open_limit)
-            flow->walk->path->steps.items[flow->open_limit - 1].time = flow->time;
-        flow->open_limit = 0;
+        set_limit(flow, flow->time);
     }
     pause_flow(flow, flow->state == FLOW_FOLLOWING ? flow->walk->block->address : 0);
-    if (flow->open_limit)
-        flow->walk->path->steps.items[flow->open_limit - 1].time = UINT64_MAX;
+    set_limit(flow, UINT64_MAX);
 }
 
 void follow_segment(struct follower *follower, const struct segment *segment, struct path *path)
@@ -463,6 +241,7 @@ void follow_segment(struct follower *follower, const struct segment *segment, st
     copy_segment(trace, segment, &follower->buffer);
     block_cache_trim(&walk->cache);
     path->steps.count = path->strides.count = 0;
+    path->needs_pace = false;
     walk->path = path;
     walk->instructions = walk->call_count = 0;
     walk->bits = NO_BITS;
@@ -473,6 +252,7 @@ void follow_segment(struct follower *follower, const struct segment *segment, st
         .stream = stream,
         .reader = packet_reader_over(bytes_of(&follower->buffer)),
         .state = FLOW_PAUSED,
+        .time = segment->time,
         .is_64_bit = true,
         .may_switch = walk->cache.code->kernel && stream->turns.count > 1,
         .clock = {.rates = &trace->rates, .reference = stream->pieces.items[segment->piece].reference},

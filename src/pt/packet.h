@@ -26,7 +26,7 @@ enum packet_kind {
     PACKET_END,     // also for a packet that is cut short
 };
 
-enum { PSB_SIZE = 16, MODE_64_BIT = 1, MODE_ABORTED = 2 };
+enum { SHORT_TIP = 0x2d, LONGER_TIP = 0x4d, PSB_SIZE = 16, MODE_64_BIT = 1, MODE_ABORTED = 2 };
 
 // Branch bits stand at the top of a word, oldest first, and a set bit marks their end.
 #define NO_BITS (UINT64_C(1) << 63)
@@ -63,6 +63,16 @@ struct packet read_rare_packet(struct packet_reader *reader);
 static inline struct packet read_packet(struct packet_reader *reader)
 {
     uint8_t first = cursor_left(&reader->bytes) ? *reader->bytes.next : 1;
+    // Most TIPs give two or four bytes, and most CYCs have just one.
+    if ((first == SHORT_TIP || first == LONGER_TIP) && cursor_left(&reader->bytes) > sizeof(uint32_t)) {
+        struct cursor payload = {reader->bytes.next + 1, reader->bytes.end, HOST_IS_BIG_ENDIAN, false};
+        uint64_t mask = first == SHORT_TIP ? UINT16_MAX : UINT32_MAX;
+        reader->last_address = (reader->last_address & ~mask) | (read_u32(&payload) & mask);
+        reader->bytes.next += first == SHORT_TIP ? 3 : 5;
+        return (struct packet){PACKET_TIP, reader->last_address};
+    }
+    if ((first & 7) == 3)
+        return (struct packet){PACKET_CYC, *reader->bytes.next++ >> 3};
     if (!is_short_tnt(first) || reader->item_size)
         return read_rare_packet(reader);
     reader->bytes.next++;

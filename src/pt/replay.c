@@ -52,34 +52,50 @@ static void look_up_thread(struct replay *replay, struct traced_thread *thread, 
     const struct trace_request *request = replay->ledger.request;
     uint64_t moment = pt_moment(replay->ledger.code->trace, time);
     choose_number(thread, request->choose_thread(request->context, thread->pid, thread->tid, thread->cpu, moment));
+    block_cache_trim(&replay->sampler.cache);
     block_cache_enter(&replay->sampler.cache, thread->pid, time, true);
     block_cache_follow_pokes(&replay->sampler.cache, time);
 }
 
-// Nearly all steps are plain calls and returns. When nothing but their stacks is wanted, this takes a run of them.
-static void take_plain_steps(struct trace_result *result, struct traced_thread *thread, struct path_cursor *cursor)
+// Nearly all steps are plain calls, tail calls and returns. When nothing but their stacks is wanted, this takes a run
+// of them. It stops short of the next sample.
+static inline __attribute__((always_inline)) void take_plain_steps(struct trace_result *result,
+                                                                   struct traced_thread *thread,
+                                                                   struct path_cursor *cursor,
+                                                                   enum sampling_kind sampling)
 {
     const struct step *step = &cursor->path->steps.items[cursor->step];
     struct call *calls = thread->calls.items, *top = vector_last(&thread->calls),
                 *last = calls + thread->calls.capacity - 1;
     uint64_t time = thread->time, instructions = cursor->instructions;
+    uint64_t due = thread->until_sample + (sampling == SAMPLING_TIME ? time : instructions);
     for (;; step++) {
-        bool is_call = step->kind == STEP_CALL && top < last && !(step->traits & TRAIT_SETJMP);
-        if (!is_call && (step->kind != STEP_RETURN || top->return_address != step->address || top == calls))
+        bool is_return = step->kind == STEP_RETURN && top->return_address == step->address && top > calls;
+        bool is_call = step->kind == STEP_CALL && top < last;
+        bool is_tail_call = (step->kind == STEP_JUMP || step->kind == STEP_INDIRECT_JUMP) &&
+                            step->traits == TRAIT_START && top > calls && top->flags <= CALL_COUNTED;
+        if (!(is_return || is_call || is_tail_call || step->kind == STEP_TICK) || step->traits & TRAIT_SETJMP)
             break;
-        amount_add(&thread->nodes.items[top->node].amount,
-                   (struct amount){step->time - time, step->instructions - instructions});
+        if (sampling == SAMPLING_NONE)
+            amount_add(&thread->nodes.items[top->node].amount,
+                       (struct amount){step->time - time, step->instructions - instructions});
+        else if ((sampling == SAMPLING_TIME ? step->time : step->instructions) >= due)
+            break;
         time = step->time;
         instructions = step->instructions;
-        if (is_call) {
-            uint32_t node = node_above(thread, top->node, step->function);
-            *++top = (struct call){.return_address = step->address, .node = node, .place = place_of_step(step)};
-        } else {
+        if (is_return) {
             top--;
+        } else if (step->kind != STEP_TICK) {
+            uint64_t return_address = is_call ? step->address : top->return_address;
+            top += is_call;
+            uint32_t node = sampling == SAMPLING_NONE ? node_above(thread, top[-1].node, step->function) : NONE;
+            *top = (struct call){.return_address = return_address, .node = node, .place = place_of_step(step)};
         }
     }
     result->traced_time += time - thread->time;
     result->instructions += instructions - cursor->instructions;
+    thread->until_sample = due - (sampling == SAMPLING_TIME ? time : instructions);
+    thread->unsampled += instructions - cursor->instructions;
     thread->calls.count = (size_t)(top - calls) + 1;
     thread->time = time;
     cursor->instructions = instructions;
@@ -107,8 +123,9 @@ static void take_step(struct replay *replay, struct traced_thread *thread, const
 
 static bool wants_only_stacks(const struct trace_request *request)
 {
-    return request->sampling.kind == SAMPLING_NONE && request->counts_traced && !request->times_calls &&
-           !request->keeps_timeline && !request->first_time && request->last_time == UINT64_MAX;
+    bool is_whole =
+        !request->times_calls && !request->keeps_timeline && !request->first_time && request->last_time == UINT64_MAX;
+    return request->counts_traced && (request->sampling.kind != SAMPLING_NONE || is_whole);
 }
 
 // Takes one thread's steps, which end with a pause.
@@ -131,10 +148,14 @@ static void take_stretch(struct replay *replay, struct waiting_path *waiting)
     thread->has_run = true;
     look_up_thread(replay, thread, first->time);
     pass_time(&replay->sampler, thread, cursor, first);
+    enum sampling_kind sampling = replay->ledger.request->sampling.kind;
     bool is_plain = wants_only_stacks(replay->ledger.request);
     for (cursor->step++; steps[cursor->step - 1].kind != STEP_PAUSE; cursor->step++) {
-        if (is_plain && thread->is_chosen && thread->state == THREAD_RUNNING)
-            take_plain_steps(result, thread, cursor);
+        bool may_hurry = is_plain && thread->is_chosen && thread->state == THREAD_RUNNING;
+        if (may_hurry && sampling == SAMPLING_NONE)
+            take_plain_steps(result, thread, cursor, SAMPLING_NONE);
+        else if (may_hurry && sampling != SAMPLING_ALL)
+            take_plain_steps(result, thread, cursor, sampling);
         pass_time(&replay->sampler, thread, cursor, &steps[cursor->step]);
         take_step(replay, thread, &steps[cursor->step]);
     }

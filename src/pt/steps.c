@@ -39,7 +39,7 @@ static uint64_t time_at_limit(struct timer *timer, const struct step *limit)
 
 uint64_t time_steps(struct path *path, bool keeps_ticks)
 {
-    struct timer timer = {.pace = usual_pace(path)};
+    struct timer timer = {.pace = path->needs_pace ? usual_pace(path) : 0};
     struct step *kept = path->steps.items, *untimed = kept;
     uint64_t intervals = 0;
     for_each (step, &path->steps) {

@@ -54,6 +54,7 @@ struct stride {
 struct path {
     VECTOR(struct step) steps;
     VECTOR(struct stride) strides; // of all its instructions, if asked for
+    bool needs_pace;               // some instructions are followed by no tick
 };
 
 // Gives each step a time, by spreading that between two ticks evenly over the instructions. Returns the number of such

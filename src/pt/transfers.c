@@ -125,16 +125,16 @@ static void return_to_stranger(const struct transfer *transfer)
 static void take_return(const struct transfer *transfer)
 {
     struct traced_thread *thread = transfer->thread;
+    // A retpoline's return stands for a jump, or for the return of the function that jumped to it.
+    bool is_retpoline = false;
+    for (; top_of(transfer)->flags & CALL_INNER && top_of(transfer)->return_address != transfer->address;
+         is_retpoline = true)
+        pop_calls(transfer->ledger, thread, thread->calls.count - 1);
     struct call *top = top_of(transfer);
     if (top->return_address == transfer->address && thread->calls.count > 1) {
         pop_calls(transfer->ledger, thread, thread->calls.count - 1);
-    } else if (top->flags & CALL_INNER) {
-        // A retpoline's return stands for a jump, or for the return of the function that jumped to it.
-        pop_calls(transfer->ledger, thread, thread->calls.count - 1);
-        if (top_of(transfer)->return_address == transfer->address || !(transfer->place.traits & TRAIT_START))
-            take_return(transfer);
-        else
-            take_jump(transfer, true);
+    } else if (is_retpoline && transfer->place.traits & TRAIT_START && !(top->flags & CALL_UNASKED)) {
+        take_jump(transfer, true);
     } else if (top->flags & CALL_UNASKED && thread->calls.count > 1) {
         replace_call(transfer, CALL_OVER);
     } else if (top->flags & CALL_ADRIFT && top[-1].place.function == transfer->place.function) {

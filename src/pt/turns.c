@@ -79,9 +79,10 @@ void assign_turns(struct pt_trace *trace, switch_vector *switches)
     for_each (change, switches) {
         uint32_t own = table_find(&trace->streams, (&(struct stream_key){NONE, change->tid}));
         uint32_t shared = table_find(&trace->streams, (&(struct stream_key){change->cpu, NONE}));
+        shared = shared != NONE ? shared : table_find(&trace->streams, (&(struct stream_key){NONE, NONE}));
         if (own != NONE && change->pid != NONE)
             trace->streams.items[own].turns.items[0].pid = change->pid;
-        if (shared == NONE || change->cpu == NONE)
+        if (shared == NONE)
             continue;
         if (!has_switches[shared])
             trace->streams.items[shared].turns.count = 0;

@@ -96,8 +96,16 @@ bool walk_to_address(struct walk *walk, uint64_t address)
     return false;
 }
 
-// Nearly all of a trace is short TNT packets that lead along links. This follows those with its state in registers.
-static void follow_links(struct walk *walk)
+// The block that a compressed return goes to, or 0.
+static inline uint32_t return_link(const struct walk *walk, const struct block_links *links)
+{
+    bool is_known = walk->call_count && walk->compresses_returns;
+    return is_known ? links[walk->calls[(walk->call_top - 1) % RETURN_STACK_SIZE]].next[false] : 0;
+}
+
+// Nearly all of a trace leads along links. This follows those with its state in registers, up to a branch for which
+// there is no link or no bit.
+static inline __attribute__((always_inline)) void follow_links(struct walk *walk, bool keeps_strides)
 {
     const struct block_cache *cache = &walk->cache;
     const struct block_links *links = cache->links.items;
@@ -110,12 +118,12 @@ static void follow_links(struct walk *walk)
         const struct block_links *link = &links[number];
         uint32_t next;
         // Branching on the bit, where indexing would do, lets our own processor predict the traced program.
-        if (bits >> 63 && link->ending == ENDING_CONDITIONAL && (next = link->next[true])) {
+        if (bits >> 63 && link->ending == ENDING_CONDITIONAL &&
+            (next = link->next[true])) { // NOLINT(bugprone-branch-clone)
             bits <<= 1;
         } else if (!(bits >> 63) && link->ending == ENDING_CONDITIONAL && (next = link->next[false])) {
             bits <<= 1;
-        } else if (link->ending == ENDING_RETURN && bits >> 63 && walk->call_count && walk->compresses_returns &&
-                   (next = links[walk->calls[(walk->call_top - 1) % RETURN_STACK_SIZE]].next[false])) {
+        } else if (link->ending == ENDING_RETURN && bits >> 63 && (next = return_link(walk, links))) {
             const struct block *block = block_numbered(cache, next);
             *step++ = make_step(STEP_RETURN, block->address, instructions + link->instructions, block->place);
             recall_call(walk);
@@ -127,6 +135,9 @@ static void follow_links(struct walk *walk)
                                 block_numbered(cache, next)->place);
             remember_call(walk, number);
         }
+        if (keeps_strides)
+            vector_push(&path->strides,
+                        (struct stride){block_numbered(cache, number)->address, link->instructions, cache->is_64_bit});
         instructions += link->instructions;
         number = next;
     }
@@ -139,8 +150,10 @@ static void follow_links(struct walk *walk)
 bool walk_bits(struct walk *walk)
 {
     for (;; walk->bits <<= 1) {
-        if (!walk->keeps_strides)
-            follow_links(walk);
+        if (walk->keeps_strides)
+            follow_links(walk, true);
+        else
+            follow_links(walk, false);
         if (walk->bits == NO_BITS)
             return true;
         if (!walk_to_branch(walk, 0))

@@ -122,6 +122,9 @@ static void prepare_search(struct session *session)
     catalog_update(&session->catalog);
     session->search.same_kernel =
         is_running_kernel(&session->catalog.kernel.image->identity.build_id, header->kernel_release);
+    // A trace shows by itself whether this machine's vdso fits, so that is worth a try where nothing speaks against it.
+    session->search.same_kernel |= session->has_pt_trace && !session->recording.sample_count &&
+                                   !header->kernel_release && !session->catalog.kernel.image->identity.build_id.size;
     session->binary_modules = allocate_nones(session->catalog.binaries.count);
     session->jit_modules = allocate_nones(session->catalog.jits.count);
 }
