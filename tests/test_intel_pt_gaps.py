@@ -1,5 +1,6 @@
 """Traces that start late, lose data, are damaged, or lack their code."""
 
+import itertools
 import random
 import re
 import shutil
@@ -10,12 +11,12 @@ from dataclasses import replace
 import pytest
 
 from support.binaries import build_id, code_segment, functions
-from support.processor import PSB, Features
+from support.processor import DISABLE, PSB, Features, Processor
 from support.rig import calls, cost_of, subject
 from support.stepping import SYSTEM_CALL
 from support.synthetic import USER
 from support.tools import doctor, fold, perflame, tool
-from support.traces import Machine
+from support.traces import Machine, nanoseconds
 
 
 def stacks_of(program, numbers):
@@ -214,3 +215,49 @@ def test_a_recording_from_real_hardware_has_the_packets_that_perf_finds(corpus):
     assert facts["gaps"]["damaged"] == facts["gaps"]["mismatch"] == 0
     for done in (perflame("calls", path, status=1), perflame("fold", path)):
         assert all(word in done.stderr for word in ("/usr/bin/coreutils", "/lib64/libc-2.23.so", "--kcore", "--symfs"))
+
+
+def test_an_address_filter_leaves_the_calls_of_what_it_keeps(build, tmp_path):
+    program = subject(build, "dynamic")
+    steps = program.history.steps[program.first_step_in("work") : program.first_step_in("escape")]
+    machine = Machine(replace(program.history, steps=steps[:1], mappings=dict.fromkeys(program.history.mappings, 0)))
+    processor = machine.processors[steps[0].tid] = Processor(Features())
+    processor.switch_on(machine.now)
+    kept = [bool(program.functions.at(step.address)) for step in steps]
+    for number, (step, following) in enumerate(itertools.pairwise(steps)):
+        if kept[number] and (number == 0 or not kept[number - 1]):
+            processor.enable(step.address)
+        if kept[number] and kept[number + 1]:
+            processor.run(step, following.address)
+        elif kept[number]:
+            processor.put_event(DISABLE, following.address)
+            processor.calls = []
+    processor.interrupt(steps[-1].address)
+    path = machine.save(tmp_path)
+    stacks = assert_nothing_is_made_up(program, path)
+    assert stacks.total() == sum(kept[:-1]) and stacks.through("main", "sort", "compare")
+    assert calls(path)["compare"]["finished_calls"] == program.truth.calls["compare"] > 0
+
+
+def test_a_stripped_program_has_the_same_shape(build, tmp_path):
+    program = subject(build)
+    tool("strip", program.history.program, "-o", tmp_path / "stripped")
+    rows = calls(Machine(moved(program.history, program.history.program, tmp_path / "stripped")).save(tmp_path))
+    for name in ("leaf", "fibonacci", "pong", "handler"):
+        row = rows[f"[stripped+{functions(program.history.program)[name][0]:#x}]"]
+        assert row["calls"] == program.truth.calls[name]
+        assert row["total_instructions"] == sum(n for stack, n in program.truth.instructions.items() if name in stack)
+
+
+def test_exec_begins_another_stack_and_name(build, tmp_path):
+    first, second = subject(build, "dynamic"), subject(build)
+    pid = second.history.steps[0].pid
+    end = next(number for number, step in enumerate(first.history.steps) if step.kind == SYSTEM_CALL) + 1
+    steps = [step._replace(pid=pid, tid=pid) for step in first.history.steps[:end]] + second.history.steps
+    mappings = {mapping._replace(pid=pid): 0 for mapping in first.history.mappings}
+    mappings |= dict.fromkeys(second.history.mappings, end)
+    machine = Machine(replace(first.history, steps=steps, mappings=mappings))
+    machine.file.name(pid, "second", exec=True, time=nanoseconds(machine.times[end] - 1500))
+    path = machine.save(tmp_path)
+    assert second.instructions(path, "--comm", "second") == second.truth.instructions
+    assert first.instructions(path, "--comm", "traced") == stacks_of(first, range(end))

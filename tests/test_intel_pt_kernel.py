@@ -1,5 +1,6 @@
 """Traces that go through a kernel. It cannot be stepped, so a small one is spliced into a program's history."""
 
+import itertools
 import re
 import struct
 from collections import Counter
@@ -8,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from support import stepping
-from support.processor import Features
+from support.processor import Features, Processor
 from support.rig import calls, subject
 from support.stepping import Step
 from support.tools import PROGRAMS, fold, perflame, tool
@@ -111,3 +112,31 @@ def test_threads_part_where_the_kernel_switches_them(build, timing, tmp_path):
         assert stacks.total() == pytest.approx(count, abs=4)
         found = {stack[stack.index("main") :]: n for stack, n in user_part(program, stacks).items() if "leaf" in stack}
         assert len(found) > 3 and all(program.truth.instructions[START + stack] >= n for stack, n in found.items())
+
+
+def test_an_interrupt_is_on_top_of_what_it_interrupts_and_an_abort_unwinds(build, tmp_path):
+    program, kernel = subject(build), Kernel(tmp_path)
+    start = program.first_step_in("work")
+    steps = program.history.steps[start : program.first_step_in("leaf", program.first_step_in("complain")) + 4]
+    machine = Machine(replace(program.history, steps=steps[:1]), options={"kernel": True})
+    machine.file.map_binary(steps[0].pid, program.history.program, base=0, time=1)
+    kernel.announce(machine.file)
+    processor = machine.processors[steps[0].tid] = Processor(Features())
+    processor.switch_on(machine.now)
+    processor.enable(steps[0].address)
+    handler = list(kernel.system_call(steps[-1]))
+    for step, following in itertools.pairwise(steps):
+        processor.run(step, following.address)
+    processor.interrupt(steps[-1].address, handler[0].address)
+    for step, following in itertools.pairwise([*handler, steps[-1]]):
+        processor.run(step, following.address)
+    processor.flush()
+    processor.put(b"\x99\x22")  # MODE.TSX: aborted
+    processor.interrupt(steps[-1].address, steps[1].address)
+    processor.run(steps[1], steps[2].address)
+    processor.interrupt(steps[2].address)
+    machine.save(tmp_path, name="data")
+    stacks = fold(tmp_path, weight="instructions")
+    assert stacks.through("work", "choose.cold", "complain", "leaf", "entry_SYSCALL_64").total() == len(handler)
+    assert stacks.total() == len(steps) + len(handler)
+    assert {stack for stack in stacks if stack[-1] == "work"} == {("[truncated]", "work")}

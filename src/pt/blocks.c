@@ -55,6 +55,7 @@ static struct block *decode_block(struct block_cache *cache, const struct addres
     uint8_t lengths[LONGEST_CODE];
     uint16_t count = 0;
     size_t size = 0;
+    bool sets_stack = false;
     struct instruction last = {.ending = ENDING_NONE};
     while (last.ending == ENDING_NONE && size < MIN(code.size, LONGEST_CODE - LONGEST_INSTRUCTION) &&
            address + size < code.function_end) {
@@ -63,6 +64,7 @@ static struct block *decode_block(struct block_cache *cache, const struct addres
         if (last.length)
             lengths[count++] = last.length;
         size += last.length;
+        sets_stack |= last.sets_stack;
     }
     // An interrupt may come before the bad instruction does.
     enum ending ending = !count ? (code.is_code && !code.size ? ENDING_MISSING : ENDING_INVALID)
@@ -71,6 +73,7 @@ static struct block *decode_block(struct block_cache *cache, const struct addres
     struct block *block = arena_allocate(&cache->arena, sizeof *block + count);
     *block = (struct block){.instructions = count,
                             .ending = (uint8_t)ending,
+                            .sets_stack = sets_stack,
                             .place = code.place,
                             .address = address,
                             .end = address + size,

@@ -9,6 +9,7 @@ struct block {
     uint32_t number;
     uint16_t instructions;
     uint8_t ending; // enum ending
+    bool sets_stack;
     struct place place;
     uint32_t origin;
     uint64_t address, end, target;

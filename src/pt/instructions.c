@@ -70,6 +70,14 @@ static enum ending ending_of(const ZydisDecodedInstruction *decoded)
     }
 }
 
+static bool sets_stack(const ZydisDecodedInstruction *decoded)
+{
+    const ZydisDecodedInstructionRaw *raw = &decoded->raw;
+    bool to_memory_operand = decoded->opcode == 0x89 && raw->modrm.mod == 3 && raw->modrm.rm == 4 && !raw->rex.B;
+    bool to_register = decoded->opcode == 0x8b && raw->modrm.reg == 4 && !raw->rex.R;
+    return decoded->mnemonic == ZYDIS_MNEMONIC_MOV && (to_memory_operand || to_register);
+}
+
 struct instruction decode_instruction(const struct disassembler *disassembler, struct bytes code, uint64_t address,
                                       bool is_64_bit)
 {
@@ -77,7 +85,8 @@ struct instruction decode_instruction(const struct disassembler *disassembler, s
     if (ZYAN_FAILED(disassembler->decode(&disassembler->decoders[is_64_bit], NULL, code.data, code.size, &decoded)))
         return (struct instruction){.ending = ENDING_INVALID};
     uint64_t end = address + decoded.length, target = end + decoded.raw.imm[0].value.u;
-    struct instruction instruction = {ending_of(&decoded), decoded.length, is_64_bit ? target : (uint32_t)target};
+    struct instruction instruction = {ending_of(&decoded), decoded.length, sets_stack(&decoded),
+                                      is_64_bit ? target : (uint32_t)target};
     // A call to the next instruction only fetches its address, and the processor does not count it as one.
     if (instruction.ending == ENDING_CALL && instruction.target == end)
         instruction.ending = ENDING_NONE;

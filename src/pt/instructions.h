@@ -24,6 +24,7 @@ enum ending {
 struct instruction {
     enum ending ending;
     uint8_t length;
+    bool sets_stack; // it moves a value into the stack pointer
     uint64_t target; // of a direct branch
 };
 

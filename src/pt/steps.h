@@ -9,10 +9,11 @@ enum step_kind {
     STEP_CALL,       // `address` is where it will return to
     STEP_INNER_CALL, // the same, within one function: a retpoline
     STEP_FAR_CALL,   // the same, for a system call or an interrupt
-    STEP_RETURN,     // of these five, `address` is where it leads
+    STEP_RETURN,     // of these six, `address` is where it leads
     STEP_FAR_RETURN,
     STEP_JUMP,
     STEP_INDIRECT_JUMP,
+    STEP_LEAP, // an indirect jump with another stack pointer, or an aborted transaction
     STEP_FALL, // off the end of a function
     // The steps from here to the next of these are one thread's, whose pid and tid are the halves of `address`.
     STEP_THREAD,

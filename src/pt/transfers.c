@@ -11,6 +11,7 @@ struct transfer {
     struct traced_thread *thread;
     uint64_t address;
     struct place place;
+    bool is_leap; // it leaves the innermost call for one further down
 };
 
 static struct call *top_of(const struct transfer *transfer)
@@ -91,7 +92,7 @@ static bool unwind(const struct transfer *transfer)
     }
     // Hand-written code jumps into the middle of its neighbours, too.
     const struct call *top = top_of(transfer);
-    bool is_sure = top->place.traits & TRAIT_UNWINDER || function_site(code, top->place.function).source != site.source;
+    bool is_sure = transfer->is_leap || function_site(code, top->place.function).source != site.source;
     found = found == NOT_FOUND && is_sure ? likely : found;
     if (found != NOT_FOUND) {
         pop_calls(transfer->ledger, thread, found + 1);
@@ -105,9 +106,9 @@ static bool unwind(const struct transfer *transfer)
 static void take_jump(const struct transfer *transfer, bool is_indirect)
 {
     struct place from = top_of(transfer)->place, to = transfer->place;
-    bool stays_in_function = (from.traits | to.traits) & TRAIT_COLD && !(from.traits & TRAIT_UNWINDER);
+    bool stays_in_function = (from.traits | to.traits) & TRAIT_COLD && !transfer->is_leap;
     if (to.traits & (TRAIT_START | TRAIT_UNBOUNDED) && !(to.traits & TRAIT_COLD) &&
-        !(to.traits & TRAIT_UNBOUNDED && from.traits & TRAIT_UNWINDER))
+        !(to.traits & TRAIT_UNBOUNDED && transfer->is_leap))
         replace_call(transfer, CALL_COUNTED);
     else if (!is_indirect || stays_in_function || !unwind(transfer))
         move_call(transfer->ledger, transfer->thread, to);
@@ -211,13 +212,15 @@ static void take_far_return(const struct transfer *transfer)
 
 void take_transfer(struct sampler *sampler, struct traced_thread *thread, const struct step *step)
 {
-    const struct transfer transfer = {sampler, sampler->ledger, thread, step->address, place_of_step(step)};
+    bool is_leap =
+        step->kind == STEP_LEAP || (thread->calls.count && vector_last(&thread->calls)->place.traits & TRAIT_UNWINDER);
+    const struct transfer transfer = {sampler, sampler->ledger, thread, step->address, place_of_step(step), is_leap};
     if (step->kind == STEP_CALL)
         begin_call(&transfer, step->address, CALL_COUNTED);
     else if (step->kind == STEP_RETURN)
         take_return(&transfer);
-    else if (step->kind == STEP_JUMP || step->kind == STEP_INDIRECT_JUMP)
-        take_jump(&transfer, step->kind == STEP_INDIRECT_JUMP);
+    else if (step->kind >= STEP_JUMP && step->kind <= STEP_LEAP)
+        take_jump(&transfer, step->kind != STEP_JUMP);
     else if (step->kind == STEP_FALL)
         move_call(sampler->ledger, thread, transfer.place);
     else if (step->kind == STEP_INNER_CALL)

@@ -184,7 +184,7 @@ bool walk_to_target(struct walk *walk, uint64_t target)
     if (block->ending == ENDING_INDIRECT_CALL) {
         call(walk, next);
     } else if (block->ending == ENDING_INDIRECT_JUMP) {
-        jump_to(walk, next, STEP_INDIRECT_JUMP);
+        jump_to(walk, next, block->sets_stack ? STEP_LEAP : STEP_INDIRECT_JUMP);
     } else if (block->ending == ENDING_RETURN) {
         recall_call(walk);
         return_to(walk, next, STEP_RETURN);
@@ -210,7 +210,7 @@ void walk_away(struct walk *walk, uint64_t target, bool is_abort)
 {
     struct block *next = block_at(&walk->cache, target);
     if (is_abort)
-        jump_to(walk, next, STEP_INDIRECT_JUMP);
+        jump_to(walk, next, STEP_LEAP);
     else
         add_step(walk, STEP_FAR_CALL, walk->block->address, next->place);
     walk->block = next;
