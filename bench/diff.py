@@ -12,7 +12,7 @@ SLOWED_PAIRS = 5
 
 
 def record(folder: Path, name: str, percent: int) -> Path:
-    """Without address randomisation, which alone can make a function several times slower in one run than in the next."""
+    """Without address randomisation, which alone can make a function several times slower in one run."""
     program = ["setarch", "-R", "./stages", str(percent)]
     command = [PERFLAME, "record", "-q", "-F", "20000", "-g", "-o", name, "--", *program]
     subprocess.run(command, cwd=folder, check=True)

@@ -52,9 +52,7 @@ def memory_follows_stacks(folder: Path) -> bool:
             contestant = Contestant(command, ["sh", "-c", f'cat {"part.txt " * repeats} | "$0" {command} -', PERFLAME])
             time_once(contestant, folder)
             sizes.append(contestant.megabytes)
-        print(
-            f"  perflame {command}: {sizes[0]:.0f} MB for {REPEATS[0]} copies of 10 MB, {sizes[1]:.0f} MB for {REPEATS[1]}"
-        )
+        print(f"  {command}: {sizes[0]:.0f} MB for {REPEATS[0]} copies of a text, {sizes[1]:.0f} MB for {REPEATS[1]}")
         met = met and 0 < sizes[1] <= MOST_MEMORY_GROWTH * sizes[0]
     return verdict("memory that follows the distinct stacks", met)
 

@@ -49,7 +49,7 @@ STAGE static uint64_t checksum(size_t steps)
 {
     uint64_t sum = 0;
     for (size_t i = 0; i < steps; i++)
-        sum += numbers[i % COUNT] & 1 ? numbers[i % COUNT] * i : slots[numbers[i % COUNT] % SLOTS];
+        sum += (numbers[i % COUNT] * i) ^ slots[numbers[i % COUNT] % SLOTS];
     return sum;
 }
 
@@ -62,7 +62,7 @@ int main(int count, char **arguments)
         qsort(numbers, COUNT, sizeof *numbers, compare);
         count_slots();
         multiply();
-        result += format() + checksum(parts * 5000);
+        result += format() + checksum(parts * 10000);
     }
     return result == slots[0] + (uint64_t)product[0][0];
 }

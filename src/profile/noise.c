@@ -5,7 +5,9 @@
 // The chance that two profiles of the same thing get any mark.
 #define FALSE_ALARMS 0.01
 // How much a function's true cost differs between runs, as a standard deviation, however long they are.
-#define RUN_TO_RUN 0.02
+#define RUN_TO_RUN 0.015
+// Small functions differ by more. A run is as if it had drawn only this many samples of what the code costs.
+#define WORTH_OF_A_RUN 15000
 // The same for the kernel's, as a part of the whole: interrupts and page faults depend on what else the machine does.
 #define KERNEL_RUN_TO_RUN 0.003
 // Where most things differ by more than this, they have changed.
@@ -56,7 +58,7 @@ static double statistic_of(const struct noise *noise, struct amount_pair pair)
     double samples = 2 / (1 / (double)noise->all.sides[BEFORE].count + 1 / (double)noise->all.sides[AFTER].count);
     double spread = share * (noise->absolute ? 1 : 1 - share);
     double drift = hypot(RUN_TO_RUN * spread, pair.is_kernel ? KERNEL_RUN_TO_RUN : 0);
-    variance = MAX(variance, 1) + drift * drift / (spread / samples);
+    variance = MAX(variance, 1) + samples / WORTH_OF_A_RUN + drift * drift / (spread / samples);
     return (deviance(inside, sizes) + (noise->absolute ? 0 : deviance(outside, sizes))) / variance;
 }
 
