@@ -183,9 +183,10 @@ def test_the_published_texts(corpus):
         theirs = Counter()
         for stack, _, weight in (line.rpartition(" ") for line in lines):
             theirs[stack.split(";")[0]] += int(weight)
+        ours = Counter({name: stacks.where(lambda stack, name=name: stack[0] == name).total() for name in theirs})
+        assert ours.total() == stacks.total() and not theirs - ours
         # It loses a last sample that no empty line follows.
-        theirs.update({"perf-numa-stacks-01": {"swapper": 1}, "perf-dd-stacks-01": {"dd": 10101010}}.get(path.stem, {}))
-        assert {name: stacks.where(lambda stack, name=name: stack[0] == name).total() for name in theirs} == theirs
+        assert len(ours - theirs) == (not path.read_text().endswith("\n\n")), path.name
         assert "cannot be read" not in stacks.warnings
 
 
@@ -195,9 +196,12 @@ def comparable(stacks):
     for stack, weight in stacks.items():
         # The text does not say that a chain broke, and shows what was found beyond the break as [unknown].
         names = [name for name in stack if name not in ("[truncated]", "[unknown]")]
+        # During an exec, perf still names the caller from the mappings of the program that is gone.
+        if any("execve" in name for name in names):
+            names = ["exec"]
         # The two may pick different aliases of a function in the C library, the vDSO or the kernel, and we know where a
         # function without a symbol begins. So only the program's own names are compared; other frames just count.
-        own = ("known", "helper", "main", "family", "worker", "split", "heavy", "light", "signals", "on_signal")
+        own = ("known", "exe", "helper", "main", "family", "worker", "split", "heavy", "light", "signals", "on_signal")
         result[tuple(name if name in own else "?" for name in names)] += weight
     return result
 

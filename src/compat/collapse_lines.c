@@ -120,7 +120,7 @@ bool has_numbered(struct cursor text, const char *before, const char *after)
         const uint8_t *digits = found + strlen(before), *next = skip_forward(digits, text.end, is_digit);
         size_t matched = 0;
         while (after[matched] && next + matched < text.end &&
-               (after[matched] == '?' || after[matched] == next[matched]))
+               (after[matched] == '?' || (uint8_t)after[matched] == next[matched]))
             matched++;
         if (next > digits && !after[matched])
             return true;

@@ -131,7 +131,8 @@ static void lay_out_rows(struct drawing *drawing)
 static void set_name(struct drawing *drawing, struct cursor name)
 {
     const uint8_t *mark = name.end - MIN(cursor_left(&name), strlen("_[k]"));
-    if (name.end - mark == 4 && mark[0] == '_' && mark[1] == '[' && memchr("kwij", mark[2], 4) && mark[3] == ']')
+    if (name.end - mark == 4 && mark[0] == '_' && mark[1] == '[' && mark[2] && strchr("kwij", mark[2]) &&
+        mark[3] == ']')
         name.end = mark;
     bool is_plain = true;
     for (const uint8_t *next = name.next; next < name.end; next++)

@@ -67,6 +67,15 @@ static uint64_t samples_of(struct amount_pair pair)
     return pair.sides[BEFORE].count + pair.sides[AFTER].count;
 }
 
+// Its claim on the chance of a false alarm. What is large matters more, and what is small is more often upset.
+static double stake_of(const struct noise *noise, struct amount_pair pair, bool absolute)
+{
+    double share = 0;
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        share += ratio(pair.sides[side].weight, noise->all.sides[side].weight) / SIDE_COUNT;
+    return samples_of(pair) < FEWEST_SAMPLES ? 0 : absolute ? share : share * (1 - share);
+}
+
 static int compare_doubles(const void *a, const void *b)
 {
     return COMPARE(*(const double *)a, *(const double *)b);
@@ -78,7 +87,7 @@ struct noise noise_of(struct amount_pair all, bool absolute, const struct amount
     struct noise noise = {.all = all, .dispersion = 1};
     VECTOR(double) statistics = {0};
     for (size_t i = 0; i < count; i++) {
-        noise.tests += samples_of(pairs[i]) >= FEWEST_SAMPLES;
+        noise.stakes += stake_of(&noise, pairs[i], absolute);
         if (samples_of(pairs[i]) >= FEWEST_SAMPLES_TO_FIT)
             vector_push(&statistics, statistic_of(&noise, pairs[i]));
     }
@@ -92,6 +101,6 @@ struct noise noise_of(struct amount_pair all, bool absolute, const struct amount
 
 bool exceeds_noise(const struct noise *noise, struct amount_pair pair)
 {
-    return samples_of(pair) >= FEWEST_SAMPLES &&
-           erfc(sqrt(MAX(statistic_of(noise, pair), 0) / noise->dispersion / 2)) * noise->tests < FALSE_ALARMS;
+    double chance = erfc(sqrt(MAX(statistic_of(noise, pair), 0) / noise->dispersion / 2));
+    return chance * noise->stakes < FALSE_ALARMS * stake_of(noise, pair, noise->absolute);
 }

@@ -15,7 +15,7 @@ struct noise {
     struct amount_pair all;
     bool absolute;     // weights are compared, and not shares
     double dispersion; // how much more than sampling most things vary; at least 1
-    double tests;      // how many there are, which share the chance of a false alarm
+    double stakes;     // the sum of all tests' claims on the chance of a false alarm
 };
 
 // Fits the model to all that will be tested.
