@@ -15,7 +15,7 @@ from remote import Browser  # noqa: E402
 SPEEDSCOPE = ROOT / "node_modules/speedscope/dist/release/index.html"
 MOST_MEGABYTES, MOST_TO_OPEN, MOST_TO_ANSWER = 10, 1000, 100
 
-# One rule for both programs: the answer is there when a frame has been finished in which a function's name was drawn.
+# One rule for both programs: the answer is there when a frame has been finished that draws text on a canvas.
 # The clock runs from the opening of the page, or from the latest input.
 STOPWATCH = """
 const marks = () => document.documentElement.dataset;
@@ -24,9 +24,9 @@ for (const type of ["pointerup", "input", "change"])
   addEventListener(type, (event) => { start = event.timeStamp; delete marks().took; }, true);
 const { fillText } = CanvasRenderingContext2D.prototype;
 let waiting = false;
-CanvasRenderingContext2D.prototype.fillText = function (text, ...place) {
-  fillText.call(this, text, ...place);
-  if (waiting || marks().took || !text.includes("__libc_start")) return;
+CanvasRenderingContext2D.prototype.fillText = function (...values) {
+  fillText.apply(this, values);
+  if (waiting || marks().took) return;
   waiting = true;
   requestAnimationFrame(() => { marks().took = performance.now() - start; waiting = false; });
 };
