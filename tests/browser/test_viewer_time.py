@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from support.rig import stepped
 from support.synthetic import Scene
 from support.tools import perflame, report
+from support.traces import Machine
 from support.viewer import BOX_HEIGHT, as_shown, number
 
 MILLISECOND = 10**6
@@ -68,6 +70,21 @@ def test_the_chart_is_in_the_order_of_time(viewer, phases):
     assert [box.name for box in viewer.boxes()] == ["[truncated]", "run", "sort"]
 
 
+def test_the_wheel_zooms_about_the_pointer_and_keys_choose_a_thread(viewer, phases):
+    viewer.open(*phases, fragment="view=chart")
+    ruler = viewer.place("#chart-ruler")
+    viewer.browser("mouse.move", ruler["x"] + 0.4 * ruler["width"], ruler["y"] + 50)
+    viewer.browser("keyboard.down", "Control")
+    for _ in range(6):
+        viewer.do("mouse.wheel", 0, -100)
+    viewer.browser("keyboard.up", "Control")
+    viewer.do("waitForURL", "**/*time=*")
+    assert [box.name for box in viewer.boxes()] == ["[truncated]", "run", "emit"]
+    viewer.do("focus", "#tracks")
+    viewer.press("End", "Enter")
+    assert viewer.text("#chart-thread") == "helper-1/2"
+
+
 def test_the_chart_does_not_join_what_alternates_within_a_pixel(viewer, tmp_path):
     scene = Scene()
     for turn in range(6000):
@@ -120,3 +137,21 @@ def test_a_ctf_trace_shows_its_schedule(viewer, corpus):
     assert any(
         f"running on {cpus[busiest][0]}" in text for text in sweep(viewer, "#cpu-list", busiest, [0.3, 0.5, 0.7])
     )
+
+
+def test_the_chart_of_a_hardware_trace_has_each_call(viewer, build, tmp_path):
+    """Single-stepping tells which calls there were."""
+    program = stepped(build("traced.c", "-Wl,-z,now"), "threads", marked_in="main")
+    path = Machine(program.history, cpus=2).save(tmp_path)
+    viewer.open(path, fragment="view=chart")
+    boxes = viewer.boxes()
+    assert [box.name for box in boxes].count("pthread_create") == 2
+    first, second = (box for box in boxes if box.name == "pthread_create")
+    assert second.x - first.x - first.width <= 2  # back to back, which samples would have merged
+    viewer.press("2")
+    whole, shown = report(path), viewer.functions()
+    assert len(shown) > 20 and shown == {name: as_shown(whole[name]) for name in shown}
+    viewer.drag("#tracks .lane", 0.1, 0.5)
+    part, shown = report(path, "--time", viewer.state()["time"]), viewer.functions()
+    assert all(shown[name] == pytest.approx(part[name], rel=0.01, abs=2) for name in ("pthread_create", "start_thread"))
+    assert shown["pthread_create"][1] < whole["pthread_create"][1]

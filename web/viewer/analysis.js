@@ -85,14 +85,15 @@ export function readRange({ startSeconds, startNanoseconds, whole, hasTimes }, t
 function findMatches({ labels, tree }, pattern) {
   if (!pattern) return null;
   const regex = compile(pattern);
-  const hits = Uint8Array.from(labels, (label) => Number(label.paint !== PAINT_GROUP && regex.test(label.whole)));
+  const hits = new Uint8Array(labels.map((label) => Number(label.paint !== PAINT_GROUP && regex.test(label.whole))));
   const stacks = new Uint8Array(tree.item.length);
   const outermost = [];
+  const { item, end } = tree;
   for (let node = 1; node < stacks.length; node++) {
-    if (!hits[tree.item[node]]) continue;
+    if (!hits[item[node]]) continue;
     outermost.push(node);
-    stacks.fill(1, node, tree.end[node]);
-    node = tree.end[node] - 1;
+    stacks.fill(1, node, end[node]);
+    node = end[node] - 1;
   }
   return { labels: hits, stacks, outermost };
 }

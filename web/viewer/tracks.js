@@ -43,35 +43,49 @@ export function chooseThreads(page, threads, adding) {
   page.store.update({ threads: [...(adding ? others : []), ...(takesBack ? [] : threads)].join(",") });
 }
 
+/** @type {(positions: Int32Array, nodes: Int32Array, wanted: Uint8Array) => Int32Array} */
+function keepMatched(positions, nodes, wanted) {
+  const kept = new Int32Array(positions.length);
+  let count = 0;
+  for (let at = 0; at < positions.length; at++) if (wanted[nodes[positions[at]]]) kept[count++] = positions[at];
+  return kept.subarray(0, count);
+}
+
 /**
+ * @param {Scene["profile"]["samples"]} samples
+ * @param {Int32Array} positions
+ * @param {Float64Array} weights as in a measure
+ * @param {Float64Array} intervals
+ * @param {TimeAxis} axis
+ * @param {Float64Array} bins
+ */
+function spreadSamples({ time, event, weight }, positions, weights, intervals, axis, bins) {
+  for (let at = 0; at < positions.length; at++) {
+    const i = positions[at];
+    if (weights[event[i]] !== UNUSED)
+      axis.spread(bins, time[i], time[i] + (intervals[event[i]] || weight[i]), weights[event[i]] || weight[i]);
+  }
+}
+
+/**
+ * Adds a thread's weight to each pixel's bin.
  * @param {Scene} scene
- * @param {number} row a thread, or ALL_THREADS
+ * @param {number} thread
  * @param {TimeAxis} axis
  * @param {Layer} layer
  */
-function fillTrack({ profile, shape, selection: { measure }, matches }, row, axis, layer) {
-  const {
-    calls,
-    samples: { time, event, weight, byThread },
-  } = profile;
-  const bins = new Float64Array(axis.width);
+function fillTrack({ profile, shape, selection, matches }, thread, axis, layer, bins = new Float64Array(axis.width)) {
+  const { calls, samples, events } = profile;
+  const { weights, traced } = selection.measure;
   const wanted = layer === "matched" ? matches?.stacks : undefined;
-  const weights = measure.weights.map((fixed, i) =>
-    layer === "running" && profile.events[i].kind === "off-cpu" ? UNUSED : fixed,
-  );
-  const intervals = sampleIntervals(profile);
-  const nodes = shape.nodes.samples;
-  for (const thread of row === ALL_THREADS ? profile.threads.keys() : [row]) {
-    const positions = byThread[thread];
-    for (let at = 0; at < positions.length; at++) {
-      const i = positions[at];
-      if (weights[event[i]] === UNUSED || (wanted && !wanted[nodes[i]])) continue;
-      axis.spread(bins, time[i], time[i] + (intervals[event[i]] || weight[i]), weights[event[i]] || weight[i]);
-    }
-    for (const i of measure.traced ? calls.byThread[thread] : [])
-      if (calls.counts[i] && (!wanted || wanted[shape.nodes.calls[i]]))
-        axis.spread(bins, calls.start[i], calls.end[i], calls.end[i] - calls.start[i]);
-  }
+  const counted = weights.map((fixed, i) => (layer === "running" && events[i].kind === "off-cpu" ? UNUSED : fixed));
+  const positions = wanted
+    ? keepMatched(samples.byThread[thread], shape.nodes.samples, wanted)
+    : samples.byThread[thread];
+  spreadSamples(samples, positions, counted, sampleIntervals(profile), axis, bins);
+  for (const i of traced ? calls.byThread[thread] : [])
+    if (calls.counts[i] && (!wanted || wanted[shape.nodes.calls[i]]))
+      axis.spread(bins, calls.start[i], calls.end[i], calls.end[i] - calls.start[i]);
   return bins;
 }
 
@@ -86,8 +100,15 @@ function trackLane(page) {
   const binsOf = (row, axis, layer) => {
     const scene = page.scene();
     const { rows } = caches[layer](scene.selection.measure, axis.width, layer === "matched" && scene.matches);
-    if (!rows.has(row)) rows.set(row, fillTrack(scene, row, axis, layer));
-    return rows.get(row);
+    if (rows.has(row)) return rows.get(row);
+    const bins = row === ALL_THREADS ? new Float64Array(axis.width) : fillTrack(scene, row, axis, layer);
+    // The bins of a busy thread are worth keeping for its own track.
+    for (const thread of row === ALL_THREADS ? page.profile.threads.keys() : []) {
+      if (page.profile.samples.byThread[thread].length < axis.width) fillTrack(scene, thread, axis, layer, bins);
+      else binsOf(thread, axis, layer).forEach((weight, x) => (bins[x] += weight));
+    }
+    rows.set(row, bins);
+    return bins;
   };
   const inTime = () => page.scene().selection.measure.traced || page.scene().unit === NANOSECONDS;
   return {

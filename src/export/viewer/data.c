@@ -4,7 +4,7 @@
 #include "export/stack_order.h"
 
 // A browser gives a tab a few gigabytes, and a string half of one.
-enum { MOST_TIMED = 20000000, MOST_CALLS = 2000000 };
+enum { MOST_TIMED = 10000000, MOST_CALLS = 2000000 };
 
 static bool is_too_long(const struct timeline *timeline)
 {
