@@ -88,7 +88,7 @@ class Viewer:
         return dict(parse_qsl(self.fragment()))
 
     def rows(self, table):
-        cells = "[...row.children].map((cell) => cell.textContent)"
+        cells = "[...row.children].map((cell) => cell.title || cell.textContent)"
         return self.read(f"[...document.querySelectorAll('{table} .row')].map((row) => {cells})")
 
     def click_row(self, table, text, *modifiers):

@@ -60,7 +60,12 @@ function weightColumns(page, title, weight, whole) {
 }
 
 /** @type {import("./table.js").Column<FunctionRow>} */
-const NAME_COLUMN = { title: "Function", text: ({ label }) => label.whole, swatch: ({ label }) => labelColour(label) };
+const NAME_COLUMN = {
+  title: "Function",
+  text: ({ label }) => label.whole,
+  name: ({ label }) => label,
+  swatch: ({ label }) => labelColour(label),
+};
 
 /**
  * @param {Page} page
@@ -115,7 +120,7 @@ export function functionsView(page) {
       { ...NAME_COLUMN, key: ({ label }) => label.whole },
       {
         title: "Module",
-        width: 130,
+        width: 124,
         style: "remark",
         text: ({ label }) => label.module,
         key: ({ label }) => label.module,

@@ -75,7 +75,8 @@ function startViewer(profile) {
     const scene = page.scene();
     const name = scene.state.view;
     const view = (views[name] ??= VIEW_MAKERS[name](page));
-    const lacking = view.lacks(scene);
+    const lacks = view.lacks(scene);
+    const lacking = lacks && lacks !== "no-samples" && profile.abridged && !profile.hasTimes ? "too-long" : lacks;
     applyTheme(scene.state.theme);
     showTooltip(null);
     for (const section of /** @type {Iterable<HTMLElement>} */ (byId("views").children))

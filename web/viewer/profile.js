@@ -41,6 +41,7 @@ import { makeTree } from "./tree.js";
  * @property {string} grouping
  * @property {boolean} lines whether labels have them at first
  * @property {boolean} doubtful
+ * @property {boolean} abridged some of its timeline was too much for a page
  * @property {{warning: boolean, text: string}[]} notes
  * @property {Thread[]} threads
  * @property {ProfileEvent[]} events

@@ -16,6 +16,7 @@ import { showTooltip } from "./tooltip.js";
  * @property {number | (() => number)} [width] in pixels; without one, it takes what is left
  * @property {"number" | "remark" | "code"} [style]
  * @property {(row: Row) => string} text
+ * @property {(row: Row) => import("../names.js").Name} [name] for text that is better shortened than cut
  * @property {(row: Row) => number} [bar] the share of the cell that is shaded
  * @property {(row: Row) => string} [swatch]
  * @property {(row: Row) => number | string} [key] to sort by: numbers descend, and text ascends
@@ -43,6 +44,9 @@ import { showTooltip } from "./tooltip.js";
 
 export const TABLE_ROW = 22;
 const CELL_INSET = 8;
+// A name shares its cell with a swatch, and is a little larger there than fit() reckons.
+const NAME_INSETS = 2 * CELL_INSET + 16;
+const NAME_SCALE = 0.94;
 const MOST_EXPORTED_ROWS = 500;
 
 /** @template Row */
@@ -148,11 +152,13 @@ export class Table {
   /**
    * @param {Row} row
    * @param {number} position
+   * @param {number[]} widths of the columns
    */
-  makeRow(row, position) {
-    const cells = this.options.columns.map((column) => {
+  makeRow(row, position, widths) {
+    const cells = this.options.columns.map((column, i) => {
       const text = column.text(row);
-      const cell = make("div", column.style ?? "", column.swatch ? swatch(column.swatch(row)) : null, text);
+      const shown = column.name ? fit(column.name(row), (widths[i] - NAME_INSETS) * NAME_SCALE) : text;
+      const cell = make("div", column.style ?? "", column.swatch ? swatch(column.swatch(row)) : null, shown);
       cell.setAttribute("role", "gridcell");
       if (column.style !== "number") cell.title = text;
       if (column.bar) cell.style.setProperty("--bar-width", `${100 * column.bar(row)}%`);
@@ -169,8 +175,9 @@ export class Table {
     const { scrollTop, clientHeight } = this.element;
     const first = Math.max(0, Math.floor(scrollTop / TABLE_ROW) - 2);
     const rows = this.rows.slice(first, first + Math.ceil(clientHeight / TABLE_ROW) + 4);
+    const widths = this.headings.map((heading) => heading.offsetWidth);
     this.list.style.top = this.canvas.style.top = `${first * TABLE_ROW}px`;
-    this.list.replaceChildren(...rows.map((row, i) => this.makeRow(row, first + i)));
+    this.list.replaceChildren(...rows.map((row, i) => this.makeRow(row, first + i, widths)));
     const { lane } = this.options;
     if (!lane) return;
     const axis = this.axis(lane);
@@ -228,7 +235,13 @@ export class Table {
         const bar = line && column.bar ? width * column.bar(rows[line - 1]) : 0;
         if (bar) surface.rect(left, y + 3, bar, TABLE_ROW - 6, colour("bar"));
         if (column.style === "number") surface.text(text, left + width - CELL_INSET, y + TABLE_ROW / 2, ink, "end");
-        else surface.text(fit(groupLabel(text), width - CELL_INSET), left + CELL_INSET, y + TABLE_ROW / 2, ink);
+        else
+          surface.text(
+            fit((line && column.name?.(rows[line - 1])) || groupLabel(text), width - CELL_INSET),
+            left + CELL_INSET,
+            y + TABLE_ROW / 2,
+            ink,
+          );
       });
       left += width;
     });

@@ -65,8 +65,9 @@ static void write_notes(struct json *json, const struct profile *profile)
     char *omission = viewer_omission(profile);
     if (omission)
         write_note(json, NOTE_WARNING, omission);
-    free(omission);
     json_close(json, ']');
+    json_bool(json_key(json, "abridged"), omission != NULL);
+    free(omission);
 }
 
 static void write_sources(struct json *json, const struct sources *sources)
