@@ -39,12 +39,6 @@ static TAKE(take_spool_size)
     return parse_size(value, &settings->store.spool_size, error);
 }
 
-static TAKE(take_lines)
-{
-    settings->load.lines = true;
-    return true;
-}
-
 const struct option_group spool_options = {
     "With --db",
     (const struct option_spec[]){
@@ -113,8 +107,8 @@ static void put_by(struct continuous *continuous, struct bytes parcel)
 static void remove_period(const char *path)
 {
     char *symbols = format_string("%s.symbols", path);
-    spool_remove(symbols);
-    spool_remove(path);
+    remove_tree(symbols);
+    unlink(path);
     free(symbols);
 }
 
@@ -149,7 +143,7 @@ static bool send_spooled(struct continuous *continuous, const char *path, struct
                 store_parcel(&continuous->server, path, bytes_of(&parcel), &count, &outcome, error);
     vector_free(&parcel);
     if (sent) {
-        spool_remove(path);
+        unlink(path);
     } else if (!count) {
         char *aside = format_string("%s.unread", path);
         print_warning("%s cannot be read, and is now %s", path,

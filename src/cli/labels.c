@@ -1,16 +1,11 @@
 #include "base/output_file.h"
 #include "cli/read_options.h"
+#include "cli/report.h"
 #include "export/json.h"
 #include "fleet/inventory.h"
 #include "fleet/schema.h"
 
 #include <inttypes.h>
-
-static TAKE(take_tsv)
-{
-    settings->report.format = FORMAT_TSV;
-    return true;
-}
 
 static void write_as_json(FILE *stream, const struct inventory *inventory)
 {

@@ -132,7 +132,7 @@ static TAKE(take_no_join)
     return true;
 }
 
-static TAKE(take_lines)
+TAKE(take_lines)
 {
     settings->load.lines = settings->labels.lines = true;
     return true;

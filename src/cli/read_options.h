@@ -9,6 +9,7 @@ extern const struct option_group sample_options, frame_options, name_options, ge
 
 bool take_output(struct settings *settings, char *value, struct error *error);
 bool take_quiet(struct settings *settings, char *value, struct error *error);
+bool take_lines(struct settings *settings, char *value, struct error *error);
 bool take_json(struct settings *settings, char *value, struct error *error);
 
 // Begins an option's function, which need not use all of its parameters.

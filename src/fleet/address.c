@@ -1,6 +1,7 @@
 #include "fleet/address.h"
 
 #include "base/file.h"
+#include "base/lines.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -64,7 +65,7 @@ static bool is_host_and_port(const char *text)
            (*end == ':' && isdigit((unsigned char)end[1]) && strtoul(end + 1, &rest, 10) <= UINT16_MAX && !*rest);
 }
 
-// It may be a pipe, as from a shell's <(…). An editor's BOM and line end are no part of the password.
+// It may be a pipe, as from a shell's <(…). A BOM, a line end and blanks at either end are no part of the password.
 static bool read_password(struct address *address, const char *path, struct arena *arena, struct error *error)
 {
     char *text = arena_allocate(arena, LONGEST_PASSWORD + 2);
@@ -80,13 +81,12 @@ static bool read_password(struct address *address, const char *path, struct aren
         return fail(error, "--password-file %s: %s", path, file_problem(problem));
     if (size > LONGEST_PASSWORD || strlen(text) < size)
         return fail(error, "--password-file %s: it is not one short line of UTF-8 text", path);
-    text += starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
-    text += strspn(text, "\r\n");
-    char *rest = text + strcspn(text, "\r\n");
-    if (rest[strspn(rest, " \t\r\n")])
+    struct cursor rest = lines_of((struct bytes){(const uint8_t *)text, size}), line;
+    if (!next_line(&rest, &line))
+        return fail(error, "--password-file %s: it is empty", path);
+    address->password = arena_copy(arena, line.next, cursor_left(&line));
+    if (next_line(&rest, &line))
         return fail(error, "--password-file %s: it has several lines. Leave only the password in it", path);
-    *rest = 0;
-    address->password = text;
     return true;
 }
 

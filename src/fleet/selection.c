@@ -182,13 +182,12 @@ static bool describe_recordings(struct selection *selection, struct server *serv
     struct cursor rows;
     bool done = server_select(
         server, &rows, error,
-        "SELECT used, count(), argMin(its_command, its_start), uniqExact(its_host), any(its_host), sum(its_duration), "
-        "sum(its_lost), sum(its_throttles), max(its_copy) FROM (SELECT toUInt8(max(%s)) AS used, any(command) AS "
-        "its_command, "
-        "min(first_time) AS its_start, any(host) AS its_host, any(duration) AS its_duration, any(lost_samples) AS "
-        "its_lost, "
-        "any(throttles) AS its_throttles, any(stack_copy_size) AS its_copy FROM %s GROUP BY recording) GROUP BY used "
-        "ORDER BY used DESC",
+        "SELECT used, count(), argMin(its_command, its_start), uniqExact(its_host), any(its_host), "
+        "sum(its_duration), sum(its_lost), sum(its_throttles), max(its_copy) "
+        "FROM (SELECT toUInt8(max(%s)) AS used, any(command) AS its_command, min(first_time) AS its_start, "
+        "any(host) AS its_host, any(duration) AS its_duration, any(lost_samples) AS its_lost, "
+        "any(throttles) AS its_throttles, any(stack_copy_size) AS its_copy FROM %s GROUP BY recording) "
+        "GROUP BY used ORDER BY used DESC",
         text_string(&wanted),
         chosen_profiles(&server->arena, query,
                         EVENT_COLUMNS ", recording, command, first_time, host, duration, lost_samples, "

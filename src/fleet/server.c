@@ -13,29 +13,36 @@ enum {
 // Without wait_end_of_query, a failure in the middle of an answer comes with the status of success.
 #define ANSWER_PARAMETERS "default_format=RowBinary&wait_end_of_query=1&buffer_size=33554432"
 
-static const struct known_exception {
-    unsigned code;
+// The codes are ClickHouse's, old and new.
+static const struct trouble {
+    unsigned codes[6];
     bool passes;
     const char *meaning, *remedy;
-} known_exceptions[] = {
-#define REFUSED                                                                                                        \
-    "it refuses this user or password",                                                                                \
-        "Give the user in the URL, and the password in " PASSWORD_VARIABLE " or --password-file"
-#define SHARD_DOWN "a shard is down", "Try again when it is back"
-#define FORBIDDEN "this user may not do that", "Use another, or grant it more"
-    {192, false, REFUSED},        {193, false, REFUSED},
-    {194, false, REFUSED},        {516, false, REFUSED},
-    {164, false, FORBIDDEN},      {195, false, FORBIDDEN},
-    {291, false, FORBIDDEN},      {497, false, FORBIDDEN},
-    {32, true, SHARD_DOWN},       {209, true, SHARD_DOWN},
-    {210, true, SHARD_DOWN},      {279, true, SHARD_DOWN},
-    {519, true, SHARD_DOWN},      {241, true, "it ran out of memory", "Ask for less with --where or --since"},
-    {0, true, "it failed", NULL},
+} troubles[] = {
+    {{192, 193, 194, 516},
+     false,
+     "it refuses this user or password",
+     "Give the user in the URL, and the password in " PASSWORD_VARIABLE " or --password-file"},
+    {{164, 195, 291, 497}, false, "this user may not do that", "Use another, or grant it more"},
+    {{32, 209, 210, 279, 519}, true, "a shard is down", "Try again when it is back"},
+    {{241}, true, "it ran out of memory", "Ask for less with --where or --since"},
+    {{0}, true, "it failed", NULL},
 };
 
-static void add_encoded(text_buffer *text, const char *bytes, size_t length, const char *prefix)
+static const struct trouble *trouble_of(unsigned exception)
 {
-    for (size_t i = 0; i < length; i++) {
+    for (const struct trouble *trouble = troubles;; trouble++) {
+        const unsigned *code = trouble->codes;
+        while (*code && *code != exception)
+            code++;
+        if (*code || !trouble->remedy)
+            return trouble;
+    }
+}
+
+static void add_encoded(text_buffer *text, const char *bytes, const char *prefix)
+{
+    for (size_t i = 0; bytes[i]; i++) {
         if (isascii(bytes[i]) && isalnum(bytes[i]))
             text_append(text, &bytes[i], 1);
         else
@@ -43,18 +50,11 @@ static void add_encoded(text_buffer *text, const char *bytes, size_t length, con
     }
 }
 
-void add_literal(text_buffer *sql, const char *text, size_t length)
-{
-    text_add(sql, "'");
-    add_encoded(sql, text, length, "\\x");
-    text_add(sql, "'");
-}
-
 const char *literal(struct arena *arena, const char *text)
 {
     text_buffer sql = {0};
-    add_literal(&sql, text, strlen(text));
-    const char *copy = arena_copy_string(arena, sql.items);
+    add_encoded(&sql, text, "\\x");
+    const char *copy = arena_format(arena, "'%s'", text_string(&sql));
     vector_free(&sql);
     return copy;
 }
@@ -62,7 +62,7 @@ const char *literal(struct arena *arena, const char *text)
 static void add_parameter(text_buffer *url, const char *name, const char *value)
 {
     text_format(url, "&%s=", name);
-    add_encoded(url, value, strlen(value), "%");
+    add_encoded(url, value, "%");
 }
 
 static text_buffer begin_url(const struct server *server, const char *origin, bool in_database)
@@ -113,9 +113,7 @@ static bool explain_status(struct server *server, const char *origin, long statu
                     *text && *text != '<' ? ": " : "", *text == '<' ? "" : text, remedy);
     }
     server->exception = (unsigned)strtoul(text + strlen("Code: "), NULL, 10);
-    const struct known_exception *known = known_exceptions;
-    while (known->code && known->code != server->exception)
-        known++;
+    const struct trouble *known = trouble_of(server->exception);
     server->is_away = known->passes;
     return fail(error, "%s: %s (ClickHouse error %u: %s)%s%s", origin, known->meaning, server->exception,
                 reason + strlen("Exception: "), known->remedy ? ". " : "", known->remedy ? known->remedy : "");

@@ -51,8 +51,5 @@ bool server_find_shard(struct server *server, const char *host, unsigned native_
 
 void server_close(struct server *server);
 
-// Appends a string literal in which all but letters and digits is escaped.
-void add_literal(text_buffer *sql, const char *text, size_t length);
-
-// The same, as a string that lasts as long as the arena.
+// An SQL string, in which all but letters and digits is escaped.
 const char *literal(struct arena *arena, const char *text);

@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -99,19 +98,6 @@ bool spool_add(const struct spool *spool, struct bytes parcel, size_t *dropped, 
     bool added = fits && write_durably(spool, bytes, size, error);
     free(bytes);
     return added;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *position)
-{
-    (void)status, (void)kind, (void)position;
-    remove(path);
-    return 0;
-}
-
-void spool_remove(const char *path)
-{
-    enum { OPEN_FOLDERS = 8 };
-    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
 void spool_close(struct spool *spool)

@@ -25,7 +25,4 @@ void spool_list(const struct spool *spool, const char *pattern, string_vector *p
 // Sorted by name, they are in the order of their arrival.
 #define SPOOLED_PARCELS "*.parcel.gz"
 
-// Removes a file, or a folder with all that is in it.
-void spool_remove(const char *path);
-
 void spool_close(struct spool *spool);

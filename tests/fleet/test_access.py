@@ -43,10 +43,12 @@ def test_a_database_behind_a_path(single, relay, folded):
 def test_the_password_comes_from_the_environment_or_a_file(sharded, folded, tmp_path):
     url = sharded.url.replace("//", "//agent@")
     perflame("push", folded("a 1"), "--db", url, "--cluster", "fleet", env={"PERFLAME_DB_PASSWORD": PASSWORD})
-    for text in (PASSWORD, f"{PASSWORD}\n", f"\ufeff{PASSWORD}\r\n\r\n"):
+    for text in (PASSWORD, f"{PASSWORD}\n", f"\ufeff{PASSWORD} \r\n\r\n"):
         (tmp_path / "password").write_bytes(text.encode())
         assert fold("--db", url.replace("agent", "reader"), "--password-file", tmp_path / "password") == {("a",): 1}
     assert "absent: " in error_of(url, "--password-file", tmp_path / "absent")
+    (tmp_path / "empty").touch()
+    assert "it is empty" in error_of(url, "--password-file", tmp_path / "empty")
     push = ["push", folded("b 1"), "--db", url.replace("agent", "reader"), "--password-file", tmp_path / "password"]
     assert "may not" in perflame(*push, status=1).stderr
 
