@@ -54,6 +54,10 @@ def test_a_map_as_people_save_it(tmp_path):
         assert leaves(tmp_path, saved, [0, 16])[0] == names
 
 
+def test_a_rust_symbol_with_an_empty_crate_name(tmp_path):
+    assert leaves(tmp_path, f"{JIT:x} 10 _RNvC01234_3app\n", [0])[0] == ["_RNvC01234_3app"]
+
+
 def test_a_damaged_map_keeps_its_good_lines(tmp_path):
     names, warnings = leaves(tmp_path, f"{JIT:x} 10 good\n\nnot a line\n{JIT + 16:x}\n", [0, 16])
     assert names == ["good", "[perf-1.map]"]

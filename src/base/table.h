@@ -34,6 +34,13 @@ static inline void hash_index_reserve(struct hash_index *index)
         hash_index_grow(index);
 }
 
+// Large tables are bound by waiting for memory. Asking for many slots before using them overlaps the waits.
+static inline void hash_index_prefetch(const struct hash_index *index, uint32_t hash)
+{
+    if (index->slots)
+        __builtin_prefetch(&index->slots[hash & index->mask]);
+}
+
 // The first slot from `position` on that is free or has this hash.
 static inline struct hash_slot *hash_index_probe(const struct hash_index *index, uint32_t hash, uint32_t *position)
 {
@@ -77,6 +84,8 @@ struct table {
 // The same, as a pointer that lasts until the next insertion.
 #define table_entry(table, key)                                                                                        \
     ((__typeof__((table)->items))table_entry_untyped(&(table)->untyped, sizeof *(table)->items, key, sizeof *(key)))
+
+#define table_prefetch(table, key) hash_index_prefetch(&(table)->untyped.index, hash_key(key, sizeof *(key)))
 
 #define table_free(table) table_free_untyped(&(table)->untyped)
 

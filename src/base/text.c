@@ -5,7 +5,8 @@
 void text_append(text_buffer *text, const char *bytes, size_t length)
 {
     vector_reserve(text, length + 1);
-    memcpy(text->items + text->count, bytes, length);
+    if (length)
+        memcpy(text->items + text->count, bytes, length);
     text->count += length;
     text->items[text->count] = 0;
 }

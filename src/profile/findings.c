@@ -168,7 +168,7 @@ static void find_recording_limits(struct builder *builder)
     add_finding(builder, "stack-depth", FINDING_USUAL, ends[STACK_TOO_DEEP], "stacks have more frames than were kept",
                 (struct remedy){"Record with --call-graph dwarf, or for frame pointers raise the kernel's limit",
                                 "sudo sysctl kernel.perf_event_max_stack=1024"});
-    add_finding(builder, "trace-began", FINDING_MINOR, ends[STACK_TRACE_BEGAN],
+    add_finding(builder, "trace-began", FINDING_USUAL, ends[STACK_TRACE_BEGAN],
                 "the trace began or resumed within calls that it did not see return",
                 (struct remedy){"Trace from the program's start, with a buffer large enough to leave no gaps",
                                 "perf record -e intel_pt//u -m,128M -- …"});

@@ -33,6 +33,12 @@ static inline uint32_t stack_push(struct stack_tree *tree, uint32_t caller, uint
     return node.caller == caller && node.frame == frame ? next : stack_branch(tree, (struct stack_node){caller, frame});
 }
 
+// Some time before stack_push().
+static inline void stack_prefetch(const struct stack_tree *tree, uint32_t caller, uint32_t frame)
+{
+    hash_index_prefetch(&tree->branches, hash_key(&(struct stack_node){caller, frame}, sizeof(struct stack_node)));
+}
+
 static inline struct stack_node stack_at(const struct stack_tree *tree, uint32_t stack)
 {
     return tree->nodes.items[stack];

@@ -1,14 +1,19 @@
 #include "stacks/sites.h"
 
-void site_finder_init(struct site_finder *finder, struct catalog *catalog)
+// Clearing a large cache would cost a short recording more than it saves.
+enum { SMALL_CACHE_BITS = 13, LARGE_CACHE_BITS = 16, MANY_SAMPLES = 100000 };
+
+void site_finder_init(struct site_finder *finder, struct catalog *catalog, uint64_t sample_count)
 {
-    *finder = (struct site_finder){.catalog = catalog, .cache = allocate(1 << SITE_CACHE_BITS, sizeof *finder->cache)};
+    unsigned bits = sample_count < MANY_SAMPLES ? SMALL_CACHE_BITS : LARGE_CACHE_BITS;
+    *finder = (struct site_finder){
+        .catalog = catalog, .cache = allocate_large(sizeof *finder->cache << bits), .cache_bits = bits};
     site_finder_forget(finder);
 }
 
 void site_finder_forget(struct site_finder *finder)
 {
-    memset(finder->cache, 0, sizeof *finder->cache << SITE_CACHE_BITS);
+    memset(finder->cache, 0, sizeof *finder->cache << finder->cache_bits);
     finder->cache[0].address = 1; // the only entry in which a zeroed address could be looked for
 }
 

@@ -30,8 +30,6 @@ struct address_space {
     uint64_t time;
 };
 
-enum { SITE_CACHE_BITS = 13 };
-
 struct cached_site {
     uint64_t address;
     uint32_t pid, version, jit_version;
@@ -46,9 +44,10 @@ struct site_finder {
     VECTOR(const struct unwind_rule *) rules; // by site, as far as known
     struct arena arena;
     struct cached_site *cache;
+    unsigned cache_bits;
 };
 
-void site_finder_init(struct site_finder *finder, struct catalog *catalog);
+void site_finder_init(struct site_finder *finder, struct catalog *catalog, uint64_t sample_count);
 void site_finder_forget(struct site_finder *finder); // what lies at each address, after a JIT table has grown
 void site_finder_free(struct site_finder *finder);
 
@@ -66,7 +65,7 @@ const struct unwind_rule *site_find_rule(struct site_finder *finder, const struc
 static inline struct cached_site *site_at(struct site_finder *finder, const struct address_space *space,
                                           uint64_t address)
 {
-    struct cached_site *entry = &finder->cache[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SITE_CACHE_BITS)];
+    struct cached_site *entry = &finder->cache[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - finder->cache_bits)];
     if (entry->address != address || entry->version != space->version || entry->pid != space->pid ||
         entry->jit_version != space->jit_version)
         site_cache_fill(finder, space, address, entry);

@@ -20,7 +20,7 @@ struct walk {
 void walker_init(struct walker *walker, const struct recording *recording, struct catalog *catalog)
 {
     *walker = (struct walker){.recording = recording};
-    site_finder_init(&walker->finder, catalog);
+    site_finder_init(&walker->finder, catalog, catalog->search->while_recording ? 0 : recording->sample_count);
 }
 
 void walker_free(struct walker *walker)

@@ -6,6 +6,8 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
+from seeds_pt import intel_pt_seeds
+
 from support import synthetic
 from support.binaries import code_segment
 from support.synthetic import BASE, JIT, Event, Recording
@@ -161,4 +163,19 @@ def firefox(folder):
     return converted(folder, "firefox", "gecko")
 
 
-PARSERS = {make.__name__: make for make in (perf_data, elf, dwarf, cfi, maps, kallsyms, jitdump, pprof, firefox)}
+def intel_pt(folder):
+    return as_input(folder, intel_pt_seeds(folder))
+
+
+def text(folder):
+    path = folder / "recording"
+    path.write_bytes(made_up_recording("<"))
+    seeds = [perflame("convert", path, "--to", "script", "-o", "-").stdout, "main;a_[k] 1.5\nmain;b 2\n", "a;b 1 2\n"]
+    fields = "comm,pid,tid,cpu,time,period,event,ip,sym,symoff,dso,srcline"
+    small_recording(folder, "perf", "record", "-N", "-g", "-e", "cpu-clock:u")
+    seeds.append(tool("perf", "script", "--header", "-i", "small.data", "-F", fields, cwd=folder)[:8000])
+    return as_input(folder, [*(seed.encode() for seed in seeds), seeds[1].encode("utf-16")])
+
+
+MAKERS = (perf_data, elf, dwarf, cfi, maps, kallsyms, jitdump, intel_pt, text, pprof, firefox)
+PARSERS = {make.__name__: make for make in MAKERS}

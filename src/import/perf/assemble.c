@@ -2,6 +2,8 @@
 
 #include "unwind/entry.h"
 
+enum { LOOK_AHEAD = 16 }; // items, for prefetching
+
 // What a worker's stack has become.
 struct translation {
     uint32_t stack; // EMPTY_STACK until a real frame has been seen
@@ -62,12 +64,22 @@ static struct translation translate_root(struct assembler *assembler, const stru
     return joined;
 }
 
+static void prepare_for_node(const struct session *session, const struct harvest *harvest,
+                             const struct translation *translations, struct stack_node node)
+{
+    uint32_t site = harvest->session_sites[node.frame], caller = translations[node.caller].stack;
+    if (site != NONE && caller != EMPTY_STACK)
+        stack_prefetch(&session->profile->stacks, caller, session->frames.items[session->site_frames[site].first]);
+}
+
 static struct translation *translate_stacks(struct assembler *assembler, const struct harvest *harvest,
                                             const uint32_t *links)
 {
     struct session *session = assembler->session;
     struct translation *translations = allocate(harvest->stacks.nodes.count, sizeof *translations);
     for (uint32_t stack = 1; stack < harvest->stacks.nodes.count; stack++) {
+        if (stack + LOOK_AHEAD < harvest->stacks.nodes.count)
+            prepare_for_node(session, harvest, translations, stack_at(&harvest->stacks, stack + LOOK_AHEAD));
         struct stack_node node = stack_at(&harvest->stacks, stack);
         struct translation caller = translations[node.caller];
         uint32_t site = harvest->session_sites[node.frame];
@@ -114,6 +126,7 @@ void free_stacks(struct harvest *harvest)
     stack_tree_free(&harvest->stacks);
     table_free(&harvest->samples);
     vector_free(&harvest->timed_samples);
+    vector_free(&harvest->pending);
     vector_free(&harvest->spans);
 }
 
@@ -128,12 +141,15 @@ static void add_harvest(struct assembler *assembler, struct harvest *harvest, co
                          : NONE;
     for_each (sample, &harvest->samples) {
         struct translation translation = translation_of(assembler, harvest, translations, sample->key.stack);
-        struct sample adopted = *sample;
-        adopted.key.stack = translation.stack;
-        adopted.key.end = (uint8_t)translation.end;
-        adopted.key.thread = threads[sample->key.thread];
-        adopted.key.misses_caller &= !is_cut_short(translation.end);
-        profile_add_sample(session->profile, adopted);
+        sample->key.stack = translation.stack;
+        sample->key.end = (uint8_t)translation.end;
+        sample->key.thread = threads[sample->key.thread];
+        sample->key.misses_caller &= !is_cut_short(translation.end);
+    }
+    for (size_t i = 0; i < harvest->samples.count; i++) {
+        table_prefetch(&session->profile->samples,
+                       &harvest->samples.items[MIN(i + LOOK_AHEAD, harvest->samples.count - 1)].key);
+        profile_add_sample(session->profile, harvest->samples.items[i]);
     }
     for_each (sample, &harvest->timed_samples) {
         struct translation translation = translation_of(assembler, harvest, translations, sample->stack);

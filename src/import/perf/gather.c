@@ -27,12 +27,12 @@ uint32_t choose_thread(const struct session *session, struct harvest *harvest, c
 }
 
 // Consecutive samples mostly share their outer frames, which then need no lookup.
-static uint32_t intern_stack(struct harvest *harvest, uint32_t link)
+static uint32_t intern_callers(struct harvest *harvest, uint32_t link)
 {
     struct walker *walker = &harvest->walker;
     struct site root = {link, walker->end, SITE_ROOT};
     vector_push(&walker->sites, table_intern(&walker->finder.sites, &root));
-    size_t count = walker->sites.count, depth = 0;
+    size_t count = walker->sites.count - 1, depth = 0;
     const uint32_t *outermost = vector_last(&walker->sites);
     while (depth < MIN(count, harvest->path.count) && harvest->path.items[depth].frame == *(outermost - depth))
         depth++;
@@ -80,19 +80,49 @@ static bool is_selected(const struct session *session, const struct perf_sample 
            ranges_hold(&session->options->selection.cpus, sample->cpu);
 }
 
+static struct sample_key key_of(const struct pending_share *share)
+{
+    return (struct sample_key){share->sample.stack, share->sample.thread, share->sample.event, 0, share->misses_caller};
+}
+
+// Most leaves and samples are new, and each would wait for memory. In a batch they wait together.
+static void add_pending(const struct session *session, struct harvest *harvest)
+{
+    for_each (share, &harvest->pending) {
+        if (share->leaf != NONE)
+            share->sample.stack = stack_push(&harvest->stacks, share->sample.stack, share->leaf);
+        struct sample_key key = key_of(share);
+        table_prefetch(&harvest->samples, &key);
+    }
+    for_each (share, &harvest->pending) {
+        struct sample_key key = key_of(share);
+        if (share->shown)
+            amount_add(&table_entry(&harvest->samples, &key)->amount, (struct amount){share->sample.weight, 1});
+        if (session->keeps_times)
+            vector_push(&harvest->timed_samples, share->sample);
+    }
+    harvest->pending.count = 0;
+}
+
 static void add_shares(const struct session *session, struct harvest *harvest, const struct perf_sample *sample,
                        uint32_t thread, uint32_t link)
 {
-    struct sample_key key = {
-        .stack = intern_stack(harvest, link), .thread = thread, .misses_caller = harvest->walker.misses_caller};
-    for_each (share, &harvest->shares) {
-        key.event = (uint16_t)share->use->event;
-        if (share->use->shown)
-            amount_add(&table_entry(&harvest->samples, &key)->amount, (struct amount){share->weight, 1});
-        if (session->keeps_times)
-            vector_push(&harvest->timed_samples, (struct timed_sample){sample->time, share->weight, key.stack, thread,
-                                                                       sample->cpu, key.event, 0});
+    enum { BATCH_SIZE = 32 };
+    uint32_t stack = intern_callers(harvest, link), leaf = harvest->walker.sites.items[0];
+    if (stack + 1 == harvest->stacks.nodes.count) { // right after a new caller it needs no lookup
+        stack = stack_push(&harvest->stacks, stack, leaf);
+        leaf = NONE;
+    } else {
+        stack_prefetch(&harvest->stacks, stack, leaf);
     }
+    for_each (share, &harvest->shares) {
+        struct timed_sample timed = {
+            sample->time, share->weight, stack, thread, sample->cpu, (uint16_t)share->use->event, 0};
+        vector_push(&harvest->pending,
+                    (struct pending_share){timed, leaf, share->use->shown, harvest->walker.misses_caller});
+    }
+    if (harvest->pending.count >= BATCH_SIZE)
+        add_pending(session, harvest);
 }
 
 static void gather_sample(const struct session *session, struct harvest *harvest, const struct record *record)
@@ -147,6 +177,7 @@ static void gather_stackless_time(struct session *session, struct harvest *harve
         add_share(harvest, &session->off_cpu, absence->duration);
         add_shares(session, harvest, &sample, thread, NONE);
     }
+    add_pending(session, harvest);
 }
 
 static void gather_chunk(struct session *session, size_t index, struct harvest *harvest)
@@ -157,6 +188,7 @@ static void gather_chunk(struct session *session, size_t index, struct harvest *
     for (struct record record; chunk_next_record(&chunk, &record);)
         if (record.type == PERF_RECORD_SAMPLE)
             gather_sample(session, harvest, &record);
+    add_pending(session, harvest);
     if (chunk.file)
         file_release(chunk.file, extent);
     report_progress(&session->options->progress, "unwinding", index, session->recording.source.chunks.count);

@@ -35,6 +35,13 @@ struct share {
     uint64_t weight;
 };
 
+// A share whose leaf is yet to be put on its stack.
+struct pending_share {
+    struct timed_sample sample;
+    uint32_t leaf; // a site, or NONE if it is there already
+    bool shown, misses_caller;
+};
+
 // One worker's share of the samples. Its stacks, threads and sites have numbers of its own.
 struct harvest {
     struct walker walker;
@@ -48,7 +55,8 @@ struct harvest {
     bool has_joinable_stacks;
     byte_buffer buffer;
     VECTOR(struct share) shares;
-    VECTOR(struct stack_node) path; // the last stack, outermost first: each frame's own node and its site
+    VECTOR(struct pending_share) pending;
+    VECTOR(struct stack_node) path; // the last stack's callers, outermost first: each frame's own node and its site
     uint32_t *session_sites;        // by its own number
 };
 
