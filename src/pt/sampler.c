@@ -8,7 +8,7 @@ struct interval {
 
 static uint64_t share(uint64_t whole, uint64_t part, uint64_t parts)
 {
-    return (uint64_t)((unsigned __int128)whole * part / parts);
+    return (uint64_t)((unsigned __int128)whole * part / MAX(parts, 1));
 }
 
 uint32_t site_number(struct sampler *sampler, uint64_t address)

@@ -132,14 +132,13 @@ static void take_return(const struct transfer *transfer)
          is_retpoline = true)
         pop_calls(transfer->ledger, thread, thread->calls.count - 1);
     struct call *top = top_of(transfer);
-    if (top->return_address == transfer->address && thread->calls.count > 1) {
+    bool is_found = top->flags & CALL_ADRIFT && top[-1].place.function == transfer->place.function;
+    if (is_found || (top->return_address == transfer->address && thread->calls.count > 1)) {
         pop_calls(transfer->ledger, thread, thread->calls.count - 1);
     } else if (is_retpoline && transfer->place.traits & TRAIT_START && !(top->flags & CALL_UNASKED)) {
         take_jump(transfer, true);
     } else if (top->flags & CALL_UNASKED && thread->calls.count > 1) {
         replace_call(transfer, CALL_OVER);
-    } else if (top->flags & CALL_ADRIFT && top[-1].place.function == transfer->place.function) {
-        pop_calls(transfer->ledger, thread, thread->calls.count - 1);
     } else if (top->flags & (CALL_ADRIFT | CALL_FAR)) {
         replace_call(transfer, 0);
     } else if (thread->calls.count == 1) {
@@ -166,6 +165,12 @@ static bool resume_in_kernel(const struct transfer *transfer)
     return true;
 }
 
+static void find_way_back(const struct transfer *transfer)
+{
+    if (!return_to_address(transfer) && !resume_in_kernel(transfer) && !unwind(transfer))
+        begin_episode(transfer);
+}
+
 // The thread goes on after code that was not traced, or after the kernel.
 static void arrive(const struct transfer *transfer, uint64_t expected)
 {
@@ -188,8 +193,8 @@ static void arrive(const struct transfer *transfer, uint64_t expected)
         begin_call(transfer, expected, CALL_UNASKED | CALL_COUNTED);
     } else if (top->place.function == transfer->place.function) {
         top->flags &= ~(uint32_t)CALL_OVER;
-    } else if (!return_to_address(transfer) && !resume_in_kernel(transfer) && !unwind(transfer)) {
-        begin_episode(transfer);
+    } else {
+        find_way_back(transfer);
     }
 }
 

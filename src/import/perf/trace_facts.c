@@ -117,7 +117,7 @@ static const char *find_suspect(struct session *session, const struct traced *tr
     }
     for_each (suspect, &suspects)
         if (suspect->mismatches > worst.mismatches ||
-            (suspect->mismatches == worst.mismatches && strcmp(suspect->path, worst.path) < 0))
+            (worst.path && suspect->mismatches == worst.mismatches && strcmp(suspect->path, worst.path) < 0))
             worst = *suspect;
     table_free(&suspects);
     return worst.path;
