@@ -29,8 +29,8 @@ struct entry {
 };
 
 struct thread {
-    pid_t pid, tid, parent;
     struct entry *last;
+    pid_t pid, tid, parent;
     bool is_ready; // its parent is known
     bool is_waiting;
 };
