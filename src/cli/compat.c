@@ -198,12 +198,14 @@ bool is_script_name(const char *name)
 
 int run_script(char *const *arguments)
 {
+    const struct script *script = *arguments ? find_script(base_name(*arguments)) : NULL;
+    if (!script)
+        return usage_error(&compat_command, "name a script: stackcollapse-perf, flamegraph or difffolded");
     struct output_file output;
     struct error error;
     if (!output_open(&output, "-", &error))
         return print_error("%s", error.message);
-    struct run run = {
-        .script = find_script(base_name(*arguments)), .arguments = arguments + 1, .stream = output.stream};
+    struct run run = {.script = script, .arguments = arguments + 1, .stream = output.stream};
     int status = run.script->run(&run);
     if (!output_commit(&output, &error))
         status = print_error("%s", error.message);
@@ -216,8 +218,6 @@ int run_script(char *const *arguments)
 
 static int run(struct settings *settings)
 {
-    if (!settings->operands.count || !is_script_name(settings->operands.items[0]))
-        return usage_error(&compat_command, "name a script: stackcollapse-perf, flamegraph or difffolded");
     vector_push(&settings->operands, NULL);
     return run_script((char *const *)settings->operands.items);
 }

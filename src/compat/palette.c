@@ -132,7 +132,8 @@ static void add_rgb(text_buffer *text, const unsigned channels[3])
 // From 0 to 1. By default it is the first number that drand48() gives when the sum of the name's bytes is its seed.
 static double shade_of(struct palette *palette, struct cursor name)
 {
-    if (palette->options->hash && name.next)
+    name = name.next ? name : span_of_text("", 0);
+    if (palette->options->hash)
         return (double)(XXH64(name.next, cursor_left(&name), 0) >> 11) * 0x1p-53;
     if (palette->options->random)
         return erand48(palette->random);

@@ -51,7 +51,7 @@ void outline_build(struct outline *outline, const struct summed_tree *tree, enum
                    const bool *wanted, bool by_self);
 
 // This moves the branches.
-void outline_unfold(struct outline *outline, uint32_t branch);
+void outline_unfold(struct outline *outline, uint32_t number);
 
 void outline_free(struct outline *outline);
 

@@ -51,7 +51,9 @@ static void read_piece(void *context, size_t index, unsigned worker)
         return;
     struct bytes piece = {text.data + start, find_start(reading, limit, text.size) - start};
     reading->reader.read_piece(reading->reader.context, cursor_over(piece, false), worker);
-    file_release(reading->file, piece);
+    // A fault maps the pages around it too, and so brings back some of the pieces before.
+    size_t behind = MIN(start, 4 * PIECE_SIZE);
+    file_release(reading->file, (struct bytes){piece.data - behind, piece.size + behind});
     report_progress(reading->progress, "reading", limit, text.size);
 }
 

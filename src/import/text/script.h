@@ -91,8 +91,8 @@ struct script_reader {
     struct script_worker *workers;
 };
 
-// For read_in_pieces().
-void read_script_piece(void *reader, struct cursor piece, unsigned worker);
+// For read_in_pieces(), with the reader as its context.
+void read_script_piece(void *context, struct cursor piece, unsigned worker);
 
 bool is_tracepoint_name(struct cursor name);
 

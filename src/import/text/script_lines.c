@@ -24,7 +24,7 @@ static bool consists_of(struct cursor word, const char *characters)
 
 static bool parse_address(struct cursor word, uint64_t *address)
 {
-    word.next += line_starts_with(word, "0x") ? 2 : 0;
+    word.next += cursor_left(&word) > 2 && word.next[0] == '0' && word.next[1] == 'x' ? 2 : 0;
     *address = 0;
     for (const uint8_t *next = word.next; next < word.end; next++) {
         if (!is_hex_digit(*next))
