@@ -49,9 +49,8 @@ static void classify(struct entry *entry)
 {
     uint64_t word = peek((pid_t)entry->tid, entry->address);
     unsigned prefixes = 0;
-    for (;
-         word && ((word & 0xf0) == 0x40 || memchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf2\xf3", (int)(word & 0xff), 10));
-         word >>= 8)
+    static const uint8_t legacy[] = {0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65, 0x66, 0x67, 0xf2, 0xf3};
+    for (; (word & 0xf0) == 0x40 || memchr(legacy, (int)(word & 0xff), sizeof legacy); word >>= 8)
         prefixes++;
     unsigned opcode = word & 0xff, second = word >> 8 & 0xff, length = 0;
     if ((opcode & 0xf0) == 0x70 || (opcode & 0xfc) == 0xe0 || (opcode == 0x0f && (second & 0xf0) == 0x80)) {
