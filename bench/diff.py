@@ -39,6 +39,8 @@ def run() -> list[bool]:
         ["gcc", "-O2", "-fno-omit-frame-pointer", WORKLOADS / "stages.c", "-o", folder / "stages"], check=True
     )
     alike = [compare(record(folder, "a", 100), record(folder, "b", 100)) for _ in range(PAIRS)]
+    for row in (rows[0] for fails, rows in alike if fails):
+        print(f"  false alarm: {row['name']}, self {row['self']['change']:+.1f}, total {row['total']['change']:+.1f}")
     quiet, unmarked = sum(not fails for fails, _ in alike), sum(not marks_growth(rows) for _, rows in alike)
     print(f"  of {PAIRS} pairs of one program, {quiet} pass --fail-above {FAIL_ABOVE}; {unmarked} mark no growth")
     same = verdict(f"{QUIET_PAIRS_WANTED} of {PAIRS} that pass", quiet >= QUIET_PAIRS_WANTED)
