@@ -175,21 +175,21 @@ static void put_description(byte_buffer *row, const struct packer *packer, uint3
     put_number(row, profile->stack_copy_size, 4);
 }
 
-// Both hashes are sums, which do not depend on how the samples fall into steps of time: a copied file has another date.
+// The id ignores which samples were kept, so that overlapping parts of one input never add up. The digest is a sum,
+// which does not depend on how the samples fall into steps of time: a copied file has another date.
 static void put_event(byte_buffer *parcel, const struct packer *packer, const struct sample_row *rows, size_t count)
 {
-    uint64_t sample_count = 0, threads = 0, stacks = 0;
+    uint64_t sample_count = 0, stacks = 0;
     for (const struct sample_row *row = rows; row < rows + count; row++) {
         sample_count += row->sample_count;
-        threads += hash_pair(row->pid, row->tid) * row->sample_count;
-        stacks += hash_pair(row->stack, hash_pair(row->comm, row->process)) * (row->sample_count + 3 * row->weight);
+        uint64_t thread = hash_pair(hash_pair(row->pid, row->tid), hash_pair(row->comm, row->process));
+        stacks += hash_pair(row->stack, thread) * (row->sample_count + 3 * row->weight);
     }
     const struct event_key *event = &packer->profile->events.items[rows->event].key;
     const char *name = profile_text(packer->profile, event->name);
     byte_buffer description = {0}, row = {0}, blocks = {0};
     put_description(&description, packer, (uint32_t)rows->event, sample_count);
-    put_number(parcel,
-               XXH3_64bits_withSeed(name, strlen(name), hash_pair(packer->recording, threads + event->frequency)), 8);
+    put_number(parcel, XXH3_64bits_withSeed(name, strlen(name), hash_pair(packer->recording, event->frequency)), 8);
     put_number(parcel, XXH3_64bits_withSeed(description.items, description.count, stacks), 8);
     put_number(parcel, sample_count, 8);
     put_number(&row, packer->recording, 8);

@@ -50,6 +50,20 @@ def test_better_names_replace_worse(single, two_events):
     assert fold(*single.query) == fold(*two_events)
 
 
+def test_parts_of_an_input_replace_each_other(single, tmp_path):
+    """The two threads differ only in their ids."""
+    scene = Scene()
+    for tid in (2, 3):
+        scene.name(1, "worker", tid=tid)
+        for name in ("parse", "emit"):
+            scene.sample(1, scene.at("main", name), tid=tid)
+    file = scene.save(tmp_path)
+    single.push(*file)
+    for part in (["--focus", "parse"], ["--tid", 2], ["--tid", 3], []):
+        assert "in place of" in single.push(*file, *part).stderr
+        assert fold(*single.query, "--group", "thread") == fold(*file, *part, "--group", "thread")
+
+
 def test_a_client_that_is_killed_at_any_insert(database, relay, two_events, folded):
     """The request is cut in the middle, or is whole but gets no answer."""
     database.push(folded("other 1"))
