@@ -108,8 +108,34 @@ def test_states_of_a_program_with_known_sleeps(viewer, ours, root, waits):
     asleep = next(share for share in shares if "blocked" in sweep(viewer, "#state-list", 1, [share])[0])
     [waiting] = sweep(viewer, "#state-list", 0, [asleep])
     assert "blocked" in waiting and f"Woken by\n{holder[0]}" in waiting
+    assert "not recorded" not in waiting
     viewer.drag("#state-list .lane", 0.1, asleep)
     assert check_states(viewer, path, "--time", viewer.state()["time"]) == 2
+
+
+def test_a_wake_up_that_was_not_recorded_is_told(viewer, ours, root):
+    """The timer's interrupt comes while another program, or none, runs."""
+    path = ours("/bin/sleep", "0.5", options=("--sched",))
+    [row] = schedule(path).values()
+    viewer.open(path, fragment="view=states")
+    [asleep] = sweep(viewer, "#state-list", 0, [0.5])
+    assert row["unseen_wakeups"] and "blocked" in asleep and "not recorded" in asleep
+
+
+def test_names_stay_text_in_the_schedule(viewer, ours, root, waits, tmp_path):
+    """The kernel names a process after the link that started it, in 15 bytes."""
+    name = "<img src=x>'\"&"
+    (tmp_path / name).symlink_to(waits)
+    viewer.open(ours(tmp_path / name, "phases", options=("--sched",)), fragment="view=states")
+    shares = [1 - step / 50 for step in range(1, 50)]
+    for key, table, tooltip in [("4", "#state-list", f"Woken by\n{name}-"), ("5", "#usage-list", f"{name}-")]:
+        viewer.press(key)
+        assert viewer.rows(table)[0][0].startswith(f"{name}-")
+        assert any(tooltip in sweep(viewer, table, 0, [share])[0] for share in shares)
+        assert any(text.startswith(f"{name}-") for text in viewer.export().itertext())
+        viewer.click_row(table, viewer.rows(table)[0][0])
+        assert viewer.read("document.images.length") == 0
+        viewer.press("Escape")
 
 
 def test_interrupts_are_shown_on_their_cpu(viewer, ours, root, waits):

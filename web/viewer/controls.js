@@ -85,7 +85,7 @@ export function connectControls(page) {
   }
   for (const control of controlsFor("[data-field=clock]")) {
     control.disabled = !findMeasure(profile, control.value, "");
-    if (control.disabled) control.title = "Record with: perflame record --off-cpu";
+    if (control.disabled) control.title = "Record with: perflame record --off-cpu. With --db, give --clock";
   }
   byId("clocks").hidden = profile.exact;
   const events = usableEvents(profile)

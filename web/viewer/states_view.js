@@ -121,6 +121,8 @@ function stateLane(page) {
       if (schedule.kind[i] !== BLOCKED && schedule.cpu[i] !== NONE) facts.push(["CPU", String(schedule.cpu[i])]);
       const waker = strings[schedule.name[i]] || threads[schedule.waker[i]]?.labels.thread;
       if (waker) facts.push(["Woken by", waker]);
+      if (schedule.kind[i] === BLOCKED && schedule.kind[activities[activities.indexOf(i) + 1]] === RUNNING)
+        facts.push(["Wake-up", "not recorded, so this includes the wait for a CPU"]);
       return { title: threads[schedule.thread[i]].labels.thread, facts };
     },
   };
