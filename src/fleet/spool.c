@@ -10,8 +10,11 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/file.h>
 #include <unistd.h>
+
+#define STAGING_PREFIX ".perflame-" // and then the writer's pid, as base/output_file.c names them
 
 static int compare_paths(const void *a, const void *b)
 {
@@ -48,6 +51,21 @@ static size_t trim(const struct spool *spool, const char *pattern, uint64_t room
     return dropped;
 }
 
+// What a recorder was writing when it was killed. The folder may also hold the outputs of commands that still run.
+static void remove_unfinished(const struct spool *spool)
+{
+    string_vector paths = {0};
+    struct arena arena = {0};
+    spool_list(spool, STAGING_PREFIX "[1-9]*.tmp", &paths, &arena);
+    for_each (path, &paths) {
+        pid_t writer = (pid_t)strtol(strrchr(*path, '/') + 1 + strlen(STAGING_PREFIX), NULL, 10);
+        if (kill(writer, 0) != 0 && errno == ESRCH)
+            unlink(*path);
+    }
+    vector_free(&paths);
+    arena_free(&arena);
+}
+
 enum spool_state spool_open(struct spool *spool, const char *folder, uint64_t cap, struct error *error)
 {
     bool usable = create_directories(folder) && access(folder, W_OK) == 0;
@@ -62,6 +80,7 @@ enum spool_state spool_open(struct spool *spool, const char *folder, uint64_t ca
         return SPOOL_TAKEN;
     }
     *spool = (struct spool){copy_string(folder), lock, cap};
+    remove_unfinished(spool);
     return SPOOL_OPEN;
 }
 

@@ -91,6 +91,7 @@ def test_the_next_run_sends_what_a_killed_one_left(recording, single, relay, spo
     relay.handle = forward
     damaged, *whole = parcels(spool)
     damaged.write_bytes(damaged.read_bytes()[:-20])
+    (spool / f".perflame-{process.pid}-9.tmp").write_text("half a parcel")
     assert list(spool.glob("perflame-period-*"))
     done = perflame("record", "--db", single.url, "--spool", spool, "true")
     assert "cannot be read" in done.stderr and [path.suffix for path in spool.iterdir()] == [".unread"]
