@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from support.tools import BARE, BUILD, PROGRAMS, ROOT, fold, need, perflame, tool
+from support.tools import BARE, BUILD, PROGRAMS, ROOT, fold, need, perflame, sanitizer_flags, tool
 
 
 @pytest.fixture(scope="module")
@@ -75,11 +75,6 @@ def test_zsh_completes_commands_options_and_choices(prefix, tmp_path):
         zpty -r shell output '*got fol*end*'; print -r -- $output
     """
     assert "got fold --clock=wall --short-names end" in tool("zsh", "-fc", script, env={**BARE, "HOME": tmp_path})
-
-
-def sanitizer_flags():
-    found = re.search(r"-fsanitize=[\w,]+", (BUILD / "compile_commands.json").read_text())
-    return [found[0]] if found else []
 
 
 @pytest.fixture(scope="module")

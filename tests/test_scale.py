@@ -1,11 +1,42 @@
 """Many processes, many mappings, and deep stacks."""
 
 import json
+import struct
+import subprocess
 
 import pytest
 
 from support.synthetic import BASE, Recording, Scene
-from support.tools import fold, perflame
+from support.tools import fold, perflame, sanitizer_flags
+
+
+def capped():
+    """A sanitizer reserves terabytes."""
+    return [] if sanitizer_flags() else ["prlimit", f"--as={1 << 30}"]
+
+
+@pytest.mark.parametrize("packer", ["zstd -q", "xz -0 -T1"])
+def test_a_bomb_within_a_gigabyte(tmp_path, packer):
+    piece = subprocess.run(f"yes 'a;b 1' | head -c 30M | {packer}", shell=True, capture_output=True, check=True).stdout
+    (tmp_path / "bomb").write_bytes(piece * 12)
+    assert "unpacks to more than" in perflame("fold", tmp_path / "bomb", wrapper=capped(), status=1).stderr
+
+
+def test_too_many_events_within_a_gigabyte(tmp_path):
+    content, path = bytearray(Recording().to_bytes()), tmp_path / "perf.data"
+    start, size = struct.unpack_from("<QQ", content, 24)
+    struct.pack_into("<QQ", content, 24, len(content), size * 65_536)
+    path.write_bytes(content + content[start : start + size] * 65_536)
+    assert "more than 65,535" in perflame("fold", path, wrapper=capped(), status=1).stderr
+
+
+def test_a_symbol_whose_name_would_be_endless_within_a_gigabyte(tmp_path):
+    """Each argument is a pair of the one before."""
+    digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+    symbol = "_Z1f1pIiiE" + "".join(f"S_IS{digit}_S{digit}_E" for digit in digits)
+    scene = Scene()
+    scene.sample(1, scene.at(symbol))
+    assert symbol in fold(*scene.save(tmp_path), wrapper=capped()).names()
 
 
 def test_ten_thousand_processes(tmp_path):

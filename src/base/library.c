@@ -3,26 +3,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#ifdef PERFLAME_STATIC
-
-// A static program's dlopen() works only beside the very C library that it was linked with.
-bool can_load_libraries(void)
-{
-    return false;
-}
-
-bool load_library(const char *soname, const struct library_function *functions, size_t count)
-{
-    (void)soname, (void)functions, (void)count;
-    return false;
-}
-
-#else
-
-bool can_load_libraries(void)
-{
-    return true;
-}
+#ifndef PERFLAME_STATIC // see cli/static_build.c
 
 bool load_library(const char *soname, const struct library_function *functions, size_t count)
 {

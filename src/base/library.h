@@ -10,6 +10,3 @@ struct library_function {
 
 // Fails if the library or any of the functions is absent. The library stays loaded.
 bool load_library(const char *soname, const struct library_function *functions, size_t count);
-
-// False in a static build.
-bool can_load_libraries(void);

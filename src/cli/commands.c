@@ -9,17 +9,12 @@ const char overview_examples[] = "  perflame run -- ./program                   
 
 struct command_list all_commands(void)
 {
-    static const struct command *commands[] = {
+    static const struct command *const commands[] = {
         &run_command,    &record_command, &stat_command,    &flame_command,  &view_command,   &fold_command,
         &report_command, &diff_command,   &convert_command, &calls_command,  &doctor_command, &collect_command,
         &compat_command, &push_command,   &labels_command,  &expire_command, &help_command,
     };
-    static const struct command *present[COUNT_OF(commands)];
-    size_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i])
-            present[count++] = commands[i];
-    return (struct command_list){present, count};
+    return (struct command_list){commands, COUNT_OF(commands)};
 }
 
 const struct command *find_command(const char *name)

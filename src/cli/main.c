@@ -1,6 +1,5 @@
 #include "cli/command.h"
 
-#include "base/library.h"
 #include "base/text.h"
 #include "cli/compat.h"
 
@@ -29,10 +28,10 @@ static void on_bus_error(int number)
 static int print_version(void)
 {
     puts("perflame " PERFLAME_VERSION);
-    if (!can_load_libraries())
-        puts("This static build lacks Intel PT, CTF input, debuginfod, libpfm4's "
-             "events,\n"
-             "--tui, view --firefox and --db.");
+#ifdef PERFLAME_STATIC
+    puts("This static build lacks Intel PT, CTF as an input, debuginfod, libpfm4's events, --tui, view --firefox and "
+         "--db.");
+#endif
     return EXIT_DONE;
 }
 

@@ -11,8 +11,7 @@ struct input_format {
     bool (*load)(struct profile *profile, struct input *input, const struct load_options *options, struct error *error);
 };
 
-extern const struct input_format perf_data_format;
-extern __attribute__((weak)) const struct input_format ctf_format, pprof_format, firefox_format, script_format,
+extern const struct input_format perf_data_format, ctf_format, pprof_format, firefox_format, script_format,
     folded_format;
 
 // Fails if the profile already has weights in another unit.

@@ -171,7 +171,7 @@ def text(folder):
     path = folder / "recording"
     path.write_bytes(made_up_recording("<"))
     seeds = [perflame("convert", path, "--to", "script", "-o", "-").stdout, "main;a_[k] 1.5\nmain;b 2\n", "a;b 1 2\n"]
-    fields = "comm,pid,tid,cpu,time,period,event,ip,sym,symoff,dso,srcline"
+    fields = "comm,pid,tid,time,period,event,ip,sym,symoff,dso,srcline"
     small_recording(folder, "perf", "record", "-N", "-g", "-e", "cpu-clock:u")
     seeds.append(tool("perf", "script", "--header", "-i", "small.data", "-F", fields, cwd=folder)[:8000])
     return as_input(folder, [*(seed.encode() for seed in seeds), seeds[1].encode("utf-16")])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from collections import Counter
@@ -20,6 +21,11 @@ BARE = {"PATH": "/usr/bin:/bin:/usr/sbin:/sbin", "ASAN_OPTIONS": "exitcode=99", 
 def need(name):
     """The program's path; without it the test is skipped."""
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def sanitizer_flags():
+    found = re.search(r"-fsanitize=[\w,]+", (BUILD / "compile_commands.json").read_text())
+    return [found[0]] if found else []
 
 
 def tool(name, *arguments, **options):
