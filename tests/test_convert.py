@@ -116,6 +116,12 @@ def test_speedscope_agrees_with_the_report(family, awkward, tmp_path):
     assert speedscope_figures(path) == report(*options)
 
 
+def test_speedscope_gets_fractional_weights_as_they_are(tmp_path):
+    (tmp_path / "stacks").write_text("a;b 1.5\na;c 0.25\n")
+    (profile,) = json.loads(convert([tmp_path / "stacks"], "speedscope", tmp_path / "out").read_text())["profiles"]
+    assert (profile["weights"], profile["endValue"]) == ([1.5, 0.25], 1.75)
+
+
 def test_speedscope_has_a_profile_for_each_group(family, tmp_path):
     content = load(convert(family, "speedscope", tmp_path / "profile.json"))
     names, stacks = [frame["name"] for frame in content["shared"]["frames"]], Counter()

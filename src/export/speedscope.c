@@ -3,6 +3,7 @@
 #include "export/functions.h"
 #include "export/json.h"
 #include "export/tracks.h"
+#include "profile/fractions.h"
 
 struct writer {
     struct json json;
@@ -38,9 +39,10 @@ static void write_track(struct writer *writer, const struct track *track)
 {
     struct json *json = &writer->json;
     const char *unit = profile_text(writer->profile, writer->profile->unit);
+    unsigned decimals = weight_decimals(writer->profile);
     json_open(json, '{');
     json_raw(json, "\"type\":\"sampled\",\"startValue\":0");
-    json_number(json_key(json, "endValue"), track->amount.weight);
+    json_decimal(json_key(json, "endValue"), track->amount.weight, decimals);
     json_string(json_key(json, "name"), *track->label ? track->label : "all");
     json_string(json_key(json, "unit"),
                 equal_strings(unit, "nanoseconds") || equal_strings(unit, "bytes") ? unit : "none");
@@ -60,7 +62,7 @@ static void write_track(struct writer *writer, const struct track *track)
     for_each (row, &track->rows) {
         weight += row->amount.weight;
         if (ends_run(track, row)) {
-            json_number(json, weight);
+            json_decimal(json, weight, decimals);
             weight = 0;
         }
     }
