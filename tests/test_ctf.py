@@ -134,6 +134,20 @@ def test_perfs_conversion_without_dwarf_stacks_gets_a_warning(record, known, tmp
     assert "perflame convert --to ctf" in fold(convert_with_perf(record(known, "split"), tmp_path)).warnings
 
 
+def test_perfs_conversion_without_switch_records_gets_a_warning(perf, build, tmp_path):
+    trace_with_perf(tmp_path, "--switch-events", "-e", "sched:sched_switch", "--", build("wakes.c"))
+    trace = convert_with_perf(tmp_path / "perf.data", tmp_path)
+    assert "far too short" in perflame("report", "--sched", "--quiet", trace).stderr
+
+
+def test_the_damage_that_perf_does_to_names_beyond_ascii_is_explained(record, known, tmp_path):
+    path = record(shutil.copy(known, tmp_path / "café"), "split", graph="fp")
+    command = [need("perf"), "data", "convert", "--all", "-i", path, "--to-ctf", tmp_path / "perf.ctf"]
+    if b"flush failed" not in subprocess.run(command, capture_output=True).stderr:
+        pytest.skip("this perf converts such names, or nothing")
+    assert "not ASCII" in perflame("fold", tmp_path / "perf.ctf", status=(0, 1)).stderr
+
+
 def test_the_public_trace(corpus):
     trace = corpus / "ctf" / "perf-taskset2"
     assert fold(trace, "--event", "all").total() == 1500

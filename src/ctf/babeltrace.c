@@ -212,6 +212,7 @@ static void explain(const struct babeltrace *bt, struct error *error)
         has_cause ? bt->error_cause_get_message(bt->error_borrow_cause_by_index(failure, 0)) : "it gives no cause";
     // Its parser says no more than that.
     cause = starts_with(cause, "Cannot create trace") ? "its file metadata is not valid CTF 1.8" : cause;
+    cause = starts_with(cause, "Youngest upstream message") ? "its times run backwards" : cause;
     error_set(error, "libbabeltrace2 cannot read it (%.500s). Copy or convert it again", cause);
     if (failure)
         bt->error_release(failure);

@@ -42,6 +42,12 @@ static void note_findings(struct profile *profile, const char *name, const struc
     if (*findings->damage.message)
         profile_note(profile, NOTE_WARNING, "%s: using the %s events that could be read: %s", name,
                      with_commas(findings->event_count).text, findings->damage.message);
+    if (*findings->damage.message && !findings->is_ours)
+        profile_note(
+            profile, NOTE_WARNING,
+            "%s: `perf data convert --all` itself damages a trace at the first thread name or path that is not "
+            "ASCII. If there is one, read the perf.data, or convert it with `perflame convert --to ctf`",
+            name);
     if (findings->is_ours || options->schedule_only)
         return;
     if (findings->has_user_samples && !findings->has_user_frames)

@@ -26,7 +26,7 @@ struct follower {
     struct thread_state *threads; // numbered as the scheduler's
     TABLE(struct cpu_state) cpus;
     uint64_t first, last;
-    uint64_t unseen_switches;
+    uint64_t switches, unseen_switches;
 };
 
 static struct raw_thread_key key_at(const struct session *session, uint32_t pid, uint32_t tid, uint64_t time)
@@ -159,6 +159,7 @@ static void follow_switch(struct follower *follower, struct thread_state *state,
         state->awaits_in = !event->is_record && !is_out;
         if (is_repeat)
             return;
+        follower->switches += is_out;
         (is_out ? switch_out : switch_in)(follower, state, event);
     }
     // A record of leaving comes after the tracepoint has given the CPU to the next thread.
@@ -222,6 +223,13 @@ static void follow_thread(struct follower *follower, struct thread_state *state,
     }
 }
 
+// perf's CTF does not say whether threads or whole CPUs were recorded, but its gaps do.
+static bool misses_many_switches(const struct follower *follower)
+{
+    enum { USUAL_GAPS = 4 };
+    return !follower->scheduler->has_switch_records && follower->unseen_switches > USUAL_GAPS + follower->switches / 4;
+}
+
 static void warn_of_gaps(const struct follower *follower)
 {
     const struct session *session = follower->session;
@@ -232,6 +240,11 @@ static void warn_of_gaps(const struct follower *follower)
                      lacks_returns ? "a thread's own sched_switch does not show when it runs again. Record with "
                                      "--switch-events or -a"
                                    : "events were lost. Record with larger buffers (-m)");
+    else if (misses_many_switches(follower))
+        profile_note(session->profile, NOTE_WARNING,
+                     "%s: the schedule has %s gaps, so its times are far too short. It needs all CPUs (-a), or the "
+                     "switch records that `perf data convert` drops and `perflame convert --to ctf` keeps",
+                     session->input->name, with_commas(follower->unseen_switches).text);
     else if (follower->unseen_switches)
         profile_note(session->profile, NOTE_NOTICE, "%s: the schedule has %s gap%s, where a switch was not recorded",
                      session->input->name, with_commas(follower->unseen_switches).text,
@@ -267,7 +280,8 @@ void add_schedule(struct session *session, const struct scheduler *scheduler)
         if (state)
             state->is_met = true;
     }
-    bool sees_returns = scheduler->has_switch_records || !recording->header.follows_threads;
+    bool sees_returns =
+        scheduler->has_switch_records || !(recording->header.follows_threads || misses_many_switches(&follower));
     for_each (thread, &scheduler->threads) {
         const struct thread_state *state = state_of(&follower, thread->tid);
         if (state && (state->exited || !sees_returns))
