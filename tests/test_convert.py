@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import resource
 import signal
 import zlib
@@ -218,6 +219,22 @@ def test_a_failed_export_replaces_nothing(awkward, tmp_path, to, name):
     done = perflame("convert", *awkward, "--to", to, "-o", tmp_path / name, status=1, preexec_fn=limit_file_size)
     assert f"{name}: cannot write it: File too large" in done.stderr
     assert (tmp_path / name).read_text() == "precious" and set(tmp_path.iterdir()) == before
+
+
+def test_an_export_that_is_killed_leaves_nothing(awkward, tmp_path):
+    try:
+        os.close(os.open(tmp_path, os.O_TMPFILE | os.O_WRONLY))
+    except OSError:
+        pytest.skip("this file system has no nameless files")
+
+    def die_while_writing():
+        limit_file_size()
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+
+    before, arguments = set(tmp_path.iterdir()), [*awkward, "--to", "firefox", "-o", tmp_path / "out"]
+    perflame("convert", *arguments, status=-signal.SIGXFSZ, preexec_fn=die_while_writing)
+    assert set(tmp_path.iterdir()) == before
 
 
 def test_refusals(awkward, tmp_path):

@@ -7,22 +7,39 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static FILE *open_staging(struct output_file *output, const struct stat *replaced)
+#define OWN_FILES "/proc/self/fd"
+
+// Gives a hidden name beside the output to a nameless file, or to a new one if that is -1. Returns the file, or -1.
+static int name_staging(struct output_file *output, int nameless)
 {
-    char *directory = directory_name(output->path);
+    char *directory = directory_name(output->path), *source = format_string(OWN_FILES "/%d", nameless);
     int descriptor = -1;
     errno = EEXIST;
     for (unsigned attempt = 0; descriptor < 0 && errno == EEXIST && attempt < 1000; attempt++) {
         free(output->staging);
         output->staging = format_string("%s/.perflame-%d-%u.tmp", directory, getpid(), attempt);
-        descriptor = open(output->staging, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (nameless < 0)
+            descriptor = open(output->staging, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        else if (linkat(AT_FDCWD, source, AT_FDCWD, output->staging, AT_SYMLINK_FOLLOW) == 0)
+            descriptor = nameless;
     }
     free(directory);
+    free(source);
     if (descriptor < 0) {
         free(output->staging);
         output->staging = NULL;
-        return NULL;
     }
+    return descriptor;
+}
+
+// Where the file system allows, the file has no name until it is whole, so that a signal leaves nothing behind.
+static FILE *open_staging(struct output_file *output, const struct stat *replaced)
+{
+    char *directory = directory_name(output->path);
+    int descriptor = access(OWN_FILES, X_OK) == 0 ? open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
+    free(directory);
+    if (descriptor < 0 && (descriptor = name_staging(output, -1)) < 0)
+        return NULL;
     if (replaced)
         fchmod(descriptor, replaced->st_mode & 0777);
     return fdopen(descriptor, "w");
@@ -66,6 +83,8 @@ bool output_open(struct output_file *output, const char *path, struct error *err
 bool output_commit(struct output_file *output, struct error *error)
 {
     bool written = fflush(output->stream) == 0 && !ferror(output->stream);
+    if (written && output->path && !output->staging)
+        written = name_staging(output, fileno(output->stream)) >= 0;
     if (written && output->stream != stdout) {
         written = fclose(output->stream) == 0;
         output->stream = NULL;

@@ -7,8 +7,9 @@
 
 struct output_file {
     FILE *stream;
-    const char *name;     // for messages
-    char *path, *staging; // NULL when the stream is written in place
+    const char *name; // for messages
+    char *path;       // NULL when the stream is written in place
+    char *staging;    // its name until it is put in place, if it has one
 };
 
 // "-" is standard output. A device or a FIFO is written in place, and a symbolic link is followed.
