@@ -149,6 +149,12 @@ def test_wrong_usage(arguments):
     assert "--help" in done.stderr and not done.stdout
 
 
+@pytest.mark.parametrize("word", ["--nonsense=http://me:secret@127.0.0.1/", "http://me:secret@127.0.0.1/"])
+def test_a_password_in_a_misplaced_url_is_not_repeated(word):
+    message = perflame("fold", word, status=(1, 2)).stderr
+    assert "http://me@127.0.0.1/" in message and "secret" not in message
+
+
 def test_an_output_is_whole_or_untouched(scene, tmp_path):
     output = tmp_path / "old.svg"
     output.write_text("old")

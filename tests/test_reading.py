@@ -42,6 +42,13 @@ def test_each_way_of_writing_gives_all_samples(record, known, options):
     assert not stacks.warnings
 
 
+def test_an_endless_list_of_empty_event_names(tmp_path):
+    recording = Recording()
+    recording.sample(1, [8])
+    recording.features = lambda: {12: recording.pack("II", 2**32 - 1, 0)}
+    assert fold(recording.save(tmp_path), timeout=5).total() == 1
+
+
 def test_the_head_of_a_folder_finds_its_parts(record, known):
     folder = record(known, "split", options=("--threads",))
     assert fold(folder / "data") == fold(folder)

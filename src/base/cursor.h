@@ -43,7 +43,7 @@ static inline bool cursor_skip(struct cursor *cursor, uint64_t size)
         return false;
     }
     cursor->next += size;
-    return true;
+    return !cursor->failed;
 }
 
 static inline struct cursor cursor_at(struct bytes bytes, uint64_t offset, bool swap)
@@ -56,7 +56,7 @@ static inline struct cursor cursor_at(struct bytes bytes, uint64_t offset, bool 
 static inline struct bytes read_bytes(struct cursor *cursor, uint64_t size)
 {
     const uint8_t *start = cursor->next;
-    return cursor_skip(cursor, size) && !cursor->failed ? (struct bytes){start, size} : (struct bytes){0};
+    return cursor_skip(cursor, size) ? (struct bytes){start, size} : (struct bytes){0};
 }
 
 static inline struct bytes read_array(struct cursor *cursor, uint64_t count, size_t item_size)

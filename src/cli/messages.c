@@ -54,9 +54,22 @@ struct progress terminal_progress(void)
     return (struct progress){quiet || !isatty(STDERR_FILENO) ? NULL : update_progress, NULL};
 }
 
+// A URL can land in any message, by way of a mistyped command line.
+static void hide_passwords(char *message)
+{
+    for (char *user = message; (user = strstr(user, "://"));) {
+        user += strlen("://");
+        char *end = memrchr(user, '@', strcspn(user, " ")),
+             *colon = end ? memchr(user, ':', (size_t)(end - user)) : NULL;
+        if (colon)
+            memmove(colon, end, strlen(end) + 1);
+    }
+}
+
 PRINTF_LIKE(2, 0) static void print(const char *label, const char *format, va_list arguments)
 {
     char *message = format_string_list(format, arguments);
+    hide_passwords(message);
     text_buffer printable = {0};
     text_add_printable(&printable, message);
     clear_progress();
