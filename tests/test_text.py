@@ -166,6 +166,14 @@ def test_a_long_text_on_any_number_of_jobs(save):
         assert fold(save(folded), "--jobs", jobs) == Counter(stacks * 4)
 
 
+def test_names_that_differ_only_after_a_nul_are_one(save):
+    odd = "".join(f"dd\0{i} 1 2.0: 1 cycles\0{i}:\n\t20 main (/bin/dd\0{i})\n\n" for i in range(2000))
+    path = save("dd 1 1.0: 1 cycles:\n\t20 main (/bin/dd)\n\n" * 200 + odd)
+    assert fold(path, group="comm") == {("dd", "main"): 2200}
+    for by in ("module", "thread"):
+        assert len(json.loads(perflame("report", "--json", "--by", by, path).stdout)["rows"]) == 1
+
+
 def test_mutated_texts(save):
     chance = random.Random(2)
     for attempt in range(60):

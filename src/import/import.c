@@ -35,7 +35,7 @@ static bool explain_unknown(const struct input *input, struct error *error)
 static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (!formats[i] || !formats[i]->recognises(input->files.items[0].bytes))
+        if (!formats[i]->recognises(input->files.items[0].bytes))
             continue;
         if (input->damaged_compression)
             profile_note(profile, NOTE_WARNING, "%s: its compressed data is damaged or cut short; using what unpacks",

@@ -20,6 +20,12 @@ void parts_free(struct part *parts, unsigned jobs)
     free(parts);
 }
 
+uint32_t intern_cursor(struct profile *profile, struct cursor text)
+{
+    size_t length = cursor_left(&text) ? strnlen((const char *)text.next, cursor_left(&text)) : 0;
+    return intern_bytes(&profile->strings, text.next, length);
+}
+
 struct reading {
     const struct file *file;
     const struct progress *progress;

@@ -26,6 +26,9 @@ struct text_reader {
 struct part *parts_create(unsigned jobs);
 void parts_free(struct part *parts, unsigned jobs);
 
+// A name ends at a NUL byte, so that two strings of a profile never compare equal.
+uint32_t intern_cursor(struct profile *profile, struct cursor text);
+
 // Pieces leave resident memory once they are read.
 void read_in_pieces(const struct input *input, const struct load_options *options, struct text_reader reader);
 

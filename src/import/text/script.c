@@ -90,7 +90,7 @@ static uint32_t comment_value(struct profile *profile, struct cursor comments, c
 {
     for (struct cursor line; next_line(&comments, &line);)
         if (line_starts_with(line, start))
-            return intern_bytes(&profile->strings, line.next + strlen(start), cursor_left(&line) - strlen(start));
+            return intern_cursor(profile, (struct cursor){.next = line.next + strlen(start), .end = line.end});
     return 0;
 }
 

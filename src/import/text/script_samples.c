@@ -65,11 +65,6 @@ static void close_sample(struct gatherer *gatherer)
     gatherer->sites.count = 0;
 }
 
-static uint32_t intern_cursor(struct profile *profile, struct cursor text)
-{
-    return intern_bytes(&profile->strings, text.next, cursor_left(&text));
-}
-
 static uint32_t count_event(struct gatherer *gatherer, const struct script_header *header, const uint8_t *place)
 {
     struct profile *profile = &gatherer->part->profile;

@@ -25,7 +25,7 @@ static struct frame place_frame(struct profile *profile, const struct script_fra
 {
     struct cursor text = parsed->module;
     text.end -= line_ends_with(text, " (deleted)") ? strlen(" (deleted)") : 0;
-    struct module_key key = {.path = intern_bytes(&profile->strings, text.next, cursor_left(&text))};
+    struct module_key key = {.path = intern_cursor(profile, text)};
     const char *path = profile_text(profile, key.path);
     if (equal_strings(path, "[unknown]"))
         return (struct frame){.module = NONE};
