@@ -146,6 +146,25 @@ def test_times_are_right_to_the_stated_resolution(build, timing, shift, most, tm
     assert statistics.median(abs(error - statistics.median(errors)) for error in errors) <= stated["resolution_ns"]
 
 
+def test_time_is_spread_evenly_across_pauses_that_have_no_timestamp(build, tmp_path):
+    program = subject(build)
+    path = Machine(program.history, Features(timing="tsc", times_enabling=False), interrupts=50).save(tmp_path)
+    rows = [row for row in calls(path).values() if row["self_instructions"] >= 100]
+    paces = [row["self_ns"] / row["self_instructions"] for row in rows]
+    assert len(paces) > 10 and max(paces) < 3 * min(paces)
+
+
+def test_one_timestamp_makes_the_same_chart_as_none(build, tmp_path):
+    def chart(timing):
+        features = Features(timing=timing, times_enabling=False, psb_period=10**9)
+        path = Machine(subject(build).history, features, interrupts=10**9).save(tmp_path)
+        result = perflame("convert", path, "--to", "chrome", "-o", "-")
+        assert "weighed in instructions" in result.stderr and "merged" in result.stderr
+        return json.loads(result.stdout)["traceEvents"]
+
+    assert chart("tsc") == chart(None)
+
+
 def test_durations_and_totals(build, tmp_path):
     program = subject(build)
     rows = calls(Machine(program.history, Features(mtc_shift=0), interrupts=10**9).save(tmp_path))

@@ -119,6 +119,10 @@ void resume_flow(struct flow *flow, uint64_t address)
     walk->block = block_at(&walk->cache, address);
     flow->state = note_if_missing(flow, walk->block) ? FLOW_BLIND : FLOW_FOLLOWING;
     add_step(walk, flow->state == FLOW_BLIND ? STEP_GAP : STEP_RESUME, address, walk->block->place);
+    // A pause in which the clock did not move is no reason to stop spreading time evenly.
+    if (flow->state == FLOW_FOLLOWING && flow->open_limit &&
+        walk->path->steps.items[flow->open_limit].kind == STEP_PAUSE)
+        flow->open_limit = 0;
     flow->counts->gaps[GAP_NO_CODE] += flow->state == FLOW_BLIND && !was_blind;
     walk->call_count = flow->state == FLOW_BLIND ? 0 : walk->call_count;
     set_checkpoint(flow);

@@ -22,6 +22,7 @@ class Features:
     timing: str | None = "cyc"  # or "mtc", "tsc" or None
     mtc_shift: int = 3
     psb_period: int = 512  # in bytes
+    times_enabling: bool = True  # with "tsc" timing, a TSC packet comes before each TIP.PGE
     compresses_returns: bool = True
     forgets_calls: bool = True  # after a return elsewhere. A processor need not, but libipt counts on it
     defers_tips: bool = False
@@ -121,7 +122,7 @@ class Processor:
         self.put_psb()
 
     def enable(self, address):
-        if self.features.timing == "tsc":
+        if self.features.timing == "tsc" and self.features.times_enabling:
             self.put_time()
         self.put_event(ENABLE, address)
 

@@ -49,8 +49,9 @@ static bool check_samples(const struct session *session, struct error *error)
             return true;
     const char *cause =
         recording->header.is_counts_only ? "it holds the counts of `perf stat record`. Use `perf record`"
-        : session->has_pt_trace ? "it holds only an Intel PT trace, which has no other event and does not become CTF. "
-                                  "Leave --event out, or convert to chrome"
+        : session->has_pt_trace && session->options->ctf
+            ? "it holds only an Intel PT trace, which does not become CTF. Convert to chrome or firefox"
+        : session->has_pt_trace    ? "it holds only an Intel PT trace. Leave --event out"
         : recording->has_aux_trace ? "it holds only a hardware trace that is not Intel PT, and is not decoded"
         : recording->header.is_folder_head && session->input->files.count == 1
             ? "the data.N files that belong beside it are missing"

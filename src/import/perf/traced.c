@@ -106,8 +106,9 @@ static const char *choose_unit(struct session *session, const struct traced *tra
         return "instructions";
     if (result->traced_time || traced->sampling.kind == SAMPLING_TIME)
         return "nanoseconds";
-    profile_note(session->profile, NOTE_NOTICE, "%s: its trace has %s, so it is weighed in instructions",
-                 session->input->name, traced->trace.has_times ? "too few timestamps" : "no timestamps");
+    profile_note(session->profile, NOTE_NOTICE, "%s: its trace has %s, so it is weighed in instructions%s",
+                 session->input->name, traced->trace.has_times ? "too few timestamps" : "no timestamps",
+                 session->options->timeline ? ", and its calls are merged by stack" : "");
     return "instructions";
 }
 
@@ -126,17 +127,18 @@ static void reap(struct session *session, struct traced *traced, const char *uni
             amount_add(&table_entry(&harvest->samples, &sample->key)->amount, sample->amount);
     }
     table_free(&result->samples);
-    for (size_t i = 0; i < result->timed_samples.count && !result->has_too_many_samples; i++) {
+    // A single timestamp would put everything at one moment.
+    session->keeps_times = session->options->timeline && traced->trace.has_times && (result->traced_time || is_timed);
+    for (size_t i = 0; i < result->timed_samples.count && session->keeps_times && !result->has_too_many_samples; i++) {
         struct timed_sample sample = result->timed_samples.items[i];
         sample.event = event;
         sample.weight = weighs_counts ? 1 : sample.weight;
         vector_push(&harvest->timed_samples, sample);
     }
     vector_free(&result->timed_samples);
-    for_each (span, &result->spans)
-        vector_push(&harvest->spans, *span);
+    for (size_t i = 0; i < result->spans.count && session->keeps_times; i++)
+        vector_push(&harvest->spans, result->spans.items[i]);
     vector_free(&result->spans);
-    session->keeps_times = session->options->timeline && traced->trace.has_times;
     session->names_only_functions = traced->sampling.kind == SAMPLING_NONE && !session->options->collect;
     session->profile->trace.is_exact = is_exact;
 }
