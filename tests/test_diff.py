@@ -109,6 +109,18 @@ def test_frames_match_across_builds(pair):
     assert len(found) == 8 and all(row["total"]["before"] == row["total"]["after"] for row in found.values())
 
 
+@pytest.mark.parametrize("root", ["my app;", "my_app-7/8;", ""])
+def test_folded_stacks_match_their_recording(tmp_path, root):
+    text, folded, picture = tmp_path / "text", tmp_path / "folded", tmp_path / "change.svg"
+    text.write_text("my app 7 1.0: 1 cycles:\n\t10 lex (/app)\n\t20 main (/app)\n\n" * 500)
+    folded.write_text(f"{root}main;lex 500\n")
+    for sides in ((text, folded), (folded, text)):
+        assert set(rows(*sides, "--fail-above", 2)) == {"main", "lex"}
+        perflame("diff", *sides, "-o", picture)
+        tips = [title.text for title in ElementTree.parse(picture).iter(f"{SVG}title")]
+        assert sum(tip.startswith("lex") for tip in tips) == 1
+
+
 def test_two_columns_stand_for_both(pair, tmp_path):
     columns = perflame("compat", "difffolded", *pair(BEFORE, AFTER)).stdout
     assert rows("-", input=columns, stdin=None) == rows(*pair(BEFORE, AFTER))

@@ -63,7 +63,43 @@ static bool is_folded(const struct profile *profile)
     return profile->threads.count == 1 && is_nameless(profile->threads.items);
 }
 
-static uint32_t *copy_stacks(struct copier *copier)
+// stackcollapse-perf.pl writes the spaces of a thread's name as underscores.
+static uint32_t thread_named(struct profile *both, const char *name)
+{
+    char *plain = copy_string(name);
+    for (char *space = plain; (space = strchr(space, ' '));)
+        *space = '_';
+    uint32_t thread = table_intern(&both->threads, &(struct thread){.name = root_string(both, plain)});
+    free(plain);
+    return thread;
+}
+
+// Folded stacks may have their threads' names as roots, which only the threads of the other side can tell.
+// Gives the thread of each stack, to free(), or NULL if most of the weight has other roots.
+static uint32_t *threads_at_roots(const struct profile *folded, const struct profile *other, struct profile *both)
+{
+    if (!is_folded(folded) || is_folded(other))
+        return NULL;
+    for_each (thread, &other->threads)
+        thread_named(both, profile_text(other, thread->name));
+    size_t known = both->threads.count;
+    uint32_t *threads = allocate_nones(folded->stacks.nodes.count);
+    for (uint32_t stack = 1; stack < folded->stacks.nodes.count; stack++) {
+        struct stack_node node = stack_at(&folded->stacks, stack);
+        threads[stack] = node.caller == EMPTY_STACK
+                             ? thread_named(both, profile_text(folded, folded->frames.items[node.frame].name))
+                             : threads[node.caller];
+    }
+    uint64_t matched = 0, unmatched = 0;
+    for_each (sample, &folded->samples)
+        *(threads[sample->key.stack] < known ? &matched : &unmatched) += sample->amount.weight;
+    if (matched > unmatched)
+        return threads;
+    free(threads);
+    return NULL;
+}
+
+static uint32_t *copy_stacks(struct copier *copier, bool without_roots)
 {
     const struct stack_tree *tree = &copier->source->stacks;
     struct profile *both = copier->both;
@@ -71,6 +107,8 @@ static uint32_t *copy_stacks(struct copier *copier)
     for (uint32_t stack = 1; stack < tree->nodes.count; stack++) {
         struct stack_node node = stack_at(tree, stack);
         uint32_t frame = frames[node.frame];
+        if (node.caller == EMPTY_STACK && without_roots)
+            continue;
         if (node.caller == EMPTY_STACK && is_folded(copier->source)) {
             struct frame root = both->frames.items[frame];
             root.name = root_string(both, profile_text(both, root.name));
@@ -109,16 +147,21 @@ static uint64_t guess_period(struct comparison_input input)
     return period >= SHORTEST_PERIOD ? period : 0;
 }
 
-static void copy_side(struct comparison *comparison, const struct comparison_input inputs[SIDE_COUNT], enum side side)
+static void copy_side(struct comparison *comparison, const struct comparison_input inputs[SIDE_COUNT], enum side side,
+                      uint32_t *const root_threads[SIDE_COUNT])
 {
     struct profile *both = &comparison->both;
     const struct profile *source = inputs[side].profile;
-    struct copier copier = {both, source, inputs[side == BEFORE ? AFTER : BEFORE].profile, {0}};
-    uint32_t *stacks = copy_stacks(&copier), *threads = allocate(source->threads.count, sizeof *threads);
+    enum side other = side == BEFORE ? AFTER : BEFORE;
+    struct copier copier = {both, source, inputs[other].profile, {0}};
+    const uint32_t *roots = root_threads[side];
+    uint32_t *stacks = copy_stacks(&copier, roots), *threads = allocate(source->threads.count, sizeof *threads);
+    bool has_threads = !is_folded(copier.other) || root_threads[other]; // on both sides or on neither
     for (size_t i = 0; i < source->threads.count; i++) {
-        const struct thread *thread = &source->threads.items[i];
-        struct thread named = {.name = root_string(both, profile_text(source, thread->name))};
-        threads[i] = table_intern(&both->threads, &named);
+        const char *name = has_threads ? profile_text(source, source->threads.items[i].name) : "";
+        threads[i] = roots || root_threads[other]
+                         ? thread_named(both, name)
+                         : table_intern(&both->threads, &(struct thread){.name = root_string(both, name)});
     }
     uint64_t period = comparison->guessed_periods[side] = is_folded(source) ? guess_period(inputs[side]) : 0;
     for_each (sample, &source->samples) {
@@ -127,6 +170,8 @@ static void copy_side(struct comparison *comparison, const struct comparison_inp
         struct sample copy = {
             {.stack = stacks[sample->key.stack], .thread = threads[sample->key.thread], .event = (uint16_t)side},
             sample->amount};
+        if (roots && sample->key.stack != EMPTY_STACK)
+            copy.key.thread = roots[sample->key.stack];
         copy.amount.count = period ? MAX(copy.amount.count / period, 1) : copy.amount.count;
         amount_add(&comparison->all.sides[side], copy.amount);
         profile_add_sample(both, copy);
@@ -142,8 +187,12 @@ void comparison_build(struct comparison *comparison, const struct comparison_inp
     profile_init(&comparison->both);
     const struct profile *before = inputs[BEFORE].profile;
     comparison->both.unit = profile_string(&comparison->both, profile_text(before, before->unit));
+    uint32_t *root_threads[SIDE_COUNT] = {threads_at_roots(before, inputs[AFTER].profile, &comparison->both),
+                                          threads_at_roots(inputs[AFTER].profile, before, &comparison->both)};
     for (enum side side = BEFORE; side < SIDE_COUNT; side++)
-        copy_side(comparison, inputs, side);
+        copy_side(comparison, inputs, side, root_threads);
+    free(root_threads[BEFORE]);
+    free(root_threads[AFTER]);
 }
 
 void comparison_free(struct comparison *comparison)
