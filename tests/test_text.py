@@ -174,6 +174,11 @@ def test_names_that_differ_only_after_a_nul_are_one(save):
         assert len(json.loads(perflame("report", "--json", "--by", by, path).stdout)["rows"]) == 1
 
 
+def test_the_doctor_does_not_vouch_for_a_text(save):
+    said = perflame("doctor", save("main;lex 5\n")).stdout
+    assert "the input does not tell" in said and "No remedy is known" in said
+
+
 def test_mutated_texts(save):
     chance = random.Random(2)
     for attempt in range(60):

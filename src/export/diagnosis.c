@@ -72,7 +72,7 @@ static void write_shares(FILE *stream, const struct profile *profile, const stru
     write_share(stream, "broken", quality->broken, all, "could not be followed to the end");
     if (quality->ends[STACK_UNVERIFIED])
         write_share(stream, "unverified", quality->ends[STACK_UNVERIFIED], all,
-                    "end in code that has no names to tell by");
+                    "may be whole or not: the input does not tell");
     if (quality->ends[STACK_ABSENT])
         write_share(stream, "absent", quality->ends[STACK_ABSENT], all, "were recorded without a call graph");
     if (quality->missing_callers)
@@ -107,8 +107,9 @@ static void write_module(FILE *stream, const struct profile *profile, const stru
             write_line(stream, "            tried ", profile_text(profile, *place));
 }
 
-static void write_remedies(FILE *stream, const struct findings *findings, uint64_t all)
+static void write_remedies(FILE *stream, const struct findings *findings, const struct quality *quality)
 {
+    uint64_t all = quality->all.count;
     size_t shown = 0;
     for_each (finding, &findings->list) {
         if (finding->samples * 200 < all)
@@ -117,8 +118,12 @@ static void write_remedies(FILE *stream, const struct findings *findings, uint64
         fprintf(stream, "  %6s  %s.\n          %s:\n              %s\n",
                 as_percentage(MIN(finding->samples, all), all).text, finding->cause, finding->advice, finding->command);
     }
-    if (!shown)
-        fputs("\nNothing needs mending.\n", stream);
+    if (shown)
+        return;
+    bool has_doubts = (quality->truncated + quality->broken + quality->ends[STACK_UNVERIFIED]) * 10 >= all;
+    fputs(has_doubts ? "\nNo remedy is known. If this input was made from a perf.data, that tells more.\n"
+                     : "\nNothing needs mending.\n",
+          stream);
 }
 
 void write_diagnosis(FILE *stream, const struct profile *profile, const struct quality *quality)
@@ -148,7 +153,7 @@ void write_diagnosis(FILE *stream, const struct profile *profile, const struct q
 
     struct findings findings;
     findings_build(&findings, profile, quality);
-    write_remedies(stream, &findings, all);
+    write_remedies(stream, &findings, quality);
     findings_free(&findings);
 }
 
