@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/compat.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
@@ -46,8 +47,17 @@ static int pass_on_interrupt(int status)
     return status;
 }
 
+// A file of ours would take the number of a closed stream, and get our messages. Using the stream still fails.
+static void hold_closed_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", (stream == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+}
+
 int main(int count, char **arguments)
 {
+    hold_closed_streams();
     signal(SIGBUS, on_bus_error);
     // Giving memory back and faulting it in again stalls every thread, and we are soon done.
     mallopt(M_MMAP_THRESHOLD, 4 << 20);

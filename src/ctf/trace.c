@@ -79,7 +79,7 @@ static char *make_spare_folder(const struct ctf_trace *trace)
     errno = EEXIST;
     for (unsigned attempt = 0; !spare && errno == EEXIST && attempt < 1000; attempt++) {
         spare = format_string("%s/.perflame-%d-%u.tmp", parent, getpid(), attempt);
-        if (mkdir(spare, 0777) != 0) {
+        if (mkdir(spare, 0700) != 0) {
             free(spare);
             spare = NULL;
         }

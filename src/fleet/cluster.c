@@ -38,8 +38,10 @@ bool cluster_check(struct cluster *cluster, struct error *error)
                     server->address.origin, cluster->name);
     while (cursor_left(&rows))
         if (read_member(&rows, &server->arena).is_replica)
-            return fail(error, "%s: the cluster '%s' has replicas, and perflame's tables are not replicated. Define one "
-                               "that has one server for each shard", server->address.origin, cluster->name);
+            return fail(error,
+                        "%s: the cluster '%s' has replicas, and perflame's tables are not replicated. Define one "
+                        "that has one server for each shard",
+                        server->address.origin, cluster->name);
     return server_check_rows(server, &rows, error);
 }
 
@@ -54,7 +56,8 @@ static bool find_shards(struct cluster *cluster, struct error *error)
         vector_push(&members, read_member(&rows, &server->arena));
     for_each (member, &members) {
         const char *origin;
-        if (!member->is_local && server_find_shard(server, member->host, member->native_port, &origin, &cluster->unreached))
+        if (!member->is_local &&
+            server_find_shard(server, member->host, member->native_port, &origin, &cluster->unreached))
             vector_push(&cluster->shards, origin);
     }
     vector_free(&members);

@@ -110,7 +110,8 @@ struct stored_stack dictionary_add_stack(struct dictionary *dictionary, uint32_t
 {
     const struct stack_summary *summary = &dictionary->summaries[stack];
     const char *ending = stack_endings.words[end];
-    struct stored_stack stored = {XXH3_64bits_withSeed(ending, strlen(ending), summary->hash), summary->family, summary->jit_pid};
+    struct stored_stack stored = {XXH3_64bits_withSeed(ending, strlen(ending), summary->hash), summary->family,
+                                  summary->jit_pid};
     size_t known = dictionary->known_stacks.count;
     if (table_intern(&dictionary->known_stacks, &stored.id) < known)
         return stored;

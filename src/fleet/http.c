@@ -11,7 +11,7 @@
 enum { DEFAULT_TIMEOUT_SECONDS = 60, CONNECT_SECONDS = 10 };
 
 #define CURL_FUNCTIONS(each)                                                                                           \
-    each(easy_init) each(easy_setopt) each(easy_perform) each(easy_getinfo) each(easy_reset) each(easy_cleanup)       \
+    each(easy_init) each(easy_setopt) each(easy_perform) each(easy_getinfo) each(easy_reset) each(easy_cleanup)        \
         each(easy_strerror) each(slist_append) each(slist_free_all) each(mime_init) each(mime_addpart)                 \
             each(mime_filename) each(mime_name) each(mime_data) each(mime_free)
 
@@ -108,7 +108,8 @@ static enum http_outcome explain(const struct http *http, CURLcode code, struct 
     const char *details = *http->details ? http->details : http->easy_strerror(code);
     switch (code) {
     case CURLE_ABORTED_BY_CALLBACK:
-        error_set(error, "it was silent for %s. If it is just busy, raise --db-timeout", as_duration(http->timeout).text);
+        error_set(error, "it was silent for %s. If it is just busy, raise --db-timeout",
+                  as_duration(http->timeout).text);
         return HTTP_AWAY;
     case CURLE_PEER_FAILED_VERIFICATION:
         error_set(error, "its certificate is not trusted (%s). For a private authority, give --ca-file", details);
@@ -122,8 +123,10 @@ static enum http_outcome explain(const struct http *http, CURLcode code, struct 
     case CURLE_COULDNT_RESOLVE_HOST:
     case CURLE_COULDNT_CONNECT:
     case CURLE_OPERATION_TIMEDOUT:
-        error_set(error, "it cannot be reached (%s). Check that ClickHouse runs, and that this is its HTTP port, usually "
-                         "8123 or 8443", details);
+        error_set(error,
+                  "it cannot be reached (%s). Check that ClickHouse runs, and that this is its HTTP port, usually "
+                  "8123 or 8443",
+                  details);
         return HTTP_AWAY;
     case CURLE_UNSUPPORTED_PROTOCOL:
     case CURLE_WEIRD_SERVER_REPLY:

@@ -2,14 +2,17 @@
 
 #include "fleet/selection.h"
 
-static bool read_labels(struct inventory *inventory, struct server *server, const struct fleet_query *query, struct error *error)
+static bool read_labels(struct inventory *inventory, struct server *server, const struct fleet_query *query,
+                        struct error *error)
 {
     struct cursor rows;
-    if (!server_select(server, &rows, error,
-                       "SELECT label_key, label_value, uniqExact(recording), sumIf(sample_count, is_default = 1), "
-                       "min(first_time), max(last_time) FROM %s ARRAY JOIN label_keys AS label_key, label_values AS label_value "
-                       "GROUP BY label_key, label_value ORDER BY label_key, label_value",
-                       chosen_profiles(&server->arena, query, "recording, sample_count, is_default, first_time, last_time, label_keys, label_values")))
+    if (!server_select(
+            server, &rows, error,
+            "SELECT label_key, label_value, uniqExact(recording), sumIf(sample_count, is_default = 1), "
+            "min(first_time), max(last_time) FROM %s ARRAY JOIN label_keys AS label_key, label_values AS label_value "
+            "GROUP BY label_key, label_value ORDER BY label_key, label_value",
+            chosen_profiles(&server->arena, query,
+                            "recording, sample_count, is_default, first_time, last_time, label_keys, label_values")))
         return false;
     while (cursor_left(&rows)) {
         struct label_use label = {.key = read_text(&rows, &inventory->arena)};

@@ -17,7 +17,8 @@ typedef VECTOR(struct label) label_vector;
 static bool is_program(const struct profile *profile, const struct module *module)
 {
     const char *name = profile_text(profile, module->name);
-    return module->kind == FRAME_USER && module->key.build_id && *name != '[' && !ends_with(name, ".so") && !strstr(name, ".so.");
+    return module->kind == FRAME_USER && module->key.build_id && *name != '[' && !ends_with(name, ".so") &&
+           !strstr(name, ".so.");
 }
 
 // That of the program that ran for longer than all the others together, or "".
@@ -67,7 +68,8 @@ uint64_t put_labels(byte_buffer *row, const struct profile *profile, const strin
     set_label(&labels, (struct label){"host", profile->host ? profile_text(profile, profile->host) : own_host, false});
     set_label(&labels, (struct label){"build_id", main_build_id(profile), true});
     for_each (text, given)
-        set_label(&labels, (struct label){arena_copy(&arena, *text, strcspn(*text, "=")), strchr(*text, '=') + 1, false});
+        set_label(&labels,
+                  (struct label){arena_copy(&arena, *text, strcspn(*text, "=")), strchr(*text, '=') + 1, false});
     vector_sort(&labels, compare_labels);
     put_length(row, labels.count);
     for_each (label, &labels)

@@ -8,11 +8,11 @@ enum { SCHEMA_VERSION = 1, SECONDS_PER_DAY = 86400 };
 
 // In the order in which their rows are written.
 #define FRAME_COLUMNS                                                                                                  \
-    "id, name, file, line, kind, inlined, unnamed, module, path, build_id, module_state, language, has_symbols, "     \
+    "id, name, file, line, kind, inlined, unnamed, module, path, build_id, module_state, language, has_symbols, "      \
     "has_debug_info"
 #define STACK_COLUMNS "family, id, ending, frames"
 #define PROFILE_COLUMNS                                                                                                \
-    "recording, label_keys, label_values, first_time, last_time, event, unit, kind, frequency, is_default, is_wall, " \
+    "recording, label_keys, label_values, first_time, last_time, event, unit, kind, frequency, is_default, is_wall, "  \
     "has_lines, sample_count, command, host, duration, lost_samples, throttles, stack_copy_size"
 
 // Each process has a JIT map of its own. Its name is stored with this for the number, so that processes share stacks.

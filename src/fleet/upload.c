@@ -51,8 +51,9 @@ static bool add_missing_rows(struct server *server, const struct keyed_table *ta
 static bool count_samples(struct server *server, uint64_t series, uint64_t upload, uint64_t *count, struct error *error)
 {
     struct cursor rows;
-    if (!server_select(server, &rows, error, "SELECT sum(sample_count) FROM samples WHERE series = %" PRIu64 " AND upload = %" PRIu64,
-                       series, upload))
+    if (!server_select(server, &rows, error,
+                       "SELECT sum(sample_count) FROM samples WHERE series = %" PRIu64 " AND upload = %" PRIu64, series,
+                       upload))
         return false;
     *count = read_u64(&rows);
     return true;
@@ -65,7 +66,8 @@ static bool examine(struct server *server, const struct parcel *parcel, const st
     struct cursor rows;
     if (!server_select(server, &rows, error,
                        "SELECT revision, upload, digest FROM profiles WHERE series = %" PRIu64 " AND id = %" PRIu64
-                       " ORDER BY revision DESC, upload DESC LIMIT 1", parcel->series, event->id))
+                       " ORDER BY revision DESC, upload DESC LIMIT 1",
+                       parcel->series, event->id))
         return false;
     *outcome = cursor_left(&rows) ? UPLOAD_REPLACES : UPLOAD_NEW;
     *revision = read_u32(&rows) + 1;
@@ -112,11 +114,14 @@ static bool add_samples(struct server *server, const struct parcel *parcel, cons
     if (!done || !count_samples(server, parcel->series, upload, &count, error))
         return false;
     return count == event->sample_count ||
-           fail(error, "%s: it was sent %s samples and holds %s of them, so they do not count. Try again, and keep "
-                       "wait_for_async_insert on", server->address.origin, with_commas(event->sample_count).text, with_commas(count).text);
+           fail(error,
+                "%s: it was sent %s samples and holds %s of them, so they do not count. Try again, and keep "
+                "wait_for_async_insert on",
+                server->address.origin, with_commas(event->sample_count).text, with_commas(count).text);
 }
 
-bool upload_parcel(struct server *server, const struct parcel *parcel, enum upload_outcome *outcome, struct error *error)
+bool upload_parcel(struct server *server, const struct parcel *parcel, enum upload_outcome *outcome,
+                   struct error *error)
 {
     uint16_t month = first_day_of_month(parcel->day);
     bool done = add_missing_rows(server, &frames, month, parcel->frame_rows, error) &&
@@ -131,8 +136,9 @@ bool upload_parcel(struct server *server, const struct parcel *parcel, enum uplo
         if (!done || own == UPLOAD_KNOWN)
             continue;
         *outcome = MAX(*outcome, own);
-        done = (getrandom(&upload, sizeof upload, 0) == sizeof upload || fail(error, "getrandom: %s", strerror(errno))) &&
-               add_samples(server, parcel, event, upload, error);
+        done =
+            (getrandom(&upload, sizeof upload, 0) == sizeof upload || fail(error, "getrandom: %s", strerror(errno))) &&
+            add_samples(server, parcel, event, upload, error);
         put_number(&rows, parcel->day, 2);
         put_number(&rows, parcel->series, 8);
         put_number(&rows, event->id, 8);
@@ -141,8 +147,10 @@ bool upload_parcel(struct server *server, const struct parcel *parcel, enum uplo
         put_number(&rows, event->digest, 8);
         put_bytes(&rows, event->row.data, event->row.size);
     }
-    done = done && server_insert(server, "profiles (day, series, id, revision, upload, digest, " PROFILE_COLUMNS ") FORMAT RowBinary",
-                                 bytes_of(&rows), error);
+    done = done &&
+           server_insert(server,
+                         "profiles (day, series, id, revision, upload, digest, " PROFILE_COLUMNS ") FORMAT RowBinary",
+                         bytes_of(&rows), error);
     vector_free(&rows);
     return done;
 }

@@ -12,4 +12,5 @@
 enum upload_outcome { UPLOAD_KNOWN, UPLOAD_NEW, UPLOAD_REPLACES };
 
 // The schema must have been prepared.
-bool upload_parcel(struct server *server, const struct parcel *parcel, enum upload_outcome *outcome, struct error *error);
+bool upload_parcel(struct server *server, const struct parcel *parcel, enum upload_outcome *outcome,
+                   struct error *error);

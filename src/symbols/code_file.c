@@ -17,7 +17,8 @@ static uint64_t round_up(uint64_t number, uint64_t page)
 // The loader maps whole segments, or first the whole image, so a mapping ends where one of those does.
 static bool segments_fit(const struct binary_identity *identity, const struct elf *elf, uint64_t page)
 {
-    uint64_t base = UINT64_MAX;
+    // The kernel reports whole pages, but tools that write recordings may not.
+    uint64_t base = UINT64_MAX, end = round_up(identity->end_offset, 4096);
     bool starts = false, ends = false;
     for (size_t i = 0; i < elf->segment_count; i++) {
         const struct elf_segment *segment = &elf->segments[i];
@@ -25,8 +26,8 @@ static bool segments_fit(const struct binary_identity *identity, const struct el
             continue;
         base = MIN(base, segment->address / page * page);
         starts |= segment->offset / page * page == identity->first_offset;
-        ends |= round_up(segment->offset + segment->file_size, page) == identity->end_offset ||
-                round_up(segment->address + segment->memory_size - base, page) == identity->end_offset;
+        ends |= round_up(segment->offset + segment->file_size, page) == end ||
+                round_up(segment->address + segment->memory_size - base, page) == end;
     }
     return starts && ends;
 }
