@@ -22,6 +22,7 @@ static candidate_vector find_wide_stacks(const struct call_tree *tree, const str
 {
     uint64_t whole = totals[EMPTY_STACK].weight, least = MAX(whole / resolution, 1);
     candidate_vector wide = {0};
+    vector_reserve(&wide, 1);
     for (uint32_t stack = 1; stack < tree->stacks.nodes.count; stack++) {
         struct stack_node node = stack_at(&tree->stacks, stack);
         if (totals[stack].weight >= least)

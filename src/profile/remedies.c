@@ -72,6 +72,9 @@ struct remedy unwind_table_remedy(const struct profile *profile, const struct mo
 struct remedy naming_remedy(const struct profile *profile, const struct module *module, struct arena *arena)
 {
     const char *package = profile_text(profile, module->package);
+    if (module->state == MODULE_FOUND && !module->file) // the input came with its names
+        return (struct remedy){"Its names were looked up when this input was made. The recording itself tells more",
+                               "perflame doctor perf.data"};
     if (module->kind == FRAME_JIT)
         return runtime_of(profile, module)->map;
     if (module->kind == FRAME_KERNEL)

@@ -42,7 +42,7 @@ const STACK_ENDS = [
   ["joined", "joined", "of those, completed from the thread's other samples"],
   ["truncated", "truncated", "are deeper than what was recorded"],
   ["broken", "broken", "could not be followed to the end"],
-  ["unverified", "unverified", "end in code that has no names to tell by"],
+  ["unverified", "unverified", "may be whole or not: the input does not tell"],
   ["absent", "absent", "were recorded without a call graph"],
   ["missing_caller", "skip a call", "lack the caller of a leaf that had no frame yet"],
 ];
@@ -113,7 +113,7 @@ function findingRows({ diagnosis, notes }) {
         make("div", "", make("b", "", `${cause}.`), make("div", "", `${advice}:`), make("code", "", command)),
       ]),
   ];
-  return rows.length ? rows : [["", "Nothing needs mending."]];
+  return rows.length ? rows : [["", "No remedy to suggest."]];
 }
 
 /** @param {DiagnosedTrace} trace */
