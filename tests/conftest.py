@@ -2,6 +2,7 @@ import functools
 import os
 import platform
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -13,6 +14,8 @@ FRAME_POINTERS = ("-fno-omit-frame-pointer",)
 
 
 def pytest_sessionstart(session):
+    # A shell has background jobs ignore it, and all that we start would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     session.maps_before = set(Path("/tmp").glob("perf-*.map"))
 
 

@@ -23,7 +23,7 @@ impl<T> W<T> {
         let mut sum = std::any::type_name::<T>().len() as u64; // so that no two instances are merged
         while unsafe { clock() } < start + microseconds {
             let mut value = sum;
-            for step in 0..50_000 {
+            for step in 0..1_000_000 {
                 unsafe { std::ptr::write_volatile(&mut value, std::ptr::read_volatile(&value) ^ step) }
             }
             sum = sum.wrapping_add(value).wrapping_add(churn(microseconds as u64 % 7));

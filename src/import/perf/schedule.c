@@ -227,7 +227,7 @@ static void follow_thread(struct follower *follower, struct thread_state *state,
 static bool misses_many_switches(const struct follower *follower)
 {
     enum { USUAL_GAPS = 4 };
-    return !follower->scheduler->has_switch_records && follower->unseen_switches > USUAL_GAPS + follower->switches / 4;
+    return !follower->scheduler->has_switch_records && follower->unseen_switches > USUAL_GAPS + follower->switches / 20;
 }
 
 static void warn_of_gaps(const struct follower *follower)
