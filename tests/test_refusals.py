@@ -106,5 +106,6 @@ def test_the_doctor_finds_the_filter(sandbox):
 
 
 def test_with_ptrace_forbidden_too_the_command_is_not_run(sandbox, tmp_path):
-    done = perflame("run", "touch", "ran", wrapper=[*sandbox, "--no-ptrace"], cwd=tmp_path, status=1)
+    env = {"LSAN_OPTIONS": "detect_leaks=0"}  # the leak check needs ptrace itself
+    done = perflame("run", "touch", "ran", wrapper=[*sandbox, "--no-ptrace"], env=env, cwd=tmp_path, status=1)
     assert "perflame doctor" in done.stderr and not list(tmp_path.iterdir())
