@@ -9,11 +9,12 @@
 #include <locale.h>
 #include <unistd.h>
 
-#define CURSES_FUNCTIONS(X)                                                                                            \
-    X(newterm)                                                                                                         \
-    X(delscreen) X(endwin) X(newwin) X(cbreak) X(noecho) X(keypad) X(curs_set) X(set_escdelay) X(start_color)          \
-        X(use_default_colors) X(init_pair) X(werase) X(getmaxx) X(getmaxy) X(wmove) X(whline) X(wattrset) X(waddstr)   \
-            X(wgetch)
+// clang-format off
+#define CURSES_FUNCTIONS(X) \
+    X(newterm) X(delscreen) X(endwin) X(newwin) X(cbreak) X(noecho) X(keypad) X(curs_set) X(set_escdelay) \
+    X(start_color) X(use_default_colors) X(init_pair) X(werase) X(getmaxx) X(getmaxy) X(wmove) X(whline) X(wattrset) \
+    X(waddstr) X(wgetch)
+// clang-format on
 
 enum { ESCAPE_MILLISECONDS = 50 };
 

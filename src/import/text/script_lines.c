@@ -24,7 +24,8 @@ static bool consists_of(struct cursor word, const char *characters)
 
 static bool parse_address(struct cursor word, uint64_t *address)
 {
-    word.next += cursor_left(&word) > 2 && word.next[0] == '0' && word.next[1] == 'x' ? 2 : 0;
+    if (cursor_left(&word) > 2 && word.next[0] == '0' && word.next[1] == 'x')
+        word.next += 2;
     *address = 0;
     for (const uint8_t *next = word.next; next < word.end; next++) {
         if (!is_hex_digit(*next))
