@@ -51,7 +51,11 @@ def recorded(name: str) -> Path:
     folder = SCRATCH / name
     if not folder.exists():
         folder.mkdir()
-        subprocess.run(["perf", "record", "-q", *recording.options, "--", *recording.command], cwd=folder, check=True)
+        subprocess.run(
+            ["perf", "record", "-q", "-o", "perf.data", *recording.options, "--", *recording.command],
+            cwd=folder,
+            check=True,
+        )
         os.sync()
     report = subprocess.run([PERFLAME, "report", "-n", "1"], cwd=folder, capture_output=True, text=True, check=True)
     size = (folder / "perf.data").stat().st_size / 1e6
