@@ -105,8 +105,8 @@ class Terminal:
     def call(self, *arguments):
         return subprocess.run([*self.tmux, *arguments], env=BARE, capture_output=True, text=True, check=True).stdout
 
-    def start(self, command):
-        self.call("new-session", "-d", "-x", "110", "-y", "30", f"{command}; echo status $?; exec sleep 60")
+    def start(self, command, rows=30):
+        self.call("new-session", "-d", "-x", "110", "-y", str(rows), f"{command}; echo status $?; exec sleep 60")
 
     def expect(self, pattern, *keys):
         """Presses the keys and waits until the screen matches."""
@@ -145,8 +145,8 @@ def test_browsing(terminal, stacks):
 
 
 def test_browsing_threads_and_lines(terminal, record, known):
-    terminal.start(shlex.join([str(PERFLAME), "report", "--tui", str(record(known, "family"))]))
-    assert "on_signal" in terminal.expect(r"\+ count_to")
+    terminal.start(shlex.join([str(PERFLAME), "report", "--tui", str(record(known, "family"))]), rows=300)
+    terminal.expect(r"\+ count_to[\s\S]*on_signal")
     terminal.expect(r"Hot lines of count_to[\s\S]*spin.h:27 +for \(", "l")
     terminal.expect(r"all threads[\s\S]*helper-\d+/\d+", "t")
     assert "on_signal" not in terminal.expect(r"Functions in helper-[\s\S]*q quit", "/", "helper", "Enter", "Enter")
