@@ -136,6 +136,7 @@ FUNCTION void share(void)
 {
     pthread_t threads[2];
     for (size_t i = 0; i < 2; i++)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
         pthread_create(&threads[i], NULL, work, (void *)(30 + 10 * i));
     work((void *)20);
     for (size_t i = 0; i < 2; i++)
