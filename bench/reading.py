@@ -7,7 +7,7 @@ from pathlib import Path
 
 from support import PERFLAME, Contestant, compare, recorded, verdict
 
-WANTED_RATIOS = {"node": 10, "python": 10, "rustc": 3, "gcc": 3}
+WANTED_RATIOS = {"node": 20, "python": 20, "rustc": 5, "gcc": 5}
 MOST_MEGABYTES = 300
 
 

@@ -8,9 +8,14 @@ from pathlib import Path
 
 import pytest
 
+from support import stolen_time
 from support.tools import BARE, PROGRAMS, ROOT, doctor, need, perflame, tool
 
 FRAME_POINTERS = ("-fno-omit-frame-pointer",)
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(stolen_time)
 
 
 def pytest_sessionstart(session):
@@ -62,7 +67,7 @@ def perf(tmp_path_factory):
 def record(perf, tmp_path_factory):
     """Records a command with perf, once for each command and set of options, and gives the file."""
 
-    @functools.cache
+    @stolen_time.cached_measurement
     def run(*command, graph="dwarf", options=(), event="cpu-clock"):
         folder = tmp_path_factory.mktemp("recording")
         options = ["-F", "999", "-m", "256", "-e", event, *(["--call-graph", graph] if graph else []), *options]
@@ -84,7 +89,7 @@ def recorder(perf):
 def ours(recorder, tmp_path_factory):
     """As `record`, but with perflame's recorder."""
 
-    @functools.cache
+    @stolen_time.cached_measurement
     def run(*command, options=()):
         folder = tmp_path_factory.mktemp("recording")
         perflame("record", *(() if "-e" in options else ("-e", "cpu-clock")), *options, "--", *command, cwd=folder)

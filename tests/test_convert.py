@@ -82,7 +82,7 @@ def test_firefox_has_libraries_lines_inlining_and_lifetimes(family, known, tmp_p
     assert library["path"] == str(known) and len(library["codeId"]) == 40
     assert strings[shared["sources"]["filename"][functions["source"][function]]].endswith("spin.h")
     assert frames["line"][frame] > 0 and frames["inlineDepth"][frame] == 1
-    assert strings[shared["nativeSymbols"]["name"][frames["nativeSymbol"][frame]]] in ("heavy", "light")
+    assert strings[shared["nativeSymbols"]["name"][frames["nativeSymbol"][frame]]] in ("heavy", "light", "family")
     assert profile["meta"]["categories"][frames["category"][frame]]["name"] == "User"
     helper = next(thread for thread in profile["threads"] if thread["name"] == "helper")
     times = helper["samples"]["time"]

@@ -1,5 +1,6 @@
 """CTF out and in, judged by babeltrace2 and by perf's own conversion; and perf script's text."""
 
+import os
 import random
 import re
 import resource
@@ -10,8 +11,9 @@ from collections import Counter, namedtuple
 
 import pytest
 
+from support.processes import started, state_of, wait_until
 from support.synthetic import JIT, Event, Recording, Scene
-from support.tools import doctor, fold, need, perflame, tool
+from support.tools import PERFLAME, doctor, fold, need, perflame, tool
 from support.tracepoints import Traced, timeline, trace_with_perf
 
 CtfEvent = namedtuple("CtfEvent", "time name cpu fields")
@@ -219,6 +221,31 @@ def test_a_failure_replaces_nothing_and_leaves_nothing(scene, tmp_path):
     (trace / "notes.txt").write_text("mine")
     convert(tmp_path, *scene, status=1)
     assert (trace / "notes.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("send", "number"), [(os.killpg, signal.SIGINT), (os.killpg, signal.SIGTERM), (os.kill, signal.SIGKILL)]
+)
+def test_a_signal_leaves_nothing(tmp_path, send, number):
+    with started(
+        PERFLAME, "convert", "-", "--to", "ctf", "-o", tmp_path / "out.ctf", start_new_session=True
+    ) as process:
+        wait_until(lambda: state_of(process.pid) == "S" and any(tmp_path.glob("*/*")))
+        send(process.pid, number)
+        assert process.stderr.read() == "" and process.wait() == -number
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_trace_is_replaced_unless_something_was_put_into_it(scene, tmp_path):
+    trace = convert(tmp_path, *scene)
+    before = set(tmp_path.iterdir())
+    assert fold(convert(tmp_path, *scene, "--cpu", 1)).total() == 100
+    with started(PERFLAME, "convert", "-", "--to", "ctf", "-o", trace) as process:
+        wait_until(lambda: set(tmp_path.iterdir()) != before)
+        (trace / "notes.txt").write_text("mine")
+        process.stdin.buffer.write((tmp_path / "perf.data").read_bytes())
+        assert "it exists" in process.communicate()[1]
+    assert (trace / "notes.txt").exists() and set(tmp_path.iterdir()) == before
 
 
 def test_the_trace_is_the_same_for_any_number_of_jobs(tmp_path):

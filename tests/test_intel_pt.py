@@ -251,7 +251,8 @@ def test_samples_by_time_have_the_true_period(build, tmp_path):
         )
     script = perflame("convert", path, "--itrace=i1usg", "--to", "script", "-o", "-").stdout
     assert script.count("intel_pt") == exact.total() // 1000
-    assert "shorter period" in perflame("fold", path, "--itrace=i100ms", status=1).stderr
+    said = perflame("fold", path, "--itrace=i100ms", status=1).stderr
+    assert "shorter period" in said and "--pid" not in said
     assert "perflame calls" in perflame("fold", path, "--itrace=cr", status=(1, 2)).stderr
     assert "--itrace" in perflame("fold", path, "--weight", "samples", status=1).stderr
 

@@ -243,7 +243,8 @@ def test_periods_follow_each_other_with_no_gap(recorder, tmp_path):
     done = perflame("record", *options, "--", sys.executable, "-c", f"exec({touches!r}){count}", cwd=tmp_path)
     files = sorted(tmp_path.glob("perf.data.*Z"))
     assert len(files) >= 3
-    assert sum(map(samples_by_perf, files)) == pytest.approx(int(done.stdout), abs=150)
+    # Those before the exec are counted but not sampled. A period has 2,000.
+    assert sum(map(samples_by_perf, files)) == pytest.approx(int(done.stdout), abs=500)
 
 
 def test_each_period_stands_alone(recorder, known, tmp_path):

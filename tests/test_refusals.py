@@ -59,6 +59,16 @@ def test_with_no_memory_left_to_lock_the_command_runs_all_the_same(unprivileged)
     assert "ulimit -l" in done.stderr and fold(unprivileged.folder / "inner.data").through("computes")
 
 
+def test_a_user_is_told_of_a_symbols_folder_that_they_cannot_read(unprivileged):
+    unprivileged("record", "./waits", "phases")
+    store = unprivileged.folder / "perf.data.symbols"
+    assert "not using" not in unprivileged("fold").stderr
+    for closed in (store / "manifest", store):
+        closed.chmod(0)
+        said = unprivileged("fold").stderr
+        assert "not using perf.data.symbols: permission denied" in said and "chown -R" in said
+
+
 def test_a_user_can_count(unprivileged):
     events = json.loads(unprivileged("stat", "--json", "./waits", "phases").stdout.splitlines()[-1])["events"]
     assert events[0]["value"] == pytest.approx(300e6, rel=0.1) and events[1]["value"] >= 6
@@ -75,6 +85,12 @@ def test_under_seccomp_ptrace_gives_whole_stacks_and_true_times(sandbox, known, 
     stacks = fold(tmp_path / "perf.data", weight="period")
     assert stacks.share("main", "split", "heavy") == pytest.approx(0.75, abs=0.15)
     assert stacks.total() == pytest.approx(320e6, rel=0.15)
+
+
+@pytest.mark.parametrize("events", ["cpu-clock,page-faults", "cpu-clock/period=2000000000/"])
+def test_ptrace_refuses_events_that_it_cannot_sample(sandbox, tmp_path, events):
+    done = perflame("record", "-e", events, "sleep", "0.1", wrapper=sandbox, cwd=tmp_path, status=1)
+    assert "perf_event_open is forbidden here, and -e" in done.stderr and not list(tmp_path.iterdir())
 
 
 def test_ptrace_finds_orphans(sandbox, known, tmp_path):

@@ -144,6 +144,17 @@ def test_browsing(terminal, stacks):
     terminal.expect("status 0", "q")
 
 
+def test_a_change_of_size_during_drawing_is_not_lost(terminal, stacks):
+    # Each write takes longer than the 250 ms by which tmux may hold a change back.
+    slowly = [need("strace"), "-o", os.devnull, "-e", "trace=write", "-e", "inject=write:delay_exit=300000"]
+    terminal.start(shlex.join([*slowly, str(PERFLAME), "report", "--tui", str(stacks)]))
+    terminal.expect("q quit")
+    terminal.call("resize-window", "-x", "40", "-y", "3")
+    terminal.expect(r"\A.*\n.*\nEnter open.*\n\Z")
+    terminal.call("resize-window", "-x", "90", "-y", "12")
+    terminal.expect(r"\A(.*\n){11}Enter open.*q quit")
+
+
 def test_browsing_threads_and_lines(terminal, record, known):
     terminal.start(shlex.join([str(PERFLAME), "report", "--tui", str(record(known, "family"))]), rows=300)
     terminal.expect(r"\+ count_to[\s\S]*on_signal")

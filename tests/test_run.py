@@ -1,6 +1,7 @@
 """`perflame run` as a wrapper, and what is left when things go wrong."""
 
 import os
+import shutil
 import signal
 import subprocess
 
@@ -29,6 +30,26 @@ def test_from_a_command_to_a_picture(known, tmp_path):
     assert fold(folder / "perf.data").share("main", "split", "heavy") == pytest.approx(0.75, abs=0.04)
     wait_until((tmp_path / "opened").exists)
     assert (tmp_path / "opened").read_text() == f"{folder}/profile.html\n"
+
+
+def test_the_folder_of_a_run_is_an_input_that_outlasts_a_rebuild(known, tmp_path):
+    program = shutil.copy(known, tmp_path / "known")
+    perflame("run", program, "split", cwd=tmp_path)
+    folder = only_folder(tmp_path, "known")
+    recorded = fold(folder / "perf.data")
+    perflame("collect", f"{folder}/")
+    program.unlink()
+    assert fold(folder) == recorded and recorded.through("heavy")
+
+
+def test_a_name_in_a_missing_folder(tmp_path):
+    assert "Create the folder" in perflame("run", "--name", "absent/node", "true", cwd=tmp_path, status=1).stderr
+
+
+def test_the_doctor_points_to_a_recording_that_it_was_not_given(tmp_path):
+    assert not perflame("doctor", cwd=tmp_path).stderr
+    (tmp_path / "perf.data").touch()
+    assert "perflame doctor perf.data" in perflame("doctor", cwd=tmp_path).stderr
 
 
 def test_the_command_keeps_its_streams_arguments_and_status(tmp_path):
@@ -101,6 +122,15 @@ def test_many_at_once_in_one_folder(known, tmp_path):
 def test_a_duration_ends_the_command(tmp_path):
     perflame("run", "--duration", "200ms", "sh", "-c", "while :; do :; done", cwd=tmp_path)
     assert fold(only_folder(tmp_path, "sh") / "perf.data").total() < 400
+
+
+def test_a_duration_ends_the_children_of_a_shell_but_not_its_daemons(tmp_path):
+    script = "exec >pids 2>&1; setsid sleep 60 & echo $!; sh -c 'sleep 60 & echo $!; wait' & echo $!; wait"
+    perflame("record", "--duration", "500ms", "sh", "-c", script, cwd=tmp_path)
+    daemon, *children = map(int, (tmp_path / "pids").read_text().split())
+    states = [state_of(pid) for pid in (daemon, *children)]
+    os.kill(daemon, signal.SIGKILL)
+    assert states == ["S", "Z", "Z"]
 
 
 def test_the_command_runs_on_when_the_disk_fills(root, known, tmp_path):

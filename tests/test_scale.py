@@ -6,8 +6,9 @@ import subprocess
 
 import pytest
 
+from support.binaries import build_id, functions
 from support.synthetic import BASE, Recording, Scene
-from support.tools import fold, perflame, sanitizer_flags
+from support.tools import fold, perflame, sanitizer_flags, tool
 
 
 def capped():
@@ -37,6 +38,20 @@ def test_a_symbol_whose_name_would_be_endless_within_a_gigabyte(tmp_path):
     scene = Scene()
     scene.sample(1, scene.at(symbol))
     assert symbol in fold(*scene.save(tmp_path), wrapper=capped()).names()
+
+
+def test_units_whose_abbreviations_all_overlap_within_a_gigabyte(build, tmp_path):
+    count, abbreviation, program = 50_000, bytes([1, 0x11, 0, 0, 0]), tmp_path / "known"
+    (tmp_path / "abbrev").write_bytes(abbreviation * count + b"\0")
+    units = (struct.pack("<IHIBB", 8, 4, number * len(abbreviation), 8, 1) for number in range(count))
+    (tmp_path / "info").write_bytes(b"".join(units))
+    updates = [f"--update-section=.debug_{name}={tmp_path / name}" for name in ("abbrev", "info")]
+    tool("objcopy", *updates, "--remove-section=.debug_aranges", build("known.c"), program)
+    recording = Recording()
+    recording.map_binary(1, program, build_id=build_id(program))
+    recording.sample(1, [BASE + functions(program)["heavy"][0]])
+    stacks = fold(recording.save(tmp_path), wrapper=capped())
+    assert "heavy" in stacks.names() and "debug info is damaged" in stacks.warnings
 
 
 def test_ten_thousand_processes(tmp_path):
@@ -69,3 +84,10 @@ def test_ten_thousand_frames(deep, tmp_path):
     assert perflame("fold", deep).stdout == deep.read_text()
     assert len(json.loads(perflame("report", deep, "--json").stdout)["rows"]) == 10_000
     assert "f9999" in perflame("flame", deep, "-o", "-").stdout
+
+
+@pytest.mark.parametrize("suffix", [".cold", " [clone ."])
+def test_a_diff_of_a_name_with_very_many_suffixes(tmp_path, suffix):
+    path = tmp_path / "long.folded"
+    path.write_text(f"main;f{suffix * 200_000}x 5\n")
+    perflame("diff", path, path, "-o", tmp_path / "diff.svg", timeout=20)

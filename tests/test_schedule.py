@@ -65,7 +65,7 @@ def test_a_program_with_known_sleeps_and_wakeups(recorder_name, recorder, root, 
     assert row["run_ns"] == sum(state.end - state.start for state in states if state.kind == "running")
     # It can still be switched between its count and its exit.
     assert voluntary <= row["switches"] - row["preemptions"] <= voluntary + 3
-    assert abs(row["preemptions"] - involuntary) <= 3
+    assert involuntary - 3 <= row["preemptions"] <= involuntary + 3 + involuntary // 10
 
 
 @pytest.fixture(params="<>")

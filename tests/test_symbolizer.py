@@ -149,8 +149,33 @@ def test_a_package_of_split_units(build, tmp_path, version):
         hidden.rename(program.parent)
 
 
-def test_a_supplementary_file_from_dwz(build, tmp_path):
+def with_supplement(program, folder, *options):
+    first, second = (shutil.copy(program, folder / name) for name in ("first", "second"))
+    tool("dwz", *options, "-m", folder / "common.debug", "-M", "common.debug", first, second)
+    return first
+
+
+@pytest.mark.parametrize("options", [(), ("--dwarf-5",)])
+def test_the_supplementary_file_of_another_build_names_nothing(build, tmp_path, options):
+    program, other = build("templates.cc"), tmp_path / "other"
+    other.mkdir()
+    first = with_supplement(program, tmp_path, *options)
+    with_supplement(build("templates.cc", "-O1"), other, *options)
+    recording = Recording(Event(fields=USUAL & ~CALLCHAIN))
+    recording.map_binary(1, first, build_id=build_id(first))
+    for address in pick_addresses(functions(program)):
+        recording.sample(1, [BASE + address])
+    path = recording.save(tmp_path)
+    (tmp_path / "common.debug").unlink()
+    without = fold(path)
+    shutil.copy(other / "common.debug", tmp_path)
+    stacks = fold(path)
+    assert stacks == without
+    assert "the supplementary file that dwz gave it is missing" in stacks.warnings
+
+
+@pytest.mark.parametrize("options", [(), ("--dwarf-5",)])
+def test_a_supplementary_file_from_dwz(build, tmp_path, options):
     program = build("templates.cc")
-    first, second = (shutil.copy(program, tmp_path / name) for name in ("first", "second"))
-    tool("dwz", "-m", tmp_path / "common.debug", "-M", "common.debug", first, second)
+    first = with_supplement(program, tmp_path, *options)
     compare(first, tmp_path, oracle=program)

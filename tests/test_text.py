@@ -257,6 +257,20 @@ def test_any_choice_of_fields(record, known_with_frame_pointers, save, graph):
         assert stacks.through(*(["main", "split"] if graph else []), "heavy").total() >= leaves["heavy"] > 10, options
 
 
+@pytest.mark.parametrize("fields", ["comm,tid", "comm,pid,tid", "comm,tid,period", "comm,tid,time"])
+def test_a_text_without_addresses_has_threads_and_says_what_it_lacks(record, known, save, fields):
+    recording = record(known, "family", graph="fp")
+    text = save(script(recording, "-F", fields))
+    names = Counter(line.strip() for line in script(recording, "-F", "comm").splitlines())
+    assert fold(text, group="comm") == {(name, "[no stack]"): count for name, count in names.items()}
+    assert "perf script -F +ip" in perflame("fold", text).stderr
+
+
+def test_indented_stacks_are_not_taken_for_threads(save):
+    assert fold(save("  main 12345\n  idle 23456\n")) == {("main",): 12345, ("idle",): 23456}
+    assert fold(save("      main;parse 12345\n")) == {("main", "parse"): 12345}
+
+
 def test_inlined_frames_and_source_lines(record, known, save):
     recording = record(known, "split", options=("-F", "100", "--all-user"))
     for options in ([], ["-F", "+srcline"]):

@@ -22,11 +22,6 @@ static inline void put_bytes(byte_buffer *buffer, const void *bytes, size_t size
     buffer->count += size;
 }
 
-static inline void put_u16(byte_buffer *buffer, uint16_t value)
-{
-    put_bytes(buffer, &value, sizeof value);
-}
-
 static inline void put_u32(byte_buffer *buffer, uint32_t value)
 {
     put_bytes(buffer, &value, sizeof value);

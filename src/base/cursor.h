@@ -80,6 +80,12 @@ static inline struct bytes bytes_slice(struct bytes bytes, uint64_t offset, uint
     return read_bytes(&cursor, size);
 }
 
+static inline void prefetch_bytes(struct bytes bytes)
+{
+    for (size_t offset = 0; offset < bytes.size; offset += CACHE_LINE_SIZE)
+        prefetch(bytes.data + offset);
+}
+
 static inline bool bytes_start_with(struct bytes bytes, const char *prefix)
 {
     return bytes.size >= strlen(prefix) && bytes.data && memcmp(bytes.data, prefix, strlen(prefix)) == 0;

@@ -107,3 +107,20 @@ enum stream_end decompress_stream(struct bytes data, bool (*consume)(void *conte
     free(sink.piece);
     return sink.stopped ? STREAM_STOPPED : whole ? STREAM_COMPLETE : STREAM_DAMAGED;
 }
+
+struct collection {
+    byte_buffer *output;
+    size_t most;
+};
+
+static bool collect_piece(void *context, struct bytes piece)
+{
+    const struct collection *collection = context;
+    put_bytes(collection->output, piece.data, piece.size);
+    return collection->output->count <= collection->most;
+}
+
+enum stream_end collect_stream(stream_decoder *decode, struct bytes data, size_t most, byte_buffer *output)
+{
+    return decode(data, collect_piece, &(struct collection){output, most});
+}

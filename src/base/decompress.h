@@ -1,7 +1,7 @@
 // gzip, zlib, zstd and xz.
 #pragma once
 
-#include "base/cursor.h"
+#include "base/byte_buffer.h"
 
 enum compression { COMPRESSION_NONE, COMPRESSION_ZLIB, COMPRESSION_GZIP, COMPRESSION_ZSTD, COMPRESSION_XZ };
 
@@ -13,5 +13,12 @@ bool decompress_exactly(enum compression compression, struct bytes data, void *o
 
 enum stream_end { STREAM_COMPLETE, STREAM_DAMAGED, STREAM_STOPPED };
 
-// For gzip, zstd or xz data. Hands the output to `consume` in pieces until that returns false.
-enum stream_end decompress_stream(struct bytes data, bool (*consume)(void *context, struct bytes piece), void *context);
+// Hands its output to `consume` in pieces until that returns false.
+typedef enum stream_end stream_decoder(struct bytes data, bool (*consume)(void *context, struct bytes piece),
+                                       void *context);
+
+// For gzip, zstd or xz data.
+stream_decoder decompress_stream;
+
+// Appends a decoder's output, and stops once the buffer holds more than `most` bytes.
+enum stream_end collect_stream(stream_decoder *decode, struct bytes data, size_t most, byte_buffer *output);

@@ -139,6 +139,13 @@ const char *file_problem(int error_number)
     }
 }
 
+void file_fetch(const struct file *file, struct bytes part)
+{
+    enum { MAPPED_PER_FAULT = 64 << 10 };
+    for (size_t offset = 0; file->mapped && offset < part.size; offset += MAPPED_PER_FAULT)
+        (void)*(const volatile uint8_t *)&part.data[offset];
+}
+
 void file_release(const struct file *file, struct bytes part)
 {
     if (!file->mapped || !part.size)
@@ -167,10 +174,15 @@ bool write_all(int descriptor, const void *bytes, size_t size)
     return true;
 }
 
-int create_temporary_file(void)
+const char *temporary_directory(void)
 {
     const char *directory = getenv("TMPDIR");
-    char *path = format_string("%s/perflame-XXXXXX", directory && *directory ? directory : "/tmp");
+    return directory && *directory ? directory : "/tmp";
+}
+
+int create_temporary_file(void)
+{
+    char *path = format_string("%s/perflame-XXXXXX", temporary_directory());
     int descriptor = mkostemp(path, O_CLOEXEC);
     if (descriptor >= 0)
         unlink(path);

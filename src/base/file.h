@@ -25,12 +25,18 @@ bool file_open(struct file *file, const char *root, const char *path);
 // Says what an errno from the functions above means.
 const char *file_problem(int error_number);
 
+// Puts part of a mapped file into resident memory. Prefetching does nothing until then.
+void file_fetch(const struct file *file, struct bytes part);
+
 // Takes part of a mapped file out of resident memory. It can still be read.
 void file_release(const struct file *file, struct bytes part);
 
 void file_close(struct file *file);
 
 bool write_all(int descriptor, const void *bytes, size_t size);
+
+// $TMPDIR, or /tmp.
+const char *temporary_directory(void);
 
 // A file without a name, in $TMPDIR. Returns a descriptor, or -1 with errno set.
 int create_temporary_file(void);

@@ -105,6 +105,24 @@ static inline bool next_line(struct cursor *text, struct cursor *line)
     return false;
 }
 
+// Eight hexadecimal digits at once, since tables of symbols have a great many.
+static inline bool parse_hex_digits(const uint8_t *text, uint64_t *value)
+{
+    const uint64_t ones = UINT64_MAX / 255;
+    uint64_t bytes;
+    memcpy(&bytes, text, sizeof bytes);
+    bytes = HOST_IS_BIG_ENDIAN ? bytes : __builtin_bswap64(bytes);
+    uint64_t letters = bytes >> 6 & ones, digits = ((bytes & 15 * ones) + 9 * letters) & 15 * ones;
+    // They were digits if writing them out gives the same text.
+    uint64_t above_nine = (digits + 6 * ones) >> 4 & ones;
+    if (digits + '0' * ones + ('a' - '0' - 10) * above_nine != bytes)
+        return false;
+    digits = (digits | digits >> 4) & UINT64_C(0x00ff00ff00ff00ff);
+    digits = (digits | digits >> 8) & UINT64_C(0x0000ffff0000ffff);
+    *value = *value << 32 | (uint32_t)(digits | digits >> 16);
+    return true;
+}
+
 // A hexadecimal number, with or without 0x, and the blanks that must follow it.
 static inline uint64_t read_hex_field(struct cursor *line)
 {
@@ -112,6 +130,8 @@ static inline uint64_t read_hex_field(struct cursor *line)
         line->next += 2;
     uint64_t value = 0;
     const uint8_t *start = line->next, *next = start;
+    while (line->end - next >= 8 && parse_hex_digits(next, &value))
+        next += 8;
     for (; next < line->end && is_hex_digit(*next); next++)
         value = value << 4 | ((*next & 15U) + 9U * (*next >> 6));
     line->next = next;

@@ -1,12 +1,18 @@
 #include "base/memory.h"
 
-#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { HUGE_PAGE_SIZE = 2 << 20 };
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 // from Linux 5.14 on; an older one refuses it, which does no harm
+#endif
+
+enum {
+    WORTH_POPULATING = 128 << 10,
+    MOST_POPULATED = 64 << 20, // so that a size which outside data has made up costs no memory
+};
 
 __attribute__((weak)) _Noreturn void out_of_memory(void)
 {
@@ -20,24 +26,14 @@ static void *checked(void *memory)
     return memory;
 }
 
-// Large tables are read at random, and page faults and TLB misses cost more than the reading.
-static void *on_huge_pages(void *memory, size_t size)
-{
-    if (size >= HUGE_PAGE_SIZE) {
-        size_t slack = (uintptr_t)memory % (size_t)getpagesize();
-        madvise((char *)memory - slack, malloc_usable_size(memory) + slack, MADV_HUGEPAGE);
-    }
-    return memory;
-}
-
 void *allocate(size_t count, size_t size)
 {
-    return on_huge_pages(checked(calloc(MAX(count, 1), size)), count * size);
+    return checked(calloc(MAX(count, 1), size));
 }
 
 void *reallocate(void *memory, size_t count, size_t size)
 {
-    return on_huge_pages(checked(reallocarray(memory, MAX(count, 1), size)), count * size);
+    return checked(reallocarray(memory, MAX(count, 1), size));
 }
 
 uint32_t *allocate_nones(size_t count)
@@ -45,12 +41,15 @@ uint32_t *allocate_nones(size_t count)
     return memset(reallocate(NULL, count, sizeof(uint32_t)), 0xff, count * sizeof(uint32_t));
 }
 
+// Huge pages would be slower still in a virtual machine that gives its free memory back to the host.
 void *allocate_large(size_t size)
 {
-    if (size < HUGE_PAGE_SIZE / 2)
-        return reallocate(NULL, size, 1);
-    size = (size + HUGE_PAGE_SIZE - 1) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE;
-    return on_huge_pages(checked(aligned_alloc(HUGE_PAGE_SIZE, size)), size);
+    size = (size / CACHE_LINE_SIZE + 1) * CACHE_LINE_SIZE;
+    char *memory = checked(aligned_alloc(CACHE_LINE_SIZE, size));
+    size_t slack = (uintptr_t)memory % (size_t)getpagesize();
+    if (size >= WORTH_POPULATING && size <= MOST_POPULATED)
+        madvise(memory - slack, size + slack, MADV_POPULATE_WRITE); // spares a fault for each page
+    return memory;
 }
 
 char *copy_string(const char *string)

@@ -11,10 +11,20 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+// For a hot function: with its helpers inlined, its cursors stay in registers.
+#define FLATTENED __attribute__((flatten))
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
 
 // An index that refers to nothing.
 #define NONE UINT32_MAX
+
+enum { CACHE_LINE_SIZE = 64 };
+
+static inline void prefetch(const void *address)
+{
+    __builtin_prefetch(address);
+    __asm__ volatile(""); // or gcc finds that the caller does nothing, and drops it
+}
 
 // The one failure that is not a value. The default aborts; a program may link its own.
 _Noreturn void out_of_memory(void);
@@ -26,7 +36,7 @@ __attribute__((returns_nonnull)) void *reallocate(void *memory, size_t count, si
 // An array of indexes that are all NONE.
 __attribute__((returns_nonnull)) uint32_t *allocate_nones(size_t count);
 
-// For a buffer that is about to be filled. It is not zeroed, and lies on huge pages where they save page faults.
+// For a buffer that is about to be filled. It is not zeroed, and starts a cache line.
 __attribute__((returns_nonnull)) void *allocate_large(size_t size);
 
 // These return a string to free().

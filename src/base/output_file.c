@@ -45,12 +45,17 @@ static FILE *open_staging(struct output_file *output, const struct stat *replace
     return fdopen(descriptor, "w");
 }
 
+bool fail_to_write(struct error *error, const char *name)
+{
+    return fail(error, "%s: cannot write it: %s", name,
+                errno == ENOENT ? "its folder does not exist" : strerror(errno));
+}
+
 static bool check_opened(struct output_file *output, struct error *error)
 {
     if (output->stream)
         return true;
-    error_set(error, "%s: cannot write it: %s", output->name,
-              errno == ENOENT ? "its folder does not exist" : strerror(errno));
+    fail_to_write(error, output->name);
     output_discard(output);
     return false;
 }
@@ -94,7 +99,7 @@ bool output_commit(struct output_file *output, struct error *error)
         output->staging = NULL;
     }
     if (!written)
-        error_set(error, "%s: cannot write it: %s", output->name, strerror(errno));
+        fail_to_write(error, output->name);
     output_discard(output);
     return written;
 }

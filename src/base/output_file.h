@@ -22,3 +22,6 @@ bool output_open_plain(struct output_file *output, const char *path, struct erro
 bool output_commit(struct output_file *output, struct error *error);
 
 void output_discard(struct output_file *output);
+
+// Says what errno means for an output of this name.
+bool fail_to_write(struct error *error, const char *name);

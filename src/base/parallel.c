@@ -1,6 +1,7 @@
 #include "base/parallel.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 struct loop {
@@ -8,6 +9,7 @@ struct loop {
     void *context;
     size_t count;
     atomic_size_t next;
+    cpu_set_t cores; // that the caller may use; none if unknown
 };
 
 struct worker {
@@ -16,11 +18,18 @@ struct worker {
     pthread_t thread;
 };
 
-unsigned available_cores(void)
+static size_t threads_that_fit(void)
+{
+    enum { SPACE_PER_THREAD = 256 << 20 }; // its stack and malloc's arena take a quarter of this before any work
+    struct rlimit limit;
+    return getrlimit(RLIMIT_AS, &limit) == 0 ? (size_t)MIN(limit.rlim_cur / SPACE_PER_THREAD, MAX_JOBS) : MAX_JOBS;
+}
+
+unsigned default_jobs(void)
 {
     cpu_set_t cores;
     long count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : sysconf(_SC_NPROCESSORS_ONLN);
-    return (unsigned)MIN(MAX(count, 1), MAX_JOBS);
+    return (unsigned)MAX(MIN(count, (long)threads_that_fit()), 1);
 }
 
 static void *run_worker(void *argument)
@@ -32,18 +41,53 @@ static void *run_worker(void *argument)
     return NULL;
 }
 
+static void *start_worker(void *argument)
+{
+    struct worker *worker = argument;
+    sched_setaffinity(0, sizeof worker->loop->cores, &worker->loop->cores);
+    return run_worker(worker);
+}
+
+// The kernel often queues a new thread behind its busy creator, for milliseconds, while another core idles.
+static bool start_elsewhere(struct worker *worker)
+{
+    cpu_set_t others = worker->loop->cores;
+    CPU_CLR((size_t)sched_getcpu(), &others);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    bool started = CPU_COUNT(&others) && pthread_attr_setaffinity_np(&attributes, sizeof others, &others) == 0 &&
+                   pthread_create(&worker->thread, &attributes, start_worker, worker) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
 void parallel_for(unsigned jobs, size_t count, void (*work)(void *context, size_t index, unsigned worker),
                   void *context)
 {
     struct loop loop = {.work = work, .context = context, .count = count};
     struct worker workers[MAX_JOBS] = {{.loop = &loop}};
     unsigned started = 1;
+    if (jobs > 1 && count > 1)
+        sched_getaffinity(0, sizeof loop.cores, &loop.cores);
     for (; started < MIN(jobs, MAX_JOBS) && started < count; started++) {
         workers[started] = (struct worker){.loop = &loop, .number = started};
-        if (pthread_create(&workers[started].thread, NULL, run_worker, &workers[started]) != 0)
+        struct worker *worker = &workers[started];
+        if (!start_elsewhere(worker) && pthread_create(&worker->thread, NULL, run_worker, worker) != 0)
             break;
     }
     run_worker(&workers[0]);
     for (unsigned i = 1; i < started; i++)
         pthread_join(workers[i].thread, NULL);
+}
+
+// Turns are mostly shorter than it takes to wake a thread.
+void turn_begin(struct turns *turns, size_t index)
+{
+    enum { TRIES_AWAKE = 2000, NAP_MICROSECONDS = 100 };
+    for (size_t tries = 0; atomic_load_explicit(&turns->next, memory_order_acquire) != index; tries++) {
+        if (tries < TRIES_AWAKE)
+            sched_yield();
+        else
+            usleep(NAP_MICROSECONDS);
+    }
 }

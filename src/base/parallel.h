@@ -8,13 +8,26 @@
 
 enum { MAX_JOBS = 256 };
 
-// The cores that this process may use.
-unsigned available_cores(void);
+// The cores that this process may use, or fewer if `ulimit -v` has no room for so many threads.
+unsigned default_jobs(void);
 
 // Calls `work` for each index below `count`, starting them in order. `worker` is below `jobs`, no two calls have the
 // same one at the same time, and worker 0 is the calling thread.
 void parallel_for(unsigned jobs, size_t count, void (*work)(void *context, size_t index, unsigned worker),
                   void *context);
+
+// Lets the calls of one parallel_for() do a part of their work one at a time, in the order of their indexes. Each call
+// must take its turn. A zeroed one is ready.
+struct turns {
+    atomic_size_t next;
+};
+
+void turn_begin(struct turns *turns, size_t index);
+
+static inline void turn_end(struct turns *turns)
+{
+    atomic_fetch_add_explicit(&turns->next, 1, memory_order_release);
+}
 
 // Guards lazy initialisation: `if (once_begin(&once)) { …; once_end(&once); }`. Other threads wait for the first.
 // A zeroed one is ready.

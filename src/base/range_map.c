@@ -7,7 +7,12 @@
 struct range_node {
     uint64_t address;
     uint32_t value, priority;
-    uint32_t below, above; // node numbers count from 1
+    union { // node numbers count from 1
+        struct {
+            uint32_t below, above;
+        };
+        uint32_t children[2];
+    };
 };
 
 struct halves {
@@ -87,19 +92,25 @@ uint32_t range_map_set(struct range_maps *maps, uint32_t version, struct range r
 
 struct range range_map_find(const struct range_maps *maps, uint32_t version, uint64_t address)
 {
-    struct range range = {0, UINT64_MAX, NONE};
+    // Indexing, unlike a branch, is never mispredicted.
+    const struct range_node *nearest[] = {&(struct range_node){.address = UINT64_MAX},
+                                          &(struct range_node){.value = NONE}};
     while (version) {
         const struct range_node *node = node_at(maps, version);
-        if (node->address <= address) {
-            range.start = node->address;
-            range.value = node->value;
-            version = node->above;
-        } else {
-            range.end = node->address;
-            version = node->below;
-        }
+        bool is_above = node->address <= address;
+        nearest[is_above] = node;
+        version = node->children[is_above];
     }
-    return range;
+    return (struct range){nearest[1]->address, nearest[0]->address, nearest[1]->value};
+}
+
+void range_map_flatten(const struct range_maps *maps, uint32_t version, flat_range_map *flat)
+{
+    for (; version; version = node_at(maps, version)->above) {
+        const struct range_node *node = node_at(maps, version);
+        range_map_flatten(maps, node->below, flat);
+        vector_push(flat, (struct boundary){node->address, node->value});
+    }
 }
 
 void range_maps_free(struct range_maps *maps)

@@ -29,6 +29,22 @@ static inline void range_maps_keep(struct range_maps *maps)
 // The piece of a range, or the gap, that holds the address.
 struct range range_map_find(const struct range_maps *maps, uint32_t version, uint64_t address);
 
+// One version in a form that is faster to search.
+typedef VECTOR(struct boundary) flat_range_map;
+
+struct boundary {
+    uint64_t address;
+    uint32_t value; // up to the next one
+};
+
+void range_map_flatten(const struct range_maps *maps, uint32_t version, flat_range_map *flat);
+
+static inline uint32_t flat_range_map_find(const flat_range_map *flat, uint64_t address)
+{
+    size_t count = count_up_to(flat->items, flat->count, sizeof *flat->items, address);
+    return count ? flat->items[count - 1].value : NONE;
+}
+
 void range_maps_free(struct range_maps *maps);
 
 struct dated_value {

@@ -5,5 +5,5 @@
 
 bool needs_recoding(struct bytes data);
 
-// Hands UTF-8 with LF to `consume` in pieces until that returns false.
-enum stream_end recode_stream(struct bytes data, bool (*consume)(void *context, struct bytes piece), void *context);
+// Gives UTF-8 with LF.
+stream_decoder recode_stream;

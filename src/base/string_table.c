@@ -6,7 +6,7 @@ uint32_t intern_bytes(struct string_table *table, const void *bytes, size_t leng
 {
     if (length == 0)
         return 0;
-    hash_index_reserve(&table->index);
+    hash_index_reserve(&table->index, 1);
     uint32_t hash = (uint32_t)XXH3_64bits(bytes, length);
     for (uint32_t position = hash;;) {
         struct hash_slot *slot = hash_index_probe(&table->index, hash, &position);

@@ -75,6 +75,14 @@ void list_numbered(index_vector *numbers, const char *format, ...)
     free(path);
 }
 
+void list_children(index_vector *processes, uint32_t pid, uint32_t tid)
+{
+    char *children = read_text_file("/proc/%u/task/%u/children", pid, tid);
+    for (char *next = children; next && *next && *next != '\n'; next += strspn(next, " "))
+        vector_push(processes, (uint32_t)strtoul(next, &next, 10));
+    free(children);
+}
+
 void list_online_cpus(index_vector *cpus)
 {
     char *list = read_text_file("/sys/devices/system/cpu/online");

@@ -1,12 +1,12 @@
 #include "base/table.h"
 
-#include "base/vector.h"
-
-void hash_index_grow(struct hash_index *index)
+void hash_index_grow(struct hash_index *index, size_t more)
 {
-    if (index->mask == UINT32_MAX)
+    if (index->count + more > hash_index_capacity(UINT32_MAX))
         out_of_memory();
-    uint32_t mask = index->slots ? index->mask * 2 + 1 : 15;
+    uint32_t mask = MAX(index->mask, 15);
+    while (index->count + more > hash_index_capacity(mask))
+        mask = mask * 2 + 1;
     // Probing reads a page before it writes there, which would fault fresh zero pages twice.
     size_t size = ((size_t)mask + 1) * sizeof *index->slots;
     struct hash_slot *slots = memset(allocate_large(size), 0, size);
@@ -24,10 +24,10 @@ void hash_index_grow(struct hash_index *index)
     index->mask = mask;
 }
 
-void *table_append(struct table *table, size_t item_size)
+void table_reserve_untyped(struct table *table, size_t item_size, size_t more)
 {
-    table->items = vector_grow(table->items, &table->capacity, table->count + 1, item_size);
-    return memset((char *)table->items + table->count++ * item_size, 0, item_size);
+    table->items = vector_grow(table->items, &table->capacity, table->count + more, item_size);
+    hash_index_reserve(&table->index, more);
 }
 
 void table_free_untyped(struct table *table)

@@ -1,7 +1,7 @@
 // A hash table that numbers its items 0, 1, 2… in the order of insertion. A zeroed table is empty.
 #pragma once
 
-#include "base/memory.h"
+#include "base/vector.h"
 
 #include <string.h>
 
@@ -14,31 +14,34 @@ struct hash_index {
     uint32_t mask, count;
 };
 
-void hash_index_grow(struct hash_index *index);
+// Makes room for at least `more` items.
+void hash_index_grow(struct hash_index *index, size_t more);
 
 // For keys of a small, constant size, in which case this is a few multiplications.
 static inline __attribute__((always_inline)) uint32_t hash_key(const void *key, size_t size)
 {
     uint64_t hash = 0;
+#pragma GCC unroll 16
     for (size_t offset = 0; offset < size; offset += sizeof(uint32_t)) {
         uint32_t word = 0;
-        memcpy(&word, (const char *)key + offset, MIN(sizeof word, size - offset));
+        if (offset + sizeof word <= size)
+            memcpy(&word, (const char *)key + offset, sizeof word);
+        else
+            memcpy(&word, (const char *)key + offset, size % sizeof word);
         hash = ((hash << 26 | hash >> 38) + word) * UINT64_C(0xf1357aea2e62a9c5);
     }
     return (uint32_t)((hash ^ hash >> 29) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
-static inline void hash_index_reserve(struct hash_index *index)
+static inline size_t hash_index_capacity(uint32_t mask)
 {
-    if (index->count >= index->mask - index->mask / 4 - index->mask / 8)
-        hash_index_grow(index);
+    return mask - mask / 4 - mask / 8;
 }
 
-// Large tables are bound by waiting for memory. Asking for many slots before using them overlaps the waits.
-static inline void hash_index_prefetch(const struct hash_index *index, uint32_t hash)
+static inline void hash_index_reserve(struct hash_index *index, size_t more)
 {
-    if (index->slots)
-        __builtin_prefetch(&index->slots[hash & index->mask]);
+    if (index->count + more > hash_index_capacity(index->mask))
+        hash_index_grow(index, more);
 }
 
 // The first slot from `position` on that is free or has this hash.
@@ -49,6 +52,28 @@ static inline struct hash_slot *hash_index_probe(const struct hash_index *index,
         if (!slot->successor || slot->hash == hash)
             return slot;
     }
+}
+
+// A lookup in a large table waits for memory twice: for the slot, and then for the item. A batch of lookups waits
+// only once for each, if it first asks for all the slots and then for all the items.
+enum prefetch_stage { PREFETCH_SLOT, PREFETCH_ITEM };
+
+enum { LOOKUP_BATCH_SIZE = 64 };
+
+static inline void hash_index_prefetch(const struct hash_index *index, uint32_t hash, enum prefetch_stage stage,
+                                       const void *items, size_t item_size)
+{
+    if (!index->count)
+        return;
+    const struct hash_slot *slot = &index->slots[hash & index->mask];
+    if (stage == PREFETCH_SLOT) {
+        prefetch(slot);
+        return;
+    }
+    // Without branches, since they cannot be predicted. Items further from their place are few.
+    const struct hash_slot *next = &index->slots[(hash + 1) & index->mask];
+    uint32_t successor = (slot->hash == hash ? slot : next)->successor;
+    prefetch((const char *)items + (MAX(successor, 1) - 1) * item_size);
 }
 
 static inline void hash_index_fill(struct hash_index *index, struct hash_slot *slot, uint32_t hash, size_t item)
@@ -85,11 +110,16 @@ struct table {
 #define table_entry(table, key)                                                                                        \
     ((__typeof__((table)->items))table_entry_untyped(&(table)->untyped, sizeof *(table)->items, key, sizeof *(key)))
 
-#define table_prefetch(table, key) hash_index_prefetch(&(table)->untyped.index, hash_key(key, sizeof *(key)))
+#define table_prefetch(table, key, stage)                                                                              \
+    hash_index_prefetch(&(table)->untyped.index, hash_key(key, sizeof *(key)), stage, (table)->items,                  \
+                        sizeof *(table)->items)
+
+// Spares a large table from growing step by step.
+#define table_reserve(table, more) table_reserve_untyped(&(table)->untyped, sizeof *(table)->items, more)
 
 #define table_free(table) table_free_untyped(&(table)->untyped)
 
-__attribute__((returns_nonnull)) void *table_append(struct table *table, size_t item_size);
+void table_reserve_untyped(struct table *table, size_t item_size, size_t more);
 void table_free_untyped(struct table *table);
 
 static inline __attribute__((always_inline)) struct hash_slot *
@@ -111,12 +141,13 @@ static inline __attribute__((always_inline)) uint32_t table_find_untyped(const s
 static inline __attribute__((always_inline)) uint32_t table_intern_untyped(struct table *table, size_t item_size,
                                                                            const void *key, size_t key_size)
 {
-    hash_index_reserve(&table->index);
+    hash_index_reserve(&table->index, 1);
     uint32_t hash = hash_key(key, key_size);
     struct hash_slot *slot = table_probe(table, item_size, key, key_size, hash);
     if (!slot->successor) {
         hash_index_fill(&table->index, slot, hash, table->count);
-        memcpy(table_append(table, item_size), key, key_size);
+        table->items = vector_grow(table->items, &table->capacity, table->count + 1, item_size);
+        memcpy(memset((char *)table->items + table->count++ * item_size, 0, item_size), key, key_size);
     }
     return slot->successor - 1;
 }

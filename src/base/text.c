@@ -110,7 +110,7 @@ bool ends_with(const char *string, const char *suffix)
 bool is_one_of(const char *string, const char *const *choices, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (equal_strings(string, choices[i]))
+        if (*string == *choices[i] && equal_strings(string, choices[i]))
             return true;
     return false;
 }

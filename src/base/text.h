@@ -48,6 +48,12 @@ static inline bool equal_strings(const char *a, const char *b)
     return strcmp(a, b) == 0;
 }
 
+// Orders the items of a string_vector.
+static inline int compare_strings(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 bool ends_with(const char *string, const char *suffix);
 bool is_one_of(const char *string, const char *const *choices, size_t count);
 

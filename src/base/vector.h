@@ -30,6 +30,12 @@ static inline void *vector_grow(void *items, size_t *capacity, size_t needed, si
 // The value must not be read from the same vector's count.
 #define vector_push(vector, ...) (vector_reserve(vector, 1), (vector)->items[(vector)->count++] = (__VA_ARGS__))
 
+// The items must lie elsewhere.
+#define vector_append(vector, more, more_count)                                                                        \
+    (vector_reserve(vector, more_count),                                                                               \
+     memcpy((vector)->items + (vector)->count, more, (more_count) * sizeof *(vector)->items),                          \
+     (vector)->count += (more_count))
+
 #define vector_last(vector) (&(vector)->items[(vector)->count - 1])
 
 #define vector_sort(vector, compare)                                                                                   \
@@ -41,15 +47,27 @@ typedef VECTOR(uint32_t) index_vector;
 typedef VECTOR(uint64_t) number_vector;
 typedef VECTOR(const char *) string_vector;
 
+// Counts the items, up to `most`, with which two arrays end alike. Their size must divide 32.
+static inline size_t count_shared_tail(const void *first_end, const void *second_end, size_t most, size_t item_size)
+{
+    enum { STEP = 32 };
+    const char *a = first_end, *b = second_end, *stop = a - most * item_size;
+    for (; a - stop >= STEP && memcmp(a - STEP, b - STEP, STEP) == 0; b -= STEP)
+        a -= STEP;
+    for (; a > stop && memcmp(a - item_size, b - item_size, item_size) == 0; b -= item_size)
+        a -= item_size;
+    return (size_t)((const char *)first_end - a) / item_size;
+}
+
 // Counts the items whose first field, a uint64_t by which they are sorted, is less than `key`.
 static inline size_t count_below(const void *items, size_t count, size_t item_size, uint64_t key)
 {
     size_t low = 0;
-    while (count > 0) {
-        size_t half = count / 2;
+    // In arithmetic, since a branch would be mispredicted every other time.
+    for (size_t half; count > 0; count = half) {
+        half = count / 2;
         bool below = *(const uint64_t *)((const char *)items + (low + half) * item_size) < key;
-        low = below ? low + half + 1 : low;
-        count = below ? count - half - 1 : half;
+        low += -(size_t)below & (count - half);
     }
     return low;
 }
@@ -58,10 +76,4 @@ static inline size_t count_below(const void *items, size_t count, size_t item_si
 static inline size_t count_up_to(const void *items, size_t count, size_t item_size, uint64_t key)
 {
     return key == UINT64_MAX ? count : count_below(items, count, item_size, key + 1);
-}
-
-// Orders items by their first field, a uint64_t.
-static inline int compare_first_number(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }

@@ -5,7 +5,18 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+// Without a display, a launcher fails at once. A browser that works may run for hours, so this waits only a moment.
+static bool fails_soon(pid_t browser)
+{
+    enum { PAUSES = 100, PAUSE_MICROSECONDS = 10000 };
+    int status = 0;
+    for (int i = 0; i < PAUSES && waitpid(browser, &status, WNOHANG) == 0; i++)
+        usleep(PAUSE_MICROSECONDS);
+    return status != 0;
+}
 
 void open_in_browser(const char *place)
 {
@@ -27,6 +38,8 @@ void open_in_browser(const char *place)
     int failure = posix_spawnp(&browser, command[0], &actions, &attributes, command, environ);
     if (failure)
         print_warning("cannot start %s: %s. Set BROWSER, or open %s yourself", command[0], strerror(failure), place);
+    else if (fails_soon(browser))
+        print_warning("%s failed, perhaps for lack of a display. Set BROWSER, or open %s yourself", command[0], place);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     free(absolute);

@@ -3,26 +3,12 @@
 #include "base/output_file.h"
 #include "cli/pipeline.h"
 #include "cli/read_options.h"
-#include "cli/values.h"
+#include "cli/report.h"
 
 enum { ROWS_FOR_PEOPLE = 40 };
 
 // The command line's, kept from the pipeline, which would apply it to stacks.
 static struct filter row_filter;
-
-static TAKE(take_tsv)
-{
-    settings->report.format = FORMAT_TSV;
-    return true;
-}
-
-static TAKE(take_limit)
-{
-    uint64_t limit = 0;
-    settings->has_limit = parse_number(value, 0, UINT32_MAX, &limit, error);
-    settings->report.limit = limit;
-    return settings->has_limit;
-}
 
 static bool deliver(const struct profile *profile, const struct quality *quality, const struct settings *settings,
                     struct error *error)

@@ -1,5 +1,7 @@
 #include "cli/command.h"
 
+#include "export/page.h"
+
 #include <getopt.h>
 
 enum { FIRST_LONG_OPTION = 256, HELP_COLUMN = 28 };
@@ -21,6 +23,7 @@ static void print_option(const struct option_spec *option)
 {
     int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
     width += printf("--%s%s%s", option->name, option->argument ? " " : "", option->argument ? option->argument : "");
+    width -= option->argument ? (int)(strlen(option->argument) - count_columns(option->argument)) : 0;
     if (width > HELP_COLUMN - 2)
         width = printf("\n") - 1;
     printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
@@ -107,7 +110,7 @@ static int parse(const struct parser *parser, const struct command *command, int
 
 int execute_command(const struct command *command, int count, char **arguments)
 {
-    struct settings settings = {.arguments = arguments, .load = {.inlined = true, .jobs = available_cores()}};
+    struct settings settings = {.arguments = arguments, .load = {.inlined = true, .jobs = default_jobs()}};
     struct parser parser = {0};
     build_parser(&parser, command);
     int status = parse(&parser, command, count, arguments, &settings);

@@ -47,7 +47,7 @@ static int parse(struct run *run, const struct script_option *options)
 
 static int run_collapse(struct run *run)
 {
-    struct collapse_options chosen = {.jobs = available_cores()};
+    struct collapse_options chosen = {.jobs = default_jobs()};
     const struct script_option options[] = {
         {"pid", NULL, "add the process's id to its name", .flag = &chosen.pid},
         {"tid", NULL, "add the process's id and the thread's", .flag = &chosen.tid},

@@ -7,6 +7,7 @@ static void write_choices(FILE *stream, const char *placeholder)
 {
     for (const char *word = placeholder, *space = ""; *word;) {
         size_t length = strspn(word, "abcdefghijklmnopqrstuvwxyz-");
+        length = word[length] == ':' ? 0 : length;
         if (length)
             fprintf(stream, "%s%.*s", space, (int)length, word);
         space = length ? " " : space;

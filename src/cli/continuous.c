@@ -8,6 +8,7 @@
 #include "fleet/schema.h"
 #include "fleet/spool.h"
 #include "profile/findings.h"
+#include "symbols/store.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -106,7 +107,7 @@ static void put_by(struct continuous *continuous, struct bytes parcel)
 
 static void remove_period(const char *path)
 {
-    char *symbols = format_string("%s.symbols", path);
+    char *symbols = store_path_of(path);
     remove_tree(symbols);
     unlink(path);
     free(symbols);

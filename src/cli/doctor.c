@@ -5,6 +5,8 @@
 #include "export/escape.h"
 #include "record/machine.h"
 
+#include <unistd.h>
+
 static void write_findings(FILE *stream, const struct profile *profile, const struct quality *quality,
                            const struct settings *settings)
 {
@@ -50,7 +52,12 @@ static int examine_this_machine(const struct settings *settings)
     examine_machine(&report);
     (settings->report.format == FORMAT_JSON ? write_machine_json : write_machine)(output.stream, &report);
     machine_report_free(&report);
-    return output_commit(&output, &error) ? EXIT_DONE : print_error("%s", error.message);
+    if (!output_commit(&output, &error))
+        return print_error("%s", error.message);
+    // Every other command takes that file by default.
+    if (access("perf.data", F_OK) == 0)
+        print_notice("that was this machine. For the recording here, run `perflame doctor perf.data`");
+    return EXIT_DONE;
 }
 
 static int run(struct settings *settings)

@@ -7,7 +7,7 @@
 static void write_flame(FILE *stream, const struct profile *profile, const struct quality *quality,
                         const struct settings *settings)
 {
-    write_svg(stream, profile, quality, (struct svg_options){settings->labels, settings->title});
+    write_svg(stream, profile, quality, (struct svg_options){settings->labels, settings->title, settings->load.jobs});
 }
 
 static int run(struct settings *settings)

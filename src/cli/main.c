@@ -6,10 +6,14 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 _Noreturn static void die(const char *message)
 {
+    static atomic_flag is_dying = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&is_dying))
+        pause();                                        // another thread is saying so
     write_all(STDERR_FILENO, message, strlen(message)); // NOLINT(bugprone-signal-handler): it only calls write()
     _exit(EXIT_FAILED);
 }
@@ -60,7 +64,7 @@ int main(int count, char **arguments)
     hold_closed_streams();
     signal(SIGBUS, on_bus_error);
     // Giving memory back and faulting it in again stalls every thread, and we are soon done.
-    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
     mallopt(M_TOP_PAD, 4 << 20);
     if (count > 0 && is_script_name(base_name(arguments[0])))

@@ -71,6 +71,8 @@ static bool load(struct profile *profile, struct settings *settings, struct erro
     for_each (input, &settings->operands)
         if (!import_profile(profile, *input, &settings->load, error))
             return false;
+    if (profile->samples.count == 0 && settings->load.itrace && !settings->load.selection.by_time)
+        return fail(error, "%s: --itrace took no sample of the chosen threads", settings->operands.items[0]);
     if (profile->samples.count == 0)
         return fail(error,
                     "%s: no sample is left after --pid, --tid, --comm, --cpu and --time. `perflame report --by thread` "

@@ -38,8 +38,9 @@ static char *create_folder(const char *name)
             return folder;
         bool taken = errno == EEXIST;
         if (!taken)
-            print_error("%s: cannot create it: %s. Run from another folder, or give --name a path", folder,
-                        strerror(errno));
+            print_error("%s: cannot create it: %s. %s", folder, strerror(errno),
+                        errno == ENOENT && strchr(name, '/') ? "Create the folder that it is in"
+                                                             : "Run from another folder, or give --name a path");
         free(folder);
         if (!taken)
             return NULL;
@@ -49,7 +50,7 @@ static char *create_folder(const char *name)
 static void write_graph(FILE *stream, const struct profile *profile, const struct quality *quality,
                         const struct settings *settings)
 {
-    write_svg(stream, profile, quality, (struct svg_options){settings->labels, NULL});
+    write_svg(stream, profile, quality, (struct svg_options){settings->labels, NULL, settings->load.jobs});
     if (settings->report.limit && !is_quiet()) {
         clear_progress();
         write_report(stderr, profile, quality, settings->report);

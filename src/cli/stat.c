@@ -5,8 +5,6 @@
 #include "cli/record_options.h"
 #include "cli/values.h"
 
-#include <errno.h>
-
 static TAKE(take_interval)
 {
     bool valid = parse_number(value, 10, UINT32_MAX, &settings->interval, error);
@@ -38,7 +36,7 @@ static bool open_counts(struct output_file *output, const struct settings *setti
     if (!settings->interval || equal_strings(path, "-"))
         return output_open(output, path, error);
     *output = (struct output_file){.stream = fopen(path, "we"), .name = path};
-    return output->stream || fail(error, "%s: cannot write it: %s", path, strerror(errno));
+    return output->stream || fail_to_write(error, path);
 }
 
 static int run(struct settings *settings)

@@ -4,6 +4,7 @@
 #include "cli/browser.h"
 #include "cli/read_options.h"
 #include "cli/serve.h"
+#include "cli/temporary_page.h"
 #include "cli/values.h"
 #include "export/viewer.h"
 
@@ -102,9 +103,9 @@ void write_viewer_page(FILE *stream, const struct profile *profile, const struct
     const char *title = settings->title || profile->command || !settings->operands.count
                             ? settings->title
                             : base_name(settings->operands.items[0]);
-    write_viewer(
-        stream, profile, quality,
-        (struct viewer_options){settings->labels, title, own.embeds_source ? &sources : NULL, settings->load.jobs});
+    write_viewer(stream, profile, quality,
+                 (struct viewer_options){settings->labels, title, own.embeds_source ? &sources : NULL,
+                                         settings->load.jobs, settings->query.group});
     sources_free(&sources);
 }
 
@@ -117,23 +118,17 @@ static int write_and_open(struct settings *settings)
     return status;
 }
 
-// The folder keeps other users out. It stays, for the browser reads the file after we have gone, and on each reload.
 static int view_temporary(struct settings *settings)
 {
-    const char *base = getenv("TMPDIR");
-    base = base && *base ? base : "/tmp";
-    char *folder = format_string("%s/perflame-XXXXXX", base);
-    int status;
-    if (mkdtemp(folder)) {
-        char *path = format_string("%s/profile.html", folder);
-        settings->output = path;
-        if ((status = write_and_open(settings)) != EXIT_DONE)
-            rmdir(folder);
-        free(path);
-    } else {
-        status = print_error("%s: cannot create a folder there: %s. Name a file with -o", base, strerror(errno));
-    }
-    free(folder);
+    struct error error;
+    char *path = temporary_page_create(&error);
+    if (!path)
+        return print_error("%s", error.message);
+    settings->output = path;
+    int status = write_and_open(settings);
+    if (status != EXIT_DONE)
+        temporary_page_discard(path);
+    free(path);
     return status;
 }
 
@@ -163,7 +158,7 @@ static TAKE(take_firefox)
 static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
-        {"output", 'o', "FILE.html", "keep the page there (default: in a temporary folder)", take_output},
+        {"output", 'o', "FILE.html", "keep the page there (default: in $TMPDIR, for a day or more)", take_output},
         {"title", 0, "TEXT", "the heading (default: the recorded command)", take_title},
         {"firefox", 0, NULL, "open the Firefox Profiler instead, and serve it the profile until Ctrl-C", take_firefox},
         {0},

@@ -8,7 +8,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -56,6 +58,7 @@ static void confine(uint64_t trace_size)
     uint64_t present = (uint64_t)read_number_file("/proc/self/statm", 0) * (uint64_t)getpagesize();
     uint64_t seconds = BASE_SECONDS + trace_size / BYTES_PER_SECOND,
              memory = present + BASE_MEMORY + MEMORY_PER_BYTE * trace_size;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     setrlimit(RLIMIT_CPU, &(struct rlimit){seconds, seconds});
     setrlimit(RLIMIT_AS, &(struct rlimit){memory, memory});
@@ -119,7 +122,7 @@ bool ctf_read(const char *folder, const char *symfs, struct file *perf_data, str
     struct salvage salvage = {0};
     bool done = transcode_what_is_whole(attempt, shared);
     if (!done && salvage_trace(&salvage, folder)) {
-        attempt.folder = salvage.folder;
+        attempt.folder = salvage.folder.path;
         done = transcode_what_is_whole(attempt, shared);
         shared->findings.damage = salvage.cause;
     }
@@ -128,7 +131,7 @@ bool ctf_read(const char *folder, const char *symfs, struct file *perf_data, str
         *error = shared->error;
     else if (!(done = file_load(perf_data, attempt.descriptor)))
         error_set(error, NO_ROOM, strerror(errno));
-    salvage_free(&salvage);
+    scratch_folder_remove(&salvage.folder);
     munmap(shared, sizeof *shared);
     close(attempt.descriptor);
     return done;

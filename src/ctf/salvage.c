@@ -12,17 +12,13 @@
 // Where a packet has its content's size and its own, in bits. perf's packets have a UUID before those.
 enum { OUR_SIZES = 24, PERFS_SIZES = 40, REST_OF_HEAD = 28 };
 
-static const char *new_file(struct salvage *salvage, const char *name)
-{
-    char *path = format_string("%s/%s", salvage->folder, name);
-    vector_push(&salvage->files, path);
-    return path;
-}
-
 // `patch` replaces as many of the content's bytes, from `offset` on.
-static bool write_copy(const char *path, struct bytes content, struct bytes patch, size_t offset)
+static bool write_copy(const struct salvage *salvage, const char *name, struct bytes content, struct bytes patch,
+                       size_t offset)
 {
+    char *path = format_string("%s/%s", salvage->folder.path, name);
     int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    free(path);
     bool written = descriptor >= 0 && write_all(descriptor, content.data, content.size) &&
                    lseek(descriptor, (off_t)offset, SEEK_SET) >= 0 && write_all(descriptor, patch.data, patch.size);
     if (descriptor >= 0)
@@ -52,20 +48,22 @@ static bool salvage_stream(struct salvage *salvage, const char *trace, const cha
             break;
     }
     if (whole == stream.size) {
-        char *original = format_string("%s/%s", trace, name);
-        bool linked = symlink(original, new_file(salvage, name)) == 0;
+        char *original = format_string("%s/%s", trace, name),
+             *link = format_string("%s/%s", salvage->folder.path, name);
+        bool linked = symlink(original, link) == 0;
+        free(link);
         free(original);
         return linked;
     }
     note_fault(salvage, name, whole || is_packet ? "is cut short or damaged" : "is no stream of events");
     if (!is_packet)
-        return !whole || write_copy(new_file(salvage, name), bytes_slice(stream, 0, whole), (struct bytes){0}, 0);
+        return !whole || write_copy(salvage, name, bytes_slice(stream, 0, whole), (struct bytes){0}, 0);
     // The last packet is made to end where the file does.
     packet = cursor_at(stream, whole + sizes_offset, swap);
     uint64_t content = read_u64(&packet), left = 8 * (stream.size - whole), sizes[] = {MIN(content, left), left};
     for (size_t i = 0; i < COUNT_OF(sizes) && swap; i++)
         sizes[i] = __builtin_bswap64(sizes[i]);
-    return write_copy(new_file(salvage, name), stream, (struct bytes){(const uint8_t *)sizes, sizeof sizes},
+    return write_copy(salvage, name, stream, (struct bytes){(const uint8_t *)sizes, sizeof sizes},
                       whole + sizes_offset);
 }
 
@@ -75,7 +73,7 @@ static bool salvage_files(struct salvage *salvage, const char *trace, struct byt
     if (text.next != metadata.data)
         note_fault(salvage, "metadata", "starts with a byte order mark");
     size_t sizes_offset = is_own_metadata(metadata) ? OUR_SIZES : PERFS_SIZES;
-    bool done = write_copy(new_file(salvage, "metadata"), read_bytes(&text, cursor_left(&text)), (struct bytes){0}, 0);
+    bool done = write_copy(salvage, "metadata", read_bytes(&text, cursor_left(&text)), (struct bytes){0}, 0);
     struct dirent **entries = NULL;
     int count = scandir(trace, &entries, NULL, alphasort);
     for (int i = 0; i < count; i++) {
@@ -95,26 +93,13 @@ static bool salvage_files(struct salvage *salvage, const char *trace, struct byt
 
 bool salvage_trace(struct salvage *salvage, const char *trace)
 {
-    const char *parent = getenv("TMPDIR");
-    *salvage = (struct salvage){.folder = format_string("%s/perflame-XXXXXX", parent && *parent ? parent : "/tmp")};
+    *salvage = (struct salvage){0};
     char *absolute = realpath(trace, NULL), *path = format_string("%s/metadata", trace);
     struct file metadata = {0};
-    bool done = absolute && mkdtemp(salvage->folder) && file_open(&metadata, NULL, path) &&
-                salvage_files(salvage, absolute, metadata.bytes);
+    bool done = absolute && scratch_folder_create(&salvage->folder, temporary_directory()) &&
+                file_open(&metadata, NULL, path) && salvage_files(salvage, absolute, metadata.bytes);
     file_close(&metadata);
     free(absolute);
     free(path);
     return done && *salvage->cause.message;
-}
-
-void salvage_free(struct salvage *salvage)
-{
-    for_each (path, &salvage->files) {
-        unlink(*path);
-        free(*path);
-    }
-    if (salvage->folder)
-        rmdir(salvage->folder);
-    free(salvage->folder);
-    vector_free(&salvage->files);
 }

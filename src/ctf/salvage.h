@@ -2,14 +2,12 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/vector.h"
+#include "base/scratch_folder.h"
 
 struct salvage {
-    char *folder; // a temporary trace without those faults
-    VECTOR(char *) files;
-    struct error cause; // the first of them
+    struct scratch_folder folder; // a trace without those faults
+    struct error cause;           // the first of them
 };
 
-// Fails if the trace has none, or the copy cannot be made. Free the salvage either way.
+// Fails if the trace has none, or the copy cannot be made. Remove the folder either way.
 bool salvage_trace(struct salvage *salvage, const char *trace);
-void salvage_free(struct salvage *salvage);

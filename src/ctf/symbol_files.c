@@ -45,8 +45,8 @@ static void write_kallsyms(FILE *stream, void *context)
                 continue;
             address = symbol->address - moves.items[move].listed + moves.items[move].recorded;
         }
-        fprintf(stream, *symbol->module ? "%016" PRIx64 " %c %s\t[%s]\n" : "%016" PRIx64 " %c %s%s\n", address,
-                symbol->type, symbol->name, symbol->module);
+        fprintf(stream, *symbol->module ? "%016" PRIx64 " %c %.*s\t[%s]\n" : "%016" PRIx64 " %c %.*s%s\n", address,
+                symbol->type, (int)symbol->name_length, symbol->name, symbol->module);
     }
     table_free(&moves);
     string_table_free(&names);

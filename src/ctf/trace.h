@@ -2,12 +2,14 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/scratch_folder.h"
 
 #include <stdio.h>
 
 struct ctf_trace {
     const char *name; // for messages
     char *path, *staging;
+    struct scratch_folder scratch; // beside it: holds `staging`, and at the end the trace that was replaced
     bool is_written;
     uint64_t event_count;
     bool has_kallsyms;

@@ -101,8 +101,9 @@ void write_diff_svg(FILE *stream, const struct comparison *comparison, const str
                       "change with all that it calls.",
                       with_commas(comparison->all.sides[BEFORE].count).text,
                       with_commas(comparison->all.sides[AFTER].count).text, options->absolute ? "weight" : "share");
-    write_styled_svg(stream, &comparison->both, &tree,
-                     &(struct svg_style){title ? title : names, summary, legend, colour_of, add_figures, &painter});
+    write_styled_svg(
+        stream, &comparison->both, &tree,
+        &(struct svg_style){title ? title : names, summary, legend, colour_of, add_figures, &painter, .jobs = 1});
     free(summary);
     free(names);
     free(painter.totals);

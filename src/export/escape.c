@@ -28,7 +28,9 @@ void write_json_string(FILE *stream, const char *string)
         size_t size = decode_utf8(string, &code);
         if (code == '"' || code == '\\')
             fprintf(stream, "\\%c", (char)code);
-        else if (!is_printable(code) || code == '<' || code == '>' || code == '&')
+        else if (code == '<' || code == '>' || code == '&') // too common for printf
+            fputs_unlocked(code == '<' ? "\\u003c" : code == '>' ? "\\u003e" : "\\u0026", stream);
+        else if (!is_printable(code))
             fprintf(stream, "\\u%04x", code == NOT_UTF8 ? 0xfffd : code);
         else
             for (size_t i = 0; i < size; i++)

@@ -1,5 +1,6 @@
 #include "export/flame_layout.h"
 
+#include "base/sort.h"
 #include "profile/tally.h"
 
 struct candidate {
@@ -10,10 +11,21 @@ struct candidate {
 
 typedef VECTOR(struct candidate) candidate_vector;
 
-static int compare_candidates(const void *first, const void *second)
+static int compare_names(const void *first, const void *second)
 {
     const struct candidate *a = first, *b = second;
-    return a->caller != b->caller ? COMPARE(a->caller, b->caller) : strcmp(a->name, b->name);
+    return strcmp(a->name, b->name);
+}
+
+static void sort_candidates(candidate_vector *candidates)
+{
+    vector_sort_by_number(candidates);
+    for (size_t first = 0, end = 0; first < candidates->count; first = end) {
+        while (end < candidates->count && candidates->items[end].caller == candidates->items[first].caller)
+            end++;
+        if (end - first > 1)
+            qsort(&candidates->items[first], end - first, sizeof *candidates->items, compare_names);
+    }
 }
 
 // Sorted by caller, then name.
@@ -36,7 +48,7 @@ static candidate_vector find_wide_stacks(const struct call_tree *tree, const str
                 wide.items[kept++] = *candidate;
         wide.count = kept;
     }
-    vector_sort(&wide, compare_candidates);
+    sort_candidates(&wide);
     return wide;
 }
 
@@ -66,10 +78,10 @@ void flame_layout_build(struct flame_layout *layout, const struct call_tree *tre
     while (pending.count) {
         struct pending_box next = pending.items[--pending.count];
         size_t first = count_below(wide.items, wide.count, sizeof *wide.items, next.stack);
-        size_t end = count_up_to(wide.items, wide.count, sizeof *wide.items, next.stack);
+        size_t end = first;
         uint64_t drawn = 0;
-        for (size_t i = first; i < end; i++)
-            drawn += totals[wide.items[i].stack].weight;
+        for (; end < wide.count && wide.items[end].caller == next.stack; end++)
+            drawn += totals[wide.items[end].stack].weight;
         uint64_t undrawn = totals[next.stack].weight - drawn - table_entry(&own, &(uint64_t){next.stack})->weight;
         vector_push(&layout->boxes, (struct box){next.stack, stack_at(&tree->stacks, next.stack).frame, next.depth,
                                                  next.start, totals[next.stack], undrawn});

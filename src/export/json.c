@@ -114,18 +114,17 @@ void json_decimal(struct json *json, uint64_t number, unsigned places)
     advance_to(json, end);
 }
 
-static inline bool is_plain(char character, bool embedded)
+static inline bool is_plain(char character)
 {
-    return character >= ' ' && character <= '~' && character != '"' && character != '\\' &&
-           !(embedded && (character == '<' || character == '>' || character == '&'));
+    return character >= ' ' && character <= '~' && character != '"' && character != '\\';
 }
 
-static inline void put_string(struct json *json, const char *string, bool embedded)
+void json_string(struct json *json, const char *string)
 {
     json_open(json, '"');
     for (;;) {
         const char *start = string;
-        while (is_plain(*string, embedded))
+        while (is_plain(*string))
             string++;
         append(json, start, (size_t)(string - start));
         if (!*string)
@@ -139,19 +138,9 @@ static inline void put_string(struct json *json, const char *string, bool embedd
         else if (size > 1)
             next = mempcpy(next, string, size);
         else
-            next += sprintf(next, code == '"' || code == '\\' ? "\\%c" : "\\u%04x", code);
+            next += sprintf(next, "\\%c", (char)code);
         advance_to(json, next);
         string += size;
     }
     json_close(json, '"');
-}
-
-void json_string(struct json *json, const char *string)
-{
-    put_string(json, string, false);
-}
-
-void json_embedded_string(struct json *json, const char *string)
-{
-    put_string(json, string, true);
 }

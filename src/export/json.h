@@ -38,9 +38,6 @@ void json_decimal(struct json *json, uint64_t number, unsigned places);
 // What is not printable is spelled as by text_add_printable(), so a name reads as it does in every other output.
 void json_string(struct json *json, const char *string);
 
-// The same, with < > & escaped too, for JSON that stands inside HTML.
-void json_embedded_string(struct json *json, const char *string);
-
 static inline void json_bool(struct json *json, bool value)
 {
     json_raw(json, value ? "true" : "false");

@@ -105,11 +105,6 @@ static void write_timed_samples(FILE *stream, struct printer *printer)
     vector_free(&text);
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void write_sums(FILE *stream, struct printer *printer)
 {
     struct arena arena = {0};
@@ -123,7 +118,7 @@ static void write_sums(FILE *stream, struct printer *printer)
             &text);
         vector_push(&records, arena_copy_string(&arena, text.items));
     }
-    vector_sort(&records, compare_texts);
+    vector_sort(&records, compare_strings);
     for_each (record, &records)
         fputs(*record, stream);
     vector_free(&text);

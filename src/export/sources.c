@@ -61,12 +61,6 @@ static bool open_source(struct file *file, const char *path, const string_vector
     return (root && file_open(file, root, path)) || file_open(file, NULL, path);
 }
 
-static bool append_piece(void *text, struct bytes piece)
-{
-    text_append(text, (const char *)piece.data, piece.size);
-    return true;
-}
-
 static const char *copy_line(struct sources *sources, struct cursor line)
 {
     char text[LONGEST_LINE + TAB_WIDTH];
@@ -108,12 +102,12 @@ static bool add_source(struct sources *sources, const struct profile *profile, c
                        const struct place *first, const struct place *end)
 {
     struct bytes bytes = file->bytes;
-    text_buffer recoded = {0};
+    byte_buffer recoded = {0};
     if (bytes.size == 0 || bytes.size > LARGEST_FILE)
         return false;
     if (needs_recoding(bytes)) {
-        recode_stream(bytes, append_piece, &recoded);
-        bytes = (struct bytes){(const uint8_t *)text_string(&recoded), recoded.count};
+        collect_stream(recode_stream, bytes, SIZE_MAX, &recoded);
+        bytes = bytes_of(&recoded);
     }
     bool is_text = !memchr(bytes.data, 0, bytes.size);
     if (is_text) {

@@ -1,6 +1,7 @@
 #include "export/svg.h"
 
 #include "base/hash.h"
+#include "base/parallel.h"
 #include "export/escape.h"
 #include "export/paint.h"
 #include "profile/short_name.h"
@@ -10,7 +11,7 @@ extern const char flamegraph_js[], flamegraph_css[];
 
 // web/flamegraph.js lays the picture out again for the window's width, and takes these from the file.
 enum { WIDTH = 1200, MARGIN = 12, HEADER_HEIGHT = 96, ROW_HEIGHT = 17, TEXT_INSET = 3, TITLE_CHARACTERS = 100 };
-enum { MOST_BOXES = 25000, BOXES_PER_PIXEL = 10 };
+enum { MOST_BOXES = 25000, BOXES_PER_PIXEL = 10, BOXES_PER_BATCH = 512, MOST_PAINTERS = 4 };
 #define CHARACTER_WIDTH 6.65
 
 // A name's hash picks a colour between the two.
@@ -24,6 +25,10 @@ static const struct {
     [PAINT_GROUP] = {"thread", 0xdcd8d0, 0xdcd8d0},
 };
 
+struct drawn_label {
+    uint32_t label, colour;
+};
+
 struct painter {
     FILE *stream;
     const struct profile *profile;
@@ -31,8 +36,10 @@ struct painter {
     const struct svg_style *style;
     struct amount all;
     uint32_t height;
-    TABLE(uint32_t) labels; // those drawn, numbered for the script
-    text_buffer markup, text, brief;
+    const struct flame_layout *layout;
+    TABLE(struct drawn_label) labels; // numbered for the script
+    struct turns *turns;
+    text_buffer markup, text, brief; // each thread has its own
 };
 
 // Damaged weights can wrap around when they are added.
@@ -129,16 +136,18 @@ static void make_tooltip(struct painter *painter, const struct box *box)
     text_add(text, ")");
 }
 
-static uint32_t box_colour(const struct painter *painter, const struct box *box)
+static void number_labels(struct painter *painter)
 {
-    if (painter->style->colour)
-        return painter->style->colour(painter->style->context, box);
-    const char *name = name_of(painter, box->label);
-    // XXH64 is frozen, so colours stay the same from release to release.
-    return colour_of(paint_of(frame_of(painter, box->label)), XXH64(name, strlen(name), 0) & 255);
+    for_each (box, &painter->layout->boxes) {
+        struct drawn_label *drawn = table_entry(&painter->labels, &box->label);
+        const char *name = name_of(painter, box->label);
+        // XXH64 is frozen, so colours stay the same from release to release.
+        if (!drawn->colour)
+            drawn->colour = colour_of(paint_of(frame_of(painter, box->label)), XXH64(name, strlen(name), 0) & 255);
+    }
 }
 
-static void write_box(struct painter *painter, const struct box *box)
+FLATTENED static void add_box(struct painter *painter, const struct box *box)
 {
     enum { FEWEST_CHARACTERS = 3 };
     const char *name = name_of(painter, box->label);
@@ -146,8 +155,9 @@ static void write_box(struct painter *painter, const struct box *box)
            width = fraction(painter, box->amount.weight) * (WIDTH - 2 * MARGIN);
     uint32_t y = painter->height - MARGIN - (box->depth + 1) * ROW_HEIGHT;
     text_buffer *markup = &painter->markup;
-    text_cut(markup, 0);
-    add_field(markup, "<g data-box=\"", table_intern(&painter->labels, &box->label));
+    const struct svg_style *style = painter->style;
+    uint32_t number = table_find(&painter->labels, &box->label);
+    add_field(markup, "<g data-box=\"", number);
     add_field(markup, " ", box->start);
     add_field(markup, " ", box->amount.weight);
     add_field(markup, " ", box->undrawn);
@@ -159,7 +169,7 @@ static void write_box(struct painter *painter, const struct box *box)
     add_decimal_field(markup, "\" width=\"", width);
     add_field(markup, "\" height=\"", ROW_HEIGHT - 1);
     text_add(markup, "\" fill=\"#");
-    add_colour(markup, box_colour(painter, box));
+    add_colour(markup, style->colour ? style->colour(style->context, box) : painter->labels.items[number].colour);
     text_add(markup, "\"/>");
     double room = (width - 2 * TEXT_INSET) / CHARACTER_WIDTH;
     if (room >= FEWEST_CHARACTERS) {
@@ -172,7 +182,26 @@ static void write_box(struct painter *painter, const struct box *box)
         text_add(markup, "</text>");
     }
     text_add(markup, "</g>\n");
-    fwrite_unlocked(markup->items, 1, markup->count, painter->stream);
+}
+
+static void free_buffers(struct painter *painter)
+{
+    vector_free(&painter->markup);
+    vector_free(&painter->text);
+    vector_free(&painter->brief);
+}
+
+static void write_batch(void *context, size_t index, unsigned worker)
+{
+    (void)worker;
+    struct painter painter = *(const struct painter *)context;
+    const struct flame_layout *layout = painter.layout;
+    for (size_t i = index * BOXES_PER_BATCH; i < MIN((index + 1) * BOXES_PER_BATCH, layout->boxes.count); i++)
+        add_box(&painter, &layout->boxes.items[i]);
+    turn_begin(painter.turns, index);
+    fwrite(painter.markup.items, 1, painter.markup.count, painter.stream);
+    turn_end(painter.turns);
+    free_buffers(&painter);
 }
 
 // For each label: the name, its short form if that differs, the length of the own name in it, and where it is from.
@@ -180,12 +209,12 @@ static void write_names(struct painter *painter)
 {
     FILE *stream = painter->stream;
     fputs("<metadata id=\"names\">[", stream);
-    for_each (label, &painter->labels) {
-        const char *name = name_of(painter, *label);
-        const struct frame *frame = frame_of(painter, *label);
+    for_each (drawn, &painter->labels) {
+        const char *name = name_of(painter, drawn->label);
+        const struct frame *frame = frame_of(painter, drawn->label);
         short_name(name, &painter->brief);
         const char *brief = text_string(&painter->brief);
-        fputs(label > painter->labels.items ? ",\n[" : "[", stream);
+        fputs(drawn > painter->labels.items ? ",\n[" : "[", stream);
         write_json_string(stream, name);
         fputs(",", stream);
         write_json_string(stream, equal_strings(brief, name) ? "" : brief);
@@ -202,11 +231,11 @@ static void write_names(struct painter *painter)
     fputs("]</metadata>\n", stream);
 }
 
-static void write_legend(const struct painter *painter, const struct flame_layout *layout)
+static void write_legend(const struct painter *painter)
 {
     bool used[COUNT_OF(paints)] = {0};
-    for_each (box, &layout->boxes)
-        used[paint_of(frame_of(painter, box->label))] = true;
+    for_each (drawn, &painter->labels)
+        used[paint_of(frame_of(painter, drawn->label))] = true;
     struct legend_entry kinds[COUNT_OF(paints)] = {0}, *next = kinds;
     for (enum paint paint = 0; paint < PAINT_GROUP; paint++)
         if (used[paint])
@@ -228,7 +257,7 @@ static const char *default_title(const struct profile *profile)
     return profile->command ? profile_text(profile, profile->command) : "Flame graph";
 }
 
-static void write_header(struct painter *painter, const struct flame_layout *layout)
+static void write_header(struct painter *painter)
 {
     const struct svg_style *style = painter->style;
     FILE *stream = painter->stream;
@@ -248,7 +277,7 @@ static void write_header(struct painter *painter, const struct flame_layout *lay
     text_add_printable(text, style->summary ? style->summary : "");
     write_xml(stream, text->items);
     fputs("</text>\n", stream);
-    write_legend(painter, layout);
+    write_legend(painter);
     fprintf(stream, "<text id=\"details\" x=\"%d\" y=\"83\"/></g>\n", MARGIN);
 }
 
@@ -262,23 +291,24 @@ void write_styled_svg(FILE *stream, const struct profile *profile, const struct 
                               tree,
                               style,
                               layout.boxes.items[0].amount,
-                              .height = HEADER_HEIGHT + (layout.depth + 1) * ROW_HEIGHT + MARGIN};
+                              .height = HEADER_HEIGHT + (layout.depth + 1) * ROW_HEIGHT + MARGIN,
+                              .layout = &layout,
+                              .turns = &(struct turns){0}};
+    number_labels(&painter);
     fprintf(stream,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\" "
             "data-margin=\"%d\" data-inset=\"%d\">\n"
             "<style>\n%s</style>\n<path class=\"paper\" d=\"M0 0h99999v%uH0z\"/>\n<g id=\"boxes\">\n",
             WIDTH, painter.height, WIDTH, painter.height, MARGIN, TEXT_INSET, flamegraph_css, painter.height);
-    for_each (box, &layout.boxes)
-        write_box(&painter, box);
+    parallel_for(MIN(style->jobs, MOST_PAINTERS), (layout.boxes.count + BOXES_PER_BATCH - 1) / BOXES_PER_BATCH,
+                 write_batch, &painter);
     fputs("</g>\n", stream);
-    write_header(&painter, &layout);
+    write_header(&painter);
     write_names(&painter);
     fprintf(stream, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flamegraph_js);
     table_free(&painter.labels);
-    vector_free(&painter.markup);
-    vector_free(&painter.text);
-    vector_free(&painter.brief);
+    free_buffers(&painter);
     vector_free(&layout.boxes);
 }
 
@@ -288,7 +318,8 @@ void write_svg(FILE *stream, const struct profile *profile, const struct quality
     text_buffer summary = {0};
     call_tree_build(&tree, profile, options.labels, LABELS_WHOLE);
     add_profile_summary(&summary, profile, quality);
-    write_styled_svg(stream, profile, &tree, &(struct svg_style){.title = options.title, .summary = summary.items});
+    write_styled_svg(stream, profile, &tree,
+                     &(struct svg_style){.title = options.title, .summary = summary.items, .jobs = options.jobs});
     vector_free(&summary);
     call_tree_free(&tree);
 }

@@ -9,6 +9,7 @@
 struct svg_options {
     struct label_options labels;
     const char *title; // NULL for the recorded command
+    unsigned jobs;
 };
 
 void write_svg(FILE *stream, const struct profile *profile, const struct quality *quality, struct svg_options options);
@@ -27,6 +28,7 @@ struct svg_style {
     // Appends the printable text that follows a box's name in its tooltip, in parentheses.
     void (*add_figures)(void *context, const struct box *box, text_buffer *text);
     void *context;
+    unsigned jobs; // that may call those two at once; 0 counts as 1
 };
 
 // Draws a tree of the profile's frames, whose amounts the caller may have changed. Without a summary there is none.

@@ -12,6 +12,7 @@ struct viewer_options {
     const char *title;             // NULL for the recorded command
     const struct sources *sources; // or NULL
     unsigned jobs;
+    const char *group_key; // of the stored label whose values stand for the threads' names, or NULL
 };
 
 // The profile should have its timeline and its lines.

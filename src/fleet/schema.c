@@ -67,41 +67,47 @@ uint8_t read_word(struct cursor *row, const struct vocabulary *vocabulary)
     return 0;
 }
 
-// Version 0 means that there are no tables, or that their creation was cut short.
-static bool read_version(struct server *server, uint32_t *version, const char **cluster, struct error *error)
+struct found_schema {
+    uint32_t version; // 0 if there are no tables, or their creation was cut short
+    const char *cluster;
+    bool is_partial; // a shard lacks them
+};
+
+static bool read_version(struct server *server, struct found_schema *found, struct error *error)
 {
     struct cursor rows;
-    *version = 0;
-    *cluster = NULL;
-    if (!server_select(server, &rows, error, "SELECT toUInt32(max(version)) FROM schema_version"))
-        return server->exception == UNKNOWN_TABLE || server->exception == UNKNOWN_DATABASE ||
-               strstr(error->message, "There is no table");
-    if ((*version = read_u32(&rows)) > SCHEMA_VERSION)
+    *found = (struct found_schema){0};
+    if (!server_select(server, &rows, error, "SELECT toUInt32(max(version)) FROM schema_version")) {
+        found->is_partial = strstr(error->message, "There is no table");
+        return server->exception == UNKNOWN_TABLE || server->exception == UNKNOWN_DATABASE || found->is_partial;
+    }
+    if ((found->version = read_u32(&rows)) > SCHEMA_VERSION)
         return fail(
             error,
             "%s: the database %s has schema version %u, which is newer than this perflame's %u. Upgrade perflame",
-            server->address.origin, server->address.database, *version, SCHEMA_VERSION);
+            server->address.origin, server->address.database, found->version, SCHEMA_VERSION);
     if (!server_select(server, &rows, error, "SELECT max(cluster) FROM schema_version"))
         return false;
     const char *name = read_text(&rows, &server->arena);
-    *cluster = *name ? name : NULL;
+    found->cluster = *name ? name : NULL;
     return server_check_rows(server, &rows, error);
 }
 
 bool schema_open(struct server *server, const char **cluster, struct error *error)
 {
-    uint32_t version;
-    if (!server_greet(server, error) || !read_version(server, &version, cluster, error))
+    struct found_schema found;
+    if (!server_greet(server, error) || !read_version(server, &found, error))
         return false;
+    *cluster = found.cluster;
     const char *origin = server->address.origin, *database = server->address.database;
-    if (!version && strstr(error->message, "There is no table"))
+    if (found.is_partial)
         return fail(error,
                     "%s: a shard lacks the tables of the database %s. `perflame push --cluster NAME` creates them",
                     origin, database);
-    return version || fail(error,
-                           "%s: nothing has been pushed to the database %s. `perflame push` creates it; to name "
-                           "another, end the URL in /DATABASE",
-                           origin, database);
+    return found.version || fail(error,
+                                 "%s: nothing has been pushed to the database %s. `perflame push` creates it; to name "
+                                 "another, end the URL in /DATABASE",
+                                 origin, database);
 }
 
 static bool create_tables(struct cluster *cluster, struct error *error)
@@ -170,17 +176,16 @@ static bool create(struct server *server, const char *name, struct error *error)
 
 bool schema_prepare(struct server *server, const char *cluster, struct error *error)
 {
-    uint32_t version;
-    const char *present;
-    if (!server_greet(server, error) || !read_version(server, &version, &present, error))
+    struct found_schema found;
+    if (!server_greet(server, error) || !read_version(server, &found, error))
         return false;
-    if (!version)
+    if (!found.version)
         return create(server, cluster, error);
-    if (cluster && !present)
+    if (cluster && !found.cluster)
         return check_kind_of_tables(server, cluster, error);
-    return !cluster || equal_strings(cluster, present) ||
+    return !cluster || equal_strings(cluster, found.cluster) ||
            fail(error, "%s: the database %s is on the cluster '%s'. Leave out --cluster, or name a new database",
-                server->address.origin, server->address.database, present);
+                server->address.origin, server->address.database, found.cluster);
 }
 
 void put_name_frame(byte_buffer *row, const char *name)

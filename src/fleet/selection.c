@@ -142,9 +142,25 @@ static void share_decimals(event_vector *events)
     }
 }
 
-static bool choose_unit(event_vector *events, const char *name, const struct load_options *options,
+// "a, b and c", or NULL if all have one name.
+static const char *list_names(struct arena *arena, const event_vector *events)
+{
+    enum { MOST_NAMES = 8 };
+    struct string_table names = {0};
+    for_each (event, events)
+        intern_string(&names, event->name);
+    size_t count = string_count(&names) - 1, shown = MIN(count, MOST_NAMES);
+    const char *list = string_at(&names, count > 1);
+    for (uint32_t i = 2; i <= shown; i++)
+        list = arena_format(arena, "%s%s%s", list, i == count ? " and " : ", ", string_at(&names, i));
+    string_table_free(&names);
+    return count > 1 ? arena_format(arena, "%s%s", list, shown < count ? " and others" : "") : NULL;
+}
+
+static bool choose_unit(event_vector *events, struct server *server, const struct load_options *options,
                         struct profile *profile, struct error *error)
 {
+    const char *name = server->address.origin, *several = list_names(&server->arena, events);
     share_decimals(events);
     const char *unit = events->items[0].unit, *other = NULL;
     for_each (event, events)
@@ -158,12 +174,14 @@ static bool choose_unit(event_vector *events, const char *name, const struct loa
     } else if (other && !counts_samples) {
         if (!options->event || !equal_strings(options->event, "all"))
             return fail(error,
-                        "%s: some of these profiles count %s, and others %s. Pick one event with --event, or use "
+                        "%s: some of these profiles count %s, and others %s. Pick one %s%s with --event, or use "
                         "--weight samples",
-                        name, unit, other);
+                        name, unit, other, several ? "of " : "event", several ? several : "");
         profile_note(profile, NOTE_NOTICE, "%s: the events have different units, so each sample weighs 1", name);
         counts_samples = true;
     }
+    if (several && !options->event && options->clock == CLOCK_ON_CPU)
+        profile_note(profile, NOTE_NOTICE, "%s: adding up the events %s. --event picks one", name, several);
     // On the wall clock, cycles stand for the time between their samples.
     for_each (event, events)
         event->fixed_weight = counts_samples                     ? 1
@@ -240,6 +258,6 @@ bool select_events(struct selection *selection, struct server *server, const str
     else if (others.count && !options->event && options->clock == CLOCK_ON_CPU)
         profile_note(profile, NOTE_NOTICE, "%s: with --event these profiles also have %s", name, others.items);
     vector_free(&others);
-    return found && choose_unit(events, name, options, profile, error) &&
+    return found && choose_unit(events, server, options, profile, error) &&
            describe_recordings(selection, server, query, profile, error);
 }

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/gzip.h"
 #include "base/output_file.h"
+#include "base/text.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -16,11 +17,6 @@
 
 #define STAGING_PREFIX ".perflame-" // and then the writer's pid, as base/output_file.c names them
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 void spool_list(const struct spool *spool, const char *pattern, string_vector *paths, struct arena *arena)
 {
     DIR *folder = opendir(spool->folder);
@@ -30,7 +26,7 @@ void spool_list(const struct spool *spool, const char *pattern, string_vector *p
         if (fnmatch(pattern, entry->d_name, 0) == 0)
             vector_push(paths, arena_format(arena, "%s/%s", spool->folder, entry->d_name));
     closedir(folder);
-    vector_sort(paths, compare_paths);
+    vector_sort(paths, compare_strings);
 }
 
 // Drops the oldest of the matching files until the others take at most `room` bytes. Returns how many.

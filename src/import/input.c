@@ -53,7 +53,7 @@ static bool spool_stream(const struct input *input, int descriptor, struct file 
 }
 
 // Replaces the file with what `decode` makes of it.
-static bool unpack(struct input *input, struct file *file, __typeof__(decompress_stream) *decode, struct error *error)
+static bool unpack(struct input *input, struct file *file, stream_decoder *decode, struct error *error)
 {
     struct spool spool = {create_temporary_file(), 0,
                           MAX((uint64_t)file->bytes.size * MAX_COMPRESSION_RATIO, ALWAYS_UNPACKED_SIZE)};
@@ -83,23 +83,44 @@ static bool open_folder(struct input *input, struct file *file, struct error *er
     if (file_open(file, input->folder, "data") || (errno == ENOENT && file_open(file, input->folder, "metadata")))
         return true;
     if (errno == ENOENT)
-        return fail(error,
-                    "%s: it is a folder, but neither perf's nor a CTF trace: it has no file named data or metadata",
-                    input->name);
+        return fail(
+            error,
+            "%s: it is a folder, but neither perf's nor a CTF trace: it has no file named perf.data, data or metadata",
+            input->name);
     return fail(error, "%s/data: %s", input->name, file_problem(errno));
+}
+
+static bool holds(const char *folder, const char *name)
+{
+    char *path = format_string("%s/%s", folder, name);
+    bool exists = access(path, F_OK) == 0;
+    free(path);
+    return exists;
+}
+
+// A folder from `perflame run` stands for its recording. Gives that as a string to free(), or NULL.
+static char *recording_inside(const char *path)
+{
+    if (!*path || !holds(path, "perf.data") || holds(path, "data") || holds(path, "metadata"))
+        return NULL;
+    return format_string("%s%sperf.data", path, ends_with(path, "/") ? "" : "/");
 }
 
 bool input_open(struct input *input, const char *path, struct error *error)
 {
     bool is_standard = equal_strings(path, "-");
-    *input = (struct input){.name = is_standard ? "standard input" : path, .path = is_standard ? NULL : path};
+    char *inside = is_standard ? NULL : recording_inside(path);
+    path = inside ? inside : path;
+    *input = (struct input){
+        .name = is_standard ? "standard input" : path, .path = is_standard ? NULL : path, .owned_path = inside};
     vector_push(&input->files, (struct file){0});
     struct file *file = input->files.items;
     int descriptor = is_standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (descriptor < 0) {
-        const char *remedy = errno == ENOENT   ? ". Name a recording, or make one with `perflame record -- COMMAND`"
-                             : errno == EACCES ? ". If root recorded it, use sudo or chown it"
-                                               : "";
+        const char *remedy =
+            errno == ENOENT   ? ". Name a recording, or make one with `perflame record -- COMMAND`"
+            : errno == EACCES ? ". If root recorded it, use sudo, or `sudo chown -R $USER` it and its .symbols folder"
+                              : "";
         return fail(error, "%s: %s%s", path, file_problem(errno), remedy);
     }
     struct stat status;
@@ -137,4 +158,5 @@ void input_close(struct input *input)
         file_close(file);
     vector_free(&input->files);
     free(input->folder);
+    free(input->owned_path);
 }

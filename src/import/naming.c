@@ -2,11 +2,6 @@
 
 #include <inttypes.h>
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 void take_trail(struct profile *profile, struct module *module, struct trail *trail, const char *used)
 {
     module->state = trail->damage.count && !used ? MODULE_DAMAGED
@@ -16,8 +11,8 @@ void take_trail(struct profile *profile, struct module *module, struct trail *tr
     module->file = profile_string(profile, used);
     module->searched.count = 0;
     // Split units are looked for by several threads at once.
-    vector_sort(&trail->damage, compare_texts);
-    vector_sort(&trail->refusals, compare_texts);
+    vector_sort(&trail->damage, compare_strings);
+    vector_sort(&trail->refusals, compare_strings);
     for_each (miss, &trail->misses)
         vector_push(&module->searched, profile_string(profile, *miss));
     if (trail->refusals.count)

@@ -81,7 +81,7 @@ static void adopt_options(struct perflame_profile *handle, const struct perflame
         .diagnose = is_viewer,
         .itrace = keep(handle, options->itrace),
         .leaves_truncated = options->no_join,
-        .jobs = options->jobs ? MIN(options->jobs, MAX_JOBS) : available_cores(),
+        .jobs = options->jobs ? MIN(options->jobs, MAX_JOBS) : default_jobs(),
     };
     keep_id(&load->selection.pids, options->pid);
     keep_id(&load->selection.tids, options->tid);

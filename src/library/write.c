@@ -33,7 +33,7 @@ static void write_own_format(FILE *stream, const struct perflame_profile *handle
     const struct profile *profile = &handle->profile;
     struct quality quality = profile_quality(profile);
     if (equal_strings(name, "svg"))
-        write_svg(stream, profile, &quality, (struct svg_options){.labels = handle->labels});
+        write_svg(stream, profile, &quality, (struct svg_options){.labels = handle->labels, .jobs = handle->load.jobs});
     else if (equal_strings(name, "html"))
         write_viewer(stream, profile, &quality,
                      (struct viewer_options){.labels = handle->labels, .jobs = handle->load.jobs});

@@ -1,5 +1,6 @@
 #include "perfdata/off_cpu.h"
 
+#include "base/sort.h"
 #include "base/text.h"
 
 static bool is_sched_switch(const struct perf_event *event)
@@ -7,7 +8,7 @@ static bool is_sched_switch(const struct perf_event *event)
     return event->type == PERF_TYPE_TRACEPOINT && starts_with(event->name, "sched:sched_switch");
 }
 
-bool is_switch_event(const struct perf_event *event)
+static bool is_switch_event(const struct perf_event *event)
 {
     bool every_switch = !perf_event_has(event, ATTRIBUTE_FREQUENCY) && event->period <= 1;
     return is_sched_switch(event) || (every_switch && perf_event_is_software(event, PERF_COUNT_SW_CONTEXT_SWITCHES));
@@ -105,7 +106,7 @@ void off_cpu_finish(struct off_cpu *off_cpu, const struct tasks *tasks, uint64_t
         if (events[start].tid != 0 && events[start].tid != NONE) // the idle task, and threads that are gone
             follow_thread(off_cpu, tasks, events + start, events + end, first, last);
     }
-    vector_sort(&off_cpu->absences, compare_first_number);
+    vector_sort_by_number(&off_cpu->absences);
     vector_free(&off_cpu->events);
 }
 

@@ -26,10 +26,7 @@ struct off_cpu {
     VECTOR(struct absence) absences; // the result, by position
 };
 
-// Whether the event's samples are taken as a thread leaves the CPU.
-bool is_switch_event(const struct perf_event *event);
-
-// Takes a switch record or a sample of such an event, and ignores any other record.
+// Takes a switch record or a sample of a thread that leaves the CPU, and ignores any other record.
 void off_cpu_scan(struct off_cpu *off_cpu, const struct perf_header *header, const struct record *record);
 
 // `first` and `last` are the recording's times, as far as its samples tell.

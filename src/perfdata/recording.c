@@ -142,7 +142,7 @@ void recording_assign_build_ids(struct recording *recording)
     table_free(&paths);
 }
 
-void recording_scan(struct recording *recording, const struct file *files, size_t count,
+void recording_scan(struct recording *recording, const struct file *files, size_t count, unsigned jobs,
                     const struct progress *progress)
 {
     recording->first_time = UINT64_MAX;
@@ -150,7 +150,7 @@ void recording_scan(struct recording *recording, const struct file *files, size_
     for (size_t i = 0; i < count; i++)
         record_source_add(&recording->source, &files[i], i == 0 ? recording->header.records : files[i].bytes);
     struct scan scan = {.recording = recording};
-    record_source_walk(&recording->source, scan_record, &scan, progress);
+    record_source_walk(&recording->source, scan_record, &scan, jobs, progress);
 
     const struct perf_event *first = recording->header.events.items;
     recording->ordered_by_time = first && !scan.untimed_samples && perf_event_has(first, ATTRIBUTE_SAMPLE_ID_ALL);

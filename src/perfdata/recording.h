@@ -42,7 +42,7 @@ struct recording {
 
 // `files` are the perf.data, or a folder's `data` and then each `data.N`. They must outlive the recording.
 // The recording starts zeroed, but for its header, which has been read from the first file.
-void recording_scan(struct recording *recording, const struct file *files, size_t count,
+void recording_scan(struct recording *recording, const struct file *files, size_t count, unsigned jobs,
                     const struct progress *progress);
 
 // Gives mapped files the build ids that the header has for their paths. The scan does this.

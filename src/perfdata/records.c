@@ -1,9 +1,20 @@
 #include "perfdata/records.h"
 
-#include <pthread.h>
+#include "base/parallel.h"
+
 #include <zstd.h>
 
-enum { CHUNK_SIZE = 2 << 20, RECORDS_TO_RESUME = 6, RECORDS_PREFETCHED = 6, POSITION_BITS = 46 };
+// One page table maps a chunk, and threads that share one contend for its lock.
+enum { CHUNK_SIZE = 2 << 20, RECORDS_TO_RESUME = 6, POSITION_BITS = 46 };
+
+// A small file has smaller ones, so that threads get even shares.
+enum { FEWEST_CHUNKS = 16, SMALLEST_CHUNK_SIZE = 256 << 10 };
+
+// All of a small record is worth fetching, since the memory that it shares with its neighbours comes anyway.
+enum { SMALL_RECORD_SIZE = 4096, RECORDS_PREFETCHED = 6 };
+
+// More would only wait for their turns.
+enum { MOST_WALKERS = 4 };
 
 // perf -z compresses a file's records as one zstd stream, and cuts that into records wherever it likes.
 struct inflater {
@@ -53,21 +64,29 @@ static inline bool read_record(struct cursor *records, struct record *record, st
     }
     if (cursor.failed)
         return false;
-    // Each header says where the next is, so the walk would wait for memory at each. Records are mostly of one size.
-    size_t ahead = RECORDS_PREFETCHED * (size_t)(cursor.next - records->next);
-    __builtin_prefetch(cursor.next + MIN(ahead, cursor_left(&cursor)));
     *records = cursor;
     return true;
 }
 
-bool chunk_next_record(struct chunk *chunk, struct record *record)
+// Each header says where the next is, so a walk would wait for memory at each. `size` is the last record's.
+static inline void prefetch_records(struct cursor rest, size_t size)
+{
+    bool is_small = size < SMALL_RECORD_SIZE;
+    // Large records are mostly of one size.
+    if (cursor_skip(&rest, is_small ? SMALL_RECORD_SIZE : RECORDS_PREFETCHED * size - CACHE_LINE_SIZE))
+        prefetch_bytes(read_bytes(&rest, is_small ? size : 3 * CACHE_LINE_SIZE));
+}
+
+FLATTENED bool chunk_next_record(struct chunk *chunk, struct record *record)
 {
     const uint8_t *start = chunk->records.next;
     struct bytes payload;
     if (!read_record(&chunk->records, record, &payload))
         return false;
+    size_t size = (size_t)(chunk->records.next - start);
     record->position = chunk->position;
-    chunk->position += (uint64_t)(chunk->records.next - start);
+    chunk->position += size;
+    prefetch_records(chunk->records, size);
     return true;
 }
 
@@ -126,33 +145,57 @@ static void keep_compressed_piece(struct record_part *part, const struct record 
     vector_push(&part->compressed_pieces, read_bytes(&body, size));
 }
 
-static void walk_plain(struct record_source *source, uint32_t number, record_visitor *visit, void *context,
-                       const struct progress *progress)
+struct walk {
+    struct record_source *source;
+    uint32_t part;
+    record_visitor *visit;
+    void *context;
+    const struct progress *progress;
+    size_t chunk_size;
+    struct cursor records;
+    struct turns turns;
+};
+
+// Visits the records that start before `end`, up to any damage.
+FLATTENED static bool walk_chunk(struct walk *walk, const uint8_t *end)
 {
-    struct record_part *part = &source->parts.items[number];
-    struct cursor records = cursor_over(part->records, source->swap);
-    while (cursor_left(&records)) {
-        const uint8_t *start = records.next;
-        bool whole = true;
-        while (cursor_left(&records) && records.next - start < CHUNK_SIZE) {
-            struct record record;
-            struct bytes payload;
-            record.position = first_position(number, false) + (uint64_t)(records.next - part->records.data);
-            if (!(whole = read_believable_record(&records, &record, &payload)))
-                break;
-            if (record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2)
-                keep_compressed_piece(part, &record);
-            else
-                visit(context, &record, payload);
-        }
-        struct bytes walked = {start, (size_t)(records.next - start)};
-        if (walked.size)
-            vector_push(&source->chunks, (struct chunk_place){number, walked});
-        file_release(part->file, walked);
-        report_progress(progress, "reading", (uint64_t)(records.next - part->records.data), part->records.size);
-        if (!whole)
-            skip_damage(source, part->file, &records);
+    struct record_part *part = &walk->source->parts.items[walk->part];
+    struct cursor records = walk->records;
+    while (records.next < end) {
+        struct record record;
+        struct bytes payload;
+        record.position = first_position(walk->part, false) + (uint64_t)(records.next - part->records.data);
+        if (!read_believable_record(&records, &record, &payload))
+            break;
+        prefetch_records(records, RECORD_HEADER_SIZE + cursor_left(&record.body));
+        if (record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2)
+            keep_compressed_piece(part, &record);
+        else
+            walk->visit(walk->context, &record, payload);
     }
+    struct bytes walked = {walk->records.next, (size_t)(records.next - walk->records.next)};
+    if (walked.size)
+        vector_push(&walk->source->chunks, (struct chunk_place){walk->part, walked});
+    walk->records = records;
+    return records.next >= end;
+}
+
+// Only a record says where the next one is, so one thread walks at a time. Half of the work is to map and release the
+// pages, and the others do that for their own stretches meanwhile.
+static void walk_stretch(void *context, size_t index, unsigned worker)
+{
+    (void)worker;
+    struct walk *walk = context;
+    const struct record_part *part = &walk->source->parts.items[walk->part];
+    size_t offset = index * walk->chunk_size;
+    struct bytes stretch = bytes_slice(part->records, offset, MIN(part->records.size - offset, walk->chunk_size));
+    file_fetch(part->file, stretch);
+    turn_begin(&walk->turns, index);
+    while (!walk_chunk(walk, stretch.data + stretch.size))
+        skip_damage(walk->source, part->file, &walk->records);
+    report_progress(walk->progress, "reading", offset + stretch.size, part->records.size);
+    turn_end(&walk->turns);
+    file_release(part->file, stretch);
 }
 
 static void inflater_reset(struct record_part *part, size_t number)
@@ -215,17 +258,18 @@ static struct chunk inflate_chunk(const struct record_part *part, bool swap, byt
     return chunk;
 }
 
-static void walk_compressed(struct record_source *source, uint32_t number, record_visitor *visit, void *context,
-                            const struct progress *progress)
+static void walk_compressed(const struct walk *walk)
 {
+    struct record_source *source = walk->source;
+    uint32_t number = walk->part;
     struct record_part *part = &source->parts.items[number];
     byte_buffer buffer = {0};
     inflater_reset(part, number);
     for (struct chunk chunk; chunk = inflate_chunk(part, source->swap, &buffer), cursor_left(&chunk.records);) {
         vector_push(&source->chunks, (struct chunk_place){.part = number});
         for (struct record record; chunk_next_record(&chunk, &record);)
-            visit(context, &record, (struct bytes){0});
-        report_progress(progress, "reading", part->inflater->next_piece, part->compressed_pieces.count);
+            walk->visit(walk->context, &record, (struct bytes){0});
+        report_progress(walk->progress, "reading", part->inflater->next_piece, part->compressed_pieces.count);
     }
     source->ends_in_record |= part->inflater->unfinished_record.count > 0;
     if (part->inflater->damaged)
@@ -234,13 +278,24 @@ static void walk_compressed(struct record_source *source, uint32_t number, recor
     vector_free(&buffer);
 }
 
-void record_source_walk(struct record_source *source, record_visitor *visit, void *context,
+void record_source_walk(struct record_source *source, record_visitor *visit, void *context, unsigned jobs,
                         const struct progress *progress)
 {
     for (uint32_t i = 0; i < source->parts.count; i++) {
-        walk_plain(source, i, visit, context, progress);
-        if (source->parts.items[i].compressed_pieces.count)
-            walk_compressed(source, i, visit, context, progress);
+        const struct record_part *part = &source->parts.items[i];
+        size_t size = MIN(MAX(source->total_size / FEWEST_CHUNKS, SMALLEST_CHUNK_SIZE), CHUNK_SIZE);
+        struct walk walk = {
+            .source = source,
+            .part = i,
+            .visit = visit,
+            .context = context,
+            .progress = progress,
+            .chunk_size = size,
+            .records = cursor_over(part->records, source->swap),
+        };
+        parallel_for(MIN(jobs, MOST_WALKERS), (part->records.size + size - 1) / size, walk_stretch, &walk);
+        if (part->compressed_pieces.count)
+            walk_compressed(&walk);
     }
     record_source_rewind(source);
 }
@@ -258,6 +313,7 @@ struct chunk record_source_take(struct record_source *source, size_t index, byte
     const struct record_part *part = &source->parts.items[place.part];
     if (place.records.size) {
         uint64_t position = first_position(place.part, false) + (uint64_t)(place.records.data - part->records.data);
+        file_fetch(part->file, place.records);
         return (struct chunk){cursor_over(place.records, source->swap), position, part->file};
     }
     pthread_mutex_lock(&part->inflater->lock);

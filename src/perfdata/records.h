@@ -30,7 +30,8 @@ void record_source_add(struct record_source *source, const struct file *file, st
 // `payload` is what follows an AUXTRACE or tracing data record.
 typedef void record_visitor(void *context, const struct record *record, struct bytes payload);
 
-void record_source_walk(struct record_source *source, record_visitor *visit, void *context,
+// Visits the records in order and one at a time, though not all on the caller's thread.
+void record_source_walk(struct record_source *source, record_visitor *visit, void *context, unsigned jobs,
                         const struct progress *progress);
 
 // Taking each index below `chunks.count` once, in any order, gives each record once. A chunk lasts until the buffer's

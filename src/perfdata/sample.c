@@ -78,8 +78,8 @@ static void read_stack_copy(struct cursor *body, struct perf_sample *sample)
     sample->stack_is_cut = used >= room;
 }
 
-bool perf_sample_read(const struct perf_header *header, const struct record *record, enum sample_part part,
-                      struct perf_sample *sample)
+FLATTENED bool perf_sample_read(const struct perf_header *header, const struct record *record, enum sample_part part,
+                                struct perf_sample *sample)
 {
     struct cursor body = record->body;
     sample->event = event_of_sample(header, body);

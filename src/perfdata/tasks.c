@@ -78,9 +78,9 @@ static void apply_map(struct tasks *tasks, const struct task_change *change)
 static void begin_life(struct tasks *tasks, const struct task_change *change, uint32_t name)
 {
     history_add(&table_entry(&tasks->tasks, &change->tid)->lives, change->time, (uint32_t)tasks->lives.count);
-    vector_push(&tasks->lives,
-                (struct life){name, change->pid, change->tid, change->kind == CHANGE_FORK ? change->parent.tid : NONE,
-                              .start = change->time});
+    bool is_fork = change->kind == CHANGE_FORK;
+    vector_push(&tasks->lives, (struct life){name, change->pid, change->tid, is_fork ? change->parent.tid : NONE,
+                                             is_fork ? change->parent.pid : NONE, .start = change->time});
 }
 
 static void end_life(struct tasks *tasks, uint32_t tid, uint64_t time, bool exited)
@@ -108,6 +108,7 @@ void tasks_apply(struct tasks *tasks, const struct task_change *change)
     if (change->time != tasks->last_time)
         range_maps_keep(&tasks->spaces);
     tasks->last_time = change->time;
+    vector_push(&tasks->change_times, change->time);
     if (change->kind == CHANGE_MAP) {
         apply_map(tasks, change);
     } else if (change->kind == CHANGE_FORK) {
@@ -145,5 +146,6 @@ void tasks_free(struct tasks *tasks)
     range_maps_free(&tasks->spaces);
     table_free(&tasks->tasks);
     vector_free(&tasks->lives);
+    vector_free(&tasks->change_times);
     table_free(&tasks->file_index);
 }

@@ -61,8 +61,8 @@ struct task {
 
 struct life {
     uint32_t name, pid, tid;
-    uint32_t parent;     // the thread that forked it, or NONE if this life began otherwise
-    uint64_t start, end; // 0 when not seen
+    uint32_t parent, parent_pid; // the thread that forked it, or NONE if this life began otherwise
+    uint64_t start, end;         // 0 when not seen
     bool exited;
 };
 
@@ -83,10 +83,21 @@ struct tasks {
     TABLE(struct task) tasks;
     VECTOR(struct life) lives; // a thread starts another with each name
     TABLE(struct file_entry) file_index;
+    number_vector change_times;
     uint64_t last_time;
 };
 
 void tasks_apply(struct tasks *tasks, const struct task_change *change);
+
+// Times in one epoch give the same answers to the questions below. A good `guess` saves the search.
+static inline size_t tasks_epoch_at(const struct tasks *tasks, uint64_t time, size_t guess)
+{
+    const uint64_t *times = tasks->change_times.items;
+    size_t count = tasks->change_times.count;
+    bool is_right =
+        guess <= count && (guess == 0 || times[guess - 1] <= time) && (guess == count || time < times[guess]);
+    return is_right ? guess : count_up_to(times, count, sizeof *times, time);
+}
 
 // A version in `spaces`.
 uint32_t tasks_space_at(const struct tasks *tasks, uint32_t pid, uint64_t time);

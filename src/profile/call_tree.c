@@ -58,19 +58,69 @@ static uint32_t copy_stack(struct builder *builder, uint32_t stack, uint32_t roo
     return copy;
 }
 
-// The samples' numbers, those of one root together, so that a stack is copied once per root. Roots are small numbers.
-static uint32_t *order_by_root(const struct profile *profile, const uint32_t *roots, size_t root_count)
+// Copies the stacks of many samples in one pass over the tree, which is much faster than following each.
+static void copy_stacks(struct builder *builder, const uint32_t *samples, size_t count, uint32_t root)
 {
-    size_t *starts = allocate(root_count + 1, sizeof *starts);
+    const struct profile *profile = builder->profile;
+    const struct stack_node *nodes = profile->stacks.nodes.items;
+    struct stack_tree *target = &builder->tree->stacks;
+    struct copy *copies = builder->copies;
+    size_t node_count = profile->stacks.nodes.count;
+    for (size_t i = 0; i < count; i++)
+        copies[profile->samples.items[samples[i]].key.stack].root = root + 1;
+    for (size_t i = node_count - 1; i != EMPTY_STACK; i--)
+        if (copies[i].root == root + 1)
+            copies[nodes[i].caller].root = root + 1;
+    copies[EMPTY_STACK].stack = root;
+    for (size_t start = 1, end; start < node_count; start = end) {
+        end = MIN(start + 2 * LOOKUP_BATCH_SIZE, node_count);
+        for (size_t i = start; i < end; i++) {
+            if (nodes[i].caller < start && copies[i].root == root + 1) {
+                struct stack_node node = {copies[nodes[i].caller].stack, builder->frame_labels[nodes[i].frame]};
+                stack_prefetch(target, node, PREFETCH_SLOT);
+            }
+        }
+        for (size_t i = start; i < end; i++)
+            if (copies[i].root == root + 1)
+                copies[i].stack =
+                    stack_push(target, copies[nodes[i].caller].stack, builder->frame_labels[nodes[i].frame]);
+    }
+}
+
+static void add_samples(struct builder *builder, const uint32_t *samples, size_t count, uint32_t root)
+{
+    enum { NODES_WORTH_PASSING = 16 }; // for each sample
+    const struct profile *profile = builder->profile;
+    struct call_tree *tree = builder->tree;
+    if (count > profile->stacks.nodes.count / NODES_WORTH_PASSING)
+        copy_stacks(builder, samples, count, root);
+    for (size_t i = 0; i < count; i++) {
+        const struct sample *sample = &profile->samples.items[samples[i]];
+        uint32_t stack = copy_stack(builder, sample->key.stack, root);
+        if (stack == EMPTY_STACK) {
+            text_add(&builder->text, "[hidden]");
+            stack = stack_push(&tree->stacks, stack, finish_label(builder, NONE));
+        }
+        vector_push(&tree->samples, (struct call_sample){stack, sample->key.event, sample->amount});
+    }
+}
+
+// One root after the other, so that a stack is copied once for each. Roots are small numbers.
+static void add_samples_by_root(struct builder *builder, const uint32_t *roots, size_t root_count)
+{
+    const struct profile *profile = builder->profile;
+    size_t *ends = allocate(root_count + 1, sizeof *ends);
     for_each (sample, &profile->samples)
-        starts[roots[sample->key.thread] + 1]++;
+        ends[roots[sample->key.thread] + 1]++;
     for (size_t i = 1; i < root_count; i++)
-        starts[i] += starts[i - 1];
+        ends[i] += ends[i - 1];
     uint32_t *order = allocate(profile->samples.count, sizeof *order);
     for (uint32_t i = 0; i < profile->samples.count; i++)
-        order[starts[roots[profile->samples.items[i].key.thread]]++] = i;
-    free(starts);
-    return order;
+        order[ends[roots[profile->samples.items[i].key.thread]]++] = i;
+    for (size_t root = 0, start = 0; root < root_count; start = ends[root++])
+        add_samples(builder, order + start, ends[root] - start, (uint32_t)root);
+    free(order);
+    free(ends);
 }
 
 void call_tree_build(struct call_tree *tree, const struct profile *profile, struct label_options options,
@@ -96,19 +146,9 @@ void call_tree_build(struct call_tree *tree, const struct profile *profile, stru
         add_group_label(&builder.text, profile, &profile->threads.items[i], options.grouping);
         roots[i] = stack_push(&tree->stacks, EMPTY_STACK, finish_label(&builder, NONE));
     }
-    uint32_t *order = order_by_root(profile, roots, tree->stacks.nodes.count);
-    vector_reserve(&tree->stacks.nodes, profile->stacks.nodes.count);
+    stack_tree_reserve(&tree->stacks, profile->stacks.nodes.count, profile->stacks.branches.count);
     vector_reserve(&tree->samples, profile->samples.count);
-    for (size_t i = 0; i < profile->samples.count; i++) {
-        const struct sample *sample = &profile->samples.items[order[i]];
-        uint32_t stack = copy_stack(&builder, sample->key.stack, roots[sample->key.thread]);
-        if (stack == EMPTY_STACK) {
-            text_add(&builder.text, "[hidden]");
-            stack = stack_push(&tree->stacks, stack, finish_label(&builder, NONE));
-        }
-        vector_push(&tree->samples, (struct call_sample){stack, sample->key.event, sample->amount});
-    }
-    free(order);
+    add_samples_by_root(&builder, roots, tree->stacks.nodes.count);
     free(roots);
     free(builder.frame_labels);
     free(builder.copies);

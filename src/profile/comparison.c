@@ -1,5 +1,6 @@
 #include "profile/comparison.h"
 
+#include "base/sort.h"
 #include "profile/call_tree.h"
 #include "profile/lasting_name.h"
 
@@ -138,7 +139,7 @@ static uint64_t guess_period(struct comparison_input input)
             divisor = common_divisor(sample->amount.count, divisor);
         }
     }
-    vector_sort(&counts, compare_first_number);
+    vector_sort_by_number(&counts);
     bool is_many = counts.count >= FEWEST_STACKS;
     uint64_t period = divisor >= SHORTEST_PERIOD * (is_many ? 1 : 10) ? divisor
                       : is_many                                       ? counts.items[counts.count / 4]

@@ -156,7 +156,8 @@ bool profile_filter(struct profile *profile, const struct filter *filter, struct
     free(dropped);
     free(hidden);
     if (done && profile->samples.count == 0)
-        return fail(error, "no stack is left after --focus and --exclude. They search whole names, case and all");
+        return fail(error,
+                    "no stack is left after --focus and --exclude. They match any part of a name, and case matters");
     return done;
 }
 

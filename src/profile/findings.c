@@ -90,6 +90,18 @@ static int compare_blames(const void *first, const void *second)
     return a->samples != b->samples ? COMPARE(b->samples, a->samples) : strcmp(a->name, b->name);
 }
 
+// By stack, its outermost frame that is code, or NONE; to free().
+static uint32_t *outermost_frames(const struct profile *profile)
+{
+    uint32_t *roots = allocate_nones(profile->stacks.nodes.count);
+    for (uint32_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
+        struct stack_node node = stack_at(&profile->stacks, stack);
+        bool is_root = roots[node.caller] == NONE && profile->frames.items[node.frame].kind != FRAME_MARKER;
+        roots[stack] = is_root ? node.frame : roots[node.caller];
+    }
+    return roots;
+}
+
 // The modules in which stacks that end this way have their outermost frame, most samples first; to free().
 static struct blame *blame_roots(const struct profile *profile, enum stack_end end)
 {
@@ -97,17 +109,16 @@ static struct blame *blame_roots(const struct profile *profile, enum stack_end e
     for (size_t i = 0; i < profile->modules.count; i++)
         blames[i] =
             (struct blame){&profile->modules.items[i], profile_text(profile, profile->modules.items[i].name), 0};
+    uint32_t *roots = outermost_frames(profile);
     for_each (sample, &profile->samples) {
-        uint32_t module = NONE;
-        for (uint32_t stack = sample->key.stack; sample->key.end == end && stack != EMPTY_STACK;
-             stack = stack_at(&profile->stacks, stack).caller)
-            if (profile_top_frame(profile, stack)->kind != FRAME_MARKER)
-                module = profile_top_frame(profile, stack)->module;
+        uint32_t root = sample->key.end == end ? roots[sample->key.stack] : NONE;
+        uint32_t module = root == NONE ? NONE : profile->frames.items[root].module;
         // A file that is missing has a finding of its own, and the kernel is not what broke a user stack.
         if (module != NONE && blames[module].module->kind != FRAME_KERNEL &&
             (blames[module].module->state == MODULE_FOUND || blames[module].module->kind == FRAME_JIT))
             blames[module].samples += sample->amount.count;
     }
+    free(roots);
     qsort(blames, profile->modules.count, sizeof *blames, compare_blames);
     return blames;
 }

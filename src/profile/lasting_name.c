@@ -2,8 +2,9 @@
 
 #define DIGITS "0123456789"
 #define HEX_DIGITS "0123456789abcdef"
+#define CLONE_START " [clone ."
 
-enum { HASH_LENGTH = 16 };
+enum { HASH_LENGTH = 16, MOST_COPY_SUFFIXES = 16 };
 
 // ".isra.0", ".cold" and so on, if that is what `text` starts with.
 static size_t copy_suffix_length(const char *text)
@@ -16,9 +17,21 @@ static size_t copy_suffix_length(const char *text)
         size_t length = strlen(kinds[i]);
         if (text[length] == '.' && strspn(text + length + 1, DIGITS))
             length += 1 + strspn(text + length + 1, DIGITS "ABCDEF");
-        return !text[length] || copy_suffix_length(text + length) ? length : 0;
+        return length;
     }
     return 0;
+}
+
+// Whether the text is nothing but those. The limit keeps the work on a name linear.
+static bool is_copy_suffixes(const char *text)
+{
+    for (unsigned count = 0; *text && count < MOST_COPY_SUFFIXES; count++) {
+        size_t length = copy_suffix_length(text);
+        if (!length)
+            return false;
+        text += length;
+    }
+    return !*text;
 }
 
 // The length of `start` and a run of `characters`, if the text starts so and the run has at least `least`.
@@ -48,9 +61,11 @@ static size_t match_passing_part(const char *name, const char *text, const char 
     };
     *replacement = "";
     if (*text == '.' && text > name)
-        return copy_suffix_length(text);
-    if (starts_with(text, " [clone .") && strchr(text, ']'))
-        return strcspn(text, "]") + 1;
+        return is_copy_suffixes(text) ? strlen(text) : 0;
+    if (starts_with(text, CLONE_START)) {
+        size_t length = strlen(CLONE_START) + strcspn(text + strlen(CLONE_START), "[]");
+        return text[length] == ']' ? length + 1 : 0;
+    }
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         size_t length =
             *text == *parts[i].start ? run_length(text, parts[i].start, parts[i].characters, parts[i].least) : 0;

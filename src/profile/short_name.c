@@ -13,7 +13,7 @@ static bool is_word_character(char character)
 static const char *skip_brackets(const char *open)
 {
     size_t angles = 0, others = 0; // inside ( and [, a < may be a comparison
-    for (const char *next = open; *next; next++) {
+    for (const char *next = open; (next = strpbrk(next, "()[]<>")); next++) {
         if (*next == '(' || *next == '[')
             others++;
         else if ((*next == ')' || *next == ']') && others)
@@ -82,6 +82,9 @@ void short_name(const char *name, text_buffer *result)
             starts_with(next, ANONYMOUS_NAMESPACE) ? strlen(ANONYMOUS_NAMESPACE) : operator_length(name, next);
         after_name = length || is_word_character(*next) || *next == '}' || *next == ']' ||
                      (after_name && strchr("+-*/%^&|~!=,[", *next));
+        if (!length)
+            while (is_word_character(next[length]))
+                length++;
         text_append(result, next, MAX(length, 1));
         if (*next == ' ')
             word_start = result->count;

@@ -13,9 +13,15 @@ void stack_tree_free(struct stack_tree *tree)
     *tree = (struct stack_tree){0};
 }
 
+void stack_tree_reserve(struct stack_tree *tree, size_t more_nodes, size_t more_branches)
+{
+    vector_reserve(&tree->nodes, more_nodes);
+    hash_index_reserve(&tree->branches, more_branches);
+}
+
 uint32_t stack_branch(struct stack_tree *tree, struct stack_node node)
 {
-    hash_index_reserve(&tree->branches);
+    hash_index_reserve(&tree->branches, 1);
     uint32_t hash = hash_key(&node, sizeof node);
     for (uint32_t position = hash;;) {
         struct hash_slot *slot = hash_index_probe(&tree->branches, hash, &position);

@@ -19,6 +19,7 @@ struct stack_tree {
 
 void stack_tree_init(struct stack_tree *tree);
 void stack_tree_free(struct stack_tree *tree);
+void stack_tree_reserve(struct stack_tree *tree, size_t more_nodes, size_t more_branches);
 uint32_t stack_branch(struct stack_tree *tree, struct stack_node node);
 
 // The stack that has `frame` on top of `caller`.
@@ -34,9 +35,11 @@ static inline uint32_t stack_push(struct stack_tree *tree, uint32_t caller, uint
 }
 
 // Some time before stack_push().
-static inline void stack_prefetch(const struct stack_tree *tree, uint32_t caller, uint32_t frame)
+static inline void stack_prefetch(const struct stack_tree *tree, struct stack_node node, enum prefetch_stage stage)
 {
-    hash_index_prefetch(&tree->branches, hash_key(&(struct stack_node){caller, frame}, sizeof(struct stack_node)));
+    if (stage == PREFETCH_SLOT)
+        prefetch(&tree->nodes.items[node.caller + 1]);
+    hash_index_prefetch(&tree->branches, hash_key(&node, sizeof node), stage, tree->nodes.items, sizeof node);
 }
 
 static inline struct stack_node stack_at(const struct stack_tree *tree, uint32_t stack)

@@ -33,8 +33,8 @@ void block_cache_enter(struct block_cache *cache, uint32_t pid, uint64_t time, b
 {
     cache->space = address_space_at(cache->code->catalog, pid, pt_moment(cache->code->trace, time));
     cache->is_64_bit = is_64_bit;
-    cache->view = 1 + table_intern(&cache->views,
-                                   (&(struct view){pid, cache->space.version, cache->space.jit_version, is_64_bit}));
+    cache->view =
+        1 + table_intern(&cache->views, (&(struct view){pid, cache->space.version, is_64_bit, cache->space.jit}));
 }
 
 bool block_cache_follow_pokes(struct block_cache *cache, uint64_t time)

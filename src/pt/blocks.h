@@ -26,7 +26,8 @@ struct block_links {
 
 // All that decides what lies at an address.
 struct view {
-    uint32_t pid, space, jit_version, is_64_bit;
+    uint32_t pid, space, is_64_bit;
+    struct jit_versions jit;
 };
 
 struct recent_block {

@@ -93,7 +93,8 @@ struct function_bounds function_in_kernel(struct function_index *index, struct k
         for (size_t i = 0; source && i < source->table.symbols.count; i++) {
             const struct kernel_symbol *symbol = &source->table.symbols.items[i];
             uint64_t start = symbol->address + (*symbol->module ? 0 : source->slide);
-            vector_push(&index->labels, (struct function_bounds){start, start, symbol->name});
+            const char *name = arena_copy(&index->kernel_names, symbol->name, symbol->name_length);
+            vector_push(&index->labels, (struct function_bounds){start, start, name});
         }
         vector_sort(&index->labels, compare_bounds);
         once_end(&index->loaded);
@@ -138,4 +139,5 @@ void function_index_free(struct function_index *index)
 {
     vector_free(&index->sized);
     vector_free(&index->labels);
+    arena_free(&index->kernel_names);
 }

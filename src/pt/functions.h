@@ -26,6 +26,7 @@ struct function_bounds {
 struct function_index {
     struct once loaded;
     VECTOR(struct function_bounds) sized, labels;
+    struct arena kernel_names;
 };
 
 // In the file's own addresses, or the kernel's as recorded. Always pass one index with one binary.

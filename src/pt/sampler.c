@@ -14,11 +14,12 @@ static uint64_t share(uint64_t whole, uint64_t part, uint64_t parts)
 uint32_t site_number(struct sampler *sampler, uint64_t address)
 {
     struct site_finder *finder = sampler->ledger->result->finder;
-    uint32_t site = is_kernel_address(address) ? NONE : site_at(finder, &sampler->cache.space, address)->site;
+    struct space_view view = view_of(finder, sampler->cache.space);
+    uint32_t site = is_kernel_address(address) ? NONE : site_at(finder, &view, address);
     if (site != NONE && finder->sites.items[site].kind != SITE_UNMAPPED)
         return site;
-    struct address_space space = space_holding(sampler->ledger->code, sampler->cache.space, address);
-    return site_at(finder, &space, address)->site;
+    view = view_of(finder, space_holding(sampler->ledger->code, sampler->cache.space, address));
+    return site_at(finder, &view, address);
 }
 
 // The node of the place from which the innermost call was made.

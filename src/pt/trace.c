@@ -1,5 +1,6 @@
 #include "pt/trace.h"
 
+#include "base/sort.h"
 #include "pt/pieces.h"
 #include "pt/turns.h"
 
@@ -155,7 +156,7 @@ bool pt_trace_read(struct pt_trace *trace, struct recording *recording)
         join_pieces(stream, trace->is_snapshot, recording->source.damaged_size > 0);
     place_losses(&scan);
     assign_turns(trace, &scan.switches);
-    vector_sort(&trace->pokes, compare_first_number);
+    vector_sort_by_number(&trace->pokes);
     vector_free(&buffer);
     vector_free(&scan.switches);
     vector_free(&scan.losses);

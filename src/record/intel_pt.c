@@ -203,8 +203,7 @@ static bool run_perf(struct handover *handover, struct record_result *result, st
                     target.exit_status);
     if (had_one)
         store_set_aside(options->output);
-    *result =
-        (struct record_result){.exit_status = status, .files = 1, .size = (uint64_t)after.st_size, .is_trace = true};
+    *result = (struct record_result){.exit_status = status, .size = (uint64_t)after.st_size, .is_trace = true};
     return true;
 }
 

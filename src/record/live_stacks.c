@@ -23,7 +23,7 @@ void live_stacks_witness(struct live_stacks *live, struct walker *walker, struct
         return;
     // From the frame below on, so that the return address which leads to the link is read again too.
     struct unwound_frame cut = walker->unwound.items[outermost];
-    uint64_t from = walker->unwound.items[outermost - 1].stack_pointer, start = clock_now(CLOCK_MONOTONIC);
+    uint64_t from = walker->unwound.items[outermost - 1].stack_pointer, start = clock_now(CLOCK_THREAD_CPUTIME_ID);
     size_t kept = from - walker->unwound.items[0].stack_pointer;
     if (kept > cursor_left(&sample->stack))
         return;
@@ -46,7 +46,7 @@ void live_stacks_witness(struct live_stacks *live, struct walker *walker, struct
         memmove(walker->unwound.items, walker->unwound.items + outermost - 1, walker->unwound.count * sizeof cut);
         links_observe(links, walker, links->links.items[link].key.thread);
     }
-    live->credit -= (int64_t)(clock_now(CLOCK_MONOTONIC) - start);
+    live->credit -= (int64_t)(clock_now(CLOCK_THREAD_CPUTIME_ID) - start);
 }
 
 void live_stacks_free(struct live_stacks *live)

@@ -10,7 +10,7 @@ struct live_stacks {
     TABLE(uint32_t) asked; // the links that this round has looked above: a second look would be no new witness
     byte_buffer stack;
     uint64_t round_start;
-    int64_t credit; // the time that we may spend, in nanoseconds
+    int64_t credit; // the CPU time that we may spend, in nanoseconds: being preempted costs none
 };
 
 void live_stacks_begin_round(struct live_stacks *live);

@@ -1,6 +1,7 @@
 #include "record/output.h"
 
 #include "base/file.h"
+#include "base/output_file.h"
 #include "symbols/store.h"
 
 #include <errno.h>
@@ -21,8 +22,7 @@ bool record_output_create(struct record_output *output, const char *path, struct
         output->staging = format_string("%s.XXXXXX", path);
         output->descriptor = mkostemp(output->staging, O_CLOEXEC); // for its owner alone
     }
-    return output->descriptor >= 0 || fail(error, "%s: cannot write it: %s", path,
-                                           errno == ENOENT ? "its folder does not exist" : strerror(errno));
+    return output->descriptor >= 0 || fail_to_write(error, path);
 }
 
 bool record_output_install(struct record_output *output, struct error *error)

@@ -90,7 +90,6 @@ void part_free(struct part *part, struct record_result *result)
     if (!part->finished)
         perf_writer_finish(&pipeline->writer);
     if (result) {
-        result->files++;
         result->samples += pipeline->recording.sample_count;
         result->lost_samples += pipeline->recording.lost_samples;
         result->size += pipeline->writer.data_offset + pipeline->writer.data_size;

@@ -76,6 +76,7 @@ void pipeline_apply(void *context, const struct record *unused)
     (void)unused;
     struct record_pipeline *pipeline = context;
     struct tasks *tasks = &pipeline->recording.tasks;
+    range_maps_keep(&tasks->spaces); // the walker has seen these versions
     vector_sort(&pipeline->changes, compare_task_changes);
     for_each (change, &pipeline->changes) {
         change->time = MAX(change->time, tasks->last_time); // it was being written when the last round ended

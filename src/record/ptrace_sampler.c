@@ -43,6 +43,7 @@ static uint64_t run_time_of(uint32_t pid, uint32_t tid)
     return time ? time : UINT64_MAX;
 }
 
+// Not by read_process_memory(), since a seccomp filter that allows ptrace may still forbid its system call.
 static void read_stack(struct ptrace_sampler *sampler, uint32_t tid, uint64_t address)
 {
     sampler->stack.count = 0;
@@ -107,14 +108,6 @@ static void visit_thread(struct ptrace_sampler *sampler, byte_buffer *records, u
     thread->is_attached = state == THREAD_NOT_YET;
     if (state == THREAD_STOPPED)
         take_sample(sampler, records, pid, tid, signal);
-}
-
-static void list_children(index_vector *processes, uint32_t pid, uint32_t tid)
-{
-    char *children = read_text_file("/proc/%u/task/%u/children", pid, tid);
-    for (char *next = children; next && *next && *next != '\n'; next += strspn(next, " "))
-        vector_push(processes, (uint32_t)strtoul(next, &next, 10));
-    free(children);
 }
 
 // The command, and the orphans among its descendants, which we have adopted and so must reap.

@@ -59,45 +59,66 @@ static void mark_end(struct recorder *recorder)
     pipeline_feed(&recorder->part->pipeline, &recorder->made_up);
 }
 
-static void describe_present(struct recorder *recorder)
+static void describe_kernel(struct recorder *recorder)
 {
-    const struct target_options *target = &recorder->options->target;
     struct record_pipeline *pipeline = &recorder->part->pipeline;
+    const struct event_list *list = &recorder->sampling.list;
     if (recorder->sampling.access == ACCESS_KERNEL && file_open(&recorder->kallsyms, NULL, "/proc/kallsyms"))
         put_kernel_mappings(&recorder->made_up, recorder->kallsyms.bytes);
     pipeline->keeper.kallsyms = recorder->kallsyms.bytes;
-    for_each (pid, &recorder->target.processes)
-        if (recorder->part->asks_jvms) // it may be gone by the end
-            jit_files_ask_jvm(&pipeline->keeper.jit, *pid, &recorder->options->voice);
-    if (!target_is_command(&recorder->target)) // only now, as the rings would have filled meanwhile
-        switch_events(&recorder->sampling.descriptors, true);
-    index_vector processes = {0};
-    if (!target->pids.count && !target_is_command(&recorder->target))
-        list_numbered(&processes, "/proc");
-    for_each (pid, target->pids.count ? &recorder->target.processes : &processes) {
-        put_thread_names(&recorder->made_up, *pid);
-        put_mappings(&recorder->made_up, *pid, 0, NULL);
-    }
-    if (target_is_command(&recorder->target))
-        put_thread_name(&recorder->made_up, (uint32_t)recorder->target.child, (uint32_t)recorder->target.child,
-                        base_name(target->command[0]), 0);
-    if (target->pids.count || target_is_command(&recorder->target))
-        put_thread_map(&recorder->made_up,
-                       target->pids.count ? target->pids.items[0] : (uint32_t)recorder->target.child);
-    vector_free(&processes);
-    for_each (pid, &recorder->target.processes)
-        if (recorder->sampling.events[0].attribute.context_switch)
-            put_blocked_threads(&recorder->made_up, sampling_switch_event(&recorder->sampling), *pid);
-    pipeline_feed(pipeline, &recorder->made_up);
 
     string_vector tracepoints = {0};
-    for_each (event, &recorder->sampling.list.events)
+    for_each (event, &list->events)
         if (event->tracepoint)
             vector_push(&tracepoints, event->tracepoint);
     if (tracepoints.count)
-        put_tracing_data(&pipeline->writer.features[FEATURE_TRACING_DATA], &recorder->sampling.list.tracefs,
-                         &tracepoints);
+        put_tracing_data(&pipeline->writer.features[FEATURE_TRACING_DATA], &list->tracefs, &tracepoints);
     vector_free(&tracepoints);
+}
+
+static void put_processes(byte_buffer *records, const index_vector *processes)
+{
+    for_each (pid, processes) {
+        put_thread_names(records, *pid);
+        put_mappings(records, *pid, 0, NULL);
+    }
+}
+
+static void describe_target(struct recorder *recorder)
+{
+    const struct target *target = &recorder->target;
+    byte_buffer *records = &recorder->made_up;
+    if (target_is_command(target)) {
+        uint32_t pid = (uint32_t)target->child;
+        put_thread_name(records, pid, pid, base_name(target->options->command[0]), 0);
+        put_thread_map(records, pid);
+    } else if (target->options->pids.count) {
+        put_processes(records, &target->processes);
+        put_thread_map(records, target->options->pids.items[0]);
+        if (recorder->sampling.events[0].attribute.context_switch)
+            for_each (pid, &target->processes)
+                put_blocked_threads(records, sampling_switch_event(&recorder->sampling), *pid);
+    } else {
+        index_vector all = {0};
+        list_numbered(&all, "/proc");
+        put_processes(records, &all);
+        vector_free(&all);
+    }
+    pipeline_feed(&recorder->part->pipeline, records);
+}
+
+static void prepare_jit(struct recorder *recorder)
+{
+    const struct record_options *options = recorder->options;
+    struct jit_files *jit = &recorder->part->pipeline.keeper.jit;
+    if (recorder->switches.settings.count && !recorder->switches.user_wants_maps &&
+        !(jit->owns_all = target_is_command(&recorder->target)))
+        table_intern(&jit->owned, &(uint32_t){(uint32_t)recorder->target.child});
+    // A JVM that we start writes its map as it ends, which is too late for a period.
+    recorder->part->asks_jvms = !options->leaves_jit_alone && (options->target.pids.count || options->every);
+    if (recorder->part->asks_jvms) // now too, as they may be gone by the end
+        for_each (pid, &recorder->target.processes)
+            jit_files_ask_jvm(jit, *pid, &options->voice);
 }
 
 // Between two rounds, so that each record goes to exactly one file.
@@ -147,7 +168,7 @@ static void sample_by_ptrace(struct recorder *recorder)
     const struct perf_event_attr *attribute = &recorder->sampling.events[0].attribute;
     struct ptrace_sampler sampler = {
         .target = &recorder->target,
-        .interval = NANOSECONDS_PER_SECOND / attribute->sample_freq,
+        .interval = MAX(NANOSECONDS_PER_SECOND / attribute->sample_freq, 1),
         .event = recorder->sampling.events,
     };
     uint64_t start = clock_now(CLOCK_MONOTONIC), flushed = start;
@@ -195,15 +216,14 @@ static bool run(struct recorder *recorder, struct error *error)
     if (!(recorder->part =
               part_create(options, recorder->sampling.events, recorder->sampling.list.events.count, error)))
         return false;
-    // One that we start writes its map as it ends, which is too late for a period.
-    recorder->part->asks_jvms = !options->leaves_jit_alone && (options->target.pids.count || options->every);
-    struct jit_files *jit = &recorder->part->pipeline.keeper.jit;
-    if (recorder->switches.settings.count && !recorder->switches.user_wants_maps &&
-        !(jit->owns_all = target_is_command(&recorder->target)))
-        table_intern(&jit->owned, &(uint32_t){(uint32_t)recorder->target.child});
     if (recorder->sampling.access == ACCESS_NONE) // so that orphans can still be found
         prctl(PR_SET_CHILD_SUBREAPER, 1);
-    describe_present(recorder);
+    describe_kernel(recorder);
+    prepare_jit(recorder);
+    // After those, during which the rings would fill; and before the target is read, so that no change is missed.
+    if (!target_is_command(&recorder->target))
+        switch_events(&recorder->sampling.descriptors, true);
+    describe_target(recorder);
     bool started = target_start(&recorder->target, error);
     if (started) {
         target_leave_streams(&recorder->target);

@@ -10,21 +10,26 @@
 // Each sample takes a whole copy's room in its ring, however small the stack.
 enum { RING_FOR_COPIES = 32 << 20, RING_FOR_CHAINS = 2 << 20, ALL_RINGS = 1 << 30 };
 
+#define REMEDY "`perflame doctor` shows how to allow it"
+
+static bool refuse_without_events(struct error *error)
+{
+    return fail(error, "perf_event_open is forbidden here, and -e, -c, --off-cpu, --sched and lbr need it. " REMEDY);
+}
+
 static bool check_ptrace(struct sampling *sampling, struct error *error)
 {
     const struct record_options *options = sampling->options;
-    const char *remedy = "`perflame doctor` shows how to allow it";
     if (!target_is_command(sampling->target) && !options->target.pids.count)
-        return fail(error, "perf_event_open is forbidden here, and -a and --cgroup need it. %s", remedy);
+        return fail(error, "perf_event_open is forbidden here, and -a and --cgroup need it. " REMEDY);
     bool only_time =
         !options->events.count || (options->events.count == 1 && starts_with(options->events.items[0], "cpu-clock"));
     if (!only_time || options->period || options->off_cpu || options->sched || options->call_graph == GRAPH_LBR)
-        return fail(error, "perf_event_open is forbidden here, and -e, -c, --off-cpu, --sched and lbr need it. %s",
-                    remedy);
+        return refuse_without_events(error);
     bool allowed = options->target.pids.count || ptrace_may_attach(0);
     for_each (pid, &sampling->target->processes)
         allowed = allowed && ptrace_may_attach(*pid);
-    return allowed || fail(error, "both perf_event_open and ptrace are forbidden here. %s", remedy);
+    return allowed || fail(error, "both perf_event_open and ptrace are forbidden here. " REMEDY);
 }
 
 static bool open_events(struct sampling *sampling, struct error *error)
@@ -56,6 +61,9 @@ static bool prepare_events(struct sampling *sampling, struct error *error)
     if ((by_ptrace && !check_ptrace(sampling, error)) ||
         !plan_events(&sampling->list, sampling->options, sampling->access, error))
         return false;
+    // As in cpu-clock,cycles and cpu-clock/period=N/.
+    if (by_ptrace && (sampling->list.events.count > 1 || !sampling->list.events.items[0].attribute.freq))
+        return refuse_without_events(error);
     sampling->events = allocate(sampling->list.events.count, sizeof *sampling->events);
     if (by_ptrace)
         vector_push(&sampling->events[0].ids, 1);

@@ -172,10 +172,8 @@ static void check_child(struct target *target)
 static bool is_alive(uint32_t pid)
 {
     // The first thread of a process that goes on without it is a zombie too.
-    char *state = process_status(pid, "State"),
-         *threads = state && *state == 'Z' ? process_status(pid, "Threads") : NULL;
-    bool alive = state && (*state != 'Z' || (threads && !equal_strings(threads, "1")));
-    free(state);
+    char state = thread_state(pid, pid), *threads = state == 'Z' ? process_status(pid, "Threads") : NULL;
+    bool alive = state == 'Z' ? threads && !equal_strings(threads, "1") : state != 'X';
     free(threads);
     return alive;
 }
@@ -202,18 +200,64 @@ bool target_wait(struct target *target, int descriptor, uint64_t timeout)
     return !target->timed_out && !(target->child ? target->child_exited : target->interrupted);
 }
 
+// Appends the descendants of those that it holds.
+static void add_descendants(index_vector *processes)
+{
+    index_vector threads = {0};
+    for (size_t i = 0; i < processes->count; i++) {
+        threads.count = 0;
+        list_numbered(&threads, "/proc/%u/task", processes->items[i]);
+        for_each (tid, &threads)
+            list_children(processes, processes->items[i], *tid);
+    }
+    vector_free(&threads);
+}
+
+// Sends those that still run a signal, which may be 0, and forgets the others.
+static void signal_living(index_vector *processes, int number)
+{
+    size_t kept = 0;
+    for_each (pid, processes)
+        if (is_alive(*pid) && kill((pid_t)*pid, number) == 0)
+            processes->items[kept++] = *pid;
+    processes->count = kept;
+}
+
+// Frees the list.
+static void end_processes(struct target *target, index_vector *processes)
+{
+    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + SECONDS_TO_END * NANOSECONDS_PER_SECOND;
+    for (signal_living(processes, SIGTERM); processes->count && clock_now(CLOCK_MONOTONIC) < deadline;
+         signal_living(processes, 0))
+        pause_for(target, -1, NANOSECONDS_PER_SECOND / 100);
+    signal_living(processes, SIGKILL);
+    vector_free(processes);
+}
+
+// The command gets the chance to end its children in its own way. A shell does not, and they would hold our pipes open.
+static void end_command(struct target *target)
+{
+    index_vector command = {0}, family = {0}, orphans = {0};
+    pid_t group = getpgid(target->child);
+    vector_push(&command, (uint32_t)target->child);
+    vector_push(&family, (uint32_t)target->child);
+    add_descendants(&family);
+    end_processes(target, &command);
+    for_each (pid, &family)
+        if (getpgid((pid_t)*pid) == group) // the others are daemons, or strangers that have their numbers by now
+            vector_push(&orphans, *pid);
+    end_processes(target, &orphans);
+    vector_free(&family);
+}
+
 void target_finish(struct target *target)
 {
     if (!target->child || target->child_exited)
         return;
     if (target->timed_out)
-        kill(target->child, SIGTERM);
-    for (uint64_t start = clock_now(CLOCK_MONOTONIC); !target->child_exited;) {
+        end_command(target);
+    while (!target->child_exited)
         pause_for(target, -1, NANOSECONDS_PER_SECOND / 10);
-        if (target->timed_out && !target->child_exited &&
-            clock_now(CLOCK_MONOTONIC) - start > SECONDS_TO_END * NANOSECONDS_PER_SECOND)
-            kill(target->child, SIGKILL);
-    }
     // It ended because we told it to.
     if (target->timed_out &&
         (target->exit_status == SIGNAL_STATUS + SIGTERM || target->exit_status == SIGNAL_STATUS + SIGKILL))

@@ -47,7 +47,7 @@ void target_leave_streams(const struct target *target);
 // Waits up to `timeout` nanoseconds, or until `descriptor` (which may be -1) is readable. Returns false at the end.
 bool target_wait(struct target *target, int descriptor, uint64_t timeout);
 
-// Waits for the command, which is first asked to end if the time is up. Sets `exit_status`.
+// Waits for the command, which with its children is first ended if the time is up. Sets `exit_status`.
 void target_finish(struct target *target);
 
 // If Ctrl-C has killed the command, SIGINT is left pending and blocked.

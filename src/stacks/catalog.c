@@ -49,7 +49,7 @@ static uint32_t binary_for(struct catalog *catalog, const struct mapped_file *fi
     return add_binary(catalog, identity);
 }
 
-static struct jit_code *jit_of(struct catalog *catalog, uint32_t pid)
+static struct catalog_jit *jit_of(struct catalog *catalog, uint32_t pid)
 {
     struct catalog_jit *entry = table_entry(&catalog->jits, &pid);
     if (!entry->code) {
@@ -60,7 +60,7 @@ static struct jit_code *jit_of(struct catalog *catalog, uint32_t pid)
         entry->code->search = catalog->search;
         entry->code->monotonic = catalog->monotonic;
     }
-    return entry->code;
+    return entry;
 }
 
 static void take_mapping(struct catalog *catalog, const struct mapping *mapping)
@@ -68,17 +68,26 @@ static void take_mapping(struct catalog *catalog, const struct mapping *mapping)
     const struct mapped_file *file = &catalog->tasks->files.items[mapping->file];
     if (mapping->pid == KERNEL_PID)
         return;
-    struct jit_code *jit = jit_of(catalog, mapping->pid);
+    struct catalog_jit *jit = jit_of(catalog, mapping->pid);
+    jit->compiles |= file->kind == MAPPED_ANONYMOUS || file->kind == MAPPED_JITDUMP;
     if (file->kind == MAPPED_ANONYMOUS) {
-        vector_push(&jit->regions, (struct range){mapping->start, mapping->end, 0});
+        vector_push(&jit->code->regions, (struct range){mapping->start, mapping->end, 0});
     } else if (file->kind == MAPPED_JITDUMP) {
-        jit->dump_path = file->path;
+        jit->code->dump_path = file->path;
     } else if (file->kind == MAPPED_FILE) {
         struct binary_identity *identity =
             &catalog->binaries.items[catalog->file_binaries.items[mapping->file]]->identity;
         identity->first_offset = MIN(identity->first_offset, mapping->offset);
         identity->end_offset = MAX(identity->end_offset, mapping->offset + (mapping->end - mapping->start));
     }
+}
+
+static void take_life(struct catalog *catalog, const struct life *life)
+{
+    uint32_t child = table_find(&catalog->jits, &life->pid), parent = table_find(&catalog->jits, &life->parent_pid);
+    struct catalog_jit *jits = catalog->jits.items;
+    if (child != NONE && parent != NONE && child != parent)
+        jits[child].inherited = jits[parent].compiles ? jits[parent].code : jits[parent].inherited;
 }
 
 void catalog_update(struct catalog *catalog)
@@ -96,6 +105,8 @@ void catalog_update(struct catalog *catalog)
         if (task->space.count && task->id != KERNEL_PID)
             jit_of(catalog, task->id);
     }
+    for (; catalog->lives_seen < tasks->lives.count; catalog->lives_seen++)
+        take_life(catalog, &tasks->lives.items[catalog->lives_seen]);
 }
 
 void catalog_free(struct catalog *catalog)

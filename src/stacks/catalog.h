@@ -9,7 +9,9 @@ enum { KERNEL_BINARY = 0 };
 
 struct catalog_jit {
     uint32_t pid;
+    bool compiles; // it has mapped anonymous code or a jitdump
     struct jit_code *code;
+    struct jit_code *inherited; // that of its nearest ancestor that compiles, or NULL
 };
 
 struct catalog {
@@ -20,7 +22,7 @@ struct catalog {
     VECTOR(struct binary *) binaries;
     index_vector file_binaries; // by mapped file: its binary, or NONE
     TABLE(struct catalog_jit) jits;
-    size_t mappings_seen, tasks_seen;
+    size_t mappings_seen, tasks_seen, lives_seen;
 };
 
 // No file is opened until it is needed.

@@ -1,32 +1,60 @@
 #include "stacks/join.h"
 
+#include "base/sort.h"
+
 static void witness(struct link *link, uint32_t caller, uint32_t count)
 {
     link->caller = link->witnesses && link->caller != caller ? (uint32_t)LINK_DISPUTED : caller;
     link->witnesses += MIN(count, UINT32_MAX - link->witnesses);
 }
 
+static bool is_link_of(const struct link *link, struct link_key key)
+{
+    return link->key.stack_pointer == key.stack_pointer && link->key.site == key.site && link->key.thread == key.thread;
+}
+
+// `depth` counts from the outermost frame.
+static struct link_key key_at(const struct walker *walker, size_t depth, uint32_t thread)
+{
+    return (struct link_key){walker->unwound.items[walker->unwound.count - 1 - depth].stack_pointer,
+                             walker->sites.items[walker->sites.count - 1 - depth], thread};
+}
+
+// Consecutive samples mostly share their outer frames.
+static void find_links(struct links *links, const struct walker *walker, size_t count, uint32_t thread)
+{
+    size_t shared = 0;
+    while (shared < MIN(count, links->previous.count) &&
+           is_link_of(&links->links.items[links->previous.items[shared]], key_at(walker, shared, thread)))
+        shared++;
+    for (enum prefetch_stage stage = PREFETCH_SLOT; stage <= PREFETCH_ITEM; stage++) {
+        for (size_t depth = shared; depth < count; depth++) {
+            struct link_key key = key_at(walker, depth, thread);
+            table_prefetch(&links->links, &key, stage);
+        }
+    }
+    links->previous.count = shared;
+    for (size_t depth = shared; depth < count; depth++) {
+        struct link_key key = key_at(walker, depth, thread);
+        vector_push(&links->previous, table_intern(&links->links, &key));
+        links->links.items[*vector_last(&links->previous)].address = walker->unwound.items[count - depth].address;
+    }
+}
+
 uint32_t links_observe(struct links *links, const struct walker *walker, uint32_t thread)
 {
     // The innermost frame is left out, for its address is no return address.
     size_t count = walker->unwound.count ? walker->unwound.count - 1 : 0;
+    find_links(links, walker, count, thread);
     uint32_t caller = walker->end == STACK_COMPLETE ? (uint32_t)LINK_AT_ENTRY : NONE;
     uint64_t caller_stack_pointer = UINT64_MAX;
-    for (size_t depth = 0; depth < count; depth++) {
-        struct link_key key = {walker->unwound.items[count - depth].stack_pointer,
-                               walker->sites.items[walker->sites.count - 1 - depth], thread};
-        if (depth == links->previous.count)
-            vector_push(&links->previous, table_intern(&links->links, &key));
-        // Consecutive samples mostly share their outer frames.
-        uint32_t *number = &links->previous.items[depth];
-        if (memcmp(&links->links.items[*number].key, &key, sizeof key) != 0)
-            *number = table_intern(&links->links, &key);
-        links->links.items[*number].address = walker->unwound.items[count - depth].address;
+    for_each (number, &links->previous) {
+        struct link *link = &links->links.items[*number];
         // Links lead up the stack only, so that they cannot form a ring.
-        if (caller != NONE && key.stack_pointer && key.stack_pointer < caller_stack_pointer)
-            witness(&links->links.items[*number], caller, 1);
+        if (caller != NONE && link->key.stack_pointer && link->key.stack_pointer < caller_stack_pointer)
+            witness(link, caller, 1);
         caller = *number;
-        caller_stack_pointer = key.stack_pointer;
+        caller_stack_pointer = link->key.stack_pointer;
     }
     if ((walker->end != STACK_COPY_ENDED && walker->end != STACK_COPY_STOPPED) || !count)
         return NONE;
@@ -42,6 +70,7 @@ static bool is_link(uint32_t caller)
 uint32_t *links_merge(struct links *links, const struct links *other, const uint32_t *sites)
 {
     uint32_t *numbers = allocate(other->links.count, sizeof *numbers);
+    table_reserve(&links->links, other->links.count);
     for (size_t i = 0; i < other->links.count; i++) {
         struct link_key key = other->links.items[i].key;
         key.site = sites[key.site];
@@ -75,7 +104,7 @@ void links_settle(struct links *links)
             vector_push(&order, (struct ordered_link){all[link].key.stack_pointer, link});
         }
     }
-    vector_sort(&order, compare_first_number);
+    vector_sort_by_number(&order);
     for_each (entry, &order) {
         struct link *link = &all[entry->link];
         // With n witnesses, a second caller as common as the first stays unseen once in 2^n times.

@@ -1,7 +1,7 @@
 #include "stacks/sites.h"
 
 // Clearing a large cache would cost a short recording more than it saves.
-enum { SMALL_CACHE_BITS = 13, LARGE_CACHE_BITS = 16, MANY_SAMPLES = 100000 };
+enum { SMALL_CACHE_BITS = 12, LARGE_CACHE_BITS = 15, MANY_SAMPLES = 100000 };
 
 void site_finder_init(struct site_finder *finder, struct catalog *catalog, uint64_t sample_count)
 {
@@ -14,36 +14,51 @@ void site_finder_init(struct site_finder *finder, struct catalog *catalog, uint6
 void site_finder_forget(struct site_finder *finder)
 {
     memset(finder->cache, 0, sizeof *finder->cache << finder->cache_bits);
-    finder->cache[0].address = 1; // the only entry in which a zeroed address could be looked for
 }
 
 void site_finder_free(struct site_finder *finder)
 {
     table_free(&finder->sites);
+    table_free(&finder->views);
     vector_free(&finder->rules);
     arena_free(&finder->arena);
     free(finder->cache);
     finder->cache = NULL;
 }
 
-struct address_space address_space_at(const struct catalog *catalog, uint32_t pid, uint64_t time)
+// Looks for no files on behalf of a process that shows no sign of a jitdump's code.
+static struct jit_versions jit_versions_at(const struct catalog *catalog, uint32_t pid, uint64_t time)
 {
-    struct address_space space = {.pid = pid, .version = tasks_space_at(catalog->tasks, pid, time), .time = time};
-    uint32_t jit = table_find(&catalog->jits, &pid);
-    // Only a jitdump changes over time.
-    if (jit != NONE && catalog->jits.items[jit].code->dump_path)
-        space.jit_version = jit_table_version_at(jit_code_table(catalog->jits.items[jit].code), time);
-    return space;
+    struct jit_versions versions = {LATEST_JIT_VERSION, LATEST_JIT_VERSION};
+    uint32_t number = table_find(&catalog->jits, &pid);
+    if (number == NONE)
+        return versions;
+    const struct catalog_jit *jit = &catalog->jits.items[number];
+    if (jit->inherited)
+        versions.inherited = jit_table_version_at(jit_code_table(jit->inherited), time);
+    if (jit->compiles || versions.inherited != LATEST_JIT_VERSION)
+        versions.own = jit_table_version_at(jit_code_table(jit->code), time);
+    return versions;
 }
 
-static bool find_jit_function(const struct catalog *catalog, uint32_t pid, uint64_t time, uint64_t address,
-                              struct site *site)
+struct address_space address_space_at(const struct catalog *catalog, uint32_t pid, uint64_t time)
 {
-    uint32_t jit = table_find(&catalog->jits, &pid);
-    if (jit == NONE)
+    return (struct address_space){pid, tasks_space_at(catalog->tasks, pid, time), jit_versions_at(catalog, pid, time),
+                                  time};
+}
+
+// In the table of process `pid`, which is the space's own or an ancestor.
+static bool find_jit_function(const struct catalog *catalog, const struct address_space *space, uint32_t pid,
+                              uint64_t address, struct site *site)
+{
+    uint32_t jit = table_find(&catalog->jits, &pid), own = table_find(&catalog->jits, &space->pid);
+    if (jit == NONE || own == NONE)
         return false;
-    const struct jit_table *table = jit_code_table(catalog->jits.items[jit].code);
-    uint32_t function = jit_table_find(table, jit_table_version_at(table, time), address);
+    struct jit_code *code = catalog->jits.items[jit].code;
+    uint32_t version = jit == own                                   ? space->jit.own
+                       : code == catalog->jits.items[own].inherited ? space->jit.inherited
+                                                                    : LATEST_JIT_VERSION;
+    uint32_t function = jit_table_find(jit_code_table(code), version, address);
     if (function != NONE)
         *site = (struct site){function, jit, SITE_JIT};
     return function != NONE;
@@ -74,8 +89,8 @@ static struct site user_site(const struct catalog *catalog, const struct address
                                           : (struct site){.source = mapping->file, .kind = SITE_LABELLED};
     }
     // A map also names code that a runtime compiled earlier and now maps from a file of its own format.
-    if (!find_jit_function(catalog, space->pid, space->time, address, &site) && mapping)
-        find_jit_function(catalog, mapping->pid, space->time, address, &site);
+    if (!find_jit_function(catalog, space, space->pid, address, &site) && mapping && mapping->pid != space->pid)
+        find_jit_function(catalog, space, mapping->pid, address, &site);
     return site;
 }
 
@@ -88,30 +103,65 @@ struct site site_of(const struct catalog *catalog, const struct address_space *s
                                     : user_site(catalog, space, mapping, address);
 }
 
-void site_cache_fill(struct site_finder *finder, const struct address_space *space, uint64_t address,
-                     struct cached_site *entry)
+// Moves the address's entry to the front of its bucket. If there is none, it makes room there and fails.
+static bool promote(struct cached_site *ways, uint32_t view, uint64_t address)
 {
-    struct site site = site_of(finder->catalog, space, address);
-    *entry = (struct cached_site){
-        address, space->pid, space->version, space->jit_version, table_intern(&finder->sites, &site), NULL};
+    struct cached_site found = ways[0];
+    for (size_t i = 1; found.address != address || found.view != view; i++) {
+        if (i == CACHE_WAYS)
+            return false;
+        struct cached_site newer = found;
+        found = ways[i];
+        ways[i] = newer;
+    }
+    ways[0] = found;
+    return true;
 }
 
-const struct unwind_rule *site_find_rule(struct site_finder *finder, const struct architecture *architecture,
-                                         const struct cached_site *entry)
+uint32_t site_search(struct site_finder *finder, const struct space_view *view, uint64_t address)
 {
-    struct site site = finder->sites.items[entry->site];
+    struct cached_site *ways = site_bucket_of(finder, address)->ways;
+    if (!promote(ways, view->number, address)) {
+        struct site site = site_of(finder->catalog, &view->space, address);
+        ways[0] = (struct cached_site){address, view->number, table_intern(&finder->sites, &site)};
+    }
+    return ways[0].site;
+}
+
+void sites_prepare(struct site_finder *finder, const struct site_query *const *queries, size_t count)
+{
+    const struct site_query *missing[LOOKUP_BATCH_SIZE];
+    struct site sites[LOOKUP_BATCH_SIZE];
+    size_t missing_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!promote(site_bucket_of(finder, queries[i]->address)->ways, queries[i]->view.number, queries[i]->address))
+            missing[missing_count++] = queries[i];
+    for (size_t i = 0; i < missing_count; i++) {
+        sites[i] = site_of(finder->catalog, &missing[i]->view.space, missing[i]->address);
+        table_prefetch(&finder->sites, &sites[i], PREFETCH_SLOT);
+    }
+    for (size_t i = 0; i < missing_count; i++)
+        table_prefetch(&finder->sites, &sites[i], PREFETCH_ITEM);
+    for (size_t i = 0; i < missing_count; i++)
+        site_bucket_of(finder, missing[i]->address)->ways[0] =
+            (struct cached_site){missing[i]->address, missing[i]->view.number, table_intern(&finder->sites, &sites[i])};
+}
+
+struct site_rule site_find_rule(struct site_finder *finder, const struct architecture *architecture, uint32_t number,
+                                uint64_t address)
+{
+    struct site site = finder->sites.items[number];
     if (site.kind == SITE_JIT && site.address != NONE) {
         const struct jit_function *function =
             &finder->catalog->jits.items[site.source].code->table.functions.items[site.address];
-        return rule_in_jit_code(architecture, function->name, entry->address - function->start, function->size);
+        return (struct site_rule){
+            .rule = rule_in_jit_code(architecture, function->name, address - function->start, function->size)};
     }
     if (site.kind != SITE_BINARY)
-        return &frame_pointer_rule;
-    while (finder->rules.count <= entry->site)
-        vector_push(&finder->rules, NULL);
-    const struct unwind_rule **rule = &finder->rules.items[entry->site];
-    if (!*rule)
-        *rule =
-            rule_in_binary(architecture, finder->catalog->binaries.items[site.source], site.address, &finder->arena);
-    return *rule;
+        return (struct site_rule){.rule = &frame_pointer_rule};
+    while (finder->rules.count <= number)
+        vector_push(&finder->rules, (struct site_rule){0});
+    const struct unwind_rule *rule =
+        rule_in_binary(architecture, finder->catalog->binaries.items[site.source], site.address, &finder->arena);
+    return finder->rules.items[number] = (struct site_rule){rule, shortcut_of(architecture, rule)};
 }

@@ -1,21 +1,6 @@
-#include "stacks/walker.h"
+#include "stacks/walk.h"
 
-#include "unwind/frame.h"
-
-// More than fit in the largest copy of a stack. Only signal frames that point at each other get here.
-enum { MAX_UNWOUND_FRAMES = 16384, MAX_JOINED_FRAMES = 1 << 18 };
-
-enum { PREFETCHED_STACK_SIZE = 8192, CACHE_LINE_SIZE = 64 };
-
-struct walk {
-    struct walker *walker;
-    const struct perf_sample *sample;
-    const struct perf_event *event;
-    const struct architecture *architecture; // may be NULL
-    struct address_space user, kernel;
-    struct cursor user_chain; // what the callchain has after its user marker
-    size_t chain_length;
-};
+enum { MAX_JOINED_FRAMES = 1 << 18 };
 
 void walker_init(struct walker *walker, const struct recording *recording, struct catalog *catalog)
 {
@@ -29,21 +14,8 @@ void walker_free(struct walker *walker)
     vector_free(&walker->sites);
     vector_free(&walker->unwound);
     vector_free(&walker->addresses);
-    vector_free(&walker->previous_chain);
-}
-
-static inline struct cached_site *push(struct walk *walk, const struct address_space *space, uint64_t address)
-{
-    struct cached_site *entry = site_at(&walk->walker->finder, space, address);
-    vector_push(&walk->walker->sites, entry->site);
-    if (walk->walker->keeps_addresses)
-        vector_push(&walk->walker->addresses, address);
-    return entry;
-}
-
-static bool is_marker(uint64_t entry)
-{
-    return entry >= (uint64_t)PERF_CONTEXT_MAX;
+    vector_free(&walker->previous.entries);
+    vector_free(&walker->previous.sites);
 }
 
 // The callchain starts with the sampled address too, but a precise event knows it better.
@@ -52,7 +24,7 @@ static void walk_kernel_chain(struct walk *walk)
     const struct perf_sample *sample = walk->sample;
     bool in_kernel = sample->mode == PERF_RECORD_MISC_KERNEL, first = true;
     if (in_kernel && sample->ip)
-        push(walk, &walk->kernel, sample->ip);
+        push(walk, walk->kernel, sample->ip);
     struct cursor chain = sample->callchain;
     uint64_t context =
         sample->mode == PERF_RECORD_MISC_USER ? (uint64_t)PERF_CONTEXT_USER : (uint64_t)PERF_CONTEXT_KERNEL;
@@ -71,7 +43,7 @@ static void walk_kernel_chain(struct walk *walk)
             return;
         } else {
             if (context == (uint64_t)PERF_CONTEXT_KERNEL && in_kernel && !(first && sample->ip))
-                push(walk, &walk->kernel, entry - !first);
+                push(walk, walk->kernel, entry - !first);
             first = false;
             walk->chain_length++;
         }
@@ -90,7 +62,7 @@ static uint64_t take_user_leaf(struct walk *walk)
 }
 
 // A function that has no frame record hides its caller, unless perf has saved the link register.
-static void check_leaf(struct walk *walk, struct cached_site *leaf)
+static void check_leaf(struct walk *walk, uint32_t site, uint64_t leaf)
 {
     const struct architecture *architecture = walk->architecture;
     if (!architecture)
@@ -98,46 +70,58 @@ static void check_leaf(struct walk *walk, struct cached_site *leaf)
     bool has_link = architecture->link_register != NO_REGISTER &&
                     walk->event->user_registers == UINT64_C(1) << architecture->link_register;
     if (!(has_link || walk->walker->checks_leaves) ||
-        rule_has_frame_record(architecture, site_rule(&walk->walker->finder, architecture, leaf)))
+        rule_has_frame_record(architecture, site_rule(&walk->walker->finder, architecture, site, leaf).rule))
         return;
     struct cursor registers = walk->sample->registers;
     uint64_t link = has_link ? read_u64(&registers) & architecture->address_mask : 0;
     if (link)
-        push(walk, &walk->user, link - 1);
+        push(walk, walk->user, link - 1);
     walk->walker->misses_caller = !link;
 }
 
-// Consecutive samples mostly share their outer frames. Gives at least `count` entries, outermost first.
-static struct chain_entry *recall_chain(struct walk *walk, size_t count)
+// Consecutive samples mostly share their outer frames.
+static size_t count_shared(const struct known_chain *known, uint32_t view, struct cursor chain)
 {
-    struct walker *walker = walk->walker;
-    const struct address_space *old = &walker->previous_space, *new = &walk->user;
-    if (old->pid != new->pid || old->version != new->version || old->jit_version != new->jit_version)
-        walker->previous_chain.count = 0;
-    walker->previous_space = *new;
-    while (walker->previous_chain.count <= count)
-        vector_push(&walker->previous_chain, (struct chain_entry){.address = (uint64_t)PERF_CONTEXT_MAX});
-    return walker->previous_chain.items;
+    if (known->view != view)
+        return 0;
+    size_t most = MIN(cursor_left(&chain) / sizeof(uint64_t), known->entries.count);
+    return most ? count_shared_tail(chain.end, vector_last(&known->entries) + 1, most, sizeof(uint64_t)) : 0;
+}
+
+static void remember_chain(struct known_chain *known, uint32_t view, struct cursor chain, const uint32_t *sites,
+                           size_t count)
+{
+    known->view = view;
+    known->entries.count = known->sites.count = 0;
+    if (count * sizeof(uint64_t) != cursor_left(&chain)) // it has markers
+        return;
+    vector_append(&known->entries, chain.next, count);
+    vector_append(&known->sites, sites, count);
 }
 
 static void walk_return_addresses(struct walk *walk)
 {
     struct walker *walker = walk->walker;
+    struct known_chain *previous = &walker->previous;
     struct cursor chain = walk->user_chain;
-    size_t count = cursor_left(&chain) / sizeof(uint64_t);
+    size_t count = cursor_left(&chain) / sizeof(uint64_t), shared = count_shared(previous, walk->user->number, chain);
+    size_t first = walker->sites.count;
     uint64_t mask = walk->architecture ? walk->architecture->address_mask : UINT64_MAX;
-    struct chain_entry *previous = recall_chain(walk, count);
     vector_reserve(&walker->sites, count);
-    uint32_t *sites = walker->sites.items + walker->sites.count;
-    for (struct chain_entry *known = previous + count; known-- > previous;) {
+    uint32_t *sites = walker->sites.items + first;
+    chain.end -= shared * sizeof(uint64_t);
+    for (struct cursor ahead = chain; cursor_left(&ahead);)
+        prefetch(site_bucket_of(&walker->finder, (read_u64(&ahead) & mask) - 1));
+    while (cursor_left(&chain)) {
         uint64_t address = read_u64(&chain);
-        if (is_marker(address))
-            continue;
-        if (known->address != address)
-            *known = (struct chain_entry){address, site_at(&walker->finder, &walk->user, (address & mask) - 1)->site};
-        *sites++ = known->site;
+        if (!is_marker(address))
+            *sites++ = site_at(&walker->finder, walk->user, (address & mask) - 1);
     }
     walker->sites.count = (size_t)(sites - walker->sites.items);
+    if (shared)
+        vector_append(&walker->sites, &previous->sites.items[previous->sites.count - shared], shared);
+    remember_chain(previous, walk->user->number, walk->user_chain, walker->sites.items + first,
+                   walker->sites.count - first);
     walk->chain_length += count;
     for (size_t i = 0; walker->keeps_addresses && i < count; i++) {
         uint64_t address = read_u64(&walk->user_chain);
@@ -148,7 +132,7 @@ static void walk_return_addresses(struct walk *walk)
 
 static void walk_frame_pointers(struct walk *walk, uint64_t leaf)
 {
-    check_leaf(walk, push(walk, &walk->user, leaf));
+    check_leaf(walk, push(walk, walk->user, leaf), leaf);
     walk_return_addresses(walk);
     walk->walker->end = STACK_BROKEN_CHAIN;
 }
@@ -158,12 +142,12 @@ static void walk_branch_records(struct walk *walk, uint64_t leaf)
 {
     struct cursor branches = walk->sample->branches;
     size_t count = cursor_left(&branches) / BRANCH_SIZE, depth = walk->walker->recording->header.lbr_depth;
-    push(walk, &walk->user, leaf);
+    push(walk, walk->user, leaf);
     while (cursor_left(&branches)) {
         uint64_t from = read_u64(&branches);
         cursor_skip(&branches, BRANCH_SIZE - sizeof from);
         if ((int64_t)from > 0)
-            push(walk, &walk->user, from);
+            push(walk, walk->user, from);
     }
     bool full = depth ? count >= depth : count == 16 || count == 32;
     walk->walker->end = full ? STACK_TOO_DEEP : STACK_BROKEN_CHAIN;
@@ -179,7 +163,7 @@ static bool walk_joins(struct walk *walk, uint32_t number)
         return false;
     for (size_t left = MAX_JOINED_FRAMES;
          left && (entry = table_find(&header->joins, &header->joins.items[entry].caller)) != NONE; left--)
-        push(walk, &walk->user, header->joins.items[entry].address - 1);
+        push(walk, walk->user, header->joins.items[entry].address - 1);
     return true;
 }
 
@@ -189,7 +173,7 @@ static void walk_unwound_chain(struct walk *walk, uint64_t leaf)
     cursor_skip(&last, cursor_left(&last) - sizeof(uint64_t));
     uint64_t mark = read_u64(&last);
     walk->user_chain.end -= is_cut_mark(mark) ? sizeof mark : 0;
-    push(walk, &walk->user, leaf);
+    push(walk, walk->user, leaf);
     walk_return_addresses(walk);
     enum cut_reason reason = cut_mark_reason(mark);
     walk->walker->end = !is_cut_mark(mark)                 ? STACK_COMPLETE
@@ -197,35 +181,6 @@ static void walk_unwound_chain(struct walk *walk, uint64_t leaf)
                         : reason == CUT_COPY_ENDED         ? STACK_COPY_ENDED
                         : reason == CUT_COPY_STOPPED       ? STACK_COPY_STOPPED
                                                            : STACK_BROKEN_UNWIND;
-}
-
-static void walk_stack_copy(struct walk *walk, struct unwind_state *state)
-{
-    struct walker *walker = walk->walker;
-    const struct architecture *architecture = state->architecture;
-    size_t leaf = walker->sites.count;
-    // Each frame is another cache miss, which depends on the one before. Fetching them all at once is faster.
-    for (size_t offset = 0; offset < MIN(cursor_left(&state->stack), PREFETCHED_STACK_SIZE); offset += CACHE_LINE_SIZE)
-        __builtin_prefetch(state->stack.next + offset);
-    enum step_result result = STEP_TAKEN;
-    const struct unwind_rule *rule = &frame_pointer_rule;
-    while (result == STEP_TAKEN && walker->unwound.count < MAX_UNWOUND_FRAMES) {
-        struct unwound_frame frame = {.address = unwind_lookup_address(state)};
-        unwind_register(state, architecture->stack_pointer, &frame.stack_pointer);
-        vector_push(&walker->unwound, frame);
-        rule = site_rule(&walker->finder, architecture, push(walk, &walk->user, frame.address));
-        result = unwind_step(state, rule);
-    }
-    walker->end = result == STEP_AT_ENTRY ? STACK_COMPLETE : STACK_BROKEN_UNWIND;
-    // A frame pointer may be any number, so past a copy that was not full it shows nothing.
-    if (result == STEP_OFF_COPY && (walk->sample->stack_is_cut || rule->kind == RULE_CFI))
-        walker->end = walk->sample->stack_is_cut ? STACK_COPY_ENDED : STACK_COPY_STOPPED;
-    if (leaf == 0 && walk->sample->ip) {
-        walker->sites.items[leaf] = site_at(&walker->finder, &walk->user, walk->sample->ip)->site;
-        if (walker->keeps_addresses)
-            walker->addresses.items[leaf] = walk->sample->ip;
-    }
-    walk->chain_length = 0;
 }
 
 static void walk_user_part(struct walk *walk)
@@ -246,7 +201,7 @@ static void walk_user_part(struct walk *walk)
                !perf_event_has(event, ATTRIBUTE_EXCLUDE_CALLCHAIN_USER)) {
         walk_frame_pointers(walk, leaf);
     } else if (leaf) {
-        push(walk, &walk->user, leaf);
+        push(walk, walk->user, leaf);
         walk->walker->end = event->sample_type & PERF_SAMPLE_STACK_USER ? STACK_BROKEN_UNWIND : STACK_ABSENT;
     }
 }
@@ -254,24 +209,21 @@ static void walk_user_part(struct walk *walk)
 void walk_sample(struct walker *walker, const struct perf_sample *sample, uint64_t moment)
 {
     const struct perf_header *header = &walker->recording->header;
-    struct catalog *catalog = walker->finder.catalog;
+    const struct scene *scene = set_scene(walker, sample, moment);
     struct walk walk = {
         .walker = walker,
         .sample = sample,
         .event = &header->events.items[sample->event],
-        .user = address_space_at(catalog, sample->pid, moment),
+        .architecture = scene->architecture,
+        .user = &scene->user,
+        .kernel = &scene->kernel,
         .user_chain = cursor_over((struct bytes){0}, header->swap),
     };
-    walk.architecture = architecture_of(header->architecture, walk.event->user_registers,
-                                        sample->register_abi == PERF_SAMPLE_REGS_ABI_32);
     walker->sites.count = walker->unwound.count = walker->addresses.count = walker->kernel_depth = 0;
     walker->misses_caller = false;
     // A thread without a user part is the kernel's own, or is past its exit.
     walker->end = walk.event->sample_type & PERF_SAMPLE_CALLCHAIN ? STACK_COMPLETE : STACK_ABSENT;
     bool in_guest = sample->mode > PERF_RECORD_MISC_USER;
-    if (sample->mode == PERF_RECORD_MISC_KERNEL)
-        walk.kernel =
-            (struct address_space){.pid = KERNEL_PID, .version = tasks_space_at(catalog->tasks, KERNEL_PID, moment)};
     if (!in_guest) {
         walk_kernel_chain(&walk);
         walker->kernel_depth = walker->sites.count;

@@ -11,9 +11,21 @@ struct unwound_frame {
     uint64_t stack_pointer; // 0 when unknown
 };
 
-struct chain_entry {
-    uint64_t address;
-    uint32_t site;
+// A chain of return addresses as it was recorded, and a site for each.
+struct known_chain {
+    uint32_t view;
+    number_vector entries;
+    index_vector sites;
+};
+
+// Where a sample was taken. Mostly that is where the last one was.
+struct scene {
+    uint32_t pid, event;
+    uint64_t register_abi;
+    size_t epoch;
+    bool lasts; // for the whole epoch
+    struct space_view user, kernel;
+    const struct architecture *architecture; // may be NULL
 };
 
 // One thread's state, and its last result.
@@ -23,8 +35,8 @@ struct walker {
     bool ignores_joins; // that the recorder stored
     bool checks_leaves; // sets `misses_caller`, which takes the binaries' CFI
     bool keeps_addresses;
-    struct address_space previous_space;
-    VECTOR(struct chain_entry) previous_chain;
+    struct scene scene;
+    struct known_chain previous;
 
     index_vector sites;                   // leaf first
     VECTOR(struct unwound_frame) unwound; // for the last of those
@@ -37,6 +49,18 @@ struct walker {
 
 void walker_init(struct walker *walker, const struct recording *recording, struct catalog *catalog);
 void walker_free(struct walker *walker);
+
+// What a quick look at a sample shows.
+struct glance {
+    struct site_query leaf;
+    uint64_t callers[2]; // a hash of all that decides the rest of the stack, and how it ends
+};
+
+// Fails unless the callchain alone gives the stack.
+bool walker_glance(struct walker *walker, const struct perf_sample *sample, uint64_t moment, struct glance *glance);
+
+// Prefetches for a sample that is soon to be walked.
+void walker_expect(const struct walker *walker, const struct perf_sample *sample);
 
 // `moment` is from recording_moment().
 void walk_sample(struct walker *walker, const struct perf_sample *sample, uint64_t moment);

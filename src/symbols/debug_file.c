@@ -98,22 +98,43 @@ static struct elf *find_separate_file(struct binary *binary, const char *path, c
     return found;
 }
 
+// DWARF 5's .debug_sup. A file and its supplement both have one, with the same checksum.
+struct supplement_link {
+    const char *name;
+    struct bytes checksum;
+};
+
+static struct supplement_link read_supplement_link(struct elf *elf)
+{
+    struct cursor section = cursor_over(elf_named_data(elf, ".debug_sup"), elf->swap);
+    cursor_skip(&section, 3); // version, is_supplementary
+    const char *name = read_string(&section);
+    return (struct supplement_link){name, read_bytes(&section, read_uleb(&section))};
+}
+
+static const char *object_to_supplement(const struct hunt *hunt, struct elf *elf)
+{
+    const struct bytes *wanted = hunt->context, found = read_supplement_link(elf).checksum;
+    if (!wanted->size || (found.size == wanted->size && memcmp(found.data, wanted->data, found.size) == 0))
+        return NULL;
+    return "its checksum is not the one in .debug_sup, so it is for another build";
+}
+
 // What dwz has moved out of several debug files.
 static struct elf *find_supplement(struct binary *binary, const char *directory)
 {
-    struct cursor link = cursor_over(elf_named_data(binary->debug, ".gnu_debugaltlink"), binary->debug->swap);
-    bool is_gnu = cursor_left(&link) > 0;
-    if (!is_gnu) {
-        link = cursor_over(elf_named_data(binary->debug, ".debug_sup"), binary->debug->swap);
-        cursor_skip(&link, 3); // version, is_supplementary
-    }
-    const char *name = read_string(&link);
+    struct cursor gnu_link = cursor_over(elf_named_data(binary->debug, ".gnu_debugaltlink"), binary->debug->swap);
+    struct supplement_link link = cursor_left(&gnu_link) ? (struct supplement_link){.name = read_string(&gnu_link)}
+                                                         : read_supplement_link(binary->debug);
+    const char *name = link.name;
     if (!*name)
         return NULL;
-    struct build_id id = is_gnu ? build_id_from(read_bytes(&link, cursor_left(&link))) : (struct build_id){0};
+    struct build_id id = build_id_from(read_bytes(&gnu_link, cursor_left(&gnu_link)));
     char *store_name = binary_store_name(binary, "supplement"), *real_path = realpath(binary->debug->path, NULL);
     char *debug_directory = directory_name(real_path ? real_path : binary->debug->path);
     struct hunt hunt = begin_hunt(binary, &id, store_name);
+    hunt.objection = object_to_supplement;
+    hunt.context = &link.checksum;
     if (*name != '/')
         hunt_beside(&hunt, NULL, debug_directory, name);
     for_each_root(&hunt, binary, directory, name, hunt_beside);
@@ -143,23 +164,16 @@ static struct elf *find_package(struct binary *binary, const char *path, const c
     return found;
 }
 
-static bool gather(void *context, struct bytes piece)
-{
-    text_buffer *image = context;
-    text_append(image, (const char *)piece.data, piece.size);
-    return image->count <= MAX_MINI_DEBUG_SIZE;
-}
-
 // MiniDebugInfo is a compressed ELF file that holds the symbols which .dynsym lacks.
 static struct elf *unpack_mini_debug(struct binary *binary)
 {
     struct bytes packed = elf_named_data(binary->code, ".gnu_debugdata");
     if (!binary->code || !packed.size)
         return NULL;
-    text_buffer image = {0};
-    if (decompress_stream(packed, gather, &image) != STREAM_COMPLETE)
+    byte_buffer image = {0};
+    if (collect_stream(decompress_stream, packed, MAX_MINI_DEBUG_SIZE, &image) != STREAM_COMPLETE)
         vector_free(&image);
-    struct elf *elf = elf_open((struct file){.bytes = {(const uint8_t *)image.items, image.count}}, binary->code->path);
+    struct elf *elf = elf_open((struct file){.bytes = bytes_of(&image)}, binary->code->path);
     if (!elf)
         elf_note_damage(binary->code, "its MiniDebugInfo is damaged");
     return elf;

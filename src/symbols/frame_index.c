@@ -1,5 +1,7 @@
 #include "symbols/frame_index.h"
 
+#include "base/sort.h"
+
 // DW_EH_PE_*: the low bits give a pointer's format, the high ones what it is relative to.
 enum {
     POINTER_WORD = 0x00,
@@ -148,7 +150,7 @@ static void build_table(struct frame_index *index)
             description.start >= index->elf->code_start && description.start < description.end)
             vector_push(&index->entries, (struct frame_entry){description.start, offset});
     }
-    vector_sort(&index->entries, compare_first_number);
+    vector_sort_by_number(&index->entries);
 }
 
 static void load(struct frame_index *index, struct elf *elf, enum frame_section kind)

@@ -1,6 +1,7 @@
 #include "symbols/jit_code.h"
 
 #include "base/clock.h"
+#include "base/sort.h"
 #include "base/system.h"
 #include "base/text.h"
 
@@ -19,7 +20,7 @@ uint32_t innermost_pid(uint32_t pid)
 // Sorts the regions and joins those that overlap.
 static void merge_regions(struct jit_code *jit)
 {
-    vector_sort(&jit->regions, compare_first_number);
+    vector_sort_by_number(&jit->regions);
     size_t count = 0;
     for_each (region, &jit->regions) {
         if (count && region->start <= jit->regions.items[count - 1].end)
@@ -182,6 +183,7 @@ const struct jit_table *jit_code_table(struct jit_code *jit)
             trail_note(
                 &jit->trail, TRAIL_DAMAGE, jit->place,
                 "its clock is not the recording's, so a reused address has only its last name. Record with -k mono");
+        jit_table_settle(&jit->table);
         free(live_root);
         once_end(&jit->sought);
     }

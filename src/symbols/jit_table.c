@@ -16,6 +16,14 @@ static uint32_t latest_version(const struct jit_table *table)
     return table->versions.count ? vector_last(&table->versions)->value : EMPTY_RANGE_MAP;
 }
 
+uint32_t jit_table_find(const struct jit_table *table, uint32_t version, uint64_t address)
+{
+    if (table->only_version.count && version != EMPTY_RANGE_MAP)
+        return flat_range_map_find(&table->only_version, address);
+    return range_map_find(&table->ranges, version == LATEST_JIT_VERSION ? latest_version(table) : version, address)
+        .value;
+}
+
 static void set_range(struct jit_table *table, uint64_t time, uint64_t start, uint64_t size, uint32_t function)
 {
     uint64_t last_time = table->versions.count ? vector_last(&table->versions)->time : 0;
@@ -80,7 +88,7 @@ static void load_code(struct jit_table *table, struct cursor *record, uint64_t t
     const char *name = read_string(record);
     if (record->failed)
         return;
-    uint32_t replaced = jit_table_find(table, latest_version(table), function.start);
+    uint32_t replaced = jit_table_find(table, LATEST_JIT_VERSION, function.start);
     table->lost_history |= !time && replaced != NONE && strcmp(table->functions.items[replaced].name, name) != 0;
     function.name = arena_copy_string(&table->names, name);
     function.code = bytes_slice((struct bytes){record->next, cursor_left(record)}, 0, function.size);
@@ -90,7 +98,7 @@ static void load_code(struct jit_table *table, struct cursor *record, uint64_t t
 static void move_code(struct jit_table *table, struct cursor *record, uint64_t time)
 {
     uint64_t from = read_u64(record), to = read_u64(record), size = read_u64(record);
-    uint32_t moved = jit_table_find(table, latest_version(table), from);
+    uint32_t moved = jit_table_find(table, LATEST_JIT_VERSION, from);
     if (record->failed || moved == NONE)
         return;
     if (time)
@@ -123,8 +131,15 @@ const char *jit_table_add_dump(struct jit_table *table, struct bytes dump, bool 
     return whole ? NULL : "it is damaged or cut short";
 }
 
+void jit_table_settle(struct jit_table *table)
+{
+    if (table->versions.count == 1)
+        range_map_flatten(&table->ranges, latest_version(table), &table->only_version);
+}
+
 void jit_table_free(struct jit_table *table)
 {
+    vector_free(&table->only_version);
     vector_free(&table->functions);
     range_maps_free(&table->ranges);
     vector_free(&table->versions);

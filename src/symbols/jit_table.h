@@ -16,7 +16,8 @@ struct jit_table {
     VECTOR(struct jit_function) functions;
     struct range_maps ranges; // to functions
     history versions;
-    bool lost_history; // an address was reused, and the times could not be
+    flat_range_map only_version; // empty until jit_table_settle()
+    bool lost_history;           // an address was reused, in a dump whose clock is not the recording's
     struct arena names;
 };
 
@@ -33,15 +34,20 @@ bool perf_map_touches(struct bytes text, const struct range *ranges, size_t coun
 // `monotonic` says that samples are stamped with CLOCK_MONOTONIC, as jitdumps are. Returns what is damaged, or NULL.
 const char *jit_table_add_dump(struct jit_table *table, struct bytes dump, bool monotonic);
 
+// Speeds up a table to which nothing more is added.
+void jit_table_settle(struct jit_table *table);
+
+// The version that holds all that has been added.
+#define LATEST_JIT_VERSION NONE
+
+// LATEST_JIT_VERSION only if the table is the same at all times.
 static inline uint32_t jit_table_version_at(const struct jit_table *table, uint64_t time)
 {
-    return history_at(&table->versions, time, EMPTY_RANGE_MAP);
+    bool changes = table->versions.count && vector_last(&table->versions)->time;
+    return changes ? history_at(&table->versions, time, EMPTY_RANGE_MAP) : LATEST_JIT_VERSION;
 }
 
 // A number in `functions`, or NONE.
-static inline uint32_t jit_table_find(const struct jit_table *table, uint32_t version, uint64_t address)
-{
-    return range_map_find(&table->ranges, version, address).value;
-}
+uint32_t jit_table_find(const struct jit_table *table, uint32_t version, uint64_t address);
 
 void jit_table_free(struct jit_table *table);

@@ -1,9 +1,8 @@
 #include "symbols/kallsyms.h"
 
 #include "base/lines.h"
-#include "base/text.h"
 
-enum { TYPICAL_LINE_LENGTH = 36 };
+enum { TYPICAL_LINE_LENGTH = 36, MAX_NAME_LENGTH = 1 << 16 };
 
 // Takes "[module]" off the end of the line.
 static const char *read_module(struct kallsyms *kallsyms, struct cursor *line, const char *previous)
@@ -18,7 +17,7 @@ static const char *read_module(struct kallsyms *kallsyms, struct cursor *line, c
     return same ? previous : arena_copy(&kallsyms->arena, open + 1, length);
 }
 
-void kallsyms_parse(struct kallsyms *kallsyms, struct bytes text)
+FLATTENED void kallsyms_parse(struct kallsyms *kallsyms, struct bytes text)
 {
     *kallsyms = (struct kallsyms){0};
     vector_reserve(&kallsyms->symbols, text.size / TYPICAL_LINE_LENGTH);
@@ -35,7 +34,8 @@ void kallsyms_parse(struct kallsyms *kallsyms, struct bytes text)
             continue;
         }
         symbol.module = module = read_module(kallsyms, &line, module);
-        symbol.name = arena_copy(&kallsyms->arena, line.next, cursor_left(&line));
+        symbol.name = (const char *)line.next;
+        symbol.name_length = (uint32_t)MIN(cursor_left(&line), MAX_NAME_LENGTH);
         vector_push(&kallsyms->symbols, symbol);
     }
 }
@@ -43,7 +43,7 @@ void kallsyms_parse(struct kallsyms *kallsyms, struct bytes text)
 uint64_t kallsyms_address(const struct kallsyms *kallsyms, const char *name)
 {
     for_each (symbol, &kallsyms->symbols)
-        if (*symbol->name == *name && !*symbol->module && equal_strings(symbol->name, name))
+        if (kernel_symbol_is(symbol, name) && !*symbol->module)
             return symbol->address;
     return 0;
 }

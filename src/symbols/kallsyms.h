@@ -7,9 +7,10 @@
 
 struct kernel_symbol {
     uint64_t address;
-    const char *name;
+    const char *name;   // in the text, so not terminated
     const char *module; // "" for the kernel itself; neighbours share the pointer
-    char type;          // as nm prints it
+    uint32_t name_length;
+    char type; // as nm prints it
 };
 
 struct kallsyms {
@@ -18,8 +19,13 @@ struct kallsyms {
     struct arena arena;
 };
 
-// Lines that are not symbols are passed over.
+// Lines that are not symbols are passed over. The text must outlive the table.
 void kallsyms_parse(struct kallsyms *kallsyms, struct bytes text);
+
+static inline bool kernel_symbol_is(const struct kernel_symbol *symbol, const char *name)
+{
+    return symbol->name_length == strlen(name) && memcmp(symbol->name, name, strlen(name)) == 0;
+}
 
 // The address of one of the kernel's own symbols, or 0.
 uint64_t kallsyms_address(const struct kallsyms *kallsyms, const char *name);

@@ -148,24 +148,38 @@ bool kernel_image_slide(struct kernel *kernel, uint64_t *slide)
 
 char *kernel_module_name(const char *path)
 {
-    const char *start = base_name(path) + (*path == '[');
+    const char *start = base_name(path);
+    start += *start == '[';
     char *name = format_string("%.*s", (int)strcspn(start, ".]"), start);
     for (char *dash = name; (dash = strchr(dash, '-'));)
         *dash = '_';
     return name;
 }
 
-static void offer(struct symbol_match *match, const struct kernel_symbol *symbol, uint64_t address)
+static void offer(struct symbol_match *match, const struct kernel_symbol *symbol, uint64_t address, struct arena *names)
 {
     // What is not code still ends the function before it.
-    bool is_code = strchr("tTwW", symbol->type) && !equal_strings(symbol->name, "_etext") &&
-                   !equal_strings(symbol->name, "_einittext");
-    symbol_match_offer(match, (struct symbol){address, address + !is_code, symbol->name, symbol->type >= 'a'});
+    bool is_code =
+        strchr("tTwW", symbol->type) && !kernel_symbol_is(symbol, "_etext") && !kernel_symbol_is(symbol, "_einittext");
+    const char *name = arena_copy(names, symbol->name, symbol->name_length);
+    symbol_match_offer(match, (struct symbol){address, address + !is_code, name, symbol->type >= 'a'});
+}
+
+// Tables are mostly in order. Going backwards, nearly every symbol is then outdone by the one before it.
+static void offer_image(const struct kallsyms_source *source, struct symbol_match *match, struct arena *names)
+{
+    for (size_t i = source->table.symbols.count; i-- > 0;) {
+        const struct kernel_symbol *symbol = &source->table.symbols.items[i];
+        uint64_t address = symbol->address + source->slide;
+        // Modules do not move with the kernel.
+        if ((!*symbol->module || !source->slide) && symbol_match_wants_label(match, address))
+            offer(match, symbol, address, names);
+    }
 }
 
 // A table from another boot has the module elsewhere. Its code starts on a page, with its lowest symbol.
 static bool offer_module(const struct kallsyms *table, const struct binary_identity *identity,
-                         struct symbol_match *match)
+                         struct symbol_match *match, struct arena *names)
 {
     char *name = kernel_module_name(identity->path);
     uint64_t base = UINT64_MAX;
@@ -176,27 +190,25 @@ static bool offer_module(const struct kallsyms *table, const struct binary_ident
     base = base >= identity->start && base < identity->end ? identity->start : base & ~(uint64_t)PAGE_SIZE_MASK;
     for_each (symbol, &table->symbols)
         if (known && symbol->address >= base && equal_strings(symbol->module, name))
-            offer(match, symbol, symbol->address - base + RELOCATABLE_BASE);
+            offer(match, symbol, symbol->address - base + RELOCATABLE_BASE, names);
     free(name);
     return known;
 }
 
 const struct kallsyms_source *kernel_offer_symbols(struct kernel *kernel, const struct binary *binary,
-                                                   struct symbol_match *match)
+                                                   struct symbol_match *match, struct arena *names)
 {
     if (binary->identity.kind == BINARY_KERNEL_MODULE) {
         for (unsigned origin = 0; origin < KALLSYMS_ORIGIN_COUNT; origin++) {
             const struct kallsyms_source *source = load_source(kernel, origin);
-            if (source && offer_module(&source->table, &binary->identity, match))
+            if (source && offer_module(&source->table, &binary->identity, match, names))
                 return source;
         }
         return NULL;
     }
     const struct kallsyms_source *source = kernel_kallsyms(kernel);
     if (source)
-        for_each (symbol, &source->table.symbols)
-            if (!*symbol->module || !source->slide) // modules do not move with the kernel
-                offer(match, symbol, symbol->address + source->slide);
+        offer_image(source, match, names);
     return source;
 }
 

@@ -46,7 +46,7 @@ bool kernel_image_slide(struct kernel *kernel, uint64_t *slide);
 // Offers the symbols of the kernel, at their recorded addresses, or those of a module, from RELOCATABLE_BASE on.
 // Returns the source that had them, or NULL.
 const struct kallsyms_source *kernel_offer_symbols(struct kernel *kernel, const struct binary *binary,
-                                                   struct symbol_match *match);
+                                                   struct symbol_match *match, struct arena *names);
 
 // "snd_hda" for "/lib/modules/…/snd-hda.ko.xz" and "[snd_hda]", as a string to free().
 char *kernel_module_name(const char *path);

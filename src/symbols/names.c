@@ -30,6 +30,20 @@ struct naming {
     VECTOR(struct unit_query) units;
 };
 
+static bool equal_frames(const struct source_frame *a, const struct source_frame *b)
+{
+    return a->name == b->name && a->file == b->file && a->line == b->line;
+}
+
+bool equal_code_names(const struct code_name *a, const struct code_name *b)
+{
+    bool equal = equal_frames(&a->function, &b->function) && a->function_start == b->function_start &&
+                 a->inlined_count == b->inlined_count;
+    for (uint32_t i = 0; equal && i < a->inlined_count; i++)
+        equal = equal_frames(&a->inlined[i], &b->inlined[i]);
+    return equal;
+}
+
 static void open_files(void *context, size_t index, unsigned worker)
 {
     struct naming *naming = context;
@@ -54,7 +68,8 @@ static void plan_decompression(struct naming *naming, struct elf *elf)
 
 static int compare_chores(const void *a, const void *b)
 {
-    return compare_first_number(b, a);
+    const struct chore *first = a, *second = b;
+    return COMPARE(second->cost, first->cost);
 }
 
 static void plan_chores(struct naming *naming, size_t count)

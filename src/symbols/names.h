@@ -17,6 +17,9 @@ struct code_name {
     uint64_t function_start; // from the call frame information, if the function has no name; else 0
 };
 
+// Compares pointers and not text, which is enough for neighbours in one function.
+bool equal_code_names(const struct code_name *a, const struct code_name *b);
+
 struct name_query {
     struct binary *binary;
     // Sorted and distinct. They are the ELF file's own, the kernel's as recorded, or a module's from RELOCATABLE_BASE

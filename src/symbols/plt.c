@@ -1,5 +1,6 @@
 #include "symbols/plt.h"
 
+#include "base/sort.h"
 #include "base/text.h"
 
 const struct elf_section *plt_section_at(const struct elf *elf, uint64_t address)
@@ -18,7 +19,7 @@ static void load_slots(struct plt_targets *targets, struct elf *elf)
             if (relocation.symbol || relocation.type == indirect)
                 vector_push(&targets->slots, relocation);
     }
-    vector_sort(&targets->slots, compare_first_number);
+    vector_sort_by_number(&targets->slots);
     targets->loaded = true;
 }
 

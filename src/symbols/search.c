@@ -37,19 +37,13 @@ bool trail_open(struct trail *trail, struct file *file, const char *root, const 
     return false;
 }
 
-static bool append_piece(void *text, struct bytes piece)
-{
-    put_bytes(text, piece.data, piece.size);
-    return true;
-}
-
 bool trail_open_text(struct trail *trail, struct file *file, const char *root, const char *path)
 {
     if (!trail_open(trail, file, root, path))
         return false;
     if (needs_recoding(file->bytes)) {
         byte_buffer text = {0};
-        recode_stream(file->bytes, append_piece, &text);
+        collect_stream(recode_stream, file->bytes, SIZE_MAX, &text);
         struct file recoded = {.bytes = bytes_of(&text), .status = file->status};
         file_close(file);
         *file = recoded;

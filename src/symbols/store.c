@@ -29,7 +29,7 @@ enum store_state store_check(const char *store, uint64_t fingerprint)
         return STORE_ABSENT;
     struct file manifest;
     if (!file_open(&manifest, store, "manifest"))
-        return STORE_USABLE;
+        return errno == EACCES ? STORE_UNREADABLE : STORE_USABLE;
     char *text = format_string("%.*s", (int)MIN(manifest.bytes.size, 4096), (const char *)manifest.bytes.data);
     uint64_t version = number_after(text, "perflame-symbols "), recording = number_after(text, "recording ");
     free(text);
@@ -54,7 +54,7 @@ bool store_begin(const char *input, uint64_t fingerprint, struct error *error)
     char *store = store_path_of(input);
     char *manifest = format_string("perflame-symbols %d\nrecording %" PRIu64 "\n", STORE_VERSION, fingerprint);
     enum store_state state = store_check(store, fingerprint);
-    bool begun = state == STORE_ABSENT || state == STORE_USABLE || store_set_aside(input) ||
+    bool begun = (state != STORE_FOREIGN && state != STORE_TOO_NEW) || store_set_aside(input) ||
                  fail(error, "%s: it is another recording's, and cannot be moved aside: %s", store, strerror(errno));
     begun = begun && store_add(store, "manifest", (struct bytes){(const uint8_t *)manifest, strlen(manifest)}, error);
     free(manifest);

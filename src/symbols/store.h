@@ -6,7 +6,7 @@
 
 enum { STORE_VERSION = 1 };
 
-enum store_state { STORE_ABSENT, STORE_USABLE, STORE_FOREIGN, STORE_TOO_NEW };
+enum store_state { STORE_ABSENT, STORE_USABLE, STORE_FOREIGN, STORE_TOO_NEW, STORE_UNREADABLE };
 
 // As a string to free().
 char *store_path_of(const char *input);

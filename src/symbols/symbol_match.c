@@ -32,13 +32,26 @@ static bool ends_later(const struct symbol *a, const struct symbol *b)
     return a->start != b->start ? a->start > b->start : is_better_alias(a, b);
 }
 
-void symbol_match_offer(struct symbol_match *match, struct symbol symbol)
+// The number of the first address from `start` on.
+static size_t locate(struct symbol_match *match, uint64_t start)
 {
     // Neighbours in a table often lie between the same two addresses.
     size_t index = match->last_index;
-    if ((index > 0 && match->addresses[index - 1] >= symbol.start) ||
-        (index < match->count && match->addresses[index] < symbol.start))
-        index = match->last_index = count_below(match->addresses, match->count, sizeof *match->addresses, symbol.start);
+    if ((index > 0 && match->addresses[index - 1] >= start) ||
+        (index < match->count && match->addresses[index] < start))
+        match->last_index = count_below(match->addresses, match->count, sizeof *match->addresses, start);
+    return match->last_index;
+}
+
+bool symbol_match_wants_label(struct symbol_match *match, uint64_t start)
+{
+    size_t index = locate(match, start);
+    return index < match->count && start >= match->nearest[index].start;
+}
+
+void symbol_match_offer(struct symbol_match *match, struct symbol symbol)
+{
+    size_t index = locate(match, symbol.start);
     if (index == match->count)
         return;
     struct symbol *nearest = &match->nearest[index];
@@ -61,7 +74,7 @@ const char *code_symbol_name(struct elf *elf, const struct elf_symbol_table *tab
     return name && symbol.name && (is_function || (*name != '$' && *name != '.')) ? name : NULL; // assemblers' labels
 }
 
-bool symbol_match_offer_table(struct symbol_match *match, struct elf *elf, uint32_t type)
+FLATTENED bool symbol_match_offer_table(struct symbol_match *match, struct elf *elf, uint32_t type)
 {
     struct elf_symbol_table table = elf_symbols(elf, type);
     for (size_t i = 1; i < table.count; i++) {

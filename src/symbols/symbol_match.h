@@ -23,6 +23,9 @@ void symbol_match_init(struct symbol_match *match, const uint64_t *addresses, si
 // Of aliases, the one with the most public name wins, whatever the order.
 void symbol_match_offer(struct symbol_match *match, struct symbol symbol);
 
+// False if offering a symbol of unknown size would change nothing.
+bool symbol_match_wants_label(struct symbol_match *match, uint64_t start);
+
 // NULL unless the symbol names code.
 const char *code_symbol_name(struct elf *elf, const struct elf_symbol_table *table, struct elf_symbol symbol);
 

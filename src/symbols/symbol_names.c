@@ -1,5 +1,6 @@
 #include "symbols/symbol_names.h"
 
+#include "base/sort.h"
 #include "symbols/demangle.h"
 #include "symbols/go_table.h"
 #include "symbols/plt.h"
@@ -42,7 +43,7 @@ static void name_aliases(struct binary *binary, alias_vector *aliases, struct ar
 {
     if (!aliases->count)
         return;
-    vector_sort(aliases, compare_first_number);
+    vector_sort_by_number(aliases);
     number_vector addresses = {0};
     for_each (alias, aliases)
         vector_push(&addresses, alias->address);
@@ -113,11 +114,11 @@ static struct symbol *match_file(struct name_query *query, uint64_t slide, struc
     return symbols;
 }
 
-static struct symbol *match_kallsyms(struct name_query *query, struct kernel *kernel)
+static struct symbol *match_kallsyms(struct name_query *query, struct kernel *kernel, struct arena *arena)
 {
     struct symbol_match match;
     symbol_match_init(&match, query->addresses.items, query->addresses.count);
-    query->kallsyms = kernel_offer_symbols(kernel, query->binary, &match);
+    query->kallsyms = kernel_offer_symbols(kernel, query->binary, &match, arena);
     query->has_symbols = query->kallsyms != NULL;
     struct symbol *symbols = symbol_match_finish(&match);
     for (size_t i = 0; i < query->addresses.count; i++)
@@ -142,7 +143,7 @@ void name_from_symbols(struct name_query *query, struct kernel *kernel, bool use
     enum binary_kind kind = query->binary->identity.kind;
     if (!use_file && kind != BINARY_KERNEL && kind != BINARY_KERNEL_MODULE)
         return;
-    struct symbol *symbols = use_file ? match_file(query, slide, arena) : match_kallsyms(query, kernel);
+    struct symbol *symbols = use_file ? match_file(query, slide, arena) : match_kallsyms(query, kernel, arena);
     query->language = use_file ? language_of_file(query->binary->code) : NULL;
     text_buffer text = {0};
     const char *previous = NULL, *name = NULL;

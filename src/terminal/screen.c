@@ -7,13 +7,15 @@
 #include <errno.h>
 #include <langinfo.h>
 #include <locale.h>
+#include <poll.h>
+#include <signal.h>
 #include <unistd.h>
 
 // clang-format off
 #define CURSES_FUNCTIONS(X) \
     X(newterm) X(delscreen) X(endwin) X(newwin) X(cbreak) X(noecho) X(keypad) X(curs_set) X(set_escdelay) \
     X(start_color) X(use_default_colors) X(init_pair) X(werase) X(getmaxx) X(getmaxy) X(wmove) X(whline) X(wattrset) \
-    X(waddstr) X(wgetch)
+    X(waddstr) X(nodelay) X(wgetch)
 // clang-format on
 
 enum { ESCAPE_MILLISECONDS = 50 };
@@ -24,6 +26,7 @@ struct screen {
     FILE *keyboard;
     SCREEN *terminal;
     WINDOW *window;
+    sigset_t usual_mask;
     bool has_colour;
     attr_t row_attributes;
     size_t room; // in the row
@@ -55,6 +58,11 @@ static bool start(struct screen *screen, struct error *error)
 struct screen *screen_open(struct error *error)
 {
     struct screen *screen = allocate(1, sizeof *screen);
+    // ncurses would miss a change of size that comes while it draws, so those are let in only while we wait.
+    sigset_t resizing;
+    sigemptyset(&resizing);
+    sigaddset(&resizing, SIGWINCH);
+    pthread_sigmask(SIG_BLOCK, &resizing, &screen->usual_mask);
     if (!start(screen, error)) {
         screen_close(screen);
         return NULL;
@@ -63,6 +71,7 @@ struct screen *screen_open(struct error *error)
     screen->cbreak();
     screen->noecho();
     screen->keypad(screen->window, true);
+    screen->nodelay(screen->window, true);
     screen->curs_set(0);
     screen->set_escdelay(ESCAPE_MILLISECONDS);
     screen->has_colour = page_open(stdout).has_colour && screen->start_color() == OK &&
@@ -78,6 +87,7 @@ void screen_close(struct screen *screen)
     }
     if (screen->keyboard)
         fclose(screen->keyboard);
+    pthread_sigmask(SIG_SETMASK, &screen->usual_mask, NULL);
     free(screen);
 }
 
@@ -121,10 +131,14 @@ int screen_wait_for_key(struct screen *screen)
         {'\n', PRESS_ENTER},      {'\r', PRESS_ENTER},        {KEY_BACKSPACE, PRESS_BACKSPACE},
         {0x7f, PRESS_BACKSPACE},  {'\b', PRESS_BACKSPACE},
     };
-    errno = 0;
     int key = screen->wgetch(screen->window);
-    if (key == ERR)
-        return errno == EINTR ? PRESS_OTHER : PRESS_END_OF_INPUT;
+    if (key == ERR) {
+        struct pollfd keyboard = {.fd = fileno(screen->keyboard), .events = POLLIN};
+        if (ppoll(&keyboard, 1, NULL, &screen->usual_mask) < 0)
+            return errno == EINTR ? PRESS_OTHER : PRESS_END_OF_INPUT;
+        if ((key = screen->wgetch(screen->window)) == ERR)
+            return PRESS_END_OF_INPUT;
+    }
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (key == keys[i][0])
             return keys[i][1];

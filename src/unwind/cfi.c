@@ -38,7 +38,8 @@ enum {
 enum { MAX_REMEMBERED_ROWS = 8 };
 
 struct row {
-    struct location cfa;
+    // An expression overrides `cfa` until a register is named again. As in libgcc, the offset outlasts it.
+    struct location cfa, cfa_expression;
     struct location registers[REGISTER_COUNT + 1]; // the last stands for all that unwinding does not need
 };
 
@@ -68,7 +69,9 @@ static int32_t read_offset(struct machine *machine, bool is_signed)
 
 static struct location read_expression(struct machine *machine, enum location_kind kind)
 {
-    struct bytes expression = read_bytes(&machine->code, (uint16_t)read_uleb(&machine->code));
+    struct bytes expression = read_bytes(&machine->code, read_uleb(&machine->code));
+    if (expression.size > INT32_MAX)
+        cursor_fail(&machine->code);
     return (struct location){.kind = (uint8_t)kind, .expression = expression.data, .offset = (int32_t)expression.size};
 }
 
@@ -111,13 +114,14 @@ static void define_cfa(struct machine *machine, uint8_t opcode)
     if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_sf || opcode == DW_CFA_def_cfa_register) {
         cfa->kind = LOCATION_IS_OFFSET;
         cfa->number = read_register(machine);
+        machine->row.cfa_expression = (struct location){0};
     }
     if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_offset)
         cfa->offset = (int32_t)read_uleb(&machine->code);
     else if (opcode == DW_CFA_def_cfa_sf || opcode == DW_CFA_def_cfa_offset_sf)
         cfa->offset = read_offset(machine, true);
     else if (opcode == DW_CFA_def_cfa_expression)
-        *cfa = read_expression(machine, LOCATION_IS_EXPRESSION);
+        machine->row.cfa_expression = read_expression(machine, LOCATION_IS_EXPRESSION);
 }
 
 static void run_instruction(struct machine *machine)
@@ -174,19 +178,6 @@ static bool run(struct machine *machine, struct cursor code, uint64_t address)
     return !machine->code.failed;
 }
 
-static uint32_t plain_size(const struct unwind_rule *rule)
-{
-    uint32_t size = 0;
-    bool saves_return_address = false;
-    for (const struct location *saved = rule->saved; saved < rule->saved + rule->saved_count; saved++) {
-        if (saved->kind != LOCATION_AT_OFFSET || saved->offset > -(int32_t)sizeof(uint64_t))
-            return 0;
-        size = MAX(size, -(uint32_t)saved->offset);
-        saves_return_address |= saved->number == rule->return_register;
-    }
-    return saves_return_address && !rule->is_signal_frame ? size : 0;
-}
-
 const struct unwind_rule *rule_from_description(const struct frame_description *description, uint64_t address,
                                                 struct arena *arena)
 {
@@ -211,13 +202,12 @@ const struct unwind_rule *rule_from_description(const struct frame_description *
     rule->kind = row->registers[description->return_register].kind == LOCATION_UNDEFINED ? RULE_ENTRY : RULE_CFI;
     rule->return_register = (uint8_t)description->return_register;
     rule->is_signal_frame = description->is_signal_frame;
-    rule->cfa = row->cfa;
+    rule->cfa = row->cfa_expression.kind == LOCATION_IS_EXPRESSION ? row->cfa_expression : row->cfa;
     for (size_t i = 0; i < REGISTER_COUNT; i++) {
         if (row->registers[i].kind == LOCATION_SAME)
             continue;
         saved[rule->saved_count] = row->registers[i];
         saved[rule->saved_count++].number = (uint8_t)i;
     }
-    rule->plain_size = plain_size(rule);
     return rule;
 }

@@ -5,12 +5,6 @@
 // A frame pointer, or a CFA, further than this above the stack pointer is some other value.
 enum { MAX_FRAME_SIZE = 1 << 20, MAX_STACK_SIZE = 1 << 30 };
 
-static void set_register(struct unwind_state *state, uint8_t number, uint64_t value)
-{
-    state->registers[number] = value;
-    state->known |= UINT64_C(1) << number;
-}
-
 bool unwind_begin(struct unwind_state *state, const struct architecture *architecture, uint64_t mask,
                   struct cursor registers, struct cursor stack)
 {
@@ -24,7 +18,7 @@ bool unwind_begin(struct unwind_state *state, const struct architecture *archite
         size_t index = (size_t)__builtin_ctzll(mask);
         uint64_t value = read_u64(&registers);
         if (index < architecture->register_count && architecture->registers[index] != NO_REGISTER)
-            set_register(state, architecture->registers[index], value & width_mask);
+            unwind_set_register(state, architecture->registers[index], value & width_mask);
     }
     return !registers.failed && unwind_register(state, architecture->stack_pointer, &state->stack_address) &&
            unwind_register(state, architecture->program_counter, &unused);
@@ -43,8 +37,8 @@ static enum step_result step_by_frame_pointer(struct unwind_state *state)
         return STEP_OFF_COPY;
     state->known = 0;
     state->is_exact = false;
-    set_register(state, architecture->frame_pointer, caller_record);
-    set_register(state, architecture->program_counter, return_address & architecture->address_mask);
+    unwind_set_register(state, architecture->frame_pointer, caller_record);
+    unwind_set_register(state, architecture->program_counter, return_address & architecture->address_mask);
     // Only where a call pushes the return address is the record sure to be at the top of its frame.
     state->registers[architecture->stack_pointer] = record + 2 * word;
     if (architecture->link_register == NO_REGISTER)
@@ -111,29 +105,12 @@ static bool restore_registers(struct unwind_state *state, const struct unwind_ru
         else
             lost |= bit;
     }
-    set_register(state, state->architecture->stack_pointer, cfa);
+    unwind_set_register(state, state->architecture->stack_pointer, cfa);
     for (size_t i = 0; i < rule->saved_count; i++)
         if (recovered >> rule->saved[i].number & 1)
             state->registers[rule->saved[i].number] = values[i];
     state->known = (state->known | recovered) & ~lost;
     return recovered >> rule->return_register & 1;
-}
-
-// The same for the usual rule, with one check of the bounds for all the registers.
-static inline bool restore_plainly(struct unwind_state *state, const struct unwind_rule *rule, uint64_t cfa)
-{
-    uint64_t top = cfa - state->stack_address, known = state->known;
-    if (!rule->plain_size || top < rule->plain_size || top > cursor_left(&state->stack) || state->stack.swap ||
-        state->architecture->word_size != sizeof(uint64_t))
-        return false;
-    const uint8_t *frame = state->stack.next + top;
-    state->registers[state->architecture->stack_pointer] = cfa;
-    for (const struct location *saved = rule->saved, *end = saved + rule->saved_count; saved < end; saved++) {
-        known |= UINT64_C(1) << saved->number;
-        memcpy(&state->registers[saved->number], frame + saved->offset, sizeof(uint64_t));
-    }
-    state->known = known | UINT64_C(1) << state->architecture->stack_pointer;
-    return true;
 }
 
 enum step_result unwind_step(struct unwind_state *state, const struct unwind_rule *rule)
@@ -153,7 +130,7 @@ enum step_result unwind_step(struct unwind_state *state, const struct unwind_rul
     state->ran_off_copy = false;
     if (!find_cfa(state, rule, &cfa))
         return state->ran_off_copy ? STEP_OFF_COPY : STEP_FAILED;
-    bool restored = restore_plainly(state, rule, cfa) || restore_registers(state, rule, cfa);
+    bool restored = restore_registers(state, rule, cfa);
     // Only the innermost frame can still have its return address in a register.
     bool in_register = state->is_exact && rule->return_register != architecture->program_counter;
     if (!(restored || in_register) || !unwind_register(state, rule->return_register, &return_address))
@@ -161,6 +138,6 @@ enum step_result unwind_step(struct unwind_state *state, const struct unwind_rul
     if (!rule->is_signal_frame && cfa < old_stack_pointer + !state->is_exact)
         return STEP_FAILED; // a stack only grows down
     state->is_exact = rule->is_signal_frame;
-    set_register(state, architecture->program_counter, return_address & architecture->address_mask);
+    unwind_set_register(state, architecture->program_counter, return_address & architecture->address_mask);
     return return_address ? STEP_TAKEN : STEP_FAILED;
 }

@@ -36,6 +36,12 @@ static inline bool unwind_register(const struct unwind_state *state, uint64_t nu
     return true;
 }
 
+static inline void unwind_set_register(struct unwind_state *state, uint8_t number, uint64_t value)
+{
+    state->registers[number] = value;
+    state->known |= UINT64_C(1) << number;
+}
+
 static inline bool unwind_load(struct unwind_state *state, uint64_t address, size_t size, uint64_t *value)
 {
     struct cursor cursor = state->stack;

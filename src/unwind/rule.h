@@ -34,9 +34,6 @@ enum rule_kind {
 struct unwind_rule {
     uint8_t kind, return_register, saved_count;
     bool is_signal_frame;
-    // Nearly always, all that is saved is the return address and some registers, in this many bytes below the CFA.
-    // Otherwise 0.
-    uint32_t plain_size;
     struct location cfa; // register `number` plus `offset`, or an expression
     const struct location *saved;
 };

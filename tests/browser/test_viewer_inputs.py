@@ -1,8 +1,10 @@
 """The viewer on inputs that are hostile, poor or huge, and the commands that write it."""
 
 import os
+import re
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -49,7 +51,8 @@ def test_without_times_or_a_schedule_it_says_how_to_record_them(viewer, tmp_path
 
 
 def test_trust_has_the_doctors_findings_and_the_warnings(viewer, record, known, tmp_path):
-    whole = record(known, "split", graph="fp").read_bytes()
+    # With a buffer for each CPU, the mappings may be written after the samples, and be cut off.
+    whole = record(known, "split", graph="fp", options=("--per-thread",)).read_bytes()
     (tmp_path / "cut.data").write_bytes(whole[: len(whole) * 2 // 3])
     said, findings = viewer.open(tmp_path / "cut.data"), doctor(tmp_path / "cut.data")
     viewer.do("click", "#trust-tab.doubtful")
@@ -115,6 +118,34 @@ def test_view_hands_the_page_to_the_browser(tmp_path, output):
     page = (tmp_path / "opened").resolve(strict=True)
     assert page.name in said and page.read_text().startswith("<!DOCTYPE html>")
     assert page == tmp_path / "kept.html" if output else page.parent.stat().st_mode & 0o077 == 0
+
+
+def test_a_browser_that_fails_is_reported_and_one_that_stays_is_not_awaited(tmp_path):
+    (tmp_path / "page.html").touch()
+    assert "open page.html yourself" in perflame("view", "page.html", cwd=tmp_path, env={"BROWSER": "false"}).stderr
+    os.mkfifo(tmp_path / "pipe.html")
+    assert not perflame("view", "pipe.html", cwd=tmp_path, env={"BROWSER": "cat"}).stderr
+    (tmp_path / "pipe.html").write_text("which ends the browser")
+
+
+def test_view_removes_its_pages_that_were_not_read_for_a_day(tmp_path):
+    (tmp_path / "stacks.folded").write_text("main 1\n")
+
+    def view(written_hours_ago=0, read_hours_ago=0):
+        said = perflame("view", "stacks.folded", cwd=tmp_path, env={"BROWSER": "true", "TMPDIR": str(tmp_path)}).stderr
+        page = Path(re.search(r"wrote (\S+):", said)[1])
+        os.utime(page, (time.time() - 3600 * read_hours_ago, time.time() - 3600 * written_hours_ago))
+        return page
+
+    recent, reloaded = view(23, 23), view(50, 1)
+    kept = view(25, 25).parent.rename(tmp_path / "kept") / "profile.html"
+    (tmp_path / "perflame-view-linked").symlink_to(kept.parent)
+    annotated = view(25, 25)
+    annotated.with_name("notes").touch()
+    stale = view(25, 25)
+    view()
+    assert not stale.parent.exists()
+    assert all(path.exists() for path in (recent, reloaded, kept, annotated.with_name("notes")))
 
 
 def test_options_that_cannot_be_honoured_are_refused():

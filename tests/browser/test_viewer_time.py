@@ -7,6 +7,7 @@ import pytest
 from support.rig import stepped
 from support.synthetic import Scene
 from support.tools import perflame, report
+from support.tracepoints import Traced
 from support.traces import Machine
 from support.viewer import BOX_HEIGHT, as_shown, number
 
@@ -144,6 +145,18 @@ def test_interrupts_are_shown_on_their_cpu(viewer, ours, root, waits):
     busiest = max(range(len(cpus)), key=lambda row: number(cpus[row][2]))
     tooltips = (sweep(viewer, "#cpu-list", busiest, [step / 400], height=19)[0] for step in range(400))
     assert any(f"interrupt on {cpus[busiest][0]}" in text for text in tooltips)
+
+
+def test_a_usage_of_many_cpus_fits_its_column(viewer, tmp_path):
+    traced = Traced().threads(server=10)
+    for cpu in range(12):
+        traced.name(10, "server", tid=11 + cpu, time=0)
+        traced.switch(0, cpu, 0, 0, 11 + cpu)
+        traced.hit(1000 if cpu else 123, cpu, 11 + cpu, "sched:sched_switch", 11 + cpu, 1, 0, pid=10)
+    viewer.open(traced.save(tmp_path), fragment="view=cpus")
+    assert viewer.rows("#usage-list")[0][:2] == ["server-10", "1112%"]
+    cell = "document.querySelector('#usage-list .row').children[1]"
+    assert viewer.read(f"{cell}.scrollWidth <= {cell}.clientWidth")
 
 
 def test_a_ctf_trace_shows_its_schedule(viewer, corpus):

@@ -83,6 +83,14 @@ def test_a_newer_schema_is_left_alone(database, folded):
     assert database.count("profiles") == 1
 
 
+def test_tables_whose_creation_was_cut_short(single, folded):
+    single.push(folded("a 1"))
+    single.servers[0].ask(f"TRUNCATE TABLE {single.name}.schema_version")
+    assert "nothing has been pushed" in perflame("fold", *single.query, status=1).stderr
+    single.push(folded("b 1"))
+    assert "b 1" in perflame("fold", *single.query).stdout
+
+
 @pytest.mark.parametrize("cluster, error", [("typo", "no cluster 'typo'"), ("mirrored", "has replicas")])
 def test_a_wrong_cluster(single, folded, cluster, error):
     assert error in single.push(folded("a 1"), "--cluster", cluster, status=1).stderr

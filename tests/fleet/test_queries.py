@@ -9,6 +9,7 @@ import pytest
 from support.binaries import build_id
 from support.synthetic import JIT, Event, Scene
 from support.tools import ROOT, fold, perflame, report
+from support.viewer import Viewer, start_browser
 
 NASTY = ["it's", 'a "b"', "back\\slash\\", "'); DROP TABLE samples; --", "\\'", "tab\there", "{x:String} %s ?", "é€😀"]
 
@@ -49,6 +50,17 @@ def test_all_events_and_clocks_are_stored(single, ours, waits):
         assert_same(single.query, [file], "fold", *options.split())
     assert "page-faults" in perflame("fold", *single.query).stderr
     assert "They have cpu-clock" in perflame("fold", *single.query, "--event", "cycles", status=1).stderr
+
+
+def test_events_that_were_pushed_apart_are_named(single, ours, waits):
+    file = ours(waits, "phases", options=("-e", "cpu-clock,task-clock,page-faults"))
+    for event in ("cpu-clock", "task-clock"):
+        single.push(file, "--event", event)
+    assert "adding up the events cpu-clock and task-clock. --event" in perflame("fold", *single.query).stderr
+    single.push(file, "--event", "page-faults")
+    refusal = perflame("fold", *single.query, status=1).stderr
+    assert "Pick one of cpu-clock, page-faults and task-clock with --event" in refusal
+    assert_same(single.query, [file], "fold", "--event", "task-clock")
 
 
 def test_units_do_not_mix(single, ours, known, folded):
@@ -119,6 +131,16 @@ def test_labels_choose_and_group(database, folded):
         ("[no version]", "b"): 1000,
     }
     assert "with zone=north" in perflame("fold", *database.query, "--where", "zone=north", status=1).stderr
+
+
+def test_the_viewer_names_the_label_that_it_groups_by(single, folded, tmp_path):
+    single.push(folded("a 1"), "--label", "zone=east")
+    with start_browser() as browser:
+        browser("newPage")
+        viewer = Viewer(browser, tmp_path)
+        viewer.open(*single.query, "--group", "label:zone")
+        assert viewer.text("[data-field=group]").split("\n") == ["By zone", "Not grouped"]
+        assert viewer.graph() == {("east",): 1, ("east", "a"): 1}
 
 
 def test_each_side_of_a_diff_is_a_query(single, folded):

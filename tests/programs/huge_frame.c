@@ -1,6 +1,8 @@
 // Works above a frame that no copy of the stack reaches past. With an argument, it does so for two callers in turn.
 #include "spin.h"
 
+#include <unistd.h>
+
 FRAME void for_first(void)
 {
     spin(100);
@@ -11,7 +13,9 @@ FRAME void for_second(void)
     spin(100);
 }
 
-FRAME void huge_frame(void (*work)(void))
+static void (*volatile work)(void);
+
+FRAME void huge_frame(void)
 {
     volatile char buffer[200000];
     for (unsigned i = 0; i < sizeof buffer; i += 1024)
@@ -22,19 +26,27 @@ FRAME void huge_frame(void (*work)(void))
 
 FRAME void first_caller(void)
 {
-    huge_frame(for_first);
+    huge_frame();
     STAY();
 }
 
 FRAME void second_caller(void)
 {
-    huge_frame(for_second);
+    huge_frame();
     STAY();
+}
+
+// A late look at the stack would find exit()'s frames where the callers were, and take them for another caller.
+FRAME void leave(void)
+{
+    _exit(0);
 }
 
 int main(int count, __attribute__((unused)) char **arguments)
 {
-    for (int i = 0; i < 6; i++)
-        (count > 1 && i % 2 ? second_caller : first_caller)();
+    for (int i = 0; i <= 6; i++) {
+        work = i == 6 ? leave : count > 1 && i % 2 ? for_second : for_first;
+        (work == for_second ? second_caller : first_caller)();
+    }
     return 0;
 }

@@ -130,6 +130,7 @@ FRAME void family(void)
         heavy();
         execl("/proc/self/exe", "known", "signals", NULL);
     }
+    spin(5); // text knows a process's name only from a sample of its first thread
     pthread_join(thread, NULL);
     wait(NULL);
     STAY();

@@ -9,6 +9,8 @@ IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD = (1 << bit for bit in ran
 RAW, BRANCHES, REGISTERS, STACK, IDENTIFIER = 1 << 10, 1 << 11, 1 << 12, 1 << 13, 1 << 16
 USUAL = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | CALLCHAIN
 KERNEL, USER = 1, 2
+SAMPLE_ID_ALL, EXCLUDE_CALLCHAIN_USER, USE_CLOCKID = 18, 22, 25
+CLOCK_MONOTONIC = 1
 IN_KERNEL, IN_USER, DEFERRED = (2**64 - number for number in (128, 512, 640))
 BASE = 0x5500_0000_0000
 JIT = 0x7F00_0000_0000
@@ -23,11 +25,21 @@ class Event:
     read_format: int = 0
     branch_type: int = 0
     registers: int = 0
+    flags: tuple = ()  # numbers of bits
 
 
 def padded(text, size=8):
     data = (text if isinstance(text, bytes) else str(text).encode()) + b"\0"
     return data + bytes(-len(data) % size)
+
+
+def jitdump(loads):
+    """Each load is a time, an address and a name, for 16 bytes of code."""
+    data = struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 1, 0, 0)
+    for index, (time, address, name) in enumerate(loads):
+        body = struct.pack("<2I4Q", 1, 1, address, address, 16, index) + padded(name, 1) + bytes(16)
+        data += struct.pack("<2IQ", 0, 16 + len(body), time) + body
+    return data
 
 
 class Recording:
@@ -102,9 +114,12 @@ class Recording:
         self.add(9, body, KERNEL if kernel else USER)
 
     def attribute(self, event):
-        sample_id_all = 1 << (18 if self.order == "<" else 63 - 18)
-        head = self.pack("IIQQQQQ", event.type, 128, event.config, 1, event.fields, event.read_format, sample_id_all)
-        return (head + bytes(24) + self.words([event.branch_type, event.registers])).ljust(128, b"\0")
+        flags = sum(1 << (bit if self.order == "<" else 63 - bit) for bit in (SAMPLE_ID_ALL, *event.flags))
+        head = self.pack("IIQQQQQ", event.type, 128, event.config, 1, event.fields, event.read_format, flags)
+        tail = self.pack(
+            "QQ4xI", event.branch_type, event.registers, CLOCK_MONOTONIC if USE_CLOCKID in event.flags else 0
+        )
+        return (head + bytes(24) + tail).ljust(128, b"\0")
 
     def string(self, text):
         return self.pack("I", len(padded(text))) + padded(text)

@@ -15,7 +15,10 @@ BUILD = Path(os.environ.get("PERFLAME_BUILD", ROOT / "build"))
 PERFLAME = BUILD / "perflame"
 PROGRAMS = ROOT / "tests" / "programs"
 # No home, so no cache of perf's, and no debuginfod. A sanitizer's report must not look like an ordinary failure.
-BARE = {"PATH": "/usr/bin:/bin:/usr/sbin:/sbin", "ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
+BARE = {
+    "PATH": "/usr/bin:/bin:/usr/sbin:/sbin",
+    **{f"{name}_OPTIONS": "exitcode=99:halt_on_error=1" for name in ("ASAN", "UBSAN", "TSAN")},
+}
 
 
 def need(name):

@@ -63,11 +63,11 @@ class Traced(Recording):
             self.name(tid, name, time=0)
         return self
 
-    def hit(self, time, cpu, tid, name, *values, flags=0):
+    def hit(self, time, cpu, tid, name, *values, flags=0, pid=None):
         number = list(self.tracepoints).index(name)
         raw = self.pack("".join(LAYOUTS[kind] for kind in self.tracepoints[name].values()), number, flags, *values)
         raw += bytes(-(len(raw) + 4) % 8)
-        head = self.pack("QQIIQIIQI", number + 1, 2**64 - 2**30, tid, tid, START + time, cpu, 0, 1, len(raw))
+        head = self.pack("QQIIQIIQI", number + 1, 2**64 - 2**30, pid or tid, tid, START + time, cpu, 0, 1, len(raw))
         self.add(9, head + raw, KERNEL)
 
     def switch(self, time, cpu, tid, state, following):

@@ -1,9 +1,12 @@
 #include "unit.h"
 
 #include "base/cursor.h"
+#include "base/parallel.h"
 #include "base/range_map.h"
 #include "base/text.h"
 #include "profile/stack_tree.h"
+
+#include <sys/resource.h>
 
 TEST(every_kept_version_of_a_range_map_equals_an_array)
 {
@@ -29,6 +32,18 @@ TEST(every_kept_version_of_a_range_map_equals_an_array)
         for (uint64_t address = 0; address < SPACE; address++)
             assert_int_equal(range_map_find(&maps, versions[i], address).value, expected[i][address]);
     range_maps_free(&maps);
+}
+
+// Only some reservations make the items and the index fill up at the same insertion.
+TEST(a_table_numbers_its_items_in_order_whatever_was_reserved)
+{
+    for (size_t reserved = 0; reserved < 200; reserved++) {
+        TABLE(uint32_t) table = {0};
+        table_reserve(&table, reserved);
+        for (uint32_t key = 0; key < 400; key++)
+            assert_int_equal(table_intern(&table, &key), key);
+        table_free(&table);
+    }
 }
 
 TEST(equal_stacks_and_no_others_get_one_number)
@@ -89,13 +104,25 @@ TEST(only_harmless_characters_are_printable)
     vector_free(&text);
 }
 
+TEST(the_default_jobs_fit_the_address_space)
+{
+    struct rlimit before;
+    getrlimit(RLIMIT_AS, &before);
+    setrlimit(RLIMIT_AS, &(struct rlimit){100 << 20, before.rlim_max});
+    unsigned jobs = default_jobs();
+    setrlimit(RLIMIT_AS, &before);
+    assert_int_equal(jobs, 1);
+}
+
 SUITE(run_base_tests)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kept_version_of_a_range_map_equals_an_array),
+        cmocka_unit_test(a_table_numbers_its_items_in_order_whatever_was_reserved),
         cmocka_unit_test(equal_stacks_and_no_others_get_one_number),
         cmocka_unit_test(a_cursor_that_has_failed_stays_so),
         cmocka_unit_test(numbers_read_well),
+        cmocka_unit_test(the_default_jobs_fit_the_address_space),
         cmocka_unit_test(only_harmless_characters_are_printable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -45,11 +45,45 @@ TEST(expressions_read_only_the_copy_and_always_end)
     assert_false(EVALUATE("\x31\x2f\xfc\xff", 0, &value)); // pushes for ever
 }
 
+// The rule after all of the instructions.
+static struct location cfa_after(const char *code, size_t size)
+{
+    struct frame_description description = {
+        .initial_instructions = cursor_over((struct bytes){0}, false),
+        .instructions = cursor_over((struct bytes){(const uint8_t *)code, size}, false),
+        .return_register = RIP,
+    };
+    struct arena arena = {0};
+    const struct unwind_rule *rule = rule_from_description(&description, 0, &arena);
+    assert_non_null(rule);
+    struct location cfa = rule->cfa;
+    arena_free(&arena);
+    return cfa;
+}
+
+#define CFA_AFTER(code) cfa_after(code, sizeof(code) - 1)
+
+// The expected rows are those of `readelf -wF`.
+TEST(an_expression_for_the_cfa_and_its_offset_leave_each_other_alone)
+{
+    // def_cfa rsp+16; def_cfa_expression; def_cfa_register rsp
+    struct location cfa = CFA_AFTER("\x0c\x07\x10\x0f\x02\x77\x10\x0d\x07");
+    assert_int_equal(cfa.kind, LOCATION_IS_OFFSET);
+    assert_int_equal(cfa.number, RSP);
+    assert_int_equal(cfa.offset, 16);
+
+    // def_cfa_expression of two bytes; def_cfa_offset 127
+    cfa = CFA_AFTER("\x0f\x02\x77\x10\x0e\x7f");
+    assert_int_equal(cfa.kind, LOCATION_IS_EXPRESSION);
+    assert_int_equal(cfa.offset, 2);
+}
+
 SUITE(run_unwind_tests)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_expression_for_a_plt_follows_the_push),
         cmocka_unit_test(expressions_read_only_the_copy_and_always_end),
+        cmocka_unit_test(an_expression_for_the_cfa_and_its_offset_leave_each_other_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

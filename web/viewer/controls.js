@@ -93,6 +93,10 @@ export function connectControls(page) {
     .map(({ name }) => name);
   const names = new Set(findMeasure(profile, "cpu", "")?.event === "all" ? ["all", ...events] : events);
   byId("event").append(...Array.from(names, (name) => new Option(name, name)));
+  if (profile.groupKey) {
+    const choices = [new Option(`By ${profile.groupKey}`, "comm"), new Option("Not grouped", "none")];
+    controlsFor("[data-field=group]")[0].replaceChildren(...choices);
+  }
   const { frames } = profile;
   const useless = {
     event: names.size < 2,

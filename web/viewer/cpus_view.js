@@ -205,7 +205,7 @@ export function cpusView(page) {
   const length = () => page.scene().range.to - page.scene().range.from;
   /** @type {import("./table.js").Column<{time: number}>[]} */
   const figures = [
-    { title: "Usage", width: 60, style: "number", text: ({ time }) => asPercentage(time, length()) },
+    { title: "Usage", width: 68, style: "number", text: ({ time }) => asPercentage(time, length()) },
     { title: "Running", width: 80, style: "number", text: ({ time }) => asAmount(time, NANOSECONDS) },
   ];
   /** @type {Table<CpuRow>} */

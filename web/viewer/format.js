@@ -55,10 +55,10 @@ export function asStretch(from, to) {
  */
 export function asPercentage(part, whole) {
   const share = whole ? (100 * part) / whole : 0;
-  if (part === 0 || part === whole) return `${share.toFixed(0)}%`;
+  if (part === 0 || part >= whole) return `${share.toFixed(0)}%`;
   if (share < 0.05) return "<0.1%";
   // A tie goes to the even digit, as in printf. Only quarters are exact ties.
-  return `${(share % 1 === 0.25 ? share - 0.01 : part < whole ? Math.min(share, 99.9) : share).toFixed(1)}%`;
+  return `${(share % 1 === 0.25 ? share - 0.01 : Math.min(share, 99.9)).toFixed(1)}%`;
 }
 
 /**

@@ -39,6 +39,7 @@ import { makeTree } from "./tree.js";
  * @property {number} duration
  * @property {boolean} exact it is from a hardware trace, and has no samples to count
  * @property {string} grouping
+ * @property {string} groupKey of the stored label whose values stand for the threads' names, or ""
  * @property {boolean} lines whether labels have them at first
  * @property {boolean} doubtful
  * @property {boolean} abridged some of its timeline was too much for a page

@@ -109,6 +109,7 @@ void write_page_header(struct page_data *data, const struct quality *quality, st
     json_number(json_key(json, "duration"), timeline->end - MIN(timeline->start, timeline->end));
     json_bool(json_key(json, "exact"), profile->trace.is_exact);
     json_string(json_key(json, "grouping"), grouping_names[options.labels.grouping]);
+    json_string(json_key(json, "groupKey"), options.group_key ? options.group_key : "");
     json_bool(json_key(json, "lines"), options.labels.lines);
     write_threads(json, data);
     write_events(json, data);

@@ -2,6 +2,7 @@
 #include "import/exchange/draft.h"
 
 #include "base/breakpad_id.h"
+#include "base/sort.h"
 #include "import/naming.h"
 #include "symbols/names.h"
 
@@ -90,7 +91,7 @@ static bool place_in_file(struct binary *binary, const struct draft_library *lib
 
 static void settle_addresses(number_vector *addresses)
 {
-    vector_sort(addresses, compare_first_number);
+    vector_sort_by_number(addresses);
     size_t kept = 0;
     for_each (address, addresses)
         if (!kept || addresses->items[kept - 1] != *address)

@@ -2,6 +2,8 @@
 // address, or a label.
 #include "import/exchange/firefox.h"
 
+#include "base/sort.h"
+
 #include <math.h>
 
 struct mapping {
@@ -39,7 +41,7 @@ static void read_mappings(struct gecko *gecko, const struct json_object *process
                     (struct mapping){address_in(&library, "start"), address_in(&library, "end"),
                                      address_in(&library, "offset"), firefox_read_library(gecko->reader, &library)});
     }
-    vector_sort(&gecko->mappings, compare_first_number);
+    vector_sort_by_number(&gecko->mappings);
 }
 
 static uint32_t place_of_address(struct gecko *gecko, uint64_t address)

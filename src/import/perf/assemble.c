@@ -2,8 +2,6 @@
 
 #include "unwind/entry.h"
 
-enum { LOOK_AHEAD = 16 }; // items, for prefetching
-
 // What a worker's stack has become.
 struct translation {
     uint32_t stack; // EMPTY_STACK until a real frame has been seen
@@ -15,7 +13,9 @@ struct assembler {
     struct links links;
     struct entry_judge judge;
     index_vector callers;
-    uint32_t truncated; // the frame
+    uint32_t truncated;       // the frame
+    uint32_t **harvest_links; // by harvest, from links_merge()
+    struct turns stacks_turn, samples_turn;
 };
 
 static inline uint32_t push_site(struct session *session, uint32_t stack, uint32_t site)
@@ -64,38 +64,87 @@ static struct translation translate_root(struct assembler *assembler, const stru
     return joined;
 }
 
-static void prepare_for_node(const struct session *session, const struct harvest *harvest,
-                             const struct translation *translations, struct stack_node node)
+// One harvest on its way into the profile.
+struct transfer {
+    struct assembler *assembler;
+    struct harvest *harvest;
+    // By the harvest's own numbers.
+    struct own_site {
+        uint32_t number;    // the session's
+        uint32_t outermost; // frame
+        bool is_plain;      // it has no other frames, and cannot begin a stack
+    } * sites;
+    struct translation *stacks;
+    uint32_t *threads;
+};
+
+// What becomes of a stack when one of the harvest's sites is put on top of it.
+static inline struct translation extend(const struct transfer *transfer, struct stack_node node)
 {
-    uint32_t site = harvest->session_sites[node.frame], caller = translations[node.caller].stack;
-    if (site != NONE && caller != EMPTY_STACK)
-        stack_prefetch(&session->profile->stacks, caller, session->frames.items[session->site_frames[site].first]);
+    struct session *session = transfer->assembler->session;
+    struct translation callers = transfer->stacks[node.caller];
+    struct own_site site = transfer->sites[node.frame];
+    if (callers.stack != EMPTY_STACK && site.is_plain)
+        return (struct translation){stack_push(&session->profile->stacks, callers.stack, site.outermost), callers.end};
+    // A broken chain runs on into data. What it found there is no frame.
+    if (callers.stack == EMPTY_STACK && session->sites.items[site.number].kind == SITE_UNMAPPED)
+        return (struct translation){EMPTY_STACK, callers.end == STACK_COMPLETE ? STACK_BROKEN_UNWIND : callers.end};
+    if (callers.stack == EMPTY_STACK ||
+        (is_cut_short(callers.end) && session->site_frames[site.number].is_start_routine))
+        return begin_stack(transfer->assembler, callers.end, site.number);
+    return (struct translation){push_site(session, callers.stack, site.number), callers.end};
 }
 
-static struct translation *translate_stacks(struct assembler *assembler, const struct harvest *harvest,
-                                            const uint32_t *links)
+// A leaf is kept even if it is unmapped.
+static struct translation add_leaf(const struct transfer *transfer, struct stack_node node)
 {
-    struct session *session = assembler->session;
-    struct translation *translations = allocate(harvest->stacks.nodes.count, sizeof *translations);
-    for (uint32_t stack = 1; stack < harvest->stacks.nodes.count; stack++) {
-        if (stack + LOOK_AHEAD < harvest->stacks.nodes.count)
-            prepare_for_node(session, harvest, translations, stack_at(&harvest->stacks, stack + LOOK_AHEAD));
-        struct stack_node node = stack_at(&harvest->stacks, stack);
-        struct translation caller = translations[node.caller];
-        uint32_t site = harvest->session_sites[node.frame];
-        if (node.caller == EMPTY_STACK)
-            translations[stack] = translate_root(assembler, &harvest->walker.finder.sites.items[node.frame], links);
-        else if (caller.stack == EMPTY_STACK && session->sites.items[site].kind == SITE_UNMAPPED)
-            // A broken chain runs on into data. What it found there is no frame.
-            translations[stack] =
-                (struct translation){EMPTY_STACK, caller.end == STACK_COMPLETE ? STACK_BROKEN_UNWIND : caller.end};
-        else if (caller.stack == EMPTY_STACK ||
-                 (session->site_frames[site].is_start_routine && is_cut_short(caller.end)))
-            translations[stack] = begin_stack(assembler, caller.end, site);
-        else
-            translations[stack] = (struct translation){push_site(session, caller.stack, site), caller.end};
+    struct translation whole = extend(transfer, node);
+    return whole.stack != EMPTY_STACK ? whole
+                                      : begin_stack(transfer->assembler, whole.end, transfer->sites[node.frame].number);
+}
+
+static void prefetch_nodes(const struct transfer *transfer, const struct stack_node *nodes, size_t count)
+{
+    struct stack_node translated[LOOKUP_BATCH_SIZE];
+    size_t known = 0;
+    for (size_t i = 0; i < count; i++) {
+        translated[known] =
+            (struct stack_node){transfer->stacks[nodes[i].caller].stack, transfer->sites[nodes[i].frame].outermost};
+        known += translated[known].caller != EMPTY_STACK;
     }
-    return translations;
+    for (enum prefetch_stage stage = PREFETCH_SLOT; stage <= PREFETCH_ITEM; stage++)
+        for (size_t i = 0; i < known; i++)
+            stack_prefetch(&transfer->assembler->session->profile->stacks, translated[i], stage);
+}
+
+static void translate_sites(struct transfer *transfer)
+{
+    const struct harvest *harvest = transfer->harvest;
+    transfer->sites = allocate(harvest->walker.finder.sites.count, sizeof *transfer->sites);
+    for (size_t i = 0; i < harvest->walker.finder.sites.count; i++) {
+        uint32_t number = harvest->session_sites[i];
+        if (number == NONE)
+            continue;
+        const struct session *session = transfer->assembler->session;
+        const struct site_frames *frames = &session->site_frames[number];
+        transfer->sites[i] = (struct own_site){number, session->frames.items[frames->first],
+                                               frames->count == 1 && !frames->is_start_routine};
+    }
+}
+
+static void translate_stacks(struct transfer *transfer, const uint32_t *links)
+{
+    const struct harvest *harvest = transfer->harvest;
+    const struct stack_node *nodes = harvest->stacks.nodes.items;
+    size_t count = harvest->stacks.nodes.count;
+    for (size_t i = 1; i < count; i++) {
+        if (i % LOOKUP_BATCH_SIZE == 0)
+            prefetch_nodes(transfer, nodes + i, MIN(count - i, LOOKUP_BATCH_SIZE));
+        transfer->stacks[i] =
+            nodes[i].caller == EMPTY_STACK
+                ? translate_root(transfer->assembler, &harvest->walker.finder.sites.items[nodes[i].frame], links)
+                : extend(transfer, nodes[i]);
+    }
 }
 
 uint32_t adopt_thread(struct session *session, struct raw_thread_key key)
@@ -111,78 +160,124 @@ uint32_t adopt_thread(struct session *session, struct raw_thread_key key)
     return table_intern(&session->profile->threads, &thread);
 }
 
-static struct translation translation_of(struct assembler *assembler, const struct harvest *harvest,
-                                         const struct translation *translations, uint32_t stack)
+// Gives each sample's key in the profile, to free().
+static struct sample_key *translate_samples(const struct transfer *transfer)
 {
-    if (translations[stack].stack != EMPTY_STACK)
-        return translations[stack];
-    // Even the leaf is unmapped.
-    return begin_stack(assembler, translations[stack].end,
-                       harvest->session_sites[stack_at(&harvest->stacks, stack).frame]);
-}
-
-void free_stacks(struct harvest *harvest)
-{
-    stack_tree_free(&harvest->stacks);
-    table_free(&harvest->samples);
-    vector_free(&harvest->timed_samples);
-    vector_free(&harvest->pending);
-    vector_free(&harvest->spans);
-}
-
-static void add_harvest(struct assembler *assembler, struct harvest *harvest, const uint32_t *links)
-{
-    struct session *session = assembler->session;
-    struct translation *translations = translate_stacks(assembler, harvest, links);
-    uint32_t *threads = allocate(harvest->threads.count, sizeof *threads);
-    for (size_t i = 0; i < harvest->threads.count; i++)
-        threads[i] = harvest->threads.items[i].choice == THREAD_KEPT
-                         ? adopt_thread(session, harvest->threads.items[i].key)
-                         : NONE;
-    for_each (sample, &harvest->samples) {
-        struct translation translation = translation_of(assembler, harvest, translations, sample->key.stack);
-        sample->key.stack = translation.stack;
-        sample->key.end = (uint8_t)translation.end;
-        sample->key.thread = threads[sample->key.thread];
-        sample->key.misses_caller &= !is_cut_short(translation.end);
+    const struct raw_sample *samples = transfer->harvest->samples.items;
+    size_t count = transfer->harvest->samples.count;
+    struct sample_key *keys = allocate(count, sizeof *keys);
+    for (size_t start = 0; start < count; start += LOOKUP_BATCH_SIZE) {
+        struct stack_node leaves[LOOKUP_BATCH_SIZE];
+        size_t size = MIN(count - start, LOOKUP_BATCH_SIZE);
+        for (size_t i = 0; i < size; i++)
+            leaves[i] = (struct stack_node){samples[start + i].key.callers, samples[start + i].key.leaf};
+        prefetch_nodes(transfer, leaves, size);
+        for (size_t i = 0; i < size; i++) {
+            const struct raw_sample_key *raw = &samples[start + i].key;
+            struct translation whole = add_leaf(transfer, leaves[i]);
+            keys[start + i] = (struct sample_key){whole.stack, transfer->threads[raw->thread], raw->event,
+                                                  (uint8_t)whole.end, raw->misses_caller && !is_cut_short(whole.end)};
+        }
     }
-    for (size_t i = 0; i < harvest->samples.count; i++) {
-        table_prefetch(&session->profile->samples,
-                       &harvest->samples.items[MIN(i + LOOK_AHEAD, harvest->samples.count - 1)].key);
-        profile_add_sample(session->profile, harvest->samples.items[i]);
+    return keys;
+}
+
+static void add_threads(const struct transfer *transfer)
+{
+    uint32_t *adopted = transfer->threads;
+    for_each (thread, &transfer->harvest->threads)
+        *adopted++ = thread->choice == THREAD_KEPT ? adopt_thread(transfer->assembler->session, thread->key) : NONE;
+}
+
+static void add_spans(const struct transfer *transfer)
+{
+    for_each (span, &transfer->harvest->spans) {
+        span->stack = add_leaf(transfer, stack_at(&transfer->harvest->stacks, span->stack)).stack;
+        span->thread = transfer->threads[span->thread];
+        vector_push(&transfer->assembler->session->profile->timeline.spans, *span);
+    }
+}
+
+static void add_samples(struct profile *profile, const struct harvest *harvest, const struct sample_key *keys)
+{
+    if (!profile->samples.count)
+        table_reserve(&profile->samples, 2 * harvest->samples.count);
+    for (size_t start = 0, end; start < harvest->samples.count; start = end) {
+        end = MIN(start + LOOKUP_BATCH_SIZE, harvest->samples.count);
+        for (enum prefetch_stage stage = PREFETCH_SLOT; stage <= PREFETCH_ITEM; stage++)
+            for (size_t i = start; i < end; i++)
+                table_prefetch(&profile->samples, &keys[i], stage);
+        for (size_t i = start; i < end; i++) {
+            struct amount amount = harvest->samples.items[i].amount;
+            if (amount.weight || amount.count)
+                profile_add_sample(profile, (struct sample){keys[i], amount});
+        }
     }
     for_each (sample, &harvest->timed_samples) {
-        struct translation translation = translation_of(assembler, harvest, translations, sample->stack);
-        sample->stack = translation.stack;
-        sample->end = (uint8_t)translation.end;
-        sample->thread = threads[sample->thread];
-        vector_push(&session->profile->timeline.samples, *sample);
+        const struct sample_key *key = &keys[sample->stack];
+        sample->stack = key->stack;
+        sample->end = key->end;
+        sample->thread = key->thread;
+        vector_push(&profile->timeline.samples, *sample);
     }
-    for_each (span, &harvest->spans) {
-        span->stack = translation_of(assembler, harvest, translations, span->stack).stack;
-        span->thread = threads[span->thread];
-        vector_push(&session->profile->timeline.spans, *span);
-    }
-    free(threads);
-    free(translations);
+}
+
+// One harvest's samples go into the profile while the next one's stacks do.
+static void add_harvest(void *context, size_t index, unsigned worker)
+{
+    (void)worker;
+    struct assembler *assembler = context;
+    struct harvest *harvest = &assembler->session->harvests[index];
+    struct transfer transfer = {
+        .assembler = assembler,
+        .harvest = harvest,
+        .stacks = allocate(harvest->stacks.nodes.count, sizeof *transfer.stacks),
+        .threads = allocate(harvest->threads.count, sizeof *transfer.threads),
+    };
+    translate_sites(&transfer);
+    turn_begin(&assembler->stacks_turn, index);
+    add_threads(&transfer);
+    translate_stacks(&transfer, assembler->harvest_links[index]);
+    struct sample_key *keys = translate_samples(&transfer);
+    add_spans(&transfer);
+    turn_end(&assembler->stacks_turn);
+    turn_begin(&assembler->samples_turn, index);
+    add_samples(assembler->session->profile, harvest, keys);
+    turn_end(&assembler->samples_turn);
+    free(keys);
+    free(transfer.sites);
+    free(transfer.stacks);
+    free(transfer.threads);
     free_stacks(harvest);
+}
+
+// Room for all the harvests' nodes costs only address space. The index is touched, so it is sized for the largest one.
+static void make_room(struct session *session)
+{
+    size_t nodes = 0, most_samples = 0;
+    for (size_t i = 0; i < session->options->jobs; i++) {
+        const struct harvest *harvest = &session->harvests[i];
+        nodes += harvest->stacks.nodes.count + harvest->samples.count;
+        most_samples = MAX(most_samples, harvest->samples.count);
+    }
+    stack_tree_reserve(&session->profile->stacks, nodes, most_samples);
 }
 
 void assemble_profile(struct session *session)
 {
     struct assembler assembler = {.session = session, .truncated = profile_marker(session->profile, TRUNCATED_NAME)};
     size_t jobs = session->options->jobs;
-    uint32_t **links = allocate(jobs, sizeof *links);
+    uint32_t **links = assembler.harvest_links = allocate(jobs, sizeof *links);
     bool joins = false;
     for (size_t i = 0; i < jobs; i++)
         joins |= session->harvests[i].has_joinable_stacks;
     for (size_t i = 0; i < jobs && joins; i++)
         links[i] = links_merge(&assembler.links, &session->harvests[i].links, session->harvests[i].session_sites);
     links_settle(&assembler.links);
-    for (size_t i = 0; i < jobs; i++) {
-        add_harvest(&assembler, &session->harvests[i], links[i]);
+    make_room(session);
+    parallel_for((unsigned)MIN(jobs, 2), jobs, add_harvest, &assembler);
+    for (size_t i = 0; i < jobs; i++)
         free(links[i]);
-    }
     free(links);
     links_free(&assembler.links);
     arena_free(&assembler.judge.rules);

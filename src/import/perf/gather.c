@@ -1,50 +1,5 @@
 #include "import/perf/session.h"
 
-#include <stdio.h>
-
-const char *name_of_life(const struct tasks *tasks, uint32_t life, uint32_t tid, struct short_text *spare)
-{
-    if (life != NONE && tasks->lives.items[life].name)
-        return string_at(&tasks->strings, tasks->lives.items[life].name);
-    snprintf(spare->text, sizeof spare->text, ":%d", (int)tid);
-    return tid == 0 ? "swapper" : spare->text;
-}
-
-uint32_t choose_thread(const struct session *session, struct harvest *harvest, const struct perf_sample *sample,
-                       uint64_t moment)
-{
-    const struct tasks *tasks = &session->recording.tasks;
-    struct raw_thread_key key = {sample->pid, sample->tid, tasks_life_at(tasks, sample->tid, moment), NONE};
-    key.process_life = sample->pid == sample->tid ? key.life : tasks_life_at(tasks, sample->pid, moment);
-    struct raw_thread *thread = table_entry(&harvest->threads, &key);
-    if (thread->choice == THREAD_NEW) {
-        struct short_text spare;
-        const char *name = name_of_life(tasks, key.life, key.tid, &spare);
-        thread->choice =
-            selection_has_thread(&session->options->selection, key.pid, key.tid, name) ? THREAD_KEPT : THREAD_DROPPED;
-    }
-    return thread->choice == THREAD_KEPT ? (uint32_t)(thread - harvest->threads.items) : NONE;
-}
-
-// Consecutive samples mostly share their outer frames, which then need no lookup.
-static uint32_t intern_callers(struct harvest *harvest, uint32_t link)
-{
-    struct walker *walker = &harvest->walker;
-    struct site root = {link, walker->end, SITE_ROOT};
-    vector_push(&walker->sites, table_intern(&walker->finder.sites, &root));
-    size_t count = walker->sites.count - 1, depth = 0;
-    const uint32_t *outermost = vector_last(&walker->sites);
-    while (depth < MIN(count, harvest->path.count) && harvest->path.items[depth].frame == *(outermost - depth))
-        depth++;
-    uint32_t stack = depth ? harvest->path.items[depth - 1].caller : EMPTY_STACK;
-    harvest->path.count = depth;
-    for (; depth < count; depth++) {
-        stack = stack_push(&harvest->stacks, stack, *(outermost - depth));
-        vector_push(&harvest->path, (struct stack_node){stack, *(outermost - depth)});
-    }
-    return stack;
-}
-
 static void add_share(struct harvest *harvest, const struct event_use *use, uint64_t period)
 {
     if (use->event != NONE)
@@ -57,7 +12,6 @@ static void find_shares(const struct session *session, struct harvest *harvest, 
                         const struct perf_sample *sample)
 {
     const struct recording *recording = &session->recording;
-    harvest->shares.count = 0;
     if (recording->header.events.items[sample->event].sample_type & PERF_SAMPLE_READ) {
         const struct counter_step *steps = recording->counter_steps.items;
         size_t count = recording->counter_steps.count;
@@ -80,83 +34,54 @@ static bool is_selected(const struct session *session, const struct perf_sample 
            ranges_hold(&session->options->selection.cpus, sample->cpu);
 }
 
-static struct sample_key key_of(const struct pending_share *share)
-{
-    return (struct sample_key){share->sample.stack, share->sample.thread, share->sample.event, 0, share->misses_caller};
-}
-
-// Most leaves and samples are new, and each would wait for memory. In a batch they wait together.
-static void add_pending(const struct session *session, struct harvest *harvest)
-{
-    for_each (share, &harvest->pending) {
-        if (share->leaf != NONE)
-            share->sample.stack = stack_push(&harvest->stacks, share->sample.stack, share->leaf);
-        struct sample_key key = key_of(share);
-        table_prefetch(&harvest->samples, &key);
-    }
-    for_each (share, &harvest->pending) {
-        struct sample_key key = key_of(share);
-        if (share->shown)
-            amount_add(&table_entry(&harvest->samples, &key)->amount, (struct amount){share->sample.weight, 1});
-        if (session->keeps_times)
-            vector_push(&harvest->timed_samples, share->sample);
-    }
-    harvest->pending.count = 0;
-}
-
-static void add_shares(const struct session *session, struct harvest *harvest, const struct perf_sample *sample,
-                       uint32_t thread, uint32_t link)
-{
-    enum { BATCH_SIZE = 32 };
-    uint32_t stack = intern_callers(harvest, link), leaf = harvest->walker.sites.items[0];
-    if (stack + 1 == harvest->stacks.nodes.count) { // right after a new caller it needs no lookup
-        stack = stack_push(&harvest->stacks, stack, leaf);
-        leaf = NONE;
-    } else {
-        stack_prefetch(&harvest->stacks, stack, leaf);
-    }
-    for_each (share, &harvest->shares) {
-        struct timed_sample timed = {
-            sample->time, share->weight, stack, thread, sample->cpu, (uint16_t)share->use->event, 0};
-        vector_push(&harvest->pending,
-                    (struct pending_share){timed, leaf, share->use->shown, harvest->walker.misses_caller});
-    }
-    if (harvest->pending.count >= BATCH_SIZE)
-        add_pending(session, harvest);
-}
-
-static void gather_sample(const struct session *session, struct harvest *harvest, const struct record *record)
-{
-    const struct recording *recording = &session->recording;
+// A sample on its way through a batch.
+struct read_sample {
+    struct record record;
     struct perf_sample sample;
-    if (!perf_sample_read(&recording->header, record, SAMPLE_WHOLE, &sample)) {
-        harvest->unreadable_count++;
-        return;
+    uint64_t moment;
+    uint32_t thread;
+    size_t first_share, share_count; // in the harvest's; none if it is not wanted
+    struct glance glance;
+    struct known_callers *known; // the place for its callers; NULL if a glance shows nothing
+};
+
+static void add_shares(const struct session *session, struct harvest *harvest, const struct read_sample *read,
+                       uint32_t callers, uint32_t leaf, bool misses_caller)
+{
+    for (size_t i = 0; i < read->share_count; i++) {
+        const struct share *share = &harvest->shares.items[read->first_share + i];
+        uint16_t event = (uint16_t)share->use->event;
+        struct raw_sample raw = {{callers, leaf, read->thread, event, misses_caller},
+                                 share->use->shown ? (struct amount){share->weight, 1} : (struct amount){0}};
+        struct timed_sample timed = {read->sample.time, share->weight, .thread = read->thread, read->sample.cpu, event};
+        harvest_add(harvest, raw, session->keeps_times ? &timed : NULL);
     }
-    find_shares(session, harvest, record, &sample);
-    bool wanted = harvest->shares.count && is_selected(session, &sample);
-    // A sample that is not wanted still bears witness for joining, so that a filter changes no stack.
-    uint64_t moment = recording_moment(recording, record, &sample);
-    uint32_t thread = wanted || cursor_left(&sample.stack) ? choose_thread(session, harvest, &sample, moment) : NONE;
-    if (thread == NONE)
-        return;
-    walk_sample(&harvest->walker, &sample, moment);
-    uint32_t life = harvest->threads.items[thread].key.life;
-    uint32_t link =
-        life == NONE || harvest->walker.ignores_joins ? NONE : links_observe(&harvest->links, &harvest->walker, life);
-    harvest->has_joinable_stacks |= link != NONE;
-    if (wanted)
-        add_shares(session, harvest, &sample, thread, link);
 }
 
-void prepare_harvest(struct session *session, struct harvest *harvest)
+static void gather_by_glance(const struct session *session, struct harvest *harvest, const struct read_sample *read)
 {
-    if (harvest->stacks.nodes.count)
-        return;
-    walker_init(&harvest->walker, &session->recording, &session->catalog);
-    harvest->walker.checks_leaves = session->options->diagnose;
-    harvest->walker.ignores_joins = session->options->leaves_truncated;
-    stack_tree_init(&harvest->stacks);
+    const struct glance *glance = &read->glance;
+    struct known_callers *known = read->known;
+    if (known->stack == EMPTY_STACK || known->hash != glance->callers[0] ||
+        known->more_hash != (uint32_t)glance->callers[1]) {
+        walk_sample(&harvest->walker, &read->sample, read->moment);
+        *known =
+            (struct known_callers){glance->callers[0], (uint32_t)glance->callers[1], harvest_callers(harvest, NONE)};
+    }
+    uint32_t leaf = site_at(&harvest->walker.finder, &glance->leaf.view, glance->leaf.address);
+    add_shares(session, harvest, read, known->stack, leaf, false);
+}
+
+static void gather_by_walk(const struct session *session, struct harvest *harvest, const struct read_sample *read)
+{
+    struct walker *walker = &harvest->walker;
+    walk_sample(walker, &read->sample, read->moment);
+    uint32_t life = harvest->threads.items[read->thread].key.life;
+    uint32_t link = life == NONE || walker->ignores_joins ? NONE : links_observe(&harvest->links, walker, life);
+    harvest->has_joinable_stacks |= link != NONE;
+    if (read->share_count)
+        add_shares(session, harvest, read, harvest_callers(harvest, link), walker->sites.items[0],
+                   walker->misses_caller);
 }
 
 static void gather_stackless_time(struct session *session, struct harvest *harvest)
@@ -172,12 +97,64 @@ static void gather_stackless_time(struct session *session, struct harvest *harve
         struct walker *walker = &harvest->walker;
         walker->sites.count = harvest->shares.count = 0;
         walker->end = STACK_ABSENT;
-        walker->misses_caller = false;
-        vector_push(&walker->sites, table_intern(&walker->finder.sites, &(struct site){.kind = SITE_NO_STACK}));
         add_share(harvest, &session->off_cpu, absence->duration);
-        add_shares(session, harvest, &sample, thread, NONE);
+        vector_push(&walker->sites, table_intern(&walker->finder.sites, &(struct site){.kind = SITE_NO_STACK}));
+        struct read_sample read = {.sample = sample, .thread = thread, .share_count = harvest->shares.count};
+        add_shares(session, harvest, &read, harvest_callers(harvest, NONE), walker->sites.items[0], false);
     }
-    add_pending(session, harvest);
+    harvest_flush(harvest);
+}
+
+// Fails if it is of no use.
+static bool read_sample(const struct session *session, struct harvest *harvest, struct read_sample *read)
+{
+    const struct perf_sample *sample = &read->sample;
+    if (!perf_sample_read(&session->recording.header, &read->record, SAMPLE_WHOLE, &read->sample)) {
+        harvest->unreadable_count++;
+        return false;
+    }
+    read->first_share = harvest->shares.count;
+    if (is_selected(session, sample))
+        find_shares(session, harvest, &read->record, sample);
+    read->share_count = harvest->shares.count - read->first_share;
+    // A sample that is not wanted still bears witness for joining, so that a filter changes no stack.
+    if (!read->share_count && !cursor_left(&sample->stack))
+        return false;
+    read->moment = recording_moment(&session->recording, &read->record, sample);
+    read->thread = choose_thread(session, harvest, sample, read->moment);
+    return read->thread != NONE;
+}
+
+// Looks at several samples before it gathers any, so that they wait for memory together. Fails at the end.
+static bool gather_batch(const struct session *session, struct harvest *harvest, struct chunk *chunk)
+{
+    enum { BATCH_SIZE = 32 };
+    struct read_sample batch[BATCH_SIZE];
+    const struct site_query *leaves[BATCH_SIZE];
+    size_t count = 0, leaf_count = 0;
+    harvest->shares.count = 0;
+    while (count < BATCH_SIZE && chunk_next_record(chunk, &batch[count].record)) {
+        struct read_sample *read = &batch[count];
+        if (read->record.type != PERF_RECORD_SAMPLE || !read_sample(session, harvest, read))
+            continue;
+        count++;
+        read->known = NULL;
+        if (walker_glance(&harvest->walker, &read->sample, read->moment, &read->glance)) {
+            read->known = &harvest->known_callers[read->glance.callers[1] >> 32 & harvest->known_callers_mask];
+            prefetch(read->known);
+            leaves[leaf_count++] = &read->glance.leaf;
+        }
+    }
+    sites_prepare(&harvest->walker.finder, leaves, leaf_count);
+    for (size_t i = 0; i < count; i++) {
+        if (i + 1 < count)
+            walker_expect(&harvest->walker, &batch[i + 1].sample);
+        if (batch[i].known)
+            gather_by_glance(session, harvest, &batch[i]);
+        else
+            gather_by_walk(session, harvest, &batch[i]);
+    }
+    return count == BATCH_SIZE;
 }
 
 static void gather_chunk(struct session *session, size_t index, struct harvest *harvest)
@@ -185,10 +162,9 @@ static void gather_chunk(struct session *session, size_t index, struct harvest *
     prepare_harvest(session, harvest);
     struct chunk chunk = record_source_take(&session->recording.source, index, &harvest->buffer);
     struct bytes extent = {chunk.records.next, cursor_left(&chunk.records)};
-    for (struct record record; chunk_next_record(&chunk, &record);)
-        if (record.type == PERF_RECORD_SAMPLE)
-            gather_sample(session, harvest, &record);
-    add_pending(session, harvest);
+    while (gather_batch(session, harvest, &chunk))
+        continue;
+    harvest_flush(harvest);
     if (chunk.file)
         file_release(chunk.file, extent);
     report_progress(&session->options->progress, "unwinding", index, session->recording.source.chunks.count);
@@ -205,19 +181,9 @@ static void do_task(void *context, size_t index, unsigned worker)
 
 void gather_samples(struct session *session)
 {
-    parallel_for(session->options->jobs, 1 + session->recording.source.chunks.count, do_task, session);
+    // Each worker adds a harvest to hold and to merge, so more of them need more work to be worth it.
+    enum { ALWAYS_WORTH_IT = 8, CHUNKS_PER_WORKER = 8 };
+    size_t chunks = session->recording.source.chunks.count, useful = MAX(chunks / CHUNKS_PER_WORKER, ALWAYS_WORTH_IT);
+    parallel_for((unsigned)MIN(session->options->jobs, useful), 1 + chunks, do_task, session);
     gather_stackless_time(session, session->harvests);
-}
-
-void unite_sites(struct session *session)
-{
-    for (size_t i = 0; i < session->options->jobs; i++) {
-        struct harvest *harvest = &session->harvests[i];
-        const struct site_finder *finder = &harvest->walker.finder;
-        harvest->session_sites = allocate(finder->sites.count, sizeof *harvest->session_sites);
-        for (size_t site = 0; site < finder->sites.count; site++)
-            harvest->session_sites[site] = finder->sites.items[site].kind == SITE_ROOT
-                                               ? NONE
-                                               : table_intern(&session->sites, &finder->sites.items[site]);
-    }
 }

@@ -19,7 +19,8 @@ static bool open_recording(struct session *session, struct input *input, struct 
     if ((input->folder || session->recording.header.is_folder_head) && !input_add_parts(input, error))
         return false;
     session->recording.follows_switches = session->options->clock != CLOCK_ON_CPU || session->options->timeline;
-    recording_scan(&session->recording, input->files.items, input->files.count, &session->options->progress);
+    recording_scan(&session->recording, input->files.items, input->files.count, session->options->jobs,
+                   &session->options->progress);
     return true;
 }
 
@@ -91,6 +92,10 @@ static const char *find_store(struct session *session)
     enum store_state state = store ? store_check(store, session->recording.fingerprint) : STORE_ABSENT;
     if (state == STORE_TOO_NEW)
         profile_note(session->profile, NOTE_WARNING, "not using %s: a newer perflame wrote it. Upgrade", store);
+    else if (state == STORE_UNREADABLE)
+        profile_note(session->profile, NOTE_WARNING,
+                     "not using %s: permission denied. If root recorded it, run `sudo chown -R $USER %s`", store,
+                     store);
     else if (state == STORE_FOREIGN && !session->options->collect)
         profile_note(session->profile, NOTE_WARNING,
                      "not using %s: it is another recording's. Run `perflame collect` again, or delete it", store);
@@ -161,15 +166,7 @@ static void describe_recording(struct session *session)
 static void session_free(struct session *session)
 {
     for (size_t i = 0; i < session->options->jobs; i++) {
-        struct harvest *harvest = &session->harvests[i];
-        free_stacks(harvest);
-        walker_free(&harvest->walker);
-        links_free(&harvest->links);
-        table_free(&harvest->threads);
-        vector_free(&harvest->buffer);
-        vector_free(&harvest->path);
-        vector_free(&harvest->shares);
-        free(harvest->session_sites);
+        harvest_free(&session->harvests[i]);
         arena_free(&session->arenas[i]);
     }
     for_each (query, &session->queries)

@@ -3,6 +3,7 @@
 //   events.c    chooses the events and their unit
 //   gather.c    walks all samples into trees of sites, on all cores
 //   traced.c    or decodes an Intel PT trace into such a tree
+//   harvest.c   holds one core's tree and samples
 //   frames.c    names each distinct site
 //   assemble.c  turns the trees into the profile's
 //   timeline.c  adds what else happened when, if that is wanted
@@ -11,16 +12,8 @@
 
 #include "base/text.h"
 #include "import/format.h"
-#include "stacks/join.h"
+#include "import/perf/harvest.h"
 #include "symbols/names.h"
-
-struct raw_thread {
-    struct raw_thread_key {
-        uint32_t pid, tid;
-        uint32_t life, process_life; // in the recording's tasks, or NONE
-    } key;
-    enum { THREAD_NEW, THREAD_KEPT, THREAD_DROPPED } choice;
-};
 
 // What becomes of one event's samples.
 struct event_use {
@@ -29,44 +22,13 @@ struct event_use {
     bool shown;
 };
 
-// What one sample adds to one of the profile's events.
-struct share {
-    const struct event_use *use;
-    uint64_t weight;
-};
-
-// A share whose leaf is yet to be put on its stack.
-struct pending_share {
-    struct timed_sample sample;
-    uint32_t leaf; // a site, or NONE if it is there already
-    bool shown, misses_caller;
-};
-
-// One worker's share of the samples. Its stacks, threads and sites have numbers of its own.
-struct harvest {
-    struct walker walker;
-    struct links links;
-    struct stack_tree stacks; // of sites; each starts with a SITE_ROOT
-    TABLE(struct raw_thread) threads;
-    TABLE(struct sample) samples;
-    VECTOR(struct timed_sample) timed_samples;
-    VECTOR(struct span) spans;
-    uint64_t unreadable_count;
-    bool has_joinable_stacks;
-    byte_buffer buffer;
-    VECTOR(struct share) shares;
-    VECTOR(struct pending_share) pending;
-    VECTOR(struct stack_node) path; // the last stack's callers, outermost first: each frame's own node and its site
-    uint32_t *session_sites;        // by its own number
-};
-
 // The frames that a site stands for.
 struct site_frames {
     uint32_t first, count; // in the session's `frames`, outermost first
-    const char *function;  // NULL if it has no name
     bool is_start_routine;
     bool judged;
-    uint8_t verdict; // enum entry_verdict
+    uint8_t verdict;      // enum entry_verdict
+    const char *function; // NULL if it has no name
 };
 
 struct session {
@@ -102,7 +64,6 @@ void assemble_profile(struct session *session);
 void complete_timeline(struct session *session);
 
 void prepare_harvest(struct session *session, struct harvest *harvest);
-void free_stacks(struct harvest *harvest);
 
 // The harvest's thread, or NONE if it is not wanted.
 uint32_t choose_thread(const struct session *session, struct harvest *harvest, const struct perf_sample *sample,

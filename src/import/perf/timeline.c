@@ -75,15 +75,27 @@ static void add_marks_and_schedule(struct session *session)
     vector_free(&text);
 }
 
-typedef TABLE(uint32_t) thread_set;
+// A thread that takes one name twice has several lives, which workers meet in any order. Lives are numbered by time.
+struct thread_lives {
+    uint32_t thread, first, last;
+};
 
-static void add_lifetime(struct session *session, thread_set *seen, uint32_t thread, uint32_t number)
+typedef TABLE(struct thread_lives) lives_table;
+
+static void note_life(lives_table *seen, uint32_t thread, uint32_t life)
 {
-    size_t known = seen->count;
-    if (number == NONE || table_intern(seen, &thread) != known)
+    if (life == NONE)
         return;
-    const struct life *life = &session->recording.tasks.lives.items[number];
-    struct lifetime lifetime = {life->start, life->exited ? life->end : 0, thread};
+    size_t known = seen->count;
+    struct thread_lives *lives = table_entry(seen, &thread);
+    lives->first = seen->count > known ? life : MIN(lives->first, life);
+    lives->last = MAX(lives->last, life);
+}
+
+static void add_lifetime(struct session *session, const struct thread_lives *lives)
+{
+    const struct life *all = session->recording.tasks.lives.items, *last = &all[lives->last];
+    struct lifetime lifetime = {all[lives->first].start, last->exited ? last->end : 0, lives->thread};
     vector_push(&session->profile->timeline.lifetimes, lifetime);
 }
 
@@ -92,18 +104,20 @@ void complete_timeline(struct session *session)
     struct profile *profile = session->profile;
     size_t first_activity = profile->timeline.schedule.count;
     add_marks_and_schedule(session);
-    thread_set seen = {0};
+    lives_table seen = {0};
     for (size_t i = first_activity; i < profile->timeline.schedule.count; i++) {
         const struct activity *activity = &profile->timeline.schedule.items[i];
         if (activity->thread != NONE)
-            add_lifetime(session, &seen, activity->thread,
-                         tasks_life_at(&session->recording.tasks, profile->threads.items[activity->thread].tid,
-                                       activity->start));
+            note_life(&seen, activity->thread,
+                      tasks_life_at(&session->recording.tasks, profile->threads.items[activity->thread].tid,
+                                    activity->start));
     }
     for (size_t i = 0; i < session->options->jobs; i++)
         for_each (thread, &session->harvests[i].threads)
             if (thread->choice == THREAD_KEPT)
-                add_lifetime(session, &seen, adopt_thread(session, thread->key), thread->key.life);
+                note_life(&seen, adopt_thread(session, thread->key), thread->key.life);
+    for_each (lives, &seen)
+        add_lifetime(session, lives);
     table_free(&seen);
 }
 

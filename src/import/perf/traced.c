@@ -112,6 +112,12 @@ static const char *choose_unit(struct session *session, const struct traced *tra
     return "instructions";
 }
 
+static struct raw_sample_key raw_key(const struct harvest *harvest, uint32_t stack, uint32_t thread, uint16_t event)
+{
+    struct stack_node node = stack_at(&harvest->stacks, stack);
+    return (struct raw_sample_key){node.caller, node.frame, thread, event, false};
+}
+
 static void reap(struct session *session, struct traced *traced, const char *unit)
 {
     struct harvest *harvest = session->harvests;
@@ -121,10 +127,12 @@ static void reap(struct session *session, struct traced *traced, const char *uni
     uint16_t event = (uint16_t)profile_event(session->profile, trace_name(session, traced), 0,
                                              is_timed ? EVENT_ON_CPU : EVENT_OTHER);
     for_each (sample, &result->samples) {
-        sample->key.event = event;
         sample->amount.weight = weighs_counts ? sample->amount.count : sample->amount.weight;
         if (sample->amount.weight || sample->amount.count)
-            amount_add(&table_entry(&harvest->samples, &sample->key)->amount, sample->amount);
+            harvest_add(
+                harvest,
+                (struct raw_sample){raw_key(harvest, sample->key.stack, sample->key.thread, event), sample->amount},
+                NULL);
     }
     table_free(&result->samples);
     // A single timestamp would put everything at one moment.
@@ -133,8 +141,9 @@ static void reap(struct session *session, struct traced *traced, const char *uni
         struct timed_sample sample = result->timed_samples.items[i];
         sample.event = event;
         sample.weight = weighs_counts ? 1 : sample.weight;
-        vector_push(&harvest->timed_samples, sample);
+        harvest_add(harvest, (struct raw_sample){.key = raw_key(harvest, sample.stack, sample.thread, event)}, &sample);
     }
+    harvest_flush(harvest);
     vector_free(&result->timed_samples);
     for (size_t i = 0; i < result->spans.count && session->keeps_times; i++)
         vector_push(&harvest->spans, result->spans.items[i]);

@@ -11,11 +11,13 @@ static bool recognises(struct bytes content)
 static bool can_start(const void *context, struct bytes text, size_t offset)
 {
     const struct script_reader *reader = context;
-    const uint8_t *start = text.data + offset, *newline = memrchr(text.data, '\n', offset - 1);
-    struct cursor before = {.next = newline ? newline + 1 : text.data, .end = start - 1};
+    const uint8_t *start = text.data + offset;
+    struct cursor before = {.next = start - 1, .end = start - 1};
+    while (before.next > text.data && before.next[-1] != '\n')
+        before.next--;
     struct cursor rest = cursor_at(text, offset, false), own = rest;
     trim_end(&before);
-    newline = memchr(start, '\n', cursor_left(&own));
+    const uint8_t *newline = memchr(start, '\n', cursor_left(&own));
     own.end = newline ? newline : own.end;
     struct script_line line;
     if (!next_script_line(&own, &line))

@@ -11,6 +11,7 @@ enum script_layout {
     LAYOUT_VAGUE_HEADERS, // with a line that may be just a name, and that its callchain follows
     LAYOUT_CALLCHAINS,    // only blank lines part the samples
     LAYOUT_ADDRESSES,     // a sample is one line, which has an address but no time or event
+    LAYOUT_THREADS,       // a sample is one line, which has a thread but no time, event or address
 };
 
 // What the start of a text tells of the whole.
@@ -72,7 +73,7 @@ void site_cache_free(struct site_cache *cache);
 struct script_event {
     const uint8_t *first; // its first sample's place in the text
     uint64_t count;
-    bool has_period, has_callchain;
+    bool has_period, has_frame, has_callchain;
 };
 
 struct script_worker {

@@ -87,9 +87,9 @@ static void gather_events(struct chooser *chooser, const struct script_reader *r
                 vector_push(&chooser->events,
                             (struct named_event){.seen.first = seen->first, .name = name, .number = number});
             struct script_event *sum = &chooser->events.items[number].seen;
-            *sum =
-                (struct script_event){MIN(sum->first, seen->first), sum->count + seen->count,
-                                      sum->has_period || seen->has_period, sum->has_callchain || seen->has_callchain};
+            *sum = (struct script_event){MIN(sum->first, seen->first), sum->count + seen->count,
+                                         sum->has_period || seen->has_period, sum->has_frame || seen->has_frame,
+                                         sum->has_callchain || seen->has_callchain};
         }
     }
     for_each (event, &chooser->events)
@@ -190,9 +190,10 @@ static void merge_parts(struct chooser *chooser, const struct script_reader *rea
 {
     struct event_fate *fates = allocate(chooser->events.count, sizeof *fates);
     struct event_fate *own_fates = allocate(chooser->events.count, sizeof *own_fates);
-    bool has_callchain = false;
+    bool has_frame = false, has_callchain = false;
     for_each (event, &chooser->events) {
         fates[event->number] = fate_of(chooser, event);
+        has_frame |= event->chosen && event->seen.has_frame;
         has_callchain |= event->chosen && event->seen.has_callchain;
     }
     for (unsigned job = 0; job < reader->options->jobs; job++) {
@@ -201,7 +202,12 @@ static void merge_parts(struct chooser *chooser, const struct script_reader *rea
             own_fates[i] = fates[number_of(chooser, profile_text(part, part->events.items[i].key.name))];
         merge_part(chooser->profile, part, own_fates);
     }
-    if (!has_callchain && chooser->profile->samples.count)
+    if (!has_frame && chooser->profile->samples.count)
+        profile_note(chooser->profile, NOTE_NOTICE,
+                     "%s: its samples lack the field ip, so they have no stacks. Record with -g, and print them with "
+                     "`perf script -F +ip,+sym,+dso`",
+                     chooser->input);
+    else if (!has_callchain && chooser->profile->samples.count)
         profile_note(chooser->profile, NOTE_NOTICE,
                      "%s: it has no callchains, so each stack is one frame. Record with -g or --call-graph dwarf",
                      chooser->input);

@@ -55,7 +55,9 @@ static void close_sample(struct gatherer *gatherer)
     if (gatherer->is_open && gatherer->is_kept) {
         sample->stack = push_sites(gatherer);
         sample->end = (uint8_t)end_of_sample(gatherer);
-        gatherer->worker->events.items[sample->event].has_callchain |= gatherer->has_callchain;
+        struct script_event *event = &gatherer->worker->events.items[sample->event];
+        event->has_frame |= gatherer->sites.count > 0;
+        event->has_callchain |= gatherer->has_callchain;
         profile_add_sample(profile, (struct sample){{sample->stack, sample->thread, sample->event, sample->end, false},
                                                     {sample->weight, 1}});
         if (gatherer->reader->options->timeline && (gatherer->reader->survey.fields & FIELD_TIME))

@@ -2,7 +2,7 @@
 #include "import/text/script.h"
 #include "import/text/warnings.h"
 
-enum { SURVEYED_LINES = 2000, SURVEYED_SIZE = 4 << 20, LONGEST_VAGUE_NAME = 64 };
+enum { SURVEYED_LINES = 2000, SURVEYED_SIZE = 4 << 20, LONGEST_VAGUE_NAME = 64, PADDED_NAME_WIDTH = 16 };
 
 static bool is_frame(const struct script_line *line)
 {
@@ -31,6 +31,10 @@ bool begins_sample(enum script_layout layout, const struct script_line *line, st
         return false;
     if (layout == LAYOUT_ADDRESSES)
         return cursor_left(&header->frame) > 0;
+    // Only perf's padding of the name tells such a line from a folded stack and its weight.
+    if (layout == LAYOUT_THREADS)
+        return line->indent && line->indent + cursor_left(&header->name) == PADDED_NAME_WIDTH &&
+               (header->fields & FIELD_THREAD) && !memchr(header->name.next, ';', cursor_left(&header->name));
     // Source lines and trailers are indented, and names are not.
     return (!line->indent || (header->fields & ~(unsigned)FIELD_NAME)) && has_frame_next(rest);
 }
@@ -41,13 +45,14 @@ struct census {
     struct candidate {
         size_t headers;
         unsigned fields;
-    } layouts[LAYOUT_ADDRESSES + 1];
+    } layouts[LAYOUT_THREADS + 1];
 };
 
 static void count_line(struct census *census, struct script_survey *survey, const struct script_line *line,
                        struct cursor rest)
 {
-    static const enum script_layout layouts[] = {LAYOUT_HEADERS, LAYOUT_VAGUE_HEADERS, LAYOUT_ADDRESSES};
+    static const enum script_layout layouts[] = {LAYOUT_HEADERS, LAYOUT_VAGUE_HEADERS, LAYOUT_ADDRESSES,
+                                                 LAYOUT_THREADS};
     struct script_header header;
     census->lines++;
     for (size_t i = 0; i < COUNT_OF(layouts) && !(line->has_tab && is_frame(line)); i++) {
@@ -77,14 +82,15 @@ struct script_survey survey_script(struct bytes text)
         count_line(&census, &survey, &line, rest);
     }
     size_t sure = census.layouts[LAYOUT_HEADERS].headers, vague = census.layouts[LAYOUT_VAGUE_HEADERS].headers,
-           addresses = census.layouts[LAYOUT_ADDRESSES].headers;
+           addresses = census.layouts[LAYOUT_ADDRESSES].headers, threads = census.layouts[LAYOUT_THREADS].headers;
     // A shell's prompt and a few remarks may stand around a short text.
-    if ((sure + vague + addresses + census.details) * 3 <= census.lines)
+    if ((sure + vague + addresses + threads + census.details) * 3 <= census.lines)
         return survey;
     survey.layout = sure                                     ? LAYOUT_HEADERS
                     : vague && vague * 2 > census.callchains ? LAYOUT_VAGUE_HEADERS
                     : census.callchains                      ? LAYOUT_CALLCHAINS
                     : addresses                              ? LAYOUT_ADDRESSES
+                    : threads * 2 > census.lines             ? LAYOUT_THREADS
                                                              : LAYOUT_UNKNOWN;
     survey.fields = census.layouts[survey.layout].fields;
     return survey;

@@ -1,5 +1,7 @@
 #include "symbols/dwarf/entry.h"
 
+#include "base/sort.h"
+
 // Compilers use a few dozen. Attributes can take no space, so without a limit a small file could take hours.
 enum { MAX_ATTRIBUTES = 256 };
 
@@ -80,11 +82,13 @@ static void read_specification(struct abbreviation_table *table, struct cursor *
     abbreviation->step_count = (uint32_t)table->steps.count - abbreviation->first_step;
 }
 
-void abbreviation_table_load(struct abbreviation_table *table, struct bytes section)
+void abbreviation_table_load(struct abbreviation_table *table, struct bytes section, atomic_size_t *item_count)
 {
     if (!once_begin(&table->loaded))
         return;
-    struct cursor cursor = cursor_at(section, table->offset, false);
+    // Each item takes two bytes or more. Only tables that overlap exceed this, and those would take quadratic time.
+    bool is_affordable = *item_count <= 2 * section.size;
+    struct cursor cursor = cursor_at(section, is_affordable ? table->offset : section.size, false);
     bool sorted = true;
     for (uint64_t code; (code = read_uleb(&cursor));) {
         struct abbreviation abbreviation = {.code = code, .tag = (uint32_t)read_uleb(&cursor)};
@@ -96,7 +100,8 @@ void abbreviation_table_load(struct abbreviation_table *table, struct bytes sect
             vector_push(&table->abbreviations, abbreviation);
     }
     if (!sorted)
-        vector_sort(&table->abbreviations, compare_first_number);
+        vector_sort_by_number(&table->abbreviations);
+    *item_count += table->abbreviations.count + table->steps.count;
     once_end(&table->loaded);
 }
 

@@ -58,7 +58,8 @@ struct dwarf_entry {
     struct dwarf_value values[FIELD_COUNT]; // only those in `fields` are set
 };
 
-void abbreviation_table_load(struct abbreviation_table *table, struct bytes section);
+// `item_count` sums up all the section's tables. Once it is impossibly large, further ones stay empty.
+void abbreviation_table_load(struct abbreviation_table *table, struct bytes section, atomic_size_t *item_count);
 void abbreviation_table_free(struct abbreviation_table *table);
 const struct abbreviation *abbreviation_search(const struct abbreviation_table *table, uint64_t code);
 

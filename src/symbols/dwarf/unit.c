@@ -128,7 +128,7 @@ void dwarf_unit_load(struct dwarf_unit *unit)
 {
     if (!once_begin(&unit->loaded))
         return;
-    abbreviation_table_load(unit->table, unit->dwarf->sections.abbreviations);
+    abbreviation_table_load(unit->table, unit->dwarf->sections.abbreviations, &unit->dwarf->table_item_count);
     struct dwarf_entry root;
     unit->tag = read_entry(unit, unit->entries, &root);
     take_bases(unit, &root);

@@ -37,6 +37,7 @@ struct dwarf {
     struct dwarf *supplement; // what dwz moved out; not owned
     VECTOR(struct dwarf_unit) units;
     TABLE(struct table_by_offset) tables;
+    atomic_size_t table_item_count;
 };
 
 struct dwarf_place {
