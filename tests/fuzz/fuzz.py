@@ -21,7 +21,7 @@ def fuzz(build, seconds, name, work):
         (folder / "corpus" / f"seed-{number}").write_bytes(seed)
     limits = [f"-max_total_time={seconds}", "-timeout=20", "-rss_limit_mb=2048", "-malloc_limit_mb=1024"]
     command = [build / "fuzzer", *limits, "-artifact_prefix=findings/", "-print_final_stats=1", "corpus"]
-    places = {"FUZZED_FILE": target.file, "FUZZED_INPUT": target.input}
+    places = {"FUZZED_FILE": target.file, "FUZZED_INPUT": target.input, "FUZZED_WAY": target.way, "TMPDIR": work}
     with open(folder / "log", "w") as log:
         done = subprocess.run(command, cwd=folder, env={"PATH": os.environ["PATH"], **places}, stderr=log)
     lines = (folder / "log").read_text(errors="replace").splitlines()

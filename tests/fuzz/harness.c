@@ -1,20 +1,36 @@
-// One harness for every parser. It writes the fuzzer's bytes to $FUZZED_FILE, reads $FUZZED_INPUT, which is that file
-// or a recording that needs it, and writes the result out.
+// One harness for every parser. $FUZZED_WAY names the way to it.
+#include "harness.h"
+
 #include "export/diagnosis.h"
+#include "export/formats.h"
 #include "export/svg.h"
 #include "import/import.h"
 
-#include <stdio.h>
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+// Reading this machine's kallsyms would take most of the time, so the linker puts the second in place of the first.
+__typeof__(file_open) open_any_file __asm__("__real_file_open"), open_other_file __asm__("__wrap_file_open");
+
+bool open_other_file(struct file *file, const char *root, const char *path)
 {
-    const char *path = getenv("FUZZED_FILE"), *input = getenv("FUZZED_INPUT");
-    FILE *file = path && input ? fopen(path, "we") : NULL, *nowhere = fopen("/dev/null", "we");
-    if (!file || !nowhere || fwrite(data, 1, size, file) != size || fclose(file) != 0)
-        abort();
-    // Mutations change the size often, so each input is soon tried with each choice.
+    return open_any_file(file, root, equal_strings(path, "/proc/kallsyms") ? "" : path);
+}
+
+// Mutations change the size often, so each input is soon tried with each choice that depends on it.
+void write_profile(const struct trial *trial, const struct profile *profile)
+{
+    enum { MOST_SAMPLES = 100000 }; // some formats have a row for each
+    struct quality quality = profile_quality(profile);
+    write_svg(trial->nowhere, profile, &quality, (struct svg_options){0});
+    write_diagnosis_json(trial->nowhere, profile, &quality);
+    for (const struct output_format *format = output_formats; format->name; format++)
+        if (format - output_formats == (ptrdiff_t)(trial->data.size % 11) && quality.all.count < MOST_SAMPLES)
+            format->write(trial->nowhere, profile, (struct export_options){0});
+}
+
+void try_reading(const struct trial *trial)
+{
+    size_t size = trial->data.size;
     struct load_options options = {
         .inlined = true,
         .lines = true,
@@ -27,12 +43,28 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct profile profile;
     struct error error;
     profile_init(&profile);
-    if (import_profile(&profile, input, &options, &error) && profile.samples.count) {
-        struct quality quality = profile_quality(&profile);
-        write_svg(nowhere, &profile, &quality, (struct svg_options){0});
-        write_diagnosis_json(nowhere, &profile, &quality);
-    }
+    if (import_profile(&profile, trial->input, &options, &error) && profile.samples.count)
+        write_profile(trial, &profile);
     profile_free(&profile);
-    fclose(nowhere);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const struct {
+        const char *name;
+        void (*run)(const struct trial *trial);
+    } ways[] = {
+        {"reading", try_reading}, {"salvaging", try_salvaging}, {"decoding", try_decoding},
+        {"answers", try_answers}, {"scripts", try_scripts},
+    };
+    const char *path = getenv("FUZZED_FILE"), *way = getenv("FUZZED_WAY");
+    struct trial trial = {{data, size}, getenv("FUZZED_INPUT"), fopen("/dev/null", "we")};
+    FILE *file = path && way && trial.input ? fopen(path, "we") : NULL;
+    if (!file || !trial.nowhere || fwrite(data, 1, size, file) != size || fclose(file) != 0)
+        abort();
+    for (size_t i = 0; i < COUNT_OF(ways); i++)
+        if (equal_strings(way, ways[i].name))
+            ways[i].run(&trial);
+    fclose(trial.nowhere);
     return 0;
 }

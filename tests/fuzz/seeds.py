@@ -6,12 +6,15 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
+from seeds_clickhouse import clickhouse_seeds
+from seeds_ctf import ctf_seeds
 from seeds_pt import intel_pt_seeds
 
 from support import synthetic
 from support.binaries import code_segment
 from support.synthetic import BASE, JIT, Event, Recording
 from support.tools import BARE, PERFLAME, PROGRAMS, doctor, perflame, tool
+from support.tracepoints import SCHEDULER, Traced
 
 STACK_TOP = 0x7FFC_0000_0000
 # bp, sp and ip.
@@ -23,10 +26,11 @@ class Target:
     seeds: list[bytes]
     file: Path
     input: Path
+    way: str = "reading"  # see harness.c
 
 
-def as_input(folder, seeds):
-    return Target(seeds, folder / "input", folder / "input")
+def as_input(folder, seeds, way="reading"):
+    return Target(seeds, folder / "input", folder / "input", way)
 
 
 def made_up_recording(order):
@@ -109,6 +113,28 @@ def cfi(folder):
     return binaries(folder, [["g++", "-s"], ["g++", "-s", "-Wl,--no-eh-frame-hdr"], debug_frame])
 
 
+def go_table(folder):
+    def table(magic, field, *text):
+        """Two functions, which share the code."""
+        names, entry = b"main.main\0main.work\0", struct.calcsize(field)
+        head_size = 8 + 8 * (7 + len(text))
+        head = struct.pack(
+            f"<I4B{7 + len(text)}Q", magic, 0, 0, 1, 8, 2, 0, *text, head_size, 0, 0, 0, head_size + len(names)
+        )
+        middle = start + size * 2 // 3
+        entries = struct.pack(f"<5{field}", 0, 5 * entry, middle, 6 * entry + 4, start + size)
+        return head + names + entries + struct.pack(f"<{field}I{field}I", 0, 0, middle, len("main.main\0"))
+
+    target = binaries(folder, [["g++", "-s"]])
+    (folder / "plain").write_bytes(target.seeds.pop())
+    _, start, size = code_segment(folder / "plain")
+    for version in ((0xFFFFFFFA, "Q"), (0xFFFFFFF0, "I", 1), (0xFFFFFFF1, "I", 0)):
+        (folder / "table").write_bytes(table(*version))
+        tool("objcopy", "--add-section", ".gopclntab=table", "plain", "go", cwd=folder)
+        target.seeds.append((folder / "go").read_bytes())
+    return target
+
+
 def jit_recording(folder, name, seeds):
     recording = Recording()
     recording.map(1, JIT, 1 << 20, "//anon")
@@ -177,5 +203,58 @@ def text(folder):
     return as_input(folder, [*(seed.encode() for seed in seeds), seeds[1].encode("utf-16")])
 
 
-MAKERS = (perf_data, elf, dwarf, cfi, maps, kallsyms, jitdump, intel_pt, text, pprof, firefox)
+def compat(folder):
+    script = "java 1/2 [0] 1.5: 3 cycles:\n\t10 La/B;.c->d(int)+0x1 (/tmp/perf-1.map)\n"
+    script += "  a.c:1\n\t20 [unknown] ([kernel])\n\n"
+    others = [script * 2, "a;b_[j] 1 2\na;--;0x1f 3 0\n", "a\thref=x\ttitle=y\na 1\n"]
+    return as_input(folder, [*text(folder).seeds, *(seed.encode() for seed in others)], "scripts")
+
+
+def tracepoints(folder):
+    formats = [
+        "\"%s:%-5d %#lx %c\", REC->name, REC->count, (unsigned long)REC->mask >> 2 & ~1, 'a' + !REC->count",
+        '"%s%s", __print_flags(REC->mask & (0x10 - 1), "|", { 1, "S" }, { 2, "D" }), REC->count < 0 ? "+" : ""',
+        '"%s %s %pS", __print_symbolic(REC->count, { 0, "HI" }, { 1 << 1, "TIMER" }), __get_str(name), REC->mask',
+        '"%4.2s %llu", REC->name, REC->mask / REC->count % 3 * REC->bytes[1]',
+    ]
+    fields, seeds = {"count": "int", "mask": "unsigned long", "name": "char[16]", "bytes": "u8[4]"}, []
+    for print_format in formats:
+        # The blanks leave room for mutations, which cannot mend the format's length.
+        traced = Traced({"a:b": fields}, {"a:b": print_format.replace(" ", "   ")})
+        traced.hit(1, 0, 1, "a:b", 2, 3, b"name", b"1234")
+        seeds.append(traced.to_bytes())
+    traced = Traced(SCHEDULER)
+    traced.switch(1, 0, 1, 1, 2)
+    traced.hit(2, 0, 2, "irq:irq_handler_entry", 1, b"disk")
+    traced.hit(3, 0, 2, "sched:sched_waking", 1)
+    traced.switch(4, 0, 2, 0, 1)
+    # An odd size asks for the timeline, where fields are printed.
+    return as_input(folder, [seed + bytes(1 - len(seed) % 2) for seed in [*seeds, traced.to_bytes()]])
+
+
+def ctf_streams(folder):
+    (folder / "perf.data").write_bytes(made_up_recording("<"))
+    perflame("convert", "--to", "ctf", "-o", "whole", cwd=folder)
+    for name, metadata in (("ours", (folder / "whole/metadata").read_text()), ("perf", "/* CTF 1.8 */")):
+        (folder / name).mkdir()
+        (folder / name / "metadata").write_text(metadata)
+        (folder / name / "perf_stream_0").symlink_to(folder / "stream")
+    ours = (folder / "whole/perf_stream_0").read_bytes()
+    perfs = [struct.pack(order + "I36x2Q84x", 0xC1FC1FC1, 800, 1120) for order in "<>"]
+    return Target(
+        [(seed * 2)[:-cut] for seed in [ours, *perfs] for cut in (1, 2)], folder / "stream", folder, "salvaging"
+    )
+
+
+def ctf_events(folder):
+    tool("g++", "-shared", "-fPIC", "-nostdlib", PROGRAMS / "tiny.cc", "-o", folder / "tiny")
+    return Target(ctf_seeds(folder / "tiny"), folder / "events", folder / "perf.data", "decoding")
+
+
+def clickhouse(folder):
+    return as_input(folder, clickhouse_seeds(folder), "answers")
+
+
+MAKERS = (perf_data, tracepoints, elf, dwarf, cfi, go_table, maps, kallsyms, jitdump, intel_pt, text, pprof, firefox)
+MAKERS += (ctf_streams, ctf_events, clickhouse, compat)
 PARSERS = {make.__name__: make for make in MAKERS}
