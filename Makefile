@@ -3,12 +3,16 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all deps demo test test-aarch64 test-threads lint bench fuzz static deb clean
+.PHONY: all install deps demo test test-aarch64 test-threads lint bench fuzz static deb clean
 
 all:
 	@scripts/deps check build
 	@cmake -S . -B $(BUILD) $(CMAKE_FLAGS) --log-level=WARNING >/dev/null
 	@cmake --build $(BUILD) --parallel $$(nproc) --target all $(TARGETS)
+
+# It builds only if nothing is built, for sudo would leave root's files in the build folder.
+install: $(if $(wildcard $(BUILD)/perflame),,all)
+	@cmake --install $(BUILD) $(if $(PREFIX),--prefix "$(PREFIX)")
 
 deps:
 	@scripts/deps install build test lint bench

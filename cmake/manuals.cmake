@@ -14,3 +14,6 @@ endforeach()
 write_help(man/man1/perflame.1 --as man)
 write_help(bash-completion/completions/perflame --as bash)
 write_help(zsh/vendor-completions/_perflame --as zsh)
+# zsh looks in the first under Debian's /usr, and in this one elsewhere.
+file(MAKE_DIRECTORY ${FOLDER}/zsh/site-functions)
+file(CREATE_LINK ../vendor-completions/_perflame ${FOLDER}/zsh/site-functions/_perflame SYMBOLIC)

@@ -14,7 +14,7 @@ from support.tools import BARE, BUILD, PROGRAMS, ROOT, fold, need, perflame, san
 def prefix(tmp_path_factory):
     """Installed in one place and then moved, so that nothing can rely on a path."""
     folder = tmp_path_factory.mktemp("installed")
-    tool("cmake", "--install", BUILD, "--prefix", folder / "first")
+    tool("make", "install", f"BUILD={BUILD}", f"PREFIX={folder}/first", cwd=ROOT)
     return (folder / "first").rename(folder / "prefix")
 
 
@@ -55,6 +55,14 @@ def test_each_command_has_examples_and_a_manual_page_with_its_options(prefix):
         assert options_of(command) <= set(re.findall(r"--[\w-]+", text))
 
 
+def test_the_descriptions_of_options_line_up():
+    for command in commands():
+        options = re.findall(
+            r"^(  (?:-\w, |    )--\S+(?: \S+)? {2,})\S", perflame(command, "--help").stdout, re.MULTILINE
+        )
+        assert len({len(option) for option in options}) <= 1, command
+
+
 def test_bash_completes_commands_options_and_choices(prefix):
     def complete(*words):
         call = 'COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _perflame "$1" "${@: -1}" "${@: -2:1}"; echo ${COMPREPLY[@]}'
@@ -64,12 +72,14 @@ def test_bash_completes_commands_options_and_choices(prefix):
     assert complete("re") == {"record", "report"}
     assert complete("flame", "--") == options_of("flame") | {"--help"}
     assert complete("fold", "--clock", "") == {"cpu", "off-cpu", "wall"}
+    assert complete("fold", "--group", "") == {"comm", "process", "thread", "none"}
 
 
-def test_zsh_completes_commands_options_and_choices(prefix, tmp_path):
+@pytest.mark.parametrize("folder", ["vendor-completions", "site-functions"])
+def test_zsh_completes_commands_options_and_choices(prefix, tmp_path, folder):
     script = f"""
         zmodload zsh/zpty; zpty shell zsh -fi
-        zpty -w shell 'fpath+={prefix}/share/zsh/vendor-completions; autoload compinit; compinit -uD'
+        zpty -w shell 'fpath+={prefix}/share/zsh/{folder}; autoload compinit; compinit -uD'
         zpty -w shell 'perflame() {{ echo "got $* end" }}'
         zpty -w shell $'perflame fol\\t--cloc\\twa\\t--short-n\\t'
         zpty -r shell output '*got fol*end*'; print -r -- $output
