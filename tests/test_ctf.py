@@ -89,11 +89,12 @@ def test_names_come_out_right_by_trace_compass_rules(record, build, tmp_path, fl
             start = max((start for start in maps.get(pid, ()) if start <= chain[0]), default=None)
             if start is not None and maps[pid][start] == str(program) and chain[0] < 2**63:
                 leaves.update(name for first, size, name in functions if 0 <= chain[0] - start - first < size)
-    expected = Counter()
-    for stack, count in fold(path, "--no-inline").items():
-        expected[stack[-1]] += count
+    # By file as well as by name, for the dynamic loader has a _start too.
+    samples = tool("perf", "script", "-i", path, "--hide-call-graph", "-F", "ip,sym,dso")
+    in_program = re.findall(rf"(\S+) \({re.escape(str(program))}\)$", samples, re.MULTILINE)
+    sized = {name for *_, name in functions}
     assert leaves.total() > 100
-    assert leaves == {name: count for name, count in expected.items() if name in {name for *_, name in functions}}
+    assert leaves == Counter(name for name in in_program if name in sized)
     details = tool("babeltrace2", tmp_path / "out.ctf", "-c", "sink.text.details")
     assert {"domain: kernel", "tracer_name: perf"} <= {line.strip() for line in details.splitlines()}
 
