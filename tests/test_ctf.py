@@ -140,7 +140,8 @@ def test_perfs_conversion_without_dwarf_stacks_gets_a_warning(record, known, tmp
 def test_perfs_conversion_without_switch_records_gets_a_warning(perf, build, tmp_path):
     trace_with_perf(tmp_path, "--switch-events", "-e", "sched:sched_switch", "--", build("wakes.c"))
     trace = convert_with_perf(tmp_path / "perf.data", tmp_path)
-    assert "far too short" in perflame("report", "--sched", "--quiet", trace).stderr
+    # Unless one thread happens to hand its CPU to the other, no time at all is known, which is an error.
+    assert "far too short" in perflame("report", "--sched", "--quiet", trace, status=(0, 1)).stderr
 
 
 def test_the_damage_that_perf_does_to_names_beyond_ascii_is_explained(record, known, tmp_path):

@@ -167,6 +167,16 @@ def test_a_missing_switch_leaves_a_gap(tmp_path):
     assert "the schedule has 1 gap" in perflame("report", "--sched", path).stderr
 
 
+def test_a_schedule_of_nothing_but_gaps_does_not_blame_the_filters(tmp_path):
+    traced = Traced().threads(a=10)
+    for time in range(20):
+        traced.switch(time * 100, 0, 10, SLEEPING, 0)
+    message = perflame("report", "--sched", traced.save(tmp_path), status=1).stderr
+    assert "far too short" in message
+    assert "too few context switches" in message
+    assert "--pid" not in message
+
+
 def test_what_it_cannot_do_is_said(story, tmp_path):
     scene = Scene()
     scene.sample(1, scene.at("main"))

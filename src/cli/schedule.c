@@ -18,6 +18,15 @@ static const char *useless_option(const struct settings *settings)
     return settings->query.url ? "--db" : NULL;
 }
 
+static const char *why_no_schedule(const struct profile *profile, const struct sample_selection *selection)
+{
+    if (!profile->timeline.end)
+        return "it has no context switches";
+    return selects_everything(selection)
+               ? "it has too few context switches to follow any thread"
+               : "it has no context switches that --pid, --tid, --comm, --cpu and --time leave";
+}
+
 static bool load_schedules(struct profile *profile, const struct settings *settings, struct error *error)
 {
     for_each (input, &settings->operands) {
@@ -26,9 +35,9 @@ static bool load_schedules(struct profile *profile, const struct settings *setti
             return false;
         if (profile->timeline.schedule.count <= before || !has_thread_schedule(profile))
             return fail(error,
-                        "%s: it has no context switches%s. Record with `perflame record --sched`, `perf sched record` "
-                        "or `perf record --switch-events`",
-                        *input, profile->timeline.end ? " that --pid, --tid, --comm, --cpu and --time leave" : "");
+                        "%s: %s. Record with `perflame record --sched`, `perf sched record` or "
+                        "`perf record --switch-events`",
+                        *input, why_no_schedule(profile, &settings->load.selection));
     }
     return true;
 }

@@ -143,11 +143,6 @@ static struct sum read_sum(struct fetch *fetch, struct cursor *row, const struct
     return sum;
 }
 
-static bool selects_threads(const struct sample_selection *selection)
-{
-    return selection->pids.count || selection->tids.count || selection->names.count;
-}
-
 static bool fetch_sums(struct fetch *fetch, const struct stored_event *event, struct error *error)
 {
     struct uploads uploads = {0};

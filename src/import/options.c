@@ -10,6 +10,16 @@ bool ranges_hold(const number_ranges *ranges, uint64_t number)
     return ranges->count == 0;
 }
 
+bool selects_threads(const struct sample_selection *selection)
+{
+    return selection->pids.count || selection->tids.count || selection->names.count;
+}
+
+bool selects_everything(const struct sample_selection *selection)
+{
+    return !selects_threads(selection) && !selection->cpus.count && !selection->by_time;
+}
+
 bool selection_has_thread(const struct sample_selection *selection, uint32_t pid, uint32_t tid, const char *name)
 {
     return ranges_hold(&selection->pids, pid) && ranges_hold(&selection->tids, tid) &&

@@ -45,6 +45,8 @@ struct load_options {
 };
 
 bool ranges_hold(const number_ranges *ranges, uint64_t number);
+bool selects_threads(const struct sample_selection *selection);
+bool selects_everything(const struct sample_selection *selection);
 bool selection_has_thread(const struct sample_selection *selection, uint32_t pid, uint32_t tid, const char *name);
 
 // The times to keep. They are the recording's own, as perf script prints them, unless both lie before its start: then

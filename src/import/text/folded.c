@@ -211,10 +211,8 @@ static unsigned read_parts(struct reader *reader, const struct input *input, con
 static bool check_options(const struct input *input, const struct load_options *options, unsigned columns,
                           struct error *error)
 {
-    const struct sample_selection *selection = &options->selection;
     const char *event = options->event ? options->event : "all";
-    if (selection->pids.count || selection->tids.count || selection->names.count || selection->cpus.count ||
-        selection->by_time)
+    if (!selects_everything(&options->selection))
         return fail(error,
                     "%s: folded stacks have no threads, CPUs or times for --pid, --tid, --comm, --cpu and --time. "
                     "Use --focus, or name the recording",
