@@ -39,12 +39,14 @@ FRAME void second_caller(void)
 // A late look at the stack would find exit()'s frames where the callers were, and take them for another caller.
 FRAME void leave(void)
 {
+    usleep(100000); // time for that look
     _exit(0);
 }
 
 int main(int count, __attribute__((unused)) char **arguments)
 {
-    for (int i = 0; i <= 6; i++) {
+    // Volatile, or the compiler gives the last turn a call of its own: another caller, too.
+    for (volatile int i = 0; i <= 6; i++) {
         work = i == 6 ? leave : count > 1 && i % 2 ? for_second : for_first;
         (work == for_second ? second_caller : first_caller)();
     }
