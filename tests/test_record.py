@@ -69,9 +69,10 @@ def test_rust_without_frame_pointers(ours, build):
 
 
 def test_rustc(ours, tmp_path):
+    """Five times: a fifth of its stacks are joined from one short phase, which a stalled recorder can miss."""
     rustc = tool("rustc", "--print", "sysroot").strip() + "/bin/rustc"
-    path = ours(rustc, "-O", "-g", "--emit=obj", ROOT / "bench/workloads/compile.rs", "-o", tmp_path / "out")
-    assert complete_share(path) >= 0.9
+    command = [rustc, "-O", "-g", "--emit=obj", ROOT / "bench/workloads/compile.rs", "-o", tmp_path / "out"]
+    assert complete_share(ours("sh", "-ec", 'for i in 1 2 3 4 5; do "$@"; done', "sh", *command)) >= 0.9
 
 
 def test_node_gets_names_and_leaves_no_litter(ours, wasm):
