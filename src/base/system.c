@@ -51,6 +51,15 @@ char thread_state(uint32_t pid, uint32_t tid)
     return state;
 }
 
+bool process_is_alive(uint32_t pid)
+{
+    // The first thread of a process that goes on without it is a zombie too.
+    char state = thread_state(pid, pid), *threads = state == 'Z' ? process_status(pid, "Threads") : NULL;
+    bool alive = state == 'Z' ? threads && !equal_strings(threads, "1") : state != 'X';
+    free(threads);
+    return alive;
+}
+
 void read_process_memory(byte_buffer *memory, uint32_t tid, uint64_t address, size_t size)
 {
     vector_reserve(memory, size);
@@ -81,6 +90,18 @@ void list_children(index_vector *processes, uint32_t pid, uint32_t tid)
     for (char *next = children; next && *next && *next != '\n'; next += strspn(next, " "))
         vector_push(processes, (uint32_t)strtoul(next, &next, 10));
     free(children);
+}
+
+void list_descendants(index_vector *processes)
+{
+    index_vector threads = {0};
+    for (size_t i = 0; i < processes->count; i++) {
+        threads.count = 0;
+        list_numbered(&threads, "/proc/%u/task", processes->items[i]);
+        for_each (tid, &threads)
+            list_children(processes, processes->items[i], *tid);
+    }
+    vector_free(&threads);
 }
 
 void list_online_cpus(index_vector *cpus)

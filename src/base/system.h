@@ -15,6 +15,9 @@ char *process_status(uint32_t pid, const char *name);
 // R, S, D, Z and so on; X for a thread that has gone.
 char thread_state(uint32_t pid, uint32_t tid);
 
+// Whether any thread of the process still runs.
+bool process_is_alive(uint32_t pid);
+
 // Appends as much of what the thread has at the address as can be read.
 void read_process_memory(byte_buffer *memory, uint32_t tid, uint64_t address, size_t size);
 
@@ -23,5 +26,8 @@ void list_numbered(index_vector *numbers, const char *format, ...) PRINTF_LIKE(2
 
 // Appends the processes that the thread has started, if this kernel lists them.
 void list_children(index_vector *processes, uint32_t pid, uint32_t tid);
+
+// Appends the descendants of the processes that the list holds.
+void list_descendants(index_vector *processes);
 
 void list_online_cpus(index_vector *cpus);

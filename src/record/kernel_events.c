@@ -67,22 +67,11 @@ static void allow_many_descriptors(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-int open_on_target(struct named_event *event, const struct target *target, enum event_access access, bool per_cpu,
-                   descriptor_vector *descriptors)
+void event_adapt(struct named_event *event, const struct target *target, enum event_access access)
 {
-    index_vector threads = {0}, cpus = {0};
-    for_each (pid, &target->processes)
-        list_numbered(&threads, "/proc/%u/task", *pid);
-    bool follows_threads = target_is_command(target) || target->options->pids.count;
-    if (!target->options->pids.count)
-        vector_push(&threads, (uint32_t)(follows_threads ? target->child : target->cgroup));
-    if (per_cpu || !follows_threads)
-        list_online_cpus(&cpus);
-    else
-        vector_push(&cpus, NONE);
     event->attribute.disabled = true;
     event->attribute.enable_on_exec = target_is_command(target);
-    event->attribute.inherit = follows_threads;
+    event->attribute.inherit = target_is_command(target) || target->options->pids.count;
     if (access != ACCESS_KERNEL && !event->has_modes)
         event->attribute.exclude_kernel = event->attribute.exclude_hv = true;
     // Newer kernels refuse these too, even if the kernel itself is not sampled.
@@ -91,23 +80,47 @@ int open_on_target(struct named_event *event, const struct target *target, enum 
         event->attribute.ksymbol = false;
     }
     allow_many_descriptors();
+}
+
+int event_open(struct named_event *event, int scope, const index_vector *cpus, descriptor_vector *descriptors)
+{
+    unsigned long flags = !event->attribute.inherit && scope >= 0 ? PERF_FLAG_PID_CGROUP : 0;
+    size_t before = descriptors->count;
+    int failure = 0;
+    // A hybrid processor has some events on only some of its cores.
+    for (size_t i = 0; i < cpus->count && (!failure || failure == ENOENT); i++)
+        failure = open_one(event, scope, cpus->items[i], flags, descriptors);
+    if (failure == ENOENT && descriptors->count > before)
+        return 0;
+    // A thread that has ended meanwhile may have passed the events on to a child.
+    while (failure && failure != ESRCH && descriptors->count > before)
+        close(descriptors->items[--descriptors->count].descriptor);
+    return failure;
+}
+
+int open_on_target(struct named_event *event, const struct target *target, enum event_access access, bool per_cpu,
+                   descriptor_vector *descriptors)
+{
+    event_adapt(event, target, access);
+    index_vector threads = {0}, cpus = {0};
+    for_each (pid, &target->processes)
+        list_numbered(&threads, "/proc/%u/task", *pid);
+    if (!target->options->pids.count)
+        vector_push(&threads, (uint32_t)(event->attribute.inherit ? target->child : target->cgroup));
+    if (per_cpu || !event->attribute.inherit)
+        list_online_cpus(&cpus);
+    else
+        vector_push(&cpus, NONE);
 
     size_t before = descriptors->count;
-    int failure = ESRCH;
-    bool fatal = false;
-    for (size_t i = 0; i < threads.count * cpus.count && !fatal; i++) {
-        unsigned long flags = !follows_threads && target->cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0;
-        int result =
-            open_one(event, (int)threads.items[i / cpus.count], cpus.items[i % cpus.count], flags, descriptors);
-        failure = result ? result : failure;
-        // A thread may have ended, and a hybrid processor has some events on only some of its cores.
-        fatal = result && result != ESRCH && result != ENOENT;
-    }
-    while (fatal && descriptors->count > before)
+    int failure = 0;
+    for (size_t i = 0; i < threads.count && (!failure || failure == ESRCH); i++)
+        failure = event_open(event, (int)threads.items[i], &cpus, descriptors);
+    while (failure && failure != ESRCH && descriptors->count > before)
         close(descriptors->items[--descriptors->count].descriptor);
     vector_free(&threads);
     vector_free(&cpus);
-    return descriptors->count > before ? 0 : failure;
+    return descriptors->count > before ? 0 : failure ? failure : ESRCH;
 }
 
 bool happens_in_kernel(const struct perf_event_attr *attribute)

@@ -25,8 +25,14 @@ enum event_access probe_event_access(void);
 // Whether this machine has the event at all.
 bool probe_event(uint32_t type, uint64_t config);
 
-// Adapts the attribute to the target, to `access` and to what this kernel knows. The event starts with the command, or
-// else with switch_events(). Returns 0 or an errno, and then has added no descriptor.
+// Adapts the attribute to the target and to `access`. The event starts with the command, or else with switch_events().
+void event_adapt(struct named_event *event, const struct target *target, enum event_access access);
+
+// Opens an adapted event on each of the CPUs, and drops from the attribute what this kernel lacks. `scope` is a thread
+// for an inherited event, and otherwise a cgroup's descriptor or -1. Returns 0 or an errno.
+int event_open(struct named_event *event, int scope, const index_vector *cpus, descriptor_vector *descriptors);
+
+// Adapts the event and opens it on all that the target covers. Returns 0 or an errno, and then has added no descriptor.
 int open_on_target(struct named_event *event, const struct target *target, enum event_access access, bool per_cpu,
                    descriptor_vector *descriptors);
 

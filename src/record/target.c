@@ -169,15 +169,6 @@ static void check_child(struct target *target)
     target->was_broken_off &= WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
 }
 
-static bool is_alive(uint32_t pid)
-{
-    // The first thread of a process that goes on without it is a zombie too.
-    char state = thread_state(pid, pid), *threads = state == 'Z' ? process_status(pid, "Threads") : NULL;
-    bool alive = state == 'Z' ? threads && !equal_strings(threads, "1") : state != 'X';
-    free(threads);
-    return alive;
-}
-
 static void pause_for(struct target *target, int descriptor, uint64_t timeout)
 {
     struct pollfd watched[] = {{target->signals, POLLIN, 0}, {descriptor, POLLIN, 0}};
@@ -193,24 +184,11 @@ bool target_wait(struct target *target, int descriptor, uint64_t timeout)
 {
     uint64_t now = clock_now(CLOCK_MONOTONIC);
     pause_for(target, descriptor, MIN(timeout, target->deadline - MIN(now, target->deadline)));
-    while (target->processes.count && !is_alive(*vector_last(&target->processes)))
+    while (target->processes.count && !process_is_alive(*vector_last(&target->processes)))
         target->processes.count--;
     target->timed_out = !target->child_exited && (clock_now(CLOCK_MONOTONIC) >= target->deadline ||
                                                   (target->options->pids.count && !target->processes.count));
     return !target->timed_out && !(target->child ? target->child_exited : target->interrupted);
-}
-
-// Appends the descendants of those that it holds.
-static void add_descendants(index_vector *processes)
-{
-    index_vector threads = {0};
-    for (size_t i = 0; i < processes->count; i++) {
-        threads.count = 0;
-        list_numbered(&threads, "/proc/%u/task", processes->items[i]);
-        for_each (tid, &threads)
-            list_children(processes, processes->items[i], *tid);
-    }
-    vector_free(&threads);
 }
 
 // Sends those that still run a signal, which may be 0, and forgets the others.
@@ -218,7 +196,7 @@ static void signal_living(index_vector *processes, int number)
 {
     size_t kept = 0;
     for_each (pid, processes)
-        if (is_alive(*pid) && kill((pid_t)*pid, number) == 0)
+        if (process_is_alive(*pid) && kill((pid_t)*pid, number) == 0)
             processes->items[kept++] = *pid;
     processes->count = kept;
 }
@@ -241,7 +219,7 @@ static void end_command(struct target *target)
     pid_t group = getpgid(target->child);
     vector_push(&command, (uint32_t)target->child);
     vector_push(&family, (uint32_t)target->child);
-    add_descendants(&family);
+    list_descendants(&family);
     end_processes(target, &command);
     for_each (pid, &family)
         if (getpgid((pid_t)*pid) == group) // the others are daemons, or strangers that have their numbers by now
