@@ -47,6 +47,7 @@ struct perflame_options {
     bool no_inline, no_join, lines, short_names;
     // The format that the profile is to be written in, so that the times, lines and addresses it holds are read too.
     const char *format;
+    bool join;
 };
 
 // Reads the inputs and merges them. `options` may be NULL, and need not outlast the call.

@@ -1,10 +1,13 @@
 #include "base/system.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
 #include <ctype.h>
 #include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -41,14 +44,51 @@ char *process_status(uint32_t pid, const char *name)
     return value;
 }
 
+// PID (NAME) STATE, and then numbers. The name may hold anything.
+bool read_task_statistics(struct task_statistics *statistics, uint32_t pid, uint32_t tid)
+{
+    enum { FIRST_NUMBER = 4, MINOR_FAULTS = 10, MAJOR_FAULTS = 12, CHILDREN_USER = 16, CHILDREN_SYSTEM = 17 };
+    char *text = tid ? read_text_file("/proc/%u/task/%u/stat", pid, tid) : read_text_file("/proc/%u/stat", pid);
+    char *name = text ? strchr(text, '(') : NULL, *rest = name ? strrchr(name, ')') : NULL;
+    bool is_read = rest && rest[1] && rest[2];
+    if (is_read) {
+        snprintf(statistics->name, sizeof statistics->name, "%.*s", (int)(rest - name - 1), name + 1);
+        statistics->state = rest[2];
+        rest += strlen(") R");
+        uint64_t fields[CHILDREN_SYSTEM + 1];
+        for (size_t i = FIRST_NUMBER; i < COUNT_OF(fields); i++)
+            fields[i] = strtoull(rest, &rest, 10);
+        statistics->faults = fields[MINOR_FAULTS] + fields[MAJOR_FAULTS];
+        statistics->children_time = (fields[CHILDREN_USER] + fields[CHILDREN_SYSTEM]) *
+                                    (NANOSECONDS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    }
+    free(text);
+    return is_read;
+}
+
 char thread_state(uint32_t pid, uint32_t tid)
 {
-    char *status = read_text_file("/proc/%u/task/%u/stat", pid, tid), state = 'X';
-    const char *after_name = status ? strrchr(status, ')') : NULL;
-    if (after_name && after_name[1] && after_name[2])
-        state = after_name[2];
-    free(status);
-    return state;
+    struct task_statistics statistics;
+    return read_task_statistics(&statistics, pid, tid) ? statistics.state : (char)'X';
+}
+
+// The file ends in the two registers, unless it says "running".
+bool read_blocked_registers(uint32_t pid, uint32_t tid, uint64_t *stack_pointer, uint64_t *program_counter)
+{
+    char *text = read_text_file("/proc/%u/task/%u/syscall", pid, tid);
+    const char *last = text ? strrchr(text, ' ') : NULL,
+               *before = last ? memrchr(text, ' ', (size_t)(last - text)) : NULL;
+    *stack_pointer = before ? strtoull(before, NULL, 16) : 0;
+    *program_counter = before ? strtoull(last, NULL, 16) : 0;
+    free(text);
+    return *program_counter != 0;
+}
+
+int open_process_memory(uint32_t tid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%u/mem", tid);
+    return open(path, O_RDONLY | O_CLOEXEC);
 }
 
 bool process_is_alive(uint32_t pid)

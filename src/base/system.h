@@ -12,6 +12,22 @@ long read_number_file(const char *path, long otherwise);
 // The value of "Name:" in /proc/PID/status, as a string to free(), or NULL.
 char *process_status(uint32_t pid, const char *name);
 
+struct task_statistics {
+    char name[16];
+    char state;
+    uint64_t faults;
+    uint64_t children_time; // the CPU time of the children that the process has waited for, in nanoseconds
+};
+
+// Reads /proc/PID/stat of one thread, or of the whole process if `tid` is 0. Fails if it has gone.
+bool read_task_statistics(struct task_statistics *statistics, uint32_t pid, uint32_t tid);
+
+// Reads where a thread is blocked. Fails if it is running, or has gone.
+bool read_blocked_registers(uint32_t pid, uint32_t tid, uint64_t *stack_pointer, uint64_t *program_counter);
+
+// Returns a descriptor whose offsets are the thread's addresses, or -1.
+int open_process_memory(uint32_t tid);
+
 // R, S, D, Z and so on; X for a thread that has gone.
 char thread_state(uint32_t pid, uint32_t tid);
 

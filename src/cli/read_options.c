@@ -126,9 +126,15 @@ static TAKE(take_no_inline)
     return true;
 }
 
+static TAKE(take_join)
+{
+    settings->load.joining = JOIN_INFERRED;
+    return true;
+}
+
 static TAKE(take_no_join)
 {
-    settings->load.leaves_truncated = true;
+    settings->load.joining = JOIN_NONE;
     return true;
 }
 
@@ -152,7 +158,8 @@ const struct option_group frame_options = {
         {"exclude", 0, "REGEX", "drop stacks that have a matching frame", take_exclude},
         {"hide", 0, "REGEX", "drop matching frames; their callers get their weight", take_hide},
         {"no-inline", 0, NULL, "leave out inlined frames", take_no_inline},
-        {"no-join", 0, NULL, "do not complete truncated stacks from other samples", take_no_join},
+        {"join", 0, NULL, "complete truncated stacks from other samples, which may guess wrong", take_join},
+        {"no-join", 0, NULL, "ignore even the joins that a recording holds", take_no_join},
         {"lines", 0, NULL, "add file and line to each frame", take_lines},
         {"short-names", 0, NULL, "leave out generic arguments and parameters", take_short_names},
         {0},

@@ -104,8 +104,7 @@ static TAKE(take_no_jit)
 const struct option_group sampling_options = {
     "Sampling",
     (const struct option_spec[]){
-        {"event", 'e', "EVENT,…", "as perf spells them (default: cycles if there are any, else cpu-clock)",
-         take_events},
+        {"event", 'e', "EVENT,…", "as perf spells them (default: cpu-clock)", take_events},
         {"freq", 'F', "HZ", "samples per second (default: 999)", take_frequency},
         {"count", 'c', "N", "sample every Nth event instead", take_period},
         {"call-graph", 0, "auto|fp|dwarf[,SIZE]|lbr|none",

@@ -114,7 +114,7 @@ static int run(struct settings *settings)
         bool follows_switches = settings->record.off_cpu || settings->record.sched;
         settings->operands.count = 0;
         vector_push(&settings->operands, recording);
-        if (result.samples || result.is_trace)
+        if (result.samples || result.unsampled_time || result.is_trace)
             draw(settings, folder, "flamegraph.svg", CLOCK_ON_CPU, true);
         else if (!result.cut_short && !follows_switches)
             print_warning("%s has no samples to draw: the program was idle or too brief. Raise -F, or try --off-cpu",

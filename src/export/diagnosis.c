@@ -81,6 +81,9 @@ static void write_shares(FILE *stream, const struct profile *profile, const stru
     fputs("Frames\n", stream);
     write_share(stream, "named", quality->named_frames, quality->frames, "have a function's name");
     fputs("Samples\n", stream);
+    if (quality->not_sampled)
+        fprintf(stream, "  %-11s %6s %11s  of the CPU time that the kernel charged\n", "not sampled",
+                as_percentage(quality->not_sampled, quality->all.weight).text, "");
     write_share(stream, "lost", profile->lost_samples, profile->lost_samples + all,
                 "did not fit in the recorder's buffers");
     fprintf(stream, "  %-11s %18s  times the kernel lowered the rate\n", "throttled",
@@ -191,6 +194,7 @@ void write_diagnosis_json(FILE *stream, const struct profile *profile, const str
     const uint64_t *ends = quality->ends;
     fprintf(stream, "{\n  \"samples\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"throttled\": %" PRIu64, quality->all.count,
             profile->lost_samples, profile->throttles);
+    fprintf(stream, ", \"not_sampled\": %" PRIu64, quality->not_sampled);
     write_member(stream, "command", profile_text(profile, profile->command));
     write_trace_diagnosis_json(stream, profile);
     fprintf(stream,

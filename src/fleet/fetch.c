@@ -36,11 +36,11 @@ static bool check_options(const struct load_options *options, struct error *erro
         return fail(error, "--cpu: stored samples do not say which CPU they are from. Give it to `perflame push`");
     if (options->selection.by_time)
         return fail(error, "--time counts on one recording's clock. With --db, use --since and --until");
-    if (options->itrace || options->leaves_truncated || search->symfs || search->kallsyms || search->vmlinux ||
+    if (options->itrace || options->joining != JOIN_STORED || search->symfs || search->kallsyms || search->vmlinux ||
         search->debug_directories.count || search->maps.count)
         return fail(error,
                     "stored stacks have been unwound and named already, so give --symfs, --debug-dir, --kallsyms, "
-                    "--vmlinux, --map, --no-join and --itrace to `perflame push`");
+                    "--vmlinux, --map, --join, --no-join and --itrace to `perflame push`");
     return true;
 }
 

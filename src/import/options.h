@@ -23,6 +23,13 @@ struct sample_selection {
     uint64_t from, to; // in nanoseconds; see selection_times()
 };
 
+// Which truncated stacks to complete from other samples. See stacks/join.h.
+enum joining {
+    JOIN_STORED, // only those that the recording has joins for
+    JOIN_INFERRED,
+    JOIN_NONE,
+};
+
 struct load_options {
     const char *event; // NULL for the first, or "all"
     enum weighting weighting;
@@ -36,7 +43,7 @@ struct load_options {
     const char *itrace;    // how to sample a hardware trace; NULL to follow it exactly
     uint64_t min_duration; // of the calls that the timeline keeps, in nanoseconds
     bool calls;            // count and time those of a hardware trace
-    bool leaves_truncated; // no joining
+    enum joining joining;
     bool diagnose;         // also find out what only the doctor shows
     bool collect;          // save the files used in INPUT.symbols
     struct ctf_trace *ctf; // to write the recording's events to, or NULL

@@ -80,7 +80,9 @@ static void adopt_options(struct perflame_profile *handle, const struct perflame
         .timeline = is_viewer || (format && format->has_times),
         .diagnose = is_viewer,
         .itrace = keep(handle, options->itrace),
-        .leaves_truncated = options->no_join,
+        .joining = options->no_join ? JOIN_NONE
+                   : options->join  ? JOIN_INFERRED
+                                    : JOIN_STORED,
         .jobs = options->jobs ? MIN(options->jobs, MAX_JOBS) : default_jobs(),
     };
     keep_id(&load->selection.pids, options->pid);

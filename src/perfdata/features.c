@@ -115,6 +115,9 @@ void read_feature(struct perf_header *header, uint64_t feature, struct cursor se
     case FEATURE_JOINS:
         read_joins(header, &section);
         break;
+    case FEATURE_UNSAMPLED:
+        unsampled_read(&header->unsampled, section);
+        break;
     case FEATURE_STAT:
         header->is_counts_only = true;
         break;

@@ -156,6 +156,7 @@ void perf_header_free(struct perf_header *header)
     vector_free(&header->events);
     table_free(&header->ids);
     table_free(&header->joins);
+    vector_free(&header->unsampled);
     vector_free(&header->build_ids);
     arena_free(&header->arena);
 }

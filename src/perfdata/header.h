@@ -8,6 +8,7 @@
 #include "base/vector.h"
 #include "perfdata/event.h"
 #include "perfdata/tracepoints.h"
+#include "perfdata/unsampled.h"
 #include "perfdata/unwound.h"
 
 enum { MAX_EVENTS = 65535 };
@@ -47,6 +48,7 @@ struct perf_header {
     uint64_t wall_clock, wall_clock_reference; // one moment, in nanoseconds since 1970 and in the samples' clock
     struct tracepoints tracepoints;
     TABLE(struct stored_join) joins;
+    unsampled_vector unsampled;
 
     struct arena arena;
 };

@@ -11,7 +11,7 @@ struct counter_state {
 
 struct scan {
     struct recording *recording;
-    VECTOR(struct task_change) changes;
+    task_change_vector changes;
     TABLE(struct counter_state) counters;
     uint64_t lost_in_buffers, lost_by_events;
     bool untimed_samples;
@@ -167,6 +167,10 @@ void recording_scan(struct recording *recording, const struct file *files, size_
     if (!recording->sample_count)
         for_each (event, &recording->off_cpu.events)
             cover_time(recording, event->time);
+    for_each (entry, &recording->header.unsampled) {
+        cover_time(recording, entry->start);
+        cover_time(recording, entry->end);
+    }
     recording->first_time = MIN(recording->first_time, recording->last_time);
     off_cpu_finish(&recording->off_cpu, &recording->tasks, recording->first_time,
                    MAX(recording->last_time, recording->ordered_by_time ? recording->tasks.last_time : 0));

@@ -64,7 +64,8 @@ bool task_change_read(const struct perf_header *header, const struct record *rec
         return false;
     struct perf_sample trailer;
     perf_sample_read_trailer(header, record, &trailer);
-    *change = (struct task_change){.time = trailer.time, .position = record->position, .kind = CHANGE_MAP};
+    *change = (struct task_change){
+        .time = trailer.time, .position = record->position, .kind = CHANGE_MAP, .cpu = trailer.cpu};
     struct cursor body = record->body;
     if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT)
         return read_fork_or_exit(record, &body, change) && !body.failed;

@@ -40,6 +40,7 @@ struct task_change {
     uint64_t time, position;
     enum { CHANGE_MAP, CHANGE_NAME, CHANGE_EXEC, CHANGE_FORK, CHANGE_EXIT } kind;
     uint32_t pid, tid;
+    uint32_t cpu;  // or NONE
     uint32_t text; // the path or the new name, in `strings`
     union {
         struct {
@@ -52,6 +53,8 @@ struct task_change {
         } parent;
     };
 };
+
+typedef VECTOR(struct task_change) task_change_vector;
 
 struct task {
     uint32_t id;   // a tid, and for a process's first thread its pid too

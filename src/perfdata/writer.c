@@ -22,6 +22,11 @@ void end_record(byte_buffer *buffer, size_t start)
     memcpy(buffer->items + start + offsetof(struct perf_event_header, size), &size, sizeof size);
 }
 
+void put_record(byte_buffer *buffer, const struct record *record)
+{
+    put_bytes(buffer, record->body.next - RECORD_HEADER_SIZE, RECORD_HEADER_SIZE + cursor_left(&record->body));
+}
+
 void put_counted_string(byte_buffer *feature, const char *string)
 {
     put_u32(feature, (uint32_t)(strlen(string) / 8 + 1) * 8);

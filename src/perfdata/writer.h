@@ -3,7 +3,7 @@
 
 #include "base/build_id.h"
 #include "base/byte_buffer.h"
-#include "perfdata/format.h"
+#include "perfdata/header.h"
 
 struct written_event {
     struct perf_event_attr attribute;
@@ -32,6 +32,9 @@ void perf_writer_finish(struct perf_writer *writer);
 // Returns where the record starts, for end_record(), which sets its size.
 size_t begin_record(byte_buffer *buffer, uint32_t type, uint16_t misc);
 void end_record(byte_buffer *buffer, size_t start);
+
+// Appends a record that was read from memory, where its header precedes its body.
+void put_record(byte_buffer *buffer, const struct record *record);
 
 void put_counted_string(byte_buffer *feature, const char *string);
 void put_build_id(byte_buffer *feature, const char *path, const struct build_id *id, bool in_kernel);

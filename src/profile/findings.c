@@ -165,7 +165,7 @@ static void find_recording_limits(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
     const uint64_t *ends = builder->quality->ends;
-    struct remedy larger_copy = {"Use `perflame record`, or have perf take a larger copy",
+    struct remedy larger_copy = {"--join guesses the rest. Use `perflame record`, or have perf take a larger copy",
                                  "perf record --call-graph dwarf,65528 …"};
     struct remedy no_copy = {"The kernel copies no more. Build with frame pointers and record with those",
                              "perflame record -g …"};
@@ -236,7 +236,7 @@ bool add_quality_warning(text_buffer *text, const struct profile *profile, const
     struct findings findings;
     uint64_t count = quality->all.count;
     build(&findings, profile, quality, MAX(count / 100, 1));
-    bool many_cut_short = (quality->truncated + quality->broken) * 10 >= count;
+    bool many_cut_short = count && (quality->truncated + quality->broken) * 10 >= count;
     size_t shown = 0;
     // The severe come first, for they often cause the others.
     for (enum finding_weight weight = FINDING_SEVERE; weight > FINDING_MINOR; weight--) {

@@ -10,6 +10,8 @@
 #include "profile/timeline.h"
 
 #define TRUNCATED_NAME "[truncated]"
+// The only frame of a stand-in for a sample that was due but not taken.
+#define NOT_SAMPLED_NAME "[not sampled]"
 
 enum frame_kind {
     FRAME_USER,

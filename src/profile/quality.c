@@ -6,6 +6,12 @@ struct frame_counts {
     uint32_t all, named;
 };
 
+static bool is_not_sampled(const struct profile *profile, uint32_t stack)
+{
+    const struct frame *frame = stack == EMPTY_STACK ? NULL : profile_top_frame(profile, stack);
+    return frame && frame->kind == FRAME_MARKER && equal_strings(profile_text(profile, frame->name), NOT_SAMPLED_NAME);
+}
+
 struct quality profile_quality(const struct profile *profile)
 {
     struct quality quality = {0};
@@ -19,6 +25,11 @@ struct quality profile_quality(const struct profile *profile)
     }
     for_each (sample, &profile->samples) {
         uint64_t count = sample->amount.count;
+        if (is_not_sampled(profile, sample->key.stack)) {
+            quality.all.weight += sample->amount.weight;
+            quality.not_sampled += sample->amount.weight;
+            continue;
+        }
         amount_add(&quality.all, sample->amount);
         quality.ends[sample->key.end] += count;
         quality.frames += count * counts[sample->key.stack].all;
@@ -37,6 +48,10 @@ void add_quality_summary(text_buffer *text, const struct quality *quality)
 {
     uint64_t count = quality->all.count, joined = quality->ends[STACK_JOINED],
              unverified = quality->ends[STACK_UNVERIFIED];
+    if (!count && quality->not_sampled) {
+        text_add(text, "no stacks");
+        return;
+    }
     if (quality->ends[STACK_ABSENT] == count)
         text_add(text, "no call graphs");
     else if (unverified == count)
@@ -77,6 +92,8 @@ void add_profile_summary(text_buffer *text, const struct profile *profile, const
         add_weight(text, profile, quality->all.weight);
         text_add(text, " in all");
     }
+    if (quality->not_sampled)
+        text_format(text, ", %s of it not sampled", as_percentage(quality->not_sampled, quality->all.weight).text);
     if (profile->lost_samples)
         text_format(text, ", %s lost", with_commas(profile->lost_samples).text);
     text_add(text, "; ");

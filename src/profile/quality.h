@@ -5,7 +5,8 @@
 #include "profile/profile.h"
 
 struct quality {
-    struct amount all;
+    struct amount all;    // only its weight includes the time that was not sampled
+    uint64_t not_sampled; // that weight
     uint64_t ends[STACK_END_COUNT];
     uint64_t complete, truncated, broken; // sums of those; `complete` includes the joined
     uint64_t frames, named_frames;        // each frame of each sample counts

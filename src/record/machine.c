@@ -3,7 +3,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "record/kernel_events.h"
-#include "record/ptrace_sampler.h"
+#include "record/ptrace/tracer.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -61,7 +61,7 @@ static void check_permissions(struct machine_report *report, enum event_access a
                   "%ld: users without privileges may record %s", paranoid, allows);
     add_check(report, "capabilities", privileged || access == ACCESS_KERNEL, "run with sudo", "%s",
               privileged ? "CAP_PERFMON or CAP_SYS_ADMIN lifts that limit" : "neither CAP_PERFMON nor CAP_SYS_ADMIN");
-    bool may_trace = ptrace_may_attach(0);
+    bool may_trace = tracer_may_attach(0);
     add_check(report, "ptrace", may_trace || access != ACCESS_NONE,
               "docker run --cap-add SYS_PTRACE …, or: sudo sysctl kernel.yama.ptrace_scope=1", "%s",
               may_trace ? "allowed, as a way to sample where perf_event_open is not" : "not available");

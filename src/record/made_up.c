@@ -59,17 +59,12 @@ void put_switch_out(byte_buffer *records, uint32_t pid, uint32_t tid, uint64_t t
     end_with_trailer(records, begin_record(records, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT), pid, tid, time);
 }
 
-// The file ends in the stack pointer and the program counter. The other registers stay 0, so a stack that needs one
+// Only the stack pointer and the program counter are known. The other registers stay 0, so a stack that needs one
 // before a frame has restored it is cut there.
 static void put_blocked_stack(byte_buffer *records, const struct written_event *event, struct made_up_sample sample)
 {
-    char *text = read_text_file("/proc/%u/task/%u/syscall", sample.pid, sample.tid);
-    const char *last = text ? strrchr(text, ' ') : NULL,
-               *before = last ? memrchr(text, ' ', (size_t)(last - text)) : NULL;
-    uint64_t stack_pointer = before ? strtoull(before, NULL, 16) : 0, registers[64] = {0}, *next = registers;
-    sample.address = before ? strtoull(last, NULL, 16) : 0;
-    free(text);
-    if (!sample.address)
+    uint64_t stack_pointer, registers[64] = {0}, *next = registers;
+    if (!read_blocked_registers(sample.pid, sample.tid, &stack_pointer, &sample.address))
         return;
     for (uint64_t mask = event->attribute.sample_regs_user; mask; mask &= mask - 1) {
         const struct architecture *architecture = own_architecture();

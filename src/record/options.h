@@ -36,6 +36,7 @@ struct record_options {
 struct record_result {
     int exit_status; // the command's, or 0
     uint64_t samples, lost_samples, size;
-    bool cut_short; // a write failed
-    bool is_trace;  // of Intel PT, which has no samples
+    uint64_t unsampled_time; // CPU time that the samples missed, in nanoseconds
+    bool cut_short;          // a write failed
+    bool is_trace;           // of Intel PT, which has no samples
 };

@@ -46,6 +46,8 @@ void part_hand_over(struct part *part, struct part *next)
     next->pipeline.keeper.kallsyms = part->pipeline.keeper.kallsyms;
     jit_files_hand_over(&part->pipeline.keeper.jit, &next->pipeline.keeper.jit);
     next->asks_jvms = part->asks_jvms;
+    next->pipeline.deep_stacks = part->pipeline.deep_stacks;
+    next->pipeline.account = part->pipeline.account;
     put_known_state(&records, &part->pipeline.recording.tasks);
     pipeline_feed(&next->pipeline, &records);
     vector_free(&records);

@@ -10,9 +10,8 @@
 // A callchain must fit in a record.
 enum { MOST_FRAMES = 7000 };
 
-// Joins are settled whenever there are this many links and sites, which keeps memory flat; sooner if no stack waits for
-// one.
-enum { MOST_LINKS = 1 << 18, MOST_IDLE_LINKS = 1 << 16 };
+// The walker starts afresh at this many sites, which keeps memory flat.
+enum { MOST_SITES = 1 << 16 };
 
 static void describe_machine(struct record_pipeline *pipeline, const struct record_options *options)
 {
@@ -63,29 +62,19 @@ void pipeline_begin(struct record_pipeline *pipeline, int descriptor, const stru
         (struct keeper){.recording = &pipeline->recording, .catalog = &pipeline->catalog, .voice = &options->voice};
 }
 
-void pipeline_preview(void *context, const struct record *record)
+static void apply_changes(struct record_pipeline *pipeline)
 {
-    struct record_pipeline *pipeline = context;
-    struct task_change change;
-    if (task_change_read(&pipeline->recording.header, record, &pipeline->recording.tasks.strings, &change))
-        vector_push(&pipeline->changes, change);
-}
-
-void pipeline_apply(void *context, const struct record *unused)
-{
-    (void)unused;
-    struct record_pipeline *pipeline = context;
     struct tasks *tasks = &pipeline->recording.tasks;
-    range_maps_keep(&tasks->spaces); // the walker has seen these versions
+    range_maps_keep(&tasks->spaces); // The walker has seen these versions.
     vector_sort(&pipeline->changes, compare_task_changes);
     for_each (change, &pipeline->changes) {
-        change->time = MAX(change->time, tasks->last_time); // it was being written when the last round ended
+        change->time = MAX(change->time, tasks->last_time); // It was being written when the last round ended.
         tasks_apply(tasks, change);
         if (change->kind == CHANGE_FORK)
             jit_files_note_fork(&pipeline->keeper.jit, change->parent.pid, change->pid);
+        if (change->kind == CHANGE_FORK && change->pid != change->parent.pid && pipeline->account->processes.count)
+            cpu_account_add_birth(pipeline->account, change->pid);
     }
-    pipeline->changes.count = 0;
-    live_stacks_begin_round(&pipeline->live_stacks);
     catalog_update(&pipeline->catalog);
     if (keeper_update(&pipeline->keeper))
         site_finder_forget(&pipeline->walker.finder);
@@ -100,35 +89,18 @@ static void note_used_binaries(struct record_pipeline *pipeline)
             pipeline->used.items[site->source] = true;
 }
 
-// And starts afresh, without the links and the sites that they refer to.
-static void settle_joins(struct record_pipeline *pipeline)
+static void restart_walker(struct record_pipeline *pipeline)
 {
-    links_settle(&pipeline->links);
-    for (uint32_t i = 0; i < pipeline->links.links.count; i++) {
-        const struct link *link = &pipeline->links.links.items[i];
-        uint32_t caller = link->caller == (uint32_t)LINK_AT_ENTRY ? NONE : pipeline->links_settled + link->caller;
-        if (link->joinable)
-            put_bytes(&pipeline->writer.features[FEATURE_JOINS],
-                      &(struct stored_join){pipeline->links_settled + i, caller, link->address + 1},
-                      sizeof(struct stored_join));
-    }
-    pipeline->links_settled += (uint32_t)pipeline->links.links.count;
-    pipeline->has_cut_stacks = false;
-    links_free(&pipeline->links);
     note_used_binaries(pipeline);
     walker_free(&pipeline->walker);
     walker_init(&pipeline->walker, &pipeline->recording, &pipeline->catalog);
 }
 
-// The user part of the walker's last stack, as callchain entries.
-static void put_user_chain(struct record_pipeline *pipeline, const struct perf_sample *sample)
+// Appends the user part of the walker's last stack, as callchain entries.
+static void put_user_chain(byte_buffer *out, const struct walker *walker)
 {
-    struct walker *walker = &pipeline->walker;
-    byte_buffer *out = &pipeline->writer.pending;
     if (!walker->unwound.count)
         return;
-    uint32_t life = tasks_life_at(&pipeline->recording.tasks, sample->tid, sample->time);
-    uint32_t link = life == NONE ? NONE : links_observe(&pipeline->links, walker, life);
     bool fits = walker->unwound.count <= MOST_FRAMES;
     put_u64(out, (uint64_t)PERF_CONTEXT_USER);
     for (size_t i = 0; i < MIN(walker->unwound.count, MOST_FRAMES); i++)
@@ -137,21 +109,22 @@ static void put_user_chain(struct record_pipeline *pipeline, const struct perf_s
                              : walker->end == STACK_COPY_STOPPED      ? CUT_COPY_STOPPED
                                                                       : CUT_BROKEN;
     if (walker->end != STACK_COMPLETE || !fits)
-        put_u64(out, cut_mark(reason, link == NONE || !fits ? NONE : pipeline->links_settled + link));
-    if (link != NONE)
-        live_stacks_witness(&pipeline->live_stacks, walker, &pipeline->links, sample, link);
-    pipeline->has_cut_stacks |= link != NONE;
+        put_u64(out, cut_mark(reason, NONE));
 }
 
 static void put_unwound_sample(struct record_pipeline *pipeline, const struct record *record,
                                const struct perf_sample *sample)
 {
+    const struct walker *walker = &pipeline->walker;
     byte_buffer *out = &pipeline->writer.pending;
     size_t start = begin_record(out, record->type, record->misc);
     put_bytes(out, record->body.next, (size_t)(sample->callchain.next - record->body.next));
+    if (deep_stacks_walk(pipeline->deep_stacks, &pipeline->walker, sample) && sample->mode == PERF_RECORD_MISC_USER)
+        memcpy(out->items + start + RECORD_HEADER_SIZE + offsetof(struct common_sample_fields, address),
+               &walker->unwound.items[0].address, sizeof(uint64_t));
     size_t chain = out->count;
     put_bytes(out, sample->callchain.next, cursor_left(&sample->callchain));
-    put_user_chain(pipeline, sample);
+    put_user_chain(out, walker);
     uint64_t length = (out->count - chain) / sizeof length;
     memcpy(out->items + chain - sizeof length, &length, sizeof length);
     if (cursor_left(&sample->raw))
@@ -159,45 +132,58 @@ static void put_unwound_sample(struct record_pipeline *pipeline, const struct re
     end_record(out, start);
 }
 
-void pipeline_consume(void *context, const struct record *record)
+void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *record)
 {
-    struct record_pipeline *pipeline = context;
     struct recording *recording = &pipeline->recording;
     struct perf_sample sample;
-    if (record->type == PERF_RECORD_SAMPLE && perf_sample_read(&recording->header, record, SAMPLE_WHOLE, &sample)) {
-        if (recording->sample_count++ == 0)
-            recording->fingerprint = sample.time;
-        if (pipeline->links.links.count + pipeline->walker.finder.sites.count >=
-            (pipeline->has_cut_stacks ? MOST_LINKS : MOST_IDLE_LINKS))
-            settle_joins(pipeline);
-        walk_sample(&pipeline->walker, &sample, sample.time); // also shows which files are worth keeping
-        if (pipeline->unwinds && recording->header.events.items[sample.event].sample_type & PERF_SAMPLE_STACK_USER) {
-            put_unwound_sample(pipeline, record, &sample);
-            return;
-        }
-    } else if (record->type == PERF_RECORD_LOST) {
+    if (!perf_sample_read(&recording->header, record, SAMPLE_WHOLE, &sample))
+        return;
+    if (recording->sample_count++ == 0)
+        recording->fingerprint = sample.time;
+    if (sample.event == 0)
+        cpu_account_add_sample(pipeline->account, sample.pid, sample.period);
+    if (pipeline->walker.finder.sites.count >= MOST_SITES)
+        restart_walker(pipeline);
+    if (pipeline->unwinds && recording->header.events.items[sample.event].sample_type & PERF_SAMPLE_STACK_USER) {
+        put_unwound_sample(pipeline, record, &sample);
+    } else {
+        walk_sample(&pipeline->walker, &sample, sample.time); // The walk shows which files are worth keeping.
+        put_record(&pipeline->writer.pending, record);
+    }
+}
+
+static void add_record(struct record_pipeline *pipeline, const struct record *record)
+{
+    if (record->type == PERF_RECORD_SAMPLE) {
+        pipeline_add_sample(pipeline, record);
+        return;
+    }
+    if (record->type == PERF_RECORD_LOST) {
         struct cursor body = record->body;
         cursor_skip(&body, 8); // id
-        recording->lost_samples += read_u64(&body);
+        pipeline->recording.lost_samples += read_u64(&body);
     }
-    put_bytes(&pipeline->writer.pending, record->body.next - RECORD_HEADER_SIZE,
-              RECORD_HEADER_SIZE + cursor_left(&record->body));
+    put_record(&pipeline->writer.pending, record);
 }
 
 void pipeline_feed(struct record_pipeline *pipeline, byte_buffer *records)
 {
+    struct recording *recording = &pipeline->recording;
     struct record record;
+    struct task_change change;
+    pipeline->changes.count = 0;
     for (struct chunk chunk = {.records = cursor_over(bytes_of(records), false)}; chunk_next_record(&chunk, &record);)
-        pipeline_preview(pipeline, &record);
-    pipeline_apply(pipeline, NULL);
+        if (task_change_read(&recording->header, &record, &recording->tasks.strings, &change))
+            vector_push(&pipeline->changes, change);
+    apply_changes(pipeline);
     for (struct chunk chunk = {.records = cursor_over(bytes_of(records), false)}; chunk_next_record(&chunk, &record);)
-        pipeline_consume(pipeline, &record);
+        add_record(pipeline, &record);
     records->count = 0;
 }
 
 void pipeline_finish(struct record_pipeline *pipeline, const char *output)
 {
-    settle_joins(pipeline);
+    note_used_binaries(pipeline);
     const bool *used = pipeline->used.items;
     keeper_list_build_ids(&pipeline->keeper, used, &pipeline->writer.features[FEATURE_BUILD_ID]);
     perf_writer_finish(&pipeline->writer);
@@ -208,8 +194,6 @@ void pipeline_finish(struct record_pipeline *pipeline, const char *output)
 void pipeline_free(struct record_pipeline *pipeline)
 {
     keeper_free(&pipeline->keeper);
-    live_stacks_free(&pipeline->live_stacks);
-    links_free(&pipeline->links);
     vector_free(&pipeline->changes);
     vector_free(&pipeline->used);
     walker_free(&pipeline->walker);

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "perfdata/writer.h"
+#include "record/cpu_account.h"
+#include "record/deep_stacks.h"
 #include "record/keeper.h"
-#include "record/live_stacks.h"
 #include "record/options.h"
 
 struct record_pipeline {
@@ -15,25 +16,22 @@ struct record_pipeline {
     struct catalog catalog;
     struct walker walker;
     struct keeper keeper;
-    VECTOR(bool) used; // by binary: a sample had it
-    VECTOR(struct task_change) changes;
-    struct live_stacks live_stacks;
-    struct links links;
-    uint32_t links_settled; // how many came before these
-    bool has_cut_stacks;    // among those that the links have seen
+    VECTOR(bool) used;          // by binary: a sample had it
+    task_change_vector changes; // of the last pipeline_feed(), in the order of time
+    // The recorder sets these two, which outlast a file.
+    struct deep_stacks *deep_stacks;
+    struct cpu_account *account;
 };
 
 // `events` have the attributes that the kernel was given. The pipeline must not move.
 void pipeline_begin(struct record_pipeline *pipeline, int descriptor, const struct written_event *events, size_t count,
                     const struct record_options *options);
 
-// The three steps of a round: see rings.h. The context is the pipeline.
-void pipeline_preview(void *context, const struct record *record);
-void pipeline_apply(void *context, const struct record *unused);
-void pipeline_consume(void *context, const struct record *record);
-
-// A whole round for records that we made up. Empties the buffer.
+// Takes records in any order: their mappings, names and forks apply before any sample is walked. Empties the buffer.
 void pipeline_feed(struct record_pipeline *pipeline, byte_buffer *records);
+
+// Takes one sample. All that happened before it must have been fed.
+void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *record);
 
 // Completes the file. `output` is its path, or NULL if nothing can be kept beside it.
 void pipeline_finish(struct record_pipeline *pipeline, const char *output);

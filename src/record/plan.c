@@ -1,5 +1,6 @@
 #include "record/plan.h"
 
+#include "base/clock.h"
 #include "base/system.h"
 #include "perfdata/unwound.h"
 
@@ -68,10 +69,8 @@ static bool add_sampled_events(struct event_list *list, const struct record_opti
     for_each (names, &options->events)
         if (!event_list_add(list, *names, error))
             return false;
-    // Time off the CPU is added to time on it, which only a clock gives exactly.
-    bool has_cycles = !options->off_cpu && !options->sched && probe_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
-    if (!list->events.count &&
-        !event_list_add(list, has_cycles || options->call_graph == GRAPH_LBR ? "cycles" : "cpu-clock", error))
+    // Only a clock can be checked against the CPU time, and made right for short tasks. Branch records need a counter.
+    if (!list->events.count && !event_list_add(list, options->call_graph == GRAPH_LBR ? "cycles" : "cpu-clock", error))
         return false;
     enum call_graph graph =
         access == ACCESS_NONE && options->call_graph != GRAPH_DWARF ? GRAPH_AUTO : options->call_graph;
@@ -125,6 +124,25 @@ bool plan_events(struct event_list *list, const struct record_options *options, 
     struct perf_event_attr *first = &list->events.items[0].attribute;
     first->mmap = first->mmap2 = first->comm = first->comm_exec = first->task = first->build_id = first->ksymbol = true;
     return true;
+}
+
+bool is_cpu_clock(const struct perf_event_attr *attribute)
+{
+    return attribute->type == PERF_TYPE_SOFTWARE && attribute->config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
+uint64_t mean_period_of(const struct perf_event_attr *attribute)
+{
+    if (!attribute->freq && is_cpu_clock(attribute))
+        return attribute->sample_period;
+    return MAX(NANOSECONDS_PER_SECOND / (attribute->freq ? attribute->sample_freq : DEFAULT_FREQUENCY), 1);
+}
+
+struct perf_event_attr attribute_for_samples_only(struct perf_event_attr attribute)
+{
+    attribute.mmap = attribute.mmap2 = attribute.comm = attribute.comm_exec = attribute.task = false;
+    attribute.build_id = attribute.ksymbol = attribute.context_switch = false;
+    return attribute;
 }
 
 struct perf_event_attr attribute_after_unwinding(struct perf_event_attr attribute)

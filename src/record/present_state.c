@@ -1,5 +1,7 @@
 #include "record/present_state.h"
 
+#include "base/clock.h"
+#include "base/hash.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "record/made_up.h"
@@ -43,7 +45,8 @@ void put_kernel_mappings(byte_buffer *records, struct bytes kallsyms)
     free(modules);
 }
 
-char *thread_name(uint32_t pid, uint32_t tid)
+// Returns a string to free(), or NULL.
+static char *thread_name(uint32_t pid, uint32_t tid)
 {
     char *name = read_text_file("/proc/%u/task/%u/comm", pid, tid);
     if (name && *name)
@@ -143,17 +146,59 @@ static uint32_t living_thread(uint32_t pid)
     return tid;
 }
 
-void put_mappings(byte_buffer *records, uint32_t pid, uint64_t time, struct string_table *known)
+// A file that is overwritten in place and mapped again has the same line as before.
+static uint64_t signature_of(uint32_t tid, const char *line, const struct listed_mapping *mapping)
+{
+    char *path = format_string("/proc/%u/root%s", tid, mapping->path);
+    struct stat status;
+    bool exists = mapping->inode && stat(path, &status) == 0 && status.st_ino == mapping->inode;
+    free(path);
+    // Anonymous code comes and goes all the time, and has no names that could go stale.
+    return XXH3_64bits_withSeed(line, strlen(line), exists ? nanoseconds_of(status.st_mtim) : 0) << 1 |
+           (mapping->inode != 0);
+}
+
+static int compare_signatures(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static bool has_signature(const number_vector *sorted, uint64_t signature)
+{
+    return sorted->count && bsearch(&signature, sorted->items, sorted->count, sizeof signature, compare_signatures);
+}
+
+bool put_new_mappings(byte_buffer *records, uint32_t pid, uint64_t time, number_vector *known)
 {
     uint32_t tid = living_thread(pid);
     char *maps = read_text_file("/proc/%u/maps", tid), *rest = maps;
+    number_vector present = {0};
     for (char *line; (line = strsep(&rest, "\n"));) {
         struct listed_mapping mapping = parse_mapping(line);
-        size_t count = known ? string_count(known) : 0;
-        if (mapping.is_executable && (!known || intern_string(known, line) == count))
+        if (!mapping.is_executable)
+            continue;
+        uint64_t signature = signature_of(tid, line, &mapping);
+        vector_push(&present, signature);
+        if (!has_signature(known, signature))
             put_mapping(records, pid, &mapping, build_id_of(tid, &mapping), time);
     }
     free(maps);
+    if (!present.count) // The process is ending.
+        return true;
+    vector_sort(&present, compare_signatures);
+    bool is_intact = true;
+    for_each (signature, known)
+        is_intact &= !(*signature & 1) || has_signature(&present, *signature);
+    vector_free(known);
+    *known = present;
+    return is_intact;
+}
+
+void put_mappings(byte_buffer *records, uint32_t pid)
+{
+    number_vector known = {0};
+    put_new_mappings(records, pid, 0, &known);
+    vector_free(&known);
 }
 
 static void put_kernel_symbol(byte_buffer *records, const char *name, struct range range)

@@ -12,11 +12,12 @@ void put_thread_name(byte_buffer *records, uint32_t pid, uint32_t tid, const cha
 // The names of all its threads.
 void put_thread_names(byte_buffer *records, uint32_t pid);
 
-// Its executable mappings, but for those whose lines are in `known`, which may be NULL. They are added to it.
-void put_mappings(byte_buffer *records, uint32_t pid, uint64_t time, struct string_table *known);
+// The process's executable mappings, as of the time 0.
+void put_mappings(byte_buffer *records, uint32_t pid);
+
+// Those of its executable mappings that it did not have at the last call. `known` starts empty and is the caller's to
+// free. Returns false if a file's code has been unmapped or replaced since.
+bool put_new_mappings(byte_buffer *records, uint32_t pid, uint64_t time, number_vector *known);
 
 // The kernel and the processes that still run, as `tasks` last saw them. Unlike /proc, that is quick and has no gaps.
 void put_known_state(byte_buffer *records, const struct tasks *tasks);
-
-// As a string to free(), or NULL.
-char *thread_name(uint32_t pid, uint32_t tid);

@@ -3,24 +3,28 @@
 #include "base/clock.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "record/backend.h"
 #include "record/intel_pt.h"
 #include "record/jit_switches.h"
+#include "record/made_up.h"
 #include "record/part.h"
+#include "record/plan.h"
 #include "record/present_state.h"
-#include "record/ptrace_sampler.h"
-#include "record/sampling.h"
 
-#include <sys/prctl.h>
 #include <unistd.h>
 
-// A process must still be there when its mappings are looked at, and what is killed should have written most.
-#define ROUND_TIME (50 * NANOSECONDS_PER_MILLISECOND)
+// A recorder that is killed should have written most of what it had.
+#define FLUSH_INTERVAL (50 * NANOSECONDS_PER_MILLISECOND)
 
 struct recorder {
     const struct record_options *options;
     struct jit_switches switches;
     struct target target;
-    struct sampling sampling;
+    struct tracer tracer;
+    struct cpu_account account;
+    struct deep_stacks deep_stacks;
+    const struct backend_type *backend_type; // NULL unless the back end is still to be stopped
+    struct backend backend;
     struct file kallsyms;
     struct part *part, *previous_part;
     uint64_t period_end;
@@ -28,18 +32,57 @@ struct recorder {
     byte_buffer made_up;
 };
 
+static void stop_backend(struct recorder *recorder)
+{
+    if (recorder->backend_type)
+        recorder->backend_type->stop(&recorder->backend);
+    recorder->backend_type = NULL;
+}
+
+static void close_backend(struct recorder *recorder)
+{
+    struct backend *backend = &recorder->backend;
+    stop_backend(recorder);
+    for (size_t i = 0; backend->events && i < backend->list.events.count; i++)
+        vector_free(&backend->events[i].ids);
+    free(backend->events);
+    event_list_free(&backend->list);
+    *backend = (struct backend){0};
+}
+
+static bool choose_backend(struct recorder *recorder, struct error *error)
+{
+    static const struct backend_type *const types[] = {&perf_event_backend, &ptrace_backend};
+    struct backend *backend = &recorder->backend;
+    enum backend_probe result = BACKEND_UNAVAILABLE;
+    for (size_t i = 0; i < COUNT_OF(types) && result == BACKEND_UNAVAILABLE; i++) {
+        close_backend(recorder);
+        *backend = (struct backend){.options = recorder->options,
+                                    .target = &recorder->target,
+                                    .tracer = &recorder->tracer,
+                                    .account = &recorder->account};
+        result = (recorder->backend_type = types[i])->probe(backend, error);
+    }
+    for (size_t i = 0; result == BACKEND_READY && i < backend->list.events.count; i++) {
+        backend->events[i].attribute = backend->list.events.items[i].attribute;
+        backend->events[i].name = backend->list.events.items[i].name;
+    }
+    return result == BACKEND_READY;
+}
+
+// Returns the event that --off-cpu adds, or NULL.
+static const struct written_event *find_switch_event(const struct backend *backend)
+{
+    for (size_t i = backend->list.events.count; i-- > 1;)
+        if (equal_strings(backend->events[i].name, "context-switches") &&
+            backend->events[i].attribute.sample_type & PERF_SAMPLE_CALLCHAIN)
+            return &backend->events[i];
+    return NULL;
+}
+
 static void tell_conditions(const struct recorder *recorder)
 {
     const struct voice *voice = &recorder->options->voice;
-    if (recorder->sampling.access == ACCESS_NONE)
-        voice->warning(
-            "%s, so sampling by ptrace at %llu Hz. Each sample stops its thread for a moment, which can make a long "
-            "read or write return early, and the kernel's frames are missing. `perflame doctor` shows the remedy",
-            recorder->sampling.lacks_rings ? "there are no sample buffers" : "perf_event_open is forbidden here",
-            recorder->sampling.events[0].attribute.sample_freq);
-    else if (recorder->sampling.access == ACCESS_USER)
-        voice->notice("recording user space only. For time in the kernel too, run as root, or: sudo sysctl "
-                      "kernel.perf_event_paranoid=1");
     text_buffer names = {0};
     for_each (setting, &recorder->switches.settings)
         text_format(&names, "%s%.*s", names.count ? ", " : "", (int)strcspn(*setting, "="), *setting);
@@ -53,7 +96,7 @@ static void tell_conditions(const struct recorder *recorder)
 // A thread that is blocked at the end has been so until now.
 static void mark_end(struct recorder *recorder)
 {
-    if (!recorder->sampling.events[0].attribute.context_switch)
+    if (!recorder->backend.events[0].attribute.context_switch)
         return;
     put_switch_out(&recorder->made_up, 0, 0, clock_now(CLOCK_MONOTONIC));
     pipeline_feed(&recorder->part->pipeline, &recorder->made_up);
@@ -62,8 +105,8 @@ static void mark_end(struct recorder *recorder)
 static void describe_kernel(struct recorder *recorder)
 {
     struct record_pipeline *pipeline = &recorder->part->pipeline;
-    const struct event_list *list = &recorder->sampling.list;
-    if (recorder->sampling.access == ACCESS_KERNEL && file_open(&recorder->kallsyms, NULL, "/proc/kallsyms"))
+    const struct event_list *list = &recorder->backend.list;
+    if (recorder->backend.access == ACCESS_KERNEL && file_open(&recorder->kallsyms, NULL, "/proc/kallsyms"))
         put_kernel_mappings(&recorder->made_up, recorder->kallsyms.bytes);
     pipeline->keeper.kallsyms = recorder->kallsyms.bytes;
 
@@ -80,8 +123,29 @@ static void put_processes(byte_buffer *records, const index_vector *processes)
 {
     for_each (pid, processes) {
         put_thread_names(records, *pid);
-        put_mappings(records, *pid, 0, NULL);
+        put_mappings(records, *pid);
     }
+}
+
+static void describe_attached(struct recorder *recorder)
+{
+    const struct target *target = &recorder->target;
+    index_vector family = {0};
+    vector_append(&family, target->processes.items, target->processes.count);
+    list_descendants(&family);
+    size_t kept = 0;
+    for_each (pid, &family)
+        if (*pid != (uint32_t)getpid())
+            family.items[kept++] = *pid;
+    family.count = kept;
+    for_each (pid, &family)
+        cpu_account_add_process(&recorder->account, *pid, true);
+    put_processes(&recorder->made_up, &family);
+    put_thread_map(&recorder->made_up, target->options->pids.items[0]);
+    if (recorder->backend.events[0].attribute.context_switch)
+        for_each (pid, &family)
+            put_blocked_threads(&recorder->made_up, find_switch_event(&recorder->backend), *pid);
+    vector_free(&family);
 }
 
 static void describe_target(struct recorder *recorder)
@@ -90,14 +154,11 @@ static void describe_target(struct recorder *recorder)
     byte_buffer *records = &recorder->made_up;
     if (target_is_command(target)) {
         uint32_t pid = (uint32_t)target->child;
+        cpu_account_add_process(&recorder->account, pid, true);
         put_thread_name(records, pid, pid, base_name(target->options->command[0]), 0);
         put_thread_map(records, pid);
     } else if (target->options->pids.count) {
-        put_processes(records, &target->processes);
-        put_thread_map(records, target->options->pids.items[0]);
-        if (recorder->sampling.events[0].attribute.context_switch)
-            for_each (pid, &target->processes)
-                put_blocked_threads(records, sampling_switch_event(&recorder->sampling), *pid);
+        describe_attached(recorder);
     } else {
         index_vector all = {0};
         list_numbered(&all, "/proc");
@@ -105,6 +166,21 @@ static void describe_target(struct recorder *recorder)
         vector_free(&all);
     }
     pipeline_feed(&recorder->part->pipeline, records);
+}
+
+static uint64_t nanoseconds_in(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NANOSECONDS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
+}
+
+static void end_part(struct recorder *recorder)
+{
+    const struct target *target = &recorder->target;
+    bool has_usage = target_is_command(target) && target->child_exited;
+    uint64_t command_time = nanoseconds_in(target->usage.ru_utime) + nanoseconds_in(target->usage.ru_stime);
+    recorder->result.unsampled_time += cpu_account_settle(&recorder->account, has_usage ? command_time : 0,
+                                                          &recorder->part->pipeline.writer.features[FEATURE_UNSAMPLED]);
+    mark_end(recorder);
 }
 
 static void prepare_jit(struct recorder *recorder)
@@ -131,12 +207,12 @@ static void end_period_if_due(struct recorder *recorder)
         return;
     recorder->period_end += ((now - recorder->period_end) / options->every + 1) * options->every;
     struct error error;
-    struct part *next = part_create(options, recorder->sampling.events, recorder->sampling.list.events.count, &error);
+    struct part *next = part_create(options, recorder->backend.events, recorder->backend.list.events.count, &error);
     if (!next) {
         options->voice.warning("%s. Going on in %s", error.message, recorder->part->path);
         return;
     }
-    mark_end(recorder);
+    end_part(recorder);
     part_install(next);
     part_hand_over(recorder->part, next);
     part_free(recorder->previous_part, &recorder->result);
@@ -144,54 +220,48 @@ static void end_period_if_due(struct recorder *recorder)
     recorder->part = next;
 }
 
-static void read_rings(struct recorder *recorder)
+static void sample_target(struct recorder *recorder)
 {
-    setpriority(PRIO_PROCESS, 0, -10); // where we may; a recorder that waits for a CPU loses samples
+    uint64_t flushed = clock_now(CLOCK_MONOTONIC);
     for (bool going = true; going && !recorder->part->pipeline.writer.failure;) {
         end_period_if_due(recorder);
         struct record_pipeline *pipeline = &recorder->part->pipeline;
-        if (!(going = target_wait(&recorder->target, recorder->sampling.rings.wakeups, ROUND_TIME)))
-            switch_events(&recorder->sampling.descriptors, false);
-        rings_read(&recorder->sampling.rings, &pipeline->recording.header,
-                   going ? clock_now(CLOCK_MONOTONIC) : UINT64_MAX,
-                   (struct ring_round){pipeline_preview, pipeline_apply, pipeline_consume, pipeline});
-        perf_writer_flush(&pipeline->writer);
-    }
-    mark_end(recorder);
-    setpriority(PRIO_PROCESS, 0, 0);
-    rings_close(&recorder->sampling.rings);
-    close_events(&recorder->sampling.descriptors);
-}
-
-static void sample_by_ptrace(struct recorder *recorder)
-{
-    const struct perf_event_attr *attribute = &recorder->sampling.events[0].attribute;
-    struct ptrace_sampler sampler = {
-        .target = &recorder->target,
-        .interval = MAX(NANOSECONDS_PER_SECOND / attribute->sample_freq, 1),
-        .event = recorder->sampling.events,
-    };
-    uint64_t start = clock_now(CLOCK_MONOTONIC), flushed = start;
-    while (!recorder->part->pipeline.writer.failure) {
-        end_period_if_due(recorder);
-        struct record_pipeline *pipeline = &recorder->part->pipeline;
+        going = recorder->backend_type->poll(&recorder->backend, pipeline);
+        tracer_poll(&recorder->tracer);
+        cpu_account_update(&recorder->account);
         uint64_t now = clock_now(CLOCK_MONOTONIC);
-        if (!target_wait(&recorder->target, -1, sampler.interval - (now - start) % sampler.interval))
-            break;
-        // The stop that we caused has woken us once more.
-        if ((clock_now(CLOCK_MONOTONIC) - start) / sampler.interval == (now - start) / sampler.interval)
-            continue;
-        ptrace_sampler_tick(&sampler, &recorder->made_up);
-        pipeline_feed(pipeline, &recorder->made_up);
-        if (now - flushed > ROUND_TIME) {
+        if (!going || now - flushed >= FLUSH_INTERVAL) {
             perf_writer_flush(&pipeline->writer);
             flushed = now;
         }
     }
-    if (sampler.stops)
-        recorder->options->voice.notice("a sample held its thread for %s on average",
-                                        as_duration(sampler.time_stopped / sampler.stops).text);
-    ptrace_sampler_free(&sampler);
+    end_part(recorder);
+    tracer_finish(&recorder->tracer);
+    stop_backend(recorder);
+}
+
+// A daemon forks and lets its parent exit, which ends the recording before the work has begun.
+static void tell_of_survivors(const struct recorder *recorder)
+{
+    enum { MOST_NAMED = 4 };
+    const struct target *target = &recorder->target;
+    if (target_is_command(target) ? target->timed_out : target->processes.count > 0)
+        return;
+    index_vector living = {0};
+    text_buffer names = {0};
+    cpu_account_list_living(&recorder->account, &living);
+    struct task_statistics statistics;
+    for (size_t i = 0; i < MIN(living.count, MOST_NAMED); i++)
+        if (read_task_statistics(&statistics, living.items[i], living.items[i]))
+            text_format(&names, "%s%s (%u)", names.count ? ", " : "", statistics.name, living.items[i]);
+    if (living.count > MOST_NAMED)
+        text_format(&names, " and %zu more", living.count - MOST_NAMED);
+    if (names.count)
+        recorder->options->voice.warning(
+            "the recording ends here, but %s %s still running. To go on: perflame run -p %u", names.items,
+            living.count > 1 ? "are" : "is", living.items[0]);
+    vector_free(&names);
+    vector_free(&living);
 }
 
 static void finish(struct recorder *recorder)
@@ -213,16 +283,21 @@ static void finish(struct recorder *recorder)
 static bool run(struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
-    if (!(recorder->part =
-              part_create(options, recorder->sampling.events, recorder->sampling.list.events.count, error)))
+    struct backend *backend = &recorder->backend;
+    if (!(recorder->part = part_create(options, backend->events, backend->list.events.count, error)))
         return false;
-    if (recorder->sampling.access == ACCESS_NONE) // so that orphans can still be found
-        prctl(PR_SET_CHILD_SUBREAPER, 1);
+    const struct named_event *first = backend->list.events.items;
+    // A user who chooses user or kernel time alone does not miss the other.
+    if (is_cpu_clock(&first->attribute) && !first->has_modes)
+        recorder->account.period = mean_period_of(&first->attribute);
+    recorder->tracer.own_child = (uint32_t)recorder->target.child;
+    recorder->deep_stacks.tracer = &recorder->tracer;
+    recorder->part->pipeline.deep_stacks = &recorder->deep_stacks;
+    recorder->part->pipeline.account = &recorder->account;
     describe_kernel(recorder);
     prepare_jit(recorder);
-    // After those, during which the rings would fill; and before the target is read, so that no change is missed.
-    if (!target_is_command(&recorder->target))
-        switch_events(&recorder->sampling.descriptors, true);
+    // The rings would fill during those two steps. The target is read afterwards, so that no change is missed.
+    recorder->backend_type->start(backend);
     describe_target(recorder);
     bool started = target_start(&recorder->target, error);
     if (started) {
@@ -230,8 +305,9 @@ static bool run(struct recorder *recorder, struct error *error)
         recorder->period_end = clock_now(CLOCK_MONOTONIC) + options->every;
         tell_conditions(recorder);
         part_install(recorder->part);
-        (recorder->sampling.access == ACCESS_NONE ? sample_by_ptrace : read_rings)(recorder);
+        sample_target(recorder);
         finish(recorder);
+        tell_of_survivors(recorder);
     }
     part_free(recorder->part, &recorder->result);
     return started;
@@ -246,10 +322,12 @@ bool record(const struct record_options *options, struct record_result *result, 
     if (options->target.command && !options->target.pids.count && !options->leaves_jit_alone)
         jit_switches_choose(&recorder->switches, options->target.command);
     bool recorded = target_prepare(&recorder->target, &options->target, &recorder->switches.settings, error) &&
-                    sampling_open(&recorder->sampling, options, &recorder->target, error) && run(recorder, error);
+                    choose_backend(recorder, error) && run(recorder, error);
     *result = recorder->result;
     file_close(&recorder->kallsyms);
-    sampling_close(&recorder->sampling);
+    close_backend(recorder);
+    deep_stacks_free(&recorder->deep_stacks);
+    cpu_account_free(&recorder->account);
     target_close(&recorder->target);
     jit_switches_free(&recorder->switches);
     vector_free(&recorder->made_up);

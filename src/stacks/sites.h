@@ -11,9 +11,10 @@ enum site_kind {
     SITE_JIT,      // `source` is in the catalog's `jits`, and `address` numbers a function of it, or is NONE
     SITE_LABELLED, // `source` is a mapped file whose path is all there is to say
     SITE_GUEST,
-    SITE_NO_STACK, // time off the CPU for which there is no sample
-    SITE_GAP,      // time in which a hardware trace could not be followed
-    SITE_UNTRACED, // time in which it was switched off
+    SITE_NO_STACK,    // time off the CPU for which there is no sample
+    SITE_NOT_SAMPLED, // time on the CPU for which there is none
+    SITE_GAP,         // time in which a hardware trace could not be followed
+    SITE_UNTRACED,    // time in which it was switched off
     SITE_UNMAPPED,
     SITE_ROOT, // not code: how a stack ends. `source` is an enum stack_end, and `address` a link to join it at, or NONE
 };

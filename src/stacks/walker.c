@@ -191,6 +191,7 @@ static void walk_user_part(struct walk *walk)
     struct unwind_state state;
     if (event->sample_type & PERF_SAMPLE_STACK_USER && walk->architecture && cursor_left(&sample->registers) &&
         unwind_begin(&state, walk->architecture, event->user_registers, sample->registers, sample->stack)) {
+        state.beyond_copy = walk->walker->beyond_copy;
         walk_stack_copy(walk, &state);
     } else if (leaf && event->max_stack == UNWOUND_MAX_STACK) {
         walk_unwound_chain(walk, leaf);

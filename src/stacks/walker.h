@@ -11,6 +11,8 @@ struct unwound_frame {
     uint64_t stack_pointer; // 0 when unknown
 };
 
+typedef VECTOR(struct unwound_frame) unwound_vector;
+
 // A chain of return addresses as it was recorded, and a site for each.
 struct known_chain {
     uint32_t view;
@@ -35,13 +37,14 @@ struct walker {
     bool ignores_joins; // that the recorder stored
     bool checks_leaves; // sets `misses_caller`, which takes the binaries' CFI
     bool keeps_addresses;
+    struct stack_reader *beyond_copy; // gives the memory that a stack copy lacks; may be NULL
     struct scene scene;
     struct known_chain previous;
 
-    index_vector sites;                   // leaf first
-    VECTOR(struct unwound_frame) unwound; // for the last of those
-    number_vector addresses;              // if kept: those at which the sites were looked up
-    size_t kernel_depth;                  // how many of the sites are the kernel's
+    index_vector sites;      // leaf first
+    unwound_vector unwound;  // for the last of those
+    number_vector addresses; // if kept: those at which the sites were looked up
+    size_t kernel_depth;     // how many of the sites are the kernel's
     // Only names can show that a chain of frame pointers is complete, so until then it counts as broken.
     enum stack_end end;
     bool misses_caller;

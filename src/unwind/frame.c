@@ -13,6 +13,7 @@ bool unwind_begin(struct unwind_state *state, const struct architecture *archite
     state->is_exact = true;
     state->ran_off_copy = false;
     state->stack = stack;
+    state->beyond_copy = NULL;
     uint64_t width_mask = architecture->word_size == 8 ? UINT64_MAX : UINT32_MAX, unused;
     for (; mask; mask &= mask - 1) {
         size_t index = (size_t)__builtin_ctzll(mask);
@@ -75,7 +76,7 @@ static inline bool recover(struct unwind_state *state, const struct location *lo
     uint64_t address = cfa + (uint64_t)location->offset;
     if (__builtin_expect(location->kind == LOCATION_AT_OFFSET, 1)) {
         // An epilogue has popped the register, and compilers do not bother to say so.
-        if (address < state->stack_address)
+        if (address < MIN(state->stack_address, state->registers[state->architecture->stack_pointer]))
             return unwind_register(state, location->number, value);
         return unwind_load(state, address, word, value);
     }

@@ -3,6 +3,11 @@
 
 #include "unwind/rule.h"
 
+// A source of stack memory other than the copy.
+struct stack_reader {
+    bool (*load)(struct stack_reader *reader, uint64_t address, size_t size, uint64_t *value);
+};
+
 struct unwind_state {
     const struct architecture *architecture;
     uint64_t registers[REGISTER_COUNT];
@@ -10,7 +15,8 @@ struct unwind_state {
     // The program counter is the sampled or interrupted instruction, not a return address.
     bool is_exact;
     struct cursor stack;
-    uint64_t stack_address; // where the copy starts
+    uint64_t stack_address;           // where the copy starts
+    struct stack_reader *beyond_copy; // may be NULL
     bool ran_off_copy;
 };
 
@@ -47,6 +53,8 @@ static inline bool unwind_load(struct unwind_state *state, uint64_t address, siz
     struct cursor cursor = state->stack;
     cursor_skip(&cursor, address - state->stack_address);
     *value = size == 8 ? read_u64(&cursor) : read_sized(&cursor, size);
-    state->ran_off_copy |= cursor.failed && address >= state->stack_address;
-    return !cursor.failed;
+    if (!cursor.failed || (state->beyond_copy && state->beyond_copy->load(state->beyond_copy, address, size, value)))
+        return true;
+    state->ran_off_copy |= address >= state->stack_address;
+    return false;
 }

@@ -42,7 +42,7 @@ bool write_ctf_output(struct session *session, struct error *error)
         .recording = recording,
         .catalog = &session->catalog,
         .profiled = profiled,
-        .links = options->leaves_truncated ? NULL : &links,
+        .links = options->joining == JOIN_NONE ? NULL : &links,
         .number_of = number_of,
         .is_wanted = is_wanted,
         .context = session,

@@ -32,7 +32,7 @@ static size_t mark_events(struct session *session, bool *chosen)
             else
                 chosen[i] = equal_strings(wanted, "all") ||
                             (exact ? equal_strings(event->name, wanted) : is_called(event, wanted, &header->arena));
-            chosen[i] &= event->sample_count > 0;
+            chosen[i] &= event->sample_count > 0 || (i == 0 && header->unsampled.count);
             count += chosen[i];
         }
     }

@@ -130,10 +130,11 @@ static void add_labelled_frame(struct namer *namer, const struct site *site)
 
 static const char *marker_name(enum site_kind kind)
 {
-    return kind == SITE_NO_STACK   ? "[no stack]"
-           : kind == SITE_GAP      ? "[gap]"
-           : kind == SITE_UNTRACED ? "[untraced]"
-                                   : NULL;
+    return kind == SITE_NO_STACK      ? "[no stack]"
+           : kind == SITE_NOT_SAMPLED ? NOT_SAMPLED_NAME
+           : kind == SITE_GAP         ? "[gap]"
+           : kind == SITE_UNTRACED    ? "[untraced]"
+                                      : NULL;
 }
 
 static void add_other_frame(struct namer *namer, const struct site *site)

@@ -1,5 +1,7 @@
 #include "import/perf/session.h"
 
+#include "base/clock.h"
+
 static void add_share(struct harvest *harvest, const struct event_use *use, uint64_t period)
 {
     if (use->event != NONE)
@@ -77,32 +79,63 @@ static void gather_by_walk(const struct session *session, struct harvest *harves
     struct walker *walker = &harvest->walker;
     walk_sample(walker, &read->sample, read->moment);
     uint32_t life = harvest->threads.items[read->thread].key.life;
-    uint32_t link = life == NONE || walker->ignores_joins ? NONE : links_observe(&harvest->links, walker, life);
+    uint32_t link = life == NONE || session->options->joining != JOIN_INFERRED
+                        ? NONE
+                        : links_observe(&harvest->links, walker, life);
     harvest->has_joinable_stacks |= link != NONE;
     if (read->share_count)
         add_shares(session, harvest, read, harvest_callers(harvest, link), walker->sites.items[0],
                    walker->misses_caller);
 }
 
+// Adds a sample that was not recorded, and whose only frame is a marker.
+static void gather_marker(struct session *session, struct harvest *harvest, const struct perf_sample *sample,
+                          const struct event_use *use, enum site_kind marker)
+{
+    uint32_t thread = is_selected(session, sample) ? choose_thread(session, harvest, sample, sample->time) : NONE;
+    if (thread == NONE)
+        return;
+    prepare_harvest(session, harvest);
+    struct walker *walker = &harvest->walker;
+    walker->sites.count = harvest->shares.count = 0;
+    walker->end = STACK_ABSENT;
+    add_share(harvest, use, sample->period);
+    vector_push(&walker->sites, table_intern(&walker->finder.sites, &(struct site){.kind = marker}));
+    struct read_sample read = {.sample = *sample, .thread = thread, .share_count = harvest->shares.count};
+    add_shares(session, harvest, &read, harvest_callers(harvest, NONE), walker->sites.items[0], false);
+}
+
 static void gather_stackless_time(struct session *session, struct harvest *harvest)
 {
     for_each (absence, &session->recording.off_cpu.absences) {
-        struct perf_sample sample = {.pid = absence->pid, .tid = absence->tid, .cpu = NONE, .time = absence->start};
-        uint32_t thread = absence->position == NO_SAMPLE && is_selected(session, &sample)
-                              ? choose_thread(session, harvest, &sample, sample.time)
-                              : NONE;
-        if (thread == NONE)
-            continue;
-        prepare_harvest(session, harvest);
-        struct walker *walker = &harvest->walker;
-        walker->sites.count = harvest->shares.count = 0;
-        walker->end = STACK_ABSENT;
-        add_share(harvest, &session->off_cpu, absence->duration);
-        vector_push(&walker->sites, table_intern(&walker->finder.sites, &(struct site){.kind = SITE_NO_STACK}));
-        struct read_sample read = {.sample = sample, .thread = thread, .share_count = harvest->shares.count};
-        add_shares(session, harvest, &read, harvest_callers(harvest, NONE), walker->sites.items[0], false);
+        struct perf_sample sample = {
+            .pid = absence->pid, .tid = absence->tid, .cpu = NONE, .time = absence->start, .period = absence->duration};
+        if (absence->position == NO_SAMPLE)
+            gather_marker(session, harvest, &sample, &session->off_cpu, SITE_NO_STACK);
     }
-    harvest_flush(harvest);
+}
+
+// The time is spread over its interval in pieces of about a sample's weight, so that timelines show it like any other.
+static void gather_unsampled_time(struct session *session, struct harvest *harvest)
+{
+    enum { MOST_PIECES = 1 << 20 };
+    const struct perf_header *header = &session->recording.header;
+    if (!header->unsampled.count || !header->events.count || session->events[0].fixed_weight)
+        return;
+    const struct perf_event *event = header->events.items;
+    uint64_t period = MAX(event->period, 1), least_piece = 1;
+    for_each (entry, &header->unsampled)
+        least_piece += entry->amount / MOST_PIECES;
+    period = MAX(perf_event_has(event, ATTRIBUTE_FREQUENCY) ? NANOSECONDS_PER_SECOND / period : period, least_piece);
+    for_each (entry, &header->unsampled) {
+        uint64_t count = (entry->amount + period - 1) / period;
+        for (uint64_t i = 0; i < count; i++) {
+            struct perf_sample sample = {.pid = entry->pid, .tid = entry->pid, .cpu = NONE};
+            sample.time = entry->end - (entry->end - entry->start) / count * i;
+            sample.period = MIN(entry->amount - i * period, period);
+            gather_marker(session, harvest, &sample, &session->events[0], SITE_NOT_SAMPLED);
+        }
+    }
 }
 
 // Fails if it is of no use.
@@ -118,7 +151,7 @@ static bool read_sample(const struct session *session, struct harvest *harvest, 
         find_shares(session, harvest, &read->record, sample);
     read->share_count = harvest->shares.count - read->first_share;
     // A sample that is not wanted still bears witness for joining, so that a filter changes no stack.
-    if (!read->share_count && !cursor_left(&sample->stack))
+    if (!read->share_count && (!cursor_left(&sample->stack) || session->options->joining != JOIN_INFERRED))
         return false;
     read->moment = recording_moment(&session->recording, &read->record, sample);
     read->thread = choose_thread(session, harvest, sample, read->moment);
@@ -186,4 +219,6 @@ void gather_samples(struct session *session)
     size_t chunks = session->recording.source.chunks.count, useful = MAX(chunks / CHUNKS_PER_WORKER, ALWAYS_WORTH_IT);
     parallel_for((unsigned)MIN(session->options->jobs, useful), 1 + chunks, do_task, session);
     gather_stackless_time(session, session->harvests);
+    gather_unsampled_time(session, session->harvests);
+    harvest_flush(session->harvests);
 }

@@ -8,7 +8,7 @@ void prepare_harvest(struct session *session, struct harvest *harvest)
         return;
     walker_init(&harvest->walker, &session->recording, &session->catalog);
     harvest->walker.checks_leaves = session->options->diagnose;
-    harvest->walker.ignores_joins = session->options->leaves_truncated;
+    harvest->walker.ignores_joins = session->options->joining == JOIN_NONE;
     stack_tree_init(&harvest->stacks);
     enum { MOST_KNOWN_CALLERS = 1 << 17 };
     size_t count = 1;

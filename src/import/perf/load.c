@@ -46,7 +46,7 @@ static bool check_samples(const struct session *session, struct error *error)
 {
     const struct recording *recording = &session->recording;
     for_each (event, &recording->header.events)
-        if (event->sample_count || recording->off_cpu.absences.count)
+        if (event->sample_count || recording->off_cpu.absences.count || recording->header.unsampled.count)
             return true;
     const char *cause =
         recording->header.is_counts_only ? "it holds the counts of `perf stat record`. Use `perf record`"

@@ -9,7 +9,8 @@
 // The frames that our own outputs have in place of code.
 static inline bool is_marker_name(const char *name)
 {
-    return equal_strings(name, TRUNCATED_NAME) || equal_strings(name, NO_STACK_NAME);
+    return equal_strings(name, TRUNCATED_NAME) || equal_strings(name, NO_STACK_NAME) ||
+           equal_strings(name, NOT_SAMPLED_NAME);
 }
 
 // "[unknown]", "[libc.so.6+0x271d0]" and the like, which only say where the code lies.

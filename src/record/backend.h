@@ -1,0 +1,39 @@
+// A source of samples. The recorder uses the first back end whose probe succeeds.
+#pragma once
+
+#include "record/kernel_events.h"
+#include "record/pipeline.h"
+
+// What the recorder shares with its back end.
+struct backend {
+    const struct record_options *options;
+    struct target *target;
+    struct tracer *tracer;
+    struct cpu_account *account;
+
+    // The probe fills these in, and the recorder frees the list and the events.
+    enum event_access access;
+    struct event_list list;
+    struct written_event *events; // one for each event of the list
+    void *state;
+};
+
+enum backend_probe {
+    BACKEND_READY,
+    BACKEND_UNAVAILABLE, // another back end may serve; the error says why this one cannot
+    BACKEND_FAILED,
+};
+
+struct backend_type {
+    // Prepares to sample the target. `stop` must follow, whatever the result. When this is a later back end, the error
+    // comes in holding the reason why the earlier one was unavailable.
+    enum backend_probe (*probe)(struct backend *backend, struct error *error);
+    // Begins to sample running processes. A command is sampled from its exec on.
+    void (*start)(struct backend *backend);
+    // Waits for one round and gives its records to the pipeline. Returns false when the recording is over.
+    bool (*poll)(struct backend *backend, struct record_pipeline *pipeline);
+    // Leaves the target alone from here on, and frees `state`.
+    void (*stop)(struct backend *backend);
+};
+
+extern const struct backend_type perf_event_backend, ptrace_backend;

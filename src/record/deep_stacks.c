@@ -1,0 +1,221 @@
+#include "record/deep_stacks.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/system.h"
+
+#include <unistd.h>
+
+enum { WINDOW_SIZE = 16 << 10, MOST_SEEN_FRAMES = 1 << 18, TIME_DIVISOR = 8 };
+
+#define MOST_CREDIT ((int64_t)(50 * NANOSECONDS_PER_MILLISECOND))
+#define HASTE_LASTS (500 * NANOSECONDS_PER_MILLISECOND)
+// A stop that comes later than this says too little about the moment of the sample.
+#define LATEST_STOP (30 * NANOSECONDS_PER_MILLISECOND)
+
+// The state of one deep_stacks_walk().
+struct deep_walk {
+    struct stack_reader reader;
+    struct deep_stacks *deep;
+    struct walker *walker;
+    const struct perf_sample *sample;
+    uint32_t thread;
+    int memory;
+    uint64_t window_address;
+    size_t frames_in_copy; // 0 until the walk leaves the copy
+};
+
+static bool load_word(struct stack_reader *reader, uint64_t address, size_t size, uint64_t *value)
+{
+    struct deep_walk *walk = (struct deep_walk *)reader;
+    byte_buffer *window = &walk->deep->window;
+    if (!walk->frames_in_copy) {
+        walk->frames_in_copy = walk->walker->unwound.count;
+        walk->memory = open_process_memory(walk->sample->tid);
+    }
+    if (window->count < size || address - walk->window_address > window->count - size) {
+        window->count = 0;
+        vector_reserve(window, WINDOW_SIZE);
+        walk->window_address = address / 64 * 64; // The registers that a frame saves lie just below its return address.
+        ssize_t got = pread(walk->memory, window->items, WINDOW_SIZE, (off_t)walk->window_address);
+        window->count = (size_t)MAX(got, 0);
+    }
+    struct cursor cursor = cursor_at(bytes_of(window), address - walk->window_address, false);
+    *value = read_sized(&cursor, size);
+    return !cursor.failed;
+}
+
+static void walk_with_memory(struct deep_walk *walk, const struct perf_sample *sample, unwound_vector *frames)
+{
+    walk->deep->window.count = 0;
+    walk->walker->beyond_copy = &walk->reader;
+    walk_sample(walk->walker, sample, sample->time);
+    walk->walker->beyond_copy = NULL;
+    frames->count = 0;
+    if (walk->frames_in_copy && walk->walker->end == STACK_COMPLETE)
+        vector_append(frames, walk->walker->unwound.items, walk->walker->unwound.count);
+}
+
+static uint64_t add_to_hash(uint64_t hash, const struct unwound_frame *frame)
+{
+    return XXH3_64bits_withSeed(frame, sizeof *frame, hash);
+}
+
+// Notes the callers of each frame from `first` on.
+static void remember(struct deep_walk *walk, const unwound_vector *frames, size_t first, uint64_t valid_from)
+{
+    struct deep_stacks *deep = walk->deep;
+    if (deep->seen.count > MOST_SEEN_FRAMES)
+        table_free(&deep->seen);
+    uint64_t callers = 1;
+    for (size_t i = frames->count; i-- > first; callers = add_to_hash(callers, &frames->items[i])) {
+        struct seen_frame *seen = table_entry(&deep->seen, (&(struct seen_frame_key){frames->items[i], walk->thread}));
+        seen->is_disputed |= seen->callers && seen->callers != callers;
+        seen->valid_from = seen->callers ? MIN(seen->valid_from, valid_from) : valid_from;
+        seen->callers = callers;
+    }
+}
+
+// The outermost frame that the copy shows.
+static const struct unwound_frame *cut_frame(const struct deep_walk *walk)
+{
+    return &walk->deep->frames.items[walk->frames_in_copy - 1];
+}
+
+static bool read_is_confirmed(const struct deep_walk *walk)
+{
+    const struct deep_stacks *deep = walk->deep;
+    uint32_t entry = table_find(&deep->seen, (&(struct seen_frame_key){*cut_frame(walk), walk->thread}));
+    uint64_t callers = 1;
+    for (size_t i = deep->frames.count; i-- > walk->frames_in_copy;)
+        callers = add_to_hash(callers, &deep->frames.items[i]);
+    const struct seen_frame *seen = entry == NONE ? NULL : &deep->seen.items[entry];
+    return seen && !seen->is_disputed && seen->callers == callers && seen->valid_from <= walk->sample->time;
+}
+
+// Whether the thread's memory still matches the copy between two stack addresses.
+static bool copy_is_current(struct deep_walk *walk, uint64_t from, uint64_t to)
+{
+    uint64_t start = walk->deep->frames.items[0].stack_pointer, live;
+    struct cursor copy = walk->sample->stack;
+    cursor_skip(&copy, from - start);
+    for (uint64_t address = from; address < to; address += sizeof live)
+        if (!load_word(&walk->reader, address, sizeof live, &live) || live != read_u64(&copy) || copy.failed)
+            return false;
+    return true;
+}
+
+// Whether the thread's memory still has the return address that leads to the cut frame.
+static bool return_address_is_current(struct deep_walk *walk)
+{
+    const struct unwound_frame *cut = cut_frame(walk);
+    uint64_t start = walk->deep->frames.items[0].stack_pointer, word = sizeof word;
+    if (walk->frames_in_copy < 2 || cut->stack_pointer - start > cursor_left(&walk->sample->stack))
+        return false;
+    for (uint64_t address = cut->stack_pointer - word; address >= MAX(cut[-1].stack_pointer, start); address -= word) {
+        struct cursor copy = walk->sample->stack;
+        cursor_skip(&copy, address - start);
+        if (read_u64(&copy) == cut->address + 1)
+            return copy_is_current(walk, address, address + word);
+    }
+    return false;
+}
+
+// Returns false if the thread cannot be stopped at all.
+static bool look_while_stopped(struct deep_walk *walk)
+{
+    struct deep_stacks *deep = walk->deep;
+    struct perf_sample stopped = *walk->sample;
+    if ((deep->stopped_thread == stopped.tid && deep->stopped_at > stopped.time) || deep->credit <= 0)
+        return true;
+    uint64_t registers[SAMPLED_REGISTERS], used_before = clock_now(CLOCK_THREAD_CPUTIME_ID);
+    enum stop_result result =
+        stopped.register_abi == PERF_SAMPLE_REGS_ABI_64 && cursor_left(&stopped.registers) == sizeof registers
+            ? tracer_stop(deep->tracer, stopped.pid, stopped.tid, registers)
+            : STOP_FOREIGN;
+    if (result != STOP_MADE)
+        return result == STOP_MISSED;
+    stopped.time = deep->stopped_at = clock_now(CLOCK_MONOTONIC);
+    deep->stopped_thread = stopped.tid;
+    stopped.registers = cursor_over((struct bytes){(const uint8_t *)registers, sizeof registers}, false);
+    stopped.stack = stopped.callchain = cursor_over((struct bytes){0}, false);
+    walk_with_memory(walk, &stopped, &deep->stopped_frames);
+    tracer_release(deep->tracer, stopped.tid);
+    remember(walk, &deep->stopped_frames, 0, 0);
+    deep->credit -= (int64_t)(clock_now(CLOCK_THREAD_CPUTIME_ID) - used_before);
+    return true;
+}
+
+// The kernel's frames of a sample belong on top of its own user frames only.
+static bool stop_can_stand_in(const struct deep_walk *walk)
+{
+    const struct deep_stacks *deep = walk->deep;
+    const unwound_vector *stopped = &deep->stopped_frames;
+    if (deep->stopped_thread != walk->sample->tid || deep->stopped_at - walk->sample->time > LATEST_STOP)
+        return false;
+    if (walk->sample->mode != PERF_RECORD_MISC_USER)
+        return stopped->count >= walk->frames_in_copy &&
+               memcmp(stopped->items, deep->frames.items, walk->frames_in_copy * sizeof *stopped->items) == 0;
+    for_each (frame, stopped)
+        if (memcmp(frame, cut_frame(walk), sizeof *frame) == 0)
+            return true;
+    return false;
+}
+
+// Returns the frames that the sample is to have, or NULL if there is no evidence for any past the copy.
+static const unwound_vector *find_whole_stack(struct deep_walk *walk)
+{
+    struct deep_stacks *deep = walk->deep;
+    if (!deep->frames.count)
+        return NULL;
+    if (read_is_confirmed(walk))
+        return &deep->frames;
+    uint64_t blocked_at, unused, own = deep->frames.items[0].stack_pointer;
+    if (read_blocked_registers(walk->sample->pid, walk->sample->tid, &blocked_at, &unused)) {
+        // A thread that has not touched its stack since the sample is where the sample found it.
+        if (blocked_at == own && copy_is_current(walk, own, own + cursor_left(&walk->sample->stack)))
+            return &deep->frames;
+        if (blocked_at < cut_frame(walk)->stack_pointer && return_address_is_current(walk))
+            remember(walk, &deep->frames, walk->frames_in_copy - 1, 0);
+    } else if (!look_while_stopped(walk) && return_address_is_current(walk)) {
+        // Without a stop, two reads that agree must lie on either side of the sample.
+        remember(walk, &deep->frames, walk->frames_in_copy - 1, clock_now(CLOCK_MONOTONIC));
+    }
+    return read_is_confirmed(walk) ? &deep->frames : stop_can_stand_in(walk) ? &deep->stopped_frames : NULL;
+}
+
+bool deep_stacks_walk(struct deep_stacks *deep, struct walker *walker, const struct perf_sample *sample)
+{
+    struct deep_walk walk = {{load_word}, deep, walker, sample, .memory = -1};
+    walk_with_memory(&walk, sample, &deep->frames);
+    if (!walk.frames_in_copy)
+        return false;
+    walk.thread = tasks_life_at(&walker->recording->tasks, sample->tid, sample->time);
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+    deep->credit = MIN(deep->credit + (int64_t)((now - deep->last_use) / TIME_DIVISOR), MOST_CREDIT);
+    deep->last_use = now;
+    const unwound_vector *whole = find_whole_stack(&walk);
+    if (walk.memory >= 0)
+        close(walk.memory);
+    if (!whole) {
+        walk_sample(walker, sample, sample->time);
+        return false;
+    }
+    walker->unwound.count = 0;
+    vector_append(&walker->unwound, whole->items, whole->count);
+    walker->end = STACK_COMPLETE;
+    return whole == &deep->stopped_frames;
+}
+
+bool deep_stacks_are_in_use(const struct deep_stacks *deep, uint64_t now)
+{
+    return deep->last_use && now < deep->last_use + HASTE_LASTS;
+}
+
+void deep_stacks_free(struct deep_stacks *deep)
+{
+    table_free(&deep->seen);
+    vector_free(&deep->stopped_frames);
+    vector_free(&deep->frames);
+    vector_free(&deep->window);
+}

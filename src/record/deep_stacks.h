@@ -1,0 +1,46 @@
+// Completing stacks that outgrow their copy. The kernel copies at most 64 KB, stops at a page that was never touched,
+// and does not follow a signal handler back from its own stack.
+//
+// The rest is read from the thread's memory. By then the thread has run on, so the read counts only if it shows the
+// same callers as a look that was certain: one at the thread while it was blocked, or briefly stopped. Where a frame
+// has been seen with two different callers, no read counts, and the sample takes the whole stack of a stop instead.
+#pragma once
+
+#include "record/ptrace/tracer.h"
+#include "stacks/walker.h"
+
+// A frame that a thread has had, and what was seen beyond it.
+struct seen_frame {
+    struct seen_frame_key {
+        struct unwound_frame frame;
+        uint64_t thread; // a number in the recording's lives
+    } key;
+    uint64_t callers;    // a hash
+    uint64_t valid_from; // earlier samples cannot rely on it
+    bool is_disputed;
+};
+
+// A zeroed one is ready, once `tracer` is set.
+struct deep_stacks {
+    struct tracer *tracer;
+    TABLE(struct seen_frame) seen;
+    uint64_t last_use;
+    int64_t credit; // the CPU time that stops may still take, in nanoseconds
+
+    // The last stop, which serves all samples of its thread that were taken before it.
+    uint32_t stopped_thread;
+    uint64_t stopped_at;
+    unwound_vector stopped_frames;
+
+    unwound_vector frames; // of the sample, as read
+    byte_buffer window;
+};
+
+// Walks a sample as walk_sample() does, and goes on past its stack copy where the thread shows what was there. The
+// result is in the walker's `unwound` and `end`. Returns true if the stack is that of a stop, with another leaf.
+bool deep_stacks_walk(struct deep_stacks *deep, struct walker *walker, const struct perf_sample *sample);
+
+// Whether stacks have outgrown their copies lately. Samples should then be walked soon after they are taken.
+bool deep_stacks_are_in_use(const struct deep_stacks *deep, uint64_t now);
+
+void deep_stacks_free(struct deep_stacks *deep);

@@ -1,0 +1,235 @@
+// The back end that samples with perf_event_open.
+#include "record/backend.h"
+
+#include "base/clock.h"
+#include "record/perf_event/birth_clock.h"
+#include "record/perf_event/clock_pairs.h"
+#include "record/plan.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+// Each sample takes a whole copy's room in its ring, however small the stack.
+enum { RING_FOR_COPIES = 32 << 20, RING_FOR_CHAINS = 2 << 20, ALL_RINGS = 1 << 30, LEAST_SAMPLES_PER_RING = 32 };
+
+// A process must still be there when its mappings are read.
+#define LONGEST_ROUND (20 * NANOSECONDS_PER_MILLISECOND)
+#define SHORTEST_ROUND (NANOSECONDS_PER_MILLISECOND / 2)
+
+// A process that has called exec. `name` is empty once its program has been mapped.
+struct unmapped_exec {
+    uint32_t pid;
+    char name[16];
+};
+
+struct sampler {
+    struct backend *backend;
+    struct record_pipeline *pipeline; // of the present round
+    struct rings rings;
+    struct event_set set;
+    struct clock_pairs pairs;
+    struct birth_clock births;
+    bool has_birth_clock, was_active;
+    uint64_t mean_period, turn_end;
+    struct random random;
+    byte_buffer side_band;
+    TABLE(struct unmapped_exec) execs;
+    struct string_table set_id_names; // that the user has been told of
+};
+
+static bool open_rings(struct sampler *sampler, struct error *error)
+{
+    const struct backend *backend = sampler->backend;
+    size_t size = RING_FOR_CHAINS;
+    for_each (event, &backend->list.events)
+        size = event->attribute.sample_stack_user ? RING_FOR_COPIES : size;
+    while (size * (size_t)sysconf(_SC_NPROCESSORS_ONLN) > ALL_RINGS)
+        size /= 2;
+    if (!rings_open(&sampler->rings, size, error))
+        return false;
+    // What a smaller copy leaves out is read from the thread. A size that the user gave stands.
+    for_each (event, &backend->list.events)
+        if (backend->options->call_graph == GRAPH_AUTO && !backend->options->graph_size)
+            event->attribute.sample_stack_user =
+                (uint32_t)MIN(event->attribute.sample_stack_user, sampler->rings.size / LEAST_SAMPLES_PER_RING);
+    return true;
+}
+
+static bool open_events(struct sampler *sampler, struct error *error)
+{
+    struct backend *backend = sampler->backend;
+    const struct perf_event_attr *first = &backend->list.events.items[0].attribute;
+    bool is_clock = is_cpu_clock(first) && first->freq;
+    const struct named_event *failed;
+    int failure = event_set_open(&sampler->set, backend, &sampler->rings, is_clock, &failed);
+    if (failure == EMFILE && is_clock) {
+        event_set_close(&sampler->set);
+        if (!(failure = event_set_open(&sampler->set, backend, &sampler->rings, false, &failed)))
+            backend->options->voice.warning("there are too few descriptors to sample at irregular times, so a loop "
+                                            "may beat with the rate. Raise `ulimit -n`");
+    }
+    if (failure)
+        return explain_open_failure(failed, backend->target, failure, error);
+    sampler->mean_period = mean_period_of(first);
+    clock_pairs_init(&sampler->pairs, &sampler->set);
+    sampler->has_birth_clock = is_clock && birth_clock_init(&sampler->births, backend, &sampler->rings);
+    return true;
+}
+
+static enum backend_probe probe(struct backend *backend, struct error *error)
+{
+    struct sampler *sampler = backend->state = allocate(1, sizeof *sampler);
+    sampler->backend = backend;
+    sampler->random = random_seeded(clock_now(CLOCK_REALTIME));
+    if ((backend->access = probe_event_access()) == ACCESS_NONE) {
+        error_set(error, "perf_event_open is forbidden here");
+        return BACKEND_UNAVAILABLE;
+    }
+    if (!plan_events(&backend->list, backend->options, backend->access, error))
+        return BACKEND_FAILED;
+    backend->events = allocate(backend->list.events.count, sizeof *backend->events);
+    // Other recorders may have locked all the memory that this user may, and a command must run all the same.
+    if (!open_rings(sampler, error))
+        return BACKEND_UNAVAILABLE;
+    return open_events(sampler, error) ? BACKEND_READY : BACKEND_FAILED;
+}
+
+static void start(struct backend *backend)
+{
+    struct sampler *sampler = backend->state;
+    if (backend->access == ACCESS_USER)
+        backend->options->voice.notice("recording user space only. For time in the kernel too, run as root, or: sudo "
+                                       "sysctl kernel.perf_event_paranoid=1");
+    if (!target_is_command(backend->target))
+        event_set_switch(&sampler->set, true);
+    // A recorder that waits for a CPU loses samples. Only some users may do this.
+    setpriority(PRIO_PROCESS, 0, -10);
+    sampler->was_active = true;
+}
+
+// A loss is reported by whichever event next finds room, and the file knows no birth clock.
+static void put_loss(struct sampler *sampler, const struct record *record)
+{
+    uint64_t id = sampler->backend->events[0].ids.items[0];
+    size_t start = begin_record(&sampler->side_band, record->type, record->misc);
+    put_u64(&sampler->side_band, id);
+    put_bytes(&sampler->side_band, record->body.next + sizeof id, cursor_left(&record->body) - 2 * sizeof id);
+    put_u64(&sampler->side_band, id);
+    end_record(&sampler->side_band, start);
+}
+
+static void take_side_band(void *context, const struct record *record, struct record_origin origin)
+{
+    struct sampler *sampler = context;
+    const struct open_event *event = event_set_find(&sampler->set, origin.id);
+    if (record->type == PERF_RECORD_LOST)
+        put_loss(sampler, record);
+    else if (event && !event_set_is_duplicate(&sampler->set, event, origin.tid))
+        put_record(&sampler->side_band, record);
+}
+
+static void take_sample(void *context, const struct record *record, struct record_origin origin)
+{
+    struct sampler *sampler = context;
+    const struct open_event *event = event_set_find(&sampler->set, origin.id);
+    sampler->was_active = true;
+    if (!event) {
+        struct record kept;
+        if (sampler->has_birth_clock && birth_clock_convert(&sampler->births, record, &kept))
+            pipeline_add_sample(sampler->pipeline, &kept);
+        return;
+    }
+    if (event_set_is_duplicate(&sampler->set, event, origin.tid))
+        return;
+    if (event->role != ROLE_WHOLE)
+        clock_pairs_note_sample(&sampler->pairs, event);
+    if (event->event != 0 || !sampler->has_birth_clock || !birth_clock_replaces(&sampler->births, origin.tid))
+        pipeline_add_sample(sampler->pipeline, record);
+}
+
+// When an exec raises a process's privileges, the kernel takes our events from it. That looks like an exit before the
+// new program has been mapped.
+static void tell_of_set_id_programs(struct sampler *sampler)
+{
+    const struct tasks *tasks = &sampler->pipeline->recording.tasks;
+    for_each (change, &sampler->pipeline->changes) {
+        if (change->kind == CHANGE_EXEC) {
+            struct unmapped_exec *exec = table_entry(&sampler->execs, &change->pid);
+            snprintf(exec->name, sizeof exec->name, "%s", string_at(&tasks->strings, change->text));
+            continue;
+        }
+        uint32_t entry = table_find(&sampler->execs, &change->pid);
+        if (entry == NONE)
+            continue;
+        char *name = sampler->execs.items[entry].name;
+        size_t told = string_count(&sampler->set_id_names);
+        if (change->kind == CHANGE_EXIT && intern_string(&sampler->set_id_names, name) >= told)
+            sampler->backend->options->voice.warning(
+                "%s runs unsampled: the kernel hides a program that is set-user-ID, set-group-ID or unreadable. To "
+                "sample it, record as root with -a, or with -p once it runs",
+                name);
+        *name = 0;
+    }
+}
+
+static void read_round(struct sampler *sampler, uint64_t until)
+{
+    const task_change_vector *changes = &sampler->pipeline->changes;
+    rings_read_side_band(&sampler->rings, until, take_side_band, sampler);
+    sampler->was_active = sampler->side_band.count > 0;
+    pipeline_feed(sampler->pipeline, &sampler->side_band);
+    if (sampler->backend->events[0].attribute.inherit)
+        tell_of_set_id_programs(sampler);
+    if (sampler->has_birth_clock)
+        birth_clock_note_births(&sampler->births, changes);
+    rings_read_samples(&sampler->rings, take_sample, sampler);
+    if (sampler->has_birth_clock)
+        birth_clock_end_round(&sampler->births, changes);
+    for_each (change, changes)
+        if (change->kind == CHANGE_EXIT)
+            event_set_forget_thread(&sampler->set, sampler->backend, &sampler->rings, change->tid);
+}
+
+static uint64_t choose_round_time(struct sampler *sampler, uint64_t now)
+{
+    bool hurries = deep_stacks_are_in_use(sampler->pipeline->deep_stacks, now) ||
+                   (sampler->has_birth_clock && birth_clock_is_busy(&sampler->births, now));
+    uint64_t time = hurries               ? random_around(&sampler->random, sampler->mean_period)
+                    : sampler->was_active ? sampler->turn_end - MIN(now, sampler->turn_end)
+                                          : LONGEST_ROUND;
+    return MIN(MAX(time, SHORTEST_ROUND), LONGEST_ROUND);
+}
+
+static bool poll_rings(struct backend *backend, struct record_pipeline *pipeline)
+{
+    struct sampler *sampler = backend->state;
+    sampler->pipeline = pipeline;
+    bool going =
+        target_wait(backend->target, sampler->rings.wakeups, choose_round_time(sampler, clock_now(CLOCK_MONOTONIC)));
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+    if (!going) {
+        event_set_switch(&sampler->set, false);
+    } else if (now >= sampler->turn_end) {
+        clock_pairs_take_turns(&sampler->pairs);
+        sampler->turn_end = now + random_around(&sampler->random, PERIODS_PER_TURN * sampler->mean_period);
+    }
+    read_round(sampler, going ? now : UINT64_MAX);
+    return going;
+}
+
+static void stop(struct backend *backend)
+{
+    struct sampler *sampler = backend->state;
+    setpriority(PRIO_PROCESS, 0, 0);
+    birth_clock_free(&sampler->births);
+    clock_pairs_free(&sampler->pairs);
+    event_set_close(&sampler->set);
+    rings_close(&sampler->rings);
+    vector_free(&sampler->side_band);
+    table_free(&sampler->execs);
+    string_table_free(&sampler->set_id_names);
+    free(sampler);
+}
+
+const struct backend_type perf_event_backend = {probe, start, poll_rings, stop};

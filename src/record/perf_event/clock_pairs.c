@@ -1,0 +1,81 @@
+#include "record/perf_event/clock_pairs.h"
+
+#include "base/clock.h"
+
+#include <math.h>
+#include <sys/ioctl.h>
+
+// Switching a clock interrupts a CPU once for each thread that has inherited it. With many threads, turns grow longer
+// so that switching takes at most this part of the time.
+enum { TIME_DIVISOR = 50 };
+
+#define LONGEST_SWITCHING NANOSECONDS_PER_MILLISECOND
+
+// The rates lie an irrational part above and below the mean, so that neither fits a loop of a round length.
+uint64_t clock_pairs_period(uint64_t mean_period, enum event_role role)
+{
+    const double spread = M_SQRT2 / 20;
+    return (uint64_t)((double)mean_period / (role == ROLE_FIRST_CLOCK ? 1 + spread : 1 - spread));
+}
+
+void clock_pairs_init(struct clock_pairs *pairs, const struct event_set *set)
+{
+    // A thread that ended while we attached may have only a first clock. It stays on.
+    for_each (second, &set->events)
+        if (second->role == ROLE_SECOND_CLOCK)
+            table_entry(&pairs->pairs, (&(struct pair_key){second->owner, second->kernel.cpu}))->descriptors[1] =
+                second->kernel.descriptor;
+    for_each (first, &set->events) {
+        uint32_t pair = table_find(&pairs->pairs, (&(struct pair_key){first->owner, first->kernel.cpu}));
+        if (first->role == ROLE_FIRST_CLOCK && pair != NONE)
+            pairs->pairs.items[pair].descriptors[0] = first->kernel.descriptor;
+    }
+}
+
+static void enqueue(struct clock_pairs *pairs, uint32_t number)
+{
+    if (number == NONE || pairs->pairs.items[number].is_queued)
+        return;
+    pairs->pairs.items[number].is_queued = true;
+    vector_push(&pairs->queue, number);
+}
+
+void clock_pairs_note_sample(struct clock_pairs *pairs, const struct open_event *clock)
+{
+    enqueue(pairs, table_find(&pairs->pairs, (&(struct pair_key){clock->owner, clock->kernel.cpu})));
+}
+
+// The first clock is always switched first. The gap that this leaves at one change is the overlap at the next.
+static void change_clock(struct clock_pair *pair)
+{
+    pair->is_queued = false;
+    pair->is_second_on = !pair->is_second_on;
+    for (int i = 0; i < 2; i++)
+        ioctl(pair->descriptors[i], i == pair->is_second_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void clock_pairs_take_turns(struct clock_pairs *pairs)
+{
+    enum { IDLE_CHANGE_INTERVAL = 8 };
+    uint64_t start = clock_now(CLOCK_MONOTONIC);
+    if (!pairs->pairs.count || start < pairs->resting_until)
+        return;
+    // A child that is born in the middle of a change can be left with both clocks off until the next one.
+    if (++pairs->next_idle % IDLE_CHANGE_INTERVAL == 0)
+        enqueue(pairs, (uint32_t)(pairs->next_idle / IDLE_CHANGE_INTERVAL % pairs->pairs.count));
+    if (!pairs->queue.count)
+        return;
+    uint64_t used_before = clock_now(CLOCK_THREAD_CPUTIME_ID);
+    size_t done = 0;
+    while (done < pairs->queue.count && clock_now(CLOCK_MONOTONIC) - start < LONGEST_SWITCHING)
+        change_clock(&pairs->pairs.items[pairs->queue.items[done++]]);
+    pairs->queue.count -= done;
+    memmove(pairs->queue.items, pairs->queue.items + done, pairs->queue.count * sizeof *pairs->queue.items);
+    pairs->resting_until = start + (clock_now(CLOCK_THREAD_CPUTIME_ID) - used_before) * TIME_DIVISOR;
+}
+
+void clock_pairs_free(struct clock_pairs *pairs)
+{
+    table_free(&pairs->pairs);
+    vector_free(&pairs->queue);
+}

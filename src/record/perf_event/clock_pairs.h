@@ -1,0 +1,40 @@
+// Irregular sampling. A clock with a fixed period meets a loop of a related period at the same few places for ever.
+// The kernel cannot change the period of an inherited event, but it can switch one off and on. So a clock is really
+// two, which take turns at random moments. A clock resumes where it was stopped, which gives each turn a random phase.
+#pragma once
+
+#include "record/perf_event/event_set.h"
+
+// The two clocks that one owner has on one CPU.
+struct clock_pair {
+    struct pair_key {
+        uint32_t owner, cpu;
+    } key;
+    int descriptors[2];
+    bool is_second_on, is_queued;
+};
+
+// A zeroed one is empty.
+struct clock_pairs {
+    TABLE(struct clock_pair) pairs;
+    index_vector queue; // the pairs that have taken a sample in their present turn
+    size_t next_idle;
+    uint64_t resting_until;
+};
+
+// The mean length of a turn, in sampling periods.
+enum { PERIODS_PER_TURN = 5 };
+
+// Returns the period of one clock of a pair. The rates of the two average to that of `mean_period`.
+uint64_t clock_pairs_period(uint64_t mean_period, enum event_role role);
+
+// The pairs borrow the set's descriptors.
+void clock_pairs_init(struct clock_pairs *pairs, const struct event_set *set);
+
+// Notes that a clock has taken a sample.
+void clock_pairs_note_sample(struct clock_pairs *pairs, const struct open_event *clock);
+
+// Ends the turn of the clocks that are in use. Call this at random moments.
+void clock_pairs_take_turns(struct clock_pairs *pairs);
+
+void clock_pairs_free(struct clock_pairs *pairs);

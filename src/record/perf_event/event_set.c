@@ -1,0 +1,189 @@
+#include "record/perf_event/event_set.h"
+
+#include "base/system.h"
+#include "record/perf_event/clock_pairs.h"
+#include "record/plan.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+// A program that starts threads all the time always has new ones. By then they have inherited the events.
+enum { MOST_PASSES = 12 };
+
+struct event_part {
+    struct named_event named;
+    uint32_t event;
+    enum event_role role;
+};
+
+struct opening {
+    struct event_set *set;
+    struct backend *backend;
+    const struct rings *rings;
+    VECTOR(struct event_part) parts;
+    index_vector cpus;
+    descriptor_vector descriptors;
+    TABLE(uint32_t) seen; // threads
+    const struct named_event *failed;
+};
+
+// A clock that is switched off reports no mappings or forks, so a third event reports those.
+static void add_clock_parts(struct opening *opening, struct named_event clock)
+{
+    struct named_event side_band = clock;
+    side_band.attribute.config = PERF_COUNT_SW_DUMMY;
+    side_band.attribute.sample_type = COMMON_SAMPLE_FIELDS;
+    side_band.attribute.sample_regs_user = side_band.attribute.sample_stack_user = 0;
+    side_band.attribute.sample_period = side_band.attribute.freq = 0;
+    vector_push(&opening->parts, (struct event_part){side_band, 0, ROLE_SIDE_BAND});
+    for (enum event_role role = ROLE_FIRST_CLOCK; role <= ROLE_SECOND_CLOCK; role++) {
+        struct event_part part = {clock, 0, role};
+        part.named.attribute = attribute_for_samples_only(clock.attribute);
+        part.named.attribute.freq = false;
+        part.named.attribute.sample_period = clock_pairs_period(mean_period_of(&clock.attribute), role);
+        part.named.attribute.enable_on_exec &= role == ROLE_FIRST_CLOCK;
+        vector_push(&opening->parts, part);
+    }
+}
+
+static int adopt_descriptor(struct opening *opening, const struct event_part *part, struct event_descriptor kernel,
+                            int scope)
+{
+    uint64_t id = 0;
+    ioctl(kernel.descriptor, PERF_EVENT_IOC_ID, &id);
+    *table_entry(&opening->set->events, &id) =
+        (struct open_event){id, kernel, part->event, (uint32_t)scope, part->role};
+    vector_push(&opening->backend->events[part->event].ids, id);
+    return rings_connect(opening->rings, kernel) ? 0 : errno;
+}
+
+// Opens every part on one thread before going on to the next, so that few children inherit only some of them.
+static int open_scope(struct opening *opening, int scope)
+{
+    int failure = 0;
+    for (size_t i = 0; i < opening->parts.count && !failure; i++) {
+        struct event_part *part = &opening->parts.items[i];
+        opening->descriptors.count = 0;
+        opening->failed = &opening->backend->list.events.items[part->event];
+        failure = event_open(&part->named, scope, &opening->cpus, &opening->descriptors);
+        for_each (kernel, &opening->descriptors) {
+            int refusal = adopt_descriptor(opening, part, *kernel, scope);
+            failure = failure ? failure : refusal;
+        }
+    }
+    return failure;
+}
+
+// A descendant may have ended, or may run as another user. Its time is then drawn as not sampled.
+static int open_new_threads(struct opening *opening, uint32_t pid, bool is_named)
+{
+    index_vector threads = {0};
+    list_numbered(&threads, "/proc/%u/task", pid);
+    int failure = 0;
+    // The youngest threads come first, as they are the likeliest to start another and end.
+    for (size_t i = threads.count; i-- > 0 && !failure;) {
+        size_t known = opening->seen.count;
+        if (table_intern(&opening->seen, &threads.items[i]) == known)
+            failure = open_scope(opening, (int)threads.items[i]);
+        if (failure == ESRCH || (!is_named && (failure == EACCES || failure == EPERM)))
+            failure = 0;
+    }
+    vector_free(&threads);
+    return failure;
+}
+
+// A thread that is born before its parent has the events inherits none, so the threads are listed until none is new.
+static int attach(struct opening *opening)
+{
+    const index_vector *named = &opening->backend->target->processes;
+    index_vector processes = {0};
+    int failure = 0;
+    size_t known = SIZE_MAX;
+    for (unsigned pass = 0; pass < MOST_PASSES && !failure && opening->seen.count != known; pass++) {
+        known = opening->seen.count;
+        processes.count = 0;
+        vector_append(&processes, named->items, named->count);
+        list_descendants(&processes);
+        for (size_t i = 0; i < processes.count && !failure; i++)
+            if (processes.items[i] != (uint32_t)getpid())
+                failure = open_new_threads(opening, processes.items[i], i < named->count);
+        opening->set->may_overlap |= pass > 0 && opening->seen.count != known;
+    }
+    vector_free(&processes);
+    return failure || opening->set->events.count ? failure : ESRCH;
+}
+
+int event_set_open(struct event_set *set, struct backend *backend, const struct rings *rings, bool pairs_clocks,
+                   const struct named_event **failed)
+{
+    struct opening opening = {.set = set, .backend = backend, .rings = rings, .failed = backend->list.events.items};
+    for_each (ring, &rings->rings)
+        vector_push(&opening.cpus, ring->cpu);
+    for (uint32_t i = 0; i < backend->list.events.count; i++) {
+        struct named_event *event = &backend->list.events.items[i];
+        event_adapt(event, backend->target, backend->access);
+        backend->events[i].ids.count = 0;
+        if (i == 0 && pairs_clocks)
+            add_clock_parts(&opening, *event);
+        else
+            vector_push(&opening.parts, (struct event_part){*event, i, ROLE_WHOLE});
+    }
+    const struct target *target = backend->target;
+    int failure = target->options->pids.count
+                      ? attach(&opening)
+                      : open_scope(&opening, target_is_command(target) ? target->child : target->cgroup);
+    // The file describes each event as the kernel has accepted it.
+    for_each (part, &opening.parts)
+        if (part->role == ROLE_WHOLE)
+            backend->list.events.items[part->event].attribute = part->named.attribute;
+    *failed = opening.failed;
+    vector_free(&opening.parts);
+    vector_free(&opening.cpus);
+    vector_free(&opening.descriptors);
+    table_free(&opening.seen);
+    return failure;
+}
+
+void event_set_switch(const struct event_set *set, bool on)
+{
+    for_each (event, &set->events)
+        if (!on || event->role != ROLE_SECOND_CLOCK)
+            ioctl(event->kernel.descriptor, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+const struct open_event *event_set_find(const struct event_set *set, uint64_t id)
+{
+    uint32_t entry = table_find(&set->events, &id);
+    return entry == NONE ? NULL : &set->events.items[entry];
+}
+
+bool event_set_is_duplicate(struct event_set *set, const struct open_event *event, uint32_t tid)
+{
+    if (!set->may_overlap)
+        return false;
+    struct event_claim *claim = table_entry(&set->claims, (&(struct claim_key){tid, event->kernel.cpu, event->event}));
+    claim->owner = claim->owner ? claim->owner : event->owner;
+    return claim->owner != event->owner;
+}
+
+void event_set_forget_thread(struct event_set *set, const struct backend *backend, const struct rings *rings,
+                             uint32_t tid)
+{
+    for (uint32_t event = 0; set->may_overlap && event < backend->list.events.count; event++) {
+        for_each (ring, &rings->rings) {
+            uint32_t claim = table_find(&set->claims, (&(struct claim_key){tid, ring->cpu, event}));
+            if (claim != NONE)
+                set->claims.items[claim].owner = 0;
+        }
+    }
+}
+
+void event_set_close(struct event_set *set)
+{
+    for_each (event, &set->events)
+        close(event->kernel.descriptor);
+    table_free(&set->events);
+    table_free(&set->claims);
+    set->may_overlap = false;
+}

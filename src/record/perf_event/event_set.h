@@ -1,0 +1,53 @@
+// The kernel's events behind a recording: each of its events, on each CPU, for each thread that was there at the start.
+// Threads that start later inherit them.
+#pragma once
+
+#include "record/backend.h"
+#include "record/perf_event/rings.h"
+
+// Which part of a recorded event a kernel event is. Only a clock has more than the first. See clock_pairs.h.
+enum event_role { ROLE_WHOLE, ROLE_FIRST_CLOCK, ROLE_SECOND_CLOCK, ROLE_SIDE_BAND };
+
+struct open_event {
+    uint64_t id;
+    struct event_descriptor kernel;
+    uint32_t event; // its number in the recording
+    uint32_t owner; // the thread that it was opened on
+    enum event_role role;
+};
+
+// The owner whose events report one thread on one CPU.
+struct event_claim {
+    struct claim_key {
+        uint32_t tid, cpu, event;
+    } key;
+    uint32_t owner;
+};
+
+// A zeroed one is empty.
+struct event_set {
+    TABLE(struct open_event) events;
+    bool may_overlap; // a thread may have both its own events and inherited ones
+    TABLE(struct event_claim) claims;
+};
+
+// Opens the back end's events, disabled, connects them to the rings, and notes their ids in `backend->events`. With
+// `pairs_clocks`, a first event that is a clock becomes a pair. Returns 0, or an errno and the event that failed. Close
+// the set even after a failure.
+int event_set_open(struct event_set *set, struct backend *backend, const struct rings *rings, bool pairs_clocks,
+                   const struct named_event **failed);
+
+// Starts or stops all events. The second clock of a pair starts only in its turn.
+void event_set_switch(const struct event_set *set, bool on);
+
+// Returns NULL for an id that is not of this set.
+const struct open_event *event_set_find(const struct event_set *set, uint64_t id);
+
+// Whether this record of the thread repeats what another owner's events report.
+bool event_set_is_duplicate(struct event_set *set, const struct open_event *event, uint32_t tid);
+
+// Forgets who reported an earlier thread with this id.
+void event_set_forget_thread(struct event_set *set, const struct backend *backend, const struct rings *rings,
+                             uint32_t tid);
+
+void event_set_close(struct event_set *set);
