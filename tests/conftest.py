@@ -4,12 +4,13 @@ import platform
 import shutil
 import signal
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from support import stolen_time
-from support.tools import BARE, PROGRAMS, ROOT, doctor, need, perflame, tool
+from support.tools import BARE, PERFLAME, PROGRAMS, ROOT, doctor, need, perflame, tool
 
 FRAME_POINTERS = ("-fno-omit-frame-pointer",)
 
@@ -160,6 +161,29 @@ def container(build, tmp_path, root):
 def root():
     if os.geteuid() != 0:
         pytest.skip("this needs root")
+
+
+@pytest.fixture
+def as_user(recorder):
+    """The start of a command line that runs without privileges."""
+    if Path("/proc/sys/kernel/perf_event_paranoid").read_text().strip() != "2":
+        pytest.skip("kernel.perf_event_paranoid is not 2")
+    return [need("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
+
+
+@pytest.fixture
+def public_folder():
+    """A folder that any user may write to, with a copy of perflame."""
+    with tempfile.TemporaryDirectory() as name:
+        Path(name).chmod(0o777)
+        shutil.copy(PERFLAME, name)
+        yield Path(name)
+
+
+@pytest.fixture
+def sandbox(recorder, build):
+    """The start of a command line that runs with perf_event_open forbidden."""
+    return [build("sandbox.c")]
 
 
 @pytest.fixture(scope="session")

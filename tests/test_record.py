@@ -46,22 +46,27 @@ def test_no_stack_memory_is_stored_and_perf_sees_the_callers(ours, known):
 
 
 def test_a_truncated_stack_is_known_from_the_file_alone(ours, known, tmp_path):
-    path = ours(known, "two_callers", options=("--call-graph", "auto,4096"))
-    (tmp_path / "alone.data").write_bytes(path.read_bytes())
-    stacks = fold(tmp_path / "alone.data")
-    assert stacks.through("heavy").share("[truncated]") == 1
-    assert not stacks.through("caller_a").through("light")
+    (tmp_path / "alone.data").write_bytes(ours(known, "too_deep").read_bytes())
+    assert fold(tmp_path / "alone.data").through("heavy").share("[truncated]") == 1
 
 
-def test_a_stack_past_the_largest_copy_is_joined_from_the_living_thread(ours, build):
-    path = ours(build("huge_frame.c"))
-    assert fold(path).share("main", "first_caller", "huge_frame", "for_first") > 0.95
-    assert fold(path, "--no-join").through("for_first").share("[truncated]") == 1
+@pytest.mark.parametrize("scene", ["big_frame", "untouched_frame", "deep"])
+def test_a_stack_past_its_copy_is_read_from_the_thread(ours, known, scene):
+    path = ours(known, scene, options=("--call-graph", "auto,4096"))
+    assert fold(path).through("split").share("main", scene) > 0.97 and doctor(path)["stacks"]["joined"] == 0
 
 
-def test_the_living_thread_never_confuses_two_callers(ours, build):
-    stacks = fold(ours(build("huge_frame.c"), "both"))
-    assert [stacks.through(work).share("[truncated]") for work in ("for_first", "for_second")] == [1, 1]
+def test_a_deep_stack_is_whole_where_threads_may_not_be_stopped(recorder, known, tmp_path):
+    """Our own tracer takes the place that perflame would need."""
+    command = ["strace", "-o", "/dev/null", "-e", "trace=none", known, "untouched_frame"]
+    perflame("record", need(command[0]), *command[1:], cwd=tmp_path)
+    assert fold(tmp_path / "perf.data").through("split").share("main", "untouched_frame") > 0.8
+
+
+def test_a_thread_that_blocks_in_a_deep_stack_is_not_woken(ours, root, known):
+    path = ours(known, "deep_sleep", options=("--off-cpu",))
+    waits = fold(path, "--clock", "off-cpu", weight="period")
+    assert waits.share("main", "deep_sleep") > 0.9 and not waits.through("ptrace_stop")
 
 
 def test_rust_without_frame_pointers(ours, build):
@@ -69,10 +74,10 @@ def test_rust_without_frame_pointers(ours, build):
 
 
 def test_rustc(ours, tmp_path):
-    """Five times: a fifth of its stacks are joined from one short phase, which a stalled recorder can miss."""
     rustc = tool("rustc", "--print", "sysroot").strip() + "/bin/rustc"
     command = [rustc, "-O", "-g", "--emit=obj", ROOT / "bench/workloads/compile.rs", "-o", tmp_path / "out"]
-    assert complete_share(ours("sh", "-ec", 'for i in 1 2 3 4 5; do "$@"; done', "sh", *command)) >= 0.9
+    path = ours("sh", "-ec", 'for i in 1 2 3 4 5; do "$@"; done', "sh", *command)
+    assert complete_share(path) >= 0.99 and doctor(path)["stacks"]["joined"] == 0
 
 
 def test_node_gets_names_and_leaves_no_litter(ours, wasm):

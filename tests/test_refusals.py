@@ -1,39 +1,28 @@
 """Where the kernel says no: a user without privileges, and a seccomp filter."""
 
 import json
-import os
 import shutil
 import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 
 from support.processes import ask_for_work, attached, serving
-from support.tools import BARE, PERFLAME, complete_share, doctor, fold, perflame
-
-NOBODY = 65534
+from support.tools import BARE, complete_share, doctor, fold, perflame
 
 
 @pytest.fixture
-def unprivileged(recorder, waits):
+def unprivileged(as_user, public_folder, waits):
     """Runs perflame as such a user, in a folder that has `waits`."""
-    if Path("/proc/sys/kernel/perf_event_paranoid").read_text().strip() != "2":
-        pytest.skip("kernel.perf_event_paranoid is not 2")
-    user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
-    with tempfile.TemporaryDirectory() as name:
 
-        def run(*arguments, status=0, wrapper=()):
-            options = {"cwd": name, "env": BARE, "capture_output": True, "text": True, "timeout": 60, **user}
-            done = subprocess.run([*wrapper, "./perflame", *arguments], **options)
-            assert done.returncode == status, done.stderr
-            return done
+    def run(*arguments, status=0, wrapper=()):
+        options = {"cwd": public_folder, "env": BARE, "capture_output": True, "text": True, "timeout": 60}
+        done = subprocess.run([*as_user, *wrapper, "./perflame", *arguments], **options)
+        assert done.returncode == status, done.stderr
+        return done
 
-        run.folder = Path(name)
-        run.folder.chmod(0o777)
-        shutil.copy(PERFLAME, name)
-        shutil.copy(waits, name)
-        yield run
+    run.folder = public_folder
+    shutil.copy(waits, public_folder)
+    return run
 
 
 def test_a_user_records_user_space_and_hears_what_is_missing(unprivileged):
@@ -72,11 +61,6 @@ def test_a_user_is_told_of_a_symbols_folder_that_they_cannot_read(unprivileged):
 def test_a_user_can_count(unprivileged):
     events = json.loads(unprivileged("stat", "--json", "./waits", "phases").stdout.splitlines()[-1])["events"]
     assert events[0]["value"] == pytest.approx(300e6, rel=0.1) and events[1]["value"] >= 6
-
-
-@pytest.fixture
-def sandbox(recorder, build):
-    return [build("sandbox.c")]
 
 
 def test_under_seccomp_ptrace_gives_whole_stacks_and_true_times(sandbox, known, tmp_path):

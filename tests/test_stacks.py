@@ -157,18 +157,23 @@ def test_a_chain_longer_than_the_kernel_keeps_is_marked(known_with_frame_pointer
     assert "perf_event_max_stack" in remedy(path, "stack-depth")["command"]
 
 
+def test_no_caller_is_inferred_unless_asked_for(known, record):
+    path = record(known, "one_caller")
+    assert fold(path).through("heavy").share("[truncated]") == 1 and doctor(path)["stacks"]["joined"] == 0
+    assert "--join" in remedy(path, "stack-copy")["advice"]
+
+
 def test_joining_completes_what_other_samples_show(known, record):
     path = record(known, "one_caller")
-    deep = fold(path, "--no-inline").through("heavy")
+    deep = fold(path, "--join", "--no-inline").through("heavy")
     assert deep.share("main", "one_caller", "caller_a", *["recurse"] * 300, "heavy") > 0.98
-    assert doctor(path)["stacks"]["joined"] >= 0.98 * deep.total()
-    assert fold(path, "--no-join").through("heavy").share("[truncated]") == 1
-    assert fold(path, "--jobs", "1") == fold(path, "--jobs", "5")
-    assert not fold(path, "--time", "0.2,0.3").through("heavy").through("[truncated]")
+    assert doctor(path, "--join")["stacks"]["joined"] >= 0.98 * deep.total()
+    assert fold(path, "--join", "--jobs", "1") == fold(path, "--join", "--jobs", "5")
+    assert not fold(path, "--join", "--time", "0.2,0.3").through("heavy").through("[truncated]")
 
 
 def test_joining_never_confuses_two_callers(known, record):
-    stacks = fold(record(known, "two_callers"))
+    stacks = fold(record(known, "two_callers"), "--join")
     assert stacks.through("caller_a") and stacks.through("caller_b")
     assert stacks.through("heavy") and stacks.through("light")
     assert not stacks.through("caller_a").through("light")

@@ -23,6 +23,7 @@ struct deep_walk {
     int memory;
     uint64_t window_address;
     size_t frames_in_copy; // 0 until the walk leaves the copy
+    struct activation cut; // the outermost of those
 };
 
 static bool load_word(struct stack_reader *reader, uint64_t address, size_t size, uint64_t *value)
@@ -61,18 +62,47 @@ static uint64_t add_to_hash(uint64_t hash, const struct unwound_frame *frame)
     return XXH3_64bits_withSeed(frame, sizeof *frame, hash);
 }
 
-// Notes the callers of each frame from `first` on.
-static void remember(struct deep_walk *walk, const unwound_vector *frames, size_t first, uint64_t valid_from)
+// Describes one of the frames that the walker has just unwound.
+static struct activation activation_at(const struct deep_walk *walk, size_t index)
 {
-    struct deep_stacks *deep = walk->deep;
+    const struct walker *walker = walk->walker;
+    struct site site = walker->finder.sites.items[walker->sites.items[walker->kernel_depth + index]];
+    struct frame_description description;
+    if (site.kind == SITE_BINARY &&
+        binary_find_frame(walker->finder.catalog->binaries.items[site.source], site.address, &description))
+        site.address = description.start;
+    return (struct activation){index + 1 < walker->unwound.count ? walker->unwound.items[index + 1].stack_pointer : 0,
+                               XXH3_64bits(&site, sizeof site), walk->thread};
+}
+
+static uint64_t hash_callers(const struct deep_walk *walk)
+{
+    uint64_t callers = 1;
+    for (size_t i = walk->deep->frames.count; i-- > walk->frames_in_copy;)
+        callers = add_to_hash(callers, &walk->deep->frames.items[i]);
+    return callers;
+}
+
+static void remember(struct deep_stacks *deep, const struct activation *activation, uint64_t callers,
+                     uint64_t valid_from)
+{
     if (deep->seen.count > MOST_SEEN_FRAMES)
         table_free(&deep->seen);
+    struct seen_frame *seen = table_entry(&deep->seen, activation);
+    seen->is_disputed |= seen->callers && seen->callers != callers;
+    seen->valid_from = seen->callers ? MIN(seen->valid_from, valid_from) : valid_from;
+    seen->callers = callers;
+}
+
+static void remember_stop(struct deep_walk *walk)
+{
+    struct deep_stacks *deep = walk->deep;
     uint64_t callers = 1;
-    for (size_t i = frames->count; i-- > first; callers = add_to_hash(callers, &frames->items[i])) {
-        struct seen_frame *seen = table_entry(&deep->seen, (&(struct seen_frame_key){frames->items[i], walk->thread}));
-        seen->is_disputed |= seen->callers && seen->callers != callers;
-        seen->valid_from = seen->callers ? MIN(seen->valid_from, valid_from) : valid_from;
-        seen->callers = callers;
+    deep->stopped_activations.count = 0;
+    for (size_t i = deep->stopped_frames.count; i-- > 0;
+         callers = add_to_hash(callers, &deep->stopped_frames.items[i])) {
+        vector_push(&deep->stopped_activations, activation_at(walk, i));
+        remember(deep, vector_last(&deep->stopped_activations), callers, 0);
     }
 }
 
@@ -84,13 +114,9 @@ static const struct unwound_frame *cut_frame(const struct deep_walk *walk)
 
 static bool read_is_confirmed(const struct deep_walk *walk)
 {
-    const struct deep_stacks *deep = walk->deep;
-    uint32_t entry = table_find(&deep->seen, (&(struct seen_frame_key){*cut_frame(walk), walk->thread}));
-    uint64_t callers = 1;
-    for (size_t i = deep->frames.count; i-- > walk->frames_in_copy;)
-        callers = add_to_hash(callers, &deep->frames.items[i]);
-    const struct seen_frame *seen = entry == NONE ? NULL : &deep->seen.items[entry];
-    return seen && !seen->is_disputed && seen->callers == callers && seen->valid_from <= walk->sample->time;
+    uint32_t entry = table_find(&walk->deep->seen, &walk->cut);
+    const struct seen_frame *seen = entry == NONE ? NULL : &walk->deep->seen.items[entry];
+    return seen && !seen->is_disputed && seen->callers == hash_callers(walk) && seen->valid_from <= walk->sample->time;
 }
 
 // Whether the thread's memory still matches the copy between two stack addresses.
@@ -138,10 +164,12 @@ static bool look_while_stopped(struct deep_walk *walk)
     stopped.time = deep->stopped_at = clock_now(CLOCK_MONOTONIC);
     deep->stopped_thread = stopped.tid;
     stopped.registers = cursor_over((struct bytes){(const uint8_t *)registers, sizeof registers}, false);
+    stopped.mode = PERF_RECORD_MISC_USER;
+    stopped.ip = registers[SAMPLED_PROGRAM_COUNTER];
     stopped.stack = stopped.callchain = cursor_over((struct bytes){0}, false);
     walk_with_memory(walk, &stopped, &deep->stopped_frames);
     tracer_release(deep->tracer, stopped.tid);
-    remember(walk, &deep->stopped_frames, 0, 0);
+    remember_stop(walk);
     deep->credit -= (int64_t)(clock_now(CLOCK_THREAD_CPUTIME_ID) - used_before);
     return true;
 }
@@ -156,8 +184,8 @@ static bool stop_can_stand_in(const struct deep_walk *walk)
     if (walk->sample->mode != PERF_RECORD_MISC_USER)
         return stopped->count >= walk->frames_in_copy &&
                memcmp(stopped->items, deep->frames.items, walk->frames_in_copy * sizeof *stopped->items) == 0;
-    for_each (frame, stopped)
-        if (memcmp(frame, cut_frame(walk), sizeof *frame) == 0)
+    for_each (activation, &deep->stopped_activations)
+        if (memcmp(activation, &walk->cut, sizeof *activation) == 0)
             return true;
     return false;
 }
@@ -168,6 +196,7 @@ static const unwound_vector *find_whole_stack(struct deep_walk *walk)
     struct deep_stacks *deep = walk->deep;
     if (!deep->frames.count)
         return NULL;
+    walk->cut = activation_at(walk, walk->frames_in_copy - 1);
     if (read_is_confirmed(walk))
         return &deep->frames;
     uint64_t blocked_at, unused, own = deep->frames.items[0].stack_pointer;
@@ -176,10 +205,10 @@ static const unwound_vector *find_whole_stack(struct deep_walk *walk)
         if (blocked_at == own && copy_is_current(walk, own, own + cursor_left(&walk->sample->stack)))
             return &deep->frames;
         if (blocked_at < cut_frame(walk)->stack_pointer && return_address_is_current(walk))
-            remember(walk, &deep->frames, walk->frames_in_copy - 1, 0);
+            remember(deep, &walk->cut, hash_callers(walk), 0);
     } else if (!look_while_stopped(walk) && return_address_is_current(walk)) {
         // Without a stop, two reads that agree must lie on either side of the sample.
-        remember(walk, &deep->frames, walk->frames_in_copy - 1, clock_now(CLOCK_MONOTONIC));
+        remember(deep, &walk->cut, hash_callers(walk), clock_now(CLOCK_MONOTONIC));
     }
     return read_is_confirmed(walk) ? &deep->frames : stop_can_stand_in(walk) ? &deep->stopped_frames : NULL;
 }
@@ -216,6 +245,7 @@ void deep_stacks_free(struct deep_stacks *deep)
 {
     table_free(&deep->seen);
     vector_free(&deep->stopped_frames);
+    vector_free(&deep->stopped_activations);
     vector_free(&deep->frames);
     vector_free(&deep->window);
 }

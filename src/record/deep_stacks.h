@@ -9,12 +9,16 @@
 #include "record/ptrace/tracer.h"
 #include "stacks/walker.h"
 
+// One call of a function, wherever within the function it has got to.
+struct activation {
+    uint64_t frame_address; // the caller's stack pointer
+    uint64_t function;      // a hash
+    uint64_t thread;        // a number in the recording's lives
+};
+
 // A frame that a thread has had, and what was seen beyond it.
 struct seen_frame {
-    struct seen_frame_key {
-        struct unwound_frame frame;
-        uint64_t thread; // a number in the recording's lives
-    } key;
+    struct activation key;
     uint64_t callers;    // a hash
     uint64_t valid_from; // earlier samples cannot rely on it
     bool is_disputed;
@@ -31,6 +35,7 @@ struct deep_stacks {
     uint32_t stopped_thread;
     uint64_t stopped_at;
     unwound_vector stopped_frames;
+    VECTOR(struct activation) stopped_activations;
 
     unwound_vector frames; // of the sample, as read
     byte_buffer window;

@@ -61,6 +61,13 @@ FRAME void deep(void)
     STAY();
 }
 
+// It has more frames than a record can hold.
+FRAME void too_deep(void)
+{
+    recurse(8000, 0, heavy);
+    STAY();
+}
+
 // Each level works too, so that samples show the whole way down.
 FRAME void caller_a(void)
 {
@@ -102,6 +109,14 @@ FRAME void untouched_frame(void)
     volatile char buffer[262144];
     buffer[0] = 0;
     split();
+    sink += (unsigned)buffer[0];
+}
+
+FRAME void deep_sleep(void)
+{
+    volatile char buffer[100000];
+    buffer[0] = 0;
+    usleep(300000);
     sink += (unsigned)buffer[0];
 }
 
@@ -193,6 +208,8 @@ int main(int count, char **arguments)
         {"split", split},
         {"signals", signals},
         {"deep", deep},
+        {"too_deep", too_deep},
+        {"deep_sleep", deep_sleep},
         {"one_caller", one_caller},
         {"two_callers", two_callers},
         {"big_frame", big_frame},

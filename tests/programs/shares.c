@@ -1,6 +1,6 @@
 // Spends 70, 20 and 10 percent of its work in three functions, in the shapes that mislead a sampler.
 // Usage: shares SCENE MICROSECONDS MILLISECONDS, for the length of one task or turn and the CPU time in all.
-// It prints the nanoseconds that each function took, by the clock of its thread.
+// It prints the nanoseconds that each function ran for, and the CPU time that the kernel charged for all the work.
 #include "spin.h"
 
 #include <pthread.h>
@@ -10,11 +10,20 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 static _Atomic long *spent; // shared with the children
-static long turn, turns, turns_done, loop_start;
+static long turn, turns, turns_done, loop_start, charged_before;
+
+static long charged(int who)
+{
+    struct rusage usage;
+    getrusage(who, &usage);
+    return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000000 +
+           (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
+}
 
 static inline __attribute__((always_inline)) long now(clockid_t clock)
 {
@@ -201,6 +210,7 @@ static void relay(void)
     puts("ready");
     fflush(stdout);
     is_watched = getchar() != EOF;
+    charged_before = charged(RUSAGE_SELF);
     pthread_barrier_wait(&finish);
 }
 
@@ -232,6 +242,7 @@ int main(int count, char **arguments)
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
         if (strcmp(arguments[1], scenes[i].name) == 0)
             scenes[i].run();
-    printf("%ld %ld %ld\n", spent[0], spent[1], spent[2]);
+    printf("%ld %ld %ld %ld\n", spent[0], spent[1], spent[2],
+           charged(RUSAGE_SELF) + charged(RUSAGE_CHILDREN) - charged_before);
     return 0;
 }

@@ -1,0 +1,145 @@
+"""True shares and a true total under default settings, for programs whose shape misleads a sampler."""
+
+import math
+import shutil
+import statistics
+from itertools import pairwise
+
+import pytest
+
+from support.processes import started, wait_until
+from support.tools import BARE, doctor, fold, perflame, tool
+
+FUNCTIONS = ("seventy", "twenty", "ten")
+PERIOD = 1001.001  # microseconds, at the default rate
+ATTACHED = ("relay", "server")
+
+# A scene of tests/programs/shares.c, and the microseconds of each task or turn.
+CASES = [
+    *(("threads", length) for length in (600, 1200, 20000)),
+    ("forks", 2000),
+    ("bursts", 600),
+    *(("loop", length) for length in (100, PERIOD / 3, PERIOD / 2, 1000, PERIOD, 2 * PERIOD, 3 * PERIOD, 10000)),
+    ("deep", 2000),
+    ("deep", 50000),
+    ("other_stack", 20000),
+    ("relay", 20000),
+    ("server", 1200),
+]
+
+
+@pytest.fixture(params=["root", "user", "ptrace"])
+def wrapper(request):
+    if request.param == "root":
+        request.getfixturevalue("root")
+        request.getfixturevalue("recorder")
+        return []
+    return request.getfixturevalue("as_user" if request.param == "user" else "sandbox")
+
+
+@pytest.fixture
+def record_scene(build, public_folder):
+    """Gives the nanoseconds that the program measured in each function, and its CPU time."""
+    shutil.copy(build("shares.c"), public_folder)
+
+    def run(wrapper, scene, length, *options, milliseconds=1200):
+        command = ["./shares", scene, length, milliseconds]
+        recorder = [*wrapper, "./perflame", "record", *options]
+        if scene not in ATTACHED:
+            return [*map(int, tool("env", *recorder, "--", *command, cwd=public_folder, env=BARE).split())]
+        with started(*wrapper, *command, cwd=public_folder) as program:
+            assert program.stdout.readline() == "ready\n"
+            with started(*recorder, "-p", program.pid, cwd=public_folder) as recording:
+                wait_until(lambda: (public_folder / "perf.data").exists() or recording.poll() is not None)
+                times = program.communicate("go\n")[0]
+                assert recording.wait(30) == 0, recording.stderr.read()
+        return [*map(int, times.split())]
+
+    return run
+
+
+def check_shares(path, times):
+    stacks, count = fold(path, weight="period"), sum(fold(path).through(name).total() for name in FUNCTIONS)
+    weights = [stacks.through(name).total() for name in FUNCTIONS]
+    for weight, time in zip(weights, times, strict=True):
+        share = time / sum(times)
+        assert weight / sum(weights) == pytest.approx(share, abs=5 * math.sqrt(share * (1 - share) / count))
+    return stacks, sum(weights)
+
+
+@pytest.mark.parametrize(("scene", "length"), CASES)
+def test_shares_and_total(record_scene, wrapper, public_folder, scene, length):
+    *times, cpu_time = record_scene(wrapper, scene, length)
+    stacks, weight = check_shares(public_folder / "perf.data", times)
+    assert stacks.total() == pytest.approx(cpu_time, rel=0.05)
+    # Only ptrace may leave much of the work itself to [not sampled].
+    assert weight > (0.3 if "sandbox" in str(wrapper) else 0.8) * sum(times)
+    assert stacks.share("[truncated]") < 0.03
+    if scene == "deep":
+        right = sum(stacks.through("main", "deep", f"calls_{name}", "huge_frame", name).total() for name in FUNCTIONS)
+        assert right > 0.96 * weight
+    if scene == "other_stack":
+        assert stacks.through("on_signal").share("main", "other_stack", "signals_for") > 0.97
+
+
+def test_samples_come_at_irregular_times_with_the_mean_asked_for(recorder, record_scene, public_folder):
+    cpu_time = record_scene([], "loop", 5000, "-F", "2000")[-1]
+    path = public_folder / "perf.data"
+    assert tool("perf", "evlist", "-F", "-i", path, env=BARE) == "cpu-clock: sample_freq=2000\n"
+    times = [
+        float(line.strip(" :")) for line in tool("perf", "script", "-i", path, "-G", "-F", "time", "--ns").splitlines()
+    ]
+    assert len(times) == pytest.approx(2000 * cpu_time / 1e9, rel=0.05)
+    deciles = statistics.quantiles([later - earlier for earlier, later in pairwise(times)], n=10)
+    assert deciles[0] < 480e-6 and deciles[-1] > 520e-6
+
+
+def test_short_tasks_are_sampled_at_the_rate_asked_for_and_perf_reads_them(recorder, record_scene, public_folder):
+    *times, cpu_time = record_scene([], "threads", 1200)
+    path = public_folder / "perf.data"
+    count = fold(path).total()
+    assert 0.85 * sum(times) / 1e6 < count < 1.05 * cpu_time / 1e6
+    assert len(tool("perf", "script", "-i", path, "-G", "-F", "tid", env=BARE).splitlines()) == count
+
+
+@pytest.mark.parametrize("scene", ["loop", "deep"])
+def test_small_rings_lose_nothing(as_user, record_scene, public_folder, scene):
+    *times, _ = record_scene([*as_user, "prlimit", "--memlock=0"], scene, 3000)
+    stacks, _ = check_shares(public_folder / "perf.data", times)
+    assert doctor(public_folder / "perf.data")["lost"] <= 6 and stacks.share("[truncated]") < 0.03
+
+
+def test_the_smallest_rings_lose_nothing(recorder, build, record_scene, public_folder):
+    shim = build("small_rings.c", "-shared", "-fPIC")
+    limited = ["env", f"LD_PRELOAD={shim}", f"ASAN_OPTIONS={BARE['ASAN_OPTIONS']}:verify_asan_link_order=0"]
+    *times, _ = record_scene(limited, "loop", 3000)
+    check_shares(public_folder / "perf.data", times)
+    findings = doctor(public_folder / "perf.data")
+    assert findings["lost"] <= 6 and findings["stacks"]["complete"] > 0.98 * findings["samples"]
+    assert "sample_stack_user: 4096" in tool("perf", "evlist", "-v", "-i", public_folder / "perf.data", env=BARE)
+
+
+def test_time_in_the_kernel_that_a_user_cannot_sample_is_drawn(as_user, known, public_folder):
+    shutil.copy(known, public_folder)
+    command = ["sh", "-c", "./known system_calls; ./known split"]
+    said = tool("sh", "-c", '"$@" 2>&1', "sh", *as_user, "./perflame", "run", "--", *command, cwd=public_folder)
+    (folder,) = public_folder.glob("sh-*")
+    stacks = fold(folder, weight="period", group="comm")
+    assert stacks.total() == pytest.approx(570e6, rel=0.1)
+    assert stacks.through("[not sampled]").total() == pytest.approx(250e6, rel=0.2)
+    assert stacks.through("[not sampled]").share("known") > 0.6
+    assert "of it not sampled" in said and "[not sampled]" in (folder / "flamegraph.svg").read_text()
+    # It is no sample, and it lies where it was spent.
+    assert doctor(folder)["samples"] == fold(folder).total() and "[not sampled]" not in fold(folder).names()
+    assert fold(folder, "--time", "0,0.15", weight="period").share("[not sampled]") > 0.8
+
+
+def test_a_program_that_is_sampled_throughout_has_no_remainder(ours, root, known):
+    assert "[not sampled]" not in fold(ours(known, "family"), weight="period").names()
+
+
+def test_a_daemon_that_forks_away_is_named(wrapper, known, public_folder):
+    shutil.copy(known, public_folder)
+    script = "setsid ./known split >/dev/null 2>&1 & echo $!; sleep 0.1"
+    done = perflame("record", "sh", "-c", script, wrapper=[*wrapper, "sh", "-c", './perflame "$@"'], cwd=public_folder)
+    assert f"known ({done.stdout.strip()}) is still running" in done.stderr

@@ -1,0 +1,70 @@
+"""A program runs as it would alone, even where each sample stops it."""
+
+import os
+import shutil
+
+import pytest
+
+from support.tools import BARE, fold, perflame, tool
+
+WORK = {"seventy": 7, "twenty": 2, "ten": 1}
+
+
+def test_dd_copies_all_that_it_is_asked_to(sandbox, tmp_path):
+    perflame("record", "dd", "if=/dev/urandom", "of=out", "bs=1M", "count=100", wrapper=sandbox, cwd=tmp_path)
+    assert (tmp_path / "out").stat().st_size == 100 << 20
+    assert fold(tmp_path / "perf.data").total() > 20
+
+
+@pytest.mark.parametrize("call", ["getrandom", "readv", "write", "writev", "send", "sendmsg", "sendfile"])
+def test_no_transfer_comes_up_short(sandbox, build, tmp_path, call):
+    done = perflame("record", "-F", "2000", build("transfers.c"), call, wrapper=sandbox, cwd=tmp_path)
+    assert done.stdout == "0 faults\n" and fold(tmp_path / "perf.data").total() > 10
+
+
+@pytest.fixture
+def set_id(root, build, public_folder):
+    if os.statvfs(public_folder).f_flag & os.ST_NOSUID:
+        pytest.skip("the temporary folder is mounted nosuid")
+    shutil.copy(build("set_id.c"), public_folder)
+    os.chown(public_folder / "set_id", 12345, 12345)
+    (public_folder / "set_id").chmod(0o4755)
+    return "./set_id"
+
+
+def test_a_set_user_id_program_keeps_its_user_under_ptrace(sandbox, as_user, set_id, public_folder):
+    """Many arguments keep each exec busy for long enough that samples fall into it."""
+    script = f"words=$(seq 500); for i in $(seq 400); do {set_id} 0 $words; done"
+    command = [*sandbox, *as_user, "./perflame", "record", "-F", "5000", "sh", "-c", script]
+    lines = tool("env", *command, cwd=public_folder, env={**BARE, "WORD": "kept"}).splitlines()
+    assert lines == ["12345 502 kept"] * 400
+
+
+@pytest.mark.parametrize("by_ptrace", [False, True])
+def test_a_set_user_id_program_runs_unsampled_and_we_say_why(sandbox, as_user, set_id, public_folder, by_ptrace):
+    command = [*(sandbox if by_ptrace else []), *as_user, "./perflame", "run", set_id, "200"]
+    said = tool("sh", "-c", '"$@" 2>&1', "sh", *command, cwd=public_folder, env=BARE)
+    assert "12345 2" in said and "set_id" in said and "set-user-ID" in said and "idle" not in said
+    (folder,) = public_folder.glob("set_id-*")
+    stacks = fold(folder, weight="period", group="comm")
+    assert stacks.through("set_id", "[not sampled]").total() == pytest.approx(200e6, rel=0.1)
+
+
+def check_work(path):
+    stacks = fold(path, weight="period")
+    weights = {name: stacks.through("run", name).total() for name in WORK}
+    assert sum(weights.values()) > 0.75 * stacks.total() and "[unknown]" not in stacks.names()
+    assert [weight / sum(weights.values()) for weight in weights.values()] == pytest.approx([0.7, 0.2, 0.1], abs=0.1)
+
+
+def test_libraries_that_take_turns_at_one_address_keep_their_names(sandbox, build, tmp_path):
+    flags = ["-shared", "-fPIC"]
+    libraries = [build("reloads.c", *flags, f"-DWORK={name}", f"-DMILLISECONDS={time}") for name, time in WORK.items()]
+    perflame("record", "-F", "1000", build("reloads.c"), *libraries, wrapper=sandbox, cwd=tmp_path)
+    check_work(tmp_path / "perf.data")
+
+
+def test_a_chain_of_execs_keeps_its_names(sandbox, build, tmp_path):
+    programs = [build("reloads.c", f"-DWORK={name}", f"-DMILLISECONDS={3 * time}") for name, time in WORK.items()]
+    perflame("record", "-F", "1000", *programs * 20, wrapper=sandbox, cwd=tmp_path)
+    check_work(tmp_path / "perf.data")
