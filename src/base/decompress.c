@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <lzma.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -26,10 +27,17 @@ enum compression compression_of(struct bytes data)
     return bytes_start_with(data, "\3757zXZ") ? COMPRESSION_XZ : COMPRESSION_NONE;
 }
 
+size_t zstd_checked(size_t result)
+{
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+        out_of_memory();
+    return result;
+}
+
 bool decompress_exactly(enum compression compression, struct bytes data, void *output, size_t size)
 {
     if (compression == COMPRESSION_ZSTD)
-        return ZSTD_decompress(output, size, data.data, data.size) == size;
+        return zstd_checked(ZSTD_decompress(output, size, data.data, data.size)) == size;
     struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
     if (!decompressor)
         out_of_memory();
@@ -59,6 +67,8 @@ static bool stream_gzip(struct bytes data, struct sink *sink)
         if (status == Z_STREAM_END && stream.next_in < data.data + data.size)
             status = inflateReset(&stream); // concatenated files
     }
+    if (status == Z_MEM_ERROR)
+        out_of_memory();
     inflateEnd(&stream);
     return status == Z_STREAM_END;
 }
@@ -73,7 +83,7 @@ static bool stream_zstd(struct bytes data, struct sink *sink)
     size_t pending;
     do {
         output = (ZSTD_outBuffer){sink->piece, PIECE_SIZE, 0};
-        pending = ZSTD_decompressStream(stream, &output, &input);
+        pending = zstd_checked(ZSTD_decompressStream(stream, &output, &input));
     } while (!ZSTD_isError(pending) && deliver(sink, output.pos) &&
              (input.pos < input.size || (pending && output.pos == output.size)));
     ZSTD_freeDStream(stream);
@@ -93,6 +103,8 @@ static bool stream_xz(struct bytes data, struct sink *sink)
         if (!deliver(sink, PIECE_SIZE - stream.avail_out))
             break;
     }
+    if (status == LZMA_MEM_ERROR)
+        out_of_memory();
     lzma_end(&stream);
     return status == LZMA_STREAM_END;
 }

@@ -22,3 +22,6 @@ stream_decoder decompress_stream;
 
 // Appends a decoder's output, and stops once the buffer holds more than `most` bytes.
 enum stream_end collect_stream(stream_decoder *decode, struct bytes data, size_t most, byte_buffer *output);
+
+// Returns the result of a call to zstd, unless zstd has run out of memory, which must not pass for damaged data.
+size_t zstd_checked(size_t result);

@@ -2,9 +2,10 @@
 
 #include "base/text.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -50,6 +51,25 @@ static char *resolve_in_root(const char *root, const char *path)
     return NULL;
 }
 
+bool file_error_is_shortage(int error_number)
+{
+    return error_number == ENOMEM || error_number == EMFILE || error_number == ENFILE;
+}
+
+__attribute__((weak)) void file_on_shortage(const char *path, int error_number)
+{
+    (void)path, (void)error_number;
+}
+
+// Leaves errno as it is.
+static void report_if_shortage(const char *path)
+{
+    int cause = errno;
+    if (file_error_is_shortage(cause))
+        file_on_shortage(path, cause);
+    errno = cause;
+}
+
 static int open_of_type(const char *root, const char *path, mode_t type)
 {
     char *resolved = root ? resolve_in_root(root, path) : copy_string(path);
@@ -61,6 +81,8 @@ static int open_of_type(const char *root, const char *path, mode_t type)
         else
             errno = S_ISDIR(status.st_mode) ? EISDIR : ENODEV;
     }
+    if (descriptor < 0)
+        report_if_shortage(path);
     free(resolved);
     return descriptor;
 }
@@ -118,6 +140,8 @@ bool file_open(struct file *file, const char *root, const char *path)
     int load_error = errno;
     close(descriptor);
     errno = load_error;
+    if (!loaded)
+        report_if_shortage(path);
     return loaded;
 }
 
@@ -203,14 +227,72 @@ bool create_directories(const char *path)
     return created;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+// Only folders are compared with `device`, because an overlay gives its files the devices of its layers.
+static void remove_at(int parent, const char *name, const dev_t *device)
 {
-    (void)status, (void)type, (void)place;
-    remove(path);
-    return 0;
+    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
+        return;
+    int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    bool enters = descriptor >= 0 && fstat(descriptor, &status) == 0 && (!device || status.st_dev == *device);
+    DIR *folder = enters ? fdopendir(descriptor) : NULL;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (!equal_strings(entry->d_name, ".") && !equal_strings(entry->d_name, ".."))
+            remove_at(descriptor, entry->d_name, &status.st_dev);
+    if (folder)
+        closedir(folder);
+    else if (descriptor >= 0)
+        close(descriptor);
+    unlinkat(parent, name, AT_REMOVEDIR);
 }
 
 void remove_tree(const char *path)
 {
-    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    remove_at(AT_FDCWD, path, NULL);
+}
+
+bool rename_if_free(const char *from, const char *to)
+{
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+        return true;
+    if (errno != EINVAL && errno != ENOSYS)
+        return false;
+    // NFS lacks the flag, but a link is refused just as atomically.
+    if (link(from, to) == 0)
+        return unlink(from) == 0;
+    if (lstat(to, &(struct stat){0}) != 0)
+        return rename(from, to) == 0;
+    errno = EEXIST;
+    return false;
+}
+
+char *descriptor_path(int descriptor, const char *last_known)
+{
+    struct stat opened, named;
+    if (fstat(descriptor, &opened) != 0 || (lstat(last_known, &named) == 0 && is_same_file(&opened, &named)))
+        return copy_string(last_known);
+    char *link = format_string("/proc/self/fd/%d", descriptor), *path = realpath(link, NULL);
+    free(link);
+    if (path && lstat(path, &named) == 0 && is_same_file(&opened, &named))
+        return path;
+    free(path);
+    return NULL;
+}
+
+void list_folder(string_vector *paths, struct arena *arena, const char *path, const char *pattern)
+{
+    int descriptor = open_directory(NULL, path);
+    DIR *folder = descriptor >= 0 ? fdopendir(descriptor) : NULL;
+    if (descriptor >= 0 && !folder)
+        out_of_memory();
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        const char *name = entry->d_name;
+        if (equal_strings(name, ".") || equal_strings(name, "..") || fnmatch(pattern, name, 0) != 0)
+            continue;
+        vector_push(paths, equal_strings(path, ".") ? arena_copy_string(arena, name)
+                                                    : arena_format(arena, "%s/%s", path, name));
+    }
+    if (folder)
+        closedir(folder);
+    vector_sort(paths, compare_strings);
 }

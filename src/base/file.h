@@ -1,7 +1,9 @@
 // Reading whole files. Paths may come from a recording, so nothing here blocks on a FIFO or opens a device.
 #pragma once
 
+#include "base/arena.h"
 #include "base/cursor.h"
+#include "base/vector.h"
 
 #include <sys/stat.h>
 
@@ -21,6 +23,14 @@ int open_directory(const char *root, const char *path);
 // These two return false with errno set. The descriptor stays the caller's.
 bool file_load(struct file *file, int descriptor);
 bool file_open(struct file *file, const char *root, const char *path);
+
+// Whether an errno says that this process lacks memory or descriptors, rather than anything about the file.
+bool file_error_is_shortage(int error_number);
+
+// Called, on any thread, when `path` could not be opened or mapped for such a reason. Many callers go on without a file
+// that they cannot open, so a program links its own definition to keep that from passing for success. The default does
+// nothing.
+void file_on_shortage(const char *path, int error_number);
 
 // Says what an errno from the functions above means.
 const char *file_problem(int error_number);
@@ -46,3 +56,19 @@ bool create_directories(const char *path);
 
 // Follows no link, and stays on one file system.
 void remove_tree(const char *path);
+
+// Renames a file or a folder. Returns false with errno set, to EEXIST if the new name is taken.
+bool rename_if_free(const char *from, const char *to);
+
+// Returns the present path of an open file as a string to free(): `last_known` unless the file has been moved, and NULL
+// if it has been deleted.
+char *descriptor_path(int descriptor, const char *last_known);
+
+// Appends the paths of a folder's entries whose names match a shell pattern, and sorts the list. The paths live in
+// `arena`. A folder that cannot be read adds nothing.
+void list_folder(string_vector *paths, struct arena *arena, const char *path, const char *pattern);
+
+static inline bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}

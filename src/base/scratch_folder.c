@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum { MOST_SWEEPS = 100 };
+
 // Where it cannot be started, the folder is of use all the same.
 static void start_sweeper(struct scratch_folder *folder)
 {
@@ -19,7 +21,9 @@ static void start_sweeper(struct scratch_folder *folder)
     folder->sweeper = fork();
     if (folder->sweeper == 0) {
         close(ends[1]);
-        if (read(ends[0], &(char){0}, 1) == 0)
+        // The owner's other threads may still be adding files.
+        bool is_told = read(ends[0], &(char){0}, 1) >= 0;
+        for (unsigned i = 0; is_told && i < MOST_SWEEPS && access(folder->path, F_OK) == 0; i++)
             remove_tree(folder->path);
         _exit(0);
     }
@@ -40,6 +44,12 @@ bool scratch_folder_create(struct scratch_folder *folder, const char *parent)
         free(path);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return folder->path;
+}
+
+void scratch_folder_sweep(const struct scratch_folder *folder)
+{
+    if (folder->sweeper > 0 && write(folder->lifeline, "", 1) == 1)
+        TEMP_FAILURE_RETRY(waitpid(folder->sweeper, NULL, 0));
 }
 
 void scratch_folder_remove(struct scratch_folder *folder)

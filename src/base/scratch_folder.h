@@ -15,4 +15,10 @@ struct scratch_folder {
 
 // For its owner alone. Returns false with errno set.
 bool scratch_folder_create(struct scratch_folder *folder, const char *parent);
+
+// Has the sweeper remove the folder, and waits for that. It is for the handler of a signal that ends the process:
+// otherwise the folder outlasts the process by a moment, or for good if the sweeper ends with it, as in a container.
+void scratch_folder_sweep(const struct scratch_folder *folder);
+
+// Removes the folder and ends the sweeper.
 void scratch_folder_remove(struct scratch_folder *folder);

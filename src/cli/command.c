@@ -1,5 +1,7 @@
 #include "cli/command.h"
 
+#include "base/arena.h"
+#include "base/output_file.h"
 #include "export/page.h"
 
 #include <getopt.h>
@@ -44,6 +46,7 @@ struct parser {
     spec_vector specs;
     VECTOR(struct option) long_options;
     text_buffer letters;
+    struct arena values; // copies, which options may split in place while the command line stays whole
 };
 
 static void build_parser(struct parser *parser, const struct command *command)
@@ -78,7 +81,7 @@ static bool is_abbreviated(const struct option_spec *spec, char **arguments)
 }
 
 // Returns the exit status, or -1 to go on.
-static int parse(const struct parser *parser, const struct command *command, int count, char **arguments,
+static int parse(struct parser *parser, const struct command *command, int count, char **arguments,
                  struct settings *settings)
 {
     opterr = 0;
@@ -100,7 +103,7 @@ static int parse(const struct parser *parser, const struct command *command, int
             return usage_error(command, "unknown option %s", arguments[optind - 1]);
         else if (code >= FIRST_LONG_OPTION && is_abbreviated(spec, arguments))
             return usage_error(command, "write --%s in full", spec->name);
-        else if (!spec->take(settings, optarg, &error))
+        else if (!spec->take(settings, optarg ? arena_copy_string(&parser->values, optarg) : NULL, &error))
             return usage_error(command, "--%s: %s", spec->name, error.message);
     }
     for (int i = optind; i < count; i++)
@@ -118,6 +121,9 @@ int execute_command(const struct command *command, int count, char **arguments)
     if (status < 0)
         status = filter_check(&settings.filter, &error) ? command->run(&settings)
                                                         : usage_error(command, "%s", error.message);
+    if (status == EXIT_DONE && (fflush(stdout) != 0 || ferror(stdout)) && !fail_to_write(&error, "standard output"))
+        status = print_error("%s", error.message);
+    arena_free(&parser.values);
     vector_free(&parser.specs);
     vector_free(&parser.long_options);
     vector_free(&parser.letters);

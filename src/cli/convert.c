@@ -4,6 +4,7 @@
 #include "cli/pipeline.h"
 #include "cli/read_options.h"
 #include "cli/values.h"
+#include "cli/view.h"
 #include "export/formats.h"
 
 #include <unistd.h>
@@ -64,6 +65,7 @@ static int run(struct settings *settings)
         return usage_error(&convert_command, "name the format with --to");
     if (!settings->output)
         return usage_error(&convert_command, "name the output with -o, or use -o - for standard output");
+    settings->load.title = settings->title;
     if (chosen == &ctf)
         return convert_to_ctf(settings);
     if (chosen->is_binary && equal_strings(settings->output, "-") && isatty(STDOUT_FILENO))
@@ -79,6 +81,7 @@ static const struct option_group own_options = {
     (const struct option_spec[]){
         {"to", 0, "FORMAT", "one of those above", take_format},
         {"output", 'o', "OUT", "where to write; gzipped if it ends in .gz; - for standard output", take_output},
+        {"title", 0, "TEXT", "the profile's name (default: the program and the files that it was given)", take_title},
         {"min-duration", 0, "TIME", "leave out Intel PT calls and chrome's slices that are shorter: 10us",
          take_min_duration},
         {0},

@@ -4,7 +4,46 @@
 #include "ctf/layout.h"
 #include "ctf/trace.h"
 
+#include <signal.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXFSZ};
+static struct scratch_folder scratch; // a copy of the trace's, for the signal handler
+
+static void sweep_and_end(int number)
+{
+    // The main thread must be the one that stops here, or it could put a half-removed trace in place.
+    if (gettid() != getpid()) {
+        syscall(SYS_tgkill, getpid(), getpid(), number);
+        return;
+    }
+    scratch_folder_sweep(&scratch);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+// Signals that we were started to ignore stay ignored.
+static void handle_ending_signals(void (*handler)(int))
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART}, present;
+    sigfillset(&action.sa_mask);
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
+        if (sigaction(ending_signals[i], NULL, &present) == 0 && present.sa_handler != SIG_IGN)
+            sigaction(ending_signals[i], &action, NULL);
+}
+
+// Holds the signals back until the caller restores the mask that this returns.
+static sigset_t defer_ending_signals(void)
+{
+    sigset_t signals, before;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
+        sigaddset(&signals, ending_signals[i]);
+    pthread_sigmask(SIG_BLOCK, &signals, &before);
+    return before;
+}
 
 // The trace holds the recording's own events, with addresses and no names.
 static const char *objection_to(const struct settings *settings)
@@ -48,7 +87,10 @@ static bool deliver(const struct profile *profile, const struct quality *quality
             error,
             "%s: CTF needs the addresses and events of a perf.data, which this lacks. Use --to chrome or firefox",
             settings->operands.items[0]);
-    if (!ctf_trace_commit(trace, error))
+    sigset_t mask = defer_ending_signals(); // for a moment, the trace that is replaced lies in the scratch folder
+    bool committed = ctf_trace_commit(trace, error);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    if (!committed)
         return false;
     print_notice("wrote %s: %s event%s, of every kind that was recorded", trace->name,
                  with_commas(trace->event_count).text, plural(trace->event_count));
@@ -67,10 +109,17 @@ int convert_to_ctf(struct settings *settings)
     struct error error;
     settings->load.ctf = &trace;
     settings->load.inlined = false; // names only serve to say how many there will be
-    int status = ctf_trace_open(&trace, settings->output, &error)
-                     ? run_pipeline(settings, (struct pipeline){.deliver = deliver})
-                     : print_error("%s", error.message);
+    sigset_t mask = defer_ending_signals();
+    bool opened = ctf_trace_open(&trace, settings->output, &error);
+    scratch = trace.scratch;
+    handle_ending_signals(sweep_and_end);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    int status =
+        opened ? run_pipeline(settings, (struct pipeline){.deliver = deliver}) : print_error("%s", error.message);
+    defer_ending_signals();
     ctf_trace_close(&trace);
+    handle_ending_signals(SIG_DFL);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
     settings->load.ctf = NULL;
     return status;
 }

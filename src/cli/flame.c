@@ -28,7 +28,7 @@ static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
         {"output", 'o', "FILE", "where to write (default: flamegraph.svg; - for standard output)", take_output},
-        {"title", 0, "TEXT", "the heading (default: the recorded command)", take_title},
+        {"title", 0, "TEXT", "the heading (default: the program and the files that it was given)", take_title},
         {0},
     },
 };

@@ -2,33 +2,12 @@
 
 #include "base/text.h"
 #include "cli/compat.h"
+#include "cli/faults.h"
 
 #include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <unistd.h>
-
-_Noreturn static void die(const char *message)
-{
-    static atomic_flag is_dying = ATOMIC_FLAG_INIT;
-    while (atomic_flag_test_and_set(&is_dying))
-        pause();                                        // another thread is saying so
-    write_all(STDERR_FILENO, message, strlen(message)); // NOLINT(bugprone-signal-handler): it only calls write()
-    _exit(EXIT_FAILED);
-}
-
-_Noreturn void out_of_memory(void)
-{
-    die("perflame: error: out of memory. Narrow the profile with --time or --pid, or lower --jobs\n");
-}
-
-// Inputs are mapped, so this is how a failed read arrives.
-static void on_bus_error(int number)
-{
-    (void)number;
-    die("perflame: error: a file shrank or became unreadable while it was being read. Try again when it is complete\n");
-}
 
 static int print_version(void)
 {
@@ -62,7 +41,7 @@ static void hold_closed_streams(void)
 int main(int count, char **arguments)
 {
     hold_closed_streams();
-    signal(SIGBUS, on_bus_error);
+    faults_init();
     // Giving memory back and faulting it in again stalls every thread, and we are soon done.
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);

@@ -101,6 +101,8 @@ bool load_profile(struct profile *profile, struct settings *settings, struct err
     settings->load.progress = terminal_progress();
     bool loaded = check_query(settings, error) && check_search_paths(&settings->load.search, error) &&
                   load(profile, settings, error);
+    if (settings->load.title)
+        profile->command = profile_string(profile, settings->load.title);
     print_notes(profile);
     return loaded;
 }

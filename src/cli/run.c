@@ -50,7 +50,7 @@ static char *create_folder(const char *name)
 static void write_graph(FILE *stream, const struct profile *profile, const struct quality *quality,
                         const struct settings *settings)
 {
-    write_svg(stream, profile, quality, (struct svg_options){settings->labels, NULL, settings->load.jobs});
+    write_svg(stream, profile, quality, (struct svg_options){settings->labels, settings->title, settings->load.jobs});
     if (settings->report.limit && !is_quiet()) {
         clear_progress();
         write_report(stderr, profile, quality, settings->report);
@@ -131,6 +131,7 @@ static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
         {"name", 0, "NAME", "the folder is NAME-TIME (default: the command's name)", take_name},
+        {"title", 0, "TEXT", "the heading (default: the program and the files that it was given)", take_title},
         {"open", 0, NULL, "open the viewer in a browser", take_open},
         {0},
     },

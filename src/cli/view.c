@@ -159,7 +159,7 @@ static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
         {"output", 'o', "FILE.html", "keep the page there (default: in $TMPDIR, for a day or more)", take_output},
-        {"title", 0, "TEXT", "the heading (default: the recorded command)", take_title},
+        {"title", 0, "TEXT", "the heading (default: the program and the files that it was given)", take_title},
         {"firefox", 0, NULL, "open the Firefox Profiler instead, and serve it the profile until Ctrl-C", take_firefox},
         {0},
     },

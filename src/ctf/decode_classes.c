@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "perfdata/event.h"
 #include "perfdata/header.h"
+#include "profile/command.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -218,17 +219,19 @@ static void describe_recording(struct decoder *decoder, struct environment *envi
     } texts[] = {{"host", FEATURE_HOSTNAME},
                  {"release", FEATURE_OSRELEASE},
                  {"machine", FEATURE_ARCH},
-                 {"perflame_command", FEATURE_CMDLINE}};
+                 {"perflame_shareable_command", FEATURE_SHAREABLE_COMMAND}};
     byte_buffer *features = decoder->writer.features, *records = &decoder->writer.pending;
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         const char *text = setting_of(environment, texts[i].key).text;
-        if (*text && texts[i].feature == FEATURE_CMDLINE) {
-            put_u32(&features[FEATURE_CMDLINE], 2);
-            put_counted_string(&features[FEATURE_CMDLINE], ""); // the first word would lose its folder
-        }
         if (*text)
             put_counted_string(&features[texts[i].feature], text);
     }
+    // Traces with this key hold every argument.
+    text_buffer command = {0};
+    command_add_shareable_line(&command, setting_of(environment, "perflame_command").text, NULL);
+    if (command.count)
+        put_counted_string(&features[FEATURE_SHAREABLE_COMMAND], command.items);
+    vector_free(&command);
     const char *machine = setting_of(environment, "machine").text;
     decoder->is_32_bit = *machine && !strstr(machine, "64") && !equal_strings(machine, "s390x");
     const uint64_t clock[] = {0, setting_of(environment, "perflame_wall_end").number,

@@ -112,7 +112,7 @@ static void write_environment(FILE *stream, const struct ctf_source *source)
     write_text_key(stream, "host", header->host);
     write_text_key(stream, "release", header->kernel_release);
     write_text_key(stream, "machine", header->architecture);
-    write_text_key(stream, "perflame_command", header->command);
+    write_text_key(stream, "perflame_shareable_command", header->command);
     const struct {
         const char *key;
         uint64_t value;

@@ -1,6 +1,7 @@
 #include "fleet/selection.h"
 
 #include "base/clock.h"
+#include "profile/command.h"
 #include "profile/fractions.h"
 
 const char *value_of_label(struct arena *arena, const char *key, size_t length)
@@ -215,7 +216,7 @@ static bool describe_recordings(struct selection *selection, struct server *serv
         return false;
     read_u8(&rows);
     uint64_t used = selection->recordings = read_u64(&rows);
-    profile->command = read_interned(&rows, &profile->strings);
+    command_set_from_title(profile, read_interned(&rows, &profile->strings));
     if (used > FEW_RECORDINGS)
         profile->command =
             profile_string(profile, arena_format(&server->arena, "%s recordings%s", with_commas(used).text,

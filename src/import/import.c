@@ -59,6 +59,9 @@ bool import_input(struct profile *profile, struct input *input, const struct loa
     uint64_t samples = options->timeline ? sample_count(profile) : 0;
     size_t timed = timeline->samples.count + timeline->spans.count;
     bool loaded = load(profile, input, options, error);
+    if (loaded && profile->shortage)
+        return fail(error, "cannot read %s. Raise `ulimit -v` or `ulimit -n`",
+                    profile_text(profile, profile->shortage));
     if (!loaded || !options->timeline)
         return loaded;
     profile->lacks_times |= timeline->samples.count + timeline->spans.count == timed && sample_count(profile) > samples;

@@ -10,6 +10,8 @@ void take_trail(struct profile *profile, struct module *module, struct trail *tr
                                                  : MODULE_MISSING;
     module->file = profile_string(profile, used);
     module->searched.count = 0;
+    if (trail->shortage)
+        profile->shortage = profile_string(profile, trail->shortage);
     // Split units are looked for by several threads at once.
     vector_sort(&trail->damage, compare_strings);
     vector_sort(&trail->refusals, compare_strings);

@@ -36,6 +36,7 @@ struct load_options {
     enum clock_choice clock;
     struct sample_selection selection;
     struct search_options search;
+    const char *title; // replaces the recorded command; may be NULL
     bool inlined, lines;
     bool addresses;        // of frames
     bool timeline;         // with every event's samples, whichever is shown

@@ -38,22 +38,13 @@ static void read_build_ids(struct perf_header *header, struct cursor *section)
     }
 }
 
-// Keeps what follows "--", if that is there.
-static void read_command(struct perf_header *header, struct cursor *section)
+static void read_command_line(struct perf_header *header, struct cursor *section)
 {
-    text_buffer command = {0};
-    bool seen_separator = false;
-    for (uint32_t i = 0, count = read_u32(section); i < count && !section->failed; i++) {
+    header->command_line.count = 0;
+    for (uint32_t count = read_u32(section); count > 0 && cursor_left(section); count--) {
         const char *word = read_counted_string(header, section);
-        if (!seen_separator && equal_strings(word, "--") && i + 1 < count) {
-            seen_separator = true;
-            text_cut(&command, 0);
-        } else {
-            text_format(&command, "%s%s", command.count ? " " : "", command.count ? word : base_name(word));
-        }
+        vector_push(&header->command_line, word);
     }
-    header->command = arena_copy_string(&header->arena, text_string(&command));
-    vector_free(&command);
 }
 
 static void read_event_names(struct perf_header *header, struct cursor *section)
@@ -107,7 +98,10 @@ void read_feature(struct perf_header *header, uint64_t feature, struct cursor se
         header->architecture = read_counted_string(header, &section);
         break;
     case FEATURE_CMDLINE:
-        read_command(header, &section);
+        read_command_line(header, &section);
+        break;
+    case FEATURE_SHAREABLE_COMMAND:
+        header->command = read_counted_string(header, &section);
         break;
     case FEATURE_EVENT_DESC:
         read_event_names(header, &section);

@@ -46,6 +46,7 @@ enum feature {
     FEATURE_COMPRESSED = 27,
     FEATURE_CPU_PMU_CAPS = 28,
     FEATURE_CLOCK_DATA = 29,
+    FEATURE_SHAREABLE_COMMAND = 210, // ours: one string, made while the files that the command named still existed
     FEATURE_COUNT = 256,
 };
 

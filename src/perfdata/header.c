@@ -158,5 +158,6 @@ void perf_header_free(struct perf_header *header)
     table_free(&header->joins);
     vector_free(&header->unsampled);
     vector_free(&header->build_ids);
+    vector_free(&header->command_line);
     arena_free(&header->arena);
 }

@@ -43,7 +43,9 @@ struct perf_header {
     VECTOR(struct recorded_build_id) build_ids;
 
     // NULL or 0 when not recorded.
-    const char *host, *kernel_release, *architecture, *command;
+    const char *host, *kernel_release, *architecture;
+    const char *command;        // in the form that may be shared
+    string_vector command_line; // the recorder's, whole, so it may hold secrets
     uint32_t lbr_depth;
     uint64_t wall_clock, wall_clock_reference; // one moment, in nanoseconds since 1970 and in the samples' clock
     struct tracepoints tracepoints;

@@ -1,5 +1,6 @@
 #include "perfdata/records.h"
 
+#include "base/decompress.h"
 #include "base/parallel.h"
 
 #include <zstd.h>
@@ -219,7 +220,8 @@ static void fill_buffer(const struct record_part *part, byte_buffer *buffer)
     struct inflater *inflater = part->inflater;
     ZSTD_outBuffer output = {buffer->items, CHUNK_SIZE, buffer->count};
     while (!inflater->damaged && output.pos < output.size) {
-        inflater->damaged = ZSTD_isError(ZSTD_decompressStream(inflater->stream, &output, &inflater->input));
+        inflater->damaged =
+            ZSTD_isError(zstd_checked(ZSTD_decompressStream(inflater->stream, &output, &inflater->input)));
         if (output.pos == output.size || inflater->input.pos < inflater->input.size)
             continue;
         if (inflater->next_piece == part->compressed_pieces.count)

@@ -136,8 +136,9 @@ struct profile {
     bool lacks_times;         // an input does
 
     uint32_t unit;          // of weights: "nanoseconds", "samples", "cycles"…
-    uint32_t command, host; // what was recorded, and where
+    uint32_t command, host; // what was recorded (see command.h), and where
     uint64_t duration;      // from the first sample to the last, in nanoseconds
+    uint32_t shortage;      // "FILE: why" if a file was left unread for lack of memory or descriptors
     uint32_t stack_copy_size;
     uint64_t lost_samples, throttles;
     struct hardware_trace trace;

@@ -1,6 +1,7 @@
 #include "record/part.h"
 
 #include "base/clock.h"
+#include "profile/command.h"
 #include "record/present_state.h"
 
 #include <time.h>
@@ -29,6 +30,10 @@ struct part *part_create(const struct record_options *options, const struct writ
         return NULL;
     }
     pipeline_begin(&part->pipeline, part->output.descriptor, events, count, options);
+    text_buffer command = {0};
+    command_add_shareable(&command, &options->command_line, NULL);
+    put_counted_string(&part->pipeline.writer.features[FEATURE_SHAREABLE_COMMAND], text_string(&command));
+    vector_free(&command);
     return part;
 }
 

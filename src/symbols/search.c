@@ -16,6 +16,8 @@ void trail_note(struct trail *trail, enum trail_list list, const char *place, co
         vector_push(&trail->refusals, note);
     else if (list == TRAIL_DAMAGE)
         vector_push(&trail->damage, note);
+    else if (list == TRAIL_SHORTAGE)
+        trail->shortage = note;
     pthread_mutex_unlock(&trail->lock);
 }
 
@@ -30,9 +32,9 @@ bool trail_open(struct trail *trail, struct file *file, const char *root, const 
 {
     if (file_open(file, root, path))
         return true;
-    const char *problem = file_problem(errno);
+    int cause = errno;
     char *place = place_name(root, path);
-    trail_note(trail, TRAIL_MISS, place, problem);
+    trail_note(trail, file_error_is_shortage(cause) ? TRAIL_SHORTAGE : TRAIL_MISS, place, file_problem(cause));
     free(place);
     return false;
 }
@@ -146,6 +148,8 @@ void hunt_debuginfod(struct hunt *hunt, enum debuginfod_part part)
     struct file file;
     if (descriptor >= 0 && file_load(&file, descriptor))
         hunt_consider(hunt, file, path);
+    else if (descriptor >= 0 && file_error_is_shortage(errno))
+        trail_note(hunt->trail, TRAIL_SHORTAGE, path, file_problem(errno));
     else
         trail_note(hunt->trail, TRAIL_MISS, "debuginfod", "no server gave it");
     if (descriptor >= 0)

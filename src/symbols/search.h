@@ -44,11 +44,12 @@ struct trail {
     string_vector misses;   // "PLACE: why not"
     string_vector refusals; // the misses at which something lay, but the wrong thing
     string_vector damage;   // "FILE: what is wrong"
+    const char *shortage;   // a miss for lack of memory or descriptors, or NULL
     VECTOR(struct used_file) used;
     VECTOR(struct elf *) files; // owned
 };
 
-enum trail_list { TRAIL_MISS, TRAIL_REFUSAL, TRAIL_DAMAGE };
+enum trail_list { TRAIL_MISS, TRAIL_REFUSAL, TRAIL_DAMAGE, TRAIL_SHORTAGE };
 
 void trail_note(struct trail *trail, enum trail_list list, const char *place, const char *reason);
 

@@ -1,6 +1,7 @@
 #include "import/exchange/firefox.h"
 
 #include "base/lines.h"
+#include "profile/command.h"
 
 #include <math.h>
 
@@ -204,7 +205,7 @@ static void read_meta(struct firefox_reader *reader, const struct json_object *m
     draft->wall_offset = date - reader->clock_start;
     uint32_t product = firefox_text(reader, json_get(meta, "product"));
     if (!draft->profile->command)
-        draft->profile->command = product;
+        command_set_from_title(draft->profile, product);
     struct json_items categories = json_items_of(json_get(meta, "categories"));
     for (struct cursor item; json_next_item(&categories, &item);) {
         struct json_object category = json_object_of(item, &reader->arena);

@@ -31,6 +31,8 @@ bool write_ctf_output(struct session *session, struct error *error)
                     session->input->name);
     if (!recording->ordered_by_time)
         return fail(error, "%s: its records have no times, which CTF needs. Record with -T", session->input->name);
+    if (options->title)
+        recording->header.command = options->title;
     struct links links = {0};
     for (size_t i = 0; i < options->jobs; i++)
         free(links_merge(&links, &session->harvests[i].links, session->harvests[i].session_sites));

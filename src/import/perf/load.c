@@ -4,12 +4,26 @@
 #include "import/perf/ctf_output.h"
 #include "import/perf/schedule.h"
 #include "import/perf/traced.h"
+#include "profile/command.h"
 #include "symbols/store.h"
 
 #include <fcntl.h>
 
 // Files are stamped to the tick.
 #define LEAST_DATABLE_TIME (50 * NANOSECONDS_PER_MILLISECOND)
+
+// Only our recorder stores the shareable form. For other recordings, it is judged by the files that exist now.
+static void derive_command(struct perf_header *header, const struct input *input)
+{
+    if (header->command || !header->command_line.count)
+        return;
+    char *folder = input->path ? directory_name(input->path) : NULL;
+    text_buffer command = {0};
+    command_add_shareable(&command, &header->command_line, folder);
+    header->command = arena_copy_string(&header->arena, text_string(&command));
+    vector_free(&command);
+    free(folder);
+}
 
 static bool open_recording(struct session *session, struct input *input, struct error *error)
 {
@@ -21,6 +35,7 @@ static bool open_recording(struct session *session, struct input *input, struct 
     session->recording.follows_switches = session->options->clock != CLOCK_ON_CPU || session->options->timeline;
     recording_scan(&session->recording, input->files.items, input->files.count, session->options->jobs,
                    &session->options->progress);
+    derive_command(&session->recording.header, input);
     return true;
 }
 

@@ -2,6 +2,7 @@
 #include "import/text/script.h"
 
 #include "import/text/warnings.h"
+#include "profile/command.h"
 
 static bool recognises(struct bytes content)
 {
@@ -99,7 +100,11 @@ static uint32_t comment_value(struct profile *profile, struct cursor comments, c
 static void describe_recording(struct profile *profile, const struct script_reader *reader)
 {
     if (!profile->command) {
-        profile->command = comment_value(profile, reader->survey.comments, "# cmdline : ");
+        text_buffer command = {0};
+        uint32_t line = comment_value(profile, reader->survey.comments, "# cmdline : ");
+        command_add_shareable_line(&command, profile_text(profile, line), NULL);
+        profile->command = profile_string(profile, command.items);
+        vector_free(&command);
         profile->host = comment_value(profile, reader->survey.comments, "# hostname : ");
     }
     uint64_t first = UINT64_MAX, last = 0;
