@@ -1,15 +1,21 @@
 #include "export/diff.h"
 #include "base/output_file.h"
+#include "cli/faults.h"
 #include "cli/pipeline.h"
 #include "cli/query_options.h"
 #include "cli/read_options.h"
 #include "cli/report.h"
 #include "cli/values.h"
 #include "profile/fractions.h"
+#include "profile/lost_names.h"
 
 #define BREAKDOWNS "function|module|line"
 
 enum { ROWS_FOR_PEOPLE = 15 };
+
+// The least part of a profile, in percent, whose lost names forbid a verdict. --fail-above chooses between the two.
+#define USUAL_LOSS_LIMIT 5.0
+#define STRICTEST_LOSS_LIMIT 1.0
 
 static struct {
     string_vector labels[SIDE_COUNT];
@@ -103,6 +109,38 @@ static bool load_both(struct sides *sides, const struct settings *settings, stru
     return true;
 }
 
+// With --fail-above, 1 means a regression and nothing else.
+static int trouble_status(void)
+{
+    return chosen.has_threshold ? EXIT_USAGE : EXIT_FAILED;
+}
+
+static bool is_drawn(const struct settings *settings)
+{
+    return settings->output && settings->report.format == FORMAT_TABLE;
+}
+
+// Two profiles that both lack a file can still be shown side by side, but must not pass a CI job.
+static bool check_names(const struct sides *sides, const struct settings *settings, struct error *error)
+{
+    if (settings->report.by == BY_MODULE && !is_drawn(settings))
+        return true;
+    double limit =
+        chosen.has_threshold ? MIN(MAX(chosen.threshold, STRICTEST_LOSS_LIMIT), USUAL_LOSS_LIMIT) : USUAL_LOSS_LIMIT;
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        const struct profile *profile = &sides->profiles[side];
+        struct lost_names lost =
+            lost_names_find(profile, &sides->profiles[side == BEFORE ? AFTER : BEFORE], limit / 100);
+        if (lost.module && (!lost.is_lost_in_both || chosen.has_threshold))
+            return fail(error,
+                        "no verdict: %s has no names for %s, which is on %s of its samples. Supply the build that was "
+                        "recorded with --symfs or --debug-dir, record again, or compare with --by module",
+                        sides->names[side].items, profile_text(profile, lost.module->key.path),
+                        as_percentage(lost.samples, lost.all_samples).text);
+    }
+    return true;
+}
+
 static bool write_diff(const struct sides *sides, const struct comparison *comparison, const struct changes *changes,
                        const struct settings *settings, struct error *error)
 {
@@ -123,7 +161,7 @@ static bool write_diff(const struct sides *sides, const struct comparison *compa
     if (!output_open(&output, settings->output ? settings->output : "-", error))
         return false;
     clear_progress();
-    if (settings->output && settings->report.format == FORMAT_TABLE)
+    if (is_drawn(settings))
         write_diff_svg(output.stream, comparison, &options, settings->title);
     else
         write_diff_table(output.stream, comparison, changes, &options);
@@ -151,13 +189,16 @@ static int compare_sides(struct settings *settings)
         profile_init(&sides.profiles[side]);
     bool done =
         check_output(settings, &error) &&
-        (settings->operands.count == 1 ? load_columns(&sides, settings, &error) : load_both(&sides, settings, &error));
+        (settings->operands.count == 1 ? load_columns(&sides, settings, &error)
+                                       : load_both(&sides, settings, &error) && check_names(&sides, settings, &error));
+    bool has_regression = false;
     if (done) {
         struct comparison comparison;
         struct changes changes;
         comparison_build(&comparison, sides.inputs);
         changes_build(&changes, &comparison, settings->report.by, chosen.absolute);
-        done = write_diff(&sides, &comparison, &changes, settings, &error) && check_threshold(&changes, &error);
+        done = write_diff(&sides, &comparison, &changes, settings, &error);
+        has_regression = done && !check_threshold(&changes, &error);
         changes_free(&changes);
         comparison_free(&comparison);
     }
@@ -166,7 +207,10 @@ static int compare_sides(struct settings *settings)
         vector_free(&sides.names[side]);
         vector_free(&sides.summaries[side]);
     }
-    return done ? EXIT_DONE : print_error("%s", error.message);
+    if (done && !has_regression)
+        return EXIT_DONE;
+    print_error("%s", error.message);
+    return has_regression ? EXIT_FAILED : trouble_status();
 }
 
 static bool check_usage(const struct settings *settings, struct error *error)
@@ -190,6 +234,7 @@ static bool check_usage(const struct settings *settings, struct error *error)
 static int run(struct settings *settings)
 {
     struct error error;
+    faults_set_status(trouble_status());
     settle_table_options(settings, ROWS_FOR_PEOPLE);
     int status =
         check_usage(settings, &error) ? compare_sides(settings) : usage_error(&diff_command, "%s", error.message);
@@ -235,8 +280,8 @@ static const struct option_group own_options = {
     "Comparing",
     (const struct option_spec[]){
         {"absolute", 0, NULL, "compare weights instead of shares", take_absolute},
-        {"fail-above", 0, "PERCENT", "exit with 1 if anything really grew by more than this much of the whole",
-         take_threshold},
+        {"fail-above", 0, "PERCENT",
+         "exit with 1 if anything really grew by more than this much of the whole; 2 for any trouble", take_threshold},
         {"by", 0, BREAKDOWNS, "what a row is (default: function)", take_by},
         {"limit", 'n', "N", "rows each way; 0 for all (default: 15, or all with --tsv and --json)", take_limit},
         {"tsv", 0, NULL, "tab-separated: name, self_before, self_after, …", take_tsv},

@@ -3,7 +3,6 @@
 #include "cli/record_options.h"
 #include "cli/storing.h"
 #include "cli/values.h"
-#include "record/recorder.h"
 
 #define SHORTEST_PERIOD (NANOSECONDS_PER_SECOND / 10)
 
@@ -21,9 +20,9 @@ static void tell_result(const struct record_options *options, struct record_resu
     if (result.cut_short || result.is_trace || options->on_period) // perf tells of a trace itself
         return;
     bool is_small = result.size < 1000000;
-    print_notice("wrote %s%s: %s sample%s, %.1f %s", options->output, options->every ? ".*" : "",
-                 with_commas(result.samples).text, plural(result.samples), (double)result.size / (is_small ? 1e3 : 1e6),
-                 is_small ? "KB" : "MB");
+    print_notice("wrote %s%s: %s sample%s, %.1f %s", options->every ? options->output : result.path,
+                 options->every ? ".*" : "", with_commas(result.samples).text, plural(result.samples),
+                 (double)result.size / (is_small ? 1e3 : 1e6), is_small ? "KB" : "MB");
 }
 
 static int run(struct settings *settings)
@@ -43,11 +42,12 @@ static int run(struct settings *settings)
     if (settings->query.url && !continuous)
         return print_error("%s", error.message);
     struct record_result result;
-    bool recorded = record(&settings->record, &result, &error), is_whole = !continuous || continuous_finish(continuous);
+    bool recorded = record_tolerantly(&settings->record, &result, &error),
+         is_whole = !continuous || continuous_finish(continuous);
     if (!recorded)
         return print_error("%s", error.message);
     tell_result(&settings->record, result);
-    return (result.cut_short || !is_whole) && !settings->record.target.command ? EXIT_FAILED : result.exit_status;
+    return status_of_recording(&result, is_whole);
 }
 
 static const struct option_group own_options = {
@@ -65,7 +65,7 @@ const struct command record_command = {
     .summary = "record a command, running processes or the machine",
     .details =
         "Records into a perf.data that perf opens too, with whole stacks whether or not the code has frame pointers.\n"
-        "What naming needs and might vanish is kept in FILE.symbols/.",
+        "The sampled binaries and all else that naming needs are kept in FILE.symbols/.",
     .examples = "  perflame record -- ./program --its-flag\n"
                 "  perflame record -p 1234 --duration 30\n"
                 "  perflame record --off-cpu -- ./server && perflame flame --clock wall\n"

@@ -1,6 +1,9 @@
 #include "cli/record_options.h"
 
+#include "base/clock.h"
+#include "cli/faults.h"
 #include "cli/values.h"
+#include "record/recorder.h"
 
 static TAKE(take_processes)
 {
@@ -128,6 +131,7 @@ int finish_record_options(const struct command *command, struct settings *settin
         return usage_error(command, "give -p or --cgroup, not both");
     if (options->frequency && options->period)
         return usage_error(command, "give -F or -c, not both");
+    options->start_time = clock_now(CLOCK_REALTIME);
     options->voice = (struct voice){print_notice, print_warning};
     vector_push(&options->command_line, "perflame");
     for (char **word = settings->arguments; *word; word++) {
@@ -138,4 +142,22 @@ int finish_record_options(const struct command *command, struct settings *settin
         vector_push(&options->command_line, *word);
     }
     return -1;
+}
+
+bool record_tolerantly(const struct record_options *options, struct record_result *result, struct error *error)
+{
+    faults_begin_tolerance();
+    bool recorded = record(options, result, error);
+    struct error shortage;
+    if (!faults_end_tolerance(&shortage) && recorded) {
+        print_warning("%s. Stacks and names may be missing", shortage.message);
+        result->lacks_symbols = true;
+    }
+    return recorded;
+}
+
+int status_of_recording(const struct record_result *result, bool is_rest_done)
+{
+    bool is_done = is_rest_done && !result->cut_short && !result->lacks_symbols;
+    return result->exit_status ? result->exit_status : is_done ? EXIT_DONE : EXIT_FAILED;
 }

@@ -9,3 +9,10 @@ extern const struct option_group target_options, sampling_options;
 int finish_record_options(const struct command *command, struct settings *settings);
 
 bool take_events(struct settings *settings, char *value, struct error *error);
+
+// Calls record() so that a binary that shrinks or cannot be opened does not end the recording. See faults.h.
+bool record_tolerantly(const struct record_options *options, struct record_result *result, struct error *error);
+
+// Returns the command's own exit status if that is not 0. Otherwise it is EXIT_FAILED if the recording or its symbols
+// are incomplete, or the caller's own work is.
+int status_of_recording(const struct record_result *result, bool is_rest_done);

@@ -1,10 +1,10 @@
 #include "base/output_file.h"
 #include "cli/browser.h"
+#include "cli/faults.h"
 #include "cli/pipeline.h"
 #include "cli/record_options.h"
 #include "cli/view.h"
 #include "export/svg.h"
-#include "record/recorder.h"
 
 #include <errno.h>
 #include <time.h>
@@ -75,7 +75,7 @@ static bool add_viewer(const struct profile *profile, const struct quality *qual
     return written;
 }
 
-static void draw(struct settings *settings, const char *folder, const char *file, enum clock_choice clock,
+static bool draw(struct settings *settings, const char *folder, const char *file, enum clock_choice clock,
                  bool with_viewer)
 {
     char *path = format_string("%s/%s", folder, file);
@@ -86,9 +86,11 @@ static void draw(struct settings *settings, const char *folder, const char *file
     if (with_viewer)
         load_for_viewer(&settings->load);
     struct pipeline pipeline = {.write = write_graph, .deliver = with_viewer ? add_viewer : NULL};
-    if (run_pipeline(settings, pipeline) == EXIT_DONE)
+    bool drawn = run_pipeline(settings, pipeline) == EXIT_DONE;
+    if (drawn)
         print_notice("wrote %s%s", path, with_viewer ? ", and " VIEWER_NAME " to explore" : "");
     free(path);
+    return drawn;
 }
 
 static int run(struct settings *settings)
@@ -106,21 +108,23 @@ static int run(struct settings *settings)
     settings->record.output = recording;
     struct record_result result;
     struct error error;
-    if (!record(&settings->record, &result, &error)) {
+    if (!record_tolerantly(&settings->record, &result, &error)) {
         rmdir(folder);
         status = print_error("%s", error.message);
     } else {
-        status = result.exit_status;
+        bool drawn = true;
+        faults_set_status(status_of_recording(&result, false));
         bool follows_switches = settings->record.off_cpu || settings->record.sched;
         settings->operands.count = 0;
-        vector_push(&settings->operands, recording);
+        vector_push(&settings->operands, *result.path ? result.path : recording);
         if (result.samples || result.unsampled_time || result.is_trace)
-            draw(settings, folder, "flamegraph.svg", CLOCK_ON_CPU, true);
+            drawn = draw(settings, folder, "flamegraph.svg", CLOCK_ON_CPU, true);
         else if (!result.cut_short && !follows_switches)
             print_warning("%s has no samples to draw: the program was idle or too brief. Raise -F, or try --off-cpu",
                           recording);
         if (follows_switches)
-            draw(settings, folder, "wall.svg", CLOCK_WALL, !result.samples);
+            drawn &= draw(settings, folder, "wall.svg", CLOCK_WALL, !result.samples);
+        status = status_of_recording(&result, drawn);
     }
     free(recording);
     free(folder);

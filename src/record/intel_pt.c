@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "perfdata/fingerprint.h"
 #include "record/kernel_events.h"
 #include "symbols/store.h"
 
@@ -202,7 +203,7 @@ static bool run_perf(struct handover *handover, struct record_result *result, st
         return fail(error, "perf recorded nothing, and ended with status %d. Its own message is above",
                     target.exit_status);
     if (had_one)
-        store_set_aside(options->output);
+        store_set_aside(options->output, fingerprint_matches_file);
     *result = (struct record_result){.exit_status = status, .size = (uint64_t)after.st_size, .is_trace = true};
     return true;
 }

@@ -4,7 +4,6 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "record/jit_switches.h"
-#include "symbols/store.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -168,7 +167,7 @@ void jit_files_ask_jvms(struct jit_files *files, const struct voice *voice)
     }
 }
 
-static bool save_descriptor(const char *store, char *name, int descriptor, struct error *error)
+static bool save_descriptor(const struct store *store, char *name, int descriptor, struct error *error)
 {
     // A copy, since the writer may still shorten the file.
     byte_buffer content = {0};
@@ -182,7 +181,7 @@ static bool save_descriptor(const char *store, char *name, int descriptor, struc
     return saved;
 }
 
-bool jit_files_save(struct jit_files *files, const char *store, struct error *error)
+bool jit_files_save(struct jit_files *files, const struct store *store, struct error *error)
 {
     for_each (process, &files->processes) {
         open_map(process);

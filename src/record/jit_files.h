@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "record/voice.h"
 #include "stacks/catalog.h"
+#include "symbols/store.h"
 
 struct jit_process {
     uint32_t pid, inner_pid;
@@ -32,7 +33,7 @@ bool jit_files_update(struct jit_files *files, struct catalog *catalog);
 void jit_files_ask_jvm(struct jit_files *files, uint32_t pid, const struct voice *voice);
 void jit_files_ask_jvms(struct jit_files *files, const struct voice *voice);
 
-bool jit_files_save(struct jit_files *files, const char *store, struct error *error);
+bool jit_files_save(struct jit_files *files, const struct store *store, struct error *error);
 
 // Deletes the maps that exist only because of us, and that no process still writes.
 void jit_files_tidy(const struct jit_files *files);

@@ -4,6 +4,8 @@
 #include "record/target.h"
 #include "record/voice.h"
 
+#include <limits.h>
+
 enum call_graph {
     GRAPH_AUTO, // copy the stack, unwind it at once, and store the callchain
     GRAPH_FRAME_POINTERS,
@@ -17,6 +19,7 @@ enum { DEFAULT_FREQUENCY = 999, LARGEST_STACK_COPY = 65528, PERFS_STACK_COPY = 8
 struct record_options {
     struct target_options target;
     const char *output;
+    uint64_t start_time; // of this program, by CLOCK_REALTIME; a recording that was written since is not replaced
     string_vector command_line; // ours, for the header
     string_vector events;       // lists, as -e takes them
     uint64_t frequency, period; // 0 for the default
@@ -39,4 +42,6 @@ struct record_result {
     uint64_t unsampled_time; // CPU time that the samples missed, in nanoseconds
     bool cut_short;          // a write failed
     bool is_trace;           // of Intel PT, which has no samples
+    bool lacks_symbols;      // the symbols folder could not be completed
+    char path[PATH_MAX];     // where the last file is; empty for Intel PT
 };

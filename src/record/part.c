@@ -4,6 +4,7 @@
 #include "profile/command.h"
 #include "record/present_state.h"
 
+#include <stdio.h>
 #include <time.h>
 
 // OUTPUT.20261231T235959.999Z, which sorts by time.
@@ -37,19 +38,32 @@ struct part *part_create(const struct record_options *options, const struct writ
     return part;
 }
 
+static void follow_output(struct part *part)
+{
+    free(part->path);
+    part->path = copy_string(part->output.path);
+}
+
 void part_install(struct part *part)
 {
+    const struct record_options *options = part->options;
     struct error error;
-    if (!(part->installed = record_output_install(&part->output, &error)))
-        part->options->voice.warning("%s", error.message);
+    if (!record_output_install(&part->output, part->path, options->start_time, &error))
+        options->voice.warning("%s. The recording is in %s", error.message, part->output.path);
+    else if (!equal_strings(part->path, part->output.path))
+        options->voice.warning("another recording is using the name %s, so this one goes to %s", part->path,
+                               part->output.path);
+    follow_output(part);
+    if (!part->output.is_device)
+        symbol_archive_set_output(&part->pipeline.archive, part->path);
 }
 
 void part_hand_over(struct part *part, struct part *next)
 {
     byte_buffer records = {0}, *tracing_data = &part->pipeline.writer.features[FEATURE_TRACING_DATA];
     put_bytes(&next->pipeline.writer.features[FEATURE_TRACING_DATA], tracing_data->items, tracing_data->count);
-    next->pipeline.keeper.kallsyms = part->pipeline.keeper.kallsyms;
-    jit_files_hand_over(&part->pipeline.keeper.jit, &next->pipeline.keeper.jit);
+    next->pipeline.archive.kallsyms = part->pipeline.archive.kallsyms;
+    jit_files_hand_over(&part->pipeline.archive.jit, &next->pipeline.archive.jit);
     next->asks_jvms = part->asks_jvms;
     next->pipeline.deep_stacks = part->pipeline.deep_stacks;
     next->pipeline.account = part->pipeline.account;
@@ -64,12 +78,15 @@ void part_finish(struct part *part)
     struct record_pipeline *pipeline = &part->pipeline;
     int failure = pipeline->writer.failure;
     if (part->asks_jvms)
-        jit_files_ask_jvms(&pipeline->keeper.jit, &options->voice);
-    pipeline_finish(pipeline, part->installed && !part->output.is_device ? part->path : NULL);
+        jit_files_ask_jvms(&pipeline->archive.jit, &options->voice);
+    if ((part->is_deleted = !record_output_locate(&part->output)))
+        options->voice.warning("%s was deleted or replaced while it was being recorded", part->path);
+    follow_output(part);
+    pipeline_finish(pipeline, part->is_deleted || part->output.is_device ? NULL : part->path);
     if (pipeline->writer.failure && !failure)
         options->voice.warning("%s: cannot write its end: %s. What was written can be read", part->path,
                                strerror(pipeline->writer.failure));
-    if (options->on_period && part->installed)
+    if (options->on_period && !part->is_deleted)
         options->on_period(options->context, part->path, pipeline->recording.sample_count);
     atomic_store(&part->finished, true);
 }
@@ -100,7 +117,9 @@ void part_free(struct part *part, struct record_result *result)
         result->samples += pipeline->recording.sample_count;
         result->lost_samples += pipeline->recording.lost_samples;
         result->size += pipeline->writer.data_offset + pipeline->writer.data_size;
-        result->cut_short |= pipeline->writer.failure != 0;
+        result->cut_short |= pipeline->writer.failure != 0 || part->is_deleted;
+        result->lacks_symbols |= pipeline->archive.has_failed;
+        snprintf(result->path, sizeof result->path, "%s", part->path);
     }
     pipeline_free(pipeline);
     record_output_close(&part->output);

@@ -10,8 +10,8 @@ struct part {
     char *path;
     struct record_output output;
     struct record_pipeline pipeline;
-    bool installed;
-    bool asks_jvms; // when it is finished
+    bool is_deleted; // by someone else, while it was being written
+    bool asks_jvms;  // when it is finished
     pthread_t finisher;
     bool has_finisher;
     atomic_bool finished;
@@ -21,7 +21,7 @@ struct part {
 struct part *part_create(const struct record_options *options, const struct written_event *events, size_t count,
                          struct error *error);
 
-// Gives the file its name, once there is sure to be a recording.
+// Gives the file its name, once there is sure to be a recording. Warns if it gets another, and updates `path`.
 void part_install(struct part *part);
 
 // Starts `next` with what `part` knows of the processes that still run.
@@ -31,5 +31,5 @@ void part_hand_over(struct part *part, struct part *next);
 void part_finish(struct part *part);
 void part_finish_in_background(struct part *part);
 
-// Waits for that, and adds to the result, which may be NULL. So may the part.
+// Joins the finishing thread and adds the part's totals to `result`. Either argument may be NULL.
 void part_free(struct part *part, struct record_result *result);

@@ -58,8 +58,7 @@ void pipeline_begin(struct record_pipeline *pipeline, int descriptor, const stru
     pipeline->search = (struct search){.options = &pipeline->no_options, .same_kernel = true, .while_recording = true};
     catalog_init(&pipeline->catalog, &pipeline->recording.tasks, &pipeline->search, &(struct build_id){0}, true);
     walker_init(&pipeline->walker, &pipeline->recording, &pipeline->catalog);
-    pipeline->keeper =
-        (struct keeper){.recording = &pipeline->recording, .catalog = &pipeline->catalog, .voice = &options->voice};
+    symbol_archive_init(&pipeline->archive, &pipeline->recording, &pipeline->catalog, &options->voice);
 }
 
 static void apply_changes(struct record_pipeline *pipeline)
@@ -71,27 +70,18 @@ static void apply_changes(struct record_pipeline *pipeline)
         change->time = MAX(change->time, tasks->last_time); // It was being written when the last round ended.
         tasks_apply(tasks, change);
         if (change->kind == CHANGE_FORK)
-            jit_files_note_fork(&pipeline->keeper.jit, change->parent.pid, change->pid);
+            jit_files_note_fork(&pipeline->archive.jit, change->parent.pid, change->pid);
         if (change->kind == CHANGE_FORK && change->pid != change->parent.pid && pipeline->account->processes.count)
             cpu_account_add_birth(pipeline->account, change->pid);
     }
     catalog_update(&pipeline->catalog);
-    if (keeper_update(&pipeline->keeper))
+    if (symbol_archive_update(&pipeline->archive))
         site_finder_forget(&pipeline->walker.finder);
-}
-
-static void note_used_binaries(struct record_pipeline *pipeline)
-{
-    while (pipeline->used.count < pipeline->catalog.binaries.count)
-        vector_push(&pipeline->used, false);
-    for_each (site, &pipeline->walker.finder.sites)
-        if (site->kind == SITE_BINARY)
-            pipeline->used.items[site->source] = true;
 }
 
 static void restart_walker(struct record_pipeline *pipeline)
 {
-    note_used_binaries(pipeline);
+    symbol_archive_forget_sites(&pipeline->archive);
     walker_free(&pipeline->walker);
     walker_init(&pipeline->walker, &pipeline->recording, &pipeline->catalog);
 }
@@ -150,6 +140,7 @@ void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *
         walk_sample(&pipeline->walker, &sample, sample.time); // The walk shows which files are worth keeping.
         put_record(&pipeline->writer.pending, record);
     }
+    symbol_archive_note_sites(&pipeline->archive, &pipeline->walker.finder);
 }
 
 static void add_record(struct record_pipeline *pipeline, const struct record *record)
@@ -172,9 +163,11 @@ void pipeline_feed(struct record_pipeline *pipeline, byte_buffer *records)
     struct record record;
     struct task_change change;
     pipeline->changes.count = 0;
-    for (struct chunk chunk = {.records = cursor_over(bytes_of(records), false)}; chunk_next_record(&chunk, &record);)
+    for (struct chunk chunk = {.records = cursor_over(bytes_of(records), false)}; chunk_next_record(&chunk, &record);) {
+        file_versions_stamp(&pipeline->file_versions, &recording->header, &record);
         if (task_change_read(&recording->header, &record, &recording->tasks.strings, &change))
             vector_push(&pipeline->changes, change);
+    }
     apply_changes(pipeline);
     for (struct chunk chunk = {.records = cursor_over(bytes_of(records), false)}; chunk_next_record(&chunk, &record);)
         add_record(pipeline, &record);
@@ -183,19 +176,17 @@ void pipeline_feed(struct record_pipeline *pipeline, byte_buffer *records)
 
 void pipeline_finish(struct record_pipeline *pipeline, const char *output)
 {
-    note_used_binaries(pipeline);
-    const bool *used = pipeline->used.items;
-    keeper_list_build_ids(&pipeline->keeper, used, &pipeline->writer.features[FEATURE_BUILD_ID]);
+    symbol_archive_list_build_ids(&pipeline->archive, &pipeline->writer.features[FEATURE_BUILD_ID]);
     perf_writer_finish(&pipeline->writer);
     if (output)
-        keeper_save(&pipeline->keeper, output, used);
+        symbol_archive_finish(&pipeline->archive, output);
 }
 
 void pipeline_free(struct record_pipeline *pipeline)
 {
-    keeper_free(&pipeline->keeper);
+    symbol_archive_free(&pipeline->archive);
+    file_versions_free(&pipeline->file_versions);
     vector_free(&pipeline->changes);
-    vector_free(&pipeline->used);
     walker_free(&pipeline->walker);
     catalog_free(&pipeline->catalog);
     recording_free(&pipeline->recording);

@@ -4,8 +4,9 @@
 #include "perfdata/writer.h"
 #include "record/cpu_account.h"
 #include "record/deep_stacks.h"
-#include "record/keeper.h"
+#include "record/file_versions.h"
 #include "record/options.h"
+#include "record/symbol_archive.h"
 
 struct record_pipeline {
     bool unwinds;
@@ -15,8 +16,8 @@ struct record_pipeline {
     struct search search;
     struct catalog catalog;
     struct walker walker;
-    struct keeper keeper;
-    VECTOR(bool) used;          // by binary: a sample had it
+    struct symbol_archive archive;
+    struct file_versions file_versions;
     task_change_vector changes; // of the last pipeline_feed(), in the order of time
     // The recorder sets these two, which outlast a file.
     struct deep_stacks *deep_stacks;

@@ -108,7 +108,7 @@ static void describe_kernel(struct recorder *recorder)
     const struct event_list *list = &recorder->backend.list;
     if (recorder->backend.access == ACCESS_KERNEL && file_open(&recorder->kallsyms, NULL, "/proc/kallsyms"))
         put_kernel_mappings(&recorder->made_up, recorder->kallsyms.bytes);
-    pipeline->keeper.kallsyms = recorder->kallsyms.bytes;
+    pipeline->archive.kallsyms = recorder->kallsyms.bytes;
 
     string_vector tracepoints = {0};
     for_each (event, &list->events)
@@ -186,7 +186,7 @@ static void end_part(struct recorder *recorder)
 static void prepare_jit(struct recorder *recorder)
 {
     const struct record_options *options = recorder->options;
-    struct jit_files *jit = &recorder->part->pipeline.keeper.jit;
+    struct jit_files *jit = &recorder->part->pipeline.archive.jit;
     if (recorder->switches.settings.count && !recorder->switches.user_wants_maps &&
         !(jit->owns_all = target_is_command(&recorder->target)))
         table_intern(&jit->owned, &(uint32_t){(uint32_t)recorder->target.child});

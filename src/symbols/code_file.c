@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "symbols/file_version.h"
 
 #include <inttypes.h>
 #include <linux/fs.h>
@@ -61,8 +62,10 @@ static const char *object_to_original(const struct hunt *hunt, struct elf *elf)
         return object_to_size(hunt, elf);
     // An overlay may put its layer's number in the upper bits.
     if ((identity->inode && (uint32_t)elf->file.status.st_ino != (uint32_t)identity->inode) ||
-        (identity->generation && !has_generation(elf, identity->generation)))
+        ((uint32_t)identity->generation && !has_generation(elf, identity->generation)))
         return "it is not the file that was mapped (its inode differs), and the recording has no build id for it";
+    if (!file_version_allows(identity->generation, &elf->file.status))
+        return "it was overwritten after it had been mapped, and the recording has no build id for it";
     if (hunt->search->recorded_until && nanoseconds_of(elf->file.status.st_mtim) > hunt->search->recorded_until)
         return "it was changed after the recording, which has no build id for it";
     return object_to_size(hunt, elf);
@@ -72,6 +75,8 @@ static const char *object_to_original(const struct hunt *hunt, struct elf *elf)
 static const char *object_to_copy(const struct hunt *hunt, struct elf *elf)
 {
     const struct binary_identity *identity = hunt->context;
+    if (file_version_tag(identity->generation) == FILE_VERSION_MISSED)
+        return "the version that was mapped was overwritten at once, and the recording has no build id for it";
     return (elf->file.status.st_ino == identity->inode ? object_to_original : object_to_size)(hunt, elf);
 }
 
@@ -101,11 +106,13 @@ static void hunt_in_debug_directories(struct hunt *hunt, const char *path)
         hunt_at(hunt, NULL, "%s/%s", *directory, base_name(path));
 }
 
-static void hunt_user_file(struct hunt *hunt, struct binary *binary, const char *path)
+static void hunt_user_file(struct hunt *hunt, struct binary *binary, const char *path, const char *store_name)
 {
     const struct binary_identity *identity = &binary->identity;
     if (hunt->found)
         return;
+    hunt->objection = object_to_original;
+    hunt_linked_original(hunt, store_name);
     hunt->objection = object_to_copy;
     hunt_under(hunt, hunt->search->options->symfs, "%s", path);
     binary->is_unverified =
@@ -184,7 +191,7 @@ struct elf *find_code_file(struct binary *binary)
     if (identity->kind == BINARY_USER && !hunt.found && was_replaced_while_recording(binary, path)) {
         hunt.build_id = &no_id;
     } else if (identity->kind == BINARY_USER) {
-        hunt_user_file(&hunt, binary, path);
+        hunt_user_file(&hunt, binary, path, store_name);
     } else if (identity->kind == BINARY_VDSO) {
         hunt_in_perf_cache(&hunt, "vdso");
         hunt_own_vdso(&hunt, identity);
@@ -199,6 +206,7 @@ struct elf *find_code_file(struct binary *binary)
     hunt_by_build_id(&hunt, ".debug");
     if (identity->kind == BINARY_USER)
         hunt_debuginfod(&hunt, DEBUGINFOD_DEBUG_INFO);
+    hunt_partial_copy(&hunt, store_name);
     struct elf *found = hunt_finish(&hunt, store_name);
     free(path);
     free(store_name);

@@ -75,6 +75,7 @@ static struct elf *find_separate_file(struct binary *binary, const char *path, c
     struct hunt hunt = begin_hunt(binary, &code->build_id, store_name);
     hunt.objection = object_to_debug_file;
     hunt.context = &wanted;
+    hunt_linked_original(&hunt, store_name);
     hunt_by_build_id(&hunt, ".debug");
     if (*link)
         for_each_root(&hunt, binary, directory, link, hunt_by_link);
@@ -92,6 +93,7 @@ static struct elf *find_separate_file(struct binary *binary, const char *path, c
         hunt_in_perf_cache(&hunt, "elf");
     }
     hunt_debuginfod(&hunt, DEBUGINFOD_DEBUG_INFO);
+    hunt_partial_copy(&hunt, store_name);
     struct elf *found = hunt_finish(&hunt, store_name);
     free(store_name);
     free(usual_name);
@@ -135,6 +137,7 @@ static struct elf *find_supplement(struct binary *binary, const char *directory)
     struct hunt hunt = begin_hunt(binary, &id, store_name);
     hunt.objection = object_to_supplement;
     hunt.context = &link.checksum;
+    hunt_linked_original(&hunt, store_name);
     if (*name != '/')
         hunt_beside(&hunt, NULL, debug_directory, name);
     for_each_root(&hunt, binary, directory, name, hunt_beside);
@@ -157,6 +160,7 @@ static struct elf *find_package(struct binary *binary, const char *path, const c
         return NULL;
     char *store_name = binary_store_name(binary, "package"), *name = format_string("%s.dwp", base_name(path));
     struct hunt hunt = begin_hunt(binary, NULL, store_name);
+    hunt_linked_original(&hunt, store_name);
     for_each_root(&hunt, binary, directory, name, hunt_beside);
     struct elf *found = hunt_finish(&hunt, store_name);
     free(store_name);

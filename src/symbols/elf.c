@@ -2,11 +2,6 @@
 
 #include "base/text.h"
 
-struct header_table {
-    uint64_t offset, count;
-    uint16_t entry_size;
-};
-
 void elf_note_damage(struct elf *elf, const char *damage)
 {
     const char *known = elf->damage;
@@ -14,7 +9,8 @@ void elf_note_damage(struct elf *elf, const char *damage)
         continue;
 }
 
-static struct cursor table_cursor(struct elf *elf, struct header_table *table, size_t least_size, const char *damage)
+static struct cursor table_cursor(struct elf *elf, struct elf_header_table *table, size_t least_size,
+                                  const char *damage)
 {
     struct cursor start = cursor_at(elf->file.bytes, table->offset, elf->swap);
     struct bytes entries = read_array(&start, table->count, table->entry_size);
@@ -25,9 +21,10 @@ static struct cursor table_cursor(struct elf *elf, struct header_table *table, s
     return cursor_over(entries, elf->swap);
 }
 
-static void read_segments(struct elf *elf, struct header_table table)
+static void read_segments(struct elf *elf, struct elf_header_table table)
 {
     struct cursor entries = table_cursor(elf, &table, sizeof(Elf32_Phdr), "its program headers are damaged");
+    elf->segment_table = table;
     elf->segment_count = table.count;
     elf->segments = allocate(table.count, sizeof *elf->segments);
     for (size_t i = 0; i < table.count; i++) {
@@ -60,7 +57,7 @@ static uint32_t read_section(const struct elf *elf, struct cursor entry, struct 
     return name;
 }
 
-static void read_sections(struct elf *elf, struct header_table table, uint32_t names_index)
+static void read_sections(struct elf *elf, struct elf_header_table table, uint32_t names_index)
 {
     if (table.offset && (table.count == 0 || names_index == SHN_XINDEX)) { // too many for the header's fields
         struct elf_section first;
@@ -69,6 +66,7 @@ static void read_sections(struct elf *elf, struct header_table table, uint32_t n
         names_index = names_index == SHN_XINDEX ? first.link : names_index;
     }
     struct cursor entries = table_cursor(elf, &table, sizeof(Elf32_Shdr), "its section headers are damaged or cut off");
+    elf->section_table = table;
     elf->section_count = table.count;
     elf->sections = allocate(table.count, sizeof *elf->sections);
     struct elf_section names = {0};
@@ -140,7 +138,7 @@ struct elf *elf_open(struct file file, const char *path)
     elf->is_64 = file.bytes.data[EI_CLASS] == ELFCLASS64;
     elf->swap = (file.bytes.data[EI_DATA] == ELFDATA2MSB) != HOST_IS_BIG_ENDIAN;
     struct cursor header = cursor_at(file.bytes, EI_NIDENT, elf->swap);
-    struct header_table segments, sections;
+    struct elf_header_table segments, sections;
     elf->type = read_u16(&header);
     elf->machine = read_u16(&header);
     cursor_skip(&header, 4); // version

@@ -21,6 +21,12 @@ struct elf_section {
     struct bytes copy;
 };
 
+// Where the program headers or the section headers lie in the file.
+struct elf_header_table {
+    uint64_t offset, count;
+    uint16_t entry_size;
+};
+
 struct elf {
     struct file file;
     char *path; // for people to read
@@ -32,6 +38,7 @@ struct elf {
     struct elf_segment *segments;
     struct elf_section *sections;
     size_t segment_count, section_count;
+    struct elf_header_table segment_table, section_table;
     _Atomic(const char *) damage; // what was found wrong, or NULL
 };
 

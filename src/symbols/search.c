@@ -3,6 +3,7 @@
 #include "base/byte_buffer.h"
 #include "base/recode.h"
 #include "base/text.h"
+#include "symbols/store.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -139,6 +140,35 @@ void hunt_in_perf_cache(struct hunt *hunt, const char *name)
     hunt->chance_places = by_chance;
 }
 
+// Few files have these entries, so their absence is not worth a line in the trail.
+static void hunt_optional_entry(struct hunt *hunt, const char *store_name, const char *suffix)
+{
+    if (hunt->found || !hunt->search->store)
+        return;
+    char *path = format_string("%s/%s%s", hunt->search->store, store_name, suffix);
+    if (access(path, F_OK) == 0)
+        hunt_at(hunt, hunt->search->store, "%s%s", store_name, suffix);
+    free(path);
+}
+
+void hunt_linked_original(struct hunt *hunt, const char *store_name)
+{
+    bool by_chance = hunt->chance_places;
+    hunt->chance_places = true;
+    hunt_optional_entry(hunt, store_name, STORE_ORIGINAL_SUFFIX);
+    hunt->chance_places = by_chance;
+}
+
+void hunt_partial_copy(struct hunt *hunt, const char *store_name)
+{
+    if (hunt->found)
+        return;
+    hunt->objection = NULL;
+    hunt_optional_entry(hunt, store_name, STORE_PARTIAL_SUFFIX);
+    if ((hunt->is_partial = hunt->found != NULL))
+        hunt->trail->partial = hunt->found;
+}
+
 void hunt_debuginfod(struct hunt *hunt, enum debuginfod_part part)
 {
     if (hunt->found || !hunt->build_id->size || hunt->search->while_recording || !debuginfod_is_wanted())
@@ -161,7 +191,9 @@ struct elf *hunt_finish(struct hunt *hunt, const char *store_name)
 {
     if (!hunt->found)
         return NULL;
-    trail_use(hunt->trail, store_name, &hunt->found->file);
+    char *name = format_string("%s%s", store_name, hunt->is_partial ? STORE_PARTIAL_SUFFIX : "");
+    trail_use(hunt->trail, name, &hunt->found->file);
+    free(name);
     pthread_mutex_lock(&hunt->trail->lock);
     vector_push(&hunt->trail->files, hunt->found);
     pthread_mutex_unlock(&hunt->trail->lock);

@@ -47,6 +47,7 @@ struct trail {
     const char *shortage;   // a miss for lack of memory or descriptors, or NULL
     VECTOR(struct used_file) used;
     VECTOR(struct elf *) files; // owned
+    const struct elf *partial;  // one of them that is a partial copy, or NULL
 };
 
 enum trail_list { TRAIL_MISS, TRAIL_REFUSAL, TRAIL_DAMAGE, TRAIL_SHORTAGE };
@@ -77,6 +78,7 @@ struct hunt {
     const void *context;
     bool chance_places; // what lies at the next places is not expected to match, so a mismatch is no news
     struct elf *found;
+    bool is_partial; // what was found is a partial copy
 };
 
 // `root` may be NULL.
@@ -93,6 +95,13 @@ void hunt_by_build_id(struct hunt *hunt, const char *suffix);
 
 // Tries `name` among what perf's cache has for the build id.
 void hunt_in_perf_cache(struct hunt *hunt, const char *name);
+
+// Tries the hard link that INPUT.symbols has to a file that was too large to copy. Set the objection first, because the
+// file may have been overwritten.
+void hunt_linked_original(struct hunt *hunt, const char *store_name);
+
+// Tries the partial copy of such a file, which is a last resort.
+void hunt_partial_copy(struct hunt *hunt, const char *store_name);
 
 void hunt_debuginfod(struct hunt *hunt, enum debuginfod_part part);
 

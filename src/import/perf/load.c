@@ -105,6 +105,14 @@ static const char *find_store(struct session *session)
 {
     char *store = session->input->path ? store_path_of(session->input->path) : NULL;
     enum store_state state = store ? store_check(store, session->recording.fingerprint) : STORE_ABSENT;
+    char *former = state == STORE_FOREIGN || (store && state == STORE_ABSENT)
+                       ? store_find_by_fingerprint(session->input->path, session->recording.fingerprint)
+                       : NULL;
+    if (former) {
+        free(store);
+        store = former;
+        state = STORE_USABLE;
+    }
     if (state == STORE_TOO_NEW)
         profile_note(session->profile, NOTE_WARNING, "not using %s: a newer perflame wrote it. Upgrade", store);
     else if (state == STORE_UNREADABLE)

@@ -1,8 +1,11 @@
 #include "import/perf/session.h"
 
 #include "import/naming.h"
+#include "perfdata/fingerprint.h"
 #include "symbols/package.h"
 #include "symbols/store.h"
+
+#include <fcntl.h>
 
 static struct module *add_module(struct profile *profile, const char *path, const char *build_id, uint32_t *number)
 {
@@ -20,6 +23,11 @@ static void note_damaged_files(struct profile *profile, struct module *module, c
             profile_note(profile, NOTE_WARNING, "%s: %s, so some names may be missing", (*elf)->path, (*elf)->damage);
             module->state = MODULE_DAMAGED;
         }
+        if (*elf == trail->partial)
+            profile_note(profile, NOTE_WARNING,
+                         "%s was too large to keep whole and has changed since, so it has only its symbols: inlined "
+                         "frames and lines may be missing",
+                         profile_text(profile, module->key.path));
     }
 }
 
@@ -82,7 +90,7 @@ uint32_t module_of_jit(struct session *session, uint32_t number)
 }
 
 struct collection {
-    const char *store;
+    struct store store;
     struct string_table saved;
     uint64_t size;
 };
@@ -93,7 +101,11 @@ static bool save_file(struct collection *collection, const char *name, const str
     if (intern_string(&collection->saved, name) < known)
         return true;
     collection->size += file->bytes.size;
-    return store_add(collection->store, name, file->bytes, error);
+    // Writing a file anew would fill its holes, and end its sharing with other recordings.
+    struct stat present;
+    return (fstatat(collection->store.folder, name, &present, AT_SYMLINK_NOFOLLOW) == 0 &&
+            is_same_file(&present, &file->status)) ||
+           store_add(&collection->store, name, file->bytes, error);
 }
 
 static bool save_trail(struct collection *collection, const struct trail *trail, struct error *error)
@@ -109,9 +121,9 @@ bool collect_files(struct session *session, struct error *error)
     if (!session->input->path)
         return fail(error, "%s: collect saves files beside a recording, so that must be a file too",
                     session->input->name);
-    char *store = store_path_of(session->input->path);
-    struct collection collection = {.store = store};
-    bool saved = store_begin(session->input->path, session->recording.fingerprint, error);
+    struct collection collection = {0};
+    bool saved = store_open(&collection.store, session->input->path, session->recording.fingerprint,
+                            fingerprint_matches_file, error);
     for (size_t i = 0; i < session->catalog.binaries.count; i++)
         saved = saved && (session->binary_modules[i] == NONE ||
                           save_trail(&collection, &session->catalog.binaries.items[i]->trail, error));
@@ -127,8 +139,8 @@ bool collect_files(struct session *session, struct error *error)
     size_t count = string_count(&collection.saved) - 1;
     if (saved)
         profile_note(session->profile, NOTE_NOTICE, "saved %zu file%s (%.1f MB) in %s. Copy that folder along with %s",
-                     count, plural(count), (double)collection.size / 1e6, store, session->input->name);
+                     count, plural(count), (double)collection.size / 1e6, collection.store.path, session->input->name);
     string_table_free(&collection.saved);
-    free(store);
+    store_close(&collection.store);
     return saved;
 }

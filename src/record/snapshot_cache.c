@@ -1,0 +1,125 @@
+#include "record/snapshot_cache.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+// The name of a folder that `perflame run` has made.
+#define RUN_FOLDER "*-[0-9][0-9][0-9][0-9][0-9][0-9][0-9][0-9]-[0-9][0-9][0-9][0-9][0-9][0-9]*"
+
+// With --every there are thousands, and the last by name are the newest.
+enum { MOST_SIBLINGS = 64 };
+
+// Anyone could have made a folder in /tmp.
+static bool make_private_folder(const char *path)
+{
+    struct stat status;
+    mkdir(path, S_IRWXU);
+    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+           !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+// Under sudo, HOME may be the user's, where root must leave nothing.
+static bool is_own_folder_on(const char *path, dev_t device)
+{
+    struct stat status;
+    return path && *path == '/' && stat(path, &status) == 0 && status.st_dev == device && status.st_uid == geteuid();
+}
+
+static const char *make_cache_in(struct arena *arena, const char *parent)
+{
+    const char *folder = arena_format(arena, "%s/binaries", parent);
+    return make_private_folder(parent) && make_private_folder(folder) ? folder : NULL;
+}
+
+static const char *find_cache_folder(struct arena *arena, dev_t device)
+{
+    const char *base = getenv("XDG_CACHE_HOME"), *home = getenv("HOME"), *folder = NULL;
+    if ((!base || !*base) && is_own_folder_on(home, device))
+        mkdir(base = arena_format(arena, "%s/.cache", home), S_IRWXU);
+    if (is_own_folder_on(base, device))
+        folder = make_cache_in(arena, arena_format(arena, "%s/perflame", base));
+    const char *const shared[] = {"/var/tmp", temporary_directory()};
+    struct stat status;
+    for (size_t i = 0; !folder && i < COUNT_OF(shared); i++)
+        if (stat(shared[i], &status) == 0 && status.st_dev == device)
+            folder = make_cache_in(arena, arena_format(arena, "%s/perflame-%u", shared[i], geteuid()));
+    return folder;
+}
+
+static void add_siblings(struct snapshot_cache *cache, const char *folder, const char *pattern, const char *suffix)
+{
+    string_vector paths = {0};
+    list_folder(&paths, &cache->arena, folder, pattern);
+    for (size_t i = 1; i <= MIN(paths.count, MOST_SIBLINGS); i++)
+        vector_push(&cache->siblings, arena_format(&cache->arena, "%s%s", paths.items[paths.count - i], suffix));
+    vector_free(&paths);
+}
+
+void snapshot_cache_open(struct snapshot_cache *cache, const struct store *store)
+{
+    *cache = (struct snapshot_cache){0};
+    struct stat status;
+    if (fstat(store->folder, &status) == 0)
+        cache->folder = find_cache_folder(&cache->arena, status.st_dev);
+    char *folder = directory_name(store->path);
+    add_siblings(cache, folder, "*.symbols", "");
+    if (fnmatch(RUN_FOLDER, base_name(folder), 0) == 0)
+        add_siblings(cache, arena_format(&cache->arena, "%s/..", folder), RUN_FOLDER,
+                     arena_format(&cache->arena, "/%s", base_name(store->path)));
+    free(folder);
+}
+
+// A stripped file has the build id of its original, so the size counts too. The name of a file without an id depends on
+// the recording, so the inode stands in for it.
+static const char *link_path(struct snapshot_cache *cache, const char *name, const struct stat *source)
+{
+    bool has_id = starts_with(name, "build-id/");
+    const char *key = has_id ? name : base_name(name);
+    const uint64_t version[] = {(uint64_t)source->st_size, nanoseconds_of(source->st_mtim),
+                                has_id ? 0 : source->st_ino};
+    return arena_format(&cache->arena, "%s/%016" PRIx64, cache->folder,
+                        XXH64(key, strlen(key), XXH64(version, sizeof version, 0)));
+}
+
+void snapshot_cache_list(struct snapshot_cache *cache, const char *name, const struct stat *source,
+                         string_vector *paths)
+{
+    if (cache->folder)
+        vector_push(paths, link_path(cache, name, source));
+    for_each (sibling, &cache->siblings)
+        vector_push(paths, arena_format(&cache->arena, "%s/%s", *sibling, name));
+}
+
+void snapshot_cache_add(struct snapshot_cache *cache, const struct store *store, const char *name,
+                        const struct stat *source)
+{
+    if (!cache->folder)
+        return;
+    const char *path = link_path(cache, name, source);
+    struct stat entry, cached;
+    if (fstatat(store->folder, name, &entry, AT_SYMLINK_NOFOLLOW) != 0 ||
+        (lstat(path, &cached) == 0 && is_same_file(&entry, &cached)))
+        return;
+    unlink(path);
+    linkat(store->folder, name, AT_FDCWD, path, 0);
+}
+
+void snapshot_cache_close(struct snapshot_cache *cache)
+{
+    string_vector links = {0};
+    if (cache->folder)
+        list_folder(&links, &cache->arena, cache->folder, "*");
+    struct stat status;
+    for_each (path, &links)
+        if (lstat(*path, &status) == 0 && status.st_nlink == 1)
+            unlink(*path);
+    vector_free(&links);
+    vector_free(&cache->siblings);
+    arena_free(&cache->arena);
+    cache->folder = NULL;
+}

@@ -1,0 +1,350 @@
+#include "record/symbol_archive.h"
+
+#include "perfdata/fingerprint.h"
+#include "perfdata/writer.h"
+#include "record/snapshot.h"
+#include "symbols/debug_file.h"
+#include "symbols/dwarf/ranges.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+
+// The skeletons of split units are tiny, so debug info that is larger than this has few of them.
+enum { LARGEST_SKELETONS = 64 << 20 };
+
+void symbol_archive_init(struct symbol_archive *archive, struct recording *recording, struct catalog *catalog,
+                         const struct voice *voice)
+{
+    *archive = (struct symbol_archive){.recording = recording,
+                                       .catalog = catalog,
+                                       .voice = voice,
+                                       .lock = PTHREAD_MUTEX_INITIALIZER,
+                                       .wakeup = PTHREAD_COND_INITIALIZER};
+}
+
+static void note_failure(struct symbol_archive *archive, const struct error *error)
+{
+    if (!archive->has_failed)
+        archive->failure = *error;
+    archive->has_failed = true;
+}
+
+// Opens the store on the first call. Returns whether it is open.
+static bool open_store(struct symbol_archive *archive)
+{
+    if (archive->store.path || archive->has_failed)
+        return archive->store.path != NULL;
+    struct error error;
+    bool opened = (store_set_aside(archive->output, fingerprint_matches_file) ||
+                   fail(&error, "%s.symbols: it is another recording's, and cannot be moved aside: %s", archive->output,
+                        strerror(errno))) &&
+                  store_open(&archive->store, archive->output, archive->fingerprint, fingerprint_matches_file, &error);
+    if (opened) {
+        snapshot_cache_open(&archive->cache, &archive->store);
+    } else {
+        store_close(&archive->store);
+        note_failure(archive, &error);
+    }
+    return opened;
+}
+
+// This machine's debug packages stay where they are.
+static void save_file(struct symbol_archive *archive, const struct binary *binary, const char *role,
+                      const struct elf *elf)
+{
+    if (!elf || (elf != binary->code && starts_with(elf->path, "/usr/lib/debug/")))
+        return;
+    char *name = binary_store_name(binary, role);
+    const char *path = elf == binary->code ? binary->identity.path : elf->path;
+    struct error error;
+    enum snapshot_result result = snapshot_take(&archive->store, &archive->cache, name, elf, &error);
+    if (result == SNAPSHOT_FAILED)
+        note_failure(archive, &error);
+    else if (result == SNAPSHOT_CHANGED)
+        archive->voice->warning("%s was overwritten before it could be saved, so its earlier version has no names",
+                                path);
+    else if (result == SNAPSHOT_PARTIAL)
+        archive->voice->notice("%s is large, so only its symbols are saved. To keep its inlined frames and lines too, "
+                               "run `perflame collect %s` before it changes",
+                               path, archive->output);
+    free(name);
+}
+
+static void save_binary(struct symbol_archive *archive, struct binary *binary)
+{
+    if (!open_store(archive))
+        return;
+    save_file(archive, binary, "binary", binary->code);
+    if (binary_debug(binary) != binary->code)
+        save_file(archive, binary, "debug", binary->debug);
+    save_file(archive, binary, "supplement", binary->supplement);
+    save_file(archive, binary, "package", binary->package);
+}
+
+// Returns once the archive is closing and the queue is empty.
+static void save_queued(struct symbol_archive *archive)
+{
+    pthread_mutex_lock(&archive->lock);
+    while (!archive->is_closing || archive->next_in_queue < archive->queue.count) {
+        if (archive->next_in_queue == archive->queue.count) {
+            pthread_cond_wait(&archive->wakeup, &archive->lock);
+            continue;
+        }
+        struct binary *binary = archive->queue.items[archive->next_in_queue++];
+        pthread_mutex_unlock(&archive->lock);
+        save_binary(archive, binary);
+        pthread_mutex_lock(&archive->lock);
+    }
+    pthread_mutex_unlock(&archive->lock);
+}
+
+static void *run_thread(void *archive)
+{
+    setpriority(PRIO_PROCESS, 0, 0); // only the reading of the rings is urgent
+    save_queued(archive);
+    return NULL;
+}
+
+// If no thread can be started, the queue waits for the end of the recording.
+static void start_if_ready(struct symbol_archive *archive)
+{
+    if (archive->has_thread || !archive->output || !archive->queue.count)
+        return;
+    archive->fingerprint = archive->recording->fingerprint;
+    archive->has_thread = pthread_create(&archive->thread, NULL, run_thread, archive) == 0;
+}
+
+static void stop_thread(struct symbol_archive *archive)
+{
+    pthread_mutex_lock(&archive->lock);
+    archive->is_closing = true;
+    pthread_cond_signal(&archive->wakeup);
+    pthread_mutex_unlock(&archive->lock);
+    if (archive->has_thread)
+        pthread_join(archive->thread, NULL);
+    archive->has_thread = false;
+}
+
+void symbol_archive_set_output(struct symbol_archive *archive, const char *output)
+{
+    archive->output = copy_string(output);
+    start_if_ready(archive);
+}
+
+// Whether the process sees other files than we do.
+static bool has_other_root(uint32_t pid)
+{
+    char *path = format_string("/proc/%u/ns/mnt", pid);
+    struct stat ours, theirs;
+    bool other = stat("/proc/self/ns/mnt", &ours) == 0 && stat(path, &theirs) == 0 && ours.st_ino != theirs.st_ino;
+    free(path);
+    return other;
+}
+
+// Files that only a living process leads to are opened at once.
+static void take_mapping(struct symbol_archive *archive, const struct mapping *mapping)
+{
+    const struct mapped_file *file = &archive->recording->tasks.files.items[mapping->file];
+    uint32_t number = archive->catalog->file_binaries.items[mapping->file];
+    jit_files_note_mapping(&archive->jit, file, mapping->pid);
+    struct binary *binary = number == NONE ? NULL : archive->catalog->binaries.items[number];
+    if (binary && file->kind == MAPPED_FILE && !once_is_done(&binary->debug_sought) &&
+        (ends_with(file->path, " (deleted)") || has_other_root(mapping->pid)))
+        binary_debug(binary);
+}
+
+static void cover_binaries(struct symbol_archive *archive)
+{
+    while (archive->binaries.count < archive->catalog->binaries.count)
+        vector_push(&archive->binaries, (struct archived_binary){0});
+}
+
+bool symbol_archive_update(struct symbol_archive *archive)
+{
+    const struct tasks *tasks = &archive->recording->tasks;
+    for (; archive->mappings_seen < tasks->mappings.count; archive->mappings_seen++)
+        if (tasks->mappings.items[archive->mappings_seen].pid != KERNEL_PID)
+            take_mapping(archive, &tasks->mappings.items[archive->mappings_seen]);
+    return jit_files_update(&archive->jit, archive->catalog);
+}
+
+// Returns the binary's folder in the store, as a string to free().
+static char *store_folder_of(const struct binary *binary)
+{
+    char *name = binary_store_name(binary, "binary"), *folder = directory_name(name);
+    free(name);
+    return folder;
+}
+
+static void take_sampled_binary(struct symbol_archive *archive, struct archived_binary *archived, struct binary *binary)
+{
+    archived->is_sampled = true;
+    if (binary->identity.kind > BINARY_VDSO || !binary->code)
+        return;
+    archived->first_folder = store_folder_of(binary);
+    archived->may_have_split_units =
+        elf_section(binary->code, ".debug_addr") || elf_section(binary->code, ".gnu_debuglink");
+    pthread_mutex_lock(&archive->lock);
+    vector_push(&archive->queue, binary);
+    pthread_cond_signal(&archive->wakeup);
+    pthread_mutex_unlock(&archive->lock);
+    start_if_ready(archive);
+}
+
+void symbol_archive_note_sites(struct symbol_archive *archive, const struct site_finder *finder)
+{
+    for (; archive->sites_seen < finder->sites.count; archive->sites_seen++) {
+        const struct site *site = &finder->sites.items[archive->sites_seen];
+        if (site->kind != SITE_BINARY)
+            continue;
+        cover_binaries(archive);
+        struct archived_binary *archived = &archive->binaries.items[site->source];
+        if (!archived->is_sampled)
+            take_sampled_binary(archive, archived, archive->catalog->binaries.items[site->source]);
+        if (archived->may_have_split_units)
+            table_intern(&archive->split_sites, site);
+    }
+}
+
+void symbol_archive_forget_sites(struct symbol_archive *archive)
+{
+    archive->sites_seen = 0;
+}
+
+void symbol_archive_list_build_ids(struct symbol_archive *archive, byte_buffer *feature)
+{
+    struct recording *recording = archive->recording;
+    const struct catalog *catalog = archive->catalog;
+    stop_thread(archive);
+    cover_binaries(archive);
+    struct build_id kernel = running_kernel_build_id();
+    if (kernel.size)
+        put_build_id(feature, KERNEL_NAME, &kernel, true);
+    for (size_t i = 0; i < catalog->binaries.count; i++) {
+        const struct binary *binary = catalog->binaries.items[i];
+        if (archive->binaries.items[i].first_folder && binary->code->build_id.size) {
+            put_build_id(feature, binary->identity.path, &binary->code->build_id, false);
+            vector_push(&recording->header.build_ids,
+                        (struct recorded_build_id){binary->identity.path, binary->code->build_id});
+        }
+    }
+    recording_assign_build_ids(recording);
+    for (size_t i = 0; i < recording->tasks.files.count; i++)
+        if (catalog->file_binaries.items[i] != NONE)
+            catalog->binaries.items[catalog->file_binaries.items[i]]->identity.build_id =
+                recording->tasks.files.items[i].build_id;
+}
+
+// Readers know a file by the id that the header gives it, which a mapping may have lacked.
+static void follow_late_build_id(struct symbol_archive *archive, const struct binary *binary, const char *first_folder)
+{
+    char *folder = store_folder_of(binary);
+    struct error error;
+    if (!equal_strings(folder, first_folder) && !store_rename(&archive->store, first_folder, folder, &error))
+        note_failure(archive, &error);
+    free(folder);
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+// Opens the .dwo files of the units that cover the addresses, which puts them on the binary's trail.
+static void find_split_files(struct binary *binary, number_vector *addresses)
+{
+    vector_sort(addresses, compare_addresses);
+    struct dwarf *dwarf = dwarf_open(binary->debug, dwarf_sections_of(binary->debug, ""));
+    uint32_t *units = allocate(addresses->count, sizeof *units);
+    bool *is_done = allocate(dwarf->units.count, sizeof *is_done);
+    dwarf_find_units(dwarf, addresses->items, addresses->count, units);
+    for (size_t i = 0; i < addresses->count; i++) {
+        if (units[i] == NONE || is_done[units[i]])
+            continue;
+        is_done[units[i]] = true;
+        struct dwarf_unit *unit = &dwarf->units.items[units[i]];
+        dwarf_unit_load(unit);
+        struct dwarf_unit *split = unit->split_id ? find_split_unit(binary, unit) : NULL;
+        dwarf_close(split ? split->dwarf : NULL);
+    }
+    free(is_done);
+    free(units);
+    dwarf_close(dwarf);
+}
+
+// A large program has thousands of .dwo files, so only those of sampled code are saved.
+static void save_split_files(struct symbol_archive *archive, uint32_t number)
+{
+    struct binary *binary = archive->catalog->binaries.items[number];
+    const struct elf_section *info = elf_section(binary->debug, ".debug_info");
+    if (!info || info->size > LARGEST_SKELETONS || !elf_section(binary->debug, ".debug_addr") || binary->package)
+        return;
+    number_vector addresses = {0};
+    for_each (site, &archive->split_sites)
+        if (site->source == number)
+            vector_push(&addresses, site->address);
+    find_split_files(binary, &addresses);
+    vector_free(&addresses);
+    struct error error;
+    for_each (used, &binary->trail.used)
+        if (starts_with(used->store_name, "dwo/") &&
+            !store_add(&archive->store, used->store_name, used->file->bytes, &error))
+            note_failure(archive, &error);
+}
+
+// If the recording was moved meanwhile, its folder follows it where it can.
+static void follow_output(struct symbol_archive *archive, const char *output)
+{
+    if (archive->store.path && !equal_strings(output, archive->output)) {
+        char *present = descriptor_path(archive->store.folder, archive->store.path), *wanted = store_path_of(output);
+        if (present && rename_if_free(present, wanted)) {
+            free(archive->store.path);
+            archive->store.path = copy_string(wanted);
+        }
+        free(present);
+        free(wanted);
+    }
+    free(archive->output);
+    archive->output = copy_string(output);
+}
+
+void symbol_archive_finish(struct symbol_archive *archive, const char *output)
+{
+    follow_output(archive, output);
+    archive->fingerprint = archive->recording->fingerprint;
+    save_queued(archive);
+    struct error error;
+    if (open_store(archive)) {
+        for (uint32_t i = 0; i < archive->binaries.count; i++) {
+            const struct archived_binary *archived = &archive->binaries.items[i];
+            if (archived->first_folder)
+                follow_late_build_id(archive, archive->catalog->binaries.items[i], archived->first_folder);
+            if (archived->may_have_split_units)
+                save_split_files(archive, i);
+        }
+        if (jit_files_save(&archive->jit, &archive->store, &error))
+            jit_files_tidy(&archive->jit);
+        else
+            note_failure(archive, &error);
+        if (archive->binaries.items[KERNEL_BINARY].is_sampled && archive->kallsyms.size &&
+            !store_add(&archive->store, "kallsyms", archive->kallsyms, &error))
+            note_failure(archive, &error);
+    }
+    snapshot_cache_close(&archive->cache);
+    if (archive->has_failed)
+        archive->voice->warning("%s. Names that only this machine has now may be lost", archive->failure.message);
+}
+
+void symbol_archive_free(struct symbol_archive *archive)
+{
+    stop_thread(archive);
+    snapshot_cache_close(&archive->cache);
+    store_close(&archive->store);
+    jit_files_free(&archive->jit);
+    for_each (archived, &archive->binaries)
+        free(archived->first_folder);
+    vector_free(&archive->binaries);
+    vector_free(&archive->queue);
+    table_free(&archive->split_sites);
+    free(archive->output);
+}

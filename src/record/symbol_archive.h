@@ -1,0 +1,70 @@
+// Fills OUTPUT.symbols with all that naming a recording needs, so that no rebuild, upgrade or exit costs it its names.
+//
+// A binary is saved soon after its first sample, by a thread of the archive's own, because it may be overwritten while
+// the recording goes on, and because the thread that reads the rings must not wait for a copy.
+#pragma once
+
+#include "perfdata/recording.h"
+#include "record/jit_files.h"
+#include "record/snapshot_cache.h"
+#include "stacks/sites.h"
+
+struct archived_binary {
+    bool is_sampled;
+    bool may_have_split_units; // so that its sampled addresses are collected
+    char *first_folder;        // in the store, before any late build id; NULL unless it is sampled
+};
+
+struct symbol_archive {
+    struct recording *recording;
+    struct catalog *catalog;
+    const struct voice *voice;
+    struct jit_files jit;
+    struct bytes kallsyms; // the caller's; empty if the kernel is not recorded
+
+    size_t mappings_seen, sites_seen;
+    VECTOR(struct archived_binary) binaries; // numbered as in the catalog
+    TABLE(struct site) split_sites;
+
+    pthread_t thread;
+    bool has_thread;
+    pthread_mutex_t lock; // guards the next three
+    pthread_cond_t wakeup;
+    VECTOR(struct binary *) queue;
+    size_t next_in_queue;
+    bool is_closing;
+
+    // While there is a thread, only it uses these.
+    char *output; // NULL until the recording has a name
+    uint64_t fingerprint;
+    struct store store;
+    struct snapshot_cache cache;
+    bool has_failed;
+    struct error failure; // the first
+};
+
+// The archive must not move, and must be freed before the catalog.
+void symbol_archive_init(struct symbol_archive *archive, struct recording *recording, struct catalog *catalog,
+                         const struct voice *voice);
+
+// Gives the recording's path, once the file is there. Until then nothing is written.
+void symbol_archive_set_output(struct symbol_archive *archive, const char *output);
+
+// Takes in the new mappings. Call it after each update of the catalog. Returns whether a JIT table has grown.
+bool symbol_archive_update(struct symbol_archive *archive);
+
+// Takes in the finder's new sites, and queues their binaries. Call it after each sample, by which time the recording
+// has its fingerprint.
+void symbol_archive_note_sites(struct symbol_archive *archive, const struct site_finder *finder);
+
+// Call this when the finder starts afresh.
+void symbol_archive_forget_sites(struct symbol_archive *archive);
+
+// Waits for the queued binaries, and appends the build ids of the sampled ones to the header's feature.
+void symbol_archive_list_build_ids(struct symbol_archive *archive, byte_buffer *feature);
+
+// Saves the rest, after the call above. `output` is the recording's present path. If anything could not be saved, this
+// warns and sets `has_failed`.
+void symbol_archive_finish(struct symbol_archive *archive, const char *output);
+
+void symbol_archive_free(struct symbol_archive *archive);
