@@ -85,9 +85,21 @@ bool output_open(struct output_file *output, const char *path, struct error *err
     return check_opened(output, error);
 }
 
+bool output_flush(FILE *stream)
+{
+    if (fflush(stream) != 0)
+        return false;
+    if (!ferror(stream))
+        return true;
+    // A stream does not keep the cause of an earlier failure, but one more write meets it again.
+    if (write(fileno(stream), "\n", 1) == 1)
+        errno = EIO;
+    return false;
+}
+
 bool output_commit(struct output_file *output, struct error *error)
 {
-    bool written = fflush(output->stream) == 0 && !ferror(output->stream);
+    bool written = output_flush(output->stream);
     if (written && output->path && !output->staging)
         written = name_staging(output, fileno(output->stream)) >= 0;
     if (written && output->stream != stdout) {

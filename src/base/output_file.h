@@ -18,6 +18,9 @@ bool output_open(struct output_file *output, const char *path, struct error *err
 // Replaces whatever has this name, and follows no link there.
 bool output_open_plain(struct output_file *output, const char *path, struct error *error);
 
+// Flushes any stream. Returns false with errno set if this or an earlier write has failed.
+bool output_flush(FILE *stream);
+
 // Puts the file in place, unless a write has failed.
 bool output_commit(struct output_file *output, struct error *error);
 

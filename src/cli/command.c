@@ -121,7 +121,7 @@ int execute_command(const struct command *command, int count, char **arguments)
     if (status < 0)
         status = filter_check(&settings.filter, &error) ? command->run(&settings)
                                                         : usage_error(command, "%s", error.message);
-    if (status == EXIT_DONE && (fflush(stdout) != 0 || ferror(stdout)) && !fail_to_write(&error, "standard output"))
+    if (status == EXIT_DONE && !output_flush(stdout) && !fail_to_write(&error, "standard output"))
         status = print_error("%s", error.message);
     arena_free(&parser.values);
     vector_free(&parser.specs);

@@ -93,7 +93,7 @@ bool ctf_trace_add(const struct ctf_trace *trace, const char *name, void (*write
     if (!stream)
         return fail_to_write(error, trace->name);
     write(stream, context);
-    bool written = !ferror(stream);
+    bool written = output_flush(stream);
     return (fclose(stream) == 0 && written) || fail_to_write(error, trace->name);
 }
 
