@@ -24,9 +24,9 @@ def machine(tmp_path):
 
 def test_run_records_with_the_best_timing_and_draws(machine, build, tmp_path):
     Machine(subject(build).history).save(tmp_path, name="trace")
-    perflame("run", "--name", "traced", "-e", "intel_pt//u", "--", "program", "-x", status=7, **machine)
+    perflame("run", "--name", "traced", "-e", "intel_pt//u", "--", "true", "-x", status=7, **machine)
     arguments = (tmp_path / "arguments").read_text()
-    assert " -e intel_pt/cyc/u " in arguments and arguments.endswith(" -- program -x\n") and "--kcore" not in arguments
+    assert " -e intel_pt/cyc/u " in arguments and arguments.endswith(" -- true -x\n") and "--kcore" not in arguments
     assert "fibonacci" in next(tmp_path.glob("traced-*/flamegraph.svg")).read_text()
 
 
@@ -43,6 +43,11 @@ def test_options_follow_the_processor_and_the_user(machine, given, passed, tmp_p
     (tmp_path / "trace").write_text("something")
     perflame("record", "-e", given, "-p", 1, status=7, **machine)
     assert re.search(f"^record -o perf.data -e {passed}.*-p 1$", (tmp_path / "arguments").read_text())
+
+
+def test_a_command_that_cannot_be_run_gives_a_shell_s_status(machine):
+    assert "no such program" in perflame("record", "-e", "intel_pt//u", "absent", status=127, **machine).stderr
+    perflame("record", "-e", "intel_pt//u", "/etc/passwd", status=126, **machine)
 
 
 def test_what_is_missing_is_named(machine, tmp_path):

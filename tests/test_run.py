@@ -197,5 +197,6 @@ def test_a_mistake_leaves_old_files_alone(tmp_path, command, arguments, message)
     old = {tmp_path / name: name for name in ("perf.data", "perf.data.old")}
     for path, content in old.items():
         path.write_text(content)
-    assert message in perflame(command, *arguments, cwd=tmp_path, status=1).stderr
+    status = {"./absent": 127, "/etc/passwd": 126}.get(arguments[0], 1)
+    assert message in perflame(command, *arguments, cwd=tmp_path, status=status).stderr
     assert {path: path.read_text() for path in tmp_path.iterdir()} == old

@@ -44,8 +44,10 @@ static int run(struct settings *settings)
     struct record_result result;
     bool recorded = record_tolerantly(&settings->record, &result, &error),
          is_whole = !continuous || continuous_finish(continuous);
-    if (!recorded)
-        return print_error("%s", error.message);
+    if (!recorded) {
+        print_error("%s", error.message);
+        return result.exit_status ? result.exit_status : EXIT_FAILED;
+    }
     tell_result(&settings->record, result);
     return status_of_recording(&result, is_whole);
 }

@@ -110,7 +110,8 @@ static int run(struct settings *settings)
     struct error error;
     if (!record_tolerantly(&settings->record, &result, &error)) {
         rmdir(folder);
-        status = print_error("%s", error.message);
+        print_error("%s", error.message);
+        status = result.exit_status ? result.exit_status : EXIT_FAILED;
     } else {
         bool drawn = true;
         faults_set_status(status_of_recording(&result, false));

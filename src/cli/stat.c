@@ -54,11 +54,12 @@ static int run(struct settings *settings)
     struct display display = {output.stream, settings->report.format == FORMAT_JSON};
     struct count_options options = {
         shared->target, shared->events, settings->interval, (unsigned)settings->runs, shared->voice, show, &display};
-    if (!count_events(&options, &status, &error))
+    if (!count_events(&options, &status, &error)) {
         output_discard(&output);
-    else if (output_commit(&output, &error))
-        return status;
-    return print_error("%s", error.message);
+        print_error("%s", error.message);
+        return status ? status : EXIT_FAILED;
+    }
+    return output_commit(&output, &error) ? status : print_error("%s", error.message);
 }
 
 static const struct option_group own_options = {

@@ -137,6 +137,8 @@ static bool count_once(struct counting *counting, int *exit_status, bool *go_on,
         *go_on = !target.interrupted;
         counting->counts.runs++;
         add_run(&counting->elapsed, counting->counts.seconds);
+    } else {
+        *exit_status = target.exit_status;
     }
     for (size_t i = 0; i < counting->list.events.count; i++) {
         add_run(&counting->counters[i], counting->counts.events.items[i].value);

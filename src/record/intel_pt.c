@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "perfdata/fingerprint.h"
 #include "record/kernel_events.h"
+#include "record/program_search.h"
 #include "symbols/store.h"
 
 #include <unistd.h>
@@ -40,19 +41,10 @@ bool asks_for_intel_pt(const struct record_options *options)
     return false;
 }
 
-static bool has_perf(struct arena *arena)
-{
-    char *path = arena_copy_string(arena, getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin");
-    for (const char *folder; (folder = strsep(&path, ":"));)
-        if (access(arena_format(arena, "%s/perf", *folder ? folder : "."), X_OK) == 0)
-            return true;
-    return false;
-}
-
 static bool check(struct handover *handover, struct error *error)
 {
     const struct record_options *options = handover->options;
-    bool has_hardware = access(handover->device, F_OK) == 0, has_program = has_perf(&handover->arena);
+    bool has_hardware = access(handover->device, F_OK) == 0, has_program = program_search("perf") == 0;
     if (!has_hardware)
         return fail(error,
                     "this machine has no Intel PT hardware (there is no %s). It takes an Intel processor from "
@@ -68,6 +60,15 @@ static bool check(struct handover *handover, struct error *error)
             error,
             "Intel PT traces every branch into one file, so -F, -c, -g, --off-cpu, --sched and --every do not apply");
     return true;
+}
+
+// perf starts the command, and its own exit status does not tell why that failed.
+static bool check_command(char *const *command, struct record_result *result, struct error *error)
+{
+    int failure = command ? program_search(command[0]) : 0;
+    if (failure)
+        result->exit_status = program_explain_failure(command[0], failure, error);
+    return !failure;
 }
 
 static unsigned long read_capability(const struct handover *handover, const char *name)
@@ -213,7 +214,8 @@ bool record_intel_pt(const struct record_options *options, struct record_result 
     struct handover handover = {.options = options};
     const char *sysfs = getenv("SYSFS_PATH"); // where perf looks, too
     handover.device = arena_format(&handover.arena, "%s/bus/event_source/devices/" EVENT_NAME, sysfs ? sysfs : "/sys");
-    bool recorded = check(&handover, error);
+    *result = (struct record_result){0};
+    bool recorded = check(&handover, error) && check_command(options->target.command, result, error);
     if (recorded) {
         build_command(&handover);
         recorded = run_perf(&handover, result, error);

@@ -37,7 +37,7 @@ struct record_options {
 };
 
 struct record_result {
-    int exit_status; // the command's, or 0
+    int exit_status; // the command's, or 0. After a failure: 126 or 127 if it could not be run, or 0
     uint64_t samples, lost_samples, size;
     uint64_t unsampled_time; // CPU time that the samples missed, in nanoseconds
     bool cut_short;          // a write failed

@@ -277,7 +277,6 @@ static void finish(struct recorder *recorder)
     part_free(recorder->previous_part, &recorder->result);
     part_finish(part);
     target_finish(&recorder->target);
-    recorder->result.exit_status = recorder->target.exit_status;
 }
 
 static bool run(struct recorder *recorder, struct error *error)
@@ -324,6 +323,7 @@ bool record(const struct record_options *options, struct record_result *result, 
     bool recorded = target_prepare(&recorder->target, &options->target, &recorder->switches.settings, error) &&
                     choose_backend(recorder, error) && run(recorder, error);
     *result = recorder->result;
+    result->exit_status = recorder->target.exit_status;
     file_close(&recorder->kallsyms);
     close_backend(recorder);
     deep_stacks_free(&recorder->deep_stacks);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "record/program_search.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -73,6 +74,7 @@ static bool fork_command(struct target *target, const string_vector *environment
     close(result[1]);
     target->gate = gate[1];
     target->exec_result = result[0];
+    job_start(&target->job, target->child);
     return true;
 }
 
@@ -87,6 +89,8 @@ static void take_signals(struct target *target)
         sigaddset(&signals, taken[i]);
     for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
         sigaddset(&signals, number);
+    if (target->options->command)
+        job_add_signals(&signals);
     struct sigaction hangup;
     if (!target->options->command && sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
         sigdelset(&signals, SIGHUP); // under nohup
@@ -100,7 +104,8 @@ static void take_signals(struct target *target)
 bool target_prepare(struct target *target, const struct target_options *options, const string_vector *environment,
                     struct error *error)
 {
-    *target = (struct target){.options = options, .gate = -1, .exec_result = -1, .cgroup = -1, .signals = -1};
+    *target = (struct target){
+        .options = options, .gate = -1, .exec_result = -1, .cgroup = -1, .signals = -1, .deadline = UINT64_MAX};
     for_each (pid, &options->pids)
         if (!find_process(target, *pid, error))
             return false;
@@ -117,14 +122,9 @@ bool target_is_command(const struct target *target)
     return !target->options->pids.count && !target->options->whole_machine && !target->options->cgroup;
 }
 
-bool target_start(struct target *target, struct error *error)
+bool target_is_helper(const struct target *target, uint32_t pid)
 {
-    int failure = 0;
-    if (target->child && write_all(target->gate, "", 1) && read(target->exec_result, &failure, sizeof failure) > 0)
-        return fail(error, "cannot run %s: %s", target->options->command[0],
-                    failure == ENOENT ? "no such program. Check its name, or give its path" : strerror(failure));
-    target->deadline = target->options->duration ? clock_now(CLOCK_MONOTONIC) + target->options->duration : UINT64_MAX;
-    return true;
+    return pid && pid == (uint32_t)target->job.monitor.pid;
 }
 
 void target_leave_streams(const struct target *target)
@@ -137,47 +137,90 @@ void target_leave_streams(const struct target *target)
         close(nothing);
 }
 
-static void handle_signals(struct target *target)
+static void receive_signals(void *context)
 {
+    struct target *target = context;
     for (struct signalfd_siginfo signal; read(target->signals, &signal, sizeof signal) == sizeof signal;) {
         int number = (int)signal.ssi_signo;
         if (number == SIGCHLD || number == SIGPIPE || number == SIGXFSZ)
             continue;
         target->interrupted |= number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
-        if (!target->child || target->child_exited || signal.ssi_pid == (uint32_t)target->child)
-            continue;
-        // What the terminal sends, the command has got too, unless it has made a process group of its own.
-        target->was_broken_off |= signal.ssi_code == SI_KERNEL && number == SIGINT;
-        if (signal.ssi_code != SI_KERNEL)
-            kill(target->child, number);
-        else if (getpgid(target->child) == target->child && getsid(target->child) == getsid(0))
-            killpg(target->child, number);
+        target->was_broken_off |= target->job.command && signal.ssi_code == SI_KERNEL && number == SIGINT;
+        job_hold_signal(&target->job, &signal);
     }
 }
 
-static void check_child(struct target *target)
+// Follows the command if it has stopped, and returns whether it has exited. A stop under ptrace is reported here too,
+// as CLD_TRAPPED, and is left for the sampler.
+static bool check_child(struct target *target)
 {
     siginfo_t change = {0};
-    // A stop under ptrace is reported here too, and is left for the sampler.
-    if (target->child_exited || waitid(P_PID, (id_t)target->child, &change, WEXITED | WNOHANG | WNOWAIT) != 0 ||
-        !change.si_pid || change.si_code == CLD_TRAPPED)
-        return;
+    if (!target->child || target->child_exited ||
+        waitid(P_PID, (id_t)target->child, &change, WEXITED | WSTOPPED | WNOHANG | WNOWAIT) != 0 || !change.si_pid)
+        return false;
+    if (change.si_code != CLD_STOPPED)
+        return change.si_code != CLD_TRAPPED;
+    // The report is consumed, so that each stop is followed once.
+    change.si_pid = 0;
+    if (waitid(P_PID, (id_t)target->child, &change, WSTOPPED | WNOHANG) == 0 && change.si_pid && !target->timed_out)
+        job_follow_stop(&target->job, change.si_status, target->deadline);
+    return false;
+}
+
+static void reap_child(struct target *target)
+{
     int status = 0;
     wait4(target->child, &status, 0, &target->usage);
+    receive_signals(target); // the Ctrl-C that killed it may have only just reached us
     target->child_exited = true;
     target->exit_status = WIFSIGNALED(status) ? SIGNAL_STATUS + WTERMSIG(status) : WEXITSTATUS(status);
     target->was_broken_off &= WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
+    job_close(&target->job, &target->old_mask);
 }
 
-static void pause_for(struct target *target, int descriptor, uint64_t timeout)
+// Waits up to `timeout` for the descriptor or a signal, and passes signals on. Returns whether the descriptor is ready.
+static bool poll_and_relay(struct target *target, int descriptor, uint64_t timeout)
 {
+    uint64_t now = clock_now(CLOCK_MONOTONIC), due = job_next_due(&target->job);
+    timeout = MIN(timeout, due - MIN(now, due));
     struct pollfd watched[] = {{target->signals, POLLIN, 0}, {descriptor, POLLIN, 0}};
     ppoll(watched, COUNT_OF(watched),
           &(struct timespec){(time_t)(timeout / NANOSECONDS_PER_SECOND), (long)(timeout % NANOSECONDS_PER_SECOND)},
           NULL);
-    handle_signals(target);
-    if (target->child)
+    job_relay_signals(&target->job, receive_signals, target);
+    return watched[1].revents != 0;
+}
+
+static void pause_for(struct target *target, int descriptor, uint64_t timeout)
+{
+    poll_and_relay(target, descriptor, timeout);
+    if (check_child(target))
+        reap_child(target);
+}
+
+// Returns the errno of the command's exec, or 0.
+static int release_command(struct target *target)
+{
+    if (!write_all(target->gate, "", 1))
+        return 0;
+    // Ctrl-Z can stop the command before its exec.
+    while (!poll_and_relay(target, target->exec_result, NANOSECONDS_PER_SECOND))
         check_child(target);
+    raise(SIGCHLD); // in place of any that was consumed above, so that the next wait looks at the command at once
+    int failure;
+    return read(target->exec_result, &failure, sizeof failure) == sizeof failure ? failure : 0;
+}
+
+bool target_start(struct target *target, struct error *error)
+{
+    int failure = target->child ? release_command(target) : 0;
+    if (failure) {
+        target->exit_status = program_explain_failure(target->options->command[0], failure, error);
+        return false;
+    }
+    if (target->options->duration)
+        target->deadline = clock_now(CLOCK_MONOTONIC) + target->options->duration;
+    return true;
 }
 
 bool target_wait(struct target *target, int descriptor, uint64_t timeout)
@@ -205,7 +248,9 @@ static void signal_living(index_vector *processes, int number)
 static void end_processes(struct target *target, index_vector *processes)
 {
     uint64_t deadline = clock_now(CLOCK_MONOTONIC) + SECONDS_TO_END * NANOSECONDS_PER_SECOND;
-    for (signal_living(processes, SIGTERM); processes->count && clock_now(CLOCK_MONOTONIC) < deadline;
+    signal_living(processes, SIGTERM);
+    // A stopped process acts on SIGTERM only once it is resumed.
+    for (signal_living(processes, SIGCONT); processes->count && clock_now(CLOCK_MONOTONIC) < deadline;
          signal_living(processes, 0))
         pause_for(target, -1, NANOSECONDS_PER_SECOND / 100);
     signal_living(processes, SIGKILL);
@@ -252,6 +297,7 @@ void target_close(struct target *target)
         kill(target->child, SIGKILL);
         waitpid(target->child, NULL, 0);
     }
+    job_close(&target->job, &target->old_mask);
     if (target->was_broken_off && target->child_exited)
         raise(SIGINT);
     vector_free(&target->processes);

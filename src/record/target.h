@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/vector.h"
+#include "record/job_control.h"
 
 #include <signal.h>
 #include <sys/resource.h>
@@ -27,6 +28,7 @@ struct target {
     bool was_broken_off; // Ctrl-C has killed the command
     int exit_status;     // as a shell would give it
     struct rusage usage;
+    struct job job; // while the command lives
 };
 
 // Checks the options, and forks the command but holds it back. `environment` has NAME=VALUE to set for it, and may be
@@ -38,13 +40,17 @@ bool target_prepare(struct target *target, const struct target_options *options,
 // Whether the command itself is what is measured.
 bool target_is_command(const struct target *target);
 
-// Lets the command go. Fails if it cannot be run.
+// Whether `pid` is our helper process, which is a child of ours beside the command and is not to be measured.
+bool target_is_helper(const struct target *target, uint32_t pid);
+
+// Lets the command go. If it cannot be run, fails and sets `exit_status` to 126 or 127.
 bool target_start(struct target *target, struct error *error);
 
 // Lets go of standard input and output, so that a pipe ends when the command closes it.
 void target_leave_streams(const struct target *target);
 
 // Waits up to `timeout` nanoseconds, or until `descriptor` (which may be -1) is readable. Returns false at the end.
+// If the command stops, this process stops too, and the call lasts until it is resumed.
 bool target_wait(struct target *target, int descriptor, uint64_t timeout);
 
 // Waits for the command, which with its children is first ended if the time is up. Sets `exit_status`.

@@ -58,4 +58,4 @@ def state_of(pid):
 
 
 def child_of(pid):
-    return int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
+    return int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
