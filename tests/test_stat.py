@@ -1,10 +1,11 @@
 """`perflame stat`, against `perf stat`."""
 
 import json
+import os
 
 import pytest
 
-from support.processes import ask_for_work, serving, started
+from support.processes import ask_for_work, serving, started, state_of, wait_until
 from support.tools import PERFLAME, perflame
 
 pytestmark = pytest.mark.usefixtures("recorder")
@@ -24,18 +25,58 @@ def test_it_agrees_with_perf_on_one_process_at_one_time(perf, root, waits, tmp_p
     events = "task-clock,context-switches,page-faults,cycles,instructions,branches"
     # Each waits for its input to end, and says when it counts.
     gate = ["-e", events, "--", "sh", "-c", "echo; cat"]
-    with (
-        serving(waits) as server,
-        started(perf[0], "stat", "-x,", "-o", tmp_path / "perf", "-p", server.pid, *gate) as theirs,
-        started(PERFLAME, "stat", "--json", "-p", server.pid, *gate) as ours,
-    ):
-        assert theirs.stdout.readline() == ours.stdout.readline() == "\n"
-        ask_for_work(server)
-        ask_for_work(server)
-        theirs.communicate()
-        counted = values(ours.communicate()[0])
+    with serving(waits) as server:
+        # The two do not start and end at one instant, so the server must be at rest then.
+        def is_at_rest():
+            return state_of(server.pid) == "S" and len(os.listdir(f"/proc/{server.pid}/task")) == 1
+
+        wait_until(is_at_rest)
+        with (
+            started(perf[0], "stat", "-x,", "-o", tmp_path / "perf", "-p", server.pid, *gate) as theirs,
+            started(PERFLAME, "stat", "--json", "-p", server.pid, *gate) as ours,
+        ):
+            assert theirs.stdout.readline() == ours.stdout.readline() == "\n"
+            ask_for_work(server)
+            ask_for_work(server)
+            wait_until(is_at_rest)
+            theirs.communicate()
+            counted = values(ours.communicate()[0])
     truth = values_by_perf(tmp_path / "perf")
-    assert counted == pytest.approx(truth, rel=0.05, abs=2) and counted["task-clock"] > 390e6
+    assert counted.keys() == truth.keys() and counted["task-clock"] > 390e6
+    for name, value in truth.items():
+        # An event that this machine lacks has no value, and approx() takes only numbers.
+        assert counted[name] == (None if value is None else pytest.approx(value, rel=0.05, abs=2)), name
+
+
+def counts_of_one_request(server, pids, events):
+    with started(PERFLAME, "stat", "--json", "-p", pids, "-e", events, "--", "sh", "-c", "echo; cat") as stat:
+        assert stat.stdout.readline() == "\n"
+        ask_for_work(server)
+        output, said = stat.communicate()
+    assert "warning" not in said
+    return values(output)
+
+
+@pytest.mark.parametrize("names_both", [False, True])
+def test_existing_descendants_are_counted_once(waits, names_both):
+    with started("sh", "-c", f"sh -c 'echo $$; {waits} serve; :'; :") as server:
+        child = int(server.stdout.readline())
+        assert server.stdout.readline() == "ready\n"
+        counted = counts_of_one_request(server, f"{server.pid},{child}" if names_both else server.pid, "task-clock")
+    assert counted["task-clock"] == pytest.approx(200e6, rel=0.1)
+
+
+def test_we_do_not_count_ourselves_among_the_descendants(known):
+    done = perflame("-p", wrapper=["sh", "-c", f'"$0" stat --json "$1" $$ {known} split; :'])
+    assert values(done.stdout)["task-clock"] < 10e6
+
+
+@pytest.mark.parametrize("microseconds", [20000, 2000])
+def test_threads_that_are_born_while_we_attach_are_counted_once(build, microseconds):
+    with serving(build("thread_relay.c"), microseconds) as server:
+        for _ in range(10):
+            counted = counts_of_one_request(server, server.pid, "page-faults,task-clock,minor-faults")
+            assert [counted["page-faults"], counted["minor-faults"]] == pytest.approx([10000, 10000], rel=0.05)
 
 
 def test_the_table_has_rates_and_says_what_is_not_supported(known):

@@ -19,9 +19,14 @@ static bool is(const struct count *count, uint32_t type, uint64_t config)
     return count->type == type && count->config == config;
 }
 
+static bool has_own_unit(const struct count *count)
+{
+    return count->unit || count->is_fractional;
+}
+
 static bool is_clock(const struct count *count)
 {
-    return count->type == PERF_TYPE_SOFTWARE && count->config <= PERF_COUNT_SW_TASK_CLOCK;
+    return count->type == PERF_TYPE_SOFTWARE && count->config <= PERF_COUNT_SW_TASK_CLOCK && !has_own_unit(count);
 }
 
 // 0 if it was not counted.
@@ -41,6 +46,8 @@ static struct rate rate_of(const struct counts *counts, const struct count *coun
     double branches = value_of(counts, PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
     if (count->state != COUNTED || counts->seconds <= 0)
         return (struct rate){0};
+    if (has_own_unit(count))
+        return (struct rate){count->value / counts->seconds, "per second"};
     if (is_clock(count))
         return (struct rate){count->value / 1e9 / counts->seconds, "CPUs utilised"};
     if (is(count, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES) && busy > 0)
@@ -62,11 +69,17 @@ static void write_spread(FILE *stream, const struct counts *counts, double value
 static void write_count(FILE *stream, const struct counts *counts, const struct count *count)
 {
     text_buffer name = {0};
+    if (count->unit && count->state == COUNTED) {
+        text_add_printable(&name, count->unit);
+        text_add(&name, "  ");
+    }
     text_add_printable(&name, count->name);
     if (count->state != COUNTED)
         fprintf(stream, "%18s     %s\n", state_names[count->state], name.items);
     else if (is_clock(count))
         fprintf(stream, "%18.2f ms  %-20s", count->value / 1e6, name.items);
+    else if (has_own_unit(count))
+        fprintf(stream, count->unit ? "%18.2f %-24s" : "%18.2f     %-20s", count->value, name.items);
     else
         fprintf(stream, "%18s     %-20s", with_commas((uint64_t)(count->value + 0.5)).text, name.items);
     vector_free(&name);
@@ -108,12 +121,13 @@ void write_counts_json(FILE *stream, const struct counts *counts)
     for_each (count, &counts->events) {
         fputs(count > counts->events.items ? ", {\"name\": " : "{\"name\": ", stream);
         write_json_string(stream, count->name);
-        fprintf(stream, ", \"state\": \"%s\", \"unit\": \"%s\", ", state_names[count->state],
-                is_clock(count) ? "nanoseconds" : "events");
+        fprintf(stream, ", \"state\": \"%s\", \"unit\": ", state_names[count->state]);
+        write_json_string(stream, count->unit ? count->unit : is_clock(count) ? "nanoseconds" : "events");
+        fputs(", ", stream);
         struct rate rate = rate_of(counts, count);
         if (count->state == COUNTED)
-            fprintf(stream, "\"value\": %.0f, \"spread\": %.3f, \"running\": %.4f", count->value, count->spread,
-                    count->running);
+            fprintf(stream, "\"value\": %.*f, \"spread\": %.*f, \"running\": %.4f", count->is_fractional ? 9 : 0,
+                    count->value, count->is_fractional ? 9 : 3, count->spread, count->running);
         else
             fputs("\"value\": null", stream);
         if (rate.unit)

@@ -79,8 +79,8 @@ const struct command stat_command = {
     .name = "stat",
     .operands = "[-- COMMAND…]",
     .summary = "count CPU time, context switches, page faults, cycles and more",
-    .details =
-        "Counts events for a command with all its threads and children, for running processes, or for the machine.",
+    .details = "Counts events for a command or for running processes, with all their threads and descendants, or for "
+               "the machine.",
     .examples = "  perflame stat -r 10 -- ./program\n"
                 "  perflame stat -p 1234 -I 1000\n"
                 "  perflame stat -a --duration 5 --json\n",

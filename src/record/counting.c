@@ -1,27 +1,39 @@
 #include "record/counting.h"
 
 #include "base/clock.h"
+#include "base/table.h"
+#include "record/counter_attach.h"
 
 #include <errno.h>
 #include <math.h>
-#include <unistd.h>
 
 #define USUAL_EVENTS "task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses"
 
-struct counter {
+// Sums over the runs.
+struct moments {
+    double sum, sum_of_squares;
+};
+
+struct counted_event {
     enum count_state state;
-    descriptor_vector descriptors;
-    struct reading *readings;   // the last, by descriptor
-    double sum, sum_of_squares; // over the runs
+    struct counter whole; // unless it is counted on each thread of running processes
+    struct moments moments;
+};
+
+struct counted_thread {
+    uint32_t tid;
+    struct counter *counters; // by event, or NULL while the thread has none
 };
 
 struct counting {
     const struct count_options *options;
     enum event_access access;
     struct event_list list;
-    struct counter *counters;
+    struct counted_event *events; // as many as the list has
+    TABLE(struct counted_thread) threads;
+    size_t failed_event;
     struct counts counts;
-    struct counter elapsed;
+    struct moments elapsed;
 };
 
 void count_add(struct count *count, struct reading before, struct reading after, struct reading *sum)
@@ -35,44 +47,119 @@ void count_add(struct count *count, struct reading before, struct reading after,
     count->state = sum->enabled && !sum->running ? NOT_COUNTED : COUNTED;
 }
 
+static bool is_uncore(const struct named_event *event)
+{
+    return event->pmu && event->pmu->is_uncore;
+}
+
+// Returns 0 or an errno. An event that this machine lacks is no failure.
+static int open_counter(struct counting *counting, size_t index, struct counter *counter, int scope)
+{
+    if (counting->events[index].state != COUNTED)
+        return 0;
+    int failure = counter_open(counter, &counting->list.events.items[index], scope);
+    if (means_unsupported(failure)) {
+        counting->events[index].state = NOT_SUPPORTED;
+        return 0;
+    }
+    if (failure)
+        counting->failed_event = index;
+    return failure;
+}
+
+static void close_thread(void *context, uint32_t tid)
+{
+    struct counting *counting = context;
+    struct counted_thread *thread = table_entry(&counting->threads, &tid);
+    for (size_t i = 0; thread->counters && i < counting->list.events.count; i++)
+        counter_close(&thread->counters[i]);
+    free(thread->counters);
+    thread->counters = NULL;
+}
+
+static int open_thread(void *context, uint32_t tid)
+{
+    struct counting *counting = context;
+    struct counted_thread *thread = table_entry(&counting->threads, &tid);
+    thread->counters = allocate(counting->list.events.count, sizeof *thread->counters);
+    int failure = 0;
+    for (size_t i = 0; i < counting->list.events.count && !failure; i++)
+        if (!is_uncore(&counting->list.events.items[i]))
+            failure = open_counter(counting, i, &thread->counters[i], (int)tid);
+    if (failure)
+        close_thread(counting, tid);
+    return failure;
+}
+
+static int open_on_processes(struct counting *counting, const struct target *target)
+{
+    struct attach_result result =
+        counter_attach(&target->processes, (struct attach_callbacks){open_thread, close_thread, counting});
+    const struct voice *voice = &counting->options->voice;
+    if (!result.failure && result.refused_pid)
+        voice->warning("some descendants, such as process %u, may not be measured by this user and are not counted. "
+                       "Run as root to count them",
+                       result.refused_pid);
+    if (!result.failure && result.is_incomplete)
+        voice->warning("threads start so often that those born in the last moment of attaching may not be counted");
+    return result.failure;
+}
+
 static bool open_counters(struct counting *counting, const struct target *target, struct error *error)
 {
     if (counting->access == ACCESS_NONE && (!target_is_command(target) || counting->options->interval))
         return fail(error, "perf_event_open is forbidden here. `perflame doctor` shows how to allow it");
-    for (size_t i = 0; i < counting->list.events.count; i++) {
+    int failure = 0;
+    for (size_t i = 0; i < counting->list.events.count && !failure; i++) {
         struct named_event *event = &counting->list.events.items[i];
-        struct counter *counter = &counting->counters[i];
-        counter->state = NOT_PERMITTED;
-        if (counting->access == ACCESS_NONE ||
-            (counting->access == ACCESS_USER && happens_in_kernel(&event->attribute)))
+        bool is_permitted = counting->access == ACCESS_KERNEL ||
+                            (counting->access == ACCESS_USER && !happens_in_kernel(&event->attribute));
+        counting->events[i].state = is_permitted ? COUNTED : NOT_PERMITTED;
+        // An uncore PMU belongs to no thread or cgroup, and refuses to tell user space from the kernel.
+        if (is_uncore(event)) {
+            failure = open_counter(counting, i, &counting->events[i].whole, -1);
             continue;
-        event->attribute.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-        int failure = open_on_target(event, target, counting->access, false, &counter->descriptors);
-        if (failure && !means_unsupported(failure))
-            return explain_open_failure(event, target, failure, error);
-        counter->state = failure ? NOT_SUPPORTED : COUNTED;
-        counter->readings = allocate(counter->descriptors.count, sizeof *counter->readings);
+        }
+        event_adapt(event, target, counting->access);
+        if (!target->options->pids.count)
+            failure = open_counter(counting, i, &counting->events[i].whole,
+                                   target_is_command(target) ? target->child : target->cgroup);
     }
-    for (size_t i = 0; i < counting->list.events.count && !target_is_command(target); i++)
-        switch_events(&counting->counters[i].descriptors, true);
-    return true;
+    if (!failure && target->options->pids.count)
+        failure = open_on_processes(counting, target);
+    return !failure ||
+           explain_open_failure(&counting->list.events.items[counting->failed_event], target, failure, error);
 }
 
+static void close_counters(struct counting *counting)
+{
+    for (size_t i = 0; i < counting->threads.count; i++)
+        close_thread(counting, counting->threads.items[i].tid);
+    table_free(&counting->threads);
+    for (size_t i = 0; i < counting->list.events.count; i++)
+        counter_close(&counting->events[i].whole);
+}
+
+// Sets the counts to what has happened since the last call.
 static void read_counters(struct counting *counting)
 {
+    reading_vector changes = {0};
     for (size_t i = 0; i < counting->list.events.count; i++) {
-        struct counter *counter = &counting->counters[i];
+        changes.count = 0;
+        counter_read(&counting->events[i].whole, &changes);
+        for_each (thread, &counting->threads)
+            if (thread->counters)
+                counter_read(&thread->counters[i], &changes);
         struct count *count = &counting->counts.events.items[i];
-        struct reading sum = {0}, now;
+        struct reading sum = {0};
         count->value = 0;
-        count->state = counter->state;
-        for (size_t j = 0; j < counter->descriptors.count; j++) {
-            if (read(counter->descriptors.items[j].descriptor, &now, sizeof now) != sizeof now)
-                continue;
-            count_add(count, counter->readings[j], now, &sum);
-            counter->readings[j] = now;
-        }
+        count->state = counting->events[i].state;
+        for_each (change, &changes)
+            count_add(count, (struct reading){0}, *change, &sum);
+        if (count->is_fractional)
+            count->value *= counting->list.events.items[i].scale;
     }
+    vector_free(&changes);
 }
 
 // The kernel tells any parent this much about its child.
@@ -115,10 +202,10 @@ static void follow(struct counting *counting, struct target *target, uint64_t st
     }
 }
 
-static void add_run(struct counter *counter, double value)
+static void add_run(struct moments *moments, double value)
 {
-    counter->sum += value;
-    counter->sum_of_squares += value * value;
+    moments->sum += value;
+    moments->sum_of_squares += value * value;
 }
 
 // `*go_on` becomes false if the user has had enough.
@@ -127,6 +214,8 @@ static bool count_once(struct counting *counting, int *exit_status, bool *go_on,
     struct target target;
     bool started =
         target_prepare(&target, &counting->options->target, NULL, error) && open_counters(counting, &target, error);
+    if (started)
+        read_counters(counting); // what was counted while the others were being opened is left out
     uint64_t start = clock_now(CLOCK_MONOTONIC);
     if (started && (started = target_start(&target, error))) {
         follow(counting, &target, start);
@@ -140,20 +229,36 @@ static bool count_once(struct counting *counting, int *exit_status, bool *go_on,
     } else {
         *exit_status = target.exit_status;
     }
-    for (size_t i = 0; i < counting->list.events.count; i++) {
-        add_run(&counting->counters[i], counting->counts.events.items[i].value);
-        close_events(&counting->counters[i].descriptors);
-        free(counting->counters[i].readings);
-        counting->counters[i].readings = NULL;
-    }
+    for (size_t i = 0; i < counting->list.events.count; i++)
+        add_run(&counting->events[i].moments, counting->counts.events.items[i].value);
+    close_counters(counting);
     target_close(&target);
     return started;
 }
 
-static void average(const struct counter *counter, double runs, double *mean, double *spread)
+static void average(const struct moments *moments, double runs, double *mean, double *spread)
 {
-    *mean = counter->sum / runs;
-    *spread = runs > 1 ? sqrt(MAX(counter->sum_of_squares / runs - *mean * *mean, 0) / (runs - 1)) : 0;
+    *mean = moments->sum / runs;
+    *spread = runs > 1 ? sqrt(MAX(moments->sum_of_squares / runs - *mean * *mean, 0) / (runs - 1)) : 0;
+}
+
+static void tell_coverage(const struct counting *counting)
+{
+    const struct count_options *options = counting->options;
+    bool is_whole_machine = options->target.whole_machine && !options->target.pids.count && !options->target.cgroup;
+    for (size_t i = 0; i < counting->list.events.count; i++) {
+        const struct named_event *event = &counting->list.events.items[i];
+        if (counting->events[i].state == COUNTED && event->misses_cores)
+            options->voice.notice("%s is counted only on the kinds of core that have it", event->name);
+        if (counting->events[i].state == COUNTED && is_uncore(event) && !is_whole_machine)
+            options->voice.notice("%s is counted for the whole machine, as its PMU cannot tell programs apart",
+                                  event->name);
+    }
+    if (counting->access != ACCESS_KERNEL)
+        options->voice.notice("%s. `perflame doctor` shows how to count more",
+                              counting->access == ACCESS_USER
+                                  ? "events in the kernel are not counted"
+                                  : "perf_event_open is forbidden here, so these are from getrusage");
 }
 
 bool count_events(const struct count_options *options, int *exit_status, struct error *error)
@@ -163,26 +268,25 @@ bool count_events(const struct count_options *options, int *exit_status, struct 
     for_each (names, &options->events)
         counted = counted && event_list_add(&counting.list, *names, error);
     for_each (event, &counting.list.events)
-        vector_push(
-            &counting.counts.events,
-            (struct count){.name = event->name, .type = event->attribute.type, .config = event->attribute.config});
-    counting.counters = allocate(counting.list.events.count, sizeof *counting.counters);
+        vector_push(&counting.counts.events, (struct count){.name = event->name,
+                                                            .type = event->attribute.type,
+                                                            .config = event->attribute.config,
+                                                            .unit = event->unit,
+                                                            .is_fractional = event->scale > 0});
+    counting.events = allocate(counting.list.events.count, sizeof *counting.events);
     *exit_status = 0;
     while (counted && go_on && counting.counts.runs < MAX(options->runs, 1))
         counted = count_once(&counting, exit_status, &go_on, error);
-    if (counted && counting.access != ACCESS_KERNEL)
-        options->voice.notice("%s. `perflame doctor` shows how to count more",
-                              counting.access == ACCESS_USER
-                                  ? "events in the kernel are not counted"
-                                  : "perf_event_open is forbidden here, so these are from getrusage");
+    if (counted)
+        tell_coverage(&counting);
     if (counted && !options->interval) {
         average(&counting.elapsed, counting.counts.runs, &counting.counts.seconds, &counting.counts.seconds_spread);
         for (size_t i = 0; i < counting.counts.events.count; i++)
-            average(&counting.counters[i], counting.counts.runs, &counting.counts.events.items[i].value,
+            average(&counting.events[i].moments, counting.counts.runs, &counting.counts.events.items[i].value,
                     &counting.counts.events.items[i].spread);
         options->show(options->context, &counting.counts);
     }
-    free(counting.counters);
+    free(counting.events);
     vector_free(&counting.counts.events);
     event_list_free(&counting.list);
     return counted;

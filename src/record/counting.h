@@ -1,7 +1,7 @@
 // Counting events.
 #pragma once
 
-#include "record/kernel_events.h"
+#include "record/counter.h"
 #include "record/voice.h"
 
 enum count_state { COUNTED, NOT_SUPPORTED, NOT_PERMITTED, NOT_COUNTED };
@@ -11,9 +11,11 @@ struct count {
     uint32_t type;
     uint64_t config;
     enum count_state state;
-    double value;   // scaled to the whole time; nanoseconds for a clock
-    double running; // the share of the time in which it had a counter
-    double spread;  // over several runs: the standard error of the mean
+    const char *unit;   // as the PMU gives it, or NULL
+    bool is_fractional; // the PMU gives a scale, which has been applied
+    double value;       // scaled to the whole time; nanoseconds for a clock
+    double running;     // the share of the time in which it had a counter
+    double spread;      // over several runs: the standard error of the mean
 };
 
 struct counts {
@@ -34,12 +36,9 @@ struct count_options {
     void *context;
 };
 
-// What the kernel reports of one counter.
-struct reading {
-    uint64_t value, enabled, running;
-};
-
 // Adds what happened between two readings. A counter that had to take turns with others is scaled up.
 void count_add(struct count *count, struct reading before, struct reading after, struct reading *sum);
 
+// Counts, and gives the results to `show`. `exit_status` becomes the command's, or 0; after a failure it is 126 or 127
+// if the command could not be run, and otherwise 0.
 bool count_events(const struct count_options *options, int *exit_status, struct error *error);

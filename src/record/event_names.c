@@ -6,8 +6,8 @@
 #include "perfdata/event.h"
 
 #include <ctype.h>
+#include <math.h>
 
-#define DEVICES "/sys/bus/event_source/devices"
 #define MODIFIERS "ukhIGHpPD"
 
 static bool set_kind(struct perf_event_attr *attribute, uint32_t type, uint64_t config)
@@ -49,6 +49,12 @@ static bool find_cache(const char *name, struct perf_event_attr *attribute)
             if (equal_strings(name + strlen(caches[cache]), accesses[access]))
                 return set_kind(attribute, PERF_TYPE_HW_CACHE, cache | access % 3 << 8 | access / 3 << 16);
     return false;
+}
+
+// For cpu_atom/cycles/ and the like, which sysfs does not list.
+static bool find_on_core(const char *name, struct perf_event_attr *attribute)
+{
+    return (find_generic(name, attribute) && attribute->type != PERF_TYPE_SOFTWARE) || find_cache(name, attribute);
 }
 
 // These are libpfm4's ABI: pfm_perf_encode_arg_t, PFM_PLM0 | PFM_PLM3, and PFM_OS_PERF_EVENT.
@@ -94,15 +100,26 @@ static bool set_field(struct perf_event_attr *attribute, char *format, uint64_t 
     return config != NULL;
 }
 
-// `unit` is the PMU whose fields and named events the terms may use, or "". Returns a term that is unknown, or NULL.
-static const char *apply_terms(struct event_list *list, struct named_event *event, const char *unit, char *terms,
-                               bool nested)
+static void read_scale(struct event_list *list, struct named_event *event, const char *alias)
 {
+    char *scale = read_text_file(PMU_FOLDER "/%s/events/%s.scale", event->pmu->name, alias);
+    char *unit = read_text_file(PMU_FOLDER "/%s/events/%s.unit", event->pmu->name, alias);
+    double factor = scale ? strtod(scale, NULL) : 0;
+    event->scale = isfinite(factor) && factor > 0 ? factor : 0;
+    event->unit = unit && strcspn(unit, "\n") ? arena_copy(&list->arena, unit, strcspn(unit, "\n")) : NULL;
+    free(scale);
+    free(unit);
+}
+
+// The terms may use the fields and the named events of the event's PMU. Returns a term that is unknown, or NULL.
+static const char *apply_terms(struct event_list *list, struct named_event *event, char *terms, bool nested)
+{
+    const struct pmu *pmu = event->pmu;
     for (char *term; (term = strsep(&terms, ",\n"));) {
         const char *key = strsep(&term, "=");
         uint64_t value = term ? strtoull(term, NULL, 0) : 1;
-        char *format = read_text_file(DEVICES "/%s/format/%s", unit, key);
-        char *alias = nested || format ? NULL : read_text_file(DEVICES "/%s/events/%s", unit, key);
+        char *format = pmu ? read_text_file(PMU_FOLDER "/%s/format/%s", pmu->name, key) : NULL;
+        char *alias = !pmu || nested || format ? NULL : read_text_file(PMU_FOLDER "/%s/events/%s", pmu->name, key);
         bool known = true;
         if (equal_strings(key, "period") || equal_strings(key, "freq")) {
             event->attribute.freq = *key == 'f';
@@ -110,9 +127,11 @@ static const char *apply_terms(struct event_list *list, struct named_event *even
         } else if (equal_strings(key, "name") && term) {
             event->name = term;
         } else if (alias) {
-            known = !apply_terms(list, event, unit, arena_copy_string(&list->arena, alias), true);
+            known = !apply_terms(list, event, arena_copy_string(&list->arena, alias), true);
+            read_scale(list, event, key);
         } else if (*key) {
-            known = set_field(&event->attribute, format ? format : arena_copy_string(&list->arena, key), value);
+            known = set_field(&event->attribute, format ? format : arena_copy_string(&list->arena, key), value) ||
+                    (pmu && pmu->is_core && !term && find_on_core(key, &event->attribute));
         }
         free(format);
         free(alias);
@@ -155,6 +174,20 @@ static bool add_tracepoints(struct event_list *list, struct named_event event, c
     return found;
 }
 
+// An encoding from libpfm is for the one PMU that has its type, even if that is PERF_TYPE_RAW.
+static void find_core_pmus(struct event_list *list, struct named_event *event, bool is_from_libpfm)
+{
+    uint32_t type = event->attribute.type;
+    if (event->pmu ? !event->pmu->is_core : type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT)
+        return;
+    struct pmu_list pmus = pmu_list_hybrid(&list->arena);
+    for_each (pmu, &pmus)
+        if (is_from_libpfm && pmu->type == type)
+            event->pmu = pmu;
+    if (event->pmu || type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW)
+        event->core_pmus = pmus;
+}
+
 // NAME[:MODIFIERS] or NAME/TERMS/[MODIFIERS], where NAME may be a PMU.
 static bool add_event(struct event_list *list, const char *written, struct error *error)
 {
@@ -170,14 +203,14 @@ static bool add_event(struct event_list *list, const char *written, struct error
         return fail(error, "%s: '%s' is not made of the modifiers " MODIFIERS, written, rest);
     apply_modifiers(&event, rest);
 
-    char *type = terms ? read_text_file(DEVICES "/%s/type", name) : NULL;
-    bool is_unit = type != NULL, has_libpfm = true;
-    event.attribute.type = is_unit ? (uint32_t)strtoul(type, NULL, 10) : 0;
-    free(type);
-    const char *unknown = apply_terms(list, &event, is_unit ? name : "", terms, false);
-    if (is_unit || find_generic(name, &event.attribute) || find_cache(name, &event.attribute) ||
-        ((!strchr(name, ':') || strstr(name, "::") || isupper((unsigned char)*name)) &&
-         find_with_libpfm(name, &event.attribute, &has_libpfm))) {
+    event.pmu = terms ? pmu_find(&list->arena, name) : NULL;
+    event.attribute.type = event.pmu ? event.pmu->type : 0;
+    const char *unknown = apply_terms(list, &event, terms, false);
+    bool has_libpfm = true;
+    bool is_known = event.pmu || find_generic(name, &event.attribute) || find_cache(name, &event.attribute);
+    if (is_known || ((!strchr(name, ':') || strstr(name, "::") || isupper((unsigned char)*name)) &&
+                     find_with_libpfm(name, &event.attribute, &has_libpfm))) {
+        find_core_pmus(list, &event, !is_known);
         vector_push(&list->events, event);
     } else if (!strchr(name, ':')) {
         return fail(error, "%s: this machine has no such event. `perf list` shows those it has%s", written,

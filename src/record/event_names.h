@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "perfdata/format.h"
+#include "record/pmu.h"
 #include "record/tracefs.h"
 
 struct named_event {
@@ -10,7 +11,12 @@ struct named_event {
     const char *tracepoint;           // "system:name", or NULL
     struct perf_event_attr attribute; // only what the name says
     bool has_modes;                   // a modifier chose user or kernel
-    bool most_precise;
+    bool most_precise;                // the modifier P asks for as much precision as the processor has
+    const struct pmu *pmu;            // the one PMU that has the event, or NULL if the name does not choose one
+    struct pmu_list core_pmus;        // for an event of a hybrid processor's cores: all their PMUs
+    double scale;                     // what one count is in `unit`, or 0 if the PMU does not say
+    const char *unit;                 // or NULL
+    bool misses_cores;                // opening it has shown that some kind of core lacks it
 };
 
 // A zeroed one is empty.
@@ -20,7 +26,7 @@ struct event_list {
     struct arena arena;
 };
 
-// Adds the events of a list with commas.
+// Adds the events of a list with commas. What they point to belongs to the list. Fails at the first unknown name.
 bool event_list_add(struct event_list *list, const char *names, struct error *error);
 
 void event_list_free(struct event_list *list);

@@ -12,51 +12,99 @@ int open_perf_event(struct perf_event_attr *attribute, int pid, int cpu, unsigne
     return (int)syscall(SYS_perf_event_open, attribute, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
 }
 
-static bool opens(struct perf_event_attr attribute)
+bool probe_attribute(struct perf_event_attr attribute, int pid, int cpu)
 {
     attribute.size = sizeof attribute;
     attribute.disabled = true;
-    int descriptor = open_perf_event(&attribute, 0, -1, 0);
+    int descriptor = open_perf_event(&attribute, pid, cpu, 0);
     return descriptor >= 0 && close(descriptor) == 0;
 }
 
 enum event_access probe_event_access(void)
 {
-    return opens((struct perf_event_attr){.type = PERF_TYPE_SOFTWARE}) ? ACCESS_KERNEL
-           : probe_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK)  ? ACCESS_USER
-                                                                       : ACCESS_NONE;
+    return probe_attribute((struct perf_event_attr){.type = PERF_TYPE_SOFTWARE}, 0, -1) ? ACCESS_KERNEL
+           : probe_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK)                   ? ACCESS_USER
+                                                                                        : ACCESS_NONE;
 }
 
 bool probe_event(uint32_t type, uint64_t config)
 {
-    return opens((struct perf_event_attr){
-        .type = type, .config = config, .sample_period = 1 << 20, .exclude_kernel = true, .exclude_hv = true});
+    return probe_attribute(
+        (struct perf_event_attr){
+            .type = type, .config = config, .sample_period = 1 << 20, .exclude_kernel = true, .exclude_hv = true},
+        0, -1);
 }
 
-// Gives up one thing that an older kernel or a simpler processor may lack.
-static bool ask_for_less(struct named_event *event)
+// What an older kernel may lack, with the more valuable in the higher bits.
+enum { WITHOUT_KSYMBOL = 1, WITHOUT_BUILD_ID = 2, WITHOUT_ALL = 3 };
+
+// The kernel does not say which attribute it refuses, so this tries every combination, from the best down. `attribute`
+// is the event's, as one PMU takes it. The event changes only if it opens. Returns a descriptor, or -1 with errno set.
+static int open_best(struct named_event *event, struct perf_event_attr attribute, int scope, uint32_t cpu)
 {
-    struct perf_event_attr *attribute = &event->attribute;
-    if (attribute->build_id)
-        attribute->build_id = false;
-    else if (attribute->ksymbol)
-        attribute->ksymbol = false;
-    else if (event->most_precise && attribute->precise_ip)
-        attribute->precise_ip = (attribute->precise_ip - 1U) & 3;
-    else
-        return false;
-    return true;
+    unsigned long flags = !attribute.inherit && scope >= 0 ? PERF_FLAG_PID_CGROUP : 0;
+    const struct perf_event_attr wanted = attribute;
+    unsigned optional = (wanted.ksymbol ? WITHOUT_KSYMBOL : 0) | (wanted.build_id ? WITHOUT_BUILD_ID : 0);
+    unsigned most_steps = event->most_precise ? wanted.precise_ip : 0;
+    for (unsigned without = 0; without <= WITHOUT_ALL; without++) {
+        for (unsigned steps = 0; steps <= most_steps && !(without & ~optional); steps++) {
+            attribute.ksymbol = wanted.ksymbol && !(without & WITHOUT_KSYMBOL);
+            attribute.build_id = wanted.build_id && !(without & WITHOUT_BUILD_ID);
+            attribute.precise_ip = (wanted.precise_ip - steps) & 3;
+            int descriptor = open_perf_event(&attribute, scope, (int)cpu, flags);
+            if (descriptor >= 0) {
+                event->attribute.ksymbol = attribute.ksymbol;
+                event->attribute.build_id = attribute.build_id;
+                event->attribute.precise_ip = attribute.precise_ip;
+            }
+            if (descriptor >= 0 || !means_unsupported(errno))
+                return descriptor;
+        }
+    }
+    return -1;
 }
 
-static int open_one(struct named_event *event, int pid, uint32_t cpu, unsigned long flags,
-                    descriptor_vector *descriptors)
+static bool is_generic(uint32_t type)
 {
-    int descriptor;
-    while ((descriptor = open_perf_event(&event->attribute, pid, (int)cpu, flags)) < 0)
-        if ((errno != EINVAL && errno != EOPNOTSUPP) || !ask_for_less(event))
-            return errno;
-    vector_push(descriptors, (struct event_descriptor){descriptor, cpu});
+    return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE;
+}
+
+// `core` is one of the event's core PMUs, or NULL. Returns 0 or an errno.
+static int open_on_pmu(struct named_event *event, const struct pmu *core, int scope, uint32_t cpu,
+                       descriptor_vector *descriptors)
+{
+    struct perf_event_attr attribute = event->attribute;
+    if (core && is_generic(attribute.type))
+        attribute.config |= (uint64_t)core->type << PERF_PMU_TYPE_SHIFT;
+    else if (core && attribute.type == PERF_TYPE_RAW)
+        attribute.type = core->type;
+    int descriptor = open_best(event, attribute, scope, cpu);
+    // An older kernel takes no PMU in the config, but it picks the PMU of the CPU that the event is bound to.
+    if (descriptor < 0 && core && is_generic(attribute.type) && cpu != NONE && means_unsupported(errno))
+        descriptor = open_best(event, event->attribute, scope, cpu);
+    if (descriptor < 0)
+        return errno;
+    vector_push(descriptors, (struct event_descriptor){descriptor, cpu, core});
     return 0;
+}
+
+// Returns 0 or an errno. It is ENOENT if the event is not for this CPU.
+static int open_on_cpu(struct named_event *event, int scope, uint32_t cpu, descriptor_vector *descriptors)
+{
+    if (event->pmu && cpu != NONE && !pmu_covers(event->pmu, cpu))
+        return ENOENT;
+    if (!event->core_pmus.count)
+        return open_on_pmu(event, NULL, scope, cpu, descriptors);
+    size_t before = descriptors->count;
+    for_each (core, &event->core_pmus) {
+        if ((event->pmu && event->pmu->type != core->type) || (cpu != NONE && !pmu_covers(core, cpu)))
+            continue;
+        int failure = open_on_pmu(event, core, scope, cpu, descriptors);
+        if (failure && !means_unsupported(failure))
+            return failure;
+        event->misses_cores |= failure != 0;
+    }
+    return descriptors->count > before ? 0 : ENOENT;
 }
 
 // Threads times CPUs times events can be many. The command has been forked, and keeps the old limit.
@@ -84,12 +132,10 @@ void event_adapt(struct named_event *event, const struct target *target, enum ev
 
 int event_open(struct named_event *event, int scope, const index_vector *cpus, descriptor_vector *descriptors)
 {
-    unsigned long flags = !event->attribute.inherit && scope >= 0 ? PERF_FLAG_PID_CGROUP : 0;
     size_t before = descriptors->count;
     int failure = 0;
-    // A hybrid processor has some events on only some of its cores.
     for (size_t i = 0; i < cpus->count && (!failure || failure == ENOENT); i++)
-        failure = open_one(event, scope, cpus->items[i], flags, descriptors);
+        failure = open_on_cpu(event, scope, cpus->items[i], descriptors);
     if (failure == ENOENT && descriptors->count > before)
         return 0;
     // A thread that has ended meanwhile may have passed the events on to a child.
@@ -152,6 +198,11 @@ bool explain_open_failure(const struct named_event *event, const struct target *
             event->name);
     if (error_number != EACCES && error_number != EPERM)
         return fail(error, "%s: cannot open it: %s", event->name, strerror(error_number));
+    if (event->pmu && event->pmu->is_uncore)
+        return fail(error,
+                    "%s: not permitted, as it counts for whole CPUs. Run as root, or: sudo sysctl "
+                    "kernel.perf_event_paranoid=0",
+                    event->name);
     if (target->options->pids.count)
         return fail(error,
                     "%s: not permitted for that process. Run as its owner or as root; `perflame doctor` tells more",

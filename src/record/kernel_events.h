@@ -6,7 +6,8 @@
 
 struct event_descriptor {
     int descriptor;
-    uint32_t cpu; // NONE for any
+    uint32_t cpu;          // NONE for any
+    const struct pmu *pmu; // on a hybrid processor, that of the kind of core; or NULL
 };
 
 typedef VECTOR(struct event_descriptor) descriptor_vector;
@@ -19,6 +20,9 @@ enum event_access {
 
 int open_perf_event(struct perf_event_attr *attribute, int pid, int cpu, unsigned long flags);
 
+// Whether the kernel opens the event for that thread and CPU. It is closed again without having counted.
+bool probe_attribute(struct perf_event_attr attribute, int pid, int cpu);
+
 // What this process may measure of itself.
 enum event_access probe_event_access(void);
 
@@ -28,8 +32,10 @@ bool probe_event(uint32_t type, uint64_t config);
 // Adapts the attribute to the target and to `access`. The event starts with the command, or else with switch_events().
 void event_adapt(struct named_event *event, const struct target *target, enum event_access access);
 
-// Opens an adapted event on each of the CPUs, and drops from the attribute what this kernel lacks. `scope` is a thread
-// for an inherited event, and otherwise a cgroup's descriptor or -1. Returns 0 or an errno.
+// Opens an adapted event on each of the CPUs that has it, and appends the descriptors. On a hybrid processor each CPU
+// gets the event of its own kind of core, and the CPU NONE gets one for each kind. Drops from the attribute only what
+// the kernel refuses. `scope` is a thread for an inherited event, and otherwise a cgroup's descriptor or -1.
+// Returns 0 or an errno, and then has added no descriptor unless that is ESRCH.
 int event_open(struct named_event *event, int scope, const index_vector *cpus, descriptor_vector *descriptors);
 
 // Adapts the event and opens it on all that the target covers. Returns 0 or an errno, and then has added no descriptor.

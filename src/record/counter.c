@@ -1,0 +1,106 @@
+#include "record/counter.h"
+
+#include "base/system.h"
+
+#include <unistd.h>
+
+// An event that some kinds of core lack is enabled wherever the thread runs, so scaling it by that time would invent
+// counts. A software event that is bound to a CPU runs just while the thread is there, which gives the right time.
+static int open_core_clocks(struct counter *counter, const struct named_event *event, int tid)
+{
+    struct named_event clock = {.attribute = {.type = PERF_TYPE_SOFTWARE,
+                                              .size = sizeof clock.attribute,
+                                              .config = PERF_COUNT_SW_TASK_CLOCK,
+                                              .read_format = event->attribute.read_format,
+                                              .disabled = event->attribute.disabled,
+                                              .enable_on_exec = event->attribute.enable_on_exec,
+                                              .inherit = true,
+                                              .exclude_kernel = true,
+                                              .exclude_hv = true}};
+    index_vector cpus = {0};
+    for (size_t i = 0; i < counter->event_count; i++) {
+        const struct event_descriptor *opened = &counter->descriptors.items[i];
+        if (opened->cpu != NONE)
+            vector_push(&cpus, opened->cpu);
+        else
+            vector_append(&cpus, opened->pmu->cpus, opened->pmu->cpu_count);
+    }
+    int failure = event_open(&clock, tid, &cpus, &counter->descriptors);
+    vector_free(&cpus);
+    return failure;
+}
+
+static int open_event(struct counter *counter, struct named_event *event, int scope, bool per_cpu)
+{
+    index_vector cpus = {0};
+    if (per_cpu)
+        list_online_cpus(&cpus);
+    else
+        vector_push(&cpus, NONE);
+    int failure = event_open(event, scope, &cpus, &counter->descriptors);
+    vector_free(&cpus);
+    return failure;
+}
+
+int counter_open(struct counter *counter, struct named_event *event, int scope)
+{
+    struct perf_event_attr *attribute = &event->attribute;
+    attribute->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    // Enabling it later could miss a copy that a fork is making at that moment.
+    attribute->disabled = attribute->enable_on_exec;
+    counter->follows_thread = attribute->inherit;
+    int failure = open_event(counter, event, scope, !attribute->inherit);
+    // An older kernel lets only the CPU choose the kind of core.
+    if (attribute->inherit && event->core_pmus.count && means_unsupported(failure)) {
+        event->misses_cores = false;
+        failure = open_event(counter, event, scope, true);
+    }
+    counter->event_count = counter->descriptors.count;
+    if (!failure && attribute->inherit && event->core_pmus.count && (event->pmu || event->misses_cores))
+        failure = open_core_clocks(counter, event, scope);
+    if (failure)
+        counter_close(counter);
+    else
+        counter->last = allocate(counter->descriptors.count, sizeof *counter->last);
+    return failure;
+}
+
+static struct reading read_change(struct counter *counter, size_t index)
+{
+    struct reading before = counter->last[index], now;
+    if (read(counter->descriptors.items[index].descriptor, &now, sizeof now) != sizeof now)
+        return (struct reading){0};
+    counter->last[index] = now;
+    return (struct reading){now.value - before.value, now.enabled - before.enabled, now.running - before.running};
+}
+
+void counter_read(struct counter *counter, reading_vector *changes)
+{
+    if (!counter->follows_thread) {
+        for (size_t i = 0; i < counter->event_count; i++)
+            vector_push(changes, read_change(counter, i));
+        return;
+    }
+    // A thread has a descriptor for each kind of core. All are enabled while it runs, and they take turns at running.
+    struct reading sum = {.enabled = UINT64_MAX};
+    for (size_t i = 0; i < counter->event_count; i++) {
+        struct reading change = read_change(counter, i);
+        sum.value += change.value;
+        sum.running += change.running;
+        sum.enabled = MIN(sum.enabled, change.enabled);
+    }
+    if (counter->descriptors.count > counter->event_count)
+        sum.enabled = 0;
+    for (size_t i = counter->event_count; i < counter->descriptors.count; i++)
+        sum.enabled += read_change(counter, i).running;
+    // The descriptors are not read at one instant.
+    sum.enabled = MAX(sum.enabled, sum.running);
+    vector_push(changes, sum);
+}
+
+void counter_close(struct counter *counter)
+{
+    close_events(&counter->descriptors);
+    free(counter->last);
+    *counter = (struct counter){0};
+}
