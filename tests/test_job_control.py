@@ -301,3 +301,10 @@ def test_a_command_that_cannot_be_run_gives_a_shell_s_status(tmp_path, command, 
     (tmp_path / "script").write_text("#!/no/such/interpreter\n")
     (tmp_path / "script").chmod(0o755)
     assert message in perflame(command, name, cwd=tmp_path, env={"PATH": tmp_path}, status=status).stderr
+
+
+def test_a_closed_folder_on_the_path_does_not_make_a_missing_command_126(tmp_path):
+    (tmp_path / "closed").mkdir(mode=0)
+    wrapper = [need("setpriv"), "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+    perflame("stat", "absent", env={"PATH": tmp_path / "closed"}, wrapper=wrapper, status=127)
+    (tmp_path / "closed").rmdir()

@@ -2,11 +2,12 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 
 from support.processes import ask_for_work, serving, started, state_of, wait_until
-from support.tools import PERFLAME, perflame
+from support.tools import PERFLAME, need, perflame
 
 pytestmark = pytest.mark.usefixtures("recorder")
 
@@ -64,6 +65,19 @@ def test_existing_descendants_are_counted_once(waits, names_both):
         assert server.stdout.readline() == "ready\n"
         counted = counts_of_one_request(server, f"{server.pid},{child}" if names_both else server.pid, "task-clock")
     assert counted["task-clock"] == pytest.approx(200e6, rel=0.1)
+
+
+def test_a_descendant_of_another_user_is_named_and_the_rest_is_counted(root):
+    as_user = [need("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"]
+    powerless = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+    script = f"exec 3<&0; {' '.join(as_user)} sh -c 'echo $$; exec cat' <&3 & exec {' '.join(powerless)} cat"
+    with started("sh", "-c", script) as parent:
+        child = int(parent.stdout.readline())
+        wait_until(lambda: Path(f"/proc/{parent.pid}/comm").read_text() == "cat\n")
+        done = perflame("stat", "--json", "-p", parent.pid, "true", wrapper=powerless, status=(0, 1))
+    if "forbidden here" in done.stderr:
+        pytest.skip("a user without privileges cannot count here")
+    assert f"such as process {child}," in done.stderr and values(done.stdout)["task-clock"] is not None
 
 
 def test_we_do_not_count_ourselves_among_the_descendants(known):

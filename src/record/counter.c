@@ -18,13 +18,9 @@ static int open_core_clocks(struct counter *counter, const struct named_event *e
                                               .exclude_kernel = true,
                                               .exclude_hv = true}};
     index_vector cpus = {0};
-    for (size_t i = 0; i < counter->event_count; i++) {
-        const struct event_descriptor *opened = &counter->descriptors.items[i];
-        if (opened->cpu != NONE)
-            vector_push(&cpus, opened->cpu);
-        else
-            vector_append(&cpus, opened->pmu->cpus, opened->pmu->cpu_count);
-    }
+    for_each (core, &event->core_pmus)
+        if (event_is_for_core(event, core))
+            vector_append(&cpus, core->cpus, core->cpu_count);
     int failure = event_open(&clock, tid, &cpus, &counter->descriptors);
     vector_free(&cpus);
     return failure;
@@ -52,11 +48,11 @@ int counter_open(struct counter *counter, struct named_event *event, int scope)
     int failure = open_event(counter, event, scope, !attribute->inherit);
     // An older kernel lets only the CPU choose the kind of core.
     if (attribute->inherit && event->core_pmus.count && means_unsupported(failure)) {
-        event->misses_cores = false;
+        event->refusing_cores = 0;
         failure = open_event(counter, event, scope, true);
     }
     counter->event_count = counter->descriptors.count;
-    if (!failure && attribute->inherit && event->core_pmus.count && (event->pmu || event->misses_cores))
+    if (!failure && attribute->inherit && event->core_pmus.count && (event->pmu || event->refusing_cores))
         failure = open_core_clocks(counter, event, scope);
     if (failure)
         counter_close(counter);

@@ -248,7 +248,7 @@ static void tell_coverage(const struct counting *counting)
     bool is_whole_machine = options->target.whole_machine && !options->target.pids.count && !options->target.cgroup;
     for (size_t i = 0; i < counting->list.events.count; i++) {
         const struct named_event *event = &counting->list.events.items[i];
-        if (counting->events[i].state == COUNTED && event->misses_cores)
+        if (counting->events[i].state == COUNTED && event->refusing_cores)
             options->voice.notice("%s is counted only on the kinds of core that have it", event->name);
         if (counting->events[i].state == COUNTED && is_uncore(event) && !is_whole_machine)
             options->voice.notice("%s is counted for the whole machine, as its PMU cannot tell programs apart",

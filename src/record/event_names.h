@@ -16,7 +16,7 @@ struct named_event {
     struct pmu_list core_pmus;        // for an event of a hybrid processor's cores: all their PMUs
     double scale;                     // what one count is in `unit`, or 0 if the PMU does not say
     const char *unit;                 // or NULL
-    bool misses_cores;                // opening it has shown that some kind of core lacks it
+    uint64_t refusing_cores;          // a bit for each of `core_pmus` that has refused to open it
 };
 
 // A zeroed one is empty.

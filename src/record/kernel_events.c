@@ -84,8 +84,18 @@ static int open_on_pmu(struct named_event *event, const struct pmu *core, int sc
         descriptor = open_best(event, event->attribute, scope, cpu);
     if (descriptor < 0)
         return errno;
-    vector_push(descriptors, (struct event_descriptor){descriptor, cpu, core});
+    vector_push(descriptors, (struct event_descriptor){descriptor, cpu});
     return 0;
+}
+
+static uint64_t core_bit(const struct named_event *event, const struct pmu *core)
+{
+    return UINT64_C(1) << (core - event->core_pmus.items) % 64;
+}
+
+bool event_is_for_core(const struct named_event *event, const struct pmu *core)
+{
+    return (!event->pmu || event->pmu->type == core->type) && !(event->refusing_cores & core_bit(event, core));
 }
 
 // Returns 0 or an errno. It is ENOENT if the event is not for this CPU.
@@ -97,12 +107,13 @@ static int open_on_cpu(struct named_event *event, int scope, uint32_t cpu, descr
         return open_on_pmu(event, NULL, scope, cpu, descriptors);
     size_t before = descriptors->count;
     for_each (core, &event->core_pmus) {
-        if ((event->pmu && event->pmu->type != core->type) || (cpu != NONE && !pmu_covers(core, cpu)))
+        if (!event_is_for_core(event, core) || (cpu != NONE && !pmu_covers(core, cpu)))
             continue;
         int failure = open_on_pmu(event, core, scope, cpu, descriptors);
         if (failure && !means_unsupported(failure))
             return failure;
-        event->misses_cores |= failure != 0;
+        if (failure)
+            event->refusing_cores |= core_bit(event, core);
     }
     return descriptors->count > before ? 0 : ENOENT;
 }

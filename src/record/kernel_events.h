@@ -6,8 +6,7 @@
 
 struct event_descriptor {
     int descriptor;
-    uint32_t cpu;          // NONE for any
-    const struct pmu *pmu; // on a hybrid processor, that of the kind of core; or NULL
+    uint32_t cpu; // NONE for any
 };
 
 typedef VECTOR(struct event_descriptor) descriptor_vector;
@@ -37,6 +36,9 @@ void event_adapt(struct named_event *event, const struct target *target, enum ev
 // the kernel refuses. `scope` is a thread for an inherited event, and otherwise a cgroup's descriptor or -1.
 // Returns 0 or an errno, and then has added no descriptor unless that is ESRCH.
 int event_open(struct named_event *event, int scope, const index_vector *cpus, descriptor_vector *descriptors);
+
+// Whether the event is for that kind of core, which is one of its `core_pmus`, and has not been refused by it.
+bool event_is_for_core(const struct named_event *event, const struct pmu *core);
 
 // Adapts the event and opens it on all that the target covers. Returns 0 or an errno, and then has added no descriptor.
 int open_on_target(struct named_event *event, const struct target *target, enum event_access access, bool per_cpu,
