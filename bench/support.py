@@ -31,6 +31,10 @@ def real_program(*query: str) -> str:
     return subprocess.run(query, capture_output=True, text=True, check=True).stdout.strip()
 
 
+def released_perflame() -> str:
+    return real_program(str(WORKLOADS.parents[1] / "scripts" / "build-release"))
+
+
 def recordings() -> list[Recording]:
     rustc = real_program("rustc", "--print", "sysroot") + "/bin/rustc"
     gcc_loop = f"for i in $(seq 250); do gcc -O2 {shlex.quote(str(WORKLOADS / 'compile.c'))} -o out; done"

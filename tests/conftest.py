@@ -100,6 +100,14 @@ def ours(recorder, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def release():
+    """The last release's program, built from git history."""
+    if subprocess.run([need("git"), "cat-file", "-e", "5c12acc"], cwd=ROOT, capture_output=True).returncode:
+        pytest.skip("the git history lacks the last release")
+    return tool(str(ROOT / "scripts/build-release")).strip()
+
+
+@pytest.fixture(scope="session")
 def known(build):
     return build("known.c")
 

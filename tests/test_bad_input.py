@@ -181,3 +181,24 @@ def test_mutated_jitdumps(build, record):
     for _ in range(30):
         dump.write_bytes(mutated(data, chance))
         assert report(path, timeout=20)["first_callback"] == before
+
+
+@pytest.mark.parametrize(
+    "version, size, entry, drawn",
+    [
+        (1, 32, (10**11, 10**11 + 9, 5000), 5000),
+        (1, 40, (10**11, 10**11 + 9, 5000), 5000),
+        (1, 32, (10**11, 10**11, 1 << 55), 1 << 55),
+        (2, 32, (10**11, 10**11 + 9, 5000), 0),
+        (1, 0, (10**11, 10**11 + 9, 5000), 0),
+        (1, 1 << 31, (10**11, 10**11 + 9, 5000), 0),
+        (1, 32, (10**11 + 9, 10**11, 5000), 0),
+        (1, 32, (10**11, 10**11 + 9, (1 << 64) - 1), 0),
+    ],
+)
+def test_a_table_of_unsampled_time(tmp_path, version, size, entry, drawn):
+    scene = Scene()
+    scene.sample(1, scene.at("main", "work"), period=7)
+    scene.own_features[201] = struct.pack("<IIQQQI12x", version, size, *entry, 1)
+    stacks = fold(*scene.save(tmp_path), weight="period")
+    assert (stacks.through("work").total(), stacks.through("[not sampled]").total()) == (7, drawn)

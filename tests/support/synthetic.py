@@ -48,6 +48,7 @@ class Recording:
     def __init__(self, *events, order="<", machine="x86_64"):
         self.events, self.order, self.machine = events or (Event(),), order, machine
         self.records, self.build_ids, self.clock = [], [], 100 * 10**9
+        self.own_features = {}
 
     def pack(self, layout, *values):
         return struct.pack(self.order + layout, *values)
@@ -132,7 +133,8 @@ class Recording:
         for path, digits, mode in self.build_ids:
             body = self.pack("i24s", -1, bytes.fromhex(digits)) + padded(path, 64)
             ids += self.pack("IHH", 0, mode, 8 + len(body)) + body
-        return {2: ids, 3: self.string("elsewhere"), 4: self.string("1.0"), 6: self.string(self.machine), 12: names}
+        usual = {2: ids, 3: self.string("elsewhere"), 4: self.string("1.0"), 6: self.string(self.machine), 12: names}
+        return usual | self.own_features
 
     def to_bytes(self):
         count, data, features = len(self.events), b"".join(self.records), self.features()
@@ -146,7 +148,8 @@ class Recording:
         for section in features.values():
             table += [offset, len(section)]
             offset += len(section)
-        head += [sum(1 << number for number in features), 0, 0, 0]
+        bits = sum(1 << number for number in features)
+        head += [(bits >> shift) % (1 << 64) for shift in range(0, 256, 64)]
         return self.words(head) + ids + attributes + data + self.words(table) + b"".join(features.values())
 
     def save(self, folder, name="perf.data"):

@@ -38,10 +38,10 @@ def tool(name, *arguments, **options):
     return done.stdout
 
 
-def perflame(*arguments, status=0, env=None, wrapper=(), **options):
+def perflame(*arguments, status=0, env=None, wrapper=(), program=PERFLAME, **options):
     """`status` may be a tuple."""
     options = {"stdin": subprocess.DEVNULL, "timeout": 60, **options}
-    command = [*wrapper, PERFLAME, *map(str, arguments)]
+    command = [*wrapper, program, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, env={**BARE, **(env or {})}, **options)
     assert done.returncode in (status if isinstance(status, tuple) else (status,)), done.stderr
     return done
