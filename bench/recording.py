@@ -1,6 +1,7 @@
 """What `perflame record` costs the program, whether it keeps up, and how large its files are."""
 
 import json
+import math
 import os
 import resource
 import statistics
@@ -8,8 +9,8 @@ import subprocess
 
 from support import PERFLAME, SCRATCH, WORKLOADS, released_perflame, verdict
 
-ROUNDS = 9
-SECONDS = 2
+ROUNDS = 31
+SECONDS = 0.5
 RECORD = [PERFLAME, "record", "-q", "-o", "ours.data", "--"]
 
 
@@ -18,12 +19,12 @@ def output_of(*command: str) -> str:
 
 
 def cost_of(recorder: list[str], kilobytes: int) -> tuple[float, float]:
-    """In percent of the run: the time taken from the sampled thread, and the CPU time of everything else."""
+    """The percentage of its time that was taken from the sampled thread, and everyone's milliseconds of CPU time."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     taken = float(output_of(*recorder, "./gaps", str(kilobytes), str(SECONDS)))
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     used = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return 100 * taken, 100 * (used / SECONDS - 1)
+    return 100 * taken, 1000 * used
 
 
 def cost(kilobytes: int) -> bool:
@@ -35,13 +36,15 @@ def cost(kilobytes: int) -> bool:
     }
     rounds = [{name: cost_of(words, kilobytes) for name, words in recorders.items()} for _ in range(ROUNDS)]
     print(f"a stack of {kilobytes} KB: time taken from the thread (quartiles), and the recorder's own CPU time")
-    quartiles = {}
     for name in list(recorders)[1:]:
-        low, median, high = quartiles[name] = statistics.quantiles(r[name][0] - r["alone"][0] for r in rounds)
-        own = statistics.median(r[name][1] - r["alone"][1] for r in rounds)
-        print(f"  {name:20} {median:5.2f}% ({low:.2f}% to {high:.2f}%) {own:6.2f}%")
-    # Two equal recorders must pass, so the comparison allows for the spread of the rounds.
-    return verdict("no more than the last release", quartiles["perflame record"][0] <= quartiles["the last release"][2])
+        low, median, high = statistics.quantiles(costs[name][0] - costs["alone"][0] for costs in rounds)
+        own = statistics.median(costs[name][1] - costs["alone"][1] for costs in rounds)
+        print(f"  {name:20} {median:5.2f}% ({low:.2f}% to {high:.2f}%) {own:5.0f} ms")
+    dearer = sum(costs["perflame record"][0] > costs["the last release"][0] for costs in rounds)
+    print(f"  it took more than the last release in {dearer} of {ROUNDS} rounds")
+    # This is a sign test. Two equal recorders fail it once in twenty times.
+    chance = sum(math.comb(ROUNDS, count) for count in range(dearer, ROUNDS + 1)) / 2**ROUNDS
+    return verdict("no more than the last release", chance > 0.05)
 
 
 def losses_and_size() -> list[bool]:
