@@ -2,7 +2,7 @@
 
 #include "base/arena.h"
 #include "base/output_file.h"
-#include "export/page.h"
+#include "render/text/page.h"
 
 #include <getopt.h>
 

@@ -1,5 +1,6 @@
 #include "cli/continuous.h"
 
+#include "analysis/findings.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "cli/read_options.h"
@@ -7,7 +8,6 @@
 #include "cli/values.h"
 #include "fleet/schema.h"
 #include "fleet/spool.h"
-#include "profile/findings.h"
 #include "symbols/store.h"
 
 #include <inttypes.h>
@@ -271,13 +271,13 @@ struct continuous *continuous_start(struct settings *settings, struct error *err
     access->timeout = access->timeout ? access->timeout : TIMEOUT_SECONDS * NANOSECONDS_PER_SECOND;
     bool ready = server_open(&continuous->server, settings->query.url, access, error);
     bool reachable = ready && schema_prepare(&continuous->server, settings->store.cluster, error);
-    struct error absence = *error;
+    struct error interval = *error;
     if (!ready || !(reachable || continuous->server.is_away) || !open_spool(continuous, error)) {
         continuous_free(continuous);
         return NULL;
     }
     if (!reachable)
-        note_absence(continuous, &absence);
+        note_absence(continuous, &interval);
     unsetenv(PASSWORD_VARIABLE); // it is not for the recorded command
     settings->load.jobs = 1;     // nor are the cores for us
     if (!settings->output)

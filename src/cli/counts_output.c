@@ -1,6 +1,6 @@
 #include "cli/counts_output.h"
 
-#include "export/escape.h"
+#include "render/escape.h"
 
 struct rate {
     double value;

@@ -1,8 +1,8 @@
 #include "cli/ctf.h"
 
 #include "cli/pipeline.h"
-#include "ctf/layout.h"
-#include "ctf/trace.h"
+#include "formats/ctf/layout.h"
+#include "formats/ctf/trace.h"
 
 #include <signal.h>
 #include <sys/stat.h>

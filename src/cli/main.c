@@ -1,7 +1,7 @@
 #include "cli/command.h"
 
 #include "base/text.h"
-#include "cli/compat.h"
+#include "cli/commands/compat.h"
 #include "cli/faults.h"
 
 #include <fcntl.h>

@@ -1,11 +1,11 @@
 #include "cli/pipeline.h"
 
+#include "analysis/findings.h"
 #include "base/output_file.h"
 #include "cli/query_options.h"
 #include "fleet/fetch.h"
-#include "import/import.h"
-#include "perfdata/header.h"
-#include "profile/findings.h"
+#include "formats/import.h"
+#include "formats/perf/header.h"
 
 #include <errno.h>
 #include <unistd.h>

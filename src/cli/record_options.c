@@ -132,7 +132,7 @@ int finish_record_options(const struct command *command, struct settings *settin
     if (options->frequency && options->period)
         return usage_error(command, "give -F or -c, not both");
     options->start_time = clock_now(CLOCK_REALTIME);
-    options->voice = (struct voice){print_notice, print_warning};
+    options->logger = (struct logger){print_notice, print_warning};
     vector_push(&options->command_line, "perflame");
     for (char **word = settings->arguments; *word; word++) {
         if (settings->operands.count && *word == settings->operands.items[0] && !equal_strings(word[-1], "--"))

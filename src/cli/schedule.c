@@ -2,8 +2,8 @@
 
 #include "base/output_file.h"
 #include "cli/pipeline.h"
-#include "export/schedule.h"
-#include "import/import.h"
+#include "formats/import.h"
+#include "render/text/schedule.h"
 
 static const char *useless_option(const struct settings *settings)
 {

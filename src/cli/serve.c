@@ -3,7 +3,7 @@
 #include "cli/browser.h"
 #include "cli/loopback.h"
 #include "cli/pipeline.h"
-#include "export/firefox.h"
+#include "formats/firefox/write.h"
 
 #include <errno.h>
 #include <signal.h>

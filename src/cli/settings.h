@@ -1,11 +1,11 @@
 // All that a command line can say.
 #pragma once
 
-#include "export/report.h"
+#include "analysis/filter.h"
+#include "builder/options.h"
 #include "fleet/query.h"
-#include "import/options.h"
-#include "profile/filter.h"
 #include "record/options.h"
+#include "render/text/report.h"
 
 // For `push` and `record --db`. Each may be 0.
 struct store_options {

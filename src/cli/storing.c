@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "cli/read_options.h"
 #include "cli/values.h"
-#include "import/import.h"
+#include "formats/import.h"
 
 static TAKE(take_label)
 {

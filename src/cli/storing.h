@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 #include "fleet/upload.h"
-#include "import/input.h"
+#include "formats/input.h"
 
 extern const struct option_group store_options;
 

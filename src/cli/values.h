@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "import/options.h"
+#include "builder/options.h"
 
 bool parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *number, struct error *error);
 

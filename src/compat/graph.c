@@ -2,7 +2,7 @@
 
 #include "compat/attributes.h"
 #include "compat/palette.h"
-#include "export/escape.h"
+#include "render/escape.h"
 
 #include <math.h>
 #include <strings.h>

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/output_file.h"
-#include "export/escape.h"
+#include "render/escape.h"
 
 #define MAP_PATH "palette.map"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "builder/options.h"
 #include "fleet/query.h"
-#include "import/options.h"
 #include "profile/profile.h"
 
 // What the output tells apart. The rest is summed over, which on a fleet makes the answer many times smaller.

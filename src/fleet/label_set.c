@@ -1,9 +1,9 @@
 #include "fleet/label_set.h"
 
+#include "analysis/tally.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "fleet/rows.h"
-#include "profile/tally.h"
 
 #include <unistd.h>
 

@@ -160,7 +160,7 @@ static void put_description(byte_buffer *row, const struct packer *packer, uint3
     const struct profile *profile = packer->profile;
     const struct event *event = &profile->events.items[number];
     put_text(row, profile_text(profile, event->key.name));
-    put_text(row, profile_text(profile, event->unit));
+    put_text(row, profile_text(profile, event->unit.name));
     put_text(row, event_kinds.words[event->kind]);
     put_number(row, event->key.frequency, 4);
     put_number(row, event->shown, 1);

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "profile/command.h"
-#include "profile/fractions.h"
 
 const char *value_of_label(struct arena *arena, const char *key, size_t length)
 {
@@ -188,7 +187,7 @@ static bool choose_unit(event_vector *events, struct server *server, const struc
         event->fixed_weight = counts_samples                     ? 1
                               : equal_strings(event->unit, unit) ? 0
                                                                  : NANOSECONDS_PER_SECOND / MAX(event->frequency, 1);
-    profile->unit = profile_string(profile, counts_samples ? "samples" : unit);
+    profile->unit = unit_parse(&profile->strings, counts_samples ? "samples" : unit);
     return true;
 }
 

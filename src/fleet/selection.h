@@ -1,8 +1,8 @@
 // Which profiles, and which of their events, a query takes.
 #pragma once
 
+#include "builder/options.h"
 #include "fleet/schema.h"
-#include "import/options.h"
 
 #define EVENT_COLUMNS "event, unit, kind, frequency, is_default, is_wall"
 

@@ -1,11 +1,11 @@
 // What lies behind the library's opaque types.
 #pragma once
 
+#include "analysis/filter.h"
+#include "analysis/labels.h"
 #include "base/arena.h"
-#include "import/options.h"
+#include "builder/options.h"
 #include "perflame.h"
-#include "profile/filter.h"
-#include "profile/labels.h"
 
 struct perflame_error {
     struct error error;

@@ -1,9 +1,9 @@
 #include "library/handles.h"
 
+#include "analysis/findings.h"
 #include "base/parallel.h"
-#include "export/formats.h"
-#include "import/import.h"
-#include "profile/findings.h"
+#include "formats/import.h"
+#include "formats/table.h"
 
 _Static_assert(PERFLAME_WEIGHT_INSTRUCTIONS == (int)WEIGHT_INSTRUCTIONS && PERFLAME_CLOCK_WALL == (int)CLOCK_WALL &&
                    PERFLAME_GROUP_NONE == (int)GROUP_NONE,

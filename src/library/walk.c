@@ -14,7 +14,7 @@ static bool give(void *theirs, const void *ours, size_t our_size)
 
 const char *perflame_unit(const struct perflame_profile *profile)
 {
-    return profile_text(&profile->profile, profile->profile.unit);
+    return profile_text(&profile->profile, profile->profile.unit.name);
 }
 
 const char *perflame_warning(const struct perflame_profile *profile, size_t index)

@@ -2,12 +2,12 @@
 
 #include "base/gzip.h"
 #include "base/output_file.h"
-#include "ctf/trace.h"
-#include "export/folded.h"
-#include "export/formats.h"
-#include "export/svg.h"
-#include "export/viewer.h"
-#include "import/import.h"
+#include "formats/ctf/trace.h"
+#include "formats/folded/write.h"
+#include "formats/import.h"
+#include "formats/table.h"
+#include "render/svg.h"
+#include "render/viewer.h"
 
 static bool write_ctf(const struct perflame_profile *handle, const char *path, struct error *error)
 {

@@ -52,7 +52,19 @@ uint32_t profile_event(struct profile *profile, const char *name, uint32_t frequ
     return number;
 }
 
-bool profile_is_timed(const struct profile *profile)
+void profile_raise_decimals(struct profile *profile, unsigned decimals)
 {
-    return equal_strings(profile_text(profile, profile->unit), "nanoseconds");
+    struct unit present = profile->unit;
+    if (present.decimals >= decimals || (present.kind != UNIT_SAMPLES && present.kind != UNIT_FRACTIONS))
+        return;
+    uint64_t factor = power_of_ten(decimals - present.decimals), sum = 0;
+    for_each (sample, &profile->samples)
+        sum += sample->amount.weight;
+    if (sum > INT64_MAX / factor)
+        return;
+    for_each (sample, &profile->samples)
+        sample->amount.weight *= factor;
+    profile->unit = unit_parse(&profile->strings, unit_with_decimals(decimals));
+    for_each (event, &profile->events)
+        event->unit = event->shown ? profile->unit : event->unit;
 }

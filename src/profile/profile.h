@@ -8,6 +8,7 @@
 #include "profile/hardware_trace.h"
 #include "profile/stack_tree.h"
 #include "profile/timeline.h"
+#include "profile/unit.h"
 
 #define TRUNCATED_NAME "[truncated]"
 // The only frame of a stand-in for a sample that was due but not taken.
@@ -70,7 +71,7 @@ struct event {
         uint32_t name;
         uint32_t frequency; // samples per second, or 0
     } key;
-    uint32_t unit; // of its timed samples
+    struct unit unit; // of its timed samples
     enum event_kind kind;
     bool shown; // it counts in `samples`, in the profile's unit. The other events are only in the timeline
 };
@@ -135,7 +136,7 @@ struct profile {
     struct timeline timeline; // all of its lists are empty unless each input has times
     bool lacks_times;         // an input does
 
-    uint32_t unit;          // of weights: "nanoseconds", "samples", "cycles"…
+    struct unit unit;       // of weights
     uint32_t command, host; // what was recorded (see command.h), and where
     uint64_t duration;      // from the first sample to the last, in nanoseconds
     uint32_t shortage;      // "FILE: why" if a file was left unread for lack of memory or descriptors
@@ -151,7 +152,8 @@ void profile_note(struct profile *profile, enum note_level level, const char *fo
 uint32_t profile_marker(struct profile *profile, const char *name);
 // Adds an event that is shown, in the profile's unit, which must be set by then.
 uint32_t profile_event(struct profile *profile, const char *name, uint32_t frequency, enum event_kind kind);
-bool profile_is_timed(const struct profile *profile);
+// Rescales weights that are samples, or fractions of them, to at least this many decimals. Other units stay.
+void profile_raise_decimals(struct profile *profile, unsigned decimals);
 
 static inline const char *profile_text(const struct profile *profile, uint32_t string)
 {

@@ -31,7 +31,7 @@ void block_cache_trim(struct block_cache *cache)
 
 void block_cache_enter(struct block_cache *cache, uint32_t pid, uint64_t time, bool is_64_bit)
 {
-    cache->space = address_space_at(cache->code->catalog, pid, pt_moment(cache->code->trace, time));
+    cache->space = address_space_at(cache->code->module_map, pid, pt_moment(cache->code->trace, time));
     cache->is_64_bit = is_64_bit;
     cache->view =
         1 + table_intern(&cache->views, (&(struct view){pid, cache->space.version, is_64_bit, cache->space.jit}));
@@ -84,15 +84,15 @@ static struct block *decode_block(struct block_cache *cache, const struct addres
 
 struct block *find_block(struct block_cache *cache, uint64_t address)
 {
-    const struct catalog *catalog = cache->code->catalog;
-    const struct tasks *tasks = catalog->tasks;
+    const struct module_map *module_map = cache->code->module_map;
+    const struct tasks *tasks = module_map->tasks;
     struct address_space space = space_holding(cache->code, cache->space, address);
     struct origin origin = {range_map_find(&tasks->spaces, space.version, address).value, NONE, cache->is_64_bit, 0};
     if (space.pid == KERNEL_PID) {
         origin.poke_count = (uint32_t)cache->poke_count + 1;
     } else if (origin.mapping == NONE ||
-               catalog->file_binaries.items[tasks->mappings.items[origin.mapping].file] == NONE) {
-        origin.jit_function = intern_function(cache->code, site_of(catalog, &space, address));
+               module_map->file_binaries.items[tasks->mappings.items[origin.mapping].file] == NONE) {
+        origin.jit_function = intern_function(cache->code, module_map_resolve(module_map, &space, address));
     }
     struct block_key key = {address, table_intern(&cache->origins, &origin)};
     struct known_block *known = table_entry(&cache->known, &key);

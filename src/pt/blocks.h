@@ -1,8 +1,8 @@
 // Runs of instructions that end at a branch, each decoded once and linked to those that follow it.
 #pragma once
 
+#include "object/instructions.h"
 #include "pt/code.h"
-#include "pt/instructions.h"
 
 // A block never reaches into another function.
 struct block {

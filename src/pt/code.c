@@ -2,19 +2,19 @@
 
 enum { LATER_SPACES = 8 };
 
-void traced_code_init(struct traced_code *code, const struct pt_trace *trace, struct catalog *catalog)
+void traced_code_init(struct traced_code *code, const struct pt_trace *trace, struct module_map *module_map)
 {
-    *code = (struct traced_code){.trace = trace, .catalog = catalog};
-    code->indexes = allocate(catalog->binaries.count, sizeof *code->indexes);
+    *code = (struct traced_code){.trace = trace, .module_map = module_map};
+    code->indexes = allocate(module_map->binaries.count, sizeof *code->indexes);
     pthread_mutex_init(&code->lock, NULL);
     struct file file;
-    const char *folder = catalog->search->folder;
+    const char *folder = module_map->search->folder;
     code->kernel = folder && file_open(&file, folder, "kcore_dir/kcore") ? elf_open(file, "kcore") : NULL;
 }
 
 void traced_code_free(struct traced_code *code)
 {
-    for (size_t i = 0; i < code->catalog->binaries.count; i++)
+    for (size_t i = 0; i < code->module_map->binaries.count; i++)
         function_index_free(&code->indexes[i]);
     free(code->indexes);
     elf_close(code->kernel);
@@ -23,9 +23,9 @@ void traced_code_free(struct traced_code *code)
 
 struct address_space space_holding(const struct traced_code *code, struct address_space space, uint64_t address)
 {
-    const struct tasks *tasks = code->catalog->tasks;
+    const struct tasks *tasks = code->module_map->tasks;
     if (is_kernel_address(address))
-        return address_space_at(code->catalog, KERNEL_PID, UINT64_MAX);
+        return address_space_at(code->module_map, KERNEL_PID, UINT64_MAX);
     uint32_t task = table_find(&tasks->tasks, &space.pid);
     if (task == NONE || range_map_find(&tasks->spaces, space.version, address).value != NONE)
         return space;
@@ -40,12 +40,12 @@ struct address_space space_holding(const struct traced_code *code, struct addres
     return space;
 }
 
-static struct place intern_place(struct traced_code *code, struct site site, const struct function_index *index,
+static struct place intern_place(struct traced_code *code, struct location location, const struct function_index *index,
                                  uint64_t start)
 {
     pthread_mutex_lock(&code->lock);
     size_t known = code->functions.count;
-    struct place place = {.function = table_intern(&code->functions, &site)};
+    struct place place = {.function = table_intern(&code->functions, &location)};
     if (place.function == known && index)
         code->functions.items[known].traits = function_traits(index, start);
     place.traits = code->functions.items[place.function].traits;
@@ -53,17 +53,17 @@ static struct place intern_place(struct traced_code *code, struct site site, con
     return place;
 }
 
-uint32_t intern_function(struct traced_code *code, struct site site)
+uint32_t intern_function(struct traced_code *code, struct location location)
 {
-    return intern_place(code, site, NULL, 0).function;
+    return intern_place(code, location, NULL, 0).function;
 }
 
-struct site function_site(struct traced_code *code, uint32_t function)
+struct location function_location(struct traced_code *code, uint32_t function)
 {
     pthread_mutex_lock(&code->lock);
-    struct site site = code->functions.items[function].site;
+    struct location location = code->functions.items[function].location;
     pthread_mutex_unlock(&code->lock);
-    return site;
+    return location;
 }
 
 static void take_bytes(struct code_excerpt *excerpt, struct bytes bytes)
@@ -73,18 +73,20 @@ static void take_bytes(struct code_excerpt *excerpt, struct bytes bytes)
         memcpy(excerpt->bytes, bytes.data, excerpt->size);
 }
 
-// `site` is that of `address`, and `own` is that address as `bounds` count.
-static void take_function(struct traced_code *code, struct code_excerpt *excerpt, struct site site,
+// `location` is that of `address`, and `own` is that address as `bounds` count.
+static void take_function(struct traced_code *code, struct code_excerpt *excerpt, struct location location,
                           const struct function_index *index, struct function_bounds bounds, uint64_t address,
                           uint64_t own)
 {
     if (bounds.start == bounds.end) {
-        site = site.kind == SITE_BINARY ? (struct site){.source = site.source, .kind = SITE_UNPLACED} : site;
-        excerpt->place = (struct place){intern_function(code, site), TRAIT_UNBOUNDED};
+        location = location.kind == LOCATION_BINARY
+                       ? (struct location){.source = location.source, .kind = LOCATION_UNPLACED}
+                       : location;
+        excerpt->place = (struct place){intern_function(code, location), TRAIT_UNBOUNDED};
         return;
     }
-    site.address -= site.kind == SITE_BINARY ? own - bounds.start : 0;
-    excerpt->place = intern_place(code, site, index, bounds.start);
+    location.address -= location.kind == LOCATION_BINARY ? own - bounds.start : 0;
+    excerpt->place = intern_place(code, location, index, bounds.start);
     excerpt->place.traits |= own == bounds.start ? TRAIT_START : 0;
     excerpt->function_end = address + MIN(bounds.end - own, LONGEST_CODE);
 }
@@ -117,34 +119,35 @@ static void read_kernel(struct traced_code *code, size_t poke_count, uint64_t ad
 void read_code(struct traced_code *code, const struct address_space *space, size_t poke_count, uint64_t address,
                struct code_excerpt *excerpt)
 {
-    struct catalog *catalog = code->catalog;
-    struct site site = site_of(catalog, space, address);
+    struct module_map *module_map = code->module_map;
+    struct location location = module_map_resolve(module_map, space, address);
     struct function_bounds bounds = {0};
     excerpt->size = 0;
     excerpt->function_end = UINT64_MAX;
-    excerpt->is_code = site.kind != SITE_UNMAPPED &&
-                       (site.kind != SITE_UNPLACED || !binary_code(catalog->binaries.items[site.source]));
+    excerpt->is_code =
+        location.kind != LOCATION_UNMAPPED &&
+        (location.kind != LOCATION_UNPLACED || !binary_code(module_map->binaries.items[location.source]));
     if (space->pid == KERNEL_PID) {
         read_kernel(code, poke_count, address, excerpt);
         struct function_index *index = &code->indexes[KERNEL_BINARY];
-        bounds = excerpt->size ? function_in_kernel(index, &catalog->kernel, address) : bounds;
-        site = excerpt->size ? site : (struct site){.source = KERNEL_BINARY, .kind = SITE_UNPLACED};
-        take_function(code, excerpt, site, index, bounds, address, address);
+        bounds = excerpt->size ? function_in_kernel(index, &module_map->kernel, address) : bounds;
+        location = excerpt->size ? location : (struct location){.source = KERNEL_BINARY, .kind = LOCATION_UNPLACED};
+        take_function(code, excerpt, location, index, bounds, address, address);
         excerpt->place.traits |= TRAIT_KERNEL;
-    } else if (site.kind == SITE_BINARY) {
-        struct binary *binary = catalog->binaries.items[site.source];
-        struct function_index *index = &code->indexes[site.source];
-        take_bytes(excerpt, elf_bytes_at(binary->code, site.address));
-        take_function(code, excerpt, site, index, function_in_binary(index, binary, site.address), address,
-                      site.address);
-        excerpt->place.traits |= site.address == binary->code->entry ? TRAIT_ENTRY : 0;
+    } else if (location.kind == LOCATION_BINARY) {
+        struct binary *binary = module_map->binaries.items[location.source];
+        struct function_index *index = &code->indexes[location.source];
+        take_bytes(excerpt, elf_bytes_at(binary->code, location.address));
+        take_function(code, excerpt, location, index, function_in_binary(index, binary, location.address), address,
+                      location.address);
+        excerpt->place.traits |= location.address == binary->code->entry ? TRAIT_ENTRY : 0;
     } else {
-        if (site.kind == SITE_JIT && site.address != NONE) {
+        if (location.kind == LOCATION_JIT && location.address != NONE) {
             const struct jit_function *function =
-                &catalog->jits.items[site.source].code->table.functions.items[site.address];
+                &module_map->jits.items[location.source].code->table.functions.items[location.address];
             bounds = (struct function_bounds){function->start, function->start + function->size, NULL};
             take_bytes(excerpt, bytes_slice(function->code, address - function->start, bounds.end - address));
         }
-        take_function(code, excerpt, site, NULL, bounds, address, address);
+        take_function(code, excerpt, location, NULL, bounds, address, address);
     }
 }

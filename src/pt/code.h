@@ -1,9 +1,9 @@
 // The very bytes that ran, and the functions that they belong to. All threads share one of these.
 #pragma once
 
+#include "process/resolver.h"
 #include "pt/functions.h"
 #include "pt/trace.h"
-#include "stacks/sites.h"
 
 // The function of an instruction, and the traits of both.
 struct place {
@@ -12,13 +12,13 @@ struct place {
 };
 
 struct function {
-    struct site site; // of its start
+    struct location location; // of its start
     uint16_t traits;
 };
 
 struct traced_code {
     const struct pt_trace *trace;
-    struct catalog *catalog;
+    struct module_map *module_map;
     struct function_index *indexes; // by binary
     struct elf *kernel;             // the copy of its memory, or NULL
     pthread_mutex_t lock;
@@ -35,7 +35,7 @@ struct code_excerpt {
     uint8_t bytes[LONGEST_CODE];
 };
 
-void traced_code_init(struct traced_code *code, const struct pt_trace *trace, struct catalog *catalog);
+void traced_code_init(struct traced_code *code, const struct pt_trace *trace, struct module_map *module_map);
 void traced_code_free(struct traced_code *code);
 
 static inline bool is_kernel_address(uint64_t address)
@@ -51,5 +51,5 @@ struct address_space space_holding(const struct traced_code *code, struct addres
 void read_code(struct traced_code *code, const struct address_space *space, size_t poke_count, uint64_t address,
                struct code_excerpt *excerpt);
 
-uint32_t intern_function(struct traced_code *code, struct site site);
-struct site function_site(struct traced_code *code, uint32_t function);
+uint32_t intern_function(struct traced_code *code, struct location location);
+struct location function_location(struct traced_code *code, uint32_t function);

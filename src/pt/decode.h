@@ -33,11 +33,11 @@ struct trace_request {
     const struct progress *progress;
 };
 
-// Stacks are of sites, and start with a SITE_ROOT. Unless the trace was sampled, a weight is nanoseconds and a count is
-// instructions.
+// Stacks are of sites, and start with a LOCATION_ROOT. Unless the trace was sampled, a weight is nanoseconds and a
+// count is instructions.
 struct trace_result {
-    struct site_finder *finder; // the caller's
-    struct stack_tree *stacks;  // likewise
+    struct resolver *resolver; // the caller's
+    struct stack_tree *stacks; // likewise
     TABLE(struct sample) samples;
     VECTOR(struct timed_sample) timed_samples;
     VECTOR(struct span) spans;

@@ -153,7 +153,7 @@ void follow_switches(struct flow *flow, size_t first_step)
             continue;
         flow->turn = MAX(flow->turn + 1, turn_at(flow->stream, flow->time - MIN(flow->time, SWITCH_LAG)));
         enter_thread(flow);
-        uint64_t address = function_site(flow->walk->cache.code, entry.function).address;
+        uint64_t address = function_location(flow->walk->cache.code, entry.function).address;
         const struct step parting[] = {
             make_step(STEP_PAUSE, address, entry.instructions, (struct place){0}),
             make_step(STEP_THREAD, thread_in_turn(flow), entry.instructions, (struct place){0}),

@@ -1,7 +1,7 @@
 #include "pt/functions.h"
 
 #include "base/text.h"
-#include "symbols/plt.h"
+#include "object/plt.h"
 
 // Hand-written code has functions within functions, and any code has aliases.
 enum { MOST_NESTED = 32 };

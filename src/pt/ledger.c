@@ -62,7 +62,7 @@ static bool keeps_span(struct ledger *ledger, struct span *span)
 {
     span->start = MAX(span->start, ledger->request->first_time);
     span->end = MIN(span->end, ledger->request->last_time);
-    bool keeps = ledger->request->keeps_timeline && !ledger->samples_sites && span->start <= span->end &&
+    bool keeps = ledger->request->keeps_timeline && !ledger->samples_locations && span->start <= span->end &&
                  span->end - span->start >= ledger->result->min_duration;
     ledger->span_count += keeps;
     return keeps;
@@ -111,9 +111,9 @@ void push_call(struct ledger *ledger, struct traced_thread *thread, struct place
         thread->start = thread->time;
     }
     uint32_t below = thread->calls.count ? vector_last(&thread->calls)->node : vector_last(&thread->roots)->node;
-    uint32_t node = ledger->samples_sites ? (thread->calls.count ? NONE : below)
-                    : flags & CALL_INNER  ? below
-                                          : node_above(thread, below, place.function);
+    uint32_t node = ledger->samples_locations ? (thread->calls.count ? NONE : below)
+                    : flags & CALL_INNER      ? below
+                                              : node_above(thread, below, place.function);
     flags &= is_wanted(ledger, thread, thread->time) ? ~0U : ~(uint32_t)CALL_COUNTED;
     vector_push(&thread->calls, (struct call){return_address, node, flags, place, place.function, node, thread->time,
                                               thread->clock, 0});
@@ -129,7 +129,7 @@ void move_call(struct ledger *ledger, struct traced_thread *thread, struct place
 {
     struct call *call = vector_last(&thread->calls);
     call->place = place;
-    if (!ledger->samples_sites)
+    if (!ledger->samples_locations)
         call->node = node_above(thread, thread->nodes.items[call->node].key.caller, place.function);
 }
 
@@ -143,30 +143,31 @@ void discover_caller(struct ledger *ledger, struct traced_thread *thread, struct
     thread->calls.items[0].start = thread->start;
 }
 
-static uint32_t intern_site(struct ledger *ledger, struct site site)
+static uint32_t intern_location(struct ledger *ledger, struct location location)
 {
-    return table_intern(&ledger->result->finder->sites, &site);
+    return table_intern(&ledger->result->resolver->locations, &location);
 }
 
-static uint32_t site_of_label(struct ledger *ledger, uint32_t label)
+static uint32_t location_of_label(struct ledger *ledger, uint32_t label)
 {
-    if (ledger->samples_sites)
+    if (ledger->samples_locations)
         return label;
-    while (ledger->function_sites.count <= label)
-        vector_push(&ledger->function_sites, NONE);
-    uint32_t *site = &ledger->function_sites.items[label];
-    return *site = *site != NONE ? *site : intern_site(ledger, function_site(ledger->code, label));
+    while (ledger->function_locations.count <= label)
+        vector_push(&ledger->function_locations, NONE);
+    uint32_t *location = &ledger->function_locations.items[label];
+    return *location = *location != NONE ? *location : intern_location(ledger, function_location(ledger->code, label));
 }
 
-uint32_t marker_label(struct ledger *ledger, enum site_kind marker)
+uint32_t marker_label(struct ledger *ledger, enum location_kind marker)
 {
-    struct site site = {.kind = marker};
-    return ledger->samples_sites ? intern_site(ledger, site) : intern_function(ledger->code, site);
+    struct location location = {.kind = marker};
+    return ledger->samples_locations ? intern_location(ledger, location) : intern_function(ledger->code, location);
 }
 
 static uint32_t root_stack(struct ledger *ledger, enum stack_end end)
 {
-    return stack_push(ledger->result->stacks, EMPTY_STACK, intern_site(ledger, (struct site){NONE, end, SITE_ROOT}));
+    return stack_push(ledger->result->stacks, EMPTY_STACK,
+                      intern_location(ledger, (struct location){NONE, end, LOCATION_ROOT}));
 }
 
 // The result's stack for each node, to free().
@@ -178,12 +179,12 @@ static uint32_t *settle_nodes(struct ledger *ledger, const struct traced_thread 
     for (size_t i = thread->roots.count; i-- > 0;) {
         struct root root = thread->roots.items[i];
         stack = stacks[root.node] =
-            root.label == NONE ? stack : stack_push(tree, stack, site_of_label(ledger, root.label));
+            root.label == NONE ? stack : stack_push(tree, stack, location_of_label(ledger, root.label));
     }
     for (size_t i = 0; i < thread->nodes.count; i++) {
         struct node_key key = thread->nodes.items[i].key;
         if (key.caller != NONE)
-            stacks[i] = stack_push(tree, stacks[key.caller], site_of_label(ledger, key.label));
+            stacks[i] = stack_push(tree, stacks[key.caller], location_of_label(ledger, key.label));
     }
     return stacks;
 }
@@ -218,7 +219,7 @@ void end_episode(struct ledger *ledger, struct traced_thread *thread, bool finis
     thread->is_complete = thread->is_copy = false;
 }
 
-void enter_amount(struct ledger *ledger, struct traced_thread *thread, uint32_t node, enum site_kind marker,
+void enter_amount(struct ledger *ledger, struct traced_thread *thread, uint32_t node, enum location_kind marker,
                   uint64_t time, struct amount amount)
 {
     struct trace_result *result = ledger->result;
@@ -227,7 +228,7 @@ void enter_amount(struct ledger *ledger, struct traced_thread *thread, uint32_t 
         amount_add(&thread->nodes.items[node].amount, amount);
     } else {
         stack = stack_push(result->stacks, root_stack(ledger, STACK_UNVERIFIED),
-                           intern_site(ledger, (struct site){.kind = marker}));
+                           intern_location(ledger, (struct location){.kind = marker}));
         struct sample_key key = {.stack = stack, .thread = thread->number};
         amount_add(&table_entry(&result->samples, &key)->amount, amount);
         struct span span = {time, time + amount.weight, stack, thread->number};
@@ -255,21 +256,21 @@ void note_pause(struct ledger *ledger, struct traced_thread *thread, uint64_t st
     struct span span = {start, thread->time, NONE, thread->number};
     if (!thread->is_chosen || !thread->calls.count || start >= thread->time || !keeps_span(ledger, &span))
         return;
-    span.stack = node_above(thread, vector_last(&thread->calls)->node, marker_label(ledger, SITE_UNTRACED));
+    span.stack = node_above(thread, vector_last(&thread->calls)->node, marker_label(ledger, LOCATION_UNTRACED));
     vector_push(&thread->spans, span);
     thin_spans(ledger);
 }
 
 void close_ledger(struct ledger *ledger)
 {
-    const struct tasks *tasks = ledger->code->catalog->tasks;
+    const struct tasks *tasks = ledger->code->module_map->tasks;
     for_each (entry, &ledger->threads) {
-        uint32_t life = tasks_life_at(tasks, entry->tid, pt_moment(ledger->code->trace, entry->thread->time));
+        uint32_t comm = tasks_comm_at(tasks, entry->tid, pt_moment(ledger->code->trace, entry->thread->time));
         end_episode(ledger, entry->thread,
-                    life != NONE && tasks->lives.items[life].exited && !ledger->code->trace->is_snapshot);
+                    comm != NONE && tasks->comms.items[comm].exited && !ledger->code->trace->is_snapshot);
     }
     for_each (entry, &ledger->threads)
         free(entry->thread);
     table_free(&ledger->threads);
-    vector_free(&ledger->function_sites);
+    vector_free(&ledger->function_locations);
 }

@@ -71,9 +71,9 @@ struct ledger {
     struct traced_code *code;
     const struct trace_request *request;
     struct trace_result *result;
-    bool samples_sites;
+    bool samples_locations;
     TABLE(struct thread_entry) threads;
-    index_vector function_sites; // as far as known
+    index_vector function_locations; // as far as known
     size_t span_count, timed_count;
 };
 
@@ -107,13 +107,13 @@ void discover_caller(struct ledger *ledger, struct traced_thread *thread, struct
 void end_episode(struct ledger *ledger, struct traced_thread *thread, bool finishes);
 
 // For a node, or with NONE for a marker on its own, from `time` on. When sampling, `amount` is that of the samples.
-void enter_amount(struct ledger *ledger, struct traced_thread *thread, uint32_t node, enum site_kind marker,
+void enter_amount(struct ledger *ledger, struct traced_thread *thread, uint32_t node, enum location_kind marker,
                   uint64_t time, struct amount amount);
 
 // Shows in the timeline that the thread has not been traced since `start`, whether or not that time counts.
 void note_pause(struct ledger *ledger, struct traced_thread *thread, uint64_t start);
 
-uint32_t marker_label(struct ledger *ledger, enum site_kind marker);
+uint32_t marker_label(struct ledger *ledger, enum location_kind marker);
 
 // Ends all episodes, and frees the ledger.
 void close_ledger(struct ledger *ledger);

@@ -6,7 +6,7 @@ void replay_init(struct replay *replay, struct traced_code *code, const struct d
                  const struct trace_request *request, struct trace_result *result)
 {
     *replay = (struct replay){
-        .ledger = {code, request, result, .samples_sites = request->sampling.kind != SAMPLING_NONE},
+        .ledger = {code, request, result, .samples_locations = request->sampling.kind != SAMPLING_NONE},
         .sampler.ledger = &replay->ledger,
         .paths = allocate(code->trace->streams.count, sizeof *replay->paths),
     };
@@ -16,15 +16,15 @@ void replay_init(struct replay *replay, struct traced_code *code, const struct d
 }
 
 // A new process starts within its parent's calls.
-static void take_fork(struct ledger *ledger, const struct life *life)
+static void take_fork(struct ledger *ledger, const struct comm_interval *comm)
 {
-    struct traced_thread *child = ledger_thread(ledger, life->tid);
-    const struct traced_thread *parent = ledger_thread(ledger, life->parent);
+    struct traced_thread *child = ledger_thread(ledger, comm->tid);
+    const struct traced_thread *parent = ledger_thread(ledger, comm->parent);
     end_episode(ledger, child, true);
     child->has_run = child->is_chosen = false;
-    child->time = life->start;
-    child->is_new = life->pid != life->tid && parent->has_run && !ledger->code->trace->is_snapshot;
-    if (life->pid != life->tid || parent == child)
+    child->time = comm->start;
+    child->is_new = comm->pid != comm->tid && parent->has_run && !ledger->code->trace->is_snapshot;
+    if (comm->pid != comm->tid || parent == child)
         return;
     for_each (call, &parent->calls)
         push_call(ledger, child, call->place, call->return_address, call->flags);
@@ -37,12 +37,12 @@ static void take_forks(struct replay *replay, uint64_t time)
 {
     const struct pt_trace *trace = replay->ledger.code->trace;
     const struct tasks *tasks = &trace->recording->tasks;
-    for (; pt_moment(trace, time) == time && replay->lives_seen < tasks->lives.count; replay->lives_seen++) {
-        const struct life *life = &tasks->lives.items[replay->lives_seen];
-        if (life->start > time)
+    for (; pt_moment(trace, time) == time && replay->comms_seen < tasks->comms.count; replay->comms_seen++) {
+        const struct comm_interval *comm = &tasks->comms.items[replay->comms_seen];
+        if (comm->start > time)
             break;
-        if (life->parent != NONE)
-            take_fork(&replay->ledger, life);
+        if (comm->parent != NONE)
+            take_fork(&replay->ledger, comm);
     }
 }
 

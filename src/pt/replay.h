@@ -15,7 +15,7 @@ struct replay {
     struct sampler sampler;
     struct waiting_path *paths; // by stream
     index_vector waiting;       // streams
-    size_t lives_seen;
+    size_t comms_seen;
 };
 
 void replay_init(struct replay *replay, struct traced_code *code, const struct disassembler *disassembler,

@@ -11,15 +11,15 @@ static uint64_t share(uint64_t whole, uint64_t part, uint64_t parts)
     return (uint64_t)((unsigned __int128)whole * part / MAX(parts, 1));
 }
 
-uint32_t site_number(struct sampler *sampler, uint64_t address)
+uint32_t location_number(struct sampler *sampler, uint64_t address)
 {
-    struct site_finder *finder = sampler->ledger->result->finder;
-    struct space_view view = view_of(finder, sampler->cache.space);
-    uint32_t site = is_kernel_address(address) ? NONE : site_at(finder, &view, address);
-    if (site != NONE && finder->sites.items[site].kind != SITE_UNMAPPED)
-        return site;
-    view = view_of(finder, space_holding(sampler->ledger->code, sampler->cache.space, address));
-    return site_at(finder, &view, address);
+    struct resolver *resolver = sampler->ledger->result->resolver;
+    struct space_view view = resolver_view(resolver, sampler->cache.space);
+    uint32_t location = is_kernel_address(address) ? NONE : resolver_lookup(resolver, &view, address);
+    if (location != NONE && resolver->locations.items[location].kind != LOCATION_UNMAPPED)
+        return location;
+    view = resolver_view(resolver, space_holding(sampler->ledger->code, sampler->cache.space, address));
+    return resolver_lookup(resolver, &view, address);
 }
 
 // The node of the place from which the innermost call was made.
@@ -31,11 +31,12 @@ static uint32_t node_of_callers(struct sampler *sampler, struct traced_thread *t
     for (call++; call <= last; call++) {
         // An interrupted instruction has not run yet, so its address is no return address.
         uint64_t address = call->return_address - !(call->flags & (CALL_FAR | CALL_UNASKED));
-        struct site start =
-            call->return_address ? (struct site){0} : function_site(sampler->ledger->code, call[-1].place.function);
-        uint32_t site = call->return_address ? site_number(sampler, address)
-                                             : table_intern(&sampler->ledger->result->finder->sites, &start);
-        call->node = call->flags & CALL_INNER ? call[-1].node : node_above(thread, call[-1].node, site);
+        struct location start = call->return_address
+                                    ? (struct location){0}
+                                    : function_location(sampler->ledger->code, call[-1].place.function);
+        uint32_t location = call->return_address ? location_number(sampler, address)
+                                                 : table_intern(&sampler->ledger->result->resolver->locations, &start);
+        call->node = call->flags & CALL_INNER ? call[-1].node : node_above(thread, call[-1].node, location);
     }
     return last->node;
 }
@@ -60,14 +61,15 @@ static void enter(struct sampler *sampler, struct traced_thread *thread, struct 
                   uint64_t instruction, uint64_t time, struct amount amount)
 {
     struct ledger *ledger = sampler->ledger;
-    enum site_kind marker = thread->state == THREAD_IN_GAP ? SITE_GAP : SITE_UNTRACED;
+    enum location_kind marker = thread->state == THREAD_IN_GAP ? LOCATION_GAP : LOCATION_UNTRACED;
     uint32_t node = thread->calls.count ? vector_last(&thread->calls)->node : NONE;
-    if (ledger->samples_sites && thread->calls.count) {
+    if (ledger->samples_locations && thread->calls.count) {
         uint64_t address = instruction != UINT64_MAX ? address_of_instruction(sampler, cursor, instruction) : 0;
-        struct site start =
-            address ? (struct site){0} : function_site(ledger->code, vector_last(&thread->calls)->place.function);
-        uint32_t site = address ? site_number(sampler, address) : table_intern(&ledger->result->finder->sites, &start);
-        node = node_above(thread, node_of_callers(sampler, thread), site);
+        struct location start = address ? (struct location){0}
+                                        : function_location(ledger->code, vector_last(&thread->calls)->place.function);
+        uint32_t location =
+            address ? location_number(sampler, address) : table_intern(&ledger->result->resolver->locations, &start);
+        node = node_above(thread, node_of_callers(sampler, thread), location);
     }
     if (thread->state == THREAD_PAUSED && node != NONE)
         node = node_above(thread, node, marker_label(ledger, marker));

@@ -22,4 +22,4 @@ void pass_time(struct sampler *sampler, struct traced_thread *thread, struct pat
                const struct step *step);
 
 // The number of an address's site in the result.
-uint32_t site_number(struct sampler *sampler, uint64_t address);
+uint32_t location_number(struct sampler *sampler, uint64_t address);

@@ -1,7 +1,7 @@
 // The Intel PT data in a recording, and the records that it cannot be read without.
 #pragma once
 
-#include "perfdata/recording.h"
+#include "formats/perf/recording.h"
 #include "pt/clock.h"
 
 // What lies between a piece of trace and the next.

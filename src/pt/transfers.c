@@ -73,26 +73,26 @@ static bool unwind(const struct transfer *transfer)
 {
     struct traced_thread *thread = transfer->thread;
     struct traced_code *code = transfer->ledger->code;
-    uint32_t number = site_number(transfer->sampler, transfer->address);
-    struct site site = transfer->ledger->result->finder->sites.items[number];
-    struct binary *binary = site.kind == SITE_BINARY ? code->catalog->binaries.items[site.source] : NULL;
+    uint32_t number = location_number(transfer->sampler, transfer->address);
+    struct location location = transfer->ledger->result->resolver->locations.items[number];
+    struct binary *binary = location.kind == LOCATION_BINARY ? code->module_map->binaries.items[location.source] : NULL;
     struct frame_description function;
     bool has_handlers =
-        binary && binary->identity.kind == BINARY_USER && binary_find_frame(binary, site.address, &function);
+        binary && binary->identity.kind == BINARY_USER && binary_find_frame(binary, location.address, &function);
     size_t found = NOT_FOUND, likely = NOT_FOUND;
     for (size_t depth = thread->calls.count - 1; depth-- > 0 && found == NOT_FOUND;) {
         const struct call *call = &thread->calls.items[depth];
         bool is_same = call->place.function == transfer->place.function;
-        uint64_t inner_call = call[1].return_address - 1 - transfer->address + site.address;
+        uint64_t inner_call = call[1].return_address - 1 - transfer->address + location.address;
         if (call->landing == transfer->address ||
-            (is_same && has_handlers && frame_landing_pad(binary->code, &function, inner_call) == site.address))
+            (is_same && has_handlers && frame_landing_pad(binary->code, &function, inner_call) == location.address))
             found = depth;
         else if (is_same && likely == NOT_FOUND)
             likely = depth;
     }
     // Hand-written code jumps into the middle of its neighbours, too.
     const struct call *top = top_of(transfer);
-    bool is_sure = transfer->is_leap || function_site(code, top->place.function).source != site.source;
+    bool is_sure = transfer->is_leap || function_location(code, top->place.function).source != location.source;
     found = found == NOT_FOUND && is_sure ? likely : found;
     if (found != NOT_FOUND) {
         pop_calls(transfer->ledger, thread, found + 1);
@@ -117,9 +117,10 @@ static void take_jump(const struct transfer *transfer, bool is_indirect)
 static void return_to_stranger(const struct transfer *transfer)
 {
     struct ledger *ledger = transfer->ledger;
-    uint32_t label = ledger->samples_sites
-                         ? site_number(transfer->sampler, transfer->address - !(transfer->place.traits & TRAIT_START))
-                         : transfer->place.function;
+    uint32_t label =
+        ledger->samples_locations
+            ? location_number(transfer->sampler, transfer->address - !(transfer->place.traits & TRAIT_START))
+            : transfer->place.function;
     discover_caller(ledger, transfer->thread, transfer->place, label);
 }
 

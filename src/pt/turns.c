@@ -68,8 +68,8 @@ static void take_switch(struct stream *stream, const struct thread_switch *chang
 static uint32_t process_of(const struct pt_trace *trace, const struct turn *turn)
 {
     const struct tasks *tasks = &trace->recording->tasks;
-    uint32_t life = tasks_life_at(tasks, turn->tid, pt_moment(trace, turn->start));
-    return life == NONE ? turn->tid : tasks->lives.items[life].pid;
+    uint32_t comm = tasks_comm_at(tasks, turn->tid, pt_moment(trace, turn->start));
+    return comm == NONE ? turn->tid : tasks->comms.items[comm].pid;
 }
 
 void assign_turns(struct pt_trace *trace, switch_vector *switches)

@@ -95,13 +95,13 @@ static int open_on_processes(struct counting *counting, const struct target *tar
 {
     struct attach_result result =
         counter_attach(&target->processes, (struct attach_callbacks){open_thread, close_thread, counting});
-    const struct voice *voice = &counting->options->voice;
+    const struct logger *logger = &counting->options->logger;
     if (!result.failure && result.refused_pid)
-        voice->warning("some descendants, such as process %u, may not be measured by this user and are not counted. "
-                       "Run as root to count them",
-                       result.refused_pid);
+        logger->warning("some descendants, such as process %u, may not be measured by this user and are not counted. "
+                        "Run as root to count them",
+                        result.refused_pid);
     if (!result.failure && result.is_incomplete)
-        voice->warning("threads start so often that those born in the last moment of attaching may not be counted");
+        logger->warning("threads start so often that those born in the last moment of attaching may not be counted");
     return result.failure;
 }
 
@@ -249,16 +249,16 @@ static void tell_coverage(const struct counting *counting)
     for (size_t i = 0; i < counting->list.events.count; i++) {
         const struct named_event *event = &counting->list.events.items[i];
         if (counting->events[i].state == COUNTED && event->refusing_cores)
-            options->voice.notice("%s is counted only on the kinds of core that have it", event->name);
+            options->logger.notice("%s is counted only on the kinds of core that have it", event->name);
         if (counting->events[i].state == COUNTED && is_uncore(event) && !is_whole_machine)
-            options->voice.notice("%s is counted for the whole machine, as its PMU cannot tell programs apart",
-                                  event->name);
+            options->logger.notice("%s is counted for the whole machine, as its PMU cannot tell programs apart",
+                                   event->name);
     }
     if (counting->access != ACCESS_KERNEL)
-        options->voice.notice("%s. `perflame doctor` shows how to count more",
-                              counting->access == ACCESS_USER
-                                  ? "events in the kernel are not counted"
-                                  : "perf_event_open is forbidden here, so these are from getrusage");
+        options->logger.notice("%s. `perflame doctor` shows how to count more",
+                               counting->access == ACCESS_USER
+                                   ? "events in the kernel are not counted"
+                                   : "perf_event_open is forbidden here, so these are from getrusage");
 }
 
 bool count_events(const struct count_options *options, int *exit_status, struct error *error)

@@ -30,7 +30,7 @@ struct count_options {
     string_vector events;
     uint64_t interval; // in nanoseconds, or 0
     unsigned runs;     // 0 counts as 1
-    struct voice voice;
+    struct logger logger;
     // Gets the counts of each interval, or else once those of the whole.
     void (*show)(void *context, const struct counts *counts);
     void *context;

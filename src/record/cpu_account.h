@@ -4,7 +4,7 @@
 
 #include "base/byte_buffer.h"
 #include "base/table.h"
-#include "perfdata/unsampled.h"
+#include "formats/perf/unsampled.h"
 
 // Times are in nanoseconds. A process's CPU time here is its own, without that of its children.
 struct charged_process {

@@ -66,13 +66,13 @@ static uint64_t add_to_hash(uint64_t hash, const struct unwound_frame *frame)
 static struct activation activation_at(const struct deep_walk *walk, size_t index)
 {
     const struct walker *walker = walk->walker;
-    struct site site = walker->finder.sites.items[walker->sites.items[walker->kernel_depth + index]];
+    struct location location = walker->resolver.locations.items[walker->locations.items[walker->kernel_depth + index]];
     struct frame_description description;
-    if (site.kind == SITE_BINARY &&
-        binary_find_frame(walker->finder.catalog->binaries.items[site.source], site.address, &description))
-        site.address = description.start;
+    if (location.kind == LOCATION_BINARY &&
+        binary_find_frame(walker->resolver.module_map->binaries.items[location.source], location.address, &description))
+        location.address = description.start;
     return (struct activation){index + 1 < walker->unwound.count ? walker->unwound.items[index + 1].stack_pointer : 0,
-                               XXH3_64bits(&site, sizeof site), walk->thread};
+                               XXH3_64bits(&location, sizeof location), walk->thread};
 }
 
 static uint64_t hash_callers(const struct deep_walk *walk)
@@ -219,7 +219,7 @@ bool deep_stacks_walk(struct deep_stacks *deep, struct walker *walker, const str
     walk_with_memory(&walk, sample, &deep->frames);
     if (!walk.frames_in_copy)
         return false;
-    walk.thread = tasks_life_at(&walker->recording->tasks, sample->tid, sample->time);
+    walk.thread = tasks_comm_at(&walker->recording->tasks, sample->tid, sample->time);
     uint64_t now = clock_now(CLOCK_MONOTONIC);
     deep->credit = MIN(deep->credit + (int64_t)((now - deep->last_use) / TIME_DIVISOR), MOST_CREDIT);
     deep->last_use = now;

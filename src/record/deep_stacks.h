@@ -7,7 +7,7 @@
 #pragma once
 
 #include "record/ptrace/tracer.h"
-#include "stacks/walker.h"
+#include "unwind/walker.h"
 
 // One call of a function, wherever within the function it has got to.
 struct activation {

@@ -3,7 +3,7 @@
 #include "base/library.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "perfdata/event.h"
+#include "formats/perf/event.h"
 
 #include <ctype.h>
 #include <math.h>

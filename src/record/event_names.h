@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "perfdata/format.h"
+#include "formats/perf/format.h"
 #include "record/pmu.h"
 #include "record/tracefs.h"
 

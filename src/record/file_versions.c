@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "perfdata/sample.h"
+#include "formats/perf/sample.h"
 #include "symbols/file_version.h"
 
 #include <unistd.h>

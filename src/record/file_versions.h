@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "perfdata/header.h"
+#include "formats/perf/header.h"
 
 struct versioned_file {
     struct versioned_file_key {

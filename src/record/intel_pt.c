@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "perfdata/fingerprint.h"
+#include "formats/perf/fingerprint.h"
 #include "record/kernel_events.h"
 #include "record/program_search.h"
 #include "symbols/store.h"
@@ -106,7 +106,7 @@ static const char *complete_event(struct handover *handover, const char *list)
     bool can_copy_kernel = probe_event_access() == ACCESS_KERNEL && access("/proc/kcore", R_OK) == 0;
     handover->traces_kernel = asks_for_kernel || (!has_choice && can_copy_kernel);
     if (!has_choice && !can_copy_kernel)
-        handover->options->voice.notice("tracing only user code, as /proc/kcore cannot be read");
+        handover->options->logger.notice("tracing only user code, as /proc/kcore cannot be read");
     const char *all_terms =
         terms_length ? arena_copy(&handover->arena, terms, (size_t)terms_length) : best_timing(handover);
     return arena_format(&handover->arena, "%.*s" EVENT_NAME "/%s/%s%s", (int)(start - list), list, all_terms,
@@ -165,7 +165,7 @@ static void build_command(struct handover *handover)
     text_buffer text = {0};
     for_each (word, &handover->command)
         text_format(&text, " %s", *word);
-    options->voice.notice("running%s", text.items);
+    options->logger.notice("running%s", text.items);
     vector_free(&text);
     add_option(handover, NULL, NULL);
 }

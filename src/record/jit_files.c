@@ -112,19 +112,20 @@ static bool read_new_trampolines(struct jit_process *process, struct jit_table *
     return grown;
 }
 
-bool jit_files_update(struct jit_files *files, struct catalog *catalog)
+bool jit_files_update(struct jit_files *files, struct module_map *module_map)
 {
-    const struct tasks *tasks = catalog->tasks;
+    const struct tasks *tasks = module_map->tasks;
     bool grown = false;
     for_each (process, &files->processes) {
         if (process->has_ended)
             continue;
         open_map(process);
-        uint32_t jit = table_find(&catalog->jits, &process->pid), life = tasks_life_at(tasks, process->pid, UINT64_MAX);
+        uint32_t jit = table_find(&module_map->jits, &process->pid),
+                 comm = tasks_comm_at(tasks, process->pid, UINT64_MAX);
         grown |=
-            process->map >= 0 && jit != NONE && read_new_trampolines(process, &catalog->jits.items[jit].code->table);
+            process->map >= 0 && jit != NONE && read_new_trampolines(process, &module_map->jits.items[jit].code->table);
         process->has_ended =
-            life != NONE && tasks->lives.items[life].exited && thread_state(process->pid, process->pid) == 'X';
+            comm != NONE && tasks->comms.items[comm].exited && thread_state(process->pid, process->pid) == 'X';
         if (!process->has_ended)
             continue;
         // A map in our /tmp can be opened again. Another /tmp matters only if it has one.
@@ -139,7 +140,7 @@ bool jit_files_update(struct jit_files *files, struct catalog *catalog)
     return grown;
 }
 
-void jit_files_ask_jvm(struct jit_files *files, uint32_t pid, const struct voice *voice)
+void jit_files_ask_jvm(struct jit_files *files, uint32_t pid, const struct logger *logger)
 {
     char *maps = read_text_file("/proc/%u/maps", pid);
     if (maps && strstr(maps, "/libjvm.so")) {
@@ -149,21 +150,21 @@ void jit_files_ask_jvm(struct jit_files *files, uint32_t pid, const struct voice
         process->had_no_map |= process->map < 0;
         const char *problem = ask_jvm_for_map(pid);
         if (problem && !process->was_asked)
-            voice->warning("the JVM %u has not written its perf map: %s", pid, problem);
+            logger->warning("the JVM %u has not written its perf map: %s", pid, problem);
         process->is_jvm = process->was_asked = true;
     }
     free(maps);
 }
 
-void jit_files_ask_jvms(struct jit_files *files, const struct voice *voice)
+void jit_files_ask_jvms(struct jit_files *files, const struct logger *logger)
 {
     for_each (process, &files->processes) {
         if (process->was_asked && strchr("ZX", thread_state(process->pid, process->pid)))
-            voice->warning("the JVM %u has ended, so what it compiled during the recording has no names. End the "
-                           "recording first, or start java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
-                           process->pid);
+            logger->warning("the JVM %u has ended, so what it compiled during the recording has no names. End the "
+                            "recording first, or start java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
+                            process->pid);
         else if (process->is_jvm)
-            jit_files_ask_jvm(files, process->pid, voice);
+            jit_files_ask_jvm(files, process->pid, logger);
     }
 }
 

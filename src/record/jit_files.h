@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "process/module_map.h"
 #include "record/voice.h"
-#include "stacks/catalog.h"
 #include "symbols/store.h"
 
 struct jit_process {
@@ -27,11 +27,11 @@ void jit_files_note_mapping(struct jit_files *files, const struct mapped_file *f
 void jit_files_note_fork(struct jit_files *files, uint32_t parent, uint32_t child);
 
 // Opens the maps that have appeared. Returns whether one of the catalog's JIT tables has grown.
-bool jit_files_update(struct jit_files *files, struct catalog *catalog);
+bool jit_files_update(struct jit_files *files, struct module_map *module_map);
 
 // Has the process write its map, if it is a JVM.
-void jit_files_ask_jvm(struct jit_files *files, uint32_t pid, const struct voice *voice);
-void jit_files_ask_jvms(struct jit_files *files, const struct voice *voice);
+void jit_files_ask_jvm(struct jit_files *files, uint32_t pid, const struct logger *logger);
+void jit_files_ask_jvms(struct jit_files *files, const struct logger *logger);
 
 bool jit_files_save(struct jit_files *files, const struct store *store, struct error *error);
 

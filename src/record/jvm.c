@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "symbols/jit_code.h"
+#include "runtime/perf_map/jit_code.h"
 
 #include <fcntl.h>
 #include <signal.h>

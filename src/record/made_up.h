@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/byte_buffer.h"
-#include "perfdata/writer.h"
+#include "formats/perf/writer.h"
 
 // Ends a record that is no sample.
 void end_with_trailer(byte_buffer *records, size_t start, uint32_t pid, uint32_t tid, uint64_t time);

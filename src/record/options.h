@@ -27,7 +27,7 @@ struct record_options {
     uint32_t graph_size; // bytes to copy, or for frame pointers frames to keep; 0 for the default
     bool compress, off_cpu, sched;
     bool leaves_jit_alone;
-    struct voice voice;
+    struct logger logger;
 
     uint64_t every; // nanoseconds after which to go on in a new file, each OUTPUT.TIME; 0 for just OUTPUT
     // May be NULL. Gets each file once it is complete, one at a time, on any thread. A period lasts until the call for

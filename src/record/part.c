@@ -49,10 +49,10 @@ void part_install(struct part *part)
     const struct record_options *options = part->options;
     struct error error;
     if (!record_output_install(&part->output, part->path, options->start_time, &error))
-        options->voice.warning("%s. The recording is in %s", error.message, part->output.path);
+        options->logger.warning("%s. The recording is in %s", error.message, part->output.path);
     else if (!equal_strings(part->path, part->output.path))
-        options->voice.warning("another recording is using the name %s, so this one goes to %s", part->path,
-                               part->output.path);
+        options->logger.warning("another recording is using the name %s, so this one goes to %s", part->path,
+                                part->output.path);
     follow_output(part);
     if (!part->output.is_device)
         symbol_archive_set_output(&part->pipeline.archive, part->path);
@@ -78,14 +78,14 @@ void part_finish(struct part *part)
     struct record_pipeline *pipeline = &part->pipeline;
     int failure = pipeline->writer.failure;
     if (part->asks_jvms)
-        jit_files_ask_jvms(&pipeline->archive.jit, &options->voice);
+        jit_files_ask_jvms(&pipeline->archive.jit, &options->logger);
     if ((part->is_deleted = !record_output_locate(&part->output)))
-        options->voice.warning("%s was deleted or replaced while it was being recorded", part->path);
+        options->logger.warning("%s was deleted or replaced while it was being recorded", part->path);
     follow_output(part);
     pipeline_finish(pipeline, part->is_deleted || part->output.is_device ? NULL : part->path);
     if (pipeline->writer.failure && !failure)
-        options->voice.warning("%s: cannot write its end: %s. What was written can be read", part->path,
-                               strerror(pipeline->writer.failure));
+        options->logger.warning("%s: cannot write its end: %s. What was written can be read", part->path,
+                                strerror(pipeline->writer.failure));
     if (options->on_period && !part->is_deleted)
         options->on_period(options->context, part->path, pipeline->recording.sample_count);
     atomic_store(&part->finished, true);

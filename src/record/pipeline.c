@@ -1,7 +1,7 @@
 #include "record/pipeline.h"
 
 #include "base/clock.h"
-#include "perfdata/task_records.h"
+#include "formats/perf/task_records.h"
 #include "record/plan.h"
 
 #include <sys/utsname.h>
@@ -11,7 +11,7 @@
 enum { MOST_FRAMES = 7000 };
 
 // The walker starts afresh at this many sites, which keeps memory flat.
-enum { MOST_SITES = 1 << 16 };
+enum { MOST_LOCATIONS = 1 << 16 };
 
 static void describe_machine(struct record_pipeline *pipeline, const struct record_options *options)
 {
@@ -56,9 +56,9 @@ void pipeline_begin(struct record_pipeline *pipeline, int descriptor, const stru
     describe_machine(pipeline, options);
 
     pipeline->search = (struct search){.options = &pipeline->no_options, .same_kernel = true, .while_recording = true};
-    catalog_init(&pipeline->catalog, &pipeline->recording.tasks, &pipeline->search, &(struct build_id){0}, true);
-    walker_init(&pipeline->walker, &pipeline->recording, &pipeline->catalog);
-    symbol_archive_init(&pipeline->archive, &pipeline->recording, &pipeline->catalog, &options->voice);
+    module_map_init(&pipeline->module_map, &pipeline->recording.tasks, &pipeline->search, &(struct build_id){0}, true);
+    walker_init(&pipeline->walker, &pipeline->recording, &pipeline->module_map);
+    symbol_archive_init(&pipeline->archive, &pipeline->recording, &pipeline->module_map, &options->logger);
 }
 
 static void apply_changes(struct record_pipeline *pipeline)
@@ -74,16 +74,16 @@ static void apply_changes(struct record_pipeline *pipeline)
         if (change->kind == CHANGE_FORK && change->pid != change->parent.pid && pipeline->account->processes.count)
             cpu_account_add_birth(pipeline->account, change->pid);
     }
-    catalog_update(&pipeline->catalog);
+    module_map_update(&pipeline->module_map);
     if (symbol_archive_update(&pipeline->archive))
-        site_finder_forget(&pipeline->walker.finder);
+        resolver_forget(&pipeline->walker.resolver);
 }
 
 static void restart_walker(struct record_pipeline *pipeline)
 {
-    symbol_archive_forget_sites(&pipeline->archive);
+    symbol_archive_forget_locations(&pipeline->archive);
     walker_free(&pipeline->walker);
-    walker_init(&pipeline->walker, &pipeline->recording, &pipeline->catalog);
+    walker_init(&pipeline->walker, &pipeline->recording, &pipeline->module_map);
 }
 
 // Appends the user part of the walker's last stack, as callchain entries.
@@ -132,7 +132,7 @@ void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *
         recording->fingerprint = sample.time;
     if (sample.event == 0)
         cpu_account_add_sample(pipeline->account, sample.pid, sample.period);
-    if (pipeline->walker.finder.sites.count >= MOST_SITES)
+    if (pipeline->walker.resolver.locations.count >= MOST_LOCATIONS)
         restart_walker(pipeline);
     if (pipeline->unwinds && recording->header.events.items[sample.event].sample_type & PERF_SAMPLE_STACK_USER) {
         put_unwound_sample(pipeline, record, &sample);
@@ -140,7 +140,7 @@ void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *
         walk_sample(&pipeline->walker, &sample, sample.time); // The walk shows which files are worth keeping.
         put_record(&pipeline->writer.pending, record);
     }
-    symbol_archive_note_sites(&pipeline->archive, &pipeline->walker.finder);
+    symbol_archive_note_locations(&pipeline->archive, &pipeline->walker.resolver);
 }
 
 static void add_record(struct record_pipeline *pipeline, const struct record *record)
@@ -188,6 +188,6 @@ void pipeline_free(struct record_pipeline *pipeline)
     file_versions_free(&pipeline->file_versions);
     vector_free(&pipeline->changes);
     walker_free(&pipeline->walker);
-    catalog_free(&pipeline->catalog);
+    module_map_free(&pipeline->module_map);
     recording_free(&pipeline->recording);
 }

@@ -1,7 +1,7 @@
 // The way of a record from the kernel to the file: address spaces are followed, and stack copies become callchains.
 #pragma once
 
-#include "perfdata/writer.h"
+#include "formats/perf/writer.h"
 #include "record/cpu_account.h"
 #include "record/deep_stacks.h"
 #include "record/file_versions.h"
@@ -14,7 +14,7 @@ struct record_pipeline {
     struct recording recording; // as the kernel describes its records
     struct search_options no_options;
     struct search search;
-    struct catalog catalog;
+    struct module_map module_map;
     struct walker walker;
     struct symbol_archive archive;
     struct file_versions file_versions;

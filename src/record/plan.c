@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/system.h"
-#include "perfdata/unwound.h"
+#include "formats/perf/unwound.h"
 
 #include <sys/utsname.h>
 #include <time.h>
@@ -27,7 +27,7 @@ static void set_rate(struct named_event *event, const struct record_options *opt
     }
     long most = read_number_file("/proc/sys/kernel/perf_event_max_sample_rate", 0);
     if (attribute->freq && most > 0 && attribute->sample_freq > (uint64_t)most) {
-        options->voice.warning("sampling at %ld Hz, which is all that kernel.perf_event_max_sample_rate allows", most);
+        options->logger.warning("sampling at %ld Hz, which is all that kernel.perf_event_max_sample_rate allows", most);
         attribute->sample_freq = (uint64_t)most;
     }
 }
@@ -76,7 +76,7 @@ static bool add_sampled_events(struct event_list *list, const struct record_opti
         access == ACCESS_NONE && options->call_graph != GRAPH_DWARF ? GRAPH_AUTO : options->call_graph;
     for_each (event, &list->events) {
         if (access == ACCESS_USER && happens_in_kernel(&event->attribute))
-            options->voice.warning(
+            options->logger.warning(
                 "%s happens only in the kernel, so it will have no samples. Run as root, or: sudo sysctl "
                 "kernel.perf_event_paranoid=1",
                 event->name);
@@ -91,8 +91,8 @@ static bool add_switch_events(struct event_list *list, const struct record_optio
 {
     list->events.items[0].attribute.context_switch = true;
     if (access != ACCESS_KERNEL) {
-        options->voice.warning("the kernel gives times off the CPU but not their stacks. For those, run as root, or: "
-                               "sudo sysctl kernel.perf_event_paranoid=1");
+        options->logger.warning("the kernel gives times off the CPU but not their stacks. For those, run as root, or: "
+                                "sudo sysctl kernel.perf_event_paranoid=1");
     } else if (options->call_graph != GRAPH_NONE) {
         if (!event_list_add(list, "context-switches", error))
             return false;

@@ -4,8 +4,8 @@
 #include "base/hash.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "object/elf.h"
 #include "record/made_up.h"
-#include "symbols/elf.h"
 #include "symbols/kallsyms.h"
 
 #include <inttypes.h>
@@ -235,15 +235,15 @@ void put_known_state(byte_buffer *records, const struct tasks *tasks)
 {
     put_known_mappings(records, tasks, KERNEL_PID);
     for_each (task, &tasks->tasks) {
-        uint32_t number = tasks_life_at(tasks, task->id, UINT64_MAX);
+        uint32_t number = tasks_comm_at(tasks, task->id, UINT64_MAX);
         if (!task->space.count || number == NONE)
             continue;
-        const struct life *life = &tasks->lives.items[number];
-        if (!life->exited)
-            put_thread_name(records, task->id, task->id, string_at(&tasks->strings, life->name), 0);
+        const struct comm_interval *comm = &tasks->comms.items[number];
+        if (!comm->exited)
+            put_thread_name(records, task->id, task->id, string_at(&tasks->strings, comm->name), 0);
         size_t before_threads = records->count;
         put_thread_names(records, task->id);
-        if (!life->exited || records->count > before_threads) // a process can outlive its first thread
+        if (!comm->exited || records->count > before_threads) // a process can outlive its first thread
             put_known_mappings(records, tasks, task->id);
     }
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/byte_buffer.h"
-#include "perfdata/tasks.h"
+#include "process/tasks.h"
 
 // The kernel's and its modules' mappings. `kallsyms` is the text of /proc/kallsyms.
 void put_kernel_mappings(byte_buffer *records, struct bytes kallsyms);

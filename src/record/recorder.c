@@ -82,14 +82,14 @@ static const struct written_event *find_switch_event(const struct backend *backe
 
 static void tell_conditions(const struct recorder *recorder)
 {
-    const struct voice *voice = &recorder->options->voice;
+    const struct logger *logger = &recorder->options->logger;
     text_buffer names = {0};
     for_each (setting, &recorder->switches.settings)
         text_format(&names, "%s%.*s", names.count ? ", " : "", (int)strcspn(*setting, "="), *setting);
     if (names.count)
-        voice->notice("set %s so that JIT code has names (--no-jit leaves them alone)", names.items);
+        logger->notice("set %s so that JIT code has names (--no-jit leaves them alone)", names.items);
     if (!recorder->options->target.command && !recorder->options->target.duration)
-        voice->notice("recording; Ctrl-C ends it");
+        logger->notice("recording; Ctrl-C ends it");
     vector_free(&names);
 }
 
@@ -194,7 +194,7 @@ static void prepare_jit(struct recorder *recorder)
     recorder->part->asks_jvms = !options->leaves_jit_alone && (options->target.pids.count || options->every);
     if (recorder->part->asks_jvms) // now too, as they may be gone by the end
         for_each (pid, &recorder->target.processes)
-            jit_files_ask_jvm(jit, *pid, &options->voice);
+            jit_files_ask_jvm(jit, *pid, &options->logger);
 }
 
 // Between two rounds, so that each record goes to exactly one file.
@@ -209,7 +209,7 @@ static void end_period_if_due(struct recorder *recorder)
     struct error error;
     struct part *next = part_create(options, recorder->backend.events, recorder->backend.list.events.count, &error);
     if (!next) {
-        options->voice.warning("%s. Going on in %s", error.message, recorder->part->path);
+        options->logger.warning("%s. Going on in %s", error.message, recorder->part->path);
         return;
     }
     end_part(recorder);
@@ -257,7 +257,7 @@ static void tell_of_survivors(const struct recorder *recorder)
     if (living.count > MOST_NAMED)
         text_format(&names, " and %zu more", living.count - MOST_NAMED);
     if (names.count)
-        recorder->options->voice.warning(
+        recorder->options->logger.warning(
             "the recording ends here, but %s %s still running. To go on: perflame run -p %u", names.items,
             living.count > 1 ? "are" : "is", living.items[0]);
     vector_free(&names);
@@ -268,9 +268,9 @@ static void finish(struct recorder *recorder)
 {
     struct part *part = recorder->part;
     if (part->pipeline.writer.failure)
-        recorder->options->voice.warning("%s: cannot write any more: %s. What was written can be read%s", part->path,
-                                         strerror(part->pipeline.writer.failure),
-                                         recorder->target.child ? ", and the command runs on" : "");
+        recorder->options->logger.warning("%s: cannot write any more: %s. What was written can be read%s", part->path,
+                                          strerror(part->pipeline.writer.failure),
+                                          recorder->target.child ? ", and the command runs on" : "");
     // A runtime may write its map as it ends.
     if (recorder->target.child && target_is_command(&recorder->target))
         target_finish(&recorder->target);

@@ -1,8 +1,8 @@
 // Putting one ELF file into a symbols folder, so that it survives the deletion or the overwriting of its original.
 #pragma once
 
+#include "object/elf.h"
 #include "record/snapshot_cache.h"
-#include "symbols/elf.h"
 
 enum snapshot_result {
     SNAPSHOT_KEPT,

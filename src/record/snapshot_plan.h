@@ -1,7 +1,7 @@
 // Which parts of an ELF file go into its snapshot. The parts keep their offsets, and the rest becomes holes.
 #pragma once
 
-#include "symbols/elf.h"
+#include "object/elf.h"
 
 // Copying this much takes well under a second. A file that is no larger is copied whole.
 #define SNAPSHOT_BUDGET (UINT64_C(256) << 20)

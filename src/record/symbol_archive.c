@@ -1,10 +1,10 @@
 #include "record/symbol_archive.h"
 
-#include "perfdata/fingerprint.h"
-#include "perfdata/writer.h"
+#include "formats/perf/fingerprint.h"
+#include "formats/perf/writer.h"
+#include "object/dwarf/ranges.h"
 #include "record/snapshot.h"
 #include "symbols/debug_file.h"
-#include "symbols/dwarf/ranges.h"
 
 #include <errno.h>
 #include <sys/resource.h>
@@ -12,12 +12,12 @@
 // The skeletons of split units are tiny, so debug info that is larger than this has few of them.
 enum { LARGEST_SKELETONS = 64 << 20 };
 
-void symbol_archive_init(struct symbol_archive *archive, struct recording *recording, struct catalog *catalog,
-                         const struct voice *voice)
+void symbol_archive_init(struct symbol_archive *archive, struct recording *recording, struct module_map *module_map,
+                         const struct logger *logger)
 {
     *archive = (struct symbol_archive){.recording = recording,
-                                       .catalog = catalog,
-                                       .voice = voice,
+                                       .module_map = module_map,
+                                       .logger = logger,
                                        .lock = PTHREAD_MUTEX_INITIALIZER,
                                        .wakeup = PTHREAD_COND_INITIALIZER};
 }
@@ -61,12 +61,12 @@ static void save_file(struct symbol_archive *archive, const struct binary *binar
     if (result == SNAPSHOT_FAILED)
         note_failure(archive, &error);
     else if (result == SNAPSHOT_CHANGED)
-        archive->voice->warning("%s was overwritten before it could be saved, so its earlier version has no names",
-                                path);
+        archive->logger->warning("%s was overwritten before it could be saved, so its earlier version has no names",
+                                 path);
     else if (result == SNAPSHOT_PARTIAL)
-        archive->voice->notice("%s is large, so only its symbols are saved. To keep its inlined frames and lines too, "
-                               "run `perflame collect %s` before it changes",
-                               path, archive->output);
+        archive->logger->notice("%s is large, so only its symbols are saved. To keep its inlined frames and lines too, "
+                                "run `perflame collect %s` before it changes",
+                                path, archive->output);
     free(name);
 }
 
@@ -145,9 +145,9 @@ static bool has_other_root(uint32_t pid)
 static void take_mapping(struct symbol_archive *archive, const struct mapping *mapping)
 {
     const struct mapped_file *file = &archive->recording->tasks.files.items[mapping->file];
-    uint32_t number = archive->catalog->file_binaries.items[mapping->file];
+    uint32_t number = archive->module_map->file_binaries.items[mapping->file];
     jit_files_note_mapping(&archive->jit, file, mapping->pid);
-    struct binary *binary = number == NONE ? NULL : archive->catalog->binaries.items[number];
+    struct binary *binary = number == NONE ? NULL : archive->module_map->binaries.items[number];
     if (binary && file->kind == MAPPED_FILE && !once_is_done(&binary->debug_sought) &&
         (ends_with(file->path, " (deleted)") || has_other_root(mapping->pid)))
         binary_debug(binary);
@@ -155,7 +155,7 @@ static void take_mapping(struct symbol_archive *archive, const struct mapping *m
 
 static void cover_binaries(struct symbol_archive *archive)
 {
-    while (archive->binaries.count < archive->catalog->binaries.count)
+    while (archive->binaries.count < archive->module_map->binaries.count)
         vector_push(&archive->binaries, (struct archived_binary){0});
 }
 
@@ -165,7 +165,7 @@ bool symbol_archive_update(struct symbol_archive *archive)
     for (; archive->mappings_seen < tasks->mappings.count; archive->mappings_seen++)
         if (tasks->mappings.items[archive->mappings_seen].pid != KERNEL_PID)
             take_mapping(archive, &tasks->mappings.items[archive->mappings_seen]);
-    return jit_files_update(&archive->jit, archive->catalog);
+    return jit_files_update(&archive->jit, archive->module_map);
 }
 
 // Returns the binary's folder in the store, as a string to free().
@@ -191,37 +191,37 @@ static void take_sampled_binary(struct symbol_archive *archive, struct archived_
     start_if_ready(archive);
 }
 
-void symbol_archive_note_sites(struct symbol_archive *archive, const struct site_finder *finder)
+void symbol_archive_note_locations(struct symbol_archive *archive, const struct resolver *resolver)
 {
-    for (; archive->sites_seen < finder->sites.count; archive->sites_seen++) {
-        const struct site *site = &finder->sites.items[archive->sites_seen];
-        if (site->kind != SITE_BINARY)
+    for (; archive->locations_seen < resolver->locations.count; archive->locations_seen++) {
+        const struct location *location = &resolver->locations.items[archive->locations_seen];
+        if (location->kind != LOCATION_BINARY)
             continue;
         cover_binaries(archive);
-        struct archived_binary *archived = &archive->binaries.items[site->source];
+        struct archived_binary *archived = &archive->binaries.items[location->source];
         if (!archived->is_sampled)
-            take_sampled_binary(archive, archived, archive->catalog->binaries.items[site->source]);
+            take_sampled_binary(archive, archived, archive->module_map->binaries.items[location->source]);
         if (archived->may_have_split_units)
-            table_intern(&archive->split_sites, site);
+            table_intern(&archive->split_locations, location);
     }
 }
 
-void symbol_archive_forget_sites(struct symbol_archive *archive)
+void symbol_archive_forget_locations(struct symbol_archive *archive)
 {
-    archive->sites_seen = 0;
+    archive->locations_seen = 0;
 }
 
 void symbol_archive_list_build_ids(struct symbol_archive *archive, byte_buffer *feature)
 {
     struct recording *recording = archive->recording;
-    const struct catalog *catalog = archive->catalog;
+    const struct module_map *module_map = archive->module_map;
     stop_thread(archive);
     cover_binaries(archive);
     struct build_id kernel = running_kernel_build_id();
     if (kernel.size)
         put_build_id(feature, KERNEL_NAME, &kernel, true);
-    for (size_t i = 0; i < catalog->binaries.count; i++) {
-        const struct binary *binary = catalog->binaries.items[i];
+    for (size_t i = 0; i < module_map->binaries.count; i++) {
+        const struct binary *binary = module_map->binaries.items[i];
         if (archive->binaries.items[i].first_folder && binary->code->build_id.size) {
             put_build_id(feature, binary->identity.path, &binary->code->build_id, false);
             vector_push(&recording->header.build_ids,
@@ -230,8 +230,8 @@ void symbol_archive_list_build_ids(struct symbol_archive *archive, byte_buffer *
     }
     recording_assign_build_ids(recording);
     for (size_t i = 0; i < recording->tasks.files.count; i++)
-        if (catalog->file_binaries.items[i] != NONE)
-            catalog->binaries.items[catalog->file_binaries.items[i]]->identity.build_id =
+        if (module_map->file_binaries.items[i] != NONE)
+            module_map->binaries.items[module_map->file_binaries.items[i]]->identity.build_id =
                 recording->tasks.files.items[i].build_id;
 }
 
@@ -275,18 +275,18 @@ static void find_split_files(struct binary *binary, number_vector *addresses)
 // A large program has thousands of .dwo files, so only those of sampled code are saved.
 static void save_split_files(struct symbol_archive *archive, uint32_t number)
 {
-    struct binary *binary = archive->catalog->binaries.items[number];
+    struct binary *binary = archive->module_map->binaries.items[number];
     const struct elf_section *info = elf_section(binary->debug, ".debug_info");
     if (!info || info->size > LARGEST_SKELETONS || !elf_section(binary->debug, ".debug_addr") || binary->package)
         return;
     number_vector addresses = {0};
-    for_each (site, &archive->split_sites)
-        if (site->source == number)
-            vector_push(&addresses, site->address);
+    for_each (location, &archive->split_locations)
+        if (location->source == number)
+            vector_push(&addresses, location->address);
     find_split_files(binary, &addresses);
     vector_free(&addresses);
     struct error error;
-    for_each (used, &binary->trail.used)
+    for_each (used, &binary->log.used)
         if (starts_with(used->store_name, "dwo/") &&
             !store_add(&archive->store, used->store_name, used->file->bytes, &error))
             note_failure(archive, &error);
@@ -318,7 +318,7 @@ void symbol_archive_finish(struct symbol_archive *archive, const char *output)
         for (uint32_t i = 0; i < archive->binaries.count; i++) {
             const struct archived_binary *archived = &archive->binaries.items[i];
             if (archived->first_folder)
-                follow_late_build_id(archive, archive->catalog->binaries.items[i], archived->first_folder);
+                follow_late_build_id(archive, archive->module_map->binaries.items[i], archived->first_folder);
             if (archived->may_have_split_units)
                 save_split_files(archive, i);
         }
@@ -332,7 +332,7 @@ void symbol_archive_finish(struct symbol_archive *archive, const char *output)
     }
     snapshot_cache_close(&archive->cache);
     if (archive->has_failed)
-        archive->voice->warning("%s. Names that only this machine has now may be lost", archive->failure.message);
+        archive->logger->warning("%s. Names that only this machine has now may be lost", archive->failure.message);
 }
 
 void symbol_archive_free(struct symbol_archive *archive)
@@ -345,6 +345,6 @@ void symbol_archive_free(struct symbol_archive *archive)
         free(archived->first_folder);
     vector_free(&archive->binaries);
     vector_free(&archive->queue);
-    table_free(&archive->split_sites);
+    table_free(&archive->split_locations);
     free(archive->output);
 }

@@ -4,10 +4,10 @@
 // the recording goes on, and because the thread that reads the rings must not wait for a copy.
 #pragma once
 
-#include "perfdata/recording.h"
+#include "formats/perf/recording.h"
+#include "process/resolver.h"
 #include "record/jit_files.h"
 #include "record/snapshot_cache.h"
-#include "stacks/sites.h"
 
 struct archived_binary {
     bool is_sampled;
@@ -17,14 +17,14 @@ struct archived_binary {
 
 struct symbol_archive {
     struct recording *recording;
-    struct catalog *catalog;
-    const struct voice *voice;
+    struct module_map *module_map;
+    const struct logger *logger;
     struct jit_files jit;
     struct bytes kallsyms; // the caller's; empty if the kernel is not recorded
 
-    size_t mappings_seen, sites_seen;
+    size_t mappings_seen, locations_seen;
     VECTOR(struct archived_binary) binaries; // numbered as in the catalog
-    TABLE(struct site) split_sites;
+    TABLE(struct location) split_locations;
 
     pthread_t thread;
     bool has_thread;
@@ -44,8 +44,8 @@ struct symbol_archive {
 };
 
 // The archive must not move, and must be freed before the catalog.
-void symbol_archive_init(struct symbol_archive *archive, struct recording *recording, struct catalog *catalog,
-                         const struct voice *voice);
+void symbol_archive_init(struct symbol_archive *archive, struct recording *recording, struct module_map *module_map,
+                         const struct logger *logger);
 
 // Gives the recording's path, once the file is there. Until then nothing is written.
 void symbol_archive_set_output(struct symbol_archive *archive, const char *output);
@@ -55,10 +55,10 @@ bool symbol_archive_update(struct symbol_archive *archive);
 
 // Takes in the finder's new sites, and queues their binaries. Call it after each sample, by which time the recording
 // has its fingerprint.
-void symbol_archive_note_sites(struct symbol_archive *archive, const struct site_finder *finder);
+void symbol_archive_note_locations(struct symbol_archive *archive, const struct resolver *resolver);
 
 // Call this when the finder starts afresh.
-void symbol_archive_forget_sites(struct symbol_archive *archive);
+void symbol_archive_forget_locations(struct symbol_archive *archive);
 
 // Waits for the queued binaries, and appends the build ids of the sampled ones to the header's feature.
 void symbol_archive_list_build_ids(struct symbol_archive *archive, byte_buffer *feature);

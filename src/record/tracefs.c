@@ -2,7 +2,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
-#include "perfdata/tracepoints.h"
+#include "formats/perf/tracepoints.h"
 
 #include <glob.h>
 #include <linux/mount.h>

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 
-struct voice {
+struct logger {
     void (*notice)(const char *format, ...) PRINTF_LIKE(1, 2);
     void (*warning)(const char *format, ...) PRINTF_LIKE(1, 2);
 };

@@ -73,5 +73,5 @@ void binary_free(struct binary *binary)
     frame_index_free(&binary->eh_frame);
     frame_index_free(&binary->debug_frame);
     elf_close(binary->mini_debug);
-    trail_free(&binary->trail);
+    search_log_free(&binary->log);
 }

@@ -2,7 +2,7 @@
 // needed, by any thread.
 #pragma once
 
-#include "symbols/frame_index.h"
+#include "object/frame_index.h"
 #include "symbols/search.h"
 
 enum binary_kind { BINARY_USER, BINARY_VDSO, BINARY_KERNEL, BINARY_KERNEL_MODULE };
@@ -23,7 +23,7 @@ struct binary_identity {
 struct binary {
     struct binary_identity identity;
     struct search *search;
-    struct trail trail;
+    struct search_log log;
     struct once code_sought, debug_sought;
     struct elf *code;   // or, failing that, a debug file
     struct elf *debug;  // `code` itself if it has debug info

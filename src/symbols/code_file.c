@@ -34,9 +34,9 @@ static bool segments_fit(const struct binary_identity *identity, const struct el
 }
 
 // All that can be checked of a copy, without a build id.
-static const char *object_to_size(const struct hunt *hunt, struct elf *elf)
+static const char *object_to_size(const struct file_search *file_search, struct elf *elf)
 {
-    const struct binary_identity *identity = hunt->context;
+    const struct binary_identity *identity = file_search->context;
     if (!elf_segment(elf, PT_LOAD))
         return elf->damage ? elf->damage : "";
     if (identity->build_id.size || segments_fit(identity, elf, 4096) || segments_fit(identity, elf, 16384) ||
@@ -55,29 +55,30 @@ static bool has_generation(const struct elf *elf, uint64_t wanted)
     return !known || (uint32_t)generation == (uint32_t)wanted;
 }
 
-static const char *object_to_original(const struct hunt *hunt, struct elf *elf)
+static const char *object_to_original(const struct file_search *file_search, struct elf *elf)
 {
-    const struct binary_identity *identity = hunt->context;
+    const struct binary_identity *identity = file_search->context;
     if (identity->build_id.size)
-        return object_to_size(hunt, elf);
+        return object_to_size(file_search, elf);
     // An overlay may put its layer's number in the upper bits.
     if ((identity->inode && (uint32_t)elf->file.status.st_ino != (uint32_t)identity->inode) ||
         ((uint32_t)identity->generation && !has_generation(elf, identity->generation)))
         return "it is not the file that was mapped (its inode differs), and the recording has no build id for it";
     if (!file_version_allows(identity->generation, &elf->file.status))
         return "it was overwritten after it had been mapped, and the recording has no build id for it";
-    if (hunt->search->recorded_until && nanoseconds_of(elf->file.status.st_mtim) > hunt->search->recorded_until)
+    if (file_search->search->recorded_until &&
+        nanoseconds_of(elf->file.status.st_mtim) > file_search->search->recorded_until)
         return "it was changed after the recording, which has no build id for it";
-    return object_to_size(hunt, elf);
+    return object_to_size(file_search, elf);
 }
 
 // A copy can be checked like the original if that is what it is.
-static const char *object_to_copy(const struct hunt *hunt, struct elf *elf)
+static const char *object_to_copy(const struct file_search *file_search, struct elf *elf)
 {
-    const struct binary_identity *identity = hunt->context;
+    const struct binary_identity *identity = file_search->context;
     if (file_version_tag(identity->generation) == FILE_VERSION_MISSED)
         return "the version that was mapped was overwritten at once, and the recording has no build id for it";
-    return (elf->file.status.st_ino == identity->inode ? object_to_original : object_to_size)(hunt, elf);
+    return (elf->file.status.st_ino == identity->inode ? object_to_original : object_to_size)(file_search, elf);
 }
 
 // perf reads build ids as it ends. That of a file which was written after it had been mapped is the wrong one.
@@ -91,72 +92,75 @@ static bool was_replaced_while_recording(struct binary *binary, const char *path
     if (written <= MAX(search->recorded_from, binary->identity.first_mapped + search->wall_offset) ||
         written > search->recorded_until)
         return false;
-    trail_note(
-        &binary->trail, TRAIL_REFUSAL, path,
+    search_log_note(
+        &binary->log, SEARCH_LOG_REFUSAL, path,
         "it was replaced during the recording, which has only the new file's build id. Record with --buildid-mmap");
     return true;
 }
 
-static void hunt_in_debug_directories(struct hunt *hunt, const char *path)
+static void file_search_in_debug_directories(struct file_search *file_search, const char *path)
 {
-    if (!hunt->build_id->size)
+    if (!file_search->build_id->size)
         return;
-    hunt_by_build_id(hunt, "");
-    for_each (directory, &hunt->search->options->debug_directories)
-        hunt_at(hunt, NULL, "%s/%s", *directory, base_name(path));
+    file_search_by_build_id(file_search, "");
+    for_each (directory, &file_search->search->options->debug_directories)
+        file_search_at(file_search, NULL, "%s/%s", *directory, base_name(path));
 }
 
-static void hunt_user_file(struct hunt *hunt, struct binary *binary, const char *path, const char *store_name)
+static void file_search_user_file(struct file_search *file_search, struct binary *binary, const char *path,
+                                  const char *store_name)
 {
     const struct binary_identity *identity = &binary->identity;
-    if (hunt->found)
+    if (file_search->found)
         return;
-    hunt->objection = object_to_original;
-    hunt_linked_original(hunt, store_name);
-    hunt->objection = object_to_copy;
-    hunt_under(hunt, hunt->search->options->symfs, "%s", path);
+    file_search->validate = object_to_original;
+    file_search_linked_original(file_search, store_name);
+    file_search->validate = object_to_copy;
+    file_search_under(file_search, file_search->search->options->symfs, "%s", path);
     binary->is_unverified =
-        hunt->found && !identity->build_id.size && hunt->found->file.status.st_ino != identity->inode;
-    hunt->objection = object_to_original;
+        file_search->found && !identity->build_id.size && file_search->found->file.status.st_ino != identity->inode;
+    file_search->validate = object_to_original;
     // Beside a --symfs, this machine's file at the same path is just a namesake.
-    hunt->chance_places = hunt->search->options->symfs != NULL;
-    hunt_at(hunt, NULL, "%s", path);
+    file_search->chance_places = file_search->search->options->symfs != NULL;
+    file_search_at(file_search, NULL, "%s", path);
     // The process may still run, in a container or from a file that has been deleted.
-    hunt->chance_places = true;
+    file_search->chance_places = true;
     char *root = format_string("/proc/%u/root", identity->pid);
-    if (!hunt->found && access(root, F_OK) == 0) {
-        hunt_at(hunt, root, "%s", path);
-        hunt_at(hunt, NULL, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, identity->pid, identity->start, identity->end);
-        hunt_at(hunt, NULL, "/proc/%u/exe", identity->pid);
+    if (!file_search->found && access(root, F_OK) == 0) {
+        file_search_at(file_search, root, "%s", path);
+        file_search_at(file_search, NULL, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, identity->pid, identity->start,
+                       identity->end);
+        file_search_at(file_search, NULL, "/proc/%u/exe", identity->pid);
     }
     free(root);
-    hunt_in_perf_cache(hunt, "elf");
-    hunt_in_debug_directories(hunt, path);
+    file_search_in_perf_cache(file_search, "elf");
+    file_search_in_debug_directories(file_search, path);
 }
 
-static void hunt_own_vdso(struct hunt *hunt, const struct binary_identity *identity)
+static void file_search_own_vdso(struct file_search *file_search, const struct binary_identity *identity)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
-    bool may_be_ours = identity->build_id.size || (hunt->search->same_kernel && identity->start > UINT32_MAX);
-    if (hunt->found || !header || !may_be_ours || header->e_ident[EI_CLASS] != ELFCLASS64)
+    bool may_be_ours = identity->build_id.size || (file_search->search->same_kernel && identity->start > UINT32_MAX);
+    if (file_search->found || !header || !may_be_ours || header->e_ident[EI_CLASS] != ELFCLASS64)
         return;
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    hunt->chance_places = true;
-    hunt_consider(hunt, (struct file){.bytes = {memcpy(allocate(size, 1), header, size), size}}, "this machine's vdso");
+    file_search->chance_places = true;
+    file_search_consider(file_search, (struct file){.bytes = {memcpy(allocate(size, 1), header, size), size}},
+                         "this machine's vdso");
 }
 
-static void hunt_kernel_image(struct hunt *hunt)
+static void file_search_kernel_image(struct file_search *file_search)
 {
-    const struct search_options *options = hunt->search->options;
-    const char *release = hunt->search->kernel_release;
+    const struct search_options *options = file_search->search->options;
+    const char *release = file_search->search->kernel_release;
     if (options->vmlinux)
-        hunt_at(hunt, NULL, "%s", options->vmlinux);
-    if (!hunt->build_id->size)
+        file_search_at(file_search, NULL, "%s", options->vmlinux);
+    if (!file_search->build_id->size)
         return;
-    hunt->chance_places = true;
-    hunt_by_build_id(hunt, ".debug");
-    hunt_in_debug_directories(hunt, "vmlinux");
-    hunt_in_perf_cache(hunt, "elf");
+    file_search->chance_places = true;
+    file_search_by_build_id(file_search, ".debug");
+    file_search_in_debug_directories(file_search, "vmlinux");
+    file_search_in_perf_cache(file_search, "elf");
     static const char *const places[][2] = {
         {"/usr/lib/debug/boot/vmlinux-", ""},
         {"/usr/lib/debug/lib/modules/", "/vmlinux"},
@@ -164,50 +168,50 @@ static void hunt_kernel_image(struct hunt *hunt)
         {"/boot/vmlinux-", ""},
     };
     for (size_t i = 0; release && i < COUNT_OF(places); i++) {
-        hunt_under(hunt, options->symfs, "%s%s%s", places[i][0], release, places[i][1]);
-        hunt_at(hunt, NULL, "%s%s%s", places[i][0], release, places[i][1]);
+        file_search_under(file_search, options->symfs, "%s%s%s", places[i][0], release, places[i][1]);
+        file_search_at(file_search, NULL, "%s%s%s", places[i][0], release, places[i][1]);
     }
 }
 
-static void hunt_kernel_module(struct hunt *hunt, const char *path)
+static void file_search_kernel_module(struct file_search *file_search, const char *path)
 {
-    hunt_under(hunt, hunt->search->options->symfs, "%s", path);
-    if (!hunt->build_id->size)
+    file_search_under(file_search, file_search->search->options->symfs, "%s", path);
+    if (!file_search->build_id->size)
         return;
-    hunt->chance_places = true;
-    hunt_at(hunt, NULL, "%s", path);
-    hunt_in_perf_cache(hunt, "elf");
-    hunt_in_debug_directories(hunt, path);
+    file_search->chance_places = true;
+    file_search_at(file_search, NULL, "%s", path);
+    file_search_in_perf_cache(file_search, "elf");
+    file_search_in_debug_directories(file_search, path);
 }
 
 struct elf *find_code_file(struct binary *binary)
 {
     const struct binary_identity *identity = &binary->identity;
-    struct hunt hunt = {
-        .search = binary->search, .trail = &binary->trail, .build_id = &identity->build_id, .context = identity};
+    struct file_search file_search = {
+        .search = binary->search, .log = &binary->log, .build_id = &identity->build_id, .context = identity};
     static const struct build_id no_id;
     char *path = binary_plain_path(identity), *store_name = binary_store_name(binary, "binary");
-    hunt_under(&hunt, binary->search->store, "%s", store_name);
-    if (identity->kind == BINARY_USER && !hunt.found && was_replaced_while_recording(binary, path)) {
-        hunt.build_id = &no_id;
+    file_search_under(&file_search, binary->search->store, "%s", store_name);
+    if (identity->kind == BINARY_USER && !file_search.found && was_replaced_while_recording(binary, path)) {
+        file_search.build_id = &no_id;
     } else if (identity->kind == BINARY_USER) {
-        hunt_user_file(&hunt, binary, path, store_name);
+        file_search_user_file(&file_search, binary, path, store_name);
     } else if (identity->kind == BINARY_VDSO) {
-        hunt_in_perf_cache(&hunt, "vdso");
-        hunt_own_vdso(&hunt, identity);
+        file_search_in_perf_cache(&file_search, "vdso");
+        file_search_own_vdso(&file_search, identity);
     } else if (identity->kind == BINARY_KERNEL) {
-        hunt_kernel_image(&hunt);
+        file_search_kernel_image(&file_search);
     } else {
-        hunt_kernel_module(&hunt, path);
+        file_search_kernel_module(&file_search, path);
     }
     if (identity->kind == BINARY_USER)
-        hunt_debuginfod(&hunt, DEBUGINFOD_EXECUTABLE);
+        file_search_debuginfod(&file_search, DEBUGINFOD_EXECUTABLE);
     // Debug info alone still gives names. A kernel's is too large to fetch for the inlined frames that it would add.
-    hunt_by_build_id(&hunt, ".debug");
+    file_search_by_build_id(&file_search, ".debug");
     if (identity->kind == BINARY_USER)
-        hunt_debuginfod(&hunt, DEBUGINFOD_DEBUG_INFO);
-    hunt_partial_copy(&hunt, store_name);
-    struct elf *found = hunt_finish(&hunt, store_name);
+        file_search_debuginfod(&file_search, DEBUGINFOD_DEBUG_INFO);
+    file_search_partial_copy(&file_search, store_name);
+    struct elf *found = file_search_finish(&file_search, store_name);
     free(path);
     free(store_name);
     return found;

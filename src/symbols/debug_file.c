@@ -2,7 +2,7 @@
 
 #include "base/decompress.h"
 #include "base/text.h"
-#include "symbols/dwarf/split.h"
+#include "object/dwarf/split.h"
 
 #include <inttypes.h>
 #include <libdeflate.h>
@@ -14,53 +14,57 @@ struct wanted_debug {
     uint32_t checksum; // from the debug link
 };
 
-static struct hunt begin_hunt(struct binary *binary, const struct build_id *id, const char *store_name)
+static struct file_search begin_file_search(struct binary *binary, const struct build_id *id, const char *store_name)
 {
-    struct hunt hunt = {.search = binary->search, .trail = &binary->trail, .build_id = id};
-    hunt_under(&hunt, binary->search->store, "%s", store_name);
-    return hunt;
+    struct file_search file_search = {.search = binary->search, .log = &binary->log, .build_id = id};
+    file_search_under(&file_search, binary->search->store, "%s", store_name);
+    return file_search;
 }
 
 // An empty objection is to a file that is right but useless.
-static const char *object_to_debug_file(const struct hunt *hunt, struct elf *elf)
+static const char *object_to_debug_file(const struct file_search *file_search, struct elf *elf)
 {
-    const struct wanted_debug *wanted = hunt->context;
+    const struct wanted_debug *wanted = file_search->context;
     if (!elf_section(elf, ".debug_info") && (!elf_section(elf, ".symtab") || elf_section(wanted->code, ".symtab")))
         return elf->damage ? elf->damage : "";
-    if (!hunt->build_id->size && libdeflate_crc32(0, elf->file.bytes.data, elf->file.bytes.size) != wanted->checksum)
+    if (!file_search->build_id->size &&
+        libdeflate_crc32(0, elf->file.bytes.data, elf->file.bytes.size) != wanted->checksum)
         return "its checksum is not the one in the debug link, so it is for another build";
     return NULL;
 }
 
-static void hunt_by_link(struct hunt *hunt, const char *root, const char *directory, const char *link)
+static void file_search_by_link(struct file_search *file_search, const char *root, const char *directory,
+                                const char *link)
 {
-    hunt_at(hunt, root, "%s/%s", directory, link);
-    hunt_at(hunt, root, "%s/.debug/%s", directory, link);
-    hunt_at(hunt, root, "/usr/lib/debug%s/%s", directory, link);
+    file_search_at(file_search, root, "%s/%s", directory, link);
+    file_search_at(file_search, root, "%s/.debug/%s", directory, link);
+    file_search_at(file_search, root, "/usr/lib/debug%s/%s", directory, link);
 }
 
 // Calls `look` with each root under which the binary's neighbours may lie: --symfs, its process's, and this machine's.
-static void for_each_root(struct hunt *hunt, const struct binary *binary, const char *directory, const char *name,
-                          void (*look)(struct hunt *hunt, const char *root, const char *directory, const char *name))
+static void
+for_each_root(struct file_search *file_search, const struct binary *binary, const char *directory, const char *name,
+              void (*look)(struct file_search *file_search, const char *root, const char *directory, const char *name))
 {
-    if (hunt->search->options->symfs)
-        look(hunt, hunt->search->options->symfs, directory, name);
+    if (file_search->search->options->symfs)
+        look(file_search, file_search->search->options->symfs, directory, name);
     if (starts_with(binary->code->path, "/proc/")) {
         char *root = format_string("/proc/%u/root", binary->identity.pid);
-        look(hunt, root, directory, name);
+        look(file_search, root, directory, name);
         free(root);
     }
-    look(hunt, NULL, directory, name);
-    for_each (debug_directory, &hunt->search->options->debug_directories)
-        hunt_at(hunt, NULL, "%s/%s", *debug_directory, base_name(name));
+    look(file_search, NULL, directory, name);
+    for_each (debug_directory, &file_search->search->options->debug_directories)
+        file_search_at(file_search, NULL, "%s/%s", *debug_directory, base_name(name));
 }
 
-static void hunt_beside(struct hunt *hunt, const char *root, const char *directory, const char *name)
+static void file_search_beside(struct file_search *file_search, const char *root, const char *directory,
+                               const char *name)
 {
     if (*name == '/')
-        hunt_at(hunt, root, "%s", name);
+        file_search_at(file_search, root, "%s", name);
     else
-        hunt_at(hunt, root, "%s/%s", directory, name);
+        file_search_at(file_search, root, "%s/%s", directory, name);
 }
 
 static struct elf *find_separate_file(struct binary *binary, const char *path, const char *directory)
@@ -72,29 +76,29 @@ static struct elf *find_separate_file(struct binary *binary, const char *path, c
     struct wanted_debug wanted = {code, read_u32(&link_section)};
 
     char *store_name = binary_store_name(binary, "debug"), *usual_name = format_string("%s.debug", base_name(path));
-    struct hunt hunt = begin_hunt(binary, &code->build_id, store_name);
-    hunt.objection = object_to_debug_file;
-    hunt.context = &wanted;
-    hunt_linked_original(&hunt, store_name);
-    hunt_by_build_id(&hunt, ".debug");
+    struct file_search file_search = begin_file_search(binary, &code->build_id, store_name);
+    file_search.validate = object_to_debug_file;
+    file_search.context = &wanted;
+    file_search_linked_original(&file_search, store_name);
+    file_search_by_build_id(&file_search, ".debug");
     if (*link)
-        for_each_root(&hunt, binary, directory, link, hunt_by_link);
+        for_each_root(&file_search, binary, directory, link, file_search_by_link);
     if (code->build_id.size) {
-        hunt.chance_places = true;
+        file_search.chance_places = true;
         if (!equal_strings(link, usual_name))
-            for_each_root(&hunt, binary, directory, usual_name, hunt_beside);
+            for_each_root(&file_search, binary, directory, usual_name, file_search_beside);
         for_each (debug_directory, &binary->search->options->debug_directories)
-            hunt_at(&hunt, NULL, "%s/%s", *debug_directory, base_name(path));
-        hunt_at(&hunt, NULL, "/usr/lib/debug%s", path);
+            file_search_at(&file_search, NULL, "%s/%s", *debug_directory, base_name(path));
+        file_search_at(&file_search, NULL, "/usr/lib/debug%s", path);
         // The code may have come from a stripped copy.
         if (!equal_strings(code->path, path))
-            for_each_root(&hunt, binary, directory, path, hunt_beside);
-        hunt_in_perf_cache(&hunt, "debug");
-        hunt_in_perf_cache(&hunt, "elf");
+            for_each_root(&file_search, binary, directory, path, file_search_beside);
+        file_search_in_perf_cache(&file_search, "debug");
+        file_search_in_perf_cache(&file_search, "elf");
     }
-    hunt_debuginfod(&hunt, DEBUGINFOD_DEBUG_INFO);
-    hunt_partial_copy(&hunt, store_name);
-    struct elf *found = hunt_finish(&hunt, store_name);
+    file_search_debuginfod(&file_search, DEBUGINFOD_DEBUG_INFO);
+    file_search_partial_copy(&file_search, store_name);
+    struct elf *found = file_search_finish(&file_search, store_name);
     free(store_name);
     free(usual_name);
     return found;
@@ -114,9 +118,9 @@ static struct supplement_link read_supplement_link(struct elf *elf)
     return (struct supplement_link){name, read_bytes(&section, read_uleb(&section))};
 }
 
-static const char *object_to_supplement(const struct hunt *hunt, struct elf *elf)
+static const char *object_to_supplement(const struct file_search *file_search, struct elf *elf)
 {
-    const struct bytes *wanted = hunt->context, found = read_supplement_link(elf).checksum;
+    const struct bytes *wanted = file_search->context, found = read_supplement_link(elf).checksum;
     if (!wanted->size || (found.size == wanted->size && memcmp(found.data, wanted->data, found.size) == 0))
         return NULL;
     return "its checksum is not the one in .debug_sup, so it is for another build";
@@ -134,19 +138,19 @@ static struct elf *find_supplement(struct binary *binary, const char *directory)
     struct build_id id = build_id_from(read_bytes(&gnu_link, cursor_left(&gnu_link)));
     char *store_name = binary_store_name(binary, "supplement"), *real_path = realpath(binary->debug->path, NULL);
     char *debug_directory = directory_name(real_path ? real_path : binary->debug->path);
-    struct hunt hunt = begin_hunt(binary, &id, store_name);
-    hunt.objection = object_to_supplement;
-    hunt.context = &link.checksum;
-    hunt_linked_original(&hunt, store_name);
+    struct file_search file_search = begin_file_search(binary, &id, store_name);
+    file_search.validate = object_to_supplement;
+    file_search.context = &link.checksum;
+    file_search_linked_original(&file_search, store_name);
     if (*name != '/')
-        hunt_beside(&hunt, NULL, debug_directory, name);
-    for_each_root(&hunt, binary, directory, name, hunt_beside);
-    hunt_by_build_id(&hunt, ".debug");
-    hunt_debuginfod(&hunt, DEBUGINFOD_DEBUG_INFO);
-    struct elf *found = hunt_finish(&hunt, store_name);
+        file_search_beside(&file_search, NULL, debug_directory, name);
+    for_each_root(&file_search, binary, directory, name, file_search_beside);
+    file_search_by_build_id(&file_search, ".debug");
+    file_search_debuginfod(&file_search, DEBUGINFOD_DEBUG_INFO);
+    struct elf *found = file_search_finish(&file_search, store_name);
     if (!found)
-        trail_note(&binary->trail, TRAIL_DAMAGE, binary->debug->path,
-                   "the supplementary file that dwz gave it is missing");
+        search_log_note(&binary->log, SEARCH_LOG_DAMAGE, binary->debug->path,
+                        "the supplementary file that dwz gave it is missing");
     free(store_name);
     free(real_path);
     free(debug_directory);
@@ -159,10 +163,10 @@ static struct elf *find_package(struct binary *binary, const char *path, const c
     if (!elf_section(binary->debug, ".debug_addr"))
         return NULL;
     char *store_name = binary_store_name(binary, "package"), *name = format_string("%s.dwp", base_name(path));
-    struct hunt hunt = begin_hunt(binary, NULL, store_name);
-    hunt_linked_original(&hunt, store_name);
-    for_each_root(&hunt, binary, directory, name, hunt_beside);
-    struct elf *found = hunt_finish(&hunt, store_name);
+    struct file_search file_search = begin_file_search(binary, NULL, store_name);
+    file_search_linked_original(&file_search, store_name);
+    for_each_root(&file_search, binary, directory, name, file_search_beside);
+    struct elf *found = file_search_finish(&file_search, store_name);
     free(store_name);
     free(name);
     return found;
@@ -203,9 +207,9 @@ struct wanted_unit {
     struct dwarf_unit **found;
 };
 
-static const char *object_to_split_file(const struct hunt *hunt, struct elf *elf)
+static const char *object_to_split_file(const struct file_search *file_search, struct elf *elf)
 {
-    const struct wanted_unit *wanted = hunt->context;
+    const struct wanted_unit *wanted = file_search->context;
     *wanted->found = dwarf_open_split_unit(elf, wanted->skeleton);
     return *wanted->found ? NULL : "its unit's id is not the one in the binary, so it is for another build";
 }
@@ -220,15 +224,16 @@ struct dwarf_unit *find_split_unit(struct binary *binary, struct dwarf_unit *ske
     if (unit || !name)
         return unit;
     struct wanted_unit wanted = {skeleton, &unit};
-    struct hunt hunt = {
-        .search = binary->search, .trail = &binary->trail, .objection = object_to_split_file, .context = &wanted};
+    struct file_search file_search = {
+        .search = binary->search, .log = &binary->log, .validate = object_to_split_file, .context = &wanted};
     char *store_name = format_string("dwo/%016" PRIx64 ".dwo", skeleton->split_id),
          *directory = directory_name(binary->identity.path);
-    hunt_under(&hunt, binary->search->store, "%s", store_name);
-    for_each_root(&hunt, binary, build_directory ? build_directory : directory, name, hunt_beside);
-    for_each_root(&hunt, binary, directory, base_name(name), hunt_beside);
-    if (!hunt_finish(&hunt, store_name))
-        trail_note(&binary->trail, TRAIL_DAMAGE, binary->debug->path, "its split debug info (.dwo or .dwp) is missing");
+    file_search_under(&file_search, binary->search->store, "%s", store_name);
+    for_each_root(&file_search, binary, build_directory ? build_directory : directory, name, file_search_beside);
+    for_each_root(&file_search, binary, directory, base_name(name), file_search_beside);
+    if (!file_search_finish(&file_search, store_name))
+        search_log_note(&binary->log, SEARCH_LOG_DAMAGE, binary->debug->path,
+                        "its split debug info (.dwo or .dwp) is missing");
     free(store_name);
     free(directory);
     return unit;

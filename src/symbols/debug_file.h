@@ -1,8 +1,8 @@
 // Finding a binary's debug info, wherever it lives.
 #pragma once
 
+#include "object/dwarf/unit.h"
 #include "symbols/binary.h"
-#include "symbols/dwarf/unit.h"
 
 // Sets `debug`, `mini_debug`, `supplement` and `package`, for a binary whose code has been found.
 void find_debug_files(struct binary *binary);

@@ -1,10 +1,10 @@
 #include "symbols/debug_names.h"
 
+#include "object/dwarf/enclosing.h"
+#include "object/dwarf/line_table.h"
+#include "object/dwarf/scopes.h"
 #include "symbols/debug_file.h"
 #include "symbols/demangle.h"
-#include "symbols/dwarf/enclosing.h"
-#include "symbols/dwarf/line_table.h"
-#include "symbols/dwarf/scopes.h"
 
 // Compilers stop inlining long before this.
 enum { MAX_INLINE_DEPTH = 1024 };

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/text.h"
-#include "symbols/dwarf/unit.h"
-#include "symbols/names.h"
+#include "object/dwarf/unit.h"
+#include "symbols/symbolizer.h"
 
 struct unit_query {
     struct binary *binary;

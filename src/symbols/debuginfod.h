@@ -1,7 +1,7 @@
 // Fetching binaries and debug info by build id, through libdebuginfod, when $DEBUGINFOD_URLS asks for it.
 #pragma once
 
-#include "base/build_id.h"
+#include "object/build_id.h"
 
 #include <pthread.h>
 

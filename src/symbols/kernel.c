@@ -102,8 +102,8 @@ static char *locate(struct kernel *kernel, enum kallsyms_origin origin, const ch
     default:
         if (search->same_kernel || (!id->size && !search->kernel_release))
             return copy_string("/proc/kallsyms");
-        trail_note(&kernel->image->trail, TRAIL_REFUSAL, "/proc/kallsyms",
-                   "this machine runs another kernel than the recorded one");
+        search_log_note(&kernel->image->log, SEARCH_LOG_REFUSAL, "/proc/kallsyms",
+                        "this machine runs another kernel than the recorded one");
         return NULL;
     }
 }
@@ -112,16 +112,17 @@ static const struct kallsyms_source *load_source(struct kernel *kernel, enum kal
 {
     struct kallsyms_source *source = &kernel->sources[origin];
     if (once_begin(&source->sought)) {
-        struct trail *trail = &kernel->image->trail;
+        struct search_log *log = &kernel->image->log;
         const char *root;
         char *path = locate(kernel, origin, &root);
-        if (path && trail_open_text(trail, &source->file, root, path)) {
+        if (path && search_log_open_text(log, &source->file, root, path)) {
             source->place = place_name(root, path);
             kallsyms_parse(&source->table, source->file.bytes);
-            const char *objection = object_to_table(kernel, origin, source);
-            if (objection)
-                trail_note(trail, origin == KALLSYMS_OPTION ? TRAIL_DAMAGE : TRAIL_REFUSAL, source->place, objection);
-            source->usable = !objection;
+            const char *validate = object_to_table(kernel, origin, source);
+            if (validate)
+                search_log_note(log, origin == KALLSYMS_OPTION ? SEARCH_LOG_DAMAGE : SEARCH_LOG_REFUSAL, source->place,
+                                validate);
+            source->usable = !validate;
         }
         free(path);
         once_end(&source->sought);

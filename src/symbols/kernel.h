@@ -4,9 +4,9 @@
 // how far the kernel was moved at boot.
 #pragma once
 
+#include "object/symbol_match.h"
 #include "symbols/binary.h"
 #include "symbols/kallsyms.h"
-#include "symbols/symbol_match.h"
 
 enum kallsyms_origin {
     KALLSYMS_OPTION,

@@ -3,8 +3,8 @@
 
 #include "base/arena.h"
 #include "base/vector.h"
+#include "object/elf.h"
 #include "symbols/debuginfod.h"
-#include "symbols/elf.h"
 
 struct map_option {
     uint32_t pid; // NONE for every process
@@ -38,7 +38,7 @@ struct used_file {
 };
 
 // What the search for one module's files has seen. A zeroed one is ready, for any thread.
-struct trail {
+struct search_log {
     pthread_mutex_t lock;
     struct arena arena;
     string_vector misses;   // "PLACE: why not"
@@ -50,31 +50,31 @@ struct trail {
     const struct elf *partial;  // one of them that is a partial copy, or NULL
 };
 
-enum trail_list { TRAIL_MISS, TRAIL_REFUSAL, TRAIL_DAMAGE, TRAIL_SHORTAGE };
+enum search_log_list { SEARCH_LOG_MISS, SEARCH_LOG_REFUSAL, SEARCH_LOG_DAMAGE, SEARCH_LOG_SHORTAGE };
 
-void trail_note(struct trail *trail, enum trail_list list, const char *place, const char *reason);
+void search_log_note(struct search_log *log, enum search_log_list list, const char *place, const char *reason);
 
 // Joins a root, which may be NULL, and a path, as a string to free().
 char *place_name(const char *root, const char *path);
 
 // Notes a miss if it cannot be opened.
-bool trail_open(struct trail *trail, struct file *file, const char *root, const char *path);
+bool search_log_open(struct search_log *log, struct file *file, const char *root, const char *path);
 
 // The same, and text that another system saved becomes UTF-8 with LF.
-bool trail_open_text(struct trail *trail, struct file *file, const char *root, const char *path);
+bool search_log_open_text(struct search_log *log, struct file *file, const char *root, const char *path);
 
 // The file must last as long as the trail.
-void trail_use(struct trail *trail, const char *store_name, const struct file *file);
+void search_log_use(struct search_log *log, const char *store_name, const struct file *file);
 
-void trail_free(struct trail *trail);
+void search_log_free(struct search_log *log);
 
 // One ELF file being looked for. Once it is found, further tries do nothing.
-struct hunt {
+struct file_search {
     struct search *search;
-    struct trail *trail;
+    struct search_log *log;
     const struct build_id *build_id; // checked if it has a size
     // Returns why the file will not do, or NULL. May be NULL.
-    const char *(*objection)(const struct hunt *hunt, struct elf *candidate);
+    const char *(*validate)(const struct file_search *file_search, struct elf *candidate);
     const void *context;
     bool chance_places; // what lies at the next places is not expected to match, so a mismatch is no news
     struct elf *found;
@@ -82,28 +82,28 @@ struct hunt {
 };
 
 // `root` may be NULL.
-void hunt_at(struct hunt *hunt, const char *root, const char *format, ...) PRINTF_LIKE(3, 4);
+void file_search_at(struct file_search *file_search, const char *root, const char *format, ...) PRINTF_LIKE(3, 4);
 
 // The same, but nothing is tried if `root` is NULL.
-#define hunt_under(hunt, root, ...) ((root) ? hunt_at(hunt, root, __VA_ARGS__) : (void)0)
+#define file_search_under(file_search, root, ...) ((root) ? file_search_at(file_search, root, __VA_ARGS__) : (void)0)
 
 // Takes the file over.
-void hunt_consider(struct hunt *hunt, struct file file, const char *place);
+void file_search_consider(struct file_search *file_search, struct file file, const char *place);
 
 // Tries `suffix` after the build id's path in each debug folder.
-void hunt_by_build_id(struct hunt *hunt, const char *suffix);
+void file_search_by_build_id(struct file_search *file_search, const char *suffix);
 
 // Tries `name` among what perf's cache has for the build id.
-void hunt_in_perf_cache(struct hunt *hunt, const char *name);
+void file_search_in_perf_cache(struct file_search *file_search, const char *name);
 
 // Tries the hard link that INPUT.symbols has to a file that was too large to copy. Set the objection first, because the
 // file may have been overwritten.
-void hunt_linked_original(struct hunt *hunt, const char *store_name);
+void file_search_linked_original(struct file_search *file_search, const char *store_name);
 
 // Tries the partial copy of such a file, which is a last resort.
-void hunt_partial_copy(struct hunt *hunt, const char *store_name);
+void file_search_partial_copy(struct file_search *file_search, const char *store_name);
 
-void hunt_debuginfod(struct hunt *hunt, enum debuginfod_part part);
+void file_search_debuginfod(struct file_search *file_search, enum debuginfod_part part);
 
 // Gives what was found, which then belongs to the trail.
-struct elf *hunt_finish(struct hunt *hunt, const char *store_name);
+struct elf *file_search_finish(struct file_search *file_search, const char *store_name);

@@ -1,9 +1,9 @@
 #include "symbols/symbol_names.h"
 
 #include "base/sort.h"
+#include "object/go_table.h"
+#include "object/plt.h"
 #include "symbols/demangle.h"
-#include "symbols/go_table.h"
-#include "symbols/plt.h"
 
 // kallsyms has no sizes, and no function is this long.
 enum { MAX_KERNEL_FUNCTION_SIZE = 1 << 20 };

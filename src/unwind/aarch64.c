@@ -11,7 +11,7 @@ static const uint8_t registers[] = {
 enum { SIGINFO_SIZE = 128, UCONTEXT_BEFORE_REGISTERS = 184 };
 
 static const struct unwind_rule frameless = {
-    .kind = RULE_CFI, .return_register = 30, .cfa = {.kind = LOCATION_IS_OFFSET, .number = 31}};
+    .kind = RULE_CFI, .return_register = 30, .cfa = {.kind = REGISTER_RULE_IS_OFFSET, .number = 31}};
 
 const struct architecture aarch64_architecture = {
     .machine = EM_AARCH64,

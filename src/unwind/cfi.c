@@ -39,8 +39,8 @@ enum { MAX_REMEMBERED_ROWS = 8 };
 
 struct row {
     // An expression overrides `cfa` until a register is named again. As in libgcc, the offset outlasts it.
-    struct location cfa, cfa_expression;
-    struct location registers[REGISTER_COUNT + 1]; // the last stands for all that unwinding does not need
+    struct register_rule cfa, cfa_expression;
+    struct register_rule registers[REGISTER_COUNT + 1]; // the last stands for all that unwinding does not need
 };
 
 struct machine {
@@ -67,61 +67,63 @@ static int32_t read_offset(struct machine *machine, bool is_signed)
     return scaled(machine, read_leb128(&machine->code, is_signed));
 }
 
-static struct location read_expression(struct machine *machine, enum location_kind kind)
+static struct register_rule read_expression(struct machine *machine, enum register_rule_kind kind)
 {
     struct bytes expression = read_bytes(&machine->code, read_uleb(&machine->code));
     if (expression.size > INT32_MAX)
         cursor_fail(&machine->code);
-    return (struct location){.kind = (uint8_t)kind, .expression = expression.data, .offset = (int32_t)expression.size};
+    return (struct register_rule){
+        .kind = (uint8_t)kind, .expression = expression.data, .offset = (int32_t)expression.size};
 }
 
-static struct location read_location(struct machine *machine, uint8_t opcode, uint8_t number)
+static struct register_rule read_register_rule(struct machine *machine, uint8_t opcode, uint8_t number)
 {
     switch (opcode) {
     case DW_CFA_offset:
     case DW_CFA_offset_extended:
     case DW_CFA_offset_extended_sf:
-        return (struct location){.kind = LOCATION_AT_OFFSET,
-                                 .offset = read_offset(machine, opcode == DW_CFA_offset_extended_sf)};
+        return (struct register_rule){.kind = REGISTER_RULE_AT_OFFSET,
+                                      .offset = read_offset(machine, opcode == DW_CFA_offset_extended_sf)};
     case DW_CFA_GNU_negative_offset_extended:
-        return (struct location){.kind = LOCATION_AT_OFFSET, .offset = scaled(machine, -read_uleb(&machine->code))};
+        return (struct register_rule){.kind = REGISTER_RULE_AT_OFFSET,
+                                      .offset = scaled(machine, -read_uleb(&machine->code))};
     case DW_CFA_val_offset:
     case DW_CFA_val_offset_sf:
-        return (struct location){.kind = LOCATION_IS_OFFSET,
-                                 .offset = read_offset(machine, opcode == DW_CFA_val_offset_sf)};
+        return (struct register_rule){.kind = REGISTER_RULE_IS_OFFSET,
+                                      .offset = read_offset(machine, opcode == DW_CFA_val_offset_sf)};
     case DW_CFA_restore:
     case DW_CFA_restore_extended:
         return machine->initial.registers[number];
     case DW_CFA_undefined:
-        return (struct location){.kind = LOCATION_UNDEFINED};
+        return (struct register_rule){.kind = REGISTER_RULE_UNDEFINED};
     case DW_CFA_same_value:
-        return (struct location){.kind = LOCATION_SAME};
+        return (struct register_rule){.kind = REGISTER_RULE_SAME};
     case DW_CFA_register:
-        return (struct location){.kind = LOCATION_IN_REGISTER, .offset = read_register(machine)};
+        return (struct register_rule){.kind = REGISTER_RULE_IN_REGISTER, .offset = read_register(machine)};
     case DW_CFA_expression:
-        return read_expression(machine, LOCATION_AT_EXPRESSION);
+        return read_expression(machine, REGISTER_RULE_AT_EXPRESSION);
     case DW_CFA_val_expression:
-        return read_expression(machine, LOCATION_IS_EXPRESSION);
+        return read_expression(machine, REGISTER_RULE_IS_EXPRESSION);
     default:
         cursor_fail(&machine->code);
-        return (struct location){0};
+        return (struct register_rule){0};
     }
 }
 
 static void define_cfa(struct machine *machine, uint8_t opcode)
 {
-    struct location *cfa = &machine->row.cfa;
+    struct register_rule *cfa = &machine->row.cfa;
     if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_sf || opcode == DW_CFA_def_cfa_register) {
-        cfa->kind = LOCATION_IS_OFFSET;
+        cfa->kind = REGISTER_RULE_IS_OFFSET;
         cfa->number = read_register(machine);
-        machine->row.cfa_expression = (struct location){0};
+        machine->row.cfa_expression = (struct register_rule){0};
     }
     if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_offset)
         cfa->offset = (int32_t)read_uleb(&machine->code);
     else if (opcode == DW_CFA_def_cfa_sf || opcode == DW_CFA_def_cfa_offset_sf)
         cfa->offset = read_offset(machine, true);
     else if (opcode == DW_CFA_def_cfa_expression)
-        machine->row.cfa_expression = read_expression(machine, LOCATION_IS_EXPRESSION);
+        machine->row.cfa_expression = read_expression(machine, REGISTER_RULE_IS_EXPRESSION);
 }
 
 static void run_instruction(struct machine *machine)
@@ -166,7 +168,7 @@ static void run_instruction(struct machine *machine)
         break;
     default: {
         uint8_t number = byte & 0xc0 ? MIN(operand, REGISTER_COUNT) : read_register(machine);
-        machine->row.registers[number] = read_location(machine, opcode, number);
+        machine->row.registers[number] = read_register_rule(machine, opcode, number);
     }
     }
 }
@@ -195,16 +197,16 @@ const struct unwind_rule *rule_from_description(const struct frame_description *
 
     size_t count = 0;
     for (size_t i = 0; i < REGISTER_COUNT; i++)
-        count += row->registers[i].kind != LOCATION_SAME;
+        count += row->registers[i].kind != REGISTER_RULE_SAME;
     struct unwind_rule *rule = arena_allocate(arena, sizeof *rule);
-    struct location *saved = arena_allocate(arena, count * sizeof *saved);
+    struct register_rule *saved = arena_allocate(arena, count * sizeof *saved);
     rule->saved = saved;
-    rule->kind = row->registers[description->return_register].kind == LOCATION_UNDEFINED ? RULE_ENTRY : RULE_CFI;
+    rule->kind = row->registers[description->return_register].kind == REGISTER_RULE_UNDEFINED ? RULE_ENTRY : RULE_CFI;
     rule->return_register = (uint8_t)description->return_register;
     rule->is_signal_frame = description->is_signal_frame;
-    rule->cfa = row->cfa_expression.kind == LOCATION_IS_EXPRESSION ? row->cfa_expression : row->cfa;
+    rule->cfa = row->cfa_expression.kind == REGISTER_RULE_IS_EXPRESSION ? row->cfa_expression : row->cfa;
     for (size_t i = 0; i < REGISTER_COUNT; i++) {
-        if (row->registers[i].kind == LOCATION_SAME)
+        if (row->registers[i].kind == REGISTER_RULE_SAME)
             continue;
         saved[rule->saved_count] = row->registers[i];
         saved[rule->saved_count++].number = (uint8_t)i;

@@ -4,5 +4,5 @@
 #include "unwind/frame.h"
 
 // `cfa`, unless NULL, is on the stack at the start.
-bool evaluate_expression(struct unwind_state *state, const struct location *location, const uint64_t *cfa,
+bool evaluate_expression(struct unwind_state *state, const struct register_rule *register_rule, const uint64_t *cfa,
                          uint64_t *result);

@@ -49,9 +49,9 @@ static enum step_result step_by_frame_pointer(struct unwind_state *state)
 
 static bool find_cfa(struct unwind_state *state, const struct unwind_rule *rule, uint64_t *cfa)
 {
-    if (rule->cfa.kind == LOCATION_IS_EXPRESSION)
+    if (rule->cfa.kind == REGISTER_RULE_IS_EXPRESSION)
         return evaluate_expression(state, &rule->cfa, NULL, cfa);
-    if (rule->cfa.kind != LOCATION_IS_OFFSET)
+    if (rule->cfa.kind != REGISTER_RULE_IS_OFFSET)
         return false;
     if (unwind_register(state, rule->cfa.number, cfa)) {
         *cfa += (uint64_t)rule->cfa.offset;
@@ -60,8 +60,8 @@ static bool find_cfa(struct unwind_state *state, const struct unwind_rule *rule,
     // A step by frame pointer has lost the stack pointer. This function's own record tells where its frame lies.
     uint8_t frame_pointer = state->architecture->frame_pointer;
     for (size_t i = 0; rule->cfa.number == state->architecture->stack_pointer && i < rule->saved_count; i++) {
-        const struct location *saved = &rule->saved[i];
-        if (saved->number == frame_pointer && saved->kind == LOCATION_AT_OFFSET &&
+        const struct register_rule *saved = &rule->saved[i];
+        if (saved->number == frame_pointer && saved->kind == REGISTER_RULE_AT_OFFSET &&
             unwind_register(state, frame_pointer, cfa)) {
             *cfa -= (uint64_t)saved->offset;
             return true;
@@ -70,26 +70,27 @@ static bool find_cfa(struct unwind_state *state, const struct unwind_rule *rule,
     return false;
 }
 
-static inline bool recover(struct unwind_state *state, const struct location *location, uint64_t cfa, uint64_t *value)
+static inline bool recover(struct unwind_state *state, const struct register_rule *register_rule, uint64_t cfa,
+                           uint64_t *value)
 {
     size_t word = state->architecture->word_size;
-    uint64_t address = cfa + (uint64_t)location->offset;
-    if (__builtin_expect(location->kind == LOCATION_AT_OFFSET, 1)) {
+    uint64_t address = cfa + (uint64_t)register_rule->offset;
+    if (__builtin_expect(register_rule->kind == REGISTER_RULE_AT_OFFSET, 1)) {
         // An epilogue has popped the register, and compilers do not bother to say so.
         if (address < MIN(state->stack_address, state->registers[state->architecture->stack_pointer]))
-            return unwind_register(state, location->number, value);
+            return unwind_register(state, register_rule->number, value);
         return unwind_load(state, address, word, value);
     }
-    switch (location->kind) {
-    case LOCATION_IS_OFFSET:
+    switch (register_rule->kind) {
+    case REGISTER_RULE_IS_OFFSET:
         *value = address;
         return true;
-    case LOCATION_IN_REGISTER:
-        return unwind_register(state, (uint64_t)location->offset, value);
-    case LOCATION_AT_EXPRESSION:
-        return evaluate_expression(state, location, &cfa, &address) && unwind_load(state, address, word, value);
-    case LOCATION_IS_EXPRESSION:
-        return evaluate_expression(state, location, &cfa, value);
+    case REGISTER_RULE_IN_REGISTER:
+        return unwind_register(state, (uint64_t)register_rule->offset, value);
+    case REGISTER_RULE_AT_EXPRESSION:
+        return evaluate_expression(state, register_rule, &cfa, &address) && unwind_load(state, address, word, value);
+    case REGISTER_RULE_IS_EXPRESSION:
+        return evaluate_expression(state, register_rule, &cfa, value);
     default:
         return false;
     }

@@ -2,7 +2,7 @@
 #include "unwind/rule.h"
 
 #include "base/text.h"
-#include "symbols/plt.h"
+#include "object/plt.h"
 
 const struct unwind_rule frame_pointer_rule = {.kind = RULE_FRAME_POINTER};
 
@@ -20,16 +20,17 @@ static bool is_signal_return(const struct architecture *architecture, const stru
 
 static const struct unwind_rule *signal_rule(const struct architecture *architecture, struct arena *arena)
 {
-    struct location *saved = arena_allocate(arena, REGISTER_COUNT * sizeof *saved);
+    struct register_rule *saved = arena_allocate(arena, REGISTER_COUNT * sizeof *saved);
     for (size_t number = 0; number < REGISTER_COUNT; number++)
-        saved[number] = (struct location){
-            .kind = LOCATION_AT_OFFSET, .number = (uint8_t)number, .offset = (int32_t)number * architecture->word_size};
+        saved[number] = (struct register_rule){.kind = REGISTER_RULE_AT_OFFSET,
+                                               .number = (uint8_t)number,
+                                               .offset = (int32_t)number * architecture->word_size};
     struct unwind_rule rule = {
         .kind = RULE_CFI,
         .return_register = architecture->program_counter,
         .saved_count = REGISTER_COUNT,
         .is_signal_frame = true,
-        .cfa = {.kind = LOCATION_IS_OFFSET,
+        .cfa = {.kind = REGISTER_RULE_IS_OFFSET,
                 .number = architecture->stack_pointer,
                 .offset = (int32_t)architecture->signal_context_offset},
         .saved = saved,
@@ -114,7 +115,7 @@ const struct unwind_rule *rule_in_jit_code(const struct architecture *architectu
 
 bool rule_has_frame_record(const struct architecture *architecture, const struct unwind_rule *rule)
 {
-    if (rule->kind != RULE_CFI || rule->cfa.kind == LOCATION_IS_EXPRESSION ||
+    if (rule->kind != RULE_CFI || rule->cfa.kind == REGISTER_RULE_IS_EXPRESSION ||
         rule->cfa.number == architecture->frame_pointer)
         return true;
     // With a link register, the CFA stays relative to the stack pointer even in a function that has a frame record.

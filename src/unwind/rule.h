@@ -5,17 +5,17 @@
 #include "symbols/binary.h"
 #include "unwind/architecture.h"
 
-enum location_kind {
-    LOCATION_SAME,
-    LOCATION_UNDEFINED,
-    LOCATION_AT_OFFSET, // saved at the CFA plus `offset`
-    LOCATION_IS_OFFSET,
-    LOCATION_IN_REGISTER, // the one numbered `offset`
-    LOCATION_AT_EXPRESSION,
-    LOCATION_IS_EXPRESSION,
+enum register_rule_kind {
+    REGISTER_RULE_SAME,
+    REGISTER_RULE_UNDEFINED,
+    REGISTER_RULE_AT_OFFSET, // saved at the CFA plus `offset`
+    REGISTER_RULE_IS_OFFSET,
+    REGISTER_RULE_IN_REGISTER, // the one numbered `offset`
+    REGISTER_RULE_AT_EXPRESSION,
+    REGISTER_RULE_IS_EXPRESSION,
 };
 
-struct location {
+struct register_rule {
     const uint8_t *expression; // `offset` bytes long
     int32_t offset;
     uint8_t kind, number;
@@ -34,8 +34,8 @@ enum rule_kind {
 struct unwind_rule {
     uint8_t kind, return_register, saved_count;
     bool is_signal_frame;
-    struct location cfa; // register `number` plus `offset`, or an expression
-    const struct location *saved;
+    struct register_rule cfa; // register `number` plus `offset`, or an expression
+    const struct register_rule *saved;
 };
 
 // Runs the instructions up to the address. NULL if they are damaged.

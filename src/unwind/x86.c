@@ -11,13 +11,13 @@ static const uint8_t x86_64_registers[] = {
 
 static const uint8_t i386_registers[] = {0, 3, 1, 2, 6, 7, 5, 4, 8};
 
-static const struct location x86_64_return_address = {.kind = LOCATION_AT_OFFSET, .number = 16, .offset = -8};
-static const struct location i386_return_address = {.kind = LOCATION_AT_OFFSET, .number = 8, .offset = -4};
+static const struct register_rule x86_64_return_address = {.kind = REGISTER_RULE_AT_OFFSET, .number = 16, .offset = -8};
+static const struct register_rule i386_return_address = {.kind = REGISTER_RULE_AT_OFFSET, .number = 8, .offset = -4};
 
 #define FRAMELESS(return_address, program_counter, stack_pointer, size)                                                \
     {                                                                                                                  \
         .kind = RULE_CFI, .return_register = (program_counter), .saved_count = 1, .saved = &(return_address), .cfa = { \
-            .kind = LOCATION_IS_OFFSET,                                                                                \
+            .kind = REGISTER_RULE_IS_OFFSET,                                                                           \
             .number = (stack_pointer),                                                                                 \
             .offset = (size)                                                                                           \
         }                                                                                                              \

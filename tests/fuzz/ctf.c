@@ -1,7 +1,7 @@
 #include "harness.h"
 
-#include "ctf/decoder.h"
-#include "ctf/salvage.h"
+#include "formats/ctf/decoder.h"
+#include "formats/ctf/salvage.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,10 +1,10 @@
 // One harness for every parser. $FUZZED_WAY names the way to it.
 #include "harness.h"
 
-#include "export/diagnosis.h"
-#include "export/formats.h"
-#include "export/svg.h"
-#include "import/import.h"
+#include "formats/import.h"
+#include "formats/table.h"
+#include "render/svg.h"
+#include "render/text/diagnosis.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

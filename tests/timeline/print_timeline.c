@@ -1,6 +1,6 @@
 // Prints an input's schedule and marks, tab-separated, as the writers get them.
 #include "base/text.h"
-#include "import/import.h"
+#include "formats/import.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -5,7 +5,7 @@
 #include "base/parallel.h"
 #include "base/range_map.h"
 #include "base/sort.h"
-#include "unwind/shortcut.h"
+#include "unwind/compact_rule.h"
 
 #include <ctype.h>
 #include <time.h>
@@ -166,14 +166,15 @@ static uint64_t random_stack_address(uint64_t *seed)
 }
 
 // Mostly as compilers write them.
-static struct unwind_rule random_rule(const struct architecture *architecture, struct location *saved, uint64_t *seed)
+static struct unwind_rule random_rule(const struct architecture *architecture, struct register_rule *saved,
+                                      uint64_t *seed)
 {
     uint8_t link = architecture->link_register;
     struct unwind_rule rule = {
         .kind = rarely(seed) ? RULE_FRAME_POINTER : RULE_CFI,
         .return_register = link == NO_REGISTER ? architecture->program_counter : link,
         .is_signal_frame = rarely(seed),
-        .cfa = {.kind = LOCATION_IS_OFFSET, .offset = 8 * (int32_t)(next_random(seed) % 12) - 8},
+        .cfa = {.kind = REGISTER_RULE_IS_OFFSET, .offset = 8 * (int32_t)(next_random(seed) % 12) - 8},
         .saved = saved,
     };
     rule.cfa.number = next_random(seed) % 2 ? architecture->stack_pointer : architecture->frame_pointer;
@@ -184,10 +185,10 @@ static struct unwind_rule random_rule(const struct architecture *architecture, s
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         if (numbers[i] == architecture->stack_pointer ? !rarely(seed) : next_random(seed) % 4 == 0)
             continue;
-        struct location *location = &saved[rule.saved_count++];
-        *location = (struct location){.offset = -8 * (int32_t)(next_random(seed) % 6), .number = numbers[i]};
-        location->offset += rarely(seed) ? 4 : 0;
-        location->kind = rarely(seed) ? LOCATION_IS_OFFSET : LOCATION_AT_OFFSET;
+        struct register_rule *register_rule = &saved[rule.saved_count++];
+        *register_rule = (struct register_rule){.offset = -8 * (int32_t)(next_random(seed) % 6), .number = numbers[i]};
+        register_rule->offset += rarely(seed) ? 4 : 0;
+        register_rule->kind = rarely(seed) ? REGISTER_RULE_IS_OFFSET : REGISTER_RULE_AT_OFFSET;
     }
     return rule;
 }
@@ -208,17 +209,17 @@ static void check_shortcuts(const struct architecture *architecture, uint64_t se
         for (unsigned number = 0; number < REGISTER_COUNT; number++)
             unwind_set_register(&slow, number, random_stack_address(&seed));
         struct unwind_state fast = slow;
-        struct location saved[4];
+        struct register_rule saved[4];
         struct unwind_rule rule = random_rule(architecture, saved, &seed);
-        struct short_frame before, frame;
-        assert_true(short_frame_of(&fast, &before));
+        struct compact_frame before, frame;
+        assert_true(compact_frame_of(&fast, &before));
         frame = before;
-        if (!take_shortcut(&fast, shortcut_of(architecture, &rule), &frame)) {
+        if (!compact_rule_step(&fast, compact_rule_of(architecture, &rule), &frame)) {
             assert_memory_equal(&frame, &before, sizeof frame);
             continue;
         }
         taken++;
-        resume_from_short_frame(&fast, frame);
+        compact_frame_expand(&fast, frame);
         assert_int_equal(unwind_step(&slow, &rule), STEP_TAKEN);
         assert_int_equal(unwind_lookup_address(&fast), unwind_lookup_address(&slow));
         assert_int_equal(fast.known & ~slow.known, 0);

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "profile/short_name.h"
+#include "analysis/short_name.h"
 #include "symbols/demangle.h"
 
 TEST(symbols_are_demangled)

@@ -16,7 +16,7 @@ static double expected_weight(unsigned level, uint64_t from, uint64_t to)
     return sum / DRAWS;
 }
 
-TEST(every_stretch_of_a_task_s_life_gets_its_length_as_weight)
+TEST(every_stretch_of_a_task_s_comm_gets_its_length_as_weight)
 {
     for (unsigned level = 0; level < 5; level += 2)
         for (uint64_t from = (uint64_t)SHORTEST_PERIOD << level; from < 20 * MEAN_PERIOD; from += from / 3) {
@@ -27,6 +27,6 @@ TEST(every_stretch_of_a_task_s_life_gets_its_length_as_weight)
 
 SUITE(run_random_period_tests)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_stretch_of_a_task_s_life_gets_its_length_as_weight)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_stretch_of_a_task_s_comm_gets_its_length_as_weight)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,8 +14,8 @@ static bool evaluate(const char *code, size_t size, uint64_t program_counter, ui
         .stack = cursor_over((struct bytes){(const uint8_t *)stack, sizeof stack}, false),
         .stack_address = STACK_ADDRESS,
     };
-    return evaluate_expression(&state, &(struct location){.expression = (const uint8_t *)code, .offset = (int32_t)size},
-                               NULL, result);
+    return evaluate_expression(
+        &state, &(struct register_rule){.expression = (const uint8_t *)code, .offset = (int32_t)size}, NULL, result);
 }
 
 #define EVALUATE(code, program_counter, result) evaluate(code, sizeof(code) - 1, program_counter, result)
@@ -46,7 +46,7 @@ TEST(expressions_read_only_the_copy_and_always_end)
 }
 
 // The rule after all of the instructions.
-static struct location cfa_after(const char *code, size_t size)
+static struct register_rule cfa_after(const char *code, size_t size)
 {
     struct frame_description description = {
         .initial_instructions = cursor_over((struct bytes){0}, false),
@@ -56,7 +56,7 @@ static struct location cfa_after(const char *code, size_t size)
     struct arena arena = {0};
     const struct unwind_rule *rule = rule_from_description(&description, 0, &arena);
     assert_non_null(rule);
-    struct location cfa = rule->cfa;
+    struct register_rule cfa = rule->cfa;
     arena_free(&arena);
     return cfa;
 }
@@ -67,14 +67,14 @@ static struct location cfa_after(const char *code, size_t size)
 TEST(an_expression_for_the_cfa_and_its_offset_leave_each_other_alone)
 {
     // def_cfa rsp+16; def_cfa_expression; def_cfa_register rsp
-    struct location cfa = CFA_AFTER("\x0c\x07\x10\x0f\x02\x77\x10\x0d\x07");
-    assert_int_equal(cfa.kind, LOCATION_IS_OFFSET);
+    struct register_rule cfa = CFA_AFTER("\x0c\x07\x10\x0f\x02\x77\x10\x0d\x07");
+    assert_int_equal(cfa.kind, REGISTER_RULE_IS_OFFSET);
     assert_int_equal(cfa.number, RSP);
     assert_int_equal(cfa.offset, 16);
 
     // def_cfa_expression of two bytes; def_cfa_offset 127
     cfa = CFA_AFTER("\x0f\x02\x77\x10\x0e\x7f");
-    assert_int_equal(cfa.kind, LOCATION_IS_EXPRESSION);
+    assert_int_equal(cfa.kind, REGISTER_RULE_IS_EXPRESSION);
     assert_int_equal(cfa.offset, 2);
 }
 

@@ -66,8 +66,8 @@ static bool open_events(struct sampler *sampler, struct error *error)
     if (failure == EMFILE && is_clock) {
         event_set_close(&sampler->set);
         if (!(failure = event_set_open(&sampler->set, backend, &sampler->rings, false, &failed)))
-            backend->options->voice.warning("there are too few descriptors to sample at irregular times, so a loop "
-                                            "may beat with the rate. Raise `ulimit -n`");
+            backend->options->logger.warning("there are too few descriptors to sample at irregular times, so a loop "
+                                             "may beat with the rate. Raise `ulimit -n`");
     }
     if (failure)
         return explain_open_failure(failed, backend->target, failure, error);
@@ -99,8 +99,8 @@ static void start(struct backend *backend)
 {
     struct sampler *sampler = backend->state;
     if (backend->access == ACCESS_USER)
-        backend->options->voice.notice("recording user space only. For time in the kernel too, run as root, or: sudo "
-                                       "sysctl kernel.perf_event_paranoid=1");
+        backend->options->logger.notice("recording user space only. For time in the kernel too, run as root, or: sudo "
+                                        "sysctl kernel.perf_event_paranoid=1");
     if (!target_is_command(backend->target))
         event_set_switch(&sampler->set, true);
     // A recorder that waits for a CPU loses samples. Only some users may do this.
@@ -165,7 +165,7 @@ static void tell_of_set_id_programs(struct sampler *sampler)
         char *name = sampler->execs.items[entry].name;
         size_t told = string_count(&sampler->set_id_names);
         if (change->kind == CHANGE_EXIT && intern_string(&sampler->set_id_names, name) >= told)
-            sampler->backend->options->voice.warning(
+            sampler->backend->options->logger.warning(
                 "%s runs unsampled: the kernel hides a program that is set-user-ID, set-group-ID or unreadable. To "
                 "sample it, record as root with -a, or with -p once it runs",
                 name);

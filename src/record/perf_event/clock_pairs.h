@@ -22,8 +22,8 @@ struct clock_pairs {
     uint64_t resting_until;
 };
 
-// The mean length of a turn, in sampling periods. A change costs the program about as much as two samples. Within a turn
-// of this length, either clock drifts once through a loop that beats with the mean rate.
+// The mean length of a turn, in sampling periods. A change costs the program about as much as two samples. Within a
+// turn of this length, either clock drifts once through a loop that beats with the mean rate.
 enum { PERIODS_PER_TURN = 20 };
 
 // Returns the period of one clock of a pair. The rates of the two average to that of `mean_period`.

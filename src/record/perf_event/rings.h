@@ -1,7 +1,7 @@
 // The ring buffers, one per CPU, through which the kernel hands over records.
 #pragma once
 
-#include "perfdata/header.h"
+#include "formats/perf/header.h"
 #include "record/kernel_events.h"
 
 struct ring {

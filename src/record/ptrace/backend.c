@@ -170,7 +170,7 @@ static void leave_alone(struct sampler *sampler, uint32_t tid, const char *name,
     table_entry(&sampler->threads, &tid)->is_left_alone = result == STOP_FOREIGN;
     size_t told = string_count(&sampler->unsampled_names);
     if (intern_string(&sampler->unsampled_names, name) >= told)
-        sampler->backend->options->voice.warning(
+        sampler->backend->options->logger.warning(
             "%s is not sampled: %s", name,
             result == STOP_FOREIGN ? "it is a 32-bit program, which ptrace would disturb"
                                    : "it may not be traced. It is set-user-ID or another user's, or is being debugged");
@@ -237,9 +237,9 @@ static void visit_processes(struct sampler *sampler, uint64_t elapsed)
 static void start(struct backend *backend)
 {
     struct sampler *sampler = backend->state;
-    backend->options->voice.warning("%s, so sampling by ptrace at %llu Hz. Each sample stops its thread for a moment, "
-                                    "and the kernel's frames are missing. `perflame doctor` shows the remedy",
-                                    sampler->reason.message, backend->events[0].attribute.sample_freq);
+    backend->options->logger.warning("%s, so sampling by ptrace at %llu Hz. Each sample stops its thread for a moment, "
+                                     "and the kernel's frames are missing. `perflame doctor` shows the remedy",
+                                     sampler->reason.message, backend->events[0].attribute.sample_freq);
     visit_processes(sampler, 0);
     sampler->last_tick = clock_now(CLOCK_MONOTONIC);
     sampler->next_tick = sampler->last_tick + random_around(&sampler->random, sampler->interval);
@@ -270,8 +270,8 @@ static void stop(struct backend *backend)
     struct sampler *sampler = backend->state;
     const struct tracer *tracer = backend->tracer;
     if (tracer->stops)
-        backend->options->voice.notice("a sample held its thread for %s on average",
-                                       as_duration(tracer->time_stopped / tracer->stops).text);
+        backend->options->logger.notice("a sample held its thread for %s on average",
+                                        as_duration(tracer->time_stopped / tracer->stops).text);
     for_each (thread, &sampler->threads)
         vector_free(&thread->mappings);
     table_free(&sampler->threads);

@@ -1,0 +1,173 @@
+#include "analysis/call_tree.h"
+
+struct builder {
+    struct call_tree *tree;
+    const struct profile *profile;
+    enum label_style style;
+    text_buffer text;
+    uint32_t *frame_labels;
+    struct copy {
+        uint32_t root, stack; // by profile stack: its copy under the root that last needed it
+    } * copies;
+    index_vector pending;
+};
+
+// A label stands for real code before inlined code, and then for the first module by name.
+static bool represents_better(const struct profile *profile, const struct frame *a, const struct frame *b)
+{
+    if (a->inlined != b->inlined)
+        return b->inlined;
+    if (a->kind != b->kind || a->module == NONE || b->module == NONE)
+        return a->kind < b->kind;
+    const struct module *modules = profile->modules.items;
+    return strcmp(profile_text(profile, modules[a->module].name), profile_text(profile, modules[b->module].name)) < 0;
+}
+
+// Takes the label from `builder->text`.
+static uint32_t finish_label(struct builder *builder, uint32_t frame)
+{
+    struct call_tree *tree = builder->tree;
+    if (builder->style == LABELS_FOLDED)
+        for_each (character, &builder->text)
+            if (*character == ';')
+                *character = ':';
+    uint32_t label = intern_bytes(&tree->labels, builder->text.items, builder->text.count);
+    text_cut(&builder->text, 0);
+    while (tree->frames.count <= label)
+        vector_push(&tree->frames, NONE);
+    uint32_t *known = &tree->frames.items[label];
+    const struct frame *frames = builder->profile->frames.items;
+    if (frame != NONE && (*known == NONE || represents_better(builder->profile, &frames[frame], &frames[*known])))
+        *known = frame;
+    return label;
+}
+
+// `root` counts from 1 here, so that zeroed copies belong to none.
+static uint32_t copy_stack(struct builder *builder, uint32_t stack, uint32_t root)
+{
+    const struct stack_tree *source = &builder->profile->stacks;
+    builder->copies[EMPTY_STACK] = (struct copy){root + 1, root};
+    for (; builder->copies[stack].root != root + 1; stack = stack_at(source, stack).caller)
+        vector_push(&builder->pending, stack);
+    uint32_t copy = builder->copies[stack].stack;
+    while (builder->pending.count) {
+        stack = builder->pending.items[--builder->pending.count];
+        copy = stack_push(&builder->tree->stacks, copy, builder->frame_labels[stack_at(source, stack).frame]);
+        builder->copies[stack] = (struct copy){root + 1, copy};
+    }
+    return copy;
+}
+
+// Copies the stacks of many samples in one pass over the tree, which is much faster than following each.
+static void copy_stacks(struct builder *builder, const uint32_t *samples, size_t count, uint32_t root)
+{
+    const struct profile *profile = builder->profile;
+    const struct stack_node *nodes = profile->stacks.nodes.items;
+    struct stack_tree *target = &builder->tree->stacks;
+    struct copy *copies = builder->copies;
+    size_t node_count = profile->stacks.nodes.count;
+    for (size_t i = 0; i < count; i++)
+        copies[profile->samples.items[samples[i]].key.stack].root = root + 1;
+    for (size_t i = node_count - 1; i != EMPTY_STACK; i--)
+        if (copies[i].root == root + 1)
+            copies[nodes[i].caller].root = root + 1;
+    copies[EMPTY_STACK].stack = root;
+    for (size_t start = 1, end; start < node_count; start = end) {
+        end = MIN(start + 2 * LOOKUP_BATCH_SIZE, node_count);
+        for (size_t i = start; i < end; i++) {
+            if (nodes[i].caller < start && copies[i].root == root + 1) {
+                struct stack_node node = {copies[nodes[i].caller].stack, builder->frame_labels[nodes[i].frame]};
+                stack_prefetch(target, node, PREFETCH_SLOT);
+            }
+        }
+        for (size_t i = start; i < end; i++)
+            if (copies[i].root == root + 1)
+                copies[i].stack =
+                    stack_push(target, copies[nodes[i].caller].stack, builder->frame_labels[nodes[i].frame]);
+    }
+}
+
+static void add_samples(struct builder *builder, const uint32_t *samples, size_t count, uint32_t root)
+{
+    enum { NODES_WORTH_PASSING = 16 }; // for each sample
+    const struct profile *profile = builder->profile;
+    struct call_tree *tree = builder->tree;
+    if (count > profile->stacks.nodes.count / NODES_WORTH_PASSING)
+        copy_stacks(builder, samples, count, root);
+    for (size_t i = 0; i < count; i++) {
+        const struct sample *sample = &profile->samples.items[samples[i]];
+        uint32_t stack = copy_stack(builder, sample->key.stack, root);
+        if (stack == EMPTY_STACK) {
+            text_add(&builder->text, "[hidden]");
+            stack = stack_push(&tree->stacks, stack, finish_label(builder, NONE));
+        }
+        vector_push(&tree->samples, (struct call_sample){stack, sample->key.event, sample->amount});
+    }
+}
+
+// One root after the other, so that a stack is copied once for each. Roots are small numbers.
+static void add_samples_by_root(struct builder *builder, const uint32_t *roots, size_t root_count)
+{
+    const struct profile *profile = builder->profile;
+    size_t *ends = allocate(root_count + 1, sizeof *ends);
+    for_each (sample, &profile->samples)
+        ends[roots[sample->key.thread] + 1]++;
+    for (size_t i = 1; i < root_count; i++)
+        ends[i] += ends[i - 1];
+    uint32_t *order = allocate(profile->samples.count, sizeof *order);
+    for (uint32_t i = 0; i < profile->samples.count; i++)
+        order[ends[roots[profile->samples.items[i].key.thread]]++] = i;
+    for (size_t root = 0, start = 0; root < root_count; start = ends[root++])
+        add_samples(builder, order + start, ends[root] - start, (uint32_t)root);
+    free(order);
+    free(ends);
+}
+
+void call_tree_build(struct call_tree *tree, const struct profile *profile, struct label_options options,
+                     enum label_style style)
+{
+    *tree = (struct call_tree){0};
+    stack_tree_init(&tree->stacks);
+    struct builder builder = {
+        .tree = tree,
+        .profile = profile,
+        .style = style,
+        .frame_labels = allocate(profile->frames.count, sizeof *builder.frame_labels),
+        .copies = allocate(profile->stacks.nodes.count, sizeof *builder.copies),
+    };
+    for (uint32_t i = 0; i < profile->frames.count; i++) {
+        add_frame_label(&builder.text, profile, &profile->frames.items[i], options.lines);
+        builder.frame_labels[i] = finish_label(&builder, i);
+    }
+    uint32_t *roots = allocate(profile->threads.count, sizeof *roots);
+    for (size_t i = 0; i < profile->threads.count && options.grouping != GROUP_NONE; i++) {
+        if (is_nameless(&profile->threads.items[i]))
+            continue;
+        add_group_label(&builder.text, profile, &profile->threads.items[i], options.grouping);
+        roots[i] = stack_push(&tree->stacks, EMPTY_STACK, finish_label(&builder, NONE));
+    }
+    stack_tree_reserve(&tree->stacks, profile->stacks.nodes.count, profile->stacks.branches.count);
+    vector_reserve(&tree->samples, profile->samples.count);
+    add_samples_by_root(&builder, roots, tree->stacks.nodes.count);
+    free(roots);
+    free(builder.frame_labels);
+    free(builder.copies);
+    vector_free(&builder.text);
+    vector_free(&builder.pending);
+}
+
+struct amount *call_tree_amounts(const struct call_tree *tree)
+{
+    struct amount *amounts = allocate(tree->stacks.nodes.count, sizeof *amounts);
+    for_each (sample, &tree->samples)
+        amount_add(&amounts[sample->stack], sample->amount);
+    return amounts;
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+    string_table_free(&tree->labels);
+    vector_free(&tree->frames);
+    stack_tree_free(&tree->stacks);
+    vector_free(&tree->samples);
+}

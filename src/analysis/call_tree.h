@@ -1,0 +1,37 @@
+// A profile as a flame graph or folded text shows it: stacks under their group's root, merged where they read alike.
+#pragma once
+
+#include "analysis/labels.h"
+
+// Folded stacks have no threads. Their samples belong to this one, which gets no root frame.
+static inline bool is_nameless(const struct thread *thread)
+{
+    return !thread->name && !thread->pid && !thread->tid;
+}
+
+struct call_sample {
+    uint32_t stack;
+    uint16_t event;
+    struct amount amount;
+};
+
+struct call_tree {
+    struct string_table labels;
+    // By label, a frame that has it, or NONE for a group. Of several, the choice does not depend on their order.
+    index_vector frames;
+    struct stack_tree stacks;           // of labels
+    VECTOR(struct call_sample) samples; // a stack may recur
+};
+
+enum label_style {
+    LABELS_WHOLE,
+    LABELS_FOLDED, // with : for ;
+};
+
+void call_tree_build(struct call_tree *tree, const struct profile *profile, struct label_options options,
+                     enum label_style style);
+
+// By stack, what its own samples add up to; to free().
+struct amount *call_tree_amounts(const struct call_tree *tree);
+
+void call_tree_free(struct call_tree *tree);

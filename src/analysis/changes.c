@@ -1,0 +1,88 @@
+#include "analysis/changes.h"
+
+#include "analysis/subset.h"
+
+#include <math.h>
+
+// Fewer come first.
+static int doubts_of(const struct change *change)
+{
+    return change->self.is_real ? 0 : change->total.is_real ? 1 : 2;
+}
+
+const struct measure *leading_measure(const struct change *change)
+{
+    return doubts_of(change) == 1 || (doubts_of(change) == 2 && change->self.change == 0) ? &change->total
+                                                                                          : &change->self;
+}
+
+// Of a caller and its only callee, which change alike, the callee has more of its own.
+static int compare_changes(const void *first, const void *second)
+{
+    const struct change *a = first, *b = second;
+    double a_change = leading_measure(a)->change, b_change = leading_measure(b)->change;
+    int order = COMPARE(COMPARE(b_change, 0), COMPARE(a_change, 0));
+    order = order ? order : COMPARE(doubts_of(a), doubts_of(b));
+    order = order ? order : COMPARE(leading_measure(a) == &a->total, leading_measure(b) == &b->total);
+    order = order ? order : COMPARE(fabs(b_change), fabs(a_change));
+    order = order ? order : COMPARE(b->self.amounts.sides[AFTER].weight, a->self.amounts.sides[AFTER].weight);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static bool is_of_side(const struct sample *sample, uint32_t side)
+{
+    return sample->key.event == side;
+}
+
+static void add_side(struct changes *changes, struct string_table *names, enum side side)
+{
+    for_each (total, &changes->totals[side].rows) {
+        uint32_t number = intern_bytes(names, total->name, strlen(total->name) + 1);
+        if (number > changes->rows.count)
+            vector_push(&changes->rows, (struct change){.name = total->name});
+        struct change *row = &changes->rows.items[number - 1];
+        row->within = *total->within || !row->within ? total->within : row->within;
+        row->self.amounts.is_kernel = row->total.amounts.is_kernel = total->is_kernel;
+        row->self.amounts.sides[side] = total->tally.self;
+        row->total.amounts.sides[side] = total->tally.total;
+    }
+}
+
+static void judge(struct measure *measure, const struct noise *noise)
+{
+    measure->change = change_of(noise, measure->amounts);
+    measure->is_real = exceeds_noise(noise, measure->amounts);
+}
+
+void changes_build(struct changes *changes, const struct comparison *comparison, enum breakdown by, bool absolute)
+{
+    *changes = (struct changes){0};
+    struct string_table names = {0};
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        struct profile subset = subset_of(&comparison->both, is_of_side, side);
+        totals_build(&changes->totals[side], &subset, by);
+        subset_free(&subset);
+        add_side(changes, &names, side);
+    }
+    string_table_free(&names);
+    VECTOR(struct amount_pair) pairs = {0};
+    for_each (row, &changes->rows) {
+        vector_push(&pairs, row->self.amounts);
+        if (memcmp(row->self.amounts.sides, row->total.amounts.sides, sizeof row->self.amounts.sides) != 0)
+            vector_push(&pairs, row->total.amounts);
+    }
+    changes->noise = noise_of(comparison->all, absolute, pairs.items, pairs.count);
+    vector_free(&pairs);
+    for_each (row, &changes->rows) {
+        judge(&row->self, &changes->noise);
+        judge(&row->total, &changes->noise);
+    }
+    vector_sort(&changes->rows, compare_changes);
+}
+
+void changes_free(struct changes *changes)
+{
+    vector_free(&changes->rows);
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        totals_free(&changes->totals[side]);
+}

@@ -1,0 +1,30 @@
+// What grew and what shrank, by function, module or line.
+#pragma once
+
+#include "analysis/comparison.h"
+#include "analysis/totals.h"
+
+struct measure {
+    struct amount_pair amounts;
+    double change; // see change_of()
+    bool is_real;  // it exceeds the noise
+};
+
+struct change {
+    const char *name, *within; // as in struct total
+    struct measure self, total;
+};
+
+struct changes {
+    // What grew, and then what shrank. In each, real changes of self come first, then those of the total, then the
+    // rest; and the greater before the lesser.
+    VECTOR(struct change) rows;
+    struct noise noise;
+    struct totals totals[SIDE_COUNT];
+};
+
+void changes_build(struct changes *changes, const struct comparison *comparison, enum breakdown by, bool absolute);
+void changes_free(struct changes *changes);
+
+// The one by which a row is ranked.
+const struct measure *leading_measure(const struct change *change);

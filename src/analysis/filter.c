@@ -1,0 +1,169 @@
+#include "analysis/filter.h"
+
+#include "analysis/short_name.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+static pcre2_code *compile(const char *pattern, struct error *error)
+{
+    int code;
+    PCRE2_SIZE offset;
+    pcre2_code *regex = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, 0, &code, &offset, NULL);
+    if (!regex) {
+        PCRE2_UCHAR reason[256];
+        pcre2_get_error_message(code, reason, sizeof reason);
+        error_set(error, "'%s' is not a regular expression: %s. Put \\Q before it to search for it as it is", pattern,
+                  (const char *)reason);
+    }
+    return regex;
+}
+
+bool filter_check(const struct filter *filter, struct error *error)
+{
+    const string_vector *lists[] = {&filter->focus, &filter->exclude, &filter->hide};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        for_each (pattern, lists[i]) {
+            pcre2_code *regex = compile(*pattern, error);
+            if (!regex)
+                return false;
+            pcre2_code_free(regex);
+        }
+    }
+    return true;
+}
+
+// Sets `matches` for the frames whose names match.
+static bool mark_frames(const struct profile *profile, const char *pattern, bool *matches, struct error *error)
+{
+    pcre2_code *regex = compile(pattern, error);
+    if (!regex)
+        return false;
+    pcre2_jit_compile(regex, PCRE2_JIT_COMPLETE);
+    pcre2_match_data *match = pcre2_match_data_create(1, NULL);
+    int result = PCRE2_ERROR_NOMATCH;
+    for (size_t i = 0; i < profile->frames.count && result >= PCRE2_ERROR_NOMATCH; i++) {
+        const char *name = profile_text(profile, profile->frames.items[i].name);
+        result = pcre2_match(regex, (PCRE2_SPTR)name, PCRE2_ZERO_TERMINATED, 0, 0, match, NULL);
+        matches[i] |= result >= 0;
+    }
+    pcre2_match_data_free(match);
+    pcre2_code_free(regex);
+    return result >= PCRE2_ERROR_NOMATCH || fail(error, "'%s' takes too long to match: simplify it", pattern);
+}
+
+// Sets `dropped` for the stacks that have a matching frame, or with `keep` for those that have none.
+static bool drop_stacks(const struct profile *profile, const char *pattern, bool keep, bool *dropped,
+                        struct error *error)
+{
+    bool *frame_matches = allocate(profile->frames.count, sizeof(bool));
+    bool *stack_matches = allocate(profile->stacks.nodes.count, sizeof(bool));
+    bool done = mark_frames(profile, pattern, frame_matches, error);
+    dropped[EMPTY_STACK] |= keep;
+    for (uint32_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
+        struct stack_node node = stack_at(&profile->stacks, stack);
+        stack_matches[stack] = stack_matches[node.caller] || frame_matches[node.frame];
+        dropped[stack] |= stack_matches[stack] != keep;
+    }
+    free(frame_matches);
+    free(stack_matches);
+    return done;
+}
+
+// What each frame becomes: itself, its short form, or NONE.
+static uint32_t *replace_frames(struct profile *profile, const bool *hidden, bool short_names)
+{
+    size_t count = profile->frames.count;
+    uint32_t *replacements = allocate(count, sizeof *replacements);
+    text_buffer name = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct frame frame = profile->frames.items[i];
+        if (short_names && !frame.unnamed) {
+            short_name(profile_text(profile, frame.name), &name);
+            frame.name = profile_string(profile, text_string(&name));
+        }
+        // No pattern may hide that a stack was cut short.
+        replacements[i] = hidden[i] && frame.kind != FRAME_MARKER ? NONE : table_intern(&profile->frames, &frame);
+    }
+    vector_free(&name);
+    return replacements;
+}
+
+// A call whose own frame is hidden goes, and leaves its time to its caller.
+static void rebuild_timeline(struct timeline *timeline, const struct stack_tree *old, const uint32_t *stacks,
+                             const bool *dropped)
+{
+    size_t kept = 0;
+    for_each (sample, &timeline->samples) {
+        bool keeps = !dropped[sample->stack];
+        sample->stack = stacks[sample->stack];
+        timeline->samples.items[kept] = *sample;
+        kept += keeps;
+    }
+    timeline->samples.count = kept;
+    kept = 0;
+    for_each (span, &timeline->spans) {
+        bool keeps = !dropped[span->stack] && stacks[span->stack] != stacks[stack_at(old, span->stack).caller];
+        span->stack = stacks[span->stack];
+        timeline->spans.items[kept] = *span;
+        kept += keeps;
+    }
+    timeline->spans.count = kept;
+}
+
+static void rebuild(struct profile *profile, const uint32_t *frames, const bool *dropped)
+{
+    struct stack_tree old = profile->stacks;
+    stack_tree_init(&profile->stacks);
+    uint32_t *stacks = allocate(old.nodes.count, sizeof *stacks);
+    for (uint32_t stack = 1; stack < old.nodes.count; stack++) {
+        struct stack_node node = stack_at(&old, stack);
+        uint32_t caller = stacks[node.caller];
+        stacks[stack] = frames[node.frame] == NONE ? caller : stack_push(&profile->stacks, caller, frames[node.frame]);
+    }
+    __typeof__(profile->samples) samples = profile->samples;
+    memset(&profile->samples, 0, sizeof profile->samples);
+    for_each (sample, &samples) {
+        if (dropped[sample->key.stack])
+            continue;
+        sample->key.stack = stacks[sample->key.stack];
+        profile_add_sample(profile, *sample);
+    }
+    table_free(&samples);
+    rebuild_timeline(&profile->timeline, &old, stacks, dropped);
+    free(stacks);
+    stack_tree_free(&old);
+}
+
+bool profile_filter(struct profile *profile, const struct filter *filter, struct error *error)
+{
+    if (!filter->focus.count && !filter->exclude.count && !filter->hide.count && !filter->short_names)
+        return true;
+    bool *dropped = allocate(profile->stacks.nodes.count, sizeof(bool));
+    bool *hidden = allocate(profile->frames.count, sizeof(bool));
+    bool done = true;
+    for_each (pattern, &filter->focus)
+        done = done && drop_stacks(profile, *pattern, true, dropped, error);
+    for_each (pattern, &filter->exclude)
+        done = done && drop_stacks(profile, *pattern, false, dropped, error);
+    for_each (pattern, &filter->hide)
+        done = done && mark_frames(profile, *pattern, hidden, error);
+    if (done) {
+        uint32_t *frames = replace_frames(profile, hidden, filter->short_names);
+        rebuild(profile, frames, dropped);
+        free(frames);
+    }
+    free(dropped);
+    free(hidden);
+    if (done && profile->samples.count == 0)
+        return fail(error,
+                    "no stack is left after --focus and --exclude. They match any part of a name, and case matters");
+    return done;
+}
+
+void filter_free(struct filter *filter)
+{
+    vector_free(&filter->focus);
+    vector_free(&filter->exclude);
+    vector_free(&filter->hide);
+}

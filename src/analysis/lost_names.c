@@ -1,0 +1,48 @@
+#include "analysis/lost_names.h"
+
+#include "analysis/tally.h"
+#include "base/text.h"
+
+static bool lacks_names(const struct module *module)
+{
+    return module->state != MODULE_FOUND || (module->file && !module->has_symbols);
+}
+
+// Returns the module of `other` that has the same name, preferring one that has its names; or NULL.
+static const struct module *find_namesake(const struct profile *other, const char *name)
+{
+    const struct module *found = NULL;
+    for_each (module, &other->modules)
+        if (equal_strings(profile_text(other, module->name), name) && (!found || lacks_names(found)))
+            found = module;
+    return found;
+}
+
+struct lost_names lost_names_find(const struct profile *profile, const struct profile *other, double least_share)
+{
+    struct lost_names lost = {0};
+    for_each (sample, &profile->samples)
+        lost.all_samples += sample->amount.count;
+    uint32_t *rows = allocate_nones(profile->frames.count);
+    for_each (frame, &profile->frames)
+        if (frame->unnamed && frame->module != NONE && lacks_names(&profile->modules.items[frame->module]))
+            rows[frame - profile->frames.items] = frame->module;
+    struct tally *tallies = tally_rows(profile, rows, profile->modules.count);
+    for_each (module, &profile->modules) {
+        const struct tally *tally = &tallies[module - profile->modules.items];
+        const struct module *namesake = find_namesake(other, profile_text(profile, module->name));
+        // A stripped C library is at the root of every stack, so a file that was found counts by its own samples.
+        uint64_t samples = module->state == MODULE_FOUND ? tally->self.count : tally->total.count;
+        bool is_named_in_other = namesake && !lacks_names(namesake);
+        bool matters = is_named_in_other ? (double)samples >= least_share * (double)lost.all_samples
+                                         : module->state != MODULE_FOUND && samples > lost.all_samples / 2;
+        bool is_in_both = namesake && !is_named_in_other;
+        // A loss on one side is the graver one.
+        bool is_worse = !lost.module || (is_in_both == lost.is_lost_in_both ? samples > lost.samples : !is_in_both);
+        if (samples && matters && is_worse)
+            lost = (struct lost_names){module, samples, lost.all_samples, is_in_both};
+    }
+    free(tallies);
+    free(rows);
+    return lost;
+}

@@ -1,0 +1,110 @@
+#include "analysis/totals.h"
+
+#include "analysis/call_tree.h"
+
+struct builder {
+    struct totals *totals;
+    TABLE(uint32_t) names;
+    text_buffer name, within;
+};
+
+// Takes the texts from the builder's buffers. What has one name is one row, as it is one box in a flame graph.
+static uint32_t finish_row(struct builder *builder)
+{
+    struct totals *totals = builder->totals;
+    uint32_t name = intern_string(&totals->strings, builder->name.items), number = table_intern(&builder->names, &name);
+    const char *within = string_at(&totals->strings, intern_string(&totals->strings, builder->within.items));
+    if (number == totals->rows.count)
+        vector_push(&totals->rows, (struct total){.name = string_at(&totals->strings, name), .within = within});
+    else if (!equal_strings(totals->rows.items[number].within, within))
+        totals->rows.items[number].within = "[several]";
+    text_cut(&builder->name, 0);
+    text_cut(&builder->within, 0);
+    return number;
+}
+
+static uint32_t frame_row(struct builder *builder, const struct profile *profile, const struct frame *frame,
+                          enum breakdown by)
+{
+    const char *name = profile_text(profile, frame->name);
+    if (frame->kind == FRAME_MARKER && equal_strings(name, TRUNCATED_NAME))
+        return NONE;
+    const char *module = frame->module == NONE ? "" : profile_text(profile, profile->modules.items[frame->module].name);
+    if (by == BY_MODULE) {
+        text_add_printable(&builder->name, *module ? module : frame->kind == FRAME_MARKER ? name : "[unknown]");
+    } else if (by == BY_LINE && frame->file) {
+        text_add_printable(&builder->name, profile_text(profile, frame->file));
+        text_format(&builder->name, ":%u", frame->line);
+        text_add_printable(&builder->within, name);
+    } else {
+        text_add_printable(&builder->name, name);
+        text_add_printable(&builder->within, by == BY_LINE ? name : module);
+    }
+    return finish_row(builder);
+}
+
+static void add_frames(struct builder *builder, const struct profile *profile, enum breakdown by)
+{
+    uint32_t *rows = allocate(profile->frames.count, sizeof *rows);
+    for (size_t i = 0; i < profile->frames.count; i++) {
+        rows[i] = frame_row(builder, profile, &profile->frames.items[i], by);
+        if (rows[i] != NONE)
+            builder->totals->rows.items[rows[i]].is_kernel |= profile->frames.items[i].kind == FRAME_KERNEL;
+    }
+    struct tally *tallies = tally_rows(profile, rows, builder->totals->rows.count);
+    for (size_t i = 0; i < builder->totals->rows.count; i++)
+        builder->totals->rows.items[i].tally = tallies[i];
+    free(tallies);
+    free(rows);
+}
+
+static void add_threads(struct builder *builder, const struct profile *profile, enum grouping grouping)
+{
+    uint32_t *rows = allocate(profile->threads.count, sizeof *rows);
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        if (is_nameless(&profile->threads.items[i]))
+            text_add(&builder->name, "[unknown]");
+        else
+            add_group_label(&builder->name, profile, &profile->threads.items[i], grouping);
+        rows[i] = finish_row(builder);
+    }
+    for_each (sample, &profile->samples) {
+        struct tally *tally = &builder->totals->rows.items[rows[sample->key.thread]].tally;
+        amount_add(&tally->self, sample->amount);
+        tally->total = tally->self;
+    }
+    free(rows);
+}
+
+static int compare_rows(const void *first, const void *second)
+{
+    const struct total *a = first, *b = second;
+    int order = COMPARE(b->tally.self.weight, a->tally.self.weight);
+    order = order ? order : COMPARE(b->tally.total.weight, a->tally.total.weight);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+void totals_build(struct totals *totals, const struct profile *profile, enum breakdown by)
+{
+    *totals = (struct totals){0};
+    struct builder builder = {.totals = totals};
+    if (by == BY_THREAD || by == BY_PROCESS)
+        add_threads(&builder, profile, by == BY_THREAD ? GROUP_THREAD : GROUP_PROCESS);
+    else
+        add_frames(&builder, profile, by);
+    size_t kept = 0;
+    for_each (row, &totals->rows)
+        if (row->tally.total.weight || row->tally.total.count)
+            totals->rows.items[kept++] = *row;
+    totals->rows.count = kept;
+    vector_sort(&totals->rows, compare_rows);
+    table_free(&builder.names);
+    vector_free(&builder.name);
+    vector_free(&builder.within);
+}
+
+void totals_free(struct totals *totals)
+{
+    vector_free(&totals->rows);
+    string_table_free(&totals->strings);
+}

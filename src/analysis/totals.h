@@ -1,0 +1,22 @@
+// Self and total weight per function, module, line, thread or process.
+#pragma once
+
+#include "analysis/labels.h"
+#include "analysis/tally.h"
+
+enum breakdown { BY_FUNCTION, BY_MODULE, BY_LINE, BY_THREAD, BY_PROCESS };
+
+struct total {
+    const char *name;
+    const char *within; // a function's module or a line's function, else ""
+    struct tally tally;
+    bool is_kernel;
+};
+
+struct totals {
+    VECTOR(struct total) rows; // heaviest first
+    struct string_table strings;
+};
+
+void totals_build(struct totals *totals, const struct profile *profile, enum breakdown by);
+void totals_free(struct totals *totals);

@@ -1,0 +1,80 @@
+#include "render/text/calls.h"
+
+#include "base/output_file.h"
+#include "cli/commands/report.h"
+#include "cli/pipeline.h"
+#include "cli/read_options.h"
+
+enum { ROWS_FOR_PEOPLE = 40 };
+
+// The command line's, kept from the pipeline, which would apply it to stacks.
+static struct filter row_filter;
+
+static bool deliver(const struct profile *profile, const struct quality *quality, const struct settings *settings,
+                    struct error *error)
+{
+    (void)quality;
+    if (!profile->trace.is_exact)
+        return fail(error, "calls needs an Intel PT trace, as samples cannot count them. Record with -e intel_pt//u, "
+                           "or use `perflame report`");
+    struct call_times times;
+    call_times_build(&times, profile);
+    struct output_file output;
+    bool done = call_times_choose(&times, &row_filter, error) && output_open(&output, settings->output, error);
+    if (done) {
+        clear_progress();
+        write_calls(output.stream, profile, &times, settings->report);
+        done = output_commit(&output, error);
+    }
+    if (done && settings->report.format == FORMAT_TSV) {
+        text_buffer text = {0};
+        add_resolution(&text, &profile->trace);
+        print_notice("%s", text.items);
+        vector_free(&text);
+    }
+    call_times_free(&times);
+    return done;
+}
+
+static int run(struct settings *settings)
+{
+    if (settings->load.itrace || settings->load.lines || settings->load.weighting == WEIGHT_SAMPLES)
+        return usage_error(
+            &calls_command,
+            "calls are counted exactly and by function, so --itrace, --lines and --weight samples do not apply");
+    if (!settings->has_limit && settings->report.format == FORMAT_TABLE)
+        settings->report.limit = ROWS_FOR_PEOPLE;
+    settings->load.calls = true;
+    settings->load.weighting = WEIGHT_PERIOD; // the table has both
+    row_filter = settings->filter;
+    settings->filter = (struct filter){0};
+    int status = run_pipeline(settings, (struct pipeline){"-", .deliver = deliver});
+    settings->filter = row_filter;
+    return status;
+}
+
+static const struct option_group own_options = {
+    "Output",
+    (const struct option_spec[]){
+        {"limit", 'n', "N", "rows to show; 0 for all (default: 40, or all with --tsv and --json)", take_limit},
+        {"tsv", 0, NULL, "tab-separated: name, calls, self_instructions, self_ns, total_ns, …", take_tsv},
+        JSON_OPTION,
+        OUTPUT_OPTION,
+        {0},
+    },
+};
+
+const struct command calls_command = {
+    .name = "calls",
+    .operands = "[INPUT…]",
+    .summary = "list each function's exact calls and run time, from Intel PT",
+    .details =
+        "Lists each function's calls, instructions, self and total time, and its shortest, median, 99th-percentile\n"
+        "and longest call. A tail jump counts as a call, and recursion counts once in the total.\n"
+        "Here --focus, --exclude and --hide choose rows by name.\n" INPUT_HELP,
+    .examples = "  perflame record -e intel_pt//u -- ./program && perflame calls\n"
+                "  perflame calls --focus '^parse' --tid 1234\n"
+                "  perflame calls --clock wall --tsv                 with the time in system calls\n",
+    .groups = {&own_options, READ_OPTIONS},
+    .run = run,
+};

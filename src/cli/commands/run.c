@@ -1,0 +1,159 @@
+#include "base/output_file.h"
+#include "cli/browser.h"
+#include "cli/commands/view.h"
+#include "cli/faults.h"
+#include "cli/pipeline.h"
+#include "cli/record_options.h"
+#include "render/svg.h"
+
+#include <errno.h>
+#include <time.h>
+#include <unistd.h>
+
+#define VIEWER_NAME "profile.html"
+
+enum { TOP_FUNCTIONS = 10 };
+
+static TAKE(take_name)
+{
+    settings->run_name = value;
+    return *value || fail(error, "the name is empty");
+}
+
+static TAKE(take_open)
+{
+    settings->opens_browser = true;
+    return true;
+}
+
+// Returns NAME-TIME, or NAME-TIME-2 and so on where several start at once, as a string to free(); or NULL.
+static char *create_folder(const char *name)
+{
+    char stamp[32];
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime(&(time_t){time(NULL)}));
+    for (unsigned number = 1;; number++) {
+        char *folder =
+            number == 1 ? format_string("%s-%s", name, stamp) : format_string("%s-%s-%u", name, stamp, number);
+        if (mkdir(folder, 0777) == 0)
+            return folder;
+        bool taken = errno == EEXIST;
+        if (!taken)
+            print_error("%s: cannot create it: %s. %s", folder, strerror(errno),
+                        errno == ENOENT && strchr(name, '/') ? "Create the folder that it is in"
+                                                             : "Run from another folder, or give --name a path");
+        free(folder);
+        if (!taken)
+            return NULL;
+    }
+}
+
+static void write_graph(FILE *stream, const struct profile *profile, const struct quality *quality,
+                        const struct settings *settings)
+{
+    write_svg(stream, profile, quality, (struct svg_options){settings->labels, settings->title, settings->load.jobs});
+    if (settings->report.limit && !is_quiet()) {
+        clear_progress();
+        write_report(stderr, profile, quality, settings->report);
+    }
+}
+
+// Beside the picture, and from the same reading.
+static bool add_viewer(const struct profile *profile, const struct quality *quality, const struct settings *settings,
+                       struct error *error)
+{
+    char *folder = directory_name(settings->output), *path = format_string("%s/" VIEWER_NAME, folder);
+    struct output_file output;
+    bool written = output_open(&output, path, error);
+    if (written) {
+        write_viewer_page(output.stream, profile, quality, settings);
+        written = output_commit(&output, error);
+    }
+    if (written && settings->opens_browser)
+        open_in_browser(path);
+    free(path);
+    free(folder);
+    return written;
+}
+
+static bool draw(struct settings *settings, const char *folder, const char *file, enum clock_choice clock,
+                 bool with_viewer)
+{
+    char *path = format_string("%s/%s", folder, file);
+    settings->output = path;
+    settings->load.clock = clock;
+    settings->report.limit = clock == CLOCK_ON_CPU ? TOP_FUNCTIONS : 0;
+    settings->load.timeline = false;
+    if (with_viewer)
+        load_for_viewer(&settings->load);
+    struct pipeline pipeline = {.write = write_graph, .deliver = with_viewer ? add_viewer : NULL};
+    bool drawn = run_pipeline(settings, pipeline) == EXIT_DONE;
+    if (drawn)
+        print_notice("wrote %s%s", path, with_viewer ? ", and " VIEWER_NAME " to explore" : "");
+    free(path);
+    return drawn;
+}
+
+static int run(struct settings *settings)
+{
+    int status = finish_record_options(&run_command, settings);
+    if (status >= 0)
+        return status;
+    char *const *command = settings->record.target.command;
+    char *folder = create_folder(settings->run_name                               ? settings->run_name
+                                 : command && !settings->record.target.pids.count ? base_name(command[0])
+                                                                                  : "profile");
+    if (!folder)
+        return EXIT_FAILED;
+    char *recording = format_string("%s/perf.data", folder);
+    settings->record.output = recording;
+    struct record_result result;
+    struct error error;
+    if (!record_tolerantly(&settings->record, &result, &error)) {
+        rmdir(folder);
+        print_error("%s", error.message);
+        status = result.exit_status ? result.exit_status : EXIT_FAILED;
+    } else {
+        bool drawn = true;
+        faults_set_status(status_of_recording(&result, false));
+        bool follows_switches = settings->record.off_cpu || settings->record.sched;
+        settings->operands.count = 0;
+        vector_push(&settings->operands, *result.path ? result.path : recording);
+        if (result.samples || result.unsampled_time || result.is_trace)
+            drawn = draw(settings, folder, "flamegraph.svg", CLOCK_ON_CPU, true);
+        else if (!result.cut_short && !follows_switches)
+            print_warning("%s has no samples to draw: the program was idle or too brief. Raise -F, or try --off-cpu",
+                          recording);
+        if (follows_switches)
+            drawn &= draw(settings, folder, "wall.svg", CLOCK_WALL, !result.samples);
+        status = status_of_recording(&result, drawn);
+    }
+    free(recording);
+    free(folder);
+    return status;
+}
+
+static const struct option_group own_options = {
+    "Output",
+    (const struct option_spec[]){
+        {"name", 0, "NAME", "the folder is NAME-TIME (default: the command's name)", take_name},
+        {"title", 0, "TEXT", "the heading (default: the program and the files that it was given)", take_title},
+        {"open", 0, NULL, "open the viewer in a browser", take_open},
+        {0},
+    },
+};
+
+const struct command run_command = {
+    .name = "run",
+    .operands = "-- COMMAND…",
+    .summary = "record a command and draw its flame graph",
+    .details =
+        "Records into a new folder, writes flamegraph.svg and the viewer profile.html there, and lists the top\n"
+        "functions. The command keeps its input, output, signals and exit status, so this can stand in for it. After\n"
+        "Ctrl-C there is still a picture.",
+    .examples = "  perflame run -- ./program --its-flag\n"
+                "  perflame run --name block --open -- ./node --dev\n"
+                "  perflame run -p 1234 --duration 10\n",
+    .groups = {&own_options, &target_options, &sampling_options},
+    .takes_command = true,
+    .run = run,
+};

@@ -1,7 +1,0 @@
-// Chrome's trace events, which Perfetto opens. A slice is a call of a hardware trace, or else a run of samples that
-// share a frame.
-#pragma once
-
-#include "export/options.h"
-
-void write_chrome(FILE *stream, const struct profile *profile, struct export_options options);

@@ -1,8 +1,0 @@
-// Folded stacks: a line `root;…;leaf WEIGHT` for each, in the order of `LC_ALL=C sort`.
-#pragma once
-
-#include "profile/labels.h"
-
-#include <stdio.h>
-
-void write_folded(FILE *stream, const struct profile *profile, struct label_options options);

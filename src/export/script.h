@@ -1,7 +1,0 @@
-// The text that `perf script -F +pid --ns` prints: each sample of the events shown, with its stack.
-#pragma once
-
-#include "export/options.h"
-
-// Without timed samples, all those of one stack and thread are written as one, with their whole weight.
-void write_script(FILE *stream, const struct profile *profile, struct export_options options);

@@ -1,0 +1,7 @@
+// Chrome's trace events, which Perfetto opens. A slice is a call of a hardware trace, or else a run of samples that
+// share a frame.
+#pragma once
+
+#include "formats/write_options.h"
+
+void write_chrome(FILE *stream, const struct profile *profile, struct export_options options);

@@ -1,0 +1,136 @@
+#include "formats/ctf/encoder.h"
+
+// Adds the outer frames that other samples have shown, if the last stack was cut where they can be joined.
+static bool join_stack(struct encoder *encoder, const struct perf_sample *sample)
+{
+    const struct ctf_source *source = encoder->source;
+    const struct walker *walker = &encoder->walker;
+    if (!source->links || walker->unwound.count < 2 ||
+        (walker->end != STACK_COPY_ENDED && walker->end != STACK_COPY_STOPPED))
+        return false;
+    struct link_key key = {
+        vector_last(&walker->unwound)->stack_pointer,
+        source->number_of(source->context, &walker->resolver.locations.items[*vector_last(&walker->locations)]),
+        tasks_comm_at(&source->recording->tasks, sample->tid, sample->time)};
+    const struct link *links = source->links->links.items;
+    uint32_t link = table_find(&source->links->links, &key);
+    if (link == NONE || !links[link].joinable)
+        return false;
+    while ((link = links[link].caller) != (uint32_t)LINK_AT_ENTRY)
+        vector_push(&encoder->stack.addresses, links[link].address + 1);
+    return true;
+}
+
+static void find_stack(struct encoder *encoder, const struct perf_sample *sample)
+{
+    struct walker *walker = &encoder->walker;
+    struct ctf_stack *stack = &encoder->stack;
+    walk_sample(walker, sample, sample->time);
+    stack->kernel_depth = (uint32_t)walker->kernel_depth;
+    stack->addresses.count = 0;
+    // Callers were looked up within their calls.
+    for (size_t i = 0; i < walker->addresses.count; i++)
+        vector_push(&stack->addresses, walker->addresses.items[i] + (i != 0 && i != walker->kernel_depth));
+    if (!stack->addresses.count)
+        vector_push(&stack->addresses, sample->ip);
+    bool is_unwound = has_unwound_stacks(&walker->recording->header.events.items[sample->event]);
+    stack->end = walker->end == STACK_JOINED || join_stack(encoder, sample) ? CTF_STACK_JOINED
+                 : walker->end == STACK_COPY_ENDED                          ? CUT_COPY_ENDED
+                 : walker->end == STACK_COPY_STOPPED                        ? CUT_COPY_STOPPED
+                 : is_unwound && walker->end == STACK_BROKEN_UNWIND         ? CUT_BROKEN
+                                                                            : 0;
+}
+
+static void put_tracepoint_field(struct encoder *encoder, const struct trace_field *field, struct cursor raw)
+{
+    if (field->kind == FIELD_STRING) {
+        struct bytes string = trace_field_string(field, raw);
+        text_cut(&encoder->text, 0);
+        text_append(&encoder->text, (const char *)string.data, string.size);
+        put_text(encoder, text_string(&encoder->text));
+        return;
+    }
+    struct cursor contents = trace_field_contents(field, raw);
+    size_t count = (field->place == PLACE_FIXED ? field->size : cursor_left(&contents)) / field->item_size;
+    if (field->place != PLACE_FIXED)
+        put_u32(&encoder->fields, (uint32_t)count);
+    for (; count > 0; count--) {
+        uint64_t item = trace_field_item(field, &contents);
+        if (is_written_wide(field))
+            put_u64(&encoder->fields, item);
+        else
+            put_u32(&encoder->fields, (uint32_t)item);
+    }
+}
+
+static void put_sample_head(byte_buffer *out, uint64_t fields, const struct perf_sample *sample, uint64_t period)
+{
+    static const uint64_t last_fields[] = {PERF_SAMPLE_WEIGHT, PERF_SAMPLE_DATA_SRC, PERF_SAMPLE_TRANSACTION};
+    if (fields & PERF_SAMPLE_IP)
+        put_u64(out, sample->ip);
+    if (fields & PERF_SAMPLE_TID)
+        put_bytes(out, (uint32_t[]){sample->tid, sample->pid}, 2 * sizeof(uint32_t));
+    if (fields & PERF_SAMPLE_ID)
+        put_u64(out, sample->id);
+    if (fields & PERF_SAMPLE_STREAM_ID)
+        put_u64(out, sample->stream_id);
+    if (fields & PERF_SAMPLE_PERIOD)
+        put_u64(out, period);
+    struct cursor rest = sample->rest;
+    for (size_t i = 0; i < COUNT_OF(last_fields); i++) {
+        bool is_struct = last_fields[i] == PERF_SAMPLE_WEIGHT && fields & PERF_SAMPLE_WEIGHT_STRUCT;
+        if (fields & last_fields[i])
+            put_u64(out, read_u64(&rest) & (is_struct ? UINT32_MAX : UINT64_MAX));
+    }
+}
+
+// `number` is the sample's event, or another of its group.
+static void put_sample(struct encoder *encoder, const struct perf_sample *sample, uint32_t number, uint64_t period)
+{
+    const struct perf_header *header = &encoder->source->recording->header;
+    const struct perf_event *event = &header->events.items[number];
+    byte_buffer *out = &encoder->fields;
+    uint64_t fields = written_fields(event);
+    put_sample_head(out, fields, sample, period);
+    if (fields & PERF_SAMPLE_CALLCHAIN) {
+        find_stack(encoder, sample);
+        const number_vector *chain = &encoder->stack.addresses;
+        if (event->type == PERF_TYPE_TRACEPOINT) {
+            ctf_stack_to_callchain(&encoder->stack, &encoder->chain);
+            chain = &encoder->chain;
+        }
+        put_u32(out, (uint32_t)chain->count);
+        put_bytes(out, chain->items, chain->count * sizeof *chain->items);
+    }
+    const struct tracepoint *tracepoint = perf_header_tracepoint(header, number);
+    if (event->type != PERF_TYPE_TRACEPOINT) {
+        put_u32(out, encoder->stack.kernel_depth);
+        put_u8(out, encoder->stack.end);
+        put_u8(out, sample->mode);
+    } else if (tracepoint && event->sample_type & PERF_SAMPLE_RAW) {
+        struct cursor raw = number == sample->event ? sample->raw : cursor_over((struct bytes){0}, false);
+        for_each (field, &tracepoint->fields)
+            put_tracepoint_field(encoder, field, raw);
+    }
+    end_event(encoder, number);
+}
+
+void encode_sample(struct encoder *encoder, const struct record *record)
+{
+    const struct ctf_source *source = encoder->source;
+    const struct recording *recording = source->recording;
+    struct perf_sample sample;
+    if (!perf_sample_read(&recording->header, record, SAMPLE_WHOLE, &sample) ||
+        !source->is_wanted(source->context, &sample))
+        return;
+    date_events(encoder, record, sample.time, sample.cpu);
+    if (!(recording->header.events.items[sample.event].sample_type & PERF_SAMPLE_READ)) {
+        put_sample(encoder, &sample, sample.event, sample.period);
+        return;
+    }
+    const struct counter_step *steps = recording->counter_steps.items;
+    size_t count = recording->counter_steps.count;
+    for (size_t i = count_below(steps, count, sizeof *steps, record->position);
+         i < count && steps[i].position == record->position; i++)
+        put_sample(encoder, &sample, steps[i].event, steps[i].growth);
+}

@@ -1,0 +1,122 @@
+#include "formats/ctf/encoder.h"
+
+#include "formats/perf/task_records.h"
+
+static void end_side_event(struct encoder *encoder, enum side_class class)
+{
+    end_event(encoder, encoder->source->recording->header.events.count + class);
+}
+
+void encode_switch(struct encoder *encoder, const struct record *record)
+{
+    const struct ctf_source *source = encoder->source;
+    struct perf_sample trailer;
+    perf_sample_read_trailer(&source->recording->header, record, &trailer);
+    if (!source->is_wanted(source->context, &trailer))
+        return;
+    struct cursor body = record->body;
+    bool tells_other = record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+    uint32_t other_pid = tells_other ? read_u32(&body) : NONE, other_tid = tells_other ? read_u32(&body) : NONE;
+    date_events(encoder, record, trailer.time, trailer.cpu);
+    put_bytes(&encoder->fields, (uint32_t[]){trailer.tid, trailer.pid}, 2 * sizeof(uint32_t));
+    put_u8(&encoder->fields, (record->misc & PERF_RECORD_MISC_SWITCH_OUT) != 0);
+    put_u8(&encoder->fields, (record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0);
+    put_bytes(&encoder->fields, (uint32_t[]){other_tid, other_pid, trailer.cpu}, 3 * sizeof(uint32_t));
+    end_side_event(encoder, CLASS_SWITCH);
+}
+
+// What to take off an address to get the one in the file's symbols. Trace Compass expects that as a mapping's start.
+static uint64_t load_bias(const struct module_map *module_map, const struct mapping *mapping)
+{
+    enum { LARGEST_PAGE = 65536 };
+    if (module_map->tasks->files.items[mapping->file].kind != MAPPED_FILE)
+        return mapping->start;
+    struct binary *binary = module_map->binaries.items[module_map->file_binaries.items[mapping->file]];
+    // The code need not start with its page.
+    for (uint64_t step = 0, address; step < MIN(mapping->end - mapping->start, LARGEST_PAGE); step += 16)
+        if (binary_address_of(binary, mapping->offset + step, &address))
+            return mapping->start + step - address;
+    return mapping->start - MIN(mapping->offset, mapping->start);
+}
+
+static void put_map(struct encoder *encoder, const struct task_change *change, const char *path, uint64_t start,
+                    bool is_inherited)
+{
+    byte_buffer *out = &encoder->fields;
+    put_bytes(out, (uint32_t[]){change->pid, change->tid}, 2 * sizeof(uint32_t));
+    put_u64(out, start);
+    put_text(encoder, path);
+    const uint64_t numbers[] = {change->time,       change->map.start, change->map.size,
+                                change->map.offset, change->map.inode, change->map.generation};
+    put_bytes(out, numbers, sizeof numbers);
+    // In place of an empty string, babeltrace2 2.0 prints an earlier event's.
+    put_string(out, change->map.build_id.size ? build_id_hex(&change->map.build_id).text : "0", 1);
+    put_u8(out, is_inherited);
+}
+
+static void encode_map(struct encoder *encoder, struct task_change *change, uint32_t type)
+{
+    const struct tasks *tasks = &encoder->source->recording->tasks;
+    const char *path = string_at(&encoder->strings, change->text);
+    uint32_t found =
+        range_map_find(&tasks->spaces, tasks_space_at(tasks, change->pid, change->time), change->map.start).value;
+    uint64_t start = change->map.start;
+    if (found != NONE && equal_strings(tasks->files.items[tasks->mappings.items[found].file].path, path)) {
+        const struct mapping *mapping = &tasks->mappings.items[found];
+        change->map.build_id = tasks->files.items[mapping->file].build_id;
+        start = tasks->files.items[mapping->file].kind == MAPPED_FILE ? load_bias(encoder->source->module_map, mapping)
+                                                                      : start;
+    }
+    put_map(encoder, change, path, start, false);
+    end_side_event(encoder, type == PERF_RECORD_MMAP    ? CLASS_MMAP
+                            : type == PERF_RECORD_MMAP2 ? CLASS_MMAP2
+                                                        : CLASS_KSYMBOL);
+}
+
+// Trace Compass does not know that a child has its parent's files.
+static void encode_inherited_maps(struct encoder *encoder, const struct task_change *fork)
+{
+    const struct tasks *tasks = &encoder->source->recording->tasks;
+    uint32_t space = tasks_space_at(tasks, fork->parent.pid, fork->time);
+    for (struct range range = {0}; range.end != UINT64_MAX;) {
+        range = range_map_find(&tasks->spaces, space, range.end);
+        const struct mapping *mapping = range.value == NONE ? NULL : &tasks->mappings.items[range.value];
+        const struct mapped_file *file = mapping ? &tasks->files.items[mapping->file] : NULL;
+        if (!file || file->kind == MAPPED_ANONYMOUS)
+            continue;
+        struct task_change change = {.time = fork->time, .pid = fork->pid, .tid = fork->tid};
+        change.map =
+            (__typeof__(change.map)){mapping->start,   mapping->end - mapping->start, mapping->offset, file->inode,
+                                     file->generation, .build_id = file->build_id};
+        put_map(encoder, &change, file->path, load_bias(encoder->source->module_map, mapping), true);
+        end_side_event(encoder, CLASS_MMAP2);
+    }
+}
+
+void encode_task_change(struct encoder *encoder, const struct record *record)
+{
+    const struct perf_header *header = &encoder->source->recording->header;
+    byte_buffer *out = &encoder->fields;
+    struct task_change change;
+    struct perf_sample trailer;
+    if (!task_change_read(header, record, &encoder->strings, &change))
+        return;
+    perf_sample_read_trailer(header, record, &trailer);
+    date_events(encoder, record, change.time, trailer.cpu);
+    if (change.kind == CHANGE_MAP) {
+        encode_map(encoder, &change, record->type);
+    } else if (change.kind == CHANGE_FORK || change.kind == CHANGE_EXIT) {
+        put_bytes(out, (uint32_t[]){change.pid, change.parent.pid, change.tid, change.parent.tid},
+                  4 * sizeof(uint32_t));
+        put_u64(out, change.time);
+        end_side_event(encoder, change.kind == CHANGE_FORK ? CLASS_FORK : CLASS_EXIT);
+        if (change.kind == CHANGE_FORK && change.pid != change.parent.pid)
+            encode_inherited_maps(encoder, &change);
+    } else {
+        put_bytes(out, (uint32_t[]){change.pid, change.tid}, 2 * sizeof(uint32_t));
+        put_text(encoder, string_at(&encoder->strings, change.text));
+        put_u64(out, change.time);
+        put_u8(out, change.kind == CHANGE_EXEC);
+        end_side_event(encoder, CLASS_COMM);
+    }
+}

@@ -1,0 +1,98 @@
+// A CTF trace is read as the perf.data that it was made from.
+#include "base/text.h"
+#include "formats/ctf/layout.h"
+#include "formats/ctf/read.h"
+#include "formats/reader.h"
+
+#include <dirent.h>
+#include <unistd.h>
+
+static bool has_map_for(const struct search_options *given, uint32_t pid)
+{
+    for_each (map, &given->maps)
+        if (map->pid == pid || map->pid == NONE)
+            return true;
+    return false;
+}
+
+// The files that we write along with a trace serve where the options name no others.
+static void add_symbol_files(struct search_options *search, const struct search_options *given, const char *trace,
+                             struct arena *arena)
+{
+    const char *path = arena_format(arena, "%s/" CTF_SYMBOLS, trace);
+    DIR *folder = opendir(path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (equal_strings(entry->d_name, "kallsyms") && !given->kallsyms && !given->vmlinux)
+            search->kallsyms = arena_format(arena, "%s/kallsyms", path);
+        if (!starts_with(entry->d_name, "perf-") || !ends_with(entry->d_name, ".map"))
+            continue;
+        uint32_t pid = (uint32_t)strtoul(entry->d_name + strlen("perf-"), NULL, 10);
+        const char *dump = arena_format(arena, "%s/jit-%u.dump", path, pid);
+        const char *best = access(dump, R_OK) == 0 ? dump : arena_format(arena, "%s/%s", path, entry->d_name);
+        if (!has_map_for(given, pid))
+            vector_push(&search->maps, (struct map_option){pid, best});
+    }
+    if (folder)
+        closedir(folder);
+}
+
+static void note_findings(struct profile *profile, const char *name, const struct ctf_findings *findings,
+                          const struct load_options *options)
+{
+    if (*findings->damage.message)
+        profile_note(profile, NOTE_WARNING, "%s: using the %s events that could be read: %s", name,
+                     with_commas(findings->event_count).text, findings->damage.message);
+    if (*findings->damage.message && !findings->is_ours)
+        profile_note(
+            profile, NOTE_WARNING,
+            "%s: `perf data convert --all` itself damages a trace at the first thread name or path that is not "
+            "ASCII. If there is one, read the perf.data, or convert it with `perflame convert --to ctf`",
+            name);
+    if (findings->is_ours || options->schedule_only)
+        return;
+    if (findings->has_user_samples && !findings->has_user_frames)
+        profile_note(profile, NOTE_WARNING,
+                     "%s: perf's conversion has left out its user stacks, as it does for --call-graph dwarf and lbr. "
+                     "Read the perf.data, or convert it with `perflame convert --to ctf`",
+                     name);
+    if (findings->has_maps)
+        profile_note(profile, NOTE_NOTICE,
+                     "%s: perf's conversion has no build ids, so names are right only if the files at the recorded "
+                     "paths, or under --symfs, are those that ran",
+                     name);
+    else
+        profile_note(profile, NOTE_NOTICE,
+                     "%s: it does not say what was mapped where, which names need. Convert with "
+                     "`perf data convert --all`",
+                     name);
+}
+
+static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
+{
+    if (!input->folder && input->path && equal_strings(base_name(input->path), "metadata"))
+        input->folder = directory_name(input->path);
+    if (!input->folder)
+        return fail(error, "%s: it is just the metadata of a CTF trace. Name the trace's folder", input->name);
+    struct file perf_data;
+    struct ctf_findings findings;
+    struct error cause;
+    if (!ctf_read(input->folder, options->search.symfs, &perf_data, &findings, &cause))
+        return fail(error, "%s: %s", input->name, cause.message);
+    note_findings(profile, input->name, &findings, options);
+    perf_data.status.st_mtim = (struct timespec){0}; // which says nothing of when it was recorded
+    file_close(input->files.items);
+    input->files.items[0] = perf_data;
+
+    struct arena arena = {0};
+    struct load_options own = *options;
+    memset(&own.search.maps, 0, sizeof own.search.maps);
+    for_each (map, &options->search.maps)
+        vector_push(&own.search.maps, *map);
+    add_symbol_files(&own.search, &options->search, input->folder, &arena);
+    bool loaded = perf_data_format.load(profile, input, &own, error);
+    vector_free(&own.search.maps);
+    arena_free(&arena);
+    return loaded;
+}
+
+const struct input_format ctf_format = {is_ctf_metadata, load};

@@ -1,0 +1,269 @@
+#include "formats/firefox/read.h"
+
+#include "base/lines.h"
+#include "profile/command.h"
+
+#include <math.h>
+
+enum { OWN_META_VERSION = 1 };
+
+// Near the start, where a profile has it even under a heading.
+static bool find_meta(struct bytes content)
+{
+    enum { BYTES_SEARCHED = 512 };
+    return memmem(content.data, MIN(content.size, BYTES_SEARCHED), "\"meta\":", strlen("\"meta\":"));
+}
+
+// Any JSON, so that what is not a profile gets an error that says so. Folded stacks may begin with {closure} or [vdso].
+static bool recognises(struct bytes content)
+{
+    enum { SURE_DEPTH = 8 };
+    size_t depth = 0;
+    for (struct cursor rest = lines_of(content); cursor_left(&rest) && depth < SURE_DEPTH; rest.next++) {
+        if (*rest.next == '[' || *rest.next == '{')
+            depth++;
+        else if (!is_blank(*rest.next) && *rest.next != '\n')
+            return (depth && *rest.next == '"') || find_meta(content);
+    }
+    return depth == SURE_DEPTH;
+}
+
+// UINT64_MAX if it is too large.
+static uint64_t rounded(double number)
+{
+    return number >= 0x1p63 ? UINT64_MAX : number > 0 ? (uint64_t)llround(number) : 0;
+}
+
+static uint64_t time_at(const struct firefox_reader *reader, double milliseconds)
+{
+    uint64_t size = MIN(rounded(fabs(milliseconds) * 1e6), INT64_MAX);
+    return milliseconds < 0 ? reader->clock_start - MIN(size, reader->clock_start) : reader->clock_start + size;
+}
+
+uint32_t firefox_read_library(struct firefox_reader *reader, const struct json_object *library)
+{
+    struct draft *draft = &reader->draft;
+    uint32_t path = firefox_text(reader, json_get(library, "path"));
+    path = path ? path : firefox_text(reader, json_get(library, "name"));
+    struct draft_library entry = {.breakpad_id = firefox_text(reader, json_get(library, "breakpadId"))};
+    entry.module = draft_module(draft, path, firefox_text(reader, json_get(library, "codeId")));
+    vector_push(&draft->libraries, entry);
+    return (uint32_t)draft->libraries.count - 1;
+}
+
+enum frame_kind firefox_kind(const struct firefox_reader *reader, double category)
+{
+    return category >= 0 && category < (double)reader->kinds.count ? reader->kinds.items[(size_t)category] : FRAME_USER;
+}
+
+void firefox_read_stacks(struct firefox_reader *reader, const struct json_object *owner, const firefox_parts *frames,
+                         firefox_parts *stacks)
+{
+    struct firefox_table table = firefox_table(reader, owner, "stackTable", true);
+    struct firefox_column frame_column = firefox_column(reader, &table, "frame", true),
+                          offsets = firefox_column(reader, &table, "prefixOffset", false),
+                          prefixes = firefox_column(reader, &table, "prefix", !offsets.count && frame_column.count);
+    if (MAX(offsets.count, prefixes.count) != frame_column.count)
+        firefox_complain(reader, table.members.text.next, "the columns of stackTable differ in length");
+    stacks->count = 0;
+    for (uint32_t row = 0; row < frame_column.count; row++) {
+        uint32_t frame = firefox_needed_index(reader, &frame_column, row, frames->count);
+        uint32_t offset = firefox_index(reader, &offsets, row, row + 1);
+        uint32_t prefix = offset && offset != NONE ? row - offset : firefox_index(reader, &prefixes, row, row);
+        if (reader->failed)
+            return;
+        uint32_t caller = prefix == NONE ? EMPTY_STACK : stacks->items[prefix].as_caller;
+        struct firefox_part places = frames->items[frame], stack;
+        stack.as_caller = stack.as_leaf = stack_push(&reader->draft.stacks, caller, places.as_caller);
+        if (places.as_leaf != places.as_caller)
+            stack.as_leaf = stack_push(&reader->draft.stacks, caller, places.as_leaf);
+        vector_push(stacks, stack);
+    }
+}
+
+// A number or a string. "12.1" is a later life of 12.
+static uint32_t task_id(struct firefox_reader *reader, struct cursor value)
+{
+    double number = json_number_of(value);
+    if (isnan(number))
+        return (uint32_t)strtol(json_text_of(value, &reader->text), NULL, 10);
+    return fabs(number) <= UINT32_MAX ? (uint32_t)(int64_t)number : 0;
+}
+
+static struct thread identify(struct firefox_reader *reader, const struct json_object *object, double delay)
+{
+    struct thread thread = {task_id(reader, json_get(object, "pid")), task_id(reader, json_get(object, "tid")),
+                            firefox_text(reader, json_get(object, "name")),
+                            firefox_text(reader, json_get(object, "processName"))};
+    thread.process_name = thread.process_name && thread.name ? thread.process_name : thread.name;
+    struct profile *profile = reader->draft.profile;
+    double birth = json_number_of(json_get(object, "registerTime")),
+           death = json_number_of(json_get(object, "unregisterTime"));
+    if (reader->draft.options->timeline && selection_has_thread(&reader->draft.options->selection, thread.pid,
+                                                                thread.tid, profile_text(profile, thread.name)))
+        vector_push(&reader->draft.lifetimes, (struct lifetime){birth > 0 ? time_at(reader, birth + delay) : 0,
+                                                                death > 0 ? time_at(reader, death + delay) : 0,
+                                                                table_intern(&profile->threads, &thread)});
+    return thread;
+}
+
+// Gives what a weight is to be multiplied by, or 0 if it counts samples.
+static double choose_unit(struct firefox_reader *reader, const struct firefox_table *samples)
+{
+    struct cursor value = json_get(&samples->members, "weightType");
+    const char *type = json_text_of(value, &reader->text);
+    bool is_time = equal_strings(type, "tracing-ms"), is_size = equal_strings(type, "bytes");
+    const char *unit = reader->unit ? reader->unit : is_time ? "nanoseconds" : is_size ? "bytes" : "samples";
+    if (reader->draft.unit && !equal_strings(unit, reader->draft.unit) && !reader->failed) {
+        error_set(reader->error, "%s: some of its threads count %s, and others %s. Save them apart",
+                  reader->draft.input->name, reader->draft.unit, unit);
+        reader->failed = true;
+    }
+    reader->draft.unit = unit;
+    return is_time ? 1e6 : reader->sample_weight || equal_strings(unit, "samples") ? 0 : 1;
+}
+
+static struct amount amount_of(const struct firefox_reader *reader, double weight, double count, double scale)
+{
+    weight = isnan(weight) ? 1 : weight;
+    if (scale > 0)
+        return (struct amount){rounded(weight * scale), isnan(count) ? 1 : MAX(rounded(count), 1)};
+    struct amount amount = {.count = rounded(weight)};
+    if (__builtin_mul_overflow(amount.count, MAX(reader->sample_weight, 1), &amount.weight))
+        amount.weight = UINT64_MAX;
+    return amount;
+}
+
+void firefox_read_thread(struct firefox_reader *reader, const struct json_object *thread, const firefox_parts *stacks,
+                         double delay)
+{
+    struct firefox_table table = firefox_table(reader, thread, "samples", true);
+    struct firefox_column stack_column = firefox_column(reader, &table, "stack", true),
+                          times = firefox_column(reader, &table, "time", false),
+                          deltas = firefox_column(reader, &table, "timeDeltas", false),
+                          weights = firefox_column(reader, &table, "weight", false),
+                          counts = firefox_column(reader, &table, "perflameCount", false);
+    if (MAX(times.count, deltas.count) != stack_column.count || (weights.count && weights.count != stack_column.count))
+        firefox_complain(reader, table.members.text.next, "the columns of samples differ in length");
+    if (!stack_column.count || reader->failed)
+        return;
+    counts.count = counts.count == stack_column.count ? counts.count : 0; // the profiler may have cut the others
+    struct draft_sample sample = {.thread = identify(reader, thread, delay)};
+    double scale = choose_unit(reader, &table), time = 0;
+    for (size_t row = 0; row < stack_column.count && !reader->failed; row++) {
+        uint32_t stack = firefox_index(reader, &stack_column, row, stacks->count);
+        time = times.count ? firefox_value(&times, row) : time + firefox_value(&deltas, row);
+        if (firefox_value(&weights, row) < 0) {
+            error_set(reader->error,
+                      "%s: it has negative weights, so it is a difference. Give `perflame diff` both profiles",
+                      reader->draft.input->name);
+            reader->failed = true;
+        }
+        sample.time = time_at(reader, time + delay);
+        sample.stack = stack == NONE ? EMPTY_STACK : stacks->items[stack].as_leaf;
+        sample.amount = amount_of(reader, firefox_value(&weights, row), firefox_value(&counts, row), scale);
+        // The profiler shows no sample that lacks a stack. Ours lack one only if all their frames are hidden.
+        if (sample.amount.count && (stack != NONE || reader->is_ours))
+            vector_push(&reader->draft.samples, sample);
+    }
+}
+
+static const char *lasting_text(struct firefox_reader *reader, const struct json_object *object, const char *key)
+{
+    uint32_t text = firefox_text(reader, json_get(object, key));
+    return text ? profile_text(reader->draft.profile, text) : NULL;
+}
+
+// What perflame adds to the profiles that it writes.
+static void read_own_meta(struct firefox_reader *reader, const struct json_object *own)
+{
+    struct draft *draft = &reader->draft;
+    reader->is_ours = true;
+    reader->unit = lasting_text(reader, own, "unit");
+    parse_decimal(json_get(own, "sampleWeight"), &reader->sample_weight);
+    parse_decimal(json_get(own, "clockStart"), &reader->clock_start);
+    const char *event = lasting_text(reader, own, "event");
+    draft->event = event ? event : "several events";
+    draft->frequency = (uint32_t)rounded(json_number_of(json_get(own, "frequency")));
+    draft->kind = json_number_of(json_get(own, "onCPU")) > 0 ? EVENT_ON_CPU : EVENT_OTHER;
+    draft->has_times = json_number_of(json_get(own, "hasTimes")) > 0;
+}
+
+static void read_meta(struct firefox_reader *reader, const struct json_object *meta)
+{
+    struct draft *draft = &reader->draft;
+    uint64_t date = reader->clock_start = rounded(json_number_of(json_get(meta, "startTime")) * 1e6);
+    double interval = json_number_of(json_get(meta, "interval"));
+    draft->event = "a Firefox profile";
+    draft->frequency = interval > 0 ? (uint32_t)MIN(rounded(1000 / interval), UINT32_MAX) : 0;
+    draft->has_times = true;
+    struct json_object own = json_object_of(json_get(meta, "perflame"), &reader->arena);
+    if (json_number_of(json_get(&own, "version")) == OWN_META_VERSION)
+        read_own_meta(reader, &own);
+    reader->clock_start = MIN(reader->clock_start, INT64_MAX);
+    draft->has_date = date;
+    draft->wall_offset = date - reader->clock_start;
+    uint32_t product = firefox_text(reader, json_get(meta, "product"));
+    if (!draft->profile->command)
+        command_set_from_title(draft->profile, product);
+    struct json_items categories = json_items_of(json_get(meta, "categories"));
+    for (struct cursor item; json_next_item(&categories, &item);) {
+        struct json_object category = json_object_of(item, &reader->arena);
+        const char *name = json_text_of(json_get(&category, "name"), &reader->text);
+        vector_push(&reader->kinds, equal_strings(name, "Kernel") ? FRAME_KERNEL
+                                    : equal_strings(name, "JIT")  ? FRAME_JIT
+                                                                  : FRAME_USER);
+    }
+}
+
+static bool check_event(const struct draft *draft, struct error *error)
+{
+    const char *wanted = draft->options->event;
+    return !wanted || equal_strings(wanted, "all") ||
+           (starts_with(draft->event, wanted) && strchr(":/", draft->event[strlen(wanted)])) ||
+           fail(error, "%s: it has no samples of an event '%s', only those of %s", draft->input->name, wanted,
+                draft->event);
+}
+
+static bool read_profile(struct firefox_reader *reader)
+{
+    const struct input *input = reader->draft.input;
+    struct cursor text = lines_of(input->files.items[0].bytes), value;
+    const char *problem = json_parse(text, &value);
+    if (problem && value.next == text.next)
+        return fail(reader->error, "%s: other text stands above its JSON. Delete all before the first {", input->name);
+    if (problem) {
+        firefox_complain(reader, value.next, "%s", problem);
+        return false;
+    }
+    struct json_object root = json_object_of(value, &reader->arena),
+                       meta = json_object_of(json_get(&root, "meta"), &reader->arena);
+    if (!meta.count || !json_starts_with(json_get(&root, "threads"), '['))
+        return fail(
+            reader->error,
+            "%s: it is JSON, but not a Firefox or Gecko profile: it lacks meta or threads. We write speedscope's "
+            "and Chrome's formats, but do not read them",
+            input->name);
+    read_meta(reader, &meta);
+    double version = json_number_of(json_get(&meta, "preprocessedProfileVersion"));
+    if (isnan(version))
+        read_gecko(reader, &root, json_number_of(json_get(&meta, "startTime")));
+    else
+        read_processed(reader, &root, version);
+    return !reader->failed && check_event(&reader->draft, reader->error) && draft_finish(&reader->draft, reader->error);
+}
+
+static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
+{
+    struct firefox_reader reader = {.error = error};
+    draft_init(&reader.draft, profile, input, options);
+    bool loaded = read_profile(&reader);
+    firefox_forget_columns(&reader);
+    draft_free(&reader.draft);
+    arena_free(&reader.arena);
+    vector_free(&reader.text);
+    vector_free(&reader.kinds);
+    return loaded;
+}
+
+const struct input_format firefox_format = {recognises, load};

@@ -1,0 +1,281 @@
+// Folded stacks: `root;…;leaf WEIGHT`, or with two weights, of before and after a change.
+#include "formats/import.h"
+#include "formats/text/names.h"
+#include "formats/text/parts.h"
+#include "formats/text/warnings.h"
+
+#include <math.h>
+
+enum { SURVEYED_LINES = 1000, SURVEYED_SIZE = 1 << 20, LONGEST_WEIGHT = 40, EXACT_DIGITS = 18 };
+
+struct weight {
+    uint64_t whole; // UINT64_MAX if it is too large
+    uint32_t billionths;
+};
+
+// A stack's text up to one of its semicolons.
+struct prefix {
+    size_t length;
+    uint32_t stack;
+    bool truncated;
+};
+
+struct worker {
+    struct string_table texts;
+    index_vector frames; // by text
+    VECTOR(struct prefix) prefixes;
+    text_buffer name;
+    uint64_t sum; // of the whole parts, rounded up; it saturates
+    unsigned decimals;
+};
+
+struct reader {
+    struct part *parts;
+    struct worker *workers;
+    unsigned columns, decimals;
+};
+
+static bool parse_real(struct cursor word, struct weight *weight)
+{
+    char text[LONGEST_WEIGHT + 1] = {0}, *end;
+    if (cursor_left(&word) > LONGEST_WEIGHT || (!is_digit(*word.next) && *word.next != '.'))
+        return false;
+    memcpy(text, word.next, cursor_left(&word));
+    long double value = strtold(text, &end), whole = floorl(value);
+    if (end != text + cursor_left(&word) || strpbrk(text, "xX"))
+        return false;
+    *weight = whole < 0x1p63L ? (struct weight){(uint64_t)whole, (uint32_t)lrintl((value - whole) * 1e9L)}
+                              : (struct weight){UINT64_MAX, 0};
+    return true;
+}
+
+// Takes a number and the blanks before it off the end of a line that has more.
+static bool take_weight(struct cursor *line, struct weight *weight)
+{
+    struct cursor rest = *line, word = take_last_word(&rest);
+    if (!cursor_left(&rest))
+        return false;
+    *weight = (struct weight){0};
+    if (!(cursor_left(&word) <= EXACT_DIGITS && parse_decimal(word, &weight->whole)) && !parse_real(word, weight))
+        return false;
+    *line = rest;
+    return true;
+}
+
+// How many weights the lines end in, or 0 if they are not folded stacks.
+static unsigned count_columns(struct bytes text)
+{
+    size_t single = 0, paired = 0, nested = 0, other = 0;
+    struct cursor rest = lines_of(text), line;
+    while (single + paired + other < SURVEYED_LINES && rest.next - text.data < SURVEYED_SIZE &&
+           next_line(&rest, &line)) {
+        struct weight weight;
+        if (is_comment(line) || find_perf_warning(line))
+            continue;
+        if (memchr(line.next, 0, cursor_left(&line)) || !take_weight(&line, &weight)) {
+            other++;
+            continue;
+        }
+        nested += memchr(line.next, ';', cursor_left(&line)) != NULL;
+        (*(take_weight(&line, &weight) ? &paired : &single))++;
+    }
+    // Prose and logs have lines that end in a number too, but few of those have a semicolon.
+    if (single + paired + 9 * nested <= 3 * other)
+        return 0;
+    return paired > 3 * single ? 2 : 1;
+}
+
+static bool recognises(struct bytes content)
+{
+    return count_columns(content) > 0;
+}
+
+// The marks are those of the FlameGraph scripts, and of async-profiler for the JVM's tiers.
+static struct frame frame_named(struct profile *profile, struct worker *worker, char *name)
+{
+    struct frame frame = {.module = NONE};
+    size_t length = strlen(name);
+    char *mark = name + length - MIN(length, strlen("_[k]"));
+    if (mark > name && starts_with(mark, "_[") && strchr("kjiw01", mark[2]) && mark[3] == ']') {
+        frame.kind = mark[2] == 'k' ? FRAME_KERNEL : strchr("j01", mark[2]) ? FRAME_JIT : FRAME_USER;
+        frame.inlined = mark[2] == 'i';
+        *mark = 0;
+    }
+    if (is_marker_name(name))
+        frame.kind = FRAME_MARKER;
+    frame.unnamed = is_stand_in(name);
+    finish_name(name, &worker->name);
+    frame.name = profile_string(profile, text_string(&worker->name));
+    return frame;
+}
+
+static uint32_t frame_of(struct profile *profile, struct worker *worker, const uint8_t *text, size_t length)
+{
+    uint32_t number = intern_bytes(&worker->texts, text, length);
+    if (number > worker->frames.count) {
+        char *name = copy_string(string_at(&worker->texts, number));
+        struct frame frame = frame_named(profile, worker, name);
+        vector_push(&worker->frames, table_intern(&profile->frames, &frame));
+        free(name);
+    }
+    return worker->frames.items[number - 1];
+}
+
+// Sorted lines begin like the one before, whose prefixes are then used again.
+static struct prefix read_stack(struct profile *profile, struct worker *worker, struct cursor line, size_t shared)
+{
+    while (worker->prefixes.count && vector_last(&worker->prefixes)->length > shared)
+        worker->prefixes.count--;
+    struct prefix prefix = worker->prefixes.count ? *vector_last(&worker->prefixes) : (struct prefix){0};
+    while (prefix.length < cursor_left(&line)) {
+        const uint8_t *start = line.next + prefix.length, *end = memchr(start, ';', (size_t)(line.end - start));
+        size_t length = (size_t)((end ? end : line.end) - start);
+        if (length) {
+            uint32_t number = frame_of(profile, worker, start, length);
+            const struct frame *frame = &profile->frames.items[number];
+            prefix.stack = stack_push(&profile->stacks, prefix.stack, number);
+            prefix.truncated |=
+                frame->kind == FRAME_MARKER && equal_strings(profile_text(profile, frame->name), TRUNCATED_NAME);
+        }
+        prefix.length += length + 1;
+        vector_push(&worker->prefixes, prefix);
+    }
+    return prefix;
+}
+
+static struct amount amount_of(struct worker *worker, struct weight weight, unsigned decimals)
+{
+    uint64_t count = weight.whole + (weight.billionths > 0);
+    if (__builtin_add_overflow(worker->sum, count, &worker->sum))
+        worker->sum = UINT64_MAX;
+    if (!weight.billionths && !decimals)
+        return (struct amount){count, count};
+    unsigned needed = weight.billionths % 1000 ? 9 : weight.billionths % 1000000 ? 6 : weight.billionths ? 3 : 0;
+    worker->decimals = MAX(worker->decimals, needed);
+    uint64_t step = power_of_ten(MOST_DECIMALS - decimals);
+    return (struct amount){weight.whole * power_of_ten(decimals) + (weight.billionths + step / 2) / step, count};
+}
+
+static void read_piece(void *context, struct cursor piece, unsigned number)
+{
+    const struct reader *reader = context;
+    struct part *part = &reader->parts[number];
+    struct worker *worker = &reader->workers[number];
+    uint32_t thread = table_intern(&part->profile.threads, &(struct thread){0});
+    for (struct cursor line, previous = {0}; next_line(&piece, &line);) {
+        struct weight weights[2];
+        if (is_comment(line))
+            continue;
+        if (!take_weight(&line, &weights[reader->columns - 1]) ||
+            (reader->columns == 2 && !take_weight(&line, &weights[0]))) {
+            count_unreadable(part, line.next);
+            continue;
+        }
+        struct prefix whole = read_stack(&part->profile, worker, line, shared_length(line, previous));
+        previous = line;
+        for (unsigned column = 0; column < reader->columns; column++) {
+            struct sample sample = {
+                {whole.stack, thread, (uint16_t)column, whole.truncated ? STACK_BROKEN_UNWIND : STACK_UNVERIFIED,
+                 false},
+                amount_of(worker, weights[column], reader->decimals),
+            };
+            if (sample.amount.count)
+                profile_add_sample(&part->profile, sample);
+        }
+    }
+}
+
+// Gives the decimals that the weights need and 63 bits have room for, or NONE if even their whole parts overflow.
+static unsigned read_parts(struct reader *reader, const struct input *input, const struct load_options *options)
+{
+    reader->parts = parts_create(options->jobs);
+    reader->workers = allocate(options->jobs, sizeof *reader->workers);
+    read_in_pieces(input, options, (struct text_reader){NULL, read_piece, reader});
+    unsigned decimals = reader->decimals;
+    long double sum = 0;
+    for (struct worker *worker = reader->workers; worker < reader->workers + options->jobs; worker++) {
+        decimals = MAX(decimals, worker->decimals);
+        sum += worker->sum;
+        string_table_free(&worker->texts);
+        vector_free(&worker->frames);
+        vector_free(&worker->prefixes);
+        vector_free(&worker->name);
+    }
+    free(reader->workers);
+    while (decimals && sum * power_of_ten(decimals) >= 0x1p63L)
+        decimals -= 3;
+    return sum < 0x1p63L ? decimals : NONE;
+}
+
+static bool check_options(const struct input *input, const struct load_options *options, unsigned columns,
+                          struct error *error)
+{
+    const char *event = options->event ? options->event : "all";
+    if (!selects_everything(&options->selection))
+        return fail(error,
+                    "%s: folded stacks have no threads, CPUs or times for --pid, --tid, --comm, --cpu and --time. "
+                    "Use --focus, or name the recording",
+                    input->name);
+    if (options->clock != CLOCK_ON_CPU || options->weighting == WEIGHT_INSTRUCTIONS || options->itrace)
+        return fail(error,
+                    "%s: folded stacks have one weight, so --clock, --itrace and --weight instructions cannot apply",
+                    input->name);
+    if (equal_strings(event, "all") ||
+        (columns == 2 && (equal_strings(event, "before") || equal_strings(event, "after"))))
+        return true;
+    return fail(error, "%s: it has no samples of an event '%s'. %s", input->name, event,
+                columns == 2 ? "Its columns are before and after" : "Folded stacks do not name their event");
+}
+
+static void choose_columns(struct profile *profile, const struct input *input, const char *wanted,
+                           struct event_fate fates[2])
+{
+    static const char *const names[] = {"before", "after"};
+    if (!wanted)
+        profile_note(profile, NOTE_NOTICE,
+                     "%s: it has two weights a line; showing the second. --event before shows the first, and "
+                     "`perflame diff %s` the change",
+                     input->name, input->path ? input->path : "-");
+    wanted = wanted ? wanted : "after";
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        bool shown = equal_strings(wanted, names[i]) || equal_strings(wanted, "all");
+        fates[i].event = shown ? profile_event(profile, names[i], 0, EVENT_OTHER) : NONE;
+    }
+}
+
+static bool adopt_parts(struct profile *profile, const struct reader *reader, const struct input *input,
+                        const struct load_options *options, struct error *error)
+{
+    warn_of_unreadable(profile, input, reader->parts, options->jobs);
+    warn_of_unused_search(profile, input, options);
+    profile_raise_decimals(profile, reader->decimals);
+    if (!import_set_unit(profile, input, unit_with_decimals(reader->decimals), error))
+        return false;
+    struct event_fate fates[2] = {0};
+    if (reader->columns == 2)
+        choose_columns(profile, input, options->event, fates);
+    else
+        fates[0].event = profile_event(profile, FOLDED_EVENT_NAME, 0, EVENT_OTHER);
+    for (unsigned i = 0; i < options->jobs; i++)
+        merge_part(profile, &reader->parts[i].profile, fates);
+    return profile->samples.count || fail(error, "%s: it has no samples: all of its weights are 0", input->name);
+}
+
+static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
+{
+    struct reader reader = {.columns = count_columns(input->files.items[0].bytes), .decimals = profile->unit.decimals};
+    if (!check_options(input, options, reader.columns, error))
+        return false;
+    unsigned decimals = read_parts(&reader, input, options);
+    if (decimals != NONE && decimals != reader.decimals) {
+        parts_free(reader.parts, options->jobs);
+        reader.decimals = decimals;
+        read_parts(&reader, input, options);
+    }
+    bool loaded = decimals == NONE ? fail(error, "%s: its weights add up to more than 2^63. Divide them", input->name)
+                                   : adopt_parts(profile, &reader, input, options, error);
+    parts_free(reader.parts, options->jobs);
+    return loaded;
+}
+
+const struct input_format folded_format = {recognises, load};

@@ -1,0 +1,42 @@
+// What was sampled: a perf_event_attr of any version and byte order.
+#pragma once
+
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "formats/perf/format.h"
+
+struct perf_event {
+    const char *name;
+    uint32_t type;
+    uint64_t config;
+    uint64_t period; // or the frequency, if that flag is set
+    uint64_t sample_type, read_format, branch_sample_type;
+    uint64_t flags;
+    uint64_t user_registers; // a mask
+    uint32_t stack_copy_size;
+    int32_t clock;
+    uint32_t max_stack;
+    uint64_t sample_count; // counted by the scan
+};
+
+// Reads one attribute, as far as its own size says. Until the recording names the event, it has perf's usual name.
+bool perf_event_read(struct perf_event *event, struct cursor *cursor, struct arena *arena);
+
+static inline bool perf_event_has(const struct perf_event *event, enum attribute_flag flag)
+{
+    return event->flags >> flag & 1;
+}
+
+static inline bool perf_event_is_software(const struct perf_event *event, enum perf_sw_ids id)
+{
+    return event->type == PERF_TYPE_SOFTWARE && event->config == id;
+}
+
+// perf's name for a hardware or software event that every kernel knows, or NULL.
+const char *generic_event_name(uint32_t type, uint64_t config);
+
+// "cycles" for "cpu_core/cycles,period=9/" and "cycles:ppp".
+const char *perf_event_plain_name(const struct perf_event *event, struct arena *arena);
+
+// What its period counts.
+const char *perf_event_unit(const struct perf_event *event, struct arena *arena);

@@ -1,0 +1,76 @@
+// What a recording says about itself: its events and the machine it was made on. A file has this around its records;
+// in pipe mode it arrives among them.
+#pragma once
+
+#include "base/error.h"
+#include "base/table.h"
+#include "base/vector.h"
+#include "formats/perf/event.h"
+#include "formats/perf/tracepoints.h"
+#include "formats/perf/unsampled.h"
+#include "formats/perf/unwound.h"
+#include "object/build_id.h"
+
+enum { MAX_EVENTS = 65535 };
+
+struct record {
+    uint32_t type;
+    uint16_t misc;
+    struct cursor body;
+    uint64_t position; // ascends within a file, and is unique within the recording
+};
+
+struct event_id {
+    uint64_t id;
+    uint32_t event;
+};
+
+struct recorded_build_id {
+    const char *path;
+    struct build_id id;
+};
+
+struct perf_header {
+    bool swap, is_pipe;
+    bool unfinished; // the recorder never came back to write the data's size and the features
+    bool cut_short;
+    bool is_folder_head, is_counts_only;
+    bool follows_threads; // rather than whole CPUs
+    struct bytes records;
+
+    VECTOR(struct perf_event) events;
+    TABLE(struct event_id) ids;
+    VECTOR(struct recorded_build_id) build_ids;
+
+    // NULL or 0 when not recorded.
+    const char *host, *kernel_release, *architecture;
+    const char *command;        // in the form that may be shared
+    string_vector command_line; // the recorder's, whole, so it may hold secrets
+    uint32_t lbr_depth;
+    uint64_t wall_clock, wall_clock_reference; // one moment, in nanoseconds since 1970 and in the samples' clock
+    struct tracepoints tracepoints;
+    TABLE(struct stored_join) joins;
+    unsampled_vector unsampled;
+
+    struct arena arena;
+};
+
+bool is_perf_data(struct bytes bytes);
+
+// The error does not name the file.
+bool perf_header_read(struct perf_header *header, struct bytes file, struct error *error);
+
+// Takes in a record that describes the recording, and ignores any other.
+void perf_header_absorb(struct perf_header *header, const struct record *record);
+
+// The number of the event with this id, or NONE.
+static inline uint32_t perf_header_event_of(const struct perf_header *header, uint64_t id)
+{
+    uint32_t entry = table_find(&header->ids, &id);
+    return entry == NONE ? NONE : header->ids.items[entry].event;
+}
+
+// NULL unless the event is a tracepoint whose format was recorded.
+const struct tracepoint *perf_header_tracepoint(const struct perf_header *header, uint32_t event);
+
+void perf_header_free(struct perf_header *header);

@@ -1,0 +1,268 @@
+#include "formats/perf/load/session.h"
+
+#include "base/clock.h"
+#include "formats/perf/load/ctf_output.h"
+#include "formats/perf/load/schedule.h"
+#include "formats/perf/load/traced.h"
+#include "profile/command.h"
+#include "symbols/store.h"
+
+#include <fcntl.h>
+
+// Files are stamped to the tick.
+#define LEAST_DATABLE_TIME (50 * NANOSECONDS_PER_MILLISECOND)
+
+// Only our recorder stores the shareable form. For other recordings, it is judged by the files that exist now.
+static void derive_command(struct perf_header *header, const struct input *input)
+{
+    if (header->command || !header->command_line.count)
+        return;
+    char *folder = input->path ? directory_name(input->path) : NULL;
+    text_buffer command = {0};
+    command_add_shareable(&command, &header->command_line, folder);
+    header->command = arena_copy_string(&header->arena, text_string(&command));
+    vector_free(&command);
+    free(folder);
+}
+
+static bool open_recording(struct session *session, struct input *input, struct error *error)
+{
+    struct error cause;
+    if (!perf_header_read(&session->recording.header, input->files.items[0].bytes, &cause))
+        return fail(error, "%s: %s", input->name, cause.message);
+    if ((input->folder || session->recording.header.is_folder_head) && !input_add_parts(input, error))
+        return false;
+    session->recording.follows_switches = session->options->clock != CLOCK_ON_CPU || session->options->timeline;
+    recording_scan(&session->recording, input->files.items, input->files.count, session->options->jobs,
+                   &session->options->progress);
+    derive_command(&session->recording.header, input);
+    return true;
+}
+
+static void warn_of_damage(const struct session *session)
+{
+    const struct recording *recording = &session->recording;
+    const char *name = session->input->name;
+    bool is_trace = recording->has_aux_trace && !recording->sample_count;
+    char *kept = is_trace ? copy_string("trace as far as it goes")
+                          : format_string("%s whole samples", with_commas(recording->sample_count).text);
+    if (recording->header.unfinished && (recording->sample_count || is_trace))
+        profile_note(session->profile, NOTE_WARNING,
+                     "%s: the recorder was killed or still runs, so the file is unfinished. Using its %s", name, kept);
+    else if (recording->header.cut_short || recording->source.ends_in_record)
+        profile_note(session->profile, NOTE_WARNING, "%s: it is cut short. Using its %s", name, kept);
+    if (recording->source.damaged_size)
+        profile_note(session->profile, NOTE_WARNING, "%s: it is damaged. Skipped %s bytes, and using %s", name,
+                     with_commas(recording->source.damaged_size).text, kept);
+    free(kept);
+}
+
+static bool check_samples(const struct session *session, struct error *error)
+{
+    const struct recording *recording = &session->recording;
+    for_each (event, &recording->header.events)
+        if (event->sample_count || recording->off_cpu.intervals.count || recording->header.unsampled.count)
+            return true;
+    const char *cause =
+        recording->header.is_counts_only ? "it holds the counts of `perf stat record`. Use `perf record`"
+        : session->has_pt_trace && session->options->ctf
+            ? "it holds only an Intel PT trace, which does not become CTF. Convert to chrome or firefox"
+        : session->has_pt_trace    ? "it holds only an Intel PT trace. Leave --event out"
+        : recording->has_aux_trace ? "it holds only a hardware trace that is not Intel PT, and is not decoded"
+        : recording->header.is_folder_head && session->input->files.count == 1
+            ? "the data.N files that belong beside it are missing"
+        : recording->header.cut_short || recording->source.ends_in_record || recording->source.damaged_size ||
+                recording->unreadable_count
+            ? "it is cut short or damaged before the first. Copy or record it again"
+            : "the program was idle or too brief, or the event never happened. Record for longer, or raise -F";
+    return fail(error, "%s: it has no samples: %s", session->input->name, cause);
+}
+
+// By the recording's own clock if it has one, else by when the file was made and last written.
+static void date_recording(struct session *session)
+{
+    const struct recording *recording = &session->recording;
+    const struct stat *status = &session->input->files.items[0].status;
+    struct search *search = &session->search;
+    uint64_t last = MAX(recording->last_time, recording->tasks.last_time), written = nanoseconds_of(status->st_mtim);
+    search->recorded_until = status->st_nlink ? written : 0; // a copy of a pipe has no name
+    struct statx details;
+    if (recording->ordered_by_time && session->input->path &&
+        statx(AT_FDCWD, session->input->path, 0, STATX_BTIME, &details) == 0 && details.stx_mask & STATX_BTIME) {
+        uint64_t born = nanoseconds_of((struct timespec){details.stx_btime.tv_sec, details.stx_btime.tv_nsec});
+        // A copy is written faster than that.
+        if (born < written && written - born >= (last - recording->first_time) / 10 * 9 &&
+            last - recording->first_time > LEAST_DATABLE_TIME) {
+            search->recorded_from = born;
+            search->wall_offset = written - last;
+        }
+    }
+    if (recording->header.wall_clock && last >= recording->header.wall_clock_reference && !search->recorded_from)
+        search->recorded_until = recording->header.wall_clock + (last - recording->header.wall_clock_reference);
+}
+
+static const char *find_store(struct session *session)
+{
+    char *store = session->input->path ? store_path_of(session->input->path) : NULL;
+    enum store_state state = store ? store_check(store, session->recording.fingerprint) : STORE_ABSENT;
+    char *former = state == STORE_FOREIGN || (store && state == STORE_ABSENT)
+                       ? store_find_by_fingerprint(session->input->path, session->recording.fingerprint)
+                       : NULL;
+    if (former) {
+        free(store);
+        store = former;
+        state = STORE_USABLE;
+    }
+    if (state == STORE_TOO_NEW)
+        profile_note(session->profile, NOTE_WARNING, "not using %s: a newer perflame wrote it. Upgrade", store);
+    else if (state == STORE_UNREADABLE)
+        profile_note(session->profile, NOTE_WARNING,
+                     "not using %s: permission denied. If root recorded it, run `sudo chown -R $USER %s`", store,
+                     store);
+    else if (state == STORE_FOREIGN && !session->options->collect)
+        profile_note(session->profile, NOTE_WARNING,
+                     "not using %s: it is another recording's. Run `perflame collect` again, or delete it", store);
+    const char *usable = state == STORE_USABLE ? arena_copy_string(session->arenas, store) : NULL;
+    free(store);
+    return usable;
+}
+
+static void prepare_search(struct session *session)
+{
+    const struct perf_header *header = &session->recording.header;
+    const char *home = getenv("HOME"), *cache = getenv("PERF_BUILDID_DIR");
+    session->search = (struct search){
+        .options = &session->options->search,
+        .store = find_store(session),
+        .perf_cache = cache || !home ? cache : arena_format(session->arenas, "%s/.debug", home),
+        .folder = session->input->folder,
+        .kernel_release = header->kernel_release,
+        .host = header->host,
+    };
+    date_recording(session);
+    struct build_id kernel_id = {0};
+    for_each (recorded, &header->build_ids)
+        if (equal_strings(recorded->path, KERNEL_NAME))
+            kernel_id = recorded->id;
+    const struct perf_event *first = header->events.items;
+    bool monotonic = session->recording.ordered_by_time && perf_event_has(first, ATTRIBUTE_USE_CLOCKID) &&
+                     first->clock == CLOCK_MONOTONIC;
+    module_map_init(&session->module_map, &session->recording.tasks, &session->search, &kernel_id, monotonic);
+    module_map_update(&session->module_map);
+    session->search.same_kernel =
+        is_running_kernel(&session->module_map.kernel.image->identity.build_id, header->kernel_release);
+    // A trace shows by itself whether this machine's vdso fits, so that is worth a try where nothing speaks against it.
+    session->search.same_kernel |= session->has_pt_trace && !session->recording.sample_count &&
+                                   !header->kernel_release && !session->module_map.kernel.image->identity.build_id.size;
+    session->binary_modules = allocate_nones(session->module_map.binaries.count);
+    session->jit_modules = allocate_nones(session->module_map.jits.count);
+}
+
+static void describe_recording(struct session *session)
+{
+    const struct recording *recording = &session->recording;
+    struct profile *profile = session->profile;
+    if (!profile->command) {
+        profile->command = profile_string(profile, recording->header.command);
+        profile->host = profile_string(profile, recording->header.host);
+    }
+    profile->duration += recording->last_time - recording->first_time;
+    uint64_t until = session->search.recorded_until, length = recording->last_time - recording->first_time;
+    timeline_cover(&profile->timeline, recording->first_time, recording->last_time,
+                   until > length ? until - length : 0);
+    profile->lost_samples += recording->lost_samples;
+    profile->throttles += recording->throttles;
+    uint64_t unreadable = 0;
+    for (size_t i = 0; i < session->options->jobs; i++)
+        unreadable += session->harvests[i].unreadable_count;
+    if (unreadable)
+        profile_note(profile, NOTE_WARNING, "%s: skipped %s damaged sample%s", session->input->name,
+                     with_commas(unreadable).text, plural(unreadable));
+    if (session->search.debuginfod.failure)
+        profile_note(profile, NOTE_WARNING, "debuginfod, which DEBUGINFOD_URLS asks for: %s",
+                     session->search.debuginfod.failure);
+    if (session->options->selection.by_time && profile->samples.count == 0)
+        profile_note(profile, NOTE_NOTICE, "%s: its samples run from %.6f to %.6f", session->input->name,
+                     (double)recording->first_time / 1e9, (double)recording->last_time / 1e9);
+}
+
+static void session_free(struct session *session)
+{
+    for (size_t i = 0; i < session->options->jobs; i++) {
+        harvest_free(&session->harvests[i]);
+        arena_free(&session->arenas[i]);
+    }
+    for_each (query, &session->queries)
+        vector_free(&query->addresses);
+    vector_free(&session->queries);
+    vector_free(&session->frames);
+    table_free(&session->locations);
+    free(session->harvests);
+    free(session->arenas);
+    free(session->events);
+    free(session->location_frames);
+    free(session->binary_queries);
+    free(session->binary_modules);
+    free(session->jit_modules);
+    module_map_free(&session->module_map);
+    debuginfod_free(&session->search.debuginfod);
+    recording_free(&session->recording);
+}
+
+static bool gather(struct session *session, struct traced *traced, struct error *error)
+{
+    if (!choose_trace(session, traced, error) || (!traced->is_wanted && !check_samples(session, error)))
+        return false;
+    warn_of_damage(session);
+    session->times = selection_times(&session->options->selection, session->recording.first_time);
+    prepare_search(session);
+    if (traced->is_wanted && !gather_trace(session, traced, error))
+        return false;
+    // Samples stand in for a trace that cannot be decoded, and their files are to be collected too.
+    bool has_enough = traced->result.instructions ? !session->options->collect || !session->recording.sample_count
+                                                  : traced->is_required;
+    if (traced->is_wanted && has_enough)
+        return true;
+    if (!choose_events(session, error))
+        return false;
+    gather_samples(session);
+    return true;
+}
+
+static bool complete(struct session *session, struct traced *traced, struct error *error)
+{
+    const struct load_options *options = session->options;
+    unite_locations(session);
+    name_locations(session);
+    assemble_profile(session);
+    if (traced->is_wanted && !describe_trace(session, traced, error))
+        return false;
+    if (session->keeps_times)
+        complete_timeline(session);
+    describe_recording(session);
+    return (!options->collect || collect_files(session, error)) && (!options->ctf || write_ctf_output(session, error));
+}
+
+static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
+{
+    struct session session = {
+        .profile = profile,
+        .input = input,
+        .options = options,
+        .harvests = allocate(options->jobs, sizeof *session.harvests),
+        .arenas = allocate(options->jobs, sizeof *session.arenas),
+    };
+    struct traced traced = {0};
+    bool loaded = open_recording(&session, input, error);
+    if (loaded && options->schedule_only) {
+        warn_of_damage(&session);
+        loaded = load_schedule(&session, error);
+    } else if (loaded) {
+        loaded = gather(&session, &traced, error) && complete(&session, &traced, error);
+    }
+    traced_free(&traced);
+    session_free(&session);
+    return loaded;
+}
+
+const struct input_format perf_data_format = {is_perf_data, load};

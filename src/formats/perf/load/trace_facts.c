@@ -1,0 +1,213 @@
+// What the profile and the user are told about a trace, besides its stacks.
+#include "formats/perf/load/traced.h"
+
+enum { MOST_LISTED = 12 };
+
+static uint32_t name_of_function(const struct session *session, const struct traced *traced, uint32_t function)
+{
+    uint32_t location = table_find(&session->locations, &traced->code.functions.items[function].location);
+    return session->profile->frames.items[session->frames.items[session->location_frames[location].first]].name;
+}
+
+static void add_calls(struct session *session, const struct traced *traced)
+{
+    struct hardware_trace *facts = &session->profile->trace;
+    const struct trace_result *result = &traced->result;
+    for (uint32_t i = 0; i < result->calls.count; i++)
+        if (result->calls.items[i])
+            table_entry(&facts->functions, &(uint32_t){name_of_function(session, traced, i)})->calls +=
+                result->calls.items[i];
+    for_each (class, &result->durations) {
+        struct duration_key key = {name_of_function(session, traced, class->key.function), class->key.rank};
+        duration_class_add(table_entry(&facts->durations, &key), class);
+    }
+}
+
+static void add_packet_counts(struct hardware_trace *facts, const struct traced *traced)
+{
+    uint64_t counts[PACKET_END + 1] = {0};
+    count_packets(&traced->trace, &traced->segments, counts);
+    for (enum packet_kind kind = PACKET_TNT; kind < PACKET_END; kind++)
+        if (counts[kind])
+            table_entry(&facts->packets, &(const char *){packet_name(kind)})->count += counts[kind];
+}
+
+static void add_sums(struct hardware_trace *facts, const struct traced *traced)
+{
+    const struct trace_result *result = &traced->result;
+    facts->size += traced->trace.size;
+    facts->instructions += result->instructions;
+    facts->traced_time += result->traced_time;
+    facts->gap_time += result->gap_time;
+    facts->untraced_time += result->untraced_time;
+    for (size_t i = 0; i < GAP_CAUSE_COUNT; i++)
+        facts->gaps[i] += result->counts.gaps[i];
+    uint64_t resolution = MAX(result->traced_time / MAX(result->counts.intervals, 1), 1);
+    if (result->traced_time && resolution > facts->resolution) {
+        facts->resolution = resolution;
+        facts->clock = result->counts.has_cyc ? "CYC" : result->counts.has_mtc ? "MTC" : "TSC";
+    }
+}
+
+// Describing the module also warns of a file that was refused.
+static const char *path_of_function(struct session *session, const struct traced *traced, uint32_t function)
+{
+    struct location location = traced->code.functions.items[function].location;
+    if (location.kind == LOCATION_JIT)
+        return "a jitdump";
+    if (location.kind == LOCATION_LABELLED)
+        return session->recording.tasks.files.items[location.source].path;
+    if (location.kind != LOCATION_BINARY && location.kind != LOCATION_UNPLACED)
+        return NULL;
+    if (location.source == KERNEL_BINARY)
+        return "the kernel's code";
+    uint32_t module = module_of_binary(session, location.source);
+    return profile_text(session->profile, session->profile->modules.items[module].key.path);
+}
+
+static int compare_paths(const void *a, const void *b, void *profile)
+{
+    return strcmp(profile_text(profile, *(const uint32_t *)a), profile_text(profile, *(const uint32_t *)b));
+}
+
+// Appends "it needs …", and what to do about each kind.
+static void list_needed_files(struct session *session, const struct traced *traced, text_buffer *text)
+{
+    struct profile *profile = session->profile;
+    TABLE(uint32_t) paths = {0};
+    bool has_kernel = false, has_jit = false, has_file = false;
+    for_each (trouble, &traced->result.counts.troubles) {
+        if (!trouble->is_missing)
+            continue;
+        struct location location = traced->code.functions.items[trouble->function].location;
+        bool is_kernel = location.kind == LOCATION_UNPLACED && location.source == KERNEL_BINARY;
+        has_kernel |= is_kernel;
+        has_jit |= location.kind == LOCATION_JIT;
+        has_file |= !is_kernel && location.kind != LOCATION_JIT;
+        table_intern(&paths,
+                     &(uint32_t){profile_string(profile, path_of_function(session, traced, trouble->function))});
+    }
+    if (paths.count)
+        qsort_r(paths.items, paths.count, sizeof *paths.items, compare_paths, profile);
+    for (size_t i = 0; i < paths.count; i++) {
+        vector_push(&profile->trace.needed_files, paths.items[i]);
+        if (i < MOST_LISTED)
+            text_format(text, "%s%s", i ? ", " : "it needs ", profile_text(profile, paths.items[i]));
+    }
+    if (paths.count > MOST_LISTED)
+        text_format(text, " and %zu more", paths.count - MOST_LISTED);
+    text_add(text, has_file ? ". Give --symfs the files that ran, or run `perflame collect` where they are" : "");
+    text_add(text, has_kernel ? ". For the kernel, record with --kcore, or leave it out with -e intel_pt//u" : "");
+    text_add(text, has_jit ? ". JIT code must be in a jitdump, as a perf map has no instructions" : "");
+    table_free(&paths);
+}
+
+// The file in which most mismatches lie, or NULL.
+static const char *find_suspect(struct session *session, const struct traced *traced)
+{
+    struct suspect {
+        const char *path;
+        uint64_t mismatches;
+    } worst = {0};
+    TABLE(struct suspect) suspects = {0};
+    for_each (trouble, &traced->result.counts.troubles) {
+        const char *path = trouble->mismatches ? path_of_function(session, traced, trouble->function) : NULL;
+        if (path)
+            table_entry(&suspects, &path)->mismatches += trouble->mismatches;
+    }
+    for_each (suspect, &suspects)
+        if (suspect->mismatches > worst.mismatches ||
+            (worst.path && suspect->mismatches == worst.mismatches && strcmp(suspect->path, worst.path) < 0))
+            worst = *suspect;
+    table_free(&suspects);
+    return worst.path;
+}
+
+static void add_cause(text_buffer *text, uint64_t count, const char *what, const char *remedy)
+{
+    if (count)
+        text_format(text, "%s%s %s time%s%s", text->count ? ". Also, " : "", what, with_commas(count).text,
+                    plural(count), remedy);
+}
+
+static void list_gaps(struct session *session, const struct traced *traced, text_buffer *text)
+{
+    const struct flow_counts *counts = &traced->result.counts;
+    list_needed_files(session, traced, text);
+    const char *suspect = find_suspect(session, traced);
+    bool is_wrong_file = suspect && counts->gaps[GAP_MISMATCH] > counts->checks;
+    char *remedy =
+        is_wrong_file ? format_string(": %s does not match the file that ran. Give --symfs that one", suspect)
+        : suspect
+            ? format_string(", most in %s: the trace is damaged, or that file does not match the one that ran", suspect)
+            : copy_string(", where nothing is mapped: the trace is damaged, or records of mappings were lost");
+    add_cause(text, counts->gaps[GAP_MISMATCH], "its packets do not fit the code", remedy);
+    free(remedy);
+    add_cause(text, counts->gaps[GAP_DAMAGE], "damaged bytes were skipped", ". Copy the file again");
+    add_cause(text, counts->gaps[GAP_LOST_DATA], "trace data was lost",
+              ", as the buffer was full. Record with a larger one: -m,128M");
+    add_cause(text, counts->gaps[GAP_OVERFLOW], "the processor's own buffer overflowed",
+              ". Fewer timing packets help: cyc=0, or a higher cyc_thresh");
+}
+
+static void note_limits(struct session *session, const struct traced *traced)
+{
+    const struct trace_result *result = &traced->result;
+    const struct load_options *options = session->options;
+    const char *name = session->input->name;
+    struct profile *profile = session->profile;
+    if (session->recording.sample_count && !options->event && !options->calls)
+        profile_note(profile, NOTE_NOTICE,
+                     "%s: showing its Intel PT trace. With --event it also has %s sample%s of other events", name,
+                     with_commas(session->recording.sample_count).text, plural(session->recording.sample_count));
+    if (traced->trace.lacks_switches && session->recording.tasks.tasks.count > 2)
+        profile_note(profile, NOTE_WARNING,
+                     "%s: it has no context switches, so each CPU's trace counts as one thread's. Record with "
+                     "--switch-events or --per-thread",
+                     name);
+    if (options->clock == CLOCK_ON_CPU && result->untraced_time > result->traced_time / 10 &&
+        profile->unit.kind == UNIT_NANOSECONDS && !options->diagnose)
+        profile_note(
+            profile, NOTE_NOTICE,
+            "%s: its threads spent another %s untraced, in the kernel or off the CPU. --clock wall shows where", name,
+            as_duration(result->untraced_time).text);
+    if (result->min_duration > options->min_duration)
+        profile_note(profile, NOTE_NOTICE,
+                     "%s: it has too many calls to show each, so those under %s are left out of the timeline. "
+                     "Choose with --min-duration or --time",
+                     name, as_duration(result->min_duration).text);
+    if (result->has_too_many_samples)
+        profile_note(profile, NOTE_NOTICE,
+                     "%s: that period gives too many samples for a timeline, so they are only added up", name);
+}
+
+bool describe_trace(struct session *session, struct traced *traced, struct error *error)
+{
+    const struct trace_result *result = &traced->result;
+    struct profile *profile = session->profile;
+    const char *name = session->input->name;
+    add_sums(&profile->trace, traced);
+    if (session->options->diagnose)
+        add_packet_counts(&profile->trace, traced);
+    text_buffer causes = {0};
+    list_gaps(session, traced, &causes);
+    const char *why =
+        causes.count ? causes.items : "it has no instructions. The program may not have run, or a filter left nothing";
+    if (result->instructions) {
+        add_calls(session, traced);
+        note_limits(session, traced);
+    }
+    if (result->instructions && causes.count && result->gap_time)
+        profile_note(profile, NOTE_WARNING, "%s: %s of its trace's time (%s) is under [gap]: %s", name,
+                     as_percentage(result->gap_time, result->gap_time + result->traced_time).text,
+                     as_duration(result->gap_time).text, why);
+    else if (result->instructions && causes.count)
+        profile_note(profile, NOTE_WARNING, "%s: its trace has gaps: %s", name, why);
+    else if (!result->instructions && !traced->is_required)
+        profile_note(profile, NOTE_WARNING, "%s: showing its samples, as its Intel PT trace cannot be decoded: %s",
+                     name, why);
+    else if (!result->instructions)
+        error_set(error, "%s: its Intel PT trace cannot be decoded: %s", name, why);
+    vector_free(&causes);
+    return result->instructions || !traced->is_required;
+}

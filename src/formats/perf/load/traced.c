@@ -1,0 +1,207 @@
+#include "formats/perf/load/traced.h"
+
+static const char *trace_name(const struct session *session, const struct traced *traced)
+{
+    const char *name =
+        traced->trace.event == NONE ? "" : session->recording.header.events.items[traced->trace.event].name;
+    return strstr(name, "intel_pt") ? name : "intel_pt//";
+}
+
+static bool check_options(const struct session *session, struct traced *traced, struct error *error)
+{
+    const struct load_options *options = session->options;
+    const struct pt_trace *trace = &traced->trace;
+    const char *name = session->input->name;
+    struct sampling *sampling = &traced->sampling;
+    struct error cause;
+    // Some formats take lines wherever there are any. That is not worth looking at every instruction, or losing the
+    // calls.
+    bool wants_lines = options->lines && !options->timeline && !options->addresses;
+    *sampling = wants_lines ? (struct sampling){SAMPLING_ALL, 1} : (struct sampling){0};
+    if (options->itrace && !parse_itrace(options->itrace, sampling, &cause))
+        return fail(error, "--itrace %s: %s", options->itrace, cause.message);
+    if (sampling->kind == SAMPLING_TICKS)
+        *sampling = (struct sampling){SAMPLING_TIME, MAX(nanoseconds_in_ticks(&trace->rates, sampling->period), 1)};
+    if (!trace->has_branches)
+        return fail(error, "%s: its trace has no branches. Record without branch=0", name);
+    if (options->weighting == WEIGHT_SAMPLES && !options->itrace && !options->collect)
+        return fail(
+            error, "%s: a trace has no samples to count. Make some with --itrace=i100usg, or use --weight instructions",
+            name);
+    if (!trace->has_times &&
+        (sampling->kind == SAMPLING_TIME || options->selection.by_time || options->clock != CLOCK_ON_CPU))
+        return fail(error,
+                    "%s: its trace has no timestamps, which --time, --clock and a period of time need. Record without "
+                    "tsc=0, or sample by instructions: --itrace=i1000ig",
+                    name);
+    if (options->clock != CLOCK_ON_CPU &&
+        (options->weighting == WEIGHT_INSTRUCTIONS || sampling->kind == SAMPLING_INSTRUCTIONS))
+        return fail(error, "counting instructions does not go with --clock off-cpu or wall");
+    if (options->selection.cpus.count && trace->streams.items[0].key.cpu == NONE)
+        return fail(error, "%s: its trace does not say which CPU it is from. For --cpu, record without --per-thread",
+                    name);
+    return true;
+}
+
+bool choose_trace(struct session *session, struct traced *traced, struct error *error)
+{
+    const struct load_options *options = session->options;
+    struct recording *recording = &session->recording;
+    recording->has_aux_trace |= recording->source.torn_trace.file != NULL;
+    bool has_trace = recording->has_aux_trace && pt_trace_read(&traced->trace, recording);
+    if (!has_trace && options->calls)
+        return fail(error,
+                    "%s: it has no Intel PT trace, and samples cannot count calls. Record with -e intel_pt//u, or use "
+                    "`perflame report`",
+                    session->input->name);
+    if (!has_trace && options->itrace)
+        profile_note(session->profile, NOTE_NOTICE, "%s: it has no Intel PT trace, so --itrace does nothing",
+                     session->input->name);
+    if (!has_trace && recording->has_aux_trace && recording->sample_count)
+        profile_note(session->profile, NOTE_NOTICE,
+                     "%s: its hardware trace is not Intel PT, and is not decoded; showing its samples",
+                     session->input->name);
+    session->has_pt_trace = has_trace;
+    bool names_trace = options->event && starts_with(options->event, "intel_pt");
+    bool names_other = options->event && !names_trace && !equal_strings(options->event, "all");
+    bool counts_samples = options->weighting == WEIGHT_SAMPLES && !options->collect && recording->sample_count;
+    traced->is_required = options->calls || options->itrace || names_trace || !recording->sample_count;
+    traced->is_wanted = has_trace && !options->ctf && !names_other && (traced->is_required || !counts_samples);
+    if (has_trace && options->calls && names_other)
+        return fail(error, "calls come from the trace, so --event can only be intel_pt");
+    if (has_trace && !recording->sample_count)
+        recording->fingerprint = traced->trace.streams.items[0].pieces.items[0].reference;
+    if (!traced->is_wanted)
+        return true;
+    plan_segments(&traced->trace, &traced->segments);
+    // A stream without a PSB has no time.
+    for_each (segment, &traced->segments) {
+        if (segment->time)
+            recording->first_time = recording->first_time ? MIN(recording->first_time, segment->time) : segment->time;
+        recording->last_time = MAX(recording->last_time, segment->time);
+    }
+    return check_options(session, traced, error);
+}
+
+static uint32_t choose_traced_thread(void *context, uint32_t pid, uint32_t tid, uint32_t cpu, uint64_t moment)
+{
+    struct session *session = context;
+    if (!ranges_hold(&session->options->selection.cpus, cpu))
+        return NONE;
+    // The trace's clock may lag behind the record that names the thread.
+    const struct tasks *tasks = &session->recording.tasks;
+    uint32_t task = table_find(&tasks->tasks, &tid);
+    if (task != NONE && tasks->tasks.items[task].comms.count)
+        moment = MAX(moment, tasks->tasks.items[task].comms.items[0].time);
+    return choose_thread(session, session->harvests, &(struct perf_sample){.pid = pid, .tid = tid}, moment);
+}
+
+static const char *choose_unit(struct session *session, const struct traced *traced)
+{
+    const struct trace_result *result = &traced->result;
+    enum weighting weighting = session->options->weighting;
+    if (weighting != WEIGHT_PERIOD)
+        return weighting == WEIGHT_SAMPLES ? "samples" : "instructions";
+    if (traced->sampling.kind == SAMPLING_INSTRUCTIONS)
+        return "instructions";
+    if (result->traced_time || traced->sampling.kind == SAMPLING_TIME)
+        return "nanoseconds";
+    profile_note(session->profile, NOTE_NOTICE, "%s: its trace has %s, so it is weighed in instructions%s",
+                 session->input->name, traced->trace.has_times ? "too few timestamps" : "no timestamps",
+                 session->options->timeline ? ", and its calls are merged by stack" : "");
+    return "instructions";
+}
+
+static struct raw_sample_key raw_key(const struct harvest *harvest, uint32_t stack, uint32_t thread, uint16_t event)
+{
+    struct stack_node node = stack_at(&harvest->stacks, stack);
+    return (struct raw_sample_key){node.caller, node.frame, thread, event, false};
+}
+
+static void reap(struct session *session, struct traced *traced, const char *unit)
+{
+    struct harvest *harvest = session->harvests;
+    struct trace_result *result = &traced->result;
+    bool is_exact = traced->sampling.kind <= SAMPLING_ALL, is_timed = equal_strings(unit, "nanoseconds");
+    bool weighs_counts = is_exact ? !is_timed : equal_strings(unit, "samples");
+    uint16_t event = (uint16_t)profile_event(session->profile, trace_name(session, traced), 0,
+                                             is_timed ? EVENT_ON_CPU : EVENT_OTHER);
+    for_each (sample, &result->samples) {
+        sample->amount.weight = weighs_counts ? sample->amount.count : sample->amount.weight;
+        if (sample->amount.weight || sample->amount.count)
+            harvest_add(
+                harvest,
+                (struct raw_sample){raw_key(harvest, sample->key.stack, sample->key.thread, event), sample->amount},
+                NULL);
+    }
+    table_free(&result->samples);
+    // A single timestamp would put everything at one moment.
+    session->keeps_times = session->options->timeline && traced->trace.has_times && (result->traced_time || is_timed);
+    for (size_t i = 0; i < result->timed_samples.count && session->keeps_times && !result->has_too_many_samples; i++) {
+        struct timed_sample sample = result->timed_samples.items[i];
+        sample.event = event;
+        sample.weight = weighs_counts ? 1 : sample.weight;
+        harvest_add(harvest, (struct raw_sample){.key = raw_key(harvest, sample.stack, sample.thread, event)}, &sample);
+    }
+    harvest_flush(harvest);
+    vector_free(&result->timed_samples);
+    for (size_t i = 0; i < result->spans.count && session->keeps_times; i++)
+        vector_push(&harvest->spans, result->spans.items[i]);
+    vector_free(&result->spans);
+    session->names_only_functions = traced->sampling.kind == SAMPLING_NONE && !session->options->collect;
+    session->profile->trace.is_exact = is_exact;
+}
+
+bool gather_trace(struct session *session, struct traced *traced, struct error *error)
+{
+    const struct load_options *options = session->options;
+    struct trace_request request = {
+        .sampling = traced->sampling,
+        .counts_traced = options->clock != CLOCK_OFF_CPU,
+        .counts_untraced = options->clock != CLOCK_ON_CPU,
+        .weighs_instructions = options->weighting == WEIGHT_INSTRUCTIONS,
+        .times_calls = options->calls,
+        .keeps_timeline = options->timeline && traced->trace.has_times,
+        .min_duration = options->min_duration,
+        .first_time = session->times.first,
+        .last_time = session->times.last,
+        .choose_thread = choose_traced_thread,
+        .context = session,
+        .jobs = options->jobs,
+        .progress = &options->progress,
+    };
+    prepare_harvest(session, session->harvests);
+    struct trace_result *result = &traced->result;
+    *result =
+        (struct trace_result){.resolver = &session->harvests->walker.resolver, .stacks = &session->harvests->stacks};
+    traced_code_init(&traced->code, &traced->trace, &session->module_map);
+    if (!decode_trace(&traced->code, &traced->segments, &request, result, error))
+        return false;
+    if (!result->instructions)
+        return true;
+    session->recording.last_time = MAX(session->recording.last_time, result->last_time);
+    // A call may have been all that was wanted of a function.
+    for (uint32_t function = 0; function < result->calls.count; function++)
+        if (result->calls.items[function])
+            table_intern(&result->resolver->locations, &traced->code.functions.items[function].location);
+    const char *unit = choose_unit(session, traced);
+    if (!import_set_unit(session->profile, session->input, unit, error))
+        return false;
+    reap(session, traced, unit);
+    if (!session->profile->samples.count && !session->harvests->samples.count && options->itrace &&
+        !options->selection.by_time)
+        profile_note(session->profile, NOTE_WARNING,
+                     "%s: its trace has only %s instructions in %s. Give --itrace a shorter period, or leave it out",
+                     session->input->name, with_commas(result->instructions).text,
+                     as_duration(result->traced_time).text);
+    return true;
+}
+
+void traced_free(struct traced *traced)
+{
+    if (traced->code.module_map)
+        traced_code_free(&traced->code);
+    trace_result_free(&traced->result);
+    vector_free(&traced->segments);
+    pt_trace_free(&traced->trace);
+}

@@ -1,0 +1,61 @@
+// A perf.data file or folder after one quick pass, which finds all that a sample's meaning depends on. The samples
+// are then independent of each other, and can be read from `source` in any order.
+#pragma once
+
+#include "formats/perf/off_cpu.h"
+#include "formats/perf/records.h"
+#include "formats/perf/sample.h"
+#include "process/tasks.h"
+
+struct counter_step {
+    uint64_t position, growth;
+    uint32_t event;
+};
+
+struct deferred_chain {
+    struct deferred_key {
+        uint64_t cookie, tid;
+    } key;
+    uint32_t chain;
+};
+
+struct recording {
+    struct perf_header header;
+    struct record_source source;
+    struct tasks tasks;
+
+    bool ordered_by_time; // else only a record's position says when it happened
+    uint64_t first_time, last_time;
+    uint64_t fingerprint; // the time of the first sample in the file, which tells recordings apart even when cut short
+    uint64_t sample_count, kernel_sample_count, unreadable_count;
+    uint64_t lost_samples, throttles;
+    bool has_aux_trace;
+    bool follows_switches; // set this before the scan, to have `off_cpu` filled
+    struct off_cpu off_cpu;
+
+    // By how much each counter of a PERF_SAMPLE_READ sample grew, in the order of the records' positions.
+    VECTOR(struct counter_step) counter_steps;
+    // User callchains that the kernel wrote after their samples.
+    TABLE(struct deferred_chain) deferred;
+    struct string_table deferred_chains;
+};
+
+// `files` are the perf.data, or a folder's `data` and then each `data.N`. They must outlive the recording.
+// The recording starts zeroed, but for its header, which has been read from the first file.
+void recording_scan(struct recording *recording, const struct file *files, size_t count, unsigned jobs,
+                    const struct progress *progress);
+
+// Gives mapped files the build ids that the header has for their paths. The scan does this.
+void recording_assign_build_ids(struct recording *recording);
+
+void recording_free(struct recording *recording);
+
+// The time at which to ask `tasks` about a sample.
+static inline uint64_t recording_moment(const struct recording *recording, const struct record *record,
+                                        const struct perf_sample *sample)
+{
+    return recording->ordered_by_time ? sample->time : record->position;
+}
+
+// Empty if the kernel never delivered it.
+struct cursor recording_deferred_chain(const struct recording *recording, uint32_t tid, uint64_t cookie);

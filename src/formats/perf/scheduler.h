@@ -1,0 +1,55 @@
+// What switch records and the scheduler's and the interrupts' tracepoints say, in one form.
+#pragma once
+
+#include "base/string_table.h"
+#include "formats/perf/sample.h"
+
+// Those of one moment happen in this order.
+enum scheduler_kind {
+    SCHEDULER_FORK,
+    SCHEDULER_SEEN, // the thread ran: its first record
+    SCHEDULER_WAKE_NEW,
+    SCHEDULER_WAKING, // in the waker's context
+    SCHEDULER_WOKEN,  // perhaps in another CPU's
+    SCHEDULER_EXIT,
+    SCHEDULER_OUT,
+    SCHEDULER_IN,
+    SCHEDULER_INTERRUPT_END,
+    SCHEDULER_INTERRUPT,
+};
+
+enum cpu_context { IN_THREAD, IN_SOFT_INTERRUPT, IN_INTERRUPT };
+
+struct scheduler_event {
+    uint64_t time;
+    uint32_t tid, cpu;
+    uint32_t other;  // the waker's tid; or an interrupt's name, in `names`
+    uint8_t kind;    // enum scheduler_kind
+    uint8_t context; // enum cpu_context: of a waker, or an interrupt's own
+    bool is_record;  // of a switch, and no tracepoint
+    bool preempted;
+};
+
+// A thread that was recorded, unlike one that a tracepoint merely mentions.
+struct scheduled_thread {
+    uint32_t tid, pid;
+    uint32_t first_cpu;
+    uint64_t first_seen; // running, or 0
+};
+
+// A zeroed one is ready.
+struct scheduler {
+    VECTOR(struct scheduler_event) events;
+    TABLE(struct scheduled_thread) threads;
+    struct string_table names;
+    VECTOR(struct scheduler_layout) layouts; // by event
+    bool has_switches, has_switch_records, has_waking;
+};
+
+// The record may be of any kind, and come in any order.
+void scheduler_scan(struct scheduler *scheduler, const struct perf_header *header, const struct record *record);
+
+// Puts the events in order.
+void scheduler_finish(struct scheduler *scheduler);
+
+void scheduler_free(struct scheduler *scheduler);

@@ -1,0 +1,13 @@
+// Decoding the records that say what is mapped where and what threads are called.
+#pragma once
+
+#include "formats/perf/header.h"
+#include "process/tasks.h"
+
+// Fails for a record of another kind, one that is too short, and one that changes nothing about code.
+// `change->time` is the record's timestamp, or 0.
+bool task_change_read(const struct perf_header *header, const struct record *record, struct string_table *strings,
+                      struct task_change *change);
+
+// For qsort(): by time, then by position.
+int compare_task_changes(const void *a, const void *b);

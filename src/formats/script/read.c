@@ -1,0 +1,151 @@
+// The text that `perf script` prints.
+#include "formats/script/read.h"
+
+#include "formats/text/warnings.h"
+#include "profile/command.h"
+
+static bool recognises(struct bytes content)
+{
+    return survey_script(content).layout != LAYOUT_UNKNOWN;
+}
+
+static bool can_start(const void *context, struct bytes text, size_t offset)
+{
+    const struct script_reader *reader = context;
+    const uint8_t *start = text.data + offset;
+    struct cursor before = {.next = start - 1, .end = start - 1};
+    while (before.next > text.data && before.next[-1] != '\n')
+        before.next--;
+    struct cursor rest = cursor_at(text, offset, false), own = rest;
+    trim_end(&before);
+    const uint8_t *newline = memchr(start, '\n', cursor_left(&own));
+    own.end = newline ? newline : own.end;
+    struct script_line line;
+    if (!next_script_line(&own, &line))
+        return false;
+    if (reader->survey.layout == LAYOUT_CALLCHAINS)
+        return line.has_tab && !cursor_left(&before);
+    // After a warning, this may be the second half of a line.
+    rest.next = own.end;
+    return !line.has_tab && !find_perf_warning(before) && !find_perf_warning(line.text) &&
+           begins_sample(reader->survey.layout, &line, rest, &(struct script_header){0});
+}
+
+static bool check_options(struct profile *profile, const struct script_reader *reader, struct error *error)
+{
+    const struct sample_selection *selection = &reader->options->selection;
+    const struct {
+        bool asked;
+        enum script_field field;
+        const char *option, *name;
+    } needs[] = {
+        {selection->pids.count > 0, FIELD_THREAD, "--pid", "pid"},
+        {selection->tids.count > 0, FIELD_THREAD, "--tid", "tid"},
+        {selection->names.count > 0, FIELD_NAME, "--comm", "comm"},
+        {selection->cpus.count > 0, FIELD_CPU, "--cpu", "cpu"},
+        {selection->by_time, FIELD_TIME, "--time", "time"},
+    };
+    const char *input = reader->input->name;
+    for (size_t i = 0; i < COUNT_OF(needs); i++)
+        if (needs[i].asked && !(reader->survey.fields & needs[i].field))
+            return fail(error, "%s: its samples lack the field that %s needs. Print it with `perf script -F +%s`",
+                        input, needs[i].option, needs[i].name);
+    if (reader->options->itrace)
+        return fail(error, "%s: a text has no trace for --itrace to sample. Name the perf.data instead", input);
+    if (selection->pids.count && !(reader->survey.fields & FIELD_PROCESS))
+        profile_note(profile, NOTE_WARNING,
+                     "%s: its samples have one id, by default the thread's, so --pid misses a process's other threads. "
+                     "Print both with `perf script -F +pid`",
+                     input);
+    warn_of_unused_search(profile, reader->input, reader->options);
+    return true;
+}
+
+// A process has the name that its first thread had last.
+static void name_processes(const struct script_reader *reader)
+{
+    TABLE(struct leader {
+        uint32_t pid;
+        const uint8_t *place;
+        const char *name;
+    }) leaders = {0};
+    for (unsigned job = 0; job < reader->options->jobs; job++) {
+        const struct profile *part = &reader->parts[job].profile;
+        for_each (thread, &part->threads) {
+            const uint8_t *place = reader->workers[job].thread_places.items[thread - part->threads.items];
+            struct leader *leader = thread->pid == thread->tid ? table_entry(&leaders, &thread->pid) : NULL;
+            if (leader && (!leader->place || place > leader->place))
+                *leader = (struct leader){thread->pid, place, profile_text(part, thread->name)};
+        }
+    }
+    for (unsigned job = 0; job < reader->options->jobs; job++) {
+        struct profile *part = &reader->parts[job].profile;
+        for_each (thread, &part->threads) {
+            uint32_t leader = thread->pid == thread->tid ? NONE : table_find(&leaders, &thread->pid);
+            if (leader != NONE)
+                thread->process_name = profile_string(part, leaders.items[leader].name);
+        }
+    }
+    table_free(&leaders);
+}
+
+static uint32_t comment_value(struct profile *profile, struct cursor comments, const char *start)
+{
+    for (struct cursor line; next_line(&comments, &line);)
+        if (line_starts_with(line, start))
+            return intern_cursor(profile, (struct cursor){.next = line.next + strlen(start), .end = line.end});
+    return 0;
+}
+
+static void describe_recording(struct profile *profile, const struct script_reader *reader)
+{
+    if (!profile->command) {
+        text_buffer command = {0};
+        uint32_t line = comment_value(profile, reader->survey.comments, "# cmdline : ");
+        command_add_shareable_line(&command, profile_text(profile, line), NULL);
+        profile->command = profile_string(profile, command.items);
+        vector_free(&command);
+        profile->host = comment_value(profile, reader->survey.comments, "# hostname : ");
+    }
+    uint64_t first = UINT64_MAX, last = 0;
+    for (unsigned job = 0; job < reader->options->jobs; job++) {
+        first = MIN(first, reader->workers[job].first_time);
+        last = MAX(last, reader->workers[job].last_time);
+    }
+    if (!last)
+        return;
+    profile->duration += last - first;
+    timeline_cover(&profile->timeline, first, last, 0);
+    if (reader->options->selection.by_time && !profile->samples.count)
+        profile_note(profile, NOTE_NOTICE, "%s: its samples run from %.6f to %.6f", reader->input->name,
+                     (double)first / 1e9, (double)last / 1e9);
+}
+
+static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
+{
+    struct script_reader reader = {
+        .input = input, .options = options, .survey = survey_script(input->files.items[0].bytes)};
+    if (!check_options(profile, &reader, error))
+        return false;
+    reader.times = selection_times(&options->selection, reader.survey.first_time);
+    reader.parts = parts_create(options->jobs);
+    reader.workers = allocate(options->jobs, sizeof *reader.workers);
+    for (unsigned job = 0; job < options->jobs; job++)
+        reader.workers[job].first_time = UINT64_MAX;
+    read_in_pieces(input, options, (struct text_reader){can_start, read_script_piece, &reader});
+    warn_of_unreadable(profile, input, reader.parts, options->jobs);
+    name_processes(&reader);
+    bool loaded = merge_script_events(profile, &reader, error);
+    if (loaded)
+        describe_recording(profile, &reader);
+    for (struct script_worker *worker = reader.workers; worker < reader.workers + options->jobs; worker++) {
+        location_cache_free(&worker->cache);
+        vector_free(&worker->events);
+        vector_free(&worker->thread_places);
+    }
+    free(reader.workers);
+    parts_free(reader.parts, options->jobs);
+    return loaded;
+}
+
+const struct input_format script_format = {recognises, load};

@@ -1,0 +1,89 @@
+#include "object/plt.h"
+
+#include "base/sort.h"
+#include "base/text.h"
+
+const struct elf_section *plt_section_at(const struct elf *elf, uint64_t address)
+{
+    const struct elf_section *section = elf ? elf_code_section_at(elf, address) : NULL;
+    return section && (starts_with(section->name, ".plt") || equal_strings(section->name, ".iplt")) ? section : NULL;
+}
+
+static void load_slots(struct plt_targets *targets, struct elf *elf)
+{
+    static const char *const names[] = {".rela.plt", ".rela.dyn", ".rela.iplt"};
+    uint32_t indirect = elf->machine == EM_X86_64 ? R_X86_64_IRELATIVE : R_AARCH64_IRELATIVE;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct cursor entries = cursor_over(elf_named_data(elf, names[i]), elf->swap);
+        for (struct elf_relocation relocation; elf_read_relocation(elf, &entries, &relocation);)
+            if (relocation.symbol || relocation.type == indirect)
+                vector_push(&targets->slots, relocation);
+    }
+    vector_sort_by_number(&targets->slots);
+    targets->loaded = true;
+}
+
+uint64_t x86_stub_size(const struct elf *elf, const struct elf_section *section)
+{
+    struct bytes first = elf_bytes_at(elf, section->address);
+    return bytes_start_with(first, "\xff\x25") && first.size > 6 && first.data[6] == 0x66 ? 8 : 16;
+}
+
+// A stub jumps through its slot, or with IBT's split tables pushes the number of its relocation.
+static uint64_t x86_64_slot(struct elf *elf, const struct elf_section *section, uint64_t address)
+{
+    uint64_t size = x86_stub_size(elf, section), start = address - (address - section->address) % size;
+    struct bytes stub = bytes_slice(elf_bytes_at(elf, start), 0, size);
+    struct cursor code = cursor_at(stub, bytes_start_with(stub, "\xf3\x0f\x1e\xfa") ? 4 : 0, elf->swap); // endbr64
+    uint8_t opcode = read_u8(&code);
+    if (opcode == 0x68) {
+        struct cursor entry =
+            cursor_at(elf_named_data(elf, ".rela.plt"), read_u32(&code) * sizeof(Elf64_Rela), elf->swap);
+        return read_u64(&entry);
+    }
+    if (opcode == 0x41 && cursor_skip(&code, 5)) // mold: mov $index, %r11d
+        opcode = read_u8(&code);
+    if (opcode == 0xf2) // bnd
+        opcode = read_u8(&code);
+    if (opcode != 0xff || read_u8(&code) != 0x25)
+        return 0;
+    int64_t displacement = (int32_t)read_u32(&code);
+    return start + (size - cursor_left(&code)) + (uint64_t)displacement;
+}
+
+// A stub is `adrp x16, page; ldr x17, [x16, offset]; …; br x17`, perhaps after a `bti`.
+static uint64_t aarch64_slot(const struct elf *elf, uint64_t address)
+{
+    const uint32_t bti = 0xd503245f;
+    address &= ~UINT64_C(3);
+    for (unsigned back = 0; back < 6; back++, address -= 4) {
+        struct cursor code = cursor_over(elf_bytes_at(elf, address), HOST_IS_BIG_ENDIAN);
+        uint32_t adrp = read_u32(&code);
+        uint64_t adrp_address = adrp == bti ? address + 4 : address;
+        adrp = adrp == bti ? read_u32(&code) : adrp;
+        uint32_t ldr = read_u32(&code);
+        if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211)
+            continue;
+        uint64_t pages = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3), sign = UINT64_C(1) << 20;
+        return (adrp_address & ~UINT64_C(0xfff)) + (((pages ^ sign) - sign) << 12) + (ldr >> 10 & 0xfff) * UINT64_C(8);
+    }
+    return 0;
+}
+
+struct plt_target plt_target_at(struct plt_targets *targets, struct elf *elf, uint64_t address)
+{
+    const struct elf_section *section = plt_section_at(elf, address);
+    if (!section || (elf->machine != EM_X86_64 && elf->machine != EM_AARCH64))
+        return (struct plt_target){0};
+    if (!targets->loaded)
+        load_slots(targets, elf);
+    uint64_t slot = elf->machine == EM_X86_64 ? x86_64_slot(elf, section, address) : aarch64_slot(elf, address);
+    size_t index = count_below(targets->slots.items, targets->slots.count, sizeof *targets->slots.items, slot);
+    if (index == targets->slots.count || targets->slots.items[index].address != slot)
+        return (struct plt_target){0};
+    struct elf_relocation relocation = targets->slots.items[index];
+    if (!relocation.symbol)
+        return (struct plt_target){.resolver = relocation.addend};
+    struct elf_symbol_table symbols = elf_symbols(elf, SHT_DYNSYM);
+    return (struct plt_target){.name = string_in(symbols.strings, elf_symbol_at(&symbols, relocation.symbol).name)};
+}

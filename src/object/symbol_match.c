@@ -1,0 +1,107 @@
+#include "object/symbol_match.h"
+
+#include "base/text.h"
+
+void symbol_match_init(struct symbol_match *match, const uint64_t *addresses, size_t count)
+{
+    *match = (struct symbol_match){addresses, count, allocate(count, sizeof(struct symbol)),
+                                   allocate(count, sizeof(struct symbol)), 0};
+}
+
+// name@VERSION serves only old programs; name@@VERSION is current.
+static bool is_obsolete(const char *name)
+{
+    const char *at = strchr(name, '@');
+    return at && at[1] != '@';
+}
+
+static bool is_better_alias(const struct symbol *a, const struct symbol *b)
+{
+    int order = COMPARE(a->start == a->end, b->start == b->end);
+    order = order ? order : COMPARE(a->is_local, b->is_local);
+    order = order ? order : COMPARE(is_obsolete(a->name), is_obsolete(b->name));
+    order = order ? order : COMPARE(strspn(a->name, "_"), strspn(b->name, "_"));
+    order = order ? order : COMPARE(strcspn(a->name, "@"), strcspn(b->name, "@"));
+    return (order ? order : strcmp(a->name, b->name)) < 0;
+}
+
+static bool ends_later(const struct symbol *a, const struct symbol *b)
+{
+    if (!b->name || a->end != b->end)
+        return !b->name || a->end > b->end;
+    return a->start != b->start ? a->start > b->start : is_better_alias(a, b);
+}
+
+// The number of the first address from `start` on.
+static size_t locate(struct symbol_match *match, uint64_t start)
+{
+    // Neighbours in a table often lie between the same two addresses.
+    size_t index = match->last_index;
+    if ((index > 0 && match->addresses[index - 1] >= start) ||
+        (index < match->count && match->addresses[index] < start))
+        match->last_index = count_below(match->addresses, match->count, sizeof *match->addresses, start);
+    return match->last_index;
+}
+
+bool symbol_match_wants_label(struct symbol_match *match, uint64_t start)
+{
+    size_t index = locate(match, start);
+    return index < match->count && start >= match->nearest[index].start;
+}
+
+void symbol_match_offer(struct symbol_match *match, struct symbol symbol)
+{
+    size_t index = locate(match, symbol.start);
+    if (index == match->count)
+        return;
+    struct symbol *nearest = &match->nearest[index];
+    if (!nearest->name || symbol.start > nearest->start ||
+        (symbol.start == nearest->start && is_better_alias(&symbol, nearest)))
+        *nearest = symbol;
+    if (symbol.end > match->addresses[index] && ends_later(&symbol, &match->farthest[index]))
+        match->farthest[index] = symbol;
+}
+
+const char *code_symbol_name(struct elf *elf, const struct elf_symbol_table *table, struct elf_symbol symbol)
+{
+    bool in_code = symbol.section < elf->section_count && elf->sections[symbol.section].flags & SHF_EXECINSTR;
+    bool is_function = symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC;
+    if (symbol.section == SHN_UNDEF || !(is_function || (in_code && symbol.type == STT_NOTYPE)))
+        return NULL;
+    const char *name = string_in(table->strings, symbol.name);
+    if (!name)
+        elf_note_damage(elf, "its symbol table is damaged");
+    return name && symbol.name && (is_function || (*name != '$' && *name != '.')) ? name : NULL; // assemblers' labels
+}
+
+FLATTENED bool symbol_match_offer_table(struct symbol_match *match, struct elf *elf, uint32_t type)
+{
+    struct elf_symbol_table table = elf_symbols(elf, type);
+    for (size_t i = 1; i < table.count; i++) {
+        struct elf_symbol symbol = elf_symbol_at(&table, i);
+        const char *name = code_symbol_name(elf, &table, symbol);
+        if (name)
+            symbol_match_offer(match, (struct symbol){symbol.address, symbol.address + symbol.size, name,
+                                                      symbol.binding == STB_LOCAL});
+    }
+    return table.count > 1;
+}
+
+struct symbol *symbol_match_finish(struct symbol_match *match)
+{
+    struct symbol nearest = {0}, farthest = {0}, *symbols = match->nearest;
+    for (size_t i = 0; i < match->count; i++) {
+        if (match->nearest[i].name)
+            nearest = match->nearest[i];
+        if (match->farthest[i].name && ends_later(&match->farthest[i], &farthest))
+            farthest = match->farthest[i];
+        uint64_t address = match->addresses[i];
+        symbols[i] = nearest.end > address          ? nearest
+                     : farthest.end > address       ? farthest
+                     : nearest.start == nearest.end ? nearest
+                                                    : (struct symbol){0};
+    }
+    free(match->farthest);
+    *match = (struct symbol_match){0};
+    return symbols;
+}

@@ -1,0 +1,35 @@
+// All the code that a recording's processes mapped: a binary for each distinct file, and each process's JIT code.
+#pragma once
+
+#include "process/tasks.h"
+#include "runtime/perf_map/jit_code.h"
+#include "symbols/kernel.h"
+
+enum { KERNEL_BINARY = 0 };
+
+struct jit_module {
+    uint32_t pid;
+    bool compiles; // it has mapped anonymous code or a jitdump
+    struct jit_code *code;
+    struct jit_code *inherited; // that of its nearest ancestor that compiles, or NULL
+};
+
+struct module_map {
+    const struct tasks *tasks;
+    struct search *search;
+    bool monotonic; // the samples' clock is CLOCK_MONOTONIC
+    struct kernel kernel;
+    VECTOR(struct binary *) binaries;
+    index_vector file_binaries; // by mapped file: its binary, or NONE
+    TABLE(struct jit_module) jits;
+    size_t mappings_seen, tasks_seen, comms_seen;
+};
+
+// No file is opened until it is needed.
+void module_map_init(struct module_map *module_map, const struct tasks *tasks, struct search *search,
+                     const struct build_id *kernel_id, bool monotonic);
+
+// Takes in the mappings that `tasks` has gained. No other thread may use the catalog meanwhile.
+void module_map_update(struct module_map *module_map);
+
+void module_map_free(struct module_map *module_map);

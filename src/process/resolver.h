@@ -1,0 +1,131 @@
+// A site is an address with its process taken away: the same instruction is the same site wherever it was mapped.
+// Naming and unwinding work once per site.
+#pragma once
+
+#include "process/module_map.h"
+#include "unwind/compact_rule.h"
+
+enum location_kind {
+    LOCATION_BINARY,   // `address` is as a name_query takes it
+    LOCATION_UNPLACED, // in a binary's mapping, but the file is missing or has no code there
+    LOCATION_JIT,      // `source` is in the catalog's `jits`, and `address` numbers a function of it, or is NONE
+    LOCATION_LABELLED, // `source` is a mapped file whose path is all there is to say
+    LOCATION_GUEST,
+    LOCATION_NO_STACK,    // time off the CPU for which there is no sample
+    LOCATION_NOT_SAMPLED, // time on the CPU for which there is none
+    LOCATION_GAP,         // time in which a hardware trace could not be followed
+    LOCATION_UNTRACED,    // time in which it was switched off
+    LOCATION_UNMAPPED,
+    LOCATION_ROOT, // not code: how a stack ends. `source` is an enum stack_end, and `address` a link to join it at, or
+                   // NONE
+};
+
+struct location {
+    uint64_t address;
+    uint32_t source, kind;
+};
+
+// Of a process's JIT table, and of the one that names what it has inherited.
+struct jit_versions {
+    uint32_t own, inherited;
+};
+
+// One process's view of memory at one moment. Sites do not depend on `time`, so the rest can be a cache's key.
+struct address_space {
+    uint32_t pid, version;
+    struct jit_versions jit;
+    uint64_t time;
+};
+
+// If not, only a change of mappings changes the address space.
+static inline bool has_timed_code(const struct address_space *space)
+{
+    return space->jit.own != LATEST_JIT_VERSION || space->jit.inherited != LATEST_JIT_VERSION;
+}
+
+// An address space with a finder's number for it, which is the same for as long as nothing in it changes.
+struct space_view {
+    struct address_space space;
+    uint32_t number; // from 1
+};
+
+enum { CACHE_WAYS = 4 };
+
+// The addresses that share a hash, the last used first. It is one cache line.
+struct resolver_bucket {
+    struct cached_location {
+        uint64_t address;
+        uint32_t view, location;
+    } ways[CACHE_WAYS];
+};
+
+struct view_key {
+    uint32_t pid, version;
+    struct jit_versions jit;
+};
+
+struct location_rule {
+    const struct unwind_rule *rule; // NULL until it is needed
+    struct compact_rule compact;
+};
+
+// One thread's sites.
+struct resolver {
+    struct module_map *module_map;
+    TABLE(struct location) locations;
+    VECTOR(struct location_rule) rules; // by site, as far as known
+    struct arena arena;
+    TABLE(struct view_key) views;
+    struct resolver_bucket *cache;
+    unsigned cache_bits;
+};
+
+void resolver_init(struct resolver *resolver, struct module_map *module_map, uint64_t sample_count);
+void resolver_forget(struct resolver *resolver); // what lies at each address, after a JIT table has grown
+void resolver_free(struct resolver *resolver);
+
+struct address_space address_space_at(const struct module_map *module_map, uint32_t pid, uint64_t time);
+
+// Without a cache, from any thread.
+struct location module_map_resolve(const struct module_map *module_map, const struct address_space *space,
+                                   uint64_t address);
+
+static inline struct space_view resolver_view(struct resolver *resolver, struct address_space space)
+{
+    struct view_key key = {space.pid, space.version, space.jit};
+    return (struct space_view){space, table_intern(&resolver->views, &key) + 1};
+}
+
+uint32_t resolver_search(struct resolver *resolver, const struct space_view *view, uint64_t address);
+
+struct location_query {
+    struct space_view view;
+    uint64_t address;
+};
+
+// Puts up to LOOKUP_BATCH_SIZE addresses into the cache, much faster than resolver_lookup() would one by one.
+void resolver_prepare(struct resolver *resolver, const struct location_query *const *queries, size_t count);
+
+static inline struct resolver_bucket *resolver_bucket(const struct resolver *resolver, uint64_t address)
+{
+    return &resolver->cache[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - resolver->cache_bits)];
+}
+
+static inline uint32_t resolver_lookup(struct resolver *resolver, const struct space_view *view, uint64_t address)
+{
+    const struct cached_location *last = resolver_bucket(resolver, address)->ways;
+    return last->address == address && last->view == view->number ? last->location
+                                                                  : resolver_search(resolver, view, address);
+}
+
+struct location_rule location_find_rule(struct resolver *resolver, const struct architecture *architecture,
+                                        uint32_t number, uint64_t address);
+
+// `address` is the one at which the site was found.
+static inline struct location_rule location_rule(struct resolver *resolver, const struct architecture *architecture,
+                                                 uint32_t location, uint64_t address)
+{
+    return location < resolver->rules.count && resolver->rules.items[location].rule
+               ? resolver->rules.items[location]
+               : location_find_rule(resolver, architecture, location, address);
+}

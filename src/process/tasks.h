@@ -1,0 +1,111 @@
+// Threads' names and processes' address spaces as they were at any time. Changes are applied in the order of time;
+// between them, any number of threads may look things up.
+#pragma once
+
+#include "base/range_map.h"
+#include "base/string_table.h"
+#include "object/build_id.h"
+
+#define KERNEL_PID UINT32_MAX
+
+enum mapped_kind {
+    MAPPED_FILE,
+    MAPPED_ANONYMOUS, // JIT code, if anything
+    MAPPED_VDSO,
+    MAPPED_SPECIAL, // [vsyscall] and the like
+    MAPPED_JITDUMP,
+    MAPPED_KERNEL,
+    MAPPED_KERNEL_MODULE,
+    MAPPED_KERNEL_SYMBOL, // a BPF program or a trampoline: the path is its name
+};
+
+// One for all the mappings that are known to be of the same file.
+struct mapped_file {
+    const char *path;
+    enum mapped_kind kind;
+    uint64_t inode, generation; // 0 when unknown
+    struct build_id build_id;
+    bool id_is_late; // it was read from the path when recording ended
+    uint32_t first_mapping;
+    uint64_t first_mapped; // when
+};
+
+struct mapping {
+    uint64_t start, end, offset;
+    uint32_t file;
+    uint32_t pid; // that made it; children inherit it
+};
+
+struct task_change {
+    uint64_t time, position;
+    enum { CHANGE_MAP, CHANGE_NAME, CHANGE_EXEC, CHANGE_FORK, CHANGE_EXIT } kind;
+    uint32_t pid, tid;
+    uint32_t cpu;  // or NONE
+    uint32_t text; // the path or the new name, in `strings`
+    union {
+        struct {
+            uint64_t start, size, offset, inode, generation;
+            struct build_id build_id;
+            bool is_symbol;
+        } map;
+        struct {
+            uint32_t pid, tid;
+        } parent;
+    };
+};
+
+typedef VECTOR(struct task_change) task_change_vector;
+
+struct task {
+    uint32_t id;   // a tid, and for a process's first thread its pid too
+    history comms; // numbers in `comms`
+    history space; // versions in `spaces`
+};
+
+struct comm_interval {
+    uint32_t name, pid, tid;
+    uint32_t parent, parent_pid; // the thread that forked it, or NONE if this life began otherwise
+    uint64_t start, end;         // 0 when not seen
+    bool exited;
+};
+
+struct file_entry {
+    struct file_key {
+        uint64_t inode;
+        uint32_t path, build_id;
+    } key;
+    uint32_t file;
+};
+
+// A zeroed one is empty.
+struct tasks {
+    struct string_table strings;
+    VECTOR(struct mapped_file) files;
+    VECTOR(struct mapping) mappings;
+    struct range_maps spaces; // to mappings
+    TABLE(struct task) tasks;
+    VECTOR(struct comm_interval) comms; // a thread starts another with each name
+    TABLE(struct file_entry) file_index;
+    number_vector change_times;
+    uint64_t last_time;
+};
+
+void tasks_apply(struct tasks *tasks, const struct task_change *change);
+
+// Times in one epoch give the same answers to the questions below. A good `guess` saves the search.
+static inline size_t tasks_epoch_at(const struct tasks *tasks, uint64_t time, size_t guess)
+{
+    const uint64_t *times = tasks->change_times.items;
+    size_t count = tasks->change_times.count;
+    bool is_right =
+        guess <= count && (guess == 0 || times[guess - 1] <= time) && (guess == count || time < times[guess]);
+    return is_right ? guess : count_up_to(times, count, sizeof *times, time);
+}
+
+// A version in `spaces`.
+uint32_t tasks_space_at(const struct tasks *tasks, uint32_t pid, uint64_t time);
+
+// A number in `comms`, or NONE.
+uint32_t tasks_comm_at(const struct tasks *tasks, uint32_t tid, uint64_t time);
+
+void tasks_free(struct tasks *tasks);

@@ -1,0 +1,26 @@
+// What changed between two profiles, as a table or a picture.
+#pragma once
+
+#include "analysis/changes.h"
+#include "render/text/report.h"
+
+struct diff_options {
+    const char *names[SIDE_COUNT], *summaries[SIDE_COUNT]; // printable
+    struct report_options table;                           // its limit is for each direction
+    struct label_options labels;
+    bool absolute;
+};
+
+void write_diff_table(FILE *stream, const struct comparison *comparison, const struct changes *changes,
+                      const struct diff_options *options);
+
+// A flame graph in which a box is as wide as its mean in the two profiles, so that what vanished is drawn too. Its
+// colour tells the change of its total.
+void write_diff_svg(FILE *stream, const struct comparison *comparison, const struct diff_options *options,
+                    const char *title);
+
+// A share, or with `absolute` a weight.
+struct short_text as_side(const struct comparison *comparison, bool absolute, struct amount_pair pair, enum side side);
+
+// With its sign: in points of the share, or as a weight.
+struct short_text as_change(const struct comparison *comparison, const struct noise *noise, struct amount_pair pair);

@@ -1,0 +1,21 @@
+// Which boxes a flame graph has, and where.
+#pragma once
+
+#include "analysis/call_tree.h"
+
+struct box {
+    uint32_t stack; // in the call tree
+    uint32_t label; // NONE for the box of everything
+    uint32_t depth;
+    uint64_t start; // in weight
+    struct amount amount;
+    uint64_t undrawn; // the weight of its callees that are too narrow to have boxes
+};
+
+struct flame_layout {
+    VECTOR(struct box) boxes; // callers before their callees, which are in the order of their names
+    uint32_t depth;           // the greatest
+};
+
+// Leaves out boxes narrower than 1/`resolution` of the whole, and wider ones if there would be more than `most`.
+void flame_layout_build(struct flame_layout *layout, const struct call_tree *tree, uint64_t resolution, size_t most);

@@ -1,0 +1,152 @@
+#include "render/sources.h"
+
+#include "analysis/tally.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/lines.h"
+#include "base/recode.h"
+#include "base/text.h"
+
+// web/viewer/hot_lines.js shows as many lines on each side.
+enum { CONTEXT_LINES = 4, TAB_WIDTH = 8, LONGEST_LINE = 240, LARGEST_FILE = 32 << 20 };
+
+struct place {
+    const char *path;
+    uint32_t line;
+    uint64_t weight;
+};
+
+typedef VECTOR(struct place) place_vector;
+
+static int compare_places(const void *first, const void *second)
+{
+    const struct place *a = first, *b = second;
+    return a->path != b->path ? strcmp(a->path, b->path) : COMPARE(a->line, b->line);
+}
+
+// Of the frames that are on some sample's stack.
+static place_vector list_places(const struct profile *profile)
+{
+    const struct stack_tree *tree = &profile->stacks;
+    struct amount *stacks = allocate(tree->nodes.count, sizeof *stacks);
+    struct amount *frames = allocate(profile->frames.count, sizeof *frames);
+    for_each (sample, &profile->samples) {
+        stacks[sample->key.stack].count = 1;
+        if (sample->key.stack != EMPTY_STACK)
+            frames[stack_at(tree, sample->key.stack).frame].weight += sample->amount.weight;
+    }
+    for_each (sample, &profile->timeline.samples)
+        stacks[sample->stack].count = 1;
+    include_callees(tree, stacks);
+    for (uint32_t stack = 1; stack < tree->nodes.count; stack++)
+        frames[stack_at(tree, stack).frame].count |= stacks[stack].count;
+    place_vector places = {0};
+    for_each (frame, &profile->frames) {
+        struct amount amount = frames[frame - profile->frames.items];
+        if (amount.count && frame->file && frame->line)
+            vector_push(&places, (struct place){profile_text(profile, frame->file), frame->line, amount.weight});
+    }
+    vector_sort(&places, compare_places);
+    free(frames);
+    free(stacks);
+    return places;
+}
+
+static bool open_source(struct file *file, const char *path, const string_vector *folders, const char *root)
+{
+    for_each (folder, folders)
+        for (const char *end = path; end; end = strchr(end + 1, '/'))
+            if (file_open(file, *folder, end))
+                return true;
+    return (root && file_open(file, root, path)) || file_open(file, NULL, path);
+}
+
+static const char *copy_line(struct sources *sources, struct cursor line)
+{
+    char text[LONGEST_LINE + TAB_WIDTH];
+    size_t length = 0;
+    trim_end(&line);
+    // It is cut between characters, unless they are not UTF-8.
+    for (; cursor_left(&line) && length < LONGEST_LINE + ((*line.next & 0xc0) == 0x80 ? 3 : 0); line.next++) {
+        bool is_tab = *line.next == '\t';
+        do
+            text[length++] = (char)(is_tab ? ' ' : *line.next);
+        while (is_tab && length % TAB_WIDTH);
+    }
+    return arena_format(&sources->arena, "%.*s%s", (int)length, text, cursor_left(&line) ? "…" : "");
+}
+
+static void take_lines(struct sources *sources, struct bytes bytes, const struct place *place, const struct place *end)
+{
+    struct cursor text = lines_of(bytes);
+    for (uint64_t number = 1; cursor_left(&text) && place < end; number++) {
+        const uint8_t *newline = memchr(text.next, '\n', cursor_left(&text));
+        struct cursor line = {.next = text.next, .end = newline ? newline : text.end};
+        text.next = newline ? newline + 1 : text.end;
+        if (number + CONTEXT_LINES >= place->line)
+            vector_push(&sources->lines, (struct source_line){(uint32_t)number, copy_line(sources, line)});
+        while (place < end && number >= (uint64_t)place->line + CONTEXT_LINES)
+            place++;
+    }
+}
+
+// The recording's date may be a little early, so the next second gets the benefit of the doubt.
+static bool is_newer(const struct file *file, const struct timeline *timeline)
+{
+    uint64_t ended = (timeline->wall_start + timeline->end - timeline->start) / NANOSECONDS_PER_SECOND;
+    return timeline->wall_start && file->status.st_mtime > (time_t)ended + 1;
+}
+
+// The places are of one file. Returns false if that is not text.
+static bool add_source(struct sources *sources, const struct profile *profile, const struct file *file,
+                       const struct place *first, const struct place *end)
+{
+    struct bytes bytes = file->bytes;
+    byte_buffer recoded = {0};
+    if (bytes.size == 0 || bytes.size > LARGEST_FILE)
+        return false;
+    if (needs_recoding(bytes)) {
+        collect_stream(recode_stream, bytes, SIZE_MAX, &recoded);
+        bytes = bytes_of(&recoded);
+    }
+    bool is_text = !memchr(bytes.data, 0, bytes.size);
+    if (is_text) {
+        size_t before = sources->lines.count;
+        take_lines(sources, bytes, first, end);
+        vector_push(&sources->list, (struct source){first->path, is_newer(file, &profile->timeline), before,
+                                                    sources->lines.count - before});
+    }
+    vector_free(&recoded);
+    return is_text;
+}
+
+void sources_read(struct sources *sources, const struct profile *profile, const string_vector *folders,
+                  const char *root)
+{
+    *sources = (struct sources){0};
+    place_vector places = list_places(profile);
+    uint64_t worst_weight = 0;
+    for (size_t first = 0, end = 0; first < places.count; first = end) {
+        const char *path = places.items[first].path;
+        uint64_t weight = 0;
+        for (; end < places.count && places.items[end].path == path; end++)
+            weight += places.items[end].weight;
+        struct file file;
+        bool found = open_source(&file, path, folders, root);
+        bool added = found && add_source(sources, profile, &file, places.items + first, places.items + end);
+        if (found)
+            file_close(&file);
+        if (!added && (sources->missing_count++ == 0 || weight > worst_weight)) {
+            sources->worst_missing = path;
+            worst_weight = weight;
+        }
+    }
+    vector_free(&places);
+}
+
+void sources_free(struct sources *sources)
+{
+    vector_free(&sources->list);
+    vector_free(&sources->lines);
+    arena_free(&sources->arena);
+}

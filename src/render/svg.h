@@ -1,0 +1,36 @@
+// A flame graph as one self-contained SVG file.
+#pragma once
+
+#include "analysis/quality.h"
+#include "render/flame_layout.h"
+
+#include <stdio.h>
+
+struct svg_options {
+    struct label_options labels;
+    const char *title; // NULL for the recorded command
+    unsigned jobs;
+};
+
+void write_svg(FILE *stream, const struct profile *profile, const struct quality *quality, struct svg_options options);
+
+struct legend_entry {
+    const char *name; // printable; NULL ends the list
+    uint32_t colour;
+};
+
+// What a picture says beyond the names and widths of its boxes. NULL leaves each part as write_svg() has it.
+struct svg_style {
+    const char *title, *summary;
+    const struct legend_entry *legend;
+    // 0xRRGGBB, light enough for black text.
+    uint32_t (*colour)(void *context, const struct box *box);
+    // Appends the printable text that follows a box's name in its tooltip, in parentheses.
+    void (*add_figures)(void *context, const struct box *box, text_buffer *text);
+    void *context;
+    unsigned jobs; // that may call those two at once; 0 counts as 1
+};
+
+// Draws a tree of the profile's frames, whose amounts the caller may have changed. Without a summary there is none.
+void write_styled_svg(FILE *stream, const struct profile *profile, const struct call_tree *tree,
+                      const struct svg_style *style);

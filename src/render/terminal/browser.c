@@ -1,0 +1,253 @@
+#include "render/terminal/browser.h"
+
+#include "analysis/quality.h"
+#include "analysis/subset.h"
+#include "render/terminal/drawing.h"
+
+#define HINTS "Enter open  / search  c callers  d callees  l lines  t thread  ? help  q quit"
+
+static const char *const help[] = {
+    "Up Down, k j     move; PgUp PgDn Home End move further",
+    "Enter            open or close a row",
+    "Right Left       open; close, or go to the parent",
+    "e                open the hottest path",
+    "/                search; n and N find the next and the previous",
+    "c                the callers of this function",
+    "d                its callees",
+    "l                its hot lines",
+    "t                choose a thread",
+    "Tab              switch between the functions and the call tree",
+    "s                sort the functions by self or by total",
+    "Esc, Backspace   go back",
+    "q                quit",
+};
+
+struct browser {
+    const struct profile *profile;
+    const struct browser_options *options;
+    struct screen *screen;
+    // Of the chosen thread.
+    struct profile subset;
+    struct summed_tree tree;
+    text_buffer summary, thread;
+
+    VECTOR(struct pane) panes; // the last is shown
+    struct sources sources;
+    bool has_sources, by_total;
+    text_buffer search, status;
+    size_t page_size;
+};
+
+static bool is_of_thread(const struct sample *sample, uint32_t thread)
+{
+    return thread == NONE || sample->key.thread == thread;
+}
+
+static void close_panes(struct browser *browser, size_t kept)
+{
+    while (browser->panes.count > kept)
+        pane_free(&browser->panes.items[--browser->panes.count]);
+}
+
+static void restart(struct browser *browser, enum pane_kind kind)
+{
+    close_panes(browser, 0);
+    vector_push(&browser->panes, pane_of_tree(&browser->tree, kind, NONE, !browser->by_total));
+}
+
+static void choose_thread(struct browser *browser, uint32_t thread, enum pane_kind kind)
+{
+    close_panes(browser, 0);
+    summed_tree_free(&browser->tree);
+    subset_free(&browser->subset);
+    browser->subset = subset_of(browser->profile, is_of_thread, thread);
+    summed_tree_build(&browser->tree, &browser->subset, browser->options->labels);
+    struct quality quality = profile_quality(&browser->subset);
+    text_cut(&browser->summary, 0);
+    add_profile_summary(&browser->summary, &browser->subset, &quality);
+    text_cut(&browser->thread, 0);
+    if (thread != NONE)
+        add_group_label(&browser->thread, browser->profile, &browser->profile->threads.items[thread], GROUP_THREAD);
+    restart(browser, kind);
+}
+
+// Shows the last pane with this under it.
+static int ask(struct browser *browser, const char *status)
+{
+    struct pane *pane = vector_last(&browser->panes);
+    bool is_of_all = pane->kind == PANE_THREADS;
+    struct surroundings surroundings = {
+        &browser->subset, browser->summary.items, browser->thread.items, status,
+        (is_of_all ? pane->rows.items->tally : browser->tree.tallies[EMPTY_STACK]).total.weight};
+    browser->page_size = draw_pane(browser->screen, pane, &surroundings);
+    return screen_wait_for_key(browser->screen);
+}
+
+static void find(struct browser *browser, bool backwards, bool from_selected)
+{
+    if (!browser->search.count ||
+        pane_search(vector_last(&browser->panes), browser->search.items, backwards, from_selected))
+        return;
+    text_add(&browser->status, "Not found: ");
+    text_add_printable(&browser->status, browser->search.items);
+}
+
+static void ask_search(struct browser *browser)
+{
+    text_buffer *typed = &browser->search, prompt = {0};
+    int key = 0;
+    for (text_cut(typed, 0); key != PRESS_ENTER && key != PRESS_ESCAPE && key != PRESS_END_OF_INPUT;) {
+        text_cut(&prompt, 0);
+        text_add(&prompt, "Search: ");
+        text_add_printable(&prompt, typed->items);
+        key = ask(browser, prompt.items);
+        if (key == PRESS_BACKSPACE && typed->count)
+            text_cut(typed, size_of_characters(typed->items, MAX(count_characters(typed->items), 1) - 1));
+        else if (key >= ' ' && key <= 0xff)
+            text_append(typed, &(char){(char)key}, 1);
+    }
+    vector_free(&prompt);
+    if (key == PRESS_ENTER)
+        find(browser, false, true);
+}
+
+static void look_at_function(struct browser *browser, enum pane_kind kind)
+{
+    const struct pane *pane = vector_last(&browser->panes);
+    const struct branch *branch = branch_of(pane, pane->selected);
+    uint32_t frame = branch ? browser->tree.calls.frames.items[branch->label] : NONE;
+    if (frame == NONE) {
+        text_add(&browser->status, "This row is not a function");
+        return;
+    }
+    if (kind == PANE_LINES && !browser->has_sources) {
+        sources_read(&browser->sources, browser->profile, &(string_vector){0}, browser->options->source_root);
+        browser->has_sources = true;
+    }
+    struct pane next = kind == PANE_LINES ? pane_of_lines(&browser->subset, &browser->sources,
+                                                          browser->profile->frames.items[frame].name, branch->name)
+                                          : pane_of_tree(&browser->tree, kind, branch->label, false);
+    vector_push(&browser->panes, next);
+}
+
+static void move(struct pane *pane, int key, size_t page_size)
+{
+    size_t last = MAX(pane->rows.count, 1) - 1;
+    size_t step = key == PRESS_PAGE_UP || key == PRESS_PAGE_DOWN || key == ' ' ? page_size : 1;
+    if (key == PRESS_UP || key == 'k' || key == PRESS_PAGE_UP)
+        pane->selected -= MIN(pane->selected, step);
+    else if (key == PRESS_DOWN || key == 'j' || key == PRESS_PAGE_DOWN || key == ' ')
+        pane->selected = MIN(pane->selected + step, last);
+    else if (key == PRESS_HOME || key == 'g')
+        pane->selected = 0;
+    else if (key == PRESS_END || key == 'G')
+        pane->selected = last;
+}
+
+static void go_back(struct browser *browser)
+{
+    close_panes(browser, MAX(browser->panes.count - 1, 1));
+}
+
+static void enter(struct browser *browser, struct pane *pane)
+{
+    if (pane->kind == PANE_THREADS)
+        choose_thread(browser, pane->rows.items[pane->selected].item, browser->panes.items->kind);
+    else if (pane->rows.count && pane->rows.items[pane->selected].is_open)
+        pane_close_row(pane);
+    else
+        pane_open_row(pane);
+}
+
+static void obey(struct browser *browser, int key)
+{
+    struct pane *pane = vector_last(&browser->panes);
+    switch (key) {
+    case PRESS_ENTER:
+        enter(browser, pane);
+        break;
+    case PRESS_RIGHT:
+    case '+':
+        pane_open_row(pane);
+        break;
+    case PRESS_LEFT:
+    case '-':
+        if (!pane_close_row(pane))
+            go_back(browser);
+        break;
+    case 'e':
+        pane_open_hot_path(pane);
+        break;
+    case '/':
+        ask_search(browser);
+        break;
+    case 'n':
+    case 'N':
+        find(browser, key == 'N', false);
+        break;
+    case 'c':
+    case 'd':
+    case 'l':
+        look_at_function(browser, key == 'c' ? PANE_CALLERS : key == 'd' ? PANE_CALLEES : PANE_LINES);
+        break;
+    case 't':
+        vector_push(&browser->panes, pane_of_threads(browser->profile));
+        break;
+    case '\t':
+        restart(browser, browser->panes.items->kind == PANE_TREE ? PANE_FUNCTIONS : PANE_TREE);
+        break;
+    case 's':
+        browser->by_total = !browser->by_total;
+        restart(browser, PANE_FUNCTIONS);
+        break;
+    case '?':
+    case 'h':
+        vector_push(&browser->panes, pane_of_help(help, COUNT_OF(help)));
+        break;
+    case PRESS_ESCAPE:
+    case PRESS_BACKSPACE:
+        go_back(browser);
+        break;
+    default:
+        move(pane, key, browser->page_size);
+    }
+}
+
+// Of several that fit the name, the heaviest.
+static bool show_function(struct browser *browser, struct error *error)
+{
+    bool *wanted = find_functions(&browser->tree, browser->profile, browser->options->function, error);
+    if (!wanted)
+        return false;
+    struct outline outline;
+    outline_build(&outline, &browser->tree, TO_CALLEES, wanted, false);
+    vector_push(&browser->panes,
+                pane_of_tree(&browser->tree, browser->options->start, outline.branches.items[1].label, false));
+    outline_free(&outline);
+    free(wanted);
+    return true;
+}
+
+bool browse_profile(const struct profile *profile, const struct browser_options *options, struct error *error)
+{
+    struct browser browser = {.profile = profile, .options = options};
+    choose_thread(&browser, NONE, options->start == PANE_TREE ? PANE_TREE : PANE_FUNCTIONS);
+    bool shown = (!options->function || show_function(&browser, error)) && (browser.screen = screen_open(error));
+    for (int key; shown && (key = ask(&browser, browser.status.count ? browser.status.items : HINTS)) != 'q' &&
+                  key != PRESS_END_OF_INPUT;) {
+        text_cut(&browser.status, 0);
+        obey(&browser, key);
+    }
+    if (shown)
+        screen_close(browser.screen);
+    close_panes(&browser, 0);
+    vector_free(&browser.panes);
+    summed_tree_free(&browser.tree);
+    subset_free(&browser.subset);
+    sources_free(&browser.sources);
+    vector_free(&browser.summary);
+    vector_free(&browser.thread);
+    vector_free(&browser.search);
+    vector_free(&browser.status);
+    return shown;
+}

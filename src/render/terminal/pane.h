@@ -1,0 +1,47 @@
+// One list of the terminal browser, whose rows may open into trees. It knows nothing of the screen.
+#pragma once
+
+#include "analysis/outline.h"
+#include "render/sources.h"
+
+enum pane_kind { PANE_FUNCTIONS, PANE_TREE, PANE_CALLERS, PANE_CALLEES, PANE_LINES, PANE_THREADS, PANE_HELP };
+
+struct pane_row {
+    const char *name; // printable
+    struct tally tally;
+    uint32_t item;  // its branch, or its thread
+    uint32_t depth; // 0 where there is no tree
+    bool is_open;
+};
+
+struct pane {
+    enum pane_kind kind;
+    const char *subject; // the function that it is about, or ""
+    struct outline outline;
+    VECTOR(struct pane_row) rows;
+    size_t selected, top;
+    struct arena arena;
+};
+
+// `label` is the function's, for the callers and the callees.
+struct pane pane_of_tree(const struct summed_tree *tree, enum pane_kind kind, uint32_t label, bool by_self);
+struct pane pane_of_lines(const struct profile *profile, const struct sources *sources, uint32_t function_name,
+                          const char *label);
+
+// The first row is for all threads, and its item is NONE.
+struct pane pane_of_threads(const struct profile *profile);
+struct pane pane_of_help(const char *const *lines, size_t count);
+void pane_free(struct pane *pane);
+
+// NULL where there is no tree.
+const struct branch *branch_of(const struct pane *pane, size_t row);
+
+// These act on the selected row.
+void pane_open_row(struct pane *pane);
+void pane_open_hot_path(struct pane *pane);
+
+// Closes it, or else selects its parent. False if neither can be done.
+bool pane_close_row(struct pane *pane);
+
+// Selects the next or the previous row that has the text in any case, opening callees on the way to one.
+bool pane_search(struct pane *pane, const char *text, bool backwards, bool from_selected);

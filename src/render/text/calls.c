@@ -1,0 +1,132 @@
+#include "render/text/calls.h"
+
+#include "render/escape.h"
+
+#include <inttypes.h>
+
+static const struct column {
+    const char *name;
+    size_t offset;
+    enum { COLUMN_COUNT, COLUMN_TIME, COLUMN_DURATION } kind;
+    const char *heading; // NULL if it is only for programs
+} columns[] = {
+    {"calls", offsetof(struct call_row, calls), COLUMN_COUNT, "calls"},
+    {"self_instructions", offsetof(struct call_row, self_instructions), COLUMN_COUNT, "instructions"},
+    {"self_ns", offsetof(struct call_row, self_time), COLUMN_TIME, "self"},
+    {"total_ns", offsetof(struct call_row, total_time), COLUMN_TIME, "total"},
+    {"min_ns", offsetof(struct call_row, least), COLUMN_DURATION, "min"},
+    {"median_ns", offsetof(struct call_row, median), COLUMN_DURATION, "median"},
+    {"p99_ns", offsetof(struct call_row, percentile_99), COLUMN_DURATION, "p99"},
+    {"max_ns", offsetof(struct call_row, most), COLUMN_DURATION, "max"},
+    {"finished_calls", offsetof(struct call_row, finished_calls), COLUMN_COUNT, NULL},
+    {"total_instructions", offsetof(struct call_row, total_instructions), COLUMN_COUNT, NULL},
+};
+
+static uint64_t value_of(const struct call_row *row, const struct column *column)
+{
+    return *(const uint64_t *)((const char *)row + column->offset);
+}
+
+static bool is_known(const struct profile *profile, const struct call_row *row, const struct column *column)
+{
+    return column->kind == COLUMN_COUNT ||
+           (profile->unit.kind == UNIT_NANOSECONDS && (column->kind == COLUMN_TIME || row->finished_calls));
+}
+
+static void write_tsv(FILE *stream, const struct call_row *rows, size_t count)
+{
+    fputs("name", stream);
+    for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++)
+        fprintf(stream, "\t%s", column->name);
+    fputs("\tmodule\n", stream);
+    for (size_t i = 0; i < count; i++) {
+        fputs(rows[i].name, stream);
+        for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++)
+            fprintf(stream, "\t%" PRIu64, value_of(&rows[i], column));
+        fprintf(stream, "\t%s\n", rows[i].module);
+    }
+}
+
+static void write_json(FILE *stream, const struct profile *profile, const struct call_row *rows, size_t count)
+{
+    const struct hardware_trace *trace = &profile->trace;
+    if (trace->clock)
+        fprintf(stream, "{\"clock\": \"%s\", \"resolution_ns\": %" PRIu64, trace->clock, trace->resolution);
+    else
+        fputs("{\"clock\": null, \"resolution_ns\": null", stream);
+    fputs(", \"rows\": [", stream);
+    for (size_t i = 0; i < count; i++) {
+        fputs(i ? ",\n  {\"name\": " : "\n  {\"name\": ", stream);
+        write_json_string(stream, rows[i].name);
+        for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
+            if (is_known(profile, &rows[i], column))
+                fprintf(stream, ", \"%s\": %" PRIu64, column->name, value_of(&rows[i], column));
+            else
+                fprintf(stream, ", \"%s\": null", column->name);
+        }
+        fputs(", \"module\": ", stream);
+        write_json_string(stream, rows[i].module);
+        fputs("}", stream);
+    }
+    fputs("\n]}\n", stream);
+}
+
+static struct short_text cell(const struct profile *profile, const struct call_row *row, const struct column *column)
+{
+    if (!is_known(profile, row, column))
+        return (struct short_text){"-"};
+    return (column->kind == COLUMN_COUNT ? with_commas : as_duration)(value_of(row, column));
+}
+
+void add_resolution(text_buffer *text, const struct hardware_trace *trace)
+{
+    if (trace->clock)
+        text_format(text, "time resolution: %s, the mean between the trace's %s packets",
+                    as_duration(trace->resolution).text, trace->clock);
+    else
+        text_add(text, "time resolution: none, as the trace does not tell the time");
+}
+
+static void write_table(FILE *stream, const struct profile *profile, const struct call_times *times, size_t count)
+{
+    struct quality quality = profile_quality(profile);
+    text_buffer summary = {0};
+    add_profile_summary(&summary, profile, &quality);
+    text_add(&summary, "\n");
+    add_resolution(&summary, &profile->trace);
+    fprintf(stream, "%s\n\n", summary.items);
+    vector_free(&summary);
+    const struct call_row *rows = times->rows.items;
+    int widths[COUNT_OF(columns)] = {0};
+    for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
+        if (!column->heading || (column->kind != COLUMN_COUNT && profile->unit.kind != UNIT_NANOSECONDS))
+            continue;
+        size_t width = strlen(column->heading);
+        for (size_t i = 0; i < count; i++)
+            width = MAX(width, count_characters(cell(profile, &rows[i], column).text));
+        fprintf(stream, "%*s  ", widths[column - columns] = (int)width, column->heading);
+    }
+    fputs("function\n", stream);
+    for (size_t i = 0; i < count; i++) {
+        for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
+            struct short_text text = cell(profile, &rows[i], column);
+            if (widths[column - columns])
+                fprintf(stream, "%*s%s  ", widths[column - columns] - (int)count_characters(text.text), "", text.text);
+        }
+        fprintf(stream, "%s\n", rows[i].name);
+    }
+    if (count < times->rows.count)
+        fprintf(stream, "\n… and %s more. --limit 0 shows all.\n", with_commas(times->rows.count - count).text);
+}
+
+void write_calls(FILE *stream, const struct profile *profile, const struct call_times *times,
+                 struct report_options options)
+{
+    size_t count = options.limit ? MIN(options.limit, times->rows.count) : times->rows.count;
+    if (options.format == FORMAT_TSV)
+        write_tsv(stream, times->rows.items, count);
+    else if (options.format == FORMAT_JSON)
+        write_json(stream, profile, times->rows.items, count);
+    else
+        write_table(stream, profile, times, count);
+}

@@ -1,0 +1,9 @@
+// The doctor's account of a profile: its quality, the files behind its names, and the remedies.
+#pragma once
+
+#include "analysis/quality.h"
+
+#include <stdio.h>
+
+void write_diagnosis(FILE *stream, const struct profile *profile, const struct quality *quality);
+void write_diagnosis_json(FILE *stream, const struct profile *profile, const struct quality *quality);

@@ -1,0 +1,23 @@
+// The viewer: one HTML file with a profile and the program in web/viewer that shows it.
+#pragma once
+
+#include "analysis/labels.h"
+#include "analysis/quality.h"
+#include "render/sources.h"
+
+#include <stdio.h>
+
+struct viewer_options {
+    struct label_options labels;   // as the page opens
+    const char *title;             // NULL for the recorded command
+    const struct sources *sources; // or NULL
+    unsigned jobs;
+    const char *group_key; // of the stored label whose values stand for the threads' names, or NULL
+};
+
+// The profile should have its timeline and its lines.
+void write_viewer(FILE *stream, const struct profile *profile, const struct quality *quality,
+                  struct viewer_options options);
+
+// Says what of a timeline is too much for a browser and is left out, as a string to free(); or NULL.
+char *viewer_omission(const struct profile *profile);

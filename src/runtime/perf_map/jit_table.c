@@ -1,0 +1,147 @@
+// The formats are in Linux's tools/perf/Documentation: jit-interface.txt and jitdump-specification.txt.
+#include "runtime/perf_map/jit_table.h"
+
+#include "base/lines.h"
+
+enum {
+    JITDUMP_MAGIC = 0x4a695444,
+    JITDUMP_COUNTS_CYCLES = 1,
+    JIT_CODE_LOAD = 0,
+    JIT_CODE_MOVE = 1,
+    JIT_RECORD_HEADER_SIZE = 16
+};
+
+static uint32_t latest_version(const struct jit_table *table)
+{
+    return table->versions.count ? vector_last(&table->versions)->value : EMPTY_RANGE_MAP;
+}
+
+uint32_t jit_table_find(const struct jit_table *table, uint32_t version, uint64_t address)
+{
+    if (table->only_version.count && version != EMPTY_RANGE_MAP)
+        return flat_range_map_find(&table->only_version, address);
+    return range_map_find(&table->ranges, version == LATEST_JIT_VERSION ? latest_version(table) : version, address)
+        .value;
+}
+
+static void set_range(struct jit_table *table, uint64_t time, uint64_t start, uint64_t size, uint32_t function)
+{
+    uint64_t last_time = table->versions.count ? vector_last(&table->versions)->time : 0;
+    if (time > last_time)
+        range_maps_keep(&table->ranges);
+    struct range range = {start, start + MIN(size, UINT64_MAX - start), function};
+    history_add(&table->versions, MAX(time, last_time), range_map_set(&table->ranges, latest_version(table), range));
+}
+
+static void add_function(struct jit_table *table, uint64_t time, struct jit_function function)
+{
+    set_range(table, time, function.start, function.size, (uint32_t)table->functions.count);
+    vector_push(&table->functions, function);
+}
+
+static size_t line_number(struct bytes text, const uint8_t *place)
+{
+    size_t number = 1;
+    for (const uint8_t *next = text.data; next < place; next++)
+        number += *next == '\n';
+    return number;
+}
+
+struct map_outcome jit_table_add_map(struct jit_table *table, struct bytes text)
+{
+    struct map_outcome outcome = {0};
+    size_t known = table->functions.count;
+    struct cursor lines = lines_of(text);
+    for (struct cursor line; next_line(&lines, &line);) {
+        bool is_comment = *line.next == '#';
+        struct jit_function function = {.start = read_hex_field(&line)};
+        function.size = read_hex_field(&line);
+        if (!line.failed) {
+            function.name = arena_copy(&table->names, line.next, cursor_left(&line));
+            add_function(table, 0, function);
+        } else if (!is_comment && outcome.bad_lines++ == 0) {
+            outcome.first_bad_line = line_number(text, line.end);
+        }
+    }
+    if (table->functions.count == known && text.size && !outcome.bad_lines && memchr(text.data, 0, text.size))
+        outcome = (struct map_outcome){1, 1};
+    return outcome;
+}
+
+bool perf_map_touches(struct bytes text, const struct range *ranges, size_t count)
+{
+    struct cursor lines = lines_of(text);
+    for (struct cursor line; next_line(&lines, &line);) {
+        uint64_t start = read_hex_field(&line);
+        size_t before = count_up_to(ranges, count, sizeof *ranges, start);
+        if (!line.failed && before && start < ranges[before - 1].end)
+            return true;
+    }
+    return false;
+}
+
+static void load_code(struct jit_table *table, struct cursor *record, uint64_t time)
+{
+    struct jit_function function = {.start = read_u64(record)};
+    function.size = read_u64(record);
+    cursor_skip(record, 8); // index
+    const char *name = read_string(record);
+    if (record->failed)
+        return;
+    uint32_t replaced = jit_table_find(table, LATEST_JIT_VERSION, function.start);
+    table->lost_history |= !time && replaced != NONE && strcmp(table->functions.items[replaced].name, name) != 0;
+    function.name = arena_copy_string(&table->names, name);
+    function.code = bytes_slice((struct bytes){record->next, cursor_left(record)}, 0, function.size);
+    add_function(table, time, function);
+}
+
+static void move_code(struct jit_table *table, struct cursor *record, uint64_t time)
+{
+    uint64_t from = read_u64(record), to = read_u64(record), size = read_u64(record);
+    uint32_t moved = jit_table_find(table, LATEST_JIT_VERSION, from);
+    if (record->failed || moved == NONE)
+        return;
+    if (time)
+        set_range(table, time, from, size, NONE);
+    add_function(table, time, (struct jit_function){to, size, table->functions.items[moved].name, {0}});
+}
+
+const char *jit_table_add_dump(struct jit_table *table, struct bytes dump, bool monotonic)
+{
+    struct cursor header = cursor_over(dump, false);
+    uint32_t magic = read_u32(&header);
+    header.swap = magic != JITDUMP_MAGIC;
+    cursor_skip(&header, 4); // version
+    struct cursor records = cursor_at(dump, read_u32(&header), header.swap);
+    cursor_skip(&header, 20); // machine, padding, pid, time
+    bool timed = monotonic && !(read_u64(&header) & JITDUMP_COUNTS_CYCLES);
+    if (header.failed || records.failed || (header.swap && magic != __builtin_bswap32(JITDUMP_MAGIC)))
+        return "it is not a jitdump";
+    bool whole = true;
+    while (cursor_left(&records)) {
+        uint32_t kind = read_u32(&records), size = read_u32(&records);
+        uint64_t time = read_u64(&records);
+        struct cursor record = read_part(&records, (uint64_t)size - JIT_RECORD_HEADER_SIZE);
+        if (kind == JIT_CODE_LOAD || kind == JIT_CODE_MOVE) {
+            cursor_skip(&record, 16); // pid, tid, the address of the mapping
+            (kind == JIT_CODE_LOAD ? load_code : move_code)(table, &record, timed ? time : 0);
+        }
+        whole &= !record.failed;
+    }
+    return whole ? NULL : "it is damaged or cut short";
+}
+
+void jit_table_settle(struct jit_table *table)
+{
+    if (table->versions.count == 1)
+        range_map_flatten(&table->ranges, latest_version(table), &table->only_version);
+}
+
+void jit_table_free(struct jit_table *table)
+{
+    vector_free(&table->only_version);
+    vector_free(&table->functions);
+    range_maps_free(&table->ranges);
+    vector_free(&table->versions);
+    arena_free(&table->names);
+}
