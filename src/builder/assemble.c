@@ -1,100 +1,95 @@
-#include "formats/perf/load/session.h"
+#include "builder/assemble.h"
 
 #include "unwind/entry.h"
 
-// What a worker's stack has become.
+// What a worker's stack has become in the profile.
 struct translation {
     uint32_t stack; // EMPTY_STACK until a real frame has been seen
     uint32_t end;   // enum stack_end
 };
 
 struct assembler {
-    struct session *session;
-    struct links links;
+    struct profile *profile;
+    const struct frame_builder *frames;
+    struct worker *workers;
+    uint32_t **location_numbers; // by worker and its own number: the frame builder's, or NONE for a root
     struct entry_judge judge;
-    index_vector callers;
-    uint32_t truncated;       // the frame
-    uint32_t **harvest_links; // by harvest, from links_merge()
+    uint8_t *verdicts;  // by location: an enum entry_verdict plus one, or 0 until it is needed
+    uint32_t truncated; // the frame
     struct turns stacks_turn, samples_turn;
 };
 
-static inline uint32_t push_location(struct session *session, uint32_t stack, uint32_t location)
+// One worker on its way into the profile. The arrays go by the worker's own numbers.
+struct transfer {
+    struct assembler *assembler;
+    struct worker *worker;
+    struct own_location {
+        uint32_t number;    // the frame builder's, or NONE for a root
+        uint32_t outermost; // frame
+        bool is_plain;      // It has no other frames, and has no bearing on how a stack ends.
+    } * locations;
+    struct translation *stacks;
+};
+
+// Another tool's profile may have its own mark of truncation.
+static inline struct translation push_frames(const struct assembler *assembler, struct translation callers,
+                                             uint32_t location)
 {
-    const struct location_frames *frames = &session->location_frames[location];
-    for (uint32_t i = 0; i < frames->count; i++)
-        stack = stack_push(&session->profile->stacks, stack, session->frames.items[frames->first + i]);
-    return stack;
+    const struct location_frames *range = &assembler->frames->by_location[location];
+    for (uint32_t i = range->first; i < range->first + range->count; i++) {
+        uint32_t frame = assembler->frames->frames.items[i];
+        callers.stack = stack_push(&assembler->profile->stacks, callers.stack, frame);
+        callers.end = frame == assembler->truncated ? STACK_BROKEN_UNWIND : callers.end;
+    }
+    return callers;
 }
 
 static enum entry_verdict verdict_on(struct assembler *assembler, uint32_t number)
 {
-    struct session *session = assembler->session;
-    const struct location *location = &session->locations.items[number];
-    struct location_frames *frames = &session->location_frames[number];
+    const struct frame_builder *frames = assembler->frames;
+    const struct location *location = &frames->locations.items[number];
     if (location->kind != LOCATION_BINARY)
         return location->kind == LOCATION_UNPLACED ? MAYBE_ENTRY : NOT_ENTRY;
-    struct binary *binary = session->module_map.binaries.items[location->source];
-    if (!frames->judged && binary->identity.kind == BINARY_USER)
-        frames->verdict = (uint8_t)judge_entry(&assembler->judge, binary, location->address, frames->function);
-    frames->judged = true;
-    return frames->verdict;
+    struct binary *binary = frames->modules.context->module_map->binaries.items[location->source];
+    if (binary->identity.kind != BINARY_USER)
+        return NOT_ENTRY;
+    if (!assembler->verdicts[number])
+        assembler->verdicts[number] = (uint8_t)(1 + judge_entry(&assembler->judge, binary, location->address,
+                                                                frames->by_location[number].function));
+    return assembler->verdicts[number] - 1u;
 }
 
 // `location` is the outermost frame that lies in code.
 static struct translation begin_stack(struct assembler *assembler, enum stack_end end, uint32_t location)
 {
-    struct session *session = assembler->session;
     enum entry_verdict verdict = is_cut_short(end) ? verdict_on(assembler, location) : NOT_ENTRY;
     if (verdict >= THREAD_ENTRY)
         end = STACK_COMPLETE;
     else if (verdict == MAYBE_ENTRY && end == STACK_BROKEN_CHAIN)
         end = STACK_UNVERIFIED;
     uint32_t root =
-        is_cut_short(end) ? stack_push(&session->profile->stacks, EMPTY_STACK, assembler->truncated) : EMPTY_STACK;
-    return (struct translation){push_location(session, root, location), end};
+        is_cut_short(end) ? stack_push(&assembler->profile->stacks, EMPTY_STACK, assembler->truncated) : EMPTY_STACK;
+    return push_frames(assembler, (struct translation){root, end}, location);
 }
 
-static struct translation translate_root(struct assembler *assembler, const struct location *root,
-                                         const uint32_t *links)
-{
-    if (root->address == NONE || !links_callers(&assembler->links, links[root->address], &assembler->callers))
-        return (struct translation){EMPTY_STACK, root->source};
-    struct translation joined = {EMPTY_STACK, STACK_JOINED};
-    for (size_t i = assembler->callers.count; i-- > 0;)
-        joined.stack = push_location(assembler->session, joined.stack, assembler->callers.items[i]);
-    return joined;
-}
-
-// One harvest on its way into the profile.
-struct transfer {
-    struct assembler *assembler;
-    struct harvest *harvest;
-    // By the harvest's own numbers.
-    struct own_location {
-        uint32_t number;    // the session's
-        uint32_t outermost; // frame
-        bool is_plain;      // it has no other frames, and cannot begin a stack
-    } * locations;
-    struct translation *stacks;
-    uint32_t *threads;
-};
-
-// What becomes of a stack when one of the harvest's sites is put on top of it.
+// Returns what becomes of a stack when one of the worker's locations is put on top of it.
 static inline struct translation extend(const struct transfer *transfer, struct stack_node node)
 {
-    struct session *session = transfer->assembler->session;
+    struct assembler *assembler = transfer->assembler;
     struct translation callers = transfer->stacks[node.caller];
     struct own_location location = transfer->locations[node.frame];
     if (callers.stack != EMPTY_STACK && location.is_plain)
-        return (struct translation){stack_push(&session->profile->stacks, callers.stack, location.outermost),
+        return (struct translation){stack_push(&assembler->profile->stacks, callers.stack, location.outermost),
                                     callers.end};
+    if (location.number == NONE)
+        return (struct translation){EMPTY_STACK, transfer->worker->walker.resolver.locations.items[node.frame].source};
     // A broken chain runs on into data. What it found there is no frame.
-    if (callers.stack == EMPTY_STACK && session->locations.items[location.number].kind == LOCATION_UNMAPPED)
+    if (callers.stack == EMPTY_STACK && assembler->frames->locations.items[location.number].kind == LOCATION_UNMAPPED)
         return (struct translation){EMPTY_STACK, callers.end == STACK_COMPLETE ? STACK_BROKEN_UNWIND : callers.end};
     if (callers.stack == EMPTY_STACK ||
-        (is_cut_short(callers.end) && session->location_frames[location.number].is_start_routine))
-        return begin_stack(transfer->assembler, callers.end, location.number);
-    return (struct translation){push_location(session, callers.stack, location.number), callers.end};
+        (is_cut_short(callers.end) && assembler->frames->by_location[location.number].is_start_routine))
+        return begin_stack(assembler, callers.end, location.number);
+    return push_frames(assembler, callers, location.number);
 }
 
 // A leaf is kept even if it is unmapped.
@@ -117,57 +112,41 @@ static void prefetch_nodes(const struct transfer *transfer, const struct stack_n
     }
     for (enum prefetch_stage stage = PREFETCH_SLOT; stage <= PREFETCH_ITEM; stage++)
         for (size_t i = 0; i < known; i++)
-            stack_prefetch(&transfer->assembler->session->profile->stacks, translated[i], stage);
+            stack_prefetch(&transfer->assembler->profile->stacks, translated[i], stage);
 }
 
-static void translate_locations(struct transfer *transfer)
+static void translate_locations(struct transfer *transfer, const uint32_t *numbers)
 {
-    const struct harvest *harvest = transfer->harvest;
-    transfer->locations = allocate(harvest->walker.resolver.locations.count, sizeof *transfer->locations);
-    for (size_t i = 0; i < harvest->walker.resolver.locations.count; i++) {
-        uint32_t number = harvest->session_locations[i];
-        if (number == NONE)
+    const struct frame_builder *frames = transfer->assembler->frames;
+    for (size_t i = 0; i < transfer->worker->walker.resolver.locations.count; i++) {
+        struct own_location *own = &transfer->locations[i];
+        const struct location_frames *range =
+            (own->number = numbers[i]) == NONE ? NULL : &frames->by_location[numbers[i]];
+        if (!range || !range->count)
             continue;
-        const struct session *session = transfer->assembler->session;
-        const struct location_frames *frames = &session->location_frames[number];
-        transfer->locations[i] = (struct own_location){number, session->frames.items[frames->first],
-                                                       frames->count == 1 && !frames->is_start_routine};
+        own->outermost = frames->frames.items[range->first];
+        own->is_plain =
+            range->count == 1 && !range->is_start_routine && own->outermost != transfer->assembler->truncated;
     }
 }
 
-static void translate_stacks(struct transfer *transfer, const uint32_t *links)
+static void translate_stacks(struct transfer *transfer)
 {
-    const struct harvest *harvest = transfer->harvest;
-    const struct stack_node *nodes = harvest->stacks.nodes.items;
-    size_t count = harvest->stacks.nodes.count;
+    const struct stack_node *nodes = transfer->worker->stacks.nodes.items;
+    size_t count = transfer->worker->stacks.nodes.count;
+    transfer->stacks[EMPTY_STACK].end = STACK_UNVERIFIED;
     for (size_t i = 1; i < count; i++) {
         if (i % LOOKUP_BATCH_SIZE == 0)
             prefetch_nodes(transfer, nodes + i, MIN(count - i, LOOKUP_BATCH_SIZE));
-        transfer->stacks[i] =
-            nodes[i].caller == EMPTY_STACK
-                ? translate_root(transfer->assembler, &harvest->walker.resolver.locations.items[nodes[i].frame], links)
-                : extend(transfer, nodes[i]);
+        transfer->stacks[i] = extend(transfer, nodes[i]);
     }
 }
 
-uint32_t adopt_thread(struct session *session, struct raw_thread_key key)
-{
-    const struct tasks *tasks = &session->recording.tasks;
-    struct short_text spare;
-    struct thread thread = {key.pid, key.tid,
-                            profile_string(session->profile, name_of_comm(tasks, key.comm, key.tid, &spare)), 0};
-    thread.process_name =
-        key.process_comm == NONE
-            ? thread.name
-            : profile_string(session->profile, name_of_comm(tasks, key.process_comm, key.pid, &spare));
-    return table_intern(&session->profile->threads, &thread);
-}
-
-// Gives each sample's key in the profile, to free().
+// Returns each sample's key in the profile, to free().
 static struct sample_key *translate_samples(const struct transfer *transfer)
 {
-    const struct raw_sample *samples = transfer->harvest->samples.items;
-    size_t count = transfer->harvest->samples.count;
+    const struct worker_sample *samples = transfer->worker->samples.items;
+    size_t count = transfer->worker->samples.count;
     struct sample_key *keys = allocate(count, sizeof *keys);
     for (size_t start = 0; start < count; start += LOOKUP_BATCH_SIZE) {
         struct stack_node leaves[LOOKUP_BATCH_SIZE];
@@ -176,47 +155,41 @@ static struct sample_key *translate_samples(const struct transfer *transfer)
             leaves[i] = (struct stack_node){samples[start + i].key.callers, samples[start + i].key.leaf};
         prefetch_nodes(transfer, leaves, size);
         for (size_t i = 0; i < size; i++) {
-            const struct raw_sample_key *raw = &samples[start + i].key;
+            const struct worker_sample_key *raw = &samples[start + i].key;
             struct translation whole = add_leaf(transfer, leaves[i]);
-            keys[start + i] = (struct sample_key){whole.stack, transfer->threads[raw->thread], raw->event,
-                                                  (uint8_t)whole.end, raw->misses_caller && !is_cut_short(whole.end)};
+            keys[start + i] =
+                (struct sample_key){whole.stack, transfer->worker->threads.items[raw->thread].in_profile, raw->event,
+                                    (uint8_t)whole.end, raw->misses_caller && !is_cut_short(whole.end)};
         }
     }
     return keys;
 }
 
-static void add_threads(const struct transfer *transfer)
-{
-    uint32_t *adopted = transfer->threads;
-    for_each (thread, &transfer->harvest->threads)
-        *adopted++ = thread->choice == THREAD_KEPT ? adopt_thread(transfer->assembler->session, thread->key) : NONE;
-}
-
 static void add_spans(const struct transfer *transfer)
 {
-    for_each (span, &transfer->harvest->spans) {
-        span->stack = add_leaf(transfer, stack_at(&transfer->harvest->stacks, span->stack)).stack;
-        span->thread = transfer->threads[span->thread];
-        vector_push(&transfer->assembler->session->profile->timeline.spans, *span);
+    for_each (span, &transfer->worker->spans) {
+        span->stack = add_leaf(transfer, stack_at(&transfer->worker->stacks, span->stack)).stack;
+        span->thread = transfer->worker->threads.items[span->thread].in_profile;
+        vector_push(&transfer->assembler->profile->timeline.spans, *span);
     }
 }
 
-static void add_samples(struct profile *profile, const struct harvest *harvest, const struct sample_key *keys)
+static void add_samples(struct profile *profile, const struct worker *worker, const struct sample_key *keys)
 {
     if (!profile->samples.count)
-        table_reserve(&profile->samples, 2 * harvest->samples.count);
-    for (size_t start = 0, end; start < harvest->samples.count; start = end) {
-        end = MIN(start + LOOKUP_BATCH_SIZE, harvest->samples.count);
+        table_reserve(&profile->samples, 2 * worker->samples.count);
+    for (size_t start = 0, end; start < worker->samples.count; start = end) {
+        end = MIN(start + LOOKUP_BATCH_SIZE, worker->samples.count);
         for (enum prefetch_stage stage = PREFETCH_SLOT; stage <= PREFETCH_ITEM; stage++)
             for (size_t i = start; i < end; i++)
                 table_prefetch(&profile->samples, &keys[i], stage);
         for (size_t i = start; i < end; i++) {
-            struct amount amount = harvest->samples.items[i].amount;
+            struct amount amount = worker->samples.items[i].amount;
             if (amount.weight || amount.count)
                 profile_add_sample(profile, (struct sample){keys[i], amount});
         }
     }
-    for_each (sample, &harvest->timed_samples) {
+    for_each (sample, &worker->timed_samples) {
         const struct sample_key *key = &keys[sample->stack];
         sample->stack = key->stack;
         sample->end = key->end;
@@ -225,64 +198,66 @@ static void add_samples(struct profile *profile, const struct harvest *harvest, 
     }
 }
 
-// One harvest's samples go into the profile while the next one's stacks do.
-static void add_harvest(void *context, size_t index, unsigned worker)
+// One worker's samples go into the profile while the next one's stacks do.
+static void add_worker(void *context, size_t index, unsigned job)
 {
-    (void)worker;
+    (void)job;
     struct assembler *assembler = context;
-    struct harvest *harvest = &assembler->session->harvests[index];
-    struct transfer transfer = {
-        .assembler = assembler,
-        .harvest = harvest,
-        .stacks = allocate(harvest->stacks.nodes.count, sizeof *transfer.stacks),
-        .threads = allocate(harvest->threads.count, sizeof *transfer.threads),
-    };
-    translate_locations(&transfer);
+    struct worker *worker = &assembler->workers[index];
+    struct transfer transfer = {assembler, worker,
+                                allocate(worker->walker.resolver.locations.count, sizeof *transfer.locations),
+                                allocate(worker->stacks.nodes.count + 1, sizeof *transfer.stacks)};
+    translate_locations(&transfer, assembler->location_numbers[index]);
     turn_begin(&assembler->stacks_turn, index);
-    add_threads(&transfer);
-    translate_stacks(&transfer, assembler->harvest_links[index]);
+    for_each (thread, &worker->threads)
+        if (thread->is_selected && thread->in_profile == NONE)
+            thread->in_profile = thread_intern(worker->context, thread->key);
+    translate_stacks(&transfer);
     struct sample_key *keys = translate_samples(&transfer);
     add_spans(&transfer);
     turn_end(&assembler->stacks_turn);
     turn_begin(&assembler->samples_turn, index);
-    add_samples(assembler->session->profile, harvest, keys);
+    add_samples(assembler->profile, worker, keys);
     turn_end(&assembler->samples_turn);
     free(keys);
     free(transfer.locations);
     free(transfer.stacks);
-    free(transfer.threads);
-    free_stacks(harvest);
+    free(assembler->location_numbers[index]);
+    worker_free_samples(worker);
 }
 
-// Room for all the harvests' nodes costs only address space. The index is touched, so it is sized for the largest one.
-static void make_room(struct session *session)
+// Gives the frame builder a worker's locations. Returns their numbers there, to free().
+static uint32_t *merge_locations(struct frame_builder *frames, const struct worker *worker)
 {
-    size_t nodes = 0, most_samples = 0;
-    for (size_t i = 0; i < session->options->jobs; i++) {
-        const struct harvest *harvest = &session->harvests[i];
-        nodes += harvest->stacks.nodes.count + harvest->samples.count;
-        most_samples = MAX(most_samples, harvest->samples.count);
+    const struct location *locations = worker->walker.resolver.locations.items;
+    size_t count = worker->walker.resolver.locations.count;
+    uint32_t *numbers = allocate(count, sizeof *numbers);
+    table_reserve(&frames->locations, count);
+    for (size_t i = 0; i < count; i++) {
+        if (i + LOOKUP_BATCH_SIZE < count)
+            table_prefetch(&frames->locations, &locations[i + LOOKUP_BATCH_SIZE], PREFETCH_SLOT);
+        numbers[i] = locations[i].kind == LOCATION_ROOT ? NONE : table_intern(&frames->locations, &locations[i]);
     }
-    stack_tree_reserve(&session->profile->stacks, nodes, most_samples);
+    return numbers;
 }
 
-void assemble_profile(struct session *session)
+void assemble_profile(struct frame_builder *frames, struct worker *workers, size_t count)
 {
-    struct assembler assembler = {.session = session, .truncated = profile_marker(session->profile, TRUNCATED_NAME)};
-    size_t jobs = session->options->jobs;
-    uint32_t **links = assembler.harvest_links = allocate(jobs, sizeof *links);
-    bool joins = false;
-    for (size_t i = 0; i < jobs; i++)
-        joins |= session->harvests[i].has_joinable_stacks;
-    for (size_t i = 0; i < jobs && joins; i++)
-        links[i] = links_merge(&assembler.links, &session->harvests[i].links, session->harvests[i].session_locations);
-    links_settle(&assembler.links);
-    make_room(session);
-    parallel_for((unsigned)MIN(jobs, 2), jobs, add_harvest, &assembler);
-    for (size_t i = 0; i < jobs; i++)
-        free(links[i]);
-    free(links);
-    links_free(&assembler.links);
+    struct profile *profile = frames->modules.context->profile;
+    struct assembler assembler = {profile, frames, workers, .location_numbers = allocate(count, sizeof(uint32_t *))};
+    size_t nodes = 0, most_samples = 0;
+    for (size_t i = 0; i < count; i++) {
+        assembler.location_numbers[i] = merge_locations(frames, &workers[i]);
+        nodes += workers[i].stacks.nodes.count + workers[i].samples.count;
+        most_samples = MAX(most_samples, workers[i].samples.count);
+    }
+    frame_builder_run(frames);
+    assembler.truncated = profile_marker(profile, TRUNCATED_NAME);
+    assembler.verdicts = allocate(frames->locations.count, sizeof *assembler.verdicts);
+    // Room for all the nodes costs only address space. The index is touched, so it is sized for the largest worker.
+    stack_tree_reserve(&profile->stacks, nodes, most_samples);
+    parallel_for((unsigned)MIN(count, 2), count, add_worker, &assembler);
+    free(assembler.location_numbers);
+    free(assembler.verdicts);
     arena_free(&assembler.judge.rules);
-    vector_free(&assembler.callers);
 }

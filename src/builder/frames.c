@@ -1,9 +1,10 @@
-#include "formats/perf/load/session.h"
+#include "builder/frames.h"
 
 #include "base/sort.h"
-#include "builder/naming.h"
 #include "symbols/demangle.h"
 #include "unwind/entry.h"
+
+#include <inttypes.h>
 
 struct placed_location {
     uint64_t address;
@@ -12,55 +13,69 @@ struct placed_location {
 
 typedef VECTOR(struct placed_location) placed_locations;
 
-// Gives the sites that lie in binaries, by address.
-static placed_locations ask_names(struct session *session)
-{
-    const struct module_map *module_map = &session->module_map;
-    placed_locations placed = {0};
-    vector_reserve(&placed, session->locations.count);
-    for (uint32_t i = 0; i < session->locations.count; i++)
-        if (session->locations.items[i].kind == LOCATION_BINARY)
-            vector_push(&placed, (struct placed_location){session->locations.items[i].address, i});
-    vector_sort_by_number(&placed);
-    session->binary_queries = allocate_nones(module_map->binaries.count);
-    for_each (place, &placed) {
-        uint32_t binary = session->locations.items[place->location].source, *query = &session->binary_queries[binary];
-        if (*query == NONE) {
-            *query = (uint32_t)session->queries.count;
-            vector_push(&session->queries, (struct name_query){.binary = module_map->binaries.items[binary]});
-        }
-        vector_push(&session->queries.items[*query].addresses, place->address);
-    }
-    const struct load_options *options = session->options;
-    struct name_options wanted = {options->inlined && !session->names_only_functions,
-                                  options->lines && !session->names_only_functions, options->jobs, &options->progress};
-    name_code(session->queries.items, session->queries.count, &session->module_map.kernel, wanted, session->arenas);
-    return placed;
-}
-
-// Names that come from a symbol or a DWARF string share their pointer, which saves hashing their text again.
+// A name that comes from a symbol or a DWARF string keeps its pointer, which saves hashing its text again.
 struct known_text {
     const char *text;
     uint32_t string;
 };
 
+// The state of frame_builder_run().
 struct namer {
-    struct session *session;
+    struct frame_builder *builder;
+    const struct builder_context *context;
+    struct profile *profile;
     TABLE(struct known_text) texts;
     text_buffer text;
 };
 
-static uint32_t intern_lasting(struct namer *namer, const char *text)
+struct location frame_builder_add_named(struct frame_builder *builder, const uint32_t *frames, size_t count)
+{
+    struct location location = {builder->frames.count, (uint32_t)count, LOCATION_NAMED};
+    for (size_t i = 0; i < count; i++)
+        vector_push(&builder->frames, frames[i]);
+    return location;
+}
+
+// Runs the symbolizer on the locations that lie in binaries. Returns them, sorted by address.
+static placed_locations symbolize(struct frame_builder *builder)
+{
+    const struct builder_context *context = builder->modules.context;
+    struct module_map *map = context->module_map;
+    placed_locations placed = {0};
+    vector_reserve(&placed, builder->locations.count);
+    for (uint32_t i = 0; i < builder->locations.count; i++)
+        if (builder->locations.items[i].kind == LOCATION_BINARY)
+            vector_push(&placed, (struct placed_location){builder->locations.items[i].address, i});
+    vector_sort_by_number(&placed);
+    vector_reserve(&builder->queries, map->binaries.count); // The modules point to the queries, which must not move.
+    for_each (place, &placed) {
+        uint32_t binary = builder->locations.items[place->location].source;
+        struct binary_module *entry = module_builder_entry(&builder->modules, binary);
+        if (!entry->query) {
+            vector_push(&builder->queries, (struct name_query){.binary = map->binaries.items[binary]});
+            entry->query = vector_last(&builder->queries);
+        }
+        vector_push(&entry->query->addresses, place->address);
+    }
+    const struct load_options *options = context->options;
+    struct name_options wanted = {options->inlined && !context->names_only_functions,
+                                  options->lines && !context->names_only_functions, options->jobs, &options->progress};
+    builder->arenas = allocate(options->jobs, sizeof *builder->arenas);
+    name_code(builder->queries.items, builder->queries.count, &map->kernel, wanted, builder->arenas);
+    return placed;
+}
+
+static uint32_t intern_by_pointer(struct namer *namer, const char *text)
 {
     struct known_text *known = table_entry(&namer->texts, &text);
     if (!known->string)
-        known->string = profile_string(namer->session->profile, text);
+        known->string = profile_string(namer->profile, text);
     return known->string;
 }
 
 static void add_frame(struct namer *namer, struct frame frame)
 {
-    vector_push(&namer->session->frames, table_intern(&namer->session->profile->frames, &frame));
+    vector_push(&namer->builder->frames, table_intern(&namer->profile->frames, &frame));
 }
 
 static struct frame frame_in(const struct profile *profile, uint32_t module)
@@ -68,64 +83,61 @@ static struct frame frame_in(const struct profile *profile, uint32_t module)
     return (struct frame){.module = module, .kind = (uint8_t)profile->modules.items[module].kind};
 }
 
-static struct frame unnamed_frame(struct namer *namer, uint32_t module, uint64_t function_start)
+struct frame unnamed_frame(struct profile *profile, uint32_t module, uint64_t function_start)
 {
-    struct profile *profile = namer->session->profile;
-    text_cut(&namer->text, 0);
-    add_unnamed_label(&namer->text, profile_text(profile, profile->modules.items[module].name), function_start);
+    const char *name = profile_text(profile, profile->modules.items[module].name);
+    bool is_bracketed = *name == '[' && ends_with(name, "]");
+    char *label = format_string(function_start ? "[%.*s+0x%" PRIx64 "]" : "[%.*s]",
+                                (int)strlen(name) - 2 * is_bracketed, name + is_bracketed, function_start);
     struct frame frame = frame_in(profile, module);
-    frame.name = profile_string(profile, namer->text.items);
+    frame.name = profile_string(profile, label);
     frame.unnamed = true;
+    free(label);
     return frame;
 }
 
 static void add_binary_frames(struct namer *namer, const struct location *location, const struct code_name *name)
 {
-    struct session *session = namer->session;
-    uint32_t module = module_of_binary(session, location->source);
+    uint32_t module = module_builder_binary(&namer->builder->modules, location->source);
     for (uint32_t i = 0; i <= name->inlined_count; i++) {
         const struct source_frame *source = i ? &name->inlined[i - 1] : &name->function;
         bool named = source->name && *source->name;
-        struct frame frame =
-            named ? frame_in(session->profile, module) : unnamed_frame(namer, module, i ? 0 : name->function_start);
-        frame.name = named ? intern_lasting(namer, source->name) : frame.name;
-        frame.file = source->file ? intern_lasting(namer, source->file) : 0;
+        struct frame frame = named ? frame_in(namer->profile, module)
+                                   : unnamed_frame(namer->profile, module, i ? 0 : name->function_start);
+        frame.name = named ? intern_by_pointer(namer, source->name) : frame.name;
+        frame.file = source->file ? intern_by_pointer(namer, source->file) : 0;
         frame.line = source->line;
         frame.inlined = i > 0;
-        frame.address = session->options->addresses ? location->address : 0;
+        frame.address = namer->context->options->addresses ? location->address : 0;
         add_frame(namer, frame);
     }
 }
 
 static void add_jit_frame(struct namer *namer, const struct location *location)
 {
-    struct session *session = namer->session;
-    uint32_t module = module_of_jit(session, location->source);
+    uint32_t module = module_builder_jit(&namer->builder->modules, location->source);
     if (location->address == NONE) {
-        add_frame(namer, unnamed_frame(namer, module, 0));
+        add_frame(namer, unnamed_frame(namer->profile, module, 0));
         return;
     }
     text_cut(&namer->text, 0);
-    demangle_jit_name(
-        session->module_map.jits.items[location->source].code->table.functions.items[location->address].name,
-        &namer->text);
-    struct frame frame = frame_in(session->profile, module);
-    frame.name = profile_string(session->profile, text_string(&namer->text));
+    demangle_jit_name(module_map_jit_function(namer->context->module_map, *location)->name, &namer->text);
+    struct frame frame = frame_in(namer->profile, module);
+    frame.name = profile_string(namer->profile, text_string(&namer->text));
     add_frame(namer, frame);
 }
 
 static void add_labelled_frame(struct namer *namer, const struct location *location)
 {
-    struct session *session = namer->session;
     struct frame frame = {.module = NONE, .kind = FRAME_USER, .unnamed = location->kind != LOCATION_LABELLED};
     const char *name = location->kind == LOCATION_GUEST ? "[guest]" : "[unknown]";
     if (location->kind == LOCATION_LABELLED) {
-        const struct mapped_file *file = &session->recording.tasks.files.items[location->source];
+        const struct mapped_file *file = &namer->context->module_map->tasks->files.items[location->source];
         name = file->path;
         if (file->kind == MAPPED_KERNEL_SYMBOL)
-            frame = frame_in(session->profile, module_of_binary(session, KERNEL_BINARY));
+            frame = frame_in(namer->profile, module_builder_binary(&namer->builder->modules, KERNEL_BINARY));
     }
-    frame.name = profile_string(session->profile, name);
+    frame.name = profile_string(namer->profile, name);
     add_frame(namer, frame);
 }
 
@@ -140,66 +152,82 @@ static const char *marker_name(enum location_kind kind)
 
 static void add_other_frame(struct namer *namer, const struct location *location)
 {
-    struct session *session = namer->session;
     if (location->kind == LOCATION_UNPLACED)
-        add_frame(namer, unnamed_frame(namer, module_of_binary(session, location->source), 0));
+        add_frame(namer,
+                  unnamed_frame(namer->profile, module_builder_binary(&namer->builder->modules, location->source), 0));
     else if (marker_name(location->kind))
-        vector_push(&session->frames, profile_marker(session->profile, marker_name(location->kind)));
+        vector_push(&namer->builder->frames, profile_marker(namer->profile, marker_name(location->kind)));
     else if (location->kind == LOCATION_JIT)
         add_jit_frame(namer, location);
     else
         add_labelled_frame(namer, location);
 }
 
-// `name` is NULL unless the site lies in a binary.
+// `name` is NULL unless the location lies in a binary.
 static void name_location(struct namer *namer, uint32_t number, const struct code_name *name)
 {
-    struct session *session = namer->session;
-    uint32_t first = (uint32_t)session->frames.count;
+    struct frame_builder *builder = namer->builder;
+    const struct location *location = &builder->locations.items[number];
+    uint32_t first = (uint32_t)builder->frames.count;
     if (name)
-        add_binary_frames(namer, &session->locations.items[number], name);
+        add_binary_frames(namer, location, name);
     else
-        add_other_frame(namer, &session->locations.items[number]);
+        add_other_frame(namer, location);
     const char *function = name ? name->function.name : NULL;
-    session->location_frames[number] = (struct location_frames){
-        .first = first,
-        .count = (uint32_t)session->frames.count - first,
-        .is_start_routine = function && is_start_routine(function),
-        .function = function,
-    };
+    builder->by_location[number] = (struct location_frames){first, (uint32_t)builder->frames.count - first,
+                                                            function && is_start_routine(function), function};
 }
 
-// A function's sites are neighbours, and mostly have the same frames.
+// A function's locations are neighbours, and mostly have the same frames.
 static void name_placed_locations(struct namer *namer, const placed_locations *placed)
 {
-    struct session *session = namer->session;
-    struct place_in_query {
+    struct frame_builder *builder = namer->builder;
+    struct query_position {
         size_t done;
         uint32_t last_location;
-    } *reached = allocate(session->queries.count, sizeof *reached);
+    } *positions = allocate(builder->modules.binaries.count, sizeof *positions);
     for_each (place, placed) {
-        uint32_t query = session->binary_queries[session->locations.items[place->location].source];
-        struct place_in_query *here = &reached[query];
-        const struct code_name *name = &session->queries.items[query].names[here->done];
-        if (here->done++ && !session->options->addresses && equal_code_names(name - 1, name))
-            session->location_frames[place->location] = session->location_frames[here->last_location];
+        uint32_t binary = builder->locations.items[place->location].source;
+        struct query_position *here = &positions[binary];
+        const struct code_name *name = &builder->modules.binaries.items[binary].query->names[here->done];
+        if (here->done++ && !namer->context->options->addresses && equal_code_names(name - 1, name))
+            builder->by_location[place->location] = builder->by_location[here->last_location];
         else
             name_location(namer, place->location, name);
         here->last_location = place->location;
     }
-    free(reached);
+    free(positions);
 }
 
-void name_locations(struct session *session)
+void frame_builder_run(struct frame_builder *builder)
 {
-    placed_locations placed = ask_names(session);
-    struct namer namer = {.session = session};
-    session->location_frames = allocate(session->locations.count, sizeof *session->location_frames);
+    placed_locations placed = symbolize(builder);
+    const struct builder_context *context = builder->modules.context;
+    struct namer namer = {.builder = builder, .context = context, .profile = context->profile};
+    builder->by_location = allocate(builder->locations.count, sizeof *builder->by_location);
     name_placed_locations(&namer, &placed);
-    for (uint32_t i = 0; i < session->locations.count; i++)
-        if (session->locations.items[i].kind != LOCATION_BINARY)
+    for (uint32_t i = 0; i < builder->locations.count; i++) {
+        const struct location *location = &builder->locations.items[i];
+        if (location->kind == LOCATION_NAMED)
+            builder->by_location[i] = (struct location_frames){(uint32_t)location->address, .count = location->source};
+        else if (location->kind != LOCATION_BINARY)
             name_location(&namer, i, NULL);
+    }
     vector_free(&placed);
     table_free(&namer.texts);
     vector_free(&namer.text);
+}
+
+void frame_builder_free(struct frame_builder *builder)
+{
+    for (unsigned job = 0; builder->arenas && job < builder->modules.context->options->jobs; job++)
+        arena_free(&builder->arenas[job]);
+    for_each (query, &builder->queries)
+        vector_free(&query->addresses);
+    vector_free(&builder->queries);
+    vector_free(&builder->frames);
+    table_free(&builder->locations);
+    free(builder->arenas);
+    free(builder->by_location);
+    module_builder_free(&builder->modules);
 }

@@ -45,9 +45,10 @@ struct load_options {
     uint64_t min_duration; // of the calls that the timeline keeps, in nanoseconds
     bool calls;            // count and time those of a hardware trace
     enum joining joining;
-    bool diagnose;         // also find out what only the doctor shows
-    bool collect;          // save the files used in INPUT.symbols
-    struct ctf_trace *ctf; // to write the recording's events to, or NULL
+    bool diagnose;       // also find out what only the doctor shows
+    bool collect;        // save the files used in INPUT.symbols
+    bool keeps_inputs;   // Inputs and their binaries stay open with the profile. These options must then outlive it.
+    bool ignores_traces; // Only samples are read, and a hardware trace is not decoded.
     unsigned jobs;
     struct progress progress;
 };

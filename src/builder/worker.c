@@ -1,143 +1,200 @@
-#include "formats/perf/load/session.h"
+#include "builder/worker.h"
 
-#include <stdio.h>
+struct queued_sample {
+    struct stack_sample sample;
+    uint32_t thread;
+    size_t first_weight, weight_count;
+    struct callchain_key key;
+    struct cached_callers *cached; // the place for its callers, or NULL if it has no key
+};
 
-void prepare_harvest(struct session *session, struct harvest *harvest)
+struct pending_sum {
+    struct worker_sample sample;
+    uint32_t timed; // the timed sample that is to refer to it, or NONE
+};
+
+// The callers of a callchain that has been walked before. Nothing checks the hash, so 96 bits of it are kept.
+struct cached_callers {
+    uint64_t hash;
+    uint32_t more_hash, stack;
+};
+
+void worker_init(struct worker *worker, const struct builder_context *context)
 {
-    if (harvest->stacks.nodes.count)
-        return;
-    walker_init(&harvest->walker, &session->recording, &session->module_map);
-    harvest->walker.checks_leaves = session->options->diagnose;
-    harvest->walker.ignores_joins = session->options->joining == JOIN_NONE;
-    stack_tree_init(&harvest->stacks);
-    enum { MOST_KNOWN_CALLERS = 1 << 17 };
-    size_t count = 1;
-    while (count < MIN(session->recording.sample_count / 8, MOST_KNOWN_CALLERS))
-        count *= 2;
-    harvest->known_callers = allocate(count, sizeof *harvest->known_callers);
-    harvest->known_callers_mask = count - 1;
+    enum { LARGEST_CACHE = 1 << 17 };
+    size_t size = 1;
+    while (size < MIN(context->expected_samples / 8, LARGEST_CACHE))
+        size *= 2;
+    *worker = (struct worker){.context = context,
+                              .queue = allocate(WALK_BATCH_SIZE, sizeof *worker->queue),
+                              .callchain_cache = allocate(size, sizeof *worker->callchain_cache),
+                              .callchain_mask = size - 1};
+    walker_init(&worker->walker, context->module_map,
+                (struct walker_options){context->expected_samples, context->options->diagnose, false, context->links});
+    stack_tree_init(&worker->stacks);
 }
 
-const char *name_of_comm(const struct tasks *tasks, uint32_t comm, uint32_t tid, struct short_text *spare)
+uint32_t worker_thread_at(struct worker *worker, uint32_t pid, uint32_t tid, uint64_t moment)
 {
-    if (comm != NONE && tasks->comms.items[comm].name)
-        return string_at(&tasks->strings, tasks->comms.items[comm].name);
-    snprintf(spare->text, sizeof spare->text, ":%d", (int)tid);
-    return tid == 0 ? "swapper" : spare->text;
-}
-
-static uint32_t find_thread(const struct session *session, struct harvest *harvest, const struct perf_sample *sample,
-                            uint64_t moment)
-{
-    const struct tasks *tasks = &session->recording.tasks;
-    struct raw_thread_key key = {sample->pid, sample->tid, tasks_comm_at(tasks, sample->tid, moment), NONE};
-    key.process_comm = sample->pid == sample->tid ? key.comm : tasks_comm_at(tasks, sample->pid, moment);
-    struct raw_thread *thread = table_entry(&harvest->threads, &key);
-    if (thread->choice == THREAD_NEW) {
-        struct short_text spare;
-        const char *name = name_of_comm(tasks, key.comm, key.tid, &spare);
-        thread->choice =
-            selection_has_thread(&session->options->selection, key.pid, key.tid, name) ? THREAD_KEPT : THREAD_DROPPED;
-    }
-    return thread->choice == THREAD_KEPT ? (uint32_t)(thread - harvest->threads.items) : NONE;
-}
-
-uint32_t choose_thread(const struct session *session, struct harvest *harvest, const struct perf_sample *sample,
-                       uint64_t moment)
-{
-    struct last_thread *last = &harvest->last_thread;
-    size_t epoch = tasks_epoch_at(&session->recording.tasks, moment, last->epoch);
-    if (!harvest->threads.count || last->epoch != epoch || last->pid != sample->pid || last->tid != sample->tid)
-        *last = (struct last_thread){sample->pid, sample->tid, find_thread(session, harvest, sample, moment), epoch};
+    const struct tasks *tasks = worker->context->module_map->tasks;
+    struct last_thread *last = &worker->last_thread;
+    size_t epoch = tasks_epoch_at(tasks, moment, last->epoch), known = worker->threads.count;
+    if (known && last->epoch == epoch && last->pid == pid && last->tid == tid)
+        return last->number;
+    struct thread_key key = thread_key_at(tasks, pid, tid, moment);
+    uint32_t number = table_intern(&worker->threads, &key);
+    if (number == known)
+        worker->threads.items[number] = (struct worker_thread){key, thread_is_selected(worker->context, key), NONE};
+    *last = (struct last_thread){pid, tid, worker->threads.items[number].is_selected ? number : NONE, epoch};
     return last->number;
 }
 
-FLATTENED uint32_t harvest_callers(struct harvest *harvest, uint32_t link)
+uint32_t worker_named_thread(struct worker *worker, const struct thread *thread)
 {
-    struct walker *walker = &harvest->walker;
-    struct last_callers *last = &harvest->last_callers;
-    const uint32_t *end = walker->locations.items + walker->locations.count;
-    size_t count = walker->locations.count - 1, depth = 0;
-    vector_reserve(&last->nodes, count + 1);
-    uint32_t *nodes = last->nodes.items;
-    if (last->root.kind == LOCATION_ROOT && last->root.address == link && last->root.source == walker->end) {
-        depth = count_shared_tail(end, last->locations.items + last->locations.count, MIN(count, last->locations.count),
-                                  sizeof *end);
+    struct thread_key key = {thread->pid, thread->tid, thread->name, thread->process_name};
+    uint32_t number = table_intern(&worker->threads, &key);
+    worker->threads.items[number] =
+        (struct worker_thread){key, true, table_intern(&worker->context->profile->threads, thread)};
+    return number;
+}
+
+static void add_pending_sums(struct worker *worker)
+{
+    for_each (pending, &worker->pending)
+        table_prefetch(&worker->samples, &pending->sample.key, PREFETCH_ITEM);
+    for_each (pending, &worker->pending) {
+        uint32_t number = table_intern(&worker->samples, &pending->sample.key);
+        amount_add(&worker->samples.items[number].amount, pending->sample.amount);
+        if (pending->timed != NONE)
+            worker->timed_samples.items[pending->timed].stack = number;
+    }
+    worker->pending.count = 0;
+}
+
+static void add_sum(struct worker *worker, struct worker_sample sample, const struct timed_sample *timed)
+{
+    table_prefetch(&worker->samples, &sample.key, PREFETCH_SLOT);
+    vector_push(&worker->pending, (struct pending_sum){sample, timed ? (uint32_t)worker->timed_samples.count : NONE});
+    if (timed)
+        vector_push(&worker->timed_samples, *timed);
+    if (worker->pending.count == LOOKUP_BATCH_SIZE)
+        add_pending_sums(worker);
+}
+
+void worker_add_stack(struct worker *worker, uint32_t stack, uint32_t thread, uint16_t event, struct amount amount,
+                      const struct timed_sample *timed)
+{
+    struct stack_node node = stack_at(&worker->stacks, stack);
+    add_sum(worker, (struct worker_sample){{node.caller, node.frame, thread, event, false}, amount}, timed);
+}
+
+// Returns the node of a stack without its leaf.
+FLATTENED static uint32_t intern_callers(struct worker *worker, const struct stack *stack)
+{
+    index_vector *last = &worker->last_callers;
+    const uint32_t *end = stack->locations.items + stack->locations.count;
+    size_t count = stack->locations.count - 1, depth = 0;
+    vector_reserve(&worker->last_nodes, count + 1);
+    uint32_t *nodes = worker->last_nodes.items;
+    if (worker->last_root.kind == LOCATION_ROOT && worker->last_root.source == stack->end) {
+        depth = count_shared_tail(end, last->items + last->count, MIN(count, last->count), sizeof *end);
     } else {
-        last->root = (struct location){link, walker->end, LOCATION_ROOT};
-        nodes[0] = stack_push(&harvest->stacks, EMPTY_STACK, table_intern(&walker->resolver.locations, &last->root));
+        worker->last_root = (struct location){NONE, stack->end, LOCATION_ROOT};
+        nodes[0] = stack_push(&worker->stacks, EMPTY_STACK,
+                              table_intern(&worker->walker.resolver.locations, &worker->last_root));
     }
     for (; depth < count; depth++)
-        nodes[depth + 1] = stack_push(&harvest->stacks, nodes[depth], *(end - 1 - depth));
-    last->nodes.count = count + 1;
-    last->locations.count = 0;
-    vector_append(&last->locations, end - count, count);
+        nodes[depth + 1] = stack_push(&worker->stacks, nodes[depth], *(end - 1 - depth));
+    worker->last_nodes.count = count + 1;
+    last->count = 0;
+    vector_append(last, end - count, count);
     return nodes[count];
 }
 
-void harvest_flush(struct harvest *harvest)
+static struct worker_sample_key walk(struct worker *worker, const struct queued_sample *queued)
 {
-    for_each (pending, &harvest->pending)
-        table_prefetch(&harvest->samples, &pending->sample.key, PREFETCH_ITEM);
-    for_each (pending, &harvest->pending) {
-        uint32_t number = table_intern(&harvest->samples, &pending->sample.key);
-        amount_add(&harvest->samples.items[number].amount, pending->sample.amount);
-        if (pending->timed != NONE)
-            harvest->timed_samples.items[pending->timed].stack = number;
+    const struct callchain_key *key = &queued->key;
+    struct cached_callers *cached = queued->cached;
+    if (cached && cached->stack != EMPTY_STACK && cached->hash == key->callers[0] &&
+        cached->more_hash == (uint32_t)key->callers[1])
+        return (struct worker_sample_key){cached->stack,
+                                          resolver_lookup(&worker->walker.resolver, &key->leaf.view, key->leaf.address),
+                                          .thread = queued->thread};
+    const struct stack *stack = walker_walk(&worker->walker, &queued->sample);
+    uint32_t callers = intern_callers(worker, stack);
+    if (cached)
+        *cached = (struct cached_callers){key->callers[0], (uint32_t)key->callers[1], callers};
+    return (struct worker_sample_key){callers, stack->locations.items[0], queued->thread, 0, stack->misses_caller};
+}
+
+static void walk_queue(struct worker *worker)
+{
+    const struct location_query *leaves[WALK_BATCH_SIZE];
+    size_t leaf_count = 0, count = worker->queued_count;
+    for (size_t i = 0; i < count; i++)
+        if (worker->queue[i].cached)
+            leaves[leaf_count++] = &worker->queue[i].key.leaf;
+    if (leaf_count)
+        resolver_prepare(&worker->walker.resolver, leaves, leaf_count);
+    for (const struct queued_sample *queued = worker->queue; queued < worker->queue + count; queued++) {
+        if (queued + 1 < worker->queue + count && queued[1].sample.has_copy)
+            walker_prefetch(&worker->walker, &queued[1].sample);
+        struct worker_sample_key key = walk(worker, queued);
+        for (size_t i = 0; i < queued->weight_count; i++) {
+            struct sample_weight weight = worker->queued_weights.items[queued->first_weight + i];
+            struct timed_sample timed = {queued->sample.time, weight.weight, .cpu = queued->sample.cpu, weight.event};
+            key.event = weight.event;
+            add_sum(worker, (struct worker_sample){key, {weight.is_shown ? weight.weight : 0, weight.is_shown}},
+                    worker->context->keeps_times ? &timed : NULL);
+        }
     }
-    harvest->pending.count = 0;
+    worker->queued_count = worker->queued_weights.count = 0;
 }
 
-void harvest_add(struct harvest *harvest, struct raw_sample sample, const struct timed_sample *timed)
+void worker_add_sample(struct worker *worker, const struct stack_sample *sample, const struct sample_weight *weights,
+                       size_t count)
 {
-    table_prefetch(&harvest->samples, &sample.key, PREFETCH_SLOT);
-    vector_push(&harvest->pending,
-                (struct pending_sample){sample, timed ? (uint32_t)harvest->timed_samples.count : NONE});
-    if (timed)
-        vector_push(&harvest->timed_samples, *timed);
-    if (harvest->pending.count == LOOKUP_BATCH_SIZE)
-        harvest_flush(harvest);
-}
-
-static void adopt_locations(struct session *session, struct harvest *harvest)
-{
-    const struct location *locations = harvest->walker.resolver.locations.items;
-    size_t count = harvest->walker.resolver.locations.count;
-    harvest->session_locations = allocate(count, sizeof *harvest->session_locations);
-    table_reserve(&session->locations, count);
-    for (size_t i = 0; i < count; i++) {
-        if (i + LOOKUP_BATCH_SIZE < count)
-            table_prefetch(&session->locations, &locations[i + LOOKUP_BATCH_SIZE], PREFETCH_SLOT);
-        harvest->session_locations[i] =
-            locations[i].kind == LOCATION_ROOT ? NONE : table_intern(&session->locations, &locations[i]);
+    struct queued_sample *queued = &worker->queue[worker->queued_count];
+    if (!count || !time_is_selected(worker->context, sample->time, sample->cpu) ||
+        (queued->thread = worker_thread_at(worker, sample->pid, sample->tid, sample->moment)) == NONE)
+        return;
+    queued->sample = *sample;
+    queued->first_weight = worker->queued_weights.count;
+    queued->weight_count = count;
+    for (size_t i = 0; i < count; i++)
+        vector_push(&worker->queued_weights, weights[i]);
+    queued->cached = NULL;
+    if (walker_callchain_key(&worker->walker, sample, &queued->key)) {
+        queued->cached = &worker->callchain_cache[queued->key.callers[1] >> 32 & worker->callchain_mask];
+        prefetch(queued->cached);
     }
+    if (++worker->queued_count == WALK_BATCH_SIZE)
+        walk_queue(worker);
 }
 
-void unite_locations(struct session *session)
+void worker_flush(struct worker *worker)
 {
-    for (size_t i = 0; i < session->options->jobs; i++)
-        adopt_locations(session, &session->harvests[i]);
+    walk_queue(worker);
+    add_pending_sums(worker);
 }
 
-void free_stacks(struct harvest *harvest)
+void worker_free_samples(struct worker *worker)
 {
-    stack_tree_free(&harvest->stacks);
-    table_free(&harvest->samples);
-    vector_free(&harvest->timed_samples);
-    vector_free(&harvest->pending);
-    vector_free(&harvest->spans);
+    stack_tree_free(&worker->stacks);
+    table_free(&worker->samples);
+    vector_free(&worker->timed_samples);
+    vector_free(&worker->pending);
+    vector_free(&worker->spans);
 }
 
-void harvest_free(struct harvest *harvest)
+void worker_free(struct worker *worker)
 {
-    free_stacks(harvest);
-    walker_free(&harvest->walker);
-    links_free(&harvest->links);
-    table_free(&harvest->threads);
-    vector_free(&harvest->buffer);
-    free(harvest->known_callers);
-    vector_free(&harvest->last_callers.locations);
-    vector_free(&harvest->last_callers.nodes);
-    vector_free(&harvest->shares);
-    free(harvest->session_locations);
+    worker_free_samples(worker);
+    walker_free(&worker->walker);
+    table_free(&worker->threads);
+    free(worker->queue);
+    free(worker->callchain_cache);
+    vector_free(&worker->queued_weights);
+    vector_free(&worker->last_callers);
+    vector_free(&worker->last_nodes);
 }

@@ -1,26 +1,27 @@
-// What one worker has made of its share of a recording's samples.
+// One thread's share of the samples, summed by stack. Its locations, stacks and threads have numbers of its own, so
+// workers need no locks; the builder translates them when it finishes.
 #pragma once
 
-#include "unwind/join.h"
+#include "builder/threads.h"
+#include "unwind/walker.h"
 
-struct raw_thread {
-    struct raw_thread_key {
-        uint32_t pid, tid;
-        uint32_t comm, process_comm; // in the recording's tasks, or NONE
-    } key;
-    enum { THREAD_NEW, THREAD_KEPT, THREAD_DROPPED } choice;
-};
-
-// What one sample adds to one of the profile's events.
-struct share {
-    const struct event_use *use;
+// What a sample adds to one of the profile's events.
+struct sample_weight {
     uint64_t weight;
+    uint16_t event;
+    bool is_shown; // Otherwise the sample is only for the timeline.
 };
 
-// All of one worker's samples that have one stack in one thread. Few share their leaf with another, so leaves stay out
-// of the tree, which then fits the CPU's caches better.
-struct raw_sample {
-    struct raw_sample_key {
+struct worker_thread {
+    struct thread_key key;
+    bool is_selected;
+    uint32_t in_profile; // NONE until it has been added there
+};
+
+// All of a worker's samples that have one stack in one thread. Few share their leaf with another, so leaves stay out of
+// the tree, which then fits the CPU's caches better.
+struct worker_sample {
+    struct worker_sample_key {
         uint32_t callers, leaf, thread;
         uint16_t event;
         uint16_t misses_caller;
@@ -28,57 +29,58 @@ struct raw_sample {
     struct amount amount; // zero for an event that is not shown
 };
 
-// An amount that waits for a batch of others, to be added with them.
-struct pending_sample {
-    struct raw_sample sample;
-    uint32_t timed; // the timed sample that is to refer to it, or NONE
-};
+// Samples are walked in batches of this many, and summed in batches, so that they wait for memory together.
+enum { WALK_BATCH_SIZE = 32 };
 
-// Consecutive samples mostly share their thread and their outer frames, which then need no lookup.
-struct last_thread {
-    uint32_t pid, tid, number;
-    size_t epoch;
-};
+struct worker {
+    const struct builder_context *context;
 
-struct last_callers {
-    struct location root;
-    index_vector locations; // innermost first
-    index_vector nodes;     // outermost first, from the root's on
-};
-
-// Callers that a glance has shown before, which then need no walk. Nothing checks the hash, so 96 bits of it are kept.
-struct known_callers {
-    uint64_t hash;
-    uint32_t more_hash, stack;
-};
-
-// Its stacks, threads and sites have numbers of its own.
-struct harvest {
+    // The results. A source that finds stacks by itself adds to `stacks`, `spans` and the walker's locations directly.
     struct walker walker;
-    struct links links;
-    struct stack_tree stacks; // of sites; each starts with a LOCATION_ROOT
-    TABLE(struct raw_thread) threads;
-    TABLE(struct raw_sample) samples;
-    VECTOR(struct timed_sample) timed_samples; // whose `stack` is a number in `samples`
+    struct stack_tree stacks; // of locations. A stack that does not start with a LOCATION_ROOT counts as unverified.
+    TABLE(struct worker_thread) threads;
+    TABLE(struct worker_sample) samples;
+    VECTOR(struct timed_sample) timed_samples; // `stack` is a number in `samples`.
     VECTOR(struct span) spans;
-    uint64_t unreadable_count;
-    bool has_joinable_stacks;
-    byte_buffer buffer;
-    VECTOR(struct share) shares;
-    VECTOR(struct pending_sample) pending;
-    struct last_thread last_thread;
-    struct last_callers last_callers;
-    struct known_callers *known_callers;
-    size_t known_callers_mask;
-    uint32_t *session_locations; // by its own number
+
+    // The rest is private.
+    struct queued_sample *queue;
+    size_t queued_count;
+    VECTOR(struct sample_weight) queued_weights;
+    VECTOR(struct pending_sum) pending;
+    struct cached_callers *callchain_cache;
+    size_t callchain_mask;
+    // Consecutive samples mostly share their thread and their outer frames, which then need no lookup.
+    struct last_thread {
+        uint32_t pid, tid, number;
+        size_t epoch;
+    } last_thread;
+    struct location last_root;
+    index_vector last_callers; // innermost first
+    index_vector last_nodes;   // outermost first, from the root's on
 };
 
-void free_stacks(struct harvest *harvest);
-void harvest_free(struct harvest *harvest);
+// The worker must not move. A zeroed one may be freed.
+void worker_init(struct worker *worker, const struct builder_context *context);
+void worker_free(struct worker *worker);
 
-// The walker's last stack without its leaf. `link` is where to join it, or NONE.
-uint32_t harvest_callers(struct harvest *harvest, uint32_t link);
+// Walks a sample and adds it with each of the weights, unless the options leave it out. The memory that the sample
+// borrows must last until worker_flush().
+void worker_add_sample(struct worker *worker, const struct stack_sample *sample, const struct sample_weight *weights,
+                       size_t count);
 
-// `timed` may be NULL. The sample counts only after harvest_flush().
-void harvest_add(struct harvest *harvest, struct raw_sample sample, const struct timed_sample *timed);
-void harvest_flush(struct harvest *harvest);
+// Adds to the sum of a stack in `stacks`, which must have a leaf. `timed` may be NULL; its stack is filled in here.
+void worker_add_stack(struct worker *worker, uint32_t stack, uint32_t thread, uint16_t event, struct amount amount,
+                      const struct timed_sample *timed);
+
+// Completes what has been added.
+void worker_flush(struct worker *worker);
+
+// Returns the worker's number for a thread of the module map's tasks, or NONE if the options leave it out.
+uint32_t worker_thread_at(struct worker *worker, uint32_t pid, uint32_t tid, uint64_t moment);
+
+// Returns the worker's number for a thread that its reader has named. No other worker may run meanwhile.
+uint32_t worker_named_thread(struct worker *worker, const struct thread *thread);
+
+// Frees the stacks and samples, once the profile has them. The threads and the walker stay.
+void worker_free_samples(struct worker *worker);

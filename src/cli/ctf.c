@@ -2,7 +2,7 @@
 
 #include "cli/pipeline.h"
 #include "formats/ctf/layout.h"
-#include "formats/ctf/trace.h"
+#include "formats/ctf/write.h"
 
 #include <signal.h>
 #include <sys/stat.h>
@@ -80,8 +80,10 @@ static bool is_same_trace(const char *input, const char *output)
 static bool deliver(const struct profile *profile, const struct quality *quality, const struct settings *settings,
                     struct error *error)
 {
-    (void)profile, (void)quality;
-    struct ctf_trace *trace = settings->load.ctf;
+    (void)quality;
+    struct ctf_trace *trace = settings->ctf;
+    if (!ctf_write(trace, profile, error))
+        return false;
     if (!trace->is_written)
         return fail(
             error,
@@ -107,7 +109,8 @@ int convert_to_ctf(struct settings *settings)
         return print_error("%s: it is the input, and would be lost. Give -o another name", settings->output);
     struct ctf_trace trace;
     struct error error;
-    settings->load.ctf = &trace;
+    settings->ctf = &trace;
+    settings->load.keeps_inputs = settings->load.ignores_traces = true;
     settings->load.inlined = false; // names only serve to say how many there will be
     sigset_t mask = defer_ending_signals();
     bool opened = ctf_trace_open(&trace, settings->output, &error);
@@ -120,6 +123,6 @@ int convert_to_ctf(struct settings *settings)
     ctf_trace_close(&trace);
     handle_ending_signals(SIG_DFL);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
-    settings->load.ctf = NULL;
+    settings->ctf = NULL;
     return status;
 }

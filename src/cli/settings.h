@@ -25,6 +25,7 @@ struct settings {
     struct filter filter;
     struct label_options labels;
     const char *title;
+    struct ctf_trace *ctf;
     struct report_options report;
     bool has_limit;
     struct record_options record;

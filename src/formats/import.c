@@ -71,11 +71,26 @@ bool import_input(struct profile *profile, struct input *input, const struct loa
     return true;
 }
 
+void import_release(struct profile *profile, const struct load_options *options, void *state,
+                    void (*close)(void *state))
+{
+    if (options->keeps_inputs)
+        vector_push(&profile->open_inputs, (struct open_input){state, close});
+    else
+        close(state);
+}
+
+static void close_input(void *input)
+{
+    input_close(input);
+    free(input);
+}
+
 bool import_profile(struct profile *profile, const char *path, const struct load_options *options, struct error *error)
 {
-    struct input input;
-    bool loaded = input_open(&input, path, error) && import_input(profile, &input, options, error);
-    input_close(&input);
+    struct input *input = allocate(1, sizeof *input);
+    bool loaded = input_open(input, path, error) && import_input(profile, input, options, error);
+    import_release(profile, options, input, close_input);
     return loaded;
 }
 

@@ -16,3 +16,7 @@ extern const struct input_format perf_data_format, ctf_format, pprof_format, fir
 
 // Fails if the profile already has weights in another unit.
 bool import_set_unit(struct profile *profile, const struct input *input, const char *unit, struct error *error);
+
+// Ends a reader's use of its state: calls `close` now, or when the profile is freed if the options keep inputs open.
+void import_release(struct profile *profile, const struct load_options *options, void *state,
+                    void (*close)(void *state));

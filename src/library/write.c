@@ -2,7 +2,7 @@
 
 #include "base/gzip.h"
 #include "base/output_file.h"
-#include "formats/ctf/trace.h"
+#include "formats/ctf/write.h"
 #include "formats/folded/write.h"
 #include "formats/import.h"
 #include "formats/table.h"
@@ -16,11 +16,12 @@ static bool write_ctf(const struct perflame_profile *handle, const char *path, s
         return fail(error, "%s: a CTF trace is made of one recording, without focus, exclude and hide", path);
     struct ctf_trace trace;
     struct load_options load = handle->load;
-    load.ctf = &trace;
+    load.keeps_inputs = load.ignores_traces = true;
     struct profile again;
     profile_init(&again);
     bool written =
         ctf_trace_open(&trace, path, error) && import_profile(&again, handle->inputs.items[0], &load, error) &&
+        ctf_write(&trace, &again, error) &&
         (trace.is_written || fail(error, "%s: CTF can be made only of a perf.data", handle->inputs.items[0])) &&
         ctf_trace_commit(&trace, error);
     ctf_trace_close(&trace);

@@ -1,8 +1,6 @@
 #include "process/module_map.h"
 
-#include "formats/perf/format.h"
-
-static uint32_t add_binary(struct module_map *module_map, struct binary_identity identity)
+uint32_t module_map_add_binary(struct module_map *module_map, struct binary_identity identity)
 {
     struct binary *binary = allocate(1, sizeof *binary);
     binary->identity = identity;
@@ -15,8 +13,8 @@ void module_map_init(struct module_map *module_map, const struct tasks *tasks, s
                      const struct build_id *kernel_id, bool monotonic)
 {
     *module_map = (struct module_map){.tasks = tasks, .search = search, .monotonic = monotonic};
-    add_binary(module_map,
-               (struct binary_identity){.kind = BINARY_KERNEL, .path = KERNEL_NAME, .build_id = *kernel_id});
+    module_map_add_binary(module_map,
+                          (struct binary_identity){.kind = BINARY_KERNEL, .path = KERNEL_NAME, .build_id = *kernel_id});
     module_map->kernel.image = module_map->binaries.items[KERNEL_BINARY];
 }
 
@@ -47,7 +45,7 @@ static uint32_t binary_for(struct module_map *module_map, const struct mapped_fi
     }
     if (file->kind != MAPPED_FILE && file->kind != MAPPED_VDSO && file->kind != MAPPED_KERNEL_MODULE)
         return NONE;
-    return add_binary(module_map, identity);
+    return module_map_add_binary(module_map, identity);
 }
 
 static struct jit_module *jit_of(struct module_map *module_map, uint32_t pid)

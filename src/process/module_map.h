@@ -1,6 +1,7 @@
 // All the code that a recording's processes mapped: a binary for each distinct file, and each process's JIT code.
 #pragma once
 
+#include "process/location.h"
 #include "process/tasks.h"
 #include "runtime/perf_map/jit_code.h"
 #include "symbols/kernel.h"
@@ -31,5 +32,15 @@ void module_map_init(struct module_map *module_map, const struct tasks *tasks, s
 
 // Takes in the mappings that `tasks` has gained. No other thread may use the catalog meanwhile.
 void module_map_update(struct module_map *module_map);
+
+// Adds a binary that none of the tasks' mappings stands for, and returns its number. Its path must outlive the map.
+uint32_t module_map_add_binary(struct module_map *module_map, struct binary_identity identity);
+
+// Returns the function of a LOCATION_JIT whose address is not NONE.
+static inline const struct jit_function *module_map_jit_function(const struct module_map *module_map,
+                                                                 struct location location)
+{
+    return &module_map->jits.items[location.source].code->table.functions.items[location.address];
+}
 
 void module_map_free(struct module_map *module_map);

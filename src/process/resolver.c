@@ -20,8 +20,6 @@ void resolver_free(struct resolver *resolver)
 {
     table_free(&resolver->locations);
     table_free(&resolver->views);
-    vector_free(&resolver->rules);
-    arena_free(&resolver->arena);
     free(resolver->cache);
     resolver->cache = NULL;
 }
@@ -149,23 +147,4 @@ void resolver_prepare(struct resolver *resolver, const struct location_query *co
     for (size_t i = 0; i < missing_count; i++)
         resolver_bucket(resolver, missing[i]->address)->ways[0] = (struct cached_location){
             missing[i]->address, missing[i]->view.number, table_intern(&resolver->locations, &locations[i])};
-}
-
-struct location_rule location_find_rule(struct resolver *resolver, const struct architecture *architecture,
-                                        uint32_t number, uint64_t address)
-{
-    struct location location = resolver->locations.items[number];
-    if (location.kind == LOCATION_JIT && location.address != NONE) {
-        const struct jit_function *function =
-            &resolver->module_map->jits.items[location.source].code->table.functions.items[location.address];
-        return (struct location_rule){
-            .rule = rule_in_jit_code(architecture, function->name, address - function->start, function->size)};
-    }
-    if (location.kind != LOCATION_BINARY)
-        return (struct location_rule){.rule = &frame_pointer_rule};
-    while (resolver->rules.count <= number)
-        vector_push(&resolver->rules, (struct location_rule){0});
-    const struct unwind_rule *rule = rule_in_binary(architecture, resolver->module_map->binaries.items[location.source],
-                                                    location.address, &resolver->arena);
-    return resolver->rules.items[number] = (struct location_rule){rule, compact_rule_of(architecture, rule)};
 }

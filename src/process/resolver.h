@@ -1,29 +1,9 @@
-// A site is an address with its process taken away: the same instruction is the same site wherever it was mapped.
-// Naming and unwinding work once per site.
+// Resolves a process's address at some time to its location. A resolver caches the answers and numbers the locations,
+// for one thread.
 #pragma once
 
+#include "process/location.h"
 #include "process/module_map.h"
-#include "unwind/compact_rule.h"
-
-enum location_kind {
-    LOCATION_BINARY,   // `address` is as a name_query takes it
-    LOCATION_UNPLACED, // in a binary's mapping, but the file is missing or has no code there
-    LOCATION_JIT,      // `source` is in the catalog's `jits`, and `address` numbers a function of it, or is NONE
-    LOCATION_LABELLED, // `source` is a mapped file whose path is all there is to say
-    LOCATION_GUEST,
-    LOCATION_NO_STACK,    // time off the CPU for which there is no sample
-    LOCATION_NOT_SAMPLED, // time on the CPU for which there is none
-    LOCATION_GAP,         // time in which a hardware trace could not be followed
-    LOCATION_UNTRACED,    // time in which it was switched off
-    LOCATION_UNMAPPED,
-    LOCATION_ROOT, // not code: how a stack ends. `source` is an enum stack_end, and `address` a link to join it at, or
-                   // NONE
-};
-
-struct location {
-    uint64_t address;
-    uint32_t source, kind;
-};
 
 // Of a process's JIT table, and of the one that names what it has inherited.
 struct jit_versions {
@@ -64,17 +44,10 @@ struct view_key {
     struct jit_versions jit;
 };
 
-struct location_rule {
-    const struct unwind_rule *rule; // NULL until it is needed
-    struct compact_rule compact;
-};
-
 // One thread's sites.
 struct resolver {
     struct module_map *module_map;
     TABLE(struct location) locations;
-    VECTOR(struct location_rule) rules; // by site, as far as known
-    struct arena arena;
     TABLE(struct view_key) views;
     struct resolver_bucket *cache;
     unsigned cache_bits;
@@ -116,16 +89,4 @@ static inline uint32_t resolver_lookup(struct resolver *resolver, const struct s
     const struct cached_location *last = resolver_bucket(resolver, address)->ways;
     return last->address == address && last->view == view->number ? last->location
                                                                   : resolver_search(resolver, view, address);
-}
-
-struct location_rule location_find_rule(struct resolver *resolver, const struct architecture *architecture,
-                                        uint32_t number, uint64_t address);
-
-// `address` is the one at which the site was found.
-static inline struct location_rule location_rule(struct resolver *resolver, const struct architecture *architecture,
-                                                 uint32_t location, uint64_t address)
-{
-    return location < resolver->rules.count && resolver->rules.items[location].rule
-               ? resolver->rules.items[location]
-               : location_find_rule(resolver, architecture, location, address);
 }

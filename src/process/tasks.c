@@ -1,7 +1,8 @@
 #include "process/tasks.h"
 
 #include "base/text.h"
-#include "formats/perf/format.h"
+
+#include <stdio.h>
 
 static bool is_anonymous(const char *path)
 {
@@ -133,6 +134,14 @@ uint32_t tasks_comm_at(const struct tasks *tasks, uint32_t tid, uint64_t time)
 {
     uint32_t task = table_find(&tasks->tasks, &tid);
     return task == NONE ? NONE : history_at(&tasks->tasks.items[task].comms, time, NONE);
+}
+
+const char *tasks_comm_name(const struct tasks *tasks, uint32_t comm, uint32_t tid, struct short_text *spare)
+{
+    if (comm != NONE && tasks->comms.items[comm].name)
+        return string_at(&tasks->strings, tasks->comms.items[comm].name);
+    snprintf(spare->text, sizeof spare->text, ":%d", (int)tid);
+    return tid == 0 ? "swapper" : spare->text;
 }
 
 void tasks_free(struct tasks *tasks)

@@ -4,9 +4,11 @@
 
 #include "base/range_map.h"
 #include "base/string_table.h"
+#include "base/text.h"
 #include "object/build_id.h"
 
 #define KERNEL_PID UINT32_MAX
+#define KERNEL_NAME "[kernel.kallsyms]"
 
 enum mapped_kind {
     MAPPED_FILE,
@@ -107,5 +109,9 @@ uint32_t tasks_space_at(const struct tasks *tasks, uint32_t pid, uint64_t time);
 
 // A number in `comms`, or NONE.
 uint32_t tasks_comm_at(const struct tasks *tasks, uint32_t tid, uint64_t time);
+
+// Returns the name that a thread has in a comm interval, which may be NONE. A stand-in for an unknown name lies in
+// `spare`.
+const char *tasks_comm_name(const struct tasks *tasks, uint32_t comm, uint32_t tid, struct short_text *spare);
 
 void tasks_free(struct tasks *tasks);

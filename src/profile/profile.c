@@ -10,6 +10,9 @@ void profile_init(struct profile *profile)
 
 void profile_free(struct profile *profile)
 {
+    for_each (input, &profile->open_inputs)
+        input->close(input->state);
+    vector_free(&profile->open_inputs);
     for_each (module, &profile->modules)
         vector_free(&module->searched);
     string_table_free(&profile->strings);

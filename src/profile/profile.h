@@ -52,6 +52,7 @@ struct module {
     uint32_t language;         // "C or C++", "Rust" or "Go"; for JIT code, the process's name
     uint32_t package;          // the Debian package that installed it
     bool has_symbols, has_debug_info;
+    struct binary *binary; // its open files, if the profile keeps its inputs and has read any for it; else NULL
     index_vector searched; // "PLACE: why it was of no use"
 };
 
@@ -125,6 +126,12 @@ struct note {
     bool told; // to the user
 };
 
+// A reader's state, which stays with the profile so that writers can go back to the input and its binaries.
+struct open_input {
+    void *state;
+    void (*close)(void *state);
+};
+
 struct profile {
     struct string_table strings;
     TABLE(struct module) modules;
@@ -143,7 +150,8 @@ struct profile {
     uint32_t stack_copy_size;
     uint64_t lost_samples, throttles;
     struct hardware_trace trace;
-    VECTOR(struct note) notes; // for the user, from whoever read or changed the profile
+    VECTOR(struct note) notes;             // for the user, from whoever read or changed the profile
+    VECTOR(struct open_input) open_inputs; // closed in this order when the profile is freed
 };
 
 void profile_init(struct profile *profile);

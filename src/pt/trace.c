@@ -132,20 +132,18 @@ static void place_losses(struct scan *scan)
             trace->losses += piece->joint == JOINT_LOSS;
 }
 
+static void scan_chunk(void *scan, struct chunk chunk, size_t index, unsigned job)
+{
+    (void)index, (void)job;
+    for (struct record record; chunk_next_record(&chunk, &record);)
+        scan_record(scan, &record, chunk.file);
+}
+
 bool pt_trace_read(struct pt_trace *trace, struct recording *recording)
 {
     *trace = (struct pt_trace){.recording = recording, .event = NONE};
     struct scan scan = {.trace = trace};
-    byte_buffer buffer = {0};
-    for (size_t i = 0; i < recording->source.chunks.count; i++) {
-        struct chunk chunk = record_source_take(&recording->source, i, &buffer);
-        struct bytes extent = {chunk.records.next, cursor_left(&chunk.records)};
-        for (struct record record; chunk_next_record(&chunk, &record);)
-            scan_record(&scan, &record, chunk.file);
-        if (chunk.file)
-            file_release(chunk.file, extent);
-    }
-    record_source_rewind(&recording->source);
+    record_source_for_each_chunk(&recording->source, 1, &(struct progress){0}, NULL, scan_chunk, &scan);
     struct chunk torn = recording->source.torn_trace;
     if (torn.file && cursor_skip(&torn.records, RECORD_HEADER_SIZE)) {
         struct cursor body = read_part(&torn.records, AUXTRACE_BODY_SIZE);
@@ -157,7 +155,6 @@ bool pt_trace_read(struct pt_trace *trace, struct recording *recording)
     place_losses(&scan);
     assign_turns(trace, &scan.switches);
     vector_sort_by_number(&trace->pokes);
-    vector_free(&buffer);
     vector_free(&scan.switches);
     vector_free(&scan.losses);
     return scan.is_intel_pt && trace->size;

@@ -18,7 +18,7 @@ struct deep_walk {
     struct stack_reader reader;
     struct deep_stacks *deep;
     struct walker *walker;
-    const struct perf_sample *sample;
+    const struct stack_sample *sample;
     uint32_t thread;
     int memory;
     uint64_t window_address;
@@ -31,7 +31,7 @@ static bool load_word(struct stack_reader *reader, uint64_t address, size_t size
     struct deep_walk *walk = (struct deep_walk *)reader;
     byte_buffer *window = &walk->deep->window;
     if (!walk->frames_in_copy) {
-        walk->frames_in_copy = walk->walker->unwound.count;
+        walk->frames_in_copy = walk->walker->stack.unwound.count;
         walk->memory = open_process_memory(walk->sample->tid);
     }
     if (window->count < size || address - walk->window_address > window->count - size) {
@@ -46,15 +46,14 @@ static bool load_word(struct stack_reader *reader, uint64_t address, size_t size
     return !cursor.failed;
 }
 
-static void walk_with_memory(struct deep_walk *walk, const struct perf_sample *sample, unwound_vector *frames)
+static void walk_with_memory(struct deep_walk *walk, struct stack_sample sample, unwound_vector *frames)
 {
     walk->deep->window.count = 0;
-    walk->walker->beyond_copy = &walk->reader;
-    walk_sample(walk->walker, sample, sample->time);
-    walk->walker->beyond_copy = NULL;
+    sample.beyond_copy = &walk->reader;
+    const struct stack *stack = walker_walk(walk->walker, &sample);
     frames->count = 0;
-    if (walk->frames_in_copy && walk->walker->end == STACK_COMPLETE)
-        vector_append(frames, walk->walker->unwound.items, walk->walker->unwound.count);
+    if (walk->frames_in_copy && stack->end == STACK_COMPLETE)
+        vector_append(frames, stack->unwound.items, stack->unwound.count);
 }
 
 static uint64_t add_to_hash(uint64_t hash, const struct unwound_frame *frame)
@@ -66,13 +65,15 @@ static uint64_t add_to_hash(uint64_t hash, const struct unwound_frame *frame)
 static struct activation activation_at(const struct deep_walk *walk, size_t index)
 {
     const struct walker *walker = walk->walker;
-    struct location location = walker->resolver.locations.items[walker->locations.items[walker->kernel_depth + index]];
+    struct location location =
+        walker->resolver.locations.items[walker->stack.locations.items[walker->stack.kernel_depth + index]];
     struct frame_description description;
     if (location.kind == LOCATION_BINARY &&
         binary_find_frame(walker->resolver.module_map->binaries.items[location.source], location.address, &description))
         location.address = description.start;
-    return (struct activation){index + 1 < walker->unwound.count ? walker->unwound.items[index + 1].stack_pointer : 0,
-                               XXH3_64bits(&location, sizeof location), walk->thread};
+    return (struct activation){
+        index + 1 < walker->stack.unwound.count ? walker->stack.unwound.items[index + 1].stack_pointer : 0,
+        XXH3_64bits(&location, sizeof location), walk->thread};
 }
 
 static uint64_t hash_callers(const struct deep_walk *walk)
@@ -123,7 +124,7 @@ static bool read_is_confirmed(const struct deep_walk *walk)
 static bool copy_is_current(struct deep_walk *walk, uint64_t from, uint64_t to)
 {
     uint64_t start = walk->deep->frames.items[0].stack_pointer, live;
-    struct cursor copy = walk->sample->stack;
+    struct cursor copy = walk->sample->copy;
     cursor_skip(&copy, from - start);
     for (uint64_t address = from; address < to; address += sizeof live)
         if (!load_word(&walk->reader, address, sizeof live, &live) || live != read_u64(&copy) || copy.failed)
@@ -136,10 +137,10 @@ static bool return_address_is_current(struct deep_walk *walk)
 {
     const struct unwound_frame *cut = cut_frame(walk);
     uint64_t start = walk->deep->frames.items[0].stack_pointer, word = sizeof word;
-    if (walk->frames_in_copy < 2 || cut->stack_pointer - start > cursor_left(&walk->sample->stack))
+    if (walk->frames_in_copy < 2 || cut->stack_pointer - start > cursor_left(&walk->sample->copy))
         return false;
     for (uint64_t address = cut->stack_pointer - word; address >= MAX(cut[-1].stack_pointer, start); address -= word) {
-        struct cursor copy = walk->sample->stack;
+        struct cursor copy = walk->sample->copy;
         cursor_skip(&copy, address - start);
         if (read_u64(&copy) == cut->address + 1)
             return copy_is_current(walk, address, address + word);
@@ -151,23 +152,23 @@ static bool return_address_is_current(struct deep_walk *walk)
 static bool look_while_stopped(struct deep_walk *walk)
 {
     struct deep_stacks *deep = walk->deep;
-    struct perf_sample stopped = *walk->sample;
+    struct stack_sample stopped = *walk->sample;
     if ((deep->stopped_thread == stopped.tid && deep->stopped_at > stopped.time) || deep->credit <= 0)
         return true;
     uint64_t registers[SAMPLED_REGISTERS], used_before = clock_now(CLOCK_THREAD_CPUTIME_ID);
     enum stop_result result =
-        stopped.register_abi == PERF_SAMPLE_REGS_ABI_64 && cursor_left(&stopped.registers) == sizeof registers
+        stopped.architecture->word_size == sizeof(uint64_t) && cursor_left(&stopped.registers) == sizeof registers
             ? tracer_stop(deep->tracer, stopped.pid, stopped.tid, registers)
             : STOP_FOREIGN;
     if (result != STOP_MADE)
         return result == STOP_MISSED;
-    stopped.time = deep->stopped_at = clock_now(CLOCK_MONOTONIC);
+    stopped.moment = stopped.time = deep->stopped_at = clock_now(CLOCK_MONOTONIC);
     deep->stopped_thread = stopped.tid;
     stopped.registers = cursor_over((struct bytes){(const uint8_t *)registers, sizeof registers}, false);
-    stopped.mode = PERF_RECORD_MISC_USER;
-    stopped.ip = registers[SAMPLED_PROGRAM_COUNTER];
-    stopped.stack = stopped.callchain = cursor_over((struct bytes){0}, false);
-    walk_with_memory(walk, &stopped, &deep->stopped_frames);
+    stopped.kernel_leaf = 0;
+    stopped.user_leaf = registers[SAMPLED_PROGRAM_COUNTER];
+    stopped.copy = cursor_over((struct bytes){0}, false);
+    walk_with_memory(walk, stopped, &deep->stopped_frames);
     tracer_release(deep->tracer, stopped.tid);
     remember_stop(walk);
     deep->credit -= (int64_t)(clock_now(CLOCK_THREAD_CPUTIME_ID) - used_before);
@@ -181,7 +182,7 @@ static bool stop_can_stand_in(const struct deep_walk *walk)
     const unwound_vector *stopped = &deep->stopped_frames;
     if (deep->stopped_thread != walk->sample->tid || deep->stopped_at - walk->sample->time > LATEST_STOP)
         return false;
-    if (walk->sample->mode != PERF_RECORD_MISC_USER)
+    if (walk->sample->kernel_leaf)
         return stopped->count >= walk->frames_in_copy &&
                memcmp(stopped->items, deep->frames.items, walk->frames_in_copy * sizeof *stopped->items) == 0;
     for_each (activation, &deep->stopped_activations)
@@ -202,7 +203,7 @@ static const unwound_vector *find_whole_stack(struct deep_walk *walk)
     uint64_t blocked_at, unused, own = deep->frames.items[0].stack_pointer;
     if (read_blocked_registers(walk->sample->pid, walk->sample->tid, &blocked_at, &unused)) {
         // A thread that has not touched its stack since the sample is where the sample found it.
-        if (blocked_at == own && copy_is_current(walk, own, own + cursor_left(&walk->sample->stack)))
+        if (blocked_at == own && copy_is_current(walk, own, own + cursor_left(&walk->sample->copy)))
             return &deep->frames;
         if (blocked_at < cut_frame(walk)->stack_pointer && return_address_is_current(walk))
             remember(deep, &walk->cut, hash_callers(walk), 0);
@@ -213,27 +214,23 @@ static const unwound_vector *find_whole_stack(struct deep_walk *walk)
     return read_is_confirmed(walk) ? &deep->frames : stop_can_stand_in(walk) ? &deep->stopped_frames : NULL;
 }
 
-bool deep_stacks_walk(struct deep_stacks *deep, struct walker *walker, const struct perf_sample *sample)
+struct deep_result deep_stacks_walk(struct deep_stacks *deep, struct walker *walker, const struct stack_sample *sample)
 {
     struct deep_walk walk = {{load_word}, deep, walker, sample, .memory = -1};
-    walk_with_memory(&walk, sample, &deep->frames);
+    walk_with_memory(&walk, *sample, &deep->frames);
     if (!walk.frames_in_copy)
-        return false;
-    walk.thread = tasks_comm_at(&walker->recording->tasks, sample->tid, sample->time);
+        return (struct deep_result){&walker->stack.unwound, walker->stack.end, false};
+    walk.thread = tasks_comm_at(walker->resolver.module_map->tasks, sample->tid, sample->time);
     uint64_t now = clock_now(CLOCK_MONOTONIC);
     deep->credit = MIN(deep->credit + (int64_t)((now - deep->last_use) / TIME_DIVISOR), MOST_CREDIT);
     deep->last_use = now;
     const unwound_vector *whole = find_whole_stack(&walk);
     if (walk.memory >= 0)
         close(walk.memory);
-    if (!whole) {
-        walk_sample(walker, sample, sample->time);
-        return false;
-    }
-    walker->unwound.count = 0;
-    vector_append(&walker->unwound, whole->items, whole->count);
-    walker->end = STACK_COMPLETE;
-    return whole == &deep->stopped_frames;
+    if (whole)
+        return (struct deep_result){whole, STACK_COMPLETE, whole == &deep->stopped_frames};
+    const struct stack *stack = walker_walk(walker, sample);
+    return (struct deep_result){&stack->unwound, stack->end, false};
 }
 
 bool deep_stacks_are_in_use(const struct deep_stacks *deep, uint64_t now)

@@ -6,6 +6,7 @@
 // has been seen with two different callers, no read counts, and the sample takes the whole stack of a stop instead.
 #pragma once
 
+#include "base/byte_buffer.h"
 #include "record/ptrace/tracer.h"
 #include "unwind/walker.h"
 
@@ -41,9 +42,15 @@ struct deep_stacks {
     byte_buffer window;
 };
 
-// Walks a sample as walk_sample() does, and goes on past its stack copy where the thread shows what was there. The
-// result is in the walker's `unwound` and `end`. Returns true if the stack is that of a stop, with another leaf.
-bool deep_stacks_walk(struct deep_stacks *deep, struct walker *walker, const struct perf_sample *sample);
+// A sample's user frames.
+struct deep_result {
+    const unwound_vector *frames; // They last until the next walk.
+    enum stack_end end;
+    bool is_from_stop; // They are those of a stop, and so have another leaf than the sample.
+};
+
+// Walks a sample as walker_walk() does, and goes on past its stack copy where the thread shows what was there.
+struct deep_result deep_stacks_walk(struct deep_stacks *deep, struct walker *walker, const struct stack_sample *sample);
 
 // Whether stacks have outgrown their copies lately. Samples should then be walked soon after they are taken.
 bool deep_stacks_are_in_use(const struct deep_stacks *deep, uint64_t now);

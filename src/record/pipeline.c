@@ -57,7 +57,8 @@ void pipeline_begin(struct record_pipeline *pipeline, int descriptor, const stru
 
     pipeline->search = (struct search){.options = &pipeline->no_options, .same_kernel = true, .while_recording = true};
     module_map_init(&pipeline->module_map, &pipeline->recording.tasks, &pipeline->search, &(struct build_id){0}, true);
-    walker_init(&pipeline->walker, &pipeline->recording, &pipeline->module_map);
+    walker_init(&pipeline->walker, &pipeline->module_map, (struct walker_options){0});
+    pipeline->stack_reader.recording = &pipeline->recording;
     symbol_archive_init(&pipeline->archive, &pipeline->recording, &pipeline->module_map, &options->logger);
 }
 
@@ -83,38 +84,37 @@ static void restart_walker(struct record_pipeline *pipeline)
 {
     symbol_archive_forget_locations(&pipeline->archive);
     walker_free(&pipeline->walker);
-    walker_init(&pipeline->walker, &pipeline->recording, &pipeline->module_map);
+    walker_init(&pipeline->walker, &pipeline->module_map, (struct walker_options){0});
 }
 
-// Appends the user part of the walker's last stack, as callchain entries.
-static void put_user_chain(byte_buffer *out, const struct walker *walker)
+// Appends a stack as callchain entries.
+static void put_user_chain(byte_buffer *out, struct deep_result stack)
 {
-    if (!walker->unwound.count)
+    if (!stack.frames->count)
         return;
-    bool fits = walker->unwound.count <= MOST_FRAMES;
+    bool fits = stack.frames->count <= MOST_FRAMES;
     put_u64(out, (uint64_t)PERF_CONTEXT_USER);
-    for (size_t i = 0; i < MIN(walker->unwound.count, MOST_FRAMES); i++)
-        put_u64(out, walker->unwound.items[i].address + (i > 0));
-    enum cut_reason reason = walker->end == STACK_COPY_ENDED || !fits ? CUT_COPY_ENDED
-                             : walker->end == STACK_COPY_STOPPED      ? CUT_COPY_STOPPED
-                                                                      : CUT_BROKEN;
-    if (walker->end != STACK_COMPLETE || !fits)
+    for (size_t i = 0; i < MIN(stack.frames->count, MOST_FRAMES); i++)
+        put_u64(out, stack.frames->items[i].address + (i > 0));
+    enum cut_reason reason = stack.end == STACK_COPY_ENDED || !fits ? CUT_COPY_ENDED
+                             : stack.end == STACK_COPY_STOPPED      ? CUT_COPY_STOPPED
+                                                                    : CUT_BROKEN;
+    if (stack.end != STACK_COMPLETE || !fits)
         put_u64(out, cut_mark(reason, NONE));
 }
 
 static void put_unwound_sample(struct record_pipeline *pipeline, const struct record *record,
-                               const struct perf_sample *sample)
+                               const struct perf_sample *sample, struct deep_result stack)
 {
-    const struct walker *walker = &pipeline->walker;
     byte_buffer *out = &pipeline->writer.pending;
     size_t start = begin_record(out, record->type, record->misc);
     put_bytes(out, record->body.next, (size_t)(sample->callchain.next - record->body.next));
-    if (deep_stacks_walk(pipeline->deep_stacks, &pipeline->walker, sample) && sample->mode == PERF_RECORD_MISC_USER)
+    if (stack.is_from_stop && sample->mode == PERF_RECORD_MISC_USER)
         memcpy(out->items + start + RECORD_HEADER_SIZE + offsetof(struct common_sample_fields, address),
-               &walker->unwound.items[0].address, sizeof(uint64_t));
+               &stack.frames->items[0].address, sizeof(uint64_t));
     size_t chain = out->count;
     put_bytes(out, sample->callchain.next, cursor_left(&sample->callchain));
-    put_user_chain(out, walker);
+    put_user_chain(out, stack);
     uint64_t length = (out->count - chain) / sizeof length;
     memcpy(out->items + chain - sizeof length, &length, sizeof length);
     if (cursor_left(&sample->raw))
@@ -134,10 +134,13 @@ void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *
         cpu_account_add_sample(pipeline->account, sample.pid, sample.period);
     if (pipeline->walker.resolver.locations.count >= MOST_LOCATIONS)
         restart_walker(pipeline);
+    struct stack_sample stack;
+    perf_stack_read(&pipeline->stack_reader, &sample, sample.time, &stack);
     if (pipeline->unwinds && recording->header.events.items[sample.event].sample_type & PERF_SAMPLE_STACK_USER) {
-        put_unwound_sample(pipeline, record, &sample);
+        put_unwound_sample(pipeline, record, &sample,
+                           deep_stacks_walk(pipeline->deep_stacks, &pipeline->walker, &stack));
     } else {
-        walk_sample(&pipeline->walker, &sample, sample.time); // The walk shows which files are worth keeping.
+        walker_walk(&pipeline->walker, &stack); // The walk shows which files are worth keeping.
         put_record(&pipeline->writer.pending, record);
     }
     symbol_archive_note_locations(&pipeline->archive, &pipeline->walker.resolver);

@@ -1,6 +1,7 @@
 // The way of a record from the kernel to the file: address spaces are followed, and stack copies become callchains.
 #pragma once
 
+#include "formats/perf/stack.h"
 #include "formats/perf/writer.h"
 #include "record/cpu_account.h"
 #include "record/deep_stacks.h"
@@ -15,6 +16,7 @@ struct record_pipeline {
     struct search_options no_options;
     struct search search;
     struct module_map module_map;
+    struct perf_stack_reader stack_reader;
     struct walker walker;
     struct symbol_archive archive;
     struct file_versions file_versions;

@@ -2,7 +2,7 @@
 // follows those and forgets the other registers. If a later step then fails, it may be for want of them.
 #pragma once
 
-#include "unwind/frame.h"
+#include "unwind/state.h"
 
 // A zeroed one leads nowhere. Slots count words below the CFA.
 struct compact_rule {

@@ -2,65 +2,54 @@
 
 #include "base/sort.h"
 
+enum { LINK_AT_ENTRY = -2, LINK_DISPUTED = -3 };
+
 static void witness(struct link *link, uint32_t caller, uint32_t count)
 {
     link->caller = link->witnesses && link->caller != caller ? (uint32_t)LINK_DISPUTED : caller;
     link->witnesses += MIN(count, UINT32_MAX - link->witnesses);
 }
 
-static bool is_link_of(const struct link *link, struct link_key key)
-{
-    return link->key.stack_pointer == key.stack_pointer && link->key.location == key.location &&
-           link->key.thread == key.thread;
-}
-
 // `depth` counts from the outermost frame.
-static struct link_key key_at(const struct walker *walker, size_t depth, uint32_t thread)
+static struct link_key key_at(const struct stack *stack, size_t depth, uint32_t thread)
 {
-    return (struct link_key){walker->unwound.items[walker->unwound.count - 1 - depth].stack_pointer,
-                             walker->locations.items[walker->locations.count - 1 - depth], thread};
+    return (struct link_key){stack->unwound.items[stack->unwound.count - 1 - depth], thread};
 }
 
-// Consecutive samples mostly share their outer frames.
-static void find_links(struct links *links, const struct walker *walker, size_t count, uint32_t thread)
+// The innermost frame has no link, because its address is no return address.
+static size_t count_links(const struct stack *stack)
 {
-    size_t shared = 0;
-    while (shared < MIN(count, links->previous.count) &&
-           is_link_of(&links->links.items[links->previous.items[shared]], key_at(walker, shared, thread)))
-        shared++;
-    for (enum prefetch_stage stage = PREFETCH_SLOT; stage <= PREFETCH_ITEM; stage++) {
-        for (size_t depth = shared; depth < count; depth++) {
-            struct link_key key = key_at(walker, depth, thread);
-            table_prefetch(&links->links, &key, stage);
-        }
-    }
-    links->previous.count = shared;
-    for (size_t depth = shared; depth < count; depth++) {
-        struct link_key key = key_at(walker, depth, thread);
-        vector_push(&links->previous, table_intern(&links->links, &key));
-        links->links.items[*vector_last(&links->previous)].address = walker->unwound.items[count - depth].address;
-    }
+    return stack->unwound.count ? stack->unwound.count - 1 : 0;
 }
 
-uint32_t links_observe(struct links *links, const struct walker *walker, uint32_t thread)
+void links_observe(struct links *links, const struct stack *stack, uint32_t thread)
 {
-    // The innermost frame is left out, for its address is no return address.
-    size_t count = walker->unwound.count ? walker->unwound.count - 1 : 0;
-    find_links(links, walker, count, thread);
-    uint32_t caller = walker->end == STACK_COMPLETE ? (uint32_t)LINK_AT_ENTRY : NONE;
+    index_vector *previous = &links->previous;
+    uint32_t caller = stack->end == STACK_COMPLETE ? (uint32_t)LINK_AT_ENTRY : NONE;
     uint64_t caller_stack_pointer = UINT64_MAX;
-    for_each (number, &links->previous) {
-        struct link *link = &links->links.items[*number];
+    for (size_t depth = 0; depth < count_links(stack); depth++) {
+        struct link_key key = key_at(stack, depth, thread);
+        // Consecutive samples mostly share their outer frames, which then need no lookup.
+        if (depth == previous->count || memcmp(&links->links.items[previous->items[depth]], &key, sizeof key) != 0) {
+            previous->count = depth;
+            vector_push(previous, table_intern(&links->links, &key));
+        }
+        struct link *link = &links->links.items[previous->items[depth]];
         // Links lead up the stack only, so that they cannot form a ring.
-        if (caller != NONE && link->key.stack_pointer && link->key.stack_pointer < caller_stack_pointer)
+        if (caller != NONE && key.frame.stack_pointer && key.frame.stack_pointer < caller_stack_pointer)
             witness(link, caller, 1);
-        caller = *number;
-        caller_stack_pointer = link->key.stack_pointer;
+        link->dependents += depth == 0 && stack_outgrew_copy(stack);
+        caller = previous->items[depth];
+        caller_stack_pointer = key.frame.stack_pointer;
     }
-    if ((walker->end != STACK_COPY_ENDED && walker->end != STACK_COPY_STOPPED) || !count)
+}
+
+uint32_t links_find(const struct links *links, const struct stack *stack, uint32_t thread)
+{
+    if (!count_links(stack))
         return NONE;
-    links->links.items[links->previous.items[0]].dependents++;
-    return links->previous.items[0];
+    struct link_key key = key_at(stack, 0, thread);
+    return table_find(&links->links, &key);
 }
 
 static bool is_link(uint32_t caller)
@@ -68,24 +57,20 @@ static bool is_link(uint32_t caller)
     return caller < (uint32_t)LINK_DISPUTED;
 }
 
-uint32_t *links_merge(struct links *links, const struct links *other, const uint32_t *locations)
+void links_merge(struct links *links, const struct links *other)
 {
     uint32_t *numbers = allocate(other->links.count, sizeof *numbers);
     table_reserve(&links->links, other->links.count);
-    for (size_t i = 0; i < other->links.count; i++) {
-        struct link_key key = other->links.items[i].key;
-        key.location = locations[key.location];
-        numbers[i] = table_intern(&links->links, &key);
-    }
+    for (size_t i = 0; i < other->links.count; i++)
+        numbers[i] = table_intern(&links->links, &other->links.items[i].key);
     for (size_t i = 0; i < other->links.count; i++) {
         const struct link *theirs = &other->links.items[i];
         struct link *ours = &links->links.items[numbers[i]];
-        ours->address = theirs->address;
         ours->dependents += theirs->dependents;
         if (theirs->witnesses)
             witness(ours, is_link(theirs->caller) ? numbers[theirs->caller] : theirs->caller, theirs->witnesses);
     }
-    return numbers;
+    free(numbers);
 }
 
 struct ordered_link {
@@ -102,7 +87,7 @@ void links_settle(struct links *links)
         for (uint32_t link = start; all[start].dependents && is_link(link) && !all[link].joinable;
              link = all[link].witnesses ? all[link].caller : NONE) {
             all[link].joinable = true;
-            vector_push(&order, (struct ordered_link){all[link].key.stack_pointer, link});
+            vector_push(&order, (struct ordered_link){all[link].key.frame.stack_pointer, link});
         }
     }
     vector_sort_by_number(&order);
@@ -117,23 +102,16 @@ void links_settle(struct links *links)
     for (size_t i = order.count; i-- > 0;) {
         struct link *link = &all[order.items[i].link];
         link->joinable = link->joinable && (!is_link(link->caller) || all[link->caller].joinable);
+        if (link->joinable)
+            *table_entry(&links->joins, &order.items[i].link) =
+                (struct join){order.items[i].link, link->caller, link->key.frame.address + 1};
     }
     vector_free(&order);
-}
-
-bool links_callers(const struct links *links, uint32_t link, index_vector *locations)
-{
-    const struct link *all = links->links.items;
-    locations->count = 0;
-    if (!all[link].joinable)
-        return false;
-    while (is_link(link = all[link].caller))
-        vector_push(locations, all[link].key.location);
-    return true;
 }
 
 void links_free(struct links *links)
 {
     table_free(&links->links);
+    table_free(&links->joins);
     vector_free(&links->previous);
 }

@@ -1,90 +1,78 @@
-#include "unwind/walk.h"
+#include "unwind/walker.h"
 
-enum { MAX_JOINED_FRAMES = 1 << 18 };
+#include "base/hash.h"
+#include "unwind/copy.h"
 
-void walker_init(struct walker *walker, const struct recording *recording, struct module_map *module_map)
+enum { MAX_JOINED_FRAMES = 1 << 18, LEAST_PREFETCHED = 256, MOST_PREFETCHED = 8192 };
+
+void walker_init(struct walker *walker, struct module_map *module_map, struct walker_options options)
 {
-    *walker = (struct walker){.recording = recording};
-    resolver_init(&walker->resolver, module_map, module_map->search->while_recording ? 0 : recording->sample_count);
+    *walker = (struct walker){
+        .options = options, .rules.resolver = &walker->resolver, .stack.keeps_addresses = options.keeps_addresses};
+    resolver_init(&walker->resolver, module_map, options.expected_samples);
 }
 
 void walker_free(struct walker *walker)
 {
     resolver_free(&walker->resolver);
-    vector_free(&walker->locations);
-    vector_free(&walker->unwound);
-    vector_free(&walker->addresses);
+    rule_cache_free(&walker->rules);
+    vector_free(&walker->stack.locations);
+    vector_free(&walker->stack.unwound);
+    vector_free(&walker->stack.addresses);
     vector_free(&walker->previous.entries);
     vector_free(&walker->previous.locations);
 }
 
-// The callchain starts with the sampled address too, but a precise event knows it better.
-static void walk_kernel_chain(struct walk *walk)
+static void update_context(struct walker *walker, const struct stack_sample *sample)
 {
-    const struct perf_sample *sample = walk->sample;
-    bool in_kernel = sample->mode == PERF_RECORD_MISC_KERNEL, first = true;
-    if (in_kernel && sample->ip)
-        push(walk, walk->kernel, sample->ip);
-    struct cursor chain = sample->callchain;
-    uint64_t context =
-        sample->mode == PERF_RECORD_MISC_USER ? (uint64_t)PERF_CONTEXT_USER : (uint64_t)PERF_CONTEXT_KERNEL;
-    while (cursor_left(&chain)) {
-        struct cursor here = chain;
-        uint64_t entry = read_u64(&chain);
-        if (entry == CONTEXT_USER_DEFERRED) {
-            walk->user_chain = recording_deferred_chain(walk->walker->recording, sample->tid, read_u64(&chain));
-            walk->walker->end = STACK_BROKEN_CHAIN;
-            return;
-        }
-        if (is_marker(entry)) {
-            context = entry;
-        } else if (context == (uint64_t)PERF_CONTEXT_USER) {
-            walk->user_chain = here;
-            return;
-        } else {
-            if (context == (uint64_t)PERF_CONTEXT_KERNEL && in_kernel && !(first && sample->ip))
-                push(walk, walk->kernel, entry - !first);
-            first = false;
-            walk->chain_length++;
-        }
-    }
-}
-
-// Takes the first address off the user chain. 0 if the sample has no user part.
-static uint64_t take_user_leaf(struct walk *walk)
-{
-    uint64_t leaf;
-    do
-        leaf = read_u64(&walk->user_chain);
-    while (is_marker(leaf));
-    walk->chain_length += leaf != 0;
-    return walk->sample->mode != PERF_RECORD_MISC_KERNEL && walk->sample->ip ? walk->sample->ip : leaf;
-}
-
-// A function that has no frame record hides its caller, unless perf has saved the link register.
-static void check_leaf(struct walk *walk, uint32_t location, uint64_t leaf)
-{
-    const struct architecture *architecture = walk->architecture;
-    if (!architecture)
+    const struct module_map *map = walker->resolver.module_map;
+    struct sample_context *context = &walker->context;
+    size_t epoch = tasks_epoch_at(map->tasks, sample->moment, context->epoch);
+    if (context->lasts_for_epoch && context->epoch == epoch && context->pid == sample->pid)
         return;
+    struct address_space user = address_space_at(map, sample->pid, sample->moment);
+    struct address_space kernel = {.pid = KERNEL_PID,
+                                   .version = tasks_space_at(map->tasks, KERNEL_PID, sample->moment)};
+    *context = (struct sample_context){.pid = sample->pid, .epoch = epoch, .lasts_for_epoch = !has_timed_code(&user)};
+    context->user = resolver_view(&walker->resolver, user);
+    context->kernel = resolver_view(&walker->resolver, kernel);
+}
+
+static uint32_t add_frame(struct walker *walker, const struct space_view *view, uint64_t address)
+{
+    uint32_t location = resolver_lookup(&walker->resolver, view, address);
+    stack_add_frame(&walker->stack, location, address);
+    return location;
+}
+
+static void walk_kernel_part(struct walker *walker, const struct stack_sample *sample)
+{
+    add_frame(walker, &walker->context.kernel, sample->kernel_leaf);
+    for (struct cursor callers = sample->kernel_callers; cursor_left(&callers);)
+        add_frame(walker, &walker->context.kernel, read_u64(&callers) - 1);
+}
+
+// A function that has no frame record hides its caller, unless the link register was saved.
+static void check_leaf(struct walker *walker, const struct stack_sample *sample, uint32_t location)
+{
+    const struct architecture *architecture = sample->architecture;
     bool has_link = architecture->link_register != NO_REGISTER &&
-                    walk->event->user_registers == UINT64_C(1) << architecture->link_register;
-    if (!(has_link || walk->walker->checks_leaves) ||
-        rule_has_frame_record(architecture, location_rule(&walk->walker->resolver, architecture, location, leaf).rule))
+                    sample->register_mask == UINT64_C(1) << architecture->link_register;
+    if (!(has_link || walker->options.checks_leaves) ||
+        rule_has_frame_record(architecture,
+                              rule_cache_get(&walker->rules, architecture, location, sample->user_leaf).rule))
         return;
-    struct cursor registers = walk->sample->registers;
+    struct cursor registers = sample->registers;
     uint64_t link = has_link ? read_u64(&registers) & architecture->address_mask : 0;
     if (link)
-        push(walk, walk->user, link - 1);
-    walk->walker->misses_caller = !link;
+        add_frame(walker, &walker->context.user, link - 1);
+    walker->stack.misses_caller = !link;
 }
 
-// Consecutive samples mostly share their outer frames.
+// Consecutive samples mostly share their outer frames, which then need no lookup.
 static size_t count_shared(const struct known_chain *known, uint32_t view, struct cursor chain)
 {
-    if (known->view != view)
-        return 0;
-    size_t most = MIN(cursor_left(&chain) / sizeof(uint64_t), known->entries.count);
+    size_t most = known->view == view ? MIN(cursor_left(&chain) / sizeof(uint64_t), known->entries.count) : 0;
     return most ? count_shared_tail(chain.end, vector_last(&known->entries) + 1, most, sizeof(uint64_t)) : 0;
 }
 
@@ -93,148 +81,137 @@ static void remember_chain(struct known_chain *known, uint32_t view, struct curs
 {
     known->view = view;
     known->entries.count = known->locations.count = 0;
-    if (count * sizeof(uint64_t) != cursor_left(&chain)) // it has markers
+    if (count * sizeof(uint64_t) != cursor_left(&chain)) // The chain has markers, so the two lists would not line up.
         return;
     vector_append(&known->entries, chain.next, count);
     vector_append(&known->locations, locations, count);
 }
 
-static void walk_return_addresses(struct walk *walk)
+static void walk_return_addresses(struct walker *walker, const struct stack_sample *sample)
 {
-    struct walker *walker = walk->walker;
+    const struct space_view *view = &walker->context.user;
+    struct stack *stack = &walker->stack;
     struct known_chain *previous = &walker->previous;
-    struct cursor chain = walk->user_chain;
-    size_t count = cursor_left(&chain) / sizeof(uint64_t), shared = count_shared(previous, walk->user->number, chain);
-    size_t first = walker->locations.count;
-    uint64_t mask = walk->architecture ? walk->architecture->address_mask : UINT64_MAX;
-    vector_reserve(&walker->locations, count);
-    uint32_t *locations = walker->locations.items + first;
+    struct cursor chain = sample->user_callers;
+    size_t first = stack->locations.count, shared = count_shared(previous, view->number, chain);
+    uint64_t mask = sample->architecture ? sample->architecture->address_mask : UINT64_MAX;
+    vector_reserve(&stack->locations, cursor_left(&chain) / sizeof(uint64_t));
+    uint32_t *locations = stack->locations.items + first;
     chain.end -= shared * sizeof(uint64_t);
     for (struct cursor ahead = chain; cursor_left(&ahead);)
         prefetch(resolver_bucket(&walker->resolver, (read_u64(&ahead) & mask) - 1));
     while (cursor_left(&chain)) {
         uint64_t address = read_u64(&chain);
-        if (!is_marker(address))
-            *locations++ = resolver_lookup(&walker->resolver, walk->user, (address & mask) - 1);
+        if (address < FIRST_CHAIN_MARKER)
+            *locations++ = resolver_lookup(&walker->resolver, view, (address & mask) - 1);
     }
-    walker->locations.count = (size_t)(locations - walker->locations.items);
+    stack->locations.count = (size_t)(locations - stack->locations.items);
     if (shared)
-        vector_append(&walker->locations, &previous->locations.items[previous->locations.count - shared], shared);
-    remember_chain(previous, walk->user->number, walk->user_chain, walker->locations.items + first,
-                   walker->locations.count - first);
-    walk->chain_length += count;
-    for (size_t i = 0; walker->keeps_addresses && i < count; i++) {
-        uint64_t address = read_u64(&walk->user_chain);
-        if (!is_marker(address))
-            vector_push(&walker->addresses, (address & mask) - 1);
+        vector_append(&stack->locations, &previous->locations.items[previous->locations.count - shared], shared);
+    remember_chain(previous, view->number, sample->user_callers, stack->locations.items + first,
+                   stack->locations.count - first);
+    for (chain = sample->user_callers; stack->keeps_addresses && cursor_left(&chain);) {
+        uint64_t address = read_u64(&chain);
+        if (address < FIRST_CHAIN_MARKER)
+            vector_push(&stack->addresses, (address & mask) - 1);
     }
 }
 
-static void walk_frame_pointers(struct walk *walk, uint64_t leaf)
+static void walk_branch_records(struct walker *walker, struct cursor records)
 {
-    check_leaf(walk, push(walk, walk->user, leaf), leaf);
-    walk_return_addresses(walk);
-    walk->walker->end = STACK_BROKEN_CHAIN;
-}
-
-// Each record is a call that has not returned, and `from` is the call instruction itself.
-static void walk_branch_records(struct walk *walk, uint64_t leaf)
-{
-    struct cursor branches = walk->sample->branches;
-    size_t count = cursor_left(&branches) / BRANCH_SIZE, depth = walk->walker->recording->header.lbr_depth;
-    push(walk, walk->user, leaf);
-    while (cursor_left(&branches)) {
-        uint64_t from = read_u64(&branches);
-        cursor_skip(&branches, BRANCH_SIZE - sizeof from);
-        if ((int64_t)from > 0)
-            push(walk, walk->user, from);
+    while (cursor_left(&records)) {
+        uint64_t call = read_u64(&records);
+        cursor_skip(&records, BRANCH_RECORD_SIZE - sizeof call);
+        if ((int64_t)call > 0)
+            add_frame(walker, &walker->context.user, call);
     }
-    bool full = depth ? count >= depth : count == 16 || count == 32;
-    walk->walker->end = full ? STACK_TOO_DEEP : STACK_BROKEN_CHAIN;
-    walk->chain_length = 0;
 }
 
-// The frames beyond a cut, if the recorder found them in other samples.
-static bool walk_joins(struct walk *walk, uint32_t number)
+static void walk_recorded_callers(struct walker *walker, const struct stack_sample *sample)
 {
-    const struct perf_header *header = &walk->walker->recording->header;
-    uint32_t entry = table_find(&header->joins, &number);
-    if (entry == NONE || walk->walker->ignores_joins)
+    uint32_t leaf = add_frame(walker, &walker->context.user, sample->user_leaf);
+    if (sample->caller_source == CALLERS_FRAME_POINTERS && sample->architecture)
+        check_leaf(walker, sample, leaf);
+    if (sample->caller_source == CALLERS_BRANCH_RECORDS)
+        walk_branch_records(walker, sample->user_callers);
+    else if (sample->caller_source != CALLERS_NONE)
+        walk_return_addresses(walker, sample);
+}
+
+// Completes a truncated stack from the entry `number` on, if there is one.
+static void join(struct walker *walker, const join_table *joins, uint32_t number)
+{
+    uint32_t entry = table_find(joins, &number);
+    if (entry == NONE)
+        return;
+    walker->stack.end = STACK_JOINED;
+    // A damaged table may have a ring.
+    for (size_t left = MAX_JOINED_FRAMES; left && (entry = table_find(joins, &joins->items[entry].caller)) != NONE;
+         left--)
+        add_frame(walker, &walker->context.user, joins->items[entry].address - 1);
+}
+
+const struct stack *walker_walk(struct walker *walker, const struct stack_sample *sample)
+{
+    struct stack *stack = &walker->stack;
+    const struct links *links = walker->options.links;
+    stack->locations.count = stack->unwound.count = stack->addresses.count = 0;
+    stack->misses_caller = false;
+    stack->end = sample->end;
+    if (sample->kernel_leaf || sample->user_leaf || sample->has_copy)
+        update_context(walker, sample);
+    if (sample->kernel_leaf)
+        walk_kernel_part(walker, sample);
+    stack->kernel_depth = stack->locations.count;
+    if (!unwind_copy(stack, sample, &walker->rules, &walker->context.user) && sample->user_leaf)
+        walk_recorded_callers(walker, sample);
+    if (sample->joins)
+        join(walker, sample->joins, sample->join);
+    else if (links && stack_outgrew_copy(stack))
+        join(walker, &links->joins,
+             links_find(links, stack, tasks_comm_at(walker->resolver.module_map->tasks, sample->tid, sample->moment)));
+    if (stack->locations.count == 0) {
+        vector_push(&stack->locations,
+                    table_intern(&walker->resolver.locations, &(struct location){.kind = sample->placeholder}));
+        stack->end = stack->end == STACK_ABSENT ? STACK_ABSENT : STACK_UNVERIFIED;
+    }
+    return stack;
+}
+
+// Each frame is a cache miss that depends on the one before. A copy is mostly unwound about as far as the last was.
+void walker_prefetch(const struct walker *walker, const struct stack_sample *sample)
+{
+    const unwound_vector *last = &walker->stack.unwound;
+    uint64_t used = last->count ? vector_last(last)->stack_pointer - last->items[0].stack_pointer : 0;
+    size_t size = MIN(used, MOST_PREFETCHED) + LEAST_PREFETCHED;
+    prefetch_bytes((struct bytes){sample->copy.next, MIN(size, cursor_left(&sample->copy))});
+}
+
+static XXH128_hash_t hash_chain(struct cursor chain)
+{
+    return cursor_left(&chain) ? XXH3_128bits(chain.next, cursor_left(&chain)) : (XXH128_hash_t){0};
+}
+
+bool walker_callchain_key(struct walker *walker, const struct stack_sample *sample, struct callchain_key *key)
+{
+    if (sample->has_copy || sample->register_mask || sample->caller_source == CALLERS_BRANCH_RECORDS ||
+        walker->options.checks_leaves || !(sample->kernel_leaf || sample->user_leaf))
         return false;
-    for (size_t left = MAX_JOINED_FRAMES;
-         left && (entry = table_find(&header->joins, &header->joins.items[entry].caller)) != NONE; left--)
-        push(walk, walk->user, header->joins.items[entry].address - 1);
+    update_context(walker, sample);
+    const struct sample_context *context = &walker->context;
+    key->leaf = sample->kernel_leaf ? (struct location_query){context->kernel, sample->kernel_leaf}
+                                    : (struct location_query){context->user, sample->user_leaf};
+    prefetch(resolver_bucket(&walker->resolver, key->leaf.address));
+    XXH128_hash_t kernel = hash_chain(sample->kernel_callers), user = hash_chain(sample->user_callers);
+    const uint64_t parts[] = {kernel.low64,
+                              kernel.high64,
+                              user.low64,
+                              user.high64,
+                              sample->kernel_leaf ? sample->user_leaf : 0,
+                              (uint64_t)context->kernel.number << 32 | context->user.number,
+                              (uint64_t)(sample->joins ? sample->join : NONE) << 32 | sample->end};
+    XXH128_hash_t hash = XXH3_128bits(parts, sizeof parts);
+    key->callers[0] = hash.low64;
+    key->callers[1] = hash.high64;
     return true;
-}
-
-static void walk_unwound_chain(struct walk *walk, uint64_t leaf)
-{
-    struct cursor last = walk->user_chain;
-    cursor_skip(&last, cursor_left(&last) - sizeof(uint64_t));
-    uint64_t mark = read_u64(&last);
-    walk->user_chain.end -= is_cut_mark(mark) ? sizeof mark : 0;
-    push(walk, walk->user, leaf);
-    walk_return_addresses(walk);
-    enum cut_reason reason = cut_mark_reason(mark);
-    walk->walker->end = !is_cut_mark(mark)                 ? STACK_COMPLETE
-                        : walk_joins(walk, (uint32_t)mark) ? STACK_JOINED
-                        : reason == CUT_COPY_ENDED         ? STACK_COPY_ENDED
-                        : reason == CUT_COPY_STOPPED       ? STACK_COPY_STOPPED
-                                                           : STACK_BROKEN_UNWIND;
-}
-
-static void walk_user_part(struct walk *walk)
-{
-    const struct perf_sample *sample = walk->sample;
-    const struct perf_event *event = walk->event;
-    uint64_t leaf = take_user_leaf(walk);
-    struct unwind_state state;
-    if (event->sample_type & PERF_SAMPLE_STACK_USER && walk->architecture && cursor_left(&sample->registers) &&
-        unwind_begin(&state, walk->architecture, event->user_registers, sample->registers, sample->stack)) {
-        state.beyond_copy = walk->walker->beyond_copy;
-        walk_stack_copy(walk, &state);
-    } else if (leaf && event->max_stack == UNWOUND_MAX_STACK) {
-        walk_unwound_chain(walk, leaf);
-    } else if (leaf && event->sample_type & PERF_SAMPLE_BRANCH_STACK &&
-               event->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) {
-        walk_branch_records(walk, leaf);
-    } else if (leaf && event->sample_type & PERF_SAMPLE_CALLCHAIN &&
-               !perf_event_has(event, ATTRIBUTE_EXCLUDE_CALLCHAIN_USER)) {
-        walk_frame_pointers(walk, leaf);
-    } else if (leaf) {
-        push(walk, walk->user, leaf);
-        walk->walker->end = event->sample_type & PERF_SAMPLE_STACK_USER ? STACK_BROKEN_UNWIND : STACK_ABSENT;
-    }
-}
-
-void walk_sample(struct walker *walker, const struct perf_sample *sample, uint64_t moment)
-{
-    const struct perf_header *header = &walker->recording->header;
-    const struct scene *scene = set_scene(walker, sample, moment);
-    struct walk walk = {
-        .walker = walker,
-        .sample = sample,
-        .event = &header->events.items[sample->event],
-        .architecture = scene->architecture,
-        .user = &scene->user,
-        .kernel = &scene->kernel,
-        .user_chain = cursor_over((struct bytes){0}, header->swap),
-    };
-    walker->locations.count = walker->unwound.count = walker->addresses.count = walker->kernel_depth = 0;
-    walker->misses_caller = false;
-    // A thread without a user part is the kernel's own, or is past its exit.
-    walker->end = walk.event->sample_type & PERF_SAMPLE_CALLCHAIN ? STACK_COMPLETE : STACK_ABSENT;
-    bool in_guest = sample->mode > PERF_RECORD_MISC_USER;
-    if (!in_guest) {
-        walk_kernel_chain(&walk);
-        walker->kernel_depth = walker->locations.count;
-        walk_user_part(&walk);
-    }
-    if (walk.chain_length >= (walk.event->max_stack ? walk.event->max_stack : DEFAULT_MAX_STACK))
-        walker->end = STACK_TOO_DEEP;
-    if (walker->locations.count == 0) {
-        struct location nowhere = {.kind = in_guest ? LOCATION_GUEST : LOCATION_UNMAPPED};
-        vector_push(&walker->locations, table_intern(&walker->resolver.locations, &nowhere));
-        walker->end = walker->end == STACK_ABSENT ? STACK_ABSENT : STACK_UNVERIFIED;
-    }
 }

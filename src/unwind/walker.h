@@ -1,69 +1,58 @@
-// From a sample to the sites of its stack, by whichever means it was recorded.
+// Turns a sample into the locations of its stack, by whichever means the stack was recorded. Each thread has its own
+// walker, because the walker caches addresses and unwind rules.
 #pragma once
 
-#include "formats/perf/recording.h"
-#include "process/resolver.h"
-#include "profile/profile.h"
+#include "unwind/rule_cache.h"
+#include "unwind/sample.h"
+#include "unwind/stack.h"
 
-// A frame that was unwound from a copy of the stack.
-struct unwound_frame {
-    uint64_t address;       // within the instruction: the program counter, or the return address less one
-    uint64_t stack_pointer; // 0 when unknown
+struct walker_options {
+    uint64_t expected_samples; // sizes the caches; may be 0
+    bool checks_leaves;        // Set `misses_caller`, which takes the binaries' CFI.
+    bool keeps_addresses;      // Fill in `addresses`.
+    const struct links *links; // Complete truncated copies from these, once they are settled; may be NULL.
 };
 
-typedef VECTOR(struct unwound_frame) unwound_vector;
+// The address spaces of the last sample. They are reused while the process and the mappings are unchanged.
+struct sample_context {
+    uint32_t pid;
+    size_t epoch;
+    bool lasts_for_epoch;
+    struct space_view user, kernel;
+};
 
-// A chain of return addresses as it was recorded, and a site for each.
+// The last list of return addresses as it was recorded, and a location for each.
 struct known_chain {
     uint32_t view;
     number_vector entries;
     index_vector locations;
 };
 
-// Where a sample was taken. Mostly that is where the last one was.
-struct scene {
-    uint32_t pid, event;
-    uint64_t register_abi;
-    size_t epoch;
-    bool lasts; // for the whole epoch
-    struct space_view user, kernel;
-    const struct architecture *architecture; // may be NULL
-};
-
-// One thread's state, and its last result.
+// Others may use `resolver`. The rest is private.
 struct walker {
-    const struct recording *recording;
     struct resolver resolver;
-    bool ignores_joins; // that the recorder stored
-    bool checks_leaves; // sets `misses_caller`, which takes the binaries' CFI
-    bool keeps_addresses;
-    struct stack_reader *beyond_copy; // gives the memory that a stack copy lacks; may be NULL
-    struct scene scene;
+    struct walker_options options;
+    struct rule_cache rules;
+    struct sample_context context;
     struct known_chain previous;
-
-    index_vector locations;  // leaf first
-    unwound_vector unwound;  // for the last of those
-    number_vector addresses; // if kept: those at which the sites were looked up
-    size_t kernel_depth;     // how many of the sites are the kernel's
-    // Only names can show that a chain of frame pointers is complete, so until then it counts as broken.
-    enum stack_end end;
-    bool misses_caller;
+    struct stack stack;
 };
 
-void walker_init(struct walker *walker, const struct recording *recording, struct module_map *module_map);
+// The walker must not move. The map must outlive it. A zeroed walker may be freed.
+void walker_init(struct walker *walker, struct module_map *module_map, struct walker_options options);
 void walker_free(struct walker *walker);
 
-// What a quick look at a sample shows.
-struct glance {
+// Returns the sample's stack, which lasts until the next walk. It cannot fail: the stack's `end` says how far it got.
+const struct stack *walker_walk(struct walker *walker, const struct stack_sample *sample);
+
+// Prefetches the stack copy of the sample that is to be walked next.
+void walker_prefetch(const struct walker *walker, const struct stack_sample *sample);
+
+// What a cache of walked stacks needs to know of a sample.
+struct callchain_key {
     struct location_query leaf;
     uint64_t callers[2]; // a hash of all that decides the rest of the stack, and how it ends
 };
 
-// Fails unless the callchain alone gives the stack.
-bool walker_glance(struct walker *walker, const struct perf_sample *sample, uint64_t moment, struct glance *glance);
-
-// Prefetches for a sample that is soon to be walked.
-void walker_expect(const struct walker *walker, const struct perf_sample *sample);
-
-// `moment` is from recording_moment().
-void walk_sample(struct walker *walker, const struct perf_sample *sample, uint64_t moment);
+// Computes the key without walking. Returns false if the recorded addresses alone do not decide the stack.
+bool walker_callchain_key(struct walker *walker, const struct stack_sample *sample, struct callchain_key *key);

@@ -6,6 +6,7 @@
 #include "base/range_map.h"
 #include "base/sort.h"
 #include "unwind/compact_rule.h"
+#include "unwind/step.h"
 
 #include <ctype.h>
 #include <time.h>

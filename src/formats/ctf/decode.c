@@ -147,10 +147,9 @@ int finish_decoding(struct decoder *decoder)
     if (decoder->has_begun) {
         finish_tasks(decoder);
         byte_buffer *joins = &decoder->writer.features[FEATURE_JOINS];
-        put_bytes(joins, &(struct stored_join){CTF_EMPTY_JOIN, NONE, 0}, sizeof(struct stored_join));
+        put_bytes(joins, &(struct join){CTF_EMPTY_JOIN, NONE, 0}, sizeof(struct join));
         for (uint32_t i = 0; i < decoder->joins.count; i++) {
-            struct stored_join join = {i + 1, (uint32_t)decoder->joins.items[i].caller,
-                                       decoder->joins.items[i].address};
+            struct join join = {i + 1, (uint32_t)decoder->joins.items[i].caller, decoder->joins.items[i].address};
             put_bytes(joins, &join, sizeof join);
         }
         perf_writer_finish(&decoder->writer);

@@ -26,7 +26,7 @@ void end_event(struct encoder *encoder, size_t class)
 
 void date_events(struct encoder *encoder, const struct record *record, uint64_t time, uint32_t cpu)
 {
-    encoder->next.time = time < INT64_MAX ? time : encoder->source->recording->last_time; // as perf --off-cpu's are not
+    encoder->next.time = time < INT64_MAX ? time : encoder->source->recording.last_time; // as perf --off-cpu's are not
     encoder->next.position = record->position;
     encoder->next.cpu = (uint16_t)(time && cpu < MAX_CPUS ? cpu : 0);
 }
@@ -38,18 +38,27 @@ void put_text(struct encoder *encoder, const char *string)
     put_string(&encoder->fields, text_string(&encoder->printable), 1);
 }
 
-static void encode_chunk(void *context, size_t index, unsigned worker)
+bool is_wanted(const struct encoder *encoder, const struct perf_sample *sample)
 {
-    struct encoder *encoder = (struct encoder *)context + worker;
-    const struct ctf_source *source = encoder->source;
-    if (!encoder->walker.recording) {
-        walker_init(&encoder->walker, source->recording, source->module_map);
-        encoder->walker.keeps_addresses = true;
-        encoder->walker.ignores_joins = !source->links;
+    const struct builder_context *context = &encoder->source->builder.context;
+    return time_is_selected(context, sample->time, sample->cpu) &&
+           (!selects_threads(&context->options->selection) ||
+            thread_is_selected(context,
+                               thread_key_at(context->module_map->tasks, sample->pid, sample->tid, sample->time)));
+}
+
+static void encode_chunk(void *context, struct chunk chunk, size_t index, unsigned job)
+{
+    (void)index;
+    struct encoder *encoder = (struct encoder *)context + job;
+    if (!encoder->stack_reader.recording) {
+        const struct builder_context *loaded = &encoder->source->builder.context;
+        encoder->stack_reader = (struct perf_stack_reader){&encoder->source->recording,
+                                                           .ignores_joins = loaded->options->joining == JOIN_NONE};
+        walker_init(&encoder->walker, loaded->module_map,
+                    (struct walker_options){loaded->expected_samples, .keeps_addresses = true, loaded->links});
         encoder->failure = (encoder->descriptor = create_temporary_file()) < 0 ? errno : 0;
     }
-    struct chunk chunk = record_source_take(&source->recording->source, index, &encoder->records);
-    struct bytes extent = {chunk.records.next, cursor_left(&chunk.records)};
     for (struct record record; !encoder->failure && chunk_next_record(&chunk, &record);) {
         if (record.type == PERF_RECORD_SAMPLE)
             encode_sample(encoder, &record);
@@ -58,9 +67,6 @@ static void encode_chunk(void *context, size_t index, unsigned worker)
         else
             encode_task_change(encoder, &record);
     }
-    if (chunk.file)
-        file_release(chunk.file, extent);
-    report_progress(source->progress, "converting", index, source->recording->source.chunks.count);
 }
 
 static void finish_encoder(struct encoder *encoder, spooled_events *events, struct file *spool)
@@ -78,21 +84,20 @@ static void finish_encoder(struct encoder *encoder, spooled_events *events, stru
     vector_free(&encoder->chain);
     vector_free(&encoder->text);
     vector_free(&encoder->printable);
-    vector_free(&encoder->records);
     vector_free(&encoder->fields);
     vector_free(&encoder->events);
 }
 
-int encode_events(const struct ctf_source *source, spooled_events *events, struct file *spools)
+int encode_events(struct session *source, spooled_events *events, struct file *spools)
 {
-    struct encoder *encoders = allocate(source->jobs, sizeof *encoders);
-    for (unsigned i = 0; i < source->jobs; i++)
+    struct encoder *encoders = allocate(source->options->jobs, sizeof *encoders);
+    for (unsigned i = 0; i < source->options->jobs; i++)
         encoders[i] = (struct encoder){.source = source, .next.spool = (uint16_t)i};
-    record_source_rewind(&source->recording->source);
-    parallel_for(source->jobs, source->recording->source.chunks.count, encode_chunk, encoders);
+    record_source_for_each_chunk(&source->recording.source, source->options->jobs, &source->options->progress,
+                                 "converting", encode_chunk, encoders);
     int failure = 0;
-    for (unsigned i = 0; i < source->jobs; i++) {
-        if (encoders[i].walker.recording)
+    for (unsigned i = 0; i < source->options->jobs; i++) {
+        if (encoders[i].stack_reader.recording)
             finish_encoder(&encoders[i], events, &spools[i]);
         failure = failure ? failure : encoders[i].failure;
     }

@@ -1,44 +1,24 @@
 #include "formats/ctf/encoder.h"
 
-// Adds the outer frames that other samples have shown, if the last stack was cut where they can be joined.
-static bool join_stack(struct encoder *encoder, const struct perf_sample *sample)
+static void find_stack(struct encoder *encoder, const struct perf_sample *source)
 {
-    const struct ctf_source *source = encoder->source;
-    const struct walker *walker = &encoder->walker;
-    if (!source->links || walker->unwound.count < 2 ||
-        (walker->end != STACK_COPY_ENDED && walker->end != STACK_COPY_STOPPED))
-        return false;
-    struct link_key key = {
-        vector_last(&walker->unwound)->stack_pointer,
-        source->number_of(source->context, &walker->resolver.locations.items[*vector_last(&walker->locations)]),
-        tasks_comm_at(&source->recording->tasks, sample->tid, sample->time)};
-    const struct link *links = source->links->links.items;
-    uint32_t link = table_find(&source->links->links, &key);
-    if (link == NONE || !links[link].joinable)
-        return false;
-    while ((link = links[link].caller) != (uint32_t)LINK_AT_ENTRY)
-        vector_push(&encoder->stack.addresses, links[link].address + 1);
-    return true;
-}
-
-static void find_stack(struct encoder *encoder, const struct perf_sample *sample)
-{
-    struct walker *walker = &encoder->walker;
+    struct stack_sample sample;
+    perf_stack_read(&encoder->stack_reader, source, source->time, &sample);
+    const struct stack *walked = walker_walk(&encoder->walker, &sample);
     struct ctf_stack *stack = &encoder->stack;
-    walk_sample(walker, sample, sample->time);
-    stack->kernel_depth = (uint32_t)walker->kernel_depth;
+    stack->kernel_depth = (uint32_t)walked->kernel_depth;
     stack->addresses.count = 0;
-    // Callers were looked up within their calls.
-    for (size_t i = 0; i < walker->addresses.count; i++)
-        vector_push(&stack->addresses, walker->addresses.items[i] + (i != 0 && i != walker->kernel_depth));
+    // Callers were looked up within their calls, and the trace has their return addresses.
+    for (size_t i = 0; i < walked->addresses.count; i++)
+        vector_push(&stack->addresses, walked->addresses.items[i] + (i != 0 && i != walked->kernel_depth));
     if (!stack->addresses.count)
-        vector_push(&stack->addresses, sample->ip);
-    bool is_unwound = has_unwound_stacks(&walker->recording->header.events.items[sample->event]);
-    stack->end = walker->end == STACK_JOINED || join_stack(encoder, sample) ? CTF_STACK_JOINED
-                 : walker->end == STACK_COPY_ENDED                          ? CUT_COPY_ENDED
-                 : walker->end == STACK_COPY_STOPPED                        ? CUT_COPY_STOPPED
-                 : is_unwound && walker->end == STACK_BROKEN_UNWIND         ? CUT_BROKEN
-                                                                            : 0;
+        vector_push(&stack->addresses, source->ip);
+    bool is_unwound = has_unwound_stacks(&encoder->source->recording.header.events.items[source->event]);
+    stack->end = walked->end == STACK_JOINED                        ? CTF_STACK_JOINED
+                 : walked->end == STACK_COPY_ENDED                  ? CUT_COPY_ENDED
+                 : walked->end == STACK_COPY_STOPPED                ? CUT_COPY_STOPPED
+                 : is_unwound && walked->end == STACK_BROKEN_UNWIND ? CUT_BROKEN
+                                                                    : 0;
 }
 
 static void put_tracepoint_field(struct encoder *encoder, const struct trace_field *field, struct cursor raw)
@@ -87,7 +67,7 @@ static void put_sample_head(byte_buffer *out, uint64_t fields, const struct perf
 // `number` is the sample's event, or another of its group.
 static void put_sample(struct encoder *encoder, const struct perf_sample *sample, uint32_t number, uint64_t period)
 {
-    const struct perf_header *header = &encoder->source->recording->header;
+    const struct perf_header *header = &encoder->source->recording.header;
     const struct perf_event *event = &header->events.items[number];
     byte_buffer *out = &encoder->fields;
     uint64_t fields = written_fields(event);
@@ -117,11 +97,10 @@ static void put_sample(struct encoder *encoder, const struct perf_sample *sample
 
 void encode_sample(struct encoder *encoder, const struct record *record)
 {
-    const struct ctf_source *source = encoder->source;
-    const struct recording *recording = source->recording;
+    const struct session *source = encoder->source;
+    const struct recording *recording = &source->recording;
     struct perf_sample sample;
-    if (!perf_sample_read(&recording->header, record, SAMPLE_WHOLE, &sample) ||
-        !source->is_wanted(source->context, &sample))
+    if (!perf_sample_read(&recording->header, record, SAMPLE_WHOLE, &sample) || !is_wanted(encoder, &sample))
         return;
     date_events(encoder, record, sample.time, sample.cpu);
     if (!(recording->header.events.items[sample.event].sample_type & PERF_SAMPLE_READ)) {

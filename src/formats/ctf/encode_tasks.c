@@ -4,15 +4,15 @@
 
 static void end_side_event(struct encoder *encoder, enum side_class class)
 {
-    end_event(encoder, encoder->source->recording->header.events.count + class);
+    end_event(encoder, encoder->source->recording.header.events.count + class);
 }
 
 void encode_switch(struct encoder *encoder, const struct record *record)
 {
-    const struct ctf_source *source = encoder->source;
+    const struct session *source = encoder->source;
     struct perf_sample trailer;
-    perf_sample_read_trailer(&source->recording->header, record, &trailer);
-    if (!source->is_wanted(source->context, &trailer))
+    perf_sample_read_trailer(&source->recording.header, record, &trailer);
+    if (!is_wanted(encoder, &trailer))
         return;
     struct cursor body = record->body;
     bool tells_other = record->type == PERF_RECORD_SWITCH_CPU_WIDE;
@@ -56,7 +56,7 @@ static void put_map(struct encoder *encoder, const struct task_change *change, c
 
 static void encode_map(struct encoder *encoder, struct task_change *change, uint32_t type)
 {
-    const struct tasks *tasks = &encoder->source->recording->tasks;
+    const struct tasks *tasks = &encoder->source->recording.tasks;
     const char *path = string_at(&encoder->strings, change->text);
     uint32_t found =
         range_map_find(&tasks->spaces, tasks_space_at(tasks, change->pid, change->time), change->map.start).value;
@@ -64,7 +64,7 @@ static void encode_map(struct encoder *encoder, struct task_change *change, uint
     if (found != NONE && equal_strings(tasks->files.items[tasks->mappings.items[found].file].path, path)) {
         const struct mapping *mapping = &tasks->mappings.items[found];
         change->map.build_id = tasks->files.items[mapping->file].build_id;
-        start = tasks->files.items[mapping->file].kind == MAPPED_FILE ? load_bias(encoder->source->module_map, mapping)
+        start = tasks->files.items[mapping->file].kind == MAPPED_FILE ? load_bias(&encoder->source->module_map, mapping)
                                                                       : start;
     }
     put_map(encoder, change, path, start, false);
@@ -76,7 +76,7 @@ static void encode_map(struct encoder *encoder, struct task_change *change, uint
 // Trace Compass does not know that a child has its parent's files.
 static void encode_inherited_maps(struct encoder *encoder, const struct task_change *fork)
 {
-    const struct tasks *tasks = &encoder->source->recording->tasks;
+    const struct tasks *tasks = &encoder->source->recording.tasks;
     uint32_t space = tasks_space_at(tasks, fork->parent.pid, fork->time);
     for (struct range range = {0}; range.end != UINT64_MAX;) {
         range = range_map_find(&tasks->spaces, space, range.end);
@@ -88,14 +88,14 @@ static void encode_inherited_maps(struct encoder *encoder, const struct task_cha
         change.map =
             (__typeof__(change.map)){mapping->start,   mapping->end - mapping->start, mapping->offset, file->inode,
                                      file->generation, .build_id = file->build_id};
-        put_map(encoder, &change, file->path, load_bias(encoder->source->module_map, mapping), true);
+        put_map(encoder, &change, file->path, load_bias(&encoder->source->module_map, mapping), true);
         end_side_event(encoder, CLASS_MMAP2);
     }
 }
 
 void encode_task_change(struct encoder *encoder, const struct record *record)
 {
-    const struct perf_header *header = &encoder->source->recording->header;
+    const struct perf_header *header = &encoder->source->recording.header;
     byte_buffer *out = &encoder->fields;
     struct task_change change;
     struct perf_sample trailer;

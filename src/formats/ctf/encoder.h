@@ -4,21 +4,26 @@
 #include "base/text.h"
 #include "formats/ctf/events.h"
 #include "formats/ctf/layout.h"
+#include "formats/perf/stack.h"
 
 // One worker's.
 struct encoder {
-    const struct ctf_source *source;
+    const struct session *source;
     struct walker walker;
+    struct perf_stack_reader stack_reader;
     struct string_table strings;
     struct ctf_stack stack;
     number_vector chain;
     text_buffer text, printable;
-    byte_buffer records, fields;
+    byte_buffer fields;
     spooled_events events;
     struct spooled_event next; // what the record's events have in common
     int descriptor, failure;
     uint64_t spooled;
 };
+
+// Whether the user's options select a sample or a context switch.
+bool is_wanted(const struct encoder *encoder, const struct perf_sample *sample);
 
 // Sets when and where the record's events happen.
 void date_events(struct encoder *encoder, const struct record *record, uint64_t time, uint32_t cpu);

@@ -1,7 +1,8 @@
 // What the steps of writing share.
 #pragma once
 
-#include "formats/ctf/write.h"
+#include "formats/ctf/trace.h"
+#include "formats/perf/load/session.h"
 
 // Event classes are numbered as the recording's events, and these follow.
 enum side_class {
@@ -26,15 +27,15 @@ struct spooled_event {
 typedef VECTOR(struct spooled_event) spooled_events;
 
 // Adds the events, and gives one spool for each job. Returns 0 or an errno.
-int encode_events(const struct ctf_source *source, spooled_events *events, struct file *spools);
+int encode_events(struct session *source, spooled_events *events, struct file *spools);
 
 bool write_streams(const struct ctf_trace *trace, spooled_events *events, const struct file *spools,
                    struct error *error);
 
-// `source` is a struct ctf_source.
+// `source` is a struct session.
 void write_metadata(FILE *stream, void *source);
 
-bool write_symbol_files(struct ctf_trace *trace, const struct ctf_source *source, struct error *error);
+bool write_symbol_files(struct ctf_trace *trace, struct session *source, struct error *error);
 
 // Which of a sample's fields its event has, as PERF_SAMPLE_ bits. A tracepoint has those that perf would write.
 uint64_t written_fields(const struct perf_event *event);

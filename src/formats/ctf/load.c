@@ -67,6 +67,20 @@ static void note_findings(struct profile *profile, const char *name, const struc
                      name);
 }
 
+// The user's options, with the trace's own symbol files.
+struct trace_options {
+    struct load_options load;
+    struct arena arena;
+};
+
+static void free_trace_options(void *state)
+{
+    struct trace_options *options = state;
+    vector_free(&options->load.search.maps);
+    arena_free(&options->arena);
+    free(options);
+}
+
 static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
 {
     if (!input->folder && input->path && equal_strings(base_name(input->path), "metadata"))
@@ -83,15 +97,14 @@ static bool load(struct profile *profile, struct input *input, const struct load
     file_close(input->files.items);
     input->files.items[0] = perf_data;
 
-    struct arena arena = {0};
-    struct load_options own = *options;
-    memset(&own.search.maps, 0, sizeof own.search.maps);
+    struct trace_options *own = allocate(1, sizeof *own);
+    own->load = *options;
+    memset(&own->load.search.maps, 0, sizeof own->load.search.maps);
     for_each (map, &options->search.maps)
-        vector_push(&own.search.maps, *map);
-    add_symbol_files(&own.search, &options->search, input->folder, &arena);
-    bool loaded = perf_data_format.load(profile, input, &own, error);
-    vector_free(&own.search.maps);
-    arena_free(&arena);
+        vector_push(&own->load.search.maps, *map);
+    add_symbol_files(&own->load.search, &options->search, input->folder, &own->arena);
+    bool loaded = perf_data_format.load(profile, input, &own->load, error);
+    import_release(profile, options, own, free_trace_options);
     return loaded;
 }
 

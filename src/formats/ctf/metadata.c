@@ -103,25 +103,25 @@ static void write_attribute(FILE *stream, const struct perf_event *event, uint32
     free(numbers);
 }
 
-static void write_environment(FILE *stream, const struct ctf_source *source)
+static void write_environment(FILE *stream, const struct session *source)
 {
-    const struct recording *recording = source->recording;
+    const struct recording *recording = &source->recording;
     const struct perf_header *header = &recording->header;
     fprintf(stream, "env {\n\tdomain = \"kernel\";\n\ttracer_name = \"perf\";\n\tsysname = \"Linux\";\n\t%s = %d;\n",
             CTF_VERSION_KEY, CTF_VERSION);
     write_text_key(stream, "host", header->host);
     write_text_key(stream, "release", header->kernel_release);
     write_text_key(stream, "machine", header->architecture);
-    write_text_key(stream, "perflame_shareable_command", header->command);
+    write_text_key(stream, "perflame_shareable_command",
+                   source->profile->command ? profile_text(source->profile, source->profile->command)
+                                            : header->command);
     const struct {
         const char *key;
         uint64_t value;
     } numbers[] = {
-        {"lost_samples", recording->lost_samples},
-        {"throttles", recording->throttles},
-        {"follows_threads", header->follows_threads},
-        {"end", MAX(recording->last_time, recording->tasks.last_time)},
-        {"wall_end", source->wall_end},
+        {"lost_samples", recording->lost_samples},    {"throttles", recording->throttles},
+        {"follows_threads", header->follows_threads}, {"end", MAX(recording->last_time, recording->tasks.last_time)},
+        {"wall_end", source->search.recorded_until},
     };
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         fprintf(stream, "\tperflame_%s = %" PRIu64 ";\n", numbers[i].key, MIN(numbers[i].value, INT64_MAX));
@@ -190,13 +190,13 @@ static void begin_class(FILE *stream, size_t number, const char *prefix, const c
     fputs("\tfields := struct {\n", stream);
 }
 
-static void write_sample_class(FILE *stream, const struct ctf_source *source, uint32_t number)
+static void write_sample_class(FILE *stream, struct session *source, uint32_t number)
 {
-    struct perf_header *header = &source->recording->header;
+    struct perf_header *header = &source->recording.header;
     const struct perf_event *event = &header->events.items[number];
     const struct tracepoint *tracepoint = perf_header_tracepoint(header, number);
     // Trace Compass makes its flame graph of the events whose names start with "cycles", and of no others.
-    bool is_profiled = source->profiled[number] && event->type != PERF_TYPE_TRACEPOINT;
+    bool is_profiled = source->events[number].shown && event->type != PERF_TYPE_TRACEPOINT;
     const char *prefix = is_profiled == starts_with(event->name, "cycles") ? "" : is_profiled ? "cycles:" : "other:";
     begin_class(stream, number, prefix, tracepoint ? tracepoint->name : event->name);
     for (size_t i = 0; i < COUNT_OF(sample_fields); i++)
@@ -211,7 +211,7 @@ static void write_sample_class(FILE *stream, const struct ctf_source *source, ui
 
 void write_metadata(FILE *stream, void *source)
 {
-    size_t count = ((const struct ctf_source *)source)->recording->header.events.count;
+    size_t count = ((const struct session *)source)->recording.header.events.count;
     fputs(preamble, stream);
     fprintf(stream,
             "trace {\n\tmajor = 1;\n\tminor = 8;\n\tbyte_order = %s;\n"

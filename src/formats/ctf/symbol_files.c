@@ -82,13 +82,13 @@ static bool write_jit_files(struct ctf_trace *trace, struct jit_code *jit, struc
            (!has_only_dump || ctf_trace_add(trace, dump.text, write_dump, jit, error));
 }
 
-bool write_symbol_files(struct ctf_trace *trace, const struct ctf_source *source, struct error *error)
+bool write_symbol_files(struct ctf_trace *trace, struct session *source, struct error *error)
 {
-    struct kernel_table table = {source->module_map, kernel_kallsyms(&source->module_map->kernel)};
+    struct kernel_table table = {&source->module_map, kernel_kallsyms(&source->module_map.kernel)};
     trace->has_kallsyms = table.source;
     bool written = !table.source || ctf_trace_add(trace, CTF_SYMBOLS "/kallsyms", write_kallsyms, &table, error);
     // A table was only sought for a process that ran code outside of files.
-    for_each (jit, &source->module_map->jits)
+    for_each (jit, &source->module_map.jits)
         written = written && (!jit->code->table.functions.count || write_jit_files(trace, jit->code, error));
     return written;
 }

@@ -42,13 +42,13 @@ static uint64_t time_at(const struct firefox_reader *reader, double milliseconds
 
 uint32_t firefox_read_library(struct firefox_reader *reader, const struct json_object *library)
 {
-    struct draft *draft = &reader->draft;
+    struct exchange *exchange = reader->exchange;
     uint32_t path = firefox_text(reader, json_get(library, "path"));
     path = path ? path : firefox_text(reader, json_get(library, "name"));
-    struct draft_library entry = {.breakpad_id = firefox_text(reader, json_get(library, "breakpadId"))};
-    entry.module = draft_module(draft, path, firefox_text(reader, json_get(library, "codeId")));
-    vector_push(&draft->libraries, entry);
-    return (uint32_t)draft->libraries.count - 1;
+    struct exchange_library entry = {.breakpad_id = firefox_text(reader, json_get(library, "breakpadId"))};
+    entry.module = exchange_module(exchange, path, firefox_text(reader, json_get(library, "codeId")));
+    vector_push(&exchange->libraries, entry);
+    return (uint32_t)exchange->libraries.count - 1;
 }
 
 enum frame_kind firefox_kind(const struct firefox_reader *reader, double category)
@@ -73,10 +73,10 @@ void firefox_read_stacks(struct firefox_reader *reader, const struct json_object
         if (reader->failed)
             return;
         uint32_t caller = prefix == NONE ? EMPTY_STACK : stacks->items[prefix].as_caller;
-        struct firefox_part places = frames->items[frame], stack;
-        stack.as_caller = stack.as_leaf = stack_push(&reader->draft.stacks, caller, places.as_caller);
-        if (places.as_leaf != places.as_caller)
-            stack.as_leaf = stack_push(&reader->draft.stacks, caller, places.as_leaf);
+        struct firefox_part locations = frames->items[frame], stack;
+        stack.as_caller = stack.as_leaf = stack_push(reader->exchange->stacks, caller, locations.as_caller);
+        if (locations.as_leaf != locations.as_caller)
+            stack.as_leaf = stack_push(reader->exchange->stacks, caller, locations.as_leaf);
         vector_push(stacks, stack);
     }
 }
@@ -96,14 +96,14 @@ static struct thread identify(struct firefox_reader *reader, const struct json_o
                             firefox_text(reader, json_get(object, "name")),
                             firefox_text(reader, json_get(object, "processName"))};
     thread.process_name = thread.process_name && thread.name ? thread.process_name : thread.name;
-    struct profile *profile = reader->draft.profile;
+    struct profile *profile = reader->exchange->profile;
     double birth = json_number_of(json_get(object, "registerTime")),
            death = json_number_of(json_get(object, "unregisterTime"));
-    if (reader->draft.options->timeline && selection_has_thread(&reader->draft.options->selection, thread.pid,
-                                                                thread.tid, profile_text(profile, thread.name)))
-        vector_push(&reader->draft.lifetimes, (struct lifetime){birth > 0 ? time_at(reader, birth + delay) : 0,
-                                                                death > 0 ? time_at(reader, death + delay) : 0,
-                                                                table_intern(&profile->threads, &thread)});
+    if (reader->exchange->options->timeline && selection_has_thread(&reader->exchange->options->selection, thread.pid,
+                                                                    thread.tid, profile_text(profile, thread.name)))
+        vector_push(&reader->exchange->lifetimes, (struct lifetime){birth > 0 ? time_at(reader, birth + delay) : 0,
+                                                                    death > 0 ? time_at(reader, death + delay) : 0,
+                                                                    table_intern(&profile->threads, &thread)});
     return thread;
 }
 
@@ -114,12 +114,12 @@ static double choose_unit(struct firefox_reader *reader, const struct firefox_ta
     const char *type = json_text_of(value, &reader->text);
     bool is_time = equal_strings(type, "tracing-ms"), is_size = equal_strings(type, "bytes");
     const char *unit = reader->unit ? reader->unit : is_time ? "nanoseconds" : is_size ? "bytes" : "samples";
-    if (reader->draft.unit && !equal_strings(unit, reader->draft.unit) && !reader->failed) {
+    if (reader->exchange->unit && !equal_strings(unit, reader->exchange->unit) && !reader->failed) {
         error_set(reader->error, "%s: some of its threads count %s, and others %s. Save them apart",
-                  reader->draft.input->name, reader->draft.unit, unit);
+                  reader->exchange->input->name, reader->exchange->unit, unit);
         reader->failed = true;
     }
-    reader->draft.unit = unit;
+    reader->exchange->unit = unit;
     return is_time ? 1e6 : reader->sample_weight || equal_strings(unit, "samples") ? 0 : 1;
 }
 
@@ -148,7 +148,7 @@ void firefox_read_thread(struct firefox_reader *reader, const struct json_object
     if (!stack_column.count || reader->failed)
         return;
     counts.count = counts.count == stack_column.count ? counts.count : 0; // the profiler may have cut the others
-    struct draft_sample sample = {.thread = identify(reader, thread, delay)};
+    struct exchange_row sample = {.thread = identify(reader, thread, delay)};
     double scale = choose_unit(reader, &table), time = 0;
     for (size_t row = 0; row < stack_column.count && !reader->failed; row++) {
         uint32_t stack = firefox_index(reader, &stack_column, row, stacks->count);
@@ -156,7 +156,7 @@ void firefox_read_thread(struct firefox_reader *reader, const struct json_object
         if (firefox_value(&weights, row) < 0) {
             error_set(reader->error,
                       "%s: it has negative weights, so it is a difference. Give `perflame diff` both profiles",
-                      reader->draft.input->name);
+                      reader->exchange->input->name);
             reader->failed = true;
         }
         sample.time = time_at(reader, time + delay);
@@ -164,48 +164,48 @@ void firefox_read_thread(struct firefox_reader *reader, const struct json_object
         sample.amount = amount_of(reader, firefox_value(&weights, row), firefox_value(&counts, row), scale);
         // The profiler shows no sample that lacks a stack. Ours lack one only if all their frames are hidden.
         if (sample.amount.count && (stack != NONE || reader->is_ours))
-            vector_push(&reader->draft.samples, sample);
+            vector_push(&reader->exchange->rows, sample);
     }
 }
 
 static const char *lasting_text(struct firefox_reader *reader, const struct json_object *object, const char *key)
 {
     uint32_t text = firefox_text(reader, json_get(object, key));
-    return text ? profile_text(reader->draft.profile, text) : NULL;
+    return text ? profile_text(reader->exchange->profile, text) : NULL;
 }
 
 // What perflame adds to the profiles that it writes.
 static void read_own_meta(struct firefox_reader *reader, const struct json_object *own)
 {
-    struct draft *draft = &reader->draft;
+    struct exchange *exchange = reader->exchange;
     reader->is_ours = true;
     reader->unit = lasting_text(reader, own, "unit");
     parse_decimal(json_get(own, "sampleWeight"), &reader->sample_weight);
     parse_decimal(json_get(own, "clockStart"), &reader->clock_start);
     const char *event = lasting_text(reader, own, "event");
-    draft->event = event ? event : "several events";
-    draft->frequency = (uint32_t)rounded(json_number_of(json_get(own, "frequency")));
-    draft->kind = json_number_of(json_get(own, "onCPU")) > 0 ? EVENT_ON_CPU : EVENT_OTHER;
-    draft->has_times = json_number_of(json_get(own, "hasTimes")) > 0;
+    exchange->event = event ? event : "several events";
+    exchange->frequency = (uint32_t)rounded(json_number_of(json_get(own, "frequency")));
+    exchange->kind = json_number_of(json_get(own, "onCPU")) > 0 ? EVENT_ON_CPU : EVENT_OTHER;
+    exchange->has_times = json_number_of(json_get(own, "hasTimes")) > 0;
 }
 
 static void read_meta(struct firefox_reader *reader, const struct json_object *meta)
 {
-    struct draft *draft = &reader->draft;
+    struct exchange *exchange = reader->exchange;
     uint64_t date = reader->clock_start = rounded(json_number_of(json_get(meta, "startTime")) * 1e6);
     double interval = json_number_of(json_get(meta, "interval"));
-    draft->event = "a Firefox profile";
-    draft->frequency = interval > 0 ? (uint32_t)MIN(rounded(1000 / interval), UINT32_MAX) : 0;
-    draft->has_times = true;
+    exchange->event = "a Firefox profile";
+    exchange->frequency = interval > 0 ? (uint32_t)MIN(rounded(1000 / interval), UINT32_MAX) : 0;
+    exchange->has_times = true;
     struct json_object own = json_object_of(json_get(meta, "perflame"), &reader->arena);
     if (json_number_of(json_get(&own, "version")) == OWN_META_VERSION)
         read_own_meta(reader, &own);
     reader->clock_start = MIN(reader->clock_start, INT64_MAX);
-    draft->has_date = date;
-    draft->wall_offset = date - reader->clock_start;
+    exchange->has_date = date;
+    exchange->wall_offset = date - reader->clock_start;
     uint32_t product = firefox_text(reader, json_get(meta, "product"));
-    if (!draft->profile->command)
-        command_set_from_title(draft->profile, product);
+    if (!exchange->profile->command)
+        command_set_from_title(exchange->profile, product);
     struct json_items categories = json_items_of(json_get(meta, "categories"));
     for (struct cursor item; json_next_item(&categories, &item);) {
         struct json_object category = json_object_of(item, &reader->arena);
@@ -216,18 +216,18 @@ static void read_meta(struct firefox_reader *reader, const struct json_object *m
     }
 }
 
-static bool check_event(const struct draft *draft, struct error *error)
+static bool check_event(const struct exchange *exchange, struct error *error)
 {
-    const char *wanted = draft->options->event;
+    const char *wanted = exchange->options->event;
     return !wanted || equal_strings(wanted, "all") ||
-           (starts_with(draft->event, wanted) && strchr(":/", draft->event[strlen(wanted)])) ||
-           fail(error, "%s: it has no samples of an event '%s', only those of %s", draft->input->name, wanted,
-                draft->event);
+           (starts_with(exchange->event, wanted) && strchr(":/", exchange->event[strlen(wanted)])) ||
+           fail(error, "%s: it has no samples of an event '%s', only those of %s", exchange->input->name, wanted,
+                exchange->event);
 }
 
 static bool read_profile(struct firefox_reader *reader)
 {
-    const struct input *input = reader->draft.input;
+    const struct input *input = reader->exchange->input;
     struct cursor text = lines_of(input->files.items[0].bytes), value;
     const char *problem = json_parse(text, &value);
     if (problem && value.next == text.next)
@@ -250,16 +250,17 @@ static bool read_profile(struct firefox_reader *reader)
         read_gecko(reader, &root, json_number_of(json_get(&meta, "startTime")));
     else
         read_processed(reader, &root, version);
-    return !reader->failed && check_event(&reader->draft, reader->error) && draft_finish(&reader->draft, reader->error);
+    return !reader->failed && check_event(reader->exchange, reader->error) &&
+           exchange_finish(reader->exchange, reader->error);
 }
 
 static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
 {
     struct firefox_reader reader = {.error = error};
-    draft_init(&reader.draft, profile, input, options);
+    reader.exchange = exchange_open(profile, input, options);
     bool loaded = read_profile(&reader);
     firefox_forget_columns(&reader);
-    draft_free(&reader.draft);
+    exchange_close(reader.exchange);
     arena_free(&reader.arena);
     vector_free(&reader.text);
     vector_free(&reader.kinds);

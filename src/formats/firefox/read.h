@@ -3,10 +3,10 @@
 #pragma once
 
 #include "base/json_reader.h"
-#include "formats/exchange/draft.h"
+#include "formats/exchange/import.h"
 
 struct firefox_reader {
-    struct draft draft;
+    struct exchange *exchange;
     struct error *error;
     bool failed; // it stays set, so a table is read whole and then checked once
     struct arena arena;
@@ -33,8 +33,8 @@ struct firefox_column {
     size_t count;
 };
 
-// The draft's place for a frame, or its stack for a stack. The two differ for a return address, which must be named as
-// the call before it.
+// The exchange's place for a frame, or its stack for a stack. The two differ for a return address, which must be named
+// as the call before it.
 struct firefox_part {
     uint32_t as_caller, as_leaf;
 };
@@ -72,7 +72,7 @@ void firefox_read_strings(struct firefox_reader *reader, struct cursor array, in
 void firefox_read_stacks(struct firefox_reader *reader, const struct json_object *owner, const firefox_parts *frames,
                          firefox_parts *stacks);
 
-// Adds one of `libs` to the draft's libraries, and gives its number there.
+// Adds one of `libs` to the exchange's libraries, and gives its number there.
 uint32_t firefox_read_library(struct firefox_reader *reader, const struct json_object *library);
 
 enum frame_kind firefox_kind(const struct firefox_reader *reader, double category);

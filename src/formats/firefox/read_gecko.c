@@ -6,13 +6,13 @@
 
 #include <math.h>
 
-struct mapping {
+struct gecko_mapping {
     uint64_t start, end, offset;
     uint32_t library;
 };
 
 // What a frame's string says. Threads and lines repeat them, so each is taken apart once.
-struct location {
+struct gecko_location {
     uint32_t text;
     struct frame frame;
     uint64_t address; // in place of the frame, or 0
@@ -20,8 +20,8 @@ struct location {
 
 struct gecko {
     struct firefox_reader *reader;
-    VECTOR(struct mapping) mappings; // of one process
-    TABLE(struct location) locations;
+    VECTOR(struct gecko_mapping) mappings; // of one process
+    TABLE(struct gecko_location) locations;
     index_vector strings;
     firefox_parts frames, stacks;
 };
@@ -37,20 +37,21 @@ static void read_mappings(struct gecko *gecko, const struct json_object *process
     struct json_items libraries = json_items_of(json_get(process, "libs"));
     for (struct cursor item; json_next_item(&libraries, &item);) {
         struct json_object library = json_object_of(item, &gecko->reader->arena);
-        vector_push(&gecko->mappings,
-                    (struct mapping){address_in(&library, "start"), address_in(&library, "end"),
-                                     address_in(&library, "offset"), firefox_read_library(gecko->reader, &library)});
+        vector_push(&gecko->mappings, (struct gecko_mapping){address_in(&library, "start"), address_in(&library, "end"),
+                                                             address_in(&library, "offset"),
+                                                             firefox_read_library(gecko->reader, &library)});
     }
     vector_sort_by_number(&gecko->mappings);
 }
 
 static uint32_t place_of_address(struct gecko *gecko, uint64_t address)
 {
-    size_t count = count_up_to(gecko->mappings.items, gecko->mappings.count, sizeof(struct mapping), address);
-    const struct mapping *mapping = count ? &gecko->mappings.items[count - 1] : NULL;
+    size_t count = count_up_to(gecko->mappings.items, gecko->mappings.count, sizeof(struct gecko_mapping), address);
+    const struct gecko_mapping *mapping = count ? &gecko->mappings.items[count - 1] : NULL;
     if (!mapping || address >= mapping->end)
-        return draft_address(&gecko->reader->draft, NONE, 0);
-    return draft_address(&gecko->reader->draft, mapping->library, address - mapping->start + mapping->offset);
+        return exchange_address_location(gecko->reader->exchange, NONE, 0);
+    return exchange_address_location(gecko->reader->exchange, mapping->library,
+                                     address - mapping->start + mapping->offset);
 }
 
 static char *find_last(char *text, const char *part)
@@ -62,19 +63,19 @@ static char *find_last(char *text, const char *part)
 }
 
 // Cuts off " (in library)", which an offset or a line may follow.
-static bool take_library(struct draft *draft, char *location, struct frame *frame)
+static bool take_library(struct exchange *exchange, char *location, struct frame *frame)
 {
     char *start = find_last(location, " (in "), *end = start ? strchr(start, ')') : NULL;
     if (!end || (end[1] && !starts_with(end, ") + ") && !starts_with(end, ") (")))
         return false;
     *start = *end = 0;
     start += strlen(" (in ");
-    frame->module = *start ? draft_module(draft, profile_string(draft->profile, start), 0) : NONE;
+    frame->module = *start ? exchange_module(exchange, profile_string(exchange->profile, start), 0) : NONE;
     return true;
 }
 
 // Cuts off " (script:line:column)[source]", of which the column and the source are optional.
-static void take_script(struct draft *draft, char *location, struct frame *frame)
+static void take_script(struct exchange *exchange, char *location, struct frame *frame)
 {
     char *start = find_last(location, " ("), *end = strrchr(location, ')'), *line = NULL;
     if (!start || !end || end < start || (end[1] && end[1] != '['))
@@ -91,32 +92,32 @@ static void take_script(struct draft *draft, char *location, struct frame *frame
     if (!line)
         return;
     *start = *end = 0;
-    frame->file = profile_string(draft->profile, start + strlen(" ("));
+    frame->file = profile_string(exchange->profile, start + strlen(" ("));
     frame->line = (uint32_t)strtoul(line, NULL, 10);
 }
 
-static const struct location *location_of(struct gecko *gecko, uint32_t text)
+static const struct gecko_location *location_of(struct gecko *gecko, uint32_t text)
 {
     struct firefox_reader *reader = gecko->reader;
-    struct draft *draft = &reader->draft;
+    struct exchange *exchange = reader->exchange;
     size_t known = gecko->locations.count;
-    struct location *location = table_entry(&gecko->locations, &text);
+    struct gecko_location *location = table_entry(&gecko->locations, &text);
     if (gecko->locations.count == known)
         return location;
     text_cut(&reader->text, 0);
-    text_add(&reader->text, profile_text(draft->profile, text));
+    text_add(&reader->text, profile_text(exchange->profile, text));
     char *name = reader->text.items, *end = name;
     uint64_t address = starts_with(name, "0x") ? strtoull(name, &end, 16) : 0;
     location->address = *end ? 0 : address;
     location->frame.module = NONE;
-    if (!take_library(draft, name, &location->frame))
-        take_script(draft, name, &location->frame);
-    uint32_t symbol = profile_string(draft->profile, name);
-    location->frame.name = reader->is_ours ? symbol : draft_demangle(draft, symbol);
+    if (!take_library(exchange, name, &location->frame))
+        take_script(exchange, name, &location->frame);
+    uint32_t symbol = profile_string(exchange->profile, name);
+    location->frame.name = reader->is_ours ? symbol : exchange_demangle(exchange, symbol);
     return location;
 }
 
-static struct firefox_part place_frame(struct gecko *gecko, const struct location *location, uint32_t line,
+static struct firefox_part place_frame(struct gecko *gecko, const struct gecko_location *location, uint32_t line,
                                        enum frame_kind kind)
 {
     if (location->address) {
@@ -126,8 +127,7 @@ static struct firefox_part place_frame(struct gecko *gecko, const struct locatio
     struct frame frame = location->frame;
     frame.line = line ? line : frame.line;
     frame.kind = (uint8_t)kind;
-    uint32_t place = draft_place(&gecko->reader->draft);
-    draft_frame(&gecko->reader->draft, frame);
+    uint32_t place = exchange_named_location(gecko->reader->exchange, &frame, 1);
     return (struct firefox_part){place, place};
 }
 

@@ -17,7 +17,7 @@ struct function {
 
 struct processed {
     struct firefox_reader *reader;
-    index_vector libraries; // the draft's
+    index_vector libraries; // the exchange's
     index_vector strings, files;
     VECTOR(struct origin) resources;
     VECTOR(struct function) functions;
@@ -43,7 +43,7 @@ static struct origin library_in_row(struct processed *processed, const struct fi
     if (index >= processed->libraries.count)
         return nowhere;
     uint32_t library = processed->libraries.items[index];
-    return (struct origin){library, processed->reader->draft.libraries.items[library].module};
+    return (struct origin){library, processed->reader->exchange->libraries.items[library].module};
 }
 
 // Takes those of the lists that the object has, wherever this version keeps them.
@@ -77,7 +77,7 @@ static void read_resources(struct processed *processed, const struct json_object
         struct origin origin = library_in_row(processed, &libraries, row);
         uint32_t name = string_in_row(processed, &names, row);
         if (origin.module == NONE && name && firefox_value(&types, row) == LIBRARY_RESOURCE)
-            origin.module = draft_module(&reader->draft, name, 0);
+            origin.module = exchange_module(reader->exchange, name, 0);
         vector_push(&processed->resources, origin);
     }
 }
@@ -102,7 +102,7 @@ static void read_functions(struct processed *processed, const struct json_object
         uint32_t name = string_in_row(processed, &names, row);
         vector_push(&processed->functions,
                     (struct function){
-                        reader->is_ours ? name : draft_demangle(&reader->draft, name),
+                        reader->is_ours ? name : exchange_demangle(reader->exchange, name),
                         source < processed->files.count ? processed->files.items[source]
                                                         : string_in_row(processed, &files, row),
                         resource < processed->resources.count ? processed->resources.items[resource] : nowhere,
@@ -117,7 +117,7 @@ struct frame_columns {
 static uint32_t read_frame(struct processed *processed, const struct frame_columns *columns, size_t row)
 {
     struct firefox_reader *reader = processed->reader;
-    struct draft *draft = &reader->draft;
+    struct exchange *exchange = reader->exchange;
     uint32_t index = firefox_needed_index(reader, &columns->functions, row, processed->functions.count);
     if (index >= processed->functions.count)
         return NONE;
@@ -129,18 +129,17 @@ static uint32_t read_frame(struct processed *processed, const struct frame_colum
                                 firefox_index(reader, &columns->symbols, row, columns->symbol_libraries.count));
     origin = origin.module == NONE ? function->origin : origin;
     double address = firefox_value(&columns->addresses, row);
-    if (!reader->is_ours && starts_with(profile_text(draft->profile, function->name), "0x")) {
+    if (!reader->is_ours && starts_with(profile_text(exchange->profile, function->name), "0x")) {
         has_address &= address >= 0 && address < 0x1p63;
-        return draft_address(draft, has_address ? origin.library : NONE, has_address ? (uint64_t)address : 0);
+        return exchange_address_location(exchange, has_address ? origin.library : NONE,
+                                         has_address ? (uint64_t)address : 0);
     }
-    uint32_t place = draft_place(draft);
     struct frame frame = {function->name, origin.module, function->file, firefox_small_number(&columns->lines, row),
                           .inlined = firefox_small_number(&columns->depths, row) ||
                                      firefox_small_number(&columns->flags, row) & FRAME_IS_INLINED};
     if (has_flag(&columns->flags, row, FRAME_HAS_CATEGORY))
         frame.kind = (uint8_t)firefox_kind(reader, firefox_value(&columns->categories, row));
-    draft_frame(draft, frame);
-    return place;
+    return exchange_named_location(exchange, &frame, 1);
 }
 
 static void read_tables(struct processed *processed, const struct json_object *owner)
@@ -169,9 +168,9 @@ void read_processed(struct firefox_reader *reader, const struct json_object *roo
 {
     if (version > NEWEST_VERSION)
         profile_note(
-            reader->draft.profile, NOTE_WARNING,
+            reader->exchange->profile, NOTE_WARNING,
             "%s: it is of version %g of the Processed format, and we know those up to %d, so it may be misread",
-            reader->draft.input->name, version, NEWEST_VERSION);
+            reader->exchange->input->name, version, NEWEST_VERSION);
     struct processed processed = {.reader = reader};
     struct json_object shared = json_object_of(json_get(root, "shared"), &reader->arena);
     bool shares_tables = json_starts_with(json_get(&shared, "stackTable"), '{');

@@ -9,7 +9,7 @@ void firefox_complain(struct firefox_reader *reader, const uint8_t *place, const
     if (reader->failed)
         return;
     reader->failed = true;
-    const uint8_t *line = reader->draft.input->files.items[0].bytes.data;
+    const uint8_t *line = reader->exchange->input->files.items[0].bytes.data;
     place = place ? place : line;
     size_t number = 1;
     for (const uint8_t *newline; (newline = memchr(line, '\n', (size_t)(place - line))); number++)
@@ -19,7 +19,7 @@ void firefox_complain(struct firefox_reader *reader, const uint8_t *place, const
     char *problem = format_string_list(format, arguments);
     va_end(arguments);
     error_set(reader->error, "%s: it is damaged at line %zu, column %zu: %s. Copy or save it again",
-              reader->draft.input->name, number, (size_t)(place - line) + 1, problem);
+              reader->exchange->input->name, number, (size_t)(place - line) + 1, problem);
     free(problem);
 }
 
@@ -106,7 +106,7 @@ uint32_t firefox_needed_index(struct firefox_reader *reader, const struct firefo
 
 uint32_t firefox_text(struct firefox_reader *reader, struct cursor value)
 {
-    return profile_string(reader->draft.profile, json_text_of(value, &reader->text));
+    return profile_string(reader->exchange->profile, json_text_of(value, &reader->text));
 }
 
 void firefox_read_strings(struct firefox_reader *reader, struct cursor array, index_vector *strings)

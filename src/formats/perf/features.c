@@ -1,5 +1,7 @@
 #include "formats/perf/features.h"
 
+#include "process/tasks.h"
+
 #include "base/text.h"
 
 const char *read_padded_string(struct perf_header *header, struct cursor field)
@@ -72,8 +74,8 @@ static void read_capabilities(struct perf_header *header, struct cursor *section
 
 static void read_joins(struct perf_header *header, struct cursor *section)
 {
-    while (cursor_left(section) >= sizeof(struct stored_join)) {
-        struct stored_join *join = table_entry(&header->joins, &(uint32_t){read_u32(section)});
+    while (cursor_left(section) >= sizeof(struct join)) {
+        struct join *join = table_entry(&header->joins, &(uint32_t){read_u32(section)});
         join->caller = read_u32(section);
         join->address = read_u64(section);
     }

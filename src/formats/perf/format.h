@@ -5,7 +5,6 @@
 #include <linux/perf_event.h>
 #include <stdint.h>
 
-#define KERNEL_NAME "[kernel.kallsyms]"
 #define PERF_MAGIC UINT64_C(0x32454c4946524550) // "PERFILE2" in the writer's byte order
 
 enum { PIPE_HEADER_SIZE = 16, FILE_HEADER_SIZE = 104, RECORD_HEADER_SIZE = 8, MAX_RECORD_SIZE = 65535 };

@@ -10,6 +10,7 @@
 #include "formats/perf/unsampled.h"
 #include "formats/perf/unwound.h"
 #include "object/build_id.h"
+#include "unwind/join.h"
 
 enum { MAX_EVENTS = 65535 };
 
@@ -49,7 +50,7 @@ struct perf_header {
     uint32_t lbr_depth;
     uint64_t wall_clock, wall_clock_reference; // one moment, in nanoseconds since 1970 and in the samples' clock
     struct tracepoints tracepoints;
-    TABLE(struct stored_join) joins;
+    join_table joins;
     unsampled_vector unsampled;
 
     struct arena arena;

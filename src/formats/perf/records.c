@@ -299,17 +299,9 @@ void record_source_walk(struct record_source *source, record_visitor *visit, voi
         if (part->compressed_pieces.count)
             walk_compressed(&walk);
     }
-    record_source_rewind(source);
 }
 
-void record_source_rewind(struct record_source *source)
-{
-    for (size_t i = 0; i < source->parts.count; i++)
-        if (source->parts.items[i].inflater)
-            inflater_reset(&source->parts.items[i], i);
-}
-
-struct chunk record_source_take(struct record_source *source, size_t index, byte_buffer *buffer)
+static struct chunk take_chunk(struct record_source *source, size_t index, byte_buffer *buffer)
 {
     struct chunk_place place = source->chunks.items[index];
     const struct record_part *part = &source->parts.items[place.part];
@@ -322,6 +314,38 @@ struct chunk record_source_take(struct record_source *source, size_t index, byte
     struct chunk chunk = inflate_chunk(part, source->swap, buffer);
     pthread_mutex_unlock(&part->inflater->lock);
     return chunk;
+}
+
+struct chunk_pass {
+    struct record_source *source;
+    const struct progress *progress;
+    const char *stage;
+    chunk_visitor *visit;
+    void *context;
+    byte_buffer *buffers; // one for each job
+};
+
+static void visit_chunk(void *context, size_t index, unsigned job)
+{
+    const struct chunk_pass *pass = context;
+    struct chunk chunk = take_chunk(pass->source, index, &pass->buffers[job]);
+    pass->visit(pass->context, chunk, index, job);
+    if (chunk.file)
+        file_release(chunk.file, (struct bytes){chunk.records.next, cursor_left(&chunk.records)});
+    report_progress(pass->progress, pass->stage, index, pass->source->chunks.count);
+}
+
+void record_source_for_each_chunk(struct record_source *source, unsigned jobs, const struct progress *progress,
+                                  const char *stage, chunk_visitor *visit, void *context)
+{
+    for (size_t i = 0; i < source->parts.count; i++)
+        if (source->parts.items[i].inflater)
+            inflater_reset(&source->parts.items[i], i);
+    struct chunk_pass pass = {source, progress, stage, visit, context, allocate(jobs, sizeof *pass.buffers)};
+    parallel_for(jobs, source->chunks.count, visit_chunk, &pass);
+    for (unsigned job = 0; job < jobs; job++)
+        vector_free(&pass.buffers[job]);
+    free(pass.buffers);
 }
 
 void record_source_free(struct record_source *source)

@@ -34,12 +34,12 @@ typedef void record_visitor(void *context, const struct record *record, struct b
 void record_source_walk(struct record_source *source, record_visitor *visit, void *context, unsigned jobs,
                         const struct progress *progress);
 
-// Taking each index below `chunks.count` once, in any order, gives each record once. A chunk lasts until the buffer's
-// next use.
-struct chunk record_source_take(struct record_source *source, size_t index, byte_buffer *buffer);
+// `index` counts the chunks, and `job` is below the number of jobs. The chunk's memory lasts until the call returns.
+typedef void chunk_visitor(void *context, struct chunk chunk, size_t index, unsigned job);
 
-// Makes the chunks available once more.
-void record_source_rewind(struct record_source *source);
+// Visits every record once more after the walk, in chunks, on several threads. With one job the chunks come in order.
+void record_source_for_each_chunk(struct record_source *source, unsigned jobs, const struct progress *progress,
+                                  const char *stage, chunk_visitor *visit, void *context);
 
 bool chunk_next_record(struct chunk *chunk, struct record *record);
 

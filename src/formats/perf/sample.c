@@ -64,7 +64,7 @@ static void read_branches(struct cursor *body, const struct perf_event *event, s
 {
     uint64_t count = read_u64(body);
     cursor_skip(body, event->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX ? 8 : 0);
-    sample->branches = read_items(body, count, BRANCH_SIZE);
+    sample->branches = read_items(body, count, sizeof(struct perf_branch_entry));
     if (event->branch_sample_type & BRANCH_SAMPLE_COUNTERS)
         read_array(body, count, sizeof(uint64_t));
 }

@@ -16,8 +16,6 @@ struct perf_sample {
     bool stack_is_cut; // the thread's stack goes on past the copy
 };
 
-enum { BRANCH_SIZE = 24 };
-
 enum sample_part {
     SAMPLE_HEAD, // up to the counters
     SAMPLE_WHOLE,

@@ -27,14 +27,8 @@ static inline enum cut_reason cut_mark_reason(uint64_t mark)
     return mark >> 32 & 0xff;
 }
 
-// A feature section of these: the frames through which cut stacks are known to go on.
+// A feature section of struct join: the frames through which cut stacks are known to go on.
 enum { FEATURE_JOINS = 200 };
-
-struct stored_join {
-    uint32_t number;
-    uint32_t caller;  // 0xffffffff at the thread's entry
-    uint64_t address; // a return address
-};
 
 // While the recorder runs, it keeps the data's size up to date so that perf can read the file if it is killed. This
 // stands meanwhile in the header's unused offset of event types.

@@ -1,7 +1,7 @@
 // pprof's protocol buffer, as Go, perflame and other profilers write it.
 #include "formats/pprof/fields.h"
 
-#include "formats/exchange/draft.h"
+#include "formats/exchange/import.h"
 
 enum { MOST_NUMBERS = 16, MAX_INLINED_DEPTH = 1024 };
 
@@ -30,7 +30,7 @@ struct column {
 };
 
 struct reader {
-    struct draft draft;
+    struct exchange *exchange;
     struct bytes content;
     struct error *error;
     bool failed;
@@ -78,7 +78,7 @@ static void complain(struct reader *reader, const char *problem)
 {
     if (!reader->failed)
         error_set(reader->error, "%s: it is a damaged pprof profile: at byte %zu, %s. Copy or write it again",
-                  reader->draft.input->name, (size_t)(reader->message - reader->content.data), problem);
+                  reader->exchange->input->name, (size_t)(reader->message - reader->content.data), problem);
     reader->failed = true;
 }
 
@@ -120,7 +120,7 @@ static uint32_t string_of(struct reader *reader, uint64_t index)
 
 static const char *text_of(struct reader *reader, uint64_t index)
 {
-    return profile_text(reader->draft.profile, string_of(reader, index));
+    return profile_text(reader->exchange->profile, string_of(reader, index));
 }
 
 static struct entry entry_of(struct reader *reader, const entry_table *table, uint64_t id)
@@ -140,7 +140,7 @@ static void add_entry(entry_table *table, struct entry entry)
 static void read_text(struct reader *reader, struct cursor text)
 {
     size_t length = cursor_left(&text) ? strnlen((const char *)text.next, cursor_left(&text)) : 0;
-    vector_push(&reader->strings, length ? intern_bytes(&reader->draft.profile->strings, text.next, length) : 0);
+    vector_push(&reader->strings, length ? intern_bytes(&reader->exchange->profile->strings, text.next, length) : 0);
 }
 
 static void read_sample_type(struct reader *reader, struct cursor message)
@@ -152,15 +152,16 @@ static void read_sample_type(struct reader *reader, struct cursor message)
 
 static void read_mapping(struct reader *reader, struct cursor message)
 {
-    struct draft *draft = &reader->draft;
+    struct exchange *exchange = reader->exchange;
     struct numbers mapping = read_numbers(reader, message);
     uint32_t path = string_of(reader, mapping.of[MAPPING_FILE]);
     uint64_t start = mapping.of[MAPPING_START] - mapping.of[MAPPING_OFFSET];
-    uint32_t library = path ? (uint32_t)draft->libraries.count : NONE;
+    uint32_t library = path ? (uint32_t)exchange->libraries.count : NONE;
     if (path)
-        vector_push(&draft->libraries,
-                    (struct draft_library){draft_module(draft, path, string_of(reader, mapping.of[MAPPING_BUILD_ID])),
-                                           mapping.of[MAPPING_OFFSET], mapping.of[MAPPING_END] - start, true, 0});
+        vector_push(
+            &exchange->libraries,
+            (struct exchange_library){exchange_module(exchange, path, string_of(reader, mapping.of[MAPPING_BUILD_ID])),
+                                      mapping.of[MAPPING_OFFSET], mapping.of[MAPPING_END] - start, true, 0});
     add_entry(&reader->mappings, (struct entry){mapping.of[MAPPING_ID], library, .start = start});
 }
 
@@ -169,19 +170,19 @@ static void read_function(struct reader *reader, struct cursor message)
     struct numbers function = read_numbers(reader, message);
     uint32_t name = string_of(reader, function.of[FUNCTION_NAME]),
              symbol = string_of(reader, function.of[FUNCTION_SYSTEM_NAME]);
-    name = !name || name == symbol ? draft_demangle(&reader->draft, symbol) : name;
+    name = !name || name == symbol ? exchange_demangle(reader->exchange, symbol) : name;
     add_entry(&reader->functions,
               (struct entry){function.of[FUNCTION_ID], name, .file = string_of(reader, function.of[FUNCTION_FILE])});
 }
 
 static void read_location(struct reader *reader, struct cursor message)
 {
-    struct draft *draft = &reader->draft;
+    struct exchange *exchange = reader->exchange;
     struct numbers location = read_numbers(reader, message);
     // pprof itself takes a mapping that is not there for none.
     uint32_t found = table_find(&reader->mappings, &location.of[LOCATION_MAPPING]);
     struct entry mapping = found == NONE ? (struct entry){.number = NONE} : reader->mappings.items[found];
-    uint32_t module = mapping.number == NONE ? NONE : draft->libraries.items[mapping.number].module;
+    uint32_t module = mapping.number == NONE ? NONE : exchange->libraries.items[mapping.number].module;
     reader->frames.count = 0;
     for (struct field field; take_field(reader, &message, &field);) {
         if (field.number != LOCATION_LINE)
@@ -193,13 +194,12 @@ static void read_location(struct reader *reader, struct cursor message)
     }
     if (reader->frames.count > MAX_INLINED_DEPTH)
         complain(reader, "functions are inlined too deeply: more than 1,024 levels");
-    uint32_t place = reader->frames.count
-                         ? draft_place(draft)
-                         : draft_address(draft, mapping.number, location.of[LOCATION_ADDRESS] - mapping.start);
     if (reader->frames.count)
         vector_last(&reader->frames)->inlined = false;
-    while (reader->frames.count)
-        draft_frame(draft, reader->frames.items[--reader->frames.count]);
+    uint32_t place =
+        reader->frames.count
+            ? exchange_named_location(exchange, reader->frames.items, reader->frames.count)
+            : exchange_address_location(exchange, mapping.number, location.of[LOCATION_ADDRESS] - mapping.start);
     add_entry(&reader->locations, (struct entry){location.of[LOCATION_ID], .number = place});
 }
 
@@ -227,7 +227,7 @@ static struct amount amount_of_values(struct reader *reader)
     if (amount.weight > INT64_MAX && !reader->failed) {
         error_set(reader->error,
                   "%s: it has negative values, so it is a difference. Give `perflame diff` both profiles",
-                  reader->draft.input->name);
+                  reader->exchange->input->name);
         reader->failed = true;
     }
     amount.count = reader->count_column == SIZE_MAX ? amount.weight > 0 : reader->values.items[reader->count_column];
@@ -239,7 +239,7 @@ static struct amount amount_of_values(struct reader *reader)
 
 static void read_sample(struct reader *reader, struct cursor message)
 {
-    struct draft_sample sample = {.stack = EMPTY_STACK};
+    struct exchange_row sample = {.stack = EMPTY_STACK};
     reader->ids.count = reader->values.count = 0;
     for (struct field field; take_field(reader, &message, &field);) {
         if (field.number == SAMPLE_LOCATIONS || field.number == SAMPLE_VALUES)
@@ -252,9 +252,9 @@ static void read_sample(struct reader *reader, struct cursor message)
     if (!sample.amount.count)
         return;
     for (size_t i = reader->ids.count; i-- > 0;)
-        sample.stack = stack_push(&reader->draft.stacks, sample.stack,
+        sample.stack = stack_push(reader->exchange->stacks, sample.stack,
                                   entry_of(reader, &reader->locations, reader->ids.items[i]).number);
-    vector_push(&reader->draft.samples, sample);
+    vector_push(&reader->exchange->rows, sample);
 }
 
 // Fields come in any order, so each kind has a pass of its own.
@@ -270,16 +270,16 @@ static bool read_all(struct reader *reader, unsigned kind, void (*read)(struct r
 static void choose_unit(struct reader *reader)
 {
     static const char *const times[] = {"nanoseconds", "microseconds", "milliseconds", "seconds"};
-    struct draft *draft = &reader->draft;
+    struct exchange *exchange = reader->exchange;
     const struct column *columns = reader->columns.items, *chosen = &columns[reader->weight_column];
     bool is_count = equal_strings(chosen->unit, "count") || !*chosen->unit;
-    draft->event = chosen->type;
-    draft->unit = is_count && *chosen->type ? chosen->type : is_count ? "samples" : chosen->unit;
-    draft->kind = equal_strings(chosen->type, "cpu") ? EVENT_ON_CPU : EVENT_OTHER;
+    exchange->event = chosen->type;
+    exchange->unit = is_count && *chosen->type ? chosen->type : is_count ? "samples" : chosen->unit;
+    exchange->kind = equal_strings(chosen->type, "cpu") ? EVENT_ON_CPU : EVENT_OTHER;
     reader->scale = 1;
     for (uint64_t i = 0, scale = 1; i < COUNT_OF(times); i++, scale *= 1000) {
         if (equal_strings(chosen->unit, times[i])) {
-            draft->unit = times[0];
+            exchange->unit = times[0];
             reader->scale = scale;
         }
     }
@@ -291,9 +291,9 @@ static void choose_unit(struct reader *reader)
 
 static bool choose_column(struct reader *reader, const struct numbers *profile)
 {
-    const struct draft *draft = &reader->draft;
+    const struct exchange *exchange = reader->exchange;
     const char *asked =
-        draft->options->event && !equal_strings(draft->options->event, "all") ? draft->options->event : NULL;
+        exchange->options->event && !equal_strings(exchange->options->event, "all") ? exchange->options->event : NULL;
     const char *wanted = asked ? asked : text_of(reader, profile->of[PPROF_DEFAULT_SAMPLE_TYPE]);
     if (!reader->columns.count)
         complain(reader, "it ends without having named a type of samples");
@@ -308,9 +308,9 @@ static bool choose_column(struct reader *reader, const struct numbers *profile)
     }
     bool found =
         reader->weight_column != SIZE_MAX || fail(reader->error, "%s: it has no samples of an event '%s'. It has %s",
-                                                  draft->input->name, wanted, types.items);
+                                                  exchange->input->name, wanted, types.items);
     if (found && !asked && reader->columns.count > 2)
-        profile_note(draft->profile, NOTE_NOTICE, "%s: showing %s. --event picks one of %s", draft->input->name,
+        profile_note(exchange->profile, NOTE_NOTICE, "%s: showing %s. --event picks one of %s", exchange->input->name,
                      reader->columns.items[reader->weight_column].type, types.items);
     if (found)
         choose_unit(reader);
@@ -327,19 +327,19 @@ static bool read_profile(struct reader *reader)
         !read_all(reader, PPROF_FUNCTION, read_function) || !read_all(reader, PPROF_LOCATION, read_location) ||
         !read_all(reader, PPROF_SAMPLE, read_sample))
         return false;
-    struct profile *profile = reader->draft.profile;
+    struct profile *profile = reader->exchange->profile;
     profile->duration += numbers.of[PPROF_DURATION];
     if (!profile->timeline.wall_start)
         profile->timeline.wall_start = numbers.of[PPROF_TIME];
-    return draft_finish(&reader->draft, reader->error);
+    return exchange_finish(reader->exchange, reader->error);
 }
 
 static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
 {
     struct reader reader = {.content = input->files.items[0].bytes, .error = error};
-    draft_init(&reader.draft, profile, input, options);
+    reader.exchange = exchange_open(profile, input, options);
     bool loaded = read_profile(&reader);
-    draft_free(&reader.draft);
+    exchange_close(reader.exchange);
     vector_free(&reader.strings);
     vector_free(&reader.columns);
     table_free(&reader.mappings);

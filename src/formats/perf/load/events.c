@@ -1,4 +1,4 @@
-#include "formats/perf/load/session.h"
+#include "formats/perf/load/events.h"
 
 #include "base/clock.h"
 
@@ -252,10 +252,10 @@ bool choose_events(struct session *session, struct error *error)
     session->off_cpu.event = NONE;
     for (size_t i = 0; i < count; i++)
         session->events[i].event = NONE;
-    session->keeps_times = session->options->timeline && session->recording.last_time;
+    session->builder.context.keeps_times = session->options->timeline && session->recording.last_time;
     bool chosen = session->options->clock == CLOCK_ON_CPU ? choose_sampled_events(session, error)
                                                           : choose_clock_events(session, error);
-    if (chosen && session->keeps_times)
+    if (chosen && session->builder.context.keeps_times)
         keep_other_events(session);
     return chosen;
 }

@@ -1,8 +1,10 @@
-#include "formats/perf/load/session.h"
+#include "formats/perf/load/load.h"
 
 #include "base/clock.h"
-#include "formats/perf/load/ctf_output.h"
-#include "formats/perf/load/schedule.h"
+#include "formats/perf/load/collect.h"
+#include "formats/perf/load/events.h"
+#include "formats/perf/load/samples.h"
+#include "formats/perf/load/timeline.h"
 #include "formats/perf/load/traced.h"
 #include "profile/command.h"
 #include "symbols/store.h"
@@ -65,7 +67,7 @@ static bool check_samples(const struct session *session, struct error *error)
             return true;
     const char *cause =
         recording->header.is_counts_only ? "it holds the counts of `perf stat record`. Use `perf record`"
-        : session->has_pt_trace && session->options->ctf
+        : session->has_pt_trace && session->options->ignores_traces
             ? "it holds only an Intel PT trace, which does not become CTF. Convert to chrome or firefox"
         : session->has_pt_trace    ? "it holds only an Intel PT trace. Leave --event out"
         : recording->has_aux_trace ? "it holds only a hardware trace that is not Intel PT, and is not decoded"
@@ -122,7 +124,7 @@ static const char *find_store(struct session *session)
     else if (state == STORE_FOREIGN && !session->options->collect)
         profile_note(session->profile, NOTE_WARNING,
                      "not using %s: it is another recording's. Run `perflame collect` again, or delete it", store);
-    const char *usable = state == STORE_USABLE ? arena_copy_string(session->arenas, store) : NULL;
+    const char *usable = state == STORE_USABLE ? arena_copy_string(&session->arena, store) : NULL;
     free(store);
     return usable;
 }
@@ -134,7 +136,7 @@ static void prepare_search(struct session *session)
     session->search = (struct search){
         .options = &session->options->search,
         .store = find_store(session),
-        .perf_cache = cache || !home ? cache : arena_format(session->arenas, "%s/.debug", home),
+        .perf_cache = cache || !home ? cache : arena_format(&session->arena, "%s/.debug", home),
         .folder = session->input->folder,
         .kernel_release = header->kernel_release,
         .host = header->host,
@@ -154,11 +156,9 @@ static void prepare_search(struct session *session)
     // A trace shows by itself whether this machine's vdso fits, so that is worth a try where nothing speaks against it.
     session->search.same_kernel |= session->has_pt_trace && !session->recording.sample_count &&
                                    !header->kernel_release && !session->module_map.kernel.image->identity.build_id.size;
-    session->binary_modules = allocate_nones(session->module_map.binaries.count);
-    session->jit_modules = allocate_nones(session->module_map.jits.count);
 }
 
-static void describe_recording(struct session *session)
+static void describe_recording(struct session *session, uint64_t unreadable)
 {
     const struct recording *recording = &session->recording;
     struct profile *profile = session->profile;
@@ -172,9 +172,6 @@ static void describe_recording(struct session *session)
                    until > length ? until - length : 0);
     profile->lost_samples += recording->lost_samples;
     profile->throttles += recording->throttles;
-    uint64_t unreadable = 0;
-    for (size_t i = 0; i < session->options->jobs; i++)
-        unreadable += session->harvests[i].unreadable_count;
     if (unreadable)
         profile_note(profile, NOTE_WARNING, "%s: skipped %s damaged sample%s", session->input->name,
                      with_commas(unreadable).text, plural(unreadable));
@@ -186,82 +183,80 @@ static void describe_recording(struct session *session)
                      (double)recording->first_time / 1e9, (double)recording->last_time / 1e9);
 }
 
-static void session_free(struct session *session)
+static void close_session(void *state)
 {
-    for (size_t i = 0; i < session->options->jobs; i++) {
-        harvest_free(&session->harvests[i]);
-        arena_free(&session->arenas[i]);
-    }
-    for_each (query, &session->queries)
-        vector_free(&query->addresses);
-    vector_free(&session->queries);
-    vector_free(&session->frames);
-    table_free(&session->locations);
-    free(session->harvests);
-    free(session->arenas);
+    struct session *session = state;
+    builder_free(&session->builder);
+    links_free(&session->links);
     free(session->events);
-    free(session->location_frames);
-    free(session->binary_queries);
-    free(session->binary_modules);
-    free(session->jit_modules);
     module_map_free(&session->module_map);
     debuginfod_free(&session->search.debuginfod);
     recording_free(&session->recording);
+    arena_free(&session->arena);
+    free(session);
 }
 
-static bool gather(struct session *session, struct traced *traced, struct error *error)
+struct session *perf_session_of(const struct profile *profile)
 {
+    for_each (input, &profile->open_inputs)
+        if (input->close == close_session)
+            return input->state;
+    return NULL;
+}
+
+static bool load_schedule(struct session *session, struct error *error)
+{
+    const struct perf_header *header = &session->recording.header;
+    warn_of_damage(session);
+    if (session->options->selection.cpus.count && header->events.count &&
+        !(header->events.items[0].sample_type & PERF_SAMPLE_CPU))
+        return fail(error, "%s: it does not say which CPU a thread ran on. For --cpu, record with --sample-cpu",
+                    session->input->name);
+    session->builder.context.times = selection_times(&session->options->selection, session->recording.first_time);
+    complete_timeline(session);
+    return true;
+}
+
+static bool load_stacks(struct session *session, struct traced *traced, struct error *error)
+{
+    const struct load_options *options = session->options;
+    struct builder_context *context = &session->builder.context;
     if (!choose_trace(session, traced, error) || (!traced->is_wanted && !check_samples(session, error)))
         return false;
     warn_of_damage(session);
-    session->times = selection_times(&session->options->selection, session->recording.first_time);
+    context->times = selection_times(&options->selection, session->recording.first_time);
+    context->expected_samples = session->recording.sample_count;
+    context->links = options->joining == JOIN_INFERRED ? &session->links : NULL;
     prepare_search(session);
     if (traced->is_wanted && !gather_trace(session, traced, error))
         return false;
     // Samples stand in for a trace that cannot be decoded, and their files are to be collected too.
-    bool has_enough = traced->result.instructions ? !session->options->collect || !session->recording.sample_count
-                                                  : traced->is_required;
-    if (traced->is_wanted && has_enough)
-        return true;
-    if (!choose_events(session, error))
+    bool trace_suffices =
+        traced->is_wanted &&
+        (traced->result.instructions ? !options->collect || !session->recording.sample_count : traced->is_required);
+    if (!trace_suffices && !choose_events(session, error))
         return false;
-    gather_samples(session);
-    return true;
-}
-
-static bool complete(struct session *session, struct traced *traced, struct error *error)
-{
-    const struct load_options *options = session->options;
-    unite_locations(session);
-    name_locations(session);
-    assemble_profile(session);
+    uint64_t unreadable = trace_suffices ? 0 : add_recorded_samples(session);
+    builder_finish(&session->builder);
     if (traced->is_wanted && !describe_trace(session, traced, error))
         return false;
-    if (session->keeps_times)
+    if (context->keeps_times)
         complete_timeline(session);
-    describe_recording(session);
-    return (!options->collect || collect_files(session, error)) && (!options->ctf || write_ctf_output(session, error));
+    describe_recording(session, unreadable);
+    return !options->collect || collect_files(session, error);
 }
 
 static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
 {
-    struct session session = {
-        .profile = profile,
-        .input = input,
-        .options = options,
-        .harvests = allocate(options->jobs, sizeof *session.harvests),
-        .arenas = allocate(options->jobs, sizeof *session.arenas),
-    };
+    struct session *session = allocate(1, sizeof *session);
+    *session = (struct session){profile, input, options, .module_map.tasks = &session->recording.tasks};
+    builder_init(&session->builder,
+                 (struct builder_context){profile, options, input->name, .module_map = &session->module_map});
     struct traced traced = {0};
-    bool loaded = open_recording(&session, input, error);
-    if (loaded && options->schedule_only) {
-        warn_of_damage(&session);
-        loaded = load_schedule(&session, error);
-    } else if (loaded) {
-        loaded = gather(&session, &traced, error) && complete(&session, &traced, error);
-    }
+    bool loaded = open_recording(session, input, error) &&
+                  (options->schedule_only ? load_schedule(session, error) : load_stacks(session, &traced, error));
     traced_free(&traced);
-    session_free(&session);
+    import_release(profile, options, session, close_session);
     return loaded;
 }
 

@@ -29,23 +29,10 @@ struct follower {
     uint64_t switches, unseen_switches;
 };
 
-static struct raw_thread_key key_at(const struct session *session, uint32_t pid, uint32_t tid, uint64_t time)
-{
-    const struct tasks *tasks = &session->recording.tasks;
-    return (struct raw_thread_key){pid, tid, tasks_comm_at(tasks, tid, time), tasks_comm_at(tasks, pid, time)};
-}
-
-static bool is_selected(const struct session *session, struct raw_thread_key key)
-{
-    struct short_text spare;
-    const char *name = name_of_comm(&session->recording.tasks, key.comm, key.tid, &spare);
-    return selection_has_thread(&session->options->selection, key.pid, key.tid, name);
-}
-
 uint32_t selected_thread_at(struct session *session, uint32_t pid, uint32_t tid, uint64_t time)
 {
-    struct raw_thread_key key = key_at(session, pid, tid, time);
-    return is_selected(session, key) ? adopt_thread(session, key) : NONE;
+    struct thread_key key = thread_key_at(&session->recording.tasks, pid, tid, time);
+    return thread_is_selected(&session->builder.context, key) ? thread_intern(&session->builder.context, key) : NONE;
 }
 
 // NULL for the idle task, and for a thread that was not recorded.
@@ -65,12 +52,12 @@ static uint32_t pid_of(const struct follower *follower, uint32_t tid)
 // Cuts it to the times that are wanted, and fails if nothing is left.
 static bool select_activity(const struct session *session, struct activity *activity, uint32_t cpu)
 {
-    activity->start = MAX(activity->start, session->times.first);
-    if (activity->end > session->times.last && activity->kind == ACTIVITY_BLOCKED) {
+    activity->start = MAX(activity->start, session->builder.context.times.first);
+    if (activity->end > session->builder.context.times.last && activity->kind == ACTIVITY_BLOCKED) {
         activity->waker = NONE;
         activity->name = 0;
     }
-    activity->end = MIN(activity->end, session->times.last);
+    activity->end = MIN(activity->end, session->builder.context.times.last);
     return activity->start < activity->end && ranges_hold(&session->options->selection.cpus, cpu);
 }
 
@@ -184,7 +171,9 @@ static void wake(struct follower *follower, struct thread_state *state, const st
         name = open.since ? open.name
                           : profile_string(session->profile, event->context == IN_INTERRUPT ? "interrupt" : "softirq");
     } else if (tells_waker && event->other && event->other != NONE) {
-        waker = adopt_thread(session, key_at(session, pid_of(follower, event->other), event->other, event->time));
+        waker = thread_intern(
+            &session->builder.context,
+            thread_key_at(&session->recording.tasks, pid_of(follower, event->other), event->other, event->time));
     }
     end_activity(follower, event->tid, event->time, waker, name);
     begin(state, ACTIVITY_WAITING, event->time);
@@ -202,7 +191,9 @@ static void follow_interrupt(struct follower *follower, const struct scheduler_e
     enum activity_kind kind = event->context == IN_INTERRUPT ? ACTIVITY_INTERRUPT : ACTIVITY_SOFT_INTERRUPT;
     struct activity activity = {open->since, event->time, NONE, event->cpu, NONE, open->name, kind};
     if (open->since && select_activity(session, &activity, event->cpu) &&
-        is_selected(session, key_at(session, pid_of(follower, event->tid), event->tid, event->time)))
+        thread_is_selected(
+            &session->builder.context,
+            thread_key_at(&session->recording.tasks, pid_of(follower, event->tid), event->tid, event->time)))
         vector_push(&session->profile->timeline.schedule, activity);
     open->since = 0;
 }

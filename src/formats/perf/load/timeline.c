@@ -1,4 +1,5 @@
-// The parts of the timeline that are not samples.
+#include "formats/perf/load/timeline.h"
+
 #include "formats/perf/load/schedule.h"
 #include "formats/perf/trace_text.h"
 
@@ -26,8 +27,8 @@ static void add_mark(struct session *session, const struct marker *markers, cons
 {
     struct perf_sample sample;
     if (!perf_sample_read(&session->recording.header, record, SAMPLE_WHOLE, &sample) ||
-        !markers[sample.event].printer.tracepoint || sample.time < session->times.first ||
-        sample.time > session->times.last || !ranges_hold(&session->options->selection.cpus, sample.cpu))
+        !markers[sample.event].printer.tracepoint ||
+        !time_is_selected(&session->builder.context, sample.time, sample.cpu))
         return;
     uint32_t thread =
         selected_thread_at(session, sample.pid, sample.tid, recording_moment(&session->recording, record, &sample));
@@ -41,38 +42,41 @@ static void add_mark(struct session *session, const struct marker *markers, cons
     vector_push(&session->profile->timeline.marks, mark);
 }
 
+struct timeline_pass {
+    struct session *session;
+    struct marker *markers;
+    struct scheduler scheduler;
+    text_buffer text;
+};
+
+static void scan_chunk(void *context, struct chunk chunk, size_t index, unsigned job)
+{
+    (void)index, (void)job;
+    struct timeline_pass *pass = context;
+    for (struct record record; chunk_next_record(&chunk, &record);) {
+        scheduler_scan(&pass->scheduler, &pass->session->recording.header, &record);
+        if (record.type == PERF_RECORD_SAMPLE)
+            add_mark(pass->session, pass->markers, &record, &pass->text);
+    }
+}
+
 // Takes another pass over the records, so only for a recording that has something to add.
 static void add_marks_and_schedule(struct session *session)
 {
     struct recording *recording = &session->recording;
     if (!recording->header.tracepoints.all.count && !recording->off_cpu.has_switch_records)
         return;
-    struct marker *markers = prepare_markers(session);
-    struct scheduler scheduler = {0};
-    byte_buffer buffer = {0};
-    text_buffer text = {0};
-    record_source_rewind(&recording->source);
-    for (size_t i = 0; i < recording->source.chunks.count; i++) {
-        struct chunk chunk = record_source_take(&recording->source, i, &buffer);
-        struct bytes extent = {chunk.records.next, cursor_left(&chunk.records)};
-        for (struct record record; chunk_next_record(&chunk, &record);) {
-            scheduler_scan(&scheduler, &recording->header, &record);
-            if (record.type == PERF_RECORD_SAMPLE)
-                add_mark(session, markers, &record, &text);
-        }
-        if (chunk.file)
-            file_release(chunk.file, extent);
-        report_progress(&session->options->progress, "following the scheduler", i, recording->source.chunks.count);
-    }
-    scheduler_finish(&scheduler);
+    struct timeline_pass pass = {session, .markers = prepare_markers(session)};
+    record_source_for_each_chunk(&recording->source, 1, &session->options->progress, "following the scheduler",
+                                 scan_chunk, &pass);
+    scheduler_finish(&pass.scheduler);
     if (recording->ordered_by_time)
-        add_schedule(session, &scheduler);
-    scheduler_free(&scheduler);
+        add_schedule(session, &pass.scheduler);
+    scheduler_free(&pass.scheduler);
     for (size_t i = 0; i < recording->header.events.count; i++)
-        trace_printer_free(&markers[i].printer);
-    free(markers);
-    vector_free(&buffer);
-    vector_free(&text);
+        trace_printer_free(&pass.markers[i].printer);
+    free(pass.markers);
+    vector_free(&pass.text);
 }
 
 // A thread that takes one name twice has several lives, which workers meet in any order. Lives are numbered by time.
@@ -113,22 +117,10 @@ void complete_timeline(struct session *session)
                                     activity->start));
     }
     for (size_t i = 0; i < session->options->jobs; i++)
-        for_each (thread, &session->harvests[i].threads)
-            if (thread->choice == THREAD_KEPT)
-                note_comm(&seen, adopt_thread(session, thread->key), thread->key.comm);
+        for_each (thread, &session->builder.workers[i].threads)
+            if (thread->is_selected)
+                note_comm(&seen, thread->in_profile, thread->key.comm);
     for_each (comms, &seen)
         add_lifetime(session, comms);
     table_free(&seen);
-}
-
-bool load_schedule(struct session *session, struct error *error)
-{
-    const struct perf_header *header = &session->recording.header;
-    if (session->options->selection.cpus.count && header->events.count &&
-        !(header->events.items[0].sample_type & PERF_SAMPLE_CPU))
-        return fail(error, "%s: it does not say which CPU a thread ran on. For --cpu, record with --sample-cpu",
-                    session->input->name);
-    session->times = selection_times(&session->options->selection, session->recording.first_time);
-    complete_timeline(session);
-    return true;
 }

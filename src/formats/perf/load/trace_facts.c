@@ -5,8 +5,7 @@ enum { MOST_LISTED = 12 };
 
 static uint32_t name_of_function(const struct session *session, const struct traced *traced, uint32_t function)
 {
-    uint32_t location = table_find(&session->locations, &traced->code.functions.items[function].location);
-    return session->profile->frames.items[session->frames.items[session->location_frames[location].first]].name;
+    return builder_frame_at(&session->builder, &traced->code.functions.items[function].location)->name;
 }
 
 static void add_calls(struct session *session, const struct traced *traced)
@@ -61,7 +60,7 @@ static const char *path_of_function(struct session *session, const struct traced
         return NULL;
     if (location.source == KERNEL_BINARY)
         return "the kernel's code";
-    uint32_t module = module_of_binary(session, location.source);
+    uint32_t module = module_builder_binary(&session->builder.frames.modules, location.source);
     return profile_text(session->profile, session->profile->modules.items[module].key.path);
 }
 

@@ -66,7 +66,8 @@ bool choose_trace(struct session *session, struct traced *traced, struct error *
     bool names_other = options->event && !names_trace && !equal_strings(options->event, "all");
     bool counts_samples = options->weighting == WEIGHT_SAMPLES && !options->collect && recording->sample_count;
     traced->is_required = options->calls || options->itrace || names_trace || !recording->sample_count;
-    traced->is_wanted = has_trace && !options->ctf && !names_other && (traced->is_required || !counts_samples);
+    traced->is_wanted =
+        has_trace && !options->ignores_traces && !names_other && (traced->is_required || !counts_samples);
     if (has_trace && options->calls && names_other)
         return fail(error, "calls come from the trace, so --event can only be intel_pt");
     if (has_trace && !recording->sample_count)
@@ -93,7 +94,7 @@ static uint32_t choose_traced_thread(void *context, uint32_t pid, uint32_t tid, 
     uint32_t task = table_find(&tasks->tasks, &tid);
     if (task != NONE && tasks->tasks.items[task].comms.count)
         moment = MAX(moment, tasks->tasks.items[task].comms.items[0].time);
-    return choose_thread(session, session->harvests, &(struct perf_sample){.pid = pid, .tid = tid}, moment);
+    return worker_thread_at(builder_worker(&session->builder, 0), pid, tid, moment);
 }
 
 static const char *choose_unit(struct session *session, const struct traced *traced)
@@ -112,15 +113,9 @@ static const char *choose_unit(struct session *session, const struct traced *tra
     return "instructions";
 }
 
-static struct raw_sample_key raw_key(const struct harvest *harvest, uint32_t stack, uint32_t thread, uint16_t event)
+static void add_trace_samples(struct session *session, struct traced *traced, const char *unit)
 {
-    struct stack_node node = stack_at(&harvest->stacks, stack);
-    return (struct raw_sample_key){node.caller, node.frame, thread, event, false};
-}
-
-static void reap(struct session *session, struct traced *traced, const char *unit)
-{
-    struct harvest *harvest = session->harvests;
+    struct worker *worker = builder_worker(&session->builder, 0);
     struct trace_result *result = &traced->result;
     bool is_exact = traced->sampling.kind <= SAMPLING_ALL, is_timed = equal_strings(unit, "nanoseconds");
     bool weighs_counts = is_exact ? !is_timed : equal_strings(unit, "samples");
@@ -129,26 +124,27 @@ static void reap(struct session *session, struct traced *traced, const char *uni
     for_each (sample, &result->samples) {
         sample->amount.weight = weighs_counts ? sample->amount.count : sample->amount.weight;
         if (sample->amount.weight || sample->amount.count)
-            harvest_add(
-                harvest,
-                (struct raw_sample){raw_key(harvest, sample->key.stack, sample->key.thread, event), sample->amount},
-                NULL);
+            worker_add_stack(worker, sample->key.stack, sample->key.thread, event, sample->amount, NULL);
     }
     table_free(&result->samples);
     // A single timestamp would put everything at one moment.
-    session->keeps_times = session->options->timeline && traced->trace.has_times && (result->traced_time || is_timed);
-    for (size_t i = 0; i < result->timed_samples.count && session->keeps_times && !result->has_too_many_samples; i++) {
+    session->builder.context.keeps_times =
+        session->options->timeline && traced->trace.has_times && (result->traced_time || is_timed);
+    for (size_t i = 0;
+         i < result->timed_samples.count && session->builder.context.keeps_times && !result->has_too_many_samples;
+         i++) {
         struct timed_sample sample = result->timed_samples.items[i];
         sample.event = event;
         sample.weight = weighs_counts ? 1 : sample.weight;
-        harvest_add(harvest, (struct raw_sample){.key = raw_key(harvest, sample.stack, sample.thread, event)}, &sample);
+        worker_add_stack(worker, sample.stack, sample.thread, event, (struct amount){0}, &sample);
     }
-    harvest_flush(harvest);
+    worker_flush(worker);
     vector_free(&result->timed_samples);
-    for (size_t i = 0; i < result->spans.count && session->keeps_times; i++)
-        vector_push(&harvest->spans, result->spans.items[i]);
+    for (size_t i = 0; i < result->spans.count && session->builder.context.keeps_times; i++)
+        vector_push(&worker->spans, result->spans.items[i]);
     vector_free(&result->spans);
-    session->names_only_functions = traced->sampling.kind == SAMPLING_NONE && !session->options->collect;
+    session->builder.context.names_only_functions =
+        traced->sampling.kind == SAMPLING_NONE && !session->options->collect;
     session->profile->trace.is_exact = is_exact;
 }
 
@@ -163,17 +159,16 @@ bool gather_trace(struct session *session, struct traced *traced, struct error *
         .times_calls = options->calls,
         .keeps_timeline = options->timeline && traced->trace.has_times,
         .min_duration = options->min_duration,
-        .first_time = session->times.first,
-        .last_time = session->times.last,
+        .first_time = session->builder.context.times.first,
+        .last_time = session->builder.context.times.last,
         .choose_thread = choose_traced_thread,
         .context = session,
         .jobs = options->jobs,
         .progress = &options->progress,
     };
-    prepare_harvest(session, session->harvests);
+    struct worker *worker = builder_worker(&session->builder, 0);
     struct trace_result *result = &traced->result;
-    *result =
-        (struct trace_result){.resolver = &session->harvests->walker.resolver, .stacks = &session->harvests->stacks};
+    *result = (struct trace_result){.resolver = &worker->walker.resolver, .stacks = &worker->stacks};
     traced_code_init(&traced->code, &traced->trace, &session->module_map);
     if (!decode_trace(&traced->code, &traced->segments, &request, result, error))
         return false;
@@ -187,9 +182,8 @@ bool gather_trace(struct session *session, struct traced *traced, struct error *
     const char *unit = choose_unit(session, traced);
     if (!import_set_unit(session->profile, session->input, unit, error))
         return false;
-    reap(session, traced, unit);
-    if (!session->profile->samples.count && !session->harvests->samples.count && options->itrace &&
-        !options->selection.by_time)
+    add_trace_samples(session, traced, unit);
+    if (!session->profile->samples.count && !worker->samples.count && options->itrace && !options->selection.by_time)
         profile_note(session->profile, NOTE_WARNING,
                      "%s: its trace has only %s instructions in %s. Give --itrace a shorter period, or leave it out",
                      session->input->name, with_commas(result->instructions).text,

@@ -1,9 +1,9 @@
-// The state of unwinding one copy of a stack, and the step from a frame to its caller.
+// The registers and the memory of one frame, while a stack copy is being unwound.
 #pragma once
 
 #include "unwind/rule.h"
 
-// A source of stack memory other than the copy.
+// A source of stack memory other than the copy. `load` reads `size` bytes, and returns false if it cannot.
 struct stack_reader {
     bool (*load)(struct stack_reader *reader, uint64_t address, size_t size, uint64_t *value);
 };
@@ -19,14 +19,6 @@ struct unwind_state {
     struct stack_reader *beyond_copy; // may be NULL
     bool ran_off_copy;
 };
-
-enum step_result { STEP_TAKEN, STEP_AT_ENTRY, STEP_OFF_COPY, STEP_FAILED };
-
-// `registers` holds those in `mask`, in perf's order. Fails without the program counter and the stack pointer.
-bool unwind_begin(struct unwind_state *state, const struct architecture *architecture, uint64_t mask,
-                  struct cursor registers, struct cursor stack);
-
-enum step_result unwind_step(struct unwind_state *state, const struct unwind_rule *rule);
 
 // Where to look the frame up: a return address may lie past the end of the function that made the call.
 static inline uint64_t unwind_lookup_address(const struct unwind_state *state)

@@ -1,4 +1,4 @@
-#include "unwind/frame.h"
+#include "unwind/step.h"
 
 #include "unwind/expression.h"
 

@@ -1,0 +1,35 @@
+// Turns locations into the profile's frames. All are collected first, so that the symbolizer reads each file once.
+#pragma once
+
+#include "builder/modules.h"
+#include "process/location.h"
+
+// The frames that a location stands for: a function, and those that were inlined into it.
+struct location_frames {
+    uint32_t first, count; // in `frames`, outermost first. Only a named location can have none.
+    bool is_start_routine;
+    const char *function; // NULL unless it lies in a binary and has a name
+};
+
+// Set `modules.context`, and leave the rest zeroed.
+struct frame_builder {
+    struct module_builder modules;
+    TABLE(struct location) locations;    // Add to these before frame_builder_run().
+    struct location_frames *by_location; // its result
+    index_vector frames;
+    VECTOR(struct name_query) queries;
+    struct arena *arenas; // one for each job; they hold the queries' answers
+};
+
+// Returns a location for frames that have no address, or that a reader has named itself. They are the profile's,
+// outermost first. Only one thread may call this at a time.
+struct location frame_builder_add_named(struct frame_builder *builder, const uint32_t *frames, size_t count);
+
+// Names all the locations, on all cores. What cannot be named gets a frame that says where it lies.
+void frame_builder_run(struct frame_builder *builder);
+
+// Returns the frame for code in a module that has no name: "[libc.so.6]", or with the start of its function, unless
+// that is 0, "[libc.so.6+0x271d0]".
+struct frame unnamed_frame(struct profile *profile, uint32_t module, uint64_t function_start);
+
+void frame_builder_free(struct frame_builder *builder);

@@ -1,0 +1,29 @@
+// Describes the binaries and the JIT code of the module map as the profile's modules: which files named them, and
+// what was wrong. Only those that have a frame are described.
+#pragma once
+
+#include "builder/context.h"
+#include "symbols/symbolizer.h"
+
+// The profile's module for one binary of the map.
+struct binary_module {
+    uint32_t module; // NONE until it is needed
+    bool is_described;
+    struct name_query *query; // NULL if no address in it was looked up
+};
+
+// Set `context`, and leave the rest zeroed.
+struct module_builder {
+    const struct builder_context *context;
+    VECTOR(struct binary_module) binaries; // numbered as in the map, as far as needed
+    index_vector jits;                     // the same; NONE until it is needed
+};
+
+// Returns the entry of the map's binary `number`. A reader that has made the module itself sets it there.
+struct binary_module *module_builder_entry(struct module_builder *modules, uint32_t number);
+
+// These return the profile's module, and describe it at the first call. The symbolizer must have run by then.
+uint32_t module_builder_binary(struct module_builder *modules, uint32_t number);
+uint32_t module_builder_jit(struct module_builder *modules, uint32_t number);
+
+void module_builder_free(struct module_builder *modules);

@@ -1,0 +1,71 @@
+// What the readers of other tools' profiles share. Such a reader lists libraries, locations, stacks and rows of
+// samples. Finishing applies the user's options and runs the builder, which names the locations that are only
+// addresses.
+#pragma once
+
+#include "base/text.h"
+#include "builder/builder.h"
+#include "formats/reader.h"
+
+struct exchange_library {
+    uint32_t module;
+    uint64_t first_offset, end_offset; // how much of the file was mapped; 0 if unknown
+    bool has_offsets;     // Its addresses are offsets in the file. Otherwise they count from its first segment.
+    uint32_t breakpad_id; // in the profile's strings
+};
+
+// One or more samples that have the same time and stack.
+struct exchange_row {
+    uint64_t time;
+    struct amount amount;
+    uint32_t stack; // in `stacks`
+    struct thread thread;
+};
+
+struct exchange {
+    struct profile *profile;
+    const struct input *input;
+    const struct load_options *options;
+
+    // The reader fills these in.
+    VECTOR(struct exchange_library) libraries;
+    struct stack_tree *stacks; // of locations, from EMPTY_STACK on
+    VECTOR(struct exchange_row) rows;
+    VECTOR(struct lifetime) lifetimes;
+    const char *event, *unit;
+    uint32_t frequency;
+    enum event_kind kind;
+    bool has_times;
+    uint64_t wall_offset; // from its times to those since 1970, modulo 2^64; meaningful if `has_date`
+    bool has_date;
+
+    // The rest is private.
+    struct tasks no_tasks;
+    struct search search;
+    struct module_map module_map;
+    struct builder builder;
+    TABLE(struct library_binary) binaries;
+    TABLE(struct demangled_name) demangled;
+    index_vector frames;
+    text_buffer name;
+};
+
+struct exchange *exchange_open(struct profile *profile, const struct input *input, const struct load_options *options);
+
+// Frees the exchange, or leaves that to the profile if it keeps its inputs.
+void exchange_close(struct exchange *exchange);
+
+// Returns the profile's module for two of its strings. The build id is in hexadecimal, and may be 0.
+uint32_t exchange_module(struct exchange *exchange, uint32_t path, uint32_t build_id);
+
+// Returns the profile's string for a name that another tool may have left mangled.
+uint32_t exchange_demangle(struct exchange *exchange, uint32_t name);
+
+// Returns the location of frames that have names, innermost first. A kind of 0 is taken from the frame's module.
+uint32_t exchange_named_location(struct exchange *exchange, const struct frame *frames, size_t count);
+
+// Returns the location of an address in one of `libraries`, or in NONE.
+uint32_t exchange_address_location(struct exchange *exchange, uint32_t library, uint64_t address);
+
+// Adds the rows to the profile. Fails if there are none, if their weights overflow, or if an option cannot apply.
+bool exchange_finish(struct exchange *exchange, struct error *error);

@@ -1,0 +1,163 @@
+#include "formats/perf/load/samples.h"
+
+#include "base/clock.h"
+#include "formats/perf/stack.h"
+
+typedef VECTOR(struct sample_weight) weight_vector;
+
+// The context of both passes over the records.
+struct sample_pass {
+    struct session *session;
+    struct links *links; // one for each job
+    atomic_uint_fast64_t damaged_count;
+};
+
+static struct sample_weight weight_of(const struct event_use *use, uint64_t period)
+{
+    return (struct sample_weight){use->fixed_weight ? use->fixed_weight : period, (uint16_t)use->event, use->shown};
+}
+
+static void add_weight(weight_vector *weights, const struct event_use *use, uint64_t period)
+{
+    if (use->event != NONE)
+        vector_push(weights, weight_of(use, period));
+}
+
+// A sample counts for its own event, or with PERF_SAMPLE_READ for those of its group that have grown. It also counts
+// for the time off the CPU that began with it.
+static void find_weights(const struct session *session, const struct record *record, const struct perf_sample *sample,
+                         weight_vector *weights)
+{
+    const struct recording *recording = &session->recording;
+    weights->count = 0;
+    if (recording->header.events.items[sample->event].sample_type & PERF_SAMPLE_READ) {
+        const struct counter_step *steps = recording->counter_steps.items;
+        size_t count = recording->counter_steps.count;
+        for (size_t i = count_below(steps, count, sizeof *steps, record->position);
+             i < count && steps[i].position == record->position; i++)
+            add_weight(weights, &session->events[steps[i].event], steps[i].growth);
+    } else {
+        add_weight(weights, &session->events[sample->event], sample->period);
+    }
+    const struct off_cpu_interval *intervals = recording->off_cpu.intervals.items;
+    size_t count = recording->off_cpu.intervals.count,
+           index = count_below(intervals, count, sizeof *intervals, record->position);
+    if (index < count && intervals[index].position == record->position)
+        add_weight(weights, &session->off_cpu, intervals[index].duration);
+}
+
+static void add_chunk(void *context, struct chunk chunk, size_t index, unsigned job)
+{
+    struct sample_pass *pass = context;
+    struct session *session = pass->session;
+    const struct recording *recording = &session->recording;
+    // Reading kallsyms is slow and cannot be split, so it goes first.
+    if (index == 0 && recording->kernel_sample_count)
+        kernel_kallsyms(&session->module_map.kernel);
+    struct worker *worker = builder_worker(&session->builder, job);
+    struct perf_stack_reader reader = {.recording = recording, .ignores_joins = session->options->joining == JOIN_NONE};
+    weight_vector weights = {0};
+    for (struct record record; chunk_next_record(&chunk, &record);) {
+        struct perf_sample source;
+        struct stack_sample sample;
+        if (record.type != PERF_RECORD_SAMPLE)
+            continue;
+        if (!perf_sample_read(&recording->header, &record, SAMPLE_WHOLE, &source)) {
+            pass->damaged_count++;
+            continue;
+        }
+        find_weights(session, &record, &source, &weights);
+        perf_stack_read(&reader, &source, recording_moment(recording, &record, &source), &sample);
+        worker_add_sample(worker, &sample, weights.items, weights.count);
+    }
+    worker_flush(worker);
+    vector_free(&weights);
+}
+
+// Samples of every event and time are witnesses, so that a filter changes no stack.
+static void observe_chunk(void *context, struct chunk chunk, size_t index, unsigned job)
+{
+    (void)index;
+    struct sample_pass *pass = context;
+    const struct recording *recording = &pass->session->recording;
+    struct worker *worker = builder_worker(&pass->session->builder, job);
+    struct perf_stack_reader reader = {.recording = recording};
+    for (struct record record; chunk_next_record(&chunk, &record);) {
+        struct perf_sample source;
+        struct stack_sample sample;
+        if (record.type != PERF_RECORD_SAMPLE || !perf_sample_read(&recording->header, &record, SAMPLE_WHOLE, &source))
+            continue;
+        perf_stack_read(&reader, &source, recording_moment(recording, &record, &source), &sample);
+        struct thread_key thread = thread_key_at(&recording->tasks, sample.pid, sample.tid, sample.moment);
+        if (sample.has_copy && thread.comm != NONE && thread_is_selected(worker->context, thread))
+            links_observe(&pass->links[job], walker_walk(&worker->walker, &sample), thread.comm);
+    }
+}
+
+// The walkers join nothing during this pass, because the session's links are not settled before its end.
+static void infer_joins(struct sample_pass *pass, unsigned jobs)
+{
+    struct session *session = pass->session;
+    pass->links = allocate(jobs, sizeof *pass->links);
+    record_source_for_each_chunk(&session->recording.source, jobs, &session->options->progress, "joining",
+                                 observe_chunk, pass);
+    for (unsigned job = 0; job < jobs; job++) {
+        links_merge(&session->links, &pass->links[job]);
+        links_free(&pass->links[job]);
+    }
+    links_settle(&session->links);
+    free(pass->links);
+}
+
+// Adds a sample that was not recorded, and whose only frame is a marker.
+static void add_marker(struct session *session, struct stack_sample sample, const struct event_use *use,
+                       uint64_t period)
+{
+    struct sample_weight weight = weight_of(use, period);
+    sample.cpu = NONE;
+    sample.moment = sample.time;
+    sample.end = STACK_ABSENT;
+    worker_add_sample(builder_worker(&session->builder, 0), &sample, &weight, use->event != NONE);
+}
+
+// The time is spread over its interval in pieces of about a sample's weight, so that timelines show it like any other.
+static void add_unsampled_time(struct session *session)
+{
+    enum { MOST_PIECES = 1 << 20 };
+    const struct perf_header *header = &session->recording.header;
+    if (!header->unsampled.count || !header->events.count || session->events[0].fixed_weight)
+        return;
+    const struct perf_event *event = header->events.items;
+    uint64_t period = MAX(event->period, 1), least_piece = 1;
+    for_each (entry, &header->unsampled)
+        least_piece += entry->amount / MOST_PIECES;
+    period = MAX(perf_event_has(event, ATTRIBUTE_FREQUENCY) ? NANOSECONDS_PER_SECOND / period : period, least_piece);
+    for_each (entry, &header->unsampled) {
+        struct stack_sample sample = {.pid = entry->pid, .tid = entry->pid, .placeholder = LOCATION_NOT_SAMPLED};
+        for (uint64_t i = 0, count = (entry->amount + period - 1) / period; i < count; i++) {
+            sample.time = entry->end - (entry->end - entry->start) / count * i;
+            add_marker(session, sample, &session->events[0], MIN(entry->amount - i * period, period));
+        }
+    }
+}
+
+uint64_t add_recorded_samples(struct session *session)
+{
+    // Each worker has tables to hold and to merge, so more of them need more work to be worth it.
+    enum { ALWAYS_WORTH_IT = 8, CHUNKS_PER_WORKER = 8 };
+    struct record_source *source = &session->recording.source;
+    unsigned jobs =
+        (unsigned)MIN(session->options->jobs, MAX(source->chunks.count / CHUNKS_PER_WORKER, ALWAYS_WORTH_IT));
+    struct sample_pass pass = {.session = session};
+    if (session->options->joining == JOIN_INFERRED)
+        infer_joins(&pass, jobs);
+    record_source_for_each_chunk(source, jobs, &session->options->progress, "unwinding", add_chunk, &pass);
+    for_each (interval, &session->recording.off_cpu.intervals) {
+        struct stack_sample sample = {interval->pid, interval->tid, .time = interval->start,
+                                      .placeholder = LOCATION_NO_STACK};
+        if (interval->position == NO_SAMPLE)
+            add_marker(session, sample, &session->off_cpu, interval->duration);
+    }
+    add_unsampled_time(session);
+    return pass.damaged_count;
+}

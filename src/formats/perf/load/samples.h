@@ -1,0 +1,7 @@
+// Gives a recording's samples to the builder, with stand-ins for the time that has none.
+#pragma once
+
+#include "formats/perf/load/session.h"
+
+// The events must have been chosen. Returns how many samples were skipped as damaged.
+uint64_t add_recorded_samples(struct session *session);

@@ -1,0 +1,7 @@
+// Adds the parts of the timeline that are not samples: tracepoints' hits, the schedule, and threads' lifetimes.
+#pragma once
+
+#include "formats/perf/load/session.h"
+
+// Call it after the builder has finished, or without samples for `schedule_only`.
+void complete_timeline(struct session *session);

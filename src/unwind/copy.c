@@ -1,0 +1,82 @@
+#include "unwind/copy.h"
+
+#include "unwind/step.h"
+
+// More than fit in the largest copy of a stack. Only signal frames that point at each other get here.
+enum { MAX_UNWOUND_FRAMES = 16384 };
+
+// Stops at the first frame that has no compact rule, before adding it.
+static void unwind_compactly(struct stack *stack, struct unwind_state *state, struct rule_cache *rules,
+                             const struct space_view *view)
+{
+    struct resolver *resolver = rules->resolver;
+    struct compact_frame frame;
+    if (!compact_frame_of(state, &frame))
+        return;
+    size_t depth = stack->unwound.count;
+    while (stack->unwound.count < MAX_UNWOUND_FRAMES - 1) {
+        struct unwound_frame unwound = {frame.address, frame.stack_pointer};
+        uint32_t location = resolver_lookup(resolver, view, frame.address);
+        if (!compact_rule_step(state, rule_cache_get(rules, state->architecture, location, frame.address).compact,
+                               &frame))
+            break;
+        vector_push(&stack->unwound, unwound);
+        stack_add_frame(stack, location, unwound.address);
+    }
+    if (stack->unwound.count > depth)
+        compact_frame_expand(state, frame);
+}
+
+// Returns the last step's result, and sets `rule` to its rule.
+static enum step_result unwind_frames(struct stack *stack, struct unwind_state state, struct rule_cache *rules,
+                                      const struct space_view *view, bool is_compact, const struct unwind_rule **rule)
+{
+    const struct architecture *architecture = state.architecture;
+    enum step_result result;
+    do {
+        if (is_compact)
+            unwind_compactly(stack, &state, rules, view);
+        struct unwound_frame frame = {.address = unwind_lookup_address(&state)};
+        unwind_register(&state, architecture->stack_pointer, &frame.stack_pointer);
+        uint32_t location = resolver_lookup(rules->resolver, view, frame.address);
+        vector_push(&stack->unwound, frame);
+        stack_add_frame(stack, location, frame.address);
+        *rule = rule_cache_get(rules, architecture, location, frame.address).rule;
+        result = unwind_step(&state, *rule);
+        // The rule took the stack pointer from a register that a compact step has forgotten.
+        if (is_compact && result == STEP_TAKEN && (*rule)->kind == RULE_CFI &&
+            !unwind_register(&state, architecture->stack_pointer, &frame.stack_pointer))
+            return STEP_FAILED;
+    } while (result == STEP_TAKEN && stack->unwound.count < MAX_UNWOUND_FRAMES);
+    return result;
+}
+
+bool unwind_copy(struct stack *stack, const struct stack_sample *sample, struct rule_cache *rules,
+                 const struct space_view *view)
+{
+    struct unwind_state state;
+    if (!sample->has_copy || !sample->architecture ||
+        !unwind_begin(&state, sample->architecture, sample->register_mask, sample->registers, sample->copy))
+        return false;
+    state.beyond_copy = sample->beyond_copy;
+    size_t leaf = stack->locations.count;
+    const struct unwind_rule *rule;
+    enum step_result result = unwind_frames(stack, state, rules, view, true, &rule);
+    if (result == STEP_FAILED) {
+        stack->locations.count = leaf;
+        stack->addresses.count = MIN(stack->addresses.count, leaf);
+        stack->unwound.count = 0;
+        result = unwind_frames(stack, state, rules, view, false, &rule);
+    }
+    stack->end = result == STEP_AT_ENTRY ? STACK_COMPLETE : STACK_BROKEN_UNWIND;
+    // A frame pointer may be any number, so one that points past a copy that was not full shows nothing.
+    if (result == STEP_OFF_COPY && (sample->copy_is_cut || rule->kind == RULE_CFI))
+        stack->end = sample->copy_is_cut ? STACK_COPY_ENDED : STACK_COPY_STOPPED;
+    // A precise event knows the instruction better than the registers do.
+    if (leaf == 0 && sample->user_leaf) {
+        stack->locations.items[0] = resolver_lookup(rules->resolver, view, sample->user_leaf);
+        if (stack->keeps_addresses)
+            stack->addresses.items[0] = sample->user_leaf;
+    }
+    return true;
+}
