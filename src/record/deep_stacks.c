@@ -6,7 +6,10 @@
 
 #include <unistd.h>
 
-enum { WINDOW_SIZE = 16 << 10, MOST_SEEN_FRAMES = 1 << 18, TIME_DIVISOR = 8 };
+enum { WINDOW_SIZE = 16 << 10, MOST_SEEN_FRAMES = 1 << 18, TIME_DIVISOR = 8, SAMPLED_RCX = 2 };
+
+// After n looks, this many times n² samples may rely on a frame. A caller that they have missed is then rare.
+enum { USES_PER_LOOK = 8 };
 
 #define MOST_CREDIT ((int64_t)(50 * NANOSECONDS_PER_MILLISECOND))
 #define HASTE_LASTS (500 * NANOSECONDS_PER_MILLISECOND)
@@ -23,7 +26,11 @@ struct deep_walk {
     int memory;
     uint64_t window_address;
     size_t frames_in_copy; // 0 until the walk leaves the copy
-    struct activation cut; // the outermost of those
+    // The frame whose callers need evidence. For a sample of time it is the outermost one in the copy. Other events can
+    // happen mostly where little time is spent, so for them it is the innermost.
+    bool samples_time;
+    size_t vouched_index;
+    struct activation vouched;
 };
 
 static bool load_word(struct stack_reader *reader, uint64_t address, size_t size, uint64_t *value)
@@ -46,14 +53,16 @@ static bool load_word(struct stack_reader *reader, uint64_t address, size_t size
     return !cursor.failed;
 }
 
-static void walk_with_memory(struct deep_walk *walk, struct stack_sample sample, unwound_vector *frames)
+static void walk_with_memory(struct deep_walk *walk, struct stack_sample sample, struct deep_frames *result)
 {
     walk->deep->window.count = 0;
     sample.beyond_copy = &walk->reader;
     const struct stack *stack = walker_walk(walk->walker, &sample);
-    frames->count = 0;
-    if (walk->frames_in_copy && stack->end == STACK_COMPLETE)
-        vector_append(frames, stack->unwound.items, stack->unwound.count);
+    result->frames.count = 0;
+    // A goroutine's or a coroutine's stack need not end as complete here. Its names will tell that it is.
+    result->end = stack->end;
+    if (walk->frames_in_copy && (stack->end == STACK_COMPLETE || stack->unwound.count > walk->frames_in_copy))
+        vector_append(&result->frames, stack->unwound.items, stack->unwound.count);
 }
 
 static uint64_t add_to_hash(uint64_t hash, const struct unwound_frame *frame)
@@ -79,8 +88,8 @@ static struct activation activation_at(const struct deep_walk *walk, size_t inde
 static uint64_t hash_callers(const struct deep_walk *walk)
 {
     uint64_t callers = 1;
-    for (size_t i = walk->deep->frames.count; i-- > walk->frames_in_copy;)
-        callers = add_to_hash(callers, &walk->deep->frames.items[i]);
+    for (size_t i = walk->deep->read.frames.count; i-- > walk->vouched_index + 1;)
+        callers = add_to_hash(callers, &walk->deep->read.frames.items[i]);
     return callers;
 }
 
@@ -93,6 +102,7 @@ static void remember(struct deep_stacks *deep, const struct activation *activati
     seen->is_disputed |= seen->callers && seen->callers != callers;
     seen->valid_from = seen->callers ? MIN(seen->valid_from, valid_from) : valid_from;
     seen->callers = callers;
+    seen->looks++;
 }
 
 static void remember_stop(struct deep_walk *walk)
@@ -100,8 +110,8 @@ static void remember_stop(struct deep_walk *walk)
     struct deep_stacks *deep = walk->deep;
     uint64_t callers = 1;
     deep->stopped_activations.count = 0;
-    for (size_t i = deep->stopped_frames.count; i-- > 0;
-         callers = add_to_hash(callers, &deep->stopped_frames.items[i])) {
+    for (size_t i = deep->stopped.frames.count; i-- > 0;
+         callers = add_to_hash(callers, &deep->stopped.frames.items[i])) {
         vector_push(&deep->stopped_activations, activation_at(walk, i));
         remember(deep, vector_last(&deep->stopped_activations), callers, 0);
     }
@@ -110,20 +120,24 @@ static void remember_stop(struct deep_walk *walk)
 // The outermost frame that the copy shows.
 static const struct unwound_frame *cut_frame(const struct deep_walk *walk)
 {
-    return &walk->deep->frames.items[walk->frames_in_copy - 1];
+    return &walk->deep->read.frames.items[walk->frames_in_copy - 1];
 }
 
-static bool read_is_confirmed(const struct deep_walk *walk)
+static bool rely_on_read(const struct deep_walk *walk)
 {
-    uint32_t entry = table_find(&walk->deep->seen, &walk->cut);
-    const struct seen_frame *seen = entry == NONE ? NULL : &walk->deep->seen.items[entry];
-    return seen && !seen->is_disputed && seen->callers == hash_callers(walk) && seen->valid_from <= walk->sample->time;
+    uint32_t entry = table_find(&walk->deep->seen, &walk->vouched);
+    struct seen_frame *seen = entry == NONE ? NULL : &walk->deep->seen.items[entry];
+    if (!seen || seen->is_disputed || seen->callers != hash_callers(walk) || seen->valid_from > walk->sample->time ||
+        seen->uses >= (uint64_t)USES_PER_LOOK * seen->looks * seen->looks)
+        return false;
+    seen->uses++;
+    return true;
 }
 
 // Whether the thread's memory still matches the copy between two stack addresses.
 static bool copy_is_current(struct deep_walk *walk, uint64_t from, uint64_t to)
 {
-    uint64_t start = walk->deep->frames.items[0].stack_pointer, live;
+    uint64_t start = walk->deep->read.frames.items[0].stack_pointer, live;
     struct cursor copy = walk->sample->copy;
     cursor_skip(&copy, from - start);
     for (uint64_t address = from; address < to; address += sizeof live)
@@ -136,7 +150,7 @@ static bool copy_is_current(struct deep_walk *walk, uint64_t from, uint64_t to)
 static bool return_address_is_current(struct deep_walk *walk)
 {
     const struct unwound_frame *cut = cut_frame(walk);
-    uint64_t start = walk->deep->frames.items[0].stack_pointer, word = sizeof word;
+    uint64_t start = walk->deep->read.frames.items[0].stack_pointer, word = sizeof word;
     if (walk->frames_in_copy < 2 || cut->stack_pointer - start > cursor_left(&walk->sample->copy))
         return false;
     for (uint64_t address = cut->stack_pointer - word; address >= MAX(cut[-1].stack_pointer, start); address -= word) {
@@ -168,8 +182,11 @@ static bool look_while_stopped(struct deep_walk *walk)
     stopped.kernel_leaf = 0;
     stopped.user_leaf = registers[SAMPLED_PROGRAM_COUNTER];
     stopped.copy = cursor_over((struct bytes){0}, false);
-    walk_with_memory(walk, stopped, &deep->stopped_frames);
+    walk_with_memory(walk, stopped, &deep->stopped);
     tracer_release(deep->tracer, stopped.tid);
+    // A thread that was in a system call, which leaves its return address in rcx, may only just have been woken.
+    if (registers[SAMPLED_RCX] == stopped.user_leaf)
+        deep->stopped.frames.count = 0;
     remember_stop(walk);
     deep->credit -= (int64_t)(clock_now(CLOCK_THREAD_CPUTIME_ID) - used_before);
     return true;
@@ -179,56 +196,58 @@ static bool look_while_stopped(struct deep_walk *walk)
 static bool stop_can_stand_in(const struct deep_walk *walk)
 {
     const struct deep_stacks *deep = walk->deep;
-    const unwound_vector *stopped = &deep->stopped_frames;
-    if (deep->stopped_thread != walk->sample->tid || deep->stopped_at - walk->sample->time > LATEST_STOP)
+    const unwound_vector *stopped = &deep->stopped.frames;
+    if (!walk->samples_time || deep->stopped_thread != walk->sample->tid ||
+        deep->stopped_at - walk->sample->time > LATEST_STOP)
         return false;
     if (walk->sample->kernel_leaf)
         return stopped->count >= walk->frames_in_copy &&
-               memcmp(stopped->items, deep->frames.items, walk->frames_in_copy * sizeof *stopped->items) == 0;
+               memcmp(stopped->items, deep->read.frames.items, walk->frames_in_copy * sizeof *stopped->items) == 0;
     for_each (activation, &deep->stopped_activations)
-        if (memcmp(activation, &walk->cut, sizeof *activation) == 0)
+        if (memcmp(activation, &walk->vouched, sizeof *activation) == 0)
             return true;
     return false;
 }
 
 // Returns the frames that the sample is to have, or NULL if there is no evidence for any past the copy.
-static const unwound_vector *find_whole_stack(struct deep_walk *walk)
+static const struct deep_frames *find_whole_stack(struct deep_walk *walk)
 {
     struct deep_stacks *deep = walk->deep;
-    if (!deep->frames.count)
+    if (!deep->read.frames.count)
         return NULL;
-    walk->cut = activation_at(walk, walk->frames_in_copy - 1);
-    if (read_is_confirmed(walk))
-        return &deep->frames;
-    uint64_t blocked_at, unused, own = deep->frames.items[0].stack_pointer;
+    walk->vouched_index = walk->samples_time ? walk->frames_in_copy - 1 : 0;
+    walk->vouched = activation_at(walk, walk->vouched_index);
+    if (rely_on_read(walk))
+        return &deep->read;
+    uint64_t blocked_at, unused, own = deep->read.frames.items[0].stack_pointer;
     if (read_blocked_registers(walk->sample->pid, walk->sample->tid, &blocked_at, &unused)) {
         // A thread that has not touched its stack since the sample is where the sample found it.
         if (blocked_at == own && copy_is_current(walk, own, own + cursor_left(&walk->sample->copy)))
-            return &deep->frames;
-        if (blocked_at < cut_frame(walk)->stack_pointer && return_address_is_current(walk))
-            remember(deep, &walk->cut, hash_callers(walk), 0);
+            return &deep->read;
     } else if (!look_while_stopped(walk) && return_address_is_current(walk)) {
         // Without a stop, two reads that agree must lie on either side of the sample.
-        remember(deep, &walk->cut, hash_callers(walk), clock_now(CLOCK_MONOTONIC));
+        remember(deep, &walk->vouched, hash_callers(walk), clock_now(CLOCK_MONOTONIC));
     }
-    return read_is_confirmed(walk) ? &deep->frames : stop_can_stand_in(walk) ? &deep->stopped_frames : NULL;
+    return rely_on_read(walk) ? &deep->read : stop_can_stand_in(walk) ? &deep->stopped : NULL;
 }
 
-struct deep_result deep_stacks_walk(struct deep_stacks *deep, struct walker *walker, const struct stack_sample *sample)
+struct deep_result deep_stacks_walk(struct deep_stacks *deep, struct walker *walker, const struct stack_sample *sample,
+                                    bool samples_time)
 {
-    struct deep_walk walk = {{load_word}, deep, walker, sample, .memory = -1};
-    walk_with_memory(&walk, *sample, &deep->frames);
+    struct deep_walk walk = {{load_word}, deep, walker, sample, .memory = -1, .samples_time = samples_time};
+    walk_with_memory(&walk, *sample, &deep->read);
     if (!walk.frames_in_copy)
         return (struct deep_result){&walker->stack.unwound, walker->stack.end, false};
     walk.thread = tasks_comm_at(walker->resolver.module_map->tasks, sample->tid, sample->time);
     uint64_t now = clock_now(CLOCK_MONOTONIC);
     deep->credit = MIN(deep->credit + (int64_t)((now - deep->last_use) / TIME_DIVISOR), MOST_CREDIT);
     deep->last_use = now;
-    const unwound_vector *whole = find_whole_stack(&walk);
+    deep->count++;
+    const struct deep_frames *whole = find_whole_stack(&walk);
     if (walk.memory >= 0)
         close(walk.memory);
     if (whole)
-        return (struct deep_result){whole, STACK_COMPLETE, whole == &deep->stopped_frames};
+        return (struct deep_result){&whole->frames, whole->end, whole == &deep->stopped};
     const struct stack *stack = walker_walk(walker, sample);
     return (struct deep_result){&stack->unwound, stack->end, false};
 }
@@ -241,8 +260,8 @@ bool deep_stacks_are_in_use(const struct deep_stacks *deep, uint64_t now)
 void deep_stacks_free(struct deep_stacks *deep)
 {
     table_free(&deep->seen);
-    vector_free(&deep->stopped_frames);
+    vector_free(&deep->stopped.frames);
     vector_free(&deep->stopped_activations);
-    vector_free(&deep->frames);
+    vector_free(&deep->read.frames);
     vector_free(&deep->window);
 }

@@ -2,8 +2,9 @@
 // and does not follow a signal handler back from its own stack.
 //
 // The rest is read from the thread's memory. By then the thread has run on, so the read counts only if it shows the
-// same callers as a look that was certain: one at the thread while it was blocked, or briefly stopped. Where a frame
-// has been seen with two different callers, no read counts, and the sample takes the whole stack of a stop instead.
+// same callers as brief stops of the running thread have. Stops are samples of its CPU time, so a second caller that
+// matters soon shows in one; looks at a blocked thread are not, and vouch for no other sample. Where a frame has been
+// seen with two callers, no read counts, and a sample of time takes the whole stack of a stop instead.
 #pragma once
 
 #include "base/byte_buffer.h"
@@ -14,7 +15,7 @@
 struct activation {
     uint64_t frame_address; // the caller's stack pointer
     uint64_t function;      // a hash
-    uint64_t thread;        // a number in the recording's lives
+    uint64_t thread;        // a number of a comm interval
 };
 
 // A frame that a thread has had, and what was seen beyond it.
@@ -22,23 +23,29 @@ struct seen_frame {
     struct activation key;
     uint64_t callers;    // a hash
     uint64_t valid_from; // earlier samples cannot rely on it
+    uint32_t looks, uses;
     bool is_disputed;
+};
+
+struct deep_frames {
+    unwound_vector frames; // empty if they go no further than the copy
+    enum stack_end end;
 };
 
 // A zeroed one is ready, once `tracer` is set.
 struct deep_stacks {
     struct tracer *tracer;
     TABLE(struct seen_frame) seen;
-    uint64_t last_use;
-    int64_t credit; // the CPU time that stops may still take, in nanoseconds
+    uint64_t count, last_use; // of the samples that have outgrown their copies
+    int64_t credit;           // the CPU time that stops may still take, in nanoseconds
 
     // The last stop, which serves all samples of its thread that were taken before it.
     uint32_t stopped_thread;
     uint64_t stopped_at;
-    unwound_vector stopped_frames;
+    struct deep_frames stopped;
     VECTOR(struct activation) stopped_activations;
 
-    unwound_vector frames; // of the sample, as read
+    struct deep_frames read; // of the sample, as read
     byte_buffer window;
 };
 
@@ -50,7 +57,9 @@ struct deep_result {
 };
 
 // Walks a sample as walker_walk() does, and goes on past its stack copy where the thread shows what was there.
-struct deep_result deep_stacks_walk(struct deep_stacks *deep, struct walker *walker, const struct stack_sample *sample);
+// `samples_time` says that the sample's event is a clock, or cycles.
+struct deep_result deep_stacks_walk(struct deep_stacks *deep, struct walker *walker, const struct stack_sample *sample,
+                                    bool samples_time);
 
 // Whether stacks have outgrown their copies lately. Samples should then be walked soon after they are taken.
 bool deep_stacks_are_in_use(const struct deep_stacks *deep, uint64_t now);

@@ -138,7 +138,8 @@ void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *
     perf_stack_read(&pipeline->stack_reader, &sample, sample.time, &stack);
     if (pipeline->unwinds && recording->header.events.items[sample.event].sample_type & PERF_SAMPLE_STACK_USER) {
         put_unwound_sample(pipeline, record, &sample,
-                           deep_stacks_walk(pipeline->deep_stacks, &pipeline->walker, &stack));
+                           deep_stacks_walk(pipeline->deep_stacks, &pipeline->walker, &stack,
+                                            perf_event_samples_time(&recording->header.events.items[sample.event])));
     } else {
         walker_walk(&pipeline->walker, &stack); // The walk shows which files are worth keeping.
         put_record(&pipeline->writer.pending, record);

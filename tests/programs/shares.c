@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 static _Atomic long *spent; // shared with the children
@@ -97,6 +98,44 @@ static void threads(void)
             pthread_join(thread, NULL);
 }
 
+// Many threads start at once, and their parent then works for longer than all of them.
+static void fan_out(void)
+{
+    enum { WIDTH = 10 };
+    pthread_t threads[WIDTH];
+    for (long i = 0; i < turns; i += WIDTH) {
+        for (int j = 0; j < WIDTH; j++)
+            pthread_create(&threads[j], NULL, task, NULL);
+        for (int j = 0; j < WIDTH; j++)
+            pthread_join(threads[j], NULL);
+        spin(1e-6 * (double)turn * WIDTH * 2);
+    }
+}
+
+enum { PARENTS = 100 };
+
+static void *start_tasks(void *unused)
+{
+    pthread_t thread;
+    for (long i = 0; i < turns; i += PARENTS) {
+        usleep((unsigned)(turn / 1000 * PARENTS * (1 + i * 7 % 3)));
+        if (pthread_create(&thread, NULL, task, NULL) == 0)
+            pthread_join(thread, NULL);
+    }
+    return unused;
+}
+
+static void many_parents(void)
+{
+    pthread_t parents[PARENTS];
+    for (int i = 0; i < PARENTS; i++) {
+        pthread_create(&parents[i], NULL, start_tasks, NULL);
+        usleep((unsigned)(turn / 500));
+    }
+    for (int i = 0; i < PARENTS; i++)
+        pthread_join(parents[i], NULL);
+}
+
 static void forks(void)
 {
     for (long i = 0; i < turns; i++) {
@@ -139,13 +178,71 @@ FRAME void calls_ten(void)
     STAY();
 }
 
-static void deep(void)
+FRAME void deep(void)
 {
     for (long i = 0; i < turns; i++) {
         calls_seventy();
         calls_twenty();
         calls_ten();
     }
+}
+
+FRAME void sleeps(void)
+{
+    usleep(3000);
+    STAY();
+}
+
+FRAME void calls_sleeps(void)
+{
+    leaf = sleeps;
+    huge_frame();
+    STAY();
+}
+
+// By the time that anyone looks, the thread has mostly left the caller that works for the one that waits.
+static void deep_then_wait(void)
+{
+    for (long i = 0; i < turns; i++) {
+        calls_seventy();
+        calls_sleeps();
+    }
+}
+
+FRAME void faults(void)
+{
+    enum { SIZE = 20 << 12 };
+    char *pages = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (int i = 0; i < SIZE; i += 4096)
+        pages[i] = 1;
+    munmap(pages, SIZE);
+    STAY();
+}
+
+FRAME void calls_faults(void)
+{
+    leaf = faults;
+    huge_frame();
+    STAY();
+}
+
+// The page faults are under one caller, and nearly all the time under the other.
+static void deep_faults(void)
+{
+    for (long i = 0; i < turns; i++) {
+        calls_faults();
+        calls_seventy();
+    }
+}
+
+static void coroutine(void)
+{
+    static ucontext_t caller, callee;
+    getcontext(&callee);
+    callee.uc_stack = (stack_t){.ss_sp = malloc(1 << 20), .ss_size = 1 << 20};
+    callee.uc_link = &caller;
+    makecontext(&callee, deep, 0);
+    swapcontext(&caller, &callee);
 }
 
 FRAME void on_signal(int number)
@@ -232,8 +329,19 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenes[] = {{"loop", loop}, {"bursts", bursts},           {"threads", threads}, {"forks", forks},
-                  {"deep", deep}, {"other_stack", other_stack}, {"relay", relay},     {"server", server}};
+    } scenes[] = {{"loop", loop},
+                  {"bursts", bursts},
+                  {"threads", threads},
+                  {"forks", forks},
+                  {"deep", deep},
+                  {"other_stack", other_stack},
+                  {"relay", relay},
+                  {"server", server},
+                  {"fan_out", fan_out},
+                  {"many_parents", many_parents},
+                  {"deep_then_wait", deep_then_wait},
+                  {"deep_faults", deep_faults},
+                  {"coroutine", coroutine}};
     if (count != 4)
         return 2;
     turn = (long)(strtod(arguments[2], NULL) * 1e3 + 0.5);

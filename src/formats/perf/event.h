@@ -32,6 +32,14 @@ static inline bool perf_event_is_software(const struct perf_event *event, enum p
     return event->type == PERF_TYPE_SOFTWARE && event->config == id;
 }
 
+// Whether its samples fall where the CPU time goes: it is a clock, or cycles.
+static inline bool perf_event_samples_time(const struct perf_event *event)
+{
+    return perf_event_is_software(event, PERF_COUNT_SW_CPU_CLOCK) ||
+           perf_event_is_software(event, PERF_COUNT_SW_TASK_CLOCK) ||
+           (event->type == PERF_TYPE_HARDWARE && (uint32_t)event->config == PERF_COUNT_HW_CPU_CYCLES);
+}
+
 // perf's name for a hardware or software event that every kernel knows, or NULL.
 const char *generic_event_name(uint32_t type, uint64_t config);
 

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 // The usual clock misses about one sample of each task. That matters when it is one sample in this many.
-enum { SAMPLES_PER_END = 64, MOST_NEED = 4 * SAMPLES_PER_END };
+enum { SAMPLES_PER_END = 64, MOST_NEED = 32 * SAMPLES_PER_END };
 
 // A task that has taken this many samples is not short, and would pay for both clocks all its life.
 enum { MOST_BIRTH_SAMPLES = 512, MOST_USUAL_SAMPLES = 128 };
@@ -18,7 +18,10 @@ enum { MOST_BIRTH_SAMPLES = 512, MOST_USUAL_SAMPLES = 128 };
 // No age below the shortest period is sampled, so that period is at most this part of the mean task.
 enum { PERIODS_PER_TASK = 100 };
 
-enum { MOST_OWNERS = 64, RECENT_ENDS = 64, SAMPLES_PER_RING = 64, BUSY_PERIODS = 100 };
+// Opening clocks interrupts their owners, and takes at most this part of the time.
+enum { TIME_DIVISOR = 20 };
+
+enum { MOST_EVENTS = 8192, RECENT_ENDS = 64, SAMPLES_PER_RING = 64, FIRST_COPY = 16 << 10, BUSY_PERIODS = 100 };
 
 // A kernel before 6.12 cannot put an inherited event's count into its samples.
 static bool samples_can_hold_age(struct perf_event_attr attribute)
@@ -49,9 +52,11 @@ bool birth_clock_init(struct birth_clock *clock, const struct backend *backend, 
     *attribute = attribute_for_samples_only(*attribute);
     attribute->freq = attribute->enable_on_exec = false;
     attribute->sample_period = clock->mean_period;
-    // Samples come in bursts, which the ring must hold.
-    if (backend->options->call_graph == GRAPH_AUTO)
-        attribute->sample_stack_user = (uint32_t)MIN(attribute->sample_stack_user, rings->size / SAMPLES_PER_RING);
+    clock->largest_copy = attribute->sample_stack_user;
+    if (backend->options->call_graph == GRAPH_AUTO && !backend->options->graph_size) {
+        clock->largest_copy = (uint32_t)MIN(clock->largest_copy, rings->size / SAMPLES_PER_RING);
+        attribute->sample_stack_user = MIN(clock->largest_copy, FIRST_COPY);
+    }
     attribute->sample_type |= samples_can_hold_age(*attribute) ? PERF_SAMPLE_READ : 0;
     return true;
 }
@@ -62,15 +67,26 @@ static struct born_task *find_task(struct birth_clock *clock, uint32_t tid)
     return entry == NONE ? NULL : &clock->tasks.items[entry];
 }
 
-static uint32_t owner_of(const struct birth_clock *clock, const struct born_task *task)
+// Returns the open clock that has an event with this id, or NULL.
+static struct owned_clock *find_clock(const struct birth_clock *clock, uint64_t id)
 {
-    return task && task->generation == clock->generation ? task->owner : 0;
+    size_t count = count_up_to(clock->clocks.items, clock->clocks.count, sizeof *clock->clocks.items, id);
+    return count && id <= clock->clocks.items[count - 1].last_id ? &clock->clocks.items[count - 1] : NULL;
 }
 
-// An owner's own clock starts afresh at each change of period, so only its descendants are sampled by it.
-static bool is_heir(const struct birth_clock *clock, const struct born_task *task)
+// Returns the clock that samples a child that the task starts at this time, or NULL.
+static struct owned_clock *clock_for_child(const struct birth_clock *clock, const struct born_task *parent,
+                                           uint64_t time)
 {
-    return owner_of(clock, task) && task->owner != task->tid;
+    struct owned_clock *own = find_clock(clock, parent->own_clock);
+    return own && time > own->opened_at ? own : find_clock(clock, parent->clock);
+}
+
+// Marks the event on one CPU as stale, or with NONE all of them.
+static void mark_stale(struct owned_clock *owned, uint32_t cpu)
+{
+    for_each (event, &owned->events)
+        event->is_stale |= cpu == NONE || event->kernel.cpu == cpu;
 }
 
 void birth_clock_note_births(struct birth_clock *clock, const task_change_vector *changes)
@@ -78,25 +94,32 @@ void birth_clock_note_births(struct birth_clock *clock, const task_change_vector
     for_each (change, changes) {
         if (change->kind != CHANGE_FORK)
             continue;
-        const struct born_task *parent = table_entry(&clock->tasks, &change->parent.tid);
-        struct born_task child = {
-            .tid = change->tid,
-            .parent = parent->tid,
-            .owner = change->time > clock->opened_at || parent->owner != parent->tid ? owner_of(clock, parent) : 0,
-            .generation = clock->generation,
-        };
-        *table_entry(&clock->tasks, &change->tid) = child;
+        struct owned_clock *owned =
+            clock_for_child(clock, table_entry(&clock->tasks, &change->parent.tid), change->time);
+        *table_entry(&clock->tasks, &change->tid) =
+            (struct born_task){change->tid, change->parent.tid, .clock = owned ? owned->first_id : 0};
+        if (!owned)
+            continue;
+        owned->living_heirs++;
+        clock->last_activity = change->time;
+        // Tasks also run on CPUs where none of them ends.
+        owned->events.items[change->tid % owned->events.count].is_stale = true;
     }
 }
 
-bool birth_clock_replaces(struct birth_clock *clock, uint32_t tid)
+bool birth_clock_replaces(struct birth_clock *clock, uint32_t tid, uint32_t cpu)
 {
-    clock->need = MAX(clock->need - 1, -MOST_NEED);
-    struct born_task *task = clock->events.count ? find_task(clock, tid) : NULL;
-    if (!is_heir(clock, task))
+    clock->need = MAX(clock->need - 1, -SAMPLES_PER_END);
+    struct born_task *task = clock->clocks.count ? find_task(clock, tid) : NULL;
+    if (!task)
         return false;
-    clock->must_close |= ++task->usual_samples > MOST_USUAL_SAMPLES;
-    return true;
+    struct owned_clock *own = find_clock(clock, task->own_clock), *inherited = find_clock(clock, task->clock);
+    // An owner pays for its own clock, and must not be left with a short period.
+    if (own)
+        mark_stale(own, cpu);
+    if (inherited)
+        inherited->must_close |= ++task->usual_samples > MOST_USUAL_SAMPLES;
+    return inherited;
 }
 
 bool birth_clock_convert(struct birth_clock *clock, const struct record *record, struct record *kept)
@@ -105,13 +128,15 @@ bool birth_clock_convert(struct birth_clock *clock, const struct record *record,
     struct common_sample_fields head;
     memcpy(&head, read_bytes(&body, sizeof head).data, sizeof head);
     struct born_task *task = table_entry(&clock->tasks, &head.tid);
-    if (owner_of(clock, task) == task->tid)
+    struct owned_clock *owned = find_clock(clock, head.id);
+    // An owner's clock starts afresh at each change of period, so only its descendants are sampled by it.
+    if (!owned || owned->owner == task->tid)
         return false;
-    clock->must_close |= ++task->birth_samples > MOST_BIRTH_SAMPLES;
-    if (!is_heir(clock, task))
+    owned->must_close |= ++task->all_birth_samples > MOST_BIRTH_SAMPLES;
+    if (owned->first_id != task->clock)
         return false;
     // Counting misses the samples that fell in the kernel, for a user who may not see those.
-    uint64_t number = task->birth_samples;
+    uint64_t number = ++task->clock_samples;
     if (clock->event.attribute.sample_type & PERF_SAMPLE_READ)
         number = (read_u64(&body) + head.period / 4) / head.period;
     double weight = random_period_weight(clock->mean_period, head.period, MAX(number, 1));
@@ -133,6 +158,15 @@ bool birth_clock_convert(struct birth_clock *clock, const struct record *record,
     return true;
 }
 
+void birth_clock_enlarge_copies(struct birth_clock *clock)
+{
+    if (clock->event.attribute.sample_stack_user == clock->largest_copy)
+        return;
+    clock->event.attribute.sample_stack_user = clock->largest_copy;
+    for_each (owned, &clock->clocks)
+        owned->must_close = true;
+}
+
 // Longer tasks allow a longer shortest period, which costs fewer interrupts.
 static unsigned choose_level(const struct birth_clock *clock)
 {
@@ -147,14 +181,14 @@ static unsigned choose_level(const struct birth_clock *clock)
 static void draw_period(const struct birth_clock *clock, struct birth_event *event)
 {
     event->fraction = fmod(event->fraction + (sqrt(5) - 1) / 2, 1);
-    event->is_used = false;
+    event->is_stale = false;
     uint64_t period = random_period_at(clock->mean_period, choose_level(clock), event->fraction);
     ioctl(event->kernel.descriptor, PERF_EVENT_IOC_PERIOD, &period);
 }
 
 // The kernel swaps the events of a parent and a child that has all the same ones. An owner would lose its own that way,
 // and with them the period that we can change. An event that is not inherited prevents it.
-static void anchor_events(struct birth_clock *clock, uint32_t tid)
+static int open_anchor(uint32_t tid)
 {
     struct perf_event_attr attribute = {.type = PERF_TYPE_SOFTWARE,
                                         .size = sizeof attribute,
@@ -162,73 +196,113 @@ static void anchor_events(struct birth_clock *clock, uint32_t tid)
                                         .disabled = true,
                                         .exclude_kernel = true,
                                         .exclude_hv = true};
-    int descriptor = open_perf_event(&attribute, (int)tid, -1, 0);
-    if (descriptor >= 0)
-        vector_push(&clock->anchors, (struct event_descriptor){descriptor, NONE});
+    return open_perf_event(&attribute, (int)tid, -1, 0);
 }
 
-static void add_owner(struct birth_clock *clock, uint32_t tid)
+static void close_clock(struct owned_clock *owned)
 {
+    for_each (event, &owned->events)
+        close(event->kernel.descriptor);
+    vector_free(&owned->events);
+    close(owned->anchor);
+}
+
+static void add_owner(struct birth_clock *clock, struct born_task *task)
+{
+    struct owned_clock owned = {.owner = task->tid, .anchor = open_anchor(task->tid)};
+    // The task has ended, or we have run out of descriptors.
+    if (owned.anchor < 0)
+        return;
     index_vector cpus = {0};
     descriptor_vector opened = {0};
     for_each (ring, &clock->rings->rings)
         vector_push(&cpus, ring->cpu);
-    anchor_events(clock, tid);
-    if (event_open(&clock->event, (int)tid, &cpus, &opened) == 0) {
-        for_each (kernel, &opened) {
-            vector_push(&clock->events, (struct birth_event){*kernel, tid, random_fraction(&clock->random), false});
-            rings_connect(clock->rings, *kernel);
-            draw_period(clock, vector_last(&clock->events));
-        }
-        switch_events(&opened, true);
-        opened.count = 0;
-        struct born_task *task = table_entry(&clock->tasks, &tid);
-        *task = (struct born_task){.tid = tid, .parent = task->parent, .owner = tid, .generation = clock->generation};
-        clock->opened_at = clock_now(CLOCK_MONOTONIC);
+    bool is_open = event_open(&clock->event, (int)task->tid, &cpus, &opened) == 0 && opened.count;
+    for_each (kernel, &opened) {
+        ioctl(kernel->descriptor, PERF_EVENT_IOC_ID, &owned.last_id);
+        owned.first_id = owned.first_id ? owned.first_id : owned.last_id;
+        vector_push(&owned.events, (struct birth_event){*kernel, random_fraction(&clock->random), false});
+        rings_connect(clock->rings, *kernel);
+        draw_period(clock, vector_last(&owned.events));
     }
-    close_events(&opened);
+    if (is_open) {
+        switch_events(&opened, true);
+        clock->last_activity = owned.opened_at = clock_now(CLOCK_MONOTONIC);
+        task->own_clock = owned.first_id;
+        vector_push(&clock->clocks, owned);
+    } else {
+        close_clock(&owned);
+    }
+    vector_free(&opened);
     vector_free(&cpus);
 }
 
-// Gives a birth clock to the nearest ancestor that lives, unless it has one.
-static void cover_family(struct birth_clock *clock, const struct born_task *task)
+// Sees to it that more tasks like this one get a period that we can change: through its parent, or where each task
+// starts the next and ends, through the task itself.
+static void cover_family(struct birth_clock *clock, struct born_task *task)
 {
-    enum { MOST_ANCESTORS = 64 };
-    for (unsigned i = 0; task && task->has_ended && i < MOST_ANCESTORS; i++)
-        task = task->parent ? find_task(clock, task->parent) : NULL;
-    if (task && !task->has_ended && !owner_of(clock, task) && clock->anchors.count < MOST_OWNERS)
-        add_owner(clock, task->tid);
+    struct born_task *parent = task && task->parent ? find_task(clock, task->parent) : NULL;
+    if (!parent)
+        return;
+    struct born_task *candidate = parent->has_ended ? task : parent;
+    const struct owned_clock *present = clock_for_child(clock, candidate, UINT64_MAX);
+    if (!candidate->has_ended && (!present || present->owner_has_ended) &&
+        clock->clocks.count * clock->rings->rings.count < MOST_EVENTS)
+        add_owner(clock, candidate);
 }
 
-static void close_generation(struct birth_clock *clock)
+static void cover_families(struct birth_clock *clock, const task_change_vector *changes)
 {
-    for_each (event, &clock->events)
-        close(event->kernel.descriptor);
-    clock->events.count = 0;
-    close_events(&clock->anchors);
-    clock->generation++;
-    clock->must_close = false;
+    uint64_t start = clock_now(CLOCK_MONOTONIC);
+    if (clock->need <= SAMPLES_PER_END || start < clock->resting_until)
+        return;
+    uint64_t used_before = clock_now(CLOCK_THREAD_CPUTIME_ID);
+    size_t known = clock->clocks.count;
+    for_each (change, changes)
+        if (change->kind == CHANGE_EXIT || change->kind == CHANGE_FORK)
+            cover_family(clock, find_task(clock, change->tid));
+    if (clock->clocks.count > known)
+        clock->resting_until =
+            start + (clock_now(CLOCK_THREAD_CPUTIME_ID) - used_before) * TIME_DIVISOR / (clock->clocks.count - known);
 }
 
 static void note_end(struct birth_clock *clock, const struct task_change *change)
 {
     struct born_task *task = find_task(clock, change->tid);
-    if (!task)
+    if (!task || task->has_ended)
         return;
     task->has_ended = true;
     clock->ended_count++;
+    clock->last_activity = change->time;
     clock->need = MIN(clock->need + SAMPLES_PER_END, MOST_NEED);
-    // The period of an owner that has ended can no longer change.
-    clock->must_close |= owner_of(clock, task) == task->tid;
-    if (!is_heir(clock, task))
+    struct owned_clock *own = find_clock(clock, task->own_clock), *inherited = find_clock(clock, task->clock);
+    if (own)
+        own->owner_has_ended = true;
+    if (!inherited)
         return;
-    clock->last_end = change->time;
+    inherited->living_heirs--;
+    mark_stale(inherited, change->cpu);
     if (++clock->recent_ends > RECENT_ENDS) {
         clock->recent_ends /= 2;
         clock->recent_time /= 2;
     }
-    for_each (event, &clock->events)
-        event->is_used |= event->owner == task->owner && event->kernel.cpu == change->cpu;
+}
+
+// Closes the clocks that are of no more use, and draws new periods for the others.
+static void update_clocks(struct birth_clock *clock)
+{
+    size_t kept = 0;
+    for_each (owned, &clock->clocks) {
+        if (owned->must_close || clock->need <= 0 || (owned->owner_has_ended && !owned->living_heirs)) {
+            close_clock(owned);
+            continue;
+        }
+        for_each (event, &owned->events)
+            if (event->is_stale && !owned->owner_has_ended)
+                draw_period(clock, event);
+        clock->clocks.items[kept++] = *owned;
+    }
+    clock->clocks.count = kept;
 }
 
 static void forget_ended_tasks(struct birth_clock *clock)
@@ -250,32 +324,21 @@ void birth_clock_end_round(struct birth_clock *clock, const task_change_vector *
     for_each (change, changes)
         if (change->kind == CHANGE_EXIT)
             note_end(clock, change);
-    if (clock->anchors.count && (clock->must_close || clock->need <= 0))
-        close_generation(clock);
-    bool has_ends = false;
-    for_each (change, changes) {
-        has_ends |= change->kind == CHANGE_EXIT;
-        if (change->kind == CHANGE_EXIT && clock->need > SAMPLES_PER_END)
-            cover_family(clock, find_task(clock, change->tid));
-    }
-    // Tasks also run on CPUs where none of them ends.
-    if (has_ends && clock->events.count)
-        clock->events.items[clock->next_unused++ % clock->events.count].is_used = true;
-    for_each (event, &clock->events)
-        if (event->is_used)
-            draw_period(clock, event);
+    update_clocks(clock);
+    cover_families(clock, changes);
     forget_ended_tasks(clock);
 }
 
 bool birth_clock_is_busy(const struct birth_clock *clock, uint64_t now)
 {
-    return clock->events.count && now < MAX(clock->last_end, clock->opened_at) + BUSY_PERIODS * clock->mean_period;
+    return clock->need > SAMPLES_PER_END && now < clock->last_activity + BUSY_PERIODS * clock->mean_period;
 }
 
 void birth_clock_free(struct birth_clock *clock)
 {
-    close_generation(clock);
-    vector_free(&clock->events);
+    for_each (owned, &clock->clocks)
+        close_clock(owned);
+    vector_free(&clock->clocks);
     vector_free(&clock->sample);
     table_free(&clock->tasks);
 }

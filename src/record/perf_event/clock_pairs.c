@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 
-#include <math.h>
 #include <sys/ioctl.h>
 
 // Switching a clock interrupts a CPU once for each thread that has inherited it. With many threads, turns grow longer
@@ -10,13 +9,6 @@
 enum { TIME_DIVISOR = 50 };
 
 #define LONGEST_SWITCHING NANOSECONDS_PER_MILLISECOND
-
-// The rates lie an irrational part above and below the mean, so that neither fits a loop of a round length.
-uint64_t clock_pairs_period(uint64_t mean_period, enum event_role role)
-{
-    const double spread = M_SQRT2 / 20;
-    return (uint64_t)((double)mean_period / (role == ROLE_FIRST_CLOCK ? 1 + spread : 1 - spread));
-}
 
 void clock_pairs_init(struct clock_pairs *pairs, const struct event_set *set)
 {

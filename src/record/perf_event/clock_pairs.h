@@ -26,9 +26,6 @@ struct clock_pairs {
 // turn of this length, either clock drifts once through a loop that beats with the mean rate.
 enum { PERIODS_PER_TURN = 20 };
 
-// Returns the period of one clock of a pair. The rates of the two average to that of `mean_period`.
-uint64_t clock_pairs_period(uint64_t mean_period, enum event_role role);
-
 // The pairs borrow the set's descriptors.
 void clock_pairs_init(struct clock_pairs *pairs, const struct event_set *set);
 

@@ -1,10 +1,10 @@
 #include "record/perf_event/event_set.h"
 
 #include "base/system.h"
-#include "record/perf_event/clock_pairs.h"
 #include "record/plan.h"
 
 #include <errno.h>
+#include <math.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -28,6 +28,13 @@ struct opening {
     const struct named_event *failed;
 };
 
+// A pair's rates lie an irrational part above and below the mean, so that neither fits a loop of a round length.
+static uint64_t period_in_pair(uint64_t mean_period, enum event_role role)
+{
+    const double spread = M_SQRT2 / 20;
+    return (uint64_t)((double)mean_period / (role == ROLE_FIRST_CLOCK ? 1 + spread : 1 - spread));
+}
+
 // A clock that is switched off reports no mappings or forks, so a third event reports those.
 static void add_clock_parts(struct opening *opening, struct named_event clock)
 {
@@ -41,7 +48,7 @@ static void add_clock_parts(struct opening *opening, struct named_event clock)
         struct event_part part = {clock, 0, role};
         part.named.attribute = attribute_for_samples_only(clock.attribute);
         part.named.attribute.freq = false;
-        part.named.attribute.sample_period = clock_pairs_period(mean_period_of(&clock.attribute), role);
+        part.named.attribute.sample_period = period_in_pair(mean_period_of(&clock.attribute), role);
         part.named.attribute.enable_on_exec &= role == ROLE_FIRST_CLOCK;
         vector_push(&opening->parts, part);
     }
