@@ -17,6 +17,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_definitions(_GNU_SOURCE PERFLAME_VERSION="${PROJECT_VERSION}")
+# The installed library finds the program by this path, wherever the installation is moved.
+file(RELATIVE_PATH libdir_to_bindir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
+set_property(SOURCE src/base/subprocess.c PROPERTY COMPILE_DEFINITIONS PERFLAME_LIBDIR_TO_BINDIR="${libdir_to_bindir}")
 if(PERFLAME_SANITIZE)
   # This builds in half the time of -O1 -g, and reports still have their lines.
   add_compile_options(-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -71,6 +74,7 @@ if(NOT PERFLAME_STATIC)
   target_include_directories(libperflame PRIVATE include)
   target_compile_options(libperflame PRIVATE ${warnings})
   target_link_libraries(libperflame PRIVATE perflame_core)
+  add_dependencies(libperflame perflame) # which it spawns to read CTF
   target_link_options(libperflame PRIVATE LINKER:--exclude-libs,ALL)
 endif()
 

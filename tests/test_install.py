@@ -1,6 +1,7 @@
 """The installed program, its manuals and completions, the package, and programs built against the library."""
 
 import gzip
+import os
 import re
 import shutil
 from collections import Counter
@@ -137,3 +138,75 @@ def test_walking_and_errors_by_way_of_pkg_config(prefix, record, known, tmp_path
     assert walked == fold(path, "--no-inline", "--hide", "^__libc", group="comm")
     assert "absent.data: no such file" in tool(tmp_path / "walk", "absent.data")
     assert "Upgrade" in tool(tmp_path / "walk", path, "newer")
+
+
+NOT_FOUND, PERMISSION, NOT_A_PROFILE, DAMAGED, INVALID_OPTION, NO_SAMPLES, CANNOT_WRITE, CANCELLED = map(
+    str, range(1, 9)
+)
+
+
+def build_against(library, folder):
+    """The program aborts if the library forks."""
+    source, flags = PROGRAMS / "library_errors.c", [f"-I{ROOT}/include", f"-Wl,-rpath,{library.parent}"]
+    tool("gcc", source, library, *flags, *sanitizer_flags(), "-o", folder / "host")
+    return folder / "host"
+
+
+@pytest.fixture(scope="module", params=["installed", "build tree"])
+def host(request, prefix, tmp_path_factory):
+    (library,) = (
+        prefix.glob("lib*/**/libperflame.so.0") if request.param == "installed" else [BUILD / "libperflame.so.0"]
+    )
+    return build_against(library, tmp_path_factory.mktemp("host"))
+
+
+def test_errors_have_codes_and_no_advice_about_flags(host, record, known, tmp_path):
+    path = record(known, "split")
+    (tmp_path / "cut.gz").write_bytes(gzip.compress(path.read_bytes())[:12])
+    (tmp_path / "taken").write_text("mine")
+    cases = [
+        (NOT_FOUND, tmp_path / "absent"),
+        (NOT_A_PROFILE, known),
+        (DAMAGED, tmp_path / "cut.gz"),
+        (INVALID_OPTION, path, "focus=("),
+        (INVALID_OPTION, path, f"perf.data={tmp_path}/out"),
+        (NO_SAMPLES, path, "pid=1"),
+        (CANNOT_WRITE, path, f"svg={tmp_path}/absent/out"),
+        (CANNOT_WRITE, path, f"ctf={tmp_path}/taken"),
+        (CANCELLED, path, "cancel=1"),
+    ]
+    if os.geteuid():
+        (tmp_path / "secret").touch(0)
+        cases.append((PERMISSION, tmp_path / "secret"))
+    for expected, *arguments in cases:
+        code, _, message = tool(host, *arguments).splitlines()[-1].partition(" ")
+        assert code == expected and message.isascii() and not re.search(r" --?[a-z]|`perflame ", message), message
+    assert "`perflame record -- COMMAND`\n" in perflame("fold", tmp_path / "absent", status=1).stderr
+
+
+def test_a_load_that_waits_for_a_pipe_can_be_cancelled(host):
+    reading, writing = os.pipe()
+    assert tool(host, f"/dev/fd/{reading}", "cancel=3", pass_fds=[reading, writing]).split()[0] == CANCELLED
+    os.close(reading)
+    os.close(writing)
+
+
+def test_the_library_reads_and_writes_ctf_without_forking(host, record, known, tmp_path):
+    trace = tmp_path / "trace"
+    assert tool(host, record(known, "split"), f"ctf={trace}").endswith("ok\n")
+    assert tool(host, trace, f"folded={tmp_path}/stacks").endswith("ok\n")
+    assert (tmp_path / "stacks").read_text() == perflame("fold", trace).stdout
+    assert tool(host, trace, "cancel=1").split()[0] == CANCELLED
+    stream = max(trace.glob("perf_stream_*"), key=lambda path: path.stat().st_size)
+    os.truncate(stream, stream.stat().st_size - 100)
+    assert re.search(r"events that could be read.*ok\n$", tool(host, trace), re.DOTALL)
+    (trace / "metadata").write_text("/* CTF 1.8 */ nonsense")
+    assert tool(host, trace).split()[0] == DAMAGED
+
+
+def test_a_library_without_its_program_says_so(record, known, tmp_path):
+    (tmp_path / "lib").mkdir()
+    shutil.copy(BUILD / "libperflame.so.0", tmp_path / "lib")
+    host = build_against(tmp_path / "lib/libperflame.so.0", tmp_path)
+    assert tool(host, record(known, "split"), f"ctf={tmp_path}/trace").endswith("ok\n")
+    assert "Install the program perflame" in tool(host, tmp_path / "trace")

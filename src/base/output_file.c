@@ -47,8 +47,8 @@ static FILE *open_staging(struct output_file *output, const struct stat *replace
 
 bool fail_to_write(struct error *error, const char *name)
 {
-    return fail(error, "%s: cannot write it: %s", name,
-                errno == ENOENT ? "its folder does not exist" : strerror(errno));
+    return fail_as(error, ERROR_CANNOT_WRITE, "%s: cannot write it: %s", name,
+                   errno == ENOENT ? "its folder does not exist" : strerror(errno));
 }
 
 static bool check_opened(struct output_file *output, struct error *error)

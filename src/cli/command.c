@@ -2,13 +2,12 @@
 
 #include "base/arena.h"
 #include "base/output_file.h"
+#include "base/parallel.h"
 #include "render/text/page.h"
 
 #include <getopt.h>
 
 enum { FIRST_LONG_OPTION = 256, HELP_COLUMN = 28 };
-
-typedef VECTOR(const struct option_spec *) spec_vector;
 
 int usage_error(const struct command *command, const char *format, ...)
 {
@@ -43,7 +42,7 @@ void print_help(const struct command *command)
 }
 
 struct parser {
-    spec_vector specs;
+    VECTOR(const struct option_spec *) specs;
     VECTOR(struct option) long_options;
     text_buffer letters;
     struct arena values; // copies, which options may split in place while the command line stays whole
@@ -103,7 +102,7 @@ static int parse(struct parser *parser, const struct command *command, int count
             return usage_error(command, "unknown option %s", arguments[optind - 1]);
         else if (code >= FIRST_LONG_OPTION && is_abbreviated(spec, arguments))
             return usage_error(command, "write --%s in full", spec->name);
-        else if (!spec->take(settings, optarg ? arena_copy_string(&parser->values, optarg) : NULL, &error))
+        else if (!spec->take(settings, spec, optarg ? arena_copy_string(&parser->values, optarg) : NULL, &error))
             return usage_error(command, "--%s: %s", spec->name, error.message);
     }
     for (int i = optind; i < count; i++)
@@ -117,6 +116,7 @@ int execute_command(const struct command *command, int count, char **arguments)
     struct parser parser = {0};
     build_parser(&parser, command);
     int status = parse(&parser, command, count, arguments, &settings);
+    set_quiet(settings.quiet);
     struct error error;
     if (status < 0)
         status = filter_check(&settings.filter, &error) ? command->run(&settings)
@@ -130,6 +130,9 @@ int execute_command(const struct command *command, int count, char **arguments)
     vector_free(&settings.operands);
     vector_free(&settings.query.where);
     vector_free(&settings.store.labels);
+    vector_free(&settings.viewer.source_folders);
+    vector_free(&settings.diff.labels[BEFORE]);
+    vector_free(&settings.diff.labels[AFTER]);
     filter_free(&settings.filter);
     vector_free(&settings.record.events);
     vector_free(&settings.record.command_line);

@@ -1,23 +1,8 @@
-// Commands and their options, as tables from which both the parser and --help are made.
+// Describes the commands, and parses a command line for one of them. Each command is a file in cli/commands.
 #pragma once
 
 #include "cli/messages.h"
-#include "cli/settings.h"
-
-struct option_spec {
-    const char *name;
-    char letter;          // or 0
-    const char *argument; // its placeholder, or NULL for a switch
-    const char *help;
-    // Fails with what is wrong with the value, which lasts as long as the settings.
-    bool (*take)(struct settings *settings, char *value, struct error *error);
-};
-
-// The list ends with a NULL name.
-struct option_group {
-    const char *title;
-    const struct option_spec *options;
-};
+#include "cli/option.h"
 
 enum { MAX_OPTION_GROUPS = 8 };
 
@@ -25,33 +10,32 @@ struct command {
     const char *name, *operands, *summary;
     const char *details, *examples;
     const struct option_group *groups[MAX_OPTION_GROUPS];
-    bool takes_command; // whose options are its own
-    int (*run)(struct settings *settings);
+    bool takes_command; // parsing stops at the first operand, since the rest is another program's command line
+    int (*run)(struct settings *settings); // returns the exit status
 };
 
 extern const struct command run_command, record_command, stat_command, flame_command, view_command, fold_command,
     report_command, diff_command, convert_command, calls_command, doctor_command, collect_command, compat_command,
     push_command, labels_command, expire_command, help_command;
 
-// Visits the options of all its groups.
+// Visits the options of all the command's groups.
 #define for_each_option(option, command)                                                                               \
     for (size_t group = 0; group < MAX_OPTION_GROUPS && (command)->groups[group]; group++)                             \
         for (const struct option_spec *option = (command)->groups[group]->options; option->name; option++)
 
-struct command_list {
-    const struct command *const *items;
-    size_t count;
-};
+// All commands, in the order of the overview. The list ends with NULL.
+extern const struct command *const all_commands[];
 
-struct command_list all_commands(void);
-const struct command *find_command(const char *name); // or NULL
+// Returns NULL if no command has this name.
+const struct command *find_command(const char *name);
 
+// The overview lists all commands; the help describes one, on standard output.
 extern const char overview_examples[];
 void print_overview(FILE *stream);
 void print_help(const struct command *command);
 
-// `arguments` starts with the command's name. Returns the exit status.
+// Parses the arguments, which start with the command's name, and runs the command. Returns the exit status.
 int execute_command(const struct command *command, int count, char **arguments);
 
-// Returns EXIT_USAGE.
+// Prints an error that points to the command's help, or to the overview if `command` is NULL. Returns EXIT_USAGE.
 int usage_error(const struct command *command, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -1,4 +1,4 @@
-// The list of all commands.
+// The list of all commands, and the overview that is printed from it.
 #include "base/text.h"
 #include "cli/command.h"
 
@@ -7,22 +7,17 @@ const char overview_examples[] = "  perflame run -- ./program                   
                                  "  perflame report --by module\n"
                                  "  perflame doctor perf.data\n";
 
-struct command_list all_commands(void)
-{
-    static const struct command *const commands[] = {
-        &run_command,    &record_command, &stat_command,    &flame_command,  &view_command,   &fold_command,
-        &report_command, &diff_command,   &convert_command, &calls_command,  &doctor_command, &collect_command,
-        &compat_command, &push_command,   &labels_command,  &expire_command, &help_command,
-    };
-    return (struct command_list){commands, COUNT_OF(commands)};
-}
+const struct command *const all_commands[] = {
+    &run_command,    &record_command, &stat_command,    &flame_command,  &view_command,   &fold_command,
+    &report_command, &diff_command,   &convert_command, &calls_command,  &doctor_command, &collect_command,
+    &compat_command, &push_command,   &labels_command,  &expire_command, &help_command,   NULL,
+};
 
 const struct command *find_command(const char *name)
 {
-    struct command_list all = all_commands();
-    for (size_t i = 0; i < all.count; i++)
-        if (equal_strings(name, all.items[i]->name))
-            return all.items[i];
+    for (size_t i = 0; all_commands[i]; i++)
+        if (equal_strings(name, all_commands[i]->name))
+            return all_commands[i];
     return NULL;
 }
 
@@ -31,8 +26,7 @@ void print_overview(FILE *stream)
     fputs("Usage: perflame COMMAND [OPTION…] [INPUT…]\n\nFrom a running program or a perf.data to a true flame "
           "graph.\n\nCommands:\n",
           stream);
-    struct command_list all = all_commands();
-    for (size_t i = 0; i < all.count; i++)
-        fprintf(stream, "  %-9s %s\n", all.items[i]->name, all.items[i]->summary);
+    for (size_t i = 0; all_commands[i]; i++)
+        fprintf(stream, "  %-9s %s\n", all_commands[i]->name, all_commands[i]->summary);
     fprintf(stream, "\nExamples:\n%s\n`perflame COMMAND --help` lists a command's options.\n", overview_examples);
 }

@@ -1,8 +1,9 @@
+// Writes the completions for bash and zsh. See manual.h.
 #include "cli/manual.h"
 
 #include <ctype.h>
 
-// The words of a placeholder such as "comm|process|label:KEY" that can be typed as they are.
+// Writes the words of a placeholder such as "comm|process|label:KEY" that can be typed as they are.
 static void write_choices(FILE *stream, const char *placeholder)
 {
     for (const char *word = placeholder, *space = ""; *word;) {
@@ -37,14 +38,14 @@ static void write_bash_command(FILE *stream, const struct command *command)
     fputs("        esac\n        ;;\n", stream);
 }
 
-void write_bash_completion(FILE *stream, struct command_list all)
+void write_bash_completion(FILE *stream)
 {
     fputs("_perflame() {\n    local options words\n    case ${COMP_WORDS[1]} in\n", stream);
-    for (size_t i = 0; i < all.count; i++)
-        write_bash_command(stream, all.items[i]);
+    for (size_t i = 0; all_commands[i]; i++)
+        write_bash_command(stream, all_commands[i]);
     fputs("    esac\n    [[ $2 != -* ]] || words=$options\n    ((COMP_CWORD > 1)) || words='", stream);
-    for (size_t i = 0; i < all.count; i++)
-        fprintf(stream, "%s ", all.items[i]->name);
+    for (size_t i = 0; all_commands[i]; i++)
+        fprintf(stream, "%s ", all_commands[i]->name);
     fputs("--version'\n"
           "    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$2\")\n"
           "}\n"
@@ -52,7 +53,7 @@ void write_bash_completion(FILE *stream, struct command_list all)
           stream);
 }
 
-// Within single quotes, and within one field of a specification.
+// Escapes text for one field of an _arguments specification, inside single quotes.
 static void write_zsh_text(FILE *stream, const char *text)
 {
     for (; *text; text++) {
@@ -84,22 +85,22 @@ static void write_zsh_option(FILE *stream, const struct option_spec *option)
     fputs("'", stream);
 }
 
-void write_zsh_completion(FILE *stream, struct command_list all)
+void write_zsh_completion(FILE *stream)
 {
     fputs("#compdef perflame\nif ((CURRENT == 2)); then\n    local commands=(\n", stream);
-    for (size_t i = 0; i < all.count; i++) {
-        fprintf(stream, "        '%s:", all.items[i]->name);
-        write_zsh_text(stream, all.items[i]->summary);
+    for (size_t i = 0; all_commands[i]; i++) {
+        fprintf(stream, "        '%s:", all_commands[i]->name);
+        write_zsh_text(stream, all_commands[i]->summary);
         fputs("'\n", stream);
     }
     fputs("    )\n    _describe command commands\n    return\nfi\nshift words\n((CURRENT--))\ncase $words[1] in\n",
           stream);
-    for (size_t i = 0; i < all.count; i++) {
-        fprintf(stream, "%s)\n    _arguments -S", all.items[i]->name);
-        for_each_option (option, all.items[i])
+    for (size_t i = 0; all_commands[i]; i++) {
+        fprintf(stream, "%s)\n    _arguments -S", all_commands[i]->name);
+        for_each_option (option, all_commands[i])
             write_zsh_option(stream, option);
         fprintf(stream, " \\\n        '%s'\n    ;;\n",
-                all.items[i]->takes_command ? "*::command:_normal" : "*:input:_files");
+                all_commands[i]->takes_command ? "*::command:_normal" : "*:input:_files");
     }
     fputs("esac\n", stream);
 }

@@ -19,7 +19,7 @@ _Noreturn static void die(const char *message)
 {
     static atomic_flag is_dying = ATOMIC_FLAG_INIT;
     while (atomic_flag_test_and_set(&is_dying))
-        pause(); // another thread is saying so
+        pause(); // another thread is ending the program
     write_all(STDERR_FILENO, message, strlen(message));
     _exit(fatal_status);
 }

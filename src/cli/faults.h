@@ -1,4 +1,4 @@
-// How the program ends when it runs out of memory or descriptors, or a mapped file shrinks under it.
+// Ends the program with a clear message when it runs out of memory or descriptors, or a mapped file shrinks under it.
 #pragma once
 
 #include "base/error.h"

@@ -1,12 +1,15 @@
-#include "cli/command.h"
-
+// The entry point: sets up the process and dispatches to a command, a FlameGraph script or a subprocess's job.
+#include "base/scratch_folder.h"
 #include "base/text.h"
+#include "cli/command.h"
 #include "cli/commands/compat.h"
 #include "cli/faults.h"
+#include "formats/ctf/read.h"
 
 #include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 static int print_version(void)
@@ -19,7 +22,8 @@ static int print_version(void)
     return EXIT_DONE;
 }
 
-// A shell ends its loop only if what it ran has died of Ctrl-C. See target_close().
+// A shell ends a loop on Ctrl-C only if the command died of SIGINT, so this lets the pending signal in. See
+// target_close().
 static int pass_on_interrupt(int status)
 {
     sigset_t interrupt;
@@ -30,12 +34,28 @@ static int pass_on_interrupt(int status)
     return status;
 }
 
-// A file of ours would take the number of a closed stream, and get our messages. Using the stream still fails.
+// Otherwise a file that we open would take a closed stream's number and get our messages. Using the stream still fails.
 static void hold_closed_streams(void)
 {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         if (fcntl(stream, F_GETFD) < 0)
             open("/dev/null", (stream == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+}
+
+// This program is its own subprocess, whatever its name and place.
+char *subprocess_program(void)
+{
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return copy_string(access("/proc/self/exe", X_OK) == 0 ? "/proc/self/exe" : (const char *)getauxval(AT_EXECFN));
+}
+
+_Noreturn static void run_subprocess_job(char **arguments)
+{
+    if (equal_strings(arguments[0], SWEEPER_JOB))
+        scratch_folder_run_sweeper(arguments[1]);
+    else if (equal_strings(arguments[0], CTF_READ_JOB))
+        ctf_run_conversion(arguments[1], arguments[2]);
+    _exit(EXIT_DONE);
 }
 
 int main(int count, char **arguments)
@@ -46,6 +66,8 @@ int main(int count, char **arguments)
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
     mallopt(M_TOP_PAD, 4 << 20);
+    if (count > 2 && equal_strings(arguments[0], SUBPROCESS_NAME))
+        run_subprocess_job(arguments + 1);
     if (count > 0 && is_script_name(base_name(arguments[0])))
         return run_script(arguments);
     if (count < 2) {

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-// Lines stay lines, and none is taken for a request.
+// Escapes text for roff. Line breaks are kept, and no line can be taken for a request.
 static void write_roff(FILE *stream, const char *text)
 {
     fputs("\\&", stream);
@@ -58,14 +58,14 @@ static void write_command(FILE *stream, const struct command *command)
     fputs(".SH \"SEE ALSO\"\n.BR perflame (1)\n", stream);
 }
 
-static void write_overview(FILE *stream, struct command_list all)
+static void write_overview(FILE *stream)
 {
     write_part(stream, ".SH NAME", "perflame - from a running program or a perf.data to a true flame graph");
     write_part(stream, ".SH SYNOPSIS", "perflame COMMAND [OPTION…] [INPUT…]");
     fputs(".SH COMMANDS\n", stream);
-    for (size_t i = 0; i < all.count; i++) {
-        fprintf(stream, ".TP\n.BR perflame\\-%s (1)\n", all.items[i]->name);
-        write_roff(stream, all.items[i]->summary);
+    for (size_t i = 0; all_commands[i]; i++) {
+        fprintf(stream, ".TP\n.BR perflame\\-%s (1)\n", all_commands[i]->name);
+        write_roff(stream, all_commands[i]->summary);
     }
     write_part(stream, ".SH EXAMPLES\n.nf", "%s", overview_examples);
     write_part(stream, ".fi\n.SH \"EXIT STATUS\"",
@@ -73,12 +73,12 @@ static void write_overview(FILE *stream, struct command_list all)
                "command's own.");
 }
 
-void write_manual_page(FILE *stream, struct command_list all, const struct command *command)
+void write_manual_page(FILE *stream, const struct command *command)
 {
     fprintf(stream, ".TH perflame%s%s 1 \"\" \"perflame " PERFLAME_VERSION "\"\n.nh\n.ad l\n", command ? "\\-" : "",
             command ? command->name : "");
     if (command)
         write_command(stream, command);
     else
-        write_overview(stream, all);
+        write_overview(stream);
 }

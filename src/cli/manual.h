@@ -1,10 +1,10 @@
-// The commands' tables as manual pages and shell completions.
+// Writes manual pages and shell completions from the tables of commands and options.
 #pragma once
 
 #include "cli/command.h"
 
-// `command` is NULL for the page that lists them all.
-void write_manual_page(FILE *stream, struct command_list all, const struct command *command);
+// Writes a command's page in roff, or the overview page if `command` is NULL.
+void write_manual_page(FILE *stream, const struct command *command);
 
-void write_bash_completion(FILE *stream, struct command_list all);
-void write_zsh_completion(FILE *stream, struct command_list all);
+void write_bash_completion(FILE *stream);
+void write_zsh_completion(FILE *stream);

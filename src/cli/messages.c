@@ -7,51 +7,48 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static bool quiet;
-
+// The state of standard error, which the whole process shares.
 static struct {
+    bool is_quiet;
     pthread_mutex_t lock;
-    uint64_t next_time;
-    bool shown;
-} progress_line = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    uint64_t next_time; // at which the progress line may be drawn again
+    bool shows_progress;
+} terminal = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-void set_quiet(void)
+void set_quiet(bool quiet)
 {
-    quiet = true;
-}
-
-bool is_quiet(void)
-{
-    return quiet;
+    terminal.is_quiet = quiet;
 }
 
 void clear_progress(void)
 {
-    if (progress_line.shown)
+    if (terminal.shows_progress)
         fputs("\r\033[K", stderr);
-    progress_line.shown = false;
+    terminal.shows_progress = false;
 }
 
 static void update_progress(void *context, const char *stage, uint64_t done, uint64_t total)
 {
     (void)context;
-    if (pthread_mutex_trylock(&progress_line.lock) != 0)
+    if (pthread_mutex_trylock(&terminal.lock) != 0)
         return;
     uint64_t now = clock_now(CLOCK_MONOTONIC);
-    if (now >= progress_line.next_time) {
+    if (!stage) {
+        clear_progress();
+    } else if (now >= terminal.next_time) {
         fprintf(stderr, "\r\033[Kperflame: %s…", stage);
         if (total)
             fprintf(stderr, " %.0f%%", 100 * (double)done / (double)total);
-        progress_line.shown = true;
-        progress_line.next_time = now + 100 * NANOSECONDS_PER_MILLISECOND;
+        terminal.shows_progress = true;
+        terminal.next_time = now + 100 * NANOSECONDS_PER_MILLISECOND;
     }
-    pthread_mutex_unlock(&progress_line.lock);
+    pthread_mutex_unlock(&terminal.lock);
 }
 
 struct progress terminal_progress(void)
 {
-    progress_line.next_time = clock_now(CLOCK_MONOTONIC) + NANOSECONDS_PER_SECOND;
-    return (struct progress){quiet || !isatty(STDERR_FILENO) ? NULL : update_progress, NULL};
+    terminal.next_time = clock_now(CLOCK_MONOTONIC) + NANOSECONDS_PER_SECOND;
+    return (struct progress){.update = terminal.is_quiet || !isatty(STDERR_FILENO) ? NULL : update_progress};
 }
 
 // A URL can land in any message, by way of a mistyped command line.
@@ -69,7 +66,7 @@ static void hide_passwords(char *message)
 PRINTF_LIKE(2, 0) static void print(const char *label, const char *format, va_list arguments)
 {
     char *message = format_string_list(format, arguments);
-    hide_passwords(message);
+    hide_passwords(message_resolve(message, AUDIENCE_CLI));
     text_buffer printable = {0};
     text_add_printable(&printable, message);
     clear_progress();
@@ -99,7 +96,7 @@ void print_notice(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    if (!quiet)
+    if (!terminal.is_quiet)
         print("", format, arguments);
     va_end(arguments);
 }

@@ -1,4 +1,5 @@
-// All that goes to standard error: errors, warnings, notices and progress. Text from outside is made printable.
+// Prints errors, warnings, notices and progress on standard error. It escapes unprintable text, and removes passwords
+// from URLs.
 #pragma once
 
 #include "base/progress.h"
@@ -7,17 +8,18 @@
 enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
 
 // Silences progress and notices.
-void set_quiet(void);
-bool is_quiet(void);
+void set_quiet(bool quiet);
 
-// Returns EXIT_FAILED.
+// Each prints one line. print_error() returns EXIT_FAILED.
 int print_error(const char *format, ...) PRINTF_LIKE(1, 2);
 void print_warning(const char *format, ...) PRINTF_LIKE(1, 2);
 void print_notice(const char *format, ...) PRINTF_LIKE(1, 2);
 
-// Prints the notes that it has not printed before.
+// Prints the profile's notes that have not been printed yet, and marks them.
 void print_notes(struct profile *profile);
 
-// Shows on a terminal, once a second has passed.
+// Returns callbacks that draw a progress line once a second has passed, if standard error is a terminal.
 struct progress terminal_progress(void);
+
+// Erases that line. Call it before other output goes to the terminal.
 void clear_progress(void);

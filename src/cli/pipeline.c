@@ -1,13 +1,13 @@
 #include "cli/pipeline.h"
 
 #include "analysis/findings.h"
-#include "base/output_file.h"
-#include "cli/query_options.h"
 #include "fleet/fetch.h"
-#include "formats/import.h"
 #include "formats/perf/header.h"
+#include "render/viewer.h"
+#include "render/web_browser.h"
 
 #include <errno.h>
+#include <strings.h>
 #include <unistd.h>
 
 static bool check_path(const char *option, const char *path, bool is_folder, struct error *error)
@@ -41,14 +41,13 @@ bool check_output(const struct settings *settings, struct error *error)
     bool precious = is_perf_data(existing.bytes);
     for_each (input, &settings->operands) {
         struct stat status;
-        precious |= stat(*input, &status) == 0 && status.st_dev == existing.status.st_dev &&
-                    status.st_ino == existing.status.st_ino;
+        precious |= stat(*input, &status) == 0 && is_same_file(&status, &existing.status);
     }
     file_close(&existing);
     return !precious || fail(error, "%s: it is a recording, and would be lost. Give -o another name", settings->output);
 }
 
-// An output that asks for times or addresses is one for another tool, or the viewer, where people pick threads.
+// Chooses the detail to fetch. Outputs with times or addresses are for tools in which people pick threads.
 static struct fetch_detail detail_shown(const struct settings *settings)
 {
     enum grouping grouping = settings->labels.grouping;
@@ -63,44 +62,14 @@ static struct fetch_detail detail_shown(const struct settings *settings)
     };
 }
 
-static bool load(struct profile *profile, struct settings *settings, struct error *error)
-{
-    if (settings->query.url)
-        return fetch_profile(profile, &settings->query, &settings->load, detail_shown(settings), error) &&
-               profile_filter(profile, &settings->filter, error);
-    for_each (input, &settings->operands)
-        if (!import_profile(profile, *input, &settings->load, error))
-            return false;
-    if (profile->samples.count == 0 && settings->load.itrace && !settings->load.selection.by_time)
-        return fail(error, "%s: --itrace took no sample of the chosen threads", settings->operands.items[0]);
-    if (profile->samples.count == 0)
-        return fail(error,
-                    "%s: no sample is left after --pid, --tid, --comm, --cpu and --time. `perflame report --by thread` "
-                    "lists its threads",
-                    settings->operands.items[0]);
-    return profile_filter(profile, &settings->filter, error);
-}
-
-static bool write_output(const struct profile *profile, const struct quality *quality, const struct settings *settings,
-                         profile_writer *write, struct error *error)
-{
-    struct output_file output;
-    if (!output_open(&output, settings->output, error))
-        return false;
-    if (isatty(fileno(output.stream)))
-        clear_progress();
-    else
-        report_progress(&settings->load.progress, "writing", 0, 0);
-    write(output.stream, profile, quality, settings);
-    clear_progress();
-    return output_commit(&output, error);
-}
-
 bool load_profile(struct profile *profile, struct settings *settings, struct error *error)
 {
     settings->load.progress = terminal_progress();
     bool loaded = check_query(settings, error) && check_search_paths(&settings->load.search, error) &&
-                  load(profile, settings, error);
+                  (settings->query.url
+                       ? fetch_profile(profile, &settings->query, &settings->load, detail_shown(settings), error) &&
+                             profile_filter(profile, &settings->filter, error)
+                       : driver_load(profile, &settings->operands, &settings->load, &settings->filter, error));
     if (settings->load.title)
         profile->command = profile_string(profile, settings->load.title);
     print_notes(profile);
@@ -119,22 +88,100 @@ void warn_of_quality(const struct profile *profile, const struct quality *qualit
     vector_free(&text);
 }
 
+bool is_html_name(const char *path)
+{
+    const char *extension = strrchr(path, '.');
+    return extension && (strcasecmp(extension, ".html") == 0 || strcasecmp(extension, ".htm") == 0);
+}
+
+void open_in_browser(const char *place)
+{
+    struct error error;
+    if (!web_browser_open(place, &error))
+        print_warning("%s", error.message);
+}
+
+static void tell_of_sources(const struct sources *sources)
+{
+    size_t found = sources->list.count, changed = 0;
+    for_each (source, &sources->list)
+        changed += source->changed;
+    if (!found && !sources->missing_count)
+        print_warning("--source: no frame has a line. Lines come from debug info, so build with -g");
+    if (sources->missing_count)
+        (found ? print_notice : print_warning)(
+            "--source: %zu of %zu files were not found, such as %s. --source-dir DIR looks in another place",
+            sources->missing_count, found + sources->missing_count, sources->worst_missing);
+    if (changed)
+        print_warning(
+            "--source: %zu file%s changed after the recording, so lines may have moved. The viewer says which", changed,
+            plural(changed));
+}
+
+static void prepare_viewer(struct export_options *options, struct sources *sources, const struct loaded *loaded)
+{
+    const struct settings *settings = loaded->settings;
+    if (settings->viewer.embeds_source) {
+        sources_read(sources, loaded->profile, &settings->viewer.source_folders, settings->load.search.symfs);
+        tell_of_sources(sources);
+        options->sources = sources;
+    }
+    char *omission = viewer_omission(loaded->profile);
+    if (omission)
+        print_warning("%s", omission);
+    free(omission);
+    if (!options->title && !loaded->profile->command && settings->operands.count)
+        options->title = base_name(settings->operands.items[0]);
+}
+
+bool write_profile(const struct loaded *loaded, struct driver_output output, struct error *error)
+{
+    const struct settings *settings = loaded->settings;
+    struct export_options options = {settings->labels,    settings->load.min_duration,
+                                     settings->load.jobs, &loaded->quality,
+                                     settings->title,     .group_key = settings->query.group};
+    struct sources sources = {0};
+    if (equal_strings(output.format->name, "html"))
+        prepare_viewer(&options, &sources, loaded);
+    output.progress = settings->load.progress;
+    bool written = driver_write(&output, loaded->profile, options, error);
+    sources_free(&sources);
+    return written;
+}
+
+bool open_text_output(struct output_file *output, const struct settings *settings, struct error *error)
+{
+    clear_progress();
+    return output_open(output, settings->output ? settings->output : "-", error);
+}
+
+static bool print_text(const struct loaded *loaded, struct pipeline pipeline, struct error *error)
+{
+    struct output_file output;
+    if (!open_text_output(&output, loaded->settings, error))
+        return false;
+    pipeline.print(output.stream, loaded);
+    return output_commit(&output, error);
+}
+
 static bool present(const struct profile *profile, const struct settings *settings, struct pipeline pipeline,
                     struct error *error)
 {
-    struct quality quality = profile_quality(profile);
-    if (pipeline.write && !write_output(profile, &quality, settings, pipeline.write, error))
-        return false;
-    if (pipeline.deliver && !pipeline.deliver(profile, &quality, settings, error))
+    struct loaded loaded = {profile, profile_quality(profile), settings, pipeline.context};
+    pipeline.output.path = settings->output;
+    pipeline.output.input = settings->operands.count ? settings->operands.items[0] : NULL;
+    if ((pipeline.output.format && !write_profile(&loaded, pipeline.output, error)) ||
+        (pipeline.print && !print_text(&loaded, pipeline, error)) ||
+        (pipeline.finish && !pipeline.finish(&loaded, error)))
         return false;
     if (pipeline.names_output && !equal_strings(settings->output, "-")) {
         text_buffer text = {0};
-        add_profile_summary(&text, profile, &quality);
+        add_profile_summary(&text, profile, &loaded.quality);
         print_notice("wrote %s: %s", settings->output, text.items);
         vector_free(&text);
     }
     if (!pipeline.tells_quality)
-        warn_of_quality(profile, &quality);
+        warn_of_quality(profile, &loaded.quality);
     return true;
 }
 
@@ -148,6 +195,8 @@ int run_pipeline(struct settings *settings, struct pipeline pipeline)
     if (!settings->operands.count && !settings->query.url)
         vector_push(&settings->operands, "perf.data");
     settings->output = settings->output ? settings->output : pipeline.default_output;
+    if (pipeline.output.format)
+        driver_prepare(&settings->load, pipeline.output.format);
     struct profile profile;
     profile_init(&profile);
     bool done = check_output(settings, &error) && load_profile(&profile, settings, &error) &&

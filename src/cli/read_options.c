@@ -1,54 +1,11 @@
 #include "cli/read_options.h"
 
+#include "base/parallel.h"
 #include "cli/values.h"
 #include "pt/decode.h"
 
-#define WEIGHTS "period|samples|instructions"
-#define CLOCKS "cpu|off-cpu|wall"
-#define GROUPS "comm|process|thread|none|label:KEY"
-
-TAKE(take_output)
-{
-    settings->output = value;
-    return *value || fail(error, "the name is empty");
-}
-
-TAKE(take_json)
-{
-    settings->report.format = FORMAT_JSON;
-    return true;
-}
-
-static TAKE(take_event)
-{
-    settings->load.event = value;
-    return true;
-}
-
-static TAKE(take_weight)
-{
-    return parse_choice(value, WEIGHTS, &settings->load.weighting, error);
-}
-
-static TAKE(take_clock)
-{
-    return parse_choice(value, CLOCKS, &settings->load.clock, error);
-}
-
-static TAKE(take_pids)
-{
-    return parse_ranges(value, &settings->load.selection.pids, error);
-}
-
-static TAKE(take_tids)
-{
-    return parse_ranges(value, &settings->load.selection.tids, error);
-}
-
-static TAKE(take_cpus)
-{
-    return parse_ranges(value, &settings->load.selection.cpus, error);
-}
+#include <errno.h>
+#include <unistd.h>
 
 static TAKE(take_names)
 {
@@ -57,7 +14,7 @@ static TAKE(take_names)
     return true;
 }
 
-static TAKE(take_time)
+static TAKE(take_time_range)
 {
     struct sample_selection *selection = &settings->load.selection;
     const char *from = strsep(&value, ",");
@@ -80,15 +37,19 @@ static TAKE(take_itrace)
 const struct option_group sample_options = {
     "Samples",
     (const struct option_spec[]){
-        {"event", 'e', "NAME|all", "the event to show (default: the first that has samples)", take_event},
-        {"weight", 0, WEIGHTS, "what a sample weighs (default: its period, in the event's unit)", take_weight},
-        {"clock", 0, CLOCKS, "time running (default), time blocked or waiting to run, or both", take_clock},
-        {"pid", 'p', "LIST", "keep only these processes: 12,40-45", take_pids},
-        {"tid", 0, "LIST", "keep only these threads", take_tids},
-        {"comm", 0, "NAME,…", "keep only threads with these names", take_names},
-        {"cpu", 'C', "LIST", "keep only these CPUs", take_cpus},
-        {"time", 0, "FROM,TO", "keep only these seconds: from the start, or as perf script prints them", take_time},
-        {"itrace", 0, "SPEC", "sample an Intel PT trace, as in i100usg, instead of following it exactly", take_itrace},
+        {"event", 'e', "NAME|all", "the event to show (default: the first that has samples)", SET(load.event)},
+        {"weight", 0, "period|samples|instructions", "what a sample weighs (default: its period, in the event's unit)",
+         SET(load.weighting)},
+        {"clock", 0, "cpu|off-cpu|wall", "time running (default), time blocked or waiting to run, or both",
+         SET(load.clock)},
+        {"pid", 'p', "LIST", "keep only these processes: 12,40-45", SET(load.selection.pids)},
+        {"tid", 0, "LIST", "keep only these threads", SET(load.selection.tids)},
+        {"comm", 0, "NAME,…", "keep only threads with these names", .take = take_names},
+        {"cpu", 'C', "LIST", "keep only these CPUs", SET(load.selection.cpus)},
+        {"time", 0, "FROM,TO", "keep only these seconds: from the start, or as perf script prints them",
+         .take = take_time_range},
+        {"itrace", 0, "SPEC", "sample an Intel PT trace, as in i100usg, instead of following it exactly",
+         .take = take_itrace},
         {0},
     },
 };
@@ -99,42 +60,12 @@ static TAKE(take_group)
     settings->labels.grouping = GROUP_COMM;
     if (settings->query.group)
         return *settings->query.group || fail(error, "name the label, as in label:host");
-    return parse_choice(value, GROUPS, &settings->labels.grouping, error);
-}
-
-static TAKE(take_focus)
-{
-    vector_push(&settings->filter.focus, value);
-    return true;
-}
-
-static TAKE(take_exclude)
-{
-    vector_push(&settings->filter.exclude, value);
-    return true;
-}
-
-static TAKE(take_hide)
-{
-    vector_push(&settings->filter.hide, value);
-    return true;
+    return parse_choice(value, option->argument, &settings->labels.grouping, error);
 }
 
 static TAKE(take_no_inline)
 {
     settings->load.inlined = false;
-    return true;
-}
-
-static TAKE(take_join)
-{
-    settings->load.joining = JOIN_INFERRED;
-    return true;
-}
-
-static TAKE(take_no_join)
-{
-    settings->load.joining = JOIN_NONE;
     return true;
 }
 
@@ -144,51 +75,23 @@ TAKE(take_lines)
     return true;
 }
 
-static TAKE(take_short_names)
-{
-    settings->filter.short_names = true;
-    return true;
-}
-
 const struct option_group frame_options = {
     "Stacks and frames",
     (const struct option_spec[]){
-        {"group", 0, GROUPS, "the root frame (default: comm, the thread's name)", take_group},
-        {"focus", 0, "REGEX", "keep only stacks that have a matching frame", take_focus},
-        {"exclude", 0, "REGEX", "drop stacks that have a matching frame", take_exclude},
-        {"hide", 0, "REGEX", "drop matching frames; their callers get their weight", take_hide},
-        {"no-inline", 0, NULL, "leave out inlined frames", take_no_inline},
-        {"join", 0, NULL, "complete truncated stacks from other samples, which may guess wrong", take_join},
-        {"no-join", 0, NULL, "ignore even the joins that a recording holds", take_no_join},
-        {"lines", 0, NULL, "add file and line to each frame", take_lines},
-        {"short-names", 0, NULL, "leave out generic arguments and parameters", take_short_names},
+        {"group", 0, "comm|process|thread|none|label:KEY", "the root frame (default: comm, the thread's name)",
+         .take = take_group},
+        {"focus", 0, "REGEX", "keep only stacks that have a matching frame", SET(filter.focus)},
+        {"exclude", 0, "REGEX", "drop stacks that have a matching frame", SET(filter.exclude)},
+        {"hide", 0, "REGEX", "drop matching frames; their callers get their weight", SET(filter.hide)},
+        {"no-inline", 0, NULL, "leave out inlined frames", .take = take_no_inline},
+        {"join", 0, NULL, "complete truncated stacks from other samples, which may guess wrong",
+         SET_TO(load.joining, JOIN_INFERRED)},
+        {"no-join", 0, NULL, "ignore even the joins that a recording holds", SET_TO(load.joining, JOIN_NONE)},
+        {"lines", 0, NULL, "add file and line to each frame", .take = take_lines},
+        {"short-names", 0, NULL, "leave out generic arguments and parameters", SET(filter.short_names)},
         {0},
     },
 };
-
-static TAKE(take_symfs)
-{
-    settings->load.search.symfs = value;
-    return true;
-}
-
-static TAKE(take_debug_directory)
-{
-    vector_push(&settings->load.search.debug_directories, value);
-    return true;
-}
-
-static TAKE(take_kallsyms)
-{
-    settings->load.search.kallsyms = value;
-    return true;
-}
-
-static TAKE(take_vmlinux)
-{
-    settings->load.search.vmlinux = value;
-    return true;
-}
 
 static TAKE(take_map)
 {
@@ -203,20 +106,15 @@ static TAKE(take_map)
 const struct option_group name_options = {
     "Where names come from",
     (const struct option_spec[]){
-        {"symfs", 0, "DIR", "the root of the recorded machine or container", take_symfs},
-        {"debug-dir", 0, "DIR", "a folder of debug files, by name or under .build-id", take_debug_directory},
-        {"kallsyms", 0, "FILE", "a copy of the recorded machine's /proc/kallsyms", take_kallsyms},
-        {"vmlinux", 0, "FILE", "the recorded kernel, with symbols", take_vmlinux},
-        {"map", 0, "[PID:]FILE", "a perf map that names JIT code", take_map},
+        {"symfs", 0, "DIR", "the root of the recorded machine or container", SET(load.search.symfs)},
+        {"debug-dir", 0, "DIR", "a folder of debug files, by name or under .build-id",
+         SET(load.search.debug_directories)},
+        {"kallsyms", 0, "FILE", "a copy of the recorded machine's /proc/kallsyms", SET(load.search.kallsyms)},
+        {"vmlinux", 0, "FILE", "the recorded kernel, with symbols", SET(load.search.vmlinux)},
+        {"map", 0, "[PID:]FILE", "a perf map that names JIT code", .take = take_map},
         {0},
     },
 };
-
-static TAKE(take_input)
-{
-    vector_push(&settings->operands, value);
-    return true;
-}
 
 static TAKE(take_jobs)
 {
@@ -224,12 +122,6 @@ static TAKE(take_jobs)
     bool valid = parse_number(value, 1, UINT32_MAX, &jobs, error);
     settings->load.jobs = (unsigned)MIN(jobs, MAX_JOBS);
     return valid;
-}
-
-TAKE(take_quiet)
-{
-    set_quiet();
-    return true;
 }
 
 static TAKE(take_nothing)
@@ -240,10 +132,48 @@ static TAKE(take_nothing)
 const struct option_group general_options = {
     "General",
     (const struct option_spec[]){
-        {"input", 'i', "INPUT", "an input, as perf spells it", take_input},
-        {"force", 'f', NULL, "accepted for perf's sake; we read files of any owner", take_nothing},
-        {"jobs", 'j', "N", "threads (default: the cores that this process may use)", take_jobs},
+        {"input", 'i', "INPUT", "an input, as perf spells it", SET(operands)},
+        {"force", 'f', NULL, "accepted for perf's sake; we read files of any owner", .take = take_nothing},
+        {"jobs", 'j', "N", "threads (default: the cores that this process may use)", .take = take_jobs},
         QUIET_OPTION,
         {0},
     },
 };
+
+static TAKE(take_source_folder)
+{
+    int descriptor = open_directory(NULL, value);
+    if (descriptor < 0)
+        return fail(error, "%s", errno == EACCES ? file_problem(errno) : "no such folder");
+    close(descriptor);
+    vector_push(&settings->viewer.source_folders, value);
+    return settings->viewer.embeds_source = true;
+}
+
+const struct option_group viewer_options = {
+    "The viewer",
+    (const struct option_spec[]){
+        {"source", 0, NULL, "embed the source text around the lines that have samples", SET(viewer.embeds_source)},
+        {"source-dir", 0, "DIR", "the same, and look for it in DIR first", .take = take_source_folder},
+        {"min-duration", 0, "TIME", "leave shorter Intel PT calls out of the timeline: 10us",
+         SET_TIME(load.min_duration)},
+        {0},
+    },
+};
+
+TAKE(take_limit)
+{
+    uint64_t limit;
+    settings->has_limit = parse_number(value, 0, UINT32_MAX, &limit, error);
+    settings->report.limit = limit;
+    return settings->has_limit;
+}
+
+void settle_table_options(struct settings *settings, size_t rows_for_people)
+{
+    if (!settings->has_limit && settings->report.format == FORMAT_TABLE)
+        settings->report.limit = rows_for_people;
+    if (settings->labels.lines && settings->report.by == BY_FUNCTION)
+        settings->report.by = BY_LINE;
+    settings->load.lines = settings->report.by == BY_LINE;
+}

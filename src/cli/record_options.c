@@ -16,51 +16,24 @@ static TAKE(take_processes)
     return true;
 }
 
-static TAKE(take_whole_machine)
-{
-    settings->record.target.whole_machine = true;
-    return true;
-}
-
-static TAKE(take_cgroup)
-{
-    settings->record.target.cgroup = value;
-    return true;
-}
-
-static TAKE(take_duration)
-{
-    return parse_time(value, &settings->record.target.duration, error) &&
-           (settings->record.target.duration || fail(error, "it must be more than 0"));
-}
-
 const struct option_group target_options = {
     "What to measure, if not the command",
     (const struct option_spec[]){
-        {"pid", 'p', "PID,…", "running processes, until they end", take_processes},
-        {"all-cpus", 'a', NULL, "the whole machine; with -p, as for perf, only those processes", take_whole_machine},
-        {"cgroup", 'G', "NAME", "a cgroup, by its path under /sys/fs/cgroup", take_cgroup},
-        {"duration", 0, "TIME", "stop after this long (10, 500ms, 2m), and end the command", take_duration},
+        {"pid", 'p', "PID,…", "running processes, until they end", .take = take_processes},
+        {"all-cpus", 'a', NULL, "the whole machine; with -p, as for perf, only those processes",
+         SET(record.target.whole_machine)},
+        {"cgroup", 'G', "NAME", "a cgroup, by its path under /sys/fs/cgroup", SET(record.target.cgroup)},
+        {"duration", 0, "TIME", "stop after this long (10, 500ms, 2m), and end the command",
+         SET_POSITIVE_TIME(record.target.duration)},
         QUIET_OPTION,
         {0},
     },
 };
 
-TAKE(take_events)
-{
-    vector_push(&settings->record.events, value);
-    return true;
-}
-
 static TAKE(take_frequency)
 {
     settings->record.frequency = UINT32_MAX;
     return equal_strings(value, "max") || parse_number(value, 1, UINT32_MAX, &settings->record.frequency, error);
-}
-
-static TAKE(take_period)
-{
-    return parse_number(value, 1, INT64_MAX, &settings->record.period, error);
 }
 
 static TAKE(take_call_graph)
@@ -80,43 +53,19 @@ static TAKE(take_frame_pointers)
     return true;
 }
 
-static TAKE(take_compression)
-{
-    settings->record.compress = true;
-    return true;
-}
-
-static TAKE(take_off_cpu)
-{
-    settings->record.off_cpu = true;
-    return true;
-}
-
-static TAKE(take_sched)
-{
-    settings->record.sched = true;
-    return true;
-}
-
-static TAKE(take_no_jit)
-{
-    settings->record.leaves_jit_alone = true;
-    return true;
-}
-
 const struct option_group sampling_options = {
     "Sampling",
     (const struct option_spec[]){
-        {"event", 'e', "EVENT,…", "as perf spells them (default: cpu-clock)", take_events},
-        {"freq", 'F', "HZ", "samples per second (default: 999)", take_frequency},
-        {"count", 'c', "N", "sample every Nth event instead", take_period},
+        {"event", 'e', "EVENT,…", "as perf spells them (default: cpu-clock)", SET(record.events)},
+        {"freq", 'F', "HZ", "samples per second (default: 999)", .take = take_frequency},
+        {"count", 'c', "N", "sample every Nth event instead", SET_NUMBER(record.period, INT64_MAX)},
         {"call-graph", 0, "auto|fp|dwarf[,SIZE]|lbr|none",
-         "how to get stacks (default: auto, which unwinds while recording)", take_call_graph},
-        {"frame-pointers", 'g', NULL, "the same as --call-graph fp", take_frame_pointers},
-        {"off-cpu", 0, NULL, "also record where threads block, and for how long", take_off_cpu},
-        {"sched", 0, NULL, "that, and the scheduler's and interrupts' tracepoints", take_sched},
-        {"compress", 'z', NULL, "compress with zstd", take_compression},
-        {"no-jit", 0, NULL, "do not ask runtimes for their perf maps", take_no_jit},
+         "how to get stacks (default: auto, which unwinds while recording)", .take = take_call_graph},
+        {"frame-pointers", 'g', NULL, "the same as --call-graph fp", .take = take_frame_pointers},
+        {"off-cpu", 0, NULL, "also record where threads block, and for how long", SET(record.off_cpu)},
+        {"sched", 0, NULL, "that, and the scheduler's and interrupts' tracepoints", SET(record.sched)},
+        {"compress", 'z', NULL, "compress with zstd", SET(record.compress)},
+        {"no-jit", 0, NULL, "do not ask runtimes for their perf maps", SET(record.leaves_jit_alone)},
         {0},
     },
 };

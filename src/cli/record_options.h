@@ -1,4 +1,4 @@
-// The options of the commands that measure.
+// The options and steps that `run`, `record` and `stat` have in common.
 #pragma once
 
 #include "cli/read_options.h"
@@ -7,8 +7,6 @@ extern const struct option_group target_options, sampling_options;
 
 // Completes `settings->record` from the operands. Returns the exit status, or -1 to go on.
 int finish_record_options(const struct command *command, struct settings *settings);
-
-bool take_events(struct settings *settings, char *value, struct error *error);
 
 // Calls record() so that a binary that shrinks or cannot be opened does not end the recording. See faults.h.
 bool record_tolerantly(const struct record_options *options, struct record_result *result, struct error *error);

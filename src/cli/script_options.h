@@ -1,11 +1,11 @@
-// Options as the FlameGraph scripts take them: after one hyphen or two, in any case, and shortened to any start that is
+// Parses options as the FlameGraph scripts do: after one hyphen or two, in any case, and shortened to any start that is
 // not ambiguous.
 #pragma once
 
 #include "base/error.h"
 #include "base/vector.h"
 
-// Just one of the pointers is set. A list ends with a NULL name.
+// Exactly one of the four pointers is set, and receives the value. A list ends with a NULL name.
 struct script_option {
     const char *name, *argument, *help;
     bool *flag;
@@ -14,6 +14,9 @@ struct script_option {
     double *real;
 };
 
+// Stores the options among `arguments`, which ends with NULL, and appends the other words to `operands`.
 bool parse_script_options(const struct script_option *options, char *const *arguments, string_vector *operands,
                           struct error *error);
+
+// Lists the options on standard output, for --help.
 void print_script_options(const struct script_option *options);

@@ -1,35 +1,61 @@
-// All that a command line can say.
+// The one home of options: all that a command line can say. The tables of options fill it, and commands read it.
 #pragma once
 
-#include "analysis/filter.h"
-#include "builder/options.h"
-#include "fleet/query.h"
+#include "analysis/changes.h"
+#include "fleet/push.h"
+#include "fleet/retention.h"
 #include "record/options.h"
+#include "render/terminal/pane.h"
 #include "render/text/report.h"
 
-// For `push` and `record --db`. Each may be 0.
-struct store_options {
-    string_vector labels; // each "KEY=VALUE"
-    const char *cluster, *spool;
-    uint32_t resolution; // in seconds
-    uint64_t spool_size;
+// The values are in the order of the choices of `help --as`.
+enum help_form { HELP_TEXT, HELP_MANUAL, HELP_BASH, HELP_ZSH, HELP_NAMES };
+
+struct percentage_option {
+    bool is_given;
+    double value;
 };
 
 struct settings {
-    char **arguments; // from the command's name on
+    char **arguments; // the command line, from the command's name on
     string_vector operands;
-    const char *output;
+    const char *output, *title;
+    bool quiet;
+
+    // Several commands share each of these.
     struct load_options load;
-    struct fleet_query query;
-    struct store_options store;
     struct filter filter;
     struct label_options labels;
-    const char *title;
-    struct ctf_trace *ctf;
-    struct report_options report;
-    bool has_limit;
+    struct fleet_query query;
+    struct store_options store;
     struct record_options record;
-    const char *run_name;
-    bool opens_browser;
-    uint64_t interval, runs;
+    struct report_options report;
+    bool has_limit; // --limit has set report.limit
+    struct {
+        bool embeds_source, uses_firefox;
+        string_vector source_folders;
+    } viewer;
+
+    // Each of these belongs to one command.
+    struct {
+        const char *name;
+        bool opens_browser;
+    } run;
+    struct {
+        uint64_t interval_milliseconds, runs;
+    } stat;
+    struct {
+        enum pane_kind shape; // PANE_FUNCTIONS for a flat table
+        const char *function; // whose callers or callees are shown
+        bool browses;
+        struct percentage_option least_share;
+    } tree; // report
+    struct {
+        string_vector labels[SIDE_COUNT];
+        bool absolute;
+        struct percentage_option threshold;
+    } diff;
+    const struct format *format; // convert
+    struct expiry expiry;        // expire
+    enum help_form help_form;
 };

@@ -1,4 +1,5 @@
-// A static program's dlopen() works only beside the very C library that it was linked with, so it loads nothing.
+// The static build's load_library(). A static program's dlopen() works only beside the very C library that it was
+// linked with, so it loads nothing.
 #include "base/library.h"
 #include "cli/messages.h"
 

@@ -2,11 +2,7 @@
 
 #include "base/text.h"
 #include "formats/perf/header.h"
-#include "formats/reader.h"
-
-// The surest signs first.
-static const struct input_format *const formats[] = {&perf_data_format, &ctf_format,    &firefox_format,
-                                                     &pprof_format,     &script_format, &folded_format};
+#include "formats/table.h"
 
 static bool looks_like_text(struct bytes bytes)
 {
@@ -17,16 +13,18 @@ static bool explain_unknown(const struct input *input, struct error *error)
 {
     struct bytes bytes = input->files.items[0].bytes;
     if (input->damaged_compression && bytes.size < PIPE_HEADER_SIZE)
-        return fail(error, "%s: its compressed data is damaged. Copy it again", input->name);
+        return fail_as(error, ERROR_DAMAGED, "%s: its compressed data is damaged. Copy it again", input->name);
     if (bytes.size == 0)
-        return fail(error, "%s: it is empty. The recorder may have failed to start: record again", input->name);
+        return fail_as(error, ERROR_NOT_A_PROFILE,
+                       "%s: it is empty. The recorder may have failed to start: record again", input->name);
     if (bytes_start_with(bytes, "PERFFILE"))
-        return fail(error, "%s: it is from a perf older than 3.3, whose format we do not read", input->name);
+        return fail_as(error, ERROR_NOT_A_PROFILE, "%s: it is from a perf older than 3.3, whose format we do not read",
+                       input->name);
     const char *kind = bytes_start_with(bytes, ELFMAG) ? "a program (ELF)"
                        : looks_like_text(bytes)        ? "text without samples or stacks"
                                                        : "of an unknown format";
-    return fail(
-        error,
+    return fail_as(
+        error, ERROR_NOT_A_PROFILE,
         "%s: it is not a profile: it is %s. Name a perf.data, the text of `perf script`, folded stacks, a pprof "
         "or Firefox profile, or the folder of a CTF trace",
         input->name, kind);
@@ -34,13 +32,13 @@ static bool explain_unknown(const struct input *input, struct error *error)
 
 static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
 {
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (!formats[i]->recognises(input->files.items[0].bytes))
+    for (const struct format *format = format_table; format->name; format++) {
+        if (!format->reader || !format->reader->recognises(input->files.items[0].bytes))
             continue;
         if (input->damaged_compression)
             profile_note(profile, NOTE_WARNING, "%s: its compressed data is damaged or cut short; using what unpacks",
                          input->name);
-        return formats[i]->load(profile, input, options, error);
+        return format->reader->load(profile, input, options, error);
     }
     return explain_unknown(input, error);
 }
@@ -59,6 +57,8 @@ bool import_input(struct profile *profile, struct input *input, const struct loa
     uint64_t samples = options->timeline ? sample_count(profile) : 0;
     size_t timed = timeline->samples.count + timeline->spans.count;
     bool loaded = load(profile, input, options, error);
+    if (!progress_check(&options->progress, error)) // whatever the reader made of stopping early
+        return false;
     if (loaded && profile->shortage)
         return fail(error, "cannot read %s. Raise `ulimit -v` or `ulimit -n`",
                     profile_text(profile, profile->shortage));
@@ -71,15 +71,6 @@ bool import_input(struct profile *profile, struct input *input, const struct loa
     return true;
 }
 
-void import_release(struct profile *profile, const struct load_options *options, void *state,
-                    void (*close)(void *state))
-{
-    if (options->keeps_inputs)
-        vector_push(&profile->open_inputs, (struct open_input){state, close});
-    else
-        close(state);
-}
-
 static void close_input(void *input)
 {
     input_close(input);
@@ -89,18 +80,7 @@ static void close_input(void *input)
 bool import_profile(struct profile *profile, const char *path, const struct load_options *options, struct error *error)
 {
     struct input *input = allocate(1, sizeof *input);
-    bool loaded = input_open(input, path, error) && import_input(profile, input, options, error);
+    bool loaded = input_open(input, path, &options->progress, error) && import_input(profile, input, options, error);
     import_release(profile, options, input, close_input);
     return loaded;
-}
-
-bool import_set_unit(struct profile *profile, const struct input *input, const char *unit, struct error *error)
-{
-    if (profile->unit.name && !equal_strings(profile_text(profile, profile->unit.name), unit))
-        return fail(
-            error,
-            "%s: it counts %s, and the inputs before it count %s. Pick one event with --event, or use --weight samples",
-            input->name, unit, profile_text(profile, profile->unit.name));
-    profile->unit = unit_parse(&profile->strings, unit);
-    return true;
 }

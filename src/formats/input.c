@@ -8,59 +8,65 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-// Copies of stacks shrink to about a hundredth.
+// Recordings with copied stacks compress best, to about a hundredth.
 enum { MAX_COMPRESSION_RATIO = 1000, ALWAYS_UNPACKED_SIZE = 256 << 20, PIECE_SIZE = 1 << 20 };
 
-struct spool {
+struct temporary_copy {
     int descriptor;
     uint64_t size, limit;
+    const struct progress *progress;
 };
 
-static bool add_to_spool(void *context, struct bytes piece)
+static bool add_to_copy(void *context, struct bytes piece)
 {
-    struct spool *spool = context;
-    spool->size += piece.size;
-    return spool->size <= spool->limit && write_all(spool->descriptor, piece.data, piece.size);
+    struct temporary_copy *copy = context;
+    copy->size += piece.size;
+    return copy->size <= copy->limit && !progress_is_cancelled(copy->progress) &&
+           write_all(copy->descriptor, piece.data, piece.size);
 }
 
-// Replaces the file with the spool's contents, if `filled`.
-static bool finish_spool(const struct input *input, struct spool *spool, bool filled, struct file *file,
-                         struct error *error)
+// Replaces the file with the copy, if `filled`.
+static bool finish_copy(const struct input *input, struct temporary_copy *copy, bool filled, struct file *file,
+                        struct error *error)
 {
     file_close(file);
-    bool loaded = filled && file_load(file, spool->descriptor);
-    if (spool->size > spool->limit)
+    bool loaded = filled && file_load(file, copy->descriptor);
+    if (!progress_check(input->progress, error))
+        loaded = false;
+    else if (copy->size > copy->limit)
         error_set(error, "%s: it unpacks to more than %d times its size. If that is right, unpack it yourself",
                   input->name, MAX_COMPRESSION_RATIO);
     else if (!loaded)
         error_set(error, "%s: cannot keep a temporary copy: %s. Set TMPDIR to a folder with room", input->name,
                   strerror(errno));
-    if (spool->descriptor >= 0)
-        close(spool->descriptor);
+    if (copy->descriptor >= 0)
+        close(copy->descriptor);
     return loaded;
 }
 
 // Reading takes two passes, so a stream goes to a temporary file.
-static bool spool_stream(const struct input *input, int descriptor, struct file *file, struct error *error)
+static bool copy_stream(const struct input *input, int descriptor, struct file *file, struct error *error)
 {
-    struct spool spool = {.descriptor = create_temporary_file(), .limit = UINT64_MAX};
+    struct temporary_copy copy = {create_temporary_file(), 0, UINT64_MAX, input->progress};
     uint8_t *piece = allocate(PIECE_SIZE, 1);
-    bool filled = spool.descriptor >= 0;
-    for (ssize_t size; filled && (size = read(descriptor, piece, PIECE_SIZE)) != 0;)
-        filled = size > 0 ? add_to_spool(&spool, (struct bytes){piece, (size_t)size}) : errno == EINTR;
+    bool filled = copy.descriptor >= 0;
+    for (ssize_t size; filled && (filled = progress_await_input(input->progress, descriptor)) &&
+                       (size = read(descriptor, piece, PIECE_SIZE)) != 0;)
+        filled = size > 0 ? add_to_copy(&copy, (struct bytes){piece, (size_t)size}) : errno == EINTR;
     free(piece);
-    return finish_spool(input, &spool, filled, file, error);
+    return finish_copy(input, &copy, filled, file, error);
 }
 
 // Replaces the file with what `decode` makes of it.
 static bool unpack(struct input *input, struct file *file, stream_decoder *decode, struct error *error)
 {
-    struct spool spool = {create_temporary_file(), 0,
-                          MAX((uint64_t)file->bytes.size * MAX_COMPRESSION_RATIO, ALWAYS_UNPACKED_SIZE)};
-    enum stream_end end = spool.descriptor < 0 ? STREAM_STOPPED : decode(file->bytes, add_to_spool, &spool);
+    struct temporary_copy copy = {create_temporary_file(), 0,
+                                  MAX((uint64_t)file->bytes.size * MAX_COMPRESSION_RATIO, ALWAYS_UNPACKED_SIZE),
+                                  input->progress};
+    enum stream_end end = copy.descriptor < 0 ? STREAM_STOPPED : decode(file->bytes, add_to_copy, &copy);
     input->damaged_compression |= end == STREAM_DAMAGED;
     struct stat status = file->status;
-    bool unpacked = finish_spool(input, &spool, end != STREAM_STOPPED, file, error);
+    bool unpacked = finish_copy(input, &copy, end != STREAM_STOPPED, file, error);
     file->status = status;
     return unpacked;
 }
@@ -72,9 +78,9 @@ static bool load(struct input *input, int descriptor, struct file *file, struct 
         return file_load(file, descriptor) || fail(error, "%s: cannot read it: %s", input->name, strerror(errno));
     input->path = NULL;
     if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
-        return fail(error, "%s: it is %s. Name a recording, or pipe one in", input->name,
-                    isatty(descriptor) ? "a terminal" : "an empty or endless device");
-    return spool_stream(input, descriptor, file, error);
+        return fail_as(error, ERROR_NOT_A_PROFILE, "%s: it is %s. Name a recording, or pipe one in", input->name,
+                       isatty(descriptor) ? "a terminal" : "an empty or endless device");
+    return copy_stream(input, descriptor, file, error);
 }
 
 static bool open_folder(struct input *input, struct file *file, struct error *error)
@@ -83,11 +89,11 @@ static bool open_folder(struct input *input, struct file *file, struct error *er
     if (file_open(file, input->folder, "data") || (errno == ENOENT && file_open(file, input->folder, "metadata")))
         return true;
     if (errno == ENOENT)
-        return fail(
-            error,
+        return fail_as(
+            error, ERROR_NOT_A_PROFILE,
             "%s: it is a folder, but neither perf's nor a CTF trace: it has no file named perf.data, data or metadata",
             input->name);
-    return fail(error, "%s/data: %s", input->name, file_problem(errno));
+    return fail_as(error, error_code_of_errno(errno), "%s/data: %s", input->name, file_problem(errno));
 }
 
 static bool holds(const char *folder, const char *name)
@@ -98,7 +104,7 @@ static bool holds(const char *folder, const char *name)
     return exists;
 }
 
-// A folder from `perflame run` stands for its recording. Gives that as a string to free(), or NULL.
+// A folder from `perflame run` stands for its recording. Returns that path as a string to free(), or NULL.
 static char *recording_inside(const char *path)
 {
     if (!*path || !holds(path, "perf.data") || holds(path, "data") || holds(path, "metadata"))
@@ -106,22 +112,24 @@ static char *recording_inside(const char *path)
     return format_string("%s%sperf.data", path, ends_with(path, "/") ? "" : "/");
 }
 
-bool input_open(struct input *input, const char *path, struct error *error)
+bool input_open(struct input *input, const char *path, const struct progress *progress, struct error *error)
 {
     bool is_standard = equal_strings(path, "-");
     char *inside = is_standard ? NULL : recording_inside(path);
     path = inside ? inside : path;
-    *input = (struct input){
-        .name = is_standard ? "standard input" : path, .path = is_standard ? NULL : path, .owned_path = inside};
+    *input = (struct input){.name = is_standard ? "standard input" : path,
+                            .path = is_standard ? NULL : path,
+                            .owned_path = inside,
+                            .progress = progress};
     vector_push(&input->files, (struct file){0});
     struct file *file = input->files.items;
     int descriptor = is_standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (descriptor < 0) {
         const char *remedy =
-            errno == ENOENT   ? ". Name a recording, or make one with `perflame record -- COMMAND`"
+            errno == ENOENT   ? CLI_ONLY(". Name a recording, or make one with `perflame record -- COMMAND`")
             : errno == EACCES ? ". If root recorded it, use sudo, or `sudo chown -R $USER` it and its .symbols folder"
                               : "";
-        return fail(error, "%s: %s%s", path, file_problem(errno), remedy);
+        return fail_as(error, error_code_of_errno(errno), "%s: %s%s", path, file_problem(errno), remedy);
     }
     struct stat status;
     bool is_folder = !is_standard && fstat(descriptor, &status) == 0 && S_ISDIR(status.st_mode);
@@ -144,7 +152,7 @@ bool input_add_parts(struct input *input, struct error *error)
         if (opened)
             vector_push(&input->files, file);
         else if (!ended)
-            error_set(error, "%s: %s", path, file_problem(errno));
+            error_set_as(error, error_code_of_errno(errno), "%s: %s", path, file_problem(errno));
         free(path);
         if (!opened)
             return ended;

@@ -1,4 +1,4 @@
-// What a reader of one format provides, and what all readers share.
+// The interface that the reader of each format implements, and the services that readers share. table.c lists them.
 #pragma once
 
 #include "builder/options.h"
@@ -6,15 +6,17 @@
 #include "profile/profile.h"
 
 struct input_format {
+    // Judges by the content of the input's first file, without reading all of it.
     bool (*recognises)(struct bytes content);
-    // Adds to what the profile has. With `options->timeline`, an input that has times also adds to that.
+    // Adds the input's samples to the profile, and with `options->timeline` their times. Warnings go into the
+    // profile's notes. After a failure the profile can only be freed.
     bool (*load)(struct profile *profile, struct input *input, const struct load_options *options, struct error *error);
 };
 
 extern const struct input_format perf_data_format, ctf_format, pprof_format, firefox_format, script_format,
     folded_format;
 
-// Fails if the profile already has weights in another unit.
+// Sets the unit of the profile's weights. Fails if an earlier input had another unit.
 bool import_set_unit(struct profile *profile, const struct input *input, const char *unit, struct error *error);
 
 // Ends a reader's use of its state: calls `close` now, or when the profile is freed if the options keep inputs open.

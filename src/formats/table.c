@@ -1,25 +1,55 @@
 #include "formats/table.h"
 
 #include "formats/chrome/write.h"
+#include "formats/ctf/write.h"
 #include "formats/firefox/write.h"
+#include "formats/folded/write.h"
 #include "formats/pprof/write.h"
 #include "formats/script/write.h"
 #include "formats/speedscope/write.h"
+#include "render/svg.h"
+#include "render/viewer.h"
 
-const struct output_format output_formats[] = {
-    {"firefox", write_firefox, .has_times = true, .has_lines = true},
-    {"gecko", write_gecko, .has_times = true, .has_lines = true, .lacks_weights = true, .can_hold = gecko_can_hold},
-    {"pprof", write_pprof, .has_lines = true, .has_addresses = true, .is_binary = true},
-    {"speedscope", write_speedscope, .has_times = true, .has_lines = true},
-    {"chrome", write_chrome, .has_times = true},
-    {"script", write_script, .has_times = true, .has_addresses = true},
+static void write_as_folded(FILE *stream, const struct profile *profile, struct export_options options)
+{
+    write_folded(stream, profile, options.labels);
+}
+
+static void write_as_svg(FILE *stream, const struct profile *profile, struct export_options options)
+{
+    write_svg(stream, profile, options.quality, (struct svg_options){options.labels, options.title, options.jobs});
+}
+
+static void write_as_html(FILE *stream, const struct profile *profile, struct export_options options)
+{
+    write_viewer(
+        stream, profile, options.quality,
+        (struct viewer_options){options.labels, options.title, options.sources, options.jobs, options.group_key});
+}
+
+// The readers with the surest signatures come first.
+const struct format format_table[] = {
+    {"perf.data", .reader = &perf_data_format},
+    {"ctf", &ctf_format, .write_folder = ctf_write, .needs_inputs = true},
+    {"firefox", &firefox_format, write_firefox, .needs_times = true, .needs_lines = true},
+    // Firefox's reader reads the Gecko format too.
+    {"gecko", NULL, write_gecko, .can_hold = gecko_can_hold, .needs_times = true, .needs_lines = true,
+     .lacks_weights = true},
+    {"pprof", &pprof_format, write_pprof, .needs_lines = true, .needs_addresses = true, .is_binary = true},
+    {"speedscope", NULL, write_speedscope, .needs_times = true, .needs_lines = true},
+    {"chrome", NULL, write_chrome, .needs_times = true},
+    {"script", &script_format, write_script, .needs_times = true, .needs_addresses = true},
+    {"folded", &folded_format, write_as_folded, .has_own_command = true},
+    {"svg", NULL, write_as_svg, .has_own_command = true},
+    {"html", NULL, write_as_html, .needs_times = true, .needs_lines = true, .needs_diagnosis = true,
+     .has_own_command = true},
     {0},
 };
 
-const struct output_format *find_output_format(const char *name)
+const struct format *format_find_writer(const char *name)
 {
-    for (const struct output_format *format = output_formats; format->name; format++)
-        if (equal_strings(format->name, name))
+    for (const struct format *format = format_table; format->name; format++)
+        if (equal_strings(format->name, name) && (format->write || format->write_folder))
             return format;
     return NULL;
 }

@@ -1,21 +1,28 @@
-// The one table of the formats that a profile can be written in for other tools, as one stream.
+// The table of all profile formats. A row has a format's reader, its writer and what the format can hold.
+// To add a format, put its code in a folder under formats/ and add a row to table.c.
 #pragma once
 
-#include "base/error.h"
+#include "formats/ctf/trace.h"
+#include "formats/reader.h"
 #include "formats/write_options.h"
 
-struct output_format {
+struct format {
     const char *name;
+    const struct input_format *reader; // NULL if this row is only written
+    // A format that is written has one of these two. `write` leaves write errors in the stream.
     void (*write)(FILE *stream, const struct profile *profile, struct export_options options);
-    // What it holds beside stacks and weights, and so what to ask the readers for.
-    bool has_times, has_lines, has_addresses;
-    bool lacks_weights, is_binary;
-    // To be asked before writing. NULL if it can hold any profile.
+    bool (*write_folder)(struct ctf_trace *folder, const struct profile *profile, struct error *error);
+    // Fails if the format cannot hold this profile. NULL means that it can hold any.
     bool (*can_hold)(const struct profile *profile, struct error *error);
+    // What the writer needs beside stacks and weights. driver_prepare() asks the readers for it.
+    bool needs_times, needs_lines, needs_addresses, needs_diagnosis, needs_inputs;
+    bool lacks_weights; // each sample counts once
+    bool is_binary;
+    bool has_own_command; // `flame` or `fold` writes it, so `convert --to` does not take its name
 };
 
-// The table ends with a NULL name.
-extern const struct output_format output_formats[];
+// Readers are asked in this order whether they recognise an input. The table ends with a NULL name.
+extern const struct format format_table[];
 
-// NULL if there is none.
-const struct output_format *find_output_format(const char *name);
+// Returns the row that has this name and a writer, or NULL.
+const struct format *format_find_writer(const char *name);

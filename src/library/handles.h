@@ -1,10 +1,8 @@
-// What lies behind the library's opaque types.
+// The definitions of the types that perflame.h leaves opaque.
 #pragma once
 
-#include "analysis/filter.h"
-#include "analysis/labels.h"
 #include "base/arena.h"
-#include "builder/options.h"
+#include "formats/driver.h"
 #include "perflame.h"
 
 struct perflame_error {
@@ -13,8 +11,8 @@ struct perflame_error {
 
 struct perflame_profile {
     struct profile profile;
-    index_vector warnings;
-    // How it was read, with all text in the arena: CTF is written from the input itself.
+    index_vector warnings; // strings of the profile
+    // How the profile was loaded, for the writers that need it loaded again. The arena holds all the text.
     string_vector inputs;
     struct load_options load;
     struct filter filter;
@@ -22,5 +20,5 @@ struct perflame_profile {
     struct arena arena;
 };
 
-// NULL if `done`.
-struct perflame_error *outcome(bool done, const struct error *error);
+// Returns what a public function returns: NULL if `done`, or else a copy of the error, worded for the library.
+struct perflame_error *library_result(bool done, const struct error *error);

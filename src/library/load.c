@@ -1,12 +1,11 @@
+// The public functions that load a profile, and those of errors.
 #include "library/handles.h"
 
 #include "analysis/findings.h"
 #include "base/parallel.h"
-#include "formats/import.h"
-#include "formats/table.h"
 
 _Static_assert(PERFLAME_WEIGHT_INSTRUCTIONS == (int)WEIGHT_INSTRUCTIONS && PERFLAME_CLOCK_WALL == (int)CLOCK_WALL &&
-                   PERFLAME_GROUP_NONE == (int)GROUP_NONE,
+                   PERFLAME_GROUP_NONE == (int)GROUP_NONE && PERFLAME_ERROR_CANCELLED == (int)ERROR_CANCELLED,
                "the public numbers are fixed");
 
 const char *perflame_version(void)
@@ -14,9 +13,19 @@ const char *perflame_version(void)
     return PERFLAME_VERSION;
 }
 
-struct perflame_error *outcome(bool done, const struct error *error)
+struct perflame_error *library_result(bool done, const struct error *error)
 {
-    return done ? NULL : memcpy(allocate(1, sizeof(struct perflame_error)), error, sizeof *error);
+    if (done)
+        return NULL;
+    struct perflame_error *result = allocate(1, sizeof *result);
+    result->error = *error;
+    message_resolve(result->error.message, AUDIENCE_LIBRARY);
+    return result;
+}
+
+enum perflame_error_code perflame_error_code(const struct perflame_error *error)
+{
+    return (enum perflame_error_code)error->error.code;
 }
 
 const char *perflame_error_message(const struct perflame_error *error)
@@ -36,14 +45,15 @@ static bool read_options(const struct perflame_options *given, struct perflame_o
     if (!given)
         return true;
     if (given->size < sizeof given->size)
-        return fail(error, "set the options' size to sizeof(struct perflame_options)");
+        return fail_as(error, ERROR_INVALID_OPTION, "set the options' size to sizeof(struct perflame_options)");
     for (size_t i = sizeof *options; i < given->size; i++)
         if (((const char *)given)[i])
-            return fail(error, "the options ask for more than libperflame " PERFLAME_VERSION " knows. Upgrade it");
+            return fail_as(error, ERROR_INVALID_OPTION,
+                           "the options ask for more than libperflame " PERFLAME_VERSION " knows. Upgrade it");
     memcpy(options, given, MIN(given->size, sizeof *options));
     return ((unsigned)options->weight <= PERFLAME_WEIGHT_INSTRUCTIONS &&
             (unsigned)options->clock <= PERFLAME_CLOCK_WALL && (unsigned)options->group <= PERFLAME_GROUP_NONE) ||
-           fail(error, "the options' weight, clock or group is none of its enum's values");
+           fail_as(error, ERROR_INVALID_OPTION, "the options' weight, clock or group is none of its enum's values");
 }
 
 static const char *keep(struct perflame_profile *handle, const char *text)
@@ -65,8 +75,6 @@ static void keep_id(number_ranges *list, uint32_t id)
 
 static void adopt_options(struct perflame_profile *handle, const struct perflame_options *options)
 {
-    const struct output_format *format = options->format ? find_output_format(options->format) : NULL;
-    bool is_viewer = options->format && equal_strings(options->format, "html");
     struct load_options *load = &handle->load;
     *load = (struct load_options){
         .event = keep(handle, options->event),
@@ -75,16 +83,16 @@ static void adopt_options(struct perflame_profile *handle, const struct perflame
         .search =
             {keep(handle, options->symfs), keep(handle, options->kallsyms), keep(handle, options->vmlinux), {0}, {0}},
         .inlined = !options->no_inline,
-        .lines = options->lines || is_viewer || (format && format->has_lines),
-        .addresses = format && format->has_addresses,
-        .timeline = is_viewer || (format && format->has_times),
-        .diagnose = is_viewer,
+        .lines = options->lines,
         .itrace = keep(handle, options->itrace),
         .joining = options->no_join ? JOIN_NONE
                    : options->join  ? JOIN_INFERRED
                                     : JOIN_STORED,
         .jobs = options->jobs ? MIN(options->jobs, MAX_JOBS) : default_jobs(),
     };
+    const struct format *format = options->format ? format_find_writer(options->format) : NULL;
+    if (format && !format->needs_inputs) // perflame_write() opens the input again
+        driver_prepare(load, format);
     keep_id(&load->selection.pids, options->pid);
     keep_id(&load->selection.tids, options->tid);
     keep_in(handle, &load->selection.names, options->comm);
@@ -103,28 +111,42 @@ static void gather_warnings(struct perflame_profile *handle)
     struct profile *profile = &handle->profile;
     for_each (note, &profile->notes)
         if (note->level == NOTE_WARNING)
-            vector_push(&handle->warnings, note->text);
+            vector_push(&handle->warnings, note->library_text);
     struct quality quality = profile_quality(profile);
     text_buffer text = {0};
     if (add_quality_warning(&text, profile, &quality))
-        vector_push(&handle->warnings, profile_string(profile, text.items));
+        vector_push(&handle->warnings, profile_string(profile, message_resolve(text.items, AUDIENCE_LIBRARY)));
     vector_free(&text);
+}
+
+struct cancellation {
+    struct perflame_options options;
+    atomic_bool was_requested;
+};
+
+// The host's callback may say yes only once, but the work needs every later answer to be the same.
+static bool is_cancelled(void *context)
+{
+    struct cancellation *cancellation = context;
+    if (!cancellation->was_requested && cancellation->options.is_cancelled(cancellation->options.cancel_context))
+        cancellation->was_requested = true;
+    return cancellation->was_requested;
 }
 
 static bool load(struct perflame_profile *handle, const struct perflame_options *given, struct error *error)
 {
-    struct perflame_options options;
-    if (!read_options(given, &options, error))
+    struct cancellation cancellation = {0};
+    if (!read_options(given, &cancellation.options, error))
         return false;
-    adopt_options(handle, &options);
-    if (!filter_check(&handle->filter, error))
+    adopt_options(handle, &cancellation.options);
+    if (!filter_check(&handle->filter, error)) {
+        error->code = ERROR_INVALID_OPTION;
         return false;
-    for_each (input, &handle->inputs)
-        if (!import_profile(&handle->profile, *input, &handle->load, error))
-            return false;
-    if (!handle->profile.samples.count)
-        return fail(error, "%s", handle->inputs.count ? "no sample has that pid, tid and comm" : "there is no input");
-    if (!profile_filter(&handle->profile, &handle->filter, error))
+    }
+    struct load_options options = handle->load;
+    if (cancellation.options.is_cancelled)
+        options.progress = (struct progress){.is_cancelled = is_cancelled, .context = &cancellation};
+    if (!driver_load(&handle->profile, &handle->inputs, &options, &handle->filter, error))
         return false;
     gather_warnings(handle);
     return true;
@@ -142,7 +164,7 @@ struct perflame_error *perflame_load(const char *const *inputs, size_t count, co
     if (!loaded)
         perflame_free(handle);
     *profile = loaded ? handle : NULL;
-    return outcome(loaded, &error);
+    return library_result(loaded, &error);
 }
 
 void perflame_free(struct perflame_profile *profile)

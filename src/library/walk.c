@@ -1,9 +1,10 @@
+// The public functions that read a loaded profile's stacks, frames and warnings.
 #include "library/handles.h"
 
 _Static_assert(PERFLAME_FRAME_MARKER == (int)FRAME_MARKER, "the public numbers are fixed");
 
 // Fills as much of the caller's struct as both sides know. Each starts with its size, which stays the caller's.
-static bool give(void *theirs, const void *ours, size_t our_size)
+static bool copy_out(void *theirs, const void *ours, size_t our_size)
 {
     size_t size = MIN(*(const size_t *)theirs, our_size);
     if (size <= sizeof size)
@@ -40,7 +41,7 @@ bool perflame_stack(const struct perflame_profile *profile, size_t index, struct
         .leaf = sample->key.stack,
         .truncated = is_cut_short(sample->key.end),
     };
-    return give(stack, &ours, sizeof ours);
+    return copy_out(stack, &ours, sizeof ours);
 }
 
 bool perflame_frame(const struct perflame_profile *profile, uint32_t number, struct perflame_frame *frame)
@@ -59,5 +60,5 @@ bool perflame_frame(const struct perflame_profile *profile, uint32_t number, str
         .inlined = top->inlined,
         .unnamed = top->unnamed,
     };
-    return give(frame, &ours, sizeof ours);
+    return copy_out(frame, &ours, sizeof ours);
 }

@@ -1,5 +1,7 @@
 #include "profile/profile.h"
 
+#include "base/error.h"
+
 #include "base/text.h"
 
 void profile_init(struct profile *profile)
@@ -31,9 +33,11 @@ void profile_note(struct profile *profile, enum note_level level, const char *fo
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text = format_string_list(format, arguments);
+    char *text = format_string_list(format, arguments), *copy = copy_string(text);
     va_end(arguments);
-    struct note note = {.level = level, .text = profile_string(profile, text)};
+    struct note note = {.level = level, .text = profile_string(profile, message_resolve(text, AUDIENCE_CLI))};
+    note.library_text = profile_string(profile, message_resolve(copy, AUDIENCE_LIBRARY));
+    free(copy);
     free(text);
     for_each (known, &profile->notes)
         if (known->text == note.text)

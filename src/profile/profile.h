@@ -122,8 +122,8 @@ enum note_level { NOTE_NOTICE, NOTE_WARNING };
 
 struct note {
     enum note_level level;
-    uint32_t text;
-    bool told; // to the user
+    uint32_t text, library_text; // the second is without advice about the command line; see CLI_ONLY()
+    bool told;                   // to the user
 };
 
 // A reader's state, which stays with the profile so that writers can go back to the input and its binaries.

@@ -23,9 +23,10 @@ void write_profile(const struct trial *trial, const struct profile *profile)
     struct quality quality = profile_quality(profile);
     write_svg(trial->nowhere, profile, &quality, (struct svg_options){0});
     write_diagnosis_json(trial->nowhere, profile, &quality);
-    for (const struct output_format *format = output_formats; format->name; format++)
-        if (format - output_formats == (ptrdiff_t)(trial->data.size % 11) && quality.all.count < MOST_SAMPLES)
-            format->write(trial->nowhere, profile, (struct export_options){0});
+    for (const struct format *format = format_table; format->name; format++)
+        if (format - format_table == (ptrdiff_t)(trial->data.size % 11) && format->write &&
+            quality.all.count < MOST_SAMPLES)
+            format->write(trial->nowhere, profile, (struct export_options){.quality = &quality});
 }
 
 void try_reading(const struct trial *trial)

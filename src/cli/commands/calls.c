@@ -1,28 +1,22 @@
+// `perflame calls` lists each function's exact calls and times, from an Intel PT trace.
 #include "render/text/calls.h"
-
-#include "base/output_file.h"
-#include "cli/commands/report.h"
 #include "cli/pipeline.h"
-#include "cli/read_options.h"
 
 enum { ROWS_FOR_PEOPLE = 40 };
 
-// The command line's, kept from the pipeline, which would apply it to stacks.
-static struct filter row_filter;
-
-static bool deliver(const struct profile *profile, const struct quality *quality, const struct settings *settings,
-                    struct error *error)
+// The context is the filter that chooses rows.
+static bool print_calls(const struct loaded *loaded, struct error *error)
 {
-    (void)quality;
+    const struct profile *profile = loaded->profile;
+    const struct settings *settings = loaded->settings;
     if (!profile->trace.is_exact)
         return fail(error, "calls needs an Intel PT trace, as samples cannot count them. Record with -e intel_pt//u, "
                            "or use `perflame report`");
     struct call_times times;
     call_times_build(&times, profile);
     struct output_file output;
-    bool done = call_times_choose(&times, &row_filter, error) && output_open(&output, settings->output, error);
+    bool done = call_times_choose(&times, loaded->context, error) && open_text_output(&output, settings, error);
     if (done) {
-        clear_progress();
         write_calls(output.stream, profile, &times, settings->report);
         done = output_commit(&output, error);
     }
@@ -42,13 +36,13 @@ static int run(struct settings *settings)
         return usage_error(
             &calls_command,
             "calls are counted exactly and by function, so --itrace, --lines and --weight samples do not apply");
-    if (!settings->has_limit && settings->report.format == FORMAT_TABLE)
-        settings->report.limit = ROWS_FOR_PEOPLE;
+    settle_table_options(settings, ROWS_FOR_PEOPLE);
     settings->load.calls = true;
     settings->load.weighting = WEIGHT_PERIOD; // the table has both
-    row_filter = settings->filter;
+    // The pipeline would apply the filter to stacks.
+    struct filter row_filter = settings->filter;
     settings->filter = (struct filter){0};
-    int status = run_pipeline(settings, (struct pipeline){"-", .deliver = deliver});
+    int status = run_pipeline(settings, (struct pipeline){.finish = print_calls, .context = &row_filter});
     settings->filter = row_filter;
     return status;
 }
@@ -56,8 +50,9 @@ static int run(struct settings *settings)
 static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
-        {"limit", 'n', "N", "rows to show; 0 for all (default: 40, or all with --tsv and --json)", take_limit},
-        {"tsv", 0, NULL, "tab-separated: name, calls, self_instructions, self_ns, total_ns, …", take_tsv},
+        {"limit", 'n', "N", "rows to show; 0 for all (default: 40, or all with --tsv and --json)", .take = take_limit},
+        {"tsv", 0, NULL, "tab-separated: name, calls, self_instructions, self_ns, total_ns, …",
+         SET_TO(report.format, FORMAT_TSV)},
         JSON_OPTION,
         OUTPUT_OPTION,
         {0},

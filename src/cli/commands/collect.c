@@ -1,9 +1,9 @@
+// `perflame collect` saves the files that symbolizing a recording needs.
 #include "cli/pipeline.h"
-#include "cli/read_options.h"
 
 static int run(struct settings *settings)
 {
-    // Whatever is asked later, its files must be there.
+    // A later command may ask for any event, so the files of all are saved.
     settings->load.collect = true;
     settings->load.event = "all";
     settings->load.weighting = WEIGHT_SAMPLES;

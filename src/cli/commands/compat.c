@@ -10,7 +10,7 @@
 
 enum { GO_ON = -1 };
 
-struct run {
+struct invocation {
     const struct script *script;
     char *const *arguments;
     string_vector operands;
@@ -21,23 +21,23 @@ struct run {
 
 struct script {
     const char *name, *usage;
-    int (*run)(struct run *run);
+    int (*run)(struct invocation *run);
 };
 
-static int wrong_usage(const struct run *run, const char *message)
+static int wrong_usage(const struct invocation *run, const char *message)
 {
     print_error("%s. See `perflame compat %s --help`", message, run->script->name);
     return EXIT_USAGE;
 }
 
-static int print_usage(const struct run *run, const struct script_option *options)
+static int print_usage(const struct invocation *run, const struct script_option *options)
 {
     printf("Usage: perflame compat %s %s", run->script->name, run->script->usage);
     print_script_options(options);
     return EXIT_DONE;
 }
 
-static int parse(struct run *run, const struct script_option *options)
+static int parse(struct invocation *run, const struct script_option *options)
 {
     struct error error;
     if (!parse_script_options(options, run->arguments, &run->operands, &error))
@@ -45,7 +45,7 @@ static int parse(struct run *run, const struct script_option *options)
     return run->wants_help ? print_usage(run, options) : GO_ON;
 }
 
-static int run_collapse(struct run *run)
+static int run_collapse(struct invocation *run)
 {
     struct collapse_options chosen = {.jobs = default_jobs()};
     const struct script_option options[] = {
@@ -70,7 +70,7 @@ static int run_collapse(struct run *run)
     return EXIT_DONE;
 }
 
-// Returns what is wrong, or NULL.
+// Completes the options. Returns a message if they are invalid, or else NULL.
 static const char *settle_graph_options(struct graph_options *options, const char *least_width)
 {
     char *end;
@@ -87,7 +87,7 @@ static const char *settle_graph_options(struct graph_options *options, const cha
                                                           : "--bgcolors takes yellow, blue, green, grey or #rrggbb";
 }
 
-static int run_graph(struct run *run)
+static int run_graph(struct invocation *run)
 {
     struct graph_options chosen = {.font = "Verdana",
                                    .count_name = "samples",
@@ -142,10 +142,10 @@ static int run_graph(struct run *run)
     if (draw_graph(run->stream, &feed, &chosen, &error))
         return EXIT_DONE;
     print_error("%s", error.message);
-    return EXIT_USAGE; // as the script has it
+    return EXIT_USAGE; // flamegraph.pl exits with 2 here
 }
 
-static int run_difference(struct run *run)
+static int run_difference(struct invocation *run)
 {
     struct difffolded_options chosen = {0};
     char *const *next = run->arguments;
@@ -205,7 +205,7 @@ int run_script(char *const *arguments)
     struct error error;
     if (!output_open(&output, "-", &error))
         return print_error("%s", error.message);
-    struct run run = {.script = script, .arguments = arguments + 1, .stream = output.stream};
+    struct invocation run = {.script = script, .arguments = arguments + 1, .stream = output.stream};
     int status = run.script->run(&run);
     if (!output_commit(&output, &error))
         status = print_error("%s", error.message);

@@ -1,10 +1,10 @@
-// The FlameGraph scripts, also through links that have their names.
+// `perflame compat` stands in for the FlameGraph scripts. So does a link to perflame that has a script's name.
 #pragma once
 
 #include <stdbool.h>
 
-// "flamegraph" and its like, with or without .pl.
+// Returns whether this is a script's name, such as "flamegraph", with or without .pl.
 bool is_script_name(const char *name);
 
-// `arguments` starts with such a name, or a path that ends in one, and ends with NULL. Returns the exit status.
+// Runs a script and returns the exit status. `arguments` starts with the script's name or path, and ends with NULL.
 int run_script(char *const *arguments);

@@ -1,32 +1,117 @@
-#include "base/gzip.h"
-#include "base/output_file.h"
-#include "cli/commands/view.h"
-#include "cli/ctf.h"
+// `perflame convert` writes a profile in another tool's format.
 #include "cli/pipeline.h"
-#include "cli/read_options.h"
-#include "cli/values.h"
-#include "formats/table.h"
+#include "formats/ctf/layout.h"
 
+#include <signal.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-static const struct output_format *chosen;
-static const struct output_format ctf = {.name = "ctf"}; // a folder, made of the recording and not of its profile
+static struct subprocess sweeper; // of the CTF trace's scratch folder, for the signal handler
+
+static void sweep_and_end(int number)
+{
+    // The main thread must be the one that stops here, or it could put a half-removed trace in place.
+    if (gettid() != getpid()) {
+        syscall(SYS_tgkill, getpid(), getpid(), number);
+        return;
+    }
+    subprocess_finish(&sweeper);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+// Signals that we were started to ignore stay ignored.
+static void handle_ending_signals(void (*handler)(int))
+{
+    static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXFSZ};
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART}, present;
+    sigfillset(&action.sa_mask);
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
+        if (sigaction(ending_signals[i], NULL, &present) == 0 && present.sa_handler != SIG_IGN)
+            sigaction(ending_signals[i], &action, NULL);
+}
+
+// Returns why the options do not suit a CTF trace, or NULL. A trace holds the recorded events, without names.
+static const char *find_ctf_conflict(const struct settings *settings)
+{
+    const struct filter *filter = &settings->filter;
+    const struct load_options *load = &settings->load;
+    if (equal_strings(settings->output, "-") || ends_with(settings->output, ".gz"))
+        return "is a folder, so it can be neither piped nor gzipped. Give -o a plain name";
+    if (settings->operands.count > 1 || settings->query.url)
+        return "is made of one recording. Convert each, and open them together as an experiment in Trace Compass";
+    if (filter->focus.count || filter->exclude.count || filter->hide.count || filter->short_names || load->lines ||
+        settings->labels.lines || !load->inlined)
+        return "holds addresses and no names, so --focus, --exclude, --hide, --short-names, --lines and --no-inline "
+               "do not apply. Give them to the command that reads it";
+    if (load->weighting != WEIGHT_PERIOD || load->clock != CLOCK_ON_CPU || settings->labels.grouping != GROUP_COMM)
+        return "keeps every period, switch and thread, so --weight, --clock and --group do not apply. Give them to the "
+               "command that reads it";
+    if (load->itrace || load->min_duration)
+        return "cannot hold a hardware trace, so --itrace and --min-duration do not apply. Use --to chrome";
+    return NULL;
+}
+
+// A trace can be named by its folder or by its metadata.
+static bool is_same_trace(const char *input, const char *output)
+{
+    char *metadata = format_string("%s/metadata", output);
+    struct stat ours, theirs;
+    bool same = stat(input, &theirs) == 0 && stat(S_ISDIR(theirs.st_mode) ? output : metadata, &ours) == 0 &&
+                is_same_file(&ours, &theirs);
+    free(metadata);
+    return same;
+}
+
+static bool tell_of_trace(const struct loaded *loaded, __attribute__((unused)) struct error *error)
+{
+    const struct ctf_trace *trace = loaded->context;
+    print_notice("wrote %s: %s event%s, of every kind that was recorded", trace->name,
+                 with_commas(trace->event_count).text, plural(trace->event_count));
+    if (trace->has_kallsyms || trace->map_count)
+        print_notice("in Trace Compass, add the files in its folder " CTF_SYMBOLS " under \"Configure symbols\"");
+    return true;
+}
+
+static int convert_to_ctf(struct settings *settings)
+{
+    if (find_ctf_conflict(settings))
+        return usage_error(&convert_command, "a CTF trace %s", find_ctf_conflict(settings));
+    if (settings->operands.count && is_same_trace(settings->operands.items[0], settings->output))
+        return print_error("%s: it is the input, and would be lost. Give -o another name", settings->output);
+    struct ctf_trace trace;
+    struct error error;
+    settings->load.inlined = false; // names are looked up only to judge the quality
+    sigset_t mask = block_all_signals();
+    bool opened = ctf_trace_open(&trace, settings->output, &error);
+    sweeper = trace.scratch.sweeper;
+    handle_ending_signals(sweep_and_end);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    struct pipeline pipeline = {
+        .output = {settings->format, .folder = &trace}, .finish = tell_of_trace, .context = &trace};
+    int status = opened ? run_pipeline(settings, pipeline) : print_error("%s", error.message);
+    block_all_signals();
+    ctf_trace_close(&trace);
+    handle_ending_signals(SIG_DFL);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    return status;
+}
 
 static TAKE(take_format)
 {
-    if ((chosen = equal_strings(value, ctf.name) ? &ctf : find_output_format(value)))
+    settings->format = format_find_writer(value);
+    if (settings->format && !settings->format->has_own_command)
         return true;
-    text_buffer names = {0};
-    for (const struct output_format *format = output_formats; format->name; format++)
-        text_format(&names, "%s%s", names.count ? ", " : "", format->name);
-    error_set(error, "'%s' is not one of %s, %s", value, names.items, ctf.name);
-    vector_free(&names);
+    text_buffer files = {0}, folders = {0};
+    for (const struct format *format = format_table; format->name; format++)
+        if (format->write_folder)
+            text_format(&folders, ", %s", format->name);
+        else if (format->write && !format->has_own_command)
+            text_format(&files, "%s%s", files.count ? ", " : "", format->name);
+    error_set(error, "'%s' is not one of %s%s", value, files.items, folders.items);
+    vector_free(&files);
+    vector_free(&folders);
     return false;
-}
-
-static TAKE(take_min_duration)
-{
-    return parse_time(value, &settings->load.min_duration, error);
 }
 
 static bool samples_weigh_alike(const struct profile *profile)
@@ -38,52 +123,40 @@ static bool samples_weigh_alike(const struct profile *profile)
     return true;
 }
 
-static bool deliver(const struct profile *profile, const struct quality *quality, const struct settings *settings,
-                    struct error *error)
+static bool warn_of_lost_weights(const struct loaded *loaded, __attribute__((unused)) struct error *error)
 {
-    (void)quality;
-    struct output_file output;
-    if ((chosen->can_hold && !chosen->can_hold(profile, error)) || !output_open(&output, settings->output, error))
-        return false;
-    if (chosen->lacks_weights && !samples_weigh_alike(profile))
+    const struct format *format = loaded->settings->format;
+    if (format->lacks_weights && !samples_weigh_alike(loaded->profile))
         print_warning("the samples differ in weight, but in %s's format each counts once. --to firefox keeps weights",
-                      chosen->name);
-    if (!isatty(fileno(output.stream)))
-        report_progress(&settings->load.progress, "writing", 0, 0);
-    FILE *compressed = ends_with(settings->output, ".gz") ? gzip_open(output.stream, settings->load.jobs) : NULL;
-    chosen->write(compressed ? compressed : output.stream, profile,
-                  (struct export_options){settings->labels, settings->load.min_duration});
-    if (compressed)
-        fclose(compressed);
-    clear_progress();
-    return output_commit(&output, error);
+                      format->name);
+    return true;
 }
 
 static int run(struct settings *settings)
 {
-    if (!chosen)
+    const struct format *format = settings->format;
+    if (!format)
         return usage_error(&convert_command, "name the format with --to");
     if (!settings->output)
         return usage_error(&convert_command, "name the output with -o, or use -o - for standard output");
     settings->load.title = settings->title;
-    if (chosen == &ctf)
+    if (format->write_folder)
         return convert_to_ctf(settings);
-    if (chosen->is_binary && equal_strings(settings->output, "-") && isatty(STDOUT_FILENO))
-        return usage_error(&convert_command, "%s is not text, so give -o a file", chosen->name);
-    settings->load.timeline = chosen->has_times;
-    settings->load.lines |= chosen->has_lines;
-    settings->load.addresses = chosen->has_addresses;
-    return run_pipeline(settings, (struct pipeline){.deliver = deliver, .names_output = isatty(STDERR_FILENO)});
+    if (format->is_binary && equal_strings(settings->output, "-") && isatty(STDOUT_FILENO))
+        return usage_error(&convert_command, "%s is not text, so give -o a file", format->name);
+    return run_pipeline(settings, (struct pipeline){.output = {format, .may_gzip = true},
+                                                    .finish = warn_of_lost_weights,
+                                                    .names_output = isatty(STDERR_FILENO)});
 }
 
 static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
-        {"to", 0, "FORMAT", "one of those above", take_format},
-        {"output", 'o', "OUT", "where to write; gzipped if it ends in .gz; - for standard output", take_output},
-        {"title", 0, "TEXT", "the profile's name (default: the program and the files that it was given)", take_title},
+        {"to", 0, "FORMAT", "one of those above", .take = take_format},
+        {"output", 'o', "OUT", "where to write; gzipped if it ends in .gz; - for standard output", SET_NAME(output)},
+        {"title", 0, "TEXT", "the profile's name (default: the program and the files that it was given)", SET(title)},
         {"min-duration", 0, "TIME", "leave out Intel PT calls and chrome's slices that are shorter: 10us",
-         take_min_duration},
+         SET_TIME(load.min_duration)},
         {0},
     },
 };

@@ -1,26 +1,14 @@
+// `perflame diff` compares two profiles, as a table, a picture or a verdict for CI.
 #include "render/diff.h"
 #include "analysis/lost_names.h"
-#include "base/output_file.h"
-#include "cli/commands/report.h"
 #include "cli/faults.h"
 #include "cli/pipeline.h"
-#include "cli/query_options.h"
-#include "cli/read_options.h"
-#include "cli/values.h"
-
-#define BREAKDOWNS "function|module|line"
 
 enum { ROWS_FOR_PEOPLE = 15 };
 
 // The least part of a profile, in percent, whose lost names forbid a verdict. --fail-above chooses between the two.
 #define USUAL_LOSS_LIMIT 5.0
 #define STRICTEST_LOSS_LIMIT 1.0
-
-static struct {
-    string_vector labels[SIDE_COUNT];
-    bool absolute, has_threshold;
-    double threshold;
-} chosen;
 
 struct sides {
     struct profile profiles[SIDE_COUNT];
@@ -40,7 +28,7 @@ static bool load_side(struct sides *sides, const struct settings *settings, enum
     own.query.where = (string_vector){0};
     for_each (label, &settings->query.where)
         vector_push(&own.query.where, *label);
-    for_each (label, &chosen.labels[side]) {
+    for_each (label, &settings->diff.labels[side]) {
         vector_push(&own.query.where, *label);
         text_add(&sides->names[side], sides->names[side].count ? " " : "");
         text_add_printable(&sides->names[side], *label);
@@ -98,7 +86,7 @@ static bool load_both(struct sides *sides, const struct settings *settings, stru
     const char *units[] = {profile_text(before, before->unit.name), profile_text(after, after->unit.name)};
     if (equal_strings(units[BEFORE], units[AFTER]))
         return true;
-    if (chosen.absolute)
+    if (settings->diff.absolute)
         return fail(
             error,
             "%s counts %s and %s counts %s, so --absolute cannot compare them. Leave it out, or use --weight samples",
@@ -109,9 +97,9 @@ static bool load_both(struct sides *sides, const struct settings *settings, stru
 }
 
 // With --fail-above, 1 means a regression and nothing else.
-static int trouble_status(void)
+static int trouble_status(const struct settings *settings)
 {
-    return chosen.has_threshold ? EXIT_USAGE : EXIT_FAILED;
+    return settings->diff.threshold.is_given ? EXIT_USAGE : EXIT_FAILED;
 }
 
 static bool is_drawn(const struct settings *settings)
@@ -124,13 +112,14 @@ static bool check_names(const struct sides *sides, const struct settings *settin
 {
     if (settings->report.by == BY_MODULE && !is_drawn(settings))
         return true;
+    struct percentage_option threshold = settings->diff.threshold;
     double limit =
-        chosen.has_threshold ? MIN(MAX(chosen.threshold, STRICTEST_LOSS_LIMIT), USUAL_LOSS_LIMIT) : USUAL_LOSS_LIMIT;
+        threshold.is_given ? MIN(MAX(threshold.value, STRICTEST_LOSS_LIMIT), USUAL_LOSS_LIMIT) : USUAL_LOSS_LIMIT;
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         const struct profile *profile = &sides->profiles[side];
         struct lost_names lost =
             lost_names_find(profile, &sides->profiles[side == BEFORE ? AFTER : BEFORE], limit / 100);
-        if (lost.module && (!lost.is_lost_in_both || chosen.has_threshold))
+        if (lost.module && (!lost.is_lost_in_both || threshold.is_given))
             return fail(error,
                         "no verdict: %s has no names for %s, which is on %s of its samples. Supply the build that was "
                         "recorded with --symfs or --debug-dir, record again, or compare with --by module",
@@ -143,8 +132,9 @@ static bool check_names(const struct sides *sides, const struct settings *settin
 static bool write_diff(const struct sides *sides, const struct comparison *comparison, const struct changes *changes,
                        const struct settings *settings, struct error *error)
 {
-    struct diff_options options = {.table = settings->report, .labels = settings->labels, .absolute = chosen.absolute};
-    // Ids differ from run to run.
+    struct diff_options options = {
+        .table = settings->report, .labels = settings->labels, .absolute = settings->diff.absolute};
+    // Process and thread ids differ from run to run, so only names can be compared.
     options.labels.grouping = options.labels.grouping == GROUP_NONE ? GROUP_NONE : GROUP_COMM;
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         options.names[side] = sides->names[side].items;
@@ -157,9 +147,8 @@ static bool write_diff(const struct sides *sides, const struct comparison *compa
                          options.names[side], with_commas(comparison->guessed_periods[side]).text);
     }
     struct output_file output;
-    if (!output_open(&output, settings->output ? settings->output : "-", error))
+    if (!open_text_output(&output, settings, error))
         return false;
-    clear_progress();
     if (is_drawn(settings))
         write_diff_svg(output.stream, comparison, &options, settings->title);
     else
@@ -167,15 +156,14 @@ static bool write_diff(const struct sides *sides, const struct comparison *compa
     return output_commit(&output, error);
 }
 
-static bool check_threshold(const struct changes *changes, struct error *error)
+static bool check_threshold(const struct changes *changes, struct percentage_option threshold, struct error *error)
 {
     for_each (row, &changes->rows) {
         const struct measure *measures[] = {&row->self, &row->total};
-        for (size_t i = 0; i < COUNT_OF(measures) && chosen.has_threshold; i++)
-            if (measures[i]->is_real && 100 * measures[i]->change > chosen.threshold)
+        for (size_t i = 0; i < COUNT_OF(measures) && threshold.is_given; i++)
+            if (measures[i]->is_real && 100 * measures[i]->change > threshold.value)
                 return fail(error, "regression: %s grew by %.2f%% of the whole (%s), and --fail-above allows %g%%",
-                            row->name, 100 * measures[i]->change, i ? "with what it calls" : "itself",
-                            chosen.threshold);
+                            row->name, 100 * measures[i]->change, i ? "with what it calls" : "itself", threshold.value);
     }
     return true;
 }
@@ -195,9 +183,9 @@ static int compare_sides(struct settings *settings)
         struct comparison comparison;
         struct changes changes;
         comparison_build(&comparison, sides.inputs);
-        changes_build(&changes, &comparison, settings->report.by, chosen.absolute);
+        changes_build(&changes, &comparison, settings->report.by, settings->diff.absolute);
         done = write_diff(&sides, &comparison, &changes, settings, &error);
-        has_regression = done && !check_threshold(&changes, &error);
+        has_regression = done && !check_threshold(&changes, settings->diff.threshold, &error);
         changes_free(&changes);
         comparison_free(&comparison);
     }
@@ -209,13 +197,13 @@ static int compare_sides(struct settings *settings)
     if (done && !has_regression)
         return EXIT_DONE;
     print_error("%s", error.message);
-    return has_regression ? EXIT_FAILED : trouble_status();
+    return has_regression ? EXIT_FAILED : trouble_status(settings);
 }
 
 static bool check_usage(const struct settings *settings, struct error *error)
 {
     const string_vector *operands = &settings->operands;
-    bool has_labels[] = {chosen.labels[BEFORE].count, chosen.labels[AFTER].count};
+    bool has_labels[] = {settings->diff.labels[BEFORE].count, settings->diff.labels[AFTER].count};
     if (!check_query(settings, error))
         return false;
     if (settings->output && ends_with(settings->output, ".html"))
@@ -233,63 +221,27 @@ static bool check_usage(const struct settings *settings, struct error *error)
 static int run(struct settings *settings)
 {
     struct error error;
-    faults_set_status(trouble_status());
+    faults_set_status(trouble_status(settings));
     settle_table_options(settings, ROWS_FOR_PEOPLE);
-    int status =
-        check_usage(settings, &error) ? compare_sides(settings) : usage_error(&diff_command, "%s", error.message);
-    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
-        vector_free(&chosen.labels[side]);
-    return status;
-}
-
-static TAKE(take_by)
-{
-    return parse_choice(value, BREAKDOWNS, &settings->report.by, error);
-}
-
-static TAKE(take_absolute)
-{
-    return chosen.absolute = true;
-}
-
-static TAKE(take_threshold)
-{
-    return chosen.has_threshold = parse_percentage(value, &chosen.threshold, error);
-}
-
-static TAKE(take_heading)
-{
-    settings->title = value;
-    return true;
-}
-
-static TAKE(take_before)
-{
-    vector_push(&chosen.labels[BEFORE], value);
-    return check_label(value, error);
-}
-
-static TAKE(take_after)
-{
-    vector_push(&chosen.labels[AFTER], value);
-    return check_label(value, error);
+    return check_usage(settings, &error) ? compare_sides(settings) : usage_error(&diff_command, "%s", error.message);
 }
 
 static const struct option_group own_options = {
     "Comparing",
     (const struct option_spec[]){
-        {"absolute", 0, NULL, "compare weights instead of shares", take_absolute},
+        {"absolute", 0, NULL, "compare weights instead of shares", SET(diff.absolute)},
         {"fail-above", 0, "PERCENT",
-         "exit with 1 if anything really grew by more than this much of the whole; 2 for any trouble", take_threshold},
-        {"by", 0, BREAKDOWNS, "what a row is (default: function)", take_by},
-        {"limit", 'n', "N", "rows each way; 0 for all (default: 15, or all with --tsv and --json)", take_limit},
-        {"tsv", 0, NULL, "tab-separated: name, self_before, self_after, …", take_tsv},
+         "exit with 1 if anything really grew by more than this much of the whole; 2 for any trouble",
+         SET(diff.threshold)},
+        {"by", 0, "function|module|line", "what a row is (default: function)", SET(report.by)},
+        {"limit", 'n', "N", "rows each way; 0 for all (default: 15, or all with --tsv and --json)", .take = take_limit},
+        {"tsv", 0, NULL, "tab-separated: name, self_before, self_after, …", SET_TO(report.format, FORMAT_TSV)},
         JSON_OPTION,
         {"output", 'o', "FILE", "draw an SVG flame graph there; with --tsv or --json, write the table there",
-         take_output},
-        {"title", 0, "TEXT", "the picture's heading", take_heading},
-        {"before", 0, "KEY=VALUE", "with --db: a label of the profiles before", take_before},
-        {"after", 0, "KEY=VALUE", "with --db: a label of those after", take_after},
+         SET_NAME(output)},
+        {"title", 0, "TEXT", "the picture's heading", SET(title)},
+        {"before", 0, "KEY=VALUE", "with --db: a label of the profiles before", SET_LABEL(diff.labels[BEFORE])},
+        {"after", 0, "KEY=VALUE", "with --db: a label of those after", SET_LABEL(diff.labels[AFTER])},
         {0},
     },
 };

@@ -1,16 +1,15 @@
-#include "base/output_file.h"
+// `perflame doctor` judges a recording, or checks what this machine can record.
 #include "cli/pipeline.h"
-#include "cli/read_options.h"
 #include "record/machine.h"
 #include "render/escape.h"
 #include "render/text/diagnosis.h"
 
 #include <unistd.h>
 
-static void write_findings(FILE *stream, const struct profile *profile, const struct quality *quality,
-                           const struct settings *settings)
+static void write_findings(FILE *stream, const struct loaded *loaded)
 {
-    (settings->report.format == FORMAT_JSON ? write_diagnosis_json : write_diagnosis)(stream, profile, quality);
+    (loaded->settings->report.format == FORMAT_JSON ? write_diagnosis_json : write_diagnosis)(stream, loaded->profile,
+                                                                                              &loaded->quality);
 }
 
 static void write_machine(FILE *stream, const struct machine_report *report)
@@ -46,7 +45,7 @@ static int examine_this_machine(const struct settings *settings)
 {
     struct output_file output;
     struct error error;
-    if (!check_output(settings, &error) || !output_open(&output, settings->output ? settings->output : "-", &error))
+    if (!check_output(settings, &error) || !open_text_output(&output, settings, &error))
         return print_error("%s", error.message);
     struct machine_report report;
     examine_machine(&report);
@@ -65,7 +64,7 @@ static int run(struct settings *settings)
     if (!settings->operands.count && !settings->query.url)
         return examine_this_machine(settings);
     settings->load.diagnose = true;
-    return run_pipeline(settings, (struct pipeline){"-", write_findings, .tells_quality = true});
+    return run_pipeline(settings, (struct pipeline){.print = write_findings, .tells_quality = true});
 }
 
 static const struct option_group own_options = {"Output",

@@ -1,15 +1,13 @@
-#include "cli/read_options.h"
+// `perflame expire` drops old profiles from ClickHouse.
+#include "cli/fleet_options.h"
 #include "cli/values.h"
-#include "fleet/retention.h"
 #include "fleet/schema.h"
 
-static struct expiry expiry;
-
-static bool keep_from(const char *text, struct error *error)
+static TAKE(take_before)
 {
     uint32_t time;
-    bool valid = parse_date(text, ROUND_DOWN, &time, error);
-    expiry.first_kept_day = (uint16_t)MAX(time / SECONDS_PER_DAY, 1);
+    bool valid = parse_date(value, ROUND_DOWN, &time, error);
+    settings->expiry.first_kept_day = (uint16_t)MAX(time / SECONDS_PER_DAY, 1);
     return valid;
 }
 
@@ -17,23 +15,13 @@ static TAKE(take_keep)
 {
     uint64_t length;
     bool has_unit = value[strspn(value, "0123456789.")];
-    return (has_unit && parse_time(value, &length, error) && keep_from(value, error)) ||
+    return (has_unit && parse_time(value, &length, error) && take_before(settings, option, value, error)) ||
            fail(error, "'%s' is not a time with a unit, such as 30d", value);
-}
-
-static TAKE(take_before)
-{
-    return keep_from(value, error);
-}
-
-static TAKE(take_dry_run)
-{
-    expiry.only_counts = true;
-    return true;
 }
 
 static int run(struct settings *settings)
 {
+    struct expiry expiry = settings->expiry;
     if (!settings->query.url || !expiry.first_kept_day || settings->operands.count)
         return usage_error(&expire_command, "give --db URL, and --keep or --before");
     struct error error;
@@ -48,10 +36,10 @@ static int run(struct settings *settings)
 static const struct option_group own_options = {
     "What to drop",
     (const struct option_spec[]){
-        URL_OPTION("the server: http[s]://[USER@]HOST:PORT[/DATABASE]"),
-        {"keep", 0, "TIME", "keep at least the last TIME: 30d", take_keep},
-        {"before", 0, "DATE", "keep all from then on: 2026-03-01", take_before},
-        {"dry-run", 'n', NULL, "only say how much that is", take_dry_run},
+        {"db", 0, "URL", "the server: http[s]://[USER@]HOST:PORT[/DATABASE]", .take = take_url},
+        {"keep", 0, "TIME", "keep at least the last TIME: 30d", .take = take_keep},
+        {"before", 0, "DATE", "keep all from then on: 2026-03-01", .take = take_before},
+        {"dry-run", 'n', NULL, "only say how much that is", SET(expiry.only_counts)},
         QUIET_OPTION,
         {0},
     },

@@ -1,34 +1,26 @@
-#include "cli/commands/view.h"
-#include "cli/read_options.h"
-#include "render/svg.h"
+// `perflame flame` draws a flame graph as SVG, or writes the viewer.
+#include "cli/pipeline.h"
 
 #include <unistd.h>
-
-static void write_flame(FILE *stream, const struct profile *profile, const struct quality *quality,
-                        const struct settings *settings)
-{
-    write_svg(stream, profile, quality, (struct svg_options){settings->labels, settings->title, settings->load.jobs});
-}
 
 static int run(struct settings *settings)
 {
     bool is_viewer = settings->output && is_html_name(settings->output);
-    if (is_viewer)
-        load_for_viewer(&settings->load);
-    else if (embeds_source())
+    if (!is_viewer && settings->viewer.embeds_source)
         return usage_error(&flame_command,
                            "an SVG holds no source text. For the viewer, give -o a name that ends in .html");
     // A script that gave the name itself hears from us only when something is wrong.
     bool names_output = !settings->output || isatty(STDERR_FILENO);
-    return run_pipeline(settings, (struct pipeline){"flamegraph.svg", is_viewer ? write_viewer_page : write_flame,
+    return run_pipeline(settings, (struct pipeline){"flamegraph.svg",
+                                                    {.format = format_find_writer(is_viewer ? "html" : "svg")},
                                                     .names_output = names_output});
 }
 
 static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
-        {"output", 'o', "FILE", "where to write (default: flamegraph.svg; - for standard output)", take_output},
-        {"title", 0, "TEXT", "the heading (default: the program and the files that it was given)", take_title},
+        {"output", 'o', "FILE", "where to write (default: flamegraph.svg; - for standard output)", SET_NAME(output)},
+        TITLE_OPTION,
         {0},
     },
 };

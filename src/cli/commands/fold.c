@@ -1,17 +1,10 @@
+// `perflame fold` prints folded stacks.
 #include "cli/pipeline.h"
-#include "cli/read_options.h"
-#include "formats/folded/write.h"
-
-static void write_fold(FILE *stream, const struct profile *profile, const struct quality *quality,
-                       const struct settings *settings)
-{
-    (void)quality;
-    write_folded(stream, profile, settings->labels);
-}
 
 static int run(struct settings *settings)
 {
-    return run_pipeline(settings, (struct pipeline){.default_output = "-", .write = write_fold});
+    return run_pipeline(settings,
+                        (struct pipeline){.default_output = "-", .output.format = format_find_writer("folded")});
 }
 
 static const struct option_group own_options = {"Output", (const struct option_spec[]){OUTPUT_OPTION, {0}}};

@@ -1,30 +1,19 @@
-#include "base/text.h"
+// `perflame help` describes the commands, as text, manual pages or shell completions.
 #include "cli/manual.h"
-#include "cli/read_options.h"
-#include "cli/values.h"
-
-#define FORMS "text|man|bash|zsh|names"
-
-static enum { AS_TEXT, AS_MANUAL, AS_BASH, AS_ZSH, AS_NAMES } form;
-
-static TAKE(take_form)
-{
-    return parse_choice(value, FORMS, &form, error);
-}
 
 static int run(struct settings *settings)
 {
-    struct command_list all = all_commands();
     const struct command *command = settings->operands.count ? find_command(settings->operands.items[0]) : NULL;
     if (settings->operands.count && !command)
         return usage_error(NULL, "'%s' is not a command", settings->operands.items[0]);
-    if (form == AS_MANUAL)
-        write_manual_page(stdout, all, command);
-    else if (form == AS_BASH || form == AS_ZSH)
-        (form == AS_BASH ? write_bash_completion : write_zsh_completion)(stdout, all);
-    else if (form == AS_NAMES)
-        for (size_t i = 0; i < all.count; i++)
-            puts(all.items[i]->name);
+    enum help_form form = settings->help_form;
+    if (form == HELP_MANUAL)
+        write_manual_page(stdout, command);
+    else if (form == HELP_BASH || form == HELP_ZSH)
+        (form == HELP_BASH ? write_bash_completion : write_zsh_completion)(stdout);
+    else if (form == HELP_NAMES)
+        for (size_t i = 0; all_commands[i]; i++)
+            puts(all_commands[i]->name);
     else if (command)
         print_help(command);
     else
@@ -35,7 +24,8 @@ static int run(struct settings *settings)
 static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
-        {"as", 0, FORMS, "for a terminal, a manual page, a shell's completions, or just the commands", take_form},
+        {"as", 0, "text|man|bash|zsh|names",
+         "for a terminal, a manual page, a shell's completions, or just the commands", SET(help_form)},
         {0},
     },
 };

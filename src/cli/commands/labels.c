@@ -1,7 +1,7 @@
+// `perflame labels` lists the labels of the profiles that ClickHouse has.
 #include "base/json_writer.h"
 #include "base/output_file.h"
-#include "cli/commands/report.h"
-#include "cli/read_options.h"
+#include "cli/fleet_options.h"
 #include "fleet/inventory.h"
 #include "fleet/schema.h"
 
@@ -77,7 +77,8 @@ static int run(struct settings *settings)
 static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
-        {"tsv", 0, NULL, "tab-separated: key, value, recordings, samples, first, last", take_tsv},
+        {"tsv", 0, NULL, "tab-separated: key, value, recordings, samples, first, last",
+         SET_TO(report.format, FORMAT_TSV)},
         JSON_OPTION,
         QUIET_OPTION,
         {0},

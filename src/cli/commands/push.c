@@ -1,6 +1,5 @@
+// `perflame push` stores profiles in ClickHouse.
 #include "cli/pipeline.h"
-#include "cli/read_options.h"
-#include "cli/storing.h"
 #include "fleet/schema.h"
 
 static void tell_outcome(const struct server *server, const char *name, uint64_t sample_count,
@@ -19,8 +18,10 @@ static bool push(struct server *server, const char *path, const struct settings 
     struct input input;
     struct profile profile;
     profile_init(&profile);
-    byte_buffer parcel = {0};
-    bool done = input_open(&input, path, error) && pack_input(&parcel, &profile, &input, settings, error);
+    byte_buffer batch = {0};
+    struct push_options options = {&settings->load, &settings->filter, &settings->store};
+    bool done = input_open(&input, path, &settings->load.progress, error) &&
+                push_pack(&batch, &profile, &input, options, error);
     print_notes(&profile);
     if (done && profile.samples.count) {
         struct quality quality = profile_quality(&profile);
@@ -32,10 +33,10 @@ static bool push(struct server *server, const char *path, const struct settings 
     report_progress(&settings->load.progress, "pushing", 0, 0);
     uint64_t sample_count;
     enum upload_outcome outcome;
-    done = done && store_parcel(server, input.name, bytes_of(&parcel), &sample_count, &outcome, error);
+    done = done && push_store(server, input.name, bytes_of(&batch), &sample_count, &outcome, error);
     if (done)
         tell_outcome(server, input.name, sample_count, outcome);
-    vector_free(&parcel);
+    vector_free(&batch);
     input_close(&input);
     return done;
 }

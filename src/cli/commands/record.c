@@ -1,8 +1,8 @@
+// `perflame record` writes a perf.data, and with --db pushes it to ClickHouse period by period.
 #include "base/clock.h"
-#include "cli/continuous.h"
 #include "cli/record_options.h"
-#include "cli/storing.h"
 #include "cli/values.h"
+#include "fleet/continuous.h"
 
 #define SHORTEST_PERIOD (NANOSECONDS_PER_SECOND / 10)
 
@@ -17,12 +17,33 @@ static void tell_result(const struct record_options *options, struct record_resu
     if (result.lost_samples)
         print_warning("%s samples were lost. Lower -F; `perflame doctor` shows whether the buffers may be larger",
                       with_commas(result.lost_samples).text);
-    if (result.cut_short || result.is_trace || options->on_period) // perf tells of a trace itself
+    if (result.cut_short || result.is_trace || options->on_period) // perf itself reports on a trace
         return;
     bool is_small = result.size < 1000000;
     print_notice("wrote %s%s: %s sample%s, %.1f %s", options->every ? options->output : result.path,
                  options->every ? ".*" : "", with_commas(result.samples).text, plural(result.samples),
                  (double)result.size / (is_small ? 1e3 : 1e6), is_small ? "KB" : "MB");
+}
+
+// Starts the pusher, and has the recorder hand it each period. Returns NULL on failure.
+static struct continuous *start_pushing(struct settings *settings, struct error *error)
+{
+    settings->load.jobs = 1; // the cores are for the recorded programs
+    struct continuous *continuous =
+        continuous_start((struct continuous_options){settings->query.url,
+                                                     settings->query.access,
+                                                     {&settings->load, &settings->filter, &settings->store},
+                                                     settings->record.every,
+                                                     settings->output != NULL,
+                                                     print_notice,
+                                                     print_warning},
+                         error);
+    unsetenv(PASSWORD_VARIABLE); // the recorded command must not inherit it
+    if (continuous && !settings->output)
+        settings->record.output = continuous_recording_path(continuous);
+    settings->record.on_period = continuous_push_period;
+    settings->record.context = continuous;
+    return continuous;
 }
 
 static int run(struct settings *settings)
@@ -38,25 +59,41 @@ static int run(struct settings *settings)
                                  store->spool_size || settings->load.lines))
         return usage_error(&record_command, "--label, --cluster, --resolution, --lines and the spool need --db URL");
     struct error error = {0};
-    struct continuous *continuous = settings->query.url ? continuous_start(settings, &error) : NULL;
+    struct continuous *continuous = settings->query.url ? start_pushing(settings, &error) : NULL;
     if (settings->query.url && !continuous)
         return print_error("%s", error.message);
     struct record_result result;
     bool recorded = record_tolerantly(&settings->record, &result, &error),
          is_whole = !continuous || continuous_finish(continuous);
-    if (!recorded) {
+    if (recorded)
+        tell_result(&settings->record, result);
+    else
         print_error("%s", error.message);
-        return result.exit_status ? result.exit_status : EXIT_FAILED;
-    }
-    tell_result(&settings->record, result);
-    return status_of_recording(&result, is_whole);
+    return status_of_recording(&result, recorded && is_whole);
 }
 
 static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
-        {"output", 'o', "FILE", "where to write (default: perf.data); an earlier one becomes FILE.old", take_output},
-        {"every", 0, "TIME", "go on in a new file, FILE.TIME, this often, with no gap", take_every},
+        {"output", 'o', "FILE", "where to write (default: perf.data); an earlier one becomes FILE.old",
+         SET_NAME(output)},
+        {"every", 0, "TIME", "go on in a new file, FILE.TIME, this often, with no gap", .take = take_every},
+        {0},
+    },
+};
+
+static TAKE(take_spool_size)
+{
+    return parse_size(value, &settings->store.spool_size, error);
+}
+
+static const struct option_group spool_options = {
+    "With --db",
+    (const struct option_spec[]){
+        {"spool", 0, "DIR", "where periods wait while the server is away (default: in ~/.local/state/perflame)",
+         SET_NAME(store.spool)},
+        {"spool-size", 0, "SIZE", "past this, the oldest are dropped (default: 256M)", .take = take_spool_size},
+        {"lines", 0, NULL, "store each frame's file and line too", .take = take_lines},
         {0},
     },
 };

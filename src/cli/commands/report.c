@@ -1,122 +1,55 @@
-#include "cli/commands/report.h"
-
-#include "base/output_file.h"
+// `perflame report` lists where the time went: as a table, a call tree, a schedule or in the terminal browser.
 #include "cli/pipeline.h"
-#include "cli/read_options.h"
-#include "cli/schedule.h"
-#include "cli/values.h"
+#include "formats/import.h"
 #include "render/terminal/browser.h"
+#include "render/text/schedule.h"
 #include "render/text/tree.h"
-
-#include <math.h>
-
-#define BREAKDOWNS "function|module|line|thread|process"
 
 enum { ROWS_FOR_PEOPLE = 40 };
 
-static struct {
-    enum pane_kind shape;
-    const char *function;
-    bool browses, has_least_percentage;
-    double least_percentage;
-} chosen;
-
-static TAKE(take_by)
+static bool choose_tree(struct settings *settings, enum pane_kind shape, const char *function, struct error *error)
 {
-    return parse_choice(value, BREAKDOWNS, &settings->report.by, error);
-}
-
-TAKE(take_tsv)
-{
-    settings->report.format = FORMAT_TSV;
-    return true;
-}
-
-static TAKE(take_sched)
-{
-    settings->load.schedule_only = true;
-    return true;
-}
-
-TAKE(take_limit)
-{
-    uint64_t limit;
-    settings->has_limit = parse_number(value, 0, UINT32_MAX, &limit, error);
-    settings->report.limit = limit;
-    return settings->has_limit;
-}
-
-bool parse_percentage(const char *text, double *percentage, struct error *error)
-{
-    char *end;
-    *percentage = strtod(text, &end);
-    return (end > text && !end[*end == '%'] && *percentage >= 0 && isfinite(*percentage)) ||
-           fail(error, "'%s' is not a percentage such as 2.5", text);
-}
-
-static bool choose_tree(enum pane_kind shape, const char *function, struct error *error)
-{
-    bool is_first = chosen.shape == PANE_FUNCTIONS;
-    chosen.shape = shape;
-    chosen.function = function;
+    bool is_first = settings->tree.shape == PANE_FUNCTIONS;
+    settings->tree.shape = shape;
+    settings->tree.function = function;
     return is_first || fail(error, "give only one of --tree, --callers and --callees");
 }
 
 static TAKE(take_tree)
 {
-    return choose_tree(PANE_TREE, NULL, error);
+    return choose_tree(settings, PANE_TREE, NULL, error);
 }
 
 static TAKE(take_callers)
 {
-    return choose_tree(PANE_CALLERS, value, error);
+    return choose_tree(settings, PANE_CALLERS, value, error);
 }
 
 static TAKE(take_callees)
 {
-    return choose_tree(PANE_CALLEES, value, error);
+    return choose_tree(settings, PANE_CALLEES, value, error);
 }
 
-static TAKE(take_least_percentage)
+static void print_table(FILE *stream, const struct loaded *loaded)
 {
-    return chosen.has_least_percentage = parse_percentage(value, &chosen.least_percentage, error);
+    write_report(stream, loaded->profile, &loaded->quality, loaded->settings->report);
 }
 
-static TAKE(take_tui)
+static bool print_tree(const struct loaded *loaded, struct error *error)
 {
-    return chosen.browses = true;
-}
-
-void settle_table_options(struct settings *settings, size_t rows_for_people)
-{
-    if (!settings->has_limit && settings->report.format == FORMAT_TABLE)
-        settings->report.limit = rows_for_people;
-    if (settings->labels.lines && settings->report.by == BY_FUNCTION)
-        settings->report.by = BY_LINE;
-    settings->load.lines = settings->report.by == BY_LINE;
-}
-
-static void write_table(FILE *stream, const struct profile *profile, const struct quality *quality,
-                        const struct settings *settings)
-{
-    write_report(stream, profile, quality, settings->report);
-}
-
-static bool deliver_tree(const struct profile *profile, const struct quality *quality, const struct settings *settings,
-                         struct error *error)
-{
+    const struct profile *profile = loaded->profile;
+    const struct settings *settings = loaded->settings;
     struct summed_tree tree;
     struct output_file output;
     summed_tree_build(&tree, profile, settings->labels);
-    bool *wanted = chosen.function ? find_functions(&tree, profile, chosen.function, error) : NULL;
-    bool done = (wanted || !chosen.function) && output_open(&output, settings->output, error);
+    bool *wanted = settings->tree.function ? find_functions(&tree, profile, settings->tree.function, error) : NULL;
+    bool done = (wanted || !settings->tree.function) && open_text_output(&output, settings, error);
     if (done) {
         struct outline outline;
-        outline_build(&outline, &tree, chosen.shape == PANE_CALLERS ? TO_CALLERS : TO_CALLEES, wanted, false);
-        clear_progress();
-        bool takes_default = !chosen.has_least_percentage && settings->report.format == FORMAT_TABLE;
-        write_tree(output.stream, profile, quality, &outline, settings->report,
-                   takes_default ? least_for_people(&outline) : chosen.least_percentage);
+        outline_build(&outline, &tree, settings->tree.shape == PANE_CALLERS ? TO_CALLERS : TO_CALLEES, wanted, false);
+        bool takes_default = !settings->tree.least_share.is_given && settings->report.format == FORMAT_TABLE;
+        write_tree(output.stream, profile, &loaded->quality, &outline, settings->report,
+                   takes_default ? least_for_people(&outline) : settings->tree.least_share.value);
         outline_free(&outline);
         done = output_commit(&output, error);
     }
@@ -125,24 +58,85 @@ static bool deliver_tree(const struct profile *profile, const struct quality *qu
     return done;
 }
 
-static bool browse(const struct profile *profile, const struct quality *quality, const struct settings *settings,
-                   struct error *error)
+static bool browse(const struct loaded *loaded, struct error *error)
 {
-    (void)quality;
+    const struct settings *settings = loaded->settings;
     clear_progress();
-    struct browser_options options = {settings->labels, chosen.shape, chosen.function, settings->load.search.symfs};
-    return browse_profile(profile, &options, error);
+    struct browser_options options = {settings->labels, settings->tree.shape, settings->tree.function,
+                                      settings->load.search.symfs};
+    return browse_profile(loaded->profile, &options, error);
+}
+
+static const char *find_schedule_conflict(const struct settings *settings)
+{
+    const struct filter *filter = &settings->filter;
+    const struct load_options *load = &settings->load;
+    if (filter->focus.count || filter->exclude.count || filter->hide.count)
+        return "--focus, --exclude or --hide";
+    if (load->event || load->weighting != WEIGHT_PERIOD || load->clock != CLOCK_ON_CPU || load->itrace)
+        return "--event, --weight, --clock or --itrace";
+    if (settings->report.by == BY_MODULE || settings->report.by == BY_LINE || settings->labels.lines)
+        return "a breakdown by module or line";
+    return settings->query.url ? "--db" : NULL;
+}
+
+static const char *why_no_schedule(const struct profile *profile, const struct sample_selection *selection)
+{
+    if (!profile->timeline.end)
+        return "it has no context switches";
+    return selects_everything(selection)
+               ? "it has too few context switches to follow any thread"
+               : "it has no context switches that --pid, --tid, --comm, --cpu and --time leave";
+}
+
+static bool load_schedules(struct profile *profile, const struct settings *settings, struct error *error)
+{
+    for_each (input, &settings->operands) {
+        size_t before = profile->timeline.schedule.count;
+        if (!import_profile(profile, *input, &settings->load, error))
+            return false;
+        if (profile->timeline.schedule.count <= before || !has_thread_schedule(profile))
+            return fail(error,
+                        "%s: %s. Record with `perflame record --sched`, `perf sched record` or "
+                        "`perf record --switch-events`",
+                        *input, why_no_schedule(profile, &settings->load.selection));
+    }
+    return true;
+}
+
+static int report_schedule(struct settings *settings)
+{
+    if (find_schedule_conflict(settings))
+        return usage_error(&report_command,
+                           "--sched reads the scheduler's events and no stacks, so it does not go with %s",
+                           find_schedule_conflict(settings));
+    if (!settings->operands.count)
+        vector_push(&settings->operands, "perf.data");
+    settings->load.timeline = settings->load.schedule_only = true;
+    settings->load.progress = terminal_progress();
+    struct profile profile;
+    profile_init(&profile);
+    struct error error;
+    struct output_file output;
+    bool done = check_output(settings, &error) && load_schedules(&profile, settings, &error);
+    print_notes(&profile);
+    if (done && (done = open_text_output(&output, settings, &error))) {
+        write_schedule(output.stream, &profile, settings->report);
+        done = output_commit(&output, &error);
+    }
+    profile_free(&profile);
+    return done ? EXIT_DONE : print_error("%s", error.message);
 }
 
 static const char *find_conflict(const struct settings *settings)
 {
-    bool has_tree = chosen.shape != PANE_FUNCTIONS;
-    if ((has_tree || chosen.browses) && (settings->report.by != BY_FUNCTION || settings->load.schedule_only))
+    bool has_tree = settings->tree.shape != PANE_FUNCTIONS;
+    if ((has_tree || settings->tree.browses) && (settings->report.by != BY_FUNCTION || settings->load.schedule_only))
         return "--tree, --callers, --callees and --tui show functions, so they do not go with --by or --sched. See "
                "--group and --lines";
-    if (chosen.browses && (settings->output || settings->report.format != FORMAT_TABLE))
+    if (settings->tree.browses && (settings->output || settings->report.format != FORMAT_TABLE))
         return "--tui does not go with --tsv, --json or -o";
-    return chosen.has_least_percentage && (!has_tree || chosen.browses)
+    return settings->tree.least_share.is_given && (!has_tree || settings->tree.browses)
                ? "--min-percent is for the text of --tree, --callers and --callees"
                : NULL;
 }
@@ -152,33 +146,34 @@ static int run(struct settings *settings)
     struct error error;
     if (find_conflict(settings))
         return usage_error(&report_command, "%s", find_conflict(settings));
-    if (chosen.browses) {
+    if (settings->tree.browses) {
         settings->load.lines = true;
-        return screen_check(&error) ? run_pipeline(settings, (struct pipeline){.deliver = browse})
+        return screen_check(&error) ? run_pipeline(settings, (struct pipeline){.finish = browse})
                                     : print_error("%s", error.message);
     }
-    if (chosen.shape != PANE_FUNCTIONS)
-        return run_pipeline(settings, (struct pipeline){.default_output = "-", .deliver = deliver_tree});
+    if (settings->tree.shape != PANE_FUNCTIONS)
+        return run_pipeline(settings, (struct pipeline){.finish = print_tree});
     settle_table_options(settings, ROWS_FOR_PEOPLE);
     if (settings->load.schedule_only)
         return report_schedule(settings);
-    return run_pipeline(settings, (struct pipeline){.default_output = "-", .write = write_table});
+    return run_pipeline(settings, (struct pipeline){.print = print_table});
 }
 
 static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
-        {"by", 0, BREAKDOWNS, "what a row is (default: function)", take_by},
-        {"tree", 0, NULL, "the call tree, from its roots", take_tree},
-        {"callers", 0, "FUNCTION", "the paths that lead to it; give its name, or a part", take_callers},
-        {"callees", 0, "FUNCTION", "the tree of what it calls", take_callees},
+        {"by", 0, "function|module|line|thread|process", "what a row is (default: function)", SET(report.by)},
+        {"tree", 0, NULL, "the call tree, from its roots", .take = take_tree},
+        {"callers", 0, "FUNCTION", "the paths that lead to it; give its name, or a part", .take = take_callers},
+        {"callees", 0, "FUNCTION", "the tree of what it calls", .take = take_callees},
         {"min-percent", 0, "PERCENT",
-         "leave out smaller branches (default: 0.5% of the tree, or 0 with --tsv and --json)", take_least_percentage},
-        {"tui", 0, NULL, "browse in the terminal; ? lists the keys", take_tui},
-        {"sched", 0, NULL, "for each thread or --by process: run time, wait time, longest wait, switches", take_sched},
+         "leave out smaller branches (default: 0.5% of the tree, or 0 with --tsv and --json)", SET(tree.least_share)},
+        {"tui", 0, NULL, "browse in the terminal; ? lists the keys", SET(tree.browses)},
+        {"sched", 0, NULL, "for each thread or --by process: run time, wait time, longest wait, switches",
+         SET(load.schedule_only)},
         {"limit", 'n', "N", "rows to show; 0 for all (default: 40, or all in a tree and with --tsv and --json)",
-         take_limit},
-        {"tsv", 0, NULL, "tab-separated: self, total, name, …", take_tsv},
+         .take = take_limit},
+        {"tsv", 0, NULL, "tab-separated: self, total, name, …", SET_TO(report.format, FORMAT_TSV)},
         JSON_OPTION,
         OUTPUT_OPTION,
         {0},

@@ -1,10 +1,7 @@
-#include "base/output_file.h"
-#include "cli/browser.h"
-#include "cli/commands/view.h"
+// `perflame run` records a command into a new folder, and draws its flame graph and its viewer there.
 #include "cli/faults.h"
 #include "cli/pipeline.h"
 #include "cli/record_options.h"
-#include "render/svg.h"
 
 #include <errno.h>
 #include <time.h>
@@ -13,18 +10,6 @@
 #define VIEWER_NAME "profile.html"
 
 enum { TOP_FUNCTIONS = 10 };
-
-static TAKE(take_name)
-{
-    settings->run_name = value;
-    return *value || fail(error, "the name is empty");
-}
-
-static TAKE(take_open)
-{
-    settings->opens_browser = true;
-    return true;
-}
 
 // Returns NAME-TIME, or NAME-TIME-2 and so on where several start at once, as a string to free(); or NULL.
 static char *create_folder(const char *name)
@@ -47,28 +32,17 @@ static char *create_folder(const char *name)
     }
 }
 
-static void write_graph(FILE *stream, const struct profile *profile, const struct quality *quality,
-                        const struct settings *settings)
+// Follows the flame graph. The context says whether to write the viewer beside it, from the same profile.
+static bool add_table_and_viewer(const struct loaded *loaded, struct error *error)
 {
-    write_svg(stream, profile, quality, (struct svg_options){settings->labels, settings->title, settings->load.jobs});
-    if (settings->report.limit && !is_quiet()) {
-        clear_progress();
-        write_report(stderr, profile, quality, settings->report);
-    }
-}
-
-// Beside the picture, and from the same reading.
-static bool add_viewer(const struct profile *profile, const struct quality *quality, const struct settings *settings,
-                       struct error *error)
-{
+    const struct settings *settings = loaded->settings;
+    if (settings->report.limit && !settings->quiet)
+        write_report(stderr, loaded->profile, &loaded->quality, settings->report);
+    if (!*(const bool *)loaded->context)
+        return true;
     char *folder = directory_name(settings->output), *path = format_string("%s/" VIEWER_NAME, folder);
-    struct output_file output;
-    bool written = output_open(&output, path, error);
-    if (written) {
-        write_viewer_page(output.stream, profile, quality, settings);
-        written = output_commit(&output, error);
-    }
-    if (written && settings->opens_browser)
+    bool written = write_profile(loaded, (struct driver_output){format_find_writer("html"), .path = path}, error);
+    if (written && settings->run.opens_browser)
         open_in_browser(path);
     free(path);
     free(folder);
@@ -84,8 +58,9 @@ static bool draw(struct settings *settings, const char *folder, const char *file
     settings->report.limit = clock == CLOCK_ON_CPU ? TOP_FUNCTIONS : 0;
     settings->load.timeline = false;
     if (with_viewer)
-        load_for_viewer(&settings->load);
-    struct pipeline pipeline = {.write = write_graph, .deliver = with_viewer ? add_viewer : NULL};
+        driver_prepare(&settings->load, format_find_writer("html"));
+    struct pipeline pipeline = {
+        .output.format = format_find_writer("svg"), .finish = add_table_and_viewer, .context = &with_viewer};
     bool drawn = run_pipeline(settings, pipeline) == EXIT_DONE;
     if (drawn)
         print_notice("wrote %s%s", path, with_viewer ? ", and " VIEWER_NAME " to explore" : "");
@@ -99,7 +74,7 @@ static int run(struct settings *settings)
     if (status >= 0)
         return status;
     char *const *command = settings->record.target.command;
-    char *folder = create_folder(settings->run_name                               ? settings->run_name
+    char *folder = create_folder(settings->run.name                               ? settings->run.name
                                  : command && !settings->record.target.pids.count ? base_name(command[0])
                                                                                   : "profile");
     if (!folder)
@@ -135,9 +110,9 @@ static int run(struct settings *settings)
 static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
-        {"name", 0, "NAME", "the folder is NAME-TIME (default: the command's name)", take_name},
-        {"title", 0, "TEXT", "the heading (default: the program and the files that it was given)", take_title},
-        {"open", 0, NULL, "open the viewer in a browser", take_open},
+        {"name", 0, "NAME", "the folder is NAME-TIME (default: the command's name)", SET_NAME(run.name)},
+        TITLE_OPTION,
+        {"open", 0, NULL, "open the viewer in a browser", SET(run.opens_browser)},
         {0},
     },
 };

@@ -1,5 +1,5 @@
+// `perflame stat` counts events for a command, running processes or the machine.
 #include "base/clock.h"
-#include "base/output_file.h"
 #include "cli/counts_output.h"
 #include "cli/pipeline.h"
 #include "cli/record_options.h"
@@ -7,14 +7,7 @@
 
 static TAKE(take_interval)
 {
-    bool valid = parse_number(value, 10, UINT32_MAX, &settings->interval, error);
-    settings->interval *= NANOSECONDS_PER_MILLISECOND;
-    return valid;
-}
-
-static TAKE(take_runs)
-{
-    return parse_number(value, 1, UINT16_MAX, &settings->runs, error);
+    return parse_number(value, 10, UINT32_MAX, &settings->stat.interval_milliseconds, error);
 }
 
 struct display {
@@ -29,11 +22,11 @@ static void show(void *context, const struct counts *counts)
     fflush(display->stream);
 }
 
-// Intervals are a log, to be followed as it grows.
+// With -I the output is a log that people follow as it grows, so it is written in place.
 static bool open_counts(struct output_file *output, const struct settings *settings, struct error *error)
 {
     const char *path = settings->output ? settings->output : "-";
-    if (!settings->interval || equal_strings(path, "-"))
+    if (!settings->stat.interval_milliseconds || equal_strings(path, "-"))
         return output_open(output, path, error);
     *output = (struct output_file){.stream = fopen(path, "we"), .name = path};
     return output->stream || fail_to_write(error, path);
@@ -45,15 +38,20 @@ static int run(struct settings *settings)
     if (status >= 0)
         return status;
     const struct record_options *shared = &settings->record;
-    if (settings->runs > 1 && (settings->interval || !shared->target.command))
+    if (settings->stat.runs > 1 && (settings->stat.interval_milliseconds || !shared->target.command))
         return usage_error(&stat_command, "-r needs a command, and does not go with -I");
     struct output_file output;
     struct error error;
     if (!check_output(settings, &error) || !open_counts(&output, settings, &error))
         return print_error("%s", error.message);
     struct display display = {output.stream, settings->report.format == FORMAT_JSON};
-    struct count_options options = {
-        shared->target, shared->events, settings->interval, (unsigned)settings->runs, shared->logger, show, &display};
+    struct count_options options = {shared->target,
+                                    shared->events,
+                                    settings->stat.interval_milliseconds * NANOSECONDS_PER_MILLISECOND,
+                                    (unsigned)settings->stat.runs,
+                                    shared->logger,
+                                    show,
+                                    &display};
     if (!count_events(&options, &status, &error)) {
         output_discard(&output);
         print_error("%s", error.message);
@@ -66,9 +64,10 @@ static const struct option_group own_options = {
     "Counting",
     (const struct option_spec[]){
         {"event", 'e', "EVENT,…", "as perf spells them (default: time, switches, faults, cycles, branches…)",
-         take_events},
-        {"interval-print", 'I', "MS", "print the counts of each interval", take_interval},
-        {"repeat", 'r', "N", "run the command N times, and print means with their standard errors", take_runs},
+         SET(record.events)},
+        {"interval-print", 'I', "MS", "print the counts of each interval", .take = take_interval},
+        {"repeat", 'r', "N", "run the command N times, and print means with their standard errors",
+         SET_NUMBER(stat.runs, UINT16_MAX)},
         JSON_OPTION,
         OUTPUT_OPTION,
         {0},

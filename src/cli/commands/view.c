@@ -1,118 +1,70 @@
-#include "cli/commands/view.h"
-
-#include "base/file.h"
-#include "cli/browser.h"
-#include "cli/read_options.h"
-#include "cli/serve.h"
-#include "cli/temporary_page.h"
-#include "cli/values.h"
-#include "render/viewer.h"
+// `perflame view` opens a profile in the web browser: in perflame's own viewer, or in the Firefox Profiler.
+#include "cli/pipeline.h"
+#include "render/firefox_server.h"
+#include "render/temporary_page.h"
 
 #include <errno.h>
-#include <strings.h>
+#include <signal.h>
 #include <unistd.h>
 
-static struct {
-    bool embeds_source, uses_firefox;
-    string_vector source_folders;
-} own;
-
-TAKE(take_title)
+// Writes a temporary file and stores its descriptor in the context, so that the profile can be freed before serving.
+static bool write_for_firefox(const struct loaded *loaded, struct error *error)
 {
-    settings->title = value;
-    return true;
+    int descriptor = *(int *)loaded->context = create_temporary_file();
+    FILE *stream = descriptor < 0 ? NULL : fdopen(dup(descriptor), "w");
+    if (stream)
+        format_find_writer("firefox")->write(stream, loaded->profile,
+                                             (struct export_options){.labels = loaded->settings->labels});
+    bool written = stream && fflush(stream) == 0 && !ferror(stream);
+    if (!written)
+        error_set(error, "cannot keep a temporary file: %s. Set TMPDIR to a folder with room", strerror(errno));
+    if (stream)
+        fclose(stream);
+    return written;
 }
 
-static TAKE(take_source)
+static int serve_until_interrupted(int descriptor, const char *site)
 {
-    own.embeds_source = true;
-    return true;
+    // These are blocked before the server's thread starts, which would otherwise receive them.
+    sigset_t endings;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    sigaddset(&endings, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &endings, NULL);
+    struct error error;
+    struct firefox_urls urls;
+    struct firefox_server *server = firefox_server_start(descriptor, site, &urls, &error);
+    if (!server)
+        return print_error("%s", error.message);
+    puts(urls.page);
+    fflush(stdout);
+    print_notice("serving the profile at %s. Press Ctrl-C to stop", urls.profile);
+    open_in_browser(urls.page);
+    sigwait(&endings, &(int){0});
+    firefox_server_stop(server);
+    return EXIT_DONE;
 }
 
-static TAKE(take_source_folder)
+static int view_in_firefox(struct settings *settings)
 {
-    int descriptor = open_directory(NULL, value);
-    if (descriptor < 0)
-        return fail(error, "%s", errno == EACCES ? file_problem(errno) : "no such folder");
-    close(descriptor);
-    vector_push(&own.source_folders, value);
-    own.embeds_source = true;
-    return true;
-}
-
-static TAKE(take_min_call)
-{
-    return parse_time(value, &settings->load.min_duration, error);
-}
-
-const struct option_group viewer_options = {
-    "The viewer",
-    (const struct option_spec[]){
-        {"source", 0, NULL, "embed the source text around the lines that have samples", take_source},
-        {"source-dir", 0, "DIR", "the same, and look for it in DIR first", take_source_folder},
-        {"min-duration", 0, "TIME", "leave shorter Intel PT calls out of the timeline: 10us", take_min_call},
-        {0},
-    },
-};
-
-bool embeds_source(void)
-{
-    return own.embeds_source;
-}
-
-bool is_html_name(const char *path)
-{
-    const char *extension = strrchr(path, '.');
-    return extension && (strcasecmp(extension, ".html") == 0 || strcasecmp(extension, ".htm") == 0);
-}
-
-void load_for_viewer(struct load_options *load)
-{
-    load->timeline = load->lines = load->diagnose = true;
-}
-
-static void tell_of_sources(const struct sources *sources)
-{
-    size_t found = sources->list.count, changed = 0;
-    for_each (source, &sources->list)
-        changed += source->changed;
-    if (!found && !sources->missing_count)
-        print_warning("--source: no frame has a line. Lines come from debug info, so build with -g");
-    if (sources->missing_count)
-        (found ? print_notice : print_warning)(
-            "--source: %zu of %zu files were not found, such as %s. --source-dir DIR looks in another place",
-            sources->missing_count, found + sources->missing_count, sources->worst_missing);
-    if (changed)
-        print_warning(
-            "--source: %zu file%s changed after the recording, so lines may have moved. The viewer says which", changed,
-            plural(changed));
-}
-
-void write_viewer_page(FILE *stream, const struct profile *profile, const struct quality *quality,
-                       const struct settings *settings)
-{
-    struct sources sources = {0};
-    if (own.embeds_source) {
-        sources_read(&sources, profile, &own.source_folders, settings->load.search.symfs);
-        tell_of_sources(&sources);
-    }
-    char *omission = viewer_omission(profile);
-    if (omission)
-        print_warning("%s", omission);
-    free(omission);
-    const char *title = settings->title || profile->command || !settings->operands.count
-                            ? settings->title
-                            : base_name(settings->operands.items[0]);
-    write_viewer(stream, profile, quality,
-                 (struct viewer_options){settings->labels, title, own.embeds_source ? &sources : NULL,
-                                         settings->load.jobs, settings->query.group});
-    sources_free(&sources);
+    struct error error;
+    const char *site = firefox_profiler_site(&error);
+    if (!site)
+        return print_error("%s", error.message);
+    driver_prepare(&settings->load, format_find_writer("firefox"));
+    int descriptor = -1,
+        status = run_pipeline(settings, (struct pipeline){.finish = write_for_firefox, .context = &descriptor});
+    status = status == EXIT_DONE ? serve_until_interrupted(descriptor, site) : status;
+    if (descriptor >= 0)
+        close(descriptor);
+    return status;
 }
 
 static int write_and_open(struct settings *settings)
 {
-    load_for_viewer(&settings->load);
-    int status = run_pipeline(settings, (struct pipeline){.write = write_viewer_page, .names_output = true});
+    int status =
+        run_pipeline(settings, (struct pipeline){.output.format = format_find_writer("html"), .names_output = true});
     if (status == EXIT_DONE && !equal_strings(settings->output, "-"))
         open_in_browser(settings->output);
     return status;
@@ -134,10 +86,10 @@ static int view_temporary(struct settings *settings)
 
 static int run(struct settings *settings)
 {
-    if (own.uses_firefox && (settings->output || settings->title || own.embeds_source))
+    if (settings->viewer.uses_firefox && (settings->output || settings->title || settings->viewer.embeds_source))
         return usage_error(&view_command, "--firefox does not go with -o, --title or --source. For a file, use "
                                           "`perflame convert --to firefox`");
-    if (own.uses_firefox)
+    if (settings->viewer.uses_firefox)
         return view_in_firefox(settings);
     if (settings->output && !is_html_name(settings->output) && !equal_strings(settings->output, "-"))
         return usage_error(&view_command, "%s: a browser needs the name to end in .html", settings->output);
@@ -149,18 +101,13 @@ static int run(struct settings *settings)
     return settings->output ? write_and_open(settings) : view_temporary(settings);
 }
 
-static TAKE(take_firefox)
-{
-    own.uses_firefox = true;
-    return true;
-}
-
 static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
-        {"output", 'o', "FILE.html", "keep the page there (default: in $TMPDIR, for a day or more)", take_output},
-        {"title", 0, "TEXT", "the heading (default: the program and the files that it was given)", take_title},
-        {"firefox", 0, NULL, "open the Firefox Profiler instead, and serve it the profile until Ctrl-C", take_firefox},
+        {"output", 'o', "FILE.html", "keep the page there (default: in $TMPDIR, for a day or more)", SET_NAME(output)},
+        TITLE_OPTION,
+        {"firefox", 0, NULL, "open the Firefox Profiler instead, and serve it the profile until Ctrl-C",
+         SET(viewer.uses_firefox)},
         {0},
     },
 };

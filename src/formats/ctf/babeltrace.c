@@ -12,7 +12,7 @@
     F(component_filter_borrow_output_port_by_index_const) F(component_sink_borrow_input_port_by_index_const) \
     F(component_source_borrow_output_port_by_index_const) F(component_source_get_output_port_count) \
     F(current_thread_take_error) F(error_borrow_cause_by_index) F(error_cause_get_message) F(error_get_cause_count) \
-    F(error_release) F(event_borrow_class_const) F(event_borrow_packet_const) F(event_borrow_payload_field_const) \
+    F(event_borrow_class_const) F(event_borrow_packet_const) F(event_borrow_payload_field_const) \
     F(event_class_borrow_payload_field_class_const) F(event_class_get_id) F(event_class_get_name) \
     F(field_array_borrow_element_field_by_index_const) F(field_array_get_length) \
     F(field_class_array_borrow_element_field_class_const) F(field_class_get_type) \
@@ -23,16 +23,16 @@
     F(field_structure_borrow_member_field_by_index_const) \
     F(field_structure_borrow_member_field_by_name_const) F(graph_add_filter_component) \
     F(graph_add_simple_sink_component) F(graph_add_source_component) F(graph_connect_ports) F(graph_create) \
-    F(graph_put_ref) F(graph_run) F(message_event_borrow_default_clock_snapshot_const) \
+    F(graph_run) F(message_event_borrow_default_clock_snapshot_const) \
     F(message_event_borrow_event_const) F(message_get_type) F(message_iterator_next) F(message_put_ref) \
     F(message_stream_beginning_borrow_stream_const) F(packet_borrow_context_field_const) \
     F(plugin_borrow_filter_component_class_by_name_const) F(plugin_borrow_source_component_class_by_name_const) \
-    F(plugin_find) F(plugin_put_ref) F(stream_borrow_class_const) F(stream_borrow_trace_const) \
+    F(plugin_find) F(stream_borrow_class_const) F(stream_borrow_trace_const) \
     F(stream_class_borrow_default_clock_class_const) F(stream_class_borrow_event_class_by_index_const) \
     F(stream_class_get_event_class_count) F(trace_borrow_environment_entry_by_index_const) \
     F(trace_get_environment_entry_count) F(trace_get_stream_count) F(value_array_append_string_element) \
     F(value_get_type) F(value_integer_signed_get) F(value_map_create) F(value_map_insert_empty_array_entry) \
-    F(value_put_ref) F(value_string_get)
+    F(value_string_get)
 // clang-format on
 
 #define DECLARE(name) __typeof__(bt_##name) *name; // NOLINT(bugprone-macro-parentheses)
@@ -42,7 +42,7 @@ struct babeltrace {
     FUNCTIONS(DECLARE)
 };
 
-struct reader {
+struct babeltrace_reader {
     struct babeltrace bt;
     struct ctf_visitor visitor;
     struct error *error;
@@ -74,7 +74,7 @@ static struct ctf_field describe_field(const struct babeltrace *bt, const bt_fie
     return field;
 }
 
-static void describe_class(struct reader *reader, const bt_event_class *event)
+static void describe_class(struct babeltrace_reader *reader, const bt_event_class *event)
 {
     const struct babeltrace *bt = &reader->bt;
     const char *name = bt->event_class_get_name(event);
@@ -89,7 +89,7 @@ static void describe_class(struct reader *reader, const bt_event_class *event)
     table_intern(&reader->classes, &event); // NOLINT(bugprone-sizeof-expression)
 }
 
-static bool begin(struct reader *reader, const bt_stream *stream)
+static bool begin(struct babeltrace_reader *reader, const bt_stream *stream)
 {
     const struct babeltrace *bt = &reader->bt;
     const bt_trace *trace = bt->stream_borrow_trace_const(stream);
@@ -139,7 +139,7 @@ static void read_value(const struct babeltrace *bt, const struct ctf_field *fiel
                     number_in(bt, bt->field_array_borrow_element_field_by_index_const(source, i), field->is_signed));
 }
 
-static void take_event(struct reader *reader, const bt_message *message)
+static void take_event(struct babeltrace_reader *reader, const bt_message *message)
 {
     const struct babeltrace *bt = &reader->bt;
     const bt_event *source = bt->message_event_borrow_event_const(message);
@@ -160,7 +160,7 @@ static void take_event(struct reader *reader, const bt_message *message)
 
 static bt_graph_simple_sink_component_consume_func_status consume(bt_message_iterator *iterator, void *context)
 {
-    struct reader *reader = context;
+    struct babeltrace_reader *reader = context;
     const struct babeltrace *bt = &reader->bt;
     bt_message_array_const messages;
     uint64_t count = 0;
@@ -179,9 +179,9 @@ static bt_graph_simple_sink_component_consume_func_status consume(bt_message_ite
     return reader->was_refused || reader->has_enough ? BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_END : status;
 }
 
-// The folder's streams, through a muxer, to consume().
-static bool run_graph(struct reader *reader, bt_graph *graph, const bt_plugin *ctf, const bt_plugin *utilities,
-                      const bt_value *parameters)
+// Connects the folder's streams through a muxer to consume(), and runs them to their end.
+static bool run_graph(struct babeltrace_reader *reader, bt_graph *graph, const bt_plugin *ctf,
+                      const bt_plugin *utilities, const bt_value *parameters)
 {
     const struct babeltrace *bt = &reader->bt;
     const bt_component_source *source;
@@ -203,19 +203,17 @@ static bool run_graph(struct reader *reader, bt_graph *graph, const bt_plugin *c
            !bt->graph_run(graph);
 }
 
-// The first cause is the deepest.
-static void explain(const struct babeltrace *bt, struct error *error)
+// Fails with the library's error. Its first cause is the most specific.
+static bool explain(const struct babeltrace *bt, struct error *error)
 {
     const bt_error *failure = bt->current_thread_take_error();
     bool has_cause = failure && bt->error_get_cause_count(failure);
     const char *cause =
         has_cause ? bt->error_cause_get_message(bt->error_borrow_cause_by_index(failure, 0)) : "it gives no cause";
-    // Its parser says no more than that.
+    // These two messages would mean nothing to a user.
     cause = starts_with(cause, "Cannot create trace") ? "its file metadata is not valid CTF 1.8" : cause;
     cause = starts_with(cause, "Youngest upstream message") ? "its times run backwards" : cause;
-    error_set(error, "libbabeltrace2 cannot read it (%.500s). Copy or convert it again", cause);
-    if (failure)
-        bt->error_release(failure);
+    return fail_as(error, ERROR_DAMAGED, "libbabeltrace2 cannot read it (%.500s). Copy or convert it again", cause);
 }
 
 static const bt_plugin *find_plugin(const struct babeltrace *bt, const char *name)
@@ -226,7 +224,7 @@ static const bt_plugin *find_plugin(const struct babeltrace *bt, const char *nam
 
 bool babeltrace_visit(const char *folder, struct ctf_visitor visitor, struct error *error)
 {
-    struct reader reader = {.visitor = visitor, .error = error};
+    struct babeltrace_reader reader = {.visitor = visitor, .error = error};
     const struct babeltrace *bt = &reader.bt;
     const struct library_function functions[] = {FUNCTIONS(LIST)};
     const bt_plugin *ctf, *utilities;
@@ -238,22 +236,10 @@ bool babeltrace_visit(const char *folder, struct ctf_visitor visitor, struct err
     if (!graph || !parameters || bt->value_map_insert_empty_array_entry(parameters, "inputs", &inputs) ||
         bt->value_array_append_string_element(inputs, folder))
         out_of_memory();
-    bool done = run_graph(&reader, graph, ctf, utilities, parameters);
-    if (!done)
-        explain(bt, error);
-    else if (!reader.has_begun)
-        done = fail(error, "it has no streams of events beside its metadata. Copy the whole folder");
-    bt->value_put_ref(parameters);
-    bt->graph_put_ref(graph);
-    bt->plugin_put_ref(ctf);
-    bt->plugin_put_ref(utilities);
-    for_each (class, &reader.description.classes)
-        vector_free(&class->fields);
-    for_each (value, &reader.values)
-        vector_free(&value->numbers);
-    vector_free(&reader.description.classes);
-    vector_free(&reader.description.environment);
-    vector_free(&reader.values);
-    table_free(&reader.classes);
-    return done && !reader.was_refused;
+    if (!run_graph(&reader, graph, ctf, utilities, parameters))
+        return explain(bt, error);
+    if (!reader.has_begun)
+        return fail_as(error, ERROR_NO_SAMPLES,
+                       "it has no streams of events beside its metadata. Copy the whole folder");
+    return !reader.was_refused;
 }

@@ -14,15 +14,15 @@ struct code_pages {
 
 struct mapped_code {
     VECTOR(struct code_pages) segments;
-    bool is_sought, is_fixed; // it is loaded at its own addresses
-    uint32_t pid;             // of the last mapping, which had this bias
+    bool was_read, is_fixed; // it is loaded at its own addresses
+    uint32_t pid;            // the process of the last mapping, whose load bias follows
     uint64_t bias;
 };
 
 static void read_segments(struct mapped_code *code, const char *symfs, const char *path)
 {
     struct file file;
-    code->is_sought = true;
+    code->was_read = true;
     if (*path != '/' || (!(symfs && file_open(&file, symfs, path)) && !file_open(&file, NULL, path)))
         return;
     struct elf *elf = elf_open(file, path);
@@ -81,7 +81,7 @@ void complete_maps(bare_maps *maps, const struct string_table *paths, const char
         while (next < maps->count && (maps->items + next <= map ||
                                       (maps->items[next].pid == map->pid && maps->items[next].start == map->start)))
             next++;
-        if (!files[map->path].is_sought && map->pid != KERNEL_PID)
+        if (!files[map->path].was_read && map->pid != KERNEL_PID)
             read_segments(&files[map->path], symfs, path);
         if (place_in_file(&files[map->path], map))
             continue;

@@ -1,4 +1,5 @@
-// perf's conversion keeps only the start of a mapping. The mapped file tells the rest.
+// Recovers the sizes and file offsets of mappings from the mapped files, since `perf data convert` keeps only their
+// start addresses.
 #pragma once
 
 #include "base/string_table.h"
@@ -6,10 +7,11 @@
 struct bare_map {
     uint64_t start, time;
     uint32_t pid, tid, path;
-    uint64_t size, offset; // the result
+    uint64_t size, offset; // complete_maps() sets these
 };
 
 typedef VECTOR(struct bare_map) bare_maps;
 
-// Where there is no file, a mapping is taken to reach to its process's next. The order changes. `symfs` may be NULL.
+// Sorts the mappings and completes each. A mapping whose file is missing is taken to reach to the next mapping of its
+// process. `symfs` may be NULL.
 void complete_maps(bare_maps *maps, const struct string_table *paths, const char *symfs);

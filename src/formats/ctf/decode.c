@@ -1,9 +1,11 @@
+// Decodes samples and context switches. See decoder.h.
 #include "formats/ctf/decoder.h"
 
 #include "formats/perf/unwound.h"
 
-// Together they fit in a record.
+// A callchain and raw data of these sizes fit in one record together.
 enum { MAX_CHAIN_LENGTH = 4096, MAX_RAW_SIZE = 30000, FLUSH_SIZE = 1 << 20 };
+_Static_assert(MAX_CHAIN_LENGTH * sizeof(uint64_t) + MAX_RAW_SIZE + 128 <= UINT16_MAX, "a record's size has 16 bits");
 
 static bool has_cpus(const struct decoder *decoder, uint32_t event)
 {

@@ -1,3 +1,4 @@
+// Decodes a trace's event classes and environment into the header of a perf.data. See decoder.h.
 #include "formats/ctf/decoder.h"
 
 #include "base/text.h"
@@ -61,7 +62,7 @@ struct environment {
     VECTOR(struct ctf_setting) settings; // by key
 };
 
-// Empty if it is absent.
+// Returns an empty setting if the key is absent.
 static struct ctf_setting setting_of(struct environment *environment, const char *key)
 {
     uint32_t number = intern_string(&environment->keys, key);
@@ -79,7 +80,7 @@ static void read_environment(struct environment *environment, const struct ctf_d
             vector_push(&environment->settings, *setting);
 }
 
-// Our own traces have each event's attribute. Gives the event's name, or NULL.
+// Parses an event's attribute, which perflame's traces store. Returns the event's name, or NULL if the text is not one.
 static const char *recall_attribute(const char *text, struct perf_event_attr *attribute)
 {
     uint64_t numbers[8];
@@ -103,7 +104,7 @@ static const char *recall_attribute(const char *text, struct perf_event_attr *at
     return text;
 }
 
-// perf's have just the name. A clock without periods must not pass for nanoseconds.
+// perf's traces have only an event's name. A clock without periods stays a raw event, so that it is not read as time.
 static void infer_attribute(const struct decoded_class *class, const char *name, size_t stream_count,
                             struct perf_event_attr *attribute)
 {
@@ -252,8 +253,9 @@ static bool check_origin(struct environment *environment, struct error *error)
 {
     const char *tracer = setting_of(environment, "tracer_name").text;
     if (!equal_strings(tracer, "perf"))
-        return fail(error, "it is a CTF trace of %.100s, and only those of `perf data convert` and perflame are read",
-                    *tracer ? tracer : "an unnamed tracer");
+        return fail_as(error, ERROR_NOT_A_PROFILE,
+                       "it is a CTF trace of %.100s, and only those of `perf data convert` and perflame are read",
+                       *tracer ? tracer : "an unnamed tracer");
     return setting_of(environment, CTF_VERSION_KEY).number <= CTF_VERSION ||
            fail(error, "a newer perflame wrote it. Upgrade");
 }
@@ -266,7 +268,8 @@ bool decode_classes(void *context, const struct ctf_description *description, st
     read_environment(&environment, description);
     if (check_origin(&environment, error)) {
         add_classes(decoder, description, &environment, &tracing_data);
-        decoder->has_begun = decoder->events.count || fail(error, "it has no samples or tracepoints");
+        decoder->has_begun =
+            decoder->events.count || fail_as(error, ERROR_NO_SAMPLES, "it has no samples or tracepoints");
     }
     if (decoder->has_begun) {
         perf_writer_begin(&decoder->writer, decoder->descriptor, decoder->events.items, decoder->events.count, false);

@@ -1,3 +1,4 @@
+// Decodes mappings, kernel symbols and thread changes. See decoder.h.
 #include "formats/ctf/decoder.h"
 
 #include "base/text.h"
@@ -120,7 +121,7 @@ void finish_tasks(struct decoder *decoder)
     for_each (bare, &decoder->bare_maps)
         put_map(decoder, (struct map_record){bare->pid, bare->tid, bare->start, bare->size, .offset = bare->offset}, "",
                 string_at(&decoder->strings, bare->path), bare->time);
-    // A name would make a thread count as recorded.
+    // Threads that never ran get no name, for a name would make them count as recorded.
     for_each (name, &decoder->names) {
         const struct mentioned_thread *thread = table_entry(&decoder->threads, &name->tid);
         if (thread->has_run)

@@ -1,14 +1,27 @@
-// What the steps of reading share.
+// Turns the events of a CTF trace into the records of a perf.data.
+//
+//   decode_classes.c  turns event classes into the recording's events and tracepoint formats
+//   decode.c          turns samples and context switches into records
+//   decode_tasks.c    turns mappings and thread changes into records
 #pragma once
 
 #include "base/string_table.h"
 #include "formats/ctf/babeltrace.h"
 #include "formats/ctf/bare_maps.h"
 #include "formats/ctf/layout.h"
-#include "formats/ctf/read.h"
 #include "formats/perf/writer.h"
 
-// The fields that mean something to us. decode_classes.c has their names.
+// What the decoder learned about a trace, for the reader's warnings.
+struct ctf_findings {
+    uint64_t event_count;
+    bool is_ours;          // perflame wrote the trace, and not perf
+    bool has_maps;         // without mappings no address can be named
+    bool has_user_samples; // some sample in user mode has a callchain field
+    bool has_user_frames;  // and not all of those callchains are empty
+    struct error damage;   // why events may be missing; the message is empty if none are
+};
+
+// The event fields that the decoder uses. decode_classes.c has their names.
 // clang-format off
 enum known_field {
     PERF_IP, PERF_TID, PERF_PID, PERF_CPU, PERF_PERIOD, PERF_CALLCHAIN, PERF_KERNEL_DEPTH, PERF_STACK_END, PERF_CPUMODE,
@@ -19,15 +32,16 @@ enum known_field {
 // clang-format on
 
 struct decoded_class {
-    uint32_t record;                    // its type, or 0 for events that are passed over
-    uint32_t event;                     // of a sample; else 0
-    uint32_t places[KNOWN_FIELD_COUNT]; // among the class's fields, or NONE
+    uint32_t record;                    // the record type, or 0 if such events are ignored
+    uint32_t event;                     // the index of a sample's event; otherwise 0
+    uint32_t places[KNOWN_FIELD_COUNT]; // each known field's index in the class, or NONE
     VECTOR(struct raw_field {
         uint32_t place;
         uint8_t kind;
-    }) raw_fields; // of a tracepoint: eight bytes for each
+    }) raw_fields; // a tracepoint's own fields, each of which takes eight bytes of raw data
 };
 
+// A thread's name as a tracepoint's fields give it, from `time` on.
 struct mentioned_name {
     uint64_t time;
     uint32_t tid, name;
@@ -35,7 +49,7 @@ struct mentioned_name {
 
 struct mentioned_thread {
     uint32_t tid, pid;
-    uint32_t name; // its last
+    uint32_t name; // the latest
     bool has_run;
 };
 
@@ -43,24 +57,25 @@ struct join_entry {
     uint64_t address, caller;
 };
 
+// The caller sets the first four members and zeroes the rest.
 struct decoder {
-    int descriptor;
+    int descriptor; // receives the perf.data
     const char *symfs;
-    uint64_t most_events;
+    uint64_t most_events; // decoding stops after this many
     struct ctf_findings *findings;
     struct perf_writer writer;
     VECTOR(struct written_event) events;
     VECTOR(struct decoded_class) classes;
     struct string_table strings;
-    uint32_t side_event; // whose id the records that are no samples carry: one that has CPUs, if any has
+    uint32_t side_event; // the event whose id side-band records carry; one with CPUs is preferred
     bool has_begun, has_names, is_32_bit;
 
-    // The event at hand.
+    // The event that is being decoded.
     const struct ctf_event *event;
     const struct decoded_class *class;
 
     number_vector chain;
-    TABLE(struct join_entry) joins; // the outer frames of stacks that no record can hold
+    TABLE(struct join_entry) joins; // the outer frames of stacks that are too deep for one record
     bare_maps bare_maps;
     VECTOR(struct mentioned_name) names;
     TABLE(struct mentioned_thread) threads;
@@ -86,20 +101,22 @@ static inline const char *text_in(const struct decoder *decoder, enum known_fiel
     return has_field(decoder, field) ? decoder->event->values[decoder->class->places[field]].text : "";
 }
 
-// These two are a struct ctf_visitor's.
+// The callbacks of a struct ctf_visitor whose context is a decoder. The first fails if the trace is not from perf or
+// perflame, or has no samples.
 bool decode_classes(void *context, const struct ctf_description *description, struct error *error);
 bool decode_event(void *context, const struct ctf_event *event);
 
-// Ends a record that is no sample.
+// Ends a side-band record, which began at `start`, with its sample id.
 void end_side_record(struct decoder *decoder, size_t start, uint32_t pid, uint32_t tid, uint64_t time, uint32_t cpu);
 
+// Decodes the current event as a mapping, a kernel symbol, a thread name, a fork or an exit.
 void decode_task_event(struct decoder *decoder, uint32_t cpu);
 
-// Learns threads' names from a tracepoint's fields, for a trace that has no other.
+// Takes thread names from the current tracepoint's fields. It is for traces without perf_comm events.
 void note_names(struct decoder *decoder);
 
-// Adds what had to wait for the last event.
+// Writes the mappings and thread names that are known only after the last event.
 void finish_tasks(struct decoder *decoder);
 
-// Returns 0 or an errno, and frees the decoder.
+// Completes the perf.data and frees the decoder. Returns 0, or the errno of a failed write.
 int finish_decoding(struct decoder *decoder);

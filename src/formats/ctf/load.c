@@ -1,10 +1,9 @@
-// A CTF trace is read as the perf.data that it was made from.
+// The reader of CTF. It converts a trace back to a perf.data, and hands that to perf.data's reader.
 #include "base/text.h"
 #include "formats/ctf/layout.h"
 #include "formats/ctf/read.h"
 #include "formats/reader.h"
 
-#include <dirent.h>
 #include <unistd.h>
 
 static bool has_map_for(const struct search_options *given, uint32_t pid)
@@ -15,25 +14,25 @@ static bool has_map_for(const struct search_options *given, uint32_t pid)
     return false;
 }
 
-// The files that we write along with a trace serve where the options name no others.
+// Adds the symbol files that perflame wrote into the trace, unless the options name others.
 static void add_symbol_files(struct search_options *search, const struct search_options *given, const char *trace,
                              struct arena *arena)
 {
-    const char *path = arena_format(arena, "%s/" CTF_SYMBOLS, trace);
-    DIR *folder = opendir(path);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (equal_strings(entry->d_name, "kallsyms") && !given->kallsyms && !given->vmlinux)
-            search->kallsyms = arena_format(arena, "%s/kallsyms", path);
-        if (!starts_with(entry->d_name, "perf-") || !ends_with(entry->d_name, ".map"))
+    const char *folder = arena_format(arena, "%s/" CTF_SYMBOLS, trace);
+    string_vector paths = {0};
+    list_folder(&paths, arena, folder, "*");
+    for_each (path, &paths) {
+        const char *name = base_name(*path);
+        if (equal_strings(name, "kallsyms") && !given->kallsyms && !given->vmlinux)
+            search->kallsyms = *path;
+        if (!starts_with(name, "perf-") || !ends_with(name, ".map"))
             continue;
-        uint32_t pid = (uint32_t)strtoul(entry->d_name + strlen("perf-"), NULL, 10);
-        const char *dump = arena_format(arena, "%s/jit-%u.dump", path, pid);
-        const char *best = access(dump, R_OK) == 0 ? dump : arena_format(arena, "%s/%s", path, entry->d_name);
+        uint32_t pid = (uint32_t)strtoul(name + strlen("perf-"), NULL, 10);
+        const char *dump = arena_format(arena, "%s/jit-%u.dump", folder, pid);
         if (!has_map_for(given, pid))
-            vector_push(&search->maps, (struct map_option){pid, best});
+            vector_push(&search->maps, (struct map_option){pid, access(dump, R_OK) == 0 ? dump : *path});
     }
-    if (folder)
-        closedir(folder);
+    vector_free(&paths);
 }
 
 static void note_findings(struct profile *profile, const char *name, const struct ctf_findings *findings,
@@ -46,19 +45,19 @@ static void note_findings(struct profile *profile, const char *name, const struc
         profile_note(
             profile, NOTE_WARNING,
             "%s: `perf data convert --all` itself damages a trace at the first thread name or path that is not "
-            "ASCII. If there is one, read the perf.data, or convert it with `perflame convert --to ctf`",
+            "ASCII. If there is one, read the perf.data" CLI_ONLY(", or convert it with `perflame convert --to ctf`"),
             name);
     if (findings->is_ours || options->schedule_only)
         return;
     if (findings->has_user_samples && !findings->has_user_frames)
         profile_note(profile, NOTE_WARNING,
                      "%s: perf's conversion has left out its user stacks, as it does for --call-graph dwarf and lbr. "
-                     "Read the perf.data, or convert it with `perflame convert --to ctf`",
+                     "Read the perf.data" CLI_ONLY(", or convert it with `perflame convert --to ctf`"),
                      name);
     if (findings->has_maps)
         profile_note(profile, NOTE_NOTICE,
                      "%s: perf's conversion has no build ids, so names are right only if the files at the recorded "
-                     "paths, or under --symfs, are those that ran",
+                     "paths, or under " CLI_ONLY("--") "symfs, are those that ran",
                      name);
     else
         profile_note(profile, NOTE_NOTICE,
@@ -86,14 +85,15 @@ static bool load(struct profile *profile, struct input *input, const struct load
     if (!input->folder && input->path && equal_strings(base_name(input->path), "metadata"))
         input->folder = directory_name(input->path);
     if (!input->folder)
-        return fail(error, "%s: it is just the metadata of a CTF trace. Name the trace's folder", input->name);
+        return fail_as(error, ERROR_NOT_A_PROFILE,
+                       "%s: it is just the metadata of a CTF trace. Name the trace's folder", input->name);
     struct file perf_data;
     struct ctf_findings findings;
     struct error cause;
-    if (!ctf_read(input->folder, options->search.symfs, &perf_data, &findings, &cause))
-        return fail(error, "%s: %s", input->name, cause.message);
+    if (!ctf_read(input->folder, options->search.symfs, &options->progress, &perf_data, &findings, &cause))
+        return fail_as(error, cause.code, "%s: %s", input->name, cause.message);
     note_findings(profile, input->name, &findings, options);
-    perf_data.status.st_mtim = (struct timespec){0}; // which says nothing of when it was recorded
+    perf_data.status.st_mtim = (struct timespec){0}; // the copy's date is not the recording's
     file_close(input->files.items);
     input->files.items[0] = perf_data;
 

@@ -1,8 +1,8 @@
 #include "formats/ctf/read.h"
 
 #include "base/lines.h"
+#include "base/subprocess.h"
 #include "base/system.h"
-#include "formats/ctf/decoder.h"
 #include "formats/ctf/salvage.h"
 
 #include <dirent.h>
@@ -12,25 +12,30 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-// What the library may spend, which is many times what a whole trace takes.
+// The limits for libbabeltrace2, which are many times what an intact trace needs.
 enum { BASE_SECONDS = 20, BYTES_PER_SECOND = 1 << 20, BASE_MEMORY = 256 << 20, MEMORY_PER_BYTE = 4 };
 
 #define NO_ROOM "cannot keep a temporary copy: %s. Set TMPDIR to a folder with room"
 #define CRASHES "it is damaged so that libbabeltrace2 crashes or runs away on it. Copy or convert it again"
 
-struct attempt {
-    const char *folder, *symfs;
-    int descriptor; // for the perf.data
-    uint64_t most_events;
-};
+// The subprocess's files.
+enum { OUTPUT_FILE = SUBPROCESS_FIRST_FILE, STATE_FILE };
 
-struct outcome {
-    bool has_ended, succeeded;
+// This memory is shared with the subprocess, so it shows how far that got even after a crash.
+struct conversion_state {
+    uint64_t most_events;
+    bool has_begun, has_ended, succeeded;
     struct ctf_findings findings;
     struct error error;
+};
+
+struct conversion {
+    const char *folder, *symfs;
+    const struct progress *progress;
+    int output, state_file;
+    struct conversion_state *state;
 };
 
 bool is_ctf_metadata(struct bytes content)
@@ -52,7 +57,7 @@ static uint64_t size_of_folder(const char *path)
     return size;
 }
 
-// Where a limit is lower already, it stays.
+// Limits this process. A limit that is lower already stays.
 static void confine(uint64_t trace_size)
 {
     uint64_t present = (uint64_t)read_number_file("/proc/self/statm", 0) * (uint64_t)getpagesize();
@@ -65,74 +70,90 @@ static void confine(uint64_t trace_size)
     dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
 }
 
-static bool transcode(const struct attempt *attempt, struct outcome *outcome)
+static struct conversion_state *map_state(int descriptor)
 {
-    struct decoder decoder = {.descriptor = attempt->descriptor,
-                              .symfs = attempt->symfs,
-                              .most_events = attempt->most_events,
-                              .findings = &outcome->findings};
-    bool is_whole = babeltrace_visit(attempt->folder, (struct ctf_visitor){decode_classes, decode_event, &decoder},
-                                     &outcome->error);
+    void *state = mmap(NULL, sizeof(struct conversion_state), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (state == MAP_FAILED)
+        out_of_memory();
+    return state;
+}
+
+void ctf_run_conversion(const char *folder, const char *symfs)
+{
+    struct conversion_state *state = map_state(STATE_FILE);
+    state->has_begun = true;
+    confine(size_of_folder(folder));
+    struct decoder decoder = {OUTPUT_FILE, symfs, state->most_events, .findings = &state->findings};
+    bool is_whole =
+        babeltrace_visit(folder, (struct ctf_visitor){decode_classes, decode_event, &decoder}, &state->error);
     int failure = finish_decoding(&decoder);
     if (failure)
-        return fail(&outcome->error, NO_ROOM, strerror(failure));
-    if (!is_whole)
-        outcome->findings.damage = outcome->error;
-    return is_whole || outcome->findings.event_count;
+        error_set(&state->error, NO_ROOM, strerror(failure));
+    else if (!is_whole)
+        state->findings.damage = state->error;
+    state->succeeded = !failure && (is_whole || state->findings.event_count);
+    state->has_ended = true;
 }
 
-// The library trusts its input, so it runs in a process of its own.
-static void transcode_apart(const struct attempt *attempt, struct outcome *shared)
+static void convert_in_subprocess(const struct conversion *conversion, uint64_t most_events)
 {
-    *shared = (struct outcome){0};
-    error_set(&shared->error, CRASHES);
-    pid_t child = fork();
-    if (child == 0) {
-        confine(size_of_folder(attempt->folder));
-        shared->succeeded = transcode(attempt, shared);
-        shared->has_ended = true;
-        _exit(0);
+    struct conversion_state *state = conversion->state;
+    *state = (struct conversion_state){.most_events = most_events};
+    error_set_as(&state->error, ERROR_DAMAGED, CRASHES);
+    const char *arguments[] = {SUBPROCESS_NAME, CTF_READ_JOB, conversion->folder, conversion->symfs, NULL};
+    struct subprocess process;
+    int failure =
+        subprocess_start(&process, arguments, (int[]){conversion->output, conversion->state_file}, 2) ? 0 : errno;
+    if (!failure && !progress_await_input(conversion->progress, process.lifeline))
+        kill(process.pid, SIGKILL);
+    subprocess_finish(&process);
+    if (!state->has_begun)
+        error_set(&state->error,
+                  "cannot start a process to read it: %s" CLI_OR("", ". Install the program perflame " PERFLAME_VERSION
+                                                                     " along with the library"),
+                  strerror(failure ? failure : ENOEXEC));
+}
+
+// After a crash, this converts the trace again and stops at the last event that was read.
+static bool convert_readable_part(const struct conversion *conversion)
+{
+    struct conversion_state *state = conversion->state;
+    convert_in_subprocess(conversion, UINT64_MAX);
+    if (!state->has_ended && state->findings.event_count && !progress_is_cancelled(conversion->progress)) {
+        convert_in_subprocess(conversion, state->findings.event_count);
+        error_set(&state->findings.damage, CRASHES);
     }
-    if (child < 0)
-        error_set(&shared->error, "cannot start a process to read it: %s", strerror(errno));
-    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    return state->succeeded;
 }
 
-// After a crash, it goes once more as far as it got.
-static bool transcode_what_is_whole(struct attempt attempt, struct outcome *shared)
+static bool convert_or_salvage(struct conversion conversion, struct ctf_findings *findings, struct error *error)
 {
-    transcode_apart(&attempt, shared);
-    if (!shared->has_ended && (attempt.most_events = shared->findings.event_count)) {
-        transcode_apart(&attempt, shared);
-        error_set(&shared->findings.damage, CRASHES);
-    }
-    return shared->succeeded;
-}
-
-bool ctf_read(const char *folder, const char *symfs, struct file *perf_data, struct ctf_findings *findings,
-              struct error *error)
-{
-    struct attempt attempt = {folder, symfs, create_temporary_file(), UINT64_MAX};
-    if (attempt.descriptor < 0)
-        return fail(error, NO_ROOM, strerror(errno));
-    struct outcome *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (shared == MAP_FAILED)
-        out_of_memory();
+    struct conversion_state *state = conversion.state = map_state(conversion.state_file);
     struct salvage salvage = {0};
-    bool done = transcode_what_is_whole(attempt, shared);
-    if (!done && salvage_trace(&salvage, folder)) {
-        attempt.folder = salvage.folder.path;
-        done = transcode_what_is_whole(attempt, shared);
-        shared->findings.damage = salvage.cause;
+    bool done = convert_readable_part(&conversion);
+    if (!done && !progress_is_cancelled(conversion.progress) && salvage_trace(&salvage, conversion.folder)) {
+        conversion.folder = salvage.folder.path;
+        done = convert_readable_part(&conversion);
+        state->findings.damage = salvage.cause;
     }
-    *findings = shared->findings;
+    *findings = state->findings;
     if (!done)
-        *error = shared->error;
-    else if (!(done = file_load(perf_data, attempt.descriptor)))
-        error_set(error, NO_ROOM, strerror(errno));
+        *error = state->error;
     scratch_folder_remove(&salvage.folder);
-    munmap(shared, sizeof *shared);
-    close(attempt.descriptor);
+    munmap(state, sizeof *state);
+    return done;
+}
+
+bool ctf_read(const char *folder, const char *symfs, const struct progress *progress, struct file *perf_data,
+              struct ctf_findings *findings, struct error *error)
+{
+    int output = create_temporary_file(), state_file = output < 0 ? -1 : memfd_create("ctf", MFD_CLOEXEC);
+    bool done =
+        ((state_file >= 0 && ftruncate(state_file, sizeof(struct conversion_state)) == 0) ||
+         fail(error, NO_ROOM, strerror(errno))) &&
+        convert_or_salvage((struct conversion){folder, symfs, progress, output, state_file, NULL}, findings, error) &&
+        (file_load(perf_data, output) || fail(error, NO_ROOM, strerror(errno)));
+    close(state_file);
+    close(output);
     return done;
 }

@@ -5,14 +5,13 @@
 #include "base/text.h"
 #include "formats/ctf/layout.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-// Where a packet has its content's size and its own, in bits. perf's packets have a UUID before those.
+// The offset of a packet's content size and packet size, which count bits. perf's packets have a UUID before those.
 enum { OUR_SIZES = 24, PERFS_SIZES = 40, REST_OF_HEAD = 28 };
 
-// `patch` replaces as many of the content's bytes, from `offset` on.
+// Writes `content` into the scratch folder, and then `patch` over it at `offset`.
 static bool write_copy(const struct salvage *salvage, const char *name, struct bytes content, struct bytes patch,
                        size_t offset)
 {
@@ -32,9 +31,9 @@ static void note_fault(struct salvage *salvage, const char *name, const char *fa
         error_set(&salvage->cause, "its file %s %s", name, fault);
 }
 
-static bool salvage_stream(struct salvage *salvage, const char *trace, const char *name, struct bytes stream,
-                           size_t sizes_offset)
+static bool salvage_stream(struct salvage *salvage, const char *path, struct bytes stream, size_t sizes_offset)
 {
+    const char *name = base_name(path);
     bool swap = read_u32(&(struct cursor){stream.data, stream.data + stream.size, false, false}) != CTF_MAGIC;
     size_t whole = 0;
     struct cursor packet;
@@ -48,11 +47,9 @@ static bool salvage_stream(struct salvage *salvage, const char *trace, const cha
             break;
     }
     if (whole == stream.size) {
-        char *original = format_string("%s/%s", trace, name),
-             *link = format_string("%s/%s", salvage->folder.path, name);
-        bool linked = symlink(original, link) == 0;
+        char *link = format_string("%s/%s", salvage->folder.path, name);
+        bool linked = symlink(path, link) == 0;
         free(link);
-        free(original);
         return linked;
     }
     note_fault(salvage, name, whole || is_packet ? "is cut short or damaged" : "is no stream of events");
@@ -74,20 +71,18 @@ static bool salvage_files(struct salvage *salvage, const char *trace, struct byt
         note_fault(salvage, "metadata", "starts with a byte order mark");
     size_t sizes_offset = is_own_metadata(metadata) ? OUR_SIZES : PERFS_SIZES;
     bool done = write_copy(salvage, "metadata", read_bytes(&text, cursor_left(&text)), (struct bytes){0}, 0);
-    struct dirent **entries = NULL;
-    int count = scandir(trace, &entries, NULL, alphasort);
-    for (int i = 0; i < count; i++) {
-        const char *name = entries[i]->d_name;
-        char *path = format_string("%s/%s", trace, name);
+    string_vector paths = {0};
+    struct arena arena = {0};
+    list_folder(&paths, &arena, trace, "[!.]*");
+    for_each (path, &paths) {
         struct file stream;
-        if (done && *name != '.' && !equal_strings(name, "metadata") && file_open(&stream, NULL, path)) {
-            done = !stream.bytes.size || salvage_stream(salvage, trace, name, stream.bytes, sizes_offset);
+        if (done && !equal_strings(base_name(*path), "metadata") && file_open(&stream, NULL, *path)) {
+            done = !stream.bytes.size || salvage_stream(salvage, *path, stream.bytes, sizes_offset);
             file_close(&stream);
         }
-        free(path);
-        free(entries[i]);
     }
-    free(entries);
+    vector_free(&paths);
+    arena_free(&arena);
     return done;
 }
 

@@ -1,13 +1,14 @@
-// libbabeltrace2 refuses a whole trace for one stream that is cut short, or one file that is no stream.
+// Makes a readable copy of a damaged trace. libbabeltrace2 refuses a whole trace if one stream is cut short, or if one
+// file is not a stream.
 #pragma once
 
 #include "base/error.h"
 #include "base/scratch_folder.h"
 
 struct salvage {
-    struct scratch_folder folder; // a trace without those faults
-    struct error cause;           // the first of them
+    struct scratch_folder folder; // the repaired trace; intact streams are links to the originals
+    struct error cause;           // the first fault that was repaired
 };
 
-// Fails if the trace has none, or the copy cannot be made. Remove the folder either way.
+// Returns false if the trace has no such fault or the copy cannot be made. The caller removes the folder either way.
 bool salvage_trace(struct salvage *salvage, const char *trace);

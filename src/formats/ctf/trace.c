@@ -20,7 +20,7 @@ static bool is_own_name(const char *name)
 }
 
 // Whether a folder has an entry that we would not have written.
-static bool has_strangers(const char *path)
+static bool has_foreign_files(const char *path)
 {
     DIR *folder = opendir(path);
     if (!folder)
@@ -33,7 +33,7 @@ static bool has_strangers(const char *path)
         struct stat status;
         bool is_symbols = equal_strings(name, CTF_SYMBOLS);
         char *inner = format_string("%s/%s", path, name);
-        found = lstat(inner, &status) != 0 || (is_symbols ? !S_ISDIR(status.st_mode) || has_strangers(inner)
+        found = lstat(inner, &status) != 0 || (is_symbols ? !S_ISDIR(status.st_mode) || has_foreign_files(inner)
                                                           : S_ISDIR(status.st_mode) || !is_own_name(name));
         free(inner);
     }
@@ -57,14 +57,16 @@ static bool may_be_replaced(const char *path)
         return is_empty(path);
     bool is_ours = is_own_metadata(metadata.bytes);
     file_close(&metadata);
-    return is_ours && !has_strangers(path);
+    return is_ours && !has_foreign_files(path);
 }
 
 static bool check_place(const struct ctf_trace *trace, struct error *error)
 {
     return lstat(trace->path, &(struct stat){0}) != 0 || may_be_replaced(trace->path) ||
-           fail(error, "%s: it exists, and is not just a trace that perflame wrote. Remove it, or give -o another name",
-                trace->name);
+           fail_as(error, ERROR_CANNOT_WRITE,
+                   "%s: it exists, and is not just a trace that perflame wrote. Remove it" CLI_ONLY(
+                       ", or give -o another name"),
+                   trace->name);
 }
 
 bool ctf_trace_open(struct ctf_trace *trace, const char *path, struct error *error)
@@ -99,14 +101,17 @@ bool ctf_trace_add(const struct ctf_trace *trace, const char *name, void (*write
 
 bool ctf_trace_commit(struct ctf_trace *trace, struct error *error)
 {
-    if (!check_place(trace, error)) // again, as that was a while ago
+    if (!check_place(trace, error)) // the place may have changed since the trace was opened
         return false;
+    // No signal may end the process while the trace that is being replaced lies in the scratch folder.
+    sigset_t before = block_all_signals();
     char *old = format_string("%s/old", trace->scratch.path);
     bool had_one = rename(trace->path, old) == 0;
     bool placed =
         ((had_one || errno == ENOENT) && rename(trace->staging, trace->path) == 0) || fail_to_write(error, trace->name);
     if (had_one && !placed)
         rename(old, trace->path);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     free(old);
     return placed;
 }

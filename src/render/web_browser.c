@@ -1,10 +1,9 @@
-#include "cli/browser.h"
-
-#include "cli/messages.h"
+#include "render/web_browser.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,12 +17,12 @@ static bool fails_soon(pid_t browser)
     return status != 0;
 }
 
-void open_in_browser(const char *place)
+bool web_browser_open(const char *place, struct error *error)
 {
     const char *chosen = getenv("BROWSER");
     char *absolute = realpath(place, NULL),
          *command[] = {(char *)(chosen && *chosen ? chosen : "xdg-open"), absolute ? absolute : (char *)place, NULL};
-    // It must neither hold our pipes open nor inherit our blocked signals.
+    // The browser must neither hold our pipes open nor inherit our blocked signals.
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t no_signals;
@@ -36,11 +35,12 @@ void open_in_browser(const char *place)
         posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
     pid_t browser;
     int failure = posix_spawnp(&browser, command[0], &actions, &attributes, command, environ);
-    if (failure)
-        print_warning("cannot start %s: %s. Set BROWSER, or open %s yourself", command[0], strerror(failure), place);
-    else if (fails_soon(browser))
-        print_warning("%s failed, perhaps for lack of a display. Set BROWSER, or open %s yourself", command[0], place);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     free(absolute);
+    if (failure)
+        return fail(error, "cannot start %s: %s. Set BROWSER, or open %s yourself", command[0], strerror(failure),
+                    place);
+    return !fails_soon(browser) ||
+           fail(error, "%s failed, perhaps for lack of a display. Set BROWSER, or open %s yourself", command[0], place);
 }

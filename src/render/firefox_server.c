@@ -1,4 +1,4 @@
-#include "cli/loopback.h"
+#include "render/firefox_server.h"
 
 #include "base/library.h"
 #include "base/text.h"
@@ -14,7 +14,7 @@
 
 enum { IDLE_SECONDS = 60 };
 
-struct loopback {
+struct firefox_server {
     __typeof__(MHD_start_daemon) *start_daemon;
     __typeof__(MHD_stop_daemon) *stop_daemon;
     __typeof__(MHD_get_daemon_info) *get_daemon_info;
@@ -27,13 +27,13 @@ struct loopback {
     struct MHD_Daemon *daemon;
     int descriptor;
     uint64_t size;
-    const char *origin;
     char path[64];
-    char *address;
+    char *origin;
+    struct firefox_urls urls;
 };
 
-// In a time that does not tell how much of it was right.
-static bool is_secret_path(const struct loopback *server, const char *path)
+// Compares in constant time, so that timing does not tell how much of a guess was right.
+static bool is_secret_path(const struct firefox_server *server, const char *path)
 {
     size_t length = strlen(server->path);
     unsigned difference = strlen(path) != length;
@@ -42,15 +42,15 @@ static bool is_secret_path(const struct loopback *server, const char *path)
     return !difference;
 }
 
-// Any other name is a web site's that has been pointed here. Any port will do, as ssh may forward ours.
+// Any other host name means DNS rebinding. Any port is accepted, as ssh may forward ours.
 static bool is_own_host(const char *host)
 {
     size_t length = strcspn(host, ":");
     return length == strlen("127.0.0.1") && (starts_with(host, "127.0.0.1") || starts_with(host, "localhost"));
 }
 
-static unsigned judge(const struct loopback *server, struct MHD_Connection *connection, const char *path,
-                      const char *method)
+static unsigned status_of_request(const struct firefox_server *server, struct MHD_Connection *connection,
+                                  const char *path, const char *method)
 {
     const char *origin = server->lookup_value(connection, MHD_HEADER_KIND, "Origin"),
                *host = server->lookup_value(connection, MHD_HEADER_KIND, "Host");
@@ -69,8 +69,8 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 // NOLINTEND(readability-non-const-parameter)
 {
     (void)version, (void)upload, (void)upload_size, (void)request;
-    const struct loopback *server = context;
-    unsigned status = judge(server, connection, path, method);
+    const struct firefox_server *server = context;
+    unsigned status = status_of_request(server, connection, path, method);
     struct MHD_Response *response =
         status == MHD_HTTP_OK ? server->response_from_file(server->size, fcntl(server->descriptor, F_DUPFD_CLOEXEC, 0))
                               : server->response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
@@ -90,7 +90,7 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
     return result;
 }
 
-static bool start(struct loopback *server, struct error *error)
+static bool start(struct firefox_server *server, struct error *error)
 {
     const struct library_function functions[] = {
         {"MHD_start_daemon", &server->start_daemon},
@@ -118,31 +118,48 @@ static bool start(struct loopback *server, struct error *error)
     }
     if (!server->daemon)
         return fail(error, "cannot listen on 127.0.0.1: %s. Use `perflame convert --to firefox`", strerror(errno));
-    server->address =
+    server->urls.profile =
         format_string("http://127.0.0.1:%u%s", server->get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port,
                       server->path);
     return true;
 }
 
-struct loopback *loopback_start(int descriptor, const char *origin, struct error *error)
+const char *firefox_profiler_site(struct error *error)
 {
-    struct loopback *server = allocate(1, sizeof *server);
-    server->descriptor = descriptor;
-    server->origin = origin;
-    if (start(server, error))
-        return server;
-    free(server);
+    const char *site = getenv("PROFILER_URL");
+    site = site && *site ? site : "https://profiler.firefox.com";
+    if (starts_with(site, "https://") || starts_with(site, "http://"))
+        return site;
+    error_set(error, "PROFILER_URL is %s, and must be an address such as http://localhost:4242", site);
     return NULL;
 }
 
-const char *loopback_address(const struct loopback *server)
+struct firefox_server *firefox_server_start(int descriptor, const char *site, struct firefox_urls *urls,
+                                            struct error *error)
 {
-    return server->address;
+    struct firefox_server *server = allocate(1, sizeof *server);
+    const char *host = strstr(site, "://") + strlen("://");
+    server->descriptor = descriptor;
+    server->origin = format_string("%.*s", (int)(strchrnul(host, '/') - site), site);
+    if (!start(server, error)) {
+        firefox_server_stop(server);
+        return NULL;
+    }
+    text_buffer page = {0};
+    text_format(&page, "%s%sfrom-url/", site, ends_with(site, "/") ? "" : "/");
+    for (const char *next = server->urls.profile; *next; next++)
+        text_format(&page, *next == ':' || *next == '/' ? "%%%02X" : "%c", *next);
+    server->urls.page = page.items;
+    *urls = server->urls;
+    return server;
 }
 
-void loopback_stop(struct loopback *server)
+void firefox_server_stop(struct firefox_server *server)
 {
-    server->stop_daemon(server->daemon);
-    free(server->address);
+    if (server->daemon)
+        server->stop_daemon(server->daemon);
+    free(server->origin);
+    free(server->urls.profile);
+    free(server->urls.page);
     free(server);
 }

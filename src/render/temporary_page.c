@@ -1,4 +1,4 @@
-#include "cli/temporary_page.h"
+#include "render/temporary_page.h"
 
 #include "base/file.h"
 #include "base/text.h"

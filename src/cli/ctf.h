@@ -1,6 +1,0 @@
-// `convert --to ctf`.
-#pragma once
-
-#include "cli/command.h"
-
-int convert_to_ctf(struct settings *settings);

@@ -1,0 +1,70 @@
+#include "fleet/push.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "formats/import.h"
+
+static uint64_t fingerprint_of(const struct input *input)
+{
+    enum { PIECE_SIZE = 1 << 24 };
+    uint64_t hash = 0;
+    for_each (file, &input->files) {
+        for (size_t done = 0; done < file->bytes.size; done += PIECE_SIZE) {
+            struct bytes piece = bytes_slice(file->bytes, done, MIN(file->bytes.size - done, PIECE_SIZE));
+            hash = XXH3_64bits_withSeed(piece.data, piece.size, hash);
+            file_release(file, piece);
+        }
+    }
+    return hash;
+}
+
+static uint32_t date_of(const struct input *input)
+{
+    struct stat status;
+    bool is_file = input->path && stat(input->path, &status) == 0;
+    return (uint32_t)(is_file ? MIN(MAX(status.st_mtime, 0), UINT32_MAX) : time(NULL));
+}
+
+bool push_pack(byte_buffer *batch, struct profile *profile, struct input *input, struct push_options options,
+               struct error *error)
+{
+    struct bytes content = input->files.items[0].bytes;
+    if (bytes_start_with(content, PARCEL_KIND)) {
+        put_bytes(batch, content.data, content.size);
+        return !input->damaged_compression || fail(error, "%s: it is damaged", input->name);
+    }
+    struct load_options load = *options.load;
+    load.timeline = true;
+    load.min_duration = UINT64_MAX;
+    // All events are stored anyway, each in its own unit.
+    load.event = load.event && equal_strings(load.event, "all") ? NULL : load.event;
+    if (!import_input(profile, input, &load, error))
+        return false;
+    if (!profile->samples.count)
+        return fail(error, "%s: no sample is left after --pid, --tid, --comm, --cpu and --time", input->name);
+    if (!profile_filter(profile, options.filter, error))
+        return false;
+    struct parcel_source source = {
+        .fingerprint = fingerprint_of(input),
+        .written = date_of(input),
+        .labels = options.store->labels,
+        .resolution = MAX(options.store->resolution, 1),
+        .has_lines = load.lines,
+        .only_shown = load.event != NULL,
+    };
+    parcel_pack(batch, profile, &source);
+    return true;
+}
+
+bool push_store(struct server *server, const char *name, struct bytes batch, uint64_t *sample_count,
+                enum upload_outcome *outcome, struct error *error)
+{
+    struct parcel parsed;
+    bool done = parcel_read(&parsed, batch) || fail(error, "%s: it is damaged, or a newer perflame spooled it", name);
+    *sample_count = 0;
+    for_each (event, &parsed.events)
+        *sample_count += done ? event->sample_count : 0;
+    done = done && upload_parcel(server, &parsed, outcome, error);
+    vector_free(&parsed.events);
+    return done;
+}

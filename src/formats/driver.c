@@ -1,0 +1,75 @@
+#include "formats/driver.h"
+
+#include "base/gzip.h"
+#include "base/output_file.h"
+#include "formats/import.h"
+
+#include <unistd.h>
+
+void driver_prepare(struct load_options *options, const struct format *format)
+{
+    options->timeline |= format->needs_times;
+    options->lines |= format->needs_lines;
+    options->addresses |= format->needs_addresses;
+    options->diagnose |= format->needs_diagnosis;
+    options->keeps_inputs |= format->needs_inputs;
+    options->ignores_traces |= format->needs_inputs; // a hardware trace has no records to write
+}
+
+bool driver_load(struct profile *profile, const string_vector *inputs, const struct load_options *options,
+                 const struct filter *filter, struct error *error)
+{
+    if (!inputs->count)
+        return fail_as(error, ERROR_INVALID_OPTION, "there is no input");
+    for_each (input, inputs)
+        if (!import_profile(profile, *input, options, error))
+            return false;
+    if (!profile->samples.count && options->itrace && !options->selection.by_time)
+        return fail_as(error, ERROR_NO_SAMPLES, "%s: " CLI_ONLY("--") "itrace took no sample of the chosen threads",
+                       inputs->items[0]);
+    if (!profile->samples.count)
+        return fail_as(error, ERROR_NO_SAMPLES,
+                       CLI_OR("%s: no sample is left after --pid, --tid, --comm, --cpu and --time. `perflame report "
+                              "--by thread` lists its threads",
+                              "no sample has that pid, tid and comm"),
+                       inputs->items[0]);
+    return profile_filter(profile, filter, error);
+}
+
+static bool write_folder(const struct driver_output *output, const struct profile *profile, struct error *error)
+{
+    struct ctf_trace own = {0}, *folder = output->folder ? output->folder : &own;
+    bool written =
+        (output->folder || ctf_trace_open(&own, output->path, error)) &&
+        output->format->write_folder(folder, profile, error) &&
+        (folder->is_written ||
+         fail(error,
+              CLI_OR(
+                  "%s: CTF needs the addresses and events of a perf.data, which this lacks. Use --to chrome or firefox",
+                  "%s: CTF can be made only of a perf.data"),
+              output->input, output->input)) &&
+        ctf_trace_commit(folder, error);
+    ctf_trace_close(&own);
+    return written;
+}
+
+bool driver_write(const struct driver_output *output, const struct profile *profile, struct export_options options,
+                  struct error *error)
+{
+    const struct format *format = output->format;
+    if (format->can_hold && !format->can_hold(profile, error))
+        return false;
+    if (format->write_folder)
+        return write_folder(output, profile, error);
+    struct output_file file;
+    if (!output_open(&file, output->path, error))
+        return false;
+    report_progress(&output->progress, isatty(fileno(file.stream)) ? NULL : "writing", 0, 0);
+    FILE *stream =
+        output->may_gzip && ends_with(output->path, ".gz") ? gzip_open(file.stream, options.jobs) : file.stream;
+    format->write(stream, profile, options);
+    if (stream != file.stream)
+        fclose(stream);
+    report_progress(&output->progress, NULL, 0, 0);
+    return output_commit(&file, error);
+}
