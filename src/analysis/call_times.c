@@ -1,84 +1,39 @@
 #include "analysis/call_times.h"
 
-static int compare_classes(const void *first, const void *second)
+// Renumbers the profile's calls by their names in `strings`, which are printable like those of the rows.
+static call_timing calls_by_printable_name(const struct profile *profile, struct string_table *strings)
 {
-    const struct duration_class *a = first, *b = second;
-    return a->key.function != b->key.function ? COMPARE(a->key.function, b->key.function)
-                                              : COMPARE(a->key.rank, b->key.rank);
-}
-
-// The duration that `percent` of the calls do not exceed. Within a class, only the extremes and the mean are known.
-static uint64_t percentile(const struct duration_class *class, uint64_t count, unsigned percent)
-{
-    uint64_t rank = count - count * (100 - percent) / 100;
-    for (; rank > class->count; class ++)
-        rank -= class->count;
-    return rank == 1 ? class->least : rank == class->count ? class->most : class->sum / class->count;
-}
-
-static void add_durations(struct call_row *row, const struct duration_class *first, const struct duration_class *end)
-{
-    for (const struct duration_class *class = first; class < end; class ++)
-        row->finished_calls += class->count;
-    row->least = first->least;
-    row->most = end[-1].most;
-    row->median = percentile(first, row->finished_calls, 50);
-    row->percentile_99 = percentile(first, row->finished_calls, 99);
-}
-
-struct named_row {
-    uint32_t name, row; // the first in the totals' strings
-};
-
-typedef TABLE(struct named_row) row_index;
-
-// NULL if it has none.
-static struct call_row *row_of(struct call_times *times, const row_index *index, const char *name, text_buffer *text)
-{
-    text_cut(text, 0);
-    text_add_printable(text, name);
-    uint32_t entry = table_find(index, &(uint32_t){intern_string(&times->totals.strings, text_string(text))});
-    return entry == NONE ? NULL : &times->rows.items[index->items[entry].row];
+    call_timing calls = {0};
+    text_buffer text = {0};
+    for (uint32_t name = 0; name < profile->calls.count; name++) {
+        if (!profile->calls.items[name])
+            continue;
+        text_cut(&text, 0);
+        text_add_printable(&text, profile_text(profile, name));
+        call_timing_merge(&calls, intern_string(strings, text_string(&text)), profile->calls.items[name]);
+    }
+    vector_free(&text);
+    return calls;
 }
 
 void call_times_build(struct call_times *times, const struct profile *profile)
 {
     *times = (struct call_times){0};
     totals_build(&times->totals, profile, BY_FUNCTION);
-    row_index index = {0};
+    call_timing calls = calls_by_printable_name(profile, &times->totals.strings);
     bool is_timed = profile->unit.kind == UNIT_NANOSECONDS;
     for_each (total, &times->totals.rows) {
         const struct tally *tally = &total->tally;
-        table_entry(&index, &(uint32_t){intern_string(&times->totals.strings, total->name)})->row =
-            (uint32_t)times->rows.count;
+        struct call_summary summary = call_timing_summarize(&calls, intern_string(&times->totals.strings, total->name));
         vector_push(&times->rows, (struct call_row){.name = total->name,
                                                     .module = total->within,
+                                                    .summary = summary,
                                                     .self_instructions = tally->self.count,
                                                     .total_instructions = tally->total.count,
                                                     .self_time = is_timed ? tally->self.weight : 0,
                                                     .total_time = is_timed ? tally->total.weight : 0});
     }
-    text_buffer text = {0};
-    for_each (function, &profile->trace.functions) {
-        struct call_row *row = row_of(times, &index, profile_text(profile, function->name), &text);
-        if (row)
-            row->calls += function->calls;
-    }
-    VECTOR(struct duration_class) classes = {0};
-    for_each (class, &profile->trace.durations)
-        vector_push(&classes, *class);
-    vector_sort(&classes, compare_classes);
-    for (size_t first = 0, end = 0; first < classes.count; first = end) {
-        uint32_t name = classes.items[first].key.function;
-        while (end < classes.count && classes.items[end].key.function == name)
-            end++;
-        struct call_row *row = row_of(times, &index, profile_text(profile, name), &text);
-        if (row)
-            add_durations(row, &classes.items[first], &classes.items[end]);
-    }
-    vector_free(&classes);
-    vector_free(&text);
-    table_free(&index);
+    call_timing_free(&calls);
 }
 
 bool call_times_choose(struct call_times *times, const struct filter *filter, struct error *error)

@@ -1,15 +1,15 @@
-// Each function's calls and how long they took, from a hardware trace.
+// Builds the table of `perflame calls`: for each function, its totals from the profile's stacks and the summary of its
+// calls from the profile's call timing.
 #pragma once
 
 #include "analysis/filter.h"
 #include "analysis/totals.h"
 
-// Times are in nanoseconds. The four durations are of the finished calls, and 0 if there are none.
+// Times are in nanoseconds. The strings belong to the call_times.
 struct call_row {
     const char *name, *module; // printable
-    uint64_t calls, finished_calls;
+    struct call_summary summary;
     uint64_t self_instructions, total_instructions, self_time, total_time;
-    uint64_t least, median, percentile_99, most;
 };
 
 struct call_times {
@@ -17,10 +17,11 @@ struct call_times {
     struct totals totals;
 };
 
-// Free it even if choosing fails.
+// Makes a row for each function that is in a stack. Free the table with call_times_free().
 void call_times_build(struct call_times *times, const struct profile *profile);
 
-// Durations are known by function and not by stack, so here a filter's patterns choose rows.
+// Keeps the rows whose names pass the filter. Durations are known by function and not by stack, so patterns choose rows
+// here. Fails if the filter does, and the table must still be freed.
 bool call_times_choose(struct call_times *times, const struct filter *filter, struct error *error);
 
 void call_times_free(struct call_times *times);

@@ -1,4 +1,4 @@
-// How the Firefox Profiler identifies a binary: 33 hexadecimal digits.
+// Computes Breakpad ids, the 33 hexadecimal digits by which the Firefox Profiler identifies a binary.
 #pragma once
 
 #include "object/build_id.h"
@@ -7,11 +7,11 @@ struct breakpad_id {
     char text[34];
 };
 
-// From the start of the build id.
+// Derives the id from the first 16 bytes of a build id.
 struct breakpad_id breakpad_id_of(const struct build_id *id);
 
-// For a binary that has none, from the start of its .text.
+// Derives the id of a binary without a build id from the start of its .text.
 struct breakpad_id breakpad_id_of_code(struct bytes code);
 
-// Has no size unless the whole text is pairs of hexadecimal digits.
+// Parses a build id. The result has no size unless the whole text is pairs of hexadecimal digits.
 struct build_id parse_build_id(const char *digits);

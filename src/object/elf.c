@@ -107,7 +107,7 @@ static void lay_out_module(struct elf *elf)
     }
 }
 
-static void survey(struct elf *elf)
+static void index_sections(struct elf *elf)
 {
     if (elf->type == ET_REL)
         lay_out_module(elf);
@@ -152,7 +152,7 @@ struct elf *elf_open(struct file file, const char *path)
     sections.count = read_u16(&header);
     read_segments(elf, segments);
     read_sections(elf, sections, read_u16(&header));
-    survey(elf);
+    index_sections(elf);
     return elf;
 }
 

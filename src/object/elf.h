@@ -1,4 +1,5 @@
-// An ELF file of any class and byte order. After elf_open() it may be read from any thread.
+// Reads an ELF file of any class and byte order. Any thread may use an open file. Damage does not make a call fail: the
+// call returns what can be read, and sets `damage`. Returned bytes and strings last until elf_close().
 #pragma once
 
 #include "base/file.h"
@@ -63,19 +64,22 @@ struct elf_relocation {
 // A kernel module's code is given the addresses that the kernel's loader would give it, from here on.
 enum { RELOCATABLE_BASE = 0x100000 };
 
-// Takes the file over, also when it returns NULL because that is not ELF.
+// Takes ownership of the file and copies `path`. If the file is not ELF, closes it and returns NULL.
 struct elf *elf_open(struct file file, const char *path);
+
+// Accepts NULL.
 void elf_close(struct elf *elf);
 
-// NULL if it is absent or has no contents in this file. `.debug_x` finds `.zdebug_x` too.
+// Returns NULL if `elf` is NULL, or if the section is absent or has no contents. `.debug_x` also finds `.zdebug_x`.
 struct elf_section *elf_section(const struct elf *elf, const char *name);
 
-// The section of code that holds the address, or NULL.
+// Returns the executable section that holds the address, or NULL.
 const struct elf_section *elf_code_section_at(const struct elf *elf, uint64_t address);
 
+// Returns the first segment of this type, or NULL.
 const struct elf_segment *elf_segment(const struct elf *elf, uint32_t type);
 
-// Decompressed and relocated. Empty if the section is NULL or damaged.
+// Returns the contents, decompressed and relocated. They are empty if the section is NULL or damaged.
 struct bytes elf_section_data(struct elf *elf, struct elf_section *section);
 
 static inline struct bytes elf_named_data(struct elf *elf, const char *name)
@@ -83,20 +87,21 @@ static inline struct bytes elf_named_data(struct elf *elf, const char *name)
     return elf_section_data(elf, elf_section(elf, name));
 }
 
-// What is loaded at the address, to the end of its segment.
+// Returns the bytes that are loaded at the address, up to the end of their segment, or none.
 struct bytes elf_bytes_at(const struct elf *elf, uint64_t address);
 
-// The first table of this type: SHT_SYMTAB or SHT_DYNSYM. Its count is 0 if there is none.
+// Returns the first table of this type, SHT_SYMTAB or SHT_DYNSYM. Its count is 0 if there is none.
 struct elf_symbol_table elf_symbols(struct elf *elf, uint32_t type);
 struct elf_symbol elf_symbol_at(const struct elf_symbol_table *table, size_t index);
 
-// The address of a defined symbol, or 0.
+// Returns the address of a defined symbol, or 0. It searches the whole table.
 uint64_t elf_symbol_address(struct elf *elf, uint32_t table_type, const char *name);
 
-// Reads one entry of an SHT_RELA section.
+// Reads one entry of an SHT_RELA section. Returns false at the end.
 bool elf_read_relocation(const struct elf *elf, struct cursor *entries, struct elf_relocation *relocation);
 
-// Keeps the same complaint whichever thread comes first.
+// Sets `damage` to a static string. Of several, the first in alphabetical order stays, so that the outcome does not
+// depend on the order of threads.
 void elf_note_damage(struct elf *elf, const char *damage);
 
 static inline uint64_t elf_read_word(const struct elf *elf, struct cursor *cursor)

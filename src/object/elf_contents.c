@@ -1,4 +1,4 @@
-// The contents of sections that cannot be used where they lie.
+// Implements elf_section_data(), which copies the sections that must be decompressed or relocated before use.
 #include "object/elf.h"
 
 #include "base/decompress.h"

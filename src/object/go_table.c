@@ -54,7 +54,7 @@ bool go_table_offer(struct symbol_match *match, struct elf *elf)
         uint64_t end = read_sized(&entries, field);
         const char *name = string_in(table, names + read_u32(&function));
         if (name && *name && !function.failed && start < end)
-            symbol_match_offer(match, (struct symbol){text + start, text + end, name, true});
+            symbol_match_offer(match, (struct code_symbol){text + start, text + end, name, true});
         start = end;
     }
     if (entries.failed)

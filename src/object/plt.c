@@ -23,7 +23,7 @@ static void load_slots(struct plt_targets *targets, struct elf *elf)
     targets->loaded = true;
 }
 
-uint64_t x86_stub_size(const struct elf *elf, const struct elf_section *section)
+uint64_t plt_x86_stub_size(const struct elf *elf, const struct elf_section *section)
 {
     struct bytes first = elf_bytes_at(elf, section->address);
     return bytes_start_with(first, "\xff\x25") && first.size > 6 && first.data[6] == 0x66 ? 8 : 16;
@@ -32,7 +32,7 @@ uint64_t x86_stub_size(const struct elf *elf, const struct elf_section *section)
 // A stub jumps through its slot, or with IBT's split tables pushes the number of its relocation.
 static uint64_t x86_64_slot(struct elf *elf, const struct elf_section *section, uint64_t address)
 {
-    uint64_t size = x86_stub_size(elf, section), start = address - (address - section->address) % size;
+    uint64_t size = plt_x86_stub_size(elf, section), start = address - (address - section->address) % size;
     struct bytes stub = bytes_slice(elf_bytes_at(elf, start), 0, size);
     struct cursor code = cursor_at(stub, bytes_start_with(stub, "\xf3\x0f\x1e\xfa") ? 4 : 0, elf->swap); // endbr64
     uint8_t opcode = read_u8(&code);

@@ -1,11 +1,11 @@
 #include "object/symbol_match.h"
 
-#include "base/text.h"
+#include "base/vector.h"
 
 void symbol_match_init(struct symbol_match *match, const uint64_t *addresses, size_t count)
 {
-    *match = (struct symbol_match){addresses, count, allocate(count, sizeof(struct symbol)),
-                                   allocate(count, sizeof(struct symbol)), 0};
+    *match = (struct symbol_match){addresses, count, allocate(count, sizeof(struct code_symbol)),
+                                   allocate(count, sizeof(struct code_symbol)), 0};
 }
 
 // name@VERSION serves only old programs; name@@VERSION is current.
@@ -15,7 +15,7 @@ static bool is_obsolete(const char *name)
     return at && at[1] != '@';
 }
 
-static bool is_better_alias(const struct symbol *a, const struct symbol *b)
+static bool is_better_alias(const struct code_symbol *a, const struct code_symbol *b)
 {
     int order = COMPARE(a->start == a->end, b->start == b->end);
     order = order ? order : COMPARE(a->is_local, b->is_local);
@@ -25,7 +25,7 @@ static bool is_better_alias(const struct symbol *a, const struct symbol *b)
     return (order ? order : strcmp(a->name, b->name)) < 0;
 }
 
-static bool ends_later(const struct symbol *a, const struct symbol *b)
+static bool ends_later(const struct code_symbol *a, const struct code_symbol *b)
 {
     if (!b->name || a->end != b->end)
         return !b->name || a->end > b->end;
@@ -43,18 +43,18 @@ static size_t locate(struct symbol_match *match, uint64_t start)
     return match->last_index;
 }
 
-bool symbol_match_wants_label(struct symbol_match *match, uint64_t start)
+bool symbol_match_wants_unsized(struct symbol_match *match, uint64_t start)
 {
     size_t index = locate(match, start);
     return index < match->count && start >= match->nearest[index].start;
 }
 
-void symbol_match_offer(struct symbol_match *match, struct symbol symbol)
+void symbol_match_offer(struct symbol_match *match, struct code_symbol symbol)
 {
     size_t index = locate(match, symbol.start);
     if (index == match->count)
         return;
-    struct symbol *nearest = &match->nearest[index];
+    struct code_symbol *nearest = &match->nearest[index];
     if (!nearest->name || symbol.start > nearest->start ||
         (symbol.start == nearest->start && is_better_alias(&symbol, nearest)))
         *nearest = symbol;
@@ -81,15 +81,15 @@ FLATTENED bool symbol_match_offer_table(struct symbol_match *match, struct elf *
         struct elf_symbol symbol = elf_symbol_at(&table, i);
         const char *name = code_symbol_name(elf, &table, symbol);
         if (name)
-            symbol_match_offer(match, (struct symbol){symbol.address, symbol.address + symbol.size, name,
-                                                      symbol.binding == STB_LOCAL});
+            symbol_match_offer(match, (struct code_symbol){symbol.address, symbol.address + symbol.size, name,
+                                                           symbol.binding == STB_LOCAL});
     }
     return table.count > 1;
 }
 
-struct symbol *symbol_match_finish(struct symbol_match *match)
+struct code_symbol *symbol_match_finish(struct symbol_match *match)
 {
-    struct symbol nearest = {0}, farthest = {0}, *symbols = match->nearest;
+    struct code_symbol nearest = {0}, farthest = {0}, *symbols = match->nearest;
     for (size_t i = 0; i < match->count; i++) {
         if (match->nearest[i].name)
             nearest = match->nearest[i];
@@ -99,7 +99,7 @@ struct symbol *symbol_match_finish(struct symbol_match *match)
         symbols[i] = nearest.end > address          ? nearest
                      : farthest.end > address       ? farthest
                      : nearest.start == nearest.end ? nearest
-                                                    : (struct symbol){0};
+                                                    : (struct code_symbol){0};
     }
     free(match->farthest);
     *match = (struct symbol_match){0};

@@ -26,6 +26,7 @@ void profile_free(struct profile *profile)
     table_free(&profile->samples);
     timeline_free(&profile->timeline);
     hardware_trace_free(&profile->trace);
+    call_timing_free(&profile->calls);
     vector_free(&profile->notes);
 }
 

@@ -34,7 +34,7 @@ static bool take_crystal(struct trace_clock *clock, uint64_t payload)
     return true;
 }
 
-bool trace_clock_take(struct trace_clock *clock, struct packet packet)
+bool trace_clock_take(struct trace_clock *clock, struct pt_packet packet)
 {
     switch (packet.kind) {
     case PACKET_CYC:

@@ -40,12 +40,12 @@ struct address_space space_holding(const struct traced_code *code, struct addres
     return space;
 }
 
-static struct place intern_place(struct traced_code *code, struct location location, const struct function_index *index,
-                                 uint64_t start)
+static struct pt_place intern_place(struct traced_code *code, struct location location,
+                                    const struct function_index *index, uint64_t start)
 {
     pthread_mutex_lock(&code->lock);
     size_t known = code->functions.count;
-    struct place place = {.function = table_intern(&code->functions, &location)};
+    struct pt_place place = {.function = table_intern(&code->functions, &location)};
     if (place.function == known && index)
         code->functions.items[known].traits = function_traits(index, start);
     place.traits = code->functions.items[place.function].traits;
@@ -73,7 +73,7 @@ static void take_bytes(struct code_excerpt *excerpt, struct bytes bytes)
         memcpy(excerpt->bytes, bytes.data, excerpt->size);
 }
 
-// `location` is that of `address`, and `own` is that address as `bounds` count.
+// `location` is that of `address`, and `own` is the same address in the terms of `bounds`.
 static void take_function(struct traced_code *code, struct code_excerpt *excerpt, struct location location,
                           const struct function_index *index, struct function_bounds bounds, uint64_t address,
                           uint64_t own)
@@ -82,7 +82,7 @@ static void take_function(struct traced_code *code, struct code_excerpt *excerpt
         location = location.kind == LOCATION_BINARY
                        ? (struct location){.source = location.source, .kind = LOCATION_UNPLACED}
                        : location;
-        excerpt->place = (struct place){intern_function(code, location), TRAIT_UNBOUNDED};
+        excerpt->place = (struct pt_place){intern_function(code, location), TRAIT_UNBOUNDED};
         return;
     }
     location.address -= location.kind == LOCATION_BINARY ? own - bounds.start : 0;
@@ -92,7 +92,7 @@ static void take_function(struct traced_code *code, struct code_excerpt *excerpt
 }
 
 static void apply_poke(const struct pt_trace *trace, struct code_excerpt *excerpt, uint64_t address,
-                       const struct poke *poke, uint32_t version)
+                       const struct text_poke *poke, uint32_t version)
 {
     uint64_t size = string_length_at(&trace->poked_code, version), skipped = address - MIN(address, poke->address);
     uint64_t offset = poke->address + skipped - address;
@@ -103,13 +103,13 @@ static void apply_poke(const struct pt_trace *trace, struct code_excerpt *excerp
     excerpt->size = MAX(excerpt->size, offset + size);
 }
 
-// The copy may be from any moment, so later pokes are undone and earlier ones done again.
+// The kcore may have been copied at any moment, so later pokes are undone and earlier ones are applied again.
 static void read_kernel(struct traced_code *code, size_t poke_count, uint64_t address, struct code_excerpt *excerpt)
 {
     if (!code->kernel)
         return;
     take_bytes(excerpt, elf_bytes_at(code->kernel, address));
-    const struct poke *pokes = code->trace->pokes.items;
+    const struct text_poke *pokes = code->trace->pokes.items;
     for (size_t i = code->trace->pokes.count; i > poke_count; i--)
         apply_poke(code->trace, excerpt, address, &pokes[i - 1], pokes[i - 1].old_code);
     for (size_t i = 0; i < poke_count; i++)

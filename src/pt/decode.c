@@ -1,5 +1,6 @@
 #include "pt/decode.h"
 
+#include "pt/flow.h"
 #include "pt/replay.h"
 
 // One thread replays what all others follow, and cannot keep up with more.
@@ -8,16 +9,16 @@ enum { MOST_FOLLOWERS = 8, SEGMENTS_PER_FOLLOWER = 8 };
 // While one batch of segments is followed, the one before is replayed.
 struct decoding {
     const segment_vector *segments;
-    struct follower *followers;
-    struct replay replay;
-    struct path *paths; // for two batches
+    struct pt_follower *followers;
+    struct pt_replay replay;
+    struct pt_path *paths; // for two batches
     size_t batch_size, batch_start;
 };
 
 static void do_task(void *context, size_t index, unsigned worker)
 {
     struct decoding *decoding = context;
-    const struct segment *segments = decoding->segments->items;
+    const struct pt_segment *segments = decoding->segments->items;
     size_t start = decoding->batch_start, size = decoding->batch_size, count = decoding->segments->count;
     if (index > 0) {
         size_t number = start + index - 1;
@@ -36,29 +37,29 @@ static void add_counts(struct flow_counts *sum, const struct flow_counts *counts
     sum->intervals += counts->intervals;
     sum->has_mtc |= counts->has_mtc;
     sum->has_cyc |= counts->has_cyc;
-    for_each (trouble, &counts->troubles) {
-        struct trouble *known = table_entry(&sum->troubles, &trouble->function);
-        known->is_missing |= trouble->is_missing;
-        known->mismatches += trouble->mismatches;
+    for_each (problem, &counts->problems) {
+        struct decode_problem *known = table_entry(&sum->problems, &problem->function);
+        known->is_missing |= problem->is_missing;
+        known->mismatches += problem->mismatches;
     }
 }
 
 bool decode_trace(struct traced_code *code, const segment_vector *segments, const struct trace_request *request,
                   struct trace_result *result, struct error *error)
 {
-    struct disassembler *disassembler = disassembler_open(error);
-    if (!disassembler)
+    struct x86_decoder *decoder = x86_decoder_open("decoding Intel PT", error);
+    if (!decoder)
         return false;
     unsigned jobs = MIN(request->jobs, MOST_FOLLOWERS);
     struct decoding decoding = {segments, allocate(jobs, sizeof *decoding.followers),
                                 .batch_size = (size_t)jobs * SEGMENTS_PER_FOLLOWER};
     decoding.paths = allocate(2 * decoding.batch_size, sizeof *decoding.paths);
-    replay_init(&decoding.replay, code, disassembler, request, result);
+    replay_init(&decoding.replay, code, decoder, request, result);
     bool samples = request->sampling.kind != SAMPLING_NONE;
-    for (struct follower *follower = decoding.followers; follower < decoding.followers + jobs; follower++) {
-        block_cache_init(&follower->walk.cache, code, disassembler);
+    for (struct pt_follower *follower = decoding.followers; follower < decoding.followers + jobs; follower++) {
+        block_cache_init(&follower->walk.cache, code, decoder);
         follower->walk.compresses_returns = code->trace->compresses_returns;
-        follower->walk.keeps_strides = samples;
+        follower->walk.keeps_runs = samples;
         follower->keeps_ticks = samples || request->first_time || request->last_time != UINT64_MAX;
     }
     for (; decoding.batch_start < segments->count + decoding.batch_size; decoding.batch_start += decoding.batch_size) {
@@ -69,17 +70,17 @@ bool decode_trace(struct traced_code *code, const segment_vector *segments, cons
     replay_finish(&decoding.replay);
     result->first_time = MIN(result->first_time, result->last_time);
     result->counts.gaps[GAP_LOST_DATA] = code->trace->losses;
-    for (struct follower *follower = decoding.followers; follower < decoding.followers + jobs; follower++) {
+    for (struct pt_follower *follower = decoding.followers; follower < decoding.followers + jobs; follower++) {
         add_counts(&result->counts, &follower->counts);
         block_cache_free(&follower->walk.cache);
         vector_free(&follower->buffer);
-        table_free(&follower->counts.troubles);
+        table_free(&follower->counts.problems);
     }
     for (size_t i = 0; i < 2 * decoding.batch_size; i++)
         path_free(&decoding.paths[i]);
     free(decoding.paths);
     free(decoding.followers);
-    free(disassembler);
+    free(decoder);
     return true;
 }
 
@@ -88,7 +89,6 @@ void trace_result_free(struct trace_result *result)
     table_free(&result->samples);
     vector_free(&result->timed_samples);
     vector_free(&result->spans);
-    vector_free(&result->calls);
-    table_free(&result->durations);
-    table_free(&result->counts.troubles);
+    call_timing_free(&result->calls);
+    table_free(&result->counts.problems);
 }

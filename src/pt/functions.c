@@ -16,7 +16,7 @@ static void add_symbols(struct function_index *index, struct elf *elf, uint32_t 
         if (name && symbol.size)
             vector_push(&index->sized, bounds);
         else if (name)
-            vector_push(&index->labels, bounds);
+            vector_push(&index->unsized, bounds);
     }
 }
 
@@ -37,21 +37,21 @@ static void load_binary(struct function_index *index, struct binary *binary)
         add_symbols(index, binary->mini_debug, SHT_SYMTAB);
     }
     vector_sort(&index->sized, compare_bounds);
-    vector_sort(&index->labels, compare_bounds);
+    vector_sort(&index->unsized, compare_bounds);
 }
 
 #define count_from(functions, address)                                                                                 \
     count_up_to((functions)->items, (functions)->count, sizeof(struct function_bounds), address)
 
-// A label reaches to the next symbol.
-static struct function_bounds label_at(const struct function_index *index, uint64_t address)
+// A symbol without a size reaches to the next symbol.
+static struct function_bounds unsized_symbol_at(const struct function_index *index, uint64_t address)
 {
-    size_t labels = count_from(&index->labels, address), sized = count_from(&index->sized, address);
-    if (!labels || (sized && index->sized.items[sized - 1].start >= index->labels.items[labels - 1].start))
+    size_t unsized = count_from(&index->unsized, address), sized = count_from(&index->sized, address);
+    if (!unsized || (sized && index->sized.items[sized - 1].start >= index->unsized.items[unsized - 1].start))
         return (struct function_bounds){0};
     return (struct function_bounds){
-        .start = index->labels.items[labels - 1].start,
-        .end = MIN(labels < index->labels.count ? index->labels.items[labels].start : UINT64_MAX,
+        .start = index->unsized.items[unsized - 1].start,
+        .end = MIN(unsized < index->unsized.count ? index->unsized.items[unsized].start : UINT64_MAX,
                    sized < index->sized.count ? index->sized.items[sized].start : UINT64_MAX),
     };
 }
@@ -71,19 +71,19 @@ struct function_bounds function_in_binary(struct function_index *index, struct b
     }
     const struct elf_section *section = plt_section_at(binary->code, address);
     if (section) {
-        uint64_t size = x86_stub_size(binary->code, section), start = address - (address - section->address) % size;
+        uint64_t size = plt_x86_stub_size(binary->code, section), start = address - (address - section->address) % size;
         return (struct function_bounds){start, start + size, NULL};
     }
-    struct function_bounds label = label_at(index, address);
+    struct function_bounds symbol = unsized_symbol_at(index, address);
     struct frame_description description;
     if (binary_find_frame(binary, address, &description)) {
-        // That of the code to which signal handlers return starts a byte early, for the sake of unwinders.
+        // The FDE of a signal trampoline starts a byte early, for the sake of unwinders.
         uint64_t start = description.start + (description.is_signal_frame && address > description.start);
-        return label.start >= start ? (struct function_bounds){label.start, MIN(label.end, description.end), NULL}
-                                    : (struct function_bounds){start, description.end, NULL};
+        return symbol.start >= start ? (struct function_bounds){symbol.start, MIN(symbol.end, description.end), NULL}
+                                     : (struct function_bounds){start, description.end, NULL};
     }
     section = elf_code_section_at(binary->code, address);
-    return section && label.start >= section->address ? label : (struct function_bounds){0};
+    return section && symbol.start >= section->address ? symbol : (struct function_bounds){0};
 }
 
 struct function_bounds function_in_kernel(struct function_index *index, struct kernel *kernel, uint64_t address)
@@ -94,12 +94,12 @@ struct function_bounds function_in_kernel(struct function_index *index, struct k
             const struct kernel_symbol *symbol = &source->table.symbols.items[i];
             uint64_t start = symbol->address + (*symbol->module ? 0 : source->slide);
             const char *name = arena_copy(&index->kernel_names, symbol->name, symbol->name_length);
-            vector_push(&index->labels, (struct function_bounds){start, start, name});
+            vector_push(&index->unsized, (struct function_bounds){start, start, name});
         }
-        vector_sort(&index->labels, compare_bounds);
+        vector_sort(&index->unsized, compare_bounds);
         once_end(&index->loaded);
     }
-    return label_at(index, address);
+    return unsized_symbol_at(index, address);
 }
 
 static uint16_t traits_of_name(const char *name)
@@ -130,14 +130,14 @@ uint16_t function_traits(const struct function_index *index, uint64_t start)
     uint16_t traits = 0;
     for (size_t i = count_from(&index->sized, start); i > 0 && index->sized.items[i - 1].start == start; i--)
         traits |= traits_of_name(index->sized.items[i - 1].name);
-    for (size_t i = count_from(&index->labels, start); i > 0 && index->labels.items[i - 1].start == start; i--)
-        traits |= traits_of_name(index->labels.items[i - 1].name);
+    for (size_t i = count_from(&index->unsized, start); i > 0 && index->unsized.items[i - 1].start == start; i--)
+        traits |= traits_of_name(index->unsized.items[i - 1].name);
     return traits;
 }
 
 void function_index_free(struct function_index *index)
 {
     vector_free(&index->sized);
-    vector_free(&index->labels);
+    vector_free(&index->unsized);
     arena_free(&index->kernel_names);
 }

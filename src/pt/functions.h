@@ -1,4 +1,5 @@
-// Where functions begin and end. A trace needs this at every new block, long before anything is named.
+// Finds where functions begin and end, and which of them affect the stack in unusual ways. The decoder needs this for
+// each new block, long before addresses are symbolized.
 #pragma once
 
 #include "symbols/kernel.h"
@@ -6,7 +7,7 @@
 // What the flow of control needs to know about a place in the code.
 enum trait {
     TRAIT_START = 1 << 0,     // a function's first instruction
-    TRAIT_ENTRY = 1 << 1,     // a program's
+    TRAIT_ENTRY = 1 << 1,     // a program's entry point
     TRAIT_UNBOUNDED = 1 << 2, // nothing tells this file's functions apart
     TRAIT_KERNEL = 1 << 3,
     TRAIT_COLD = 1 << 4, // a part that the compiler moved out of a function
@@ -22,18 +23,19 @@ struct function_bounds {
     const char *name;    // or NULL
 };
 
-// A zeroed one is ready. It is filled on first use, from any thread.
+// The functions of one binary. A zeroed index is ready, and any thread may fill it on first use.
 struct function_index {
     struct once loaded;
-    VECTOR(struct function_bounds) sized, labels;
+    VECTOR(struct function_bounds) sized, unsized;
     struct arena kernel_names;
 };
 
-// In the file's own addresses, or the kernel's as recorded. Always pass one index with one binary.
+// These return the function around an address, which is the ELF file's own or the kernel's as recorded. Always pass the
+// same binary with one index.
 struct function_bounds function_in_binary(struct function_index *index, struct binary *binary, uint64_t address);
 struct function_bounds function_in_kernel(struct function_index *index, struct kernel *kernel, uint64_t address);
 
-// What the names of the function that starts there say about it.
+// Returns the traits that follow from the names of the function at `start`. The index must have been filled.
 uint16_t function_traits(const struct function_index *index, uint64_t start);
 
 void function_index_free(struct function_index *index);

@@ -1,6 +1,7 @@
+#include "pt/itrace.h"
+
 #include "base/clock.h"
 #include "base/text.h"
-#include "pt/decode.h"
 
 #include <ctype.h>
 

@@ -1,4 +1,4 @@
-// The packets of Intel Processor Trace, as volume 3 of Intel's Software Developer's Manual specifies them.
+// Parses the packets of Intel Processor Trace, as volume 3 of Intel's Software Developer's Manual specifies them.
 #pragma once
 
 #include "base/cursor.h"
@@ -21,7 +21,7 @@ enum packet_kind {
     PACKET_PSBEND,
     PACKET_OVF,
     PACKET_PIP,
-    PACKET_ASIDE,   // says nothing of the flow: power, PTWRITE, PEBS… `value` is whether the next FUP belongs to it
+    PACKET_OTHER,   // power, PTWRITE, PEBS and the like; `value` is whether the next FUP belongs to it
     PACKET_INVALID, // the reader has moved on by one byte
     PACKET_END,     // also for a packet that is cut short
 };
@@ -31,7 +31,7 @@ enum { SHORT_TIP = 0x2d, LONGER_TIP = 0x4d, PSB_SIZE = 16, MODE_64_BIT = 1, MODE
 // Branch bits stand at the top of a word, oldest first, and a set bit marks their end.
 #define NO_BITS (UINT64_C(1) << 63)
 
-struct packet {
+struct pt_packet {
     enum packet_kind kind;
     uint64_t value;
 };
@@ -58,9 +58,11 @@ static inline bool is_short_tnt(uint8_t first)
     return !(first & 1) && first > 2;
 }
 
-struct packet read_rare_packet(struct packet_reader *reader);
+// The slow path of read_packet().
+struct pt_packet read_rare_packet(struct packet_reader *reader);
 
-static inline struct packet read_packet(struct packet_reader *reader)
+// Reads the next packet. It never reads past the end, and reports bad bytes as PACKET_INVALID.
+static inline struct pt_packet read_packet(struct packet_reader *reader)
 {
     uint8_t first = cursor_left(&reader->bytes) ? *reader->bytes.next : 1;
     // Most TIPs give two or four bytes, and most CYCs have just one.
@@ -69,14 +71,14 @@ static inline struct packet read_packet(struct packet_reader *reader)
         uint64_t mask = first == SHORT_TIP ? UINT16_MAX : UINT32_MAX;
         reader->last_address = (reader->last_address & ~mask) | (read_u32(&payload) & mask);
         reader->bytes.next += first == SHORT_TIP ? 3 : 5;
-        return (struct packet){PACKET_TIP, reader->last_address};
+        return (struct pt_packet){PACKET_TIP, reader->last_address};
     }
     if ((first & 7) == 3)
-        return (struct packet){PACKET_CYC, *reader->bytes.next++ >> 3};
+        return (struct pt_packet){PACKET_CYC, *reader->bytes.next++ >> 3};
     if (!is_short_tnt(first) || reader->item_size)
         return read_rare_packet(reader);
     reader->bytes.next++;
-    return (struct packet){PACKET_TNT, branch_bits(first >> 1)};
+    return (struct pt_packet){PACKET_TNT, branch_bits(first >> 1)};
 }
 
 // Adds to a TNT packet's bits those of the short ones that follow it, as far as they fit.
@@ -93,7 +95,7 @@ static inline uint64_t join_bits(struct packet_reader *reader, uint64_t bits)
     return bits;
 }
 
-// The offset of the first PSB, or the size.
+// Returns the offset of the first PSB, or the size of `bytes` if there is none.
 size_t find_psb(struct bytes bytes);
 
 static inline void skip_to_psb(struct packet_reader *reader)
@@ -101,5 +103,5 @@ static inline void skip_to_psb(struct packet_reader *reader)
     cursor_skip(&reader->bytes, find_psb((struct bytes){reader->bytes.next, cursor_left(&reader->bytes)}));
 }
 
-// As perf prints it.
+// Returns the name that perf prints.
 const char *packet_name(enum packet_kind kind);

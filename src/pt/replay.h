@@ -1,28 +1,31 @@
-// Taking the steps of all segments in the order of time, each on its thread's stack.
+// Replays the steps of all segments in the order of time, each on the stack of its thread. Only one thread may run it.
 #pragma once
 
 #include "pt/sampler.h"
+#include "pt/segments.h"
 
-// A path of which some steps are still to come. A thread moves between CPUs, so theirs have to take turns.
+// A path that has steps left. Threads move between CPUs, so the paths of different streams must be interleaved.
 struct waiting_path {
-    struct path path;
+    struct pt_path path;
     struct path_cursor cursor;
     uint32_t stream;
 };
 
-struct replay {
-    struct ledger ledger;
-    struct sampler sampler;
+struct pt_replay {
+    struct thread_stacks stacks;
+    struct pt_sampler sampler;
     struct waiting_path *paths; // by stream
-    index_vector waiting;       // streams
-    size_t comms_seen;
+    index_vector waiting;       // the streams whose paths have steps left
+    size_t comms_seen;          // how many of the recording's comm intervals have been checked for forks
 };
 
-void replay_init(struct replay *replay, struct traced_code *code, const struct disassembler *disassembler,
+// Borrows all its arguments until replay_finish().
+void replay_init(struct pt_replay *replay, struct traced_code *code, const struct x86_decoder *decoder,
                  const struct trace_request *request, struct trace_result *result);
 
-// Give it the segments in their planned order. It takes the path, and leaves a used one in its place.
-void replay_segment(struct replay *replay, const struct segment *segment, struct path *path);
+// Adds the path of a segment. Segments must come in their planned order. Takes the contents of `path`, and leaves a
+// finished path in their place for the caller to reuse or free.
+void replay_segment(struct pt_replay *replay, const struct pt_segment *segment, struct pt_path *path);
 
-// Also frees it.
-void replay_finish(struct replay *replay);
+// Replays the remaining steps, completes the result, and frees the replay.
+void replay_finish(struct pt_replay *replay);

@@ -11,75 +11,70 @@ static uint64_t share(uint64_t whole, uint64_t part, uint64_t parts)
     return (uint64_t)((unsigned __int128)whole * part / MAX(parts, 1));
 }
 
-uint32_t location_number(struct sampler *sampler, uint64_t address)
+uint32_t sampler_location(struct pt_sampler *sampler, uint64_t address)
 {
-    struct resolver *resolver = sampler->ledger->result->resolver;
+    struct resolver *resolver = sampler->stacks->result->resolver;
     struct space_view view = resolver_view(resolver, sampler->cache.space);
     uint32_t location = is_kernel_address(address) ? NONE : resolver_lookup(resolver, &view, address);
     if (location != NONE && resolver->locations.items[location].kind != LOCATION_UNMAPPED)
         return location;
-    view = resolver_view(resolver, space_holding(sampler->ledger->code, sampler->cache.space, address));
+    view = resolver_view(resolver, space_holding(sampler->stacks->code, sampler->cache.space, address));
     return resolver_lookup(resolver, &view, address);
 }
 
-// The node of the place from which the innermost call was made.
-static uint32_t node_of_callers(struct sampler *sampler, struct traced_thread *thread)
+// Returns the node of the innermost call's call site, and creates the nodes of its callers as needed.
+static uint32_t node_of_callers(struct pt_sampler *sampler, struct traced_thread *thread)
 {
-    struct call *last = vector_last(&thread->calls), *call = last;
+    struct open_call *last = vector_last(&thread->calls), *call = last;
     while (call->node == NONE)
         call--;
     for (call++; call <= last; call++) {
         // An interrupted instruction has not run yet, so its address is no return address.
-        uint64_t address = call->return_address - !(call->flags & (CALL_FAR | CALL_UNASKED));
-        struct location start = call->return_address
-                                    ? (struct location){0}
-                                    : function_location(sampler->ledger->code, call[-1].place.function);
-        uint32_t location = call->return_address ? location_number(sampler, address)
-                                                 : table_intern(&sampler->ledger->result->resolver->locations, &start);
-        call->node = call->flags & CALL_INNER ? call[-1].node : node_above(thread, call[-1].node, location);
+        uint64_t address = call->return_address - !(call->flags & (CALL_FAR | CALL_UNTRACED_CALLER));
+        uint32_t location = call->return_address ? sampler_location(sampler, address)
+                                                 : thread_stacks_location(sampler->stacks, call[-1].place.function);
+        call->node = call->flags & CALL_INNER ? call[-1].node : thread_stack_node(thread, call[-1].node, location);
     }
     return last->node;
 }
 
-static uint64_t address_of_instruction(struct sampler *sampler, struct path_cursor *cursor, uint64_t number)
+static uint64_t address_of_instruction(struct pt_sampler *sampler, struct path_cursor *cursor, uint64_t number)
 {
-    const struct stride *stride = &cursor->path->strides.items[cursor->stride];
-    for (; number - cursor->stride_start >= stride->instructions; stride++, cursor->stride++)
-        cursor->stride_start += stride->instructions;
+    const struct instruction_run *run = &cursor->path->runs.items[cursor->run];
+    for (; number - cursor->run_start >= run->instructions; run++, cursor->run++)
+        cursor->run_start += run->instructions;
     struct block_cache *cache = &sampler->cache;
-    if (cache->is_64_bit != stride->is_64_bit)
-        block_cache_enter(cache, cache->space.pid, cache->space.time, stride->is_64_bit);
-    const struct block *block = block_at(cache, stride->address);
-    uint64_t address = stride->address;
-    for (uint64_t i = 0; i < MIN(number - cursor->stride_start, block->instructions); i++)
+    if (cache->is_64_bit != run->is_64_bit)
+        block_cache_enter(cache, cache->space.pid, cache->space.time, run->is_64_bit);
+    const struct pt_block *block = block_at(cache, run->address);
+    uint64_t address = run->address;
+    for (uint64_t i = 0; i < MIN(number - cursor->run_start, block->instructions); i++)
         address += block->lengths[i];
     return address;
 }
 
 // `instruction` counts from the start of the path, and is UINT64_MAX for time in which none was seen to run.
-static void enter(struct sampler *sampler, struct traced_thread *thread, struct path_cursor *cursor,
-                  uint64_t instruction, uint64_t time, struct amount amount)
+static void add_amount(struct pt_sampler *sampler, struct traced_thread *thread, struct path_cursor *cursor,
+                       uint64_t instruction, uint64_t time, struct amount amount)
 {
-    struct ledger *ledger = sampler->ledger;
+    struct thread_stacks *stacks = sampler->stacks;
     enum location_kind marker = thread->state == THREAD_IN_GAP ? LOCATION_GAP : LOCATION_UNTRACED;
     uint32_t node = thread->calls.count ? vector_last(&thread->calls)->node : NONE;
-    if (ledger->samples_locations && thread->calls.count) {
+    if (stacks->samples_locations && thread->calls.count) {
         uint64_t address = instruction != UINT64_MAX ? address_of_instruction(sampler, cursor, instruction) : 0;
-        struct location start = address ? (struct location){0}
-                                        : function_location(ledger->code, vector_last(&thread->calls)->place.function);
-        uint32_t location =
-            address ? location_number(sampler, address) : table_intern(&ledger->result->resolver->locations, &start);
-        node = node_above(thread, node_of_callers(sampler, thread), location);
+        uint32_t location = address ? sampler_location(sampler, address)
+                                    : thread_stacks_location(stacks, vector_last(&thread->calls)->place.function);
+        node = thread_stack_node(thread, node_of_callers(sampler, thread), location);
     }
     if (thread->state == THREAD_PAUSED && node != NONE)
-        node = node_above(thread, node, marker_label(ledger, marker));
-    enter_amount(ledger, thread, node, marker, time, amount);
+        node = thread_stack_node(thread, node, thread_stacks_marker(stacks, marker));
+    thread_stack_add_amount(stacks, thread, node, marker, time, amount);
 }
 
-static void enter_whole(struct sampler *sampler, struct traced_thread *thread, struct path_cursor *cursor,
-                        struct interval passed)
+static void add_exact_amount(struct pt_sampler *sampler, struct traced_thread *thread, struct path_cursor *cursor,
+                             struct interval passed)
 {
-    const struct trace_request *request = sampler->ledger->request;
+    const struct trace_request *request = sampler->stacks->request;
     uint64_t start = MAX(passed.start, request->first_time), end = MIN(passed.start + passed.time, request->last_time);
     if (start > end || !(passed.time || passed.instructions))
         return;
@@ -87,29 +82,30 @@ static void enter_whole(struct sampler *sampler, struct traced_thread *thread, s
                                        share(passed.instructions, start - passed.start, passed.time)
                                  : passed.instructions;
     if (end > start || count)
-        enter(sampler, thread, cursor, UINT64_MAX, start, (struct amount){end - start, count});
+        add_amount(sampler, thread, cursor, UINT64_MAX, start, (struct amount){end - start, count});
 }
 
-static void sample_instructions(struct sampler *sampler, struct traced_thread *thread, struct path_cursor *cursor,
+static void sample_instructions(struct pt_sampler *sampler, struct traced_thread *thread, struct path_cursor *cursor,
                                 struct interval passed)
 {
-    struct sampling sampling = sampler->ledger->request->sampling;
+    struct sampling sampling = sampler->stacks->request->sampling;
     uint64_t due = thread->until_sample;
     for (; due <= passed.instructions; due += sampling.period) {
         uint64_t before = share(passed.time, due - 1, passed.instructions);
         uint64_t weight =
             sampling.kind == SAMPLING_ALL ? share(passed.time, due, passed.instructions) - before : sampling.period;
-        if (is_wanted(sampler->ledger, thread, passed.start + before))
-            enter(sampler, thread, cursor, passed.first + due - 1, passed.start + before, (struct amount){weight, 1});
+        if (thread_stack_is_wanted(sampler->stacks, thread, passed.start + before))
+            add_amount(sampler, thread, cursor, passed.first + due - 1, passed.start + before,
+                       (struct amount){weight, 1});
     }
     thread->until_sample = due - passed.instructions;
 }
 
 // With a short period, many samples fall on one instruction.
-static void sample_time(struct sampler *sampler, struct traced_thread *thread, struct path_cursor *cursor,
+static void sample_time(struct pt_sampler *sampler, struct traced_thread *thread, struct path_cursor *cursor,
                         struct interval passed)
 {
-    const struct trace_request *request = sampler->ledger->request;
+    const struct trace_request *request = sampler->stacks->request;
     uint64_t period = request->sampling.period, due = thread->until_sample, count = MAX(passed.instructions, 1),
              sampled = 0;
     while (due <= passed.time) {
@@ -121,9 +117,9 @@ static void sample_time(struct sampler *sampler, struct traced_thread *thread, s
         uint64_t samples = MIN(last_due - due, edge - time) / period + 1,
                  done = MIN(instruction + 1, passed.instructions);
         uint64_t weight = request->weighs_instructions ? thread->unsampled + done - sampled : samples * period;
-        if (is_wanted(sampler->ledger, thread, time))
-            enter(sampler, thread, cursor, passed.instructions ? passed.first + instruction : UINT64_MAX, time,
-                  (struct amount){weight, samples});
+        if (thread_stack_is_wanted(sampler->stacks, thread, time))
+            add_amount(sampler, thread, cursor, passed.instructions ? passed.first + instruction : UINT64_MAX, time,
+                       (struct amount){weight, samples});
         thread->unsampled = 0;
         sampled = done;
         due += samples * period;
@@ -132,11 +128,11 @@ static void sample_time(struct sampler *sampler, struct traced_thread *thread, s
     thread->unsampled += passed.instructions - sampled;
 }
 
-void pass_time(struct sampler *sampler, struct traced_thread *thread, struct path_cursor *cursor,
-               const struct step *step)
+void sampler_advance(struct pt_sampler *sampler, struct traced_thread *thread, struct path_cursor *cursor,
+                     const struct pt_step *step)
 {
-    const struct trace_request *request = sampler->ledger->request;
-    struct trace_result *result = sampler->ledger->result;
+    const struct trace_request *request = sampler->stacks->request;
+    struct trace_result *result = sampler->stacks->result;
     struct interval passed = {thread->time, step->time - MIN(step->time, thread->time), cursor->instructions,
                               step->instructions - cursor->instructions};
     bool is_traced = thread->state != THREAD_PAUSED;
@@ -147,7 +143,7 @@ void pass_time(struct sampler *sampler, struct traced_thread *thread, struct pat
     cursor->instructions = step->instructions;
     thread->time = step->time;
     if (!is_traced)
-        note_pause(sampler->ledger, thread, passed.start);
+        thread_stack_add_pause(sampler->stacks, thread, passed.start);
     if (!(is_traced ? request->counts_traced : request->counts_untraced))
         return;
     thread->clock += passed.time;
@@ -156,5 +152,5 @@ void pass_time(struct sampler *sampler, struct traced_thread *thread, struct pat
     else if (request->sampling.kind != SAMPLING_NONE && passed.instructions)
         sample_instructions(sampler, thread, cursor, passed);
     else if (request->sampling.kind <= SAMPLING_ALL && thread->is_chosen)
-        enter_whole(sampler, thread, cursor, passed);
+        add_exact_amount(sampler, thread, cursor, passed);
 }

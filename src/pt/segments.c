@@ -1,10 +1,12 @@
 #include "pt/segments.h"
 
+#include "base/sort.h"
+
 // A segment's steps should fit a core's cache. A PSB and what goes with it take under a hundred bytes, but for padding.
 enum { SEGMENT_SIZE = 16 << 10, HEADER_SIZE = 1024, RELEASE_SIZE = 2 << 20 };
 
-// Returns the piece in which the copy ended.
-static const struct piece *copy_run(const struct piece *piece, size_t offset, size_t size, byte_buffer *buffer)
+// Copies up to `size` bytes across seamless joints. Returns the piece in which the copy ended.
+static const struct pt_piece *copy_run(const struct pt_piece *piece, size_t offset, size_t size, byte_buffer *buffer)
 {
     for (buffer->count = 0;; piece++, offset = 0) {
         put_bytes(buffer, piece->bytes.data + offset, MIN(piece->bytes.size - offset, size - buffer->count));
@@ -14,28 +16,28 @@ static const struct piece *copy_run(const struct piece *piece, size_t offset, si
 }
 
 // Takes the last two megabytes out of memory whenever a reader has passed as many.
-static void release_passed(const struct piece *piece, size_t from, size_t to)
+static void release_passed(const struct pt_piece *piece, size_t from, size_t to)
 {
     size_t start = from - MIN(from, 2 * RELEASE_SIZE);
     if (to >= piece->bytes.size || from / RELEASE_SIZE != to / RELEASE_SIZE)
         file_release(piece->file, bytes_slice(piece->bytes, start, MIN(to, piece->bytes.size) - start));
 }
 
-void copy_segment(const struct pt_trace *trace, const struct segment *segment, byte_buffer *buffer)
+void copy_segment(const struct pt_trace *trace, const struct pt_segment *segment, byte_buffer *buffer)
 {
-    const struct piece *first = &trace->streams.items[segment->stream].pieces.items[segment->piece];
-    const struct piece *last = copy_run(first, segment->offset, segment->size + HEADER_SIZE, buffer);
+    const struct pt_piece *first = &trace->streams.items[segment->stream].pieces.items[segment->piece];
+    const struct pt_piece *last = copy_run(first, segment->offset, segment->size + HEADER_SIZE, buffer);
     release_passed(first, segment->offset, segment->offset + segment->size);
-    for (const struct piece *piece = first + 1; piece < last; piece++)
+    for (const struct pt_piece *piece = first + 1; piece < last; piece++)
         file_release(piece->file, piece->bytes);
 }
 
-static uint64_t time_at(const struct pt_trace *trace, const struct piece *piece, size_t offset, byte_buffer *buffer)
+static uint64_t time_at(const struct pt_trace *trace, const struct pt_piece *piece, size_t offset, byte_buffer *buffer)
 {
     copy_run(piece, offset, HEADER_SIZE, buffer);
     struct packet_reader reader = packet_reader_over(bytes_of(buffer));
     struct trace_clock clock = {.rates = &trace->rates, .reference = piece->reference};
-    for (struct packet packet; !clock.anchor && (packet = read_packet(&reader)).kind < PACKET_INVALID;)
+    for (struct pt_packet packet; !clock.anchor && (packet = read_packet(&reader)).kind < PACKET_INVALID;)
         if (packet.kind == PACKET_TSC)
             trace_clock_take(&clock, packet);
     return trace->has_times ? trace_clock_time(&clock) : 0;
@@ -44,7 +46,7 @@ static uint64_t time_at(const struct pt_trace *trace, const struct piece *piece,
 struct planner {
     const struct pt_trace *trace;
     segment_vector *segments;
-    struct segment open;
+    struct pt_segment open;
     bool has_psb; // the open segment
     byte_buffer buffer;
 };
@@ -53,13 +55,14 @@ static void cut(struct planner *planner, enum joint joint, size_t piece, size_t 
 {
     planner->open.after = joint;
     vector_push(planner->segments, planner->open);
-    planner->open = (struct segment){.piece = piece, .offset = offset, .stream = planner->open.stream, .before = joint};
+    planner->open =
+        (struct pt_segment){.piece = piece, .offset = offset, .stream = planner->open.stream, .before = joint};
     planner->has_psb = false;
 }
 
-static void plan_piece(struct planner *planner, const struct piece *piece, size_t number)
+static void plan_piece(struct planner *planner, const struct pt_piece *piece, size_t number)
 {
-    struct segment *open = &planner->open;
+    struct pt_segment *open = &planner->open;
     for (size_t offset = 0, size = piece->bytes.size; offset < size;) {
         size_t from = MIN(size, offset + (planner->has_psb ? SEGMENT_SIZE - MIN(open->size, SEGMENT_SIZE) : 0));
         size_t found = from + find_psb(bytes_slice(piece->bytes, from, size - from));
@@ -77,22 +80,15 @@ static void plan_piece(struct planner *planner, const struct piece *piece, size_
         cut(planner, piece->joint, number + 1, 0);
 }
 
-static int compare_segments(const void *first, const void *second)
+// Makes a stream's times ascend. It works backwards, so that a missing or damaged time is replaced by the next one.
+static void settle_times(struct pt_segment *first, struct pt_segment *last)
 {
-    const struct segment *a = first, *b = second;
-    int order = a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->stream, b->stream);
-    return order ? order : a->piece != b->piece ? COMPARE(a->piece, b->piece) : COMPARE(a->offset, b->offset);
-}
-
-// From the end, so that a time that is missing or damaged gives way to the next.
-static void settle_times(struct segment *first, struct segment *last)
-{
-    for (struct segment *segment = last; segment > first; segment--) {
+    for (struct pt_segment *segment = last; segment > first; segment--) {
         uint64_t *before = &segment[-1].time;
         segment[-1].next_time = segment->time;
         *before = segment->time && (!*before || *before > segment->time) ? segment->time : *before;
     }
-    for (struct segment *segment = first + 1; segment <= last; segment++)
+    for (struct pt_segment *segment = first + 1; segment <= last; segment++)
         segment->time = MAX(segment->time, segment[-1].time);
 }
 
@@ -100,14 +96,15 @@ void plan_segments(struct pt_trace *trace, segment_vector *segments)
 {
     struct planner planner = {.trace = trace, .segments = segments};
     for (uint32_t i = 0; i < trace->streams.count; i++) {
-        const struct stream *stream = &trace->streams.items[i];
+        const struct pt_stream *stream = &trace->streams.items[i];
         size_t first = segments->count;
-        planner.open = (struct segment){.stream = i, .before = JOINT_END};
+        planner.open = (struct pt_segment){.stream = i, .before = JOINT_END};
         for (size_t piece = 0; piece < stream->pieces.count; piece++)
             plan_piece(&planner, &stream->pieces.items[piece], piece);
         settle_times(&segments->items[first], vector_last(segments));
     }
-    vector_sort(segments, compare_segments);
+    // The sort is stable, so segments of equal time stay in the order of their streams.
+    vector_sort_by_number(segments);
     trace->has_times = segments->count && vector_last(segments)->time;
     vector_free(&planner.buffer);
 }

@@ -1,15 +1,15 @@
 #include "pt/steps.h"
 
-static bool tells_time(const struct step *step)
+static bool tells_time(const struct pt_step *step)
 {
     return step->kind >= STEP_TICK && step->time;
 }
 
-// In nanoseconds per instruction, between ticks that have no pause between them; 0 if there are none.
-static double usual_pace(const struct path *path)
+// Returns the mean nanoseconds per instruction between ticks that no pause separates, or 0 if there are none.
+static double usual_pace(const struct pt_path *path)
 {
     uint64_t time = 0, instructions = 0;
-    const struct step *last = NULL;
+    const struct pt_step *last = NULL;
     for_each (step, &path->steps) {
         if (!tells_time(step))
             continue;
@@ -28,7 +28,7 @@ struct timer {
 };
 
 // The instructions before a pause are followed by no tick. They get the usual pace, as far as the limit allows.
-static uint64_t time_at_limit(struct timer *timer, const struct step *limit)
+static uint64_t time_at_limit(struct timer *timer, const struct pt_step *limit)
 {
     uint64_t count = limit->instructions - timer->instructions;
     double pace = timer->pace > 0 ? timer->pace : limit->time == UINT64_MAX ? 0 : 1;
@@ -37,17 +37,17 @@ static uint64_t time_at_limit(struct timer *timer, const struct step *limit)
     return timer->time + (estimate < (double)room ? (uint64_t)estimate : room);
 }
 
-uint64_t time_steps(struct path *path, bool keeps_ticks)
+uint64_t time_steps(struct pt_path *path, bool keeps_ticks)
 {
     struct timer timer = {.pace = path->needs_pace ? usual_pace(path) : 0};
-    struct step *kept = path->steps.items, *untimed = kept;
+    struct pt_step *kept = path->steps.items, *untimed = kept;
     uint64_t intervals = 0;
     for_each (step, &path->steps) {
         if (step->kind < STEP_TICK)
             *kept++ = *step;
         if (!tells_time(step))
             continue;
-        struct step tick = *step;
+        struct pt_step tick = *step;
         tick.time = tick.kind != STEP_LIMIT ? MAX(tick.time, timer.time) : timer.time ? time_at_limit(&timer, step) : 0;
         uint64_t count = tick.instructions - timer.instructions;
         timer.time = timer.time ? timer.time : tick.time;

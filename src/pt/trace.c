@@ -1,8 +1,7 @@
 #include "pt/trace.h"
 
 #include "base/sort.h"
-#include "pt/pieces.h"
-#include "pt/turns.h"
+#include "pt/schedule.h"
 
 enum { AUXTRACE_INTEL_PT = 1, AUXTRACE_BODY_SIZE = 40, CONFIG_PASS_THROUGH = 1, CONFIG_BRANCHES = 1 << 13 };
 
@@ -38,16 +37,16 @@ struct scan {
 static void scan_piece(struct pt_trace *trace, struct cursor body, const struct file *file, uint64_t most)
 {
     uint64_t size = read_u64(&body);
-    struct piece piece = {.bytes = {body.end, MIN(size, most)}, .file = file};
+    struct pt_piece piece = {.bytes = {body.end, MIN(size, most)}, .file = file};
     piece.offset = read_u64(&body);
     piece.reference = read_u64(&body);
     cursor_skip(&body, 4); // the buffer's number
     uint32_t tid = read_u32(&body), cpu = read_u32(&body);
     if (body.failed || !file || !piece.bytes.size)
         return;
-    struct stream *stream = table_entry(&trace->streams, (&(struct stream_key){cpu, cpu == NONE ? tid : NONE}));
-    if (!stream->turns.count)
-        vector_push(&stream->turns, (struct turn){.end = UINT64_MAX, .pid = NONE, .tid = tid});
+    struct pt_stream *stream = table_entry(&trace->streams, (&(struct pt_stream_key){cpu, cpu == NONE ? tid : NONE}));
+    if (!stream->slices.count)
+        vector_push(&stream->slices, (struct time_slice){.end = UINT64_MAX, .pid = NONE, .tid = tid});
     vector_push(&stream->pieces, piece);
     trace->size += piece.bytes.size;
 }
@@ -71,7 +70,7 @@ static void scan_poke(struct pt_trace *trace, const struct record *record)
     struct bytes old_code = read_bytes(&body, old_size), new_code = read_bytes(&body, new_size);
     if (body.failed)
         return;
-    struct poke poke = {trailer.time, address, intern_bytes(&trace->poked_code, old_code.data, old_size), 0};
+    struct text_poke poke = {trailer.time, address, intern_bytes(&trace->poked_code, old_code.data, old_size), 0};
     poke.new_code = intern_bytes(&trace->poked_code, new_code.data, new_size);
     vector_push(&trace->pokes, poke);
 }
@@ -90,7 +89,7 @@ static void scan_record(struct scan *scan, const struct record *record, const st
     } else if (record->type == PERF_RECORD_TEXT_POKE) {
         scan_poke(scan->trace, record);
     } else {
-        scan_switch(&scan->switches, &scan->trace->recording->header, record);
+        schedule_scan(&scan->switches, &scan->trace->recording->header, record);
     }
 }
 
@@ -123,9 +122,9 @@ static void place_losses(struct scan *scan)
     // A snapshot's buffer is meant to overflow.
     for (size_t i = 0; i < scan->losses.count && !trace->is_snapshot; i++) {
         struct loss loss = scan->losses.items[i];
-        uint32_t stream = table_find(&trace->streams, (&(struct stream_key){NONE, loss.tid}));
-        stream = stream != NONE ? stream : table_find(&trace->streams, (&(struct stream_key){loss.cpu, NONE}));
-        trace->losses += stream == NONE || !mark_loss(&trace->streams.items[stream], loss.offset);
+        uint32_t stream = table_find(&trace->streams, (&(struct pt_stream_key){NONE, loss.tid}));
+        stream = stream != NONE ? stream : table_find(&trace->streams, (&(struct pt_stream_key){loss.cpu, NONE}));
+        trace->losses += stream == NONE || !stream_mark_loss(&trace->streams.items[stream], loss.offset);
     }
     for_each (stream, &trace->streams)
         for_each (piece, &stream->pieces)
@@ -137,6 +136,20 @@ static void scan_chunk(void *scan, struct chunk chunk, size_t index, unsigned jo
     (void)index, (void)job;
     for (struct record record; chunk_next_record(&chunk, &record);)
         scan_record(scan, &record, chunk.file);
+}
+
+// Some records of a switch name only the thread.
+static void fill_in_pids(struct pt_trace *trace)
+{
+    const struct tasks *tasks = &trace->recording->tasks;
+    for_each (stream, &trace->streams) {
+        for_each (slice, &stream->slices) {
+            if (slice->pid != NONE)
+                continue;
+            uint32_t comm = tasks_comm_at(tasks, slice->tid, pt_moment(trace, slice->start));
+            slice->pid = comm == NONE ? slice->tid : tasks->comms.items[comm].pid;
+        }
+    }
 }
 
 bool pt_trace_read(struct pt_trace *trace, struct recording *recording)
@@ -151,9 +164,10 @@ bool pt_trace_read(struct pt_trace *trace, struct recording *recording)
     }
     take_settings(trace, scan.info);
     for_each (stream, &trace->streams)
-        join_pieces(stream, trace->is_snapshot, recording->source.damaged_size > 0);
+        stream_join_pieces(stream, trace->is_snapshot, recording->source.damaged_size > 0);
     place_losses(&scan);
-    assign_turns(trace, &scan.switches);
+    trace->lacks_switches = !schedule_assign(&trace->streams, &scan.switches);
+    fill_in_pids(trace);
     vector_sort_by_number(&trace->pokes);
     vector_free(&scan.switches);
     vector_free(&scan.losses);
@@ -164,7 +178,7 @@ void pt_trace_free(struct pt_trace *trace)
 {
     for_each (stream, &trace->streams) {
         vector_free(&stream->pieces);
-        vector_free(&stream->turns);
+        vector_free(&stream->slices);
     }
     table_free(&trace->streams);
     vector_free(&trace->pokes);

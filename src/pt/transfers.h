@@ -1,8 +1,8 @@
-// What each step does to a thread's stack. Calls and returns mostly pair up, and this is about when they do not: tail
-// calls, longjmp, exceptions, signals, retpolines, and a trace that begins in the middle.
+// Applies a control transfer to a thread's stack. Calls and returns mostly pair up. This module handles the cases in
+// which they do not: tail calls, longjmp, exceptions, signals, retpolines, and a trace that begins within a call.
 #pragma once
 
 #include "pt/sampler.h"
 
-// For a step of the code's own, or STEP_RESUME.
-void take_transfer(struct sampler *sampler, struct traced_thread *thread, const struct step *step);
+// Applies a call, return, jump or STEP_RESUME. If the stack cannot explain the step, a new trace span begins.
+void apply_transfer(struct pt_sampler *sampler, struct traced_thread *thread, const struct pt_step *step);

@@ -1,16 +1,18 @@
 #include "symbols/binary.h"
 
-#include "base/hash.h"
-#include "base/text.h"
 #include "symbols/code_file.h"
 #include "symbols/debug_file.h"
 
-#include <inttypes.h>
+static struct search_target target_of(struct binary *binary)
+{
+    return (struct search_target){&binary->identity, binary->search, &binary->log, binary->code};
+}
 
 struct elf *binary_code(struct binary *binary)
 {
     if (once_begin(&binary->code_sought)) {
-        binary->code = find_code_file(binary);
+        struct search_target target = target_of(binary);
+        binary->code = code_file_find(&target, &binary->is_unverified);
         once_end(&binary->code_sought);
     }
     return binary->code;
@@ -19,7 +21,14 @@ struct elf *binary_code(struct binary *binary)
 struct elf *binary_debug(struct binary *binary)
 {
     if (binary_code(binary) && once_begin(&binary->debug_sought)) {
-        find_debug_files(binary);
+        struct search_target target = target_of(binary);
+        binary->debug = elf_section(binary->code, ".debug_info") ? binary->code : debug_file_find(&target);
+        if (binary->debug) {
+            binary->supplement = debug_file_find_supplement(&target, binary->debug);
+            binary->package = debug_file_find_package(&target, binary->debug);
+        } else {
+            binary->mini_debug = debug_file_unpack_mini(binary->code);
+        }
         once_end(&binary->debug_sought);
     }
     return binary->debug;
@@ -34,9 +43,9 @@ bool binary_address_of(struct binary *binary, uint64_t offset, uint64_t *address
         if (segment->type != PT_LOAD || !(segment->flags & PF_X))
             continue;
         // A debug file keeps a segment's address but not its offset, which the mapping gives.
-        bool hollow = segment->file_size < segment->memory_size && !elf_section(elf, ".text");
-        uint64_t start = hollow ? binary->identity.first_offset + segment->address % 4096 : segment->offset;
-        if (offset - start < (hollow ? segment->memory_size : segment->file_size)) {
+        bool is_debug_only = segment->file_size < segment->memory_size && !elf_section(elf, ".text");
+        uint64_t start = is_debug_only ? binary->identity.first_offset + segment->address % 4096 : segment->offset;
+        if (offset - start < (is_debug_only ? segment->memory_size : segment->file_size)) {
             *address = segment->address + (offset - start);
             return true;
         }
@@ -52,20 +61,10 @@ bool binary_find_frame(struct binary *binary, uint64_t address, struct frame_des
                             DEBUG_FRAME, address, description);
 }
 
-char *binary_plain_path(const struct binary_identity *identity)
+struct dwarf_unit *find_split_unit(struct binary *binary, struct dwarf_unit *skeleton)
 {
-    size_t mark = ends_with(identity->path, " (deleted)") ? strlen(" (deleted)") : 0;
-    return format_string("%.*s", (int)(strlen(identity->path) - mark), identity->path);
-}
-
-char *binary_store_name(const struct binary *binary, const char *file)
-{
-    const struct binary_identity *identity = &binary->identity;
-    if (identity->build_id.size)
-        return format_string("build-id/%.40s/%s", build_id_hex(&identity->build_id).text, file);
-    uint64_t path = XXH64(identity->path, strlen(identity->path), 0);
-    return format_string("path/%016" PRIx64 "-%" PRIu64 "-%" PRIu64 "/%s", path, identity->inode, identity->generation,
-                         file);
+    struct search_target target = target_of(binary);
+    return debug_file_find_split_unit(&target, binary->debug, binary->package, skeleton);
 }
 
 void binary_free(struct binary *binary)

@@ -33,10 +33,10 @@ static bool segments_fit(const struct binary_identity *identity, const struct el
     return starts && ends;
 }
 
-// All that can be checked of a copy, without a build id.
-static const char *object_to_size(const struct file_search *file_search, struct elf *elf)
+// Checks the sizes of the segments, which is all that can be checked of a copy without a build id.
+static const char *validate_size(const struct file_search *file_search, struct elf *elf)
 {
-    const struct binary_identity *identity = file_search->context;
+    const struct binary_identity *identity = file_search->target->identity;
     if (!elf_segment(elf, PT_LOAD))
         return elf->damage ? elf->damage : "";
     if (identity->build_id.size || segments_fit(identity, elf, 4096) || segments_fit(identity, elf, 16384) ||
@@ -55,11 +55,11 @@ static bool has_generation(const struct elf *elf, uint64_t wanted)
     return !known || (uint32_t)generation == (uint32_t)wanted;
 }
 
-static const char *object_to_original(const struct file_search *file_search, struct elf *elf)
+static const char *validate_original(const struct file_search *file_search, struct elf *elf)
 {
-    const struct binary_identity *identity = file_search->context;
+    const struct binary_identity *identity = file_search->target->identity;
     if (identity->build_id.size)
-        return object_to_size(file_search, elf);
+        return validate_size(file_search, elf);
     // An overlay may put its layer's number in the upper bits.
     if ((identity->inode && (uint32_t)elf->file.status.st_ino != (uint32_t)identity->inode) ||
         ((uint32_t)identity->generation && !has_generation(elf, identity->generation)))
@@ -69,36 +69,36 @@ static const char *object_to_original(const struct file_search *file_search, str
     if (file_search->search->recorded_until &&
         nanoseconds_of(elf->file.status.st_mtim) > file_search->search->recorded_until)
         return "it was changed after the recording, which has no build id for it";
-    return object_to_size(file_search, elf);
+    return validate_size(file_search, elf);
 }
 
-// A copy can be checked like the original if that is what it is.
-static const char *object_to_copy(const struct file_search *file_search, struct elf *elf)
+// A file under --symfs may be the original itself, which allows the stricter checks.
+static const char *validate_copy(const struct file_search *file_search, struct elf *elf)
 {
-    const struct binary_identity *identity = file_search->context;
+    const struct binary_identity *identity = file_search->target->identity;
     if (file_version_tag(identity->generation) == FILE_VERSION_MISSED)
         return "the version that was mapped was overwritten at once, and the recording has no build id for it";
-    return (elf->file.status.st_ino == identity->inode ? object_to_original : object_to_size)(file_search, elf);
+    return (elf->file.status.st_ino == identity->inode ? validate_original : validate_size)(file_search, elf);
 }
 
-// perf reads build ids as it ends. That of a file which was written after it had been mapped is the wrong one.
-static bool was_replaced_while_recording(struct binary *binary, const char *path)
+// perf reads build ids when it ends, so it records the wrong one for a file that was rewritten after it was mapped.
+static bool was_replaced_while_recording(const struct search_target *target, const char *path)
 {
-    const struct search *search = binary->search;
+    const struct search *search = target->search;
     struct stat status;
-    if (!binary->identity.id_is_late || !search->recorded_from || stat(path, &status) != 0)
+    if (!target->identity->id_is_late || !search->recorded_from || stat(path, &status) != 0)
         return false;
     uint64_t written = nanoseconds_of(status.st_mtim);
-    if (written <= MAX(search->recorded_from, binary->identity.first_mapped + search->wall_offset) ||
+    if (written <= MAX(search->recorded_from, target->identity->first_mapped + search->wall_offset) ||
         written > search->recorded_until)
         return false;
     search_log_note(
-        &binary->log, SEARCH_LOG_REFUSAL, path,
+        target->log, SEARCH_LOG_REFUSAL, path,
         "it was replaced during the recording, which has only the new file's build id. Record with --buildid-mmap");
     return true;
 }
 
-static void file_search_in_debug_directories(struct file_search *file_search, const char *path)
+static void try_debug_directories(struct file_search *file_search, const char *path)
 {
     if (!file_search->build_id->size)
         return;
@@ -107,24 +107,23 @@ static void file_search_in_debug_directories(struct file_search *file_search, co
         file_search_at(file_search, NULL, "%s/%s", *directory, base_name(path));
 }
 
-static void file_search_user_file(struct file_search *file_search, struct binary *binary, const char *path,
-                                  const char *store_name)
+static void try_user_file(struct file_search *file_search, const char *path, bool *is_unverified)
 {
-    const struct binary_identity *identity = &binary->identity;
+    const struct binary_identity *identity = file_search->target->identity;
     if (file_search->found)
         return;
-    file_search->validate = object_to_original;
-    file_search_linked_original(file_search, store_name);
-    file_search->validate = object_to_copy;
+    file_search->validate = validate_original;
+    file_search_linked_original(file_search);
+    file_search->validate = validate_copy;
     file_search_under(file_search, file_search->search->options->symfs, "%s", path);
-    binary->is_unverified =
+    *is_unverified =
         file_search->found && !identity->build_id.size && file_search->found->file.status.st_ino != identity->inode;
-    file_search->validate = object_to_original;
-    // Beside a --symfs, this machine's file at the same path is just a namesake.
-    file_search->chance_places = file_search->search->options->symfs != NULL;
+    file_search->validate = validate_original;
+    // With --symfs, this machine's file at the same path is probably another one.
+    file_search->is_guessing = file_search->search->options->symfs != NULL;
     file_search_at(file_search, NULL, "%s", path);
     // The process may still run, in a container or from a file that has been deleted.
-    file_search->chance_places = true;
+    file_search->is_guessing = true;
     char *root = format_string("/proc/%u/root", identity->pid);
     if (!file_search->found && access(root, F_OK) == 0) {
         file_search_at(file_search, root, "%s", path);
@@ -134,22 +133,22 @@ static void file_search_user_file(struct file_search *file_search, struct binary
     }
     free(root);
     file_search_in_perf_cache(file_search, "elf");
-    file_search_in_debug_directories(file_search, path);
+    try_debug_directories(file_search, path);
 }
 
-static void file_search_own_vdso(struct file_search *file_search, const struct binary_identity *identity)
+static void try_own_vdso(struct file_search *file_search, const struct binary_identity *identity)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
     bool may_be_ours = identity->build_id.size || (file_search->search->same_kernel && identity->start > UINT32_MAX);
     if (file_search->found || !header || !may_be_ours || header->e_ident[EI_CLASS] != ELFCLASS64)
         return;
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    file_search->chance_places = true;
+    file_search->is_guessing = true;
     file_search_consider(file_search, (struct file){.bytes = {memcpy(allocate(size, 1), header, size), size}},
                          "this machine's vdso");
 }
 
-static void file_search_kernel_image(struct file_search *file_search)
+static void try_kernel_image(struct file_search *file_search)
 {
     const struct search_options *options = file_search->search->options;
     const char *release = file_search->search->kernel_release;
@@ -157,9 +156,9 @@ static void file_search_kernel_image(struct file_search *file_search)
         file_search_at(file_search, NULL, "%s", options->vmlinux);
     if (!file_search->build_id->size)
         return;
-    file_search->chance_places = true;
+    file_search->is_guessing = true;
     file_search_by_build_id(file_search, ".debug");
-    file_search_in_debug_directories(file_search, "vmlinux");
+    try_debug_directories(file_search, "vmlinux");
     file_search_in_perf_cache(file_search, "elf");
     static const char *const places[][2] = {
         {"/usr/lib/debug/boot/vmlinux-", ""},
@@ -173,36 +172,34 @@ static void file_search_kernel_image(struct file_search *file_search)
     }
 }
 
-static void file_search_kernel_module(struct file_search *file_search, const char *path)
+static void try_kernel_module(struct file_search *file_search, const char *path)
 {
     file_search_under(file_search, file_search->search->options->symfs, "%s", path);
     if (!file_search->build_id->size)
         return;
-    file_search->chance_places = true;
+    file_search->is_guessing = true;
     file_search_at(file_search, NULL, "%s", path);
     file_search_in_perf_cache(file_search, "elf");
-    file_search_in_debug_directories(file_search, path);
+    try_debug_directories(file_search, path);
 }
 
-struct elf *find_code_file(struct binary *binary)
+struct elf *code_file_find(const struct search_target *target, bool *is_unverified)
 {
-    const struct binary_identity *identity = &binary->identity;
-    struct file_search file_search = {
-        .search = binary->search, .log = &binary->log, .build_id = &identity->build_id, .context = identity};
     static const struct build_id no_id;
-    char *path = binary_plain_path(identity), *store_name = binary_store_name(binary, "binary");
-    file_search_under(&file_search, binary->search->store, "%s", store_name);
-    if (identity->kind == BINARY_USER && !file_search.found && was_replaced_while_recording(binary, path)) {
+    const struct binary_identity *identity = target->identity;
+    struct file_search file_search = file_search_begin(target, &identity->build_id, "binary");
+    const char *path = file_search.path;
+    if (identity->kind == BINARY_USER && !file_search.found && was_replaced_while_recording(target, path)) {
         file_search.build_id = &no_id;
     } else if (identity->kind == BINARY_USER) {
-        file_search_user_file(&file_search, binary, path, store_name);
+        try_user_file(&file_search, path, is_unverified);
     } else if (identity->kind == BINARY_VDSO) {
         file_search_in_perf_cache(&file_search, "vdso");
-        file_search_own_vdso(&file_search, identity);
+        try_own_vdso(&file_search, identity);
     } else if (identity->kind == BINARY_KERNEL) {
-        file_search_kernel_image(&file_search);
+        try_kernel_image(&file_search);
     } else {
-        file_search_kernel_module(&file_search, path);
+        try_kernel_module(&file_search, path);
     }
     if (identity->kind == BINARY_USER)
         file_search_debuginfod(&file_search, DEBUGINFOD_EXECUTABLE);
@@ -210,9 +207,6 @@ struct elf *find_code_file(struct binary *binary)
     file_search_by_build_id(&file_search, ".debug");
     if (identity->kind == BINARY_USER)
         file_search_debuginfod(&file_search, DEBUGINFOD_DEBUG_INFO);
-    file_search_partial_copy(&file_search, store_name);
-    struct elf *found = file_search_finish(&file_search, store_name);
-    free(path);
-    free(store_name);
-    return found;
+    file_search_partial_copy(&file_search);
+    return file_search_finish(&file_search);
 }

@@ -1,7 +1,9 @@
-// Finding the very file that a recorded process had mapped.
+// Finds the ELF file that a recorded process had mapped. docs/names.md lists the places in the order in which they are
+// tried.
 #pragma once
 
-#include "symbols/binary.h"
+#include "symbols/file_search.h"
 
-// NULL if it is nowhere. The binary's trail owns the file, and says where we looked.
-struct elf *find_code_file(struct binary *binary);
+// Returns the file or, failing that, its debug file, or NULL. The target's log owns the file. Sets `*is_unverified` if
+// the file is a copy of which only the size could be checked.
+struct elf *code_file_find(const struct search_target *target, bool *is_unverified);

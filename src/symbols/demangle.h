@@ -1,4 +1,4 @@
-// C++ and Rust symbols as people write them.
+// Demangles C++ and Rust symbols, with libiberty. Any thread may call these functions.
 #pragma once
 
 #include "base/text.h"
@@ -7,14 +7,14 @@
 // function (.cold, .part.0) stay; symbol versions, hashes and LLVM's unique suffixes go.
 void demangle(const char *symbol, text_buffer *result);
 
-// For a name from a perf map, which may be a symbol or, from wasmtime, end in one.
+// Appends the readable form of a name from a perf map, which may be a symbol or, from wasmtime, end in one.
 void demangle_jit_name(const char *name, text_buffer *result);
 
-// Rust's legacy scheme leaves out generic arguments.
+// Returns whether the symbol uses Rust's legacy mangling, which leaves out generic arguments.
 bool is_legacy_rust_symbol(const char *symbol);
 
-// Appends those arguments, taken from the function's name in DWARF, to a demangled name that lacks them.
+// Appends the generic arguments in a function's DWARF name to its demangled name, if that lacks them.
 void restore_rust_arguments(const char *dwarf_name, text_buffer *name);
 
-// "Rust", "C or C++", or NULL if the symbol does not tell.
+// Returns "Rust", "C or C++", or NULL if the symbol does not tell.
 const char *language_of_symbol(const char *symbol);

@@ -1,4 +1,4 @@
-// The text of /proc/kallsyms, or of System.map.
+// Parses the text of /proc/kallsyms or System.map.
 #pragma once
 
 #include "base/arena.h"
@@ -15,11 +15,11 @@ struct kernel_symbol {
 
 struct kallsyms {
     VECTOR(struct kernel_symbol) symbols; // without those at address 0
-    size_t hidden_count;                  // of those
+    size_t hidden_count;                  // the symbols at address 0, which is how kptr_restrict hides them
     struct arena arena;
 };
 
-// Lines that are not symbols are passed over. The text must outlive the table.
+// Initialises the table, and ignores lines that are not symbols. The text must outlive the table.
 void kallsyms_parse(struct kallsyms *kallsyms, struct bytes text);
 
 static inline bool kernel_symbol_is(const struct kernel_symbol *symbol, const char *name)
@@ -27,7 +27,7 @@ static inline bool kernel_symbol_is(const struct kernel_symbol *symbol, const ch
     return symbol->name_length == strlen(name) && memcmp(symbol->name, name, strlen(name)) == 0;
 }
 
-// The address of one of the kernel's own symbols, or 0.
+// Returns the address of a symbol that is in no module, or 0.
 uint64_t kallsyms_address(const struct kallsyms *kallsyms, const char *name);
 
 void kallsyms_free(struct kallsyms *kallsyms);

@@ -55,8 +55,8 @@ static enum verdict compare_size(const struct binary_identity *identity, const s
                                                                                       : DISAGREES;
 }
 
-static const char *object_to_table(const struct kernel *kernel, enum kallsyms_origin origin,
-                                   struct kallsyms_source *source)
+static const char *validate_table(const struct kernel *kernel, enum kallsyms_origin origin,
+                                  struct kallsyms_source *source)
 {
     const struct binary_identity *identity = &kernel->image->identity;
     const struct search *search = kernel->image->search;
@@ -75,30 +75,29 @@ static const char *object_to_table(const struct kernel *kernel, enum kallsyms_or
     return !identity->first_offset && is_of_any_boot ? "the recording does not say where the kernel was loaded" : NULL;
 }
 
-// Returns the path to free(), or NULL if this origin does not apply.
+// Returns the path to free(), or NULL if this origin does not apply. Sets `*root` if the path lies under one.
 static char *locate(struct kernel *kernel, enum kallsyms_origin origin, const char **root)
 {
     const struct search *search = kernel->image->search;
     const struct build_id *id = &kernel->image->identity.build_id;
-    *root = origin == KALLSYMS_STORE    ? search->store
-            : origin == KALLSYMS_FOLDER ? search->folder
-            : origin == KALLSYMS_SYMFS  ? search->options->symfs
-                                        : NULL;
+    const char *symfs = search->options->symfs;
     switch (origin) {
     case KALLSYMS_OPTION:
         return search->options->kallsyms ? copy_string(search->options->kallsyms) : NULL;
-    case KALLSYMS_STORE:
-        return *root ? copy_string("kallsyms") : NULL;
-    case KALLSYMS_FOLDER:
-        return *root ? copy_string("kcore_dir/kallsyms") : NULL;
+    case KALLSYMS_SYMBOLS_FOLDER:
+        return (*root = search->store) ? copy_string("kallsyms") : NULL;
+    case KALLSYMS_KCORE_DIR:
+        return (*root = search->folder) ? copy_string("kcore_dir/kallsyms") : NULL;
     case KALLSYMS_PERF_CACHE:
         return search->perf_cache && id->size
                    ? format_string("%s/[kernel.kallsyms]/%s/kallsyms", search->perf_cache, build_id_hex(id).text)
                    : NULL;
     case KALLSYMS_SYMFS:
         // A live root's /proc is this machine's, which must pass the checks for that.
-        *root = *root && !equal_strings(*root, "/") && !starts_with(*root, "/proc/") ? *root : NULL;
-        return *root ? copy_string("/proc/kallsyms") : NULL;
+        if (!symfs || equal_strings(symfs, "/") || starts_with(symfs, "/proc/"))
+            return NULL;
+        *root = symfs;
+        return copy_string("/proc/kallsyms");
     default:
         if (search->same_kernel || (!id->size && !search->kernel_release))
             return copy_string("/proc/kallsyms");
@@ -113,16 +112,16 @@ static const struct kallsyms_source *load_source(struct kernel *kernel, enum kal
     struct kallsyms_source *source = &kernel->sources[origin];
     if (once_begin(&source->sought)) {
         struct search_log *log = &kernel->image->log;
-        const char *root;
+        const char *root = NULL;
         char *path = locate(kernel, origin, &root);
         if (path && search_log_open_text(log, &source->file, root, path)) {
             source->place = place_name(root, path);
             kallsyms_parse(&source->table, source->file.bytes);
-            const char *validate = object_to_table(kernel, origin, source);
-            if (validate)
+            const char *problem = validate_table(kernel, origin, source);
+            if (problem)
                 search_log_note(log, origin == KALLSYMS_OPTION ? SEARCH_LOG_DAMAGE : SEARCH_LOG_REFUSAL, source->place,
-                                validate);
-            source->usable = !validate;
+                                problem);
+            source->usable = !problem;
         }
         free(path);
         once_end(&source->sought);
@@ -163,17 +162,17 @@ static void offer(struct symbol_match *match, const struct kernel_symbol *symbol
     bool is_code =
         strchr("tTwW", symbol->type) && !kernel_symbol_is(symbol, "_etext") && !kernel_symbol_is(symbol, "_einittext");
     const char *name = arena_copy(names, symbol->name, symbol->name_length);
-    symbol_match_offer(match, (struct symbol){address, address + !is_code, name, symbol->type >= 'a'});
+    symbol_match_offer(match, (struct code_symbol){address, address + !is_code, name, symbol->type >= 'a'});
 }
 
-// Tables are mostly in order. Going backwards, nearly every symbol is then outdone by the one before it.
+// Tables are mostly sorted. Going backwards, the best symbol for an address comes first, and the rest need no copy.
 static void offer_image(const struct kallsyms_source *source, struct symbol_match *match, struct arena *names)
 {
     for (size_t i = source->table.symbols.count; i-- > 0;) {
         const struct kernel_symbol *symbol = &source->table.symbols.items[i];
         uint64_t address = symbol->address + source->slide;
         // Modules do not move with the kernel.
-        if ((!*symbol->module || !source->slide) && symbol_match_wants_label(match, address))
+        if ((!*symbol->module || !source->slide) && symbol_match_wants_unsized(match, address))
             offer(match, symbol, address, names);
     }
 }

@@ -1,24 +1,25 @@
-// Names for the recorded kernel and its modules, from whichever kallsyms is known to be that kernel's.
+// Finds the symbols of the recorded kernel and its modules, in whichever kallsyms can be shown to be that kernel's.
 //
-// The kernel's identity has the path "[kernel.kallsyms]SYMBOL", and `first_offset` is where that symbol lay. That tells
-// how far the kernel was moved at boot.
+// The kernel's identity has the path "[kernel.kallsyms]SYMBOL", and `first_offset` is the recorded address of that
+// symbol. The two tell how far the kernel was moved at boot, which is its slide.
 #pragma once
 
 #include "object/symbol_match.h"
 #include "symbols/binary.h"
 #include "symbols/kallsyms.h"
 
+// The places that may have a kallsyms, in the order of preference.
 enum kallsyms_origin {
     KALLSYMS_OPTION,
-    KALLSYMS_STORE,
-    KALLSYMS_FOLDER,
+    KALLSYMS_SYMBOLS_FOLDER,
+    KALLSYMS_KCORE_DIR,
     KALLSYMS_PERF_CACHE,
     KALLSYMS_SYMFS,
     KALLSYMS_RUNNING,
     KALLSYMS_ORIGIN_COUNT
 };
 
-// Filled on first use.
+// The kallsyms from one place. It is loaded and validated on first use.
 struct kallsyms_source {
     struct once sought;
     bool usable;
@@ -28,19 +29,22 @@ struct kallsyms_source {
     uint64_t slide; // recorded address minus the one in the table
 };
 
+// Set `image`, which is borrowed, and zero the rest. Threads may share it.
 struct kernel {
     struct binary *image;
     struct kallsyms_source sources[KALLSYMS_ORIGIN_COUNT];
 };
 
-// Whether this machine runs the kernel with this build id or, if there is none, this release.
+// Returns whether this machine runs the kernel with this build id or, if either id is unknown, this release.
 bool is_running_kernel(const struct build_id *id, const char *release);
+
+// The id has no size if it cannot be read.
 struct build_id running_kernel_build_id(void);
 
-// The first usable source, or NULL. Reading one takes a while, so it pays to call this early, on a thread of its own.
+// Returns the first usable source, or NULL. Reading one is slow, so it pays to call this early on another thread.
 const struct kallsyms_source *kernel_kallsyms(struct kernel *kernel);
 
-// Recorded address minus the one in vmlinux. Fails if there is no vmlinux to be used.
+// Sets `slide` to a recorded address minus the same address in vmlinux. Returns false if no vmlinux is to be used.
 bool kernel_image_slide(struct kernel *kernel, uint64_t *slide);
 
 // Offers the symbols of the kernel, at their recorded addresses, or those of a module, from RELOCATABLE_BASE on.
@@ -48,7 +52,7 @@ bool kernel_image_slide(struct kernel *kernel, uint64_t *slide);
 const struct kallsyms_source *kernel_offer_symbols(struct kernel *kernel, const struct binary *binary,
                                                    struct symbol_match *match, struct arena *names);
 
-// "snd_hda" for "/lib/modules/…/snd-hda.ko.xz" and "[snd_hda]", as a string to free().
+// Returns "snd_hda" for "/lib/modules/…/snd-hda.ko.xz" and for "[snd_hda]", as a string to free().
 char *kernel_module_name(const char *path);
 
 void kernel_free(struct kernel *kernel);

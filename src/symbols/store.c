@@ -14,51 +14,44 @@ char *store_path_of(const char *input)
     return format_string("%.*s.symbols", (int)length, input);
 }
 
-static uint64_t number_after(const char *text, const char *label)
+static uint64_t number_after(const char *text, const char *key)
 {
-    const char *found = strstr(text, label);
-    return found ? strtoull(found + strlen(label), NULL, 10) : 0;
+    const char *found = strstr(text, key);
+    return found ? strtoull(found + strlen(key), NULL, 10) : 0;
 }
 
-// Sets `fingerprint` to the manifest's, or to 0 if there is none. Never returns STORE_FOREIGN.
-static enum store_state read_manifest(const char *store, bool *has_manifest, uint64_t *fingerprint)
+struct manifest {
+    enum store_state state; // never STORE_FOREIGN
+    bool exists;
+    uint64_t fingerprint; // 0 if it is unknown, as it is for a recording without samples or without times
+};
+
+static struct manifest read_manifest(const char *symbols)
 {
-    *has_manifest = false;
-    *fingerprint = 0;
     struct stat status;
-    if (stat(store, &status) != 0 || !S_ISDIR(status.st_mode))
-        return STORE_ABSENT;
-    struct file manifest;
-    if (!(*has_manifest = file_open(&manifest, store, "manifest")))
-        return errno == EACCES ? STORE_UNREADABLE : STORE_USABLE;
-    char *text = format_string("%.*s", (int)MIN(manifest.bytes.size, 4096), (const char *)manifest.bytes.data);
-    uint64_t version = number_after(text, "perflame-symbols ");
-    *fingerprint = number_after(text, "recording ");
+    if (stat(symbols, &status) != 0 || !S_ISDIR(status.st_mode))
+        return (struct manifest){.state = STORE_ABSENT};
+    struct file file;
+    if (!file_open(&file, symbols, "manifest"))
+        return (struct manifest){.state = errno == EACCES ? STORE_UNREADABLE : STORE_USABLE};
+    char *text = format_string("%.*s", (int)MIN(file.bytes.size, 4096), (const char *)file.bytes.data);
+    bool is_too_new = number_after(text, "perflame-symbols ") > STORE_VERSION;
+    struct manifest manifest = {is_too_new ? STORE_TOO_NEW : STORE_USABLE, true, number_after(text, "recording ")};
     free(text);
-    file_close(&manifest);
-    return version > STORE_VERSION ? STORE_TOO_NEW : STORE_USABLE;
+    file_close(&file);
+    return manifest;
 }
 
-// Returns 0 if it is unknown, as it is for a recording without samples or without times.
-static uint64_t fingerprint_of(const char *store)
+enum store_state store_check(const char *symbols, uint64_t fingerprint)
 {
-    bool has_manifest;
-    uint64_t fingerprint;
-    read_manifest(store, &has_manifest, &fingerprint);
-    return fingerprint;
+    struct manifest manifest = read_manifest(symbols);
+    bool is_foreign = manifest.state == STORE_USABLE && manifest.exists && manifest.fingerprint != fingerprint;
+    return is_foreign ? STORE_FOREIGN : manifest.state;
 }
 
-enum store_state store_check(const char *store, uint64_t fingerprint)
+static void list_siblings(string_vector *paths, struct arena *arena, const char *symbols, const char *pattern)
 {
-    bool has_manifest;
-    uint64_t owner;
-    enum store_state state = read_manifest(store, &has_manifest, &owner);
-    return state == STORE_USABLE && has_manifest && owner != fingerprint ? STORE_FOREIGN : state;
-}
-
-static void list_siblings(string_vector *paths, struct arena *arena, const char *store, const char *pattern)
-{
-    char *folder = directory_name(store);
+    char *folder = directory_name(symbols);
     list_folder(paths, arena, folder, pattern);
     free(folder);
 }
@@ -69,16 +62,16 @@ char *store_find_by_fingerprint(const char *input, uint64_t fingerprint)
     if (!fingerprint || stat(input, &recording) != 0)
         return NULL;
     char *own = store_path_of(input), *found = NULL;
-    string_vector stores = {0};
+    string_vector candidates = {0};
     struct arena arena = {0};
-    list_siblings(&stores, &arena, own, "*.symbols");
+    list_siblings(&candidates, &arena, own, "*.symbols");
     // In a shared folder, anyone could have put one there.
-    for_each (store, &stores)
-        if (!found && lstat(*store, &status) == 0 &&
+    for_each (symbols, &candidates)
+        if (!found && lstat(*symbols, &status) == 0 &&
             (status.st_uid == recording.st_uid || status.st_uid == geteuid()) &&
-            fingerprint_of(*store) == fingerprint && store_check(*store, fingerprint) == STORE_USABLE)
-            found = copy_string(*store);
-    vector_free(&stores);
+            read_manifest(*symbols).fingerprint == fingerprint && store_check(*symbols, fingerprint) == STORE_USABLE)
+            found = copy_string(*symbols);
+    vector_free(&candidates);
     arena_free(&arena);
     free(own);
     return found;
@@ -90,10 +83,10 @@ struct relocation {
     struct arena arena;
 };
 
-// Returns the name that the folder should have: that of its recording's, if the recording lacks one. Else NULL.
-static const char *find_rightful_name(struct relocation *relocation, const char *store)
+// Returns the name that would put the folder beside its recording, or NULL if that is gone or already has a folder.
+static const char *find_matching_name(struct relocation *relocation, const char *symbols)
 {
-    uint64_t fingerprint = fingerprint_of(store);
+    uint64_t fingerprint = read_manifest(symbols).fingerprint;
     for (size_t i = 0; fingerprint && i < relocation->candidates.count; i++) {
         const char *path = relocation->candidates.items[i];
         if (ends_with(path, ".symbols") || !relocation->is_recording(path, fingerprint))
@@ -105,54 +98,54 @@ static const char *find_rightful_name(struct relocation *relocation, const char 
     return NULL;
 }
 
-// The folder that has the name goes to its own recording in turn, or is removed if that is gone.
-static bool move_folder(struct relocation *relocation, const char *store, const char *name, unsigned depth)
+// Renames a folder. One that already has the name first moves to its own recording, or is removed if that is gone.
+static bool move_folder(struct relocation *relocation, const char *symbols, const char *name, unsigned depth)
 {
     enum { LONGEST_CHAIN = 16 };
     if (store_check(name, 0) != STORE_ABSENT) {
-        const char *next = find_rightful_name(relocation, name);
+        const char *next = find_matching_name(relocation, name);
         if (!next)
             remove_tree(name);
         else if (depth == LONGEST_CHAIN || !move_folder(relocation, name, next, depth + 1))
             return false;
     }
-    return rename(store, name) == 0;
+    return rename(symbols, name) == 0;
 }
 
 bool store_set_aside(const char *input, store_recording_test *is_recording)
 {
-    char *store = store_path_of(input);
-    if (store_check(store, 0) == STORE_ABSENT) {
-        free(store);
+    char *symbols = store_path_of(input);
+    if (store_check(symbols, 0) == STORE_ABSENT) {
+        free(symbols);
         return true;
     }
     struct relocation relocation = {.is_recording = is_recording};
     struct arena *arena = &relocation.arena;
-    const char *stem = arena_copy(arena, store, strlen(store) - strlen(".symbols"));
-    const char *old = arena_format(arena, "%s.old", stem), *old_store = arena_format(arena, "%s.symbols", old);
-    // The detour lets two folders change places. Should the rest fail, readers find the folder there too.
-    const char *detour = arena_format(arena, "%s.moved-%d.symbols", stem, gettid());
-    bool moved = rename(store, detour) == 0;
+    const char *stem = arena_copy(arena, symbols, strlen(symbols) - strlen(".symbols"));
+    const char *old = arena_format(arena, "%s.old", stem), *old_symbols = arena_format(arena, "%s.symbols", old);
+    // The temporary name lets two folders swap names. If a later step fails, readers find the folder there too.
+    const char *temporary = arena_format(arena, "%s.moved-%d.symbols", stem, gettid());
+    bool moved = rename(symbols, temporary) == 0;
     int cause = errno;
     if (moved) {
         string_vector siblings = {0};
-        list_siblings(&siblings, arena, store, "*");
+        list_siblings(&siblings, arena, symbols, "*");
         vector_push(&relocation.candidates, old); // preferred to a copy of it
         for_each (path, &siblings)
             vector_push(&relocation.candidates, *path);
         vector_free(&siblings);
-        const char *name = find_rightful_name(&relocation, detour);
-        uint64_t old_fingerprint = fingerprint_of(old_store);
+        const char *name = find_matching_name(&relocation, temporary);
+        uint64_t old_fingerprint = read_manifest(old_symbols).fingerprint;
         // Its recording may have been moved elsewhere, so it is kept until another such folder takes its place.
         if (!name)
             name = old_fingerprint && is_recording(old, old_fingerprint)
                        ? arena_format(arena, "%s.orphan.symbols", stem)
-                       : old_store;
-        move_folder(&relocation, detour, name, 0);
+                       : old_symbols;
+        move_folder(&relocation, temporary, name, 0);
     }
     vector_free(&relocation.candidates);
     arena_free(arena);
-    free(store);
+    free(symbols);
     errno = cause;
     return moved;
 }
@@ -164,41 +157,41 @@ static int enter(int parent, const char *name)
     return exists ? openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
 }
 
-bool store_fail(const struct store *store, const char *name, struct error *error)
+bool store_fail(const struct store *symbols, const char *name, struct error *error)
 {
-    return fail(error, "%s/%s: cannot write it: %s", store->path, name,
+    return fail(error, "%s/%s: cannot write it: %s", symbols->path, name,
                 errno == ENOTDIR ? "a link or a file stands where its folder belongs. Remove that" : strerror(errno));
 }
 
-bool store_open(struct store *store, const char *input, uint64_t fingerprint, store_recording_test *is_recording,
+bool store_open(struct store *symbols, const char *input, uint64_t fingerprint, store_recording_test *is_recording,
                 struct error *error)
 {
-    *store = (struct store){.path = store_path_of(input), .folder = -1};
-    enum store_state state = store_check(store->path, fingerprint);
+    *symbols = (struct store){.path = store_path_of(input), .folder = -1};
+    enum store_state state = store_check(symbols->path, fingerprint);
     if ((state == STORE_FOREIGN || state == STORE_TOO_NEW) && !store_set_aside(input, is_recording))
-        return fail(error, "%s: it is another recording's, and cannot be moved aside: %s", store->path,
+        return fail(error, "%s: it is another recording's, and cannot be moved aside: %s", symbols->path,
                     strerror(errno));
-    if ((store->folder = enter(AT_FDCWD, store->path)) < 0)
-        return store_fail(store, "manifest", error);
+    if ((symbols->folder = enter(AT_FDCWD, symbols->path)) < 0)
+        return store_fail(symbols, "manifest", error);
     char *manifest = format_string("perflame-symbols %d\nrecording %" PRIu64 "\n", STORE_VERSION, fingerprint);
-    bool added = store_add(store, "manifest", (struct bytes){(const uint8_t *)manifest, strlen(manifest)}, error);
+    bool added = store_add(symbols, "manifest", (struct bytes){(const uint8_t *)manifest, strlen(manifest)}, error);
     free(manifest);
     return added;
 }
 
-void store_close(struct store *store)
+void store_close(struct store *symbols)
 {
-    if (store->path && store->folder >= 0)
-        close(store->folder);
-    free(store->path);
-    *store = (struct store){0};
+    if (symbols->path && symbols->folder >= 0)
+        close(symbols->folder);
+    free(symbols->path);
+    *symbols = (struct store){0};
 }
 
-bool store_entry_begin(struct store_entry *entry, const struct store *store, const char *name)
+bool store_entry_begin(struct store_entry *entry, const struct store *symbols, const char *name)
 {
     snprintf(entry->staging.text, sizeof entry->staging.text, ".%d.tmp", gettid());
     char *path = copy_string(name), *rest = path;
-    entry->folder = fcntl(store->folder, F_DUPFD_CLOEXEC, 0);
+    entry->folder = fcntl(symbols->folder, F_DUPFD_CLOEXEC, 0);
     while (entry->folder >= 0 && strchr(rest, '/')) {
         int parent = entry->folder;
         entry->folder = enter(parent, strsep(&rest, "/"));
@@ -226,27 +219,27 @@ void store_entry_end(struct store_entry *entry)
     errno = cause;
 }
 
-bool store_add(const struct store *store, const char *name, struct bytes content, struct error *error)
+bool store_add(const struct store *symbols, const char *name, struct bytes content, struct error *error)
 {
     struct store_entry entry;
-    int file = store_entry_begin(&entry, store, name)
+    int file = store_entry_begin(&entry, symbols, name)
                    ? openat(entry.folder, entry.staging.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
                    : -1;
     bool added = file >= 0 && write_all(file, content.data, content.size);
     added = file >= 0 && close(file) == 0 && added && store_entry_commit(&entry, name);
     store_entry_end(&entry);
-    return added || store_fail(store, name, error);
+    return added || store_fail(symbols, name, error);
 }
 
-bool store_rename(const struct store *store, const char *from, const char *to, struct error *error)
+bool store_rename(const struct store *symbols, const char *from, const char *to, struct error *error)
 {
-    if (faccessat(store->folder, from, F_OK, 0) != 0)
+    if (faccessat(symbols->folder, from, F_OK, 0) != 0)
         return true;
     struct store_entry source = {.folder = -1}, target = {.folder = -1};
-    bool renamed = store_entry_begin(&source, store, from) && store_entry_begin(&target, store, to) &&
+    bool renamed = store_entry_begin(&source, symbols, from) && store_entry_begin(&target, symbols, to) &&
                    (renameat(source.folder, base_name(from), target.folder, base_name(to)) == 0 || errno == ENOTEMPTY ||
                     errno == EEXIST);
     store_entry_end(&source);
     store_entry_end(&target);
-    return renamed || store_fail(store, to, error);
+    return renamed || store_fail(symbols, to, error);
 }

@@ -1,6 +1,7 @@
-// INPUT.symbols: the files that name one recording, kept beside it. docs/symbols-folder.md has the layout.
+// The symbols folder, INPUT.symbols, which keeps the files that symbolize a recording beside it. docs/symbols-folder.md
+// has the layout.
 //
-// A folder belongs to the recording whose fingerprint its manifest holds, whatever either is called by now.
+// A folder belongs to the recording whose fingerprint is in its manifest, even if either has been renamed.
 #pragma once
 
 #include "base/error.h"
@@ -18,8 +19,9 @@ enum store_state { STORE_ABSENT, STORE_USABLE, STORE_FOREIGN, STORE_TOO_NEW, STO
 // Returns the path of a recording's own folder, as a string to free().
 char *store_path_of(const char *input);
 
-// `fingerprint` is the recording's. A folder without a manifest has been put together by hand, and is usable.
-enum store_state store_check(const char *store, uint64_t fingerprint);
+// Returns whether the folder at this path can serve the recording that has this fingerprint. A folder without a
+// manifest was put together by hand, and is usable.
+enum store_state store_check(const char *symbols, uint64_t fingerprint);
 
 // Looks beside a renamed or copied recording for the folder that it had. Returns a path to free(), or NULL.
 char *store_find_by_fingerprint(const char *input, uint64_t fingerprint);
@@ -38,17 +40,17 @@ struct store {
     int folder;
 };
 
-// Creates or opens the recording's folder and writes its manifest. A folder that was another's is set aside. Close the
-// store even after a failure.
-bool store_open(struct store *store, const char *input, uint64_t fingerprint, store_recording_test *is_recording,
+// Creates or opens the recording's folder and writes its manifest. Another recording's folder is first set aside. Close
+// the folder even after a failure.
+bool store_open(struct store *symbols, const char *input, uint64_t fingerprint, store_recording_test *is_recording,
                 struct error *error);
-void store_close(struct store *store);
+void store_close(struct store *symbols);
 
-// Writes one file, whole or not at all. `name` is one of ours, never a path from a recording.
-bool store_add(const struct store *store, const char *name, struct bytes content, struct error *error);
+// Writes one file, whole or not at all. `name` must be one that perflame made, never a path from a recording.
+bool store_add(const struct store *symbols, const char *name, struct bytes content, struct error *error);
 
 // Renames a subfolder, unless it is absent or the new name is taken.
-bool store_rename(const struct store *store, const char *from, const char *to, struct error *error);
+bool store_rename(const struct store *symbols, const char *from, const char *to, struct error *error);
 
 // A file that the caller makes as `staging` in `folder`, and that then appears under its name at once.
 struct store_entry {
@@ -57,11 +59,11 @@ struct store_entry {
 };
 
 // Creates the folders that `name` lies in. These two return false with errno set. End the entry even after a failure.
-bool store_entry_begin(struct store_entry *entry, const struct store *store, const char *name);
+bool store_entry_begin(struct store_entry *entry, const struct store *symbols, const char *name);
 bool store_entry_commit(const struct store_entry *entry, const char *name);
 
 // Removes what has not been committed. Leaves errno as it is.
 void store_entry_end(struct store_entry *entry);
 
-// Says what errno means for the file `name`, and returns false.
-bool store_fail(const struct store *store, const char *name, struct error *error);
+// Sets an error that says what errno means for the file `name`, and returns false.
+bool store_fail(const struct store *symbols, const char *name, struct error *error);

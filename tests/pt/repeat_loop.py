@@ -1,4 +1,4 @@
-"""Makes a long trace by repeating one turn of a program's loop, which calls getppid() at the start of each.
+"""Makes a long trace by repeating one iteration of a program's loop, which calls getppid() at the start of each.
 
 Usage: PYTHONPATH=tests repeat_loop.py STEPPER FOLDER MEGABYTES,… PROGRAM [ARGUMENT…]
 Writes FOLDER/MEGABYTES.data, with the timing that perf records by default, and prints the instructions in each.

@@ -1,4 +1,4 @@
-// The part of DWARF 2 to 5, and of its GNU extensions, that naming needs.
+// The constants of DWARF 2 to 5, and of its GNU extensions, that the symbolizer needs.
 #pragma once
 
 enum {
@@ -8,7 +8,6 @@ enum {
     DW_TAG_module = 0x1e,
     DW_TAG_subprogram = 0x2e,
     DW_TAG_namespace = 0x39,
-    DW_TAG_skeleton_unit = 0x4a,
 };
 
 enum {

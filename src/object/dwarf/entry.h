@@ -1,4 +1,5 @@
-// Decoding debugging information entries by their abbreviations.
+// Decodes debugging information entries (DIEs). Each abbreviation is compiled into steps that skip the attributes which
+// the symbolizer does not need.
 #pragma once
 
 #include "base/parallel.h"
@@ -7,6 +8,7 @@
 
 // The attributes that are kept.
 enum field {
+    FIELD_NONE, // any other attribute
     FIELD_SIBLING,
     FIELD_NAME,
     FIELD_LINKAGE_NAME,
@@ -28,12 +30,14 @@ enum field {
     FIELD_COUNT
 };
 
+_Static_assert(FIELD_COUNT < 32, "a set of fields is a uint32_t");
+
 // A run of attributes of fixed size that are not kept, and then one that must be decoded.
-struct decode_step {
+struct attribute_step {
     int64_t constant;
     uint32_t skip;
     uint16_t form; // 0 if nothing follows the run
-    uint8_t field; // FIELD_COUNT if it is not kept
+    uint8_t field; // an enum field
 };
 
 struct abbreviation {
@@ -50,7 +54,7 @@ struct abbreviation_table {
     // Filled on first use.
     struct once loaded;
     VECTOR(struct abbreviation) abbreviations; // by code
-    VECTOR(struct decode_step) steps;
+    VECTOR(struct attribute_step) steps;
 };
 
 struct dwarf_entry {
@@ -58,12 +62,16 @@ struct dwarf_entry {
     struct dwarf_value values[FIELD_COUNT]; // only those in `fields` are set
 };
 
-// `item_count` sums up all the section's tables. Once it is impossibly large, further ones stay empty.
+// Loads the table once, from any thread. `item_count` counts the items of all the section's tables. Once it exceeds
+// what the section can hold, further tables stay empty.
 void abbreviation_table_load(struct abbreviation_table *table, struct bytes section, atomic_size_t *item_count);
 void abbreviation_table_free(struct abbreviation_table *table);
+
+// The slow path of dwarf_read_code(). Returns NULL for an unknown code.
 const struct abbreviation *abbreviation_search(const struct abbreviation_table *table, uint64_t code);
 
-// Reads an entry's code. Gives NULL at the end of a list of children, and also after failing the cursor.
+// Reads an entry's code, and returns its abbreviation. Returns NULL at the end of a list of children, and also for an
+// unknown code, which fails the cursor.
 static inline const struct abbreviation *dwarf_read_code(const struct abbreviation_table *table, struct cursor *cursor)
 {
     uint64_t code = read_uleb(cursor);
@@ -77,9 +85,11 @@ static inline const struct abbreviation *dwarf_read_code(const struct abbreviati
     return found;
 }
 
+// Reads the attributes that follow the code. Damage fails the cursor.
 void dwarf_read_attributes(const struct abbreviation_table *table, const struct abbreviation *abbreviation,
                            struct cursor *cursor, struct dwarf_entry *entry);
 
+// Returns an attribute, whose form is 0 if the entry lacks it.
 static inline struct dwarf_value dwarf_field(const struct dwarf_entry *entry, enum field field)
 {
     return entry->fields >> field & 1 ? entry->values[field] : (struct dwarf_value){0};

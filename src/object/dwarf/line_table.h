@@ -1,4 +1,4 @@
-// A unit's source files, and the line that each address came from.
+// Reads a unit's line table, which gives the source file and line of each address.
 #pragma once
 
 #include "base/arena.h"
@@ -25,13 +25,13 @@ struct source_position {
     uint32_t file, line; // `file` is NONE where the table has no row
 };
 
-// Gives an empty table if the unit has none.
+// Reads the table's header. The table is empty if the unit has none or it is damaged. Close it in any case.
 void line_table_open(struct line_table *table, struct dwarf_unit *unit);
 void line_table_close(struct line_table *table);
 
-// The addresses are sorted.
+// Sets `positions[i]` for each of the sorted addresses, in one run of the line program.
 void line_table_find(const struct line_table *table, const uint64_t *addresses, size_t count,
                      struct source_position *positions);
 
-// NULL if there is no such file.
+// Returns a file's full path, which lies in `arena` or in the ELF file, or NULL if there is no such file.
 const char *line_table_path(struct line_table *table, uint32_t file, struct arena *arena);

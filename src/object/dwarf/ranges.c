@@ -29,11 +29,9 @@ static bool read_range_list(const struct dwarf_unit *unit, struct dwarf_value va
 {
     const struct dwarf *dwarf = unit->dwarf;
     uint64_t offset = value.number, base = unit->base_address;
-    if (value.form == DW_FORM_rnglistx) {
-        uint64_t place = unit->range_lists_base + value.number * unit->format.offset_size;
-        struct cursor entry = cursor_at(dwarf->sections.range_lists, place, dwarf->elf->swap);
-        offset = unit->range_lists_base + read_sized(&entry, unit->format.offset_size);
-    }
+    if (value.form == DW_FORM_rnglistx)
+        offset = unit->range_lists_base + dwarf_array_entry(dwarf->sections.range_lists, unit->range_lists_base,
+                                                            value.number, unit->format.offset_size, dwarf->elf->swap);
     struct cursor list = cursor_at(dwarf->sections.range_lists, offset, dwarf->elf->swap);
     for (uint8_t kind; (kind = read_u8(&list)) != DW_RLE_end_of_list;) {
         if (kind > DW_RLE_start_length)

@@ -1,4 +1,4 @@
-// Which code an entry or a unit covers.
+// Reads the address ranges that a DWARF entry or unit covers.
 #pragma once
 
 #include "object/dwarf/unit.h"
@@ -9,7 +9,7 @@ struct address_range {
 
 typedef VECTOR(struct address_range) range_vector;
 
-// Replaces the contents of `ranges`. Code that the linker discarded is left out.
+// Replaces the contents of `ranges` with the entry's. Code that the linker discarded is left out.
 void dwarf_entry_ranges(const struct dwarf_unit *unit, const struct dwarf_entry *entry, range_vector *ranges);
 
 // Sets `units[i]` to the number of the unit that covers `addresses[i]`, or NONE. The addresses are sorted.

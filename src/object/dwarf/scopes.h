@@ -1,25 +1,30 @@
-// Which function, and which calls inlined into it, hold an address.
+// Finds scopes: the function and the inlined calls that hold an address, and the namespaces, classes and functions
+// that enclose an entry.
 #pragma once
 
 #include "object/dwarf/unit.h"
 
-struct entry_names {
+struct dwarf_names {
     const char *name, *linkage_name; // either may be NULL
     struct dwarf_place declaration;  // the entry that has `name`
 };
 
-// Follows abstract origins and specifications.
-struct entry_names dwarf_names_of(struct dwarf_place place);
+// Returns an entry's names, following abstract origins and specifications. They last as long as the ELF file.
+struct dwarf_names dwarf_names_of(struct dwarf_place place);
 
-struct scope {
+// A function, or a call that was inlined.
+struct dwarf_scope {
     uint32_t outer; // the scope that this is inlined into, or NONE
-    struct entry_names names;
-    uint32_t call_file, call_line; // where, in the outer one
+    struct dwarf_names names;
+    uint32_t call_file, call_line; // the call site in the outer scope
 };
 
-typedef VECTOR(struct scope) scope_vector;
+typedef VECTOR(struct dwarf_scope) scope_vector;
 
 // Sets `innermost[i]` to the number in `scopes` of the one that holds `addresses[i]`, or NONE. The addresses are
 // sorted. Only entries that hold one of them are decoded in full.
 void dwarf_find_scopes(struct dwarf_unit *unit, const uint64_t *addresses, size_t count, uint32_t *innermost,
                        scope_vector *scopes);
+
+// Replaces the contents of `offsets` with those of the entries around this one, outermost first, less the unit's own.
+void dwarf_enclosing_entries(struct dwarf_place place, number_vector *offsets);

@@ -1,11 +1,5 @@
 #include "object/dwarf/split.h"
 
-static uint64_t number_at(struct bytes array, uint64_t index, size_t size, bool swap)
-{
-    struct cursor cursor = cursor_at(array, index * size, swap);
-    return read_sized(&cursor, size);
-}
-
 // Narrows a package's sections to one unit's share of them.
 static bool select_from_package(struct cursor index, uint64_t id, struct dwarf_sections *sections)
 {
@@ -15,22 +9,22 @@ static bool select_from_package(struct cursor index, uint64_t id, struct dwarf_s
     struct bytes kinds = read_array(&index, columns, 4);
     struct bytes offsets = read_array(&index, rows * columns, 4), sizes = read_array(&index, rows * columns, 4);
     for (uint64_t probe = 0, slot = id; probe < slots && !index.failed; probe++, slot += (id >> 32) | 1) {
-        uint64_t candidate = number_at(slot_rows, slot & (slots - 1), 4, index.swap);
-        if (!candidate || number_at(ids, slot & (slots - 1), 8, index.swap) == id) {
+        uint64_t candidate = dwarf_array_entry(slot_rows, 0, slot & (slots - 1), 4, index.swap);
+        if (!candidate || dwarf_array_entry(ids, 0, slot & (slots - 1), 8, index.swap) == id) {
             row = candidate;
             break;
         }
     }
     for (uint64_t column = 0; row && column < columns; column++) {
-        uint64_t kind = number_at(kinds, column, 4, index.swap), cell = (row - 1) * columns + column;
+        uint64_t kind = dwarf_array_entry(kinds, 0, column, 4, index.swap), cell = (row - 1) * columns + column;
         struct bytes *section = kind == DW_SECT_INFO                  ? &sections->info
                                 : kind == DW_SECT_ABBREV              ? &sections->abbreviations
                                 : kind == DW_SECT_STR_OFFSETS         ? &sections->string_offsets
                                 : kind == DW_SECT_RNGLISTS && !is_gnu ? &sections->range_lists
                                                                       : NULL;
         if (section)
-            *section =
-                bytes_slice(*section, number_at(offsets, cell, 4, index.swap), number_at(sizes, cell, 4, index.swap));
+            *section = bytes_slice(*section, dwarf_array_entry(offsets, 0, cell, 4, index.swap),
+                                   dwarf_array_entry(sizes, 0, cell, 4, index.swap));
     }
     return row != 0;
 }

@@ -1,8 +1,8 @@
-// Split DWARF: units whose entries lie in a .dwo file, or in a .dwp package of those.
+// Opens split DWARF units, whose entries lie in a .dwo file or in a .dwp package of such files.
 #pragma once
 
 #include "object/dwarf/unit.h"
 
-// The unit in `file` that belongs to the loaded skeleton, or NULL. Close its `dwarf` when done with it; the names
-// that it gave last as long as the file.
+// Returns the unit in `file` that belongs to the loaded skeleton, or NULL. Close its `dwarf` after use. The names that
+// it gave last as long as the file.
 struct dwarf_unit *dwarf_open_split_unit(struct elf *file, const struct dwarf_unit *skeleton);

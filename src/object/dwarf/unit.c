@@ -33,13 +33,12 @@ void dwarf_note_damage(const struct dwarf *dwarf)
 
 static struct abbreviation_table *share_table(struct dwarf *dwarf, uint64_t offset, struct dwarf_format format)
 {
-    struct table_key key = {offset,
-                            (uint64_t)format.version << 16 | (uint64_t)format.offset_size << 8 | format.address_size};
-    struct table_by_offset *entry = table_entry(&dwarf->tables, &key);
+    struct abbreviation_key key = {offset, (uint64_t)format.version << 16 | (uint64_t)format.offset_size << 8 |
+                                               format.address_size};
+    struct shared_abbreviations *entry = table_entry(&dwarf->tables, &key);
     if (!entry->table) {
         entry->table = allocate(1, sizeof *entry->table);
-        entry->table->offset = offset;
-        entry->table->format = format;
+        *entry->table = (struct abbreviation_table){.offset = offset, .format = format};
     }
     return entry->table;
 }
@@ -190,9 +189,8 @@ const char *dwarf_string(const struct dwarf_unit *unit, struct dwarf_value value
 uint64_t dwarf_indexed_address(const struct dwarf_unit *unit, uint64_t index)
 {
     const struct dwarf_unit *owner = unit->skeleton ? unit->skeleton : unit;
-    uint64_t place = owner->address_base + index * owner->format.address_size;
-    struct cursor entry = cursor_at(owner->dwarf->sections.addresses, place, owner->dwarf->elf->swap);
-    return read_sized(&entry, owner->format.address_size);
+    return dwarf_array_entry(owner->dwarf->sections.addresses, owner->address_base, index, owner->format.address_size,
+                             owner->dwarf->elf->swap);
 }
 
 bool dwarf_address(const struct dwarf_unit *unit, struct dwarf_value value, uint64_t *address)

@@ -10,15 +10,15 @@ static const struct column {
     enum { COLUMN_COUNT, COLUMN_TIME, COLUMN_DURATION } kind;
     const char *heading; // NULL if it is only for programs
 } columns[] = {
-    {"calls", offsetof(struct call_row, calls), COLUMN_COUNT, "calls"},
+    {"calls", offsetof(struct call_row, summary.calls), COLUMN_COUNT, "calls"},
     {"self_instructions", offsetof(struct call_row, self_instructions), COLUMN_COUNT, "instructions"},
     {"self_ns", offsetof(struct call_row, self_time), COLUMN_TIME, "self"},
     {"total_ns", offsetof(struct call_row, total_time), COLUMN_TIME, "total"},
-    {"min_ns", offsetof(struct call_row, least), COLUMN_DURATION, "min"},
-    {"median_ns", offsetof(struct call_row, median), COLUMN_DURATION, "median"},
-    {"p99_ns", offsetof(struct call_row, percentile_99), COLUMN_DURATION, "p99"},
-    {"max_ns", offsetof(struct call_row, most), COLUMN_DURATION, "max"},
-    {"finished_calls", offsetof(struct call_row, finished_calls), COLUMN_COUNT, NULL},
+    {"min_ns", offsetof(struct call_row, summary.least), COLUMN_DURATION, "min"},
+    {"median_ns", offsetof(struct call_row, summary.median), COLUMN_DURATION, "median"},
+    {"p99_ns", offsetof(struct call_row, summary.percentile_99), COLUMN_DURATION, "p99"},
+    {"max_ns", offsetof(struct call_row, summary.most), COLUMN_DURATION, "max"},
+    {"finished_calls", offsetof(struct call_row, summary.finished_calls), COLUMN_COUNT, NULL},
     {"total_instructions", offsetof(struct call_row, total_instructions), COLUMN_COUNT, NULL},
 };
 
@@ -30,7 +30,7 @@ static uint64_t value_of(const struct call_row *row, const struct column *column
 static bool is_known(const struct profile *profile, const struct call_row *row, const struct column *column)
 {
     return column->kind == COLUMN_COUNT ||
-           (profile->unit.kind == UNIT_NANOSECONDS && (column->kind == COLUMN_TIME || row->finished_calls));
+           (profile->unit.kind == UNIT_NANOSECONDS && (column->kind == COLUMN_TIME || row->summary.finished_calls));
 }
 
 static void write_tsv(FILE *stream, const struct call_row *rows, size_t count)

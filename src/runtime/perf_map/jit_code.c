@@ -38,18 +38,14 @@ static bool is_own_map(const struct jit_code *jit, const struct file *map)
 
 enum trust { TRUST_NAME, TRUST_NAME_IF_FRESH, TRUST_ADDRESSES };
 
-// Pids are used again, and nobody clears /tmp of maps.
-static bool is_stale(const struct jit_code *jit)
-{
-    return jit->is_young && nanoseconds_of(jit->map.status.st_mtim) < jit->search->recorded_from;
-}
-
-// Takes the path over.
+// Uses the map at this path, unless one has been found or this one is another process's. Frees `path`.
 static void try_map(struct jit_code *jit, const char *root, char *path, enum trust trust)
 {
     if (!jit->place && search_log_open_text(&jit->log, &jit->map, root, path)) {
         char *place = place_name(root, path);
-        bool stale = trust == TRUST_NAME_IF_FRESH && is_stale(jit);
+        // Pids are reused, and nobody removes old maps from /tmp.
+        bool stale = trust == TRUST_NAME_IF_FRESH && jit->is_young &&
+                     nanoseconds_of(jit->map.status.st_mtim) < jit->search->recorded_from;
         if (trust == TRUST_ADDRESSES ? is_own_map(jit, &jit->map) : !stale) {
             jit->place = place;
         } else {
@@ -126,11 +122,11 @@ static void read_map(struct jit_code *jit)
             search_log_note(&jit->log, SEARCH_LOG_DAMAGE, jit->place, damage);
         return;
     }
-    struct map_outcome outcome = jit_table_add_map(&jit->table, jit->map.bytes);
-    if (!outcome.bad_lines)
+    struct perf_map_errors errors = jit_table_add_map(&jit->table, jit->map.bytes);
+    if (!errors.bad_lines)
         return;
-    char *damage = format_string("%zu line%s not of the form START SIZE NAME, first line %zu", outcome.bad_lines,
-                                 outcome.bad_lines == 1 ? " is" : "s are", outcome.first_bad_line);
+    char *damage = format_string("%zu line%s not of the form START SIZE NAME, first line %zu", errors.bad_lines,
+                                 errors.bad_lines == 1 ? " is" : "s are", errors.first_bad_line);
     search_log_note(&jit->log, SEARCH_LOG_DAMAGE, jit->place, damage);
     free(damage);
 }
@@ -183,7 +179,7 @@ const struct jit_table *jit_code_table(struct jit_code *jit)
             search_log_note(
                 &jit->log, SEARCH_LOG_DAMAGE, jit->place,
                 "its clock is not the recording's, so a reused address has only its last name. Record with -k mono");
-        jit_table_settle(&jit->table);
+        jit_table_finish(&jit->table);
         free(live_root);
         once_end(&jit->sought);
     }

@@ -1,9 +1,10 @@
-// One process's JIT code, and the search for the files that name it.
+// Finds and reads the perf map and the jitdump that name one process's JIT code.
 #pragma once
 
 #include "runtime/perf_map/jit_table.h"
 #include "symbols/search.h"
 
+// Set the members up to `search`, and zero the rest. `dump_path` and `search` are borrowed.
 struct jit_code {
     uint32_t pid;
     VECTOR(struct range) regions; // its anonymous executable mappings
@@ -19,8 +20,10 @@ struct jit_code {
     struct jit_table table;
 };
 
+// Returns the table, which `jit` owns and which is empty if no file was found. The first call searches for the files.
+// While recording, nothing is searched for, and the recorder fills the table.
 const struct jit_table *jit_code_table(struct jit_code *jit);
 void jit_code_free(struct jit_code *jit);
 
-// The pid that a live process has in its own namespace, or NONE.
+// Returns the pid that a live process has in its own namespace, or NONE.
 uint32_t innermost_pid(uint32_t pid);

@@ -47,9 +47,9 @@ static size_t line_number(struct bytes text, const uint8_t *place)
     return number;
 }
 
-struct map_outcome jit_table_add_map(struct jit_table *table, struct bytes text)
+struct perf_map_errors jit_table_add_map(struct jit_table *table, struct bytes text)
 {
-    struct map_outcome outcome = {0};
+    struct perf_map_errors errors = {0};
     size_t known = table->functions.count;
     struct cursor lines = lines_of(text);
     for (struct cursor line; next_line(&lines, &line);) {
@@ -59,13 +59,13 @@ struct map_outcome jit_table_add_map(struct jit_table *table, struct bytes text)
         if (!line.failed) {
             function.name = arena_copy(&table->names, line.next, cursor_left(&line));
             add_function(table, 0, function);
-        } else if (!is_comment && outcome.bad_lines++ == 0) {
-            outcome.first_bad_line = line_number(text, line.end);
+        } else if (!is_comment && errors.bad_lines++ == 0) {
+            errors.first_bad_line = line_number(text, line.end);
         }
     }
-    if (table->functions.count == known && text.size && !outcome.bad_lines && memchr(text.data, 0, text.size))
-        outcome = (struct map_outcome){1, 1};
-    return outcome;
+    if (table->functions.count == known && text.size && !errors.bad_lines && memchr(text.data, 0, text.size))
+        errors = (struct perf_map_errors){1, 1};
+    return errors;
 }
 
 bool perf_map_touches(struct bytes text, const struct range *ranges, size_t count)
@@ -131,7 +131,7 @@ const char *jit_table_add_dump(struct jit_table *table, struct bytes dump, bool 
     return whole ? NULL : "it is damaged or cut short";
 }
 
-void jit_table_settle(struct jit_table *table)
+void jit_table_finish(struct jit_table *table)
 {
     if (table->versions.count == 1)
         range_map_flatten(&table->ranges, latest_version(table), &table->only_version);

@@ -1,4 +1,5 @@
-// What the profile and the user are told about a trace, besides its stacks.
+// Adds to the profile what a decoded Intel PT trace gives besides stacks: call times, totals, and notes that explain
+// its gaps to the user.
 #include "formats/perf/load/traced.h"
 
 enum { MOST_LISTED = 12 };
@@ -10,16 +11,10 @@ static uint32_t name_of_function(const struct session *session, const struct tra
 
 static void add_calls(struct session *session, const struct traced *traced)
 {
-    struct hardware_trace *facts = &session->profile->trace;
-    const struct trace_result *result = &traced->result;
-    for (uint32_t i = 0; i < result->calls.count; i++)
-        if (result->calls.items[i])
-            table_entry(&facts->functions, &(uint32_t){name_of_function(session, traced, i)})->calls +=
-                result->calls.items[i];
-    for_each (class, &result->durations) {
-        struct duration_key key = {name_of_function(session, traced, class->key.function), class->key.rank};
-        duration_class_add(table_entry(&facts->durations, &key), class);
-    }
+    const call_timing *calls = &traced->result.calls;
+    for (uint32_t i = 0; i < calls->count; i++)
+        if (calls->items[i])
+            call_timing_merge(&session->profile->calls, name_of_function(session, traced, i), calls->items[i]);
 }
 
 static void add_packet_counts(struct hardware_trace *facts, const struct traced *traced)
@@ -48,7 +43,7 @@ static void add_sums(struct hardware_trace *facts, const struct traced *traced)
     }
 }
 
-// Describing the module also warns of a file that was refused.
+// Returns what the user should call the function's file, or NULL. Looking up the module also warns of a refused file.
 static const char *path_of_function(struct session *session, const struct traced *traced, uint32_t function)
 {
     struct location location = traced->code.functions.items[function].location;
@@ -64,34 +59,28 @@ static const char *path_of_function(struct session *session, const struct traced
     return profile_text(session->profile, session->profile->modules.items[module].key.path);
 }
 
-static int compare_paths(const void *a, const void *b, void *profile)
-{
-    return strcmp(profile_text(profile, *(const uint32_t *)a), profile_text(profile, *(const uint32_t *)b));
-}
-
 // Appends "it needs …", and what to do about each kind.
 static void list_needed_files(struct session *session, const struct traced *traced, text_buffer *text)
 {
     struct profile *profile = session->profile;
-    TABLE(uint32_t) paths = {0};
+    TABLE(const char *) paths = {0}; // the profile's strings, so equal paths have equal pointers
     bool has_kernel = false, has_jit = false, has_file = false;
-    for_each (trouble, &traced->result.counts.troubles) {
-        if (!trouble->is_missing)
+    for_each (problem, &traced->result.counts.problems) {
+        if (!problem->is_missing)
             continue;
-        struct location location = traced->code.functions.items[trouble->function].location;
+        struct location location = traced->code.functions.items[problem->function].location;
         bool is_kernel = location.kind == LOCATION_UNPLACED && location.source == KERNEL_BINARY;
         has_kernel |= is_kernel;
         has_jit |= location.kind == LOCATION_JIT;
         has_file |= !is_kernel && location.kind != LOCATION_JIT;
-        table_intern(&paths,
-                     &(uint32_t){profile_string(profile, path_of_function(session, traced, trouble->function))});
+        uint32_t path = profile_string(profile, path_of_function(session, traced, problem->function));
+        table_intern(&paths, &(const char *){profile_text(profile, path)});
     }
-    if (paths.count)
-        qsort_r(paths.items, paths.count, sizeof *paths.items, compare_paths, profile);
+    vector_sort(&paths, compare_strings);
     for (size_t i = 0; i < paths.count; i++) {
-        vector_push(&profile->trace.needed_files, paths.items[i]);
+        vector_push(&profile->trace.needed_files, profile_string(profile, paths.items[i]));
         if (i < MOST_LISTED)
-            text_format(text, "%s%s", i ? ", " : "it needs ", profile_text(profile, paths.items[i]));
+            text_format(text, "%s%s", i ? ", " : "it needs ", paths.items[i]);
     }
     if (paths.count > MOST_LISTED)
         text_format(text, " and %zu more", paths.count - MOST_LISTED);
@@ -101,7 +90,7 @@ static void list_needed_files(struct session *session, const struct traced *trac
     table_free(&paths);
 }
 
-// The file in which most mismatches lie, or NULL.
+// Returns the file with the most mismatches between packets and code, or NULL.
 static const char *find_suspect(struct session *session, const struct traced *traced)
 {
     struct suspect {
@@ -109,10 +98,10 @@ static const char *find_suspect(struct session *session, const struct traced *tr
         uint64_t mismatches;
     } worst = {0};
     TABLE(struct suspect) suspects = {0};
-    for_each (trouble, &traced->result.counts.troubles) {
-        const char *path = trouble->mismatches ? path_of_function(session, traced, trouble->function) : NULL;
+    for_each (problem, &traced->result.counts.problems) {
+        const char *path = problem->mismatches ? path_of_function(session, traced, problem->function) : NULL;
         if (path)
-            table_entry(&suspects, &path)->mismatches += trouble->mismatches;
+            table_entry(&suspects, &path)->mismatches += problem->mismatches;
     }
     for_each (suspect, &suspects)
         if (suspect->mismatches > worst.mismatches ||

@@ -1,9 +1,7 @@
-#include "symbols/debug_names.h"
+#include "symbols/dwarf_symbolizer.h"
 
-#include "object/dwarf/enclosing.h"
 #include "object/dwarf/line_table.h"
 #include "object/dwarf/scopes.h"
-#include "symbols/debug_file.h"
 #include "symbols/demangle.h"
 
 // Compilers stop inlining long before this.
@@ -15,7 +13,7 @@ static bool is_mangled(const char *symbol)
 }
 
 // gcc gives no linkage name to a lambda or to what is in an anonymous namespace, and "operator()" says too little.
-static void add_qualified_name(text_buffer *text, const struct entry_names *names)
+static void add_qualified_name(text_buffer *text, const struct dwarf_names *names)
 {
     number_vector enclosing = {0};
     dwarf_enclosing_entries(names->declaration, &enclosing);
@@ -23,7 +21,7 @@ static void add_qualified_name(text_buffer *text, const struct entry_names *name
         struct dwarf_place place = {names->declaration.unit, *offset};
         struct dwarf_entry entry;
         uint32_t tag = dwarf_read_entry_at(place, &entry);
-        struct entry_names outer = dwarf_names_of(place);
+        struct dwarf_names outer = dwarf_names_of(place);
         if (tag == DW_TAG_lexical_block)
             continue;
         if (tag == DW_TAG_subprogram && is_mangled(outer.linkage_name)) {
@@ -41,25 +39,25 @@ static void add_qualified_name(text_buffer *text, const struct entry_names *name
     vector_free(&enclosing);
 }
 
-static const char *readable_name(struct debug_namer *namer, const struct entry_names *names)
+static const char *readable_name(struct dwarf_symbolizer *symbolizer, const struct dwarf_names *names)
 {
     bool mangled = is_mangled(names->linkage_name);
     // In C a linkage name is only an assembler's label, such as glibc's __GI_ aliases.
-    if (!mangled && !(names->name && (namer->in_cxx || names->declaration.unit->is_cxx)))
+    if (!mangled && !(names->name && (symbolizer->in_cxx || names->declaration.unit->is_cxx)))
         return names->name ? names->name : names->linkage_name;
-    struct function_key key = {names->name, names->linkage_name};
+    struct dwarf_function_key key = {names->name, names->linkage_name};
     if (!mangled)
         key.identity = names->declaration.unit->dwarf->sections.info.data + names->declaration.offset;
-    struct known_function *function = table_entry(&namer->functions, &key);
+    struct dwarf_function_name *function = table_entry(&symbolizer->functions, &key);
     if (!function->readable) {
-        text_cut(&namer->text, 0);
+        text_cut(&symbolizer->text, 0);
         if (mangled)
-            demangle(names->linkage_name, &namer->text);
+            demangle(names->linkage_name, &symbolizer->text);
         else
-            add_qualified_name(&namer->text, names);
+            add_qualified_name(&symbolizer->text, names);
         if (mangled && names->name && is_legacy_rust_symbol(names->linkage_name))
-            restore_rust_arguments(names->name, &namer->text);
-        function->readable = arena_copy_string(namer->arena, namer->text.items);
+            restore_rust_arguments(names->name, &symbolizer->text);
+        function->readable = arena_copy_string(symbolizer->arena, symbolizer->text.items);
     }
     return function->readable;
 }
@@ -72,39 +70,40 @@ static void place_frame(struct source_frame *frame, struct line_table *lines, st
 }
 
 // Walks outwards. Each frame is at the line from which the one inside it was called.
-static void name_address(struct debug_namer *namer, const scope_vector *scopes, uint32_t innermost,
-                         struct source_position position, struct line_table *lines, bool with_inlined,
-                         struct code_name *name)
+static void symbolize_address(struct dwarf_symbolizer *symbolizer, const scope_vector *scopes, uint32_t innermost,
+                              struct source_position position, struct line_table *lines, bool with_inlined,
+                              struct code_name *name)
 {
     uint32_t depth = 0;
     for (uint32_t scope = innermost; scope != NONE && scopes->items[scope].outer != NONE;
          scope = scopes->items[scope].outer)
         depth++;
     name->inlined_count = with_inlined && depth <= MAX_INLINE_DEPTH ? depth : 0;
-    name->inlined = arena_allocate(namer->arena, name->inlined_count * sizeof *name->inlined);
-    const struct scope *scope = innermost == NONE ? NULL : &scopes->items[innermost];
+    name->inlined = arena_allocate(symbolizer->arena, name->inlined_count * sizeof *name->inlined);
+    const struct dwarf_scope *scope = innermost == NONE ? NULL : &scopes->items[innermost];
     for (; scope && scope->outer != NONE; scope = &scopes->items[scope->outer]) {
         if (name->inlined_count) {
             struct source_frame *frame = &name->inlined[--depth];
-            frame->name = readable_name(namer, &scope->names);
-            place_frame(frame, lines, position, namer->arena);
+            frame->name = readable_name(symbolizer, &scope->names);
+            place_frame(frame, lines, position, symbolizer->arena);
         }
         position = (struct source_position){scope->call_file, scope->call_line};
     }
-    place_frame(&name->function, lines, position, namer->arena);
+    place_frame(&name->function, lines, position, symbolizer->arena);
     if (scope &&
         (!name->function.name || (scope->names.linkage_name && is_legacy_rust_symbol(scope->names.linkage_name))))
-        name->function.name = readable_name(namer, &scope->names);
+        name->function.name = readable_name(symbolizer, &scope->names);
 }
 
-void name_from_debug_info(struct debug_namer *namer, const struct unit_query *query, const struct name_options *options)
+void dwarf_symbolize(struct dwarf_symbolizer *symbolizer, const struct unit_query *query,
+                     const struct name_options *options)
 {
     const uint64_t *addresses = query->addresses.items;
     size_t count = query->addresses.count;
     struct dwarf_unit *unit = query->unit;
     dwarf_unit_load(unit);
     struct dwarf_unit *split = unit->split_id ? find_split_unit(query->binary, unit) : NULL;
-    namer->in_cxx = (split ? split : unit)->is_cxx;
+    symbolizer->in_cxx = (split ? split : unit)->is_cxx;
     scope_vector scopes = {0};
     uint32_t *innermost = allocate(count, sizeof *innermost);
     dwarf_find_scopes(split ? split : unit, addresses, count, innermost, &scopes);
@@ -116,7 +115,8 @@ void name_from_debug_info(struct debug_namer *namer, const struct unit_query *qu
         line_table_find(&lines, addresses, count, positions);
     }
     for (size_t i = 0; i < count; i++)
-        name_address(namer, &scopes, innermost[i], positions[i], &lines, options->inlined, query->names.items[i]);
+        symbolize_address(symbolizer, &scopes, innermost[i], positions[i], &lines, options->inlined,
+                          query->names.items[i]);
     line_table_close(&lines);
     free(positions);
     free(innermost);
@@ -124,8 +124,8 @@ void name_from_debug_info(struct debug_namer *namer, const struct unit_query *qu
     dwarf_close(split ? split->dwarf : NULL);
 }
 
-void debug_namer_free(struct debug_namer *namer)
+void dwarf_symbolizer_free(struct dwarf_symbolizer *symbolizer)
 {
-    table_free(&namer->functions);
-    vector_free(&namer->text);
+    table_free(&symbolizer->functions);
+    vector_free(&symbolizer->text);
 }

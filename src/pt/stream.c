@@ -1,4 +1,6 @@
-#include "pt/pieces.h"
+#include "pt/stream.h"
+
+#include "pt/packet.h"
 
 enum { PIECE_ALIGNMENT = 8 };
 
@@ -23,8 +25,8 @@ static struct bytes from_last_psb(struct bytes bytes)
     return last;
 }
 
-// `earlier` is the whole of the snapshot that `piece` is the rest of. If the next one has its end, they are one trace.
-static void join_snapshots(struct piece *piece, struct bytes earlier, struct piece *next)
+// `piece` is what remains of the snapshot `earlier`. If the next snapshot repeats its end, the two are one trace.
+static void join_snapshots(struct pt_piece *piece, struct bytes earlier, struct pt_piece *next)
 {
     struct bytes end = from_last_psb(earlier);
     size_t padding = MIN(count_padding(end), piece->bytes.size);
@@ -38,7 +40,7 @@ static void join_snapshots(struct piece *piece, struct bytes earlier, struct pie
 }
 
 // The next piece's offset tells padding from a packet that goes on there.
-static void join_neighbours(struct piece *piece, const struct piece *next, bool is_damaged)
+static void join_neighbours(struct pt_piece *piece, const struct pt_piece *next, bool is_damaged)
 {
     uint64_t length = next->offset - piece->offset;
     if (length < piece->bytes.size && piece->bytes.size - length <= count_padding(piece->bytes))
@@ -48,10 +50,10 @@ static void join_neighbours(struct piece *piece, const struct piece *next, bool 
     file_release(piece->file, piece->bytes);
 }
 
-void join_pieces(struct stream *stream, bool is_snapshot, bool is_damaged)
+void stream_join_pieces(struct pt_stream *stream, bool is_snapshot, bool is_damaged)
 {
     struct bytes whole = stream->pieces.items[0].bytes;
-    for (struct piece *piece = stream->pieces.items; piece < vector_last(&stream->pieces); piece++) {
+    for (struct pt_piece *piece = stream->pieces.items; piece < vector_last(&stream->pieces); piece++) {
         struct bytes earlier = whole;
         whole = piece[1].bytes;
         if (is_snapshot)
@@ -62,13 +64,13 @@ void join_pieces(struct stream *stream, bool is_snapshot, bool is_damaged)
     vector_last(&stream->pieces)->joint = JOINT_END;
 }
 
-bool mark_loss(struct stream *stream, uint64_t offset)
+bool stream_mark_loss(struct pt_stream *stream, uint64_t offset)
 {
-    size_t count = count_below(stream->pieces.items, stream->pieces.count, sizeof(struct piece), offset);
+    size_t count = count_below(stream->pieces.items, stream->pieces.count, sizeof(struct pt_piece), offset);
     if (!count)
         return false;
     vector_reserve(&stream->pieces, 1);
-    struct piece *piece = &stream->pieces.items[count - 1];
+    struct pt_piece *piece = &stream->pieces.items[count - 1];
     uint64_t kept = offset - piece->offset;
     if (kept >= piece->bytes.size + PIECE_ALIGNMENT)
         return false;

@@ -1,4 +1,4 @@
-#include "symbols/symbol_names.h"
+#include "symbols/symtab_symbolizer.h"
 
 #include "base/sort.h"
 #include "object/go_table.h"
@@ -20,20 +20,21 @@ static bool offer_file_symbols(struct binary *binary, struct symbol_match *match
     return go_table_offer(match, code) || has_mini_debug;
 }
 
-// A label of unknown size is believed up to the end of its section or the start of another function.
-static bool label_reaches(struct binary *binary, const struct symbol *label, uint64_t address, bool complete)
+// A symbol without a size reaches to the end of its section, or to the start of another function.
+static bool unsized_symbol_reaches(struct binary *binary, const struct code_symbol *symbol, uint64_t address,
+                                   bool complete)
 {
     const struct elf_section *section = elf_code_section_at(binary->code, address);
     struct frame_description description;
     if (binary_find_frame(binary, address, &description))
-        return description.start <= label->start;
-    return complete && section && label->start >= section->address;
+        return description.start <= symbol->start;
+    return complete && section && symbol->start >= section->address;
 }
 
 // A symbol that is to be named after the function that starts at another address.
 struct alias {
     uint64_t address;
-    struct symbol *symbol;
+    struct code_symbol *symbol;
     const char *suffix;
 };
 
@@ -50,7 +51,7 @@ static void name_aliases(struct binary *binary, alias_vector *aliases, struct ar
     struct symbol_match match;
     symbol_match_init(&match, addresses.items, addresses.count);
     offer_file_symbols(binary, &match);
-    struct symbol *symbols = symbol_match_finish(&match), *found = symbols;
+    struct code_symbol *symbols = symbol_match_finish(&match), *found = symbols;
     for_each (alias, aliases) {
         if (found->name && *found->name && found->start == alias->address)
             alias->symbol->name =
@@ -61,7 +62,7 @@ static void name_aliases(struct binary *binary, alias_vector *aliases, struct ar
     vector_free(&addresses);
 }
 
-static void name_stubs(struct binary *binary, const uint64_t *addresses, size_t count, struct symbol *symbols,
+static void name_stubs(struct binary *binary, const uint64_t *addresses, size_t count, struct code_symbol *symbols,
                        alias_vector *aliases, struct arena *arena)
 {
     struct plt_targets targets = {0};
@@ -75,29 +76,26 @@ static void name_stubs(struct binary *binary, const uint64_t *addresses, size_t 
         if (target.resolver)
             vector_push(aliases, (struct alias){target.resolver, &symbols[i], "@plt"});
         const char *name = target.resolver ? NULL : target.name;
-        symbols[i] = (struct symbol){addresses[i], addresses[i] + 1,
-                                     name && *name ? arena_format(arena, "%s@plt", name) : section->name, true};
+        symbols[i] = (struct code_symbol){addresses[i], addresses[i] + 1,
+                                          name && *name ? arena_format(arena, "%s@plt", name) : section->name, true};
     }
     vector_free(&targets.slots);
 }
 
-static struct symbol *match_file(struct name_query *query, uint64_t slide, struct arena *arena)
+static struct code_symbol *match_file(struct name_query *query, const uint64_t *addresses, struct arena *arena)
 {
     struct binary *binary = query->binary;
     size_t count = query->addresses.count;
-    uint64_t *addresses = allocate(count, sizeof *addresses);
-    for (size_t i = 0; i < count; i++)
-        addresses[i] = query->addresses.items[i] - slide;
     struct symbol_match match;
     symbol_match_init(&match, addresses, count);
     query->has_symbols = offer_file_symbols(binary, &match);
-    struct symbol *symbols = symbol_match_finish(&match);
+    struct code_symbol *symbols = symbol_match_finish(&match);
     alias_vector aliases = {0};
     name_stubs(binary, addresses, count, symbols, &aliases, arena);
     for (size_t i = 0; i < count; i++) {
         struct frame_description description;
         if (symbols[i].name && symbols[i].start == symbols[i].end &&
-            !label_reaches(binary, &symbols[i], addresses[i], query->has_symbols))
+            !unsized_symbol_reaches(binary, &symbols[i], addresses[i], query->has_symbols))
             symbols[i].name = NULL;
         bool inside = !symbols[i].name && binary_find_frame(binary, addresses[i], &description);
         if (symbols[i].name || !(inside || binary_find_frame(binary, addresses[i] + 1, &description)))
@@ -110,17 +108,16 @@ static struct symbol *match_file(struct name_query *query, uint64_t slide, struc
     }
     name_aliases(binary, &aliases, arena);
     vector_free(&aliases);
-    free(addresses);
     return symbols;
 }
 
-static struct symbol *match_kallsyms(struct name_query *query, struct kernel *kernel, struct arena *arena)
+static struct code_symbol *match_kallsyms(struct name_query *query, struct kernel *kernel, struct arena *arena)
 {
     struct symbol_match match;
     symbol_match_init(&match, query->addresses.items, query->addresses.count);
     query->kallsyms = kernel_offer_symbols(kernel, query->binary, &match, arena);
     query->has_symbols = query->kallsyms != NULL;
-    struct symbol *symbols = symbol_match_finish(&match);
+    struct code_symbol *symbols = symbol_match_finish(&match);
     for (size_t i = 0; i < query->addresses.count; i++)
         if (symbols[i].start != symbols[i].end ||
             query->addresses.items[i] - symbols[i].start > MAX_KERNEL_FUNCTION_SIZE)
@@ -137,14 +134,15 @@ static const char *language_of_file(struct elf *elf)
                                                                                           : NULL;
 }
 
-void name_from_symbols(struct name_query *query, struct kernel *kernel, bool use_file, uint64_t slide,
-                       struct arena *arena)
+void symtab_symbolize(struct name_query *query, struct kernel *kernel, const uint64_t *file_addresses,
+                      struct arena *arena)
 {
     enum binary_kind kind = query->binary->identity.kind;
-    if (!use_file && kind != BINARY_KERNEL && kind != BINARY_KERNEL_MODULE)
+    if (!file_addresses && kind != BINARY_KERNEL && kind != BINARY_KERNEL_MODULE)
         return;
-    struct symbol *symbols = use_file ? match_file(query, slide, arena) : match_kallsyms(query, kernel, arena);
-    query->language = use_file ? language_of_file(query->binary->code) : NULL;
+    struct code_symbol *symbols =
+        file_addresses ? match_file(query, file_addresses, arena) : match_kallsyms(query, kernel, arena);
+    query->language = file_addresses ? language_of_file(query->binary->code) : NULL;
     text_buffer text = {0};
     const char *previous = NULL, *name = NULL;
     for (size_t i = 0; i < query->addresses.count; i++) {

@@ -1,36 +1,36 @@
-#include "pt/walk.h"
+#include "pt/block_walk.h"
 
 // Code that runs this far without the trace saying a thing is in an endless loop, which only an interrupt leaves.
-enum { MOST_SILENT_BLOCKS = 1 << 16, MOST_LEAPS = 256 };
+enum { MOST_SILENT_BLOCKS = 1 << 16, MOST_DIRECT_BRANCHES = 256 };
 
-static inline void run_instructions(struct walk *walk, uint64_t address, uint32_t count)
+static inline void run_instructions(struct block_walk *walk, uint64_t address, uint32_t count)
 {
     walk->instructions += count;
-    if (walk->keeps_strides && count)
-        vector_push(&walk->path->strides, (struct stride){address, count, walk->cache.is_64_bit});
+    if (walk->keeps_runs && count)
+        vector_push(&walk->path->runs, (struct instruction_run){address, count, walk->cache.is_64_bit});
 }
 
-static inline void run_block(struct walk *walk)
+static inline void run_block(struct block_walk *walk)
 {
     run_instructions(walk, walk->block->address, walk->block->instructions);
 }
 
-static inline void jump_to(struct walk *walk, struct block *next, enum step_kind kind)
+static inline void jump_to(struct block_walk *walk, struct pt_block *next, enum step_kind kind)
 {
     if (next->place.function != walk->block->place.function)
         add_step(walk, kind, next->address, next->place);
     walk->block = next;
 }
 
-static inline void remember_call(struct walk *walk, uint32_t caller)
+static inline void remember_call(struct block_walk *walk, uint32_t caller)
 {
     walk->calls[walk->call_top++ % RETURN_STACK_SIZE] = caller;
     walk->call_count = MIN(walk->call_count + 1, RETURN_STACK_SIZE);
 }
 
-static inline void call(struct walk *walk, struct block *callee)
+static inline void call(struct block_walk *walk, struct pt_block *callee)
 {
-    struct block *caller = walk->block;
+    struct pt_block *caller = walk->block;
     bool is_inner =
         !(callee->place.traits & (TRAIT_START | TRAIT_UNBOUNDED)) && callee->place.function == caller->place.function;
     add_step(walk, is_inner ? STEP_INNER_CALL : STEP_CALL, caller->end, callee->place);
@@ -38,8 +38,8 @@ static inline void call(struct walk *walk, struct block *callee)
     walk->block = callee;
 }
 
-// 0 if the processor knows of no call.
-static inline uint32_t recall_call(struct walk *walk)
+// Pops the number of the calling block. Returns 0 if the processor knows of no call.
+static inline uint32_t recall_call(struct block_walk *walk)
 {
     if (!walk->call_count)
         return 0;
@@ -47,39 +47,39 @@ static inline uint32_t recall_call(struct walk *walk)
     return walk->calls[--walk->call_top % RETURN_STACK_SIZE];
 }
 
-static inline void return_to(struct walk *walk, struct block *next, enum step_kind kind)
+static inline void return_to(struct block_walk *walk, struct pt_block *next, enum step_kind kind)
 {
     add_step(walk, kind, next->address, next->place);
     walk->block = next;
 }
 
-// For a block that needs nothing from the trace.
-static inline void pass(struct walk *walk)
+// Runs a block that needs nothing from the trace.
+static inline void pass(struct block_walk *walk)
 {
-    struct block *block = walk->block, *next = block_after(&walk->cache, block, block->ending != ENDING_NONE);
+    struct pt_block *block = walk->block, *next = block_after(&walk->cache, block, block->ending != X86_NO_BRANCH);
     run_block(walk);
-    if (block->ending == ENDING_CALL)
+    if (block->ending == X86_CALL)
         call(walk, next);
     else
-        jump_to(walk, next, block->ending == ENDING_JUMP ? STEP_JUMP : STEP_FALL);
+        jump_to(walk, next, block->ending == X86_JUMP ? STEP_JUMP : STEP_FALL);
 }
 
-bool walk_to_branch(struct walk *walk, uint64_t stop)
+bool block_walk_to_branch(struct block_walk *walk, uint64_t stop)
 {
-    for (unsigned count = 0; walk->block->ending < ENDING_CONDITIONAL; count++) {
-        if (walk->block->ending != ENDING_NONE && walk->block->target == stop)
+    for (unsigned count = 0; walk->block->ending < X86_CONDITIONAL; count++) {
+        if (walk->block->ending != X86_NO_BRANCH && walk->block->target == stop)
             return true;
         if (count == MOST_SILENT_BLOCKS)
             return false;
         pass(walk);
     }
-    return walk->block->ending < ENDING_INVALID;
+    return walk->block->ending < X86_INVALID;
 }
 
-bool walk_to_address(struct walk *walk, uint64_t address)
+bool block_walk_to_address(struct block_walk *walk, uint64_t address)
 {
     for (unsigned count = 0; walk->bits == NO_BITS && count < MOST_SILENT_BLOCKS; count++) {
-        const struct block *block = walk->block;
+        const struct pt_block *block = walk->block;
         uint64_t next = block->address;
         uint32_t done = 0;
         while (next < address && done + 1 < block->instructions)
@@ -89,7 +89,7 @@ bool walk_to_address(struct walk *walk, uint64_t address)
             walk->block = block_at(&walk->cache, address);
             return true;
         }
-        if (block->ending >= ENDING_CONDITIONAL)
+        if (block->ending >= X86_CONDITIONAL)
             break;
         pass(walk);
     }
@@ -97,7 +97,7 @@ bool walk_to_address(struct walk *walk, uint64_t address)
 }
 
 // The block that a compressed return goes to, or 0.
-static inline uint32_t return_link(const struct walk *walk, const struct block_links *links)
+static inline uint32_t return_link(const struct block_walk *walk, const struct block_links *links)
 {
     bool is_known = walk->call_count && walk->compresses_returns;
     return is_known ? links[walk->calls[(walk->call_top - 1) % RETURN_STACK_SIZE]].next[false] : 0;
@@ -105,39 +105,40 @@ static inline uint32_t return_link(const struct walk *walk, const struct block_l
 
 // Nearly all of a trace leads along links. This follows those with its state in registers, up to a branch for which
 // there is no link or no bit.
-static inline __attribute__((always_inline)) void follow_links(struct walk *walk, bool keeps_strides)
+static inline __attribute__((always_inline)) void follow_links(struct block_walk *walk, bool keeps_runs)
 {
     const struct block_cache *cache = &walk->cache;
     const struct block_links *links = cache->links.items;
     uint32_t number = walk->block->number;
     uint64_t bits = walk->bits, instructions = walk->instructions;
-    struct path *path = walk->path;
-    vector_reserve(&path->steps, MOST_LEAPS + 64);
-    struct step *step = path->steps.items + path->steps.count;
-    for (unsigned leaps = 0; bits != NO_BITS;) {
+    struct pt_path *path = walk->path;
+    vector_reserve(&path->steps, MOST_DIRECT_BRANCHES + 64);
+    struct pt_step *step = path->steps.items + path->steps.count;
+    for (unsigned direct_branches = 0; bits != NO_BITS;) {
         const struct block_links *link = &links[number];
         uint32_t next;
         // Branching on the bit, where indexing would do, lets our own processor predict the traced program.
-        if (bits >> 63 && link->ending == ENDING_CONDITIONAL &&
+        if (bits >> 63 && link->ending == X86_CONDITIONAL &&
             (next = link->next[true])) { // NOLINT(bugprone-branch-clone)
             bits <<= 1;
-        } else if (!(bits >> 63) && link->ending == ENDING_CONDITIONAL && (next = link->next[false])) {
+        } else if (!(bits >> 63) && link->ending == X86_CONDITIONAL && (next = link->next[false])) {
             bits <<= 1;
-        } else if (link->ending == ENDING_RETURN && bits >> 63 && (next = return_link(walk, links))) {
-            const struct block *block = block_numbered(cache, next);
+        } else if (link->ending == X86_RETURN && bits >> 63 && (next = return_link(walk, links))) {
+            const struct pt_block *block = block_numbered(cache, next);
             *step++ = make_step(STEP_RETURN, block->address, instructions + link->instructions, block->place);
             recall_call(walk);
             bits <<= 1;
-        } else if (link->ending >= ENDING_CONDITIONAL || !(next = link->next[true]) || ++leaps > MOST_LEAPS) {
+        } else if (link->ending >= X86_CONDITIONAL || !(next = link->next[true]) ||
+                   ++direct_branches > MOST_DIRECT_BRANCHES) {
             break;
-        } else if (link->ending == ENDING_CALL) {
+        } else if (link->ending == X86_CALL) {
             *step++ = make_step(STEP_CALL, block_numbered(cache, number)->end, instructions + link->instructions,
                                 block_numbered(cache, next)->place);
             remember_call(walk, number);
         }
-        if (keeps_strides)
-            vector_push(&path->strides,
-                        (struct stride){block_numbered(cache, number)->address, link->instructions, cache->is_64_bit});
+        if (keeps_runs)
+            vector_push(&path->runs, (struct instruction_run){block_numbered(cache, number)->address,
+                                                              link->instructions, cache->is_64_bit});
         instructions += link->instructions;
         number = next;
     }
@@ -147,23 +148,23 @@ static inline __attribute__((always_inline)) void follow_links(struct walk *walk
     path->steps.count = (size_t)(step - path->steps.items);
 }
 
-bool walk_bits(struct walk *walk)
+bool block_walk_bits(struct block_walk *walk)
 {
     for (;; walk->bits <<= 1) {
-        if (walk->keeps_strides)
+        if (walk->keeps_runs)
             follow_links(walk, true);
         else
             follow_links(walk, false);
         if (walk->bits == NO_BITS)
             return true;
-        if (!walk_to_branch(walk, 0))
+        if (!block_walk_to_branch(walk, 0))
             return false;
-        struct block *block = walk->block;
+        struct pt_block *block = walk->block;
         bool taken = walk->bits >> 63;
-        if (block->ending == ENDING_CONDITIONAL) {
+        if (block->ending == X86_CONDITIONAL) {
             run_block(walk);
             jump_to(walk, block_after(&walk->cache, block, taken), taken ? STEP_JUMP : STEP_FALL);
-        } else if (block->ending == ENDING_RETURN && walk->compresses_returns) {
+        } else if (block->ending == X86_RETURN && walk->compresses_returns) {
             uint32_t caller = recall_call(walk);
             if (!caller || !taken)
                 return false;
@@ -175,20 +176,20 @@ bool walk_bits(struct walk *walk)
     }
 }
 
-bool walk_to_target(struct walk *walk, uint64_t target)
+bool block_walk_to_target(struct block_walk *walk, uint64_t target)
 {
-    struct block *block = walk->block, *next = block_at(&walk->cache, target);
-    if (block->ending == ENDING_CONDITIONAL)
+    struct pt_block *block = walk->block, *next = block_at(&walk->cache, target);
+    if (block->ending == X86_CONDITIONAL)
         return false;
     run_block(walk);
-    if (block->ending == ENDING_INDIRECT_CALL) {
+    if (block->ending == X86_INDIRECT_CALL) {
         call(walk, next);
-    } else if (block->ending == ENDING_INDIRECT_JUMP) {
-        jump_to(walk, next, block->sets_stack ? STEP_LEAP : STEP_INDIRECT_JUMP);
-    } else if (block->ending == ENDING_RETURN) {
+    } else if (block->ending == X86_INDIRECT_JUMP) {
+        jump_to(walk, next, block->sets_stack ? STEP_NONLOCAL_JUMP : STEP_INDIRECT_JUMP);
+    } else if (block->ending == X86_RETURN) {
         recall_call(walk);
         return_to(walk, next, STEP_RETURN);
-    } else if (block->ending == ENDING_FAR_RETURN) {
+    } else if (block->ending == X86_FAR_RETURN) {
         return_to(walk, next, STEP_FAR_RETURN);
     } else {
         add_step(walk, STEP_FAR_CALL, block->end, next->place);
@@ -197,26 +198,26 @@ bool walk_to_target(struct walk *walk, uint64_t target)
     return true;
 }
 
-uint64_t walk_out(struct walk *walk)
+uint64_t block_walk_out(struct block_walk *walk)
 {
-    enum ending ending = walk->block->ending;
+    unsigned ending = walk->block->ending;
     run_block(walk);
-    if (ending == ENDING_RETURN)
+    if (ending == X86_RETURN)
         recall_call(walk);
-    return ending == ENDING_CALL || ending == ENDING_INDIRECT_CALL || ending == ENDING_FAR_CALL ? walk->block->end : 0;
+    return ending == X86_CALL || ending == X86_INDIRECT_CALL || ending == X86_FAR_CALL ? walk->block->end : 0;
 }
 
-void walk_away(struct walk *walk, uint64_t target, bool is_abort)
+void block_walk_interrupt(struct block_walk *walk, uint64_t target, bool is_abort)
 {
-    struct block *next = block_at(&walk->cache, target);
+    struct pt_block *next = block_at(&walk->cache, target);
     if (is_abort)
-        jump_to(walk, next, STEP_LEAP);
+        jump_to(walk, next, STEP_NONLOCAL_JUMP);
     else
         add_step(walk, STEP_FAR_CALL, walk->block->address, next->place);
     walk->block = next;
 }
 
-void walk_afresh(struct walk *walk)
+void block_walk_reload(struct block_walk *walk)
 {
     for (unsigned i = 1; i <= walk->call_count; i++) {
         uint32_t *caller = &walk->calls[(walk->call_top - i) % RETURN_STACK_SIZE];

@@ -1,0 +1,40 @@
+// Decodes one x86 instruction at a time: its length, its effect on control flow, and its target. Zydis does the work,
+// and is loaded when a decoder is opened.
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+
+enum { X86_LONGEST_INSTRUCTION = 15 };
+
+// Where control goes after an instruction. Callers may rely on the order of the three groups.
+enum x86_flow {
+    // The instruction alone decides.
+    X86_NO_BRANCH,
+    X86_JUMP,
+    X86_CALL,
+    // The state of the processor decides.
+    X86_CONDITIONAL,
+    X86_RETURN,
+    X86_INDIRECT_JUMP,
+    X86_INDIRECT_CALL,
+    X86_FAR_CALL, // also a system call, a software interrupt or a VM entry
+    X86_FAR_RETURN,
+    // The bytes are no instruction, or are cut short.
+    X86_INVALID,
+};
+
+struct x86_instruction {
+    enum x86_flow flow;
+    uint8_t length;  // 0 if it is invalid
+    bool sets_stack; // it is a `mov` into the stack pointer
+    uint64_t target; // of a direct or conditional branch, or the abort handler of `xbegin`; otherwise 0
+};
+
+// Returns a decoder, which threads may share and the caller must free(). If Zydis is not installed, returns NULL and
+// sets an error that starts with `purpose`, such as "decoding Intel PT".
+struct x86_decoder *x86_decoder_open(const char *purpose, struct error *error);
+
+// Decodes the instruction at the start of `code`, which is loaded at `address` and is either 64-bit or 32-bit code.
+struct x86_instruction x86_decode(const struct x86_decoder *decoder, struct bytes code, uint64_t address,
+                                  bool is_64_bit);

@@ -1,0 +1,38 @@
+// The questions that the symbolizer takes and the answers that it gives.
+#pragma once
+
+#include "base/progress.h"
+#include "symbols/kernel.h"
+
+struct source_frame {
+    const char *name; // demangled; NULL if unknown
+    const char *file; // NULL if unknown or not asked for
+    uint32_t line;
+};
+
+// The frames at one address.
+struct code_name {
+    struct source_frame function;
+    struct source_frame *inlined; // outermost first
+    uint32_t inlined_count;
+    uint64_t function_start; // from the call frame information, if the function has no name; else 0
+};
+
+// All the addresses to symbolize in one binary. Set `binary` and `addresses`, and zero the rest.
+struct name_query {
+    struct binary *binary;
+    // Sorted and distinct. They are the ELF file's own, the kernel's as recorded, or a kernel module's from
+    // RELOCATABLE_BASE on.
+    number_vector addresses;
+    // The answer.
+    struct code_name *names;                // one for each address
+    const char *language;                   // or NULL
+    const struct kallsyms_source *kallsyms; // the table that gave the names, or NULL
+    bool has_symbols, has_debug_info;       // exported symbols alone do not count as symbols
+};
+
+struct name_options {
+    bool inlined, lines;
+    unsigned jobs; // at least 1
+    const struct progress *progress;
+};
