@@ -4,16 +4,7 @@
 
 enum { SIGNIFICANT_BITS = 8 };
 
-static struct function_calls *calls_of(call_timing *timing, uint32_t function)
-{
-    while (timing->count <= function)
-        vector_push(timing, NULL);
-    if (!timing->items[function])
-        timing->items[function] = allocate(1, sizeof(struct function_calls));
-    return timing->items[function];
-}
-
-static void add_bucket(struct function_calls *calls, struct duration_bucket more)
+static inline __attribute__((always_inline)) void add_bucket(struct function_calls *calls, struct duration_bucket more)
 {
     struct duration_bucket *bucket = table_entry(&calls->durations, &more.rank);
     bucket->least = bucket->count ? MIN(bucket->least, more.least) : more.least;
@@ -22,21 +13,16 @@ static void add_bucket(struct function_calls *calls, struct duration_bucket more
     bucket->sum += more.sum;
 }
 
-void call_timing_enter(call_timing *timing, uint32_t function)
-{
-    calls_of(timing, function)->count++;
-}
-
 void call_timing_exit(call_timing *timing, uint32_t function, uint64_t duration)
 {
     uint64_t dropped = duration >> SIGNIFICANT_BITS ? 64 - SIGNIFICANT_BITS - (unsigned)__builtin_clzll(duration) : 0;
     uint64_t rank = dropped << SIGNIFICANT_BITS | duration >> dropped;
-    add_bucket(calls_of(timing, function), (struct duration_bucket){rank, 1, duration, duration, duration});
+    add_bucket(call_timing_of(timing, function), (struct duration_bucket){rank, 1, duration, duration, duration});
 }
 
 void call_timing_merge(call_timing *timing, uint32_t function, const struct function_calls *more)
 {
-    struct function_calls *calls = calls_of(timing, function);
+    struct function_calls *calls = call_timing_of(timing, function);
     calls->count += more->count;
     for_each (bucket, &more->durations)
         add_bucket(calls, *bucket);

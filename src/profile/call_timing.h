@@ -26,8 +26,21 @@ struct call_summary {
     uint64_t least, median, percentile_99, most;
 };
 
+// Returns a function's item, which is created on first use.
+static inline struct function_calls *call_timing_of(call_timing *timing, uint32_t function)
+{
+    while (timing->count <= function)
+        vector_push(timing, NULL);
+    if (!timing->items[function])
+        timing->items[function] = allocate(1, sizeof(struct function_calls));
+    return timing->items[function];
+}
+
 // Counts a call. One that never exits adds nothing to the histogram.
-void call_timing_enter(call_timing *timing, uint32_t function);
+static inline void call_timing_enter(call_timing *timing, uint32_t function)
+{
+    call_timing_of(timing, function)->count++;
+}
 
 // Adds the duration of a call that call_timing_enter() has counted.
 void call_timing_exit(call_timing *timing, uint32_t function, uint64_t duration);
