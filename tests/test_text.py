@@ -109,7 +109,7 @@ VARIANTS = {
     "CR": lambda text: text.replace("\n", "\r"),
     "BOM": lambda text: "\ufeff" + text,
     "PowerShell": lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode("utf-16-le"),
-    "UTF-16BE": lambda text: text.encode("utf-16-be"),
+    "UTF-16BE": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "more blank lines": lambda text: "\n \n" + text.replace("\n", "\n\n"),
     "no blank lines": lambda text: text.replace("\n\n", "\n").rstrip(),
     "trailing spaces": lambda text: text.replace("\n", " \t\n"),
@@ -124,6 +124,18 @@ VARIANTS = {
 def test_how_a_text_was_saved_changes_nothing(save, variant):
     for text, expected in ((SAMPLES, FOLDED), (STACKS, STACKS)):
         assert perflame("fold", save(VARIANTS[variant](text))).stdout == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_needs_its_byte_order_mark(save, encoding):
+    message = perflame("fold", save(STACKS.encode(encoding)), status=1).stderr
+    assert "UTF-16 without a byte order mark. Save it as UTF-8" in message
+
+
+def test_long_and_damaged_utf16(save):
+    text = "\ufeff" + "é;\U0001f525 1\n" * 20000 + "a\ud800b 2\n"
+    saved = text.encode("utf-16-le", "surrogatepass") + b"x"
+    assert perflame("fold", save(saved)).stdout == "a\ufffdb 2\né;\U0001f525 20000\n"
 
 
 def test_a_warning_that_breaks_into_a_line(save):

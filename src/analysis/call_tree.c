@@ -109,18 +109,16 @@ static void add_samples(struct builder *builder, const uint32_t *samples, size_t
 static void add_samples_by_root(struct builder *builder, const uint32_t *roots, size_t root_count)
 {
     const struct profile *profile = builder->profile;
-    size_t *ends = allocate(root_count + 1, sizeof *ends);
+    AUTO_FREE size_t *ends = allocate(root_count + 1, sizeof *ends);
     for_each (sample, &profile->samples)
         ends[roots[sample->key.thread] + 1]++;
     for (size_t i = 1; i < root_count; i++)
         ends[i] += ends[i - 1];
-    uint32_t *order = allocate(profile->samples.count, sizeof *order);
+    AUTO_FREE uint32_t *order = allocate(profile->samples.count, sizeof *order);
     for (uint32_t i = 0; i < profile->samples.count; i++)
         order[ends[roots[profile->samples.items[i].key.thread]]++] = i;
     for (size_t root = 0, start = 0; root < root_count; start = ends[root++])
         add_samples(builder, order + start, ends[root] - start, (uint32_t)root);
-    free(order);
-    free(ends);
 }
 
 void call_tree_build(struct call_tree *tree, const struct profile *profile, struct label_options options,
@@ -139,7 +137,7 @@ void call_tree_build(struct call_tree *tree, const struct profile *profile, stru
         add_frame_label(&builder.text, profile, &profile->frames.items[i], options.lines);
         builder.frame_labels[i] = finish_label(&builder, i);
     }
-    uint32_t *roots = allocate(profile->threads.count, sizeof *roots);
+    AUTO_FREE uint32_t *roots = allocate(profile->threads.count, sizeof *roots);
     for (size_t i = 0; i < profile->threads.count && options.grouping != GROUP_NONE; i++) {
         if (is_nameless(&profile->threads.items[i]))
             continue;
@@ -149,7 +147,6 @@ void call_tree_build(struct call_tree *tree, const struct profile *profile, stru
     stack_tree_reserve(&tree->stacks, profile->stacks.nodes.count, profile->stacks.branches.count);
     vector_reserve(&tree->samples, profile->samples.count);
     add_samples_by_root(&builder, roots, tree->stacks.nodes.count);
-    free(roots);
     free(builder.frame_labels);
     free(builder.copies);
     vector_free(&builder.text);

@@ -1,9 +1,10 @@
-// A profile as a flame graph or folded text shows it: stacks under their group's root, merged where they read alike.
+// Builds the call tree that a flame graph or folded text shows: each stack lies under its thread group's root, and
+// frames with the same label are merged.
 #pragma once
 
 #include "analysis/labels.h"
 
-// Folded stacks have no threads. Their samples belong to this one, which gets no root frame.
+// Returns whether this is the placeholder thread of folded stacks, which have no threads. It gets no root frame.
 static inline bool is_nameless(const struct thread *thread)
 {
     return !thread->name && !thread->pid && !thread->tid;
@@ -28,10 +29,11 @@ enum label_style {
     LABELS_FOLDED, // with : for ;
 };
 
+// Builds the tree, which the caller frees with call_tree_free(). Its frame numbers are the profile's.
 void call_tree_build(struct call_tree *tree, const struct profile *profile, struct label_options options,
                      enum label_style style);
 
-// By stack, what its own samples add up to; to free().
+// Returns the self amount of each stack, as an array to free().
 struct amount *call_tree_amounts(const struct call_tree *tree);
 
 void call_tree_free(struct call_tree *tree);

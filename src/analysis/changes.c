@@ -4,25 +4,26 @@
 
 #include <math.h>
 
-// Fewer come first.
-static int doubts_of(const struct change *change)
+// A significant change of self ranks first, then one of the total, then the rest.
+static int significance_rank(const struct change *change)
 {
     return change->self.is_real ? 0 : change->total.is_real ? 1 : 2;
 }
 
 const struct measure *leading_measure(const struct change *change)
 {
-    return doubts_of(change) == 1 || (doubts_of(change) == 2 && change->self.change == 0) ? &change->total
-                                                                                          : &change->self;
+    return significance_rank(change) == 1 || (significance_rank(change) == 2 && change->self.change == 0)
+               ? &change->total
+               : &change->self;
 }
 
-// Of a caller and its only callee, which change alike, the callee has more of its own.
+// A caller and its only callee change alike. The callee has more self weight, and so comes first.
 static int compare_changes(const void *first, const void *second)
 {
     const struct change *a = first, *b = second;
     double a_change = leading_measure(a)->change, b_change = leading_measure(b)->change;
     int order = COMPARE(COMPARE(b_change, 0), COMPARE(a_change, 0));
-    order = order ? order : COMPARE(doubts_of(a), doubts_of(b));
+    order = order ? order : COMPARE(significance_rank(a), significance_rank(b));
     order = order ? order : COMPARE(leading_measure(a) == &a->total, leading_measure(b) == &b->total);
     order = order ? order : COMPARE(fabs(b_change), fabs(a_change));
     order = order ? order : COMPARE(b->self.amounts.sides[AFTER].weight, a->self.amounts.sides[AFTER].weight);
@@ -48,31 +49,28 @@ static void add_side(struct changes *changes, struct string_table *names, enum s
     }
 }
 
-static void judge(struct measure *measure, const struct noise *noise)
+static void judge(struct measure *measure, const struct noise_model *noise)
 {
-    measure->change = change_of(noise, measure->amounts);
-    measure->is_real = exceeds_noise(noise, measure->amounts);
+    measure->change = noise_model_change(noise, measure->amounts);
+    measure->is_real = noise_model_is_significant(noise, measure->amounts);
 }
 
 void changes_build(struct changes *changes, const struct comparison *comparison, enum breakdown by, bool absolute)
 {
     *changes = (struct changes){0};
-    struct string_table names = {0};
+    CLEANUP(string_table_free) struct string_table names = {0};
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        struct profile subset = subset_of(&comparison->both, is_of_side, side);
+        CLEANUP(profile_subset_free) struct profile subset = profile_subset(&comparison->both, is_of_side, side);
         totals_build(&changes->totals[side], &subset, by);
-        subset_free(&subset);
         add_side(changes, &names, side);
     }
-    string_table_free(&names);
-    VECTOR(struct amount_pair) pairs = {0};
+    AUTO_FREE VECTOR(struct amount_pair) pairs = {0};
     for_each (row, &changes->rows) {
         vector_push(&pairs, row->self.amounts);
         if (memcmp(row->self.amounts.sides, row->total.amounts.sides, sizeof row->self.amounts.sides) != 0)
             vector_push(&pairs, row->total.amounts);
     }
-    changes->noise = noise_of(comparison->all, absolute, pairs.items, pairs.count);
-    vector_free(&pairs);
+    changes->noise = noise_model_fit(comparison->all, absolute, pairs.items, pairs.count);
     for_each (row, &changes->rows) {
         judge(&row->self, &changes->noise);
         judge(&row->total, &changes->noise);

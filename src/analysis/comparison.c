@@ -10,7 +10,7 @@ struct copier {
     text_buffer text;
 };
 
-static uint32_t lasting_string(struct copier *copier, uint32_t string)
+static uint32_t normalized_string(struct copier *copier, uint32_t string)
 {
     text_cut(&copier->text, 0);
     add_normalized_name(&copier->text, profile_text(copier->source, string));
@@ -19,7 +19,7 @@ static uint32_t lasting_string(struct copier *copier, uint32_t string)
 
 static uint32_t root_string(struct profile *both, const char *name)
 {
-    return intern_bytes(&both->strings, name, lasting_root_length(name));
+    return intern_bytes(&both->strings, name, normalized_root_length(name));
 }
 
 static bool has_build(const struct profile *profile, const char *build_id)
@@ -35,10 +35,10 @@ static uint32_t *copy_frames(struct copier *copier)
 {
     const struct profile *source = copier->source;
     struct profile *both = copier->both;
-    uint32_t *modules = allocate(source->modules.count, sizeof *modules);
-    bool *is_same = allocate(source->modules.count, sizeof *is_same);
+    AUTO_FREE uint32_t *modules = allocate(source->modules.count, sizeof *modules);
+    AUTO_FREE bool *is_same = allocate(source->modules.count, sizeof *is_same);
     for (size_t i = 0; i < source->modules.count; i++) {
-        struct module_key key = {.path = lasting_string(copier, source->modules.items[i].name)};
+        struct module_key key = {.path = normalized_string(copier, source->modules.items[i].name)};
         modules[i] = table_intern(&both->modules, &key);
         both->modules.items[modules[i]].name = key.path;
         is_same[i] = has_build(copier->other, profile_text(source, source->modules.items[i].key.build_id));
@@ -48,14 +48,12 @@ static uint32_t *copy_frames(struct copier *copier)
         struct frame frame = source->frames.items[i];
         frame.name = frame.unnamed && frame.module != NONE && is_same[frame.module]
                          ? profile_string(both, profile_text(source, frame.name))
-                         : lasting_string(copier, frame.name);
+                         : normalized_string(copier, frame.name);
         frame.file = profile_string(both, base_name(profile_text(source, frame.file)));
         frame.module = frame.module == NONE ? NONE : modules[frame.module];
         frame.address = 0;
         frames[i] = table_intern(&both->frames, &frame);
     }
-    free(is_same);
-    free(modules);
     return frames;
 }
 
@@ -67,12 +65,10 @@ static bool is_folded(const struct profile *profile)
 // stackcollapse-perf.pl writes the spaces of a thread's name as underscores.
 static uint32_t thread_named(struct profile *both, const char *name)
 {
-    char *plain = copy_string(name);
+    AUTO_FREE char *plain = copy_string(name);
     for (char *space = plain; (space = strchr(space, ' '));)
         *space = '_';
-    uint32_t thread = table_intern(&both->threads, &(struct thread){.name = root_string(both, plain)});
-    free(plain);
-    return thread;
+    return table_intern(&both->threads, &(struct thread){.name = root_string(both, plain)});
 }
 
 // Folded stacks may have their threads' names as roots, which only the threads of the other side can tell.
@@ -131,7 +127,7 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
 static uint64_t guess_period(struct comparison_input input)
 {
     enum { SHORTEST_PERIOD = 10000, FEWEST_STACKS = 10 };
-    number_vector counts = {0};
+    AUTO_FREE number_vector counts = {0};
     uint64_t divisor = 0;
     for_each (sample, &input.profile->samples) {
         if (input.event == NONE || sample->key.event == input.event) {
@@ -144,7 +140,6 @@ static uint64_t guess_period(struct comparison_input input)
     uint64_t period = divisor >= SHORTEST_PERIOD * (is_many ? 1 : 10) ? divisor
                       : is_many                                       ? counts.items[counts.count / 4]
                                                                       : 0;
-    vector_free(&counts);
     return period >= SHORTEST_PERIOD ? period : 0;
 }
 
@@ -156,7 +151,8 @@ static void copy_side(struct comparison *comparison, const struct comparison_inp
     enum side other = side == BEFORE ? AFTER : BEFORE;
     struct copier copier = {both, source, inputs[other].profile, {0}};
     const uint32_t *roots = root_threads[side];
-    uint32_t *stacks = copy_stacks(&copier, roots), *threads = allocate(source->threads.count, sizeof *threads);
+    AUTO_FREE uint32_t *stacks = copy_stacks(&copier, roots),
+                       *threads = allocate(source->threads.count, sizeof *threads);
     bool has_threads = !is_folded(copier.other) || root_threads[other]; // on both sides or on neither
     for (size_t i = 0; i < source->threads.count; i++) {
         const char *name = has_threads ? profile_text(source, source->threads.items[i].name) : "";
@@ -177,8 +173,6 @@ static void copy_side(struct comparison *comparison, const struct comparison_inp
         amount_add(&comparison->all.sides[side], copy.amount);
         profile_add_sample(both, copy);
     }
-    free(threads);
-    free(stacks);
     vector_free(&copier.text);
 }
 

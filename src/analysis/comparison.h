@@ -1,4 +1,5 @@
-// Two profiles as one, in which what is the same code has the same frame, and a sample's event is its side.
+// Merges two profiles into one for comparison. The same code has the same frame in both, and a sample's event says
+// which side it is from.
 #pragma once
 
 #include "analysis/noise.h"
@@ -16,5 +17,6 @@ struct comparison {
     uint64_t guessed_periods[SIDE_COUNT];
 };
 
+// Copies what it needs from the inputs. The caller frees the result with comparison_free().
 void comparison_build(struct comparison *comparison, const struct comparison_input inputs[SIDE_COUNT]);
 void comparison_free(struct comparison *comparison);

@@ -56,8 +56,8 @@ static bool mark_frames(const struct profile *profile, const char *pattern, bool
 static bool drop_stacks(const struct profile *profile, const char *pattern, bool keep, bool *dropped,
                         struct error *error)
 {
-    bool *frame_matches = allocate(profile->frames.count, sizeof(bool));
-    bool *stack_matches = allocate(profile->stacks.nodes.count, sizeof(bool));
+    AUTO_FREE bool *frame_matches = allocate(profile->frames.count, sizeof(bool));
+    AUTO_FREE bool *stack_matches = allocate(profile->stacks.nodes.count, sizeof(bool));
     bool done = mark_frames(profile, pattern, frame_matches, error);
     dropped[EMPTY_STACK] |= keep;
     for (uint32_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
@@ -65,8 +65,6 @@ static bool drop_stacks(const struct profile *profile, const char *pattern, bool
         stack_matches[stack] = stack_matches[node.caller] || frame_matches[node.frame];
         dropped[stack] |= stack_matches[stack] != keep;
     }
-    free(frame_matches);
-    free(stack_matches);
     return done;
 }
 
@@ -75,7 +73,7 @@ static uint32_t *replace_frames(struct profile *profile, const bool *hidden, boo
 {
     size_t count = profile->frames.count;
     uint32_t *replacements = allocate(count, sizeof *replacements);
-    text_buffer name = {0};
+    AUTO_FREE text_buffer name = {0};
     for (size_t i = 0; i < count; i++) {
         struct frame frame = profile->frames.items[i];
         if (short_names && !frame.unnamed) {
@@ -85,7 +83,6 @@ static uint32_t *replace_frames(struct profile *profile, const bool *hidden, boo
         // No pattern may hide that a stack was cut short.
         replacements[i] = hidden[i] && frame.kind != FRAME_MARKER ? NONE : table_intern(&profile->frames, &frame);
     }
-    vector_free(&name);
     return replacements;
 }
 
@@ -115,7 +112,7 @@ static void rebuild(struct profile *profile, const uint32_t *frames, const bool 
 {
     struct stack_tree old = profile->stacks;
     stack_tree_init(&profile->stacks);
-    uint32_t *stacks = allocate(old.nodes.count, sizeof *stacks);
+    AUTO_FREE uint32_t *stacks = allocate(old.nodes.count, sizeof *stacks);
     for (uint32_t stack = 1; stack < old.nodes.count; stack++) {
         struct stack_node node = stack_at(&old, stack);
         uint32_t caller = stacks[node.caller];
@@ -131,7 +128,6 @@ static void rebuild(struct profile *profile, const uint32_t *frames, const bool 
     }
     table_free(&samples);
     rebuild_timeline(&profile->timeline, &old, stacks, dropped);
-    free(stacks);
     stack_tree_free(&old);
 }
 
@@ -139,8 +135,8 @@ bool profile_filter(struct profile *profile, const struct filter *filter, struct
 {
     if (!filter->focus.count && !filter->exclude.count && !filter->hide.count && !filter->short_names)
         return true;
-    bool *dropped = allocate(profile->stacks.nodes.count, sizeof(bool));
-    bool *hidden = allocate(profile->frames.count, sizeof(bool));
+    AUTO_FREE bool *dropped = allocate(profile->stacks.nodes.count, sizeof(bool));
+    AUTO_FREE bool *hidden = allocate(profile->frames.count, sizeof(bool));
     bool done = true;
     for_each (pattern, &filter->focus)
         done = done && drop_stacks(profile, *pattern, true, dropped, error);
@@ -149,12 +145,9 @@ bool profile_filter(struct profile *profile, const struct filter *filter, struct
     for_each (pattern, &filter->hide)
         done = done && mark_frames(profile, *pattern, hidden, error);
     if (done) {
-        uint32_t *frames = replace_frames(profile, hidden, filter->short_names);
+        AUTO_FREE uint32_t *frames = replace_frames(profile, hidden, filter->short_names);
         rebuild(profile, frames, dropped);
-        free(frames);
     }
-    free(dropped);
-    free(hidden);
     if (done && profile->samples.count == 0)
         return fail(error,
                     "no stack is left after --focus and --exclude. They match any part of a name, and case matters");

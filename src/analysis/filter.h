@@ -1,4 +1,4 @@
-// Dropping stacks and frames by name, and shortening names.
+// Filters a profile by function name, as --focus, --exclude, --hide and --short-names ask.
 #pragma once
 
 #include "base/error.h"
@@ -15,6 +15,9 @@ struct filter {
 // Fails if a pattern is malformed, so that this can be known before a long read.
 bool filter_check(const struct filter *filter, struct error *error);
 
+// Rewrites the profile's stacks, samples and timeline. Fails if a pattern is malformed or too slow, or if no sample is
+// left.
 bool profile_filter(struct profile *profile, const struct filter *filter, struct error *error);
 
+// Frees the lists, but not the patterns.
 void filter_free(struct filter *filter);

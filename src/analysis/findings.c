@@ -17,17 +17,16 @@ struct blame {
     uint64_t samples;
 };
 
-static void add_finding(struct builder *builder, const char *kind, enum finding_weight weight, uint64_t samples,
+static void add_finding(struct builder *builder, const char *kind, enum finding_severity severity, uint64_t samples,
                         const char *cause, struct remedy remedy)
 {
     if (!samples)
         return;
-    text_buffer printable = {0};
+    AUTO_FREE text_buffer printable = {0};
     text_add_printable(&printable, cause);
     cause = arena_copy_string(&builder->findings->arena, printable.items);
     vector_push(&builder->findings->list,
-                (struct finding){kind, weight, samples, cause, remedy.advice, remedy.command});
-    vector_free(&printable);
+                (struct finding){kind, severity, samples, cause, remedy.advice, remedy.command});
 }
 
 // Each frame's module if the frame has no name, else NONE. The C library's start-up code is on every stack, and nobody
@@ -35,7 +34,7 @@ static void add_finding(struct builder *builder, const char *kind, enum finding_
 static uint32_t *blame_unnamed_frames(const struct profile *profile)
 {
     uint32_t *rows = allocate_nones(profile->frames.count);
-    uint8_t *depths = allocate(profile->stacks.nodes.count, 1);
+    AUTO_FREE uint8_t *depths = allocate(profile->stacks.nodes.count, 1);
     for_each (sample, &profile->samples)
         depths[sample->key.stack] = sample->key.stack != EMPTY_STACK; // marks the leaves, until it is overwritten
     for (uint32_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
@@ -45,7 +44,6 @@ static uint32_t *blame_unnamed_frames(const struct profile *profile)
         if (profile->frames.items[node.frame].unnamed && (is_leaf || depths[stack] > STARTUP_FRAMES))
             rows[node.frame] = profile->frames.items[node.frame].module;
     }
-    free(depths);
     return rows;
 }
 
@@ -76,12 +74,10 @@ static void add_naming_finding(struct builder *builder, const struct module *mod
 static void find_unnamed(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
-    uint32_t *rows = blame_unnamed_frames(profile);
-    struct tally *tallies = tally_rows(profile, rows, profile->modules.count);
+    AUTO_FREE uint32_t *rows = blame_unnamed_frames(profile);
+    AUTO_FREE struct tally *tallies = tally_rows(profile, rows, profile->modules.count);
     for (size_t i = 0; i < profile->modules.count; i++)
         add_naming_finding(builder, &profile->modules.items[i], tallies[i].total.count);
-    free(tallies);
-    free(rows);
 }
 
 static int compare_blames(const void *first, const void *second)
@@ -109,7 +105,7 @@ static struct blame *blame_roots(const struct profile *profile, enum stack_end e
     for (size_t i = 0; i < profile->modules.count; i++)
         blames[i] =
             (struct blame){&profile->modules.items[i], profile_text(profile, profile->modules.items[i].name), 0};
-    uint32_t *roots = outermost_frames(profile);
+    AUTO_FREE uint32_t *roots = outermost_frames(profile);
     for_each (sample, &profile->samples) {
         uint32_t root = sample->key.end == end ? roots[sample->key.stack] : NONE;
         uint32_t module = root == NONE ? NONE : profile->frames.items[root].module;
@@ -118,7 +114,6 @@ static struct blame *blame_roots(const struct profile *profile, enum stack_end e
             (blames[module].module->state == MODULE_FOUND || blames[module].module->kind == FRAME_JIT))
             blames[module].samples += sample->amount.count;
     }
-    free(roots);
     qsort(blames, profile->modules.count, sizeof *blames, compare_blames);
     return blames;
 }
@@ -134,8 +129,8 @@ static struct remedy break_remedy(const struct profile *profile, const struct mo
 static void find_breaks(struct builder *builder, enum stack_end end)
 {
     const struct profile *profile = builder->profile;
-    struct blame *blames = blame_roots(profile, end);
-    text_buffer cause = {0};
+    AUTO_FREE struct blame *blames = blame_roots(profile, end);
+    AUTO_FREE text_buffer cause = {0};
     for (size_t first = 0; first < profile->modules.count; first++) {
         if (!blames[first].samples)
             continue;
@@ -157,8 +152,6 @@ static void find_breaks(struct builder *builder, enum stack_end end)
         add_finding(builder, end == STACK_BROKEN_CHAIN ? "frame-pointers" : "unwind-tables", FINDING_USUAL, samples,
                     cause.items, remedy);
     }
-    vector_free(&cause);
-    free(blames);
 }
 
 static void find_recording_limits(struct builder *builder)
@@ -233,17 +226,17 @@ void findings_free(struct findings *findings)
 bool add_quality_warning(text_buffer *text, const struct profile *profile, const struct quality *quality)
 {
     enum { MOST_SHOWN = 2 };
-    struct findings findings;
+    CLEANUP(findings_free) struct findings findings;
     uint64_t count = quality->all.count;
     build(&findings, profile, quality, MAX(count / 100, 1));
     bool many_cut_short = count && (quality->truncated + quality->broken) * 10 >= count;
     size_t shown = 0;
     // The severe come first, for they often cause the others.
-    for (enum finding_weight weight = FINDING_SEVERE; weight > FINDING_MINOR; weight--) {
+    for (enum finding_severity severity = FINDING_SEVERE; severity > FINDING_MINOR; severity--) {
         for_each (finding, &findings.list) {
             bool matters =
-                finding->samples * (weight == FINDING_SEVERE ? 100 : 10) >= count || (many_cut_short && !shown);
-            if (finding->weight != weight || !matters || finding->samples * 100 < count || shown == MOST_SHOWN)
+                finding->samples * (severity == FINDING_SEVERE ? 100 : 10) >= count || (many_cut_short && !shown);
+            if (finding->severity != severity || !matters || finding->samples * 100 < count || shown == MOST_SHOWN)
                 continue;
             if (shown++ == 0) {
                 add_quality_summary(text, quality);
@@ -257,6 +250,5 @@ bool add_quality_warning(text_buffer *text, const struct profile *profile, const
         add_quality_summary(text, quality);
     if (shown || many_cut_short)
         text_add(text, " (`perflame doctor INPUT` tells more)");
-    findings_free(&findings);
     return shown || many_cut_short;
 }

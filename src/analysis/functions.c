@@ -7,7 +7,7 @@ struct file_use {
     uint32_t frames;
 };
 
-struct election {
+struct file_vote {
     bool seen;
     uint32_t files, most_frames;
 };
@@ -15,30 +15,28 @@ struct election {
 struct function *list_functions(const struct profile *profile)
 {
     struct function *functions = allocate(string_count(&profile->strings), sizeof *functions);
-    struct election *elections = allocate(string_count(&profile->strings), sizeof *elections);
-    TABLE(struct file_use) uses = {0};
+    AUTO_FREE struct file_vote *votes = allocate(string_count(&profile->strings), sizeof *votes);
+    AUTO_FREE_TABLE TABLE(struct file_use) uses = {0};
     for_each (frame, &profile->frames) {
         struct function *function = &functions[frame->name];
-        function->in_several_modules |= elections[frame->name].seen && function->module != frame->module;
+        function->in_several_modules |= votes[frame->name].seen && function->module != frame->module;
         function->module = function->in_several_modules ? NONE : frame->module;
-        elections[frame->name].seen = true;
+        votes[frame->name].seen = true;
         struct file_use_key key = {frame->name, frame->file};
         if (frame->file)
             table_entry(&uses, &key)->frames++;
     }
     for_each (use, &uses) {
         struct function *function = &functions[use->key.name];
-        struct election *election = &elections[use->key.name];
-        if (election->files++ && function->in_several_modules) {
+        struct file_vote *vote = &votes[use->key.name];
+        if (vote->files++ && function->in_several_modules) {
             function->file = 0;
-        } else if (use->frames > election->most_frames ||
-                   (use->frames == election->most_frames &&
+        } else if (use->frames > vote->most_frames ||
+                   (use->frames == vote->most_frames &&
                     strcmp(profile_text(profile, use->key.file), profile_text(profile, function->file)) < 0)) {
             function->file = use->key.file;
-            election->most_frames = use->frames;
+            vote->most_frames = use->frames;
         }
     }
-    table_free(&uses);
-    free(elections);
     return functions;
 }

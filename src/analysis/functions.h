@@ -1,5 +1,5 @@
-// What is known of each function. What has one name is one function, as it is one row in a report; that is why other
-// tools arrive at our totals.
+// Finds each function's module and source file, for formats that have a table of functions. Frames with the same name
+// are one function, as in a report, so that other tools arrive at the same totals.
 #pragma once
 
 #include "profile/profile.h"
@@ -10,5 +10,5 @@ struct function {
     bool in_several_modules;
 };
 
-// By the number of its name; to free().
+// Returns an array to free(), indexed by the string number of a function's name.
 struct function *list_functions(const struct profile *profile);

@@ -1,10 +1,10 @@
-// What frames and threads are called in an output.
+// Formats the names of frames and thread groups, so that all outputs spell them alike.
 #pragma once
 
 #include "base/text.h"
 #include "profile/profile.h"
 
-// What the root frame is.
+// Chooses which threads share a root frame.
 enum grouping { GROUP_COMM, GROUP_PROCESS, GROUP_THREAD, GROUP_NONE };
 
 struct label_options {
@@ -17,5 +17,5 @@ void add_frame_label(text_buffer *text, const struct profile *profile, const str
 void add_group_label(text_buffer *text, const struct profile *profile, const struct thread *thread,
                      enum grouping grouping);
 
-// A weight with its unit: "1.25 s", "3,000 cycles".
+// Appends a weight with its unit: "1.25 s", "3,000 cycles".
 void add_weight(text_buffer *text, const struct profile *profile, uint64_t weight);

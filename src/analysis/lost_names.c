@@ -23,11 +23,11 @@ struct lost_names lost_names_find(const struct profile *profile, const struct pr
     struct lost_names lost = {0};
     for_each (sample, &profile->samples)
         lost.all_samples += sample->amount.count;
-    uint32_t *rows = allocate_nones(profile->frames.count);
+    AUTO_FREE uint32_t *rows = allocate_nones(profile->frames.count);
     for_each (frame, &profile->frames)
         if (frame->unnamed && frame->module != NONE && lacks_names(&profile->modules.items[frame->module]))
             rows[frame - profile->frames.items] = frame->module;
-    struct tally *tallies = tally_rows(profile, rows, profile->modules.count);
+    AUTO_FREE struct tally *tallies = tally_rows(profile, rows, profile->modules.count);
     for_each (module, &profile->modules) {
         const struct tally *tally = &tallies[module - profile->modules.items];
         const struct module *namesake = find_namesake(other, profile_text(profile, module->name));
@@ -42,7 +42,5 @@ struct lost_names lost_names_find(const struct profile *profile, const struct pr
         if (samples && matters && is_worse)
             lost = (struct lost_names){module, samples, lost.all_samples, is_in_both};
     }
-    free(tallies);
-    free(rows);
     return lost;
 }

@@ -1,4 +1,5 @@
-// Whether two profiles can be compared by function. Where one lacks a file's names, all its functions look new or gone.
+// Checks whether two profiles can be compared by function. If one lacks a module's symbols, all of that module's
+// functions look new or gone.
 #pragma once
 
 #include "profile/profile.h"

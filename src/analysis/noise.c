@@ -21,7 +21,7 @@ static double ratio(uint64_t part, uint64_t whole)
     return whole ? (double)part / (double)whole : 0;
 }
 
-double change_of(const struct noise *noise, struct amount_pair pair)
+double noise_model_change(const struct noise_model *noise, struct amount_pair pair)
 {
     const struct amount *all = noise->all.sides;
     return ratio(pair.sides[AFTER].weight, all[noise->absolute ? BEFORE : AFTER].weight) -
@@ -38,7 +38,7 @@ static double deviance(const double counts[SIDE_COUNT], const double sizes[SIDE_
 }
 
 // Chi-square with one degree of freedom where nothing has changed.
-static double statistic_of(const struct noise *noise, struct amount_pair pair)
+static double statistic_of(const struct noise_model *noise, struct amount_pair pair)
 {
     double inside[SIDE_COUNT], outside[SIDE_COUNT], sizes[SIDE_COUNT], share = 0, count_share = 0;
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
@@ -67,8 +67,8 @@ static uint64_t samples_of(struct amount_pair pair)
     return pair.sides[BEFORE].count + pair.sides[AFTER].count;
 }
 
-// Its claim on the chance of a false alarm. What is large matters more, and what is small is more often upset.
-static double stake_of(const struct noise *noise, struct amount_pair pair, bool absolute)
+// The pair's weight in the Bonferroni correction. Large functions matter more, and small ones fluctuate more.
+static double test_weight_of(const struct noise_model *noise, struct amount_pair pair, bool absolute)
 {
     double share = 0;
     for (enum side side = BEFORE; side < SIDE_COUNT; side++)
@@ -81,26 +81,25 @@ static int compare_doubles(const void *a, const void *b)
     return COMPARE(*(const double *)a, *(const double *)b);
 }
 
-struct noise noise_of(struct amount_pair all, bool absolute, const struct amount_pair *pairs, size_t count)
+struct noise_model noise_model_fit(struct amount_pair all, bool absolute, const struct amount_pair *pairs, size_t count)
 {
     // By shares in either case, for a slowdown of everything is no noise.
-    struct noise noise = {.all = all, .dispersion = 1};
-    VECTOR(double) statistics = {0};
+    struct noise_model noise = {.all = all, .dispersion = 1};
+    AUTO_FREE VECTOR(double) statistics = {0};
     for (size_t i = 0; i < count; i++) {
-        noise.stakes += stake_of(&noise, pairs[i], absolute);
+        noise.test_weights += test_weight_of(&noise, pairs[i], absolute);
         if (samples_of(pairs[i]) >= FEWEST_SAMPLES_TO_FIT)
             vector_push(&statistics, statistic_of(&noise, pairs[i]));
     }
     vector_sort(&statistics, compare_doubles);
     if (statistics.count >= FEWEST_PAIRS_TO_FIT)
         noise.dispersion = MIN(MAX(1, statistics.items[statistics.count / 2] / CHI_SQUARE_MEDIAN), GREATEST_DISPERSION);
-    vector_free(&statistics);
     noise.absolute = absolute;
     return noise;
 }
 
-bool exceeds_noise(const struct noise *noise, struct amount_pair pair)
+bool noise_model_is_significant(const struct noise_model *noise, struct amount_pair pair)
 {
     double chance = erfc(sqrt(MAX(statistic_of(noise, pair), 0) / noise->dispersion / 2));
-    return chance * noise->stakes < FALSE_ALARMS * stake_of(noise, pair, noise->absolute);
+    return chance * noise->test_weights < FALSE_ALARMS * test_weight_of(noise, pair, noise->absolute);
 }

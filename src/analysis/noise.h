@@ -1,27 +1,28 @@
-// Whether a difference between two profiles is more than chance. docs/diff.md has the method.
+// Tests whether a difference between two profiles is statistically significant. docs/diff.md has the method.
 #pragma once
 
 #include "profile/profile.h"
 
 enum side { BEFORE, AFTER, SIDE_COUNT };
 
-// What one function or stack has in each of the two.
+// The amounts of one function or stack in the two profiles.
 struct amount_pair {
     struct amount sides[SIDE_COUNT];
     bool is_kernel;
 };
 
-struct noise {
+struct noise_model {
     struct amount_pair all;
-    bool absolute;     // weights are compared, and not shares
-    double dispersion; // how much more than sampling most things vary; at least 1
-    double stakes;     // the sum of all tests' claims on the chance of a false alarm
+    bool absolute;       // weights are compared, and not shares
+    double dispersion;   // how much more than sampling most things vary; at least 1
+    double test_weights; // the sum of all tests' weights in the Bonferroni correction
 };
 
-// Fits the model to all that will be tested.
-struct noise noise_of(struct amount_pair all, bool absolute, const struct amount_pair *pairs, size_t count);
+// Fits the model to all the pairs that will be tested. `all` holds the totals of the two profiles.
+struct noise_model noise_model_fit(struct amount_pair all, bool absolute, const struct amount_pair *pairs,
+                                   size_t count);
 
-bool exceeds_noise(const struct noise *noise, struct amount_pair pair);
+bool noise_model_is_significant(const struct noise_model *noise, struct amount_pair pair);
 
-// As a part of the whole: the difference of the shares, or of the weights over all the weight before.
-double change_of(const struct noise *noise, struct amount_pair pair);
+// Returns a pair's change as a fraction: the difference of its shares, or of its weights over the whole weight before.
+double noise_model_change(const struct noise_model *noise, struct amount_pair pair);

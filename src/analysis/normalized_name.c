@@ -42,7 +42,7 @@ static size_t run_length(const char *text, const char *start, const char *charac
 }
 
 // How much to skip at this place in a name, and what to put there.
-static size_t match_passing_part(const char *name, const char *text, const char **replacement)
+static size_t match_variable_part(const char *name, const char *text, const char **replacement)
 {
     static const struct {
         const char *start, *characters;
@@ -90,13 +90,13 @@ void add_normalized_name(text_buffer *text, const char *name)
     }
     while (*next) {
         const char *replacement;
-        size_t skipped = match_passing_part(name, next, &replacement);
+        size_t skipped = match_variable_part(name, next, &replacement);
         text_append(text, skipped ? replacement : next, skipped ? strlen(replacement) : 1);
         next += MAX(skipped, 1);
     }
 }
 
-size_t lasting_root_length(const char *name)
+size_t normalized_root_length(const char *name)
 {
     const char *hyphen = strrchr(name, '-');
     if (!hyphen || hyphen == name)

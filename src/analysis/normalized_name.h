@@ -1,4 +1,4 @@
-// Names without what changes from one build or run to the next, so that two profiles can be matched.
+// Strips from names what changes between builds or runs, so that two profiles can be matched.
 #pragma once
 
 #include "base/text.h"
@@ -7,5 +7,6 @@
 // function, and V8's marks of its tiers.
 void add_normalized_name(text_buffer *text, const char *name);
 
-// The length of a root frame's name less the ids or the hash at its end: "server-12/13", "bench-3fa9c1".
-size_t lasting_root_length(const char *name);
+// Returns the length of a root frame's name without the ids or the hash at its end, as in "server-12/13" or
+// "bench-3fa9c1".
+size_t normalized_root_length(const char *name);

@@ -6,7 +6,7 @@ void summed_tree_build(struct summed_tree *tree, const struct profile *profile, 
 {
     call_tree_build(&tree->calls, profile, options, LABELS_WHOLE);
     const struct stack_tree *stacks = &tree->calls.stacks;
-    struct amount *amounts = call_tree_amounts(&tree->calls);
+    AUTO_FREE struct amount *amounts = call_tree_amounts(&tree->calls);
     tree->links = stack_tree_links(stacks);
     tree->tallies = allocate(stacks->nodes.count, sizeof *tree->tallies);
     for (size_t stack = 0; stack < stacks->nodes.count; stack++)
@@ -14,7 +14,6 @@ void summed_tree_build(struct summed_tree *tree, const struct profile *profile, 
     include_callees(stacks, amounts);
     for (size_t stack = 0; stack < stacks->nodes.count; stack++)
         tree->tallies[stack].total = amounts[stack];
-    free(amounts);
 }
 
 void summed_tree_free(struct summed_tree *tree)
@@ -37,9 +36,9 @@ static int compare_labels(const void *a, const void *b)
     return COMPARE(((const struct outline_stack *)a)->label, ((const struct outline_stack *)b)->label);
 }
 
-static int compare_branches(const void *first, const void *second, void *by_self)
+static int compare_nodes(const void *first, const void *second, void *by_self)
 {
-    const struct branch *a = first, *b = second;
+    const struct tree_node *a = first, *b = second;
     int order = *(bool *)by_self ? COMPARE(b->tally.self.weight, a->tally.self.weight) : 0;
     order = order ? order : COMPARE(b->tally.total.weight, a->tally.total.weight);
     return order ? order : strcmp(a->name, b->name);
@@ -49,17 +48,17 @@ static int compare_branches(const void *first, const void *second, void *by_self
 static void add_children(struct outline *outline, uint32_t parent, size_t first)
 {
     const struct summed_tree *tree = outline->tree;
-    size_t first_child = outline->branches.count;
-    uint32_t depth = outline->branches.items[parent].depth + 1;
+    size_t first_child = outline->nodes.count;
+    uint32_t depth = outline->nodes.items[parent].depth + 1;
     if (outline->stacks.count > first)
         qsort(outline->stacks.items + first, outline->stacks.count - first, sizeof *outline->stacks.items,
               compare_labels);
     for (size_t i = first; i < outline->stacks.count; i++) {
         struct outline_stack item = outline->stacks.items[i];
         if (i == first || item.label != outline->stacks.items[i - 1].label)
-            vector_push(&outline->branches, (struct branch){string_at(&tree->calls.labels, item.label), item.label,
+            vector_push(&outline->nodes, (struct tree_node){string_at(&tree->calls.labels, item.label), item.label,
                                                             parent, depth, .first_stack = i});
-        struct branch *child = vector_last(&outline->branches);
+        struct tree_node *child = vector_last(&outline->nodes);
         struct tally tally = tree->tallies[item.origin];
         child->stack_count++;
         child->has_children |= outline->direction == TO_CALLERS
@@ -68,12 +67,11 @@ static void add_children(struct outline *outline, uint32_t parent, size_t first)
         amount_add(&child->tally.self, tally.self);
         amount_add(&child->tally.total, tally.total);
     }
-    struct branch *branch = &outline->branches.items[parent];
-    branch->first_child = (uint32_t)first_child;
-    branch->child_count = (uint32_t)(outline->branches.count - first_child);
-    branch->is_unfolded = true;
-    qsort_r(outline->branches.items + first_child, branch->child_count, sizeof *branch, compare_branches,
-            &outline->by_self);
+    struct tree_node *node = &outline->nodes.items[parent];
+    node->first_child = (uint32_t)first_child;
+    node->child_count = (uint32_t)(outline->nodes.count - first_child);
+    node->is_expanded = true;
+    qsort_r(outline->nodes.items + first_child, node->child_count, sizeof *node, compare_nodes, &outline->by_self);
 }
 
 static void add_callees(struct outline *outline, uint32_t stack)
@@ -85,11 +83,11 @@ static void add_callees(struct outline *outline, uint32_t stack)
 
 void outline_unfold(struct outline *outline, uint32_t number)
 {
-    struct branch branch = outline->branches.items[number];
-    if (branch.is_unfolded)
+    struct tree_node node = outline->nodes.items[number];
+    if (node.is_expanded)
         return;
     size_t first = outline->stacks.count;
-    for (size_t i = branch.first_stack; i < branch.first_stack + branch.stack_count; i++) {
+    for (size_t i = node.first_stack; i < node.first_stack + node.stack_count; i++) {
         struct outline_stack item = outline->stacks.items[i];
         if (outline->direction == TO_CALLERS)
             add_stack(outline, stack_at(&outline->tree->calls.stacks, item.stack).caller, item.origin);
@@ -99,51 +97,49 @@ void outline_unfold(struct outline *outline, uint32_t number)
     add_children(outline, number, first);
 }
 
-struct resolver {
+struct root_filter {
     struct outline *outline;
     const bool *wanted;
 };
 
 static void add_outermost(void *context, uint32_t stack, uint32_t label)
 {
-    const struct resolver *resolver = context;
-    if (resolver->wanted[label])
-        add_stack(resolver->outline, stack, stack);
+    const struct root_filter *filter = context;
+    if (filter->wanted[label])
+        add_stack(filter->outline, stack, stack);
 }
 
 void outline_build(struct outline *outline, const struct summed_tree *tree, enum direction direction,
                    const bool *wanted, bool by_self)
 {
     *outline = (struct outline){.tree = tree, .direction = direction, .by_self = by_self};
-    vector_push(&outline->branches, (struct branch){.name = "", .parent = NONE, .tally = tree->tallies[EMPTY_STACK]});
+    vector_push(&outline->nodes, (struct tree_node){.name = "", .parent = NONE, .tally = tree->tallies[EMPTY_STACK]});
     const struct call_tree *calls = &tree->calls;
     if (wanted)
         visit_outermost(&calls->stacks, NULL, string_count(&calls->labels), add_outermost,
-                        &(struct resolver){outline, wanted});
+                        &(struct root_filter){outline, wanted});
     else
         add_callees(outline, EMPTY_STACK);
     add_children(outline, 0, 0);
     if (!wanted || direction == TO_CALLEES)
         return;
     // Callers get only the outermost call's stack, but the function's own weight lies in the inner calls too.
-    uint32_t *rows = allocate_nones(string_count(&calls->labels));
-    for (uint32_t i = 1; i < outline->branches.count; i++) {
-        rows[outline->branches.items[i].label] = i;
-        outline->branches.items[i].tally.self = (struct amount){0};
+    AUTO_FREE uint32_t *rows = allocate_nones(string_count(&calls->labels));
+    for (uint32_t i = 1; i < outline->nodes.count; i++) {
+        rows[outline->nodes.items[i].label] = i;
+        outline->nodes.items[i].tally.self = (struct amount){0};
     }
     for_each (sample, &calls->samples) {
         uint32_t row = rows[stack_at(&calls->stacks, sample->stack).frame];
         if (row != NONE)
-            amount_add(&outline->branches.items[row].tally.self, sample->amount);
+            amount_add(&outline->nodes.items[row].tally.self, sample->amount);
     }
-    free(rows);
-    qsort_r(outline->branches.items + 1, outline->branches.count - 1, sizeof *outline->branches.items, compare_branches,
-            &by_self);
+    qsort_r(outline->nodes.items + 1, outline->nodes.count - 1, sizeof *outline->nodes.items, compare_nodes, &by_self);
 }
 
 void outline_free(struct outline *outline)
 {
-    vector_free(&outline->branches);
+    vector_free(&outline->nodes);
     vector_free(&outline->stacks);
 }
 
@@ -169,7 +165,7 @@ bool *find_functions(const struct summed_tree *tree, const struct profile *profi
         found[stack_at(&calls->stacks, stack).frame] |=
             tree->tallies[stack].total.count || tree->tallies[stack].total.weight;
     uint8_t *likenesses = allocate(count, 1), best = UNLIKE;
-    text_buffer brief = {0};
+    AUTO_FREE text_buffer brief = {0};
     for (uint32_t label = 0; label < count; label++) {
         uint32_t frame = found[label] ? calls->frames.items[label] : NONE;
         likenesses[label] =
@@ -181,7 +177,6 @@ bool *find_functions(const struct summed_tree *tree, const struct profile *profi
     }
     for (uint32_t label = 0; label < count; label++)
         found[label] = likenesses[label] == best;
-    vector_free(&brief);
     free(likenesses);
     if (best != UNLIKE)
         return found;

@@ -1,5 +1,5 @@
-// A call tree that is unfolded a branch at a time: from callers to their callees, or the other way. Inverting a whole
-// tree would take its depth times its size.
+// A view of a call tree from callers to callees, or inverted. Nodes are expanded on demand, because inverting a whole
+// tree would cost its depth times its size.
 #pragma once
 
 #include "analysis/call_tree.h"
@@ -8,20 +8,20 @@
 
 enum direction { TO_CALLEES, TO_CALLERS };
 
-// All the stacks that have one path of names.
-struct branch {
+// A node stands for all the stacks that share one path of names.
+struct tree_node {
     const char *name;
     uint32_t label;
     uint32_t parent, depth; // the top has NONE and 0, and no name
     uint32_t first_child, child_count;
-    bool is_unfolded; // its children are known
+    bool is_expanded; // its children are known
     bool has_children;
-    // Towards callers, it is what the function at depth 1 has on this path.
+    // In an inverted view, this is the cost of the function at depth 1 along this path.
     struct tally tally;
     size_t first_stack, stack_count;
 };
 
-// A call tree with its sums, which any number of outlines can share.
+// A call tree with the cost of each stack. Any number of views can share it, and it must outlive them.
 struct summed_tree {
     struct call_tree calls;
     struct stack_links *links;
@@ -40,22 +40,22 @@ struct outline_stack {
 struct outline {
     const struct summed_tree *tree;
     enum direction direction;
-    bool by_self;                        // siblings are in the order of that; else of their totals
-    VECTOR(struct branch) branches;      // [0] is the top
+    bool by_self;                        // siblings are sorted by self weight, else by total
+    VECTOR(struct tree_node) nodes;      // [0] is the top
     VECTOR(struct outline_stack) stacks; // each branch has a run of these
 };
 
-// With `wanted`, which is by label, the branches at depth 1 are those functions, and recursion counts at its outermost
-// call. With NULL they are the roots of the tree.
+// Builds the top level. If `wanted`, an array by label, is given, the nodes at depth 1 are those functions, and
+// recursion counts at its outermost call. Otherwise they are the roots of the tree.
 void outline_build(struct outline *outline, const struct summed_tree *tree, enum direction direction,
                    const bool *wanted, bool by_self);
 
-// This moves the branches.
+// Adds a node's children, unless it has them. Pointers to nodes become invalid.
 void outline_unfold(struct outline *outline, uint32_t number);
 
 void outline_free(struct outline *outline);
 
-// By label, the functions that have this name; failing that, this short name or own name; failing that, those whose
-// names contain it. To free(), or NULL if there is none.
+// Marks the functions that have this name; failing that, this short or unqualified name; failing that, a name that
+// contains it. Returns an array by label to free(), or NULL with an error if none matches.
 bool *find_functions(const struct summed_tree *tree, const struct profile *profile, const char *name,
                      struct error *error);

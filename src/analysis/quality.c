@@ -16,7 +16,7 @@ struct quality profile_quality(const struct profile *profile)
 {
     struct quality quality = {0};
     const struct stack_tree *tree = &profile->stacks;
-    struct frame_counts *counts = allocate(tree->nodes.count, sizeof *counts);
+    AUTO_FREE struct frame_counts *counts = allocate(tree->nodes.count, sizeof *counts);
     for (uint32_t stack = 1; stack < tree->nodes.count; stack++) {
         const struct frame *frame = profile_top_frame(profile, stack);
         struct frame_counts below = counts[stack_at(tree, stack).caller];
@@ -36,7 +36,6 @@ struct quality profile_quality(const struct profile *profile)
         quality.named_frames += count * counts[sample->key.stack].named;
         quality.missing_callers += sample->key.misses_caller ? count : 0;
     }
-    free(counts);
     quality.complete = quality.ends[STACK_COMPLETE] + quality.ends[STACK_JOINED];
     quality.truncated = quality.ends[STACK_COPY_ENDED] + quality.ends[STACK_COPY_STOPPED] +
                         quality.ends[STACK_TOO_DEEP] + quality.ends[STACK_TRACE_BEGAN];

@@ -1,4 +1,5 @@
-// How far a profile can be trusted, in samples.
+// Measures how far a profile can be trusted: how many of its stacks are complete, and how many of its frames have
+// names.
 #pragma once
 
 #include "base/text.h"
@@ -15,8 +16,8 @@ struct quality {
 
 struct quality profile_quality(const struct profile *profile);
 
-// "98.5% of stacks complete, 100% of frames named".
+// Appends text such as "98.5% of stacks complete, 100% of frames named".
 void add_quality_summary(text_buffer *text, const struct quality *quality);
 
-// One printable line: the event, the samples, their weight, and the summary above.
+// Appends one printable line: the events, the number of samples, their weight, and the quality summary.
 void add_profile_summary(text_buffer *text, const struct profile *profile, const struct quality *quality);

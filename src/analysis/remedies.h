@@ -1,4 +1,4 @@
-// What to tell users to do, by language, runtime and package.
+// Chooses the advice and the shell command that would fix a module's problem, by its language, runtime and package.
 #pragma once
 
 #include "base/arena.h"
@@ -8,11 +8,11 @@ struct remedy {
     const char *advice, *command;
 };
 
-// For code in `module` that breaks a chain of frame pointers.
+// Returns the remedy for code that breaks the chain of frame pointers.
 struct remedy frame_pointer_remedy(const struct profile *profile, const struct module *module);
 
-// For code in `module` through which a copy of the stack cannot be unwound.
+// Returns the remedy for code that lacks call frame information.
 struct remedy unwind_table_remedy(const struct profile *profile, const struct module *module);
 
-// For a module that has frames without names.
+// Returns the remedy for a module that has frames without names. Its texts are static or in `arena`.
 struct remedy naming_remedy(const struct profile *profile, const struct module *module, struct arena *arena);

@@ -1,4 +1,4 @@
-// Shortening the names of C++ and Rust functions.
+// Shortens the demangled names of C++ and Rust functions.
 #pragma once
 
 #include "base/text.h"
@@ -6,5 +6,5 @@
 // Replaces the contents of `result` with the name less its generic arguments, parameters and return type.
 void short_name(const char *name, text_buffer *result);
 
-// The function's own name within a short name: what follows its namespaces and types.
+// Returns the unqualified name: the end of a short name, after its namespaces and types.
 const char *own_name(const char *short_name);

@@ -13,6 +13,13 @@ static int compare_modules(const struct profile *profile, uint32_t first, uint32
     return a.path != b.path ? compare_texts(profile, a.path, b.path) : compare_texts(profile, a.build_id, b.build_id);
 }
 
+int compare_thread_contents(const struct profile *profile, const struct thread *a, const struct thread *b)
+{
+    int order = a->pid != b->pid ? COMPARE(a->pid, b->pid) : COMPARE(a->tid, b->tid);
+    order = order ? order : compare_texts(profile, a->name, b->name);
+    return order ? order : compare_texts(profile, a->process_name, b->process_name);
+}
+
 static unsigned traits_of(const struct frame *frame)
 {
     return frame->kind * 4U + frame->inlined * 2U + frame->unnamed;
@@ -32,9 +39,9 @@ static int compare_siblings(const void *first, const void *second, void *profile
 
 uint32_t *rank_stacks(const struct profile *profile)
 {
-    struct stack_links *links = stack_tree_links(&profile->stacks);
+    AUTO_FREE struct stack_links *links = stack_tree_links(&profile->stacks);
     uint32_t *ranks = allocate(profile->stacks.nodes.count, sizeof *ranks);
-    index_vector pending = {0};
+    AUTO_FREE index_vector pending = {0};
     vector_push(&pending, EMPTY_STACK);
     for (uint32_t rank = 0; pending.count; rank++) {
         uint32_t stack = pending.items[--pending.count];
@@ -45,7 +52,5 @@ uint32_t *rank_stacks(const struct profile *profile)
         if (pending.count - first > 1)
             qsort_r(pending.items + first, pending.count - first, sizeof(uint32_t), compare_siblings, (void *)profile);
     }
-    vector_free(&pending);
-    free(links);
     return ranks;
 }

@@ -1,10 +1,12 @@
-// A profile with only some of another's samples. It shares all the rest, and so is only to be read.
+// A read-only view of a profile that has only some of its samples.
 #pragma once
 
 #include "profile/profile.h"
 
-static inline struct profile subset_of(const struct profile *profile,
-                                       bool (*keeps)(const struct sample *sample, uint32_t key), uint32_t key)
+// Returns a profile with the samples for which `keeps` is true. All its other tables are borrowed, so free it with
+// profile_subset_free() and never with profile_free().
+static inline struct profile profile_subset(const struct profile *profile,
+                                            bool (*keeps)(const struct sample *sample, uint32_t key), uint32_t key)
 {
     struct profile subset = *profile;
     memset(&subset.samples, 0, sizeof subset.samples);
@@ -14,7 +16,7 @@ static inline struct profile subset_of(const struct profile *profile,
     return subset;
 }
 
-static inline void subset_free(struct profile *subset)
+static inline void profile_subset_free(struct profile *subset)
 {
     table_free(&subset->samples);
 }

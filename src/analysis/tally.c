@@ -15,8 +15,8 @@ static uint32_t row_of(const struct stack_tree *tree, const uint32_t *rows, uint
 void visit_outermost(const struct stack_tree *tree, const uint32_t *rows, size_t row_count,
                      void (*visit)(void *context, uint32_t stack, uint32_t row), void *context)
 {
-    struct stack_links *links = stack_tree_links(tree);
-    uint32_t *open = allocate(row_count, sizeof *open);
+    AUTO_FREE struct stack_links *links = stack_tree_links(tree);
+    AUTO_FREE uint32_t *open = allocate(row_count, sizeof *open);
     for (uint32_t stack = links[EMPTY_STACK].first_callee; stack != EMPTY_STACK;) {
         uint32_t row = row_of(tree, rows, stack);
         if (row != NONE && open[row]++ == 0)
@@ -29,8 +29,6 @@ void visit_outermost(const struct stack_tree *tree, const uint32_t *rows, size_t
         }
         stack = next;
     }
-    free(open);
-    free(links);
 }
 
 struct summing {
@@ -48,7 +46,7 @@ struct tally *tally_rows(const struct profile *profile, const uint32_t *rows, si
 {
     const struct stack_tree *tree = &profile->stacks;
     struct tally *tallies = allocate(row_count, sizeof *tallies);
-    struct amount *sums = allocate(tree->nodes.count, sizeof *sums);
+    AUTO_FREE struct amount *sums = allocate(tree->nodes.count, sizeof *sums);
     for_each (sample, &profile->samples) {
         uint32_t stack = sample->key.stack, row = stack == EMPTY_STACK ? NONE : rows[stack_at(tree, stack).frame];
         amount_add(&sums[stack], sample->amount);
@@ -57,6 +55,13 @@ struct tally *tally_rows(const struct profile *profile, const uint32_t *rows, si
     }
     include_callees(tree, sums);
     visit_outermost(tree, rows, row_count, add_total, &(struct summing){tallies, sums});
-    free(sums);
     return tallies;
+}
+
+struct tally *cost_by_module(const struct profile *profile)
+{
+    AUTO_FREE uint32_t *rows = allocate(profile->frames.count, sizeof *rows);
+    for (size_t i = 0; i < profile->frames.count; i++)
+        rows[i] = profile->frames.items[i].module;
+    return tally_rows(profile, rows, profile->modules.count);
 }

@@ -45,22 +45,20 @@ static uint32_t frame_row(struct builder *builder, const struct profile *profile
 
 static void add_frames(struct builder *builder, const struct profile *profile, enum breakdown by)
 {
-    uint32_t *rows = allocate(profile->frames.count, sizeof *rows);
+    AUTO_FREE uint32_t *rows = allocate(profile->frames.count, sizeof *rows);
     for (size_t i = 0; i < profile->frames.count; i++) {
         rows[i] = frame_row(builder, profile, &profile->frames.items[i], by);
         if (rows[i] != NONE)
             builder->totals->rows.items[rows[i]].is_kernel |= profile->frames.items[i].kind == FRAME_KERNEL;
     }
-    struct tally *tallies = tally_rows(profile, rows, builder->totals->rows.count);
+    AUTO_FREE struct tally *tallies = tally_rows(profile, rows, builder->totals->rows.count);
     for (size_t i = 0; i < builder->totals->rows.count; i++)
         builder->totals->rows.items[i].tally = tallies[i];
-    free(tallies);
-    free(rows);
 }
 
 static void add_threads(struct builder *builder, const struct profile *profile, enum grouping grouping)
 {
-    uint32_t *rows = allocate(profile->threads.count, sizeof *rows);
+    AUTO_FREE uint32_t *rows = allocate(profile->threads.count, sizeof *rows);
     for (size_t i = 0; i < profile->threads.count; i++) {
         if (is_nameless(&profile->threads.items[i]))
             text_add(&builder->name, "[unknown]");
@@ -73,7 +71,6 @@ static void add_threads(struct builder *builder, const struct profile *profile, 
         amount_add(&tally->self, sample->amount);
         tally->total = tally->self;
     }
-    free(rows);
 }
 
 static int compare_rows(const void *first, const void *second)
@@ -92,11 +89,7 @@ void totals_build(struct totals *totals, const struct profile *profile, enum bre
         add_threads(&builder, profile, by == BY_THREAD ? GROUP_THREAD : GROUP_PROCESS);
     else
         add_frames(&builder, profile, by);
-    size_t kept = 0;
-    for_each (row, &totals->rows)
-        if (row->tally.total.weight || row->tally.total.count)
-            totals->rows.items[kept++] = *row;
-    totals->rows.count = kept;
+    vector_keep_if(row, &totals->rows, row->tally.total.weight || row->tally.total.count);
     vector_sort(&totals->rows, compare_rows);
     table_free(&builder.names);
     vector_free(&builder.name);

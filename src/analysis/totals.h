@@ -1,4 +1,4 @@
-// Self and total weight per function, module, line, thread or process.
+// Builds the rows of a flat report: self and total cost by function, module, line, thread or process.
 #pragma once
 
 #include "analysis/labels.h"
@@ -18,5 +18,6 @@ struct totals {
     struct string_table strings;
 };
 
+// Builds the rows, which own their printable names. The caller frees them with totals_free().
 void totals_build(struct totals *totals, const struct profile *profile, enum breakdown by);
 void totals_free(struct totals *totals);

@@ -12,13 +12,6 @@ struct builder {
     struct amount all;
 };
 
-static int compare_threads(const struct profile *profile, const struct thread *a, const struct thread *b)
-{
-    int order = a->pid != b->pid ? COMPARE(a->pid, b->pid) : COMPARE(a->tid, b->tid);
-    order = order ? order : strcmp(profile_text(profile, a->name), profile_text(profile, b->name));
-    return order ? order : strcmp(profile_text(profile, a->process_name), profile_text(profile, b->process_name));
-}
-
 static void add_track_label(text_buffer *label, const struct profile *profile, const struct thread *thread,
                             unsigned division)
 {
@@ -34,12 +27,12 @@ static void divide_threads(struct builder *builder, unsigned division)
 {
     const struct profile *profile = builder->profile;
     struct tracks *tracks = builder->tracks;
-    struct amount *amounts = allocate(profile->threads.count, sizeof *amounts);
+    AUTO_FREE struct amount *amounts = allocate(profile->threads.count, sizeof *amounts);
     for_each (sample, &profile->samples) {
         amount_add(&amounts[sample->key.thread], sample->amount);
         amount_add(&builder->all, sample->amount);
     }
-    text_buffer text = {0};
+    AUTO_FREE text_buffer text = {0};
     for (size_t i = 0; i < profile->threads.count; i++) {
         const struct thread *thread = &profile->threads.items[i];
         text_cut(&text, 0);
@@ -50,12 +43,10 @@ static void divide_threads(struct builder *builder, unsigned division)
         struct track *track = &tracks->list.items[label];
         int order =
             track->thread ? COMPARE(amounts[track->thread - profile->threads.items].weight, amounts[i].weight) : -1;
-        if (order < 0 || (order == 0 && compare_threads(profile, thread, track->thread) < 0))
+        if (order < 0 || (order == 0 && compare_thread_contents(profile, thread, track->thread) < 0))
             track->thread = thread;
         amount_add(&track->amount, amounts[i]);
     }
-    vector_free(&text);
-    free(amounts);
 }
 
 static struct track *track_of(const struct builder *builder, uint32_t thread)
@@ -135,11 +126,10 @@ static void add_untimed_rows(struct builder *builder)
     // The nanoseconds for a unit of weight, such that the mean sample lasts about the usual interval.
     uint64_t weight = MAX(builder->all.weight, 1), mean = MAX(weight / MAX(builder->all.count, 1), 1);
     uint64_t scale = profile->unit.kind == UNIT_NANOSECONDS ? 1 : MIN(USUAL_INTERVAL / mean, INT64_MAX / weight);
-    uint32_t *ranks = rank_stacks(profile);
+    AUTO_FREE uint32_t *ranks = rank_stacks(profile);
     for_each (track, &builder->tracks->list)
         if (!track->has_times)
             lay_end_to_end(track, ranks, MAX(scale, 1));
-    free(ranks);
 }
 
 static void add_marker(struct builder *builder, uint32_t thread, struct marker marker)
@@ -184,12 +174,12 @@ static int compare_tracks(const void *first, const void *second, void *profile)
     const struct track *a = first, *b = second;
     bool is_one_thread = a->thread->pid == b->thread->pid && a->thread->tid == b->thread->tid;
     return is_one_thread && a->birth != b->birth ? COMPARE(a->birth, b->birth)
-                                                 : compare_threads(profile, a->thread, b->thread);
+                                                 : compare_thread_contents(profile, a->thread, b->thread);
 }
 
 static void finish_tracks(struct tracks *tracks, const struct profile *profile)
 {
-    size_t kept = 0;
+    vector_keep_if(track, &tracks->list, track->rows.count || track->markers.count);
     for_each (track, &tracks->list) {
         track->death = track->death ? track->death : STILL_ALIVE;
         for_each (marker, &track->markers)
@@ -199,11 +189,9 @@ static void finish_tracks(struct tracks *tracks, const struct profile *profile)
             tracks->end = MAX(tracks->end, last->time + last->duration);
             track->death = MAX(track->death, last->time);
         }
-        if (track->rows.count || track->markers.count)
-            tracks->list.items[kept++] = *track;
     }
-    if ((tracks->list.count = kept))
-        qsort_r(tracks->list.items, kept, sizeof *tracks->list.items, compare_tracks, (void *)profile);
+    if (tracks->list.count)
+        qsort_r(tracks->list.items, tracks->list.count, sizeof *tracks->list.items, compare_tracks, (void *)profile);
 }
 
 // The mean of the samples that are not of time off the CPU.

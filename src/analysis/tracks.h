@@ -1,4 +1,5 @@
-// A profile laid out as other tools want it: thread by thread, along time, in an order that no number of jobs changes.
+// Lays a profile out in tracks, as the Firefox Profiler, speedscope and Chrome's trace viewer want it: thread by
+// thread, along time, in an order that does not depend on the number of jobs.
 //
 // Times are nanoseconds from the start of the recording. Where samples have no times, each distinct stack is one row,
 // and a track's rows lie end to end, sorted as in a flame graph.
@@ -50,8 +51,10 @@ struct tracks {
     uint64_t interval; // between samples; a millisecond where nothing tells
 };
 
+// `division` is an enum grouping or one of the two values above. The tracks point into the profile, and the caller
+// frees them with tracks_free().
 void tracks_build(struct tracks *tracks, const struct profile *profile, unsigned division);
 void tracks_free(struct tracks *tracks);
 
-// The position of the heaviest.
+// Returns the index of the track with the most weight.
 size_t heaviest_track(const struct tracks *tracks);

@@ -1,7 +1,5 @@
 #include "base/arena.h"
 
-#include <string.h>
-
 enum { FIRST_BLOCK_SIZE = 1 << 10, LARGEST_BLOCK_SIZE = 1 << 20 };
 
 struct arena_block {
@@ -39,13 +37,8 @@ char *arena_copy_string(struct arena *arena, const char *string)
 
 char *arena_format(struct arena *arena, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *string = format_string_list(format, arguments);
-    va_end(arguments);
-    char *copy = arena_copy_string(arena, string);
-    free(string);
-    return copy;
+    AUTO_FREE char *string = format_own_arguments(format);
+    return arena_copy_string(arena, string);
 }
 
 void arena_free(struct arena *arena)

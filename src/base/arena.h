@@ -1,4 +1,4 @@
-// Many small allocations that never move and are freed together. A zeroed arena is empty.
+// An arena holds many small allocations that never move and are freed together. A zeroed arena is empty.
 #pragma once
 
 #include "base/memory.h"
@@ -9,10 +9,10 @@ struct arena {
     size_t available, next_block_size;
 };
 
-// The memory is zeroed and aligned to 8 bytes.
+// Returns zeroed memory that is aligned to 8 bytes. Like all below, it lasts until arena_free().
 void *arena_allocate(struct arena *arena, size_t size);
 
-// The copy is followed by a zero byte.
+// Returns a copy of the bytes, followed by a zero byte.
 void *arena_copy(struct arena *arena, const void *bytes, size_t size);
 
 char *arena_copy_string(struct arena *arena, const char *string);

@@ -1,4 +1,4 @@
-// Building binary data, in this machine's byte order.
+// A growing buffer for building binary data. Numbers are appended in this machine's byte order.
 #pragma once
 
 #include "base/cursor.h"
@@ -32,13 +32,23 @@ static inline void put_u64(byte_buffer *buffer, uint64_t value)
     put_bytes(buffer, &value, sizeof value);
 }
 
-// With its terminator, and more zeros up to a multiple of `alignment`.
+// Appends an unsigned LEB128 number, which is also the varint of protobuf and ClickHouse.
+static inline void put_leb128(byte_buffer *buffer, uint64_t number)
+{
+    vector_reserve(buffer, 10);
+    do
+        buffer->items[buffer->count++] = (uint8_t)(number > 127 ? number | 128 : number);
+    while (number >>= 7);
+}
+
+// Appends a string, its terminator, and more zeros up to a multiple of `alignment`.
 static inline void put_string(byte_buffer *buffer, const char *string, size_t alignment)
 {
     put_bytes(buffer, string, strlen(string));
     put_zeros(buffer, alignment - strlen(string) % alignment);
 }
 
+// Returns a view of the contents, which is valid until the buffer grows or is freed.
 static inline struct bytes bytes_of(const byte_buffer *buffer)
 {
     return (struct bytes){buffer->items, buffer->count};

@@ -1,4 +1,4 @@
-// Times in nanoseconds.
+// Reads the system's clocks as nanoseconds.
 #pragma once
 
 #include <stdint.h>

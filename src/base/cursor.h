@@ -4,8 +4,6 @@
 
 #include "base/memory.h"
 
-#include <string.h>
-
 #define HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 
 struct bytes {
@@ -65,7 +63,7 @@ static inline struct bytes read_array(struct cursor *cursor, uint64_t count, siz
     return read_bytes(cursor, __builtin_mul_overflow(count, item_size, &size) ? UINT64_MAX : size);
 }
 
-// A cursor over the next `size` bytes, which has failed if they are not there.
+// Takes the next `size` bytes as a cursor of their own, which has failed if they are not there.
 static inline struct cursor read_part(struct cursor *cursor, uint64_t size)
 {
     struct cursor part = cursor_over(read_bytes(cursor, size), cursor->swap);
@@ -73,7 +71,7 @@ static inline struct cursor read_part(struct cursor *cursor, uint64_t size)
     return part;
 }
 
-// Empty, with NULL data, unless the whole range lies inside.
+// Returns a range of the bytes. The result is empty, with NULL data, unless the whole range lies inside.
 static inline struct bytes bytes_slice(struct bytes bytes, uint64_t offset, uint64_t size)
 {
     struct cursor cursor = cursor_at(bytes, offset, false);
@@ -125,7 +123,7 @@ static inline uint64_t read_u64(struct cursor *cursor)
     return cursor->swap ? __builtin_bswap64(value) : value;
 }
 
-// An unsigned integer of 1, 2, 3, 4 or 8 bytes. Any other size fails.
+// Reads an unsigned integer of 1, 2, 3, 4 or 8 bytes. Any other size fails the cursor.
 static inline uint64_t read_sized(struct cursor *cursor, size_t size)
 {
     switch (size) {
@@ -171,7 +169,7 @@ static inline int64_t read_sleb(struct cursor *cursor)
     return (int64_t)read_leb128(cursor, true);
 }
 
-// A string in place, or "" if it has no terminator.
+// Returns a string that points into the data. One without a terminator fails the cursor and gives "".
 static inline const char *read_string(struct cursor *cursor)
 {
     const uint8_t *start = cursor->next, *terminator = memchr(start, 0, cursor_left(cursor));
@@ -183,7 +181,7 @@ static inline const char *read_string(struct cursor *cursor)
     return (const char *)start;
 }
 
-// The string at an offset in a string table, or NULL.
+// Returns the string at an offset in a string table, or NULL if it is out of range or has no terminator.
 static inline const char *string_in(struct bytes table, uint64_t offset)
 {
     if (offset >= table.size)

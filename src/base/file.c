@@ -72,7 +72,7 @@ static void report_if_shortage(const char *path)
 
 static int open_of_type(const char *root, const char *path, mode_t type)
 {
-    char *resolved = root ? resolve_in_root(root, path) : copy_string(path);
+    AUTO_FREE char *resolved = root ? resolve_in_root(root, path) : copy_string(path);
     struct stat status;
     int descriptor = -1;
     if (resolved && stat(resolved, &status) == 0) {
@@ -83,7 +83,6 @@ static int open_of_type(const char *root, const char *path, mode_t type)
     }
     if (descriptor < 0)
         report_if_shortage(path);
-    free(resolved);
     return descriptor;
 }
 
@@ -206,11 +205,10 @@ const char *temporary_directory(void)
 
 int create_temporary_file(void)
 {
-    char *path = format_string("%s/perflame-XXXXXX", temporary_directory());
+    AUTO_FREE char *path = format_string("%s/perflame-XXXXXX", temporary_directory());
     int descriptor = mkostemp(path, O_CLOEXEC);
     if (descriptor >= 0)
         unlink(path);
-    free(path);
     return descriptor;
 }
 
@@ -220,11 +218,8 @@ bool create_directories(const char *path)
         return true;
     if (errno != ENOENT)
         return false;
-    char *parent = directory_name(path);
-    bool created =
-        !equal_strings(parent, path) && create_directories(parent) && (mkdir(path, 0700) == 0 || errno == EEXIST);
-    free(parent);
-    return created;
+    AUTO_FREE char *parent = directory_name(path);
+    return !equal_strings(parent, path) && create_directories(parent) && (mkdir(path, 0700) == 0 || errno == EEXIST);
 }
 
 // Only folders are compared with `device`, because an overlay gives its files the devices of its layers.

@@ -1,4 +1,5 @@
-// Reading whole files. Paths may come from a recording, so nothing here blocks on a FIFO or opens a device.
+// Reads whole files, and works with folders. Paths may come from a recording, so nothing here blocks on a FIFO or opens
+// a device.
 #pragma once
 
 #include "base/arena.h"
@@ -17,14 +18,15 @@ struct file {
 // Returns a descriptor, or -1 with errno set: EISDIR for a folder, ENODEV for any other kind of file.
 int open_regular_file(const char *root, const char *path);
 
-// The same for a folder.
+// Like open_regular_file(), but opens a folder.
 int open_directory(const char *root, const char *path);
 
-// These two return false with errno set. The descriptor stays the caller's.
+// These map or read a whole file, which the caller releases with file_close(). They return false with errno set. The
+// descriptor stays the caller's.
 bool file_load(struct file *file, int descriptor);
 bool file_open(struct file *file, const char *root, const char *path);
 
-// Whether an errno says that this process lacks memory or descriptors, rather than anything about the file.
+// Returns whether an errno says that this process lacks memory or descriptors, rather than anything about the file.
 bool file_error_is_shortage(int error_number);
 
 // Called, on any thread, when `path` could not be opened or mapped for such a reason. Many callers go on without a file
@@ -43,18 +45,19 @@ void file_release(const struct file *file, struct bytes part);
 
 void file_close(struct file *file);
 
+// Writes all the bytes, resuming after signals and short writes. Returns false with errno set.
 bool write_all(int descriptor, const void *bytes, size_t size);
 
-// $TMPDIR, or /tmp.
+// Returns $TMPDIR, or /tmp.
 const char *temporary_directory(void);
 
-// A file without a name, in $TMPDIR. Returns a descriptor, or -1 with errno set.
+// Creates a file without a name in the temporary directory. Returns a descriptor, or -1 with errno set.
 int create_temporary_file(void);
 
-// Like mkdir -p, for a folder that only its owner may enter.
+// Works like mkdir -p, but only the owner may enter the new folders. Returns false with errno set.
 bool create_directories(const char *path);
 
-// Follows no link, and stays on one file system.
+// Removes a file, or a folder with its contents, as far as it can. It follows no link and stays on one file system.
 void remove_tree(const char *path);
 
 // Renames a file or a folder. Returns false with errno set, to EEXIST if the new name is taken.

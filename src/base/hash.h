@@ -1,4 +1,4 @@
-// xxHash, for strings and for hashes that are stored or shown.
+// Includes xxHash, which is used for strings and for hashes that are stored or shown.
 #pragma once
 
 #define XXH_INLINE_ALL

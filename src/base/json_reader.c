@@ -179,14 +179,13 @@ bool json_next_item(struct json_items *items, struct cursor *item)
 
 struct json_object json_object_of(struct cursor value, struct arena *arena)
 {
-    VECTOR(struct json_member) members = {0};
+    AUTO_FREE VECTOR(struct json_member) members = {0};
     struct cursor rest = inside_of(value, '{');
     for (struct json_member member; take_value(&rest, &member.key) && take_value(&rest, &member.value);)
         vector_push(&members, member);
     struct json_object object = {value, NULL, members.count};
     if (members.count)
         object.members = arena_copy(arena, members.items, members.count * sizeof *members.items);
-    vector_free(&members);
     return object;
 }
 

@@ -1,5 +1,5 @@
-// Reading JSON in place. A profile is mostly numbers, millions of them, so no tree is built: a value is a cursor over
-// its text, and an absent one is empty.
+// Reads JSON in place. A profile holds millions of numbers, so no tree is built: a value is a cursor over its text, and
+// an absent value is an empty cursor.
 #pragma once
 
 #include "base/arena.h"
@@ -8,8 +8,8 @@
 
 enum { MAX_JSON_DEPTH = 128 };
 
-// Gives the value that the text holds. All that follows is for values that have passed this.
-// Returns NULL, or what is wrong: then `value` starts at that place.
+// Validates the text and sets `value` to the value that it holds. The functions below take only validated values.
+// Returns NULL, or a description of the fault, at which `value` then starts.
 const char *json_parse(struct cursor text, struct cursor *value);
 
 static inline bool json_starts_with(struct cursor value, uint8_t first)
@@ -17,7 +17,7 @@ static inline bool json_starts_with(struct cursor value, uint8_t first)
     return cursor_left(&value) && *value.next == first;
 }
 
-// Takes the next item off an array. What is not an array has none.
+// An iterator over an array. A value that is not an array has no items.
 struct json_items {
     struct cursor rest;
 };
@@ -25,7 +25,7 @@ struct json_items {
 struct json_items json_items_of(struct cursor array);
 bool json_next_item(struct json_items *items, struct cursor *item);
 
-// An object's members, found in one pass. What is not an object has none.
+// An object's members, found in one pass and kept in an arena. A value that is not an object has no members.
 struct json_object {
     struct cursor text;
     struct json_member {
@@ -35,10 +35,12 @@ struct json_object {
 };
 
 struct json_object json_object_of(struct cursor value, struct arena *arena);
+
+// Returns the value of a member, or an empty cursor.
 struct cursor json_get(const struct json_object *object, const char *key);
 
-// true is 1 and false is 0. Anything else that is no number is NaN.
+// Returns a value as a number: 1 for true, 0 for false, and NaN for anything else that is not a number.
 double json_number_of(struct cursor value);
 
-// Replaces the buffer's contents, and returns them. What is no string gives "".
+// Decodes a string into `text`, replacing its contents, and returns them. A value that is not a string gives "".
 const char *json_text_of(struct cursor value, text_buffer *text);

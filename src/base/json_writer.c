@@ -1,6 +1,8 @@
 #include "base/json_writer.h"
 
-// A comma, a sign, 20 digits and a point, or an escaped character.
+#include <assert.h>
+
+// A comma, a space, a sign, 20 digits and a point, or an escaped character.
 enum { MAX_TOKEN_SIZE = 32 };
 
 void json_flush(struct json *json)
@@ -19,8 +21,9 @@ static inline char *make_room(struct json *json)
 static inline char *begin_value(struct json *json)
 {
     char *next = make_room(json);
-    *next = ',';
-    next += json->needs_comma;
+    next[0] = ',';
+    next[1] = ' ';
+    next += json->needs_comma << json->spaced;
     json->needs_comma = true;
     return next;
 }
@@ -57,11 +60,38 @@ void json_close(struct json *json, char bracket)
     json->needs_comma = true;
 }
 
+static void break_line(struct json *json, const char *comma, unsigned indent)
+{
+    assert(indent + sizeof ",\n" <= MAX_TOKEN_SIZE);
+    char *next = make_room(json);
+    advance_to(json, next + sprintf(next, "%s\n%*s", comma, (int)indent, ""));
+    json->needs_comma = false;
+}
+
+struct json *json_new_line(struct json *json, unsigned indent)
+{
+    break_line(json, json->needs_comma ? "," : "", indent);
+    return json;
+}
+
+void json_close_on_new_line(struct json *json, unsigned indent, char bracket)
+{
+    break_line(json, "", indent);
+    json_close(json, bracket);
+}
+
+void json_end(struct json *json)
+{
+    break_line(json, "", 0);
+    json_flush(json);
+}
+
 struct json *json_key(struct json *json, const char *key)
 {
     json_open(json, '"');
     append(json, key, strlen(key));
-    append(json, "\":", 2);
+    memcpy(make_room(json), "\": ", 4);
+    json->used += 2U + json->spaced;
     return json;
 }
 
@@ -104,6 +134,7 @@ void json_index(struct json *json, uint32_t index)
 
 void json_decimal(struct json *json, uint64_t number, unsigned places)
 {
+    assert(places < 20);
     for (; places && number % 10 == 0; places--)
         number /= 10;
     char *end = put_digits(begin_value(json), number, places + 1);
@@ -114,17 +145,28 @@ void json_decimal(struct json *json, uint64_t number, unsigned places)
     advance_to(json, end);
 }
 
-static inline bool is_plain(char character)
+void json_fixed(struct json *json, double number, int places)
 {
-    return character >= ' ' && character <= '~' && character != '"' && character != '\\';
+    AUTO_FREE char *text = format_string("%.*f", places, number);
+    json_raw(json, text);
+}
+
+static inline bool is_plain(char character, bool in_markup)
+{
+    return character >= ' ' && character <= '~' && character != '"' && character != '\\' &&
+           !(in_markup && (character == '<' || character == '>' || character == '&'));
 }
 
 void json_string(struct json *json, const char *string)
 {
+    if (!string) {
+        json_raw(json, "null");
+        return;
+    }
     json_open(json, '"');
-    for (;;) {
+    for (bool in_markup = json->in_markup;;) {
         const char *start = string;
-        while (is_plain(*string))
+        while (is_plain(*string, in_markup))
             string++;
         append(json, start, (size_t)(string - start));
         if (!*string)
@@ -137,8 +179,10 @@ void json_string(struct json *json, const char *string)
                 next += sprintf(next, "\\\\x%02x", (unsigned char)string[i]);
         else if (size > 1)
             next = mempcpy(next, string, size);
-        else
-            next += sprintf(next, "\\%c", (char)code);
+        else if (code == '"' || code == '\\')
+            next = mempcpy(next, (char[]){'\\', *string}, 2);
+        else // C++ names have too many of these for printf
+            next = stpcpy(next, code == '<' ? "\\u003c" : code == '>' ? "\\u003e" : "\\u0026");
         advance_to(json, next);
         string += size;
     }

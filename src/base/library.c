@@ -4,7 +4,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <string.h>
 
 #ifndef PERFLAME_STATIC // see cli/static_build.c
 

@@ -1,8 +1,10 @@
-// Reading text files as people and programs save them: with a BOM, CRLF, blank lines and stray spaces.
+// Splits text into lines, words and numbers. It accepts text as people and programs save it: with a UTF-8 byte order
+// mark, CRLF, blank lines and stray spaces.
 #pragma once
 
 #include "base/cursor.h"
 
+// Returns a cursor over the text, after its byte order mark if it has one.
 static inline struct cursor lines_of(struct bytes text)
 {
     return cursor_at(text, bytes_start_with(text, "\xef\xbb\xbf") ? 3 : 0, false);
@@ -45,7 +47,7 @@ static inline bool line_ends_with(struct cursor line, const char *suffix)
     return cursor_left(&line) >= strlen(suffix) && memcmp(line.end - strlen(suffix), suffix, strlen(suffix)) == 0;
 }
 
-// How many bytes the two begin with alike.
+// Returns the length of the common prefix of two texts.
 static inline size_t shared_length(struct cursor a, struct cursor b)
 {
     enum { STEP = 16 };
@@ -90,13 +92,21 @@ static inline bool parse_decimal(struct cursor word, uint64_t *number)
     return cursor_left(&word) > 0;
 }
 
+// Takes the text up to the next separator, and skips that. Nothing is trimmed. Returns false once no text is left.
+static inline bool next_piece(struct cursor *text, uint8_t separator, struct cursor *piece)
+{
+    if (!cursor_left(text))
+        return false;
+    const uint8_t *end = memchr(text->next, separator, cursor_left(text));
+    *piece = (struct cursor){.next = text->next, .end = end ? end : text->end};
+    text->next = end ? end + 1 : text->end;
+    return true;
+}
+
 // Gives the next line that is not blank, trimmed at both ends.
 static inline bool next_line(struct cursor *text, struct cursor *line)
 {
-    while (cursor_left(text)) {
-        const uint8_t *newline = memchr(text->next, '\n', cursor_left(text));
-        *line = (struct cursor){.next = text->next, .end = newline ? newline : text->end};
-        text->next = newline ? newline + 1 : text->end;
+    while (next_piece(text, '\n', line)) {
         trim_end(line);
         skip_blanks(line);
         if (cursor_left(line))
@@ -105,7 +115,8 @@ static inline bool next_line(struct cursor *text, struct cursor *line)
     return false;
 }
 
-// Eight hexadecimal digits at once, since tables of symbols have a great many.
+// Shifts eight lower-case hexadecimal digits into `value` at once, which speeds up large symbol tables. Fails on other
+// text.
 static inline bool parse_hex_digits(const uint8_t *text, uint64_t *value)
 {
     const uint64_t ones = UINT64_MAX / 255;
@@ -123,7 +134,7 @@ static inline bool parse_hex_digits(const uint8_t *text, uint64_t *value)
     return true;
 }
 
-// A hexadecimal number, with or without 0x, and the blanks that must follow it.
+// Reads a hexadecimal number, with or without 0x, and the blanks that must follow it. Anything else fails the cursor.
 static inline uint64_t read_hex_field(struct cursor *line)
 {
     if (cursor_left(line) > 2 && line->next[0] == '0' && (line->next[1] | 0x20) == 'x')

@@ -1,7 +1,6 @@
 #include "base/memory.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -67,9 +66,5 @@ char *format_string_list(const char *format, va_list arguments)
 
 char *format_string(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *string = format_string_list(format, arguments);
-    va_end(arguments);
-    return string;
+    return format_own_arguments(format);
 }

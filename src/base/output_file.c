@@ -12,7 +12,7 @@
 // Gives a hidden name beside the output to a nameless file, or to a new one if that is -1. Returns the file, or -1.
 static int name_staging(struct output_file *output, int nameless)
 {
-    char *directory = directory_name(output->path), *source = format_string(OWN_FILES "/%d", nameless);
+    AUTO_FREE char *directory = directory_name(output->path), *source = format_string(OWN_FILES "/%d", nameless);
     int descriptor = -1;
     errno = EEXIST;
     for (unsigned attempt = 0; descriptor < 0 && errno == EEXIST && attempt < 1000; attempt++) {
@@ -23,8 +23,6 @@ static int name_staging(struct output_file *output, int nameless)
         else if (linkat(AT_FDCWD, source, AT_FDCWD, output->staging, AT_SYMLINK_FOLLOW) == 0)
             descriptor = nameless;
     }
-    free(directory);
-    free(source);
     if (descriptor < 0) {
         free(output->staging);
         output->staging = NULL;
@@ -35,9 +33,8 @@ static int name_staging(struct output_file *output, int nameless)
 // Where the file system allows, the file has no name until it is whole, so that a signal leaves nothing behind.
 static FILE *open_staging(struct output_file *output, const struct stat *replaced)
 {
-    char *directory = directory_name(output->path);
+    AUTO_FREE char *directory = directory_name(output->path);
     int descriptor = access(OWN_FILES, X_OK) == 0 ? open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
-    free(directory);
     if (descriptor < 0 && (descriptor = name_staging(output, -1)) < 0)
         return NULL;
     if (replaced)

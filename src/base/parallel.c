@@ -80,14 +80,18 @@ void parallel_for(unsigned jobs, size_t count, void (*work)(void *context, size_
         pthread_join(workers[i].thread, NULL);
 }
 
-// Turns are mostly shorter than it takes to wake a thread.
-void turn_begin(struct turns *turns, size_t index)
+void turn_begin(struct turns *section, size_t index)
 {
-    enum { TRIES_AWAKE = 2000, NAP_MICROSECONDS = 100 };
-    for (size_t tries = 0; atomic_load_explicit(&turns->next, memory_order_acquire) != index; tries++) {
-        if (tries < TRIES_AWAKE)
-            sched_yield();
-        else
-            usleep(NAP_MICROSECONDS);
-    }
+    pthread_mutex_lock(&section->lock);
+    while (section->next != index)
+        pthread_cond_wait(&section->advanced, &section->lock);
+    pthread_mutex_unlock(&section->lock);
+}
+
+void turn_end(struct turns *section)
+{
+    pthread_mutex_lock(&section->lock);
+    section->next++;
+    pthread_mutex_unlock(&section->lock);
+    pthread_cond_broadcast(&section->advanced);
 }

@@ -1,4 +1,5 @@
-// Running work on several threads. Where a thread cannot be started, the work runs on the caller's.
+// Runs work on several threads, and orders parts of that work. If no thread can be started, the caller's thread does it
+// all.
 #pragma once
 
 #include "base/memory.h"
@@ -8,7 +9,7 @@
 
 enum { MAX_JOBS = 256 };
 
-// The cores that this process may use, or fewer if `ulimit -v` has no room for so many threads.
+// Returns the number of cores that this process may use, or fewer if `ulimit -v` has no room for so many threads.
 unsigned default_jobs(void);
 
 // Calls `work` for each index below `count`, starting them in order. `worker` is below `jobs`, no two calls have the
@@ -16,18 +17,17 @@ unsigned default_jobs(void);
 void parallel_for(unsigned jobs, size_t count, void (*work)(void *context, size_t index, unsigned worker),
                   void *context);
 
-// Lets the calls of one parallel_for() do a part of their work one at a time, in the order of their indexes. Each call
-// must take its turn. A zeroed one is ready.
+// An ordered section lets the calls of one parallel_for() do a part of their work one at a time, in the order of their
+// indexes. Every call must pass through it exactly once. A zeroed section is ready.
 struct turns {
-    atomic_size_t next;
+    size_t next;
+    pthread_mutex_t lock;
+    pthread_cond_t advanced;
 };
 
-void turn_begin(struct turns *turns, size_t index);
-
-static inline void turn_end(struct turns *turns)
-{
-    atomic_fetch_add_explicit(&turns->next, 1, memory_order_release);
-}
+// Waits until the calls with lower indexes have left the section.
+void turn_begin(struct turns *section, size_t index);
+void turn_end(struct turns *section);
 
 // Guards lazy initialisation: `if (once_begin(&once)) { …; once_end(&once); }`. Other threads wait for the first.
 // A zeroed one is ready.

@@ -4,7 +4,7 @@
 
 #include "base/vector.h"
 
-// Holds any number of versions. A zeroed one is ready.
+// Holds the nodes of any number of versions. A zeroed one is ready.
 struct range_maps {
     VECTOR(struct range_node) nodes;
     size_t frozen; // nodes up to this number may be part of a kept version
@@ -17,7 +17,7 @@ struct range {
     uint32_t value; // NONE in a gap
 };
 
-// Returns the new version. `version` itself stays valid only if it has been kept.
+// Returns a new version in which the range has its value. `version` itself stays valid only if it has been kept.
 uint32_t range_map_set(struct range_maps *maps, uint32_t version, struct range range);
 
 // Keeps all the versions made so far.
@@ -26,7 +26,7 @@ static inline void range_maps_keep(struct range_maps *maps)
     maps->frozen = maps->nodes.count;
 }
 
-// The piece of a range, or the gap, that holds the address.
+// Returns the part of a range, or the gap, that holds the address.
 struct range range_map_find(const struct range_maps *maps, uint32_t version, uint64_t address);
 
 // One version in a form that is faster to search.
@@ -37,6 +37,7 @@ struct boundary {
     uint32_t value; // up to the next one
 };
 
+// Appends the boundaries of a version to `flat`, which the caller frees with vector_free().
 void range_map_flatten(const struct range_maps *maps, uint32_t version, flat_range_map *flat);
 
 static inline uint32_t flat_range_map_find(const flat_range_map *flat, uint64_t address)
@@ -55,7 +56,7 @@ struct dated_value {
 // Which version was current when. Times are added in ascending order.
 typedef VECTOR(struct dated_value) history;
 
-// A value added at the same time as the last one replaces it.
+// Records a value from `time` on. If the last value has the same time, it is replaced.
 void history_add(history *values, uint64_t time, uint32_t value);
 
 static inline uint32_t history_at(const history *values, uint64_t time, uint32_t before_first)

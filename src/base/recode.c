@@ -1,79 +1,74 @@
 #include "base/recode.h"
 
-enum { PIECE_SIZE = 1 << 16, SURVEYED_SIZE = 1 << 16, SURVEYED_UNITS = 8, BYTE_ORDER_MARK = 0xfeff };
+#include <errno.h>
+#include <iconv.h>
 
-static bool is_plain(uint32_t code)
+#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
+
+enum { PIECE_SIZE = 1 << 16, SURVEYED_SIZE = 1 << 16, UNIT_SIZE = 2 };
+
+static bool has_utf16_mark(struct bytes data)
 {
-    return code >= ' ' || code == '\t' || code == '\n' || code == '\r';
+    return bytes_start_with(data, "\xff\xfe") || bytes_start_with(data, "\xfe\xff");
 }
 
-// Without a byte order mark, it must begin with Latin-1.
-static bool is_utf16(struct bytes data, bool swap)
-{
-    struct cursor cursor = cursor_over(data, swap);
-    for (size_t i = 0; i < SURVEYED_UNITS && cursor_left(&cursor); i++) {
-        uint16_t unit = read_u16(&cursor);
-        if (unit > 0xff || !is_plain(unit))
-            return i == 0 && unit == BYTE_ORDER_MARK;
-    }
-    return data.size > 0;
-}
-
-static bool ends_lines_in_cr(struct bytes data)
-{
-    bool found = false;
-    for (size_t i = 0; i < MIN(data.size, SURVEYED_SIZE); i++) {
-        if (data.data[i] == '\n' || !is_plain(data.data[i]))
-            return false;
-        found |= data.data[i] == '\r' && i + 1 < SURVEYED_SIZE;
-    }
-    return found;
-}
-
+// Binary formats have a zero byte near their start. The survey's last byte may be the first half of a CRLF.
 bool needs_recoding(struct bytes data)
 {
-    return is_utf16(data, false) || is_utf16(data, true) || ends_lines_in_cr(data);
+    size_t size = MIN(data.size, SURVEYED_SIZE);
+    return has_utf16_mark(data) || (size && !memchr(data.data, '\n', size) && !memchr(data.data, 0, size) &&
+                                    memchr(data.data, '\r', MIN(size, SURVEYED_SIZE - 1)));
 }
 
-static uint32_t read_utf16(struct cursor *cursor)
+// glibc loads its converter for UTF-16 as a module, which a static program must not do and a bare container may lack.
+// The one for UCS-2 is built in, and serves unless the text has characters above U+FFFF.
+static iconv_t open_converter(struct bytes data, bool *is_ucs2)
 {
-    uint32_t code = read_u16(cursor);
-    if (code < 0xd800 || code > 0xdfff)
-        return code;
-    struct cursor after = *cursor;
-    uint32_t low = read_u16(&after);
-    if (code > 0xdbff || low < 0xdc00 || low > 0xdfff)
-        return 0xfffd;
-    *cursor = after;
-    return 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
+    bool big_endian = data.data[0] == 0xfe;
+    iconv_t converter;
+#ifndef PERFLAME_STATIC
+    if ((intptr_t)(converter = iconv_open("UTF-8", big_endian ? "UTF-16BE" : "UTF-16LE")) != -1)
+        return converter;
+#endif
+    *is_ucs2 = true;
+    if ((intptr_t)(converter = iconv_open("UTF-8", big_endian ? "UCS-2BE" : "UCS-2LE")) == -1)
+        out_of_memory();
+    return converter;
 }
 
-static size_t encode_utf8(uint32_t code, uint8_t *bytes)
+const char *recode_problem(struct bytes data)
 {
-    static const uint8_t leads[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    for (size_t i = size - 1; i > 0; i--, code >>= 6)
-        bytes[i] = (uint8_t)(0x80 | (code & 0x3f));
-    bytes[0] = (uint8_t)(leads[size] | code);
-    return size;
+    enum { SHORTEST_TEXT = 4, TELLING_SIZE = 16, HIGH_SURROGATE = 0xd8 };
+    bool is_ucs2 = false, alternates = data.size >= SHORTEST_TEXT;
+    if (has_utf16_mark(data))
+        iconv_close(open_converter(data, &is_ucs2));
+    for (size_t i = is_ucs2 && data.data[0] == 0xff; is_ucs2 && i < data.size; i += UNIT_SIZE)
+        if ((data.data[i] & 0xfc) == HIGH_SURROGATE)
+            return "it has characters that need the C library's UTF-16 module, which cannot be loaded. Save it as "
+                   "UTF-8";
+    for (size_t i = 1; i < MIN(data.size, TELLING_SIZE); i++)
+        alternates &= !data.data[i] != !data.data[i - 1];
+    return alternates ? "it looks like UTF-16 without a byte order mark. Save it as UTF-8" : NULL;
 }
 
 enum stream_end recode_stream(struct bytes data, bool (*consume)(void *context, struct bytes piece), void *context)
 {
-    struct cursor cursor = cursor_over(data, is_utf16(data, true));
-    size_t unit_size = cursor.swap || is_utf16(data, false) ? 2 : 1;
-    while (cursor_left(&cursor) >= unit_size) {
-        uint8_t piece[PIECE_SIZE + 4];
-        size_t size = 0;
-        while (size < PIECE_SIZE && cursor_left(&cursor) >= unit_size) {
-            uint32_t code = unit_size == 2 ? read_utf16(&cursor) : read_u8(&cursor);
-            if (unit_size == 1)
-                piece[size++] = code == '\r' ? '\n' : (uint8_t)code;
-            else if (code != BYTE_ORDER_MARK)
-                size += encode_utf8(code, piece + size);
+    bool is_utf16 = has_utf16_mark(data), goes_on = true;
+    iconv_t converter = is_utf16 ? open_converter(data, &(bool){false}) : NULL;
+    size_t mark_size = is_utf16 ? UNIT_SIZE : 0, left = data.size - mark_size;
+    for (char *next = (char *)data.data + mark_size; goes_on && left >= MAX(mark_size, 1);) {
+        char piece[PIECE_SIZE + sizeof REPLACEMENT_CHARACTER], *end = piece;
+        if (!is_utf16) {
+            for (; left && end < piece + PIECE_SIZE; left--, next++)
+                *end++ = (char)(*next == '\r' ? '\n' : *next);
+        } else if (iconv(converter, &next, &left, &end, &(size_t){PIECE_SIZE}) == SIZE_MAX && errno != E2BIG &&
+                   left >= UNIT_SIZE) {
+            end = stpcpy(end, REPLACEMENT_CHARACTER);
+            next += UNIT_SIZE, left -= UNIT_SIZE;
         }
-        if (!consume(context, (struct bytes){piece, size}))
-            return STREAM_STOPPED;
+        goes_on = consume(context, (struct bytes){(const uint8_t *)piece, (size_t)(end - piece)});
     }
-    return STREAM_COMPLETE;
+    if (is_utf16)
+        iconv_close(converter);
+    return goes_on ? STREAM_COMPLETE : STREAM_STOPPED;
 }

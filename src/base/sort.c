@@ -40,7 +40,8 @@ void sort_by_number(void *items, size_t count, size_t item_size)
     }
     if (is_sorted)
         return;
-    char *spare = reallocate(NULL, count, item_size), *to = spare;
+    AUTO_FREE char *spare = reallocate(NULL, count, item_size);
+    char *to = spare;
     while (differing) {
         unsigned shift = (unsigned)__builtin_ctzll(differing);
         differing &= ~((uint64_t)(DIGIT_COUNT - 1) << shift);
@@ -51,5 +52,4 @@ void sort_by_number(void *items, size_t count, size_t item_size)
     }
     if (from == spare)
         memcpy(items, spare, count * item_size);
-    free(spare);
 }

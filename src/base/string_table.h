@@ -16,14 +16,15 @@ struct string_table {
     struct arena arena;
 };
 
+// Returns the number of a string, which is copied into the table if it is new.
 uint32_t intern_bytes(struct string_table *table, const void *bytes, size_t length);
 
-// NULL counts as "".
+// Like intern_bytes(), for a terminated string. NULL counts as "".
 uint32_t intern_string(struct string_table *table, const char *string);
 
 void string_table_free(struct string_table *table);
 
-// The text is terminated, and lasts as long as the table.
+// Returns a string's text, which is terminated and lasts as long as the table.
 static inline const char *string_at(const struct string_table *table, uint32_t number)
 {
     return number ? table->strings.items[number - 1].text : "";

@@ -13,42 +13,35 @@
 
 char *read_text_file(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *path = format_string_list(format, arguments), *text = NULL;
-    va_end(arguments);
+    AUTO_FREE char *path = format_own_arguments(format);
+    char *text = NULL;
     struct file file;
     if (file_open(&file, NULL, path)) {
         text = format_string("%.*s", (int)MIN(file.bytes.size, INT32_MAX), (const char *)file.bytes.data);
         file_close(&file);
     }
-    free(path);
     return text;
 }
 
 long read_number_file(const char *path, long otherwise)
 {
-    char *text = read_text_file("%s", path);
-    long number = text ? strtol(text, NULL, 10) : otherwise;
-    free(text);
-    return number;
+    AUTO_FREE char *text = read_text_file("%s", path);
+    return text ? strtol(text, NULL, 10) : otherwise;
 }
 
 char *process_status(uint32_t pid, const char *name)
 {
-    char *status = read_text_file("/proc/%u/status", pid), *label = format_string("\n%s:\t", name);
+    AUTO_FREE char *status = read_text_file("/proc/%u/status", pid), *label = format_string("\n%s:\t", name);
     const char *line = status ? strstr(status, label) : NULL;
-    char *value = line ? format_string("%.*s", (int)strcspn(line + strlen(label), "\n"), line + strlen(label)) : NULL;
-    free(status);
-    free(label);
-    return value;
+    return line ? format_string("%.*s", (int)strcspn(line + strlen(label), "\n"), line + strlen(label)) : NULL;
 }
 
 // PID (NAME) STATE, and then numbers. The name may hold anything.
 bool read_task_statistics(struct task_statistics *statistics, uint32_t pid, uint32_t tid)
 {
     enum { FIRST_NUMBER = 4, MINOR_FAULTS = 10, MAJOR_FAULTS = 12, CHILDREN_USER = 16, CHILDREN_SYSTEM = 17 };
-    char *text = tid ? read_text_file("/proc/%u/task/%u/stat", pid, tid) : read_text_file("/proc/%u/stat", pid);
+    AUTO_FREE char *text =
+        tid ? read_text_file("/proc/%u/task/%u/stat", pid, tid) : read_text_file("/proc/%u/stat", pid);
     char *name = text ? strchr(text, '(') : NULL, *rest = name ? strrchr(name, ')') : NULL;
     bool is_read = rest && rest[1] && rest[2];
     if (is_read) {
@@ -62,7 +55,6 @@ bool read_task_statistics(struct task_statistics *statistics, uint32_t pid, uint
         statistics->children_time = (fields[CHILDREN_USER] + fields[CHILDREN_SYSTEM]) *
                                     (NANOSECONDS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
     }
-    free(text);
     return is_read;
 }
 
@@ -75,12 +67,11 @@ char thread_state(uint32_t pid, uint32_t tid)
 // The file ends in the two registers, unless it says "running".
 bool read_blocked_registers(uint32_t pid, uint32_t tid, uint64_t *stack_pointer, uint64_t *program_counter)
 {
-    char *text = read_text_file("/proc/%u/task/%u/syscall", pid, tid);
+    AUTO_FREE char *text = read_text_file("/proc/%u/task/%u/syscall", pid, tid);
     const char *last = text ? strrchr(text, ' ') : NULL,
                *before = last ? memrchr(text, ' ', (size_t)(last - text)) : NULL;
     *stack_pointer = before ? strtoull(before, NULL, 16) : 0;
     *program_counter = before ? strtoull(last, NULL, 16) : 0;
-    free(text);
     return *program_counter != 0;
 }
 
@@ -111,47 +102,40 @@ void read_process_memory(byte_buffer *memory, uint32_t tid, uint64_t address, si
 
 void list_numbered(index_vector *numbers, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *path = format_string_list(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *path = format_own_arguments(format);
     DIR *directory = opendir(path);
     for (const struct dirent *entry; directory && (entry = readdir(directory));)
         if (isdigit((unsigned char)*entry->d_name))
             vector_push(numbers, (uint32_t)strtoul(entry->d_name, NULL, 10));
     if (directory)
         closedir(directory);
-    free(path);
 }
 
 void list_children(index_vector *processes, uint32_t pid, uint32_t tid)
 {
-    char *children = read_text_file("/proc/%u/task/%u/children", pid, tid);
+    AUTO_FREE char *children = read_text_file("/proc/%u/task/%u/children", pid, tid);
     for (char *next = children; next && *next && *next != '\n'; next += strspn(next, " "))
         vector_push(processes, (uint32_t)strtoul(next, &next, 10));
-    free(children);
 }
 
 void list_descendants(index_vector *processes)
 {
-    index_vector threads = {0};
+    AUTO_FREE index_vector threads = {0};
     for (size_t i = 0; i < processes->count; i++) {
         threads.count = 0;
         list_numbered(&threads, "/proc/%u/task", processes->items[i]);
         for_each (tid, &threads)
             list_children(processes, processes->items[i], *tid);
     }
-    vector_free(&threads);
 }
 
 void list_online_cpus(index_vector *cpus)
 {
-    char *list = read_text_file("/sys/devices/system/cpu/online");
+    AUTO_FREE char *list = read_text_file("/sys/devices/system/cpu/online");
     list = list ? list : format_string("0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
     for (char *next = list; isdigit((unsigned char)*next); next += *next == ',') {
         unsigned long first = strtoul(next, &next, 10), last = *next == '-' ? strtoul(next + 1, &next, 10) : first;
         for (unsigned long cpu = first; cpu <= last; cpu++)
             vector_push(cpus, (uint32_t)cpu);
     }
-    free(list);
 }

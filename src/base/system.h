@@ -1,15 +1,15 @@
-// Small questions to /proc and /sys.
+// Reads facts about processes, threads and CPUs from /proc and /sys.
 #pragma once
 
 #include "base/byte_buffer.h"
 
-// The file's text as a string to free(), or NULL.
+// Returns the text of the file whose path is formatted from the arguments, as a string to free(); or NULL.
 char *read_text_file(const char *format, ...) PRINTF_LIKE(1, 2);
 
-// `otherwise` if the file is absent.
+// Returns the number that a file holds, or `otherwise` if it cannot be read.
 long read_number_file(const char *path, long otherwise);
 
-// The value of "Name:" in /proc/PID/status, as a string to free(), or NULL.
+// Returns the value of the line "Name:" in /proc/PID/status, as a string to free(); or NULL.
 char *process_status(uint32_t pid, const char *name);
 
 struct task_statistics {
@@ -28,10 +28,10 @@ bool read_blocked_registers(uint32_t pid, uint32_t tid, uint64_t *stack_pointer,
 // Returns a descriptor whose offsets are the thread's addresses, or -1.
 int open_process_memory(uint32_t tid);
 
-// R, S, D, Z and so on; X for a thread that has gone.
+// Returns the kernel's letter for a thread's state, such as R, S, D or Z; or X if the thread has gone.
 char thread_state(uint32_t pid, uint32_t tid);
 
-// Whether any thread of the process still runs.
+// Returns whether any thread of the process is still alive.
 bool process_is_alive(uint32_t pid);
 
 // Appends as much of what the thread has at the address as can be read.

@@ -30,8 +30,9 @@ void table_reserve_untyped(struct table *table, size_t item_size, size_t more)
     hash_index_reserve(&table->index, more);
 }
 
-void table_free_untyped(struct table *table)
+void table_free_untyped(void *any_table)
 {
+    struct table *table = any_table;
     free(table->items);
     free(table->index.slots);
     *table = (struct table){0};

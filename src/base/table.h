@@ -3,9 +3,9 @@
 
 #include "base/vector.h"
 
-#include <string.h>
+#include <assert.h>
 
-// Finds item numbers by hash. Comparing the items is the caller's job.
+// An open-addressing index from hashes to item numbers. The caller stores and compares the items.
 struct hash_index {
     struct hash_slot {
         uint32_t hash;
@@ -17,7 +17,7 @@ struct hash_index {
 // Makes room for at least `more` items.
 void hash_index_grow(struct hash_index *index, size_t more);
 
-// For keys of a small, constant size, in which case this is a few multiplications.
+// Hashes a key of a small, constant size, which takes a few multiplications.
 static inline __attribute__((always_inline)) uint32_t hash_key(const void *key, size_t size)
 {
     uint64_t hash = 0;
@@ -44,7 +44,7 @@ static inline void hash_index_reserve(struct hash_index *index, size_t more)
         hash_index_grow(index, more);
 }
 
-// The first slot from `position` on that is free or has this hash.
+// Returns the first slot from `position` on that is free or has this hash, and moves `position` past it.
 static inline struct hash_slot *hash_index_probe(const struct hash_index *index, uint32_t hash, uint32_t *position)
 {
     for (;;) {
@@ -100,27 +100,59 @@ struct table {
         };                                                                                                             \
     }
 
-// The number of the item with this key, or NONE.
-#define table_find(table, key) table_find_untyped(&(table)->untyped, sizeof *(table)->items, key, sizeof *(key))
+#if __has_builtin(__builtin_clear_padding)
+void table_key_has_padding(void) __attribute__((error("a table's key has padding: add members that fill it")));
 
-// The number of the item with this key. A new item is zero after its key.
-#define table_intern(table, key) table_intern_untyped(&(table)->untyped, sizeof *(table)->items, key, sizeof *(key))
+// gcc folds this at -O2, where padding fails the build. Without that folding it is an assertion.
+static inline __attribute__((always_inline)) void refuse_cleared_bytes(const void *probe, size_t size)
+{
+    bool has_padding = false;
+#pragma GCC unroll 256
+    for (size_t i = 0; i < size; i++)
+        has_padding |= !((const char *)probe)[i];
+    if (__builtin_constant_p(has_padding) && has_padding)
+        table_key_has_padding();
+    assert(!has_padding);
+}
 
-// The same, as a pointer that lasts until the next insertion.
+#define table_key_size(key)                                                                                            \
+    ({                                                                                                                 \
+        __typeof__((void)0, *(key)) probe; /* without const */                                                         \
+        memset(&probe, 0xff, sizeof probe);                                                                            \
+        __builtin_clear_padding(&probe);                                                                               \
+        refuse_cleared_bytes(&probe, sizeof probe);                                                                    \
+        sizeof *(key);                                                                                                 \
+    })
+#else
+#define table_key_size(key) sizeof *(key)
+#endif
+
+// Returns the number of the item with this key, or NONE.
+#define table_find(table, key) table_find_untyped(&(table)->untyped, sizeof *(table)->items, key, table_key_size(key))
+
+// Returns the number of the item with this key, which is added if it is new. A new item is zero after its key.
+#define table_intern(table, key)                                                                                       \
+    table_intern_untyped(&(table)->untyped, sizeof *(table)->items, key, table_key_size(key))
+
+// Like table_intern(), but returns a pointer to the item, which is valid until the next insertion.
 #define table_entry(table, key)                                                                                        \
-    ((__typeof__((table)->items))table_entry_untyped(&(table)->untyped, sizeof *(table)->items, key, sizeof *(key)))
+    ((__typeof__((table)->items))table_entry_untyped(&(table)->untyped, sizeof *(table)->items, key,                   \
+                                                     table_key_size(key)))
 
 #define table_prefetch(table, key, stage)                                                                              \
     hash_index_prefetch(&(table)->untyped.index, hash_key(key, sizeof *(key)), stage, (table)->items,                  \
                         sizeof *(table)->items)
 
-// Spares a large table from growing step by step.
+// Makes room for `more` items at once, which spares a large table from growing step by step.
 #define table_reserve(table, more) table_reserve_untyped(&(table)->untyped, sizeof *(table)->items, more)
 
 #define table_free(table) table_free_untyped(&(table)->untyped)
 
+// Frees a local table when it goes out of scope.
+#define AUTO_FREE_TABLE CLEANUP(table_free_untyped)
+
 void table_reserve_untyped(struct table *table, size_t item_size, size_t more);
-void table_free_untyped(struct table *table);
+void table_free_untyped(void *any_table);
 
 static inline __attribute__((always_inline)) struct hash_slot *
 table_probe(const struct table *table, size_t item_size, const void *key, size_t key_size, uint32_t hash)

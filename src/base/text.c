@@ -18,12 +18,8 @@ void text_add(text_buffer *text, const char *string)
 
 void text_format(text_buffer *text, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *string = format_string_list(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *string = format_own_arguments(format);
     text_add(text, string);
-    free(string);
 }
 
 // Writes backwards from `end`, and returns the start. For what is printed too often for printf.

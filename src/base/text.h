@@ -1,4 +1,4 @@
-// Building strings, and making names from outside safe to show.
+// Builds strings, formats numbers for people, and makes names from outside safe to show.
 #pragma once
 
 #include "base/vector.h"
@@ -10,6 +10,8 @@ void text_append(text_buffer *text, const char *bytes, size_t length);
 void text_add(text_buffer *text, const char *string);
 void text_format(text_buffer *text, const char *format, ...) PRINTF_LIKE(2, 3);
 void text_add_number(text_buffer *text, uint64_t number);
+
+// Shortens the text to `length` bytes. Afterwards `items` is never NULL.
 void text_cut(text_buffer *text, size_t length);
 
 enum { NOT_UTF8 = 0x110000 };
@@ -25,7 +27,7 @@ static inline bool is_printable(uint32_t code)
     return !moves_text && (code | 1) != 0xffff && code != NOT_UTF8;
 }
 
-// These two are for valid UTF-8. The second gives the bytes that the first `count` characters take.
+// These take valid UTF-8. The second returns the number of bytes in the first `count` characters.
 size_t count_characters(const char *string);
 size_t size_of_characters(const char *string, size_t count);
 
@@ -57,10 +59,10 @@ static inline int compare_strings(const void *a, const void *b)
 bool ends_with(const char *string, const char *suffix);
 bool is_one_of(const char *string, const char *const *choices, size_t count);
 
-// What follows the last slash.
+// Returns what follows the last slash of a path.
 const char *base_name(const char *path);
 
-// What precedes the last slash, as a string to free().
+// Returns what precedes the last slash of a path, or ".", as a string to free().
 char *directory_name(const char *path);
 
 // Returned by value, so that `with_commas(n).text` can be an argument of printf.
@@ -70,10 +72,10 @@ struct short_text {
 
 struct short_text with_commas(uint64_t number);
 
-// Three or four digits and a unit: "12.3 ms".
+// Formats a duration with three or four digits and a unit: "12.3 ms".
 struct short_text as_duration(uint64_t nanoseconds);
 
-// With one decimal. Only the whole is 100% and only nothing is 0%.
+// Formats a share with one decimal. Rounding never turns a part into 100% or 0%.
 struct short_text as_percentage(uint64_t part, uint64_t whole);
 
 static inline const char *plural(uint64_t count)

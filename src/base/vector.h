@@ -3,8 +3,6 @@
 
 #include "base/memory.h"
 
-#include <string.h>
-
 #define VECTOR(type)                                                                                                   \
     struct {                                                                                                           \
         type *items;                                                                                                   \
@@ -27,10 +25,10 @@ static inline void *vector_grow(void *items, size_t *capacity, size_t needed, si
     ((vector)->items =                                                                                                 \
          vector_grow((vector)->items, &(vector)->capacity, (vector)->count + (more), sizeof *(vector)->items))
 
-// The value must not be read from the same vector's count.
+// Appends one item. Its value must not depend on the same vector's count.
 #define vector_push(vector, ...) (vector_reserve(vector, 1), (vector)->items[(vector)->count++] = (__VA_ARGS__))
 
-// The items must lie elsewhere.
+// Appends several items, which must not lie in the same vector.
 #define vector_append(vector, more, more_count)                                                                        \
     (vector_reserve(vector, more_count),                                                                               \
      memcpy((vector)->items + (vector)->count, more, (more_count) * sizeof *(vector)->items),                          \
@@ -40,6 +38,17 @@ static inline void *vector_grow(void *items, size_t *capacity, size_t needed, si
 
 #define vector_sort(vector, compare)                                                                                   \
     ((vector)->count > 1 ? qsort((vector)->items, (vector)->count, sizeof *(vector)->items, compare) : (void)0)
+
+// Removes the items for which `condition` is false, and keeps the order of the rest. The condition is evaluated once
+// for each item, in order, with `item` pointing to it.
+#define vector_keep_if(item, vector, condition)                                                                        \
+    do {                                                                                                               \
+        size_t kept_count = 0;                                                                                         \
+        for_each (item, vector)                                                                                        \
+            if (condition)                                                                                             \
+                (vector)->items[kept_count++] = *item;                                                                 \
+        (vector)->count = kept_count;                                                                                  \
+    } while (0)
 
 #define vector_free(vector) (free((vector)->items), memset(vector, 0, sizeof *(vector)))
 
@@ -72,7 +81,7 @@ static inline size_t count_below(const void *items, size_t count, size_t item_si
     return low;
 }
 
-// The same, for "less than or equal to".
+// Like count_below(), but also counts the items that equal `key`.
 static inline size_t count_up_to(const void *items, size_t count, size_t item_size, uint64_t key)
 {
     return key == UINT64_MAX ? count : count_below(items, count, item_size, key + 1);

@@ -3,7 +3,7 @@
 #include "base/arena.h"
 #include "base/output_file.h"
 #include "base/parallel.h"
-#include "render/text/page.h"
+#include "render/text/printer.h"
 
 #include <getopt.h>
 

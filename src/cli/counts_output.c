@@ -1,6 +1,6 @@
 #include "cli/counts_output.h"
 
-#include "render/escape.h"
+#include "base/json_writer.h"
 
 struct rate {
     double value;
@@ -111,28 +111,40 @@ void write_counts(FILE *stream, const struct counts *counts)
     fputs("\n", stream);
 }
 
+static void write_count_json(struct json *json, const struct counts *counts, const struct count *count)
+{
+    json_open(json, '{');
+    json_string(json_key(json, "name"), count->name);
+    json_string(json_key(json, "state"), state_names[count->state]);
+    json_string(json_key(json, "unit"), count->unit ? count->unit : is_clock(count) ? "nanoseconds" : "events");
+    if (count->state == COUNTED) {
+        json_fixed(json_key(json, "value"), count->value, count->is_fractional ? 9 : 0);
+        json_fixed(json_key(json, "spread"), count->spread, count->is_fractional ? 9 : 3);
+        json_fixed(json_key(json, "running"), count->running, 4);
+    } else {
+        json_raw(json_key(json, "value"), "null");
+    }
+    struct rate rate = rate_of(counts, count);
+    if (rate.unit) {
+        json_fixed(json_key(json, "rate"), rate.value, 6);
+        json_string(json_key(json, "rate_unit"), rate.unit);
+    }
+    json_close(json, '}');
+}
+
 void write_counts_json(FILE *stream, const struct counts *counts)
 {
-    fprintf(stream, "{\"seconds\": %.9f, \"seconds_spread\": %.9f, \"runs\": %u, ", counts->seconds,
-            counts->seconds_spread, MAX(counts->runs, 1));
+    struct json *json = JSON_FOR_REPORTS(stream);
+    json_open(json, '{');
+    json_fixed(json_key(json, "seconds"), counts->seconds, 9);
+    json_fixed(json_key(json, "seconds_spread"), counts->seconds_spread, 9);
+    json_number(json_key(json, "runs"), MAX(counts->runs, 1));
     if (counts->ends_at > 0)
-        fprintf(stream, "\"ends_at\": %.9f, ", counts->ends_at);
-    fputs("\"events\": [", stream);
-    for_each (count, &counts->events) {
-        fputs(count > counts->events.items ? ", {\"name\": " : "{\"name\": ", stream);
-        write_json_string(stream, count->name);
-        fprintf(stream, ", \"state\": \"%s\", \"unit\": ", state_names[count->state]);
-        write_json_string(stream, count->unit ? count->unit : is_clock(count) ? "nanoseconds" : "events");
-        fputs(", ", stream);
-        struct rate rate = rate_of(counts, count);
-        if (count->state == COUNTED)
-            fprintf(stream, "\"value\": %.*f, \"spread\": %.*f, \"running\": %.4f", count->is_fractional ? 9 : 0,
-                    count->value, count->is_fractional ? 9 : 3, count->spread, count->running);
-        else
-            fputs("\"value\": null", stream);
-        if (rate.unit)
-            fprintf(stream, ", \"rate\": %.6f, \"rate_unit\": \"%s\"", rate.value, rate.unit);
-        fputs("}", stream);
-    }
-    fputs("]}\n", stream);
+        json_fixed(json_key(json, "ends_at"), counts->ends_at, 9);
+    json_open(json_key(json, "events"), '[');
+    for_each (count, &counts->events)
+        write_count_json(json, counts, count);
+    json_close(json, ']');
+    json_close(json, '}');
+    json_end(json);
 }

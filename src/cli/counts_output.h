@@ -1,4 +1,4 @@
-// What `stat` prints.
+// Prints the counts of `perflame stat`, for people or as JSON.
 #pragma once
 
 #include "record/counting.h"
@@ -7,5 +7,5 @@
 
 void write_counts(FILE *stream, const struct counts *counts);
 
-// One line.
+// Writes one object on one line, so that each interval is a line of its own.
 void write_counts_json(FILE *stream, const struct counts *counts);

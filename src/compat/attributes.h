@@ -1,4 +1,5 @@
-// The file of --nameattr, whose lines are a function's name and KEY=VALUE pairs, parted by tabs.
+// Reads the file of flamegraph.pl's --nameattr, whose lines are a function's name and KEY=VALUE pairs, separated by
+// tabs.
 #pragma once
 
 #include "base/error.h"
@@ -27,5 +28,7 @@ struct attributes {
 };
 
 bool attributes_read(struct attributes *attributes, const char *path, struct error *error);
+
+// Returns a function's attributes, which last until attributes_free().
 struct attribute_values attributes_of(struct attributes *attributes, struct cursor name);
 void attributes_free(struct attributes *attributes);

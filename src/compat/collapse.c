@@ -1,5 +1,5 @@
-// An empty line ends a sample and all that the script remembers, but for the event that it keeps. So workers take the
-// input in blocks that end in one.
+// The script forgets everything but the chosen event at an empty line, so workers can take the input in blocks that end
+// in one.
 #include "compat/collapse.h"
 
 #include "base/parallel.h"
@@ -321,7 +321,7 @@ void collapse_perf(FILE *stream, struct feed *feed, const struct collapse_option
 {
     // A source line may be an empty one, and --inline is to ask of each address once.
     unsigned jobs = options->source_lines || options->inlines ? 1 : options->jobs;
-    struct collapsed *results = allocate(jobs, sizeof *results);
+    AUTO_FREE struct collapsed *results = allocate(jobs, sizeof *results);
     struct collapser collapser = {allocate(jobs, sizeof *collapser.workers), PTHREAD_MUTEX_INITIALIZER, .feed = feed};
     text_add(&collapser.event, options->event ? options->event : "");
     bool has_own_event = collapser.event.count;
@@ -332,7 +332,6 @@ void collapse_perf(FILE *stream, struct feed *feed, const struct collapse_option
     write_collapsed(stream, results, jobs);
     for (unsigned i = 0; i < jobs; i++)
         collapsed_free(&results[i]);
-    free(results);
     free(collapser.workers);
     vector_free(&collapser.rest);
     vector_free(&collapser.event);

@@ -1,16 +1,10 @@
-// stackcollapse-perf.pl's output, byte for byte: from the text of `perf script` to folded stacks.
+// Folds the text of `perf script` into stacks, byte for byte as stackcollapse-perf.pl does.
 #pragma once
 
+#include "compat/collapse_options.h"
 #include "compat/feed.h"
 
 #include <stdio.h>
 
-struct collapse_options {
-    bool pid, tid, kernel, jit, all, addresses;
-    bool inlines, context; // from addr2line
-    bool source_lines;     // from the text
-    const char *event;     // NULL or "" for the first
-    unsigned jobs;
-};
-
+// Writes the folded stacks of the input. Warnings go to the input's remarks.
 void collapse_perf(FILE *stream, struct feed *feed, const struct collapse_options *options);

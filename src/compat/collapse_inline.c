@@ -45,7 +45,7 @@ static struct cursor ask_addr2line(const char *address, const char *path, text_b
 // Lines of nm are "ADDRESS T NAME".
 static bool find_symbol(const char *path, struct cursor name, uint64_t *address)
 {
-    text_buffer output = {0};
+    AUTO_FREE text_buffer output = {0};
     run_program((const char *[]){"nm", path, NULL}, &output);
     bool found = false;
     for (struct cursor rest = span_of_text(output.items, output.count), line;
@@ -53,13 +53,12 @@ static bool find_symbol(const char *path, struct cursor name, uint64_t *address)
         *address = read_hex_field(&line);
         found = cursor_skip(&line, strlen("T ")) && !line.failed && compare_spans(line, name) == 0;
     }
-    vector_free(&output);
     return found;
 }
 
 static void add_answer(text_buffer *text, struct cursor answer, bool with_context)
 {
-    VECTOR(struct cursor) lines = {0};
+    AUTO_FREE VECTOR(struct cursor) lines = {0};
     for (struct cursor line; next_piece(&answer, '\n', &line);) {
         const uint8_t *remark = find_in(line, " (discriminator ");
         vector_push(&lines, span_of(line.next, remark ? remark : line.end));
@@ -72,7 +71,6 @@ static void add_answer(text_buffer *text, struct cursor answer, bool with_contex
             add_span(text, lines.items[2 * pair + 1]);
         }
     }
-    vector_free(&lines);
 }
 
 static bool is_file(struct cursor module)
@@ -87,10 +85,10 @@ bool add_inlined_names(text_buffer *text, const struct collapse_frame *frame, bo
         return false;
     // binutils take a name that begins with - or @ for options.
     bool looks_like_option = line_starts_with(frame->module, "-") || line_starts_with(frame->module, "@");
-    char *path = format_string("%s%.*s", looks_like_option ? "./" : "", (int)cursor_left(&frame->module),
-                               (const char *)frame->module.next);
+    AUTO_FREE char *path = format_string("%s%.*s", looks_like_option ? "./" : "", (int)cursor_left(&frame->module),
+                                         (const char *)frame->module.next);
     char *address = format_string("%.*s", (int)cursor_left(&frame->address), (const char *)frame->address.next);
-    text_buffer output = {0};
+    AUTO_FREE text_buffer output = {0};
     struct cursor answer = ask_addr2line(address, path, &output, error), name = bare_symbol(frame->symbol);
     uint64_t start;
     // perf prints offsets in the file, which are addresses only in some binaries.
@@ -105,8 +103,6 @@ bool add_inlined_names(text_buffer *text, const struct collapse_frame *frame, bo
     static const char *const nothing[] = {"", ";??", ";??:??:0"};
     if (is_one_of(text->items + before, nothing, COUNT_OF(nothing)))
         text_cut(text, before);
-    vector_free(&output);
     free(address);
-    free(path);
     return text->count > before;
 }

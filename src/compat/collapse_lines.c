@@ -212,7 +212,7 @@ void add_frame_names(text_buffer *text, const struct collapse_frame *frame, bool
 // Without what stands in square brackets, which is the address where perf knows no line.
 void add_source_line(text_buffer *text, struct cursor line)
 {
-    text_buffer kept = {0};
+    AUTO_FREE text_buffer kept = {0};
     for (const uint8_t *open, *close; (open = find_in(line, "[")) && (close = find_in(span_of(open, line.end), "]"));
          line.next = close + 1)
         add_span(&kept, span_of(line.next, open));
@@ -222,5 +222,4 @@ void add_source_line(text_buffer *text, struct cursor line)
     line.end = skip_back(line.next, line.end, is_space);
     text_add(text, cursor_left(&line) ? ":" : "");
     add_span(text, line);
-    vector_free(&kept);
 }

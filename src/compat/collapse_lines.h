@@ -1,7 +1,8 @@
-// What stackcollapse-perf.pl makes of one line, mistakes included. docs/text.md lists those that matter.
+// Parses single lines as stackcollapse-perf.pl does, mistakes included. docs/text.md lists those that matter.
 #pragma once
 
-#include "compat/collapse.h"
+#include "compat/collapse_options.h"
+#include "compat/perl.h"
 
 struct collapse_header {
     struct cursor name, pid, tid; // `pid` is empty where the line has one number
@@ -27,12 +28,12 @@ void add_frame_names(text_buffer *text, const struct collapse_frame *frame, bool
 // Appends what fills such a gap.
 void add_source_line(text_buffer *text, struct cursor line);
 
-// The same as add_frame_names(), for --inline. False if the line's own symbol is to serve; then `*error` is the errno
+// Like add_frame_names(), for --inline. Returns false if the line's own symbol must be used; `*error` is then the errno
 // if binutils could not be run.
 bool add_inlined_names(text_buffer *text, const struct collapse_frame *frame, bool with_context, int *error);
 
-// The symbol without its +0x….
+// Returns the symbol without its +0x… offset.
 struct cursor bare_symbol(struct cursor symbol);
 
-// Whether the text has `before`, digits and `after`, in which a ? stands for any byte.
+// Returns whether the text contains `before`, digits and `after`, in which a ? stands for any byte.
 bool has_numbered(struct cursor text, const char *before, const char *after);

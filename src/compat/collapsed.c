@@ -59,7 +59,7 @@ typedef VECTOR(struct line) line_vector;
 
 static void add_lines(line_vector *lines, struct collapsed *part, struct string_table *names)
 {
-    uint32_t *numbers = allocate(string_count(&part->names), sizeof *numbers);
+    AUTO_FREE uint32_t *numbers = allocate(string_count(&part->names), sizeof *numbers);
     for (uint32_t name = 1; name < string_count(&part->names); name++)
         numbers[name] = intern_bytes(names, string_at(&part->names, name), string_length_at(&part->names, name));
     for (uint32_t stack = 1; stack < string_count(&part->stacks); stack++) {
@@ -69,19 +69,18 @@ static void add_lines(line_vector *lines, struct collapsed *part, struct string_
             leaf[i] = numbers[leaf[i]];
         vector_push(lines, (struct line){leaf, leaf + depth - 1, part->counts.items[stack - 1]});
     }
-    free(numbers);
 }
 
 void write_collapsed(FILE *stream, struct collapsed *parts, size_t count)
 {
     enum { BATCH_SIZE = 1 << 17 };
-    struct string_table names = {0};
-    line_vector lines = {0};
+    CLEANUP(string_table_free) struct string_table names = {0};
+    AUTO_FREE line_vector lines = {0};
     for (size_t i = 0; i < count; i++)
         add_lines(&lines, &parts[i], &names);
     if (lines.count)
         qsort_r(lines.items, lines.count, sizeof *lines.items, compare_lines, &names);
-    text_buffer text = {0};
+    AUTO_FREE text_buffer text = {0};
     for_each (line, &lines) {
         if (line != vector_last(&lines) && compare_lines(line, line + 1, &names) == 0) {
             line[1].count += line->count;
@@ -97,9 +96,6 @@ void write_collapsed(FILE *stream, struct collapsed *parts, size_t count)
             text.count = 0;
         }
     }
-    vector_free(&text);
-    vector_free(&lines);
-    string_table_free(&names);
 }
 
 void collapsed_free(struct collapsed *collapsed)

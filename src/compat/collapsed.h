@@ -1,4 +1,4 @@
-// Stacks and their counts, with each frame's text kept once.
+// Accumulates folded stacks and their counts, keeping each frame's text once.
 #pragma once
 
 #include "base/string_table.h"
@@ -13,6 +13,7 @@ struct collapsed {
     VECTOR(long double) counts; // by stack, from 1
 };
 
+// Adds `count` to a stack, which is given as numbers in `names`, leaf first.
 void collapsed_add(struct collapsed *collapsed, const uint32_t *stack, size_t depth, long double count);
 
 // Writes the sum of the parts, in the order of the stacks' text. It renumbers their names, so free them afterwards.

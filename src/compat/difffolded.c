@@ -68,7 +68,7 @@ static bool read_column(struct pairing *pairing, const char *path, size_t column
 static void write_pairs(FILE *stream, struct pairing *pairing, bool scales)
 {
     size_t count = pairing->pairs.count;
-    struct cursor *stacks = allocate(count, sizeof *stacks);
+    AUTO_FREE struct cursor *stacks = allocate(count, sizeof *stacks);
     for (uint32_t i = 0; i < count; i++)
         stacks[i] = span_of_text(string_at(&pairing->stacks, i + 1), string_length_at(&pairing->stacks, i + 1));
     sort_spans(stacks, count);
@@ -86,7 +86,6 @@ static void write_pairs(FILE *stream, struct pairing *pairing, bool scales)
         text_add(text, "\n");
         fwrite_unlocked(text->items, 1, text->count, stream);
     }
-    free(stacks);
 }
 
 bool diff_folded(FILE *stream, const char *const paths[2], struct difffolded_options options, struct remarks *remarks,

@@ -1,5 +1,5 @@
-// difffolded.pl's lines: `STACK BEFORE AFTER`. The script prints them in an order that changes from run to run; here
-// they are sorted.
+// Writes difffolded.pl's lines, `STACK BEFORE AFTER`. The script prints them in an order that changes from run to run;
+// here they are sorted.
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,4 @@
-// A script's input: the files named, one after the other, or else standard input.
+// Reads a script's input as Perl's <> does: the named files one after the other, or else standard input.
 #pragma once
 
 #include "base/byte_buffer.h"
@@ -13,10 +13,11 @@ struct feed {
     bool ends_line;
 };
 
+// The paths and the remarks are borrowed.
 struct feed feed_of(const string_vector *paths, struct remarks *remarks);
 
 // Appends up to `size` bytes, and fails at the end. Each file's last line gets a newline if it has none.
 bool feed_read(struct feed *feed, byte_buffer *buffer, size_t size);
 
-// All of a fresh feed at once. Close the file.
+// Reads the whole of an input that has not been read from. The caller closes the file.
 void feed_load(struct feed *feed, struct file *file);

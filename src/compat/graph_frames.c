@@ -152,7 +152,7 @@ typedef VECTOR(struct entry) entry_vector;
 static entry_vector read_entries(struct builder *builder, struct bytes text, const struct graph_options *options,
                                  struct remarks *remarks)
 {
-    VECTOR(struct cursor) lines = {0};
+    AUTO_FREE VECTOR(struct cursor) lines = {0};
     for (struct cursor rest = cursor_over(text, false), line; next_piece(&rest, '\n', &line);)
         vector_push(&lines, options->reverse ? reverse_line(builder, line) : line);
     if (!options->chart)
@@ -167,7 +167,6 @@ static entry_vector read_entries(struct builder *builder, struct bytes text, con
         add_remark(remarks,
                    "ignored %s line%s that end%s in no count, as the script does; `perflame flame` may read more",
                    with_commas(ignored).text, plural(ignored), ignored == 1 ? "s" : "");
-    vector_free(&lines);
     return entries;
 }
 
@@ -176,7 +175,7 @@ void graph_frames_build(struct graph_frames *frames, struct bytes text, const st
 {
     *frames = (struct graph_frames){.greatest_change = 1};
     struct builder builder = {.frames = frames, .stack = span_of_text("", 0)};
-    entry_vector entries = read_entries(&builder, text, options, remarks);
+    AUTO_FREE entry_vector entries = read_entries(&builder, text, options, remarks);
     for_each (entry, &entries) {
         frames->sum += entry->count;
         if (entry->has_before)
@@ -198,7 +197,6 @@ void graph_frames_build(struct graph_frames *frames, struct bytes text, const st
         close_frame(&builder);
     for_each (frame, &frames->list)
         frames->depth = frame->replaced ? frames->depth : MAX(frames->depth, frame->depth);
-    vector_free(&entries);
     vector_free(&builder.open);
     vector_free(&builder.last_by_depth);
     vector_free(&builder.text);

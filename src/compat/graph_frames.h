@@ -1,9 +1,10 @@
-// From lines of folded stacks to frames, as flamegraph.pl lays them out. It sorts whole lines and merges only
-// neighbours, so one function can get two frames under one caller.
+// Lays out lines of folded stacks as flamegraph.pl does. It sorts whole lines and merges only neighbours, so one
+// function can get two frames under one caller.
 #pragma once
 
 #include "base/arena.h"
-#include "compat/graph.h"
+#include "compat/graph_options.h"
+#include "compat/perl.h"
 
 struct graph_frame {
     struct cursor name; // empty for the root
@@ -23,7 +24,7 @@ struct graph_frames {
     struct arena arena;
 };
 
-// Names point into the text.
+// The frames' names point into the text, which must outlive them. Free them with graph_frames_free().
 void graph_frames_build(struct graph_frames *frames, struct bytes text, const struct graph_options *options,
                         struct remarks *remarks);
 void graph_frames_free(struct graph_frames *frames);

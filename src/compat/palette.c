@@ -1,6 +1,7 @@
 #include "compat/palette.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/output_file.h"
 #include "render/escape.h"
@@ -136,7 +137,7 @@ static double shade_of(struct palette *palette, struct cursor name)
     if (palette->options->hash)
         return (double)(XXH64(name.next, cursor_left(&name), 0) >> 11) * 0x1p-53;
     if (palette->options->random)
-        return erand48(palette->random);
+        return random_fraction(&palette->random);
     uint32_t sum = 0;
     for (const uint8_t *next = name.next; next < name.end; next++)
         sum += *next;
@@ -163,9 +164,8 @@ static void add_change_colour(text_buffer *text, double change, double greatest)
 // NULL until it is set.
 static const char **kept_colour(struct palette *palette, struct cursor name)
 {
-    char *key = format_string("%.*s", (int)cursor_left(&name), (const char *)name.next);
+    AUTO_FREE char *key = format_string("%.*s", (int)cursor_left(&name), (const char *)name.next);
     uint32_t number = intern_bytes(&palette->names, key, strlen(key) + 1);
-    free(key);
     if (number > palette->colours.count)
         vector_push(&palette->colours, NULL);
     return &palette->colours.items[number - 1];
@@ -196,9 +196,7 @@ void add_frame_colour(text_buffer *text, struct palette *palette, const struct g
 // Its lines are NAME->COLOUR.
 void palette_open(struct palette *palette, const struct graph_options *options)
 {
-    uint64_t now = clock_now(CLOCK_REALTIME);
-    *palette = (struct palette){.options = options};
-    memcpy(palette->random, &now, sizeof palette->random);
+    *palette = (struct palette){.options = options, .random = random_seeded(clock_now(CLOCK_REALTIME))};
     struct file file;
     if (!options->keeps_palette || !file_open(&file, NULL, MAP_PATH))
         return;
@@ -217,13 +215,12 @@ static bool save_map(struct palette *palette, struct error *error)
     if (!output_open(&output, MAP_PATH, error))
         return false;
     size_t count = palette->colours.count;
-    struct cursor *names = allocate(count, sizeof *names);
+    AUTO_FREE struct cursor *names = allocate(count, sizeof *names);
     for (uint32_t i = 0; i < count; i++)
         names[i] = span_of_text(string_at(&palette->names, i + 1), string_length_at(&palette->names, i + 1) - 1);
     sort_spans(names, count);
     for (size_t i = 0; i < count; i++)
         fprintf(output.stream, "%s->%s\n", (const char *)names[i].next, *kept_colour(palette, names[i]));
-    free(names);
     return output_commit(&output, error);
 }
 

@@ -1,17 +1,19 @@
-// The colours of flamegraph.pl's palettes. They are the script's own, but for the shades that --hash and --random pick.
+// Colours frames with flamegraph.pl's palettes. The colours are the script's own, except for the shades that --hash and
+// --random pick.
 #pragma once
 
+#include "base/random.h"
 #include "base/string_table.h"
 #include "compat/graph_frames.h"
 
 bool is_palette(const char *name);
 
-// The top and the bottom of the background, as CSS colours. False if there is none of that name.
+// Gives the top and the bottom of the background as CSS colours. Returns false if there is no background of that name.
 bool find_background(const struct graph_options *options, const char *colours[2]);
 
 struct palette {
     const struct graph_options *options;
-    unsigned short random[3];
+    struct random random;
     // For --cp: what palette.map has, and what is to be added.
     struct string_table names; // each with its terminator
     string_vector colours;

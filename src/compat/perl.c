@@ -4,10 +4,7 @@
 
 void add_remark(struct remarks *remarks, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    vector_push(&remarks->warnings, format_string_list(format, arguments));
-    va_end(arguments);
+    vector_push(&remarks->warnings, format_own_arguments(format));
 }
 
 void remarks_free(struct remarks *remarks)
@@ -33,9 +30,8 @@ static void merge_sort(struct cursor *spans, size_t count, struct cursor *spare)
 
 void sort_spans(struct cursor *spans, size_t count)
 {
-    struct cursor *spare = reallocate(NULL, count / 2, sizeof *spare);
+    AUTO_FREE struct cursor *spare = reallocate(NULL, count / 2, sizeof *spare);
     merge_sort(spans, count, spare);
-    free(spare);
 }
 
 long double number_of(struct cursor digits)

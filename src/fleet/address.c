@@ -3,15 +3,15 @@
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/text.h"
+#include "fleet/http.h"
 
-#include <ctype.h>
+#include <curl/curl.h>
 #include <errno.h>
-#include <fcntl.h>
+#include <stdio.h>
 #include <strings.h>
-#include <unistd.h>
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
-#define URL_FORM "http[s]://[USER@]HOST:PORT[/DATABASE]"
+#define MALFORMED "--db: the URL is not of the form http[s]://[USER@]HOST:PORT[/DATABASE]"
 
 enum { LONGEST_PASSWORD = 4096 };
 
@@ -26,58 +26,85 @@ static bool refuse_password(struct error *error)
                        " or give --password-file");
 }
 
-static char *decode_percents(char *text)
+static const char *format_origin(const struct address *address, const char *host, unsigned port, struct arena *arena)
 {
-    char *out = text;
-    for (const char *in = text; *in; in++) {
-        bool is_encoded = *in == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2]);
-        *out++ = (char)(is_encoded ? strtol((char[]){in[1], in[2], 0}, NULL, 16) : *in);
-        in += 2 * is_encoded;
-    }
-    *out = 0;
-    return text;
+    const char *scheme = address->is_secure ? "https" : "http";
+    return port ? arena_format(arena, "%s://%s:%u", scheme, host, port) : arena_format(arena, "%s://%s", scheme, host);
 }
 
-static bool parse_parameters(struct address *address, char *parameters, struct error *error)
+#define URL_FUNCTIONS(each) each(url) each(url_set) each(url_get) each(url_cleanup) each(easy_unescape) each(free)
+
+struct url_parser {
+#define DECLARE(name) __typeof__(curl_##name) *name;
+    URL_FUNCTIONS(DECLARE)
+    CURLU *handle;
+    struct arena *arena;
+};
+
+// Moves a string of libcurl's, which may be NULL, into the arena.
+static char *keep_string(const struct url_parser *parser, char *string)
 {
-    for (char *value; (value = strsep(&parameters, "&"));) {
+    char *copy = string ? arena_copy_string(parser->arena, string) : NULL;
+    parser->free(string);
+    return copy;
+}
+
+// Returns NULL if the URL lacks the part.
+static char *get_part(const struct url_parser *parser, CURLUPart part)
+{
+    char *value = NULL;
+    parser->url_get(parser->handle, part, &value, 0);
+    return keep_string(parser, value);
+}
+
+static bool read_url(struct address *address, struct url_parser *parser, const char *url, struct error *error)
+{
+    // libcurl ends the user's name at the first @, but a name may be an e-mail address.
+    const char *start = strstr(url, "//") + 2, *at = memrchr(start, '@', strcspn(start, "/?"));
+    const char *user = at ? arena_copy(parser->arena, start, (size_t)(at - start)) : NULL;
+    start = at ? at + 1 : start;
+    url = arena_format(parser->arena, "http://%s", start);
+    // It would also take the path of http:///NAME for the host.
+    if (*start == '/' || parser->url_set(parser->handle, CURLUPART_URL, url, CURLU_PATH_AS_IS) != CURLUE_OK)
+        return fail(error, MALFORMED);
+    const char *path = get_part(parser, CURLUPART_PATH), *host = get_part(parser, CURLUPART_HOST),
+               *zone = get_part(parser, CURLUPART_ZONEID), *port = get_part(parser, CURLUPART_PORT);
+    for (char *parameters = get_part(parser, CURLUPART_QUERY), *value; (value = strsep(&parameters, "&"));) {
         const char *name = strsep(&value, "=");
         if (equal_strings(name, "password"))
             return refuse_password(error);
         if (value && equal_strings(name, "database"))
             address->database = value;
         else if (value && equal_strings(name, "user"))
-            address->user = decode_percents(value);
+            user = value;
         else if (*name)
             return fail(error, "--db: the URL may have only the parameters database and user");
     }
-    return true;
-}
-
-static bool is_host_and_port(const char *text)
-{
-    const char *end =
-        *text == '[' ? text + 1 + strspn(text + 1, NAME_CHARACTERS ":.%") : text + strspn(text, NAME_CHARACTERS ".-");
-    if (end == text || (*text == '[' && *end++ != ']'))
-        return false;
-    char *rest = NULL;
-    return !*end ||
-           (*end == ':' && isdigit((unsigned char)end[1]) && strtoul(end + 1, &rest, 10) <= UINT16_MAX && !*rest);
+    if (!host || !path || path[strspn(path, NAME_CHARACTERS "/.-~%")] || strchr(url, '#'))
+        return fail(error, MALFORMED);
+    address->user = user ? keep_string(parser, parser->easy_unescape(NULL, user, 0, NULL)) : "default";
+    address->host = zone ? arena_format(parser->arena, "%.*s%%25%s]", (int)strlen(host) - 1, host, zone) : host;
+    address->port = port ? (unsigned)strtoul(port, NULL, 10) : 0;
+    address->origin = format_origin(address, address->host, address->port, parser->arena);
+    address->path = address->database ? path : "/";
+    if (!address->database)
+        address->database =
+            path[1] ? arena_copy(parser->arena, path + 1, strlen(path + 1) - ends_with(path, "/")) : "perflame";
+    return is_plain_name(address->database) ||
+           fail(error, "--db: a database's name may have only letters, digits and _-. in it. For a server behind a "
+                       "proxy's path, write …/PATH?database=NAME");
 }
 
 // It may be a pipe, as from a shell's <(…). A BOM, a line end and blanks at either end are no part of the password.
 static bool read_password(struct address *address, const char *path, struct arena *arena, struct error *error)
 {
     char *text = arena_allocate(arena, LONGEST_PASSWORD + 2);
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    size_t size = 0;
-    ssize_t got = -1;
-    while (descriptor >= 0 && (got = read(descriptor, text + size, LONGEST_PASSWORD + 1 - size)) > 0)
-        size += (size_t)got;
-    int problem = errno;
-    if (descriptor >= 0)
-        close(descriptor);
-    if (got < 0)
+    FILE *file = fopen(path, "re");
+    size_t size = file ? fread(text, 1, LONGEST_PASSWORD + 1, file) : 0;
+    int problem = !file || ferror(file) ? errno : 0;
+    if (file)
+        fclose(file);
+    if (problem)
         return fail(error, "--password-file %s: %s", path, file_problem(problem));
     if (size > LONGEST_PASSWORD || strlen(text) < size)
         return fail(error, "--password-file %s: it is not one short line of UTF-8 text", path);
@@ -94,42 +121,33 @@ bool address_parse(struct address *address, const char *url, const struct access
                    struct error *error)
 {
     const char *password = getenv(PASSWORD_VARIABLE);
-    *address = (struct address){.path = "/", .user = "default", .is_secure = strncasecmp(url, "https://", 8) == 0};
+    *address = (struct address){.is_secure = strncasecmp(url, "https://", 8) == 0};
     address->password = arena_copy_string(arena, password ? password : "");
     if (!address->is_secure && strncasecmp(url, "http://", 7) != 0)
         return fail(error, "--db: give the URL of ClickHouse's HTTP port, such as http://localhost:8123");
-    char *rest = arena_copy_string(arena, strstr(url, "//") + 2), *at = strrchr(rest, '@');
-    if (at && memchr(rest, ':', (size_t)(at - rest)))
+    // This comes before parsing, because a password may hold characters that make the URL malformed.
+    const char *authority = strstr(url, "//") + 2, *at = strrchr(authority, '@');
+    if (at && memchr(authority, ':', (size_t)(at - authority)))
         return refuse_password(error);
-    char *path = strsep(&rest, "?"), *host = strsep(&path, "/");
-    if ((at = strrchr(host, '@'))) {
-        *at = 0;
-        address->user = decode_percents(host);
-        host = at + 1;
-    }
-    if (!parse_parameters(address, rest, error))
+    struct url_parser parser = {.arena = arena};
+#define NAME(name) {"curl_" #name, &parser.name},
+    const struct library_function functions[] = {URL_FUNCTIONS(NAME)};
+    if (!http_load_curl(functions, COUNT_OF(functions), error))
         return false;
-    if (!is_host_and_port(host) || (path && path[strspn(path, NAME_CHARACTERS "/.-~%")]))
-        return fail(error, "--db: the URL is not of the form " URL_FORM);
-    address->origin = arena_format(arena, "%s://%s", address->is_secure ? "https" : "http", host);
-    if (address->database)
-        address->path = arena_format(arena, "/%s", path ? path : "");
-    else
-        address->database = path && *path ? arena_copy(arena, path, strlen(path) - ends_with(path, "/")) : "perflame";
-    if (!is_plain_name(address->database))
-        return fail(error, "--db: a database's name may have only letters, digits and _-. in it. For a server behind a "
-                           "proxy's path, write …/PATH?database=NAME");
-    return !access->password_file || read_password(address, access->password_file, arena, error);
+    if (!(parser.handle = parser.url()))
+        out_of_memory();
+    bool is_read = read_url(address, &parser, url, error);
+    parser.url_cleanup(parser.handle);
+    return is_read && (!access->password_file || read_password(address, access->password_file, arena, error));
 }
 
 const char *address_of_peer(const struct address *address, const char *host, unsigned port, struct arena *arena)
 {
-    const char *own = strstr(address->origin, "//") + 2, *own_port = strchr(*own == '[' ? strchr(own, ']') : own, ':');
     if (equal_strings(host, "localhost") || equal_strings(host, "127.0.0.1") || equal_strings(host, "::1"))
-        host = arena_copy(arena, own, own_port ? (size_t)(own_port - own) : strlen(own));
-    else if (strchr(host, ':'))
+        host = address->host;
+    else if (strchr(host, ':') && !host[strspn(host, NAME_CHARACTERS ":.%")])
         host = arena_format(arena, "[%s]", host);
-    const char *suffix = port ? arena_format(arena, ":%u", port) : own_port ? own_port : "";
-    host = arena_format(arena, "%s%s", host, suffix);
-    return is_host_and_port(host) ? arena_format(arena, "%s://%s", address->is_secure ? "https" : "http", host) : NULL;
+    else if (!is_plain_name(host))
+        return NULL;
+    return format_origin(address, host, port ? port : address->port, arena);
 }

@@ -6,7 +6,7 @@ static bool list_members(struct cluster *cluster, struct cursor *rows, struct er
     const char *sql = arena_format(&server->arena,
                                    "SELECT host_name, toUInt16(port), toUInt8(is_local), toUInt32(replica_num) "
                                    "FROM system.clusters WHERE cluster = %s",
-                                   literal(&server->arena, cluster->name));
+                                   sql_literal(&server->arena, cluster->name));
     return server_execute(server, server->address.origin, sql, rows, error);
 }
 
@@ -51,7 +51,7 @@ static bool find_shards(struct cluster *cluster, struct error *error)
     struct cursor rows;
     if (!list_members(cluster, &rows, error))
         return false;
-    VECTOR(struct member) members = {0};
+    AUTO_FREE VECTOR(struct member) members = {0};
     while (cursor_left(&rows))
         vector_push(&members, read_member(&rows, &server->arena));
     for_each (member, &members) {
@@ -60,18 +60,15 @@ static bool find_shards(struct cluster *cluster, struct error *error)
             server_find_shard(server, member->host, member->native_port, &origin, &cluster->unreached))
             vector_push(&cluster->shards, origin);
     }
-    vector_free(&members);
     return true;
 }
 
 static bool execute(struct cluster *cluster, const char *origin, const char *head, bool on_cluster, const char *tail,
                     struct error *error)
 {
-    char *sql = on_cluster ? format_string("%s ON CLUSTER `%s` %s", head, cluster->name, tail)
-                           : format_string("%s %s", head, tail);
-    bool done = server_execute(cluster->server, origin, sql, NULL, error);
-    free(sql);
-    return done;
+    AUTO_FREE char *sql = on_cluster ? format_string("%s ON CLUSTER `%s` %s", head, cluster->name, tail)
+                                     : format_string("%s %s", head, tail);
+    return server_execute(cluster->server, origin, sql, NULL, error);
 }
 
 bool cluster_execute(struct cluster *cluster, const char *head, const char *tail, struct error *error)
@@ -88,11 +85,7 @@ bool cluster_execute(struct cluster *cluster, const char *head, const char *tail
         if (!cluster->lacks_keeper || !find_shards(cluster, error))
             return false;
     }
-    size_t kept = 0;
-    for_each (shard, &cluster->shards)
-        if (execute(cluster, *shard, head, false, tail, &cluster->unreached))
-            cluster->shards.items[kept++] = *shard;
-    cluster->shards.count = kept;
+    vector_keep_if(shard, &cluster->shards, execute(cluster, *shard, head, false, tail, &cluster->unreached));
     return true;
 }
 

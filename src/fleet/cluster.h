@@ -1,4 +1,4 @@
-// Running a statement on all the servers that hold the tables.
+// Runs a statement on all the servers that hold the tables, with or without ClickHouse Keeper.
 #pragma once
 
 #include "fleet/server.h"
@@ -14,8 +14,8 @@ struct cluster {
 // Fails if the server has no such cluster, or one that cannot hold our tables.
 bool cluster_check(struct cluster *cluster, struct error *error);
 
-// The statement is `head` and then `tail`, between which ON CLUSTER belongs. It must do no harm when repeated.
-// Shards that cannot be reached are left out, so the caller must look at the outcome.
+// Runs the statement made of `head` and `tail`, between which ON CLUSTER belongs. It must be idempotent. Shards that
+// cannot be reached are skipped and noted in `unreached`, so the caller must check the effect.
 bool cluster_execute(struct cluster *cluster, const char *head, const char *tail, struct error *error);
 
 void cluster_free(struct cluster *cluster);

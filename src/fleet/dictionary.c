@@ -1,6 +1,5 @@
 #include "fleet/dictionary.h"
 
-#include "base/hash.h"
 #include "fleet/schema.h"
 
 // Enough to get past the C library's start of a thread.
@@ -28,9 +27,9 @@ static uint32_t pid_in_frame(const struct dictionary *dictionary, const struct f
 static void put_path(byte_buffer *row, const char *path, bool for_any_process)
 {
     const char *pid = for_any_process ? find_pid(path) : NULL;
-    char *general = pid ? format_string("%.*s" ANY_PROCESS "%s", (int)(pid - path), path, strchr(pid, '.')) : NULL;
+    AUTO_FREE char *general =
+        pid ? format_string("%.*s" ANY_PROCESS "%s", (int)(pid - path), path, strchr(pid, '.')) : NULL;
     put_text(row, general ? general : path);
-    free(general);
 }
 
 // From its name on.
@@ -127,7 +126,7 @@ struct stored_stack dictionary_add_stack(struct dictionary *dictionary, uint32_t
     put_number(row, stored.family, 4);
     put_number(row, stored.id, 8);
     put_text(row, ending);
-    put_length(row, dictionary->frames.count);
+    put_leb128(row, dictionary->frames.count);
     for (size_t i = dictionary->frames.count; i-- > 0;)
         put_number(row, dictionary->frame_ids[dictionary->frames.items[i]], 8);
     put_counted(&dictionary->stack_rows, row->items, row->count);

@@ -1,4 +1,5 @@
-// The rows of a profile's frames and stacks. Their ids are hashes of their content, so all machines agree on them.
+// Encodes a profile's frames and stacks as rows of the tables. Their ids are hashes of their content, so all machines
+// agree on them.
 #pragma once
 
 #include "base/hash.h"
@@ -28,10 +29,13 @@ static inline uint64_t hash_pair(uint64_t first, uint64_t second)
     return XXH3_64bits((uint64_t[]){htole64(first), htole64(second)}, 2 * sizeof(uint64_t));
 }
 
+// The profile is borrowed until dictionary_free().
 void dictionary_init(struct dictionary *dictionary, const struct profile *profile);
+
+// Adds the rows of a stack and its frames, unless they are there, and returns its ids.
 struct stored_stack dictionary_add_stack(struct dictionary *dictionary, uint32_t stack, enum stack_end end);
 
-// A thread's or a process's name is kept as a frame. Gives its id.
+// Adds the name of a thread or a process, which is stored as a frame, and returns its id.
 uint64_t dictionary_add_name(struct dictionary *dictionary, const char *name);
 
 void dictionary_free(struct dictionary *dictionary);

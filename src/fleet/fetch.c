@@ -147,12 +147,11 @@ static bool fetch_sums(struct fetch *fetch, const struct stored_event *event, st
 {
     struct uploads uploads = {0};
     bool done = list_uploads(fetch, event, &uploads, error);
-    text_buffer sql = {0};
+    AUTO_FREE text_buffer sql = {0};
     write_query(&sql, fetch, event);
     struct cursor rows;
     done = done && server_look_up(&fetch->server, sql.items, UPLOAD_COLUMNS, bytes_of(&uploads.rows), &rows, error);
     vector_free(&uploads.rows);
-    vector_free(&sql);
     uint32_t number = profile_event(fetch->profile, event->name, event->frequency, event->kind);
     uint64_t count = 0;
     while (done && cursor_left(&rows)) {

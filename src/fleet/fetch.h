@@ -1,4 +1,5 @@
-// Reading stored profiles as one. The server sums them, and sends each distinct stack once.
+// Reads the stored profiles that a query matches as one profile. The server sums them, and sends each distinct stack
+// once.
 #pragma once
 
 #include "base/error.h"
@@ -6,13 +7,13 @@
 #include "fleet/query.h"
 #include "profile/profile.h"
 
-// What the output tells apart. The rest is summed over, which on a fleet makes the answer many times smaller.
+// Says what the output tells apart. The server sums over the rest, which makes a fleet's answer many times smaller.
 struct fetch_detail {
     bool names;     // of threads
     bool processes; // and their names
     bool threads;
-    bool threads_of_few; // of a few recordings, that is
-    bool lines;          // it would miss them
+    bool threads_of_few; // threads are told apart if there are only a few recordings
+    bool lines;          // warn about profiles that were stored without lines
 };
 
 // The profile must be empty. It gets no timeline. Warnings and notices go into its notes, also on failure.

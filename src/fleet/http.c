@@ -1,12 +1,13 @@
 #include "fleet/http.h"
 
 #include "base/clock.h"
-#include "base/library.h"
 #include "base/text.h"
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
 #include <libdeflate.h>
+
+#define NO_CURL "--db needs libcurl.so.4, which cannot be loaded. Install libcurl4"
 
 enum { DEFAULT_TIMEOUT_SECONDS = 60, CONNECT_SECONDS = 10 };
 
@@ -31,15 +32,19 @@ struct transfer {
     curl_off_t bytes_moved;
 };
 
+bool http_load_curl(const struct library_function *functions, size_t count, struct error *error)
+{
+    return load_library("libcurl.so.4", functions, count) || load_library("libcurl-gnutls.so.4", functions, count) ||
+           fail(error, NO_CURL);
+}
+
 struct http *http_open(const struct access_options *access, struct error *error)
 {
     struct http *http = allocate(1, sizeof *http);
 #define NAME(name) {"curl_" #name, &http->name},
     const struct library_function functions[] = {CURL_FUNCTIONS(NAME)};
-    bool loaded = load_library("libcurl.so.4", functions, COUNT_OF(functions)) ||
-                  load_library("libcurl-gnutls.so.4", functions, COUNT_OF(functions));
-    if (!loaded || !(http->handle = http->easy_init())) {
-        error_set(error, "--db needs libcurl.so.4, which cannot be loaded. Install libcurl4");
+    if (!http_load_curl(functions, COUNT_OF(functions), error) || !(http->handle = http->easy_init())) {
+        error_set(error, NO_CURL);
         free(http);
         return NULL;
     }

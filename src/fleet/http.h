@@ -1,8 +1,10 @@
-// POST requests through libcurl, which is loaded on demand. Certificates are checked, and no redirect is followed.
+// Sends POST requests through libcurl, which is loaded on demand. Certificates are checked, and no redirect is
+// followed.
 #pragma once
 
 #include "base/byte_buffer.h"
 #include "base/error.h"
+#include "base/library.h"
 #include "fleet/query.h"
 
 struct http_request {
@@ -17,11 +19,14 @@ struct http_request {
 
 enum http_outcome {
     HTTP_ANSWERED,
-    HTTP_AWAY,    // later it may work
-    HTTP_REFUSED, // it will not
+    HTTP_AWAY,    // a later attempt may work
+    HTTP_REFUSED, // no attempt will work
 };
 
-// NULL on failure. The options must last.
+// Loads libcurl and looks up the functions. Fails with a message that names the package.
+bool http_load_curl(const struct library_function *functions, size_t count, struct error *error);
+
+// Returns a client to close with http_close(), or NULL with an error. The options must outlive it.
 struct http *http_open(const struct access_options *access, struct error *error);
 
 // Replaces the contents of `answer`. An error gives the cause and the remedy, but not the URL.

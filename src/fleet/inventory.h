@@ -1,4 +1,4 @@
-// The labels that stored profiles have, and when.
+// Lists the labels of the stored profiles, with their counts and their times, for `perflame labels`.
 #pragma once
 
 #include "base/arena.h"
@@ -18,7 +18,8 @@ struct inventory {
     struct arena arena;
 };
 
-// Of the profiles that the query matches, which count whole.
+// Lists the labels of the profiles that the query matches. Each profile counts whole, even if it is partly outside the
+// query's times. Free the inventory even after a failure.
 bool inventory_fetch(struct inventory *inventory, const struct fleet_query *query, struct error *error);
 
 void inventory_free(struct inventory *inventory);

@@ -24,32 +24,20 @@ static bool is_program(const struct profile *profile, const struct module *modul
 // That of the program that ran for longer than all the others together, or "".
 static const char *main_build_id(const struct profile *profile)
 {
-    uint32_t *rows = allocate_nones(profile->frames.count);
-    for (size_t i = 0; i < profile->frames.count; i++) {
-        uint32_t module = profile->frames.items[i].module;
-        if (module != NONE && is_program(profile, &profile->modules.items[module]))
-            rows[i] = module;
-    }
-    struct tally *tallies = tally_rows(profile, rows, profile->modules.count);
+    AUTO_FREE struct tally *tallies = cost_by_module(profile);
+    const struct module *modules = profile->modules.items;
     uint64_t all = 0;
     for (size_t i = 0; i < profile->modules.count; i++)
-        all += tallies[i].total.count;
-    uint32_t build_id = 0;
+        all += is_program(profile, &modules[i]) ? tallies[i].total.count : 0;
     for (size_t i = 0; i < profile->modules.count; i++)
-        if (tallies[i].total.count > all / 2)
-            build_id = profile->modules.items[i].key.build_id;
-    free(tallies);
-    free(rows);
-    return profile_text(profile, build_id);
+        if (is_program(profile, &modules[i]) && tallies[i].total.count > all / 2)
+            return profile_text(profile, modules[i].key.build_id);
+    return "";
 }
 
 static void set_label(label_vector *labels, struct label label)
 {
-    size_t kept = 0;
-    for_each (known, labels)
-        if (!equal_strings(known->key, label.key))
-            labels->items[kept++] = *known;
-    labels->count = kept;
+    vector_keep_if(known, labels, !equal_strings(known->key, label.key));
     if (*label.value)
         vector_push(labels, label);
 }
@@ -63,18 +51,18 @@ uint64_t put_labels(byte_buffer *row, const struct profile *profile, const strin
 {
     char own_host[256] = "";
     gethostname(own_host, sizeof own_host - 1);
-    label_vector labels = {0};
-    struct arena arena = {0};
+    AUTO_FREE label_vector labels = {0};
+    CLEANUP(arena_free) struct arena arena = {0};
     set_label(&labels, (struct label){"host", profile->host ? profile_text(profile, profile->host) : own_host, false});
     set_label(&labels, (struct label){"build_id", main_build_id(profile), true});
     for_each (text, given)
         set_label(&labels,
                   (struct label){arena_copy(&arena, *text, strcspn(*text, "=")), strchr(*text, '=') + 1, false});
     vector_sort(&labels, compare_labels);
-    put_length(row, labels.count);
+    put_leb128(row, labels.count);
     for_each (label, &labels)
         put_text(row, label->key);
-    put_length(row, labels.count);
+    put_leb128(row, labels.count);
     uint64_t series = 0;
     for_each (label, &labels) {
         put_text(row, label->value);
@@ -82,7 +70,5 @@ uint64_t put_labels(byte_buffer *row, const struct profile *profile, const strin
             series = XXH3_64bits_withSeed(label->value, strlen(label->value),
                                           XXH3_64bits_withSeed(label->key, strlen(label->key), series));
     }
-    arena_free(&arena);
-    vector_free(&labels);
     return series;
 }

@@ -1,4 +1,4 @@
-// The labels that a profile is stored with.
+// Works out the labels that a profile is stored with: the defaults, and those that the user gives.
 #pragma once
 
 #include "base/byte_buffer.h"

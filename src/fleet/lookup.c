@@ -84,7 +84,7 @@ bool lookup_fetch(struct lookup *lookup, struct server *server, uint16_t first_d
 {
     const char *months = arena_format(&server->arena, "month >= toDate('%s') AND month <= toDate('%s')",
                                       day_as_text(first_day_of_month(first_day)).text, day_as_text(last_day).text);
-    byte_buffer keys = {0};
+    AUTO_FREE byte_buffer keys = {0};
     for_each (stack, &lookup->stacks) {
         put_number(&keys, stack->family, 4);
         put_number(&keys, stack->id, 8);
@@ -105,7 +105,6 @@ bool lookup_fetch(struct lookup *lookup, struct server *server, uint16_t first_d
            server_look_up(server, sql, "id UInt64", bytes_of(&keys), &rows, error);
     while (done && cursor_left(&rows))
         read_frame(lookup, &rows);
-    vector_free(&keys);
     return done && server_check_rows(server, &rows, error);
 }
 
@@ -119,9 +118,8 @@ static uint32_t take_path(struct lookup *lookup, uint32_t string, uint32_t jit_p
     const char *path = string_at(&lookup->strings, string), *place = strstr(base_name(path), "-" ANY_PROCESS ".");
     if (!jit_pid || !place)
         return take_text(lookup, string);
-    char *own = format_string("%.*s-%u%s", (int)(place - path), path, jit_pid, strchr(place, '.'));
+    AUTO_FREE char *own = format_string("%.*s-%u%s", (int)(place - path), path, jit_pid, strchr(place, '.'));
     string = profile_string(lookup->profile, own);
-    free(own);
     return string;
 }
 

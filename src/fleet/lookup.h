@@ -1,9 +1,10 @@
-// Turning the ids of stored stacks and names into a profile's own.
+// Fetches stored stacks and names by id, and adds them to a profile.
 #pragma once
 
 #include "fleet/schema.h"
 
-// First say what is wanted, then fetch it, and then take it. A zeroed one is ready once its first fields are set.
+// Set the first three fields and zero the rest. Then request ids with lookup_want_*(), call lookup_fetch(), and add the
+// results to the profile with lookup_take_*().
 struct lookup {
     struct profile *profile;
     bool inlined, lines; // whether to keep those
@@ -15,11 +16,11 @@ struct lookup {
     struct string_table strings;
 };
 
-// These give a number to take it by.
+// These request an id, and return the number by which to take it.
 uint32_t lookup_want_stack(struct lookup *lookup, uint64_t id, uint32_t family);
 uint32_t lookup_want_name(struct lookup *lookup, uint64_t id);
 
-// The days are those of the profiles.
+// Fetches all that was requested. The days are the first and the last of the profiles.
 bool lookup_fetch(struct lookup *lookup, struct server *server, uint16_t first_day, uint16_t last_day,
                   struct error *error);
 
@@ -27,7 +28,7 @@ bool lookup_fetch(struct lookup *lookup, struct server *server, uint16_t first_d
 // It is quickest when the calls for one `jit_pid` come together.
 bool lookup_take_stack(struct lookup *lookup, uint32_t number, uint32_t jit_pid, struct sample_key *key);
 
-// Gives a string of the profile.
+// Returns the name as a string number of the profile.
 uint32_t lookup_take_name(struct lookup *lookup, uint32_t number);
 
 void lookup_free(struct lookup *lookup);

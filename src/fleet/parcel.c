@@ -26,6 +26,8 @@ struct sample_row {
     uint64_t event, pid, process, comm, family, stack, tid, jit_pid, time, weight, sample_count;
 };
 
+_Static_assert(sizeof(struct sample_row) == 11 * sizeof(uint64_t), "compare_rows() reads a row as an array");
+
 struct packer {
     const struct profile *profile;
     const struct parcel_source *source;
@@ -35,7 +37,7 @@ struct packer {
     VECTOR(struct sample_row) rows;
     byte_buffer labels;
     uint64_t series, recording;
-    uint32_t running, absent; // the events that make up the wall clock, or NONE
+    uint32_t on_cpu, off_cpu; // the events that make up the wall clock, or NONE
 };
 
 // In seconds since 1970. perf gives some samples times outside the recording.
@@ -90,7 +92,7 @@ static int compare_rows(const void *first, const void *second)
 static void make_rows(struct packer *packer)
 {
     const struct profile *profile = packer->profile;
-    struct sample_row *threads = allocate(profile->threads.count, sizeof *threads);
+    AUTO_FREE struct sample_row *threads = allocate(profile->threads.count, sizeof *threads);
     vector_reserve(&packer->rows, packer->slices.count);
     for_each (slice, &packer->slices) {
         const struct thread *thread = &profile->threads.items[slice->key.thread];
@@ -111,7 +113,6 @@ static void make_rows(struct packer *packer)
         row->sample_count = slice->amount.count;
         vector_push(&packer->rows, *row);
     }
-    free(threads);
     table_free(&packer->slices);
     vector_sort(&packer->rows, compare_rows);
 }
@@ -131,16 +132,15 @@ static void put_block(byte_buffer *blocks, const struct sample_row *rows, size_t
         COLUMN(process, "UInt64", 8),      COLUMN(jit_pid, "UInt32", 4), COLUMN(weight, "UInt64", 8),
         COLUMN(sample_count, "UInt64", 8),
     };
-    byte_buffer block = {0};
+    AUTO_FREE byte_buffer block = {0};
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
         put_text(&block, columns[i].name);
         put_text(&block, columns[i].type);
         for (const struct sample_row *row = rows; row < rows + count; row++)
             put_number(&block, *(const uint64_t *)((const char *)row + columns[i].offset), columns[i].size);
     }
-    put_length(blocks, count);
+    put_leb128(blocks, count);
     put_counted(blocks, block.items, block.count);
-    vector_free(&block);
 }
 
 static void find_wall_events(struct packer *packer)
@@ -150,8 +150,8 @@ static void find_wall_events(struct packer *packer)
         enum event_kind kind = packer->profile->events.items[row->event].kind;
         first[kind] = MIN(first[kind], (uint32_t)row->event);
     }
-    packer->absent = first[EVENT_OFF_CPU];
-    packer->running = packer->absent == NONE ? NONE : first[EVENT_ON_CPU];
+    packer->off_cpu = first[EVENT_OFF_CPU];
+    packer->on_cpu = packer->off_cpu == NONE ? NONE : first[EVENT_ON_CPU];
 }
 
 // From the event's name on.
@@ -164,7 +164,7 @@ static void put_description(byte_buffer *row, const struct packer *packer, uint3
     put_text(row, event_kinds.words[event->kind]);
     put_number(row, event->key.frequency, 4);
     put_number(row, event->shown, 1);
-    put_number(row, number == packer->running || number == packer->absent, 1);
+    put_number(row, number == packer->on_cpu || number == packer->off_cpu, 1);
     put_number(row, packer->source->has_lines, 1);
     put_number(row, sample_count, 8);
     put_text(row, profile_text(profile, profile->command));
@@ -187,7 +187,7 @@ static void put_event(byte_buffer *parcel, const struct packer *packer, const st
     }
     const struct event_key *event = &packer->profile->events.items[rows->event].key;
     const char *name = profile_text(packer->profile, event->name);
-    byte_buffer description = {0}, row = {0}, blocks = {0};
+    AUTO_FREE byte_buffer description = {0}, row = {0}, blocks = {0};
     put_description(&description, packer, (uint32_t)rows->event, sample_count);
     put_number(parcel, XXH3_64bits_withSeed(name, strlen(name), hash_pair(packer->recording, event->frequency)), 8);
     put_number(parcel, XXH3_64bits_withSeed(description.items, description.count, stacks), 8);
@@ -201,9 +201,6 @@ static void put_event(byte_buffer *parcel, const struct packer *packer, const st
     for (size_t done = 0; done < count; done += ROWS_IN_BLOCK)
         put_block(&blocks, rows + done, MIN(count - done, ROWS_IN_BLOCK));
     put_counted(parcel, blocks.items, blocks.count);
-    vector_free(&description);
-    vector_free(&row);
-    vector_free(&blocks);
 }
 
 void parcel_pack(byte_buffer *parcel, const struct profile *profile, const struct parcel_source *source)

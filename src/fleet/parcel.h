@@ -1,10 +1,14 @@
-// One recording, named and summed into the rows that will be stored. It needs no binaries, so it can wait in a spool.
+// An upload batch is one recording, symbolized and summed into the rows that will be stored. It needs no binaries, so
+// it can wait in a spool.
 //
-// A stored format, in the encoding of rows.h. "Counted" means after its length.
+// It is a stored format, in the encoding of rows.h, and its magic and file suffix call it a parcel. "Counted" means
+// preceded by its length. A batch is:
 //
-//   PARCEL_MAGIC, day (16 bits), series, the counted rows of frames and those of stacks as two counted lists,
-//   and to the end for each event: id, digest, sample count, its counted row of PROFILE_COLUMNS, and a counted list
-//   of blocks. A block is a number of rows, and counted SAMPLE_COLUMN_COUNT columns in ClickHouse's Native format.
+// - PARCEL_MAGIC, the day (16 bits) and the series;
+// - the counted rows of frames and those of stacks, as two counted lists;
+// - for each event: its id, digest, sample count, counted row of PROFILE_COLUMNS, and a counted list of blocks.
+//
+// A block is a number of rows, and counted SAMPLE_COLUMN_COUNT columns in ClickHouse's Native format.
 #pragma once
 
 #include "base/byte_buffer.h"
@@ -22,10 +26,10 @@ struct parcel_source {
     string_vector labels; // each "KEY=VALUE"
     uint32_t resolution;  // of the samples' times, in seconds
     bool has_lines;
-    bool only_shown; // events
+    bool only_shown; // events that the profile does not show are left out
 };
 
-// The profile is of one input, and has its timeline if that has times.
+// Appends the batch of a profile. The profile must be of one input, and have its timeline if that input has times.
 void parcel_pack(byte_buffer *parcel, const struct profile *profile, const struct parcel_source *source);
 
 struct parcel_event {
@@ -42,5 +46,6 @@ struct parcel {
     VECTOR(struct parcel_event) events;
 };
 
-// The result points into the bytes. Free its `events` even after a failure.
+// Parses a batch, which then points into the bytes. Fails if they are damaged or of another version. Free its `events`
+// even after a failure.
 bool parcel_read(struct parcel *parcel, struct bytes bytes);

@@ -1,9 +1,9 @@
-// Which stored profiles to take, and from where.
+// The options that say which stored profiles to read, and from which server.
 #pragma once
 
 #include "base/vector.h"
 
-// What it takes to reach a server, beside its URL. Each may be 0.
+// What is needed to reach a server, besides its URL. Each member may be zero.
 struct access_options {
     const char *password_file, *ca_file;
     uint64_t timeout; // how long the server may be silent, in nanoseconds

@@ -22,7 +22,7 @@ static bool drop_partitions(struct cluster *cluster, const char *table, const ch
     struct server *server = cluster->server;
     const char *head = arena_format(&server->arena, "ALTER TABLE `%s`.%s%s", server->address.database, table,
                                     cluster->name ? "_local" : "");
-    index_vector days = {0};
+    AUTO_FREE index_vector days = {0};
     bool done = list_partitions(server, table, column, first_kept, &days, error);
     for_each (day, &days)
         done = done &&
@@ -38,7 +38,6 @@ static bool drop_partitions(struct cluster *cluster, const char *table, const ch
                     server->address.origin, table, cluster->unreached.message);
     else if (done && days.count)
         done = fail(error, "%s: old %s were pushed meanwhile. Run this again", server->address.origin, table);
-    vector_free(&days);
     return done;
 }
 

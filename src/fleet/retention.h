@@ -1,4 +1,4 @@
-// Dropping old profiles. That is by whole partitions, so it rewrites nothing and may run beside pushes and queries.
+// Drops old profiles. It drops whole partitions, so it rewrites nothing and may run beside pushes and queries.
 #pragma once
 
 #include "base/error.h"

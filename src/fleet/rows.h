@@ -1,4 +1,4 @@
-// ClickHouse's RowBinary: little-endian numbers, and a LEB128 length before each string and array.
+// Reads and writes ClickHouse's RowBinary: little-endian numbers, and a LEB128 length before each string and array.
 #pragma once
 
 #include "base/byte_buffer.h"
@@ -11,16 +11,9 @@ static inline void put_number(byte_buffer *row, uint64_t value, size_t size)
     put_bytes(row, &(uint64_t){htole64(value)}, size);
 }
 
-static inline void put_length(byte_buffer *row, uint64_t length)
-{
-    for (; length >= 0x80; length >>= 7)
-        put_number(row, length | 0x80, 1);
-    put_number(row, length, 1);
-}
-
 static inline void put_counted(byte_buffer *row, const void *bytes, size_t size)
 {
-    put_length(row, size);
+    put_leb128(row, size);
     put_bytes(row, bytes, size);
 }
 

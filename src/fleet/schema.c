@@ -96,7 +96,7 @@ static bool read_version(struct server *server, struct found_schema *found, stru
 bool schema_open(struct server *server, const char **cluster, struct error *error)
 {
     struct found_schema found;
-    if (!server_greet(server, error) || !read_version(server, &found, error))
+    if (!server_handshake(server, error) || !read_version(server, &found, error))
         return false;
     *cluster = found.cluster;
     const char *origin = server->address.origin, *database = server->address.database;
@@ -165,19 +165,18 @@ static bool create(struct server *server, const char *name, struct error *error)
                     "%s: cannot create the tables on all shards: %s. Without ClickHouse Keeper, run the same push "
                     "once against each shard",
                     server->address.origin, cluster.unreached.message);
-    byte_buffer row = {0};
+    AUTO_FREE byte_buffer row = {0};
     put_number(&row, SCHEMA_VERSION, 4);
     put_text(&row, name ? name : "");
     created =
         created && server_insert(server, "schema_version (version, cluster) FORMAT RowBinary", bytes_of(&row), error);
-    vector_free(&row);
     return created;
 }
 
 bool schema_prepare(struct server *server, const char *cluster, struct error *error)
 {
     struct found_schema found;
-    if (!server_greet(server, error) || !read_version(server, &found, error))
+    if (!server_handshake(server, error) || !read_version(server, &found, error))
         return false;
     if (!found.version)
         return create(server, cluster, error);
@@ -201,11 +200,9 @@ void put_name_frame(byte_buffer *row, const char *name)
 
 uint64_t id_of_name(const char *name)
 {
-    byte_buffer row = {0};
+    AUTO_FREE byte_buffer row = {0};
     put_name_frame(&row, name);
-    uint64_t id = XXH3_64bits(row.items, row.count);
-    vector_free(&row);
-    return id;
+    return XXH3_64bits(row.items, row.count);
 }
 
 static struct tm calendar_of(time_t seconds)

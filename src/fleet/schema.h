@@ -1,4 +1,5 @@
-// The tables, which docs/fleet-schema.md describes. They are a stored format: a change needs a new version.
+// Creates and checks the tables, which docs/fleet-schema.md describes. They are a stored format: a change needs a new
+// version.
 #pragma once
 
 #include "fleet/server.h"
@@ -26,17 +27,17 @@ struct vocabulary {
 
 extern const struct vocabulary frame_kinds, module_states, event_kinds, stack_endings;
 
-// Fails the cursor on a word that is not there.
+// Reads a word and returns its number in the vocabulary. An unknown word fails the cursor.
 uint8_t read_word(struct cursor *row, const struct vocabulary *vocabulary);
 
-// Greets the server. Fails if the tables are absent or newer than ours, or if a shard is down. Gives the name of their
-// cluster, or NULL.
+// Does the handshake and checks the tables. Fails if they are absent or newer than ours, or if a shard is down. Gives
+// the name of their cluster, or NULL.
 bool schema_open(struct server *server, const char **cluster, struct error *error);
 
-// The same, but creates the tables if they are absent: on `cluster`, unless that is NULL.
+// Like schema_open(), but creates absent tables, on `cluster` unless that is NULL.
 bool schema_prepare(struct server *server, const char *cluster, struct error *error);
 
-// The id of the frame that holds a thread's or a process's name.
+// Returns the id of the frame that holds the name of a thread or a process.
 uint64_t id_of_name(const char *name);
 
 // Appends that frame's row, from its name on.

@@ -5,7 +5,8 @@
 
 const char *value_of_label(struct arena *arena, const char *key, size_t length)
 {
-    return arena_format(arena, "label_values[indexOf(label_keys, %s)]", literal(arena, arena_copy(arena, key, length)));
+    return arena_format(arena, "label_values[indexOf(label_keys, %s)]",
+                        sql_literal(arena, arena_copy(arena, key, length)));
 }
 
 static void add_label_conditions(text_buffer *sql, struct arena *arena, const string_vector *where)
@@ -15,14 +16,14 @@ static void add_label_conditions(text_buffer *sql, struct arena *arena, const st
         text_format(sql, " AND %s IN (", value_of_label(arena, *label, length));
         for_each (other, where)
             if (strncmp(*label, *other, length + 1) == 0)
-                text_format(sql, "%s%s", *vector_last(sql) == '(' ? "" : ", ", literal(arena, *other + length + 1));
+                text_format(sql, "%s%s", *vector_last(sql) == '(' ? "" : ", ", sql_literal(arena, *other + length + 1));
         text_add(sql, ")");
     }
 }
 
 const char *chosen_profiles(struct arena *arena, const struct fleet_query *query, const char *columns)
 {
-    text_buffer sql = {0};
+    AUTO_FREE text_buffer sql = {0};
     text_format(&sql, "(SELECT id, %s FROM profiles WHERE 1", columns);
     add_label_conditions(&sql, arena, &query->where);
     if (query->since)
@@ -31,9 +32,7 @@ const char *chosen_profiles(struct arena *arena, const struct fleet_query *query
     if (query->until)
         text_format(&sql, " AND first_time < toDateTime(%u)", query->until);
     text_add(&sql, " ORDER BY revision DESC, upload DESC LIMIT 1 BY id)");
-    const char *copy = arena_copy_string(arena, sql.items);
-    vector_free(&sql);
-    return copy;
+    return arena_copy_string(arena, sql.items);
 }
 
 // " with a=b, c=d since TIME", or "".
@@ -73,8 +72,8 @@ static bool list_events(event_vector *events, struct server *server, const struc
         event.sample_count = read_u64(&rows);
         event.condition = arena_format(
             arena, "(event = %s AND unit = %s AND kind = '%s' AND frequency = %u AND is_default = %d AND is_wall = %d)",
-            literal(arena, event.name), literal(arena, event.unit), event_kinds.words[event.kind], event.frequency,
-            event.is_default, event.is_wall);
+            sql_literal(arena, event.name), sql_literal(arena, event.unit), event_kinds.words[event.kind],
+            event.frequency, event.is_default, event.is_wall);
         vector_push(events, event);
     }
     return server_check_rows(server, &rows, error) && (events->count || explain_no_match(server, query, error));
@@ -146,14 +145,13 @@ static void share_decimals(event_vector *events)
 static const char *list_names(struct arena *arena, const event_vector *events)
 {
     enum { MOST_NAMES = 8 };
-    struct string_table names = {0};
+    CLEANUP(string_table_free) struct string_table names = {0};
     for_each (event, events)
         intern_string(&names, event->name);
     size_t count = string_count(&names) - 1, shown = MIN(count, MOST_NAMES);
     const char *list = string_at(&names, count > 1);
     for (uint32_t i = 2; i <= shown; i++)
         list = arena_format(arena, "%s%s%s", list, i == count ? " and " : ", ", string_at(&names, i));
-    string_table_free(&names);
     return count > 1 ? arena_format(arena, "%s%s", list, shown < count ? " and others" : "") : NULL;
 }
 
@@ -194,7 +192,7 @@ static bool choose_unit(event_vector *events, struct server *server, const struc
 static bool describe_recordings(struct selection *selection, struct server *server, const struct fleet_query *query,
                                 struct profile *profile, struct error *error)
 {
-    text_buffer wanted = {0};
+    AUTO_FREE text_buffer wanted = {0};
     for_each (event, &selection->events)
         text_format(&wanted, "%s%s", wanted.count ? " OR " : "", event->condition);
     struct cursor rows;
@@ -210,7 +208,6 @@ static bool describe_recordings(struct selection *selection, struct server *serv
         chosen_profiles(&server->arena, query,
                         EVENT_COLUMNS ", recording, command, first_time, host, duration, lost_samples, "
                                       "throttles, stack_copy_size"));
-    vector_free(&wanted);
     if (!done)
         return false;
     read_u8(&rows);
@@ -243,7 +240,7 @@ bool select_events(struct selection *selection, struct server *server, const str
     if (!list_events(events, server, query, error))
         return false;
     const char *name = server->address.origin;
-    text_buffer others = {0};
+    AUTO_FREE text_buffer others = {0};
     keep_wanted(events, options, &others);
     bool has_running_time = false;
     for_each (event, events)
@@ -257,7 +254,6 @@ bool select_events(struct selection *selection, struct server *server, const str
                   text_string(&others));
     else if (others.count && !options->event && options->clock == CLOCK_ON_CPU)
         profile_note(profile, NOTE_NOTICE, "%s: with --event these profiles also have %s", name, others.items);
-    vector_free(&others);
     return found && choose_unit(events, server, options, profile, error) &&
            describe_recordings(selection, server, query, profile, error);
 }

@@ -1,4 +1,4 @@
-// Which profiles, and which of their events, a query takes.
+// Decides which stored profiles, and which of their events, a query reads.
 #pragma once
 
 #include "builder/options.h"
@@ -27,10 +27,11 @@ struct selection {
     uint64_t recordings; // that have any of them
 };
 
-// A subquery in brackets, which gives these columns of the one row that counts of each profile that the query matches.
+// Returns a subquery in brackets that gives these columns of the latest revision of each profile that the query
+// matches.
 const char *chosen_profiles(struct arena *arena, const struct fleet_query *query, const char *columns);
 
-// An expression for a label's value, which is '' where it is absent.
+// Returns an SQL expression for a label's value, which is '' where the label is absent.
 const char *value_of_label(struct arena *arena, const char *key, size_t length);
 
 // Gives the events that --event, --clock and --weight would pick of the same recordings as files, and sets the
@@ -38,5 +39,5 @@ const char *value_of_label(struct arena *arena, const char *key, size_t length);
 bool select_events(struct selection *selection, struct server *server, const struct fleet_query *query,
                    const struct load_options *options, struct profile *profile, struct error *error);
 
-// Always fails.
+// Sets the error to say that the query matches no samples, and returns false.
 bool explain_no_match(struct server *server, const struct fleet_query *query, struct error *error);

@@ -7,18 +7,18 @@
 enum {
     HTTP_OK = 200,
     LONGEST_REASON = 500,
-    LARGEST_GREETING = 1 << 16,
+    LARGEST_HANDSHAKE = 1 << 16,
 };
 
 // Without wait_end_of_query, a failure in the middle of an answer comes with the status of success.
 #define ANSWER_PARAMETERS "default_format=RowBinary&wait_end_of_query=1&buffer_size=33554432"
 
 // The codes are ClickHouse's, old and new.
-static const struct trouble {
+static const struct known_error {
     unsigned codes[6];
-    bool passes;
+    bool is_transient;
     const char *meaning, *remedy;
-} troubles[] = {
+} known_errors[] = {
     {{192, 193, 194, 516},
      false,
      "it refuses this user or password",
@@ -29,14 +29,14 @@ static const struct trouble {
     {{0}, true, "it failed", NULL},
 };
 
-static const struct trouble *trouble_of(unsigned exception)
+static const struct known_error *find_known_error(unsigned exception)
 {
-    for (const struct trouble *trouble = troubles;; trouble++) {
-        const unsigned *code = trouble->codes;
+    for (const struct known_error *known = known_errors;; known++) {
+        const unsigned *code = known->codes;
         while (*code && *code != exception)
             code++;
-        if (*code || !trouble->remedy)
-            return trouble;
+        if (*code || !known->remedy)
+            return known;
     }
 }
 
@@ -50,13 +50,11 @@ static void add_encoded(text_buffer *text, const char *bytes, const char *prefix
     }
 }
 
-const char *literal(struct arena *arena, const char *text)
+const char *sql_literal(struct arena *arena, const char *text)
 {
-    text_buffer sql = {0};
+    AUTO_FREE text_buffer sql = {0};
     add_encoded(&sql, text, "\\x");
-    const char *copy = arena_format(arena, "'%s'", text_string(&sql));
-    vector_free(&sql);
-    return copy;
+    return arena_format(arena, "'%s'", text_string(&sql));
 }
 
 static void add_parameter(text_buffer *url, const char *name, const char *value)
@@ -80,7 +78,7 @@ static text_buffer begin_url(const struct server *server, const char *origin, bo
 // The start of the answer, on one line, and without the password even if something echoes it.
 static const char *answer_as_text(struct server *server)
 {
-    text_buffer text = {0};
+    AUTO_FREE text_buffer text = {0};
     const char *password = server->address.password;
     struct cursor rest = rows_of(bytes_of(&server->answer));
     while (cursor_left(&rest) && text.count < LONGEST_REASON) {
@@ -96,9 +94,7 @@ static const char *answer_as_text(struct server *server)
     }
     while (text.count && strchr(" .", *vector_last(&text)))
         text_cut(&text, text.count - 1);
-    const char *copy = arena_copy_string(&server->arena, text_string(&text));
-    vector_free(&text);
-    return copy;
+    return arena_copy_string(&server->arena, text_string(&text));
 }
 
 static bool explain_status(struct server *server, const char *origin, long status, struct error *error)
@@ -113,8 +109,8 @@ static bool explain_status(struct server *server, const char *origin, long statu
                     *text && *text != '<' ? ": " : "", *text == '<' ? "" : text, remedy);
     }
     server->exception = (unsigned)strtoul(text + strlen("Code: "), NULL, 10);
-    const struct trouble *known = trouble_of(server->exception);
-    server->is_away = known->passes;
+    const struct known_error *known = find_known_error(server->exception);
+    server->is_away = known->is_transient;
     return fail(error, "%s: %s (ClickHouse error %u: %s)%s%s", origin, known->meaning, server->exception,
                 reason + strlen("Exception: "), known->remedy ? ". " : "", known->remedy ? known->remedy : "");
 }
@@ -151,7 +147,7 @@ bool server_open(struct server *server, const char *url, const struct access_opt
            (server->http = http_open(access, error));
 }
 
-bool server_greet(struct server *server, struct error *error)
+bool server_handshake(struct server *server, struct error *error)
 {
     const char *origin = server->address.origin,
                *sql = "SELECT 'hello', countIf(name = 'skip_unavailable_shards' AND value != '0') FROM system.settings";
@@ -159,7 +155,7 @@ bool server_greet(struct server *server, struct error *error)
     text_buffer url = begin_url(server, origin, false);
     struct cursor rows;
     if (!post(server, origin, &url,
-              (struct http_request){.body = bytes_of_text(sql), .largest_answer = LARGEST_GREETING}, &rows, error))
+              (struct http_request){.body = bytes_of_text(sql), .largest_answer = LARGEST_HANDSHAKE}, &rows, error))
         return false;
     bool is_clickhouse = bytes_start_with(read_counted(&rows), "hello");
     server->skips_shards |= read_u64(&rows) != 0;
@@ -168,15 +164,9 @@ bool server_greet(struct server *server, struct error *error)
 
 bool server_select(struct server *server, struct cursor *rows, struct error *error, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *sql = format_string_list(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *sql = format_own_arguments(format);
     text_buffer url = begin_url(server, server->address.origin, true);
-    bool done =
-        post(server, server->address.origin, &url, (struct http_request){.body = bytes_of_text(sql)}, rows, error);
-    free(sql);
-    return done;
+    return post(server, server->address.origin, &url, (struct http_request){.body = bytes_of_text(sql)}, rows, error);
 }
 
 bool server_look_up(struct server *server, const char *sql, const char *columns, struct bytes keys, struct cursor *rows,
@@ -206,10 +196,9 @@ bool server_insert(struct server *server, const char *target, struct bytes rows,
     if (!rows.size)
         return true;
     text_buffer url = begin_url(server, server->address.origin, true);
-    char *sql = format_string("INSERT INTO %s", target);
+    AUTO_FREE char *sql = format_string("INSERT INTO %s", target);
     add_parameter(&url, "query", sql);
     add_parameter(&url, "insert_distributed_sync", "1");
-    free(sql);
     // A body that is cut short at the end of a row would pass for a whole one, if it were not gzip.
     struct http_request request = {.body = rows, .compresses = true, .only_once = true};
     return post(server, server->address.origin, &url, request, NULL, error);
@@ -234,7 +223,7 @@ bool server_find_shard(struct server *server, const char *host, unsigned native_
         return true;
     long status;
     struct error cause;
-    struct http_request request = {.url = *origin, .largest_answer = LARGEST_GREETING};
+    struct http_request request = {.url = *origin, .largest_answer = LARGEST_HANDSHAKE};
     server->is_away = http_post(server->http, request, &status, &server->answer, &cause) != HTTP_ANSWERED;
     const char *hint = strstr(answer_as_text(server), "use port ");
     if (!hint)

@@ -6,10 +6,8 @@
 #include "base/output_file.h"
 #include "base/text.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/file.h>
@@ -19,21 +17,14 @@
 
 void spool_list(const struct spool *spool, const char *pattern, string_vector *paths, struct arena *arena)
 {
-    DIR *folder = opendir(spool->folder);
-    if (!folder)
-        return;
-    for (struct dirent *entry; (entry = readdir(folder));)
-        if (fnmatch(pattern, entry->d_name, 0) == 0)
-            vector_push(paths, arena_format(arena, "%s/%s", spool->folder, entry->d_name));
-    closedir(folder);
-    vector_sort(paths, compare_strings);
+    list_folder(paths, arena, spool->folder, pattern);
 }
 
 // Drops the oldest of the matching files until the others take at most `room` bytes. Returns how many.
 static size_t trim(const struct spool *spool, const char *pattern, uint64_t room)
 {
-    string_vector paths = {0};
-    struct arena arena = {0};
+    AUTO_FREE string_vector paths = {0};
+    CLEANUP(arena_free) struct arena arena = {0};
     spool_list(spool, pattern, &paths, &arena);
     size_t dropped = 0;
     uint64_t size = 0;
@@ -42,24 +33,20 @@ static size_t trim(const struct spool *spool, const char *pattern, uint64_t room
         size += stat(paths.items[i], &status) == 0 ? (uint64_t)status.st_size : 0;
         dropped += (size > room || !room) && unlink(paths.items[i]) == 0;
     }
-    vector_free(&paths);
-    arena_free(&arena);
     return dropped;
 }
 
 // What a recorder was writing when it was killed. The folder may also hold the outputs of commands that still run.
 static void remove_unfinished(const struct spool *spool)
 {
-    string_vector paths = {0};
-    struct arena arena = {0};
+    AUTO_FREE string_vector paths = {0};
+    CLEANUP(arena_free) struct arena arena = {0};
     spool_list(spool, STAGING_PREFIX "[1-9]*.tmp", &paths, &arena);
     for_each (path, &paths) {
-        pid_t writer = (pid_t)strtol(strrchr(*path, '/') + 1 + strlen(STAGING_PREFIX), NULL, 10);
+        pid_t writer = (pid_t)strtol(base_name(*path) + strlen(STAGING_PREFIX), NULL, 10);
         if (kill(writer, 0) != 0 && errno == ESRCH)
             unlink(*path);
     }
-    vector_free(&paths);
-    arena_free(&arena);
 }
 
 enum spool_state spool_open(struct spool *spool, const char *folder, uint64_t cap, struct error *error)
@@ -82,7 +69,8 @@ enum spool_state spool_open(struct spool *spool, const char *folder, uint64_t ca
 
 static bool write_durably(const struct spool *spool, const char *bytes, size_t size, struct error *error)
 {
-    char *path = format_string("%s/%020" PRIu64 "%s", spool->folder, clock_now(CLOCK_REALTIME), &SPOOLED_PARCELS[1]);
+    AUTO_FREE char *path =
+        format_string("%s/%020" PRIu64 "%s", spool->folder, clock_now(CLOCK_REALTIME), &SPOOLED_PARCELS[1]);
     struct output_file output;
     bool written = output_open_plain(&output, path, error);
     if (written) {
@@ -92,7 +80,6 @@ static bool write_durably(const struct spool *spool, const char *bytes, size_t s
         written = output_commit(&output, error);
         fsync(spool->lock);
     }
-    free(path);
     return written;
 }
 

@@ -18,17 +18,16 @@ static const struct keyed_table stacks = {"stacks", STACK_COLUMNS, "family, id",
 static bool add_missing_rows(struct server *server, const struct keyed_table *table, uint16_t month, struct bytes rows,
                              struct error *error)
 {
-    byte_buffer body = {0};
+    AUTO_FREE byte_buffer body = {0};
     for (struct cursor rest = rows_of(rows); cursor_left(&rest);) {
         struct bytes key = bytes_slice(read_counted(&rest), 0, table->key_size);
         put_bytes(&body, key.data, key.size);
     }
-    char *sql = format_string("SELECT id FROM %s WHERE month = toDate('%s') AND (%s) IN wanted", table->name,
-                              day_as_text(month).text, table->key);
+    AUTO_FREE char *sql = format_string("SELECT id FROM %s WHERE month = toDate('%s') AND (%s) IN wanted", table->name,
+                                        day_as_text(month).text, table->key);
     struct cursor answer;
     bool done = server_look_up(server, sql, table->key_types, bytes_of(&body), &answer, error);
-    free(sql);
-    TABLE(uint64_t) known = {0};
+    AUTO_FREE_TABLE TABLE(uint64_t) known = {0};
     while (done && cursor_left(&answer))
         table_intern(&known, &(uint64_t){read_u64(&answer)});
     body.count = 0;
@@ -40,11 +39,8 @@ static bool add_missing_rows(struct server *server, const struct keyed_table *ta
         put_number(&body, month, 2);
         put_bytes(&body, row.data, row.size);
     }
-    char *target = format_string("%s (month, %s) FORMAT RowBinary", table->name, table->columns);
+    AUTO_FREE char *target = format_string("%s (month, %s) FORMAT RowBinary", table->name, table->columns);
     done = done && server_insert(server, target, bytes_of(&body), error);
-    free(target);
-    table_free(&known);
-    vector_free(&body);
     return done;
 }
 
@@ -93,22 +89,21 @@ static void put_constant_column(byte_buffer *block, const char *name, const char
 static bool add_samples(struct server *server, const struct parcel *parcel, const struct parcel_event *event,
                         uint64_t upload, struct error *error)
 {
-    byte_buffer block = {0};
+    AUTO_FREE byte_buffer block = {0};
     bool done = true;
     for (struct cursor rest = rows_of(event->blocks); done && cursor_left(&rest);) {
         uint64_t count = read_uleb(&rest);
         struct bytes columns = read_counted(&rest);
         count = MIN(count, columns.size);
         block.count = 0;
-        put_length(&block, 3 + SAMPLE_COLUMN_COUNT);
-        put_length(&block, count);
+        put_leb128(&block, 3 + SAMPLE_COLUMN_COUNT);
+        put_leb128(&block, count);
         put_constant_column(&block, "day", "Date", parcel->day, 2, count);
         put_constant_column(&block, "series", "UInt64", parcel->series, 8, count);
         put_constant_column(&block, "upload", "UInt64", upload, 8, count);
         put_bytes(&block, columns.data, columns.size);
         done = server_insert(server, "samples FORMAT Native", bytes_of(&block), error);
     }
-    vector_free(&block);
     // A proxy may have repeated an insert, or the server's settings may have deferred it.
     uint64_t count;
     if (!done || !count_samples(server, parcel->series, upload, &count, error))
@@ -126,7 +121,7 @@ bool upload_parcel(struct server *server, const struct parcel *parcel, enum uplo
     uint16_t month = first_day_of_month(parcel->day);
     bool done = add_missing_rows(server, &frames, month, parcel->frame_rows, error) &&
                 add_missing_rows(server, &stacks, month, parcel->stack_rows, error);
-    byte_buffer rows = {0};
+    AUTO_FREE byte_buffer rows = {0};
     *outcome = UPLOAD_KNOWN;
     for_each (event, &parcel->events) {
         enum upload_outcome own;
@@ -151,6 +146,5 @@ bool upload_parcel(struct server *server, const struct parcel *parcel, enum uplo
            server_insert(server,
                          "profiles (day, series, id, revision, upload, digest, " PROFILE_COLUMNS ") FORMAT RowBinary",
                          bytes_of(&rows), error);
-    vector_free(&rows);
     return done;
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "formats/perf/header.h"
 #include "formats/table.h"
+#include "profile/timeline_sort.h"
 
 static bool looks_like_text(struct bytes bytes)
 {

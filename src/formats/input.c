@@ -138,6 +138,7 @@ bool input_open(struct input *input, const char *path, const struct progress *pr
         close(descriptor);
     return loaded &&
            (compression_of(file->bytes) == COMPRESSION_NONE || unpack(input, file, decompress_stream, error)) &&
+           (!recode_problem(file->bytes) || fail(error, "%s: %s", input->name, recode_problem(file->bytes))) &&
            (!needs_recoding(file->bytes) || unpack(input, file, recode_stream, error));
 }
 

@@ -6,51 +6,15 @@
 // for the program, whereas a wrong one would make the program's first argument pass for it.
 static const char letters_with_values[] = "cCDeFGjkmoprtu";
 static const char letters_with_optional_values[] = "ISz";
+// clang-format off
 static const char *const names_with_values[] = {
-    "affinity",
-    "branch-filter",
-    "ca-file",
-    "call-graph",
-    "cgroup",
-    "clang-opt",
-    "clang-path",
-    "clockid",
-    "cluster",
-    "control",
-    "count",
-    "cpu",
-    "db",
-    "db-timeout",
-    "delay",
-    "duration",
-    "event",
-    "every",
-    "filter",
-    "freq",
-    "label",
-    "max-size",
-    "mmap-flush",
-    "mmap-pages",
-    "name",
-    "num-thread-synthesize",
-    "off-cpu-thresh",
-    "output",
-    "password-file",
-    "pid",
-    "proc-map-timeout",
-    "realtime",
-    "resolution",
-    "setup-filter",
-    "spool",
-    "spool-size",
-    "switch-max-files",
-    "switch-output-event",
-    "synth",
-    "tid",
-    "title",
-    "uid",
-    "vmlinux",
+    "affinity", "branch-filter", "ca-file", "call-graph", "cgroup", "clang-opt", "clang-path", "clockid", "cluster",
+    "control", "count", "cpu", "db", "db-timeout", "delay", "duration", "event", "every", "filter", "freq", "label",
+    "max-size", "mmap-flush", "mmap-pages", "name", "num-thread-synthesize", "off-cpu-thresh", "output",
+    "password-file", "pid", "proc-map-timeout", "realtime", "resolution", "setup-filter", "spool", "spool-size",
+    "switch-max-files", "switch-output-event", "synth", "tid", "title", "uid", "vmlinux",
 };
+// clang-format on
 
 struct recorder_option {
     char letter;       // for an option that chooses the target, its short form; else 0
@@ -128,10 +92,8 @@ static bool is_regular_file(const char *path)
 
 static bool names_file(const char *word, const char *folder)
 {
-    char *in_folder = folder && *word != '/' ? format_string("%s/%s", folder, word) : NULL;
-    bool found = is_regular_file(word) || (in_folder && is_regular_file(in_folder));
-    free(in_folder);
-    return found;
+    AUTO_FREE char *in_folder = folder && *word != '/' ? format_string("%s/%s", folder, word) : NULL;
+    return is_regular_file(word) || (in_folder && is_regular_file(in_folder));
 }
 
 // A secret stays one even if a file happens to have its name.
@@ -147,7 +109,7 @@ static bool announces_secret(const char *word)
 void command_add_shareable(text_buffer *text, const string_vector *words, const char *folder)
 {
     size_t recorder_words = count_recorder_words(words), next = recorder_words;
-    text_buffer targets = {0};
+    AUTO_FREE text_buffer targets = {0};
     if (recorder_words)
         skip_recorder_options(words, &next, &targets);
     const char *program = take_word(words, &next);
@@ -160,19 +122,17 @@ void command_add_shareable(text_buffer *text, const string_vector *words, const 
         text_format(text, "%s %s%s", base_name(words->items[0]), words->items[recorder_words - 1],
                     text_string(&targets));
     }
-    vector_free(&targets);
 }
 
 void command_add_shareable_line(text_buffer *text, const char *line, const char *folder)
 {
-    char *copy = copy_string(line), *rest = copy;
-    string_vector words = {0};
+    AUTO_FREE char *copy = copy_string(line);
+    char *rest = copy;
+    AUTO_FREE string_vector words = {0};
     for (const char *word; (word = strsep(&rest, " "));)
         if (*word)
             vector_push(&words, word);
     command_add_shareable(text, &words, folder);
-    vector_free(&words);
-    free(copy);
 }
 
 void command_set_from_title(struct profile *profile, uint32_t title)
@@ -181,9 +141,8 @@ void command_set_from_title(struct profile *profile, uint32_t title)
     bool has_options = strchr(line, '=');
     for (const char *dash = line; (dash = strstr(dash, " -")); dash++)
         has_options |= dash[2] && dash[2] != ' ';
-    text_buffer command = {0};
+    AUTO_FREE text_buffer command = {0};
     if (has_options)
         command_add_shareable_line(&command, line, NULL);
     profile->command = has_options ? profile_string(profile, command.items) : title;
-    vector_free(&command);
 }

@@ -10,7 +10,7 @@
 // of files are looked up in the working directory, and in `folder` unless that is NULL.
 void command_add_shareable(text_buffer *text, const string_vector *words, const char *folder);
 
-// The same for words that have been joined with spaces.
+// Like command_add_shareable(), for words that have been joined with spaces.
 void command_add_shareable_line(text_buffer *text, const char *line, const char *folder);
 
 // Sets the profile's command from one of its strings, which may be a title or a whole command line. It counts as a

@@ -32,14 +32,9 @@ void profile_free(struct profile *profile)
 
 void profile_note(struct profile *profile, enum note_level level, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = format_string_list(format, arguments), *copy = copy_string(text);
-    va_end(arguments);
+    AUTO_FREE char *text = format_own_arguments(format), *copy = copy_string(text);
     struct note note = {.level = level, .text = profile_string(profile, message_resolve(text, AUDIENCE_CLI))};
     note.library_text = profile_string(profile, message_resolve(copy, AUDIENCE_LIBRARY));
-    free(copy);
-    free(text);
     for_each (known, &profile->notes)
         if (known->text == note.text)
             return;

@@ -1,12 +1,14 @@
-// What happened when. A profile has this only if it was asked for, and its inputs have times.
+// The timed part of a profile: samples, calls, tracepoints and scheduling. A profile has it only if it was asked for
+// and its inputs have times.
 //
 // Times are nanoseconds on the recording's own clock. Stacks, threads, events and text are numbers in the profile's
-// tables. After timeline_sort(), each list ascends by time, in an order that no number of jobs changes.
+// tables. After timeline_sort(), each list ascends by time.
 #pragma once
 
 #include "base/vector.h"
 
-// One sample, of any event: see `shown` in struct event. One of time off the CPU lasts from `time` for its weight.
+// One sample of any event, shown or not. An off-CPU sample covers the interval that starts at `time` and lasts
+// `weight`.
 struct timed_sample {
     uint64_t time, weight; // in its event's unit
     uint32_t stack, thread;
@@ -15,7 +17,7 @@ struct timed_sample {
     uint8_t end; // enum stack_end
 };
 
-// One call, from a hardware trace: of the top frame of `stack`. A thread's calls nest, and a caller comes first.
+// One call of the top frame of `stack`, from a hardware trace. A thread's calls nest, and a caller comes first.
 struct span {
     uint64_t start, end;
     uint32_t stack, thread;
@@ -37,8 +39,8 @@ enum activity_kind {
     ACTIVITY_SOFT_INTERRUPT,
 };
 
-// A stretch of the schedule. A thread's do not overlap, and leave gaps where its state is unknown. The idle task has
-// none.
+// An interval in which a thread or a CPU was in one state. A thread's intervals do not overlap, and leave gaps where
+// its state is unknown. The idle task has none.
 struct activity {
     uint64_t start, end;
     uint32_t thread, cpu; // either may be NONE
@@ -62,12 +64,8 @@ struct timeline {
     VECTOR(struct lifetime) lifetimes; // at most one for each thread of an input
 };
 
-struct profile;
-
 // Widens the timeline to hold another input's times.
 void timeline_cover(struct timeline *timeline, uint64_t start, uint64_t end, uint64_t wall_start);
 
-void timeline_sort(struct profile *profile);
-
-// Empties the lists.
+// Frees the lists and leaves them empty. The three times stay.
 void timeline_free(struct timeline *timeline);

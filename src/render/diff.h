@@ -1,4 +1,4 @@
-// What changed between two profiles, as a table or a picture.
+// Writes the changes between two profiles, as a table or as a differential flame graph.
 #pragma once
 
 #include "analysis/changes.h"
@@ -14,13 +14,14 @@ struct diff_options {
 void write_diff_table(FILE *stream, const struct comparison *comparison, const struct changes *changes,
                       const struct diff_options *options);
 
-// A flame graph in which a box is as wide as its mean in the two profiles, so that what vanished is drawn too. Its
-// colour tells the change of its total.
+// Writes a flame graph in which a box is as wide as its mean in the two profiles, so that what vanished is drawn too.
+// Its colour shows the change of its total.
 void write_diff_svg(FILE *stream, const struct comparison *comparison, const struct diff_options *options,
                     const char *title);
 
-// A share, or with `absolute` a weight.
+// Formats one side of a pair as a share, or as a weight if `absolute`.
 struct short_text as_side(const struct comparison *comparison, bool absolute, struct amount_pair pair, enum side side);
 
-// With its sign: in points of the share, or as a weight.
-struct short_text as_change(const struct comparison *comparison, const struct noise *noise, struct amount_pair pair);
+// Formats a change with its sign, in percentage points or as a weight.
+struct short_text as_change(const struct comparison *comparison, const struct noise_model *noise,
+                            struct amount_pair pair);

@@ -1,3 +1,4 @@
+// Draws a differential flame graph: the colours and tooltips that diff adds to an ordinary one.
 #include "render/diff.h"
 
 #include "render/svg.h"
@@ -9,10 +10,10 @@ enum { SAME = 0xe6e4e0, GREW = 0xf4655c, SHRANK = 0x5c9df4, NEW = 0xf5a83d, VANI
 // The widths of one side's boxes add up to this when shares are compared.
 #define SIDE_WIDTH 0x1p40
 
-struct painter {
+struct renderer {
     const struct comparison *comparison;
     struct amount_pair *totals; // by stack
-    struct noise noise;
+    struct noise_model noise;
     double greatest_change;
 };
 
@@ -26,44 +27,44 @@ static uint32_t blend(uint32_t colour, double strength)
 }
 
 // A real change has at least half of its colour, and noise at most a quarter.
-static uint32_t colour_of(void *context, const struct box *box)
+static uint32_t colour_of(void *context, const struct flame_box *box)
 {
-    const struct painter *painter = context;
-    struct amount_pair pair = painter->totals[box->stack];
-    double change = change_of(&painter->noise, pair);
+    const struct renderer *renderer = context;
+    struct amount_pair pair = renderer->totals[box->stack];
+    double change = noise_model_change(&renderer->noise, pair);
     if (change == 0)
         return SAME;
     uint32_t colour = !pair.sides[BEFORE].count  ? NEW
                       : !pair.sides[AFTER].count ? VANISHED
                       : change > 0               ? GREW
                                                  : SHRANK;
-    double size = colour == NEW || colour == VANISHED ? 1 : sqrt(fabs(change) / painter->greatest_change);
-    return blend(colour, exceeds_noise(&painter->noise, pair) ? (1 + size) / 2 : (1 + 3 * size) / 16);
+    double size = colour == NEW || colour == VANISHED ? 1 : sqrt(fabs(change) / renderer->greatest_change);
+    return blend(colour, noise_model_is_significant(&renderer->noise, pair) ? (1 + size) / 2 : (1 + 3 * size) / 16);
 }
 
-static void add_figures(void *context, const struct box *box, text_buffer *text)
+static void add_figures(void *context, const struct flame_box *box, text_buffer *text)
 {
-    const struct painter *painter = context;
-    struct amount_pair pair = painter->totals[box->stack];
-    bool absolute = painter->noise.absolute;
+    const struct renderer *renderer = context;
+    struct amount_pair pair = renderer->totals[box->stack];
+    bool absolute = renderer->noise.absolute;
     text_format(text, "%s%s before, %s after: %s%s, %s the noise",
                 !pair.sides[BEFORE].count  ? "new; "
                 : !pair.sides[AFTER].count ? "vanished; "
                                            : "",
-                as_side(painter->comparison, absolute, pair, BEFORE).text,
-                as_side(painter->comparison, absolute, pair, AFTER).text,
-                as_change(painter->comparison, &painter->noise, pair).text, absolute ? "" : " points",
-                exceeds_noise(&painter->noise, pair) ? "beyond" : "within");
+                as_side(renderer->comparison, absolute, pair, BEFORE).text,
+                as_side(renderer->comparison, absolute, pair, AFTER).text,
+                as_change(renderer->comparison, &renderer->noise, pair).text, absolute ? "" : " points",
+                noise_model_is_significant(&renderer->noise, pair) ? "beyond" : "within");
 }
 
 // Notes each stack's totals, and leaves widths in their place.
-static void measure_stacks(struct painter *painter, struct call_tree *tree, bool absolute)
+static void measure_stacks(struct renderer *renderer, struct call_tree *tree, bool absolute)
 {
-    const struct amount *all = painter->comparison->all.sides;
+    const struct amount *all = renderer->comparison->all.sides;
     size_t count = tree->stacks.nodes.count;
-    painter->totals = allocate(count, sizeof *painter->totals);
+    renderer->totals = allocate(count, sizeof *renderer->totals);
     for_each (sample, &tree->samples) {
-        amount_add(&painter->totals[sample->stack].sides[sample->event], sample->amount);
+        amount_add(&renderer->totals[sample->stack].sides[sample->event], sample->amount);
         if (!absolute)
             sample->amount.weight =
                 (uint64_t)(SIDE_WIDTH * (double)sample->amount.weight / (double)MAX(all[sample->event].weight, 1));
@@ -71,41 +72,38 @@ static void measure_stacks(struct painter *painter, struct call_tree *tree, bool
     for (uint32_t stack = (uint32_t)count - 1; stack != EMPTY_STACK; stack--) {
         struct stack_node node = stack_at(&tree->stacks, stack);
         uint32_t frame = tree->frames.items[node.frame];
-        painter->totals[stack].is_kernel =
-            frame != NONE && painter->comparison->both.frames.items[frame].kind == FRAME_KERNEL;
+        renderer->totals[stack].is_kernel =
+            frame != NONE && renderer->comparison->both.frames.items[frame].kind == FRAME_KERNEL;
         for (enum side side = BEFORE; side < SIDE_COUNT; side++)
-            amount_add(&painter->totals[node.caller].sides[side], painter->totals[stack].sides[side]);
+            amount_add(&renderer->totals[node.caller].sides[side], renderer->totals[stack].sides[side]);
     }
-    painter->noise = noise_of(painter->comparison->all, absolute, painter->totals, count);
+    renderer->noise = noise_model_fit(renderer->comparison->all, absolute, renderer->totals, count);
     for (size_t stack = 0; stack < count; stack++)
-        painter->greatest_change =
-            MAX(painter->greatest_change, fabs(change_of(&painter->noise, painter->totals[stack])));
+        renderer->greatest_change =
+            MAX(renderer->greatest_change, fabs(noise_model_change(&renderer->noise, renderer->totals[stack])));
 }
 
 void write_diff_svg(FILE *stream, const struct comparison *comparison, const struct diff_options *options,
                     const char *title)
 {
-    struct call_tree tree;
-    struct painter painter = {.comparison = comparison};
+    CLEANUP(call_tree_free) struct call_tree tree;
+    struct renderer renderer = {.comparison = comparison};
     call_tree_build(&tree, &comparison->both, options->labels, LABELS_WHOLE);
-    measure_stacks(&painter, &tree, options->absolute);
+    measure_stacks(&renderer, &tree, options->absolute);
     const struct legend_entry legend[] = {{"grew", GREW},
                                           {"shrank", SHRANK},
                                           {"new", NEW},
                                           {"vanished", VANISHED},
                                           {"pale: within the noise", blend(GREW, 0.15)},
                                           {0}};
-    char *names = format_string("From %s to %s", options->names[BEFORE], options->names[AFTER]);
-    char *summary =
+    AUTO_FREE char *names = format_string("From %s to %s", options->names[BEFORE], options->names[AFTER]);
+    AUTO_FREE char *summary =
         format_string("%s samples before and %s after, compared by %s. A box's width is its mean; its colour is its "
                       "change with all that it calls.",
                       with_commas(comparison->all.sides[BEFORE].count).text,
                       with_commas(comparison->all.sides[AFTER].count).text, options->absolute ? "weight" : "share");
     write_styled_svg(
         stream, &comparison->both, &tree,
-        &(struct svg_style){title ? title : names, summary, legend, colour_of, add_figures, &painter, .jobs = 1});
-    free(summary);
-    free(names);
-    free(painter.totals);
-    call_tree_free(&tree);
+        &(struct svg_style){title ? title : names, summary, legend, colour_of, add_figures, &renderer, .jobs = 1});
+    free(renderer.totals);
 }

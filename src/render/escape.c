@@ -14,28 +14,14 @@ void add_xml(text_buffer *text, const char *string)
 
 void write_xml(FILE *stream, const char *string)
 {
-    text_buffer text = {0};
+    AUTO_FREE text_buffer text = {0};
     add_xml(&text, string);
     fputs(text.items, stream);
-    vector_free(&text);
 }
 
-void write_json_string(FILE *stream, const char *string)
+void write_printable(FILE *stream, const char *before, const char *string, const char *after)
 {
-    putc_unlocked('"', stream);
-    while (*string) {
-        uint32_t code;
-        size_t size = decode_utf8(string, &code);
-        if (code == '"' || code == '\\')
-            fprintf(stream, "\\%c", (char)code);
-        else if (code == '<' || code == '>' || code == '&') // too common for printf
-            fputs_unlocked(code == '<' ? "\\u003c" : code == '>' ? "\\u003e" : "\\u0026", stream);
-        else if (!is_printable(code))
-            fprintf(stream, "\\u%04x", code == NOT_UTF8 ? 0xfffd : code);
-        else
-            for (size_t i = 0; i < size; i++)
-                putc_unlocked(string[i], stream);
-        string += size;
-    }
-    putc_unlocked('"', stream);
+    AUTO_FREE text_buffer text = {0};
+    text_add_printable(&text, string);
+    fprintf(stream, "%s%s%s", before, text.items, after);
 }

@@ -1,13 +1,13 @@
-// Writing names so that they stay text.
+// Escapes names from a profile, so that they cannot act as markup or as terminal controls.
 #pragma once
 
 #include "base/text.h"
 
 #include <stdio.h>
 
-// For element content and attribute values. The string must be printable: see text_add_printable().
+// These escape a string for element content or an attribute value. It must be printable: see text_add_printable().
 void add_xml(text_buffer *text, const char *string);
 void write_xml(FILE *stream, const char *string);
 
-// With its quotes. Bytes that are not UTF-8 become U+FFFD, and < > & are escaped, so it can stand inside XML or HTML.
-void write_json_string(FILE *stream, const char *string);
+// Writes the printable form of `string` between two texts that are written as they are.
+void write_printable(FILE *stream, const char *before, const char *string, const char *after);

@@ -42,11 +42,7 @@ static candidate_vector find_wide_stacks(const struct call_tree *tree, const str
     }
     while (wide.count > most && least < whole / 100) {
         least += least / 4 + 1;
-        size_t kept = 0;
-        for_each (candidate, &wide)
-            if (totals[candidate->stack].weight >= least)
-                wide.items[kept++] = *candidate;
-        wide.count = kept;
+        vector_keep_if(candidate, &wide, totals[candidate->stack].weight >= least);
     }
     sort_candidates(&wide);
     return wide;
@@ -65,15 +61,15 @@ struct own_weight {
 void flame_layout_build(struct flame_layout *layout, const struct call_tree *tree, uint64_t resolution, size_t most)
 {
     *layout = (struct flame_layout){0};
-    struct amount *totals = call_tree_amounts(tree);
+    AUTO_FREE struct amount *totals = call_tree_amounts(tree);
     include_callees(&tree->stacks, totals);
-    candidate_vector wide = find_wide_stacks(tree, totals, resolution, most);
-    TABLE(struct own_weight) own = {0};
+    AUTO_FREE candidate_vector wide = find_wide_stacks(tree, totals, resolution, most);
+    AUTO_FREE_TABLE TABLE(struct own_weight) own = {0};
     for_each (sample, &tree->samples)
         if (totals[sample->stack].weight >= totals[EMPTY_STACK].weight / resolution)
             table_entry(&own, &(uint64_t){sample->stack})->weight += sample->amount.weight;
 
-    VECTOR(struct pending_box) pending = {0};
+    AUTO_FREE VECTOR(struct pending_box) pending = {0};
     vector_push(&pending, (struct pending_box){.stack = EMPTY_STACK});
     while (pending.count) {
         struct pending_box next = pending.items[--pending.count];
@@ -83,16 +79,12 @@ void flame_layout_build(struct flame_layout *layout, const struct call_tree *tre
         for (; end < wide.count && wide.items[end].caller == next.stack; end++)
             drawn += totals[wide.items[end].stack].weight;
         uint64_t undrawn = totals[next.stack].weight - drawn - table_entry(&own, &(uint64_t){next.stack})->weight;
-        vector_push(&layout->boxes, (struct box){next.stack, stack_at(&tree->stacks, next.stack).frame, next.depth,
-                                                 next.start, totals[next.stack], undrawn});
+        vector_push(&layout->boxes, (struct flame_box){next.stack, stack_at(&tree->stacks, next.stack).frame,
+                                                       next.depth, next.start, totals[next.stack], undrawn});
         layout->depth = MAX(layout->depth, next.depth);
         for (size_t i = end; i-- > first;) {
             drawn -= totals[wide.items[i].stack].weight;
             vector_push(&pending, (struct pending_box){wide.items[i].stack, next.depth + 1, next.start + drawn});
         }
     }
-    vector_free(&pending);
-    vector_free(&wide);
-    table_free(&own);
-    free(totals);
 }

@@ -1,9 +1,9 @@
-// Which boxes a flame graph has, and where.
+// Decides which boxes a flame graph has, and where they lie.
 #pragma once
 
 #include "analysis/call_tree.h"
 
-struct box {
+struct flame_box {
     uint32_t stack; // in the call tree
     uint32_t label; // NONE for the box of everything
     uint32_t depth;
@@ -13,9 +13,10 @@ struct box {
 };
 
 struct flame_layout {
-    VECTOR(struct box) boxes; // callers before their callees, which are in the order of their names
-    uint32_t depth;           // the greatest
+    VECTOR(struct flame_box) boxes; // callers before their callees, which are in the order of their names
+    uint32_t depth;                 // the greatest
 };
 
-// Leaves out boxes narrower than 1/`resolution` of the whole, and wider ones if there would be more than `most`.
+// Leaves out boxes narrower than 1/`resolution` of the whole, and wider ones if there would be more than `most`. The
+// caller frees `boxes` with vector_free().
 void flame_layout_build(struct flame_layout *layout, const struct call_tree *tree, uint64_t resolution, size_t most);

@@ -10,17 +10,17 @@
 // web/viewer/hot_lines.js shows as many lines on each side.
 enum { CONTEXT_LINES = 4, TAB_WIDTH = 8, LONGEST_LINE = 240, LARGEST_FILE = 32 << 20 };
 
-struct place {
+struct line_position {
     const char *path;
     uint32_t line;
     uint64_t weight;
 };
 
-typedef VECTOR(struct place) place_vector;
+typedef VECTOR(struct line_position) place_vector;
 
 static int compare_places(const void *first, const void *second)
 {
-    const struct place *a = first, *b = second;
+    const struct line_position *a = first, *b = second;
     return a->path != b->path ? strcmp(a->path, b->path) : COMPARE(a->line, b->line);
 }
 
@@ -28,8 +28,8 @@ static int compare_places(const void *first, const void *second)
 static place_vector list_places(const struct profile *profile)
 {
     const struct stack_tree *tree = &profile->stacks;
-    struct amount *stacks = allocate(tree->nodes.count, sizeof *stacks);
-    struct amount *frames = allocate(profile->frames.count, sizeof *frames);
+    AUTO_FREE struct amount *stacks = allocate(tree->nodes.count, sizeof *stacks);
+    AUTO_FREE struct amount *frames = allocate(profile->frames.count, sizeof *frames);
     for_each (sample, &profile->samples) {
         stacks[sample->key.stack].count = 1;
         if (sample->key.stack != EMPTY_STACK)
@@ -44,11 +44,10 @@ static place_vector list_places(const struct profile *profile)
     for_each (frame, &profile->frames) {
         struct amount amount = frames[frame - profile->frames.items];
         if (amount.count && frame->file && frame->line)
-            vector_push(&places, (struct place){profile_text(profile, frame->file), frame->line, amount.weight});
+            vector_push(&places,
+                        (struct line_position){profile_text(profile, frame->file), frame->line, amount.weight});
     }
     vector_sort(&places, compare_places);
-    free(frames);
-    free(stacks);
     return places;
 }
 
@@ -76,13 +75,11 @@ static const char *copy_line(struct sources *sources, struct cursor line)
     return arena_format(&sources->arena, "%.*s%s", (int)length, text, cursor_left(&line) ? "…" : "");
 }
 
-static void take_lines(struct sources *sources, struct bytes bytes, const struct place *place, const struct place *end)
+static void take_lines(struct sources *sources, struct bytes bytes, const struct line_position *place,
+                       const struct line_position *end)
 {
-    struct cursor text = lines_of(bytes);
-    for (uint64_t number = 1; cursor_left(&text) && place < end; number++) {
-        const uint8_t *newline = memchr(text.next, '\n', cursor_left(&text));
-        struct cursor line = {.next = text.next, .end = newline ? newline : text.end};
-        text.next = newline ? newline + 1 : text.end;
+    struct cursor text = lines_of(bytes), line;
+    for (uint64_t number = 1; place < end && next_piece(&text, '\n', &line); number++) {
         if (number + CONTEXT_LINES >= place->line)
             vector_push(&sources->lines, (struct source_line){(uint32_t)number, copy_line(sources, line)});
         while (place < end && number >= (uint64_t)place->line + CONTEXT_LINES)
@@ -99,10 +96,10 @@ static bool is_newer(const struct file *file, const struct timeline *timeline)
 
 // The places are of one file. Returns false if that is not text.
 static bool add_source(struct sources *sources, const struct profile *profile, const struct file *file,
-                       const struct place *first, const struct place *end)
+                       const struct line_position *first, const struct line_position *end)
 {
     struct bytes bytes = file->bytes;
-    byte_buffer recoded = {0};
+    AUTO_FREE byte_buffer recoded = {0};
     if (bytes.size == 0 || bytes.size > LARGEST_FILE)
         return false;
     if (needs_recoding(bytes)) {
@@ -113,10 +110,9 @@ static bool add_source(struct sources *sources, const struct profile *profile, c
     if (is_text) {
         size_t before = sources->lines.count;
         take_lines(sources, bytes, first, end);
-        vector_push(&sources->list, (struct source){first->path, is_newer(file, &profile->timeline), before,
-                                                    sources->lines.count - before});
+        vector_push(&sources->list, (struct source_file){first->path, is_newer(file, &profile->timeline), before,
+                                                         sources->lines.count - before});
     }
-    vector_free(&recoded);
     return is_text;
 }
 
@@ -124,7 +120,7 @@ void sources_read(struct sources *sources, const struct profile *profile, const 
                   const char *root)
 {
     *sources = (struct sources){0};
-    place_vector places = list_places(profile);
+    AUTO_FREE place_vector places = list_places(profile);
     uint64_t worst_weight = 0;
     for (size_t first = 0, end = 0; first < places.count; first = end) {
         const char *path = places.items[first].path;
@@ -141,7 +137,6 @@ void sources_read(struct sources *sources, const struct profile *profile, const 
             worst_weight = weight;
         }
     }
-    vector_free(&places);
 }
 
 void sources_free(struct sources *sources)

@@ -1,4 +1,4 @@
-// The source text around the lines that a profile's frames are at. No more of a file is taken than that.
+// Reads the source text around the lines of a profile's frames. The rest of each file is left out.
 #pragma once
 
 #include "profile/profile.h"
@@ -8,22 +8,22 @@ struct source_line {
     const char *text; // without tabs, and cut if it is long
 };
 
-struct source {
+struct source_file {
     const char *path; // as the profile has it
     bool changed;     // after the recording, so that its lines may have moved
     size_t first_line, line_count;
 };
 
 struct sources {
-    VECTOR(struct source) list; // by path
+    VECTOR(struct source_file) list; // by path
     VECTOR(struct source_line) lines;
     size_t missing_count;      // of files that are absent, too large or not text
     const char *worst_missing; // the one that the most samples end in
     struct arena arena;
 };
 
-// A file is looked for in each of `folders`, by ever shorter ends of its path; then under `root`, which may be NULL;
-// and then by its own path.
+// Looks for each file in `folders`, by ever shorter suffixes of its path; then under `root`, which may be NULL; then at
+// its own path. The result borrows the profile's paths, and the caller frees it with sources_free().
 void sources_read(struct sources *sources, const struct profile *profile, const string_vector *folders,
                   const char *root);
 

@@ -2,34 +2,35 @@
 
 #include "analysis/short_name.h"
 #include "base/hash.h"
+#include "base/json_writer.h"
 #include "base/parallel.h"
+#include "render/box_kind.h"
 #include "render/escape.h"
-#include "render/paint.h"
 
 // From web/, embedded by the build.
 extern const char flamegraph_js[], flamegraph_css[];
 
 // web/flamegraph.js lays the picture out again for the window's width, and takes these from the file.
 enum { WIDTH = 1200, MARGIN = 12, HEADER_HEIGHT = 96, ROW_HEIGHT = 17, TEXT_INSET = 3, TITLE_CHARACTERS = 100 };
-enum { MOST_BOXES = 25000, BOXES_PER_PIXEL = 10, BOXES_PER_BATCH = 512, MOST_PAINTERS = 4 };
+enum { MOST_BOXES = 25000, BOXES_PER_PIXEL = 10, BOXES_PER_BATCH = 512, MOST_THREADS = 4 };
 #define CHARACTER_WIDTH 6.65
 
 // A name's hash picks a colour between the two.
 static const struct {
     const char *name;
     uint32_t from, to;
-} paints[] = {
-    [PAINT_USER] = {"user", 0xf2905a, 0xf7c45f},       [PAINT_INLINED] = {"inlined", 0xfad9b8, 0xf8e8b4},
-    [PAINT_KERNEL] = {"kernel", 0x80b1ea, 0xa9cdf2},   [PAINT_JIT] = {"JIT", 0x74c69d, 0xaadc96},
-    [PAINT_UNNAMED] = {"unnamed", 0xc4c4c8, 0xd6d6da}, [PAINT_MARKER] = {"cut short", 0xe3a0cf, 0xe3a0cf},
-    [PAINT_GROUP] = {"thread", 0xdcd8d0, 0xdcd8d0},
+} box_colours[] = {
+    [BOX_USER] = {"user", 0xf2905a, 0xf7c45f},       [BOX_INLINED] = {"inlined", 0xfad9b8, 0xf8e8b4},
+    [BOX_KERNEL] = {"kernel", 0x80b1ea, 0xa9cdf2},   [BOX_JIT] = {"JIT", 0x74c69d, 0xaadc96},
+    [BOX_UNNAMED] = {"unnamed", 0xc4c4c8, 0xd6d6da}, [BOX_MARKER] = {"cut short", 0xe3a0cf, 0xe3a0cf},
+    [BOX_GROUP] = {"thread", 0xdcd8d0, 0xdcd8d0},
 };
 
 struct drawn_label {
     uint32_t label, colour;
 };
 
-struct painter {
+struct renderer {
     FILE *stream;
     const struct profile *profile;
     const struct call_tree *tree;
@@ -43,49 +44,50 @@ struct painter {
 };
 
 // Damaged weights can wrap around when they are added.
-static double fraction(const struct painter *painter, uint64_t weight)
+static double fraction(const struct renderer *renderer, uint64_t weight)
 {
-    return (double)MIN(weight, painter->all.weight) / (double)MAX(painter->all.weight, 1);
+    return (double)MIN(weight, renderer->all.weight) / (double)MAX(renderer->all.weight, 1);
 }
 
-static uint32_t colour_of(enum paint paint, uint32_t mix)
+static uint32_t colour_of(enum box_kind kind, uint32_t mix)
 {
     uint32_t colour = 0;
     for (unsigned shift = 0; shift < 24; shift += 8)
-        colour |= ((paints[paint].from >> shift & 255) * (255 - mix) + (paints[paint].to >> shift & 255) * mix) / 255
-                  << shift;
+        colour |=
+            ((box_colours[kind].from >> shift & 255) * (255 - mix) + (box_colours[kind].to >> shift & 255) * mix) / 255
+            << shift;
     return colour;
 }
 
-static const struct frame *frame_of(const struct painter *painter, uint32_t label)
+static const struct frame *frame_of(const struct renderer *renderer, uint32_t label)
 {
-    uint32_t frame = label == NONE ? NONE : painter->tree->frames.items[label];
-    return frame == NONE ? NULL : &painter->profile->frames.items[frame];
+    uint32_t frame = label == NONE ? NONE : renderer->tree->frames.items[label];
+    return frame == NONE ? NULL : &renderer->profile->frames.items[frame];
 }
 
-static const char *name_of(const struct painter *painter, uint32_t label)
+static const char *name_of(const struct renderer *renderer, uint32_t label)
 {
-    return label == NONE ? "all" : string_at(&painter->tree->labels, label);
+    return label == NONE ? "all" : string_at(&renderer->tree->labels, label);
 }
 
 // The first that fits of: the whole name, the short one, its end, and the start of the function's own name.
 // elide() in web/names.js does the same.
-static void add_elided(struct painter *painter, const char *name, size_t room)
+static void add_elided(struct renderer *renderer, const char *name, size_t room)
 {
     if (count_characters(name) > room) {
-        short_name(name, &painter->brief);
-        name = text_string(&painter->brief);
+        short_name(name, &renderer->brief);
+        name = text_string(&renderer->brief);
     }
     size_t length = count_characters(name);
     const char *own = own_name(name);
     if (length <= room)
-        text_add(&painter->text, name);
+        text_add(&renderer->text, name);
     else if (count_characters(own) < room)
-        text_format(&painter->text, "…%s", name + size_of_characters(name, length - (room - 1)));
+        text_format(&renderer->text, "…%s", name + size_of_characters(name, length - (room - 1)));
     else if (count_characters(own) == room)
-        text_add(&painter->text, own);
+        text_add(&renderer->text, own);
     else
-        text_format(&painter->text, "%.*s…", (int)size_of_characters(own, room - 1), own);
+        text_format(&renderer->text, "%.*s…", (int)size_of_characters(own, room - 1), own);
 }
 
 // There are many boxes, and printf would take longer than reading the recording did.
@@ -108,10 +110,10 @@ static void add_colour(text_buffer *text, uint32_t colour)
         text_append(text, &"0123456789abcdef"[colour >> shift & 15], 1);
 }
 
-static void add_figures(struct painter *painter, const struct box *box)
+static void add_figures(struct renderer *renderer, const struct flame_box *box)
 {
-    const struct profile *profile = painter->profile;
-    text_buffer *text = &painter->text;
+    const struct profile *profile = renderer->profile;
+    text_buffer *text = &renderer->text;
     bool exact = profile->trace.is_exact;
     if (profile->unit.kind != (exact ? UNIT_INSTRUCTIONS : UNIT_SAMPLES)) {
         add_weight(text, profile, box->amount.weight);
@@ -119,135 +121,138 @@ static void add_figures(struct painter *painter, const struct box *box)
     }
     text_add(text, with_commas(box->amount.count).text);
     text_add(text, exact ? " instruction" : " sample");
-    add_decimal_field(text, box->amount.count == 1 ? ", " : "s, ", 100 * fraction(painter, box->amount.weight));
+    add_decimal_field(text, box->amount.count == 1 ? ", " : "s, ", 100 * fraction(renderer, box->amount.weight));
     text_add(text, "%");
 }
 
-static void make_tooltip(struct painter *painter, const struct box *box)
+static void make_tooltip(struct renderer *renderer, const struct flame_box *box)
 {
-    text_buffer *text = &painter->text;
+    text_buffer *text = &renderer->text;
     text_cut(text, 0);
-    text_add(text, name_of(painter, box->label));
+    text_add(text, name_of(renderer, box->label));
     text_add(text, " (");
-    if (painter->style->add_figures)
-        painter->style->add_figures(painter->style->context, box, text);
+    if (renderer->style->add_figures)
+        renderer->style->add_figures(renderer->style->context, box, text);
     else
-        add_figures(painter, box);
+        add_figures(renderer, box);
     text_add(text, ")");
 }
 
-static void number_labels(struct painter *painter)
+static void number_labels(struct renderer *renderer)
 {
-    for_each (box, &painter->layout->boxes) {
-        struct drawn_label *drawn = table_entry(&painter->labels, &box->label);
-        const char *name = name_of(painter, box->label);
+    for_each (box, &renderer->layout->boxes) {
+        struct drawn_label *drawn = table_entry(&renderer->labels, &box->label);
+        const char *name = name_of(renderer, box->label);
         // XXH64 is frozen, so colours stay the same from release to release.
         if (!drawn->colour)
-            drawn->colour = colour_of(paint_of(frame_of(painter, box->label)), XXH64(name, strlen(name), 0) & 255);
+            drawn->colour = colour_of(box_kind_of(frame_of(renderer, box->label)), XXH64(name, strlen(name), 0) & 255);
     }
 }
 
-FLATTENED static void add_box(struct painter *painter, const struct box *box)
+FLATTENED static void add_box(struct renderer *renderer, const struct flame_box *box)
 {
     enum { FEWEST_CHARACTERS = 3 };
-    const char *name = name_of(painter, box->label);
-    double x = MARGIN + fraction(painter, box->start) * (WIDTH - 2 * MARGIN),
-           width = fraction(painter, box->amount.weight) * (WIDTH - 2 * MARGIN);
-    uint32_t y = painter->height - MARGIN - (box->depth + 1) * ROW_HEIGHT;
-    text_buffer *markup = &painter->markup;
-    const struct svg_style *style = painter->style;
-    uint32_t number = table_find(&painter->labels, &box->label);
+    const char *name = name_of(renderer, box->label);
+    double x = MARGIN + fraction(renderer, box->start) * (WIDTH - 2 * MARGIN),
+           width = fraction(renderer, box->amount.weight) * (WIDTH - 2 * MARGIN);
+    uint32_t y = renderer->height - MARGIN - (box->depth + 1) * ROW_HEIGHT;
+    text_buffer *markup = &renderer->markup;
+    const struct svg_style *style = renderer->style;
+    uint32_t number = table_find(&renderer->labels, &box->label);
     add_field(markup, "<g data-box=\"", number);
     add_field(markup, " ", box->start);
     add_field(markup, " ", box->amount.weight);
     add_field(markup, " ", box->undrawn);
     text_add(markup, "\"><title>");
-    make_tooltip(painter, box);
-    add_xml(markup, painter->text.items);
+    make_tooltip(renderer, box);
+    add_xml(markup, renderer->text.items);
     add_decimal_field(markup, "</title><rect x=\"", x);
     add_field(markup, "\" y=\"", y);
     add_decimal_field(markup, "\" width=\"", width);
     add_field(markup, "\" height=\"", ROW_HEIGHT - 1);
     text_add(markup, "\" fill=\"#");
-    add_colour(markup, style->colour ? style->colour(style->context, box) : painter->labels.items[number].colour);
+    add_colour(markup, style->colour ? style->colour(style->context, box) : renderer->labels.items[number].colour);
     text_add(markup, "\"/>");
     double room = (width - 2 * TEXT_INSET) / CHARACTER_WIDTH;
     if (room >= FEWEST_CHARACTERS) {
         add_decimal_field(markup, "<text x=\"", x + TEXT_INSET);
         add_field(markup, "\" y=\"", y + ROW_HEIGHT - 5);
         text_add(markup, "\">");
-        text_cut(&painter->text, 0);
-        add_elided(painter, name, (size_t)room);
-        add_xml(markup, painter->text.items);
+        text_cut(&renderer->text, 0);
+        add_elided(renderer, name, (size_t)room);
+        add_xml(markup, renderer->text.items);
         text_add(markup, "</text>");
     }
     text_add(markup, "</g>\n");
 }
 
-static void free_buffers(struct painter *painter)
+static void free_buffers(struct renderer *renderer)
 {
-    vector_free(&painter->markup);
-    vector_free(&painter->text);
-    vector_free(&painter->brief);
+    vector_free(&renderer->markup);
+    vector_free(&renderer->text);
+    vector_free(&renderer->brief);
 }
 
 static void write_batch(void *context, size_t index, unsigned worker)
 {
     (void)worker;
-    struct painter painter = *(const struct painter *)context;
-    const struct flame_layout *layout = painter.layout;
+    struct renderer renderer = *(const struct renderer *)context;
+    const struct flame_layout *layout = renderer.layout;
     for (size_t i = index * BOXES_PER_BATCH; i < MIN((index + 1) * BOXES_PER_BATCH, layout->boxes.count); i++)
-        add_box(&painter, &layout->boxes.items[i]);
-    turn_begin(painter.turns, index);
-    fwrite(painter.markup.items, 1, painter.markup.count, painter.stream);
-    turn_end(painter.turns);
-    free_buffers(&painter);
+        add_box(&renderer, &layout->boxes.items[i]);
+    turn_begin(renderer.turns, index);
+    fwrite(renderer.markup.items, 1, renderer.markup.count, renderer.stream);
+    turn_end(renderer.turns);
+    free_buffers(&renderer);
 }
 
 // For each label: the name, its short form if that differs, the length of the own name in it, and where it is from.
-static void write_names(struct painter *painter)
+static void write_names(struct renderer *renderer)
 {
-    FILE *stream = painter->stream;
-    fputs("<metadata id=\"names\">[", stream);
-    for_each (drawn, &painter->labels) {
-        const char *name = name_of(painter, drawn->label);
-        const struct frame *frame = frame_of(painter, drawn->label);
-        short_name(name, &painter->brief);
-        const char *brief = text_string(&painter->brief);
-        fputs(drawn > painter->labels.items ? ",\n[" : "[", stream);
-        write_json_string(stream, name);
-        fputs(",", stream);
-        write_json_string(stream, equal_strings(brief, name) ? "" : brief);
-        fprintf(stream, ",%zu,", count_characters(own_name(brief)));
-        text_cut(&painter->text, 0);
+    FILE *stream = renderer->stream;
+    struct json *json = &(struct json){stream, .in_markup = true};
+    fputs("<metadata id=\"names\">", stream);
+    json_open(json, '[');
+    for_each (drawn, &renderer->labels) {
+        const char *name = name_of(renderer, drawn->label);
+        const struct frame *frame = frame_of(renderer, drawn->label);
+        short_name(name, &renderer->brief);
+        const char *brief = text_string(&renderer->brief);
+        json_open(drawn > renderer->labels.items ? json_new_line(json, 0) : json, '[');
+        json_string(json, name);
+        json_string(json, equal_strings(brief, name) ? "" : brief);
+        json_number(json, count_characters(own_name(brief)));
+        text_cut(&renderer->text, 0);
         if (frame && frame->module != NONE) {
-            text_add(&painter->text, frame->inlined ? "inlined in " : "in ");
-            text_add_printable(&painter->text,
-                               profile_text(painter->profile, painter->profile->modules.items[frame->module].name));
+            text_add(&renderer->text, frame->inlined ? "inlined in " : "in ");
+            text_add_printable(&renderer->text,
+                               profile_text(renderer->profile, renderer->profile->modules.items[frame->module].name));
         }
-        write_json_string(stream, painter->text.items);
-        fputs("]", stream);
+        json_string(json, renderer->text.items);
+        json_close(json, ']');
     }
-    fputs("]</metadata>\n", stream);
+    json_close(json, ']');
+    json_flush(json);
+    fputs("</metadata>\n", stream);
 }
 
-static void write_legend(const struct painter *painter)
+static void write_legend(const struct renderer *renderer)
 {
-    bool used[COUNT_OF(paints)] = {0};
-    for_each (drawn, &painter->labels)
-        used[paint_of(frame_of(painter, drawn->label))] = true;
-    struct legend_entry kinds[COUNT_OF(paints)] = {0}, *next = kinds;
-    for (enum paint paint = 0; paint < PAINT_GROUP; paint++)
-        if (used[paint])
-            *next++ = (struct legend_entry){paints[paint].name, colour_of(paint, 128)};
+    bool used[COUNT_OF(box_colours)] = {0};
+    for_each (drawn, &renderer->labels)
+        used[box_kind_of(frame_of(renderer, drawn->label))] = true;
+    struct legend_entry kinds[COUNT_OF(box_colours)] = {0}, *next = kinds;
+    for (enum box_kind kind = 0; kind < BOX_GROUP; kind++)
+        if (used[kind])
+            *next++ = (struct legend_entry){box_colours[kind].name, colour_of(kind, 128)};
     size_t x = MARGIN;
-    for (const struct legend_entry *entry = painter->style->legend ? painter->style->legend : kinds; entry->name;
+    for (const struct legend_entry *entry = renderer->style->legend ? renderer->style->legend : kinds; entry->name;
          entry++) {
-        fprintf(painter->stream,
+        fprintf(renderer->stream,
                 "<path d=\"M%zu 55h10v10h-10z\" fill=\"#%06x\"/><text class=\"note\" x=\"%zu\" y=\"64\">", x,
                 entry->colour, x + 14);
-        write_xml(painter->stream, entry->name);
-        fputs("</text>\n", painter->stream);
+        write_xml(renderer->stream, entry->name);
+        fputs("</text>\n", renderer->stream);
         x += 30 + 7 * count_characters(entry->name);
     }
 }
@@ -257,13 +262,13 @@ static const char *default_title(const struct profile *profile)
     return profile->command ? profile_text(profile, profile->command) : "Flame graph";
 }
 
-static void write_header(struct painter *painter)
+static void write_header(struct renderer *renderer)
 {
-    const struct svg_style *style = painter->style;
-    FILE *stream = painter->stream;
-    text_buffer *text = &painter->text;
+    const struct svg_style *style = renderer->style;
+    FILE *stream = renderer->stream;
+    text_buffer *text = &renderer->text;
     text_cut(text, 0);
-    text_add_printable(text, style->title ? style->title : default_title(painter->profile));
+    text_add_printable(text, style->title ? style->title : default_title(renderer->profile));
     if (count_characters(text->items) > TITLE_CHARACTERS) {
         text_cut(text, size_of_characters(text->items, TITLE_CHARACTERS - 1));
         text_add(text, "…");
@@ -277,7 +282,7 @@ static void write_header(struct painter *painter)
     text_add_printable(text, style->summary ? style->summary : "");
     write_xml(stream, text->items);
     fputs("</text>\n", stream);
-    write_legend(painter);
+    write_legend(renderer);
     fprintf(stream, "<text id=\"details\" x=\"%d\" y=\"83\"/></g>\n", MARGIN);
 }
 
@@ -286,40 +291,38 @@ void write_styled_svg(FILE *stream, const struct profile *profile, const struct 
 {
     struct flame_layout layout;
     flame_layout_build(&layout, tree, (uint64_t)WIDTH * BOXES_PER_PIXEL, MOST_BOXES);
-    struct painter painter = {stream,
-                              profile,
-                              tree,
-                              style,
-                              layout.boxes.items[0].amount,
-                              .height = HEADER_HEIGHT + (layout.depth + 1) * ROW_HEIGHT + MARGIN,
-                              .layout = &layout,
-                              .turns = &(struct turns){0}};
-    number_labels(&painter);
+    struct renderer renderer = {stream,
+                                profile,
+                                tree,
+                                style,
+                                layout.boxes.items[0].amount,
+                                .height = HEADER_HEIGHT + (layout.depth + 1) * ROW_HEIGHT + MARGIN,
+                                .layout = &layout,
+                                .turns = &(struct turns){0}};
+    number_labels(&renderer);
     fprintf(stream,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\" "
             "data-margin=\"%d\" data-inset=\"%d\">\n"
             "<style>\n%s</style>\n<path class=\"paper\" d=\"M0 0h99999v%uH0z\"/>\n<g id=\"boxes\">\n",
-            WIDTH, painter.height, WIDTH, painter.height, MARGIN, TEXT_INSET, flamegraph_css, painter.height);
-    parallel_for(MIN(style->jobs, MOST_PAINTERS), (layout.boxes.count + BOXES_PER_BATCH - 1) / BOXES_PER_BATCH,
-                 write_batch, &painter);
+            WIDTH, renderer.height, WIDTH, renderer.height, MARGIN, TEXT_INSET, flamegraph_css, renderer.height);
+    parallel_for(MIN(style->jobs, MOST_THREADS), (layout.boxes.count + BOXES_PER_BATCH - 1) / BOXES_PER_BATCH,
+                 write_batch, &renderer);
     fputs("</g>\n", stream);
-    write_header(&painter);
-    write_names(&painter);
+    write_header(&renderer);
+    write_names(&renderer);
     fprintf(stream, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flamegraph_js);
-    table_free(&painter.labels);
-    free_buffers(&painter);
+    table_free(&renderer.labels);
+    free_buffers(&renderer);
     vector_free(&layout.boxes);
 }
 
 void write_svg(FILE *stream, const struct profile *profile, const struct quality *quality, struct svg_options options)
 {
-    struct call_tree tree;
-    text_buffer summary = {0};
+    CLEANUP(call_tree_free) struct call_tree tree;
+    AUTO_FREE text_buffer summary = {0};
     call_tree_build(&tree, profile, options.labels, LABELS_WHOLE);
     add_profile_summary(&summary, profile, quality);
     write_styled_svg(stream, profile, &tree,
                      &(struct svg_style){.title = options.title, .summary = summary.items, .jobs = options.jobs});
-    vector_free(&summary);
-    call_tree_free(&tree);
 }

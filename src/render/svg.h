@@ -1,4 +1,4 @@
-// A flame graph as one self-contained SVG file.
+// Writes a flame graph as one self-contained SVG file. Write errors are left in the stream.
 #pragma once
 
 #include "analysis/quality.h"
@@ -19,18 +19,18 @@ struct legend_entry {
     uint32_t colour;
 };
 
-// What a picture says beyond the names and widths of its boxes. NULL leaves each part as write_svg() has it.
+// Overrides the texts and colours of a picture. A NULL member leaves that part as write_svg() has it.
 struct svg_style {
     const char *title, *summary;
     const struct legend_entry *legend;
     // 0xRRGGBB, light enough for black text.
-    uint32_t (*colour)(void *context, const struct box *box);
+    uint32_t (*colour)(void *context, const struct flame_box *box);
     // Appends the printable text that follows a box's name in its tooltip, in parentheses.
-    void (*add_figures)(void *context, const struct box *box, text_buffer *text);
+    void (*add_figures)(void *context, const struct flame_box *box, text_buffer *text);
     void *context;
     unsigned jobs; // that may call those two at once; 0 counts as 1
 };
 
-// Draws a tree of the profile's frames, whose amounts the caller may have changed. Without a summary there is none.
+// Draws a call tree of the profile, whose amounts the caller may have changed. A NULL summary is left out.
 void write_styled_svg(FILE *stream, const struct profile *profile, const struct call_tree *tree,
                       const struct svg_style *style);

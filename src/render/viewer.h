@@ -1,4 +1,4 @@
-// The viewer: one HTML file with a profile and the program in web/viewer that shows it.
+// Writes the viewer: one HTML file that holds a profile and the program from web/viewer that shows it.
 #pragma once
 
 #include "analysis/labels.h"
@@ -15,9 +15,10 @@ struct viewer_options {
     const char *group_key; // of the stored label whose values stand for the threads' names, or NULL
 };
 
-// The profile should have its timeline and its lines.
+// The profile should have been read with its timeline and its lines. Write errors are left in the stream.
 void write_viewer(FILE *stream, const struct profile *profile, const struct quality *quality,
                   struct viewer_options options);
 
-// Says what of a timeline is too much for a browser and is left out, as a string to free(); or NULL.
+// Returns a sentence about the part of the timeline that is too large for a browser and is left out, as a string to
+// free(); or NULL.
 char *viewer_omission(const struct profile *profile);

@@ -53,6 +53,14 @@ def test_the_password_comes_from_the_environment_or_a_file(sharded, folded, tmp_
     assert "may not" in perflame(*push, status=1).stderr
 
 
+def test_the_forms_of_a_user_and_a_host(servers):
+    host = servers[0].url.removeprefix("http://")
+    for url in (f"a@b.test@{host}", f"a%40b.test@{host}", f"{host}?user=a%40b.test"):
+        assert "user a@b.test" in error_of(f"http://{url}")
+    for url in (f"/{host}", f"{host}#x"):
+        assert "not of the form" in error_of(f"http://{url}")
+
+
 def test_a_password_is_never_printed(servers, relay):
     wrong = {"PERFLAME_DB_PASSWORD": "hunter2"}
     errors = [error_of(servers[0].url.replace("//", f"//{user}@"), env=wrong) for user in ("agent", "nobody")]

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "base/cursor.h"
+#include "base/json_writer.h"
 #include "base/parallel.h"
 #include "base/range_map.h"
 #include "base/text.h"
@@ -114,6 +115,21 @@ TEST(the_default_jobs_fit_the_address_space)
     assert_int_equal(jobs, 1);
 }
 
+TEST(json_has_its_styles_and_one_spelling_of_invalid_bytes)
+{
+    char text[100] = "";
+    FILE *stream = fmemopen(text, sizeof text, "w");
+    struct json *json = JSON_FOR_REPORTS(stream);
+    json_open(json, '{');
+    json_string(json_key(json, "a"), "<\xff\"");
+    json_string(json_key(json, "b"), NULL);
+    json_fixed(json_key(json_new_line(json, 2), "c"), 0.5, 2);
+    json_close_on_new_line(json, 0, '}');
+    json_end(json);
+    fclose(stream);
+    assert_string_equal(text, "{\"a\": \"\\u003c\\\\xff\\\"\", \"b\": null,\n  \"c\": 0.50\n}\n");
+}
+
 SUITE(run_base_tests)
 {
     const struct CMUnitTest tests[] = {
@@ -124,6 +140,7 @@ SUITE(run_base_tests)
         cmocka_unit_test(numbers_read_well),
         cmocka_unit_test(the_default_jobs_fit_the_address_space),
         cmocka_unit_test(only_harmless_characters_are_printable),
+        cmocka_unit_test(json_has_its_styles_and_one_spelling_of_invalid_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -143,7 +143,7 @@ static void join_queue(void *context, size_t index, unsigned worker)
     turn_end(&queue->turns);
 }
 
-TEST(turns_are_taken_in_order)
+TEST(an_ordered_section_is_entered_in_order)
 {
     for (unsigned jobs = 1; jobs <= 7; jobs += 3) {
         struct queue queue = {0};
@@ -245,7 +245,7 @@ SUITE(run_fast_path_tests)
         cmocka_unit_test(a_hex_field_equals_strtoull_with_any_byte_at_any_place),
         cmocka_unit_test(a_flat_range_map_equals_an_array),
         cmocka_unit_test(a_shared_tail_ends_at_the_last_difference),
-        cmocka_unit_test(turns_are_taken_in_order),
+        cmocka_unit_test(an_ordered_section_is_entered_in_order),
         cmocka_unit_test(a_shortcut_leads_where_a_step_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

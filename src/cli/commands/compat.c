@@ -6,6 +6,7 @@
 #include "cli/script_options.h"
 #include "compat/collapse.h"
 #include "compat/difffolded.h"
+#include "compat/graph.h"
 #include "compat/palette.h"
 
 enum { GO_ON = -1 };

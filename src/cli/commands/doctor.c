@@ -1,8 +1,8 @@
 // `perflame doctor` judges a recording, or checks what this machine can record.
 #include "cli/pipeline.h"
 #include "record/machine.h"
-#include "render/escape.h"
 #include "render/text/diagnosis.h"
+#include "render/text/report.h"
 
 #include <unistd.h>
 
@@ -27,18 +27,20 @@ static void write_machine(FILE *stream, const struct machine_report *report)
 
 static void write_machine_json(FILE *stream, const struct machine_report *report)
 {
-    fprintf(stream, "{\"can_record\": %s, \"method\": \"%s\", \"checks\": [", report->method ? "true" : "false",
-            report->method ? report->method : "none");
+    struct json *json = JSON_FOR_REPORTS(stream);
+    json_open(json, '{');
+    json_bool(json_key(json, "can_record"), report->method);
+    json_string(json_key(json, "method"), report->method ? report->method : "none");
+    json_open(json_key(json, "checks"), '[');
     for_each (check, &report->checks) {
-        fprintf(stream, "%s\n  {\"name\": \"%s\", \"ok\": %s, \"finding\": ", check > report->checks.items ? "," : "",
-                check->name, check->is_good ? "true" : "false");
-        write_json_string(stream, check->finding);
-        fputs(", \"remedy\": ", stream);
-        if (check->remedy)
-            write_json_string(stream, check->remedy);
-        fputs(check->remedy ? "}" : "null}", stream);
+        json_open(json_new_line(json, 2), '{');
+        json_string(json_key(json, "name"), check->name);
+        json_bool(json_key(json, "ok"), check->is_good);
+        json_string(json_key(json, "finding"), check->finding);
+        json_string(json_key(json, "remedy"), check->remedy);
+        json_close(json, '}');
     }
-    fputs("\n]}\n", stream);
+    end_json_table(json);
 }
 
 static int examine_this_machine(const struct settings *settings)

@@ -59,8 +59,8 @@ static void choose_thread(struct browser *browser, uint32_t thread, enum pane_ki
 {
     close_panes(browser, 0);
     summed_tree_free(&browser->tree);
-    subset_free(&browser->subset);
-    browser->subset = subset_of(browser->profile, is_of_thread, thread);
+    profile_subset_free(&browser->subset);
+    browser->subset = profile_subset(browser->profile, is_of_thread, thread);
     summed_tree_build(&browser->tree, &browser->subset, browser->options->labels);
     struct quality quality = profile_quality(&browser->subset);
     text_cut(&browser->summary, 0);
@@ -72,14 +72,14 @@ static void choose_thread(struct browser *browser, uint32_t thread, enum pane_ki
 }
 
 // Shows the last pane with this under it.
-static int ask(struct browser *browser, const char *status)
+static int draw_and_read_key(struct browser *browser, const char *status)
 {
     struct pane *pane = vector_last(&browser->panes);
     bool is_of_all = pane->kind == PANE_THREADS;
-    struct surroundings surroundings = {
+    struct pane_context context = {
         &browser->subset, browser->summary.items, browser->thread.items, status,
         (is_of_all ? pane->rows.items->tally : browser->tree.tallies[EMPTY_STACK]).total.weight};
-    browser->page_size = draw_pane(browser->screen, pane, &surroundings);
+    browser->page_size = draw_pane(browser->screen, pane, &context);
     return screen_wait_for_key(browser->screen);
 }
 
@@ -100,7 +100,7 @@ static void ask_search(struct browser *browser)
         text_cut(&prompt, 0);
         text_add(&prompt, "Search: ");
         text_add_printable(&prompt, typed->items);
-        key = ask(browser, prompt.items);
+        key = draw_and_read_key(browser, prompt.items);
         if (key == PRESS_BACKSPACE && typed->count)
             text_cut(typed, size_of_characters(typed->items, MAX(count_characters(typed->items), 1) - 1));
         else if (key >= ' ' && key <= 0xff)
@@ -111,11 +111,11 @@ static void ask_search(struct browser *browser)
         find(browser, false, true);
 }
 
-static void look_at_function(struct browser *browser, enum pane_kind kind)
+static void open_function_pane(struct browser *browser, enum pane_kind kind)
 {
     const struct pane *pane = vector_last(&browser->panes);
-    const struct branch *branch = branch_of(pane, pane->selected);
-    uint32_t frame = branch ? browser->tree.calls.frames.items[branch->label] : NONE;
+    const struct tree_node *node = pane_node_at(pane, pane->selected);
+    uint32_t frame = node ? browser->tree.calls.frames.items[node->label] : NONE;
     if (frame == NONE) {
         text_add(&browser->status, "This row is not a function");
         return;
@@ -125,8 +125,8 @@ static void look_at_function(struct browser *browser, enum pane_kind kind)
         browser->has_sources = true;
     }
     struct pane next = kind == PANE_LINES ? pane_of_lines(&browser->subset, &browser->sources,
-                                                          browser->profile->frames.items[frame].name, branch->name)
-                                          : pane_of_tree(&browser->tree, kind, branch->label, false);
+                                                          browser->profile->frames.items[frame].name, node->name)
+                                          : pane_of_tree(&browser->tree, kind, node->label, false);
     vector_push(&browser->panes, next);
 }
 
@@ -159,7 +159,7 @@ static void enter(struct browser *browser, struct pane *pane)
         pane_open_row(pane);
 }
 
-static void obey(struct browser *browser, int key)
+static void handle_key(struct browser *browser, int key)
 {
     struct pane *pane = vector_last(&browser->panes);
     switch (key) {
@@ -188,7 +188,7 @@ static void obey(struct browser *browser, int key)
     case 'c':
     case 'd':
     case 'l':
-        look_at_function(browser, key == 'c' ? PANE_CALLERS : key == 'd' ? PANE_CALLEES : PANE_LINES);
+        open_function_pane(browser, key == 'c' ? PANE_CALLERS : key == 'd' ? PANE_CALLEES : PANE_LINES);
         break;
     case 't':
         vector_push(&browser->panes, pane_of_threads(browser->profile));
@@ -216,15 +216,13 @@ static void obey(struct browser *browser, int key)
 // Of several that fit the name, the heaviest.
 static bool show_function(struct browser *browser, struct error *error)
 {
-    bool *wanted = find_functions(&browser->tree, browser->profile, browser->options->function, error);
+    AUTO_FREE bool *wanted = find_functions(&browser->tree, browser->profile, browser->options->function, error);
     if (!wanted)
         return false;
-    struct outline outline;
+    CLEANUP(outline_free) struct outline outline;
     outline_build(&outline, &browser->tree, TO_CALLEES, wanted, false);
     vector_push(&browser->panes,
-                pane_of_tree(&browser->tree, browser->options->start, outline.branches.items[1].label, false));
-    outline_free(&outline);
-    free(wanted);
+                pane_of_tree(&browser->tree, browser->options->start, outline.nodes.items[1].label, false));
     return true;
 }
 
@@ -233,17 +231,18 @@ bool browse_profile(const struct profile *profile, const struct browser_options 
     struct browser browser = {.profile = profile, .options = options};
     choose_thread(&browser, NONE, options->start == PANE_TREE ? PANE_TREE : PANE_FUNCTIONS);
     bool shown = (!options->function || show_function(&browser, error)) && (browser.screen = screen_open(error));
-    for (int key; shown && (key = ask(&browser, browser.status.count ? browser.status.items : HINTS)) != 'q' &&
+    for (int key; shown &&
+                  (key = draw_and_read_key(&browser, browser.status.count ? browser.status.items : HINTS)) != 'q' &&
                   key != PRESS_END_OF_INPUT;) {
         text_cut(&browser.status, 0);
-        obey(&browser, key);
+        handle_key(&browser, key);
     }
     if (shown)
         screen_close(browser.screen);
     close_panes(&browser, 0);
     vector_free(&browser.panes);
     summed_tree_free(&browser.tree);
-    subset_free(&browser.subset);
+    profile_subset_free(&browser.subset);
     sources_free(&browser.sources);
     vector_free(&browser.summary);
     vector_free(&browser.thread);

@@ -1,4 +1,4 @@
-// Browsing a profile in a terminal.
+// The interactive browser of `perflame report --tui`: it maps keys to actions on a stack of panes.
 #pragma once
 
 #include "render/terminal/pane.h"
@@ -11,5 +11,6 @@ struct browser_options {
     const char *source_root; // or NULL
 };
 
-// Returns when the user quits. Hot lines need a profile that was read with lines.
+// Returns when the user quits. Fails if the terminal cannot be used or the function is not found. Hot lines need a
+// profile that was read with lines.
 bool browse_profile(const struct profile *profile, const struct browser_options *options, struct error *error);

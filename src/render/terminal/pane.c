@@ -3,13 +3,13 @@
 static void insert_children(struct pane *pane, uint32_t number, size_t place)
 {
     outline_unfold(&pane->outline, number);
-    const struct branch *branches = pane->outline.branches.items, *branch = &branches[number];
-    vector_reserve(&pane->rows, branch->child_count);
+    const struct tree_node *nodes = pane->outline.nodes.items, *node = &nodes[number];
+    vector_reserve(&pane->rows, node->child_count);
     struct pane_row *rows = pane->rows.items + place;
-    memmove(rows + branch->child_count, rows, (pane->rows.count - place) * sizeof *rows);
-    pane->rows.count += branch->child_count;
-    for (uint32_t child = branch->first_child; child < branch->first_child + branch->child_count; child++)
-        *rows++ = (struct pane_row){branches[child].name, branches[child].tally, child, branches[child].depth, false};
+    memmove(rows + node->child_count, rows, (pane->rows.count - place) * sizeof *rows);
+    pane->rows.count += node->child_count;
+    for (uint32_t child = node->first_child; child < node->first_child + node->child_count; child++)
+        *rows++ = (struct pane_row){nodes[child].name, nodes[child].tally, child, nodes[child].depth, false};
 }
 
 struct pane pane_of_tree(const struct summed_tree *tree, enum pane_kind kind, uint32_t label, bool by_self)
@@ -17,13 +17,12 @@ struct pane pane_of_tree(const struct summed_tree *tree, enum pane_kind kind, ui
     const struct call_tree *calls = &tree->calls;
     bool has_subject = kind == PANE_CALLERS || kind == PANE_CALLEES;
     struct pane pane = {.kind = kind, .subject = has_subject ? string_at(&calls->labels, label) : ""};
-    bool *wanted = allocate(string_count(&calls->labels), sizeof *wanted);
+    AUTO_FREE bool *wanted = allocate(string_count(&calls->labels), sizeof *wanted);
     for (uint32_t i = 0; i < calls->frames.count; i++)
         wanted[i] = has_subject ? i == label : calls->frames.items[i] != NONE;
     outline_build(&pane.outline, tree, kind == PANE_TREE || kind == PANE_CALLEES ? TO_CALLEES : TO_CALLERS,
                   kind == PANE_TREE ? NULL : wanted, by_self && kind == PANE_FUNCTIONS);
     pane.outline.by_self = false;
-    free(wanted);
     insert_children(&pane, 0, 0);
     if (has_subject)
         pane_open_row(&pane);
@@ -37,7 +36,7 @@ static int compare_rows(const void *first, const void *second)
     return order ? order : strcmp(a->name, b->name);
 }
 
-struct place {
+struct line_position {
     uint32_t file, line;
 };
 
@@ -56,16 +55,16 @@ struct pane pane_of_lines(const struct profile *profile, const struct sources *s
                           const char *label)
 {
     struct pane pane = {.kind = PANE_LINES, .subject = label};
-    TABLE(struct place) places = {0};
-    uint32_t *rows = allocate_nones(profile->frames.count);
+    AUTO_FREE_TABLE TABLE(struct line_position) places = {0};
+    AUTO_FREE uint32_t *rows = allocate_nones(profile->frames.count);
     for (size_t i = 0; i < profile->frames.count; i++) {
         const struct frame *frame = &profile->frames.items[i];
-        struct place place = {frame->line ? frame->file : 0, frame->line};
+        struct line_position place = {frame->line ? frame->file : 0, frame->line};
         if (frame->name == function_name)
             rows[i] = table_intern(&places, &place);
     }
-    struct tally *tallies = tally_rows(profile, rows, places.count);
-    text_buffer text = {0};
+    AUTO_FREE struct tally *tallies = tally_rows(profile, rows, places.count);
+    AUTO_FREE text_buffer text = {0};
     for (size_t i = 0; i < places.count; i++) {
         const char *path = profile_text(profile, places.items[i].file);
         uint32_t line = places.items[i].line;
@@ -78,10 +77,6 @@ struct pane pane_of_lines(const struct profile *profile, const struct sources *s
                         (struct pane_row){.name = arena_copy_string(&pane.arena, text.items), .tally = tallies[i]});
     }
     vector_sort(&pane.rows, compare_rows);
-    vector_free(&text);
-    free(tallies);
-    free(rows);
-    table_free(&places);
     return pane;
 }
 
@@ -93,7 +88,7 @@ struct pane pane_of_threads(const struct profile *profile)
         amount_add(&amounts[sample->key.thread], sample->amount);
         amount_add(&all, sample->amount);
     }
-    text_buffer text = {0};
+    AUTO_FREE text_buffer text = {0};
     for (uint32_t i = 0; i < profile->threads.count; i++) {
         text_cut(&text, 0);
         add_group_label(&text, profile, &profile->threads.items[i], GROUP_THREAD);
@@ -106,7 +101,6 @@ struct pane pane_of_threads(const struct profile *profile)
     vector_reserve(&pane.rows, 1);
     memmove(pane.rows.items + 1, pane.rows.items, pane.rows.count++ * sizeof *pane.rows.items);
     pane.rows.items[0] = (struct pane_row){"all threads", {all, all}, .item = NONE};
-    vector_free(&text);
     free(amounts);
     return pane;
 }
@@ -126,17 +120,17 @@ void pane_free(struct pane *pane)
     arena_free(&pane->arena);
 }
 
-const struct branch *branch_of(const struct pane *pane, size_t row)
+const struct tree_node *pane_node_at(const struct pane *pane, size_t row)
 {
     return row < pane->rows.count && pane->rows.items[row].depth
-               ? &pane->outline.branches.items[pane->rows.items[row].item]
+               ? &pane->outline.nodes.items[pane->rows.items[row].item]
                : NULL;
 }
 
 void pane_open_row(struct pane *pane)
 {
-    const struct branch *branch = branch_of(pane, pane->selected);
-    if (!branch || !branch->has_children || pane->rows.items[pane->selected].is_open)
+    const struct tree_node *node = pane_node_at(pane, pane->selected);
+    if (!node || !node->has_children || pane->rows.items[pane->selected].is_open)
         return;
     pane->rows.items[pane->selected].is_open = true;
     insert_children(pane, pane->rows.items[pane->selected].item, pane->selected + 1);
@@ -144,14 +138,14 @@ void pane_open_row(struct pane *pane)
 
 void pane_open_hot_path(struct pane *pane)
 {
-    for (const struct branch *branch; (branch = branch_of(pane, pane->selected)) && branch->has_children;
+    for (const struct tree_node *node; (node = pane_node_at(pane, pane->selected)) && node->has_children;
          pane->selected++)
         pane_open_row(pane);
 }
 
 bool pane_close_row(struct pane *pane)
 {
-    if (!branch_of(pane, pane->selected))
+    if (!pane_node_at(pane, pane->selected))
         return false;
     struct pane_row *row = &pane->rows.items[pane->selected], *after = row + 1,
                     *end = pane->rows.items + pane->rows.count;
@@ -169,26 +163,25 @@ bool pane_close_row(struct pane *pane)
 }
 
 // By stack, whether any of its callees has the text, however far up; to free().
-static bool *mark_hiding_stacks(const struct summed_tree *tree, const char *text)
+static bool *mark_stacks_above_matches(const struct summed_tree *tree, const char *text)
 {
     const struct call_tree *calls = &tree->calls;
-    bool *matches = allocate(string_count(&calls->labels), sizeof *matches);
-    bool *hides = allocate(calls->stacks.nodes.count, sizeof *hides);
+    AUTO_FREE bool *matches = allocate(string_count(&calls->labels), sizeof *matches);
+    bool *above_match = allocate(calls->stacks.nodes.count, sizeof *above_match);
     for (uint32_t label = 0; label < string_count(&calls->labels); label++)
         matches[label] = strcasestr(string_at(&calls->labels, label), text);
     for (uint32_t stack = (uint32_t)calls->stacks.nodes.count - 1; stack != EMPTY_STACK; stack--) {
         struct stack_node node = stack_at(&calls->stacks, stack);
-        hides[node.caller] |= hides[stack] || (matches[node.frame] && tree->tallies[stack].total.count);
+        above_match[node.caller] |= above_match[stack] || (matches[node.frame] && tree->tallies[stack].total.count);
     }
-    free(matches);
-    return hides;
+    return above_match;
 }
 
-static void open_if_hiding(struct pane *pane, const bool *hides)
+static void open_if_above_match(struct pane *pane, const bool *above_match)
 {
-    const struct branch *branch = hides ? branch_of(pane, pane->selected) : NULL;
-    for (size_t i = 0; branch && i < branch->stack_count; i++) {
-        if (hides[pane->outline.stacks.items[branch->first_stack + i].stack]) {
+    const struct tree_node *node = above_match ? pane_node_at(pane, pane->selected) : NULL;
+    for (size_t i = 0; node && i < node->stack_count; i++) {
+        if (above_match[pane->outline.stacks.items[node->first_stack + i].stack]) {
             pane_open_row(pane);
             return;
         }
@@ -198,14 +191,13 @@ static void open_if_hiding(struct pane *pane, const bool *hides)
 bool pane_search(struct pane *pane, const char *text, bool backwards, bool from_selected)
 {
     bool opens = !backwards && (pane->kind == PANE_TREE || pane->kind == PANE_CALLEES);
-    bool *hides = opens ? mark_hiding_stacks(pane->outline.tree, text) : NULL;
+    AUTO_FREE bool *above_match = opens ? mark_stacks_above_matches(pane->outline.tree, text) : NULL;
     bool found = from_selected && pane->rows.count && strcasestr(pane->rows.items[pane->selected].name, text);
     // Whatever is opened has a match, so without one this ends where it began.
     for (size_t steps = 0; !found && steps < pane->rows.count; steps++) {
-        open_if_hiding(pane, hides);
+        open_if_above_match(pane, above_match);
         pane->selected = (pane->selected + (backwards ? pane->rows.count - 1 : 1)) % pane->rows.count;
         found = strcasestr(pane->rows.items[pane->selected].name, text);
     }
-    free(hides);
     return found;
 }

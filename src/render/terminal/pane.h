@@ -1,4 +1,5 @@
-// One list of the terminal browser, whose rows may open into trees. It knows nothing of the screen.
+// A pane is one list of the terminal browser, whose rows may open into trees. It knows nothing of the screen. It
+// borrows what it was made from, and is freed with pane_free().
 #pragma once
 
 #include "analysis/outline.h"
@@ -23,7 +24,7 @@ struct pane {
     struct arena arena;
 };
 
-// `label` is the function's, for the callers and the callees.
+// `label` names the function for PANE_CALLERS and PANE_CALLEES.
 struct pane pane_of_tree(const struct summed_tree *tree, enum pane_kind kind, uint32_t label, bool by_self);
 struct pane pane_of_lines(const struct profile *profile, const struct sources *sources, uint32_t function_name,
                           const char *label);
@@ -33,15 +34,16 @@ struct pane pane_of_threads(const struct profile *profile);
 struct pane pane_of_help(const char *const *lines, size_t count);
 void pane_free(struct pane *pane);
 
-// NULL where there is no tree.
-const struct branch *branch_of(const struct pane *pane, size_t row);
+// Returns the tree node of a row, or NULL if the pane has no tree.
+const struct tree_node *pane_node_at(const struct pane *pane, size_t row);
 
 // These act on the selected row.
 void pane_open_row(struct pane *pane);
 void pane_open_hot_path(struct pane *pane);
 
-// Closes it, or else selects its parent. False if neither can be done.
+// Closes the selected row, or else selects its parent. Returns false if neither can be done.
 bool pane_close_row(struct pane *pane);
 
-// Selects the next or the previous row that has the text in any case, opening callees on the way to one.
+// Selects the next or the previous row that contains the text, ignoring case, and opens callees on the way to it.
+// Returns false if there is none.
 bool pane_search(struct pane *pane, const char *text, bool backwards, bool from_selected);

@@ -74,8 +74,8 @@ struct screen *screen_open(struct error *error)
     screen->nodelay(screen->window, true);
     screen->curs_set(0);
     screen->set_escdelay(ESCAPE_MILLISECONDS);
-    screen->has_colour = page_open(stdout).has_colour && screen->start_color() == OK &&
-                         screen->use_default_colors() == OK && screen->init_pair(INK_RED, COLOR_RED, -1) == OK;
+    screen->has_colour = printer_open(stdout).has_colour && screen->start_color() == OK &&
+                         screen->use_default_colors() == OK && screen->init_pair(STYLE_RED, COLOR_RED, -1) == OK;
     return screen;
 }
 
@@ -108,18 +108,17 @@ void screen_begin_row(struct screen *screen, size_t row, bool inverted)
         screen->whline(screen->window, ' ' | screen->row_attributes, width);
 }
 
-void screen_add(struct screen *screen, enum ink ink, const char *text)
+void screen_add(struct screen *screen, enum text_style style, const char *text)
 {
-    attr_t attributes = ink == INK_BOLD                        ? A_BOLD
-                        : ink == INK_FAINT                     ? A_DIM
-                        : ink == INK_RED && screen->has_colour ? NCURSES_BITS(INK_RED, 0)
-                                                               : A_NORMAL;
+    attr_t attributes = style == STYLE_BOLD                        ? A_BOLD
+                        : style == STYLE_FAINT                     ? A_DIM
+                        : style == STYLE_RED && screen->has_colour ? NCURSES_BITS(STYLE_RED, 0)
+                                                                   : A_NORMAL;
     size_t columns = screen->room;
-    char *fitting = format_string("%.*s", (int)size_of_columns(text, &columns), text);
+    AUTO_FREE char *fitting = format_string("%.*s", (int)size_of_columns(text, &columns), text);
     screen->wattrset(screen->window, (int)(screen->row_attributes ? screen->row_attributes : attributes));
     screen->waddstr(screen->window, fitting);
     screen->room = text[strlen(fitting)] ? 0 : screen->room - columns;
-    free(fitting);
 }
 
 int screen_wait_for_key(struct screen *screen)

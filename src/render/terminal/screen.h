@@ -1,8 +1,8 @@
-// The whole terminal, through ncurses, which is loaded on demand.
+// Drives the whole terminal through ncurses, which is loaded on demand.
 #pragma once
 
 #include "base/error.h"
-#include "render/text/page.h"
+#include "render/text/printer.h"
 
 // Keys that are not characters.
 enum {
@@ -26,18 +26,19 @@ struct screen;
 // Fails unless standard output is a terminal, so that this can be known before a long read.
 bool screen_check(struct error *error);
 
-// Keys come from /dev/tty, for standard input may have been the profile. NULL on failure.
+// Takes over the terminal until screen_close(), or returns NULL with an error. Keys come from /dev/tty, because
+// standard input may have been the profile.
 struct screen *screen_open(struct error *error);
 void screen_close(struct screen *screen);
 
-// Begins a picture, and gives its size.
+// Clears the screen for drawing, and gives its size.
 void screen_clear(struct screen *screen, size_t *width, size_t *height);
 
 // Moves to the start of a row. An inverted one is a bar from edge to edge.
 void screen_begin_row(struct screen *screen, size_t row, bool inverted);
 
-// What does not fit into the row is cut off.
-void screen_add(struct screen *screen, enum ink ink, const char *text);
+// Appends text to the current row, and cuts off what does not fit.
+void screen_add(struct screen *screen, enum text_style style, const char *text);
 
-// Shows the picture and waits. Gives a byte, or one of the keys above.
+// Shows what was drawn and waits for a key. Returns a byte, or one of the keys above.
 int screen_wait_for_key(struct screen *screen);

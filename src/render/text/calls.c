@@ -1,7 +1,5 @@
 #include "render/text/calls.h"
 
-#include "render/escape.h"
-
 #include <inttypes.h>
 
 static const struct column {
@@ -47,28 +45,32 @@ static void write_tsv(FILE *stream, const struct call_row *rows, size_t count)
     }
 }
 
+static void write_if_known(struct json *json, uint64_t number, bool known)
+{
+    if (known)
+        json_number(json, number);
+    else
+        json_raw(json, "null");
+}
+
 static void write_json(FILE *stream, const struct profile *profile, const struct call_row *rows, size_t count)
 {
     const struct hardware_trace *trace = &profile->trace;
-    if (trace->clock)
-        fprintf(stream, "{\"clock\": \"%s\", \"resolution_ns\": %" PRIu64, trace->clock, trace->resolution);
-    else
-        fputs("{\"clock\": null, \"resolution_ns\": null", stream);
-    fputs(", \"rows\": [", stream);
+    struct json *json = JSON_FOR_REPORTS(stream);
+    json_open(json, '{');
+    json_string(json_key(json, "clock"), trace->clock);
+    write_if_known(json_key(json, "resolution_ns"), trace->resolution, trace->clock);
+    json_open(json_key(json, "rows"), '[');
     for (size_t i = 0; i < count; i++) {
-        fputs(i ? ",\n  {\"name\": " : "\n  {\"name\": ", stream);
-        write_json_string(stream, rows[i].name);
-        for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
-            if (is_known(profile, &rows[i], column))
-                fprintf(stream, ", \"%s\": %" PRIu64, column->name, value_of(&rows[i], column));
-            else
-                fprintf(stream, ", \"%s\": null", column->name);
-        }
-        fputs(", \"module\": ", stream);
-        write_json_string(stream, rows[i].module);
-        fputs("}", stream);
+        const struct call_row *row = &rows[i];
+        json_open(json_new_line(json, 2), '{');
+        json_string(json_key(json, "name"), row->name);
+        for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++)
+            write_if_known(json_key(json, column->name), value_of(row, column), is_known(profile, row, column));
+        json_string(json_key(json, "module"), row->module);
+        json_close(json, '}');
     }
-    fputs("\n]}\n", stream);
+    end_json_table(json);
 }
 
 static struct short_text cell(const struct profile *profile, const struct call_row *row, const struct column *column)
@@ -90,12 +92,11 @@ void add_resolution(text_buffer *text, const struct hardware_trace *trace)
 static void write_table(FILE *stream, const struct profile *profile, const struct call_times *times, size_t count)
 {
     struct quality quality = profile_quality(profile);
-    text_buffer summary = {0};
+    AUTO_FREE text_buffer summary = {0};
     add_profile_summary(&summary, profile, &quality);
     text_add(&summary, "\n");
     add_resolution(&summary, &profile->trace);
     fprintf(stream, "%s\n\n", summary.items);
-    vector_free(&summary);
     const struct call_row *rows = times->rows.items;
     int widths[COUNT_OF(columns)] = {0};
     for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
@@ -122,7 +123,7 @@ static void write_table(FILE *stream, const struct profile *profile, const struc
 void write_calls(FILE *stream, const struct profile *profile, const struct call_times *times,
                  struct report_options options)
 {
-    size_t count = options.limit ? MIN(options.limit, times->rows.count) : times->rows.count;
+    size_t count = limited_row_count(options, times->rows.count);
     if (options.format == FORMAT_TSV)
         write_tsv(stream, times->rows.items, count);
     else if (options.format == FORMAT_JSON)

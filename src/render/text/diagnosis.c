@@ -5,8 +5,6 @@
 #include "render/escape.h"
 #include "render/text/trace_diagnosis.h"
 
-#include <inttypes.h>
-
 struct module_row {
     const struct module *module;
     const char *path, *build_id;
@@ -31,10 +29,7 @@ static int compare_rows(const void *first, const void *second)
 // One for each module, those on the most stacks first; to free().
 static struct module_row *rank_modules(const struct profile *profile)
 {
-    uint32_t *frame_rows = allocate(profile->frames.count, sizeof *frame_rows);
-    for (size_t i = 0; i < profile->frames.count; i++)
-        frame_rows[i] = profile->frames.items[i].module;
-    struct tally *tallies = tally_rows(profile, frame_rows, profile->modules.count);
+    AUTO_FREE struct tally *tallies = cost_by_module(profile);
     struct module_row *rows = allocate(profile->modules.count, sizeof *rows);
     for (size_t i = 0; i < profile->modules.count; i++) {
         const struct module *module = &profile->modules.items[i];
@@ -42,17 +37,7 @@ static struct module_row *rank_modules(const struct profile *profile)
                                       profile_text(profile, module->key.build_id), tallies[i]};
     }
     qsort(rows, profile->modules.count, sizeof *rows, compare_rows);
-    free(tallies);
-    free(frame_rows);
     return rows;
-}
-
-static void write_line(FILE *stream, const char *lead, const char *text)
-{
-    text_buffer printable = {0};
-    text_add_printable(&printable, text);
-    fprintf(stream, "%s%s\n", lead, printable.items);
-    vector_free(&printable);
 }
 
 static void write_share(FILE *stream, const char *label, uint64_t count, uint64_t all, const char *meaning)
@@ -96,18 +81,17 @@ static void write_module(FILE *stream, const struct profile *profile, const stru
     const char *has = module->has_debug_info ? "symbols and debug info"
                       : module->has_symbols  ? "symbols"
                                              : "exported symbols only";
-    char *heading =
+    AUTO_FREE char *heading =
         format_string("%s: %s", row->path, module->state == MODULE_FOUND ? has : state_names[module->state]);
     fprintf(stream, "  %6s  ", as_percentage(row->tally.total.count, all).text);
-    write_line(stream, "", heading);
-    free(heading);
+    write_printable(stream, "", heading, "\n");
     if (module->file && module->file != module->key.path)
-        write_line(stream, "            used ", profile_text(profile, module->file));
+        write_printable(stream, "            used ", profile_text(profile, module->file), "\n");
     if (module->debug_file && module->debug_file != module->file)
-        write_line(stream, "            used ", profile_text(profile, module->debug_file));
+        write_printable(stream, "            used ", profile_text(profile, module->debug_file), "\n");
     if (module->state != MODULE_FOUND || !module->has_symbols)
         for_each (place, &module->searched)
-            write_line(stream, "            tried ", profile_text(profile, *place));
+            write_printable(stream, "            tried ", profile_text(profile, *place), "\n");
 }
 
 static void write_remedies(FILE *stream, const struct findings *findings, const struct quality *quality)
@@ -132,17 +116,16 @@ static void write_remedies(FILE *stream, const struct findings *findings, const 
 void write_diagnosis(FILE *stream, const struct profile *profile, const struct quality *quality)
 {
     uint64_t all = quality->all.count;
-    text_buffer summary = {0};
+    AUTO_FREE text_buffer summary = {0};
     add_profile_summary(&summary, profile, quality);
     if (profile->command)
-        write_line(stream, "", profile_text(profile, profile->command));
+        write_printable(stream, "", profile_text(profile, profile->command), "\n");
     fprintf(stream, "%s\n", summary.items);
-    vector_free(&summary);
     write_shares(stream, profile, quality);
     write_trace_diagnosis(stream, profile);
 
     fputs("\nModules, by the share of stacks that they are on\n", stream);
-    struct module_row *rows = rank_modules(profile);
+    AUTO_FREE struct module_row *rows = rank_modules(profile);
     size_t minor = 0;
     for (size_t i = 0; i < profile->modules.count && rows[i].tally.total.count; i++) {
         if (rows[i].tally.total.count * 200 >= all)
@@ -152,76 +135,85 @@ void write_diagnosis(FILE *stream, const struct profile *profile, const struct q
     }
     if (minor)
         fprintf(stream, "  and %zu more, each under 0.5%%; --json lists all\n", minor);
-    free(rows);
 
-    struct findings findings;
+    CLEANUP(findings_free) struct findings findings;
     findings_build(&findings, profile, quality);
     write_remedies(stream, &findings, quality);
-    findings_free(&findings);
 }
 
-static void write_member(FILE *stream, const char *name, const char *text)
+// An empty text is written as null.
+static void write_member(struct json *json, const char *key, const char *text)
 {
-    fprintf(stream, ", \"%s\": ", name);
-    if (*text)
-        write_json_string(stream, text);
-    else
-        fputs("null", stream);
+    json_string(json_key(json, key), *text ? text : NULL);
 }
 
-static void write_module_json(FILE *stream, const struct profile *profile, const struct module_row *row)
+static void write_module_json(struct json *json, const struct profile *profile, const struct module_row *row)
 {
     const struct module *module = row->module;
-    fprintf(stream, "\n    {\"samples\": %" PRIu64 ", \"self_samples\": %" PRIu64, row->tally.total.count,
-            row->tally.self.count);
-    write_member(stream, "name", profile_text(profile, module->name));
-    write_member(stream, "path", row->path);
-    write_member(stream, "build_id", row->build_id);
-    write_member(stream, "state", state_names[module->state]);
-    write_member(stream, "file", profile_text(profile, module->file));
-    write_member(stream, "debug_file", profile_text(profile, module->debug_file));
-    fprintf(stream, ", \"symbols\": %s, \"debug_info\": %s, \"searched\": [", module->has_symbols ? "true" : "false",
-            module->has_debug_info ? "true" : "false");
-    for_each (place, &module->searched) {
-        fputs(place > module->searched.items ? ", " : "", stream);
-        write_json_string(stream, profile_text(profile, *place));
-    }
-    fputs("]}", stream);
+    json_open(json_new_line(json, 4), '{');
+    json_number(json_key(json, "samples"), row->tally.total.count);
+    json_number(json_key(json, "self_samples"), row->tally.self.count);
+    write_member(json, "name", profile_text(profile, module->name));
+    write_member(json, "path", row->path);
+    write_member(json, "build_id", row->build_id);
+    write_member(json, "state", state_names[module->state]);
+    write_member(json, "file", profile_text(profile, module->file));
+    write_member(json, "debug_file", profile_text(profile, module->debug_file));
+    json_bool(json_key(json, "symbols"), module->has_symbols);
+    json_bool(json_key(json, "debug_info"), module->has_debug_info);
+    json_open(json_key(json, "searched"), '[');
+    for_each (place, &module->searched)
+        json_string(json, profile_text(profile, *place));
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static void write_quality_json(struct json *json, const struct quality *quality)
+{
+    json_open(json_key(json_new_line(json, 2), "stacks"), '{');
+    json_number(json_key(json, "complete"), quality->complete);
+    json_number(json_key(json, "joined"), quality->ends[STACK_JOINED]);
+    json_number(json_key(json, "truncated"), quality->truncated);
+    json_number(json_key(json, "broken"), quality->broken);
+    json_number(json_key(json, "unverified"), quality->ends[STACK_UNVERIFIED]);
+    json_number(json_key(json, "absent"), quality->ends[STACK_ABSENT]);
+    json_number(json_key(json, "missing_caller"), quality->missing_callers);
+    json_close(json, '}');
+    json_open(json_key(json_new_line(json, 2), "frames"), '{');
+    json_number(json_key(json, "all"), quality->frames);
+    json_number(json_key(json, "named"), quality->named_frames);
+    json_close(json, '}');
 }
 
 void write_diagnosis_json(FILE *stream, const struct profile *profile, const struct quality *quality)
 {
-    const uint64_t *ends = quality->ends;
-    fprintf(stream, "{\n  \"samples\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"throttled\": %" PRIu64, quality->all.count,
-            profile->lost_samples, profile->throttles);
-    fprintf(stream, ", \"not_sampled\": %" PRIu64, quality->not_sampled);
-    write_member(stream, "command", profile_text(profile, profile->command));
-    write_trace_diagnosis_json(stream, profile);
-    fprintf(stream,
-            ",\n  \"stacks\": {\"complete\": %" PRIu64 ", \"joined\": %" PRIu64 ", \"truncated\": %" PRIu64
-            ", \"broken\": %" PRIu64,
-            quality->complete, ends[STACK_JOINED], quality->truncated, quality->broken);
-    fprintf(stream, ", \"unverified\": %" PRIu64 ", \"absent\": %" PRIu64 ", \"missing_caller\": %" PRIu64 "}",
-            ends[STACK_UNVERIFIED], ends[STACK_ABSENT], quality->missing_callers);
-    fprintf(stream, ",\n  \"frames\": {\"all\": %" PRIu64 ", \"named\": %" PRIu64 "},\n  \"modules\": [",
-            quality->frames, quality->named_frames);
-    struct module_row *rows = rank_modules(profile);
-    for (size_t i = 0; i < profile->modules.count && rows[i].tally.total.count; i++) {
-        fputs(i ? "," : "", stream);
-        write_module_json(stream, profile, &rows[i]);
-    }
-    free(rows);
-    fputs("\n  ],\n  \"remedies\": [", stream);
-    struct findings findings;
+    struct json *json = JSON_FOR_REPORTS(stream);
+    json_open(json, '{');
+    json_number(json_key(json_new_line(json, 2), "samples"), quality->all.count);
+    json_number(json_key(json, "lost"), profile->lost_samples);
+    json_number(json_key(json, "throttled"), profile->throttles);
+    json_number(json_key(json, "not_sampled"), quality->not_sampled);
+    write_member(json, "command", profile_text(profile, profile->command));
+    write_trace_diagnosis_json(json, profile);
+    write_quality_json(json, quality);
+    json_open(json_key(json_new_line(json, 2), "modules"), '[');
+    AUTO_FREE struct module_row *rows = rank_modules(profile);
+    for (size_t i = 0; i < profile->modules.count && rows[i].tally.total.count; i++)
+        write_module_json(json, profile, &rows[i]);
+    json_close_on_new_line(json, 2, ']');
+    json_open(json_key(json_new_line(json, 2), "remedies"), '[');
+    CLEANUP(findings_free) struct findings findings;
     findings_build(&findings, profile, quality);
     for_each (finding, &findings.list) {
-        fprintf(stream, "%s\n    {\"samples\": %" PRIu64, finding > findings.list.items ? "," : "", finding->samples);
-        write_member(stream, "kind", finding->kind);
-        write_member(stream, "cause", finding->cause);
-        write_member(stream, "advice", finding->advice);
-        write_member(stream, "command", finding->command);
-        fputs("}", stream);
+        json_open(json_new_line(json, 4), '{');
+        json_number(json_key(json, "samples"), finding->samples);
+        write_member(json, "kind", finding->kind);
+        write_member(json, "cause", finding->cause);
+        write_member(json, "advice", finding->advice);
+        write_member(json, "command", finding->command);
+        json_close(json, '}');
     }
-    findings_free(&findings);
-    fputs("\n  ]\n}\n", stream);
+    json_close_on_new_line(json, 2, ']');
+    json_close_on_new_line(json, 0, '}');
+    json_end(json);
 }

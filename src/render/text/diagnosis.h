@@ -1,4 +1,4 @@
-// The doctor's account of a profile: its quality, the files behind its names, and the remedies.
+// Writes the report of `perflame doctor INPUT`: the profile's quality, the file behind each module, and the remedies.
 #pragma once
 
 #include "analysis/quality.h"

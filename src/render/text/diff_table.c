@@ -1,9 +1,8 @@
+// Writes the changes between two profiles as a table, TSV or JSON.
 #include "render/diff.h"
 
-#include "render/escape.h"
-#include "render/text/page.h"
+#include "render/text/printer.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 static const char *const side_names[] = {"before", "after"};
@@ -14,11 +13,12 @@ struct short_text as_side(const struct comparison *comparison, bool absolute, st
                     : as_percentage(pair.sides[side].weight, comparison->all.sides[side].weight);
 }
 
-struct short_text as_change(const struct comparison *comparison, const struct noise *noise, struct amount_pair pair)
+struct short_text as_change(const struct comparison *comparison, const struct noise_model *noise,
+                            struct amount_pair pair)
 {
     struct short_text result = {"0"};
     uint64_t before = pair.sides[BEFORE].weight, after = pair.sides[AFTER].weight;
-    double points = 100 * change_of(noise, pair);
+    double points = 100 * noise_model_change(noise, pair);
     if (noise->absolute && before != after)
         snprintf(result.text, sizeof result.text, "%c%.40s", after > before ? '+' : '-',
                  as_weight(&comparison->both, MAX(before, after) - MIN(before, after)).text);
@@ -46,18 +46,21 @@ static row_vector pick_rows(const struct changes *changes, struct report_options
     return rows;
 }
 
-static void write_fields(FILE *stream, const struct comparison *comparison, const struct measure *measure,
-                         const char *json_name)
+static void write_tsv_measure(FILE *stream, const struct measure *measure, unsigned decimals)
 {
-    unsigned decimals = comparison->both.unit.decimals;
     const struct amount *sides = measure->amounts.sides;
-    if (json_name)
-        fprintf(stream, ", \"%s\": {\"before\": %s, \"after\": %s, \"change\": %.4f, \"significant\": %s}", json_name,
-                as_decimal(sides[BEFORE].weight, decimals).text, as_decimal(sides[AFTER].weight, decimals).text,
-                100 * measure->change, measure->is_real ? "true" : "false");
-    else
-        fprintf(stream, "\t%s\t%s\t%.4f\t%d", as_decimal(sides[BEFORE].weight, decimals).text,
-                as_decimal(sides[AFTER].weight, decimals).text, 100 * measure->change, measure->is_real);
+    fprintf(stream, "\t%s\t%s\t%.4f\t%d", as_decimal(sides[BEFORE].weight, decimals).text,
+            as_decimal(sides[AFTER].weight, decimals).text, 100 * measure->change, measure->is_real);
+}
+
+static void write_json_measure(struct json *json, const struct measure *measure, unsigned decimals)
+{
+    json_open(json, '{');
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        json_decimal(json_key(json, side_names[side]), measure->amounts.sides[side].weight, decimals);
+    json_fixed(json_key(json, "change"), 100 * measure->change, 4);
+    json_bool(json_key(json, "significant"), measure->is_real);
+    json_close(json, '}');
 }
 
 static void write_tsv(FILE *stream, const struct comparison *comparison, const row_vector *rows, const char *within)
@@ -68,8 +71,8 @@ static void write_tsv(FILE *stream, const struct comparison *comparison, const r
             within ? "\t" : "", within ? within : "");
     for_each (row, rows) {
         fputs((*row)->name, stream);
-        write_fields(stream, comparison, &(*row)->self, NULL);
-        write_fields(stream, comparison, &(*row)->total, NULL);
+        write_tsv_measure(stream, &(*row)->self, comparison->both.unit.decimals);
+        write_tsv_measure(stream, &(*row)->total, comparison->both.unit.decimals);
         fprintf(stream, "%s%s\n", within ? "\t" : "", (*row)->within);
     }
 }
@@ -78,33 +81,35 @@ static void write_json(FILE *stream, const struct comparison *comparison, const 
                        const struct diff_options *options)
 {
     struct breakdown_names columns = names_of_breakdown(options->table.by);
-    fprintf(stream, "{\"by\": \"%s\", \"absolute\": %s", columns.name, options->absolute ? "true" : "false");
+    unsigned decimals = comparison->both.unit.decimals;
+    struct json *json = JSON_FOR_REPORTS(stream);
+    json_open(json, '{');
+    json_string(json_key(json, "by"), columns.name);
+    json_bool(json_key(json, "absolute"), options->absolute);
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        fprintf(stream, ", \"%s\": {\"name\": ", side_names[side]);
-        write_json_string(stream, options->names[side]);
-        fprintf(stream, ", \"weight\": %s, \"samples\": %" PRIu64 "}",
-                as_decimal(comparison->all.sides[side].weight, comparison->both.unit.decimals).text,
-                comparison->all.sides[side].count);
+        json_open(json_key(json, side_names[side]), '{');
+        json_string(json_key(json, "name"), options->names[side]);
+        json_decimal(json_key(json, "weight"), comparison->all.sides[side].weight, decimals);
+        json_number(json_key(json, "samples"), comparison->all.sides[side].count);
+        json_close(json, '}');
     }
-    fputs(", \"rows\": [", stream);
+    json_open(json_key(json, "rows"), '[');
     for_each (row, rows) {
-        fprintf(stream, "%s\n  {\"name\": ", row == rows->items ? "" : ",");
-        write_json_string(stream, (*row)->name);
-        write_fields(stream, comparison, &(*row)->self, "self");
-        write_fields(stream, comparison, &(*row)->total, "total");
-        if (columns.within) {
-            fprintf(stream, ", \"%s\": ", columns.within);
-            write_json_string(stream, (*row)->within);
-        }
-        fputs("}", stream);
+        json_open(json_new_line(json, 2), '{');
+        json_string(json_key(json, "name"), (*row)->name);
+        write_json_measure(json_key(json, "self"), &(*row)->self, decimals);
+        write_json_measure(json_key(json, "total"), &(*row)->total, decimals);
+        if (columns.within)
+            json_string(json_key(json, columns.within), (*row)->within);
+        json_close(json, '}');
     }
-    fputs("\n]}\n", stream);
+    end_json_table(json);
 }
 
 struct table_writer {
-    struct page page;
+    struct printer printer;
     const struct comparison *comparison;
-    const struct noise *noise;
+    const struct noise_model *noise;
     size_t figure_width;
     bool shows_sides; // there is room for more than the changes
 };
@@ -112,38 +117,39 @@ struct table_writer {
 static void add_measure(struct table_writer *writer, const struct measure *measure)
 {
     for (enum side side = BEFORE; side < SIDE_COUNT && writer->shows_sides; side++)
-        page_add_figure(&writer->page, INK_PLAIN,
-                        as_side(writer->comparison, writer->noise->absolute, measure->amounts, side).text,
-                        writer->figure_width);
+        printer_add_figure(&writer->printer, STYLE_PLAIN,
+                           as_side(writer->comparison, writer->noise->absolute, measure->amounts, side).text,
+                           writer->figure_width);
     char text[64];
     snprintf(text, sizeof text, "%s%c", as_change(writer->comparison, writer->noise, measure->amounts).text,
              measure->is_real ? '*' : ' ');
-    page_add_figure(&writer->page,
-                    !measure->is_real     ? INK_FAINT
-                    : measure->change > 0 ? INK_RED
-                                          : INK_GREEN,
-                    text, writer->figure_width + 2);
+    printer_add_figure(&writer->printer,
+                       !measure->is_real     ? STYLE_FAINT
+                       : measure->change > 0 ? STYLE_RED
+                                             : STYLE_GREEN,
+                       text, writer->figure_width + 2);
 }
 
 static void write_heading(struct table_writer *writer, const char *heading)
 {
     static const char *const measures[] = {"self", "total"};
-    struct page *page = &writer->page;
-    page_end_line(page, INK_PLAIN, "");
+    struct printer *printer = &writer->printer;
+    printer_end_line(printer, STYLE_PLAIN, "");
     for (size_t i = 0; i < COUNT_OF(measures) && writer->shows_sides; i++)
-        page_add_figure(page, INK_BOLD, measures[i], writer->figure_width + (i ? 2 * writer->figure_width + 6 : 0));
+        printer_add_figure(printer, STYLE_BOLD, measures[i],
+                           writer->figure_width + (i ? 2 * writer->figure_width + 6 : 0));
     if (writer->shows_sides)
-        page_end_line(page, INK_PLAIN, "");
+        printer_end_line(printer, STYLE_PLAIN, "");
     for (size_t i = 0; i < COUNT_OF(measures); i++) {
         for (enum side side = BEFORE; side < SIDE_COUNT && writer->shows_sides; side++)
-            page_add_figure(page, INK_BOLD, side_names[side], writer->figure_width);
-        page_add_figure(page, INK_BOLD,
-                        writer->shows_sides ? "change "
-                        : i                 ? "total "
-                                            : "self ",
-                        writer->figure_width + 2);
+            printer_add_figure(printer, STYLE_BOLD, side_names[side], writer->figure_width);
+        printer_add_figure(printer, STYLE_BOLD,
+                           writer->shows_sides ? "change "
+                           : i                 ? "total "
+                                               : "self ",
+                           writer->figure_width + 2);
     }
-    page_end_line(page, INK_BOLD, heading);
+    printer_end_line(printer, STYLE_BOLD, heading);
 }
 
 static void write_verdict(struct table_writer *writer, const struct changes *changes, size_t shown, const char *noun)
@@ -153,33 +159,34 @@ static void write_verdict(struct table_writer *writer, const struct changes *cha
         real[direction_of(row) + 1] += leading_measure(row)->is_real;
         changed += direction_of(row) != 0;
     }
-    struct page *page = &writer->page;
-    page_end_line(page, INK_PLAIN, "");
+    struct printer *printer = &writer->printer;
+    printer_end_line(printer, STYLE_PLAIN, "");
     if (shown < changed)
-        page_paragraph(page, "… and %s more. --limit 0 shows all.", with_commas(changed - shown).text);
+        printer_paragraph(printer, "… and %s more. --limit 0 shows all.", with_commas(changed - shown).text);
     if (real[0] || real[2])
-        page_paragraph(page, "Beyond the noise (*), %s %s%s grew and %s shrank.", with_commas(real[2]).text, noun,
-                       plural(real[2]), with_commas(real[0]).text);
+        printer_paragraph(printer, "Beyond the noise (*), %s %s%s grew and %s shrank.", with_commas(real[2]).text, noun,
+                          plural(real[2]), with_commas(real[0]).text);
     else
-        page_paragraph(page, "No change exceeds the noise.");
-    page_paragraph(page,
-                   "%sThe noise is judged by a G-test of the sample counts, with room for how runs differ, at 99%% "
-                   "confidence for the whole table.",
-                   writer->noise->absolute ? "" : "Changes are in percentage points. ");
+        printer_paragraph(printer, "No change exceeds the noise.");
+    printer_paragraph(printer,
+                      "%sThe noise is judged by a G-test of the sample counts, with room for how runs differ, at 99%% "
+                      "confidence for the whole table.",
+                      writer->noise->absolute ? "" : "Changes are in percentage points. ");
 }
 
 static void write_table(FILE *stream, const struct comparison *comparison, const struct changes *changes,
                         const row_vector *rows, const struct diff_options *options)
 {
     enum { SHARE_WIDTH = 6, ROOM_FOR_NAMES = 24 };
-    struct table_writer writer = {page_open(stream), comparison, &changes->noise, SHARE_WIDTH, true};
+    struct table_writer writer = {printer_open(stream), comparison, &changes->noise, SHARE_WIDTH, true};
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        page_paragraph(&writer.page, "%s: %s: %s", side_names[side], options->names[side], options->summaries[side]);
+        printer_paragraph(&writer.printer, "%s: %s: %s", side_names[side], options->names[side],
+                          options->summaries[side]);
         if (options->absolute)
             writer.figure_width =
                 MAX(writer.figure_width, weight_width(&comparison->both, comparison->all.sides[side].weight));
     }
-    writer.shows_sides = writer.page.width >= 6 * writer.figure_width + 16 + ROOM_FOR_NAMES;
+    writer.shows_sides = writer.printer.width >= 6 * writer.figure_width + 16 + ROOM_FOR_NAMES;
     for_each (row, rows) {
         if (row == rows->items || direction_of(*row) != direction_of(row[-1]))
             write_heading(&writer, direction_of(*row) > 0 ? "grew" : "shrank");
@@ -187,26 +194,24 @@ static void write_table(FILE *stream, const struct comparison *comparison, const
         add_measure(&writer, &(*row)->total);
         const struct amount *totals = (*row)->total.amounts.sides;
         const char *remark = !totals[BEFORE].count ? " (new)" : !totals[AFTER].count ? " (vanished)" : "";
-        text_buffer name = {0};
+        AUTO_FREE text_buffer name = {0};
         add_fitted(&name, (*row)->name,
-                   MAX(writer.page.width - MIN(writer.page.used + strlen(remark), writer.page.width), 4));
+                   MAX(writer.printer.width - MIN(writer.printer.used + strlen(remark), writer.printer.width), 4));
         text_add(&name, remark);
-        page_end_line(&writer.page, INK_PLAIN, name.items);
-        vector_free(&name);
+        printer_end_line(&writer.printer, STYLE_PLAIN, name.items);
     }
     write_verdict(&writer, changes, rows->count, names_of_breakdown(options->table.by).name);
-    page_close(&writer.page);
+    printer_close(&writer.printer);
 }
 
 void write_diff_table(FILE *stream, const struct comparison *comparison, const struct changes *changes,
                       const struct diff_options *options)
 {
-    row_vector rows = pick_rows(changes, options->table);
+    AUTO_FREE row_vector rows = pick_rows(changes, options->table);
     if (options->table.format == FORMAT_TSV)
         write_tsv(stream, comparison, &rows, names_of_breakdown(options->table.by).within);
     else if (options->table.format == FORMAT_JSON)
         write_json(stream, comparison, &rows, options);
     else
         write_table(stream, comparison, changes, &rows, options);
-    vector_free(&rows);
 }

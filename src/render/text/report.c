@@ -1,7 +1,5 @@
 #include "render/text/report.h"
 
-#include "render/escape.h"
-
 #include <inttypes.h>
 
 struct breakdown_names names_of_breakdown(enum breakdown by)
@@ -34,32 +32,40 @@ void begin_tsv_row(FILE *stream, const struct profile *profile, const char *name
             as_decimal(tally.total.weight, decimals).text, name, tally.self.count, tally.total.count);
 }
 
-void begin_json_table(FILE *stream, const struct profile *profile, const struct quality *quality, const char *by)
+void begin_json_table(struct json *json, const struct profile *profile, const struct quality *quality, const char *by)
 {
     unsigned decimals = profile->unit.decimals;
-    fprintf(stream, "{\"by\": \"%s\", \"unit\": ", by);
-    write_json_string(stream, decimals ? unit_with_decimals(0) : profile_text(profile, profile->unit.name));
-    fprintf(stream, ", \"weight\": %s, \"samples\": %" PRIu64 ", \"rows\": [",
-            as_decimal(quality->all.weight, decimals).text, quality->all.count);
+    json_open(json, '{');
+    json_string(json_key(json, "by"), by);
+    json_string(json_key(json, "unit"), decimals ? unit_with_decimals(0) : profile_text(profile, profile->unit.name));
+    json_decimal(json_key(json, "weight"), quality->all.weight, decimals);
+    json_number(json_key(json, "samples"), quality->all.count);
+    json_open(json_key(json, "rows"), '[');
 }
 
-void begin_json_row(FILE *stream, const struct profile *profile, const char *name, struct tally tally, bool is_first)
+void begin_json_row(struct json *json, const struct profile *profile, const char *name, struct tally tally)
 {
-    unsigned decimals = profile->unit.decimals;
-    fprintf(stream, "%s\n  {\"self\": %s, \"total\": %s, \"name\": ", is_first ? "" : ",",
-            as_decimal(tally.self.weight, decimals).text, as_decimal(tally.total.weight, decimals).text);
-    write_json_string(stream, name);
-    fprintf(stream, ", \"self_samples\": %" PRIu64 ", \"total_samples\": %" PRIu64, tally.self.count,
-            tally.total.count);
+    json_open(json_new_line(json, 2), '{');
+    json_decimal(json_key(json, "self"), tally.self.weight, profile->unit.decimals);
+    json_decimal(json_key(json, "total"), tally.total.weight, profile->unit.decimals);
+    json_string(json_key(json, "name"), name);
+    json_number(json_key(json, "self_samples"), tally.self.count);
+    json_number(json_key(json, "total_samples"), tally.total.count);
 }
 
-void write_summary(struct page *page, const struct profile *profile, const struct quality *quality)
+void end_json_table(struct json *json)
 {
-    text_buffer summary = {0};
+    json_close_on_new_line(json, 0, ']');
+    json_close(json, '}');
+    json_end(json);
+}
+
+void write_summary(struct printer *printer, const struct profile *profile, const struct quality *quality)
+{
+    AUTO_FREE text_buffer summary = {0};
     add_profile_summary(&summary, profile, quality);
-    page_paragraph(page, "%s", summary.items);
-    page_end_line(page, INK_PLAIN, "");
-    vector_free(&summary);
+    printer_paragraph(printer, "%s", summary.items);
+    printer_end_line(printer, STYLE_PLAIN, "");
 }
 
 static void write_tsv(FILE *stream, const struct profile *profile, const struct total *rows, size_t count,
@@ -75,16 +81,15 @@ static void write_tsv(FILE *stream, const struct profile *profile, const struct 
 static void write_json(FILE *stream, const struct profile *profile, const struct quality *quality,
                        const struct total *rows, size_t count, struct breakdown_names columns)
 {
-    begin_json_table(stream, profile, quality, columns.name);
+    struct json *json = JSON_FOR_REPORTS(stream);
+    begin_json_table(json, profile, quality, columns.name);
     for (size_t i = 0; i < count; i++) {
-        begin_json_row(stream, profile, rows[i].name, rows[i].tally, i == 0);
-        if (columns.within) {
-            fprintf(stream, ", \"%s\": ", columns.within);
-            write_json_string(stream, rows[i].within);
-        }
-        fputs("}", stream);
+        begin_json_row(json, profile, rows[i].name, rows[i].tally);
+        if (columns.within)
+            json_string(json_key(json, columns.within), rows[i].within);
+        json_close(json, '}');
     }
-    fputs("\n]}\n", stream);
+    end_json_table(json);
 }
 
 // A width of 0 leaves the column out.
@@ -93,69 +98,68 @@ struct table_layout {
     size_t weight_width, middle_width;
 };
 
-enum { SHARE_WIDTH = 6, WEIGHT_WIDTH = 9, WIDEST_MIDDLE = 60, NARROW_PAGE = 60 };
+enum { SHARE_WIDTH = 6, WEIGHT_WIDTH = 9, WIDEST_MIDDLE = 60, NARROW_TERMINAL = 60 };
 
 // The long text comes last: a function after its module, but a line before its function.
-static struct table_layout lay_out(const struct page *page, const struct profile *profile, uint64_t whole,
+static struct table_layout lay_out(const struct printer *printer, const struct profile *profile, uint64_t whole,
                                    const struct total *rows, size_t count, enum breakdown by)
 {
     struct table_layout layout = {by, MAX(WEIGHT_WIDTH, weight_width(profile, whole)), 0};
     for (size_t i = 0; i < count && names_of_breakdown(by).within; i++)
         layout.middle_width = MAX(layout.middle_width, count_columns(by == BY_LINE ? rows[i].name : rows[i].within));
     if (layout.middle_width)
-        layout.middle_width =
-            MIN(MAX(layout.middle_width, strlen("module")), MIN(WIDEST_MIDDLE, page->width / (by == BY_LINE ? 3 : 4)));
-    if (page->width < NARROW_PAGE)
+        layout.middle_width = MIN(MAX(layout.middle_width, strlen("module")),
+                                  MIN(WIDEST_MIDDLE, printer->width / (by == BY_LINE ? 3 : 4)));
+    if (printer->width < NARROW_TERMINAL)
         layout = (struct table_layout){by, 0, by == BY_LINE ? layout.middle_width : 0};
     return layout;
 }
 
-static void end_row(struct page *page, struct table_layout layout, enum ink ink, const char *weight, const char *name,
-                    const char *within)
+static void end_row(struct printer *printer, struct table_layout layout, enum text_style style, const char *weight,
+                    const char *name, const char *within)
 {
     if (layout.weight_width)
-        page_add_figure(page, ink, weight, layout.weight_width);
+        printer_add_figure(printer, style, weight, layout.weight_width);
     if (layout.middle_width)
-        page_add_name(page, ink, layout.by == BY_LINE ? name : within, layout.middle_width);
-    page_end_line(page, ink, layout.by == BY_LINE ? within : name);
+        printer_add_name(printer, style, layout.by == BY_LINE ? name : within, layout.middle_width);
+    printer_end_line(printer, style, layout.by == BY_LINE ? within : name);
 }
 
 static void write_table(FILE *stream, const struct profile *profile, const struct quality *quality,
                         const struct totals *totals, size_t count, enum breakdown by)
 {
-    struct page page = page_open(stream);
+    CLEANUP(printer_close) struct printer printer = printer_open(stream);
     uint64_t whole = quality->all.weight;
-    struct table_layout layout = lay_out(&page, profile, whole, totals->rows.items, count, by);
-    write_summary(&page, profile, quality);
-    page_add_figure(&page, INK_BOLD, "self", SHARE_WIDTH);
-    page_add_figure(&page, INK_BOLD, "total", SHARE_WIDTH);
-    end_row(&page, layout, INK_BOLD, profile->unit.kind == UNIT_NANOSECONDS ? "self time" : "weight",
+    struct table_layout layout = lay_out(&printer, profile, whole, totals->rows.items, count, by);
+    write_summary(&printer, profile, quality);
+    printer_add_figure(&printer, STYLE_BOLD, "self", SHARE_WIDTH);
+    printer_add_figure(&printer, STYLE_BOLD, "total", SHARE_WIDTH);
+    end_row(&printer, layout, STYLE_BOLD, profile->unit.kind == UNIT_NANOSECONDS ? "self time" : "weight",
             names_of_breakdown(by).name, names_of_breakdown(by).within);
     for (size_t i = 0; i < count; i++) {
         const struct total *row = &totals->rows.items[i];
         uint64_t self = row->tally.self.weight;
-        page_add_figure(&page, ink_of_share(self, whole), as_percentage(self, whole).text, SHARE_WIDTH);
-        page_add_figure(&page, INK_PLAIN, as_percentage(row->tally.total.weight, whole).text, SHARE_WIDTH);
-        end_row(&page, layout, INK_PLAIN, as_weight(profile, self).text, row->name, row->within);
+        printer_add_figure(&printer, style_of_share(self, whole), as_percentage(self, whole).text, SHARE_WIDTH);
+        printer_add_figure(&printer, STYLE_PLAIN, as_percentage(row->tally.total.weight, whole).text, SHARE_WIDTH);
+        end_row(&printer, layout, STYLE_PLAIN, as_weight(profile, self).text, row->name, row->within);
     }
     if (count < totals->rows.count) {
-        page_end_line(&page, INK_PLAIN, "");
-        page_paragraph(&page, "… and %s more. --limit 0 shows all.", with_commas(totals->rows.count - count).text);
+        printer_end_line(&printer, STYLE_PLAIN, "");
+        printer_paragraph(&printer, "… and %s more. --limit 0 shows all.",
+                          with_commas(totals->rows.count - count).text);
     }
-    page_close(&page);
 }
 
 void write_report(FILE *stream, const struct profile *profile, const struct quality *quality,
                   struct report_options options)
 {
-    struct totals totals;
+    CLEANUP(totals_free) struct totals totals;
     totals_build(&totals, profile, options.by);
-    size_t count = options.limit ? MIN(options.limit, totals.rows.count) : totals.rows.count;
+    size_t count = limited_row_count(options, totals.rows.count);
     if (options.format == FORMAT_TSV)
         write_tsv(stream, profile, totals.rows.items, count, names_of_breakdown(options.by).within);
     else if (options.format == FORMAT_JSON)
         write_json(stream, profile, quality, totals.rows.items, count, names_of_breakdown(options.by));
     else
         write_table(stream, profile, quality, &totals, count, options.by);
-    totals_free(&totals);
 }

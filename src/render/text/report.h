@@ -1,9 +1,10 @@
-// Where the weight went, as a table for people or for programs.
+// Writes the flat report as a table, TSV or JSON, and holds the helpers that the other tables share.
 #pragma once
 
 #include "analysis/quality.h"
 #include "analysis/totals.h"
-#include "render/text/page.h"
+#include "base/json_writer.h"
+#include "render/text/printer.h"
 
 #include <stdio.h>
 
@@ -18,7 +19,7 @@ struct report_options {
 void write_report(FILE *stream, const struct profile *profile, const struct quality *quality,
                   struct report_options options);
 
-// The rest is what all tables share.
+// The rest of this file is shared by all tables.
 
 struct breakdown_names {
     const char *name, *within; // the second may be NULL
@@ -26,15 +27,25 @@ struct breakdown_names {
 
 struct breakdown_names names_of_breakdown(enum breakdown by);
 
-// For people: a duration, or a number without its unit. The second gives the columns that such take.
+// Formats a weight for people, as a duration or a number without its unit. weight_width() returns the columns that
+// weights up to `greatest` take.
 struct short_text as_weight(const struct profile *profile, uint64_t weight);
 size_t weight_width(const struct profile *profile, uint64_t greatest);
 
-// With an empty line after it.
-void write_summary(struct page *page, const struct profile *profile, const struct quality *quality);
+// Writes the profile's summary and an empty line.
+void write_summary(struct printer *printer, const struct profile *profile, const struct quality *quality);
 
-// The caller adds its own columns or members to these, and ends them.
+// These write the columns or members that all tables of functions share. The caller adds its own, and ends the row.
 #define TSV_HEADER "self\ttotal\tname\tself_samples\ttotal_samples"
 void begin_tsv_row(FILE *stream, const struct profile *profile, const char *name, struct tally tally);
-void begin_json_table(FILE *stream, const struct profile *profile, const struct quality *quality, const char *by);
-void begin_json_row(FILE *stream, const struct profile *profile, const char *name, struct tally tally, bool is_first);
+void begin_json_table(struct json *json, const struct profile *profile, const struct quality *quality, const char *by);
+void begin_json_row(struct json *json, const struct profile *profile, const char *name, struct tally tally);
+
+// Closes the array of rows and the object around it, and flushes.
+void end_json_table(struct json *json);
+
+// Returns how many of `count` rows the limit allows.
+static inline size_t limited_row_count(struct report_options options, size_t count)
+{
+    return options.limit ? MIN(options.limit, count) : count;
+}

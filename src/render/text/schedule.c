@@ -58,7 +58,7 @@ static int compare_rows(const void *first, const void *second)
 // The table's index is of no use afterwards.
 static void build_rows(row_table *rows, const struct profile *profile, bool by_process)
 {
-    TABLE(struct last_activity) lasts = {0};
+    AUTO_FREE_TABLE TABLE(struct last_activity) lasts = {0};
     for_each (activity, &profile->timeline.schedule) {
         if (activity->thread == NONE)
             continue;
@@ -71,16 +71,7 @@ static void build_rows(row_table *rows, const struct profile *profile, bool by_p
         add_activity(row, activity, last->activity);
         last->activity = activity;
     }
-    table_free(&lasts);
     vector_sort(rows, compare_rows);
-}
-
-static void write_name(FILE *stream, const struct profile *profile, const struct row *row)
-{
-    text_buffer name = {0};
-    text_add_printable(&name, profile_text(profile, row->name));
-    fputs(text_string(&name), stream);
-    vector_free(&name);
 }
 
 static void write_tsv(FILE *stream, const struct profile *profile, const struct row *rows, size_t count,
@@ -91,7 +82,7 @@ static void write_tsv(FILE *stream, const struct profile *profile, const struct 
         fprintf(stream, "\t%s", figure_names[i]);
     for (const struct row *row = rows; row < rows + count; row++) {
         fputc('\n', stream);
-        write_name(stream, profile, row);
+        write_printable(stream, "", profile_text(profile, row->name), "");
         fprintf(stream, "\t%u", row->key.pid);
         if (!by_process)
             fprintf(stream, "\t%u", row->key.tid);
@@ -104,18 +95,21 @@ static void write_tsv(FILE *stream, const struct profile *profile, const struct 
 static void write_json(FILE *stream, const struct profile *profile, const struct row *rows, size_t count,
                        bool by_process)
 {
-    fprintf(stream, "{\"by\": \"%s\", \"rows\": [", by_process ? "process" : "thread");
+    struct json *json = JSON_FOR_REPORTS(stream);
+    json_open(json, '{');
+    json_string(json_key(json, "by"), by_process ? "process" : "thread");
+    json_open(json_key(json, "rows"), '[');
     for (const struct row *row = rows; row < rows + count; row++) {
-        fprintf(stream, "%s\n  {\"name\": ", row == rows ? "" : ",");
-        write_json_string(stream, profile_text(profile, row->name));
-        fprintf(stream, ", \"pid\": %u", row->key.pid);
+        json_open(json_new_line(json, 2), '{');
+        json_string(json_key(json, "name"), profile_text(profile, row->name));
+        json_number(json_key(json, "pid"), row->key.pid);
         if (!by_process)
-            fprintf(stream, ", \"tid\": %u", row->key.tid);
+            json_number(json_key(json, "tid"), row->key.tid);
         for (size_t i = 0; i < FIGURE_COUNT; i++)
-            fprintf(stream, ", \"%s\": %" PRIu64, figure_names[i], row->figures[i]);
-        fputc('}', stream);
+            json_number(json_key(json, figure_names[i]), row->figures[i]);
+        json_close(json, '}');
     }
-    fputs("\n]}\n", stream);
+    end_json_table(json);
 }
 
 static void write_table(FILE *stream, const struct profile *profile, const row_table *rows, size_t count,
@@ -139,7 +133,7 @@ static void write_table(FILE *stream, const struct profile *profile, const row_t
             size_t wider = strlen(text.text) - count_characters(text.text);
             fprintf(stream, "%*s  ", (i == LONGEST_WAIT ? 12 : 9) + (int)wider, text.text);
         }
-        write_name(stream, profile, row);
+        write_printable(stream, "", profile_text(profile, row->name), "");
         fprintf(stream, "-%u", row->key.pid);
         if (!by_process)
             fprintf(stream, "/%u", row->key.tid);
@@ -157,14 +151,13 @@ static void write_table(FILE *stream, const struct profile *profile, const row_t
 void write_schedule(FILE *stream, const struct profile *profile, struct report_options options)
 {
     bool by_process = options.by == BY_PROCESS;
-    row_table rows = {0};
+    AUTO_FREE_TABLE row_table rows = {0};
     build_rows(&rows, profile, by_process);
-    size_t count = options.limit ? MIN(options.limit, rows.count) : rows.count;
+    size_t count = limited_row_count(options, rows.count);
     if (options.format == FORMAT_TSV)
         write_tsv(stream, profile, rows.items, count, by_process);
     else if (options.format == FORMAT_JSON)
         write_json(stream, profile, rows.items, count, by_process);
     else
         write_table(stream, profile, &rows, count, by_process);
-    table_free(&rows);
 }

@@ -1,10 +1,10 @@
-// How long each thread ran and waited, as a table for people or for programs.
+// Writes how long each thread ran, waited and was blocked, as a table, TSV or JSON.
 #pragma once
 
 #include "render/text/report.h"
 
-// Whether the timeline says what any thread did.
+// Returns whether the timeline has the state of any thread.
 bool has_thread_schedule(const struct profile *profile);
 
-// `options.by` is BY_PROCESS, or else a row is a thread.
+// A row is a process if `options.by` is BY_PROCESS, and otherwise a thread.
 void write_schedule(FILE *stream, const struct profile *profile, struct report_options options);

@@ -1,9 +1,5 @@
 #include "render/text/trace_diagnosis.h"
 
-#include "render/escape.h"
-
-#include <inttypes.h>
-
 static const struct {
     const char *name, *meaning;
 } causes[GAP_CAUSE_COUNT] = {
@@ -27,7 +23,7 @@ void write_trace_diagnosis(FILE *stream, const struct profile *profile)
     fputs("Intel PT\n", stream);
     write_row(stream, "bytes", with_commas(trace->size).text, "of trace");
     write_row(stream, "instructions", with_commas(trace->instructions).text, "were followed");
-    text_buffer text = {0};
+    AUTO_FREE text_buffer text = {0};
     if (trace->clock) {
         text_format(&text, "between %s packets, on average", trace->clock);
         write_row(stream, "resolution", as_duration(trace->resolution).text, text.items);
@@ -46,28 +42,31 @@ void write_trace_diagnosis(FILE *stream, const struct profile *profile)
         text_add_printable(&text, profile_text(profile, *path));
     }
     fprintf(stream, "%s\n", text_string(&text));
-    vector_free(&text);
 }
 
-void write_trace_diagnosis_json(FILE *stream, const struct profile *profile)
+void write_trace_diagnosis_json(struct json *json, const struct profile *profile)
 {
     const struct hardware_trace *trace = &profile->trace;
     if (!trace->size)
         return;
-    fprintf(stream,
-            ",\n  \"trace\": {\"bytes\": %" PRIu64 ", \"instructions\": %" PRIu64 ", \"resolution_ns\": %" PRIu64
-            ", \"traced_ns\": %" PRIu64 ", \"gap_ns\": %" PRIu64 ", \"untraced_ns\": %" PRIu64 ",\n    \"gaps\": {",
-            trace->size, trace->instructions, trace->resolution, trace->traced_time, trace->gap_time,
-            trace->untraced_time);
+    json_open(json_key(json_new_line(json, 2), "trace"), '{');
+    json_number(json_key(json, "bytes"), trace->size);
+    json_number(json_key(json, "instructions"), trace->instructions);
+    json_number(json_key(json, "resolution_ns"), trace->resolution);
+    json_number(json_key(json, "traced_ns"), trace->traced_time);
+    json_number(json_key(json, "gap_ns"), trace->gap_time);
+    json_number(json_key(json, "untraced_ns"), trace->untraced_time);
+    json_open(json_key(json_new_line(json, 4), "gaps"), '{');
     for (size_t i = 0; i < GAP_CAUSE_COUNT; i++)
-        fprintf(stream, "%s\"%s\": %" PRIu64, i ? ", " : "", causes[i].name, trace->gaps[i]);
-    fputs("},\n    \"packets\": {", stream);
+        json_number(json_key(json, causes[i].name), trace->gaps[i]);
+    json_close(json, '}');
+    json_open(json_key(json_new_line(json, 4), "packets"), '{');
     for_each (packet, &trace->packets)
-        fprintf(stream, "%s\"%s\": %" PRIu64, packet > trace->packets.items ? ", " : "", packet->name, packet->count);
-    fputs("},\n    \"needed_files\": [", stream);
-    for_each (path, &trace->needed_files) {
-        fputs(path > trace->needed_files.items ? ", " : "", stream);
-        write_json_string(stream, profile_text(profile, *path));
-    }
-    fputs("]}", stream);
+        json_number(json_key(json, packet->name), packet->count);
+    json_close(json, '}');
+    json_open(json_key(json_new_line(json, 4), "needed_files"), '[');
+    for_each (path, &trace->needed_files)
+        json_string(json, profile_text(profile, *path));
+    json_close(json, ']');
+    json_close(json, '}');
 }

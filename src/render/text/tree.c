@@ -1,6 +1,6 @@
 #include "render/text/tree.h"
 
-#include "render/text/page.h"
+#include "render/text/printer.h"
 
 enum { WIDEST_GUIDES = 206 };
 
@@ -18,7 +18,7 @@ void add_guides(text_buffer *text, const bool *is_last, size_t depth, size_t wid
 
 double least_for_people(const struct outline *outline)
 {
-    const struct branch *top = outline->branches.items;
+    const struct tree_node *top = outline->nodes.items;
     double sum = 0;
     for (uint32_t i = 0; i < top->child_count; i++)
         sum += (double)top[top->first_child + i].tally.total.weight;
@@ -26,7 +26,7 @@ double least_for_people(const struct outline *outline)
 }
 
 struct row {
-    uint32_t branch;
+    uint32_t node;
     bool is_last; // of its siblings
 };
 
@@ -35,18 +35,18 @@ typedef VECTOR(struct row) row_vector;
 // In the order in which they are printed. Returns whether any were left out for their weight.
 static bool list_rows(row_vector *rows, struct outline *outline, double least_weight, size_t limit)
 {
-    row_vector pending = {0};
+    AUTO_FREE row_vector pending = {0};
     bool is_pruned = false;
     vector_push(&pending, (struct row){0});
     while (pending.count && (!limit || rows->count < limit)) {
         struct row row = pending.items[--pending.count];
-        if (row.branch)
+        if (row.node)
             vector_push(rows, row);
-        outline_unfold(outline, row.branch);
-        const struct branch *branch = &outline->branches.items[row.branch];
+        outline_unfold(outline, row.node);
+        const struct tree_node *node = &outline->nodes.items[row.node];
         bool is_last = true;
-        for (uint32_t child = branch->first_child + branch->child_count; child-- > branch->first_child;) {
-            if ((double)outline->branches.items[child].tally.total.weight < least_weight && child != 1) {
+        for (uint32_t child = node->first_child + node->child_count; child-- > node->first_child;) {
+            if ((double)outline->nodes.items[child].tally.total.weight < least_weight && child != 1) {
                 is_pruned = true;
                 continue;
             }
@@ -54,71 +54,77 @@ static bool list_rows(row_vector *rows, struct outline *outline, double least_we
             is_last = false;
         }
     }
-    vector_free(&pending);
     return is_pruned;
 }
 
-static void write_for_programs(FILE *stream, const struct profile *profile, const struct quality *quality,
-                               const struct outline *outline, const row_vector *rows, bool is_json)
+static void write_tsv(FILE *stream, const struct profile *profile, const struct outline *outline,
+                      const row_vector *rows)
 {
-    if (is_json)
-        begin_json_table(stream, profile, quality, outline->direction == TO_CALLERS ? "callers" : "callees");
-    else
-        fputs(TSV_HEADER "\tdepth\n", stream);
+    fputs(TSV_HEADER "\tdepth\n", stream);
     for_each (row, rows) {
-        const struct branch *branch = &outline->branches.items[row->branch];
-        if (is_json)
-            begin_json_row(stream, profile, branch->name, branch->tally, row == rows->items);
-        else
-            begin_tsv_row(stream, profile, branch->name, branch->tally);
-        fprintf(stream, is_json ? ", \"depth\": %u}" : "\t%u\n", branch->depth - 1);
+        const struct tree_node *node = &outline->nodes.items[row->node];
+        begin_tsv_row(stream, profile, node->name, node->tally);
+        fprintf(stream, "\t%u\n", node->depth - 1);
     }
-    fputs(is_json ? "\n]}\n" : "", stream);
 }
 
-static void write_rows(struct page *page, const struct outline *outline, const row_vector *rows, uint64_t whole)
+static void write_json(FILE *stream, const struct profile *profile, const struct quality *quality,
+                       const struct outline *outline, const row_vector *rows)
+{
+    struct json *json = JSON_FOR_REPORTS(stream);
+    begin_json_table(json, profile, quality, outline->direction == TO_CALLERS ? "callers" : "callees");
+    for_each (row, rows) {
+        const struct tree_node *node = &outline->nodes.items[row->node];
+        begin_json_row(json, profile, node->name, node->tally);
+        json_number(json_key(json, "depth"), node->depth - 1);
+        json_close(json, '}');
+    }
+    end_json_table(json);
+}
+
+static void write_rows(struct printer *printer, const struct outline *outline, const row_vector *rows, uint64_t whole)
 {
     enum { SHARE_WIDTH = 6 };
-    VECTOR(bool) is_last = {0};
-    text_buffer guides = {0};
-    page_add_figure(page, INK_BOLD, "total", SHARE_WIDTH);
-    page_add_figure(page, INK_BOLD, "self", SHARE_WIDTH);
-    page_end_line(page, INK_BOLD,
-                  outline->direction == TO_CALLERS ? "function, and its callers" : "function, and its callees");
+    AUTO_FREE VECTOR(bool) is_last = {0};
+    AUTO_FREE text_buffer guides = {0};
+    printer_add_figure(printer, STYLE_BOLD, "total", SHARE_WIDTH);
+    printer_add_figure(printer, STYLE_BOLD, "self", SHARE_WIDTH);
+    printer_end_line(printer, STYLE_BOLD,
+                     outline->direction == TO_CALLERS ? "function, and its callers" : "function, and its callees");
     for_each (row, rows) {
-        const struct branch *branch = &outline->branches.items[row->branch];
-        uint64_t total = branch->tally.total.weight, self = branch->tally.self.weight;
-        is_last.count = branch->depth;
+        const struct tree_node *node = &outline->nodes.items[row->node];
+        uint64_t total = node->tally.total.weight, self = node->tally.self.weight;
+        is_last.count = node->depth;
         vector_push(&is_last, row->is_last);
-        page_add_figure(page, INK_PLAIN, as_percentage(total, whole).text, SHARE_WIDTH);
+        printer_add_figure(printer, STYLE_PLAIN, as_percentage(total, whole).text, SHARE_WIDTH);
         // A caller's own weight is not on the path to its callee.
-        bool has_self = outline->direction == TO_CALLEES || branch->depth == 1;
-        page_add_figure(page, ink_of_share(self, whole), has_self ? as_percentage(self, whole).text : "", SHARE_WIDTH);
+        bool has_self = outline->direction == TO_CALLEES || node->depth == 1;
+        printer_add_figure(printer, style_of_share(self, whole), has_self ? as_percentage(self, whole).text : "",
+                           SHARE_WIDTH);
         text_cut(&guides, 0);
-        add_guides(&guides, is_last.items, branch->depth, (page->width - MIN(page->used, page->width)) / 5 * 3);
-        page_add(page, INK_FAINT, guides.items);
-        page_end_line(page, INK_PLAIN, branch->name);
+        add_guides(&guides, is_last.items, node->depth, (printer->width - MIN(printer->used, printer->width)) / 5 * 3);
+        printer_add(printer, STYLE_FAINT, guides.items);
+        printer_end_line(printer, STYLE_PLAIN, node->name);
     }
-    vector_free(&guides);
-    vector_free(&is_last);
 }
 
 void write_tree(FILE *stream, const struct profile *profile, const struct quality *quality, struct outline *outline,
                 struct report_options options, double least_percentage)
 {
-    row_vector rows = {0};
+    AUTO_FREE row_vector rows = {0};
     bool is_pruned = list_rows(&rows, outline, (double)quality->all.weight * least_percentage / 100, options.limit);
     if (options.format == FORMAT_TABLE) {
-        struct page page = page_open(stream);
-        write_summary(&page, profile, quality);
-        write_rows(&page, outline, &rows, quality->all.weight);
+        CLEANUP(printer_close) struct printer printer = printer_open(stream);
+        write_summary(&printer, profile, quality);
+        write_rows(&printer, outline, &rows, quality->all.weight);
         if (is_pruned) {
-            page_end_line(&page, INK_PLAIN, "");
-            page_paragraph(&page, "Branches under %.2g%% are left out. --min-percent 0 shows all.", least_percentage);
+            printer_end_line(&printer, STYLE_PLAIN, "");
+            printer_paragraph(&printer, "Branches under %.2g%% are left out. --min-percent 0 shows all.",
+                              least_percentage);
         }
-        page_close(&page);
+    } else if (options.format == FORMAT_JSON) {
+        write_json(stream, profile, quality, outline, &rows);
     } else {
-        write_for_programs(stream, profile, quality, outline, &rows, options.format == FORMAT_JSON);
+        write_tsv(stream, profile, outline, &rows);
     }
-    vector_free(&rows);
 }

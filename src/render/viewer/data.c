@@ -1,4 +1,4 @@
-// What goes into the page, and in which order.
+// Chooses which parts of a profile go into the viewer, and in which order.
 #include "render/viewer/data.h"
 
 #include "analysis/stack_order.h"
@@ -40,39 +40,35 @@ char *viewer_omission(const struct profile *profile)
 static int compare_thread_numbers(const void *first, const void *second, void *context)
 {
     const struct profile *profile = context;
-    const struct thread *a = &profile->threads.items[*(const uint32_t *)first],
-                        *b = &profile->threads.items[*(const uint32_t *)second];
-    int order = a->pid != b->pid ? COMPARE(a->pid, b->pid) : COMPARE(a->tid, b->tid);
-    order = order ? order : strcmp(profile_text(profile, a->name), profile_text(profile, b->name));
-    return order ? order : strcmp(profile_text(profile, a->process_name), profile_text(profile, b->process_name));
+    const struct thread *threads = profile->threads.items;
+    return compare_thread_contents(profile, &threads[*(const uint32_t *)first], &threads[*(const uint32_t *)second]);
 }
 
-static void number_threads(struct page_data *data)
+static void number_threads(struct viewer_data *data)
 {
     size_t count = data->profile->threads.count;
-    uint32_t *order = allocate(count, sizeof *order);
+    AUTO_FREE uint32_t *order = allocate(count, sizeof *order);
     for (uint32_t thread = 0; thread < count; thread++)
         order[thread] = thread;
     qsort_r(order, count, sizeof *order, compare_thread_numbers, (void *)data->profile);
     numbering_init(&data->threads, count);
     for (size_t i = 0; i < count; i++)
         number_of(&data->threads, order[i]);
-    free(order);
 }
 
 // Depth first. Those that no sample has are left out, and with them the names that a filter has dropped.
-static void number_stacks(struct page_data *data)
+static void number_stacks(struct viewer_data *data)
 {
     const struct profile *profile = data->profile;
     size_t count = profile->stacks.nodes.count;
-    bool *used = allocate(count, sizeof *used);
+    AUTO_FREE bool *used = allocate(count, sizeof *used);
     for_each (sample, &profile->samples)
         used[sample->key.stack] = true;
     for_each (sample, &data->timeline.samples)
         used[sample->stack] = true;
     for_each (span, &data->timeline.spans)
         used[span->stack] = true;
-    uint32_t *ranks = rank_stacks(profile), *order = allocate(count, sizeof *order);
+    AUTO_FREE uint32_t *ranks = rank_stacks(profile), *order = allocate(count, sizeof *order);
     for (uint32_t stack = (uint32_t)count; stack-- > 0;) {
         used[stack_at(&profile->stacks, stack).caller] |= used[stack];
         order[ranks[stack]] = stack;
@@ -86,14 +82,11 @@ static void number_stacks(struct page_data *data)
         number_of(&data->stacks, order[rank]);
         number_of(&data->frames, stack_at(&profile->stacks, order[rank]).frame);
     }
-    free(order);
-    free(ranks);
-    free(used);
 }
 
-void page_data_init(struct page_data *data, FILE *stream, const struct profile *profile)
+void viewer_data_init(struct viewer_data *data, FILE *stream, const struct profile *profile)
 {
-    *data = (struct page_data){.stream = stream, .profile = profile};
+    *data = (struct viewer_data){.stream = stream, .profile = profile};
     data->timeline = is_too_long(&profile->timeline) ? (struct timeline){0} : profile->timeline;
     data->shortest_call = shortest_kept_call(&data->timeline);
     data->timed_counts = allocate(profile->events.count, sizeof *data->timed_counts);
@@ -103,7 +96,7 @@ void page_data_init(struct page_data *data, FILE *stream, const struct profile *
     number_stacks(data);
 }
 
-void page_data_free(struct page_data *data)
+void viewer_data_free(struct viewer_data *data)
 {
     free(data->timed_counts);
     numbering_free(&data->threads);

@@ -1,5 +1,5 @@
-// The profile as the page holds it, which web/viewer/profile.js reads. A page has its own reader, so the format can
-// change freely.
+// The format in which the viewer's HTML holds a profile, which web/viewer/profile.js reads. Each file carries its own
+// reader, so the format can change freely.
 //
 // It is a header and the doctor's findings in JSON, then tables, and then their strings in JSON. A zero byte ends each
 // JSON value. A table is its number of rows and then its columns, all in LEB128.
@@ -9,7 +9,7 @@
 #include "base/json_writer.h"
 #include "render/viewer.h"
 
-struct page_data {
+struct viewer_data {
     FILE *stream;
     const struct profile *profile;
     struct timeline timeline; // borrowed: the profile's, or none if it is too long
@@ -19,13 +19,14 @@ struct page_data {
     struct string_table strings;
 };
 
-void page_data_init(struct page_data *data, FILE *stream, const struct profile *profile);
-void page_data_free(struct page_data *data);
+// Chooses and numbers what goes into the file. The profile and the stream are borrowed.
+void viewer_data_init(struct viewer_data *data, FILE *stream, const struct profile *profile);
+void viewer_data_free(struct viewer_data *data);
 
-void write_page_header(struct page_data *data, const struct quality *quality, struct viewer_options options);
-void write_page_tables(struct page_data *data);
+void viewer_write_header(struct viewer_data *data, const struct quality *quality, struct viewer_options options);
+void viewer_write_tables(struct viewer_data *data);
 
-static inline void end_page_json(struct json *json)
+static inline void viewer_end_json(struct json *json)
 {
     json_flush(json);
     putc(0, json->stream);

@@ -1,3 +1,4 @@
+// Writes the JSON at the start of the viewer's data: titles, threads, events, notes, sources and the diagnosis.
 #include "analysis/call_tree.h"
 #include "analysis/findings.h"
 #include "base/clock.h"
@@ -9,9 +10,9 @@ static const char *const grouping_names[] = {
 static const char *const event_kind_names[] = {
     [EVENT_OTHER] = "other", [EVENT_ON_CPU] = "cpu", [EVENT_OFF_CPU] = "off-cpu"};
 
-static void write_threads(struct json *json, const struct page_data *data)
+static void write_threads(struct json *json, const struct viewer_data *data)
 {
-    text_buffer label = {0};
+    AUTO_FREE text_buffer label = {0};
     json_open(json_key(json, "threads"), '[');
     for_each (number, &data->threads.items) {
         const struct thread *thread = &data->profile->threads.items[*number];
@@ -29,10 +30,9 @@ static void write_threads(struct json *json, const struct page_data *data)
         json_close(json, '}');
     }
     json_close(json, ']');
-    vector_free(&label);
 }
 
-static void write_events(struct json *json, const struct page_data *data)
+static void write_events(struct json *json, const struct viewer_data *data)
 {
     const struct profile *profile = data->profile;
     json_open(json_key(json, "events"), '[');
@@ -63,12 +63,11 @@ static void write_notes(struct json *json, const struct profile *profile)
     json_open(json_key(json, "notes"), '[');
     for_each (note, &profile->notes)
         write_note(json, note->level, profile_text(profile, note->text));
-    char *omission = viewer_omission(profile);
+    AUTO_FREE char *omission = viewer_omission(profile);
     if (omission)
         write_note(json, NOTE_WARNING, omission);
     json_close(json, ']');
     json_bool(json_key(json, "abridged"), omission != NULL);
-    free(omission);
 }
 
 static void write_sources(struct json *json, const struct sources *sources)
@@ -91,18 +90,17 @@ static void write_sources(struct json *json, const struct sources *sources)
     json_close(json, ']');
 }
 
-void write_page_header(struct page_data *data, const struct quality *quality, struct viewer_options options)
+void viewer_write_header(struct viewer_data *data, const struct quality *quality, struct viewer_options options)
 {
     const struct profile *profile = data->profile;
     const struct timeline *timeline = &profile->timeline;
     struct json *json = &(struct json){.stream = data->stream};
     json_open(json, '{');
     json_string(json_key(json, "title"), options.title ? options.title : profile_text(profile, profile->command));
-    text_buffer text = {0};
+    AUTO_FREE text_buffer text = {0};
     add_profile_summary(&text, profile, quality);
     json_string(json_key(json, "summary"), text.items);
     json_bool(json_key(json, "doubtful"), add_quality_warning(&text, profile, quality));
-    vector_free(&text);
     json_string(json_key(json, "host"), profile_text(profile, profile->host));
     json_number(json_key(json, "date"), timeline->wall_start / 1000000);
     json_number(json_key(json, "startSeconds"), timeline->start / NANOSECONDS_PER_SECOND);
@@ -118,7 +116,7 @@ void write_page_header(struct page_data *data, const struct quality *quality, st
     if (options.sources)
         write_sources(json, options.sources);
     json_close(json, '}');
-    end_page_json(json);
+    viewer_end_json(json);
     write_diagnosis_json(data->stream, profile, quality);
-    end_page_json(json);
+    viewer_end_json(json);
 }

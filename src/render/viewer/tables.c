@@ -1,43 +1,38 @@
+// Writes the viewer's tables of frames, stacks, samples, calls and scheduling, and their strings.
 #include "analysis/short_name.h"
-#include "render/paint.h"
+#include "base/byte_buffer.h"
+#include "render/box_kind.h"
 #include "render/viewer/data.h"
 
 enum { MOST_COLUMNS = 8 };
 
 // Rows go in, and columns come out, which compress better.
-struct page_table {
-    text_buffer columns[MOST_COLUMNS];
+struct column_table {
+    byte_buffer columns[MOST_COLUMNS];
     size_t count;
     uint64_t time; // of the last row
 };
 
-static void add_leb128(text_buffer *column, uint64_t number)
-{
-    vector_reserve(column, 10);
-    do
-        column->items[column->count++] = (char)(number > 127 ? number | 128 : number);
-    while (number >>= 7);
-}
-
-static inline void add_cells(struct page_table *table, const uint64_t *cells, size_t count)
+static inline void add_cells(struct column_table *table, const uint64_t *cells, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        add_leb128(&table->columns[i], cells[i]);
+        put_leb128(&table->columns[i], cells[i]);
     table->count++;
 }
 
 #define add_row(table, ...) add_cells(table, (uint64_t[]){__VA_ARGS__}, COUNT_OF(((uint64_t[]){__VA_ARGS__})))
 
-static void write_column(FILE *stream, text_buffer *column)
+static void write_column(FILE *stream, byte_buffer *column)
 {
-    fwrite(text_string(column), 1, column->count, stream);
+    if (column->count)
+        fwrite(column->items, 1, column->count, stream);
     vector_free(column);
 }
 
-static void finish_table(struct page_data *data, struct page_table *table)
+static void finish_table(struct viewer_data *data, struct column_table *table)
 {
-    text_buffer count = {0};
-    add_leb128(&count, table->count);
+    byte_buffer count = {0};
+    put_leb128(&count, table->count);
     write_column(data->stream, &count);
     for (size_t i = 0; i < MOST_COLUMNS; i++)
         write_column(data->stream, &table->columns[i]);
@@ -54,24 +49,24 @@ static uint64_t numbered_cell(const struct numbering *numbering, uint32_t item)
     return index_cell(item == NONE ? NONE : numbering->numbers[item]);
 }
 
-static uint64_t text_cell(struct page_data *data, const char *text)
+static uint64_t text_cell(struct viewer_data *data, const char *text)
 {
     return index_cell(intern_string(&data->strings, text));
 }
 
 // The step from the row before. What lies before the recording is moved to its start.
-static uint64_t time_cell(struct page_table *table, uint64_t time)
+static uint64_t time_cell(struct column_table *table, uint64_t time)
 {
     uint64_t before = table->time;
     table->time = MAX(before, time);
     return table->time - before;
 }
 
-static void write_frames(struct page_data *data)
+static void write_frames(struct viewer_data *data)
 {
     const struct profile *profile = data->profile;
-    struct page_table table = {0};
-    text_buffer brief = {0};
+    struct column_table table = {0};
+    AUTO_FREE text_buffer brief = {0};
     for_each (number, &data->frames.items) {
         const struct frame *frame = &profile->frames.items[*number];
         const char *name = profile_text(profile, frame->name);
@@ -83,16 +78,15 @@ static void write_frames(struct page_data *data)
                  module_cell = text_cell(data, profile_text(profile, module)),
                  file_cell = text_cell(data, profile_text(profile, frame->file));
         add_row(&table, name_cell, brief_cell, index_cell((uint32_t)count_characters(own_name(shortened))), module_cell,
-                file_cell, index_cell(frame->line), index_cell(paint_of(frame)), index_cell(frame->inlined));
+                file_cell, index_cell(frame->line), index_cell(box_kind_of(frame)), index_cell(frame->inlined));
     }
-    vector_free(&brief);
     finish_table(data, &table);
 }
 
 // A caller is given by how many rows back it is.
-static void write_stacks(struct page_data *data)
+static void write_stacks(struct viewer_data *data)
 {
-    struct page_table table = {0};
+    struct column_table table = {0};
     for_each (stack, &data->stacks.items) {
         struct stack_node node = stack_at(&data->profile->stacks, *stack);
         add_row(&table, index_cell(data->stacks.numbers[*stack] - data->stacks.numbers[node.caller]),
@@ -115,9 +109,9 @@ static int compare_total_rows(const void *first, const void *second)
 }
 
 // Of the events that have no timed samples.
-static void write_totals(struct page_data *data)
+static void write_totals(struct viewer_data *data)
 {
-    VECTOR(struct total_row) rows = {0};
+    AUTO_FREE VECTOR(struct total_row) rows = {0};
     for_each (sample, &data->profile->samples)
         if (!data->timed_counts[sample->key.event])
             vector_push(&rows, (struct total_row){{numbered_cell(&data->threads, sample->key.thread),
@@ -125,30 +119,29 @@ static void write_totals(struct page_data *data)
                                                    index_cell(sample->key.event), sample->amount.weight,
                                                    sample->amount.count}});
     vector_sort(&rows, compare_total_rows);
-    struct page_table table = {0};
+    struct column_table table = {0};
     for_each (row, &rows)
         add_cells(&table, row->cells, COUNT_OF(row->cells));
-    vector_free(&rows);
     finish_table(data, &table);
 }
 
-static void write_samples(struct page_data *data)
+static void write_samples(struct viewer_data *data)
 {
-    struct page_table table = {.time = data->timeline.start};
+    struct column_table table = {.time = data->timeline.start};
     for_each (sample, &data->timeline.samples)
         add_row(&table, numbered_cell(&data->threads, sample->thread), numbered_cell(&data->stacks, sample->stack),
                 index_cell(sample->event), sample->weight, time_cell(&table, sample->time));
     finish_table(data, &table);
 }
 
-static uint64_t length_cell(const struct page_table *table, uint64_t end)
+static uint64_t length_cell(const struct column_table *table, uint64_t end)
 {
     return end - MIN(end, table->time);
 }
 
-static void write_calls(struct page_data *data)
+static void write_calls(struct viewer_data *data)
 {
-    struct page_table table = {.time = data->timeline.start};
+    struct column_table table = {.time = data->timeline.start};
     for_each (span, &data->timeline.spans) {
         if (span->end - span->start < data->shortest_call)
             continue;
@@ -159,9 +152,9 @@ static void write_calls(struct page_data *data)
     finish_table(data, &table);
 }
 
-static void write_activities(struct page_data *data)
+static void write_activities(struct viewer_data *data)
 {
-    struct page_table table = {.time = data->timeline.start};
+    struct column_table table = {.time = data->timeline.start};
     for_each (activity, &data->timeline.schedule) {
         uint64_t start = time_cell(&table, activity->start);
         add_row(&table, numbered_cell(&data->threads, activity->thread), start, length_cell(&table, activity->end),
@@ -171,7 +164,7 @@ static void write_activities(struct page_data *data)
     finish_table(data, &table);
 }
 
-void write_page_tables(struct page_data *data)
+void viewer_write_tables(struct viewer_data *data)
 {
     write_frames(data);
     write_stacks(data);
@@ -184,5 +177,5 @@ void write_page_tables(struct page_data *data)
     for (uint32_t string = 0; string < string_count(&data->strings); string++)
         json_string(json, string_at(&data->strings, string));
     json_close(json, ']');
-    end_page_json(json);
+    viewer_end_json(json);
 }

@@ -1,4 +1,5 @@
-// The HTML around the data. All that comes from a profile is in base64, so none of it can become markup.
+// Writes the HTML around the viewer's data. All that comes from a profile is in base64, so none of it can become
+// markup.
 #include "base/gzip.h"
 #include "render/viewer/data.h"
 
@@ -34,12 +35,12 @@ static void write_data(FILE *stream, const struct profile *profile, const struct
     FILE *memory = open_memstream(&packed, &size);
     if (!memory)
         out_of_memory();
-    struct page_data data;
-    page_data_init(&data, gzip_open(memory, options.jobs), profile);
-    write_page_header(&data, quality, options);
-    write_page_tables(&data);
+    struct viewer_data data;
+    viewer_data_init(&data, gzip_open(memory, options.jobs), profile);
+    viewer_write_header(&data, quality, options);
+    viewer_write_tables(&data);
     fclose(data.stream);
-    page_data_free(&data);
+    viewer_data_free(&data);
     if (ferror(memory) || fclose(memory) != 0)
         out_of_memory();
     write_base64(stream, (const uint8_t *)packed, size);

@@ -1,4 +1,4 @@
-#include "render/text/page.h"
+#include "render/text/printer.h"
 
 #include "analysis/short_name.h"
 
@@ -7,7 +7,7 @@
 
 enum { GAP = 2, NARROWEST_NAME = 8 };
 
-struct page page_open(FILE *stream)
+struct printer printer_open(FILE *stream)
 {
     const char *columns = getenv("COLUMNS"), *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
     struct winsize size = {0};
@@ -15,16 +15,16 @@ struct page page_open(FILE *stream)
     if (is_terminal)
         ioctl(fileno(stream), TIOCGWINSZ, &size);
     long width = columns && strtol(columns, NULL, 10) > 0 ? strtol(columns, NULL, 10) : size.ws_col;
-    return (struct page){
+    return (struct printer){
         .stream = stream,
         .width = width ? (size_t)width : SIZE_MAX,
         .has_colour = is_terminal && !(no_colour && *no_colour) && terminal && !equal_strings(terminal, "dumb"),
     };
 }
 
-void page_close(struct page *page)
+void printer_close(struct printer *printer)
 {
-    vector_free(&page->line);
+    vector_free(&printer->line);
 }
 
 // wcwidth() would need a locale, which a server often lacks.
@@ -61,7 +61,7 @@ size_t count_columns(const char *text)
 
 void add_fitted(text_buffer *text, const char *name, size_t width)
 {
-    text_buffer brief = {0};
+    AUTO_FREE text_buffer brief = {0};
     if (count_columns(name) > width && !strchr(name, '/')) {
         short_name(name, &brief);
         name = brief.count ? brief.items : name;
@@ -76,76 +76,70 @@ void add_fitted(text_buffer *text, const char *name, size_t width)
         name += dropped == wanted ? size : size_of_columns(name, &(size_t){wanted + 1});
     }
     text_add(text, width ? name : "");
-    vector_free(&brief);
 }
 
-void page_add(struct page *page, enum ink ink, const char *text)
+void printer_add(struct printer *printer, enum text_style style, const char *text)
 {
     static const char *const starts[] = {
-        [INK_BOLD] = "\033[1m", [INK_FAINT] = "\033[2m", [INK_RED] = "\033[31m", [INK_GREEN] = "\033[32m"};
-    bool is_inked = page->has_colour && ink != INK_PLAIN && *text;
-    text_add(&page->line, is_inked ? starts[ink] : "");
-    text_add(&page->line, text);
-    text_add(&page->line, is_inked ? "\033[m" : "");
-    page->used += count_columns(text);
+        [STYLE_BOLD] = "\033[1m", [STYLE_FAINT] = "\033[2m", [STYLE_RED] = "\033[31m", [STYLE_GREEN] = "\033[32m"};
+    bool is_styled = printer->has_colour && style != STYLE_PLAIN && *text;
+    text_add(&printer->line, is_styled ? starts[style] : "");
+    text_add(&printer->line, text);
+    text_add(&printer->line, is_styled ? "\033[m" : "");
+    printer->used += count_columns(text);
 }
 
-static void pad_to(struct page *page, size_t column)
+static void pad_to(struct printer *printer, size_t column)
 {
-    for (; page->used < column; page->used++)
-        text_add(&page->line, " ");
+    for (; printer->used < column; printer->used++)
+        text_add(&printer->line, " ");
 }
 
-void page_add_figure(struct page *page, enum ink ink, const char *text, size_t width)
+void printer_add_figure(struct printer *printer, enum text_style style, const char *text, size_t width)
 {
-    pad_to(page, page->used + width - MIN(width, count_columns(text)));
-    page_add(page, ink, text);
-    pad_to(page, page->used + GAP);
+    pad_to(printer, printer->used + width - MIN(width, count_columns(text)));
+    printer_add(printer, style, text);
+    pad_to(printer, printer->used + GAP);
 }
 
-static void add_name(struct page *page, enum ink ink, const char *name, size_t width)
+static void add_name(struct printer *printer, enum text_style style, const char *name, size_t width)
 {
-    text_buffer fitted = {0};
+    AUTO_FREE text_buffer fitted = {0};
     add_fitted(&fitted, name, width);
-    page_add(page, ink, fitted.items);
-    vector_free(&fitted);
+    printer_add(printer, style, fitted.items);
 }
 
-void page_add_name(struct page *page, enum ink ink, const char *name, size_t width)
+void printer_add_name(struct printer *printer, enum text_style style, const char *name, size_t width)
 {
-    size_t end = page->used + width;
-    add_name(page, ink, name, page->width == SIZE_MAX ? SIZE_MAX : width);
-    pad_to(page, MAX(end, page->used) + GAP);
+    size_t end = printer->used + width;
+    add_name(printer, style, name, printer->width == SIZE_MAX ? SIZE_MAX : width);
+    pad_to(printer, MAX(end, printer->used) + GAP);
 }
 
-void page_end_line(struct page *page, enum ink ink, const char *name)
+void printer_end_line(struct printer *printer, enum text_style style, const char *name)
 {
-    add_name(page, ink, name, MAX(page->width - MIN(page->used, page->width), NARROWEST_NAME));
-    while (page->line.count && *vector_last(&page->line) == ' ')
-        page->line.count--;
-    text_add(&page->line, "\n");
-    fputs(page->line.items, page->stream);
-    page->line.count = page->used = 0;
+    add_name(printer, style, name, MAX(printer->width - MIN(printer->used, printer->width), NARROWEST_NAME));
+    while (printer->line.count && *vector_last(&printer->line) == ' ')
+        printer->line.count--;
+    text_add(&printer->line, "\n");
+    fputs(printer->line.items, printer->stream);
+    printer->line.count = printer->used = 0;
 }
 
-void page_paragraph(struct page *page, const char *format, ...)
+void printer_paragraph(struct printer *printer, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = format_string_list(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = format_own_arguments(format);
     const char *rest = text;
     do {
-        size_t size = size_of_columns(rest, &(size_t){MAX(page->width, NARROWEST_NAME)});
+        size_t size = size_of_columns(rest, &(size_t){MAX(printer->width, NARROWEST_NAME)});
         const char *blank = rest[size] ? memrchr(rest, ' ', size + 1) : NULL;
         size = blank ? (size_t)(blank - rest) : size;
-        fprintf(page->stream, "%.*s\n", (int)size, rest);
+        fprintf(printer->stream, "%.*s\n", (int)size, rest);
         rest += size + (blank != NULL);
     } while (*rest);
-    free(text);
 }
 
-enum ink ink_of_share(uint64_t part, uint64_t whole)
+enum text_style style_of_share(uint64_t part, uint64_t whole)
 {
-    return part && part >= whole / 20 ? INK_RED : part ? INK_PLAIN : INK_FAINT;
+    return part && part >= whole / 20 ? STYLE_RED : part ? STYLE_PLAIN : STYLE_FAINT;
 }
