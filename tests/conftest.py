@@ -9,14 +9,16 @@ from pathlib import Path
 
 import pytest
 
-from support import stolen_time
-from support.tools import BARE, PERFLAME, PROGRAMS, ROOT, doctor, need, perflame, tool
+from support import skips
+from support.skips import Lack, kernel_opens_perf_events, require, succeeds
+from support.tools import BARE, PERFLAME, PROGRAMS, ROOT, need, perflame, tool
+from support.tracepoints import require_tracefs
 
 FRAME_POINTERS = ("-fno-omit-frame-pointer",)
 
 
 def pytest_configure(config):
-    config.pluginmanager.register(stolen_time)
+    config.pluginmanager.register(skips)
 
 
 def pytest_sessionstart(session):
@@ -53,22 +55,23 @@ def build(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def perf(tmp_path_factory):
+def recorder():
+    """Skips the test unless the kernel lets the test programs be recorded."""
+    require(platform.machine() == "x86_64", Lack.X86_64)
+    require(kernel_opens_perf_events(), Lack.PERF_EVENTS)
+
+
+@pytest.fixture(scope="session")
+def perf(recorder):
     """The start of a command line that records."""
-    command = [need("perf"), "record", "-q", "--no-bpf-event"]
-    if platform.machine() != "x86_64":
-        pytest.skip("the recorded test programs are for x86-64")
-    trial = subprocess.run([*command, "-o", "-", "true"], env=BARE, capture_output=True)
-    if trial.returncode:
-        pytest.skip(f"perf cannot record here: {trial.stderr.decode().strip()[:200]}")
-    return command
+    return [need("perf"), "record", "-q", "--no-bpf-event"]
 
 
 @pytest.fixture(scope="session")
 def record(perf, tmp_path_factory):
     """Records a command with perf, once for each command and set of options, and gives the file."""
 
-    @stolen_time.cached_measurement
+    @functools.cache
     def run(*command, graph="dwarf", options=(), event="cpu-clock"):
         folder = tmp_path_factory.mktemp("recording")
         options = ["-F", "999", "-m", "256", "-e", event, *(["--call-graph", graph] if graph else []), *options]
@@ -80,17 +83,10 @@ def record(perf, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def recorder(perf):
-    """Skips the test unless perflame can record here."""
-    if doctor()["method"] != "perf_event_open":
-        pytest.skip("perf_event_open is forbidden here")
-
-
-@pytest.fixture(scope="session")
 def ours(recorder, tmp_path_factory):
     """As `record`, but with perflame's recorder."""
 
-    @stolen_time.cached_measurement
+    @functools.cache
     def run(*command, options=()):
         folder = tmp_path_factory.mktemp("recording")
         perflame("record", *(() if "-e" in options else ("-e", "cpu-clock")), *options, "--", *command, cwd=folder)
@@ -102,8 +98,7 @@ def ours(recorder, tmp_path_factory):
 @pytest.fixture(scope="session")
 def release():
     """The last release's program, built from git history."""
-    if subprocess.run([need("git"), "cat-file", "-e", "5c12acc"], cwd=ROOT, capture_output=True).returncode:
-        pytest.skip("the git history lacks the last release")
+    require(succeeds(need("git"), "-C", ROOT, "cat-file", "-e", "5c12acc"), Lack.GIT_HISTORY)
     return tool(str(ROOT / "scripts/build-release")).strip()
 
 
@@ -133,9 +128,7 @@ def wasm(tmp_path_factory):
 @pytest.fixture(scope="session")
 def new_python():
     found = subprocess.run("which -a python3.12 python3.13 python3.14", shell=True, capture_output=True, text=True)
-    working = [
-        name for name in found.stdout.split() if subprocess.run([name, "-V"], capture_output=True).returncode == 0
-    ]
+    working = [name for name in found.stdout.split() if succeeds(name, "-V")]
     if not working:
         pytest.skip("Python 3.12 or later is not installed")
     return tool(working[0], "-c", "import sys; print(sys.executable)").strip()
@@ -160,22 +153,33 @@ def container(build, tmp_path, root):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, cwd=tmp_path, env=BARE, text=True, **pipes) as process:
         if process.stdout.readline() != "ready\n":
-            pytest.skip(f"no overlay in new namespaces here: {process.stderr.read().strip()}")
+            require(False, Lack.NAMESPACES, process.stderr.read().strip())
         with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:
             yield process, children.read().strip()
 
 
 @pytest.fixture
 def root():
-    if os.geteuid() != 0:
-        pytest.skip("this needs root")
+    require(os.geteuid() == 0, Lack.ROOT)
+
+
+@pytest.fixture
+def mount_namespace(root):
+    """The start of a command line whose mounts are its own."""
+    command = [need("unshare"), "--mount"]
+    require(succeeds(*command, "mount", "-t", "tmpfs", "none", "/tmp"), Lack.NAMESPACES)
+    return command
+
+
+@pytest.fixture
+def tracefs():
+    require_tracefs()
 
 
 @pytest.fixture
 def as_user(recorder):
     """The start of a command line that runs without privileges."""
-    if Path("/proc/sys/kernel/perf_event_paranoid").read_text().strip() != "2":
-        pytest.skip("kernel.perf_event_paranoid is not 2")
+    require(Path("/proc/sys/kernel/perf_event_paranoid").read_text().strip() == "2", Lack.DEFAULT_PARANOIA)
     return [need("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
 
 
@@ -191,10 +195,12 @@ def public_folder():
 @pytest.fixture
 def sandbox(recorder, build):
     """The start of a command line that runs with perf_event_open forbidden."""
+    require(succeeds(need("strace"), "-o", os.devnull, "true"), Lack.PTRACE)
     return [build("sandbox.c")]
 
 
 @pytest.fixture(scope="session")
 def corpus():
     folder = Path(os.environ.get("PERFLAME_CORPUS", ROOT.parent / "shared" / "data"))
-    return folder if folder.is_dir() else pytest.skip("the public test files are absent; set PERFLAME_CORPUS")
+    require(folder.is_dir(), Lack.CORPUS)
+    return folder

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from support.skips import Lack, require
 from support.tools import BARE, PERFLAME, need, perflame, tool
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -29,7 +30,8 @@ def compat(name, text, *arguments, status=0, **options):
 
 @pytest.fixture
 def script():
-    folder = os.environ.get("FLAMEGRAPH_DIR") or pytest.skip("FLAMEGRAPH_DIR does not name a copy of the scripts")
+    folder = os.environ.get("FLAMEGRAPH_DIR")
+    require(folder, Lack.FLAMEGRAPH)
     return lambda name, text, *arguments: output_of([need("perl"), Path(folder, f"{name}.pl"), *arguments], text).stdout
 
 

@@ -12,6 +12,7 @@ from decimal import Decimal
 import pytest
 
 from support.judges import convert, firefox_figures, firefox_profiler, go_pprof, pprof_figures, speedscope_figures
+from support.skips import Lack, require
 from support.synthetic import Scene
 from support.tools import fold, perflame, report
 
@@ -90,11 +91,9 @@ def test_firefox_has_libraries_lines_inlining_and_lifetimes(family, known, tmp_p
 
 
 @pytest.mark.parametrize("to", ["firefox", "gecko"])
-def test_sleeps_and_tracepoints_are_markers(root, tmp_path, to):
+def test_sleeps_and_tracepoints_are_markers(recorder, tracefs, tmp_path, to):
     events = ["-e", "cpu-clock", "-e", "sched:sched_process_exec", "-F", "9999"]
-    done = perflame("record", "--off-cpu", *events, "--", "sleep", "0.1", cwd=tmp_path, status=(0, 1))
-    if done.returncode:
-        pytest.skip(f"cannot record tracepoints: {done.stderr}")
+    perflame("record", "--off-cpu", *events, "--", "sleep", "0.1", cwd=tmp_path)
     with firefox_profiler(convert([tmp_path / "perf.data"], to, tmp_path / "profile.json")) as ask:
         markers = ask("profile", "markers", "--limit", 1000)["markers"]
         sleep = next(marker for marker in markers if marker["name"] == "Off CPU" and marker["duration"] > 99)
@@ -225,7 +224,7 @@ def test_an_export_that_is_killed_leaves_nothing(awkward, tmp_path):
     try:
         os.close(os.open(tmp_path, os.O_TMPFILE | os.O_WRONLY))
     except OSError:
-        pytest.skip("this file system has no nameless files")
+        require(False, Lack.FILE_SYSTEM, "O_TMPFILE")
 
     def die_while_writing():
         limit_file_size()

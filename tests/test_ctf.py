@@ -12,6 +12,7 @@ from collections import Counter, namedtuple
 import pytest
 
 from support.processes import started, state_of, wait_until
+from support.skips import Lack, require
 from support.synthetic import JIT, Event, Recording, Scene
 from support.tools import PERFLAME, doctor, fold, need, perflame, tool
 from support.tracepoints import Traced, timeline, trace_with_perf
@@ -42,8 +43,7 @@ def convert(folder, *arguments, **options):
 def convert_with_perf(path, folder):
     command = [need("perf"), "data", "convert", "--all", "-i", path, "--to-ctf", folder / "perf.ctf"]
     done = subprocess.run(command, capture_output=True, text=True)
-    if "unknown option" in done.stderr or "support" in done.stderr:
-        pytest.skip("this perf was built without CTF")
+    require("unknown option" not in done.stderr and "support" not in done.stderr, Lack.TOOL_VERSION, "perf without CTF")
     assert done.returncode == 0, done.stderr
     return folder / "perf.ctf"
 
@@ -147,8 +147,8 @@ def test_perfs_conversion_without_switch_records_gets_a_warning(perf, build, tmp
 def test_the_damage_that_perf_does_to_names_beyond_ascii_is_explained(record, known, tmp_path):
     path = record(shutil.copy(known, tmp_path / "café"), "split", graph="fp")
     command = [need("perf"), "data", "convert", "--all", "-i", path, "--to-ctf", tmp_path / "perf.ctf"]
-    if b"flush failed" not in subprocess.run(command, capture_output=True).stderr:
-        pytest.skip("this perf converts such names, or nothing")
+    said = subprocess.run(command, capture_output=True).stderr
+    require(b"flush failed" in said, Lack.TOOL_VERSION, "perf converts such names, or nothing")
     assert "not ASCII" in perflame("fold", tmp_path / "perf.ctf", status=(0, 1)).stderr
 
 

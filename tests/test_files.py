@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.binaries import build_id, functions, sections
+from support.skips import Lack, require, succeeds
 from support.synthetic import BASE, CALLCHAIN, REGISTERS, STACK, USUAL, Event, Recording
 from support.tools import PROGRAMS, doctor, fold, need, perflame, tool
 
@@ -276,7 +277,7 @@ def test_debuginfod_serves_debug_info_and_binaries(stripped, record, tmp_path, r
         "$@"
     """
     environment = {"DEBUGINFOD_URLS": "http://127.0.0.1:8002", "DEBUGINFOD_CACHE_PATH": tmp_path / "cache"}
-    need("ip")
+    require(succeeds("unshare", "--net", need("ip"), "link", "set", "lo", "up"), Lack.NAMESPACES)
     stacks = fold(path, env=environment, cwd=tmp_path, wrapper=["unshare", "--net", "bash", "-c", script, "-"])
     assert is_named(stacks) and not stacks.warnings
 
@@ -294,8 +295,7 @@ def test_a_silent_debuginfod_costs_one_bounded_wait(stripped, tmp_path):
 
 
 def test_the_remedy_for_a_packaged_binary_names_its_package(tmp_path):
-    if not Path("/var/lib/dpkg/info/coreutils.list").exists():
-        pytest.skip("this is not Debian")
+    require(Path("/var/lib/dpkg/info/coreutils.list").exists(), Lack.DEBIAN)
     program = Path("/usr/bin/sort")
     names_at(program, [sections(program)[".text"][0] + 4000], tmp_path)
     assert "sudo apt install coreutils-dbgsym" in perflame("doctor", tmp_path / "perf.data").stdout

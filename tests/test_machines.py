@@ -2,11 +2,12 @@
 
 import json
 import os
-import subprocess
 
 import pytest
 
+from support.clocks import Stopwatch, between
 from support.processes import ask_for_work, serving, started
+from support.skips import Lack, require, succeeds
 from support.tools import BARE, PERFLAME, fold, need, perflame, tool
 
 pytestmark = pytest.mark.usefixtures("recorder", "root")
@@ -51,7 +52,9 @@ class Machine:
         return perflame(*arguments, wrapper=[*self.wrapper(**settings), *through], cwd=self.folder, status=status)
 
     def count(self, event, *arguments, **settings):
-        done = self.run("stat", "--json", "-e", event, *arguments, **settings)
+        """Runs `perflame stat`, which `self.watch` then has timed."""
+        with Stopwatch() as self.watch:
+            done = self.run("stat", "--json", "-e", event, *arguments, **settings)
         result = json.loads(done.stdout)
         return {**result["events"][0], "seconds": result["seconds"], "said": done.stderr}
 
@@ -66,11 +69,8 @@ class Machine:
 
 
 @pytest.fixture
-def machine(build, tmp_path):
-    if not {0, 1} <= os.sched_getaffinity(0):
-        pytest.skip("this needs CPUs 0 and 1")
-    if subprocess.run([need("unshare"), "--mount", "true"], capture_output=True).returncode:
-        pytest.skip("there are no mount namespaces here")
+def machine(build, mount_namespace, tmp_path):
+    require({0, 1} <= os.sched_getaffinity(0), Lack.TWO_CPUS)
     return Machine(tmp_path, build("other_kernel.c", "-shared", "-fPIC"))
 
 
@@ -89,13 +89,13 @@ ENCODINGS = {
 @pytest.mark.parametrize("event", ENCODINGS)
 def test_stat_adds_up_every_kind_of_core_without_scaling(machine, two_cpus, event):
     count = machine.count(event, two_cpus)
-    assert count["value"] == pytest.approx(400e6, rel=0.05) and count["running"] > 0.999 and not count["said"]
+    assert count["value"] == machine.watch.on_cpu(400e6, rel=0.05) and count["running"] > 0.999 and not count["said"]
     assert {(opened["type"], opened["config"]) for opened in machine.opened()} == ENCODINGS[event]
 
 
 def test_stat_scales_only_for_the_time_without_a_counter(machine, two_cpus):
     count = machine.count("cycles", two_cpus, multiplexes=1)
-    assert count["value"] == pytest.approx(400e6, rel=0.05) and count["running"] == pytest.approx(0.5, abs=0.01)
+    assert count["value"] == machine.watch.on_cpu(400e6, rel=0.05) and count["running"] == pytest.approx(0.5, abs=0.01)
 
 
 @pytest.mark.parametrize("kernel", [{}, {"multiplexes": 1}])
@@ -110,28 +110,29 @@ def test_stat_scales_only_for_the_time_without_a_counter(machine, two_cpus):
 )
 def test_an_event_of_one_kind_of_core_is_not_scaled_to_the_others(machine, two_cpus, event, nanoseconds, kernel):
     count = machine.count(event, two_cpus, **kernel)
-    assert count["value"] == pytest.approx(nanoseconds, rel=0.08)
+    assert count["value"] == machine.watch.on_cpu(nanoseconds, rel=0.08)
     assert count["running"] == pytest.approx(0.5 if kernel else 1, abs=0.01)
     assert ("only on the kinds of core that have it" in count["said"]) == (event == "LLC-loads")
 
 
 def test_a_kernel_without_extended_types_still_counts_every_kind_of_core(machine, two_cpus):
-    assert machine.count("cycles", two_cpus, lacks="extended_type")["value"] == pytest.approx(400e6, rel=0.05)
+    assert machine.count("cycles", two_cpus, lacks="extended_type")["value"] == machine.watch.on_cpu(400e6, rel=0.05)
 
 
 def test_stat_on_a_process_covers_every_kind_of_core(machine, waits):
     gate = ["--json", "-e", "cycles", "--", "sh", "-c", "echo; cat"]
     with serving(waits) as server, started(*machine.wrapper(), PERFLAME, "stat", "-p", server.pid, *gate) as stat:
         assert stat.stdout.readline() == "\n"
-        for cpu in (0, 1):
-            os.sched_setaffinity(server.pid, {cpu})
-            ask_for_work(server)
-        assert json.loads(stat.communicate()[0])["events"][0]["value"] == pytest.approx(400e6, rel=0.05)
+        with Stopwatch() as watch:
+            for cpu in (0, 1):
+                os.sched_setaffinity(server.pid, {cpu})
+                ask_for_work(server)
+        assert json.loads(stat.communicate()[0])["events"][0]["value"] == watch.on_cpu(400e6, rel=0.05)
 
 
 def test_stat_on_the_machine_opens_each_cpu_s_own_event(machine):
     count = machine.count("cycles", "-a", "--duration", "200ms")
-    assert count["value"] == pytest.approx(2e9 * count["seconds"], rel=0.1)
+    assert [count["value"] / 2, count["seconds"] * 1e9] == [between(190e6, machine.watch.elapsed)] * 2
     assert [(event["cpu"], event["config"] >> 32) for event in machine.opened()] == [(0, CORE), (1, ATOM)]
 
 
@@ -153,7 +154,7 @@ def test_record_samples_every_kind_of_core_as_one_event(machine, two_cpus, event
 @pytest.mark.parametrize("target", [["-a"], []])
 def test_an_uncore_event_is_counted_once_and_in_its_unit(machine, target):
     count = machine.count("power/energy-pkg/", *target, "sleep", "0.2")
-    assert count["value"] == pytest.approx(2.5 * count["seconds"], rel=0.1) and count["unit"] == "Joules"
+    assert count["value"] / 2.5e-9 == between(190e6, machine.watch.elapsed) and count["unit"] == "Joules"
     assert [(event["pid"], event["cpu"], event["config"]) for event in machine.opened()] == [(-1, 1, 2)]
     assert ("whole machine" in count["said"]) == (not target)
     value, *words = machine.run("stat", "-e", "power/energy-pkg/", *target, "sleep", "0.2").stdout.split()
@@ -211,8 +212,7 @@ def test_the_doctor_blames_no_setting_when_root_is_refused(machine):
 
 def test_root_of_a_user_namespace_is_told_that_its_capabilities_do_not_count(machine):
     inside = [need("unshare"), "--user", "--map-root-user"]
-    if subprocess.run([*inside, "true"], capture_output=True).returncode:
-        pytest.skip("there are no user namespaces here")
+    require(succeeds(*inside, "true"), Lack.NAMESPACES)
     checks = machine.checks(*inside)
     assert checks["perf_event_open"]["ok"] or "user namespace" in checks["capabilities"]["remedy"]
 

@@ -15,7 +15,9 @@ from pathlib import Path
 import pytest
 
 from support.binaries import build_id
+from support.clocks import Stopwatch
 from support.processes import attached, serving, started, state_of, wait_until
+from support.skips import Lack, require, succeeds
 from support.synthetic import BASE, Recording
 from support.tools import BARE, PERFLAME, PROGRAMS, doctor, fold, need, perflame, sanitizer_flags, tool
 
@@ -99,7 +101,7 @@ def test_a_speed_up_is_no_regression(version, tmp_path):
         record(tmp_path, "./app")
     options = ["--absolute", "--fail-above", "10", "--tsv"]
     header, *rows = perflame("diff", "perf.data.old", "perf.data", *options, cwd=tmp_path).stdout.splitlines()
-    work = next(dict(zip(header.split("\t"), row.split("\t"))) for row in rows if row.startswith("work\t"))
+    work = next(dict(zip(header.split("\t"), row.split("\t"), strict=True)) for row in rows if row.startswith("work\t"))
     assert int(work["total_after"]) / int(work["total_before"]) == pytest.approx(0.5, abs=0.1)
 
 
@@ -211,9 +213,9 @@ def enlarge(program, section):
 def test_a_huge_binary_costs_little_and_keeps_its_names(version, tmp_path, flags, section):
     program, path = Path(shutil.copy(version("first", *flags), tmp_path / "app")), tmp_path / "perf.data"
     enlarge(program, section)
-    start = time.monotonic()
-    record(tmp_path, "./app")
-    assert time.monotonic() - start < 1.15
+    with Stopwatch() as watch:
+        record(tmp_path, "./app")
+    assert watch.cpu_time < 1.15e9
     once = disk_use(tmp_path)
     record(tmp_path, "./app")
     assert once < 50e6 and disk_use(*tmp_path.glob("*.symbols/*/*/binary*")) <= once
@@ -292,7 +294,7 @@ def test_three_recorders_at_once_lose_nothing(version, tmp_path, milliseconds):
         files = [re.search(r"wrote (\S+):", recorder.stderr.read())[1] for recorder in recorders]
         assert [recorder.wait() for recorder in recorders] == [0, 0, 0]
     assert sorted(files) == ["perf.data", "perf.data.2", "perf.data.3"]
-    for name, file in zip(names, files):
+    for name, file in zip(names, files, strict=True):
         assert snapshots(tmp_path / f"{file}.symbols", tmp_path / name)
         (tmp_path / name).unlink()
         assert fold(tmp_path / file).share("run", name) > 0.5
@@ -402,8 +404,7 @@ def test_options_are_stored_whole(waits, tmp_path):
 def on_small_disk(folder, kilobytes, *arguments, status):
     script = f'mount -t tmpfs -o size={kilobytes}k none "$0" && cd "$0" && exec "$@"'
     wrapper = [need("unshare"), "--mount", "sh", "-c", script, folder]
-    if subprocess.run([*wrapper, "true"], capture_output=True).returncode:
-        pytest.skip("no tmpfs can be mounted here")
+    require(succeeds(*wrapper, "true"), Lack.NAMESPACES)
     return perflame(*arguments, wrapper=wrapper, status=status).stderr
 
 
@@ -426,8 +427,7 @@ def test_a_full_standard_output_is_a_failure(arguments):
 
 
 def test_a_binary_that_does_not_fit_in_memory_is_an_error(version, tmp_path):
-    if sanitizer_flags():
-        pytest.skip("a sanitizer needs terabytes of address space")
+    require(not sanitizer_flags(), Lack.BUILD_OPTIONS, "a sanitizer needs terabytes of address space")
     program = Path(shutil.copy(version("first"), tmp_path / "app"))
     os.truncate(program, GIGABYTE)
     recording = Recording()
@@ -441,8 +441,7 @@ def test_a_binary_that_does_not_fit_in_memory_is_an_error(version, tmp_path):
 
 @pytest.mark.parametrize("limit", ["nofile", "as"])
 def test_under_any_limit_the_answer_is_right_or_an_error(version, tmp_path, limit):
-    if sanitizer_flags():
-        pytest.skip("a sanitizer needs descriptors and address space of its own")
+    require(not sanitizer_flags(), Lack.BUILD_OPTIONS, "a sanitizer needs descriptors and address space of its own")
     record(tmp_path, version("first"))
     whole, statuses = perflame("fold", "--lines", cwd=tmp_path).stdout, set()
     for value in range(4, 12) if limit == "nofile" else range(12 << 20, 120 << 20, 3 << 20):

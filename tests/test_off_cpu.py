@@ -2,45 +2,37 @@
 
 import pytest
 
+from support.clocks import Stopwatch, between
 from support.processes import serving, state_of, wait_until
-from support.tools import BARE, fold, perflame, tool
+from support.tools import BARE, PERFLAME, fold, perflame, tool
 
 
 def measured(output):
     return {name: float(milliseconds) * 1e6 for name, milliseconds in map(str.split, output.splitlines())}
 
 
-def check_times(path, truth):
+def check_times(folder, *recorder):
+    with Stopwatch() as watch:
+        truth = measured(tool(*recorder, "phases", cwd=folder, env=BARE))
+    path = folder / "perf.data"
     wall, off_cpu = (fold(path, "--clock", clock, weight="period") for clock in ("wall", "off-cpu"))
-    assert {name: wall.through(name).total() for name in truth} == pytest.approx(truth, rel=0.05)
+    # No sample and no context switch stands for the time that the host steals from a running thread.
+    assert wall.through("computes").total() == between(
+        0.95 * truth["computes"] - watch.stolen, 1.05 * truth["computes"]
+    )
     for name in ("sleeps", "waits_for_lock"):
-        assert off_cpu.through(name).total() == pytest.approx(truth[name], rel=0.05)
+        assert [wall.through(name).total(), off_cpu.through(name).total()] == pytest.approx([truth[name]] * 2, rel=0.05)
     assert fold(path, weight="period").through("computes").total() == pytest.approx(300e6, rel=0.1)
 
 
 @pytest.mark.parametrize("option", ["--off-cpu", "--sched"])
-def test_our_recordings(recorder, root, waits, tmp_path, option):
-    done = perflame("record", option, "--", waits, "phases", cwd=tmp_path)
-    check_times(tmp_path / "perf.data", measured(done.stdout))
+def test_our_recordings(recorder, tracefs, waits, tmp_path, option):
+    check_times(tmp_path, PERFLAME, "record", option, "--", waits)
 
 
 def test_perfs_recordings(perf, root, waits, tmp_path):
     events = ["--switch-events", "-e", "cpu-clock/freq=999/", "-e", "context-switches/period=1/"]
-    output = tool(
-        *perf,
-        "-o",
-        "perf.data",
-        *events,
-        "-m",
-        "1024",
-        "--call-graph",
-        "dwarf",
-        waits,
-        "phases",
-        cwd=tmp_path,
-        env=BARE,
-    )
-    check_times(tmp_path / "perf.data", measured(output))
+    check_times(tmp_path, *perf, "-o", "perf.data", *events, "-m", "1024", "--call-graph", "dwarf", waits)
 
 
 def test_times_without_stacks_are_shown_as_that(perf, waits, tmp_path):
@@ -49,7 +41,7 @@ def test_times_without_stacks_are_shown_as_that(perf, waits, tmp_path):
     )
     truth, stacks = measured(output), fold(tmp_path / "perf.data", "--clock", "off-cpu", weight="period")
     assert set(stacks) == {("[no stack]",)} and "perflame record --off-cpu" in stacks.warnings
-    assert stacks.total() >= 0.95 * (truth["sleeps"] + 2 * truth["waits_for_lock"])  # its holder sleeps as long
+    assert stacks.total() >= 0.95 * (truth["sleeps"] + truth["waits_for_lock"] + 250e6)  # the lock's holder sleeps
 
 
 def test_a_recording_without_switches_says_how_to_get_them(ours, known):
@@ -60,8 +52,9 @@ def test_a_recording_without_switches_says_how_to_get_them(ours, known):
 def test_a_thread_that_never_wakes_is_shown_where_it_waits(recorder, root, waits, tmp_path, options):
     with serving(waits) as server:
         wait_until(lambda: state_of(server.pid) == "S")
-        perflame("record", "--off-cpu", *options, "-p", server.pid, "--duration", "0.3", cwd=tmp_path)
+        with Stopwatch() as watch:
+            perflame("record", "--off-cpu", *options, "-p", server.pid, "--duration", "0.3", cwd=tmp_path)
     stacks = fold(tmp_path / "perf.data", "--clock", "wall", weight="period")
-    assert 300e6 <= stacks.total() < 600e6 and stacks.share("read") == 1
+    assert stacks.total() == between(300e6, watch.elapsed) and stacks.share("read") == 1
     assert options or stacks.share("main", "serve") == 1
     assert "context-switches" in tool("perf", "script", cwd=tmp_path, env=BARE)

@@ -93,4 +93,4 @@ def test_an_input_that_shrinks_is_an_error(tmp_path):
             if process.wait(30):
                 assert process.returncode == 1 and "shrank" in process.stderr.read()
                 return
-    pytest.skip("perflame was always done before the file could be cut")
+    pytest.fail("perflame was always done before the file could be cut")

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.processes import ask_for_work, attached, serving, started, state_of, wait_until
+from support.skips import Lack, require
 from support.tools import BARE, PROGRAMS, ROOT, complete_share, doctor, fold, need, perflame, report, tool
 
 
@@ -192,8 +193,7 @@ def test_the_whole_machine(recorder, root, waits, tmp_path):
 def test_a_cgroup(recorder, root, waits, tmp_path):
     roots = [Path("/sys/fs/cgroup", name) for name in ("perf_event", "unified", "")]
     parent = next((folder for folder in roots if os.access(folder / "cgroup.procs", os.W_OK)), None)
-    if not parent:
-        pytest.skip("no cgroup can be made here")
+    require(parent, Lack.CGROUP)
     group = parent / f"perflame-test-{os.getpid()}"
     group.mkdir()
     try:
@@ -230,16 +230,11 @@ def test_events_mean_what_they_mean_to_perf(ours, perf, tmp_path, spelling):
     assert attributes(ours("true", options=("-e", spelling))) == attributes(tmp_path / "perf.data")
 
 
-def test_a_tracepoint_has_its_fields_and_stacks(ours, root, known):
-    if not doctor_check("tracepoints")["ok"]:
-        pytest.skip("this kernel has no tracepoints")
+def test_a_tracepoint_has_its_fields_and_stacks(ours, tracefs, known):
+    assert next(check for check in doctor()["checks"] if check["name"] == "tracepoints")["ok"]
     path = ours(known, "family", options=("-e", "sched:sched_process_fork"))
     assert fold(path).through("main", "family").total() == 2
     assert tool("perf", "script", "-i", path, "-G", "-F", "trace", env=BARE).count("child_comm=known") == 2
-
-
-def doctor_check(name):
-    return next(check for check in doctor()["checks"] if check["name"] == name)
 
 
 def test_periods_follow_each_other_with_no_gap(recorder, tmp_path):

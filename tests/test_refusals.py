@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from support.clocks import Stopwatch
 from support.processes import ask_for_work, attached, serving
 from support.tools import BARE, complete_share, doctor, fold, perflame
 
@@ -59,8 +60,9 @@ def test_a_user_is_told_of_a_symbols_folder_that_they_cannot_read(unprivileged):
 
 
 def test_a_user_can_count(unprivileged):
-    events = json.loads(unprivileged("stat", "--json", "./waits", "phases").stdout.splitlines()[-1])["events"]
-    assert events[0]["value"] == pytest.approx(300e6, rel=0.1) and events[1]["value"] >= 6
+    with Stopwatch() as watch:
+        events = json.loads(unprivileged("stat", "--json", "./waits", "phases").stdout.splitlines()[-1])["events"]
+    assert events[0]["value"] == watch.on_cpu(300e6, rel=0.1) and events[1]["value"] >= 6
 
 
 def test_under_seccomp_ptrace_gives_whole_stacks_and_true_times(sandbox, known, tmp_path):

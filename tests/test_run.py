@@ -133,14 +133,12 @@ def test_a_duration_ends_the_children_of_a_shell_but_not_its_daemons(tmp_path):
     assert states == ["S", "Z", "Z"]
 
 
-def test_the_command_runs_on_when_the_disk_fills(root, known, tmp_path):
+def test_the_command_runs_on_when_the_disk_fills(recorder, mount_namespace, known, tmp_path):
     (tmp_path / "small").mkdir()
     record = f"{PERFLAME} record -o small/perf.data -- sh -c '{known} deep; echo ran on; exit 5'"
-    script = f"mount -t tmpfs -o size=400k none small || exit 77; {record}; echo $?; cp small/perf.data ."
-    command = [need("unshare"), "--mount", "sh", "-c", script]
+    script = f"mount -t tmpfs -o size=400k none small && {record}; echo $?; cp small/perf.data ."
+    command = [*mount_namespace, "sh", "-c", script]
     done = subprocess.run(command, cwd=tmp_path, env=BARE, capture_output=True, text=True)
-    if not done.stdout:
-        pytest.skip(f"no small disk can be mounted here: {done.stderr}")
     assert done.stdout == "ran on\n5\n" and "No space left" in done.stderr
     stacks = fold(tmp_path / "perf.data")
     assert stacks.share("main", "deep") > 0.8 and "whole samples" in stacks.warnings

@@ -9,7 +9,7 @@ import pytest
 
 from support.synthetic import Scene
 from support.tools import perflame, tool
-from support.tracepoints import START, Traced, skip_without_tracefs, timeline, trace_with_perf
+from support.tracepoints import START, Traced, require_tracefs, timeline, trace_with_perf
 
 MILLISECOND = 10**6
 RUNNABLE, SLEEPING, DEAD, PREEMPTED = 0, 1, 0x20, 0x100
@@ -39,7 +39,7 @@ RECORDERS = {
 def test_a_program_with_known_sleeps_and_wakeups(recorder_name, recorder, root, build, tmp_path):
     arguments, path = [*RECORDERS[recorder_name], "--", build("wakes.c")], tmp_path / "perf.data"
     if recorder_name.startswith("perflame"):
-        skip_without_tracefs()
+        require_tracefs()
         output = perflame("record", *arguments, cwd=tmp_path).stdout
     else:
         output = trace_with_perf(

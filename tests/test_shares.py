@@ -1,7 +1,9 @@
 """True shares and a true total under default settings, for programs whose shape misleads a sampler."""
 
 import math
+import os
 import shutil
+import signal
 import statistics
 from itertools import pairwise
 
@@ -138,8 +140,8 @@ def test_a_program_that_is_sampled_throughout_has_no_remainder(ours, root, known
     assert "[not sampled]" not in fold(ours(known, "family"), weight="period").names()
 
 
-def test_a_daemon_that_forks_away_is_named(wrapper, known, public_folder):
-    shutil.copy(known, public_folder)
-    script = "setsid ./known split >/dev/null 2>&1 & echo $!; sleep 0.1"
+def test_a_daemon_that_forks_away_is_named(wrapper, public_folder):
+    script = "setsid sleep 60 >/dev/null 2>&1 & echo $!; until grep -qx sleep /proc/$!/comm; do :; done; sleep 0.1"
     done = perflame("record", "sh", "-c", script, wrapper=[*wrapper, "sh", "-c", './perflame "$@"'], cwd=public_folder)
-    assert f"known ({done.stdout.strip()}) is still running" in done.stderr
+    os.kill(int(done.stdout), signal.SIGKILL)
+    assert f"sleep ({done.stdout.strip()}) is still running" in done.stderr

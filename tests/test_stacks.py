@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support.skips import Lack, require
 from support.tools import complete_share, doctor, fold, perflame, report, tool
 
 
@@ -215,8 +216,7 @@ def test_rust_instances_keep_their_proportions(build, record, graph, flags):
 
 def test_legacy_rust_gets_its_generic_arguments_from_dwarf(build, record):
     program = build("generics.rs")
-    if "_ZN8generics" not in tool("nm", program):
-        pytest.skip("this rustc no longer uses the legacy mangling")
+    require("_ZN8generics" in tool("nm", program), Lack.TOOL_VERSION, "rustc no longer uses the legacy mangling")
     for options in [(), ("--no-inline",)]:
         rows = report(record(program), *options)
         total = sum(own for own, _ in rows.values())

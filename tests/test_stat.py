@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from support.clocks import Stopwatch, between
 from support.processes import ask_for_work, serving, started, state_of, wait_until
-from support.tools import PERFLAME, need, perflame
+from support.tools import PERFLAME, perflame
 
 pytestmark = pytest.mark.usefixtures("recorder")
 
@@ -63,26 +64,25 @@ def test_existing_descendants_are_counted_once(waits, names_both):
     with started("sh", "-c", f"sh -c 'echo $$; {waits} serve; :'; :") as server:
         child = int(server.stdout.readline())
         assert server.stdout.readline() == "ready\n"
-        counted = counts_of_one_request(server, f"{server.pid},{child}" if names_both else server.pid, "task-clock")
-    assert counted["task-clock"] == pytest.approx(200e6, rel=0.1)
+        with Stopwatch() as watch:
+            counted = counts_of_one_request(server, f"{server.pid},{child}" if names_both else server.pid, "task-clock")
+    assert counted["task-clock"] == watch.on_cpu(200e6, rel=0.1)
 
 
-def test_a_descendant_of_another_user_is_named_and_the_rest_is_counted(root):
-    as_user = [need("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"]
+def test_a_descendant_of_another_user_is_named_and_the_rest_is_counted(root, as_user):
     powerless = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
     script = f"exec 3<&0; {' '.join(as_user)} sh -c 'echo $$; exec cat' <&3 & exec {' '.join(powerless)} cat"
     with started("sh", "-c", script) as parent:
         child = int(parent.stdout.readline())
         wait_until(lambda: Path(f"/proc/{parent.pid}/comm").read_text() == "cat\n")
-        done = perflame("stat", "--json", "-p", parent.pid, "true", wrapper=powerless, status=(0, 1))
-    if "forbidden here" in done.stderr:
-        pytest.skip("a user without privileges cannot count here")
+        done = perflame("stat", "--json", "-p", parent.pid, "true", wrapper=powerless)
     assert f"such as process {child}," in done.stderr and values(done.stdout)["task-clock"] is not None
 
 
 def test_we_do_not_count_ourselves_among_the_descendants(known):
-    done = perflame("-p", wrapper=["sh", "-c", f'"$0" stat --json "$1" $$ {known} split; :'])
-    assert values(done.stdout)["task-clock"] < 10e6
+    with Stopwatch() as watch:
+        done = perflame("-p", wrapper=["sh", "-c", f'"$0" stat --json "$1" $$ {known} split; :'])
+    assert values(done.stdout)["task-clock"] < watch.stolen
 
 
 @pytest.mark.parametrize("microseconds", [20000, 2000])
@@ -102,14 +102,17 @@ def test_the_table_has_rates_and_says_what_is_not_supported(known):
 
 
 def test_intervals_add_up(known):
-    lines = perflame("stat", "-I", "50", "--json", "-e", "task-clock", known, "split").stdout.splitlines()
+    with Stopwatch() as watch:
+        lines = perflame("stat", "-I", "50", "--json", "-e", "task-clock", known, "split").stdout.splitlines()
     assert len(lines) >= 6
-    assert sum(values(line)["task-clock"] for line in lines) == pytest.approx(320e6, rel=0.15)
+    assert sum(values(line)["task-clock"] for line in lines) == watch.on_cpu(320e6, rel=0.15)
 
 
 def test_repeats_give_the_mean_and_its_error(tmp_path):
     # The first run sleeps for 0.1 s, the second for 0.3 s.
     script = "if [ -e ran ]; then sleep 0.3; else sleep 0.1; fi; : > ran"
-    result = json.loads(perflame("stat", "-r", "2", "--json", "sh", "-c", script, cwd=tmp_path).stdout)
-    assert result["runs"] == 2 and result["seconds"] >= 0.2
-    assert result["seconds_spread"] == pytest.approx(0.1, abs=0.05)
+    with Stopwatch() as watch:
+        result = json.loads(perflame("stat", "-r", "2", "--json", "sh", "-c", script, cwd=tmp_path).stdout)
+    assert result["runs"] == 2 and result["seconds"] == between(0.2, watch.elapsed / 2e9)
+    # A delay of either run moves the error by no more than it moves the mean.
+    assert result["seconds_spread"] == pytest.approx(0.1, abs=result["seconds"] - 0.2 + 0.001)

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from support.skips import Lack, require
 from support.tools import BARE, fold, perflame, tool
 
 WORK = {"seventy": 7, "twenty": 2, "ten": 1}
@@ -24,8 +25,7 @@ def test_no_transfer_comes_up_short(sandbox, build, tmp_path, call):
 
 @pytest.fixture
 def set_id(root, build, public_folder):
-    if os.statvfs(public_folder).f_flag & os.ST_NOSUID:
-        pytest.skip("the temporary folder is mounted nosuid")
+    require(not os.statvfs(public_folder).f_flag & os.ST_NOSUID, Lack.FILE_SYSTEM, "set-user-ID")
     shutil.copy(build("set_id.c"), public_folder)
     os.chown(public_folder / "set_id", 12345, 12345)
     (public_folder / "set_id").chmod(0o4755)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support.clocks import Stopwatch
 from support.rig import stepped
 from support.synthetic import Scene
 from support.tools import perflame, report
@@ -94,13 +95,14 @@ def test_the_chart_does_not_join_what_alternates_within_a_pixel(viewer, tmp_path
     assert [box.name for box in viewer.boxes()] == ["[truncated]", "run", "Too narrow to draw"]
 
 
-def test_states_of_a_program_with_known_sleeps(viewer, ours, root, waits):
+def test_states_of_a_program_with_known_sleeps(viewer, ours, tracefs, waits):
     """It sleeps for 4 × 50 ms, and then waits for a lock that a second thread holds while it sleeps for 250 ms."""
-    path = ours(waits, "phases", options=("--sched",))
+    with Stopwatch() as watch:
+        path = ours(waits, "phases", options=("--sched",))
     viewer.open(path, fragment="view=states")
     assert check_states(viewer, path) == 2
     main, holder = viewer.rows("#state-list")
-    assert number(main[1]) == pytest.approx(300 * MILLISECOND, rel=0.15)
+    assert number(main[1]) == watch.on_cpu(300 * MILLISECOND, rel=0.15)
     assert number(holder[4]) >= 249 * MILLISECOND and number(main[4]) + number(main[2]) >= 440 * MILLISECOND
     viewer.click_row("#state-list", holder[0])
     assert [row[0] for row in viewer.rows("#state-list")] == [holder[0]]

@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import platform
 import subprocess
 from collections import Counter
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import pytest
 
 from support.binaries import code_segment
 from support.processor import NANOSECONDS_PER_TICK, ticks_of
+from support.skips import Lack, require
 from support.stepping import Functions, History, Truth, find_truth, single_step
 from support.tools import BUILD, fold, perflame
 
@@ -47,7 +49,8 @@ class Stepped:
 
 
 def helper(name):
-    return BUILD / name if (BUILD / name).exists() else pytest.skip(f"{name} is not built; it needs x86-64 and libipt")
+    require(platform.machine() == "x86_64", Lack.X86_64)
+    return BUILD / name if (BUILD / name).exists() else pytest.skip(f"{name} is not built; it needs libipt")
 
 
 @functools.cache
@@ -56,9 +59,8 @@ def stepped(program, *arguments, marked_in=None):
     try:
         history = single_step(helper("single_step"), program.parent, program, *arguments, marked=bool(marked_in))
     except subprocess.CalledProcessError as failure:
-        if failure.returncode != 3:
-            raise
-        pytest.skip("ptrace is not allowed here")
+        require(failure.returncode != 3, Lack.PTRACE)
+        raise
     offset, address, _ = code_segment(program)
     own = next(mapping for mapping in history.mappings if mapping.path == str(program))
     functions = Functions(program, own.start - own.offset + offset - address)

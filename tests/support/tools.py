@@ -22,13 +22,17 @@ BARE = {
 
 
 def need(name):
-    """The program's path; without it the test is skipped."""
+    """Returns the program's path. Without the program the test is skipped, or in CI fails."""
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
 
 
+def build_flags(pattern):
+    """Returns a list with the first compiler flag of the tested build that matches, or an empty one."""
+    return re.findall(pattern, (BUILD / "compile_commands.json").read_text())[:1]
+
+
 def sanitizer_flags():
-    found = re.search(r"-fsanitize=[\w,]+", (BUILD / "compile_commands.json").read_text())
-    return [found[0]] if found else []
+    return build_flags(r"-fsanitize=[\w,]+")
 
 
 def tool(name, *arguments, **options):

@@ -1,11 +1,9 @@
 """Recordings of tracepoints, made up or real, and the timeline that is read from them."""
 
 import os
-import subprocess
 from collections import namedtuple
 
-import pytest
-
+from support.skips import Lack, require, succeeds
 from support.synthetic import CPU, IDENTIFIER, IP, KERNEL, PERIOD, RAW, TID, TIME, Event, Recording, padded
 from support.tools import BARE, BUILD, need, tool
 
@@ -36,14 +34,14 @@ def with_tracefs(*command):
     return [need("unshare"), "--mount", "sh", "-c", script, "sh", *command]
 
 
-def skip_without_tracefs():
-    if os.geteuid() != 0 or subprocess.run(with_tracefs("true"), env=BARE, capture_output=True).returncode:
-        pytest.skip("tracepoints need root and tracefs")
+def require_tracefs():
+    require(os.geteuid() == 0, Lack.ROOT)
+    require(succeeds(*with_tracefs("true")), Lack.TRACEFS)
 
 
 def trace_with_perf(folder, *arguments, tool_name="record"):
     """Records into the folder's perf.data, and gives the command's output."""
-    skip_without_tracefs()
+    require_tracefs()
     start = with_tracefs(need("perf"), *tool_name.split(), "-q", "--no-bpf-event", "-o", "perf.data")
     return tool(*start, *arguments, cwd=folder, env=BARE)
 
