@@ -8,7 +8,7 @@ MAKEFLAGS += --no-print-directory
 all:
 	@scripts/deps check build
 	@cmake -S . -B $(BUILD) $(CMAKE_FLAGS) --log-level=WARNING >/dev/null
-	@cmake --build $(BUILD) --parallel $$(nproc) --target all $(TARGETS)
+	@$(BUILD_WRAPPER) cmake --build $(BUILD) --parallel $$(nproc) --target all $(TARGETS)
 
 # It builds only if nothing is built, for sudo would leave root's files in the build folder.
 install: $(if $(wildcard $(BUILD)/perflame),,all)
@@ -19,7 +19,7 @@ deps:
 
 demo:
 	@scripts/deps install build
-	@$(MAKE) all
+	@$(MAKE) all BUILD_WRAPPER=scripts/show-progress
 	@scripts/demo $(BUILD)
 
 test:
@@ -42,7 +42,8 @@ test-aarch64:
 	@scripts/test-aarch64 $(TESTS)
 
 test-threads:
-	@$(MAKE) test BUILD=build/threads CMAKE_FLAGS=-DPERFLAME_SANITIZE_THREADS=ON
+	@$(MAKE) test BUILD=build/threads CMAKE_FLAGS="$(CMAKE_FLAGS) -DPERFLAME_SANITIZE_THREADS=ON" \
+	    TESTS="-m threads $(TESTS)"
 
 static:
 	@$(MAKE) all BUILD=build/static CMAKE_FLAGS=-DPERFLAME_STATIC=ON

@@ -21,6 +21,8 @@ from support.synthetic import (
 )
 from support.tools import fold, perflame
 
+pytestmark = pytest.mark.threads
+
 JOBS = (1, 2, 7)
 REPEATS = 200  # a recording with few samples remembers only one callchain
 CHUNK_SIZE = 256 << 10  # of a small recording

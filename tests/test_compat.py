@@ -95,6 +95,7 @@ def test_the_quirks_of_samples(text, options, expected):
     assert compat("stackcollapse-perf", text, *options).decode() == expected
 
 
+@pytest.mark.threads
 def test_samples_that_span_blocks():
     deep = "".join(f"\t{i:x} {'f' * 40}{i} (m)\n" for i in range(10000))
     text = ("ab 1 1.0: 5 e:\n\t1 f (m)\n\ncd 1 1.0: 6 g:\n\t1 f (m)\n\n" * 9000 + f"ef 1 x\n{deep}\n") * 3

@@ -191,6 +191,7 @@ def test_inputs_without_times_convert(tmp_path):
 
 
 @pytest.mark.parametrize("to", FORMATS)
+@pytest.mark.threads
 def test_output_is_the_same_for_any_jobs_and_gzipped(family, tmp_path, to):
     plain = convert(family, to, tmp_path / "one", "--jobs", 1).read_bytes()
     assert gzip.decompress(convert(family, to, tmp_path / "five.gz", "--jobs", 5).read_bytes()) == plain

@@ -250,6 +250,7 @@ def test_a_trace_is_replaced_unless_something_was_put_into_it(scene, tmp_path):
     assert (trace / "notes.txt").exists() and set(tmp_path.iterdir()) == before
 
 
+@pytest.mark.threads
 def test_the_trace_is_the_same_for_any_number_of_jobs(tmp_path):
     scene, chance = Scene(), random.Random(3)
     for _ in range(8000):

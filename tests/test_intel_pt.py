@@ -117,6 +117,7 @@ def test_libipt_and_perf_find_the_same_instructions_and_calls(build, name, tmp_p
     assert never_jumped_to and all(ours[function]["calls"] == counts[function] for function in never_jumped_to)
 
 
+@pytest.mark.threads
 def test_any_number_of_jobs_gives_the_same(build, tmp_path):
     features = Features(psb_period=24, padding=0.5)
     path = Machine(subject(build, "dynamic").history, features, cpus=2, interrupts=20).save(tmp_path)

@@ -79,6 +79,7 @@ def test_a_rebuild_costs_no_names(version, tmp_path, flags, change):
 
 
 @pytest.mark.parametrize("form", ["debug link", "dwo", "dwp"])
+@pytest.mark.threads
 def test_split_debug_info_is_kept(tmp_path, form):
     work = tmp_path / "work"
     work.mkdir()
@@ -115,6 +116,7 @@ def test_a_killed_recorder_leaves_the_binaries(version, tmp_path):
 
 
 @with_and_without_id
+@pytest.mark.threads
 def test_a_program_that_is_overwritten_during_the_recording(version, tmp_path, flags):
     shutil.copy(version("first", *flags, milliseconds=450), tmp_path / "app")
     record(tmp_path, "sh", "-c", f"./app; cp {version('other', *flags)} app; ./app; : > app")
@@ -124,6 +126,7 @@ def test_a_program_that_is_overwritten_during_the_recording(version, tmp_path, f
 
 
 @with_and_without_id
+@pytest.mark.threads
 def test_each_version_of_a_library_has_its_own_names(build, version, tmp_path, flags):
     shares = {"first": 0.7, "other": 0.2, "third": 0.1}
     versions = [version(name, *LIBRARY, *flags, milliseconds=1500 * share) for name, share in shares.items()]
@@ -160,6 +163,7 @@ def test_a_file_that_shrinks_under_the_recorder_does_not_end_it(build, version, 
 
 
 @pytest.mark.parametrize("home", [False, True], ids=["no home", "home"])
+@pytest.mark.threads
 def test_recordings_share_one_copy(version, tmp_path, home):
     program = shutil.copy(version("shared", milliseconds=30), tmp_path / "app")
     environment = {"HOME": tmp_path} if home else {}

@@ -29,6 +29,7 @@ def test_perf_counts_the_same_samples(ours, known, options):
     assert [by_perf[name] for name in ("heavy", "light")] == [rows[name][0] for name in ("heavy", "light")]
 
 
+@pytest.mark.threads
 def test_threads_and_children_have_whole_stacks_without_frame_pointers(ours, known):
     path = ours(known, "family")
     stacks = fold(path, group="comm")
@@ -81,6 +82,7 @@ def test_rustc(ours, tmp_path):
     assert complete_share(path) >= 0.99 and doctor(path)["stacks"]["joined"] == 0
 
 
+@pytest.mark.threads
 def test_node_gets_names_and_leaves_no_litter(ours, wasm):
     path = ours(need("node"), PROGRAMS / "runs_wasm.js", wasm)
     stacks = fold(path)
@@ -148,6 +150,7 @@ def test_attaching_after_the_first_thread_has_ended(recorder, waits, tmp_path):
     assert fold(tmp_path / "perf.data").share("late_thread") > 0.95
 
 
+@pytest.mark.threads
 def test_a_binary_that_is_replaced_keeps_its_names(recorder, known, waits, tmp_path):
     perflame("record", "sh", "-c", f"cp {known} a; ./a signals; rm a; cp {waits} a", cwd=tmp_path)
     assert fold(tmp_path / "perf.data").share("on_signal", "heavy") > 0.8
@@ -237,6 +240,7 @@ def test_a_tracepoint_has_its_fields_and_stacks(ours, tracefs, known):
     assert tool("perf", "script", "-i", path, "-G", "-F", "trace", env=BARE).count("child_comm=known") == 2
 
 
+@pytest.mark.threads
 def test_periods_follow_each_other_with_no_gap(recorder, tmp_path):
     options = ["--every", "150ms", "-e", "page-faults", "-c", "1", "--call-graph", "none"]
     touches = "import mmap, time\nfor _ in range(50): mmap.mmap(-1, 200 << 12).write(bytes(200 << 12)); time.sleep(.01)"
@@ -248,6 +252,7 @@ def test_periods_follow_each_other_with_no_gap(recorder, tmp_path):
     assert sum(map(samples_by_perf, files)) == pytest.approx(int(done.stdout), abs=500)
 
 
+@pytest.mark.threads
 def test_each_period_stands_alone(recorder, known, tmp_path):
     perflame("record", "--every", "100ms", "--", known, "family", cwd=tmp_path)
     files = [path for path in sorted(tmp_path.glob("perf.data.*Z")) if samples_by_perf(path) > 20]

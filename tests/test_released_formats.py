@@ -1,10 +1,13 @@
 """What the last release stored opens whole. The release itself writes each file; tests/fleet has its database."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
 from support.tools import doctor, fold, perflame
+
+JOINS_FEATURE = 200
 
 
 @pytest.fixture
@@ -12,24 +15,45 @@ def stored(recorder, release, known, tmp_path):
     """A recording of a program that is then deleted, with the symbols folder that the release collected."""
     program = shutil.copy(known, tmp_path / "gone")
     options = ["-e", "cpu-clock", "--call-graph", "auto,4096"]
-    perflame("record", *options, "--", program, "one_caller", cwd=tmp_path, program=release)
+    perflame("record", *options, "--", program, "deep", cwd=tmp_path, program=release)
     perflame("collect", cwd=tmp_path, program=release)
     program.unlink()
     return tmp_path / "perf.data"
 
 
 def test_a_recording_keeps_its_names_joins_and_cut_marks(release, stored):
+    features = int.from_bytes(stored.read_bytes()[72:104], "little")
+    assert features >> JOINS_FEATURE & 1
     stacks = fold(stored)
-    assert stacks.through("heavy").share("main", "one_caller", "caller_a") > 0.95 and not stacks.warnings
+    assert stacks.through("heavy").share("main", "deep", "recurse") > 0.95 and not stacks.warnings
     assert doctor(stored)["stacks"]["joined"] > stacks.total() / 2
     assert fold(stored, "--no-join").through("heavy").share("[truncated]") == 1
     assert fold(stored, weight="period") == fold(stored, weight="period", program=release)
 
 
 def test_a_ctf_trace(recorder, release, known, tmp_path):
-    perflame("record", "--call-graph", "auto,4096", "--", known, "one_caller", cwd=tmp_path, program=release)
+    perflame("record", "--call-graph", "auto,4096", "--", known, "deep", cwd=tmp_path, program=release)
     perflame("convert", "--to", "ctf", "-o", "trace", cwd=tmp_path, program=release)
     assert "perflame_format = 1;" in (tmp_path / "trace/metadata").read_text()
     stacks = fold(tmp_path / "trace", weight="period", group="thread")
-    assert stacks.through("heavy").share("main", "one_caller", "caller_a") > 0.95
+    assert stacks.through("heavy").share("main", "deep", "recurse") > 0.95
     assert stacks == fold(tmp_path / "perf.data", weight="period", group="thread", program=release)
+
+
+@pytest.mark.parametrize(
+    "options", [["-z"], ["-g"], ["--call-graph", "dwarf"], ["--off-cpu"], ["--sched"]], ids=" ".join
+)
+def test_each_kind_of_recording(recorder, tracefs, release, waits, tmp_path, options):
+    perflame("record", "-e", "cpu-clock", *options, "--", waits, "phases", cwd=tmp_path, program=release)
+    arguments = [tmp_path / "perf.data", "--clock", "wall" if options[0] in ("--off-cpu", "--sched") else "cpu"]
+    stacks = fold(*arguments, weight="period", group="thread")
+    assert stacks.through("computes") and stacks == fold(*arguments, weight="period", group="thread", program=release)
+
+
+def test_a_symbols_folder_names_jit_code(recorder, release, build, tmp_path):
+    perflame("record", "-e", "cpu-clock", "--", build("jit.c"), "map", cwd=tmp_path, program=release)
+    (kept,) = tmp_path.glob("perf.data.symbols/jit/perf-*.map")
+    Path("/tmp", kept.name).unlink(missing_ok=True)
+    # Only the manifest ties the folder to the recording's new name.
+    path = (tmp_path / "perf.data").rename(tmp_path / "renamed.data")
+    assert fold(path).share("main", "enter", "compiled function(int)") > 0.9

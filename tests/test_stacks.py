@@ -46,6 +46,7 @@ def test_frame_pointers(known_with_frame_pointers, record):
 
 
 @pytest.mark.parametrize("graph", ["fp", "dwarf"])
+@pytest.mark.threads
 def test_threads_children_and_exec(known_with_frame_pointers, record, graph):
     path = record(known_with_frame_pointers, "family", graph=graph)
     stacks = fold(path, group="comm")
@@ -125,6 +126,7 @@ def test_the_vdso(known, record):
     assert "[vdso]" not in stacks.names()  # it has at least its functions' bounds
 
 
+@pytest.mark.threads
 def test_kernel_stacks(known, record, root):
     path = record(known, "system_calls")
     stacks = fold(path, "--no-inline")
@@ -164,6 +166,7 @@ def test_no_caller_is_inferred_unless_asked_for(known, record):
     assert "--join" in remedy(path, "stack-copy")["advice"]
 
 
+@pytest.mark.threads
 def test_joining_completes_what_other_samples_show(known, record):
     path = record(known, "one_caller")
     deep = fold(path, "--join", "--no-inline").through("heavy")

@@ -107,6 +107,7 @@ def test_cxx(build, tmp_path, compiler, flags):
 
 
 @pytest.mark.parametrize("flags", [(), ("-C", "symbol-mangling-version=v0")])
+@pytest.mark.threads
 def test_rust(build, tmp_path, flags):
     compare(build("generics.rs", *flags), tmp_path)
 
@@ -131,6 +132,7 @@ def test_c_with_link_time_optimisation(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["zstd", "zlib-gnu"])
+@pytest.mark.threads
 def test_compressed_sections(build, tmp_path, kind):
     program = build("templates.cc")
     tool("objcopy", f"--compress-debug-sections={kind}", program, tmp_path / "packed")
@@ -138,6 +140,7 @@ def test_compressed_sections(build, tmp_path, kind):
 
 
 @pytest.mark.parametrize("version", [4, 5])
+@pytest.mark.threads
 def test_a_package_of_split_units(build, tmp_path, version):
     program = build("templates.cc", "-Wl,--build-id", f"-gdwarf-{version}", "-gsplit-dwarf", compiler="clang++")
     copy = shutil.copy(program, tmp_path)
@@ -175,6 +178,7 @@ def test_the_supplementary_file_of_another_build_names_nothing(build, tmp_path, 
 
 
 @pytest.mark.parametrize("options", [(), ("--dwarf-5",)])
+@pytest.mark.threads
 def test_a_supplementary_file_from_dwz(build, tmp_path, options):
     program = build("templates.cc")
     first = with_supplement(program, tmp_path, *options)

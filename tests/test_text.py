@@ -165,6 +165,7 @@ def test_fractions_marks_and_columns(save):
     assert perflame("fold", save("a;thread 1 20\na;c 3\n")).stdout == "a;c 3\na;thread 1 20\n"
 
 
+@pytest.mark.threads
 def test_a_long_text_on_any_number_of_jobs(save):
     chance = random.Random(1)
     stacks = [tuple(chance.choices("abcdefgh", k=chance.randint(1, 6))) for _ in range(30000)]

@@ -96,6 +96,7 @@ def test_source_is_found_elsewhere_in_any_encoding_and_only_when_asked_for(viewe
         assert lines == [f"Changed since the recording: {heading}", *clean] and "changed after the recording" in said
 
 
+@pytest.mark.threads
 def test_the_page_is_the_same_for_any_number_of_jobs(record, known, tmp_path):
     path = record(known, "family")
     for jobs in (1, 5):

@@ -50,6 +50,7 @@ def pushes(relay):
     return sum(sql.startswith("INSERT INTO profiles") for sql in relay.statements)
 
 
+@pytest.mark.threads
 def test_no_sample_is_lost_between_periods_or_while_the_server_is_away(recording, single, relay, spool):
     forward = relay.handle
     with recording() as process:

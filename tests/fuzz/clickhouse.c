@@ -2,6 +2,7 @@
 // them.
 #include "harness.h"
 
+#include "fleet/address.h"
 #include "fleet/fetch.h"
 #include "fleet/http.h"
 #include "fleet/inventory.h"
@@ -63,6 +64,15 @@ static void push(struct bytes bytes, const struct fleet_query *query, const char
         upload_parcel(&server, &parcel, &(enum upload_outcome){0}, &error);
     vector_free(&parcel.events);
     server_close(&server);
+}
+
+void try_url(const struct trial *trial)
+{
+    struct arena arena = {0};
+    struct address address;
+    const char *url = arena_copy(&arena, trial->data.data, trial->data.size);
+    address_parse(&address, url, &(struct access_options){0}, &arena, &(struct error){0});
+    arena_free(&arena);
 }
 
 void try_answers(const struct trial *trial)

@@ -14,16 +14,14 @@ from seeds import PARSERS
 
 def fuzz(build, seconds, name, work):
     folder = build / "fuzz" / name
-    for part in ("corpus", "findings"):
-        (folder / part).mkdir(parents=True, exist_ok=True)
+    (folder / "findings").mkdir(parents=True, exist_ok=True)
     target = PARSERS[name](work)
-    for number, seed in enumerate(target.seeds):
-        (folder / "corpus" / f"seed-{number}").write_bytes(seed)
+    target.save_seeds(folder / "corpus")
     limits = [f"-max_total_time={seconds}", "-timeout=20", "-rss_limit_mb=2048", "-malloc_limit_mb=1024"]
     command = [build / "fuzzer", *limits, "-artifact_prefix=findings/", "-print_final_stats=1", "corpus"]
-    places = {"FUZZED_FILE": target.file, "FUZZED_INPUT": target.input, "FUZZED_WAY": target.way, "TMPDIR": work}
+    environment = {"PATH": os.environ["PATH"], **target.environment(work)}
     with open(folder / "log", "w") as log:
-        done = subprocess.run(command, cwd=folder, env={"PATH": os.environ["PATH"], **places}, stderr=log)
+        done = subprocess.run(command, cwd=folder, env=environment, stderr=log)
     lines = (folder / "log").read_text(errors="replace").splitlines()
     summary = next((line for line in reversed(lines) if line.startswith(("SUMMARY", "Done"))), "no summary")
     print(f"{name}: {summary}{f'. See {folder}/log' if done.returncode else ''}", flush=True)

@@ -6,7 +6,7 @@
 #include "render/svg.h"
 #include "render/text/diagnosis.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+unsigned profiles_written;
 
 // Reading this machine's kallsyms would take most of the time, so the linker puts the second in place of the first.
 __typeof__(file_open) open_any_file __asm__("__real_file_open"), open_other_file __asm__("__wrap_file_open");
@@ -21,12 +21,24 @@ void write_profile(const struct trial *trial, const struct profile *profile)
 {
     enum { MOST_SAMPLES = 100000 }; // some formats have a row for each
     struct quality quality = profile_quality(profile);
+    profiles_written++;
     write_svg(trial->nowhere, profile, &quality, (struct svg_options){0});
     write_diagnosis_json(trial->nowhere, profile, &quality);
     for (const struct format *format = format_table; format->name; format++)
         if (format - format_table == (ptrdiff_t)(trial->data.size % 11) && format->write &&
             quality.all.count < MOST_SAMPLES)
             format->write(trial->nowhere, profile, (struct export_options){.quality = &quality});
+}
+
+static bool read_with(const struct trial *trial, const struct load_options *options)
+{
+    struct profile profile;
+    profile_init(&profile);
+    bool is_read = import_profile(&profile, trial->input, options, &(struct error){0});
+    if (is_read && profile.samples.count)
+        write_profile(trial, &profile);
+    profile_free(&profile);
+    return is_read;
 }
 
 void try_reading(const struct trial *trial)
@@ -41,12 +53,12 @@ void try_reading(const struct trial *trial)
         .event = size % 5 == 0 ? "all" : NULL,
         .jobs = 1,
     };
-    struct profile profile;
-    struct error error;
-    profile_init(&profile);
-    if (import_profile(&profile, trial->input, &options, &error) && profile.samples.count)
-        write_profile(trial, &profile);
-    profile_free(&profile);
+    // Most inputs have no calls and no wall clock, and asking for those fails before any binary or map is parsed.
+    if (!read_with(trial, &options) && (options.calls || options.clock == CLOCK_WALL)) {
+        options.calls = false;
+        options.clock = CLOCK_ON_CPU;
+        read_with(trial, &options);
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -56,7 +68,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         void (*run)(const struct trial *trial);
     } ways[] = {
         {"reading", try_reading}, {"salvaging", try_salvaging}, {"decoding", try_decoding},
-        {"answers", try_answers}, {"scripts", try_scripts},
+        {"answers", try_answers}, {"scripts", try_scripts},     {"url", try_url},
     };
     const char *path = getenv("FUZZED_FILE"), *way = getenv("FUZZED_WAY");
     struct trial trial = {{data, size}, getenv("FUZZED_INPUT"), fopen("/dev/null", "we")};

@@ -1,6 +1,7 @@
 """For each parser, small valid files to start from, and the input through which perflame comes to read them."""
 
 import gzip
+import lzma
 import platform
 import struct
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from support.synthetic import BASE, JIT, Event, Recording
 from support.tools import BARE, PERFLAME, PROGRAMS, doctor, perflame, tool
 from support.tracepoints import SCHEDULER, Traced
 
+NO_JOIN = 2**32 - 1
 STACK_TOP = 0x7FFC_0000_0000
 # bp, sp and ip.
 UNWOUND = Event(fields=synthetic.USUAL | synthetic.REGISTERS | synthetic.STACK, registers=0b111000000)
@@ -27,6 +29,16 @@ class Target:
     file: Path
     input: Path
     way: str = "reading"  # see harness.c
+
+    def save_seeds(self, folder):
+        folder.mkdir(exist_ok=True)
+        paths = [folder / f"seed-{number}" for number in range(len(self.seeds))]
+        for path, seed in zip(paths, self.seeds, strict=True):
+            path.write_bytes(seed)
+        return paths
+
+    def environment(self, scratch):
+        return {"FUZZED_FILE": self.file, "FUZZED_INPUT": self.input, "FUZZED_WAY": self.way, "TMPDIR": scratch}
 
 
 def as_input(folder, seeds, way="reading"):
@@ -72,11 +84,31 @@ def small_recording(folder, *command):
 
 def perf_data(folder):
     seeds = [made_up_recording("<"), made_up_recording(">")]
-    seeds.append(gzip.compress(seeds[0]))
+    seeds += [gzip.compress(seeds[0]), lzma.compress(seeds[0])]
     for options in (["--off-cpu"], ["--sched"], ["-z", "-g"]):
         seeds.append(small_recording(folder, PERFLAME, "record", "-e", "cpu-clock:u", *options))
     seeds.append(small_recording(folder, "perf", "record", "-N", "-e", "cpu-clock:u", "--call-graph", "dwarf,64"))
     return as_input(folder, [seed for seed in seeds if len(seed) < 100_000])
+
+
+def own_features(folder):
+    """What only our recorder writes: cut marks, and the features 200, 201 and 210."""
+
+    def seed(order):
+        recording = Recording(Event(max_stack=65535), order=order)
+        recording.name(1, "app", exec=True)
+        recording.map(1, BASE, 4096, "/absent")
+        start = recording.clock
+        for reason, join in ((1, 0), (2, 1), (3, NO_JOIN)):
+            recording.sample(1, [BASE + 8, BASE + 16, 0x435554 << 40 | reason << 32 | join], period=1000)
+        recording.own_features = {
+            200: recording.pack("IIQIIQ", 0, 1, BASE + 24, 1, NO_JOIN, BASE + 32),
+            201: recording.pack("II" + "3QI4x" * 2, 1, 32, start, start + 2000, 500, 1, start, start, 7, 2),
+            210: recording.string("app input.txt"),
+        }
+        return recording.to_bytes()
+
+    return as_input(folder, [seed(order) for order in "<>"])
 
 
 def binaries(folder, variants):
@@ -98,14 +130,49 @@ def binaries(folder, variants):
 
 
 def elf(folder):
-    return binaries(
-        folder, [["g++"], ["g++", "-s"], ["g++", "-g", "-gz"], ["clang++", "-fcf-protection", "-Wl,-z,now"]]
-    )
+    variants = [["g++"], ["g++", "-s"], ["g++", "-g", "-gz"], ["clang++", "-fcf-protection", "-Wl,-z,now"]]
+    target = binaries(folder, variants)
+    (folder / "whole").write_bytes(target.seeds[-1])
+    (folder / "mini").write_bytes(lzma.compress(target.seeds[-1]))
+    for addition in ("--add-gnu-debuglink=whole", "--add-section=.gnu_debugdata=mini"):
+        tool("objcopy", "--strip-all", addition, "whole", "stripped", cwd=folder)
+        target.seeds.append((folder / "stripped").read_bytes())
+    return target
 
 
 def dwarf(folder):
     versions = [[compiler, f"-gdwarf-{version}"] for compiler in ("g++", "clang++") for version in (5, 4, 2)]
     return binaries(folder, [*versions, ["g++", "-g", "-gdwarf64"], ["g++", "-g", "-gsplit-dwarf"]])
+
+
+def dwarf_package(folder, version):
+    """Split units and their index. The file is the binary's .dwp in the symbols folder."""
+    target = binaries(folder, [["clang++", f"-gdwarf-{version}", "-gsplit-dwarf"]])
+    tool("llvm-dwp", *folder.glob("*.dwo"), "-o", folder / "package")
+    for unit in list(folder.rglob("*.dwo")):
+        unit.unlink()
+    return Target([(folder / "package").read_bytes()], target.file.with_name("package"), target.input)
+
+
+def dwp_4(folder):
+    return dwarf_package(folder, 4)
+
+
+def dwp_5(folder):
+    return dwarf_package(folder, 5)
+
+
+def dwz(folder):
+    """The binary's side of a supplementary file, in GNU's form and in that of DWARF 5."""
+    target = binaries(folder, [["g++", "-g"]])
+    whole = target.seeds.pop()
+    for number, options in enumerate(([], ["--dwarf-5"])):
+        for name in ("first", "second"):
+            (folder / name).write_bytes(whole)
+        supplement = folder / f"common-{number}"
+        tool("dwz", *options, "-m", supplement, "-M", supplement, "first", "second", cwd=folder)
+        target.seeds.append((folder / "first").read_bytes())
+    return target
 
 
 def cfi(folder):
@@ -157,6 +224,12 @@ def maps(folder):
 def kallsyms(folder):
     lines = ["ffffffff80000000 T _text", "ffffffff80000040 t one", "ffffffff80100000 T _etext"]
     return jit_recording(folder, "kallsyms", ["\n".join([*lines, "ffffffffc0000000 t two\t[module]"]).encode()])
+
+
+def manifest(folder):
+    target = binaries(folder, [["g++", "-s"]])
+    file = folder / "perf.data.symbols/manifest"
+    return Target([file.read_bytes(), b"perflame-symbols 2\nrecording 1\n"], file, target.input)
 
 
 def jitdump(folder):
@@ -246,6 +319,17 @@ def ctf_streams(folder):
     )
 
 
+def ctf_metadata(folder):
+    """libbabeltrace2 parses the metadata. We only search it, when we salvage a trace."""
+    target = ctf_streams(folder)
+    (folder / "stream").write_bytes(target.seeds[0])
+    ours = (folder / "ours/metadata").read_bytes()
+    for name in ("ours", "perf"):
+        (folder / name / "metadata").unlink()
+        (folder / name / "metadata").symlink_to(folder / "metadata")
+    return Target([ours, b"/* CTF 1.8 */"], folder / "metadata", folder, "salvaging")
+
+
 def ctf_events(folder):
     tool("g++", "-shared", "-fPIC", "-nostdlib", PROGRAMS / "tiny.cc", "-o", folder / "tiny")
     return Target(ctf_seeds(folder / "tiny"), folder / "events", folder / "perf.data", "decoding")
@@ -255,6 +339,10 @@ def clickhouse(folder):
     return as_input(folder, clickhouse_seeds(folder), "answers")
 
 
-MAKERS = (perf_data, tracepoints, elf, dwarf, cfi, go_table, maps, kallsyms, jitdump, intel_pt, text, pprof, firefox)
-MAKERS += (ctf_streams, ctf_events, clickhouse, compat)
+def url(folder):
+    return as_input(folder, [b"http://user@localhost:8123/name", b"https://[::1]/proxy?database=name"], "url")
+
+
+MAKERS = (perf_data, own_features, tracepoints, intel_pt, text, pprof, firefox, ctf_streams, ctf_metadata, ctf_events)
+MAKERS += (elf, dwarf, dwp_4, dwp_5, dwz, cfi, go_table, maps, kallsyms, jitdump, manifest, clickhouse, url, compat)
 PARSERS = {make.__name__: make for make in MAKERS}

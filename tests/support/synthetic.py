@@ -26,6 +26,7 @@ class Event:
     branch_type: int = 0
     registers: int = 0
     flags: tuple = ()  # numbers of bits
+    max_stack: int = 0
 
 
 def padded(text, size=8):
@@ -120,7 +121,7 @@ class Recording:
         tail = self.pack(
             "QQ4xI", event.branch_type, event.registers, CLOCK_MONOTONIC if USE_CLOCKID in event.flags else 0
         )
-        return (head + bytes(24) + tail).ljust(128, b"\0")
+        return (head + bytes(24) + tail + self.pack("12xH", event.max_stack)).ljust(128, b"\0")
 
     def string(self, text):
         return self.pack("I", len(padded(text))) + padded(text)
