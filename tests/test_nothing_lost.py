@@ -163,7 +163,6 @@ def test_a_file_that_shrinks_under_the_recorder_does_not_end_it(build, version, 
 
 
 @pytest.mark.parametrize("home", [False, True], ids=["no home", "home"])
-@pytest.mark.threads
 def test_recordings_share_one_copy(version, tmp_path, home):
     program = shutil.copy(version("shared", milliseconds=30), tmp_path / "app")
     environment = {"HOME": tmp_path} if home else {}

@@ -75,6 +75,7 @@ def test_rust_without_frame_pointers(ours, build):
     assert complete_share(ours(build("generics.rs"))) >= 0.99
 
 
+@pytest.mark.unsanitized
 def test_rustc(ours, tmp_path):
     rustc = tool("rustc", "--print", "sysroot").strip() + "/bin/rustc"
     command = [rustc, "-O", "-g", "--emit=obj", ROOT / "bench/workloads/compile.rs", "-o", tmp_path / "out"]
@@ -252,7 +253,6 @@ def test_periods_follow_each_other_with_no_gap(recorder, tmp_path):
     assert sum(map(samples_by_perf, files)) == pytest.approx(int(done.stdout), abs=500)
 
 
-@pytest.mark.threads
 def test_each_period_stands_alone(recorder, known, tmp_path):
     perflame("record", "--every", "100ms", "--", known, "family", cwd=tmp_path)
     files = [path for path in sorted(tmp_path.glob("perf.data.*Z")) if samples_by_perf(path) > 20]

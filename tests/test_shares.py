@@ -15,6 +15,9 @@ from support.tools import BARE, doctor, fold, perflame, tool
 FUNCTIONS = ("seventy", "twenty", "ten")
 PERIOD = 1001.001  # microseconds, at the default rate
 ATTACHED = ("relay", "server")
+# A recorder that waits long for a CPU takes biased ptrace samples, and is too late to read deep stacks. These tests are
+# about the program's shape, so the recorder and the program both go before whatever else the machine runs.
+PRIORITY = ["nice", "-n", "-20"] if os.geteuid() == 0 else []
 
 # A scene of tests/programs/shares.c, and the microseconds of each task or turn.
 CASES = [
@@ -28,6 +31,8 @@ CASES = [
     ("relay", 20000),
     ("server", 1200),
 ]
+# One case of each scene is enough to reach the recorder's code under a sanitizer.
+SANITIZED = dict(CASES).items()
 
 
 @pytest.fixture(params=["root", "user", "ptrace"])
@@ -46,10 +51,10 @@ def record_scene(build, public_folder):
 
     def run(wrapper, scene, length, *options, milliseconds=1200):
         command = ["./shares", scene, length, milliseconds]
-        recorder = [*wrapper, "./perflame", "record", *options]
+        recorder = [*PRIORITY, *wrapper, "./perflame", "record", *options]
         if scene not in ATTACHED:
             return [*map(int, tool("env", *recorder, "--", *command, cwd=public_folder, env=BARE).split())]
-        with started(*wrapper, *command, cwd=public_folder) as program:
+        with started(*PRIORITY, *wrapper, *command, cwd=public_folder) as program:
             assert program.stdout.readline() == "ready\n"
             with started(*recorder, "-p", program.pid, cwd=public_folder) as recording:
                 wait_until(lambda: (public_folder / "perf.data").exists() or recording.poll() is not None)
@@ -61,7 +66,8 @@ def record_scene(build, public_folder):
 
 
 def check_shares(path, times):
-    stacks, count = fold(path, weight="period"), sum(fold(path).through(name).total() for name in FUNCTIONS)
+    stacks, samples = fold(path, weight="period"), fold(path)
+    count = sum(samples.through(name).total() for name in FUNCTIONS)
     weights = [stacks.through(name).total() for name in FUNCTIONS]
     for weight, time in zip(weights, times, strict=True):
         share = time / sum(times)
@@ -69,7 +75,10 @@ def check_shares(path, times):
     return stacks, sum(weights)
 
 
-@pytest.mark.parametrize(("scene", "length"), CASES)
+@pytest.mark.parametrize(
+    ("scene", "length"),
+    [case if case in SANITIZED else pytest.param(*case, marks=pytest.mark.unsanitized) for case in CASES],
+)
 def test_shares_and_total(record_scene, wrapper, public_folder, scene, length):
     *times, cpu_time = record_scene(wrapper, scene, length)
     stacks, weight = check_shares(public_folder / "perf.data", times)

@@ -207,6 +207,7 @@ V0 = ("-C", "symbol-mangling-version=v0")
 
 
 @pytest.mark.parametrize("graph, flags", [("fp", ("-C", "force-frame-pointers=yes")), ("dwarf", ())])
+@pytest.mark.unsanitized
 def test_rust_instances_keep_their_proportions(build, record, graph, flags):
     path = record(build("generics.rs", *V0, *flags), graph=graph)
     rows, stacks = report(path, "--weight", "samples"), fold(path)

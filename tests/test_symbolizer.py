@@ -132,7 +132,6 @@ def test_c_with_link_time_optimisation(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["zstd", "zlib-gnu"])
-@pytest.mark.threads
 def test_compressed_sections(build, tmp_path, kind):
     program = build("templates.cc")
     tool("objcopy", f"--compress-debug-sections={kind}", program, tmp_path / "packed")

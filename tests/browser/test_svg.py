@@ -9,6 +9,8 @@ from support.synthetic import Event, Scene
 from support.tools import fold, perflame, report
 from support.viewer import SVG
 
+pytestmark = pytest.mark.unsanitized
+
 LONG = "library::detail::containers::table<std::pair<int, std::vector<char> >, 64>::rehash_all(unsigned long)"
 HOSTILE = b"</script><img src=x onerror=alert(1)>]]>&\"'\x1b[2J\xff\t;"
 

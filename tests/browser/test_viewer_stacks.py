@@ -10,6 +10,8 @@ from support.synthetic import JIT, Event, Scene
 from support.tools import PROGRAMS, fold, perflame, report
 from support.viewer import as_shown, number
 
+pytestmark = pytest.mark.unsanitized
+
 NAMES = ["parse", "lex", "emit", "table<int>::find(int)", "table<char>::find(char)"]
 THREADS = [(1, 1), (1, 11), (1, 12), (2, 2)]
 

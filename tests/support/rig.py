@@ -50,7 +50,11 @@ class Stepped:
 
 def helper(name):
     require(platform.machine() == "x86_64", Lack.X86_64)
-    return BUILD / name if (BUILD / name).exists() else pytest.skip(f"{name} is not built; it needs libipt")
+    return (
+        BUILD / name
+        if (BUILD / name).exists()
+        else pytest.skip(f"{name} is not built; `make test` builds it, with libipt")
+    )
 
 
 @functools.cache
