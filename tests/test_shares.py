@@ -17,7 +17,9 @@ PERIOD = 1001.001  # microseconds, at the default rate
 ATTACHED = ("relay", "server")
 # A recorder that waits long for a CPU takes biased ptrace samples, and is too late to read deep stacks. These tests are
 # about the program's shape, so the recorder and the program both go before whatever else the machine runs.
-PRIORITY = ["nice", "-n", "-20"] if os.geteuid() == 0 else []
+# With autogroups a nice value counts only within a session, so they get a session with a nice value of its own.
+RAISE_PRIORITY = '{ echo -20 > /proc/self/autogroup; } 2>/dev/null; exec nice -n -20 "$@"'
+PRIORITY = ["setsid", "sh", "-c", RAISE_PRIORITY, "-"] if os.geteuid() == 0 else []
 
 # A scene of tests/programs/shares.c, and the microseconds of each task or turn.
 CASES = [
