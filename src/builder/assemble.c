@@ -8,27 +8,29 @@ struct translation {
     uint32_t end;   // enum stack_end
 };
 
-struct assembler {
-    struct profile *profile;
-    const struct frame_builder *frames;
-    struct worker *workers;
-    uint32_t **location_numbers; // by worker and its own number: the frame builder's, or NONE for a root
-    struct entry_judge judge;
-    uint8_t *verdicts;  // by location: an enum entry_verdict plus one, or 0 until it is needed
-    uint32_t truncated; // the frame
-    struct turns stacks_turn, samples_turn;
+// What a worker's location has become.
+struct own_location {
+    uint32_t number;    // the frame builder's, or NONE for a root
+    uint32_t outermost; // frame
+    bool is_plain;      // It has no other frames, and has no bearing on how a stack ends.
 };
 
 // One worker on its way into the profile. The arrays go by the worker's own numbers.
 struct transfer {
     struct assembler *assembler;
     struct worker *worker;
-    struct own_location {
-        uint32_t number;    // the frame builder's, or NONE for a root
-        uint32_t outermost; // frame
-        bool is_plain;      // It has no other frames, and has no bearing on how a stack ends.
-    } * locations;
+    struct own_location *locations;
     struct translation *stacks;
+};
+
+struct assembler {
+    struct profile *profile;
+    const struct frame_builder *frames;
+    struct transfer *transfers; // one for each worker
+    struct entry_judge judge;
+    uint8_t *verdicts;  // by location: an enum entry_verdict plus one, or 0 until it is needed
+    uint32_t truncated; // the frame
+    struct turns stacks_turn, samples_turn;
 };
 
 // Another tool's profile may have its own mark of truncation.
@@ -50,7 +52,7 @@ static enum entry_verdict verdict_on(struct assembler *assembler, uint32_t numbe
     const struct location *location = &frames->locations.items[number];
     if (location->kind != LOCATION_BINARY)
         return location->kind == LOCATION_UNPLACED ? MAYBE_ENTRY : NOT_ENTRY;
-    struct binary *binary = frames->modules.context->module_map->binaries.items[location->source];
+    struct binary *binary = frames->modules->context->module_map->binaries.items[location->source];
     if (binary->identity.kind != BINARY_USER)
         return NOT_ENTRY;
     if (!assembler->verdicts[number])
@@ -82,7 +84,7 @@ static inline struct translation extend(const struct transfer *transfer, struct 
         return (struct translation){stack_push(&assembler->profile->stacks, callers.stack, location.outermost),
                                     callers.end};
     if (location.number == NONE)
-        return (struct translation){EMPTY_STACK, transfer->worker->walker.resolver.locations.items[node.frame].source};
+        return (struct translation){EMPTY_STACK, worker_resolver(transfer->worker)->locations.items[node.frame].source};
     // A broken chain runs on into data. What it found there is no frame.
     if (callers.stack == EMPTY_STACK && assembler->frames->locations.items[location.number].kind == LOCATION_UNMAPPED)
         return (struct translation){EMPTY_STACK, callers.end == STACK_COMPLETE ? STACK_BROKEN_UNWIND : callers.end};
@@ -115,13 +117,12 @@ static void prefetch_nodes(const struct transfer *transfer, const struct stack_n
             stack_prefetch(&transfer->assembler->profile->stacks, translated[i], stage);
 }
 
-static void translate_locations(struct transfer *transfer, const uint32_t *numbers)
+static void translate_locations(struct transfer *transfer)
 {
     const struct frame_builder *frames = transfer->assembler->frames;
-    for (size_t i = 0; i < transfer->worker->walker.resolver.locations.count; i++) {
+    for (size_t i = 0; i < worker_resolver(transfer->worker)->locations.count; i++) {
         struct own_location *own = &transfer->locations[i];
-        const struct location_frames *range =
-            (own->number = numbers[i]) == NONE ? NULL : &frames->by_location[numbers[i]];
+        const struct location_frames *range = own->number == NONE ? NULL : &frames->by_location[own->number];
         if (!range || !range->count)
             continue;
         own->outermost = frames->frames.items[range->first];
@@ -203,51 +204,49 @@ static void add_worker(void *context, size_t index, unsigned job)
 {
     (void)job;
     struct assembler *assembler = context;
-    struct worker *worker = &assembler->workers[index];
-    struct transfer transfer = {assembler, worker,
-                                allocate(worker->walker.resolver.locations.count, sizeof *transfer.locations),
-                                allocate(worker->stacks.nodes.count + 1, sizeof *transfer.stacks)};
-    translate_locations(&transfer, assembler->location_numbers[index]);
+    struct transfer transfer = assembler->transfers[index];
+    struct worker *worker = transfer.worker;
+    transfer.stacks = allocate(worker->stacks.nodes.count + 1, sizeof *transfer.stacks);
+    translate_locations(&transfer);
     turn_begin(&assembler->stacks_turn, index);
     for_each (thread, &worker->threads)
         if (thread->is_selected && thread->in_profile == NONE)
             thread->in_profile = thread_intern(worker->context, thread->key);
     translate_stacks(&transfer);
-    struct sample_key *keys = translate_samples(&transfer);
+    AUTO_FREE struct sample_key *keys = translate_samples(&transfer);
     add_spans(&transfer);
     turn_end(&assembler->stacks_turn);
     turn_begin(&assembler->samples_turn, index);
     add_samples(assembler->profile, worker, keys);
     turn_end(&assembler->samples_turn);
-    free(keys);
     free(transfer.locations);
     free(transfer.stacks);
-    free(assembler->location_numbers[index]);
     worker_free_samples(worker);
 }
 
 // Gives the frame builder a worker's locations. Returns their numbers there, to free().
-static uint32_t *merge_locations(struct frame_builder *frames, const struct worker *worker)
+static struct own_location *merge_locations(struct frame_builder *frames, struct worker *worker)
 {
-    const struct location *locations = worker->walker.resolver.locations.items;
-    size_t count = worker->walker.resolver.locations.count;
-    uint32_t *numbers = allocate(count, sizeof *numbers);
+    const struct location *locations = worker_resolver(worker)->locations.items;
+    size_t count = worker_resolver(worker)->locations.count;
+    struct own_location *own = allocate(count, sizeof *own);
     table_reserve(&frames->locations, count);
     for (size_t i = 0; i < count; i++) {
         if (i + LOOKUP_BATCH_SIZE < count)
             table_prefetch(&frames->locations, &locations[i + LOOKUP_BATCH_SIZE], PREFETCH_SLOT);
-        numbers[i] = locations[i].kind == LOCATION_ROOT ? NONE : table_intern(&frames->locations, &locations[i]);
+        own[i].number = locations[i].kind == LOCATION_ROOT ? NONE : table_intern(&frames->locations, &locations[i]);
     }
-    return numbers;
+    return own;
 }
 
 void assemble_profile(struct frame_builder *frames, struct worker *workers, size_t count)
 {
-    struct profile *profile = frames->modules.context->profile;
-    struct assembler assembler = {profile, frames, workers, .location_numbers = allocate(count, sizeof(uint32_t *))};
+    struct profile *profile = frames->modules->context->profile;
+    AUTO_FREE struct transfer *transfers = allocate(count, sizeof *transfers);
+    struct assembler assembler = {profile, frames, .transfers = transfers};
     size_t nodes = 0, most_samples = 0;
     for (size_t i = 0; i < count; i++) {
-        assembler.location_numbers[i] = merge_locations(frames, &workers[i]);
+        transfers[i] = (struct transfer){&assembler, &workers[i], .locations = merge_locations(frames, &workers[i])};
         nodes += workers[i].stacks.nodes.count + workers[i].samples.count;
         most_samples = MAX(most_samples, workers[i].samples.count);
     }
@@ -257,7 +256,6 @@ void assemble_profile(struct frame_builder *frames, struct worker *workers, size
     // Room for all the nodes costs only address space. The index is touched, so it is sized for the largest worker.
     stack_tree_reserve(&profile->stacks, nodes, most_samples);
     parallel_for((unsigned)MIN(count, 2), count, add_worker, &assembler);
-    free(assembler.location_numbers);
     free(assembler.verdicts);
     arena_free(&assembler.judge.rules);
 }

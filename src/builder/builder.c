@@ -6,7 +6,8 @@ void builder_init(struct builder *builder, struct builder_context context)
 {
     *builder = (struct builder){.context = context,
                                 .workers = allocate(context.options->jobs, sizeof *builder->workers),
-                                .frames.modules.context = &builder->context};
+                                .modules.context = &builder->context,
+                                .frames.modules = &builder->modules};
 }
 
 struct worker *builder_worker(struct builder *builder, unsigned job)
@@ -37,4 +38,5 @@ void builder_free(struct builder *builder)
         worker_free(&builder->workers[job]);
     free(builder->workers);
     frame_builder_free(&builder->frames);
+    module_builder_free(&builder->modules);
 }

@@ -12,6 +12,7 @@
 struct builder {
     struct builder_context context;
     struct worker *workers; // one for each job
+    struct module_builder modules;
     struct frame_builder frames;
 };
 

@@ -39,7 +39,7 @@ struct location frame_builder_add_named(struct frame_builder *builder, const uin
 // Runs the symbolizer on the locations that lie in binaries. Returns them, sorted by address.
 static placed_locations symbolize(struct frame_builder *builder)
 {
-    const struct builder_context *context = builder->modules.context;
+    const struct builder_context *context = builder->modules->context;
     struct module_map *map = context->module_map;
     placed_locations placed = {0};
     vector_reserve(&placed, builder->locations.count);
@@ -50,7 +50,7 @@ static placed_locations symbolize(struct frame_builder *builder)
     vector_reserve(&builder->queries, map->binaries.count); // The modules point to the queries, which must not move.
     for_each (place, &placed) {
         uint32_t binary = builder->locations.items[place->location].source;
-        struct binary_module *entry = module_builder_entry(&builder->modules, binary);
+        struct binary_module *entry = module_builder_entry(builder->modules, binary);
         if (!entry->query) {
             vector_push(&builder->queries, (struct name_query){.binary = map->binaries.items[binary]});
             entry->query = vector_last(&builder->queries);
@@ -87,18 +87,17 @@ struct frame unnamed_frame(struct profile *profile, uint32_t module, uint64_t fu
 {
     const char *name = profile_text(profile, profile->modules.items[module].name);
     bool is_bracketed = *name == '[' && ends_with(name, "]");
-    char *label = format_string(function_start ? "[%.*s+0x%" PRIx64 "]" : "[%.*s]",
-                                (int)strlen(name) - 2 * is_bracketed, name + is_bracketed, function_start);
+    AUTO_FREE char *label = format_string(function_start ? "[%.*s+0x%" PRIx64 "]" : "[%.*s]",
+                                          (int)strlen(name) - 2 * is_bracketed, name + is_bracketed, function_start);
     struct frame frame = frame_in(profile, module);
     frame.name = profile_string(profile, label);
     frame.unnamed = true;
-    free(label);
     return frame;
 }
 
 static void add_binary_frames(struct namer *namer, const struct location *location, const struct code_name *name)
 {
-    uint32_t module = module_builder_binary(&namer->builder->modules, location->source);
+    uint32_t module = module_builder_binary(namer->builder->modules, location->source);
     for (uint32_t i = 0; i <= name->inlined_count; i++) {
         const struct source_frame *source = i ? &name->inlined[i - 1] : &name->function;
         bool named = source->name && *source->name;
@@ -115,7 +114,7 @@ static void add_binary_frames(struct namer *namer, const struct location *locati
 
 static void add_jit_frame(struct namer *namer, const struct location *location)
 {
-    uint32_t module = module_builder_jit(&namer->builder->modules, location->source);
+    uint32_t module = module_builder_jit(namer->builder->modules, location->source);
     if (location->address == NONE) {
         add_frame(namer, unnamed_frame(namer->profile, module, 0));
         return;
@@ -127,40 +126,33 @@ static void add_jit_frame(struct namer *namer, const struct location *location)
     add_frame(namer, frame);
 }
 
-static void add_labelled_frame(struct namer *namer, const struct location *location)
-{
-    struct frame frame = {.module = NONE, .kind = FRAME_USER, .unnamed = location->kind != LOCATION_LABELLED};
-    const char *name = location->kind == LOCATION_GUEST ? "[guest]" : "[unknown]";
-    if (location->kind == LOCATION_LABELLED) {
-        const struct mapped_file *file = &namer->context->module_map->tasks->files.items[location->source];
-        name = file->path;
-        if (file->kind == MAPPED_KERNEL_SYMBOL)
-            frame = frame_in(namer->profile, module_builder_binary(&namer->builder->modules, KERNEL_BINARY));
-    }
-    frame.name = profile_string(namer->profile, name);
-    add_frame(namer, frame);
-}
-
-static const char *marker_name(enum location_kind kind)
-{
-    return kind == LOCATION_NO_STACK      ? "[no stack]"
-           : kind == LOCATION_NOT_SAMPLED ? NOT_SAMPLED_NAME
-           : kind == LOCATION_GAP         ? "[gap]"
-           : kind == LOCATION_UNTRACED    ? "[untraced]"
-                                          : NULL;
-}
-
+// Adds the frame of a location that the symbolizer has nothing to say about.
 static void add_other_frame(struct namer *namer, const struct location *location)
 {
-    if (location->kind == LOCATION_UNPLACED)
-        add_frame(namer,
-                  unnamed_frame(namer->profile, module_builder_binary(&namer->builder->modules, location->source), 0));
-    else if (marker_name(location->kind))
-        vector_push(&namer->builder->frames, profile_marker(namer->profile, marker_name(location->kind)));
-    else if (location->kind == LOCATION_JIT)
+    static const char *const names[] = {[LOCATION_GUEST] = "[guest]",
+                                        [LOCATION_UNMAPPED] = "[unknown]",
+                                        [LOCATION_NO_STACK] = NO_STACK_NAME,
+                                        [LOCATION_NOT_SAMPLED] = NOT_SAMPLED_NAME,
+                                        [LOCATION_GAP] = "[gap]",
+                                        [LOCATION_UNTRACED] = "[untraced]"};
+    struct profile *profile = namer->profile;
+    struct module_builder *modules = namer->builder->modules;
+    if (location->kind == LOCATION_JIT) {
         add_jit_frame(namer, location);
-    else
-        add_labelled_frame(namer, location);
+    } else if (location->kind == LOCATION_UNPLACED) {
+        add_frame(namer, unnamed_frame(profile, module_builder_binary(modules, location->source), 0));
+    } else if (location->kind == LOCATION_LABELLED) {
+        const struct mapped_file *file = &namer->context->module_map->tasks->files.items[location->source];
+        struct frame frame = file->kind == MAPPED_KERNEL_SYMBOL
+                                 ? frame_in(profile, module_builder_binary(modules, KERNEL_BINARY))
+                                 : (struct frame){.module = NONE};
+        frame.name = profile_string(profile, file->path);
+        add_frame(namer, frame);
+    } else if (location->kind == LOCATION_GUEST || location->kind == LOCATION_UNMAPPED) {
+        add_frame(namer, (struct frame){profile_string(profile, names[location->kind]), NONE, .unnamed = true});
+    } else {
+        vector_push(&namer->builder->frames, profile_marker(profile, names[location->kind]));
+    }
 }
 
 // `name` is NULL unless the location lies in a binary.
@@ -182,27 +174,26 @@ static void name_location(struct namer *namer, uint32_t number, const struct cod
 static void name_placed_locations(struct namer *namer, const placed_locations *placed)
 {
     struct frame_builder *builder = namer->builder;
-    struct query_position {
+    AUTO_FREE struct query_position {
         size_t done;
         uint32_t last_location;
-    } *positions = allocate(builder->modules.binaries.count, sizeof *positions);
+    } *positions = allocate(builder->modules->binaries.count, sizeof *positions);
     for_each (place, placed) {
         uint32_t binary = builder->locations.items[place->location].source;
         struct query_position *here = &positions[binary];
-        const struct code_name *name = &builder->modules.binaries.items[binary].query->names[here->done];
+        const struct code_name *name = &builder->modules->binaries.items[binary].query->names[here->done];
         if (here->done++ && !namer->context->options->addresses && equal_code_names(name - 1, name))
             builder->by_location[place->location] = builder->by_location[here->last_location];
         else
             name_location(namer, place->location, name);
         here->last_location = place->location;
     }
-    free(positions);
 }
 
 void frame_builder_run(struct frame_builder *builder)
 {
-    placed_locations placed = symbolize(builder);
-    const struct builder_context *context = builder->modules.context;
+    AUTO_FREE placed_locations placed = symbolize(builder);
+    const struct builder_context *context = builder->modules->context;
     struct namer namer = {.builder = builder, .context = context, .profile = context->profile};
     builder->by_location = allocate(builder->locations.count, sizeof *builder->by_location);
     name_placed_locations(&namer, &placed);
@@ -213,14 +204,13 @@ void frame_builder_run(struct frame_builder *builder)
         else if (location->kind != LOCATION_BINARY)
             name_location(&namer, i, NULL);
     }
-    vector_free(&placed);
     table_free(&namer.texts);
     vector_free(&namer.text);
 }
 
 void frame_builder_free(struct frame_builder *builder)
 {
-    for (unsigned job = 0; builder->arenas && job < builder->modules.context->options->jobs; job++)
+    for (unsigned job = 0; builder->arenas && job < builder->modules->context->options->jobs; job++)
         arena_free(&builder->arenas[job]);
     for_each (query, &builder->queries)
         vector_free(&query->addresses);
@@ -229,5 +219,4 @@ void frame_builder_free(struct frame_builder *builder)
     table_free(&builder->locations);
     free(builder->arenas);
     free(builder->by_location);
-    module_builder_free(&builder->modules);
 }

@@ -13,7 +13,7 @@ struct location_frames {
 
 // Set `modules.context`, and leave the rest zeroed.
 struct frame_builder {
-    struct module_builder modules;
+    struct module_builder *modules;
     TABLE(struct location) locations;    // Add to these before frame_builder_run().
     struct location_frames *by_location; // its result
     index_vector frames;

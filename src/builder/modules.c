@@ -55,6 +55,11 @@ struct binary_module *module_builder_entry(struct module_builder *modules, uint3
     return &modules->binaries.items[number];
 }
 
+void module_builder_adopt(struct module_builder *modules, uint32_t number, uint32_t module)
+{
+    module_builder_entry(modules, number)->module = module;
+}
+
 uint32_t module_builder_binary(struct module_builder *modules, uint32_t number)
 {
     struct binary_module *entry = module_builder_entry(modules, number);
@@ -65,17 +70,18 @@ uint32_t module_builder_binary(struct module_builder *modules, uint32_t number)
     struct binary *binary = context->module_map->binaries.items[number];
     const struct binary_identity *identity = &binary->identity;
     const struct name_query *query = entry->query ? entry->query : &(struct name_query){0};
-    char *path = identity->kind == BINARY_KERNEL ? copy_string(KERNEL_NAME) : binary_plain_path(identity);
+    AUTO_FREE char *path = identity->kind == BINARY_KERNEL ? copy_string(KERNEL_NAME) : binary_plain_path(identity);
     const struct build_id *id =
         identity->build_id.size || !binary->code ? &identity->build_id : &binary->code->build_id;
-    entry->module = entry->module == NONE ? add_module(profile, path, build_id_hex(id).text) : entry->module;
+    bool is_adopted = entry->module != NONE;
+    entry->module = is_adopted ? entry->module : add_module(profile, path, build_id_hex(id).text);
     entry->is_described = true;
     struct module *module = &profile->modules.items[entry->module];
     module->binary = context->options->keeps_inputs ? binary : NULL;
     module->kind =
         identity->kind == BINARY_KERNEL || identity->kind == BINARY_KERNEL_MODULE ? FRAME_KERNEL : FRAME_USER;
     module->has_symbols = query->has_symbols;
-    module->has_debug_info = query->has_debug_info;
+    module->has_debug_info = query->has_debug_info || (is_adopted && module->has_debug_info);
     module->language = profile_string(profile, query->language);
     module->debug_file = profile_string(profile, binary->debug ? binary->debug->path : NULL);
     take_search_log(profile, module, &binary->log,
@@ -83,18 +89,20 @@ uint32_t module_builder_binary(struct module_builder *modules, uint32_t number)
                     : binary->code  ? binary->code->path
                                     : NULL);
     note_damaged_files(profile, module, &binary->log);
-    if (binary->is_unverified)
+    vector_push(&modules->logs, &binary->log);
+    // A later source is only read for kernel modules that the earlier ones lack.
+    if (query->kallsyms && (!modules->kallsyms || query->kallsyms > modules->kallsyms))
+        modules->kallsyms = query->kallsyms;
+    if (binary->is_unverified && !is_adopted)
         profile_note(profile, NOTE_NOTICE,
                      "%s: it lacks build ids for some files under --symfs, so only their size was checked. Record with "
                      "--buildid-mmap",
                      context->input_name);
     if (context->options->diagnose && module->state == MODULE_FOUND && !module->has_symbols &&
         !context->options->search.symfs) {
-        char *package = package_of_file(path);
+        AUTO_FREE char *package = package_of_file(path);
         module->package = profile_string(profile, package);
-        free(package);
     }
-    free(path);
     return entry->module;
 }
 
@@ -108,7 +116,7 @@ uint32_t module_builder_jit(struct module_builder *modules, uint32_t number)
     struct profile *profile = modules->context->profile;
     struct jit_code *jit = modules->context->module_map->jits.items[number].code;
     const struct tasks *tasks = modules->context->module_map->tasks;
-    char *path = jit->dump_path ? copy_string(jit->dump_path) : format_string("/tmp/perf-%u.map", jit->pid);
+    AUTO_FREE char *path = jit->dump_path ? copy_string(jit->dump_path) : format_string("/tmp/perf-%u.map", jit->pid);
     *known = add_module(profile, path, NULL);
     struct module *module = &profile->modules.items[*known];
     struct short_text spare;
@@ -117,12 +125,13 @@ uint32_t module_builder_jit(struct module_builder *modules, uint32_t number)
     module->language =
         profile_string(profile, tasks_comm_name(tasks, tasks_comm_at(tasks, jit->pid, UINT64_MAX), jit->pid, &spare));
     take_search_log(profile, module, &jit->log, jit->place);
-    free(path);
+    vector_push(&modules->logs, &jit->log);
     return *known;
 }
 
 void module_builder_free(struct module_builder *modules)
 {
     vector_free(&modules->binaries);
+    vector_free(&modules->logs);
     vector_free(&modules->jits);
 }

@@ -15,12 +15,17 @@ struct binary_module {
 // Set `context`, and leave the rest zeroed.
 struct module_builder {
     const struct builder_context *context;
-    VECTOR(struct binary_module) binaries; // numbered as in the map, as far as needed
-    index_vector jits;                     // the same; NONE until it is needed
+    VECTOR(struct binary_module) binaries;  // numbered as in the map, as far as needed
+    VECTOR(const struct search_log *) logs; // of the modules described so far, with the files that they used
+    const struct kallsyms_source *kallsyms; // the table that serves all kernel code described so far, or NULL
+    index_vector jits;                      // the same; NONE until it is needed
 };
 
-// Returns the entry of the map's binary `number`. A reader that has made the module itself sets it there.
+// Returns the entry of the map's binary `number`. It is valid until the next call. This is for the frame builder.
 struct binary_module *module_builder_entry(struct module_builder *modules, uint32_t number);
+
+// Makes the map's binary `number` stand for a module that a reader has already added to the profile.
+void module_builder_adopt(struct module_builder *modules, uint32_t number, uint32_t module);
 
 // These return the profile's module, and describe it at the first call. The symbolizer must have run by then.
 uint32_t module_builder_binary(struct module_builder *modules, uint32_t number);

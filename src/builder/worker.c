@@ -100,8 +100,8 @@ FLATTENED static uint32_t intern_callers(struct worker *worker, const struct sta
         depth = count_shared_tail(end, last->items + last->count, MIN(count, last->count), sizeof *end);
     } else {
         worker->last_root = (struct location){NONE, stack->end, LOCATION_ROOT};
-        nodes[0] = stack_push(&worker->stacks, EMPTY_STACK,
-                              table_intern(&worker->walker.resolver.locations, &worker->last_root));
+        nodes[0] =
+            stack_push(&worker->stacks, EMPTY_STACK, resolver_intern(worker_resolver(worker), worker->last_root));
     }
     for (; depth < count; depth++)
         nodes[depth + 1] = stack_push(&worker->stacks, nodes[depth], *(end - 1 - depth));
@@ -118,7 +118,7 @@ static struct worker_sample_key walk(struct worker *worker, const struct queued_
     if (cached && cached->stack != EMPTY_STACK && cached->hash == key->callers[0] &&
         cached->more_hash == (uint32_t)key->callers[1])
         return (struct worker_sample_key){cached->stack,
-                                          resolver_lookup(&worker->walker.resolver, &key->leaf.view, key->leaf.address),
+                                          resolver_lookup(worker_resolver(worker), &key->leaf.view, key->leaf.address),
                                           .thread = queued->thread};
     const struct stack *stack = walker_walk(&worker->walker, &queued->sample);
     uint32_t callers = intern_callers(worker, stack);
@@ -135,7 +135,7 @@ static void walk_queue(struct worker *worker)
         if (worker->queue[i].cached)
             leaves[leaf_count++] = &worker->queue[i].key.leaf;
     if (leaf_count)
-        resolver_prepare(&worker->walker.resolver, leaves, leaf_count);
+        resolver_prepare(worker_resolver(worker), leaves, leaf_count);
     for (const struct queued_sample *queued = worker->queue; queued < worker->queue + count; queued++) {
         if (queued + 1 < worker->queue + count && queued[1].sample.has_copy)
             walker_prefetch(&worker->walker, &queued[1].sample);

@@ -64,6 +64,12 @@ struct worker {
 void worker_init(struct worker *worker, const struct builder_context *context);
 void worker_free(struct worker *worker);
 
+// Returns the resolver that numbers the locations in the worker's stacks.
+static inline struct resolver *worker_resolver(struct worker *worker)
+{
+    return &worker->walker.resolver;
+}
+
 // Walks a sample and adds it with each of the weights, unless the options leave it out. The memory that the sample
 // borrows must last until worker_flush().
 void worker_add_sample(struct worker *worker, const struct stack_sample *sample, const struct sample_weight *weights,

@@ -39,16 +39,11 @@ struct resolver_bucket {
     } ways[CACHE_WAYS];
 };
 
-struct view_key {
-    uint32_t pid, version;
-    struct jit_versions jit;
-};
-
 // One thread's sites.
 struct resolver {
     struct module_map *module_map;
     TABLE(struct location) locations;
-    TABLE(struct view_key) views;
+    TABLE(struct address_space) views; // with a time of 0
     struct resolver_bucket *cache;
     unsigned cache_bits;
 };
@@ -65,10 +60,17 @@ struct location module_map_resolve(const struct module_map *module_map, const st
 
 static inline struct space_view resolver_view(struct resolver *resolver, struct address_space space)
 {
-    struct view_key key = {space.pid, space.version, space.jit};
+    struct address_space key = {space.pid, space.version, space.jit, 0};
     return (struct space_view){space, table_intern(&resolver->views, &key) + 1};
 }
 
+// Returns the number of a location, which need not have an address.
+static inline uint32_t resolver_intern(struct resolver *resolver, struct location location)
+{
+    return table_intern(&resolver->locations, &location);
+}
+
+// The slow path of resolver_lookup().
 uint32_t resolver_search(struct resolver *resolver, const struct space_view *view, uint64_t address);
 
 struct location_query {

@@ -1,7 +1,5 @@
 #include "process/tasks.h"
 
-#include "base/text.h"
-
 #include <stdio.h>
 
 static bool is_anonymous(const char *path)

@@ -14,6 +14,8 @@
 #define TRUNCATED_NAME "[truncated]"
 // The only frame of a stand-in for a sample that was due but not taken.
 #define NOT_SAMPLED_NAME "[not sampled]"
+// The only frame of a sample whose stack was not recorded.
+#define NO_STACK_NAME "[no stack]"
 
 enum frame_kind {
     FRAME_USER,

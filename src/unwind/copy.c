@@ -72,6 +72,8 @@ bool unwind_copy(struct stack *stack, const struct stack_sample *sample, struct 
     // A frame pointer may be any number, so one that points past a copy that was not full shows nothing.
     if (result == STEP_OFF_COPY && (sample->copy_is_cut || rule->kind == RULE_CFI))
         stack->end = sample->copy_is_cut ? STACK_COPY_ENDED : STACK_COPY_STOPPED;
+    if (sample->kernel_is_cut)
+        stack->end = STACK_TOO_DEEP;
     // A precise event knows the instruction better than the registers do.
     if (leaf == 0 && sample->user_leaf) {
         stack->locations.items[0] = resolver_lookup(rules->resolver, view, sample->user_leaf);

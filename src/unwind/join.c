@@ -59,7 +59,7 @@ static bool is_link(uint32_t caller)
 
 void links_merge(struct links *links, const struct links *other)
 {
-    uint32_t *numbers = allocate(other->links.count, sizeof *numbers);
+    AUTO_FREE uint32_t *numbers = allocate(other->links.count, sizeof *numbers);
     table_reserve(&links->links, other->links.count);
     for (size_t i = 0; i < other->links.count; i++)
         numbers[i] = table_intern(&links->links, &other->links.items[i].key);
@@ -70,7 +70,6 @@ void links_merge(struct links *links, const struct links *other)
         if (theirs->witnesses)
             witness(ours, is_link(theirs->caller) ? numbers[theirs->caller] : theirs->caller, theirs->witnesses);
     }
-    free(numbers);
 }
 
 struct ordered_link {
@@ -81,7 +80,7 @@ struct ordered_link {
 void links_settle(struct links *links)
 {
     struct link *all = links->links.items;
-    VECTOR(struct ordered_link) order = {0}; // callees before their callers
+    AUTO_FREE VECTOR(struct ordered_link) order = {0}; // callees before their callers
     // Only what lies above a truncated stack matters.
     for (uint32_t start = 0; start < links->links.count; start++) {
         for (uint32_t link = start; all[start].dependents && is_link(link) && !all[link].joinable;
@@ -106,7 +105,6 @@ void links_settle(struct links *links)
             *table_entry(&links->joins, &order.items[i].link) =
                 (struct join){order.items[i].link, link->caller, link->key.frame.address + 1};
     }
-    vector_free(&order);
 }
 
 void links_free(struct links *links)

@@ -27,6 +27,7 @@ struct stack_sample {
 
     uint64_t kernel_leaf, user_leaf; // program counters; 0 if the stack has no such part
     struct cursor kernel_callers, user_callers;
+    bool kernel_is_cut; // The kernel's part alone reached the limit on the length of a callchain.
     enum caller_source caller_source;
     enum stack_end end;             // of those callers
     const join_table *joins;        // NULL unless the callers go on there,

@@ -172,7 +172,7 @@ const struct stack *walker_walk(struct walker *walker, const struct stack_sample
              links_find(links, stack, tasks_comm_at(walker->resolver.module_map->tasks, sample->tid, sample->moment)));
     if (stack->locations.count == 0) {
         vector_push(&stack->locations,
-                    table_intern(&walker->resolver.locations, &(struct location){.kind = sample->placeholder}));
+                    resolver_intern(&walker->resolver, (struct location){.kind = sample->placeholder}));
         stack->end = stack->end == STACK_ABSENT ? STACK_ABSENT : STACK_UNVERIFIED;
     }
     return stack;

@@ -137,7 +137,7 @@ void write_chrome(FILE *stream, const struct profile *profile, struct export_opt
 {
     struct writer writer = {.json.stream = stream, .profile = profile, .options = options};
     struct json *json = &writer.json;
-    struct tracks tracks;
+    CLEANUP(tracks_free) struct tracks tracks = {0};
     tracks_build(&tracks, profile, TRACK_PER_TID);
     json_open(json, '{');
     json_open(json_key(json, "traceEvents"), '[');
@@ -150,7 +150,6 @@ void write_chrome(FILE *stream, const struct profile *profile, struct export_opt
     json_raw(json, "\"displayTimeUnit\":\"ns\"");
     json_close(json, '}');
     json_flush(json);
-    tracks_free(&tracks);
     vector_free(&writer.text);
     vector_free(&writer.slices);
     vector_free(&writer.open);

@@ -90,7 +90,7 @@ static void finish_encoder(struct encoder *encoder, spooled_events *events, stru
 
 int encode_events(struct session *source, spooled_events *events, struct file *spools)
 {
-    struct encoder *encoders = allocate(source->options->jobs, sizeof *encoders);
+    AUTO_FREE struct encoder *encoders = allocate(source->options->jobs, sizeof *encoders);
     for (unsigned i = 0; i < source->options->jobs; i++)
         encoders[i] = (struct encoder){.source = source, .next.spool = (uint16_t)i};
     record_source_for_each_chunk(&source->recording.source, source->options->jobs, &source->options->progress,
@@ -101,6 +101,5 @@ int encode_events(struct session *source, spooled_events *events, struct file *s
             finish_encoder(&encoders[i], events, &spools[i]);
         failure = failure ? failure : encoders[i].failure;
     }
-    free(encoders);
     return failure;
 }

@@ -97,19 +97,13 @@ static void put_sample(struct encoder *encoder, const struct perf_sample *sample
 
 void encode_sample(struct encoder *encoder, const struct record *record)
 {
-    const struct session *source = encoder->source;
-    const struct recording *recording = &source->recording;
+    const struct recording *recording = &encoder->source->recording;
     struct perf_sample sample;
     if (!perf_sample_read(&recording->header, record, SAMPLE_WHOLE, &sample) || !is_wanted(encoder, &sample))
         return;
     date_events(encoder, record, sample.time, sample.cpu);
-    if (!(recording->header.events.items[sample.event].sample_type & PERF_SAMPLE_READ)) {
-        put_sample(encoder, &sample, sample.event, sample.period);
-        return;
-    }
-    const struct counter_step *steps = recording->counter_steps.items;
-    size_t count = recording->counter_steps.count;
-    for (size_t i = count_below(steps, count, sizeof *steps, record->position);
-         i < count && steps[i].position == record->position; i++)
-        put_sample(encoder, &sample, steps[i].event, steps[i].growth);
+    struct counter_step own;
+    struct counter_steps steps = recording_counter_steps(recording, record, &sample, &own);
+    for_each (step, &steps)
+        put_sample(encoder, &sample, step->event, step->growth);
 }

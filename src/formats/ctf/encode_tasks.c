@@ -9,9 +9,8 @@ static void end_side_event(struct encoder *encoder, enum side_class class)
 
 void encode_switch(struct encoder *encoder, const struct record *record)
 {
-    const struct session *source = encoder->source;
     struct perf_sample trailer;
-    perf_sample_read_trailer(&source->recording.header, record, &trailer);
+    perf_sample_read_trailer(&encoder->source->recording.header, record, &trailer);
     if (!is_wanted(encoder, &trailer))
         return;
     struct cursor body = record->body;
@@ -95,14 +94,11 @@ static void encode_inherited_maps(struct encoder *encoder, const struct task_cha
 
 void encode_task_change(struct encoder *encoder, const struct record *record)
 {
-    const struct perf_header *header = &encoder->source->recording.header;
     byte_buffer *out = &encoder->fields;
     struct task_change change;
-    struct perf_sample trailer;
-    if (!task_change_read(header, record, &encoder->strings, &change))
+    if (!task_change_read(&encoder->source->recording.header, record, &encoder->strings, &change))
         return;
-    perf_sample_read_trailer(header, record, &trailer);
-    date_events(encoder, record, change.time, trailer.cpu);
+    date_events(encoder, record, change.time, change.cpu);
     if (change.kind == CHANGE_MAP) {
         encode_map(encoder, &change, record->type);
     } else if (change.kind == CHANGE_FORK || change.kind == CHANGE_EXIT) {

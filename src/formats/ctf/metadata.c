@@ -66,13 +66,12 @@ static const char *const reserved_words[] = {
 
 static void write_quoted(FILE *stream, const char *prefix, const char *string)
 {
-    text_buffer printable = {0};
+    AUTO_FREE text_buffer printable = {0};
     text_add_printable(&printable, string);
     fprintf(stream, "\"%s", prefix);
     for (const char *next = text_string(&printable); *next; next++)
         fprintf(stream, "%s%c", *next == '"' || *next == '\\' ? "\\" : "", *next);
     fputs("\";\n", stream);
-    vector_free(&printable);
 }
 
 static void write_text_key(FILE *stream, const char *key, const char *value)
@@ -95,12 +94,11 @@ static void write_attribute(FILE *stream, const struct perf_event *event, uint32
         flags &= ~(UINT64_C(1) << ATTRIBUTE_EXCLUDE_CALLCHAIN_USER);
         max_stack = UNWOUND_MAX_STACK - !has_unwound_stacks(event);
     }
-    char *numbers =
+    AUTO_FREE char *numbers =
         format_string("%x %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %x %x %x ", event->type, event->config,
                       event->period, fields, flags, max_stack, (uint32_t)event->clock, event->stack_copy_size);
     fprintf(stream, "\t" CTF_EVENT_KEY " = ", number);
     write_quoted(stream, numbers, event->name);
-    free(numbers);
 }
 
 static void write_environment(FILE *stream, const struct session *source)
@@ -139,7 +137,7 @@ static void write_environment(FILE *stream, const struct session *source)
 // An identifier that the class does not have yet. Readers take one leading underscore off.
 static const char *name_field(struct string_table *taken, const char *wanted, const char *suffix)
 {
-    text_buffer name = {0};
+    AUTO_FREE text_buffer name = {0};
     bool is_reserved =
         is_one_of(wanted, reserved_words, COUNT_OF(reserved_words)) || ends_with(wanted, "_t") || *wanted <= '9';
     text_format(&name, "%s%.100s%s", is_reserved ? "_" : "", wanted, suffix);
@@ -152,7 +150,6 @@ static const char *name_field(struct string_table *taken, const char *wanted, co
         text_format(&name, "_dupl_%u", copy);
     }
     const char *unique = arena_copy_string(&taken->arena, name.items);
-    vector_free(&name);
     return unique;
 }
 
@@ -162,7 +159,7 @@ static void write_tracepoint_fields(FILE *stream, const struct tracepoint *trace
         "perf_ip",       "perf_tid",    "perf_pid",      "perf_id",          "perf_stream_id",
         "perf_period",   "perf_weight", "perf_data_src", "perf_transaction", "perf_callchain_size",
         "perf_callchain"};
-    struct string_table taken = {0};
+    CLEANUP(string_table_free) struct string_table taken = {0};
     for (size_t i = 0; i < COUNT_OF(own_names); i++)
         intern_string(&taken, own_names[i]);
     for_each (field, &tracepoint->fields) {
@@ -180,7 +177,6 @@ static void write_tracepoint_fields(FILE *stream, const struct tracepoint *trace
             fprintf(stream, "\t\tuint32_t %s; %s %s[%s];\n", length, type, name, length);
         }
     }
-    string_table_free(&taken);
 }
 
 static void begin_class(FILE *stream, size_t number, const char *prefix, const char *name)

@@ -31,7 +31,7 @@ static int compare_events(const void *first, const void *second)
 static void write_stream(FILE *file, void *context)
 {
     struct stream *stream = context;
-    byte_buffer packet = {0};
+    AUTO_FREE byte_buffer packet = {0};
     size_t resident = 0;
     for (uint32_t cpu = stream->next->cpu; stream->next < stream->end && stream->next->cpu == cpu;) {
         struct packet_head head = {CTF_MAGIC, .first_time = MAX(stream->next->time, stream->earliest), .cpu = cpu};
@@ -53,7 +53,6 @@ static void write_stream(FILE *file, void *context)
             file_release(&stream->spools[i], stream->spools[i].bytes);
         resident = resident > RELEASE_INTERVAL ? 0 : resident;
     }
-    vector_free(&packet);
 }
 
 bool write_streams(const struct ctf_trace *trace, spooled_events *events, const struct file *spools,

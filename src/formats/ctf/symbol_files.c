@@ -12,25 +12,19 @@ struct module_move {
     uint64_t recorded, listed; // where its code starts
 };
 
-struct kernel_table {
-    const struct module_map *module_map;
-    const struct kallsyms_source *source;
-};
-
 // A table from another boot has the kernel and each module somewhere else.
 static void write_kallsyms(FILE *stream, void *context)
 {
-    const struct kernel_table *table = context;
-    const struct kallsyms_source *source = table->source;
-    struct string_table names = {0};
+    struct module_map *module_map = context;
+    const struct kallsyms_source *source = kernel_kallsyms(&module_map->kernel);
+    CLEANUP(string_table_free) struct string_table names = {0};
     TABLE(struct module_move) moves = {0};
-    for_each (binary, &table->module_map->binaries) {
+    for_each (binary, &module_map->binaries) {
         if ((*binary)->identity.kind != BINARY_KERNEL_MODULE)
             continue;
-        char *name = kernel_module_name((*binary)->identity.path);
+        AUTO_FREE char *name = kernel_module_name((*binary)->identity.path);
         uint32_t number = intern_string(&names, name);
         *table_entry(&moves, &number) = (struct module_move){number, (*binary)->identity.start, UINT64_MAX};
-        free(name);
     }
     for_each (symbol, &source->table.symbols) {
         uint32_t move = *symbol->module ? table_find(&moves, &(uint32_t){intern_string(&names, symbol->module)}) : NONE;
@@ -49,19 +43,17 @@ static void write_kallsyms(FILE *stream, void *context)
                 symbol->type, (int)symbol->name_length, symbol->name, symbol->module);
     }
     table_free(&moves);
-    string_table_free(&names);
 }
 
 static void write_map(FILE *stream, void *context)
 {
     const struct jit_code *jit = context;
-    text_buffer name = {0};
+    AUTO_FREE text_buffer name = {0};
     for_each (function, &jit->table.functions) {
         text_cut(&name, 0);
         text_add_printable(&name, function->name);
         fprintf(stream, "%" PRIx64 " %" PRIx64 " %s\n", function->start, function->size, text_string(&name));
     }
-    vector_free(&name);
 }
 
 static void write_dump(FILE *stream, void *context)
@@ -84,9 +76,9 @@ static bool write_jit_files(struct ctf_trace *trace, struct jit_code *jit, struc
 
 bool write_symbol_files(struct ctf_trace *trace, struct session *source, struct error *error)
 {
-    struct kernel_table table = {&source->module_map, kernel_kallsyms(&source->module_map.kernel)};
-    trace->has_kallsyms = table.source;
-    bool written = !table.source || ctf_trace_add(trace, CTF_SYMBOLS "/kallsyms", write_kallsyms, &table, error);
+    trace->has_kallsyms = kernel_kallsyms(&source->module_map.kernel);
+    bool written = !trace->has_kallsyms ||
+                   ctf_trace_add(trace, CTF_SYMBOLS "/kallsyms", write_kallsyms, &source->module_map, error);
     // A table was only sought for a process that ran code outside of files.
     for_each (jit, &source->module_map.jits)
         written = written && (!jit->code->table.functions.count || write_jit_files(trace, jit->code, error));

@@ -13,8 +13,8 @@ bool ctf_write(struct ctf_trace *trace, const struct profile *profile, struct er
                     source->input->name);
     if (!source->recording.ordered_by_time)
         return fail(error, "%s: its records have no times, which CTF needs. Record with -T", source->input->name);
-    spooled_events events = {0};
-    struct file *spools = allocate(source->options->jobs, sizeof *spools);
+    AUTO_FREE spooled_events events = {0};
+    AUTO_FREE struct file *spools = allocate(source->options->jobs, sizeof *spools);
     int failure = encode_events(source, &events, spools);
     if (failure)
         error_set(error, "%s: cannot keep its events in a temporary file: %s. Set TMPDIR to a folder with room",
@@ -26,7 +26,5 @@ bool ctf_write(struct ctf_trace *trace, const struct profile *profile, struct er
                         write_symbol_files(trace, source, error);
     for (unsigned i = 0; i < source->options->jobs; i++)
         file_close(&spools[i]);
-    free(spools);
-    vector_free(&events);
     return trace->is_written;
 }

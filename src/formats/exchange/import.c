@@ -1,6 +1,5 @@
 #include "formats/exchange/import.h"
 
-#include "formats/text/names.h"
 #include "object/breakpad_id.h"
 
 #define PAGE_MASK UINT64_C(4095)
@@ -15,17 +14,6 @@ struct library_binary {
 struct demangled_name {
     uint32_t symbol, name;
 };
-
-struct exchange *exchange_open(struct profile *profile, const struct input *input, const struct load_options *options)
-{
-    struct exchange *exchange = allocate(1, sizeof *exchange);
-    *exchange = (struct exchange){profile, input, options, .search.options = &options->search};
-    module_map_init(&exchange->module_map, &exchange->no_tasks, &exchange->search, &(struct build_id){0}, false);
-    builder_init(&exchange->builder,
-                 (struct builder_context){profile, options, input->name, .module_map = &exchange->module_map});
-    exchange->stacks = &builder_worker(&exchange->builder, 0)->stacks;
-    return exchange;
-}
 
 static void free_exchange(void *state)
 {
@@ -43,9 +31,13 @@ static void free_exchange(void *state)
     free(exchange);
 }
 
-void exchange_close(struct exchange *exchange)
+bool exchange_fail(struct exchange *exchange, const char *format, ...)
 {
-    import_release(exchange->profile, exchange->options, exchange, free_exchange);
+    AUTO_FREE char *problem = format_own_arguments(format);
+    if (!exchange->failed)
+        error_set(exchange->error, "%s: %s", exchange->input->name, problem);
+    exchange->failed = true;
+    return false;
 }
 
 static enum frame_kind kind_of_file(const char *name)
@@ -82,7 +74,7 @@ uint32_t exchange_demangle(struct exchange *exchange, uint32_t name)
 
 static uint32_t intern_location(struct exchange *exchange, struct location location)
 {
-    return table_intern(&builder_worker(&exchange->builder, 0)->walker.resolver.locations, &location);
+    return resolver_intern(worker_resolver(builder_worker(&exchange->builder, 0)), location);
 }
 
 static uint32_t intern_frame(struct exchange *exchange, struct frame frame)
@@ -122,7 +114,7 @@ static bool identify_by_breakpad_id(struct binary *binary, const char *wanted)
     if (!(root && search_log_open(&binary->log, &file, root, identity->path)) &&
         !search_log_open(&binary->log, &file, root = NULL, identity->path))
         return false;
-    char *place = place_name(root, identity->path);
+    AUTO_FREE char *place = place_name(root, identity->path);
     struct elf *elf = elf_open(file, place);
     const struct elf_segment *segment = elf ? elf_segment(elf, PT_LOAD) : NULL;
     bool matches =
@@ -137,7 +129,6 @@ static bool identify_by_breakpad_id(struct binary *binary, const char *wanted)
                         "it is not the file that was recorded: its Breakpad id differs");
     }
     elf_close(elf);
-    free(place);
     return matches;
 }
 
@@ -160,7 +151,7 @@ static const struct library_binary *binary_of(struct exchange *exchange, const s
     entry->binary = module->kind == FRAME_USER ? module_map_add_binary(&exchange->module_map, identity) : NONE;
     if (entry->binary == NONE)
         return entry;
-    module_builder_entry(&exchange->builder.frames.modules, entry->binary)->module = library->module;
+    module_builder_adopt(&exchange->builder.modules, entry->binary, library->module);
     entry->can_be_checked = identity.build_id.size || library->end_offset ||
                             identify_by_breakpad_id(exchange->module_map.binaries.items[entry->binary],
                                                     profile_text(profile, library->breakpad_id));
@@ -292,7 +283,7 @@ static void warn_of_unused_options(const struct exchange *exchange, bool has_add
                      "%s: it has its names already, so --symfs and --debug-dir do nothing", exchange->input->name);
 }
 
-bool exchange_finish(struct exchange *exchange, struct error *error)
+static bool finish(struct exchange *exchange, struct error *error)
 {
     struct amount sum = {0};
     if (!check_sums(exchange, &sum, error) || !check_options(exchange, error))
@@ -311,4 +302,19 @@ bool exchange_finish(struct exchange *exchange, struct error *error)
             module->state = module->has_symbols ? MODULE_FOUND : MODULE_MISSING;
     }
     return true;
+}
+
+bool exchange_load(struct profile *profile, const struct input *input, const struct load_options *options,
+                   void (*read)(struct exchange *exchange), struct error *error)
+{
+    struct exchange *exchange = allocate(1, sizeof *exchange);
+    *exchange = (struct exchange){profile, input, options, error, .search.options = &options->search};
+    module_map_init(&exchange->module_map, &exchange->no_tasks, &exchange->search, &(struct build_id){0}, false);
+    builder_init(&exchange->builder,
+                 (struct builder_context){profile, options, input->name, .module_map = &exchange->module_map});
+    exchange->stacks = &builder_worker(&exchange->builder, 0)->stacks;
+    read(exchange);
+    bool loaded = !exchange->failed && finish(exchange, error);
+    import_release(profile, options, exchange, free_exchange);
+    return loaded;
 }

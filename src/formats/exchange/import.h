@@ -3,9 +3,9 @@
 // addresses.
 #pragma once
 
-#include "base/text.h"
 #include "builder/builder.h"
 #include "formats/reader.h"
+#include "formats/text/names.h"
 
 struct exchange_library {
     uint32_t module;
@@ -26,6 +26,8 @@ struct exchange {
     struct profile *profile;
     const struct input *input;
     const struct load_options *options;
+    struct error *error;
+    bool failed; // It stays set, so a reader can take a whole table and then check once.
 
     // The reader fills these in.
     VECTOR(struct exchange_library) libraries;
@@ -50,10 +52,13 @@ struct exchange {
     text_buffer name;
 };
 
-struct exchange *exchange_open(struct profile *profile, const struct input *input, const struct load_options *options);
+// Has `read` fill in an exchange, and adds its rows to the profile. Fails if `read` has called exchange_fail(), if
+// there are no rows, if their weights overflow, or if an option cannot apply.
+bool exchange_load(struct profile *profile, const struct input *input, const struct load_options *options,
+                   void (*read)(struct exchange *exchange), struct error *error);
 
-// Frees the exchange, or leaves that to the profile if it keeps its inputs.
-void exchange_close(struct exchange *exchange);
+// Sets the error, after the input's name, unless there has been one before. Returns false.
+bool exchange_fail(struct exchange *exchange, const char *format, ...) PRINTF_LIKE(2, 3);
 
 // Returns the profile's module for two of its strings. The build id is in hexadecimal, and may be 0.
 uint32_t exchange_module(struct exchange *exchange, uint32_t path, uint32_t build_id);
@@ -66,6 +71,3 @@ uint32_t exchange_named_location(struct exchange *exchange, const struct frame *
 
 // Returns the location of an address in one of `libraries`, or in NONE.
 uint32_t exchange_address_location(struct exchange *exchange, uint32_t library, uint64_t address);
-
-// Adds the rows to the profile. Fails if there are none, if their weights overflow, or if an option cannot apply.
-bool exchange_finish(struct exchange *exchange, struct error *error);

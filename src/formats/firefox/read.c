@@ -70,7 +70,7 @@ void firefox_read_stacks(struct firefox_reader *reader, const struct json_object
         uint32_t frame = firefox_needed_index(reader, &frame_column, row, frames->count);
         uint32_t offset = firefox_index(reader, &offsets, row, row + 1);
         uint32_t prefix = offset && offset != NONE ? row - offset : firefox_index(reader, &prefixes, row, row);
-        if (reader->failed)
+        if (reader->exchange->failed)
             return;
         uint32_t caller = prefix == NONE ? EMPTY_STACK : stacks->items[prefix].as_caller;
         struct firefox_part locations = frames->items[frame], stack;
@@ -114,11 +114,9 @@ static double choose_unit(struct firefox_reader *reader, const struct firefox_ta
     const char *type = json_text_of(value, &reader->text);
     bool is_time = equal_strings(type, "tracing-ms"), is_size = equal_strings(type, "bytes");
     const char *unit = reader->unit ? reader->unit : is_time ? "nanoseconds" : is_size ? "bytes" : "samples";
-    if (reader->exchange->unit && !equal_strings(unit, reader->exchange->unit) && !reader->failed) {
-        error_set(reader->error, "%s: some of its threads count %s, and others %s. Save them apart",
-                  reader->exchange->input->name, reader->exchange->unit, unit);
-        reader->failed = true;
-    }
+    if (reader->exchange->unit && !equal_strings(unit, reader->exchange->unit))
+        exchange_fail(reader->exchange, "some of its threads count %s, and others %s. Save them apart",
+                      reader->exchange->unit, unit);
     reader->exchange->unit = unit;
     return is_time ? 1e6 : reader->sample_weight || equal_strings(unit, "samples") ? 0 : 1;
 }
@@ -145,20 +143,17 @@ void firefox_read_thread(struct firefox_reader *reader, const struct json_object
                           counts = firefox_column(reader, &table, "perflameCount", false);
     if (MAX(times.count, deltas.count) != stack_column.count || (weights.count && weights.count != stack_column.count))
         firefox_complain(reader, table.members.text.next, "the columns of samples differ in length");
-    if (!stack_column.count || reader->failed)
+    if (!stack_column.count || reader->exchange->failed)
         return;
     counts.count = counts.count == stack_column.count ? counts.count : 0; // the profiler may have cut the others
     struct exchange_row sample = {.thread = identify(reader, thread, delay)};
     double scale = choose_unit(reader, &table), time = 0;
-    for (size_t row = 0; row < stack_column.count && !reader->failed; row++) {
+    for (size_t row = 0; row < stack_column.count && !reader->exchange->failed; row++) {
         uint32_t stack = firefox_index(reader, &stack_column, row, stacks->count);
         time = times.count ? firefox_value(&times, row) : time + firefox_value(&deltas, row);
-        if (firefox_value(&weights, row) < 0) {
-            error_set(reader->error,
-                      "%s: it has negative weights, so it is a difference. Give `perflame diff` both profiles",
-                      reader->exchange->input->name);
-            reader->failed = true;
-        }
+        if (firefox_value(&weights, row) < 0)
+            exchange_fail(reader->exchange,
+                          "it has negative weights, so it is a difference. Give `perflame diff` both profiles");
         sample.time = time_at(reader, time + delay);
         sample.stack = stack == NONE ? EMPTY_STACK : stacks->items[stack].as_leaf;
         sample.amount = amount_of(reader, firefox_value(&weights, row), firefox_value(&counts, row), scale);
@@ -216,55 +211,44 @@ static void read_meta(struct firefox_reader *reader, const struct json_object *m
     }
 }
 
-static bool check_event(const struct exchange *exchange, struct error *error)
+// Returns an object without members if the text is not JSON.
+static struct json_object parse_root(struct firefox_reader *reader)
 {
-    const char *wanted = exchange->options->event;
-    return !wanted || equal_strings(wanted, "all") ||
-           (starts_with(exchange->event, wanted) && strchr(":/", exchange->event[strlen(wanted)])) ||
-           fail(error, "%s: it has no samples of an event '%s', only those of %s", exchange->input->name, wanted,
-                exchange->event);
-}
-
-static bool read_profile(struct firefox_reader *reader)
-{
-    const struct input *input = reader->exchange->input;
-    struct cursor text = lines_of(input->files.items[0].bytes), value;
+    struct cursor text = lines_of(reader->exchange->input->files.items[0].bytes), value;
     const char *problem = json_parse(text, &value);
     if (problem && value.next == text.next)
-        return fail(reader->error, "%s: other text stands above its JSON. Delete all before the first {", input->name);
-    if (problem) {
+        exchange_fail(reader->exchange, "other text stands above its JSON. Delete all before the first {");
+    else if (problem)
         firefox_complain(reader, value.next, "%s", problem);
-        return false;
-    }
-    struct json_object root = json_object_of(value, &reader->arena),
-                       meta = json_object_of(json_get(&root, "meta"), &reader->arena);
-    if (!meta.count || !json_starts_with(json_get(&root, "threads"), '['))
-        return fail(
-            reader->error,
-            "%s: it is JSON, but not a Firefox or Gecko profile: it lacks meta or threads. We write speedscope's "
-            "and Chrome's formats, but do not read them",
-            input->name);
-    read_meta(reader, &meta);
+    return problem ? (struct json_object){0} : json_object_of(value, &reader->arena);
+}
+
+static void read_profile(struct exchange *exchange)
+{
+    struct firefox_reader reader = {.exchange = exchange};
+    struct json_object root = parse_root(&reader), meta = json_object_of(json_get(&root, "meta"), &reader.arena);
+    read_meta(&reader, &meta);
     double version = json_number_of(json_get(&meta, "preprocessedProfileVersion"));
-    if (isnan(version))
-        read_gecko(reader, &root, json_number_of(json_get(&meta, "startTime")));
+    if (!meta.count || !json_starts_with(json_get(&root, "threads"), '['))
+        exchange_fail(exchange, "it is JSON, but not a Firefox or Gecko profile: it lacks meta or threads. We write "
+                                "speedscope's and Chrome's formats, but do not read them");
+    else if (isnan(version))
+        read_gecko(&reader, &root, json_number_of(json_get(&meta, "startTime")));
     else
-        read_processed(reader, &root, version);
-    return !reader->failed && check_event(reader->exchange, reader->error) &&
-           exchange_finish(reader->exchange, reader->error);
+        read_processed(&reader, &root, version);
+    const char *wanted = exchange->options->event;
+    if (wanted && !equal_strings(wanted, "all") &&
+        !(starts_with(exchange->event, wanted) && strchr(":/", exchange->event[strlen(wanted)])))
+        exchange_fail(exchange, "it has no samples of an event '%s', only those of %s", wanted, exchange->event);
+    firefox_forget_columns(&reader);
+    arena_free(&reader.arena);
+    vector_free(&reader.text);
+    vector_free(&reader.kinds);
 }
 
 static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
 {
-    struct firefox_reader reader = {.error = error};
-    reader.exchange = exchange_open(profile, input, options);
-    bool loaded = read_profile(&reader);
-    firefox_forget_columns(&reader);
-    exchange_close(reader.exchange);
-    arena_free(&reader.arena);
-    vector_free(&reader.text);
-    vector_free(&reader.kinds);
-    return loaded;
+    return exchange_load(profile, input, options, read_profile, error);
 }
 
 const struct input_format firefox_format = {recognises, load};

@@ -7,8 +7,6 @@
 
 struct firefox_reader {
     struct exchange *exchange;
-    struct error *error;
-    bool failed; // it stays set, so a table is read whole and then checked once
     struct arena arena;
     text_buffer text;
     VECTOR(double *) columns; // to free

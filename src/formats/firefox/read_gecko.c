@@ -158,7 +158,7 @@ void read_gecko(struct firefox_reader *reader, const struct json_object *root, d
     double delay = json_number_of(json_get(&meta, "startTime")) - start_time;
     read_mappings(&gecko, root);
     struct json_items threads = json_items_of(json_get(root, "threads"));
-    for (struct cursor item; !reader->failed && json_next_item(&threads, &item);) {
+    for (struct cursor item; !reader->exchange->failed && json_next_item(&threads, &item);) {
         struct json_object thread = json_object_of(item, &reader->arena);
         read_frames(&gecko, &thread);
         firefox_read_stacks(reader, &thread, &gecko.frames, &gecko.stacks);
@@ -171,7 +171,7 @@ void read_gecko(struct firefox_reader *reader, const struct json_object *root, d
     vector_free(&gecko.frames);
     vector_free(&gecko.stacks);
     struct json_items processes = json_items_of(json_get(root, "processes"));
-    for (struct cursor item; !reader->failed && json_next_item(&processes, &item);) {
+    for (struct cursor item; !reader->exchange->failed && json_next_item(&processes, &item);) {
         struct json_object process = json_object_of(item, &reader->arena);
         read_gecko(reader, &process, start_time);
     }

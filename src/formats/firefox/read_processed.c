@@ -157,7 +157,7 @@ static void read_tables(struct processed *processed, const struct json_object *o
         firefox_column(reader, &symbols, "libIndex", false),
     };
     processed->frames.count = 0;
-    for (size_t row = 0; row < columns.functions.count && !reader->failed; row++) {
+    for (size_t row = 0; row < columns.functions.count && !reader->exchange->failed; row++) {
         uint32_t place = read_frame(processed, &columns, row);
         vector_push(&processed->frames, (struct firefox_part){place, place});
     }
@@ -179,7 +179,7 @@ void read_processed(struct firefox_reader *reader, const struct json_object *roo
     if (shares_tables)
         read_tables(&processed, &shared);
     struct json_items threads = json_items_of(json_get(root, "threads"));
-    for (struct cursor item; !reader->failed && json_next_item(&threads, &item);) {
+    for (struct cursor item; !reader->exchange->failed && json_next_item(&threads, &item);) {
         firefox_forget_columns(reader);
         struct json_object thread = json_object_of(item, &reader->arena);
         if (!shares_tables) {

@@ -6,21 +6,16 @@ typedef VECTOR(double) real_vector;
 
 void firefox_complain(struct firefox_reader *reader, const uint8_t *place, const char *format, ...)
 {
-    if (reader->failed)
+    if (reader->exchange->failed)
         return;
-    reader->failed = true;
     const uint8_t *line = reader->exchange->input->files.items[0].bytes.data;
     place = place ? place : line;
     size_t number = 1;
     for (const uint8_t *newline; (newline = memchr(line, '\n', (size_t)(place - line))); number++)
         line = newline + 1;
-    va_list arguments;
-    va_start(arguments, format);
-    char *problem = format_string_list(format, arguments);
-    va_end(arguments);
-    error_set(reader->error, "%s: it is damaged at line %zu, column %zu: %s. Copy or save it again",
-              reader->exchange->input->name, number, (size_t)(place - line) + 1, problem);
-    free(problem);
+    AUTO_FREE char *problem = format_own_arguments(format);
+    exchange_fail(reader->exchange, "it is damaged at line %zu, column %zu: %s. Copy or save it again", number,
+                  (size_t)(place - line) + 1, problem);
 }
 
 struct firefox_table firefox_table(struct firefox_reader *reader, const struct json_object *owner, const char *name,
@@ -54,7 +49,7 @@ struct firefox_column firefox_column(struct firefox_reader *reader, const struct
         firefox_complain(reader, table->members.text.next, "%s lacks the column %s", table->name, name);
     real_vector values = {0};
     struct json_items items = json_items_of(array);
-    for (struct cursor item; !reader->failed && json_next_item(&items, &item);) {
+    for (struct cursor item; !reader->exchange->failed && json_next_item(&items, &item);) {
         struct cursor cell = by_rows ? cell_of(item, position) : item;
         double value = json_number_of(cell);
         if (isinf(value) || (isnan(value) && cursor_left(&cell) && !json_starts_with(cell, 'n')))

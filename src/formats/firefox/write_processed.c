@@ -82,7 +82,7 @@ static void write_meta(struct writer *writer)
     json_number(json, heaviest_track(&writer->common.tracks));
     json_close(json, ']');
     struct quality quality = profile_quality(profile);
-    text_buffer summary = {0};
+    AUTO_FREE text_buffer summary = {0};
     add_profile_summary(&summary, profile, &quality);
     json_open(json_key(json, "extra"), '[');
     json_open(json, '{');
@@ -93,7 +93,6 @@ static void write_meta(struct writer *writer)
     json_string(json_key(json, "value"), summary.items);
     for (const char *bracket = "}]}]"; *bracket; bracket++)
         json_close(json, *bracket);
-    vector_free(&summary);
     open_own_meta(&writer->common);
     json_string(json_key(json, "unit"), profile_text(profile, profile->unit.name));
     if (writer->weighing != WEIGH_WEIGHTS)
@@ -195,7 +194,8 @@ static void write_stacks(struct writer *writer)
     const struct numbering *stacks = &writer->common.stacks;
     open_table(json, "stackTable", stacks->items.count);
     // By frame, where it is not inlined; and by the stack's number.
-    uint32_t *plain = allocate_nones(profile->frames.count), *placed = allocate(stacks->items.count, sizeof *placed);
+    AUTO_FREE uint32_t *plain = allocate_nones(profile->frames.count),
+                       *placed = allocate(stacks->items.count, sizeof *placed);
     json_open(json_key(json, "prefix"), '[');
     for (size_t i = 0; i < stacks->items.count; i++) {
         struct stack_node node = stack_at(&profile->stacks, stacks->items.items[i]);
@@ -218,8 +218,6 @@ static void write_stacks(struct writer *writer)
         json_number(json, placed[i]);
     json_close(json, ']');
     json_close(json, '}');
-    free(plain);
-    free(placed);
 }
 
 // A symbol says what a frame was inlined into, and which library it is in where its function does not.

@@ -1,6 +1,5 @@
 // Folded stacks: `root;…;leaf WEIGHT`, or with two weights, of before and after a change.
 #include "formats/import.h"
-#include "formats/text/names.h"
 #include "formats/text/parts.h"
 #include "formats/text/warnings.h"
 
@@ -113,10 +112,9 @@ static uint32_t frame_of(struct profile *profile, struct worker *worker, const u
 {
     uint32_t number = intern_bytes(&worker->texts, text, length);
     if (number > worker->frames.count) {
-        char *name = copy_string(string_at(&worker->texts, number));
+        AUTO_FREE char *name = copy_string(string_at(&worker->texts, number));
         struct frame frame = frame_named(profile, worker, name);
         vector_push(&worker->frames, table_intern(&profile->frames, &frame));
-        free(name);
     }
     return worker->frames.items[number - 1];
 }
@@ -156,11 +154,10 @@ static struct amount amount_of(struct worker *worker, struct weight weight, unsi
     return (struct amount){weight.whole * power_of_ten(decimals) + (weight.billionths + step / 2) / step, count};
 }
 
-static void read_piece(void *context, struct cursor piece, unsigned number)
+static void read_piece(void *context, struct cursor piece, struct part *part, unsigned job)
 {
     const struct reader *reader = context;
-    struct part *part = &reader->parts[number];
-    struct worker *worker = &reader->workers[number];
+    struct worker *worker = &reader->workers[job];
     uint32_t thread = table_intern(&part->profile.threads, &(struct thread){0});
     for (struct cursor line, previous = {0}; next_line(&piece, &line);) {
         struct weight weights[2];
@@ -188,9 +185,8 @@ static void read_piece(void *context, struct cursor piece, unsigned number)
 // Gives the decimals that the weights need and 63 bits have room for, or NONE if even their whole parts overflow.
 static unsigned read_parts(struct reader *reader, const struct input *input, const struct load_options *options)
 {
-    reader->parts = parts_create(options->jobs);
     reader->workers = allocate(options->jobs, sizeof *reader->workers);
-    read_in_pieces(input, options, (struct text_reader){NULL, read_piece, reader});
+    reader->parts = read_in_pieces(input, options, (struct text_reader){NULL, read_piece, reader});
     unsigned decimals = reader->decimals;
     long double sum = 0;
     for (struct worker *worker = reader->workers; worker < reader->workers + options->jobs; worker++) {
@@ -228,7 +224,7 @@ static bool check_options(const struct input *input, const struct load_options *
 }
 
 static void choose_columns(struct profile *profile, const struct input *input, const char *wanted,
-                           struct event_fate fates[2])
+                           struct event_use uses[2])
 {
     static const char *const names[] = {"before", "after"};
     if (!wanted)
@@ -239,7 +235,7 @@ static void choose_columns(struct profile *profile, const struct input *input, c
     wanted = wanted ? wanted : "after";
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         bool shown = equal_strings(wanted, names[i]) || equal_strings(wanted, "all");
-        fates[i].event = shown ? profile_event(profile, names[i], 0, EVENT_OTHER) : NONE;
+        uses[i].event = shown ? profile_event(profile, names[i], 0, EVENT_OTHER) : NONE;
     }
 }
 
@@ -251,13 +247,13 @@ static bool adopt_parts(struct profile *profile, const struct reader *reader, co
     profile_raise_decimals(profile, reader->decimals);
     if (!import_set_unit(profile, input, unit_with_decimals(reader->decimals), error))
         return false;
-    struct event_fate fates[2] = {0};
+    struct event_use uses[2] = {0};
     if (reader->columns == 2)
-        choose_columns(profile, input, options->event, fates);
+        choose_columns(profile, input, options->event, uses);
     else
-        fates[0].event = profile_event(profile, FOLDED_EVENT_NAME, 0, EVENT_OTHER);
+        uses[0].event = profile_event(profile, FOLDED_EVENT_NAME, 0, EVENT_OTHER);
     for (unsigned i = 0; i < options->jobs; i++)
-        merge_part(profile, &reader->parts[i].profile, fates);
+        merge_part(profile, &reader->parts[i].profile, uses);
     return profile->samples.count || fail(error, "%s: it has no samples: all of its weights are 0", input->name);
 }
 

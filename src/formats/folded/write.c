@@ -30,12 +30,12 @@ static int compare_pieces(const void *first, const void *second)
 
 void write_folded(FILE *stream, const struct profile *profile, struct label_options options)
 {
-    struct call_tree tree;
+    CLEANUP(call_tree_free) struct call_tree tree = {0};
     call_tree_build(&tree, profile, options, LABELS_FOLDED);
-    struct amount *amounts = call_tree_amounts(&tree);
-    struct stack_links *links = stack_tree_links(&tree.stacks);
-    VECTOR(struct piece) pending = {0};
-    text_buffer line = {0};
+    AUTO_FREE struct amount *amounts = call_tree_amounts(&tree);
+    AUTO_FREE struct stack_links *links = stack_tree_links(&tree.stacks);
+    AUTO_FREE VECTOR(struct piece) pending = {0};
+    AUTO_FREE text_buffer line = {0};
     unsigned decimals = profile->unit.decimals;
     vector_push(&pending, (struct piece){.label = "", .stack = EMPTY_STACK});
     while (pending.count && !ferror_unlocked(stream)) {
@@ -63,9 +63,4 @@ void write_folded(FILE *stream, const struct profile *profile, struct label_opti
         if (pending.count - first > 1)
             qsort(pending.items + first, pending.count - first, sizeof *pending.items, compare_pieces);
     }
-    vector_free(&line);
-    vector_free(&pending);
-    free(links);
-    free(amounts);
-    call_tree_free(&tree);
 }

@@ -1,8 +1,8 @@
-#include "formats/perf/features.h"
-
-#include "process/tasks.h"
+// Reads the optional sections of a perf.data's header, which perf calls features.
+#include "formats/perf/header.h"
 
 #include "base/text.h"
+#include "process/tasks.h"
 
 const char *read_padded_string(struct perf_header *header, struct cursor field)
 {

@@ -1,7 +1,5 @@
 #include "formats/perf/header.h"
 
-#include "formats/perf/features.h"
-
 enum { SECTION_SIZE = 16, FEATURE_WORDS = FEATURE_COUNT / 64 };
 
 bool is_perf_data(struct bytes bytes)

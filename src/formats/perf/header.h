@@ -75,3 +75,12 @@ static inline uint32_t perf_header_event_of(const struct perf_header *header, ui
 const struct tracepoint *perf_header_tracepoint(const struct perf_header *header, uint32_t event);
 
 void perf_header_free(struct perf_header *header);
+
+// Reads one feature section. An unknown or damaged one is skipped.
+void read_feature(struct perf_header *header, uint64_t feature, struct cursor section);
+
+// Reads the body of one build id record.
+void read_build_id(struct perf_header *header, uint16_t misc, struct cursor body);
+
+// Copies a field, up to its first zero, into the header's arena.
+const char *read_padded_string(struct perf_header *header, struct cursor field);

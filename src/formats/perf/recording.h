@@ -57,5 +57,25 @@ static inline uint64_t recording_moment(const struct recording *recording, const
     return recording->ordered_by_time ? sample->time : record->position;
 }
 
+struct counter_steps {
+    const struct counter_step *items;
+    size_t count;
+};
+
+// Returns what a sample counts: with PERF_SAMPLE_READ, the events of its group that have grown; otherwise its own event
+// and period, which are stored in `own`.
+static inline struct counter_steps recording_counter_steps(const struct recording *recording,
+                                                           const struct record *record,
+                                                           const struct perf_sample *sample, struct counter_step *own)
+{
+    *own = (struct counter_step){record->position, sample->period, sample->event};
+    if (!(recording->header.events.items[sample->event].sample_type & PERF_SAMPLE_READ))
+        return (struct counter_steps){own, 1};
+    const struct counter_step *all = recording->counter_steps.items;
+    size_t count = recording->counter_steps.count, first = count_below(all, count, sizeof *all, record->position);
+    return (struct counter_steps){count ? all + first : NULL,
+                                  count_up_to(all, count, sizeof *all, record->position) - first};
+}
+
 // Empty if the kernel never delivered it.
 struct cursor recording_deferred_chain(const struct recording *recording, uint32_t tid, uint64_t cookie);

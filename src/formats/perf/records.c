@@ -265,7 +265,7 @@ static void walk_compressed(const struct walk *walk)
     struct record_source *source = walk->source;
     uint32_t number = walk->part;
     struct record_part *part = &source->parts.items[number];
-    byte_buffer buffer = {0};
+    AUTO_FREE byte_buffer buffer = {0};
     inflater_reset(part, number);
     for (struct chunk chunk; chunk = inflate_chunk(part, source->swap, &buffer), cursor_left(&chunk.records);) {
         vector_push(&source->chunks, (struct chunk_place){.part = number});
@@ -277,7 +277,6 @@ static void walk_compressed(const struct walk *walk)
     if (part->inflater->damaged)
         for (size_t i = MAX(part->inflater->next_piece, 1) - 1; i < part->compressed_pieces.count; i++)
             source->damaged_size += part->compressed_pieces.items[i].size;
-    vector_free(&buffer);
 }
 
 void record_source_walk(struct record_source *source, record_visitor *visit, void *context, unsigned jobs,

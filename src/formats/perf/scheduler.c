@@ -94,7 +94,7 @@ static uint32_t name_interrupt(struct scheduler *scheduler, const struct schedul
                                struct cursor raw)
 {
     struct bytes label = trace_field_string(&layout->label, raw);
-    char *name;
+    AUTO_FREE char *name = {0};
     if (layout->role == &vector_entry)
         name = format_string("%.*s", (int)(strlen(layout->name) - strlen(VECTOR_PREFIX) - strlen("_entry")),
                              layout->name + strlen(VECTOR_PREFIX));
@@ -105,7 +105,6 @@ static uint32_t name_interrupt(struct scheduler *scheduler, const struct schedul
     else
         name = format_string("softirq %u", number);
     uint32_t interned = intern_string(&scheduler->names, name);
-    free(name);
     return interned;
 }
 

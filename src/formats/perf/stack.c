@@ -3,11 +3,6 @@
 _Static_assert(BRANCH_RECORD_SIZE == sizeof(struct perf_branch_entry), "the walker reads perf's branch records");
 _Static_assert(FIRST_CHAIN_MARKER == (uint64_t)PERF_CONTEXT_MAX, "the walker skips perf's contexts");
 
-static size_t count_entries(struct cursor chain)
-{
-    return cursor_left(&chain) / sizeof(uint64_t);
-}
-
 // Finds the kernel's frames, and sets `user_callers` to the whole user chain. Returns how many entries lie before that.
 static size_t split_callchain(const struct recording *recording, const struct perf_sample *source,
                               struct stack_sample *sample)
@@ -130,8 +125,10 @@ FLATTENED void perf_stack_read(struct perf_stack_reader *reader, const struct pe
         choose_callers(reader, source, sample);
     else
         sample->user_callers.end = sample->user_callers.next;
-    length += (first != 0) + count_entries(sample->user_callers);
+    size_t limit = event->max_stack ? event->max_stack : DEFAULT_MAX_STACK;
+    length += first != 0;
+    sample->kernel_is_cut = length >= limit;
     if (sample->caller_source != CALLERS_BRANCH_RECORDS &&
-        length >= (event->max_stack ? event->max_stack : DEFAULT_MAX_STACK))
+        length + cursor_left(&sample->user_callers) / sizeof(uint64_t) >= limit)
         sample->end = STACK_TOO_DEEP;
 }

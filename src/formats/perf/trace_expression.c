@@ -110,7 +110,7 @@ static void expect(struct parser *parser, const char *token)
 
 static const char *parse_string(struct parser *parser)
 {
-    text_buffer text = {0};
+    AUTO_FREE text_buffer text = {0};
     while (takes(parser, "\"")) {
         for (; *parser->next && *parser->next != '"'; parser->next++) {
             bool escaped = *parser->next == '\\' && parser->next[1];
@@ -120,7 +120,6 @@ static const char *parse_string(struct parser *parser)
         expect(parser, "\"");
     }
     const char *string = arena_copy_string(&parser->expressions->arena, text_string(&text));
-    vector_free(&text);
     return string;
 }
 

@@ -73,11 +73,10 @@ static void write_header(struct perf_writer *writer, bool finished)
     for (size_t feature = 0; feature < FEATURE_COUNT; feature++)
         if (writer->features[feature].count && (finished || feature == FEATURE_COMPRESSED))
             bitmap[feature / 64] |= UINT64_C(1) << feature % 64;
-    byte_buffer header = {0};
+    AUTO_FREE byte_buffer header = {0};
     put_bytes(&header, fields, sizeof fields);
     put_bytes(&header, bitmap, sizeof bitmap);
     write_at(writer, 0, &header);
-    vector_free(&header);
 }
 
 static void describe_events(byte_buffer *feature, const struct written_event *events, size_t count)
@@ -106,7 +105,7 @@ void perf_writer_begin(struct perf_writer *writer, int descriptor, const struct 
                        bool compress)
 {
     *writer = (struct perf_writer){.descriptor = descriptor};
-    byte_buffer ids = {0}, attributes = {0};
+    AUTO_FREE byte_buffer ids = {0}, attributes = {0};
     for (const struct written_event *event = events; event < events + count; event++) {
         put_bytes(&attributes, &event->attribute, sizeof event->attribute);
         put_u64(&attributes, FILE_HEADER_SIZE + ids.count);
@@ -124,8 +123,6 @@ void perf_writer_begin(struct perf_writer *writer, int descriptor, const struct 
     write_header(writer, false);
     write_at(writer, FILE_HEADER_SIZE, &ids);
     write_at(writer, writer->attributes_offset, &attributes);
-    vector_free(&ids);
-    vector_free(&attributes);
     describe_events(&writer->features[FEATURE_EVENT_DESC], events, count);
 }
 
@@ -169,7 +166,7 @@ void perf_writer_flush(struct perf_writer *writer)
 void perf_writer_finish(struct perf_writer *writer)
 {
     perf_writer_flush(writer);
-    byte_buffer tail = {0};
+    AUTO_FREE byte_buffer tail = {0};
     uint64_t end = writer->data_offset + writer->data_size, offset = end;
     for (size_t feature = 0; feature < FEATURE_COUNT; feature++)
         offset += writer->features[feature].count ? SECTION_SIZE : 0;
@@ -187,7 +184,6 @@ void perf_writer_finish(struct perf_writer *writer)
         write_header(writer, true);
     for (size_t feature = 0; feature < FEATURE_COUNT; feature++)
         vector_free(&writer->features[feature]);
-    vector_free(&tail);
     vector_free(&writer->pending);
     vector_free(&writer->packed);
     ZSTD_freeCCtx(writer->compressor);

@@ -32,8 +32,6 @@ struct column {
 struct reader {
     struct exchange *exchange;
     struct bytes content;
-    struct error *error;
-    bool failed;
     const uint8_t *message; // the one that is being read, for errors
     index_vector strings;
     VECTOR(struct column) columns;
@@ -76,15 +74,13 @@ static bool recognises(struct bytes content)
 
 static void complain(struct reader *reader, const char *problem)
 {
-    if (!reader->failed)
-        error_set(reader->error, "%s: it is a damaged pprof profile: at byte %zu, %s. Copy or write it again",
-                  reader->exchange->input->name, (size_t)(reader->message - reader->content.data), problem);
-    reader->failed = true;
+    exchange_fail(reader->exchange, "it is a damaged pprof profile: at byte %zu, %s. Copy or write it again",
+                  (size_t)(reader->message - reader->content.data), problem);
 }
 
 static bool take_field(struct reader *reader, struct cursor *message, struct field *field)
 {
-    bool taken = !reader->failed && next_field(message, field);
+    bool taken = !reader->exchange->failed && next_field(message, field);
     if (message->failed)
         complain(reader, "a field is malformed or cut short");
     return taken;
@@ -139,8 +135,7 @@ static void add_entry(entry_table *table, struct entry entry)
 
 static void read_text(struct reader *reader, struct cursor text)
 {
-    size_t length = cursor_left(&text) ? strnlen((const char *)text.next, cursor_left(&text)) : 0;
-    vector_push(&reader->strings, length ? intern_bytes(&reader->exchange->profile->strings, text.next, length) : 0);
+    vector_push(&reader->strings, intern_cursor(reader->exchange->profile, text));
 }
 
 static void read_sample_type(struct reader *reader, struct cursor message)
@@ -224,12 +219,9 @@ static struct amount amount_of_values(struct reader *reader)
         return (struct amount){0};
     }
     struct amount amount = {reader->values.items[reader->weight_column], 0};
-    if (amount.weight > INT64_MAX && !reader->failed) {
-        error_set(reader->error,
-                  "%s: it has negative values, so it is a difference. Give `perflame diff` both profiles",
-                  reader->exchange->input->name);
-        reader->failed = true;
-    }
+    if (amount.weight > INT64_MAX)
+        exchange_fail(reader->exchange,
+                      "it has negative values, so it is a difference. Give `perflame diff` both profiles");
     amount.count = reader->count_column == SIZE_MAX ? amount.weight > 0 : reader->values.items[reader->count_column];
     if (__builtin_mul_overflow(amount.weight, reader->scale, &amount.weight))
         amount.weight = UINT64_MAX;
@@ -257,14 +249,13 @@ static void read_sample(struct reader *reader, struct cursor message)
     vector_push(&reader->exchange->rows, sample);
 }
 
-// Fields come in any order, so each kind has a pass of its own.
-static bool read_all(struct reader *reader, unsigned kind, void (*read)(struct reader *reader, struct cursor message))
+// Fields come in any order, so each kind has a pass of its own. After a failure this reads nothing.
+static void read_all(struct reader *reader, unsigned kind, void (*read)(struct reader *reader, struct cursor message))
 {
     struct cursor rest = cursor_over(reader->content, false);
     for (struct field field; reader->message = rest.next, take_field(reader, &rest, &field);)
         if (field.number == kind)
             read(reader, field.bytes);
-    return !reader->failed;
 }
 
 static void choose_unit(struct reader *reader)
@@ -289,57 +280,46 @@ static void choose_unit(struct reader *reader)
     reader->count_column = follows_count ? reader->weight_column - 1 : is_count ? reader->weight_column : SIZE_MAX;
 }
 
-static bool choose_column(struct reader *reader, const struct numbers *profile)
+static void choose_column(struct reader *reader, const struct numbers *profile)
 {
-    const struct exchange *exchange = reader->exchange;
+    struct exchange *exchange = reader->exchange;
     const char *asked =
         exchange->options->event && !equal_strings(exchange->options->event, "all") ? exchange->options->event : NULL;
     const char *wanted = asked ? asked : text_of(reader, profile->of[PPROF_DEFAULT_SAMPLE_TYPE]);
     if (!reader->columns.count)
         complain(reader, "it ends without having named a type of samples");
-    if (reader->failed)
-        return false;
-    text_buffer types = {0};
+    if (reader->exchange->failed)
+        return;
+    AUTO_FREE text_buffer types = {0};
     reader->weight_column = asked ? SIZE_MAX : reader->columns.count - 1;
     for (size_t i = 0; i < reader->columns.count; i++) {
         text_format(&types, "%s%s", i ? ", " : "", reader->columns.items[i].type);
         if (*wanted && equal_strings(reader->columns.items[i].type, wanted))
             reader->weight_column = i;
     }
-    bool found =
-        reader->weight_column != SIZE_MAX || fail(reader->error, "%s: it has no samples of an event '%s'. It has %s",
-                                                  exchange->input->name, wanted, types.items);
-    if (found && !asked && reader->columns.count > 2)
+    if (reader->weight_column == SIZE_MAX)
+        exchange_fail(exchange, "it has no samples of an event '%s'. It has %s", wanted, types.items);
+    else
+        choose_unit(reader);
+    if (!asked && reader->columns.count > 2)
         profile_note(exchange->profile, NOTE_NOTICE, "%s: showing %s. --event picks one of %s", exchange->input->name,
                      reader->columns.items[reader->weight_column].type, types.items);
-    if (found)
-        choose_unit(reader);
-    vector_free(&types);
-    return found;
 }
 
-static bool read_profile(struct reader *reader)
+static void read_profile(struct exchange *exchange)
 {
-    if (!read_all(reader, PPROF_STRING, read_text) || !read_all(reader, PPROF_SAMPLE_TYPE, read_sample_type))
-        return false;
-    struct numbers numbers = read_numbers(reader, cursor_over(reader->content, false));
-    if (!choose_column(reader, &numbers) || !read_all(reader, PPROF_MAPPING, read_mapping) ||
-        !read_all(reader, PPROF_FUNCTION, read_function) || !read_all(reader, PPROF_LOCATION, read_location) ||
-        !read_all(reader, PPROF_SAMPLE, read_sample))
-        return false;
-    struct profile *profile = reader->exchange->profile;
-    profile->duration += numbers.of[PPROF_DURATION];
-    if (!profile->timeline.wall_start)
-        profile->timeline.wall_start = numbers.of[PPROF_TIME];
-    return exchange_finish(reader->exchange, reader->error);
-}
-
-static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
-{
-    struct reader reader = {.content = input->files.items[0].bytes, .error = error};
-    reader.exchange = exchange_open(profile, input, options);
-    bool loaded = read_profile(&reader);
-    exchange_close(reader.exchange);
+    struct reader reader = {exchange, .content = exchange->input->files.items[0].bytes};
+    read_all(&reader, PPROF_STRING, read_text);
+    read_all(&reader, PPROF_SAMPLE_TYPE, read_sample_type);
+    struct numbers numbers = read_numbers(&reader, cursor_over(reader.content, false));
+    choose_column(&reader, &numbers);
+    read_all(&reader, PPROF_MAPPING, read_mapping);
+    read_all(&reader, PPROF_FUNCTION, read_function);
+    read_all(&reader, PPROF_LOCATION, read_location);
+    read_all(&reader, PPROF_SAMPLE, read_sample);
+    exchange->profile->duration += numbers.of[PPROF_DURATION];
+    if (!exchange->profile->timeline.wall_start)
+        exchange->profile->timeline.wall_start = numbers.of[PPROF_TIME];
     vector_free(&reader.strings);
     vector_free(&reader.columns);
     table_free(&reader.mappings);
@@ -348,7 +328,11 @@ static bool load(struct profile *profile, struct input *input, const struct load
     vector_free(&reader.ids);
     vector_free(&reader.values);
     vector_free(&reader.frames);
-    return loaded;
+}
+
+static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
+{
+    return exchange_load(profile, input, options, read_profile, error);
 }
 
 const struct input_format pprof_format = {recognises, load};

@@ -112,10 +112,9 @@ static void write_description(struct writer *writer, const struct tracks *tracks
     put_number(&writer->head, PPROF_TIME, profile->timeline.wall_start);
     put_number(&writer->head, PPROF_DURATION, profile->duration);
     struct quality quality = profile_quality(profile);
-    text_buffer summary = {0};
+    AUTO_FREE text_buffer summary = {0};
     add_profile_summary(&summary, profile, &quality);
     put_text(writer, &writer->head, PPROF_COMMENT, summary.items);
-    vector_free(&summary);
 }
 
 static uint32_t find_step(struct writer *writer, uint32_t stack)
@@ -149,7 +148,7 @@ static void put_label(struct writer *writer, byte_buffer *labels, const char *ke
 
 static void write_samples(struct writer *writer, const struct track *track)
 {
-    byte_buffer labels = {0};
+    AUTO_FREE byte_buffer labels = {0};
     put_label(writer, &labels, "thread", track->thread->name, 0);
     put_label(writer, &labels, "process", track->thread->process_name, 0);
     put_label(writer, &labels, "tid", 0, track->thread->tid);
@@ -167,7 +166,6 @@ static void write_samples(struct writer *writer, const struct track *track)
         put_bytes(&writer->message, labels.items, labels.count);
         write_message(writer, PPROF_SAMPLE);
     }
-    vector_free(&labels);
 }
 
 static void write_location(struct writer *writer, uint32_t location)
@@ -232,7 +230,7 @@ void write_pprof(FILE *stream, const struct profile *profile, struct export_opti
     writer.has_weights = profile->unit.kind != UNIT_SAMPLES;
     numbering_init(&writer.stacks, profile->stacks.nodes.count);
     numbering_init(&writer.modules, profile->modules.count);
-    struct tracks tracks;
+    CLEANUP(tracks_free) struct tracks tracks = {0};
     tracks_build(&tracks, profile, TRACK_PER_NAMED_THREAD);
     write_description(&writer, &tracks);
     for_each (track, &tracks.list)
@@ -250,7 +248,6 @@ void write_pprof(FILE *stream, const struct profile *profile, struct export_opti
         put_bytes(&writer.message, string_at(&writer.strings, i), string_length_at(&writer.strings, i));
         write_message(&writer, PPROF_STRING);
     }
-    tracks_free(&tracks);
     string_table_free(&writer.strings);
     numbering_free(&writer.stacks);
     numbering_free(&writer.modules);

@@ -2,23 +2,6 @@
 #include "formats/perf/event.h"
 #include "formats/script/read.h"
 
-struct named_event {
-    struct script_event seen;
-    const char *name, *plain_name, *unit;
-    uint32_t number, frequency;
-    enum event_kind kind;
-    bool chosen;
-};
-
-struct chooser {
-    struct profile *profile;
-    const struct load_options *options;
-    const char *input;
-    VECTOR(struct named_event) events;
-    struct string_table names;
-    struct arena arena;
-};
-
 // "sched:sched_switch", but not "cycles:ppu".
 bool is_tracepoint_name(struct cursor name)
 {
@@ -30,7 +13,7 @@ bool is_tracepoint_name(struct cursor name)
 }
 
 // From "# event : name = cycles, …, { sample_period, sample_freq } = 999, …, freq = 1".
-static void find_frequency(struct named_event *event, struct cursor comments, struct arena *arena)
+static void find_frequency(struct input_event *event, struct cursor comments, struct arena *arena)
 {
     const char *start = arena_format(arena, "# event : name = %s,", event->name);
     for (struct cursor line; next_line(&comments, &line);) {
@@ -43,190 +26,107 @@ static void find_frequency(struct named_event *event, struct cursor comments, st
     }
 }
 
-static void describe_event(struct named_event *event, struct cursor comments, struct arena *arena)
+static void describe_event(struct input_event *event, const struct script_event *seen, struct cursor comments,
+                           struct arena *arena)
 {
     bool is_tracepoint =
-        is_tracepoint_name(cursor_over((struct bytes){(const uint8_t *)event->name, strlen(event->name)}, false));
-    struct perf_event attributes = {.name = event->name, .type = is_tracepoint ? PERF_TYPE_TRACEPOINT : PERF_TYPE_RAW};
+        is_tracepoint_name(cursor_over((struct bytes){(const uint8_t *)seen->name, strlen(seen->name)}, false));
+    struct perf_event attributes = {.name = seen->name, .type = is_tracepoint ? PERF_TYPE_TRACEPOINT : PERF_TYPE_RAW};
     const char *plain = event->plain_name = perf_event_plain_name(&attributes, arena);
     bool is_clock = equal_strings(plain, "cpu-clock") || equal_strings(plain, "task-clock");
     bool is_off_cpu = equal_strings(plain, "offcpu-time") || equal_strings(plain, "off-cpu");
-    event->unit = is_tracepoint             ? "events"
-                  : !event->seen.has_period ? "samples"
-                  : is_clock || is_off_cpu  ? "nanoseconds"
-                  : *plain                  ? plain
-                                            : "events";
-    event->name = *event->name ? event->name : "an unnamed event";
+    event->unit = is_tracepoint            ? "events"
+                  : !seen->has_period      ? "samples"
+                  : is_clock || is_off_cpu ? "nanoseconds"
+                  : *plain                 ? plain
+                                           : "events";
+    event->name = *seen->name ? seen->name : "an unnamed event";
     find_frequency(event, comments, arena);
     event->kind = is_off_cpu                                                  ? EVENT_OFF_CPU
                   : is_clock || (strstr(plain, "cycles") && event->frequency) ? EVENT_ON_CPU
                                                                               : EVENT_OTHER;
 }
 
-static int compare_events(const void *first, const void *second)
+static int compare_first_samples(const void *first, const void *second)
 {
-    const struct named_event *a = first, *b = second;
-    return COMPARE(a->seen.first, b->seen.first);
+    const struct script_event *const *a = first, *const *b = second;
+    return COMPARE((*a)->first, (*b)->first);
 }
 
-// Numbers from 0, though a name may be empty.
-static uint32_t number_of(struct chooser *chooser, const char *name)
+// Merges the workers' events by name, in the order in which the text first has them, and sets their `number`.
+static void list_events(struct event_choice *choice, const struct script_reader *reader, struct arena *arena)
 {
-    return intern_bytes(&chooser->names, name, strlen(name) + 1) - 1;
-}
-
-static void gather_events(struct chooser *chooser, const struct script_reader *reader)
-{
-    for (unsigned job = 0; job < reader->options->jobs; job++) {
-        const struct profile *part = &reader->parts[job].profile;
-        for (size_t i = 0; i < part->events.count; i++) {
-            const struct script_event *seen = &reader->workers[job].events.items[i];
-            const char *name = profile_text(part, part->events.items[i].key.name);
-            uint32_t number = number_of(chooser, name);
-            if (number == chooser->events.count)
-                vector_push(&chooser->events,
-                            (struct named_event){.seen.first = seen->first, .name = name, .number = number});
-            struct script_event *sum = &chooser->events.items[number].seen;
-            *sum = (struct script_event){MIN(sum->first, seen->first), sum->count + seen->count,
-                                         sum->has_period || seen->has_period, sum->has_frame || seen->has_frame,
-                                         sum->has_callchain || seen->has_callchain};
-        }
+    AUTO_FREE VECTOR(struct script_event *) all = {0};
+    CLEANUP(string_table_free) struct string_table names = {0};
+    for (unsigned job = 0; job < reader->options->jobs; job++)
+        for_each (seen, &reader->workers[job].events)
+            vector_push(&all, seen);
+    vector_sort(&all, compare_first_samples);
+    for_each (entry, &all) {
+        struct script_event *seen = *entry;
+        seen->number = intern_bytes(&names, seen->name, strlen(seen->name) + 1) - 1; // A name may be empty.
+        if (seen->number == choice->events.count)
+            vector_push(&choice->events, (struct input_event){.separators = "/", .has_weight = true});
+        struct input_event *event = &choice->events.items[seen->number];
+        if (!event->name || seen->has_period)
+            describe_event(event, seen, reader->survey.comments, arena);
+        event->sample_count += seen->count;
     }
-    for_each (event, &chooser->events)
-        describe_event(event, reader->survey.comments, &chooser->arena);
-    vector_sort(&chooser->events, compare_events);
 }
 
-static bool is_wanted(const struct named_event *event, const char *wanted, bool exact)
+static bool choose_by_clock(struct event_choice *choice, struct error *error)
 {
-    if (equal_strings(wanted, "all") || equal_strings(event->name, wanted))
-        return true;
-    return !exact && (equal_strings(event->plain_name, wanted) ||
-                      (starts_with(event->name, wanted) && event->name[strlen(wanted)] == '/'));
-}
-
-static const char *list_events(struct chooser *chooser, bool chosen)
-{
-    enum { MOST_LISTED = 12 };
-    const char *list = "";
-    size_t count = 0;
-    for_each (event, &chooser->events)
-        if (event->chosen == chosen && count++ < MOST_LISTED)
-            list = arena_format(&chooser->arena, "%s%s%s (%s sample%s)", list, *list ? ", " : "", event->name,
-                                with_commas(event->seen.count).text, plural(event->seen.count));
-    return count > MOST_LISTED ? arena_format(&chooser->arena, "%s and %zu more", list, count - MOST_LISTED) : list;
-}
-
-static bool choose_by_name(struct chooser *chooser, struct error *error)
-{
-    const char *wanted = chooser->options->event;
-    size_t count = 0;
-    for (int exact = 1; exact >= 0 && !count; exact--) {
-        for_each (event, &chooser->events) {
-            event->chosen =
-                wanted ? is_wanted(event, wanted, exact) : !count && !(exact && event->kind == EVENT_OFF_CPU);
-            count += event->chosen;
-        }
-    }
-    if (!count)
-        return fail(error, "%s: it has no samples of an event '%s'. It has %s", chooser->input, wanted,
-                    list_events(chooser, false));
-    if (!wanted && count < chooser->events.count)
-        profile_note(chooser->profile, NOTE_NOTICE, "%s: showing %s. With --event it also has %s", chooser->input,
-                     list_events(chooser, true), list_events(chooser, false));
-    return true;
-}
-
-static bool choose_by_clock(struct chooser *chooser, struct error *error)
-{
-    bool has_off_cpu = false, lacks_on_cpu = chooser->options->clock == CLOCK_WALL;
-    for_each (event, &chooser->events) {
+    bool has_off_cpu = false, lacks_on_cpu = choice->options->clock == CLOCK_WALL;
+    for_each (event, &choice->events) {
         bool is_off_cpu = event->kind == EVENT_OFF_CPU;
-        event->chosen = equal_strings(event->unit, "nanoseconds") && (is_off_cpu || lacks_on_cpu);
-        has_off_cpu |= event->chosen && is_off_cpu;
-        lacks_on_cpu &= !event->chosen || is_off_cpu;
+        event->is_chosen = equal_strings(event->unit, "nanoseconds") && (is_off_cpu || lacks_on_cpu);
+        has_off_cpu |= event->is_chosen && is_off_cpu;
+        lacks_on_cpu &= !event->is_chosen || is_off_cpu;
     }
     return (has_off_cpu && !lacks_on_cpu) ||
            fail(error,
                 "%s: a text serves --clock only if it has the periods of %soffcpu-time. Name the perf.data instead",
-                chooser->input, chooser->options->clock == CLOCK_WALL ? "cpu-clock and " : "");
+                choice->input->name, choice->options->clock == CLOCK_WALL ? "cpu-clock and " : "");
 }
 
-static bool choose_unit(struct chooser *chooser, const struct input *input, struct error *error)
+static void merge_parts(const struct event_choice *choice, const struct script_reader *reader)
 {
-    enum weighting weighting = chooser->options->weighting;
-    const char *unit = NULL;
-    bool mixed = false;
-    for_each (event, &chooser->events) {
-        mixed |= event->chosen && unit && !equal_strings(unit, event->unit);
-        unit = event->chosen ? event->unit : unit;
-    }
-    if (weighting == WEIGHT_INSTRUCTIONS && (mixed || !unit || !equal_strings(unit, "instructions")))
-        return fail(error, "%s: --weight instructions needs the event instructions, with its periods", input->name);
-    if (weighting == WEIGHT_PERIOD && mixed)
-        profile_note(chooser->profile, NOTE_NOTICE, "%s: its events have different units, so each sample weighs 1",
-                     input->name);
-    return import_set_unit(chooser->profile, input, mixed || weighting == WEIGHT_SAMPLES ? "samples" : unit, error);
-}
-
-// An event that is not chosen is kept for the timeline, unless an earlier input shows it.
-static struct event_fate fate_of(struct chooser *chooser, const struct named_event *event)
-{
-    struct profile *profile = chooser->profile;
-    if (event->chosen)
-        return (struct event_fate){profile_event(profile, event->name, event->frequency, event->kind),
-                                   profile->unit.kind == UNIT_SAMPLES};
-    if (!chooser->options->timeline)
-        return (struct event_fate){.event = NONE};
-    struct event_key key = {profile_string(profile, event->name), event->frequency};
-    struct event *kept = table_entry(&profile->events, &key);
-    if (kept->shown)
-        return (struct event_fate){.event = NONE};
-    *kept = (struct event){key, unit_parse(&profile->strings, event->unit), event->kind, false};
-    return (struct event_fate){.event = (uint32_t)(kept - profile->events.items)};
-}
-
-static void merge_parts(struct chooser *chooser, const struct script_reader *reader)
-{
-    struct event_fate *fates = allocate(chooser->events.count, sizeof *fates);
-    struct event_fate *own_fates = allocate(chooser->events.count, sizeof *own_fates);
+    struct profile *profile = choice->profile;
+    AUTO_FREE VECTOR(struct event_use) uses = {0}, own_uses = {0};
+    for_each (event, &choice->events)
+        vector_push(&uses, event->is_chosen            ? input_event_show(profile, event)
+                           : reader->options->timeline ? input_event_keep(profile, event)
+                                                       : (struct event_use){.event = NONE});
     bool has_frame = false, has_callchain = false;
-    for_each (event, &chooser->events) {
-        fates[event->number] = fate_of(chooser, event);
-        has_frame |= event->chosen && event->seen.has_frame;
-        has_callchain |= event->chosen && event->seen.has_callchain;
+    for (unsigned job = 0; job < reader->options->jobs; job++, own_uses.count = 0) {
+        for_each (seen, &reader->workers[job].events) {
+            vector_push(&own_uses, uses.items[seen->number]);
+            has_frame |= vector_last(&own_uses)->shown && seen->has_frame;
+            has_callchain |= vector_last(&own_uses)->shown && seen->has_callchain;
+        }
+        merge_part(profile, &reader->parts[job].profile, own_uses.items);
     }
-    for (unsigned job = 0; job < reader->options->jobs; job++) {
-        const struct profile *part = &reader->parts[job].profile;
-        for (size_t i = 0; i < part->events.count; i++)
-            own_fates[i] = fates[number_of(chooser, profile_text(part, part->events.items[i].key.name))];
-        merge_part(chooser->profile, part, own_fates);
-    }
-    if (!has_frame && chooser->profile->samples.count)
-        profile_note(chooser->profile, NOTE_NOTICE,
+    if (!has_frame && profile->samples.count)
+        profile_note(profile, NOTE_NOTICE,
                      "%s: its samples lack the field ip, so they have no stacks. Record with -g, and print them with "
                      "`perf script -F +ip,+sym,+dso`",
-                     chooser->input);
-    else if (!has_callchain && chooser->profile->samples.count)
-        profile_note(chooser->profile, NOTE_NOTICE,
+                     choice->input->name);
+    else if (!has_callchain && profile->samples.count)
+        profile_note(profile, NOTE_NOTICE,
                      "%s: it has no callchains, so each stack is one frame. Record with -g or --call-graph dwarf",
-                     chooser->input);
-    free(own_fates);
-    free(fates);
+                     choice->input->name);
 }
 
 bool merge_script_events(struct profile *profile, const struct script_reader *reader, struct error *error)
 {
-    struct chooser chooser = {.profile = profile, .options = reader->options, .input = reader->input->name};
-    gather_events(&chooser, reader);
-    bool chosen = (chooser.events.count ||
-                   fail(error, "%s: it is from perf script, but has no samples. Record for longer", chooser.input)) &&
-                  (reader->options->clock == CLOCK_ON_CPU ? choose_by_name : choose_by_clock)(&chooser, error) &&
-                  choose_unit(&chooser, reader->input, error);
-    if (chosen)
-        merge_parts(&chooser, reader);
-    vector_free(&chooser.events);
-    string_table_free(&chooser.names);
-    arena_free(&chooser.arena);
-    return chosen;
+    AUTO_FREE struct event_choice choice = {{0}, profile, reader->input, reader->options};
+    CLEANUP(arena_free) struct arena arena = {0};
+    list_events(&choice, reader, &arena);
+    if (!choice.events.count)
+        return fail(error, "%s: it is from perf script, but has no samples. Record for longer", reader->input->name);
+    if (!(reader->options->clock == CLOCK_ON_CPU ? event_choice_by_name : choose_by_clock)(&choice, error) ||
+        !event_choice_set_unit(&choice, ", with its periods", error))
+        return false;
+    merge_parts(&choice, reader);
+    return true;
 }

@@ -1,6 +1,5 @@
 // From a frame's line to a frame that is named as it would be from perf.data.
 #include "formats/script/read.h"
-#include "formats/text/names.h"
 #include "symbols/demangle.h"
 #include "unwind/entry.h"
 

@@ -100,11 +100,10 @@ static uint32_t comment_value(struct profile *profile, struct cursor comments, c
 static void describe_recording(struct profile *profile, const struct script_reader *reader)
 {
     if (!profile->command) {
-        text_buffer command = {0};
+        AUTO_FREE text_buffer command = {0};
         uint32_t line = comment_value(profile, reader->survey.comments, "# cmdline : ");
         command_add_shareable_line(&command, profile_text(profile, line), NULL);
         profile->command = profile_string(profile, command.items);
-        vector_free(&command);
         profile->host = comment_value(profile, reader->survey.comments, "# hostname : ");
     }
     uint64_t first = UINT64_MAX, last = 0;
@@ -128,11 +127,10 @@ static bool load(struct profile *profile, struct input *input, const struct load
     if (!check_options(profile, &reader, error))
         return false;
     reader.times = selection_times(&options->selection, reader.survey.first_time);
-    reader.parts = parts_create(options->jobs);
     reader.workers = allocate(options->jobs, sizeof *reader.workers);
     for (unsigned job = 0; job < options->jobs; job++)
         reader.workers[job].first_time = UINT64_MAX;
-    read_in_pieces(input, options, (struct text_reader){can_start, read_script_piece, &reader});
+    reader.parts = read_in_pieces(input, options, (struct text_reader){can_start, read_script_piece, &reader});
     warn_of_unreadable(profile, input, reader.parts, options->jobs);
     name_processes(&reader);
     bool loaded = merge_script_events(profile, &reader, error);

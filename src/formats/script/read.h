@@ -73,7 +73,9 @@ void location_cache_free(struct location_cache *cache);
 // Counted before any selection.
 struct script_event {
     const uint8_t *first; // its first sample's place in the text
+    const char *name;     // in the shard's strings
     uint64_t count;
+    uint32_t number; // among the events of all workers
     bool has_period, has_frame, has_callchain;
 };
 
@@ -94,7 +96,7 @@ struct script_reader {
 };
 
 // For read_in_pieces(), with the reader as its context.
-void read_script_piece(void *context, struct cursor piece, unsigned worker);
+void read_script_piece(void *context, struct cursor piece, struct part *part, unsigned job);
 
 bool is_tracepoint_name(struct cursor name);
 

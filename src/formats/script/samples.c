@@ -1,6 +1,5 @@
 // Putting the lines of a piece of text together into samples.
 #include "formats/script/read.h"
-#include "formats/text/names.h"
 #include "formats/text/warnings.h"
 
 enum { MOST_EVENTS = 4096, ENTRY_FRAMES = 3 };
@@ -73,7 +72,7 @@ static uint32_t count_event(struct gatherer *gatherer, const struct script_heade
     struct event_key key = {.name = intern_cursor(profile, header->event)};
     uint32_t number = table_intern(&profile->events, &key);
     if (number == gatherer->worker->events.count)
-        vector_push(&gatherer->worker->events, (struct script_event){.first = place});
+        vector_push(&gatherer->worker->events, (struct script_event){place, .name = profile_text(profile, key.name)});
     struct script_event *event = &gatherer->worker->events.items[number];
     event->count++;
     event->has_period |= header->fields & FIELD_PERIOD;
@@ -104,7 +103,7 @@ static bool is_selected(const struct gatherer *gatherer, const struct script_hea
            selection_has_thread(selection, header->pid, header->tid, name);
 }
 
-static struct script_location module_map_resolve(struct gatherer *gatherer, struct cursor line)
+static struct script_location frame_of_line(struct gatherer *gatherer, struct cursor line)
 {
     return location_of_line(&gatherer->worker->cache, &gatherer->part->profile, line,
                             gatherer->reader->options->addresses);
@@ -140,7 +139,7 @@ static bool open_sample(struct gatherer *gatherer, const struct script_header *h
     gatherer->is_open = true;
     gatherer->is_kept = is_selected(gatherer, header);
     if (cursor_left(&header->frame)) {
-        struct script_location location = module_map_resolve(gatherer, header->frame);
+        struct script_location location = frame_of_line(gatherer, header->frame);
         if (location.frame != NONE)
             vector_push(&gatherer->locations, location);
     }
@@ -155,7 +154,7 @@ static bool take_frame(struct gatherer *gatherer, const struct script_line *line
 {
     if (!gatherer->is_open)
         return false;
-    struct script_location location = module_map_resolve(gatherer, line->text);
+    struct script_location location = frame_of_line(gatherer, line->text);
     if (location.frame == NONE || !(line->indent || location.has_module))
         return false;
     // What looked like an address in the header was one of its other fields.
@@ -227,10 +226,10 @@ static void mend_line(struct gatherer *gatherer, struct script_line *line, const
     trim_end(&line->text);
 }
 
-void read_script_piece(void *context, struct cursor piece, unsigned worker)
+void read_script_piece(void *context, struct cursor piece, struct part *part, unsigned job)
 {
     const struct script_reader *reader = context;
-    struct gatherer gatherer = {.reader = reader, .part = &reader->parts[worker], .worker = &reader->workers[worker]};
+    struct gatherer gatherer = {.reader = reader, .part = part, .worker = &reader->workers[job]};
     bool has_tab = false; // the start of a frame's line, before a warning
     for (struct script_line line; next_script_line(&piece, &line);) {
         const uint8_t *place = line.text.next;

@@ -4,8 +4,6 @@
 
 #include <inttypes.h>
 
-enum { BUFFER_SIZE = 1 << 16 };
-
 struct printer {
     const struct profile *profile;
     bool lines, counts_samples;
@@ -91,25 +89,21 @@ static void add_sample(struct printer *printer, const struct timed_sample *sampl
 static void write_timed_samples(FILE *stream, struct printer *printer)
 {
     const struct profile *profile = printer->profile;
-    text_buffer text = {0};
+    AUTO_FREE text_buffer text = {0};
     for_each (sample, &profile->timeline.samples) {
         if (!profile->events.items[sample->event].shown)
             continue;
-        if (text.count >= BUFFER_SIZE) {
-            fwrite(text.items, 1, text.count, stream);
-            text_cut(&text, 0);
-        }
+        text_cut(&text, 0);
         add_sample(printer, sample, &text);
+        fwrite_unlocked(text.items, 1, text.count, stream);
     }
-    fputs(text_string(&text), stream);
-    vector_free(&text);
 }
 
 static void write_sums(FILE *stream, struct printer *printer)
 {
-    struct arena arena = {0};
-    string_vector records = {0};
-    text_buffer text = {0};
+    CLEANUP(arena_free) struct arena arena = {0};
+    AUTO_FREE string_vector records = {0};
+    AUTO_FREE text_buffer text = {0};
     for_each (sum, &printer->profile->samples) {
         text_cut(&text, 0);
         add_sample(
@@ -121,9 +115,6 @@ static void write_sums(FILE *stream, struct printer *printer)
     vector_sort(&records, compare_strings);
     for_each (record, &records)
         fputs(*record, stream);
-    vector_free(&text);
-    vector_free(&records);
-    arena_free(&arena);
 }
 
 void write_script(FILE *stream, const struct profile *profile, struct export_options options)

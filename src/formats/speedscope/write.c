@@ -73,7 +73,7 @@ static void write_track(struct writer *writer, const struct track *track)
 static void write_frames(struct writer *writer)
 {
     struct json *json = &writer->json;
-    struct function *functions = list_functions(writer->profile);
+    AUTO_FREE struct function *functions = list_functions(writer->profile);
     json_open(json_key(json, "frames"), '[');
     for (uint32_t i = 0; i < writer->frames.count; i++) {
         uint32_t file = functions[writer->profile->frames.items[writer->frames.items[i]].name].file;
@@ -84,7 +84,6 @@ static void write_frames(struct writer *writer)
         json_close(json, '}');
     }
     json_close(json, ']');
-    free(functions);
 }
 
 void write_speedscope(FILE *stream, const struct profile *profile, struct export_options options)
@@ -94,7 +93,7 @@ void write_speedscope(FILE *stream, const struct profile *profile, struct export
                             .lines = options.labels.lines,
                             .frame_labels = allocate(profile->frames.count, sizeof(uint32_t))};
     struct json *json = &writer.json;
-    struct tracks tracks;
+    CLEANUP(tracks_free) struct tracks tracks = {0};
     tracks_build(&tracks, profile, options.labels.grouping);
     json_open(json, '{');
     json_raw(json, "\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\"exporter\":\"perflame\"");
@@ -115,7 +114,6 @@ void write_speedscope(FILE *stream, const struct profile *profile, struct export
     json_close(json, '}');
     json_close(json, '}');
     json_flush(json);
-    tracks_free(&tracks);
     string_table_free(&writer.labels);
     vector_free(&writer.frames);
     vector_free(&writer.stack);

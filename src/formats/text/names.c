@@ -21,7 +21,7 @@ static bool finish_rust_escapes(const char *name, text_buffer *result)
 {
     if (!strchr(name, '$') || strpbrk(name, "<> "))
         return false;
-    text_buffer symbol = {0};
+    AUTO_FREE text_buffer symbol = {0};
     text_add(&symbol, "_ZN");
     while (*name) {
         size_t length = strcspn(name, ":");
@@ -31,7 +31,6 @@ static bool finish_rust_escapes(const char *name, text_buffer *result)
     }
     text_add(&symbol, "E");
     demangle(symbol.items, result);
-    vector_free(&symbol);
     return !starts_with(text_string(result), "_ZN");
 }
 

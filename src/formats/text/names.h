@@ -1,16 +1,23 @@
 // Names as other tools leave them in a text: mangled, or half demangled.
 #pragma once
 
+#include "base/cursor.h"
 #include "base/text.h"
 #include "profile/profile.h"
-
-#define NO_STACK_NAME "[no stack]"
 
 // The frames that our own outputs have in place of code.
 static inline bool is_marker_name(const char *name)
 {
     return equal_strings(name, TRUNCATED_NAME) || equal_strings(name, NO_STACK_NAME) ||
            equal_strings(name, NOT_SAMPLED_NAME);
+}
+
+// Returns the profile's string for some text. It ends at a NUL byte, so that two strings never compare equal.
+static inline uint32_t intern_cursor(struct profile *profile, struct cursor text)
+{
+    return cursor_left(&text)
+               ? intern_bytes(&profile->strings, text.next, strnlen((const char *)text.next, cursor_left(&text)))
+               : 0;
 }
 
 // "[unknown]", "[libc.so.6+0x271d0]" and the like, which only say where the code lies.

@@ -5,14 +5,6 @@
 
 enum { PIECE_SIZE = 1 << 20, SHOWN_LINE_SIZE = 100 };
 
-struct part *parts_create(unsigned jobs)
-{
-    struct part *parts = allocate(jobs, sizeof *parts);
-    for (unsigned i = 0; i < jobs; i++)
-        profile_init(&parts[i].profile);
-    return parts;
-}
-
 void parts_free(struct part *parts, unsigned jobs)
 {
     for (unsigned i = 0; i < jobs; i++)
@@ -20,16 +12,11 @@ void parts_free(struct part *parts, unsigned jobs)
     free(parts);
 }
 
-uint32_t intern_cursor(struct profile *profile, struct cursor text)
-{
-    size_t length = cursor_left(&text) ? strnlen((const char *)text.next, cursor_left(&text)) : 0;
-    return intern_bytes(&profile->strings, text.next, length);
-}
-
 struct reading {
     const struct file *file;
     const struct progress *progress;
     struct text_reader reader;
+    struct part *parts;
 };
 
 // The first place from `offset` on, and below `limit`, where a piece may begin; else `limit`.
@@ -56,17 +43,21 @@ static void read_piece(void *context, size_t index, unsigned worker)
     if (start == limit)
         return;
     struct bytes piece = {text.data + start, find_start(reading, limit, text.size) - start};
-    reading->reader.read_piece(reading->reader.context, cursor_over(piece, false), worker);
+    reading->reader.read_piece(reading->reader.context, cursor_over(piece, false), &reading->parts[worker], worker);
     // A fault maps the pages around it too, and so brings back some of the pieces before.
     size_t behind = MIN(start, 4 * PIECE_SIZE);
     file_release(reading->file, (struct bytes){piece.data - behind, piece.size + behind});
     report_progress(reading->progress, "reading", limit, text.size);
 }
 
-void read_in_pieces(const struct input *input, const struct load_options *options, struct text_reader reader)
+struct part *read_in_pieces(const struct input *input, const struct load_options *options, struct text_reader reader)
 {
-    struct reading reading = {input->files.items, &options->progress, reader};
+    struct reading reading = {input->files.items, &options->progress, reader,
+                              allocate(options->jobs, sizeof *reading.parts)};
+    for (unsigned job = 0; job < options->jobs; job++)
+        profile_init(&reading.parts[job].profile);
     parallel_for(options->jobs, (reading.file->bytes.size + PIECE_SIZE - 1) / PIECE_SIZE, read_piece, &reading);
+    return reading.parts;
 }
 
 void count_unreadable(struct part *part, const uint8_t *line)
@@ -114,7 +105,7 @@ struct translation {
 
 static uint32_t *translate_frames(struct profile *profile, const struct profile *part, const uint32_t *strings)
 {
-    uint32_t *modules = allocate(part->modules.count, sizeof *modules);
+    AUTO_FREE uint32_t *modules = allocate(part->modules.count, sizeof *modules);
     for (size_t i = 0; i < part->modules.count; i++) {
         const struct module *source = &part->modules.items[i];
         modules[i] = table_intern(&profile->modules, &(struct module_key){.path = strings[source->key.path]});
@@ -131,7 +122,6 @@ static uint32_t *translate_frames(struct profile *profile, const struct profile 
         frame.module = frame.module == NONE ? NONE : modules[frame.module];
         frames[i] = table_intern(&profile->frames, &frame);
     }
-    free(modules);
     return frames;
 }
 
@@ -141,12 +131,11 @@ static struct translation translate(struct profile *profile, const struct profil
                              allocate(part->stacks.nodes.count, sizeof(uint32_t)), allocate_nones(part->threads.count)};
     for (uint32_t i = 1; i < string_count(&part->strings); i++)
         to.strings[i] = intern_bytes(&profile->strings, profile_text(part, i), string_length_at(&part->strings, i));
-    uint32_t *frames = translate_frames(profile, part, to.strings);
+    AUTO_FREE uint32_t *frames = translate_frames(profile, part, to.strings);
     for (uint32_t stack = 1; stack < part->stacks.nodes.count; stack++) {
         struct stack_node node = stack_at(&part->stacks, stack);
         to.stacks[stack] = stack_push(&profile->stacks, to.stacks[node.caller], frames[node.frame]);
     }
-    free(frames);
     return to;
 }
 
@@ -163,29 +152,29 @@ static uint32_t translate_thread(struct profile *profile, const struct profile *
     return to->threads[number];
 }
 
-void merge_part(struct profile *profile, const struct profile *part, const struct event_fate *fates)
+void merge_part(struct profile *profile, const struct profile *part, const struct event_use *uses)
 {
     struct translation to = translate(profile, part);
     for_each (source, &part->samples) {
-        struct event_fate fate = fates[source->key.event];
-        if (fate.event == NONE || !profile->events.items[fate.event].shown)
+        struct event_use use = uses[source->key.event];
+        if (use.event == NONE || !profile->events.items[use.event].shown)
             continue;
         struct sample sample = *source;
         sample.key.stack = to.stacks[sample.key.stack];
         sample.key.thread = translate_thread(profile, part, &to, sample.key.thread);
-        sample.key.event = (uint16_t)fate.event;
-        sample.amount.weight = fate.counts_samples ? sample.amount.count : sample.amount.weight;
+        sample.key.event = (uint16_t)use.event;
+        sample.amount.weight = use.fixed_weight ? sample.amount.count : sample.amount.weight;
         profile_add_sample(profile, sample);
     }
     for_each (source, &part->timeline.samples) {
-        struct event_fate fate = fates[source->event];
-        if (fate.event == NONE)
+        struct event_use use = uses[source->event];
+        if (use.event == NONE)
             continue;
         struct timed_sample sample = *source;
         sample.stack = to.stacks[sample.stack];
         sample.thread = translate_thread(profile, part, &to, sample.thread);
-        sample.event = (uint16_t)fate.event;
-        sample.weight = fate.counts_samples ? 1 : sample.weight;
+        sample.event = (uint16_t)use.event;
+        sample.weight = use.fixed_weight ? 1 : sample.weight;
         vector_push(&profile->timeline.samples, sample);
     }
     for_each (source, &part->timeline.marks) {

@@ -24,14 +24,6 @@ static bool save_file(struct collection *collection, const char *name, const str
            store_add(&collection->store, name, file->bytes, error);
 }
 
-static bool save_search_log(struct collection *collection, const struct search_log *log, struct error *error)
-{
-    for_each (used, &log->used)
-        if (!save_file(collection, used->store_name, used->file, error))
-            return false;
-    return true;
-}
-
 bool collect_files(struct session *session, struct error *error)
 {
     if (!session->input->path)
@@ -40,19 +32,11 @@ bool collect_files(struct session *session, struct error *error)
     struct collection collection = {0};
     bool saved = store_open(&collection.store, session->input->path, session->recording.fingerprint,
                             fingerprint_matches_file, error);
-    const struct module_builder *modules = &session->builder.frames.modules;
-    for (size_t i = 0; i < modules->binaries.count; i++)
-        saved = saved && (!modules->binaries.items[i].is_described ||
-                          save_search_log(&collection, &session->module_map.binaries.items[i]->log, error));
-    for (size_t i = 0; i < modules->jits.count; i++)
-        saved = saved && (modules->jits.items[i] == NONE ||
-                          save_search_log(&collection, &session->module_map.jits.items[i].code->log, error));
-    // A later source is only read for modules that the earlier ones lack.
-    const struct kallsyms_source *kallsyms = NULL;
-    for_each (query, &session->builder.frames.queries)
-        if (query->kallsyms && (!kallsyms || query->kallsyms > kallsyms))
-            kallsyms = query->kallsyms;
-    saved = saved && (!kallsyms || save_file(&collection, "kallsyms", &kallsyms->file, error));
+    const struct module_builder *modules = &session->builder.modules;
+    for_each (log, &modules->logs)
+        for_each (used, &(*log)->used)
+            saved = saved && save_file(&collection, used->store_name, used->file, error);
+    saved = saved && (!modules->kallsyms || save_file(&collection, "kallsyms", &modules->kallsyms->file, error));
     size_t count = string_count(&collection.saved) - 1;
     if (saved)
         profile_note(session->profile, NOTE_NOTICE, "saved %zu file%s (%.1f MB) in %s. Copy that folder along with %s",

@@ -2,130 +2,29 @@
 
 #include "base/clock.h"
 
-#define OFF_CPU_NAME "off-cpu"
+// The time off the CPU that is computed from context switches.
+static const struct input_event off_cpu_event = {"off-cpu", .unit = "nanoseconds", .kind = EVENT_OFF_CPU};
 
-static bool is_off_cpu_event(const struct perf_event *event)
+static struct input_event describe_event(struct perf_header *header, const struct perf_event *event)
 {
-    return starts_with(event->name, "offcpu-time");
+    const char *unit = perf_event_unit(event, &header->arena);
+    uint32_t frequency = perf_event_has(event, ATTRIBUTE_FREQUENCY) ? (uint32_t)event->period : 0;
+    bool is_timed = equal_strings(unit, "nanoseconds") || (strstr(unit, "cycles") && frequency);
+    return (struct input_event){
+        .name = event->name,
+        .plain_name = perf_event_plain_name(event, &header->arena),
+        .unit = unit,
+        .separators = event->type == PERF_TYPE_TRACEPOINT ? "" : ":/",
+        .sample_count = event->sample_count,
+        .frequency = frequency,
+        .kind = starts_with(event->name, "offcpu-time") ? EVENT_OFF_CPU
+                : is_timed                              ? EVENT_ON_CPU
+                                                        : EVENT_OTHER,
+        .has_weight = event->sample_count || (event == header->events.items && header->unsampled.count),
+    };
 }
 
-static bool is_called(const struct perf_event *event, const char *wanted, struct arena *arena)
-{
-    size_t length = strlen(wanted);
-    return equal_strings(perf_event_plain_name(event, arena), wanted) ||
-           (strncmp(event->name, wanted, length) == 0 && (event->name[length] == ':' || event->name[length] == '/') &&
-            event->type != PERF_TYPE_TRACEPOINT);
-}
-
-// `chosen` is by event. Returns how many there are.
-static size_t mark_events(struct session *session, bool *chosen)
-{
-    struct perf_header *header = &session->recording.header;
-    const char *wanted = session->options->event;
-    size_t count = 0;
-    // An exact name first, so that "cycles:u" does not also give "cycles:k".
-    for (int exact = 1; exact >= 0 && !count; exact--) {
-        for (size_t i = 0; i < header->events.count; i++) {
-            const struct perf_event *event = &header->events.items[i];
-            if (!wanted)
-                chosen[i] = !count && !(exact && is_off_cpu_event(event));
-            else
-                chosen[i] = equal_strings(wanted, "all") ||
-                            (exact ? equal_strings(event->name, wanted) : is_called(event, wanted, &header->arena));
-            chosen[i] &= event->sample_count > 0 || (i == 0 && header->unsampled.count);
-            count += chosen[i];
-        }
-    }
-    return count;
-}
-
-// Lists the events that have samples and are chosen, or not.
-static void list_events(const struct perf_header *header, const bool *chosen, bool wanted, text_buffer *text)
-{
-    enum { MOST_LISTED = 12 };
-    size_t count = 0;
-    for (size_t i = 0; i < header->events.count; i++) {
-        const struct perf_event *event = &header->events.items[i];
-        if (event->sample_count && chosen[i] == wanted && count++ < MOST_LISTED)
-            text_format(text, "%s%s (%s sample%s)", count > 1 ? ", " : "", event->name,
-                        with_commas(event->sample_count).text, plural(event->sample_count));
-    }
-    if (count > MOST_LISTED)
-        text_format(text, " and %zu more", count - MOST_LISTED);
-}
-
-// NULL if the events' units differ.
-static const char *common_unit(struct perf_header *header, const bool *chosen)
-{
-    const char *unit = NULL;
-    for (size_t i = 0; i < header->events.count; i++) {
-        const char *own = chosen[i] ? perf_event_unit(&header->events.items[i], &header->arena) : unit;
-        if (unit && !equal_strings(unit, own))
-            return NULL;
-        unit = own;
-    }
-    return unit;
-}
-
-static bool choose_unit(struct session *session, const bool *chosen, struct error *error)
-{
-    const char *unit = common_unit(&session->recording.header, chosen), *name = session->input->name;
-    enum weighting weighting = session->options->weighting;
-    if (weighting == WEIGHT_INSTRUCTIONS && !(unit && equal_strings(unit, "instructions")))
-        return fail(error, "%s: --weight instructions needs the event instructions. Record it with -e instructions",
-                    name);
-    if (weighting == WEIGHT_PERIOD && !unit && !session->options->collect)
-        profile_note(session->profile, NOTE_NOTICE, "%s: its events have different units, so each sample weighs 1",
-                     name);
-    bool counts_samples = weighting == WEIGHT_SAMPLES || !unit;
-    return import_set_unit(session->profile, session->input, counts_samples ? "samples" : unit, error);
-}
-
-static uint32_t frequency_of(const struct perf_event *event)
-{
-    return perf_event_has(event, ATTRIBUTE_FREQUENCY) ? (uint32_t)event->period : 0;
-}
-
-static enum event_kind kind_of(struct session *session, const struct perf_event *event)
-{
-    const char *unit = perf_event_unit(event, &session->recording.header.arena);
-    bool timed = equal_strings(unit, "nanoseconds") || (strstr(unit, "cycles") && frequency_of(event));
-    return is_off_cpu_event(event) ? EVENT_OFF_CPU : timed ? EVENT_ON_CPU : EVENT_OTHER;
-}
-
-static struct event_use show(struct session *session, const char *name, uint32_t frequency, enum event_kind kind)
-{
-    struct profile *profile = session->profile;
-    bool counts_samples = profile->unit.kind == UNIT_SAMPLES;
-    return (struct event_use){profile_event(profile, name, frequency, kind), counts_samples, true};
-}
-
-// For the timeline alone. An earlier input may have shown the same event in another unit, and then it stays out.
-static struct event_use keep(struct profile *profile, const char *name, uint32_t frequency, enum event_kind kind,
-                             const char *unit)
-{
-    struct event kept = {{profile_string(profile, name), frequency}, unit_parse(&profile->strings, unit), kind, false};
-    uint32_t number = table_intern(&profile->events, &kept.key);
-    if (profile->events.items[number].shown)
-        return (struct event_use){.event = NONE};
-    profile->events.items[number] = kept;
-    return (struct event_use){.event = number};
-}
-
-static void keep_other_events(struct session *session)
-{
-    struct perf_header *header = &session->recording.header;
-    for (size_t i = 0; i < header->events.count; i++) {
-        const struct perf_event *event = &header->events.items[i];
-        if (event->sample_count && session->events[i].event == NONE)
-            session->events[i] = keep(session->profile, event->name, frequency_of(event), kind_of(session, event),
-                                      perf_event_unit(event, &header->arena));
-    }
-    if (session->recording.off_cpu.intervals.count && session->off_cpu.event == NONE)
-        session->off_cpu = keep(session->profile, OFF_CPU_NAME, 0, EVENT_OFF_CPU, "nanoseconds");
-}
-
-static bool adopt_event(struct session *session, size_t number, struct error *error)
+static bool show_event(struct session *session, const struct event_choice *choice, size_t number, struct error *error)
 {
     const struct perf_event *event = &session->recording.header.events.items[number];
     const struct sample_selection *selection = &session->options->selection;
@@ -143,27 +42,12 @@ static bool adopt_event(struct session *session, size_t number, struct error *er
             "%s: it was recorded without call graphs, so each stack is one frame. Record with -g or --call-graph dwarf",
             name);
     struct event_use *use = &session->events[number];
-    *use = show(session, event->name, frequency_of(event), kind_of(session, event));
+    *use = input_event_show(profile, &choice->events.items[number]);
     // Cycles stand for the time between their samples.
     if (session->options->clock == CLOCK_WALL && !use->fixed_weight && event->type != PERF_TYPE_SOFTWARE)
         use->fixed_weight = NANOSECONDS_PER_SECOND / MAX(event->period, 1);
     profile->stack_copy_size = MAX(profile->stack_copy_size, event->stack_copy_size);
     return true;
-}
-
-// The first event that samples running time, or NONE.
-static uint32_t find_cpu_event(struct session *session)
-{
-    struct perf_header *header = &session->recording.header;
-    const char *wanted = session->options->event;
-    for (uint32_t i = 0; i < header->events.count; i++) {
-        const struct perf_event *event = &header->events.items[i];
-        if (kind_of(session, event) == EVENT_ON_CPU &&
-            (!wanted || equal_strings(wanted, "all") || equal_strings(event->name, wanted) ||
-             is_called(event, wanted, &header->arena)))
-            return i;
-    }
-    return NONE;
 }
 
 static void note_missing_stacks(struct session *session)
@@ -186,29 +70,30 @@ static void note_missing_stacks(struct session *session)
 }
 
 // For --clock off-cpu and wall.
-static bool choose_clock_events(struct session *session, struct error *error)
+static bool choose_clock_events(struct session *session, struct event_choice *choice, struct error *error)
 {
-    const struct perf_header *header = &session->recording.header;
     const char *name = session->input->name;
     if (session->options->weighting == WEIGHT_INSTRUCTIONS)
         return fail(error, "--weight instructions does not go with --clock off-cpu or wall");
     const char *unit = session->options->weighting == WEIGHT_SAMPLES ? "samples" : "nanoseconds";
     if (!import_set_unit(session->profile, session->input, unit, error))
         return false;
-    if (session->options->clock == CLOCK_WALL) {
-        uint32_t running = find_cpu_event(session);
-        if (running == NONE)
-            return fail(error,
-                        "%s: it has no event that measures running time. For --clock wall, record with -e cpu-clock",
-                        name);
-        if (!adopt_event(session, running, error))
+    const struct input_event *events = choice->events.items;
+    const char *wanted = session->options->event ? session->options->event : "all";
+    bool lacks_on_cpu = session->options->clock == CLOCK_WALL;
+    for (size_t i = 0; lacks_on_cpu && i < choice->events.count; i++) {
+        lacks_on_cpu = events[i].kind != EVENT_ON_CPU || !input_event_matches(&events[i], wanted, false);
+        if (!lacks_on_cpu && !show_event(session, choice, i, error))
             return false;
     }
+    if (lacks_on_cpu)
+        return fail(error, "%s: it has no event that measures running time. For --clock wall, record with -e cpu-clock",
+                    name);
     // perf --off-cpu has added the times up already.
     bool summed = false;
-    for (size_t i = 0; i < header->events.count; i++)
-        if (is_off_cpu_event(&header->events.items[i]) && header->events.items[i].sample_count &&
-            !(summed = adopt_event(session, i, error)))
+    for (size_t i = 0; i < choice->events.count; i++)
+        if (events[i].kind == EVENT_OFF_CPU && events[i].sample_count &&
+            !(summed = show_event(session, choice, i, error)))
             return false;
     if (!summed && !session->recording.off_cpu.intervals.count)
         return fail(error,
@@ -216,46 +101,40 @@ static bool choose_clock_events(struct session *session, struct error *error)
                     "--switch-events -e cpu-clock -e context-switches/period=1/",
                     name);
     if (!summed) {
-        session->off_cpu = show(session, OFF_CPU_NAME, 0, EVENT_OFF_CPU);
+        session->off_cpu = input_event_show(session->profile, &off_cpu_event);
         note_missing_stacks(session);
     }
     return true;
 }
 
-static bool choose_sampled_events(struct session *session, struct error *error)
+static bool choose_sampled_events(struct session *session, struct event_choice *choice, struct error *error)
 {
-    struct perf_header *header = &session->recording.header;
-    bool *chosen = allocate(header->events.count, sizeof(bool));
-    bool done = mark_events(session, chosen) > 0;
-    text_buffer shown = {0}, others = {0};
-    list_events(header, chosen, true, &shown);
-    list_events(header, chosen, false, &others);
-    if (!done)
-        error_set(error, "%s: it has no samples of an event '%s'. It has %s", session->input->name,
-                  session->options->event, text_string(&others));
-    else if (!session->options->event && others.count)
-        profile_note(session->profile, NOTE_NOTICE, "%s: showing %s. With --event it also has %s", session->input->name,
-                     shown.items, others.items);
-    done = done && choose_unit(session, chosen, error);
-    for (size_t i = 0; i < header->events.count; i++)
-        done = done && (!chosen[i] || adopt_event(session, i, error));
-    vector_free(&shown);
-    vector_free(&others);
-    free(chosen);
-    return done;
+    bool chosen =
+        event_choice_by_name(choice, error) && event_choice_set_unit(choice, ". Record it with -e instructions", error);
+    for (size_t i = 0; chosen && i < choice->events.count; i++)
+        chosen = !choice->events.items[i].is_chosen || show_event(session, choice, i, error);
+    return chosen;
 }
 
 bool choose_events(struct session *session, struct error *error)
 {
-    size_t count = session->recording.header.events.count;
-    session->events = allocate(count, sizeof *session->events);
+    struct perf_header *header = &session->recording.header;
+    AUTO_FREE struct event_choice choice = {{0}, session->profile, session->input, session->options};
+    session->events = allocate(header->events.count, sizeof *session->events);
     session->off_cpu.event = NONE;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < header->events.count; i++) {
         session->events[i].event = NONE;
-    session->builder.context.keeps_times = session->options->timeline && session->recording.last_time;
-    bool chosen = session->options->clock == CLOCK_ON_CPU ? choose_sampled_events(session, error)
-                                                          : choose_clock_events(session, error);
-    if (chosen && session->builder.context.keeps_times)
-        keep_other_events(session);
-    return chosen;
+        vector_push(&choice.events, describe_event(header, &header->events.items[i]));
+    }
+    if (!(session->options->clock == CLOCK_ON_CPU ? choose_sampled_events : choose_clock_events)(session, &choice,
+                                                                                                 error))
+        return false;
+    bool keeps_times = session->builder.context.keeps_times =
+        session->options->timeline && session->recording.last_time;
+    for (size_t i = 0; keeps_times && i < choice.events.count; i++)
+        if (choice.events.items[i].sample_count && session->events[i].event == NONE)
+            session->events[i] = input_event_keep(session->profile, &choice.events.items[i]);
+    if (keeps_times && session->recording.off_cpu.intervals.count && session->off_cpu.event == NONE)
+        session->off_cpu = input_event_keep(session->profile, &off_cpu_event);
+    return true;
 }

@@ -19,12 +19,10 @@ static void derive_command(struct perf_header *header, const struct input *input
 {
     if (header->command || !header->command_line.count)
         return;
-    char *folder = input->path ? directory_name(input->path) : NULL;
-    text_buffer command = {0};
+    AUTO_FREE char *folder = input->path ? directory_name(input->path) : NULL;
+    AUTO_FREE text_buffer command = {0};
     command_add_shareable(&command, &header->command_line, folder);
     header->command = arena_copy_string(&header->arena, text_string(&command));
-    vector_free(&command);
-    free(folder);
 }
 
 static bool open_recording(struct session *session, struct input *input, struct error *error)
@@ -46,8 +44,8 @@ static void warn_of_damage(const struct session *session)
     const struct recording *recording = &session->recording;
     const char *name = session->input->name;
     bool is_trace = recording->has_aux_trace && !recording->sample_count;
-    char *kept = is_trace ? copy_string("trace as far as it goes")
-                          : format_string("%s whole samples", with_commas(recording->sample_count).text);
+    AUTO_FREE char *kept = is_trace ? copy_string("trace as far as it goes")
+                                    : format_string("%s whole samples", with_commas(recording->sample_count).text);
     if (recording->header.unfinished && (recording->sample_count || is_trace))
         profile_note(session->profile, NOTE_WARNING,
                      "%s: the recorder was killed or still runs, so the file is unfinished. Using its %s", name, kept);
@@ -56,7 +54,6 @@ static void warn_of_damage(const struct session *session)
     if (recording->source.damaged_size)
         profile_note(session->profile, NOTE_WARNING, "%s: it is damaged. Skipped %s bytes, and using %s", name,
                      with_commas(recording->source.damaged_size).text, kept);
-    free(kept);
 }
 
 static bool check_samples(const struct session *session, struct error *error)
@@ -105,16 +102,13 @@ static void date_recording(struct session *session)
 
 static const char *find_store(struct session *session)
 {
-    char *store = session->input->path ? store_path_of(session->input->path) : NULL;
+    AUTO_FREE char *store = session->input->path ? store_path_of(session->input->path) : NULL;
     enum store_state state = store ? store_check(store, session->recording.fingerprint) : STORE_ABSENT;
-    char *former = state == STORE_FOREIGN || (store && state == STORE_ABSENT)
-                       ? store_find_by_fingerprint(session->input->path, session->recording.fingerprint)
-                       : NULL;
-    if (former) {
-        free(store);
-        store = former;
-        state = STORE_USABLE;
-    }
+    AUTO_FREE char *former = state == STORE_FOREIGN || (store && state == STORE_ABSENT)
+                                 ? store_find_by_fingerprint(session->input->path, session->recording.fingerprint)
+                                 : NULL;
+    if (former || state == STORE_USABLE)
+        return arena_copy_string(&session->arena, former ? former : store);
     if (state == STORE_TOO_NEW)
         profile_note(session->profile, NOTE_WARNING, "not using %s: a newer perflame wrote it. Upgrade", store);
     else if (state == STORE_UNREADABLE)
@@ -124,9 +118,7 @@ static const char *find_store(struct session *session)
     else if (state == STORE_FOREIGN && !session->options->collect)
         profile_note(session->profile, NOTE_WARNING,
                      "not using %s: it is another recording's. Run `perflame collect` again, or delete it", store);
-    const char *usable = state == STORE_USABLE ? arena_copy_string(&session->arena, store) : NULL;
-    free(store);
-    return usable;
+    return NULL;
 }
 
 static void prepare_search(struct session *session)
@@ -217,28 +209,29 @@ static bool load_schedule(struct session *session, struct error *error)
     return true;
 }
 
-static bool load_stacks(struct session *session, struct traced *traced, struct error *error)
+static bool load_stacks(struct session *session, struct error *error)
 {
+    CLEANUP(traced_free) struct traced traced = {0};
     const struct load_options *options = session->options;
     struct builder_context *context = &session->builder.context;
-    if (!choose_trace(session, traced, error) || (!traced->is_wanted && !check_samples(session, error)))
+    if (!choose_trace(session, &traced, error) || (!traced.is_wanted && !check_samples(session, error)))
         return false;
     warn_of_damage(session);
     context->times = selection_times(&options->selection, session->recording.first_time);
     context->expected_samples = session->recording.sample_count;
     context->links = options->joining == JOIN_INFERRED ? &session->links : NULL;
     prepare_search(session);
-    if (traced->is_wanted && !gather_trace(session, traced, error))
+    if (traced.is_wanted && !gather_trace(session, &traced, error))
         return false;
     // Samples stand in for a trace that cannot be decoded, and their files are to be collected too.
     bool trace_suffices =
-        traced->is_wanted &&
-        (traced->result.instructions ? !options->collect || !session->recording.sample_count : traced->is_required);
+        traced.is_wanted &&
+        (traced.result.instructions ? !options->collect || !session->recording.sample_count : traced.is_required);
     if (!trace_suffices && !choose_events(session, error))
         return false;
     uint64_t unreadable = trace_suffices ? 0 : add_recorded_samples(session);
     builder_finish(&session->builder);
-    if (traced->is_wanted && !describe_trace(session, traced, error))
+    if (traced.is_wanted && !describe_trace(session, &traced, error))
         return false;
     if (context->keeps_times)
         complete_timeline(session);
@@ -252,10 +245,8 @@ static bool load(struct profile *profile, struct input *input, const struct load
     *session = (struct session){profile, input, options, .module_map.tasks = &session->recording.tasks};
     builder_init(&session->builder,
                  (struct builder_context){profile, options, input->name, .module_map = &session->module_map});
-    struct traced traced = {0};
     bool loaded = open_recording(session, input, error) &&
-                  (options->schedule_only ? load_schedule(session, error) : load_stacks(session, &traced, error));
-    traced_free(&traced);
+                  (options->schedule_only ? load_schedule(session, error) : load_stacks(session, error));
     import_release(profile, options, session, close_session);
     return loaded;
 }

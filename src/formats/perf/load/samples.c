@@ -8,7 +8,7 @@ typedef VECTOR(struct sample_weight) weight_vector;
 // The context of both passes over the records.
 struct sample_pass {
     struct session *session;
-    struct links *links; // one for each job
+    struct links *links; // one for each job while joins are inferred; NULL while samples are added
     atomic_uint_fast64_t damaged_count;
 };
 
@@ -23,22 +23,16 @@ static void add_weight(weight_vector *weights, const struct event_use *use, uint
         vector_push(weights, weight_of(use, period));
 }
 
-// A sample counts for its own event, or with PERF_SAMPLE_READ for those of its group that have grown. It also counts
-// for the time off the CPU that began with it.
+// A sample counts for its events, and for the time off the CPU that began with it.
 static void find_weights(const struct session *session, const struct record *record, const struct perf_sample *sample,
                          weight_vector *weights)
 {
     const struct recording *recording = &session->recording;
     weights->count = 0;
-    if (recording->header.events.items[sample->event].sample_type & PERF_SAMPLE_READ) {
-        const struct counter_step *steps = recording->counter_steps.items;
-        size_t count = recording->counter_steps.count;
-        for (size_t i = count_below(steps, count, sizeof *steps, record->position);
-             i < count && steps[i].position == record->position; i++)
-            add_weight(weights, &session->events[steps[i].event], steps[i].growth);
-    } else {
-        add_weight(weights, &session->events[sample->event], sample->period);
-    }
+    struct counter_step own;
+    struct counter_steps steps = recording_counter_steps(recording, record, sample, &own);
+    for_each (step, &steps)
+        add_weight(weights, &session->events[step->event], step->growth);
     const struct off_cpu_interval *intervals = recording->off_cpu.intervals.items;
     size_t count = recording->off_cpu.intervals.count,
            index = count_below(intervals, count, sizeof *intervals, record->position);
@@ -46,7 +40,16 @@ static void find_weights(const struct session *session, const struct record *rec
         add_weight(weights, &session->off_cpu, intervals[index].duration);
 }
 
-static void add_chunk(void *context, struct chunk chunk, size_t index, unsigned job)
+// Samples of every event and time are witnesses, so that a filter changes no stack.
+static void observe_sample(struct links *links, struct worker *worker, const struct stack_sample *sample)
+{
+    struct thread_key thread =
+        thread_key_at(worker->context->module_map->tasks, sample->pid, sample->tid, sample->moment);
+    if (sample->has_copy && thread.comm != NONE && thread_is_selected(worker->context, thread))
+        links_observe(links, walker_walk(&worker->walker, sample), thread.comm);
+}
+
+static void read_chunk(void *context, struct chunk chunk, size_t index, unsigned job)
 {
     struct sample_pass *pass = context;
     struct session *session = pass->session;
@@ -56,7 +59,7 @@ static void add_chunk(void *context, struct chunk chunk, size_t index, unsigned 
         kernel_kallsyms(&session->module_map.kernel);
     struct worker *worker = builder_worker(&session->builder, job);
     struct perf_stack_reader reader = {.recording = recording, .ignores_joins = session->options->joining == JOIN_NONE};
-    weight_vector weights = {0};
+    AUTO_FREE weight_vector weights = {0};
     for (struct record record; chunk_next_record(&chunk, &record);) {
         struct perf_sample source;
         struct stack_sample sample;
@@ -66,47 +69,28 @@ static void add_chunk(void *context, struct chunk chunk, size_t index, unsigned 
             pass->damaged_count++;
             continue;
         }
-        find_weights(session, &record, &source, &weights);
         perf_stack_read(&reader, &source, recording_moment(recording, &record, &source), &sample);
+        if (pass->links) {
+            observe_sample(&pass->links[job], worker, &sample);
+            continue;
+        }
+        find_weights(session, &record, &source, &weights);
         worker_add_sample(worker, &sample, weights.items, weights.count);
     }
     worker_flush(worker);
-    vector_free(&weights);
-}
-
-// Samples of every event and time are witnesses, so that a filter changes no stack.
-static void observe_chunk(void *context, struct chunk chunk, size_t index, unsigned job)
-{
-    (void)index;
-    struct sample_pass *pass = context;
-    const struct recording *recording = &pass->session->recording;
-    struct worker *worker = builder_worker(&pass->session->builder, job);
-    struct perf_stack_reader reader = {.recording = recording};
-    for (struct record record; chunk_next_record(&chunk, &record);) {
-        struct perf_sample source;
-        struct stack_sample sample;
-        if (record.type != PERF_RECORD_SAMPLE || !perf_sample_read(&recording->header, &record, SAMPLE_WHOLE, &source))
-            continue;
-        perf_stack_read(&reader, &source, recording_moment(recording, &record, &source), &sample);
-        struct thread_key thread = thread_key_at(&recording->tasks, sample.pid, sample.tid, sample.moment);
-        if (sample.has_copy && thread.comm != NONE && thread_is_selected(worker->context, thread))
-            links_observe(&pass->links[job], walker_walk(&worker->walker, &sample), thread.comm);
-    }
 }
 
 // The walkers join nothing during this pass, because the session's links are not settled before its end.
-static void infer_joins(struct sample_pass *pass, unsigned jobs)
+static void infer_joins(struct session *session, unsigned jobs)
 {
-    struct session *session = pass->session;
-    pass->links = allocate(jobs, sizeof *pass->links);
-    record_source_for_each_chunk(&session->recording.source, jobs, &session->options->progress, "joining",
-                                 observe_chunk, pass);
+    AUTO_FREE struct links *links = allocate(jobs, sizeof *links);
+    record_source_for_each_chunk(&session->recording.source, jobs, &session->options->progress, "joining", read_chunk,
+                                 &(struct sample_pass){session, .links = links});
     for (unsigned job = 0; job < jobs; job++) {
-        links_merge(&session->links, &pass->links[job]);
-        links_free(&pass->links[job]);
+        links_merge(&session->links, &links[job]);
+        links_free(&links[job]);
     }
     links_settle(&session->links);
-    free(pass->links);
 }
 
 // Adds a sample that was not recorded, and whose only frame is a marker.
@@ -150,8 +134,8 @@ uint64_t add_recorded_samples(struct session *session)
         (unsigned)MIN(session->options->jobs, MAX(source->chunks.count / CHUNKS_PER_WORKER, ALWAYS_WORTH_IT));
     struct sample_pass pass = {.session = session};
     if (session->options->joining == JOIN_INFERRED)
-        infer_joins(&pass, jobs);
-    record_source_for_each_chunk(source, jobs, &session->options->progress, "unwinding", add_chunk, &pass);
+        infer_joins(session, jobs);
+    record_source_for_each_chunk(source, jobs, &session->options->progress, "unwinding", read_chunk, &pass);
     for_each (interval, &session->recording.off_cpu.intervals) {
         struct stack_sample sample = {interval->pid, interval->tid, .time = interval->start,
                                       .placeholder = LOCATION_NO_STACK};

@@ -9,15 +9,8 @@
 
 #include "base/text.h"
 #include "builder/builder.h"
+#include "formats/event_choice.h"
 #include "formats/perf/recording.h"
-#include "formats/reader.h"
-
-// What becomes of one event's samples.
-struct event_use {
-    uint32_t event;        // the profile's, or NONE if they are not wanted
-    uint64_t fixed_weight; // or 0 for their period
-    bool shown;
-};
 
 struct session {
     struct profile *profile;

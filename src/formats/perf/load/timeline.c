@@ -79,7 +79,8 @@ static void add_marks_and_schedule(struct session *session)
     vector_free(&pass.text);
 }
 
-// A thread that takes one name twice has several lives, which workers meet in any order. Lives are numbered by time.
+// A thread that takes one name twice has several comm intervals, which workers meet in any order. Their numbers ascend
+// with time.
 struct thread_comms {
     uint32_t thread, first, last;
 };
@@ -94,13 +95,6 @@ static void note_comm(comms_table *seen, uint32_t thread, uint32_t comm)
     struct thread_comms *comms = table_entry(seen, &thread);
     comms->first = seen->count > known ? comm : MIN(comms->first, comm);
     comms->last = MAX(comms->last, comm);
-}
-
-static void add_lifetime(struct session *session, const struct thread_comms *comms)
-{
-    const struct comm_interval *all = session->recording.tasks.comms.items, *last = &all[comms->last];
-    struct lifetime lifetime = {all[comms->first].start, last->exited ? last->end : 0, comms->thread};
-    vector_push(&session->profile->timeline.lifetimes, lifetime);
 }
 
 void complete_timeline(struct session *session)
@@ -120,7 +114,10 @@ void complete_timeline(struct session *session)
         for_each (thread, &session->builder.workers[i].threads)
             if (thread->is_selected)
                 note_comm(&seen, thread->in_profile, thread->key.comm);
+    const struct comm_interval *all = session->recording.tasks.comms.items;
     for_each (comms, &seen)
-        add_lifetime(session, comms);
+        vector_push(&profile->timeline.lifetimes,
+                    (struct lifetime){all[comms->first].start, all[comms->last].exited ? all[comms->last].end : 0,
+                                      comms->thread});
     table_free(&seen);
 }

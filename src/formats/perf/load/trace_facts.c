@@ -55,7 +55,7 @@ static const char *path_of_function(struct session *session, const struct traced
         return NULL;
     if (location.source == KERNEL_BINARY)
         return "the kernel's code";
-    uint32_t module = module_builder_binary(&session->builder.frames.modules, location.source);
+    uint32_t module = module_builder_binary(&session->builder.modules, location.source);
     return profile_text(session->profile, session->profile->modules.items[module].key.path);
 }
 

@@ -168,7 +168,7 @@ bool gather_trace(struct session *session, struct traced *traced, struct error *
     };
     struct worker *worker = builder_worker(&session->builder, 0);
     struct trace_result *result = &traced->result;
-    *result = (struct trace_result){.resolver = &worker->walker.resolver, .stacks = &worker->stacks};
+    *result = (struct trace_result){.resolver = worker_resolver(worker), .stacks = &worker->stacks};
     traced_code_init(&traced->code, &traced->trace, &session->module_map);
     if (!decode_trace(&traced->code, &traced->segments, &request, result, error))
         return false;

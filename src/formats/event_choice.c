@@ -1,0 +1,81 @@
+#include "formats/event_choice.h"
+
+#include "base/text.h"
+
+bool input_event_matches(const struct input_event *event, const char *wanted, bool exact)
+{
+    if (equal_strings(wanted, "all") || equal_strings(event->name, wanted))
+        return true;
+    return !exact && (equal_strings(event->plain_name, wanted) ||
+                      (starts_with(event->name, wanted) && strchr(event->separators, event->name[strlen(wanted)])));
+}
+
+// Lists the events that have samples and are chosen, or those that are not.
+static text_buffer list_events(const struct event_choice *choice, bool chosen)
+{
+    enum { MOST_LISTED = 12 };
+    text_buffer text = {0};
+    size_t count = 0;
+    for_each (event, &choice->events)
+        if (event->sample_count && event->is_chosen == chosen && count++ < MOST_LISTED)
+            text_format(&text, "%s%s (%s sample%s)", count > 1 ? ", " : "", event->name,
+                        with_commas(event->sample_count).text, plural(event->sample_count));
+    if (count > MOST_LISTED)
+        text_format(&text, " and %zu more", count - MOST_LISTED);
+    return text;
+}
+
+bool event_choice_by_name(struct event_choice *choice, struct error *error)
+{
+    const char *wanted = choice->options->event, *name = choice->input->name;
+    size_t count = 0;
+    // An exact name comes first, so that "cycles:u" does not also give "cycles:k".
+    for (int exact = 1; exact >= 0 && !count; exact--) {
+        for_each (event, &choice->events) {
+            bool is_default = !count && !(exact && event->kind == EVENT_OFF_CPU);
+            event->is_chosen = event->has_weight && (wanted ? input_event_matches(event, wanted, exact) : is_default);
+            count += event->is_chosen;
+        }
+    }
+    AUTO_FREE text_buffer shown = list_events(choice, true), others = list_events(choice, false);
+    if (!count)
+        return fail(error, "%s: it has no samples of an event '%s'. It has %s", name, wanted, text_string(&others));
+    if (!wanted && others.count)
+        profile_note(choice->profile, NOTE_NOTICE, "%s: showing %s. With --event it also has %s", name,
+                     text_string(&shown), others.items);
+    return true;
+}
+
+bool event_choice_set_unit(const struct event_choice *choice, const char *remedy, struct error *error)
+{
+    enum weighting weighting = choice->options->weighting;
+    const char *unit = NULL, *name = choice->input->name;
+    bool is_mixed = false;
+    for_each (event, &choice->events) {
+        is_mixed |= event->is_chosen && unit && !equal_strings(unit, event->unit);
+        unit = event->is_chosen ? event->unit : unit;
+    }
+    unit = is_mixed || !unit || weighting == WEIGHT_SAMPLES ? "samples" : unit;
+    if (weighting == WEIGHT_INSTRUCTIONS && !equal_strings(unit, "instructions"))
+        return fail(error, "%s: --weight instructions needs the event instructions%s", name, remedy);
+    if (weighting == WEIGHT_PERIOD && is_mixed && !choice->options->collect)
+        profile_note(choice->profile, NOTE_NOTICE, "%s: its events have different units, so each sample weighs 1",
+                     name);
+    return import_set_unit(choice->profile, choice->input, unit, error);
+}
+
+struct event_use input_event_show(struct profile *profile, const struct input_event *event)
+{
+    return (struct event_use){profile_event(profile, event->name, event->frequency, event->kind),
+                              profile->unit.kind == UNIT_SAMPLES, true};
+}
+
+struct event_use input_event_keep(struct profile *profile, const struct input_event *event)
+{
+    struct event_key key = {profile_string(profile, event->name), event->frequency};
+    uint32_t number = table_intern(&profile->events, &key);
+    if (profile->events.items[number].shown)
+        return (struct event_use){.event = NONE};
+    profile->events.items[number] = (struct event){key, unit_parse(&profile->strings, event->unit), event->kind, false};
+    return (struct event_use){.event = number};
+}
