@@ -27,9 +27,9 @@ struct assembler {
     struct profile *profile;
     const struct frame_builder *frames;
     struct transfer *transfers; // one for each worker
-    struct entry_judge judge;
-    uint8_t *verdicts;  // by location: an enum entry_verdict plus one, or 0 until it is needed
-    uint32_t truncated; // the frame
+    struct entry_detector detector;
+    uint8_t *entry_kinds; // by location: an enum entry_verdict plus one, or 0 until it is needed
+    uint32_t truncated;   // the frame
     struct turns stacks_turn, samples_turn;
 };
 
@@ -46,7 +46,7 @@ static inline struct translation push_frames(const struct assembler *assembler, 
     return callers;
 }
 
-static enum entry_verdict verdict_on(struct assembler *assembler, uint32_t number)
+static enum entry_kind entry_kind_of(struct assembler *assembler, uint32_t number)
 {
     const struct frame_builder *frames = assembler->frames;
     const struct location *location = &frames->locations.items[number];
@@ -55,19 +55,19 @@ static enum entry_verdict verdict_on(struct assembler *assembler, uint32_t numbe
     struct binary *binary = frames->modules->context->module_map->binaries.items[location->source];
     if (binary->identity.kind != BINARY_USER)
         return NOT_ENTRY;
-    if (!assembler->verdicts[number])
-        assembler->verdicts[number] = (uint8_t)(1 + judge_entry(&assembler->judge, binary, location->address,
-                                                                frames->by_location[number].function));
-    return assembler->verdicts[number] - 1u;
+    if (!assembler->entry_kinds[number])
+        assembler->entry_kinds[number] = (uint8_t)(1 + entry_detect(&assembler->detector, binary, location->address,
+                                                                    frames->by_location[number].function));
+    return assembler->entry_kinds[number] - 1u;
 }
 
 // `location` is the outermost frame that lies in code.
 static struct translation begin_stack(struct assembler *assembler, enum stack_end end, uint32_t location)
 {
-    enum entry_verdict verdict = is_cut_short(end) ? verdict_on(assembler, location) : NOT_ENTRY;
-    if (verdict >= THREAD_ENTRY)
+    enum entry_kind kind = is_cut_short(end) ? entry_kind_of(assembler, location) : NOT_ENTRY;
+    if (kind >= THREAD_ENTRY)
         end = STACK_COMPLETE;
-    else if (verdict == MAYBE_ENTRY && end == STACK_BROKEN_CHAIN)
+    else if (kind == MAYBE_ENTRY && end == STACK_BROKEN_CHAIN)
         end = STACK_UNVERIFIED;
     uint32_t root =
         is_cut_short(end) ? stack_push(&assembler->profile->stacks, EMPTY_STACK, assembler->truncated) : EMPTY_STACK;
@@ -252,10 +252,10 @@ void assemble_profile(struct frame_builder *frames, struct worker *workers, size
     }
     frame_builder_run(frames);
     assembler.truncated = profile_marker(profile, TRUNCATED_NAME);
-    assembler.verdicts = allocate(frames->locations.count, sizeof *assembler.verdicts);
+    assembler.entry_kinds = allocate(frames->locations.count, sizeof *assembler.entry_kinds);
     // Room for all the nodes costs only address space. The index is touched, so it is sized for the largest worker.
     stack_tree_reserve(&profile->stacks, nodes, most_samples);
     parallel_for((unsigned)MIN(count, 2), count, add_worker, &assembler);
-    free(assembler.verdicts);
-    arena_free(&assembler.judge.rules);
+    free(assembler.entry_kinds);
+    arena_free(&assembler.detector.rules);
 }

@@ -11,7 +11,7 @@
 
 struct builder {
     struct builder_context context;
-    struct worker *workers; // one for each job
+    struct worker *workers; // one for each job. Their `threads` may be read after builder_finish().
     struct module_builder modules;
     struct frame_builder frames;
 };

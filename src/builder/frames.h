@@ -11,7 +11,7 @@ struct location_frames {
     const char *function; // NULL unless it lies in a binary and has a name
 };
 
-// Set `modules.context`, and leave the rest zeroed.
+// Set `modules`, and leave the rest zeroed.
 struct frame_builder {
     struct module_builder *modules;
     TABLE(struct location) locations;    // Add to these before frame_builder_run().

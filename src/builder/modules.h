@@ -12,7 +12,7 @@ struct binary_module {
     struct name_query *query; // NULL if no address in it was looked up
 };
 
-// Set `context`, and leave the rest zeroed.
+// Set `context`, and leave the rest zeroed. Others may read `logs` and `kallsyms`.
 struct module_builder {
     const struct builder_context *context;
     VECTOR(struct binary_module) binaries;  // numbered as in the map, as far as needed

@@ -1,4 +1,4 @@
-// What to take from an input.
+// What to take from an input: which samples, how to weigh them, and how much to find out about their frames.
 #pragma once
 
 #include "base/progress.h"
@@ -12,10 +12,10 @@ struct number_range {
 
 enum clock_choice { CLOCK_ON_CPU, CLOCK_OFF_CPU, CLOCK_WALL };
 
-// Inclusive.
+// Each range includes both of its ends.
 typedef VECTOR(struct number_range) number_ranges;
 
-// An empty list keeps everything.
+// Which samples the user wants. An empty list keeps everything.
 struct sample_selection {
     number_ranges pids, tids, cpus;
     string_vector names;
@@ -23,7 +23,7 @@ struct sample_selection {
     uint64_t from, to; // in nanoseconds; see selection_times()
 };
 
-// Which truncated stacks to complete from other samples. See stacks/join.h.
+// Which truncated stacks to complete from other samples. See unwind/join.h.
 enum joining {
     JOIN_STORED, // only those that the recording has joins for
     JOIN_INFERRED,
@@ -38,28 +38,32 @@ struct load_options {
     struct search_options search;
     const char *title; // replaces the recorded command; may be NULL
     bool inlined, lines;
-    bool addresses;        // of frames
-    bool timeline;         // with every event's samples, whichever is shown
-    bool schedule_only;    // of the timeline, and no samples at all
+    bool addresses;        // Frames keep their addresses, so each instruction is a frame.
+    bool timeline;         // Fill in the timeline, with the samples of every event.
+    bool schedule_only;    // Fill in only the timeline's schedule, and read no samples.
     const char *itrace;    // how to sample a hardware trace; NULL to follow it exactly
     uint64_t min_duration; // of the calls that the timeline keeps, in nanoseconds
-    bool calls;            // count and time those of a hardware trace
+    bool calls;            // Count and time the calls of a hardware trace.
     enum joining joining;
-    bool diagnose;       // also find out what only the doctor shows
-    bool collect;        // save the files used in INPUT.symbols
+    bool diagnose;       // Also find out what only the doctor shows.
+    bool collect;        // Save the files that were used in INPUT.symbols.
     bool keeps_inputs;   // Inputs and their binaries stay open with the profile. These options must then outlive it.
     bool ignores_traces; // Only samples are read, and a hardware trace is not decoded.
     unsigned jobs;
     struct progress progress;
 };
 
+// Whether one of the ranges holds the number. An empty list holds every number.
 bool ranges_hold(const number_ranges *ranges, uint64_t number);
+
+// Whether the selection picks among threads, by pid, tid or name.
 bool selects_threads(const struct sample_selection *selection);
 bool selects_everything(const struct sample_selection *selection);
 bool selection_has_thread(const struct sample_selection *selection, uint32_t pid, uint32_t tid, const char *name);
 
-// The times to keep. They are the recording's own, as perf script prints them, unless both lie before its start: then
-// they count from there.
+// Returns the times to keep. The user's times are on the recording's own clock, as `perf script` prints them, unless
+// both lie before its start: then they count from there.
 struct number_range selection_times(const struct sample_selection *selection, uint64_t first_time);
 
+// Frees the lists. The strings in them stay the caller's.
 void load_options_free(struct load_options *options);

@@ -31,11 +31,13 @@ struct worker_sample {
 
 // Samples are walked in batches of this many, and summed in batches, so that they wait for memory together.
 enum { WALK_BATCH_SIZE = 32 };
+_Static_assert((int)WALK_BATCH_SIZE <= LOOKUP_BATCH_SIZE, "resolver_prepare() takes a batch's leaves at once");
 
 struct worker {
     const struct builder_context *context;
 
-    // The results. A source that finds stacks by itself adds to `stacks`, `spans` and the walker's locations directly.
+    // The results. A source that finds stacks by itself adds to `stacks` and `spans` directly, with locations from
+    // worker_resolver().
     struct walker walker;
     struct stack_tree stacks; // of locations. A stack that does not start with a LOCATION_ROOT counts as unverified.
     TABLE(struct worker_thread) threads;

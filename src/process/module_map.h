@@ -1,4 +1,5 @@
-// All the code that a recording's processes mapped: a binary for each distinct file, and each process's JIT code.
+// All the code that a recording's processes mapped: a binary for each distinct file, and each process's JIT code. The
+// map owns both, and opens their files on demand.
 #pragma once
 
 #include "process/location.h"
@@ -10,9 +11,9 @@ enum { KERNEL_BINARY = 0 };
 
 struct jit_module {
     uint32_t pid;
-    bool compiles; // it has mapped anonymous code or a jitdump
+    bool compiles; // The process has mapped anonymous code or a jitdump.
     struct jit_code *code;
-    struct jit_code *inherited; // that of its nearest ancestor that compiles, or NULL
+    struct jit_code *inherited; // the code of its nearest ancestor that compiles, or NULL
 };
 
 struct module_map {
@@ -26,11 +27,11 @@ struct module_map {
     size_t mappings_seen, tasks_seen, comms_seen;
 };
 
-// No file is opened until it is needed.
+// Starts with the kernel as the only binary. `tasks` and `search` must outlive the map.
 void module_map_init(struct module_map *module_map, const struct tasks *tasks, struct search *search,
                      const struct build_id *kernel_id, bool monotonic);
 
-// Takes in the mappings that `tasks` has gained. No other thread may use the catalog meanwhile.
+// Takes in the mappings that `tasks` has gained. No other thread may use the map meanwhile.
 void module_map_update(struct module_map *module_map);
 
 // Adds a binary that none of the tasks' mappings stands for, and returns its number. Its path must outlive the map.

@@ -1,5 +1,5 @@
-// Threads' names and processes' address spaces as they were at any time. Changes are applied in the order of time;
-// between them, any number of threads may look things up.
+// The names of threads and the address spaces of processes, as they were at any time. Changes are applied in the order
+// of time; between them, any number of threads may look things up.
 #pragma once
 
 #include "base/range_map.h"
@@ -21,23 +21,24 @@ enum mapped_kind {
     MAPPED_KERNEL_SYMBOL, // a BPF program or a trampoline: the path is its name
 };
 
-// One for all the mappings that are known to be of the same file.
+// A file, shared by all the mappings that are known to be of it.
 struct mapped_file {
     const char *path;
     enum mapped_kind kind;
     uint64_t inode, generation; // 0 when unknown
     struct build_id build_id;
-    bool id_is_late; // it was read from the path when recording ended
+    bool id_is_late; // The build id was read from the path when recording ended.
     uint32_t first_mapping;
-    uint64_t first_mapped; // when
+    uint64_t first_mapped; // the time of that mapping
 };
 
 struct mapping {
     uint64_t start, end, offset;
     uint32_t file;
-    uint32_t pid; // that made it; children inherit it
+    uint32_t pid; // the process that made it; its children inherit it
 };
 
+// A mapping, a new name, an exec, a fork or an exit, in no file's format. `position` orders changes of one time.
 struct task_change {
     uint64_t time, position;
     enum { CHANGE_MAP, CHANGE_NAME, CHANGE_EXEC, CHANGE_FORK, CHANGE_EXIT } kind;
@@ -64,9 +65,10 @@ struct task {
     history space; // versions in `spaces`
 };
 
+// The time during which a thread had one name.
 struct comm_interval {
     uint32_t name, pid, tid;
-    uint32_t parent, parent_pid; // the thread that forked it, or NONE if this life began otherwise
+    uint32_t parent, parent_pid; // the thread that forked it, or NONE if the interval began with a new name
     uint64_t start, end;         // 0 when not seen
     bool exited;
 };
@@ -79,7 +81,7 @@ struct file_entry {
     uint32_t file;
 };
 
-// A zeroed one is empty.
+// A zeroed set of tasks is empty.
 struct tasks {
     struct string_table strings;
     VECTOR(struct mapped_file) files;
@@ -92,9 +94,11 @@ struct tasks {
     uint64_t last_time;
 };
 
+// Applies a change, which must be no earlier than the last.
 void tasks_apply(struct tasks *tasks, const struct task_change *change);
 
-// Times in one epoch give the same answers to the questions below. A good `guess` saves the search.
+// Returns a number that is the same for all times between two changes, so that callers can cache the lookups below. A
+// right `guess` saves the search.
 static inline size_t tasks_epoch_at(const struct tasks *tasks, uint64_t time, size_t guess)
 {
     const uint64_t *times = tasks->change_times.items;
@@ -104,10 +108,10 @@ static inline size_t tasks_epoch_at(const struct tasks *tasks, uint64_t time, si
     return is_right ? guess : count_up_to(times, count, sizeof *times, time);
 }
 
-// A version in `spaces`.
+// Returns the version in `spaces` of a process's address space, or EMPTY_RANGE_MAP.
 uint32_t tasks_space_at(const struct tasks *tasks, uint32_t pid, uint64_t time);
 
-// A number in `comms`, or NONE.
+// Returns the number in `comms` of a thread's comm interval, or NONE.
 uint32_t tasks_comm_at(const struct tasks *tasks, uint32_t tid, uint64_t time);
 
 // Returns the name that a thread has in a comm interval, which may be NONE. A stand-in for an unknown name lies in

@@ -1,7 +1,8 @@
-// The one model between all readers and all writers. Text fields are numbers in `strings`.
+// The profile: the one model between all readers and all writers. It owns all that it holds, and its text fields are
+// numbers in `strings`.
 //
-// The numbering of frames, stacks and threads depends on how work fell to threads, so a writer must order its output
-// by content.
+// The numbering of frames, stacks and threads depends on how work fell to threads, so a writer must order its output by
+// content.
 #pragma once
 
 #include "base/string_table.h"
@@ -32,7 +33,7 @@ struct frame {
     bool inlined;        // into the frame below it
     bool unnamed;        // `name` only says where the code lies
     uint8_t padding[5];
-    // Only if asked for, which makes a frame of each instruction. Of a caller, it lies within the call.
+    // This is 0 unless addresses were asked for, which makes each instruction a frame. A caller's lies within its call.
     uint64_t address; // as the module's symbols count
 };
 
@@ -43,7 +44,7 @@ enum module_state {
     MODULE_DAMAGED,
 };
 
-// A binary, the kernel, or one process's JIT code; and what was found out about it.
+// A binary, the kernel, or one process's JIT code, with what the symbolizer found out about it.
 struct module {
     struct module_key {
         uint32_t path, build_id;
@@ -51,7 +52,7 @@ struct module {
     uint32_t name;
     enum frame_kind kind;
     enum module_state state;
-    uint32_t file, debug_file; // those used
+    uint32_t file, debug_file; // the files that named it
     uint32_t language;         // "C or C++", "Rust" or "Go"; for JIT code, the process's name
     uint32_t package;          // the Debian package that installed it
     bool has_symbols, has_debug_info;
@@ -158,30 +159,39 @@ struct profile {
     VECTOR(struct open_input) open_inputs; // closed in this order when the profile is freed
 };
 
+// A profile starts empty. Freeing it also closes its open inputs.
 void profile_init(struct profile *profile);
 void profile_free(struct profile *profile);
+
+// Adds a notice or a warning for the user. Library code reports in this way, and never prints.
 void profile_note(struct profile *profile, enum note_level level, const char *format, ...) PRINTF_LIKE(3, 4);
+
+// Returns the frame of kind FRAME_MARKER that has this name.
 uint32_t profile_marker(struct profile *profile, const char *name);
-// Adds an event that is shown, in the profile's unit, which must be set by then.
+// Adds an event that is shown, and returns its number. The profile's unit must be set by then.
 uint32_t profile_event(struct profile *profile, const char *name, uint32_t frequency, enum event_kind kind);
 // Rescales weights that are samples, or fractions of them, to at least this many decimals. Other units stay.
 void profile_raise_decimals(struct profile *profile, unsigned decimals);
 
+// Returns a string's text, which lasts as long as the profile.
 static inline const char *profile_text(const struct profile *profile, uint32_t string)
 {
     return string_at(&profile->strings, string);
 }
 
+// Returns the number of a copy of the text. NULL and "" are 0.
 static inline uint32_t profile_string(struct profile *profile, const char *text)
 {
     return intern_string(&profile->strings, text);
 }
 
+// Returns the leaf of a stack, which must not be empty.
 static inline const struct frame *profile_top_frame(const struct profile *profile, uint32_t stack)
 {
     return &profile->frames.items[stack_at(&profile->stacks, stack).frame];
 }
 
+// Adds the amount to the sample that has the same key.
 static inline void profile_add_sample(struct profile *profile, struct sample sample)
 {
     amount_add(&table_entry(&profile->samples, &sample.key)->amount, sample.amount);

@@ -1,10 +1,11 @@
-// Nearly every step of unwinding needs only the stack pointer, the frame pointer and the return address. A shortcut
-// follows those and forgets the other registers. If a later step then fails, it may be for want of them.
+// The fast path of unwinding. Nearly every step needs only the stack pointer, the frame pointer and the return address,
+// so a compact rule follows those and forgets the other registers. If a later step then fails, the caller must start
+// again with full rules.
 #pragma once
 
 #include "unwind/state.h"
 
-// A zeroed one leads nowhere. Slots count words below the CFA.
+// Slots count words below the CFA. A zeroed rule makes every step fail.
 struct compact_rule {
     uint32_t cfa_offset;
     bool from_frame_pointer;
@@ -17,15 +18,16 @@ struct compact_frame {
     uint64_t address; // as from unwind_lookup_address()
 };
 
+// Returns the compact form of a rule, or a zeroed one if it has none.
 struct compact_rule compact_rule_of(const struct architecture *architecture, const struct unwind_rule *rule);
 
-// Fails if no shortcut can start from this state.
+// Fills in `frame`. Returns false if compact rules cannot start from this state.
 bool compact_frame_of(const struct unwind_state *state, struct compact_frame *frame);
 
-// After at least one shortcut.
+// Puts the frame back into the state, after at least one compact step.
 void compact_frame_expand(struct unwind_state *state, struct compact_frame frame);
 
-// Changes nothing and fails unless unwind_step() would give STEP_TAKEN.
+// Moves `frame` to its caller. Returns false, and changes nothing, unless unwind_step() would give STEP_TAKEN.
 static inline bool compact_rule_step(const struct unwind_state *state, struct compact_rule compact,
                                      struct compact_frame *frame)
 {

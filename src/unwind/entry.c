@@ -41,17 +41,19 @@ static bool calls_setjmp(struct binary *binary, uint64_t address, uint64_t setjm
     return false;
 }
 
-static enum entry_verdict judge_in_glibc(struct entry_judge *judge, struct binary *binary, uint64_t address)
+static enum entry_kind detect_in_glibc(struct entry_detector *detector, struct binary *binary, uint64_t address)
 {
-    if (judge->libc != binary) {
-        judge->libc = binary;
-        judge->setjmp =
+    if (detector->libc != binary) {
+        detector->libc = binary;
+        detector->setjmp =
             binary->code->machine == EM_X86_64 ? elf_symbol_address(binary->code, SHT_DYNSYM, "_setjmp") : 0;
     }
-    return !judge->setjmp ? MAYBE_ENTRY : calls_setjmp(binary, address, judge->setjmp) ? START_ROUTINE : NOT_ENTRY;
+    return !detector->setjmp                                 ? MAYBE_ENTRY
+           : calls_setjmp(binary, address, detector->setjmp) ? START_ROUTINE
+                                                             : NOT_ENTRY;
 }
 
-enum entry_verdict judge_entry(struct entry_judge *judge, struct binary *binary, uint64_t address, const char *name)
+enum entry_kind entry_detect(struct entry_detector *detector, struct binary *binary, uint64_t address, const char *name)
 {
     if (name && is_start_routine(name))
         return START_ROUTINE;
@@ -63,9 +65,9 @@ enum entry_verdict judge_entry(struct entry_judge *judge, struct binary *binary,
     if (!has_libc && address - code->entry >= MAX_ENTRY_CODE_SIZE)
         return NOT_ENTRY;
     const struct architecture *architecture = architecture_of_machine(code->machine);
-    if (architecture && rule_in_binary(architecture, binary, address, &judge->rules)->kind == RULE_ENTRY)
+    if (architecture && rule_in_binary(architecture, binary, address, &detector->rules)->kind == RULE_ENTRY)
         return THREAD_ENTRY;
     if (name || !has_libc)
         return name && equal_strings(name, "_start") ? THREAD_ENTRY : NOT_ENTRY;
-    return is_glibc ? judge_in_glibc(judge, binary, address) : MAYBE_ENTRY;
+    return is_glibc ? detect_in_glibc(detector, binary, address) : MAYBE_ENTRY;
 }

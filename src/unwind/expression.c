@@ -170,8 +170,8 @@ static bool compute(struct evaluator *evaluator, uint8_t opcode, uint64_t *value
     return true;
 }
 
-bool evaluate_expression(struct unwind_state *state, const struct register_rule *register_rule, const uint64_t *cfa,
-                         uint64_t *result)
+bool unwind_evaluate(struct unwind_state *state, const struct register_rule *register_rule, const uint64_t *cfa,
+                     uint64_t *result)
 {
     struct evaluator evaluator = {.state = state,
                                   .expression = {register_rule->expression, (size_t)register_rule->offset}};

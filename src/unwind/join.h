@@ -29,7 +29,7 @@ struct link {
     bool joinable;
 };
 
-// A zeroed one is empty.
+// A zeroed set of links is empty.
 struct links {
     TABLE(struct link) links;
     index_vector previous; // the last stack's links, outermost first

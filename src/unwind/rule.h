@@ -1,4 +1,5 @@
-// How to get from a frame to its caller at one address: a row of the CFI table, in compact form.
+// An unwind rule says how to get from a frame to its caller at one address. It is a row of the CFI table, or a stand-in
+// for code that has no CFI. A rule is static or lives in the arena that was given for it.
 #pragma once
 
 #include "base/arena.h"
@@ -38,15 +39,15 @@ struct unwind_rule {
     const struct register_rule *saved;
 };
 
-// Runs the instructions up to the address. NULL if they are damaged.
+// Runs the call frame instructions up to the address. Returns NULL if they are damaged.
 const struct unwind_rule *rule_from_description(const struct frame_description *description, uint64_t address,
                                                 struct arena *arena);
 
-// Never NULL. `address` is in the binary's own terms.
+// Returns the rule for an address as the binary's symbols count it. Without usable CFI, that is `frame_pointer_rule`.
 const struct unwind_rule *rule_in_binary(const struct architecture *architecture, struct binary *binary,
                                          uint64_t address, struct arena *arena);
 
-// For `offset` bytes into a function that a JIT has announced.
+// Returns the rule for `offset` bytes into a function that a JIT has announced.
 const struct unwind_rule *rule_in_jit_code(const struct architecture *architecture, const char *name, uint64_t offset,
                                            uint64_t size);
 

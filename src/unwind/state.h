@@ -20,12 +20,13 @@ struct unwind_state {
     bool ran_off_copy;
 };
 
-// Where to look the frame up: a return address may lie past the end of the function that made the call.
+// Returns the address by which to look the frame up. A return address may lie past the end of the calling function.
 static inline uint64_t unwind_lookup_address(const struct unwind_state *state)
 {
     return state->registers[state->architecture->program_counter] - !state->is_exact;
 }
 
+// Reads a register. Returns false if its value is not known.
 static inline bool unwind_register(const struct unwind_state *state, uint64_t number, uint64_t *value)
 {
     if (number >= REGISTER_COUNT || !(state->known >> number & 1))
@@ -40,6 +41,7 @@ static inline void unwind_set_register(struct unwind_state *state, uint8_t numbe
     state->known |= UINT64_C(1) << number;
 }
 
+// Reads stack memory. Returns false if it is not there, and sets `ran_off_copy` if it lies above the copy.
 static inline bool unwind_load(struct unwind_state *state, uint64_t address, size_t size, uint64_t *value)
 {
     struct cursor cursor = state->stack;

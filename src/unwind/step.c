@@ -50,7 +50,7 @@ static enum step_result step_by_frame_pointer(struct unwind_state *state)
 static bool find_cfa(struct unwind_state *state, const struct unwind_rule *rule, uint64_t *cfa)
 {
     if (rule->cfa.kind == REGISTER_RULE_IS_EXPRESSION)
-        return evaluate_expression(state, &rule->cfa, NULL, cfa);
+        return unwind_evaluate(state, &rule->cfa, NULL, cfa);
     if (rule->cfa.kind != REGISTER_RULE_IS_OFFSET)
         return false;
     if (unwind_register(state, rule->cfa.number, cfa)) {
@@ -88,9 +88,9 @@ static inline bool recover(struct unwind_state *state, const struct register_rul
     case REGISTER_RULE_IN_REGISTER:
         return unwind_register(state, (uint64_t)register_rule->offset, value);
     case REGISTER_RULE_AT_EXPRESSION:
-        return evaluate_expression(state, register_rule, &cfa, &address) && unwind_load(state, address, word, value);
+        return unwind_evaluate(state, register_rule, &cfa, &address) && unwind_load(state, address, word, value);
     case REGISTER_RULE_IS_EXPRESSION:
-        return evaluate_expression(state, register_rule, &cfa, value);
+        return unwind_evaluate(state, register_rule, &cfa, value);
     default:
         return false;
     }

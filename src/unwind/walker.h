@@ -28,7 +28,7 @@ struct known_chain {
     index_vector locations;
 };
 
-// Others may use `resolver`. The rest is private.
+// Others may use `resolver`, and read `stack`: a stack reader finds the frames so far in it. The rest is private.
 struct walker {
     struct resolver resolver;
     struct walker_options options;

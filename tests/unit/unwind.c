@@ -14,7 +14,7 @@ static bool evaluate(const char *code, size_t size, uint64_t program_counter, ui
         .stack = cursor_over((struct bytes){(const uint8_t *)stack, sizeof stack}, false),
         .stack_address = STACK_ADDRESS,
     };
-    return evaluate_expression(
+    return unwind_evaluate(
         &state, &(struct register_rule){.expression = (const uint8_t *)code, .offset = (int32_t)size}, NULL, result);
 }
 

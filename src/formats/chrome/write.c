@@ -5,7 +5,7 @@
 
 enum { MICROSECOND_PLACES = 3, MICROSECOND = 1000, SHORTEST_ROUNDED_INTERVAL = 10 * MICROSECOND };
 
-struct writer {
+struct chrome_writer {
     struct json json;
     const struct profile *profile;
     struct export_options options;
@@ -15,7 +15,8 @@ struct writer {
     index_vector entered;
 };
 
-static struct json *begin_event(struct writer *writer, const struct thread *thread, const char *phase, const char *name)
+static struct json *begin_event(struct chrome_writer *writer, const struct thread *thread, const char *phase,
+                                const char *name)
 {
     struct json *json = &writer->json;
     json_open(json, '{');
@@ -26,7 +27,7 @@ static struct json *begin_event(struct writer *writer, const struct thread *thre
     return json;
 }
 
-static void write_name(struct writer *writer, const struct thread *thread, const char *of, uint32_t name)
+static void write_name(struct chrome_writer *writer, const struct thread *thread, const char *of, uint32_t name)
 {
     struct json *json = begin_event(writer, thread, "M", of);
     json_open(json_key(json, "args"), '{');
@@ -35,7 +36,7 @@ static void write_name(struct writer *writer, const struct thread *thread, const
     json_close(json, '}');
 }
 
-static void write_slice(struct writer *writer, const struct thread *thread, const struct marker *slice)
+static void write_slice(struct chrome_writer *writer, const struct thread *thread, const struct marker *slice)
 {
     static const char *const categories[] = {
         [FRAME_USER] = "user", [FRAME_KERNEL] = "kernel", [FRAME_JIT] = "jit", [FRAME_MARKER] = "other"};
@@ -53,7 +54,7 @@ static void write_slice(struct writer *writer, const struct thread *thread, cons
     json_close(json, '}');
 }
 
-static void write_tracepoint(struct writer *writer, const struct thread *thread, const struct marker *marker)
+static void write_tracepoint(struct chrome_writer *writer, const struct thread *thread, const struct marker *marker)
 {
     const struct mark *mark = &writer->profile->timeline.marks.items[marker->mark];
     struct json *json = begin_event(writer, thread, "i", profile_text(writer->profile, mark->name));
@@ -66,13 +67,13 @@ static void write_tracepoint(struct writer *writer, const struct thread *thread,
     json_close(json, '}');
 }
 
-static uint32_t open_stack(const struct writer *writer)
+static uint32_t open_stack(const struct chrome_writer *writer)
 {
     return writer->open.count ? writer->slices.items[*vector_last(&writer->open)].stack : EMPTY_STACK;
 }
 
 // Ends the slices that the stack does not have, and begins those that it adds.
-static void move_to(struct writer *writer, uint32_t stack, uint64_t time)
+static void move_to(struct chrome_writer *writer, uint32_t stack, uint64_t time)
 {
     while (open_stack(writer) != stack) {
         if (open_stack(writer) > stack) { // so it is not among that one's callers
@@ -92,7 +93,7 @@ static void move_to(struct writer *writer, uint32_t stack, uint64_t time)
 
 // Each sample lasts exactly its duration, so that slices add up to the report's totals. The jitter in samples' times
 // is therefore ignored, and only a pause of at least one sample ends a run.
-static void write_samples(struct writer *writer, const struct track *track, uint64_t interval)
+static void write_samples(struct chrome_writer *writer, const struct track *track, uint64_t interval)
 {
     uint64_t time = 0;
     for_each (row, &track->rows) {
@@ -115,7 +116,7 @@ static void write_samples(struct writer *writer, const struct track *track, uint
     writer->slices.count = 0;
 }
 
-static void write_track(struct writer *writer, const struct tracks *tracks, const struct track *track)
+static void write_track(struct chrome_writer *writer, const struct tracks *tracks, const struct track *track)
 {
     write_name(writer, track->thread, "thread_name", track->thread->name);
     bool has_calls = false;
@@ -135,7 +136,7 @@ static void write_track(struct writer *writer, const struct tracks *tracks, cons
 
 void write_chrome(FILE *stream, const struct profile *profile, struct export_options options)
 {
-    struct writer writer = {.json.stream = stream, .profile = profile, .options = options};
+    struct chrome_writer writer = {.json.stream = stream, .profile = profile, .options = options};
     struct json *json = &writer.json;
     CLEANUP(tracks_free) struct tracks tracks = {0};
     tracks_build(&tracks, profile, TRACK_PER_TID);

@@ -1,5 +1,5 @@
-// Chrome's trace events, which Perfetto opens. A slice is a call of a hardware trace, or else a run of samples that
-// share a frame.
+// Writes Chrome's trace events, which Perfetto opens. A slice is a call of a hardware trace, or else a run of samples
+// that share a frame. Write errors are left in the stream.
 #pragma once
 
 #include "formats/write_options.h"

@@ -1,3 +1,4 @@
+// Runs an encoder on each core, and spools the fields of their events to temporary files.
 #include "formats/ctf/encoder.h"
 
 #include <errno.h>
@@ -5,7 +6,7 @@
 
 enum { MAX_CPUS = 8192, SPOOL_BUFFER_SIZE = 1 << 20 };
 
-static void flush_spool(struct encoder *encoder)
+static void flush_spool(struct ctf_encoder *encoder)
 {
     if (!encoder->failure && !write_all(encoder->descriptor, encoder->fields.items, encoder->fields.count))
         encoder->failure = errno;
@@ -13,7 +14,7 @@ static void flush_spool(struct encoder *encoder)
     encoder->fields.count = 0;
 }
 
-void end_event(struct encoder *encoder, size_t class)
+void ctf_end_event(struct ctf_encoder *encoder, size_t class)
 {
     struct spooled_event *next = &encoder->next;
     next->class = (uint32_t) class;
@@ -24,21 +25,22 @@ void end_event(struct encoder *encoder, size_t class)
         flush_spool(encoder);
 }
 
-void date_events(struct encoder *encoder, const struct record *record, uint64_t time, uint32_t cpu)
+void ctf_begin_record(struct ctf_encoder *encoder, const struct record *record, uint64_t time, uint32_t cpu)
 {
-    encoder->next.time = time < INT64_MAX ? time : encoder->source->recording.last_time; // as perf --off-cpu's are not
+    encoder->next.time =
+        time < INT64_MAX ? time : encoder->source->recording.last_time; // perf --off-cpu makes up times
     encoder->next.position = record->position;
     encoder->next.cpu = (uint16_t)(time && cpu < MAX_CPUS ? cpu : 0);
 }
 
-void put_text(struct encoder *encoder, const char *string)
+void ctf_put_text(struct ctf_encoder *encoder, const char *string)
 {
     text_cut(&encoder->printable, 0);
     text_add_printable(&encoder->printable, string);
     put_string(&encoder->fields, text_string(&encoder->printable), 1);
 }
 
-bool is_wanted(const struct encoder *encoder, const struct perf_sample *sample)
+bool ctf_is_selected(const struct ctf_encoder *encoder, const struct perf_sample *sample)
 {
     const struct builder_context *context = &encoder->source->builder.context;
     return time_is_selected(context, sample->time, sample->cpu) &&
@@ -50,7 +52,7 @@ bool is_wanted(const struct encoder *encoder, const struct perf_sample *sample)
 static void encode_chunk(void *context, struct chunk chunk, size_t index, unsigned job)
 {
     (void)index;
-    struct encoder *encoder = (struct encoder *)context + job;
+    struct ctf_encoder *encoder = (struct ctf_encoder *)context + job;
     if (!encoder->stack_reader.recording) {
         const struct builder_context *loaded = &encoder->source->builder.context;
         encoder->stack_reader = (struct perf_stack_reader){&encoder->source->recording,
@@ -61,15 +63,15 @@ static void encode_chunk(void *context, struct chunk chunk, size_t index, unsign
     }
     for (struct record record; !encoder->failure && chunk_next_record(&chunk, &record);) {
         if (record.type == PERF_RECORD_SAMPLE)
-            encode_sample(encoder, &record);
+            ctf_encode_sample(encoder, &record);
         else if (record.type == PERF_RECORD_SWITCH || record.type == PERF_RECORD_SWITCH_CPU_WIDE)
-            encode_switch(encoder, &record);
+            ctf_encode_switch(encoder, &record);
         else
-            encode_task_change(encoder, &record);
+            ctf_encode_task_change(encoder, &record);
     }
 }
 
-static void finish_encoder(struct encoder *encoder, spooled_events *events, struct file *spool)
+static void finish_encoder(struct ctf_encoder *encoder, spooled_events *events, struct file *spool)
 {
     flush_spool(encoder);
     if (!encoder->failure && !file_load(spool, encoder->descriptor))
@@ -88,11 +90,11 @@ static void finish_encoder(struct encoder *encoder, spooled_events *events, stru
     vector_free(&encoder->events);
 }
 
-int encode_events(struct session *source, spooled_events *events, struct file *spools)
+int ctf_encode_events(struct perf_loader *source, spooled_events *events, struct file *spools)
 {
-    AUTO_FREE struct encoder *encoders = allocate(source->options->jobs, sizeof *encoders);
+    AUTO_FREE struct ctf_encoder *encoders = allocate(source->options->jobs, sizeof *encoders);
     for (unsigned i = 0; i < source->options->jobs; i++)
-        encoders[i] = (struct encoder){.source = source, .next.spool = (uint16_t)i};
+        encoders[i] = (struct ctf_encoder){.source = source, .next.spool = (uint16_t)i};
     record_source_for_each_chunk(&source->recording.source, source->options->jobs, &source->options->progress,
                                  "converting", encode_chunk, encoders);
     int failure = 0;

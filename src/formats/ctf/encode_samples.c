@@ -1,6 +1,7 @@
+// Encodes samples, with their unwound stacks and their tracepoints' fields.
 #include "formats/ctf/encoder.h"
 
-static void find_stack(struct encoder *encoder, const struct perf_sample *source)
+static void find_stack(struct ctf_encoder *encoder, const struct perf_sample *source)
 {
     struct stack_sample sample;
     perf_stack_read(&encoder->stack_reader, source, source->time, &sample);
@@ -13,7 +14,7 @@ static void find_stack(struct encoder *encoder, const struct perf_sample *source
         vector_push(&stack->addresses, walked->addresses.items[i] + (i != 0 && i != walked->kernel_depth));
     if (!stack->addresses.count)
         vector_push(&stack->addresses, source->ip);
-    bool is_unwound = has_unwound_stacks(&encoder->source->recording.header.events.items[source->event]);
+    bool is_unwound = ctf_has_unwound_stacks(&encoder->source->recording.header.events.items[source->event]);
     stack->end = walked->end == STACK_JOINED                        ? CTF_STACK_JOINED
                  : walked->end == STACK_COPY_ENDED                  ? CUT_COPY_ENDED
                  : walked->end == STACK_COPY_STOPPED                ? CUT_COPY_STOPPED
@@ -21,13 +22,12 @@ static void find_stack(struct encoder *encoder, const struct perf_sample *source
                                                                     : 0;
 }
 
-static void put_tracepoint_field(struct encoder *encoder, const struct trace_field *field, struct cursor raw)
+static void put_tracepoint_field(struct ctf_encoder *encoder, const struct trace_field *field, struct cursor raw)
 {
     if (field->kind == FIELD_STRING) {
-        struct bytes string = trace_field_string(field, raw);
         text_cut(&encoder->text, 0);
-        text_append(&encoder->text, (const char *)string.data, string.size);
-        put_text(encoder, text_string(&encoder->text));
+        trace_field_add_text(field, raw, &encoder->text);
+        ctf_put_text(encoder, text_string(&encoder->text));
         return;
     }
     struct cursor contents = trace_field_contents(field, raw);
@@ -36,7 +36,7 @@ static void put_tracepoint_field(struct encoder *encoder, const struct trace_fie
         put_u32(&encoder->fields, (uint32_t)count);
     for (; count > 0; count--) {
         uint64_t item = trace_field_item(field, &contents);
-        if (is_written_wide(field))
+        if (ctf_is_wide(field))
             put_u64(&encoder->fields, item);
         else
             put_u32(&encoder->fields, (uint32_t)item);
@@ -65,12 +65,12 @@ static void put_sample_head(byte_buffer *out, uint64_t fields, const struct perf
 }
 
 // `number` is the sample's event, or another of its group.
-static void put_sample(struct encoder *encoder, const struct perf_sample *sample, uint32_t number, uint64_t period)
+static void put_sample(struct ctf_encoder *encoder, const struct perf_sample *sample, uint32_t number, uint64_t period)
 {
     const struct perf_header *header = &encoder->source->recording.header;
     const struct perf_event *event = &header->events.items[number];
     byte_buffer *out = &encoder->fields;
-    uint64_t fields = written_fields(event);
+    uint64_t fields = ctf_written_fields(event);
     put_sample_head(out, fields, sample, period);
     if (fields & PERF_SAMPLE_CALLCHAIN) {
         find_stack(encoder, sample);
@@ -92,16 +92,16 @@ static void put_sample(struct encoder *encoder, const struct perf_sample *sample
         for_each (field, &tracepoint->fields)
             put_tracepoint_field(encoder, field, raw);
     }
-    end_event(encoder, number);
+    ctf_end_event(encoder, number);
 }
 
-void encode_sample(struct encoder *encoder, const struct record *record)
+void ctf_encode_sample(struct ctf_encoder *encoder, const struct record *record)
 {
     const struct recording *recording = &encoder->source->recording;
     struct perf_sample sample;
-    if (!perf_sample_read(&recording->header, record, SAMPLE_WHOLE, &sample) || !is_wanted(encoder, &sample))
+    if (!perf_sample_read(&recording->header, record, SAMPLE_WHOLE, &sample) || !ctf_is_selected(encoder, &sample))
         return;
-    date_events(encoder, record, sample.time, sample.cpu);
+    ctf_begin_record(encoder, record, sample.time, sample.cpu);
     struct counter_step own;
     struct counter_steps steps = recording_counter_steps(recording, record, &sample, &own);
     for_each (step, &steps)

@@ -1,22 +1,23 @@
+// Encodes context switches, mappings, names, forks and exits.
 #include "formats/ctf/encoder.h"
 
 #include "formats/perf/task_records.h"
 
-static void end_side_event(struct encoder *encoder, enum side_class class)
+static void end_side_event(struct ctf_encoder *encoder, enum side_class class)
 {
-    end_event(encoder, encoder->source->recording.header.events.count + class);
+    ctf_end_event(encoder, encoder->source->recording.header.events.count + class);
 }
 
-void encode_switch(struct encoder *encoder, const struct record *record)
+void ctf_encode_switch(struct ctf_encoder *encoder, const struct record *record)
 {
     struct perf_sample trailer;
     perf_sample_read_trailer(&encoder->source->recording.header, record, &trailer);
-    if (!is_wanted(encoder, &trailer))
+    if (!ctf_is_selected(encoder, &trailer))
         return;
     struct cursor body = record->body;
     bool tells_other = record->type == PERF_RECORD_SWITCH_CPU_WIDE;
     uint32_t other_pid = tells_other ? read_u32(&body) : NONE, other_tid = tells_other ? read_u32(&body) : NONE;
-    date_events(encoder, record, trailer.time, trailer.cpu);
+    ctf_begin_record(encoder, record, trailer.time, trailer.cpu);
     put_bytes(&encoder->fields, (uint32_t[]){trailer.tid, trailer.pid}, 2 * sizeof(uint32_t));
     put_u8(&encoder->fields, (record->misc & PERF_RECORD_MISC_SWITCH_OUT) != 0);
     put_u8(&encoder->fields, (record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0);
@@ -38,13 +39,13 @@ static uint64_t load_bias(const struct module_map *module_map, const struct mapp
     return mapping->start - MIN(mapping->offset, mapping->start);
 }
 
-static void put_map(struct encoder *encoder, const struct task_change *change, const char *path, uint64_t start,
+static void put_map(struct ctf_encoder *encoder, const struct task_change *change, const char *path, uint64_t start,
                     bool is_inherited)
 {
     byte_buffer *out = &encoder->fields;
     put_bytes(out, (uint32_t[]){change->pid, change->tid}, 2 * sizeof(uint32_t));
     put_u64(out, start);
-    put_text(encoder, path);
+    ctf_put_text(encoder, path);
     const uint64_t numbers[] = {change->time,       change->map.start, change->map.size,
                                 change->map.offset, change->map.inode, change->map.generation};
     put_bytes(out, numbers, sizeof numbers);
@@ -53,7 +54,7 @@ static void put_map(struct encoder *encoder, const struct task_change *change, c
     put_u8(out, is_inherited);
 }
 
-static void encode_map(struct encoder *encoder, struct task_change *change, uint32_t type)
+static void encode_map(struct ctf_encoder *encoder, struct task_change *change, uint32_t type)
 {
     const struct tasks *tasks = &encoder->source->recording.tasks;
     const char *path = string_at(&encoder->strings, change->text);
@@ -73,7 +74,7 @@ static void encode_map(struct encoder *encoder, struct task_change *change, uint
 }
 
 // Trace Compass does not know that a child has its parent's files.
-static void encode_inherited_maps(struct encoder *encoder, const struct task_change *fork)
+static void encode_inherited_maps(struct ctf_encoder *encoder, const struct task_change *fork)
 {
     const struct tasks *tasks = &encoder->source->recording.tasks;
     uint32_t space = tasks_space_at(tasks, fork->parent.pid, fork->time);
@@ -92,13 +93,13 @@ static void encode_inherited_maps(struct encoder *encoder, const struct task_cha
     }
 }
 
-void encode_task_change(struct encoder *encoder, const struct record *record)
+void ctf_encode_task_change(struct ctf_encoder *encoder, const struct record *record)
 {
     byte_buffer *out = &encoder->fields;
     struct task_change change;
     if (!task_change_read(&encoder->source->recording.header, record, &encoder->strings, &change))
         return;
-    date_events(encoder, record, change.time, change.cpu);
+    ctf_begin_record(encoder, record, change.time, change.cpu);
     if (change.kind == CHANGE_MAP) {
         encode_map(encoder, &change, record->type);
     } else if (change.kind == CHANGE_FORK || change.kind == CHANGE_EXIT) {
@@ -110,7 +111,7 @@ void encode_task_change(struct encoder *encoder, const struct record *record)
             encode_inherited_maps(encoder, &change);
     } else {
         put_bytes(out, (uint32_t[]){change.pid, change.tid}, 2 * sizeof(uint32_t));
-        put_text(encoder, string_at(&encoder->strings, change.text));
+        ctf_put_text(encoder, string_at(&encoder->strings, change.text));
         put_u64(out, change.time);
         put_u8(out, change.kind == CHANGE_EXEC);
         end_side_event(encoder, CLASS_COMM);

@@ -1,14 +1,13 @@
-// Events' fields are put in the order in which metadata.c declares them.
+// Encodes perf.data records as the fields of CTF events, in the order in which metadata.c declares them.
 #pragma once
 
-#include "base/text.h"
 #include "formats/ctf/events.h"
 #include "formats/ctf/layout.h"
 #include "formats/perf/stack.h"
 
-// One worker's.
-struct encoder {
-    const struct session *source;
+// One thread's state. After a failure, which is an errno, it encodes nothing more.
+struct ctf_encoder {
+    const struct perf_loader *source;
     struct walker walker;
     struct perf_stack_reader stack_reader;
     struct string_table strings;
@@ -23,13 +22,13 @@ struct encoder {
 };
 
 // Whether the user's options select a sample or a context switch.
-bool is_wanted(const struct encoder *encoder, const struct perf_sample *sample);
+bool ctf_is_selected(const struct ctf_encoder *encoder, const struct perf_sample *sample);
 
 // Sets when and where the record's events happen.
-void date_events(struct encoder *encoder, const struct record *record, uint64_t time, uint32_t cpu);
+void ctf_begin_record(struct ctf_encoder *encoder, const struct record *record, uint64_t time, uint32_t cpu);
 
-// What is not printable UTF-8 is escaped.
-void put_text(struct encoder *encoder, const char *string);
+// Appends a string field. What is not printable UTF-8 is escaped.
+void ctf_put_text(struct ctf_encoder *encoder, const char *string);
 
 static inline void put_u8(byte_buffer *buffer, unsigned value)
 {
@@ -37,10 +36,11 @@ static inline void put_u8(byte_buffer *buffer, unsigned value)
 }
 
 // Makes an event of the fields that were put since the last.
-void end_event(struct encoder *encoder, size_t class);
+void ctf_end_event(struct ctf_encoder *encoder, size_t class);
 
-void encode_sample(struct encoder *encoder, const struct record *record);
-void encode_switch(struct encoder *encoder, const struct record *record);
+// These encode a sample and a context switch, unless the options leave it out.
+void ctf_encode_sample(struct ctf_encoder *encoder, const struct record *record);
+void ctf_encode_switch(struct ctf_encoder *encoder, const struct record *record);
 
-// Passes over a record that is none.
-void encode_task_change(struct encoder *encoder, const struct record *record);
+// Encodes a mapping, a name, a fork or an exit. It ignores records that are not task changes.
+void ctf_encode_task_change(struct ctf_encoder *encoder, const struct record *record);

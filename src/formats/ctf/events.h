@@ -1,8 +1,9 @@
-// What the steps of writing share.
+// What the steps of writing a CTF trace share. Events are first spooled to temporary files in any order, because a
+// trace can be larger than memory.
 #pragma once
 
 #include "formats/ctf/trace.h"
-#include "formats/perf/load/session.h"
+#include "formats/perf/load/loader.h"
 
 // Event classes are numbered as the recording's events, and these follow.
 enum side_class {
@@ -26,25 +27,29 @@ struct spooled_event {
 
 typedef VECTOR(struct spooled_event) spooled_events;
 
-// Adds the events, and gives one spool for each job. Returns 0 or an errno.
-int encode_events(struct session *source, spooled_events *events, struct file *spools);
+// Encodes all records, appends their events, and opens a spool for each job, which the caller closes. Returns 0 or an
+// errno.
+int ctf_encode_events(struct perf_loader *source, spooled_events *events, struct file *spools);
 
-bool write_streams(const struct ctf_trace *trace, spooled_events *events, const struct file *spools,
-                   struct error *error);
+// Sorts the events, and writes a stream file for each CPU. Fails if a file cannot be written.
+bool ctf_write_streams(const struct ctf_trace *trace, spooled_events *events, const struct file *spools,
+                       struct error *error);
 
-// `source` is a struct session.
-void write_metadata(FILE *stream, void *source);
+// Writes the trace's description. `source` is a struct perf_loader.
+void ctf_write_metadata(FILE *stream, void *source);
 
-bool write_symbol_files(struct ctf_trace *trace, struct session *source, struct error *error);
+// Writes kallsyms and the JIT maps into the trace, and counts them there. Fails if a file cannot be written.
+bool ctf_write_symbol_files(struct ctf_trace *trace, struct perf_loader *source, struct error *error);
 
-// Which of a sample's fields its event has, as PERF_SAMPLE_ bits. A tracepoint has those that perf would write.
-uint64_t written_fields(const struct perf_event *event);
+// Returns the fields that an event's samples have in the trace, as PERF_SAMPLE_ bits. A tracepoint has those that perf
+// would write.
+uint64_t ctf_written_fields(const struct perf_event *event);
 
-// Whether a sample's stack comes with a verdict on its end, rather than from frame pointers.
-bool has_unwound_stacks(const struct perf_event *event);
+// Whether an event's stacks are unwound, so that it is known how they end. Those from frame pointers are not.
+bool ctf_has_unwound_stacks(const struct perf_event *event);
 
 // perf widens every number of a tracepoint to 32 or 64 bits.
-static inline bool is_written_wide(const struct trace_field *field)
+static inline bool ctf_is_wide(const struct trace_field *field)
 {
     return field->item_size == 8 || field->is_address;
 }

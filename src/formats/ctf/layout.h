@@ -9,6 +9,7 @@
 #define CTF_VERSION_KEY "perflame_format"
 enum { CTF_VERSION = 1 };
 
+// Whether perflame wrote the trace that has this metadata.
 bool is_own_metadata(struct bytes metadata);
 
 // Each packet starts with this.
@@ -35,5 +36,5 @@ struct ctf_stack {
     uint8_t end;
 };
 
-// The stack as a perf.data's callchain has it, with markers. `chain` is emptied first.
+// Replaces the contents of `chain` with the stack as a perf.data's callchain has it, with markers.
 void ctf_stack_to_callchain(const struct ctf_stack *stack, number_vector *chain);

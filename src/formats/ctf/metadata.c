@@ -1,7 +1,6 @@
 // The trace's description, in CTF 1.8's language. encode.c writes the fields in the order in which they stand here.
 #include "formats/ctf/events.h"
 
-#include "base/text.h"
 #include "formats/ctf/layout.h"
 
 #include <inttypes.h>
@@ -89,10 +88,10 @@ static void write_attribute(FILE *stream, const struct perf_event *event, uint32
         event->sample_type & PERF_SAMPLE_BRANCH_STACK && event->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
     uint64_t flags = event->flags, fields = event->sample_type;
     uint32_t max_stack = event->max_stack;
-    if (has_unwound_stacks(event) || has_branches) {
+    if (ctf_has_unwound_stacks(event) || has_branches) {
         fields |= PERF_SAMPLE_CALLCHAIN;
         flags &= ~(UINT64_C(1) << ATTRIBUTE_EXCLUDE_CALLCHAIN_USER);
-        max_stack = UNWOUND_MAX_STACK - !has_unwound_stacks(event);
+        max_stack = UNWOUND_MAX_STACK - !ctf_has_unwound_stacks(event);
     }
     AUTO_FREE char *numbers =
         format_string("%x %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %x %x %x ", event->type, event->config,
@@ -101,7 +100,7 @@ static void write_attribute(FILE *stream, const struct perf_event *event, uint32
     write_quoted(stream, numbers, event->name);
 }
 
-static void write_environment(FILE *stream, const struct session *source)
+static void write_environment(FILE *stream, const struct perf_loader *source)
 {
     const struct recording *recording = &source->recording;
     const struct perf_header *header = &recording->header;
@@ -166,8 +165,8 @@ static void write_tracepoint_fields(FILE *stream, const struct tracepoint *trace
         const char *name = name_field(&taken, field->name, "");
         const char *type = field->kind == FIELD_STRING ? "string"
                            : field->is_address         ? "address_t"
-                           : field->is_signed          ? (is_written_wide(field) ? "int64_t" : "int32_t")
-                                                       : (is_written_wide(field) ? "uint64_t" : "uint32_t");
+                           : field->is_signed          ? (ctf_is_wide(field) ? "int64_t" : "int32_t")
+                                                       : (ctf_is_wide(field) ? "uint64_t" : "uint32_t");
         if (field->kind != FIELD_ARRAY) {
             fprintf(stream, "\t\t%s %s;\n", type, name);
         } else if (field->place == PLACE_FIXED) {
@@ -186,7 +185,7 @@ static void begin_class(FILE *stream, size_t number, const char *prefix, const c
     fputs("\tfields := struct {\n", stream);
 }
 
-static void write_sample_class(FILE *stream, struct session *source, uint32_t number)
+static void write_sample_class(FILE *stream, struct perf_loader *source, uint32_t number)
 {
     struct perf_header *header = &source->recording.header;
     const struct perf_event *event = &header->events.items[number];
@@ -196,7 +195,7 @@ static void write_sample_class(FILE *stream, struct session *source, uint32_t nu
     const char *prefix = is_profiled == starts_with(event->name, "cycles") ? "" : is_profiled ? "cycles:" : "other:";
     begin_class(stream, number, prefix, tracepoint ? tracepoint->name : event->name);
     for (size_t i = 0; i < COUNT_OF(sample_fields); i++)
-        if (written_fields(event) & sample_fields[i].bit)
+        if (ctf_written_fields(event) & sample_fields[i].bit)
             fprintf(stream, "\t\t%s\n", sample_fields[i].fields);
     if (event->type != PERF_TYPE_TRACEPOINT)
         fputs("\t\tuint32_t perf_kernel_depth; uint8_t perf_stack_end; uint8_t perf_cpumode;\n", stream);
@@ -205,9 +204,9 @@ static void write_sample_class(FILE *stream, struct session *source, uint32_t nu
     fputs("\t};\n};\n", stream);
 }
 
-void write_metadata(FILE *stream, void *source)
+void ctf_write_metadata(FILE *stream, void *source)
 {
-    size_t count = ((const struct session *)source)->recording.header.events.count;
+    size_t count = ((const struct perf_loader *)source)->recording.header.events.count;
     fputs(preamble, stream);
     fprintf(stream,
             "trace {\n\tmajor = 1;\n\tminor = 8;\n\tbyte_order = %s;\n"

@@ -1,11 +1,11 @@
+// Sorts the spooled events into a stream file for each CPU, in packets.
 #include "formats/ctf/events.h"
 
-#include "base/text.h"
 #include "formats/ctf/layout.h"
 
 enum { PACKET_SIZE = 1 << 20, RELEASE_INTERVAL = 32 << 20 };
 
-// As the metadata declares it.
+// The layout must be the one that metadata.c declares.
 struct __attribute__((packed)) packet_head {
     uint32_t magic, stream_class;
     uint64_t first_time, last_time, content_bits, packet_bits, discarded;
@@ -27,7 +27,7 @@ static int compare_events(const void *first, const void *second)
     return a->position != b->position ? COMPARE(a->position, b->position) : COMPARE(a->offset, b->offset);
 }
 
-// Takes the events of the next one's CPU.
+// Writes the events that have the same CPU as the next one.
 static void write_stream(FILE *file, void *context)
 {
     struct stream *stream = context;
@@ -55,8 +55,8 @@ static void write_stream(FILE *file, void *context)
     }
 }
 
-bool write_streams(const struct ctf_trace *trace, spooled_events *events, const struct file *spools,
-                   struct error *error)
+bool ctf_write_streams(const struct ctf_trace *trace, spooled_events *events, const struct file *spools,
+                       struct error *error)
 {
     if (!events->count)
         return true;

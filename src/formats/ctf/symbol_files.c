@@ -1,6 +1,6 @@
+// Writes the kernel's and the JIT compilers' names into a trace's folder, since no binary has them.
 #include "formats/ctf/events.h"
 
-#include "base/text.h"
 #include "formats/ctf/layout.h"
 
 #include <inttypes.h>
@@ -18,7 +18,7 @@ static void write_kallsyms(FILE *stream, void *context)
     struct module_map *module_map = context;
     const struct kallsyms_source *source = kernel_kallsyms(&module_map->kernel);
     CLEANUP(string_table_free) struct string_table names = {0};
-    TABLE(struct module_move) moves = {0};
+    AUTO_FREE_TABLE TABLE(struct module_move) moves = {0};
     for_each (binary, &module_map->binaries) {
         if ((*binary)->identity.kind != BINARY_KERNEL_MODULE)
             continue;
@@ -42,7 +42,6 @@ static void write_kallsyms(FILE *stream, void *context)
         fprintf(stream, *symbol->module ? "%016" PRIx64 " %c %.*s\t[%s]\n" : "%016" PRIx64 " %c %.*s%s\n", address,
                 symbol->type, (int)symbol->name_length, symbol->name, symbol->module);
     }
-    table_free(&moves);
 }
 
 static void write_map(FILE *stream, void *context)
@@ -74,7 +73,7 @@ static bool write_jit_files(struct ctf_trace *trace, struct jit_code *jit, struc
            (!has_only_dump || ctf_trace_add(trace, dump.text, write_dump, jit, error));
 }
 
-bool write_symbol_files(struct ctf_trace *trace, struct session *source, struct error *error)
+bool ctf_write_symbol_files(struct ctf_trace *trace, struct perf_loader *source, struct error *error)
 {
     trace->has_kallsyms = kernel_kallsyms(&source->module_map.kernel);
     bool written = !trace->has_kallsyms ||

@@ -5,7 +5,7 @@
 
 bool ctf_write(struct ctf_trace *trace, const struct profile *profile, struct error *error)
 {
-    struct session *source = perf_session_of(profile);
+    struct perf_loader *source = perf_loader_of(profile);
     if (!source)
         return true;
     if (!source->recording.sample_count)
@@ -15,15 +15,15 @@ bool ctf_write(struct ctf_trace *trace, const struct profile *profile, struct er
         return fail(error, "%s: its records have no times, which CTF needs. Record with -T", source->input->name);
     AUTO_FREE spooled_events events = {0};
     AUTO_FREE struct file *spools = allocate(source->options->jobs, sizeof *spools);
-    int failure = encode_events(source, &events, spools);
+    int failure = ctf_encode_events(source, &events, spools);
     if (failure)
         error_set(error, "%s: cannot keep its events in a temporary file: %s. Set TMPDIR to a folder with room",
                   trace->name, strerror(failure));
     report_progress(&source->options->progress, "writing", 0, 0);
     trace->event_count = events.count;
-    trace->is_written = !failure && write_streams(trace, &events, spools, error) &&
-                        ctf_trace_add(trace, "metadata", write_metadata, source, error) &&
-                        write_symbol_files(trace, source, error);
+    trace->is_written = !failure && ctf_write_streams(trace, &events, spools, error) &&
+                        ctf_trace_add(trace, "metadata", ctf_write_metadata, source, error) &&
+                        ctf_write_symbol_files(trace, source, error);
     for (unsigned i = 0; i < source->options->jobs; i++)
         file_close(&spools[i]);
     return trace->is_written;

@@ -66,7 +66,7 @@ uint32_t exchange_demangle(struct exchange *exchange, uint32_t name)
 {
     struct demangled_name *known = table_entry(&exchange->demangled, &name);
     if (!known->name) {
-        finish_name(profile_text(exchange->profile, name), &exchange->name);
+        demangle_printed_name(profile_text(exchange->profile, name), &exchange->name);
         known->name = profile_string(exchange->profile, text_string(&exchange->name));
     }
     return known->name;

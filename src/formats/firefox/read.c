@@ -1,3 +1,4 @@
+// Tells the Firefox Profiler's two formats apart, and reads what both have: meta, stacks, threads and samples.
 #include "formats/firefox/read.h"
 
 #include "base/lines.h"
@@ -7,14 +8,15 @@
 
 enum { OWN_META_VERSION = 1 };
 
-// Near the start, where a profile has it even under a heading.
+// Looks near the start, where a profile has its `meta` even under a heading.
 static bool find_meta(struct bytes content)
 {
     enum { BYTES_SEARCHED = 512 };
     return memmem(content.data, MIN(content.size, BYTES_SEARCHED), "\"meta\":", strlen("\"meta\":"));
 }
 
-// Any JSON, so that what is not a profile gets an error that says so. Folded stacks may begin with {closure} or [vdso].
+// Accepts any JSON, so that what is not a profile gets an error that says so. Folded stacks may begin with {closure} or
+// [vdso].
 static bool recognises(struct bytes content)
 {
     enum { SURE_DEPTH = 8 };
@@ -28,7 +30,7 @@ static bool recognises(struct bytes content)
     return depth == SURE_DEPTH;
 }
 
-// UINT64_MAX if it is too large.
+// Returns UINT64_MAX if the number is too large.
 static uint64_t rounded(double number)
 {
     return number >= 0x1p63 ? UINT64_MAX : number > 0 ? (uint64_t)llround(number) : 0;
@@ -56,15 +58,15 @@ enum frame_kind firefox_kind(const struct firefox_reader *reader, double categor
     return category >= 0 && category < (double)reader->kinds.count ? reader->kinds.items[(size_t)category] : FRAME_USER;
 }
 
-void firefox_read_stacks(struct firefox_reader *reader, const struct json_object *owner, const firefox_parts *frames,
-                         firefox_parts *stacks)
+void firefox_read_stacks(struct firefox_reader *reader, const struct json_object *owner,
+                         const firefox_references *frames, firefox_references *stacks)
 {
     struct firefox_table table = firefox_table(reader, owner, "stackTable", true);
     struct firefox_column frame_column = firefox_column(reader, &table, "frame", true),
                           offsets = firefox_column(reader, &table, "prefixOffset", false),
                           prefixes = firefox_column(reader, &table, "prefix", !offsets.count && frame_column.count);
     if (MAX(offsets.count, prefixes.count) != frame_column.count)
-        firefox_complain(reader, table.members.text.next, "the columns of stackTable differ in length");
+        firefox_report_damage(reader, table.members.text.next, "the columns of stackTable differ in length");
     stacks->count = 0;
     for (uint32_t row = 0; row < frame_column.count; row++) {
         uint32_t frame = firefox_needed_index(reader, &frame_column, row, frames->count);
@@ -73,7 +75,7 @@ void firefox_read_stacks(struct firefox_reader *reader, const struct json_object
         if (reader->exchange->failed)
             return;
         uint32_t caller = prefix == NONE ? EMPTY_STACK : stacks->items[prefix].as_caller;
-        struct firefox_part locations = frames->items[frame], stack;
+        struct firefox_reference locations = frames->items[frame], stack;
         stack.as_caller = stack.as_leaf = stack_push(reader->exchange->stacks, caller, locations.as_caller);
         if (locations.as_leaf != locations.as_caller)
             stack.as_leaf = stack_push(reader->exchange->stacks, caller, locations.as_leaf);
@@ -81,7 +83,7 @@ void firefox_read_stacks(struct firefox_reader *reader, const struct json_object
     }
 }
 
-// A number or a string. "12.1" is a later life of 12.
+// A pid or tid is a number or a string. "12.1" is a later task with the id 12.
 static uint32_t task_id(struct firefox_reader *reader, struct cursor value)
 {
     double number = json_number_of(value);
@@ -132,8 +134,8 @@ static struct amount amount_of(const struct firefox_reader *reader, double weigh
     return amount;
 }
 
-void firefox_read_thread(struct firefox_reader *reader, const struct json_object *thread, const firefox_parts *stacks,
-                         double delay)
+void firefox_read_thread(struct firefox_reader *reader, const struct json_object *thread,
+                         const firefox_references *stacks, double delay)
 {
     struct firefox_table table = firefox_table(reader, thread, "samples", true);
     struct firefox_column stack_column = firefox_column(reader, &table, "stack", true),
@@ -142,7 +144,7 @@ void firefox_read_thread(struct firefox_reader *reader, const struct json_object
                           weights = firefox_column(reader, &table, "weight", false),
                           counts = firefox_column(reader, &table, "perflameCount", false);
     if (MAX(times.count, deltas.count) != stack_column.count || (weights.count && weights.count != stack_column.count))
-        firefox_complain(reader, table.members.text.next, "the columns of samples differ in length");
+        firefox_report_damage(reader, table.members.text.next, "the columns of samples differ in length");
     if (!stack_column.count || reader->exchange->failed)
         return;
     counts.count = counts.count == stack_column.count ? counts.count : 0; // the profiler may have cut the others
@@ -219,7 +221,7 @@ static struct json_object parse_root(struct firefox_reader *reader)
     if (problem && value.next == text.next)
         exchange_fail(reader->exchange, "other text stands above its JSON. Delete all before the first {");
     else if (problem)
-        firefox_complain(reader, value.next, "%s", problem);
+        firefox_report_damage(reader, value.next, "%s", problem);
     return problem ? (struct json_object){0} : json_object_of(value, &reader->arena);
 }
 
@@ -233,9 +235,9 @@ static void read_profile(struct exchange *exchange)
         exchange_fail(exchange, "it is JSON, but not a Firefox or Gecko profile: it lacks meta or threads. We write "
                                 "speedscope's and Chrome's formats, but do not read them");
     else if (isnan(version))
-        read_gecko(&reader, &root, json_number_of(json_get(&meta, "startTime")));
+        firefox_read_gecko(&reader, &root, json_number_of(json_get(&meta, "startTime")));
     else
-        read_processed(&reader, &root, version);
+        firefox_read_processed(&reader, &root, version);
     const char *wanted = exchange->options->event;
     if (wanted && !equal_strings(wanted, "all") &&
         !(starts_with(exchange->event, wanted) && strchr(":/", exchange->event[strlen(wanted)])))

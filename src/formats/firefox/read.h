@@ -1,5 +1,10 @@
-// What the readers of the Firefox Profiler's two formats share. firefox.c tells them apart, and reads what both have:
-// stacks, threads and samples. processed.c and gecko.c read frames, and tables.c the columns of any table.
+// What the readers of the Firefox Profiler's two formats share. Damage is reported through the exchange, which keeps
+// the first error, so a reader can take a whole table and then check once.
+//
+//   read.c            tells the formats apart, and reads what both have: stacks, threads and samples
+//   firefox_read_processed.c  reads the frames of the Processed format
+//   firefox_read_gecko.c      reads those of the Gecko format
+//   read_tables.c     reads the columns of any table
 #pragma once
 
 #include "base/json_reader.h"
@@ -13,7 +18,7 @@ struct firefox_reader {
     VECTOR(uint8_t) kinds;    // by category, an enum frame_kind
     bool is_ours;
     uint64_t sample_weight; // what a sample weighs in `unit`, or 0 where the weights say
-    uint64_t clock_start;   // the time that the profile's count from
+    uint64_t clock_start;   // the time from which the profile's times count
     const char *unit;       // that perflame wrote, or NULL
 };
 
@@ -23,7 +28,7 @@ struct firefox_table {
     struct json_object members, schema;
 };
 
-// NaN stands for null, and for the rows that it lacks.
+// A column of numbers. NaN stands for null, and for the rows that the column lacks.
 struct firefox_column {
     const char *table, *name;
     const uint8_t *place;
@@ -31,53 +36,60 @@ struct firefox_column {
     size_t count;
 };
 
-// The exchange's place for a frame, or its stack for a stack. The two differ for a return address, which must be named
-// as the call before it.
-struct firefox_part {
+// The exchange's location for a frame, or its stack for a stack. The two members differ for a return address, which
+// must be named as the call before it.
+struct firefox_reference {
     uint32_t as_caller, as_leaf;
 };
 
-typedef VECTOR(struct firefox_part) firefox_parts;
+typedef VECTOR(struct firefox_reference) firefox_references;
 
-void firefox_complain(struct firefox_reader *reader, const uint8_t *place, const char *format, ...) PRINTF_LIKE(3, 4);
+// Fails the exchange with a message that gives the line and column of `place`, which may be NULL.
+void firefox_report_damage(struct firefox_reader *reader, const uint8_t *place, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 
-// Complains of an absent one that is `needed`.
+// These find a table and read a column. An absent one is empty, and counts as damage if it is `needed`.
 struct firefox_table firefox_table(struct firefox_reader *reader, const struct json_object *owner, const char *name,
                                    bool needed);
 struct firefox_column firefox_column(struct firefox_reader *reader, const struct firefox_table *table, const char *name,
                                      bool needed);
 
-// Ends the columns that have been read so far.
+// Frees the columns that have been read so far.
 void firefox_forget_columns(struct firefox_reader *reader);
 
-// Gives NONE for null and -1. Complains of anything else that is not below `limit`, and gives NONE.
+// Returns a cell as an index, or NONE for null and -1. Anything else that is not below `limit` is damage, and gives
+// NONE.
 uint32_t firefox_index(struct firefox_reader *reader, const struct firefox_column *column, size_t row, size_t limit);
 
-// The same, but it complains of null too.
+// Like firefox_index(), but null is damage too.
 uint32_t firefox_needed_index(struct firefox_reader *reader, const struct firefox_column *column, size_t row,
                               size_t limit);
 
-// Gives 0 for what is no whole number that fits.
+// Returns a cell as a number of 32 bits, or 0 if it is not one.
 uint32_t firefox_small_number(const struct firefox_column *column, size_t row);
 
+// Returns a cell, or NaN.
 double firefox_value(const struct firefox_column *column, size_t row);
 
-// The profile's string.
+// Returns the profile's string for a JSON value, or 0 if the value is not a string.
 uint32_t firefox_text(struct firefox_reader *reader, struct cursor value);
 
-// These replace their list's contents.
+// These read an array of strings and a stackTable, and replace the contents of their last argument.
 void firefox_read_strings(struct firefox_reader *reader, struct cursor array, index_vector *strings);
-void firefox_read_stacks(struct firefox_reader *reader, const struct json_object *owner, const firefox_parts *frames,
-                         firefox_parts *stacks);
+void firefox_read_stacks(struct firefox_reader *reader, const struct json_object *owner,
+                         const firefox_references *frames, firefox_references *stacks);
 
 // Adds one of `libs` to the exchange's libraries, and gives its number there.
 uint32_t firefox_read_library(struct firefox_reader *reader, const struct json_object *library);
 
+// Returns the kind of the frames in one of `meta.categories`.
 enum frame_kind firefox_kind(const struct firefox_reader *reader, double category);
 
-// `delay` is how many milliseconds its process's clock started after the profile's.
-void firefox_read_thread(struct firefox_reader *reader, const struct json_object *thread, const firefox_parts *stacks,
-                         double delay);
+// Adds a thread's samples to the exchange. `delay` is how many milliseconds its process's clock started after the
+// profile's.
+void firefox_read_thread(struct firefox_reader *reader, const struct json_object *thread,
+                         const firefox_references *stacks, double delay);
 
-void read_processed(struct firefox_reader *reader, const struct json_object *root, double version);
-void read_gecko(struct firefox_reader *reader, const struct json_object *root, double start_time);
+// These read all the threads of a profile in one of the two formats.
+void firefox_read_processed(struct firefox_reader *reader, const struct json_object *root, double version);
+void firefox_read_gecko(struct firefox_reader *reader, const struct json_object *root, double start_time);

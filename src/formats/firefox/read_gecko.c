@@ -23,7 +23,7 @@ struct gecko {
     VECTOR(struct gecko_mapping) mappings; // of one process
     TABLE(struct gecko_location) locations;
     index_vector strings;
-    firefox_parts frames, stacks;
+    firefox_references frames, stacks;
 };
 
 static uint64_t address_in(const struct json_object *object, const char *key)
@@ -44,7 +44,7 @@ static void read_mappings(struct gecko *gecko, const struct json_object *process
     vector_sort_by_number(&gecko->mappings);
 }
 
-static uint32_t place_of_address(struct gecko *gecko, uint64_t address)
+static uint32_t location_of_address(struct gecko *gecko, uint64_t address)
 {
     size_t count = count_up_to(gecko->mappings.items, gecko->mappings.count, sizeof(struct gecko_mapping), address);
     const struct gecko_mapping *mapping = count ? &gecko->mappings.items[count - 1] : NULL;
@@ -117,18 +117,19 @@ static const struct gecko_location *location_of(struct gecko *gecko, uint32_t te
     return location;
 }
 
-static struct firefox_part place_frame(struct gecko *gecko, const struct gecko_location *location, uint32_t line,
-                                       enum frame_kind kind)
+static struct firefox_reference reference_of(struct gecko *gecko, const struct gecko_location *location, uint32_t line,
+                                             enum frame_kind kind)
 {
     if (location->address) {
-        uint32_t leaf = place_of_address(gecko, location->address);
-        return (struct firefox_part){.as_caller = place_of_address(gecko, location->address - 1), .as_leaf = leaf};
+        uint32_t leaf = location_of_address(gecko, location->address);
+        return (struct firefox_reference){.as_caller = location_of_address(gecko, location->address - 1),
+                                          .as_leaf = leaf};
     }
     struct frame frame = location->frame;
     frame.line = line ? line : frame.line;
     frame.kind = (uint8_t)kind;
-    uint32_t place = exchange_named_location(gecko->reader->exchange, &frame, 1);
-    return (struct firefox_part){place, place};
+    uint32_t number = exchange_named_location(gecko->reader->exchange, &frame, 1);
+    return (struct firefox_reference){number, number};
 }
 
 static void read_frames(struct gecko *gecko, const struct json_object *thread)
@@ -144,14 +145,14 @@ static void read_frames(struct gecko *gecko, const struct json_object *thread)
         uint32_t location = firefox_needed_index(reader, &locations, row, gecko->strings.count);
         if (location == NONE)
             return;
-        vector_push(&gecko->frames, place_frame(gecko, location_of(gecko, gecko->strings.items[location]),
-                                                firefox_small_number(&lines, row),
-                                                firefox_kind(reader, firefox_value(&categories, row))));
+        vector_push(&gecko->frames, reference_of(gecko, location_of(gecko, gecko->strings.items[location]),
+                                                 firefox_small_number(&lines, row),
+                                                 firefox_kind(reader, firefox_value(&categories, row))));
     }
 }
 
 // The limit on the depth of JSON is also that of this recursion.
-void read_gecko(struct firefox_reader *reader, const struct json_object *root, double start_time)
+void firefox_read_gecko(struct firefox_reader *reader, const struct json_object *root, double start_time)
 {
     struct gecko gecko = {.reader = reader};
     struct json_object meta = json_object_of(json_get(root, "meta"), &reader->arena);
@@ -173,6 +174,6 @@ void read_gecko(struct firefox_reader *reader, const struct json_object *root, d
     struct json_items processes = json_items_of(json_get(root, "processes"));
     for (struct cursor item; !reader->exchange->failed && json_next_item(&processes, &item);) {
         struct json_object process = json_object_of(item, &reader->arena);
-        read_gecko(reader, &process, start_time);
+        firefox_read_gecko(reader, &process, start_time);
     }
 }

@@ -10,7 +10,7 @@ struct origin {
     uint32_t library, module; // either may be NONE
 };
 
-struct function {
+struct processed_function {
     uint32_t name, file;
     struct origin origin;
 };
@@ -20,8 +20,8 @@ struct processed {
     index_vector libraries; // the exchange's
     index_vector strings, files;
     VECTOR(struct origin) resources;
-    VECTOR(struct function) functions;
-    firefox_parts frames, stacks;
+    VECTOR(struct processed_function) functions;
+    firefox_references frames, stacks;
 };
 
 static const struct origin nowhere = {NONE, NONE};
@@ -101,7 +101,7 @@ static void read_functions(struct processed *processed, const struct json_object
                               : NONE;
         uint32_t name = string_in_row(processed, &names, row);
         vector_push(&processed->functions,
-                    (struct function){
+                    (struct processed_function){
                         reader->is_ours ? name : exchange_demangle(reader->exchange, name),
                         source < processed->files.count ? processed->files.items[source]
                                                         : string_in_row(processed, &files, row),
@@ -121,7 +121,7 @@ static uint32_t read_frame(struct processed *processed, const struct frame_colum
     uint32_t index = firefox_needed_index(reader, &columns->functions, row, processed->functions.count);
     if (index >= processed->functions.count)
         return NONE;
-    const struct function *function = &processed->functions.items[index];
+    const struct processed_function *function = &processed->functions.items[index];
     bool has_address = has_flag(&columns->flags, row, FRAME_HAS_ADDRESS);
     struct origin origin = has_address ? library_in_row(processed, &columns->libraries, row) : nowhere;
     if (origin.module == NONE && has_flag(&columns->flags, row, FRAME_HAS_SYMBOL))
@@ -158,13 +158,13 @@ static void read_tables(struct processed *processed, const struct json_object *o
     };
     processed->frames.count = 0;
     for (size_t row = 0; row < columns.functions.count && !reader->exchange->failed; row++) {
-        uint32_t place = read_frame(processed, &columns, row);
-        vector_push(&processed->frames, (struct firefox_part){place, place});
+        uint32_t location = read_frame(processed, &columns, row);
+        vector_push(&processed->frames, (struct firefox_reference){location, location});
     }
     firefox_read_stacks(reader, owner, &processed->frames, &processed->stacks);
 }
 
-void read_processed(struct firefox_reader *reader, const struct json_object *root, double version)
+void firefox_read_processed(struct firefox_reader *reader, const struct json_object *root, double version)
 {
     if (version > NEWEST_VERSION)
         profile_note(

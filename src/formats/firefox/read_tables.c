@@ -1,10 +1,11 @@
+// Reads the tables of a Firefox profile as columns of numbers, and checks the indexes in them.
 #include "formats/firefox/read.h"
 
 #include <math.h>
 
 typedef VECTOR(double) real_vector;
 
-void firefox_complain(struct firefox_reader *reader, const uint8_t *place, const char *format, ...)
+void firefox_report_damage(struct firefox_reader *reader, const uint8_t *place, const char *format, ...)
 {
     if (reader->exchange->failed)
         return;
@@ -23,13 +24,13 @@ struct firefox_table firefox_table(struct firefox_reader *reader, const struct j
 {
     struct cursor value = json_get(owner, name);
     if (needed && !json_starts_with(value, '{'))
-        firefox_complain(reader, owner->text.next, "this object lacks the table %s", name);
+        firefox_report_damage(reader, owner->text.next, "this object lacks the table %s", name);
     struct firefox_table table = {name, .members = json_object_of(value, &reader->arena)};
     table.schema = json_object_of(json_get(&table.members, "schema"), &reader->arena);
     return table;
 }
 
-// Empty if the row is shorter.
+// Returns an empty cursor if the row is shorter.
 static struct cursor cell_of(struct cursor row, double position)
 {
     struct json_items cells = json_items_of(row);
@@ -46,14 +47,14 @@ struct firefox_column firefox_column(struct firefox_reader *reader, const struct
     bool by_rows = position >= 0;
     struct cursor array = json_get(&table->members, by_rows ? "data" : name);
     if (needed && !json_starts_with(array, '['))
-        firefox_complain(reader, table->members.text.next, "%s lacks the column %s", table->name, name);
+        firefox_report_damage(reader, table->members.text.next, "%s lacks the column %s", table->name, name);
     real_vector values = {0};
     struct json_items items = json_items_of(array);
     for (struct cursor item; !reader->exchange->failed && json_next_item(&items, &item);) {
         struct cursor cell = by_rows ? cell_of(item, position) : item;
         double value = json_number_of(cell);
         if (isinf(value) || (isnan(value) && cursor_left(&cell) && !json_starts_with(cell, 'n')))
-            firefox_complain(reader, cell.next, "%s.%s should have a number here", table->name, name);
+            firefox_report_damage(reader, cell.next, "%s.%s should have a number here", table->name, name);
         vector_push(&values, value);
     }
     vector_push(&reader->columns, values.items);
@@ -85,8 +86,9 @@ uint32_t firefox_index(struct firefox_reader *reader, const struct firefox_colum
     if (value >= 0 && value < (double)limit && value == (uint32_t)value)
         return (uint32_t)value;
     if (!isnan(value) && value != -1)
-        firefox_complain(reader, column->place, "%s.%s[%zu] is %.15g, and must be a whole number from 0 to below %zu",
-                         column->table, column->name, row, value, limit);
+        firefox_report_damage(reader, column->place,
+                              "%s.%s[%zu] is %.15g, and must be a whole number from 0 to below %zu", column->table,
+                              column->name, row, value, limit);
     return NONE;
 }
 
@@ -95,7 +97,7 @@ uint32_t firefox_needed_index(struct firefox_reader *reader, const struct firefo
 {
     uint32_t index = firefox_index(reader, column, row, limit);
     if (index == NONE)
-        firefox_complain(reader, column->place, "%s.%s[%zu] is missing", column->table, column->name, row);
+        firefox_report_damage(reader, column->place, "%s.%s[%zu] is missing", column->table, column->name, row);
     return index;
 }
 

@@ -23,7 +23,7 @@ void firefox_writer_finish(struct firefox_writer *writer)
     string_table_free(&writer->strings);
 }
 
-void write_time(struct json *json, uint64_t nanoseconds)
+void firefox_time(struct json *json, uint64_t nanoseconds)
 {
     if (nanoseconds == STILL_ALIVE)
         json_raw(json, "null");
@@ -63,16 +63,16 @@ static const struct marker_type {
     [MARKER_OFF_CPU] = {"OffCPU", "\"display\":[\"marker-chart\",\"marker-table\",\"timeline-overview\"]", "[]"},
 };
 
-void write_common_meta(struct firefox_writer *writer, const char *fields_key)
+void firefox_write_meta(struct firefox_writer *writer, const char *fields_key)
 {
     struct json *json = &writer->json;
     const struct profile *profile = writer->profile;
     json_number(json_key(json, "version"), GECKO_VERSION);
     json_string(json_key(json, "product"), profile->command ? profile_text(profile, profile->command) : "perflame");
-    write_time(json_key(json, "interval"), writer->tracks.interval);
-    write_time(json_key(json, "startTime"), profile->timeline.wall_start);
-    write_time(json_key(json, "profilingStartTime"), 0);
-    write_time(json_key(json, "profilingEndTime"), writer->tracks.end + 1); // a sample at the very end is not shown
+    firefox_time(json_key(json, "interval"), writer->tracks.interval);
+    firefox_time(json_key(json, "startTime"), profile->timeline.wall_start);
+    firefox_time(json_key(json, "profilingStartTime"), 0);
+    firefox_time(json_key(json, "profilingEndTime"), writer->tracks.end + 1); // a sample at the very end is not shown
     json_raw(json, "\"processType\":0,\"stackwalk\":1,"
                    "\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"µs\"}");
     write_categories(json);
@@ -87,7 +87,7 @@ void write_common_meta(struct firefox_writer *writer, const char *fields_key)
     json_close(json, ']');
 }
 
-void open_own_meta(struct firefox_writer *writer)
+void firefox_open_own_meta(struct firefox_writer *writer)
 {
     struct json *json = &writer->json;
     const struct profile *profile = writer->profile;
@@ -108,15 +108,15 @@ void open_own_meta(struct firefox_writer *writer)
     }
 }
 
-void write_thread_identity(struct firefox_writer *writer, const struct track *track)
+void firefox_write_identity(struct firefox_writer *writer, const struct track *track)
 {
     struct json *json = &writer->json;
     const struct thread *thread = track->thread;
     json_string(json_key(json, "name"), profile_text(writer->profile, thread->name));
     json_string(json_key(json, "processName"), profile_text(writer->profile, thread->process_name));
     json_raw(json, "\"processType\":\"default\"");
-    write_time(json_key(json, "registerTime"), track->birth);
-    write_time(json_key(json, "unregisterTime"), track->death);
+    firefox_time(json_key(json, "registerTime"), track->birth);
+    firefox_time(json_key(json, "unregisterTime"), track->death);
     // A thread has a track for each of its names, and the profiler tells tracks apart by tid.
     struct short_text tid;
     snprintf(tid.text, sizeof tid.text, "%d.%zu", (int)thread->tid, (size_t)(track - writer->tracks.list.items));
@@ -126,7 +126,7 @@ void write_thread_identity(struct firefox_writer *writer, const struct track *tr
         json_signed(json_key(json, "tid"), (int32_t)thread->tid);
 }
 
-void write_strings(struct firefox_writer *writer)
+void firefox_write_strings(struct firefox_writer *writer)
 {
     json_open(&writer->json, '[');
     for (uint32_t i = 0; i < string_count(&writer->strings); i++)
@@ -136,23 +136,23 @@ void write_strings(struct firefox_writer *writer)
     writer->strings = (struct string_table){0};
 }
 
-enum category frame_category(const struct frame *frame)
+enum firefox_category firefox_category(const struct frame *frame)
 {
-    static const enum category categories[] = {[FRAME_USER] = CATEGORY_USER,
-                                               [FRAME_KERNEL] = CATEGORY_KERNEL,
-                                               [FRAME_JIT] = CATEGORY_JIT,
-                                               [FRAME_MARKER] = CATEGORY_OTHER};
+    static const enum firefox_category categories[] = {[FRAME_USER] = CATEGORY_USER,
+                                                       [FRAME_KERNEL] = CATEGORY_KERNEL,
+                                                       [FRAME_JIT] = CATEGORY_JIT,
+                                                       [FRAME_MARKER] = CATEGORY_OTHER};
     return categories[frame->kind];
 }
 
-enum category marker_category(const struct firefox_writer *writer, const struct marker *marker)
+enum firefox_category firefox_marker_category(const struct firefox_writer *writer, const struct marker *marker)
 {
-    return marker->kind == MARKER_CALL      ? frame_category(profile_top_frame(writer->profile, marker->stack))
+    return marker->kind == MARKER_CALL      ? firefox_category(profile_top_frame(writer->profile, marker->stack))
            : marker->kind == MARKER_OFF_CPU ? CATEGORY_OFF_CPU
                                             : CATEGORY_TRACEPOINT;
 }
 
-uint32_t marker_name(struct firefox_writer *writer, const struct marker *marker)
+uint32_t firefox_marker_name(struct firefox_writer *writer, const struct marker *marker)
 {
     if (marker->kind == MARKER_OFF_CPU)
         return intern_string(&writer->strings, "Off CPU");
@@ -161,7 +161,7 @@ uint32_t marker_name(struct firefox_writer *writer, const struct marker *marker)
                                       : writer->profile->timeline.marks.items[marker->mark].name);
 }
 
-void open_marker_data(struct firefox_writer *writer, const struct marker *marker)
+void firefox_open_marker(struct firefox_writer *writer, const struct marker *marker)
 {
     struct json *json = &writer->json;
     json_open(json, '{');
@@ -174,7 +174,7 @@ void open_marker_data(struct firefox_writer *writer, const struct marker *marker
     json_string(json_key(json, "fields"), profile_text(writer->profile, mark->fields));
 }
 
-uint64_t cpu_use(const struct firefox_writer *writer, const struct row *row)
+uint64_t firefox_cpu_use(const struct firefox_writer *writer, const struct row *row)
 {
     return writer->profile->events.items[row->event].kind == EVENT_OFF_CPU ? 0 : (row->duration + 500) / 1000;
 }

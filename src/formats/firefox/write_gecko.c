@@ -1,3 +1,4 @@
+// Writes the Gecko format, in which each thread has its own tables, as rows.
 #include "formats/firefox/write.h"
 
 #include "formats/firefox/write_common.h"
@@ -5,7 +6,7 @@
 // The profiler reads a file as one string, which may have 512 MiB, and a row takes some 25 bytes.
 enum { MAX_ROWS = 20 * 1000 * 1000 };
 
-struct writer {
+struct gecko_writer {
     struct firefox_writer common;
     struct numbering frames;
     text_buffer text;
@@ -45,10 +46,10 @@ static void write_samples(struct firefox_writer *common, const struct track *tra
         for (uint64_t i = 0; i < row->amount.count; i++) {
             json_open(json, '[');
             json_index(json, firefox_stack(common, row->stack));
-            write_time(json, row->time + row->duration / row->amount.count * i);
+            firefox_time(json, row->time + row->duration / row->amount.count * i);
             json_number(json, 0);
             if (common->knows_cpu_use)
-                json_number(json, cpu_use(common, row));
+                json_number(json, firefox_cpu_use(common, row));
             json_close(json, ']');
         }
     }
@@ -63,7 +64,7 @@ static void write_marker_stack(struct firefox_writer *common, const struct marke
     open_table(json, "samples", "{\"stack\":0,\"time\":1}");
     json_open(json, '[');
     json_number(json, firefox_stack(common, marker->stack));
-    write_time(json, marker->start);
+    firefox_time(json, marker->start);
     json_close(json, ']');
     close_table(json);
     json_close(json, '}');
@@ -75,12 +76,12 @@ static void write_markers(struct firefox_writer *common, const struct track *tra
     open_table(json, "markers", "{\"name\":0,\"startTime\":1,\"endTime\":2,\"phase\":3,\"category\":4,\"data\":5}");
     for_each (marker, &track->markers) {
         json_open(json, '[');
-        json_number(json, marker_name(common, marker));
-        write_time(json, marker->start);
-        write_time(json, marker_phase(marker) ? marker->end : STILL_ALIVE);
-        json_number(json, marker_phase(marker));
-        json_number(json, marker_category(common, marker));
-        open_marker_data(common, marker);
+        json_number(json, firefox_marker_name(common, marker));
+        firefox_time(json, marker->start);
+        firefox_time(json, firefox_phase(marker) ? marker->end : STILL_ALIVE);
+        json_number(json, firefox_phase(marker));
+        json_number(json, firefox_marker_category(common, marker));
+        firefox_open_marker(common, marker);
         if (marker->kind == MARKER_OFF_CPU && marker->stack != EMPTY_STACK)
             write_marker_stack(common, marker);
         json_close(json, '}');
@@ -89,7 +90,7 @@ static void write_markers(struct firefox_writer *common, const struct track *tra
     close_table(json);
 }
 
-static void write_stacks(struct writer *writer)
+static void write_stacks(struct gecko_writer *writer)
 {
     struct json *json = &writer->common.json;
     open_table(json, "stackTable", "{\"prefix\":0,\"frame\":1}");
@@ -104,7 +105,7 @@ static void write_stacks(struct writer *writer)
 }
 
 // "name (in module)", even without a module: the profiler would take other names for addresses or for JavaScript.
-static uint32_t location_of(struct writer *writer, const struct frame *frame)
+static uint32_t location_of(struct gecko_writer *writer, const struct frame *frame)
 {
     const struct profile *profile = writer->common.profile;
     const struct function *function = &writer->common.functions[frame->name];
@@ -120,7 +121,7 @@ static uint32_t location_of(struct writer *writer, const struct frame *frame)
     return intern_string(&writer->common.strings, writer->text.items);
 }
 
-static void write_frames(struct writer *writer)
+static void write_frames(struct gecko_writer *writer)
 {
     struct json *json = &writer->common.json;
     open_table(json, "frameTable",
@@ -133,25 +134,25 @@ static void write_frames(struct writer *writer)
         json_raw(json, "false,0,null");
         json_index(json, frame->line ? frame->line : NONE);
         json_raw(json, "null");
-        json_number(json, frame_category(frame));
+        json_number(json, firefox_category(frame));
         json_number(json, 0);
         json_close(json, ']');
     }
     close_table(json);
 }
 
-static void write_thread(struct writer *writer, const struct track *track)
+static void write_thread(struct gecko_writer *writer, const struct track *track)
 {
     struct json *json = &writer->common.json;
     json_open(json, '{');
-    write_thread_identity(&writer->common, track);
+    firefox_write_identity(&writer->common, track);
     json_signed(json_key(json, "pid"), (int32_t)track->thread->pid);
     write_samples(&writer->common, track);
     write_markers(&writer->common, track);
     write_stacks(writer);
     write_frames(writer);
     json_key(json, "stringTable");
-    write_strings(&writer->common);
+    firefox_write_strings(&writer->common);
     json_close(json, '}');
     numbering_reset(&writer->common.stacks);
     numbering_reset(&writer->frames);
@@ -160,15 +161,15 @@ static void write_thread(struct writer *writer, const struct track *track)
 void write_gecko(FILE *stream, const struct profile *profile, struct export_options options)
 {
     (void)options;
-    struct writer writer = {0};
+    struct gecko_writer writer = {0};
     struct json *json = &writer.common.json;
     firefox_writer_init(&writer.common, stream, profile);
     numbering_init(&writer.frames, profile->frames.count);
     json_open(json, '{');
     json_open(json_key(json, "meta"), '{');
-    write_common_meta(&writer.common, "data");
+    firefox_write_meta(&writer.common, "data");
     json_raw(json, "\"presymbolicated\":true,\"shutdownTime\":null,\"debug\":0,\"gcpoison\":0,\"asyncstack\":0");
-    open_own_meta(&writer.common);
+    firefox_open_own_meta(&writer.common);
     json_close(json, '}');
     json_close(json, '}');
     json_raw(json, "\"libs\":[],\"pausedRanges\":[],\"processes\":[]");

@@ -1,3 +1,4 @@
+// Writes the Processed format, in which the threads share their tables, as columns.
 #include "formats/firefox/write.h"
 
 #include "analysis/quality.h"
@@ -23,7 +24,7 @@ enum weighing {
     WEIGH_WEIGHTS,
 };
 
-struct writer {
+struct processed_writer {
     struct firefox_writer common;
     enum weighing weighing;
     uint64_t sample_weight; // unless they differ
@@ -55,7 +56,7 @@ static void constant_column(struct json *json, const char *name, size_t length, 
     json_close(json, ']');
 }
 
-static void choose_weighing(struct writer *writer)
+static void choose_weighing(struct processed_writer *writer)
 {
     for_each (track, &writer->common.tracks.list) {
         for_each (row, &track->rows) {
@@ -69,13 +70,13 @@ static void choose_weighing(struct writer *writer)
     }
 }
 
-static void write_meta(struct writer *writer)
+static void write_meta(struct processed_writer *writer)
 {
     struct json *json = &writer->common.json;
     const struct profile *profile = writer->common.profile;
     json_open(json_key(json, "meta"), '{');
     json_number(json_key(json, "preprocessedProfileVersion"), PROCESSED_VERSION);
-    write_common_meta(&writer->common, "fields");
+    firefox_write_meta(&writer->common, "fields");
     json_raw(json, "\"symbolicated\":true,\"symbolicationNotSupported\":true,\"usesOnlyOneStackType\":true,"
                    "\"sourceCodeIsNotOnSearchfox\":true,\"importedFrom\":\"perflame\"");
     json_open(json_key(json, "initialSelectedThreads"), '[');
@@ -93,7 +94,7 @@ static void write_meta(struct writer *writer)
     json_string(json_key(json, "value"), summary.items);
     for (const char *bracket = "}]}]"; *bracket; bracket++)
         json_close(json, *bracket);
-    open_own_meta(&writer->common);
+    firefox_open_own_meta(&writer->common);
     json_string(json_key(json, "unit"), profile_text(profile, profile->unit.name));
     if (writer->weighing != WEIGH_WEIGHTS)
         json_number(json_key(json, "sampleWeight"), writer->sample_weight);
@@ -101,7 +102,7 @@ static void write_meta(struct writer *writer)
     json_close(json, '}');
 }
 
-static void write_weights(struct writer *writer, const struct track *track)
+static void write_weights(struct processed_writer *writer, const struct track *track)
 {
     struct json *json = &writer->common.json;
     const struct profile *profile = writer->common.profile;
@@ -119,22 +120,22 @@ static void write_weights(struct writer *writer, const struct track *track)
         COLUMN(json, "perflameCount", row, &track->rows, json_number(json, row->amount.count));
 }
 
-static void write_samples(struct writer *writer, const struct track *track)
+static void write_samples(struct processed_writer *writer, const struct track *track)
 {
     struct json *json = &writer->common.json;
     open_table(json, "samples", track->rows.count);
     COLUMN(json, "stack", row, &track->rows, json_index(json, firefox_stack(&writer->common, row->stack)));
-    COLUMN(json, "time", row, &track->rows, write_time(json, row->time));
+    COLUMN(json, "time", row, &track->rows, firefox_time(json, row->time));
     write_weights(writer, track);
     if (writer->common.knows_cpu_use)
-        COLUMN(json, "threadCPUDelta", row, &track->rows, json_number(json, cpu_use(&writer->common, row)));
+        COLUMN(json, "threadCPUDelta", row, &track->rows, json_number(json, firefox_cpu_use(&writer->common, row)));
     json_close(json, '}');
 }
 
 static void write_marker_data(struct firefox_writer *common, const struct marker *marker)
 {
     struct json *json = &common->json;
-    open_marker_data(common, marker);
+    firefox_open_marker(common, marker);
     if (marker->kind == MARKER_OFF_CPU && marker->stack != EMPTY_STACK) {
         json_open(json_key(json, "cause"), '{');
         json_number(json_key(json, "stack"), firefox_stack(common, marker->stack));
@@ -147,18 +148,18 @@ static void write_markers(struct firefox_writer *common, const struct track *tra
 {
     struct json *json = &common->json;
     open_table(json, "markers", track->markers.count);
-    COLUMN(json, "name", marker, &track->markers, json_number(json, marker_name(common, marker)));
-    COLUMN(json, "startTime", marker, &track->markers, write_time(json, marker->start));
+    COLUMN(json, "name", marker, &track->markers, json_number(json, firefox_marker_name(common, marker)));
+    COLUMN(json, "startTime", marker, &track->markers, firefox_time(json, marker->start));
     COLUMN(json, "endTime", marker, &track->markers,
-           write_time(json, marker_phase(marker) ? marker->end : STILL_ALIVE));
-    COLUMN(json, "phase", marker, &track->markers, json_number(json, marker_phase(marker)));
-    COLUMN(json, "category", marker, &track->markers, json_number(json, marker_category(common, marker)));
+           firefox_time(json, firefox_phase(marker) ? marker->end : STILL_ALIVE));
+    COLUMN(json, "phase", marker, &track->markers, json_number(json, firefox_phase(marker)));
+    COLUMN(json, "category", marker, &track->markers, json_number(json, firefox_marker_category(common, marker)));
     COLUMN(json, "data", marker, &track->markers, write_marker_data(common, marker));
     json_close(json, '}');
 }
 
 // Writes the tracks of the process that starts at `first`, and returns the next one's first.
-static const struct track *write_process(struct writer *writer, const struct track *first)
+static const struct track *write_process(struct processed_writer *writer, const struct track *first)
 {
     struct json *json = &writer->common.json;
     const struct track *end = first, *leader = NULL;
@@ -174,11 +175,11 @@ static const struct track *write_process(struct writer *writer, const struct tra
     snprintf(pid.text, sizeof pid.text, "%d", (int)first->thread->pid);
     for (const struct track *track = first; track < end; track++) {
         json_open(json, '{');
-        write_thread_identity(&writer->common, track);
+        firefox_write_identity(&writer->common, track);
         json_string(json_key(json, "pid"), pid.text);
         json_bool(json_key(json, "isMainThread"), track == leader);
-        write_time(json_key(json, "processStartupTime"), birth);
-        write_time(json_key(json, "processShutdownTime"), death);
+        firefox_time(json_key(json, "processStartupTime"), birth);
+        firefox_time(json_key(json, "processShutdownTime"), death);
         json_raw(json, "\"pausedRanges\":[]");
         write_samples(writer, track);
         write_markers(&writer->common, track);
@@ -187,7 +188,7 @@ static const struct track *write_process(struct writer *writer, const struct tra
     return end;
 }
 
-static void write_stacks(struct writer *writer)
+static void write_stacks(struct processed_writer *writer)
 {
     struct json *json = &writer->common.json;
     const struct profile *profile = writer->common.profile;
@@ -221,7 +222,7 @@ static void write_stacks(struct writer *writer)
 }
 
 // A symbol says what a frame was inlined into, and which library it is in where its function does not.
-static uint32_t symbol_of(struct writer *writer, const struct placed_frame *placed)
+static uint32_t symbol_of(struct processed_writer *writer, const struct placed_frame *placed)
 {
     const struct frame *frames = writer->common.profile->frames.items;
     struct symbol_key key = {frames[placed->frame].module, frames[placed->outermost].name};
@@ -230,12 +231,12 @@ static uint32_t symbol_of(struct writer *writer, const struct placed_frame *plac
 }
 
 // A function has one file, so a line in another cannot be told.
-static uint32_t line_of(const struct writer *writer, const struct frame *frame)
+static uint32_t line_of(const struct processed_writer *writer, const struct frame *frame)
 {
     return frame->line && frame->file == writer->common.functions[frame->name].file ? frame->line : NONE;
 }
 
-static void write_frames(struct writer *writer)
+static void write_frames(struct processed_writer *writer)
 {
     struct json *json = &writer->common.json;
     const struct frame *frames = writer->common.profile->frames.items;
@@ -243,7 +244,7 @@ static void write_frames(struct writer *writer)
     open_table(json, "frameTable", count);
     COLUMN(json, "func", placed, &writer->frames,
            json_number(json, number_of(&writer->functions, frames[placed->frame].name)));
-    COLUMN(json, "category", placed, &writer->frames, json_number(json, frame_category(&frames[placed->frame])));
+    COLUMN(json, "category", placed, &writer->frames, json_number(json, firefox_category(&frames[placed->frame])));
     COLUMN(json, "line", placed, &writer->frames, json_index(json, line_of(writer, &frames[placed->frame])));
     COLUMN(json, "inlineDepth", placed, &writer->frames, json_number(json, MIN(placed->depth, UINT8_MAX)));
     COLUMN(json, "nativeSymbol", placed, &writer->frames, json_index(json, symbol_of(writer, placed)));
@@ -254,7 +255,7 @@ static void write_frames(struct writer *writer)
     json_close(json, '}');
 }
 
-static void write_functions(struct writer *writer)
+static void write_functions(struct processed_writer *writer)
 {
     struct firefox_writer *common = &writer->common;
     struct json *json = &common->json;
@@ -275,7 +276,7 @@ static void write_functions(struct writer *writer)
 }
 
 // The symbols, sources and resources that the tables before have referred to.
-static void write_origins(struct writer *writer)
+static void write_origins(struct processed_writer *writer)
 {
     struct firefox_writer *common = &writer->common;
     struct json *json = &common->json;
@@ -319,7 +320,7 @@ static void write_library(struct json *json, const struct profile *profile, cons
 void write_firefox(FILE *stream, const struct profile *profile, struct export_options options)
 {
     (void)options;
-    struct writer writer = {0};
+    struct processed_writer writer = {0};
     struct json *json = &writer.common.json;
     firefox_writer_init(&writer.common, stream, profile);
     numbering_init(&writer.functions, string_count(&profile->strings));
@@ -339,7 +340,7 @@ void write_firefox(FILE *stream, const struct profile *profile, struct export_op
     write_functions(&writer);
     write_origins(&writer);
     json_key(json, "stringArray");
-    write_strings(&writer.common);
+    firefox_write_strings(&writer.common);
     json_close(json, '}');
     COLUMN(json, "libs", module, &writer.modules.items, write_library(json, profile, &profile->modules.items[*module]));
     json_close(json, '}');

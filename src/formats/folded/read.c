@@ -1,11 +1,11 @@
-// Folded stacks: `root;…;leaf WEIGHT`, or with two weights, of before and after a change.
+// Reads folded stacks: lines of `root;…;leaf WEIGHT`, or with two weights, from before and after a change.
 #include "formats/import.h"
-#include "formats/text/parts.h"
+#include "formats/text/shards.h"
 #include "formats/text/warnings.h"
 
 #include <math.h>
 
-enum { SURVEYED_LINES = 1000, SURVEYED_SIZE = 1 << 20, LONGEST_WEIGHT = 40, EXACT_DIGITS = 18 };
+enum { PROBED_LINES = 1000, PROBED_SIZE = 1 << 20, LONGEST_WEIGHT = 40, EXACT_DIGITS = 18 };
 
 struct weight {
     uint64_t whole; // UINT64_MAX if it is too large
@@ -19,7 +19,7 @@ struct prefix {
     bool truncated;
 };
 
-struct worker {
+struct folded_worker {
     struct string_table texts;
     index_vector frames; // by text
     VECTOR(struct prefix) prefixes;
@@ -28,9 +28,9 @@ struct worker {
     unsigned decimals;
 };
 
-struct reader {
-    struct part *parts;
-    struct worker *workers;
+struct folded_reader {
+    struct text_shard *shards;
+    struct folded_worker *workers;
     unsigned columns, decimals;
 };
 
@@ -66,10 +66,9 @@ static unsigned count_columns(struct bytes text)
 {
     size_t single = 0, paired = 0, nested = 0, other = 0;
     struct cursor rest = lines_of(text), line;
-    while (single + paired + other < SURVEYED_LINES && rest.next - text.data < SURVEYED_SIZE &&
-           next_line(&rest, &line)) {
+    while (single + paired + other < PROBED_LINES && rest.next - text.data < PROBED_SIZE && next_line(&rest, &line)) {
         struct weight weight;
-        if (is_comment(line) || find_perf_warning(line))
+        if (is_comment_line(line) || find_perf_warning(line))
             continue;
         if (memchr(line.next, 0, cursor_left(&line)) || !take_weight(&line, &weight)) {
             other++;
@@ -90,7 +89,7 @@ static bool recognises(struct bytes content)
 }
 
 // The marks are those of the FlameGraph scripts, and of async-profiler for the JVM's tiers.
-static struct frame frame_named(struct profile *profile, struct worker *worker, char *name)
+static struct frame frame_named(struct profile *profile, struct folded_worker *worker, char *name)
 {
     struct frame frame = {.module = NONE};
     size_t length = strlen(name);
@@ -102,13 +101,13 @@ static struct frame frame_named(struct profile *profile, struct worker *worker, 
     }
     if (is_marker_name(name))
         frame.kind = FRAME_MARKER;
-    frame.unnamed = is_stand_in(name);
-    finish_name(name, &worker->name);
+    frame.unnamed = is_placeholder_name(name);
+    demangle_printed_name(name, &worker->name);
     frame.name = profile_string(profile, text_string(&worker->name));
     return frame;
 }
 
-static uint32_t frame_of(struct profile *profile, struct worker *worker, const uint8_t *text, size_t length)
+static uint32_t frame_of(struct profile *profile, struct folded_worker *worker, const uint8_t *text, size_t length)
 {
     uint32_t number = intern_bytes(&worker->texts, text, length);
     if (number > worker->frames.count) {
@@ -120,7 +119,8 @@ static uint32_t frame_of(struct profile *profile, struct worker *worker, const u
 }
 
 // Sorted lines begin like the one before, whose prefixes are then used again.
-static struct prefix read_stack(struct profile *profile, struct worker *worker, struct cursor line, size_t shared)
+static struct prefix read_stack(struct profile *profile, struct folded_worker *worker, struct cursor line,
+                                size_t shared)
 {
     while (worker->prefixes.count && vector_last(&worker->prefixes)->length > shared)
         worker->prefixes.count--;
@@ -141,7 +141,7 @@ static struct prefix read_stack(struct profile *profile, struct worker *worker, 
     return prefix;
 }
 
-static struct amount amount_of(struct worker *worker, struct weight weight, unsigned decimals)
+static struct amount amount_of(struct folded_worker *worker, struct weight weight, unsigned decimals)
 {
     uint64_t count = weight.whole + (weight.billionths > 0);
     if (__builtin_add_overflow(worker->sum, count, &worker->sum))
@@ -154,21 +154,21 @@ static struct amount amount_of(struct worker *worker, struct weight weight, unsi
     return (struct amount){weight.whole * power_of_ten(decimals) + (weight.billionths + step / 2) / step, count};
 }
 
-static void read_piece(void *context, struct cursor piece, struct part *part, unsigned job)
+static void read_piece(void *context, struct cursor piece, struct text_shard *shard, unsigned job)
 {
-    const struct reader *reader = context;
-    struct worker *worker = &reader->workers[job];
-    uint32_t thread = table_intern(&part->profile.threads, &(struct thread){0});
+    const struct folded_reader *reader = context;
+    struct folded_worker *worker = &reader->workers[job];
+    uint32_t thread = table_intern(&shard->profile.threads, &(struct thread){0});
     for (struct cursor line, previous = {0}; next_line(&piece, &line);) {
         struct weight weights[2];
-        if (is_comment(line))
+        if (is_comment_line(line))
             continue;
         if (!take_weight(&line, &weights[reader->columns - 1]) ||
             (reader->columns == 2 && !take_weight(&line, &weights[0]))) {
-            count_unreadable(part, line.next);
+            text_count_unreadable(shard, line.next);
             continue;
         }
-        struct prefix whole = read_stack(&part->profile, worker, line, shared_length(line, previous));
+        struct prefix whole = read_stack(&shard->profile, worker, line, shared_length(line, previous));
         previous = line;
         for (unsigned column = 0; column < reader->columns; column++) {
             struct sample sample = {
@@ -177,19 +177,19 @@ static void read_piece(void *context, struct cursor piece, struct part *part, un
                 amount_of(worker, weights[column], reader->decimals),
             };
             if (sample.amount.count)
-                profile_add_sample(&part->profile, sample);
+                profile_add_sample(&shard->profile, sample);
         }
     }
 }
 
 // Gives the decimals that the weights need and 63 bits have room for, or NONE if even their whole parts overflow.
-static unsigned read_parts(struct reader *reader, const struct input *input, const struct load_options *options)
+static unsigned read_shards(struct folded_reader *reader, const struct input *input, const struct load_options *options)
 {
     reader->workers = allocate(options->jobs, sizeof *reader->workers);
-    reader->parts = read_in_pieces(input, options, (struct text_reader){NULL, read_piece, reader});
+    reader->shards = text_read_shards(input, options, (struct text_reader){NULL, read_piece, reader});
     unsigned decimals = reader->decimals;
     long double sum = 0;
-    for (struct worker *worker = reader->workers; worker < reader->workers + options->jobs; worker++) {
+    for (struct folded_worker *worker = reader->workers; worker < reader->workers + options->jobs; worker++) {
         decimals = MAX(decimals, worker->decimals);
         sum += worker->sum;
         string_table_free(&worker->texts);
@@ -239,11 +239,11 @@ static void choose_columns(struct profile *profile, const struct input *input, c
     }
 }
 
-static bool adopt_parts(struct profile *profile, const struct reader *reader, const struct input *input,
-                        const struct load_options *options, struct error *error)
+static bool adopt_shards(struct profile *profile, const struct folded_reader *reader, const struct input *input,
+                         const struct load_options *options, struct error *error)
 {
-    warn_of_unreadable(profile, input, reader->parts, options->jobs);
-    warn_of_unused_search(profile, input, options);
+    text_warn_of_unreadable(profile, input, reader->shards, options->jobs);
+    text_warn_of_unused_search(profile, input, options);
     profile_raise_decimals(profile, reader->decimals);
     if (!import_set_unit(profile, input, unit_with_decimals(reader->decimals), error))
         return false;
@@ -253,24 +253,25 @@ static bool adopt_parts(struct profile *profile, const struct reader *reader, co
     else
         uses[0].event = profile_event(profile, FOLDED_EVENT_NAME, 0, EVENT_OTHER);
     for (unsigned i = 0; i < options->jobs; i++)
-        merge_part(profile, &reader->parts[i].profile, uses);
+        text_merge_shard(profile, &reader->shards[i].profile, uses);
     return profile->samples.count || fail(error, "%s: it has no samples: all of its weights are 0", input->name);
 }
 
 static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
 {
-    struct reader reader = {.columns = count_columns(input->files.items[0].bytes), .decimals = profile->unit.decimals};
+    struct folded_reader reader = {.columns = count_columns(input->files.items[0].bytes),
+                                   .decimals = profile->unit.decimals};
     if (!check_options(input, options, reader.columns, error))
         return false;
-    unsigned decimals = read_parts(&reader, input, options);
+    unsigned decimals = read_shards(&reader, input, options);
     if (decimals != NONE && decimals != reader.decimals) {
-        parts_free(reader.parts, options->jobs);
+        text_shards_free(reader.shards, options->jobs);
         reader.decimals = decimals;
-        read_parts(&reader, input, options);
+        read_shards(&reader, input, options);
     }
     bool loaded = decimals == NONE ? fail(error, "%s: its weights add up to more than 2^63. Divide them", input->name)
-                                   : adopt_parts(profile, &reader, input, options, error);
-    parts_free(reader.parts, options->jobs);
+                                   : adopt_shards(profile, &reader, input, options, error);
+    text_shards_free(reader.shards, options->jobs);
     return loaded;
 }
 

@@ -17,7 +17,7 @@ static unsigned char byte_of(const struct piece *piece, size_t index)
     return (unsigned char)(index < piece->length ? piece->label[index] : piece->ending[index - piece->length]);
 }
 
-// Last first, for they are taken off a stack.
+// Sorts in reverse, because the pieces are taken off a stack.
 static int compare_pieces(const void *first, const void *second)
 {
     const struct piece *a = first, *b = second;

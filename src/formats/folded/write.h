@@ -1,4 +1,5 @@
-// Folded stacks: a line `root;…;leaf WEIGHT` for each, in the order of `LC_ALL=C sort`.
+// Writes folded stacks: a line `root;…;leaf WEIGHT` for each, in the order of `LC_ALL=C sort`. Write errors are left in
+// the stream.
 #pragma once
 
 #include "analysis/labels.h"

@@ -1,4 +1,4 @@
-// What was sampled: a perf_event_attr of any version and byte order.
+// An event of a recording: a perf_event_attr of any version and byte order, with its name and its unit.
 #pragma once
 
 #include "base/arena.h"
@@ -19,7 +19,8 @@ struct perf_event {
     uint64_t sample_count; // counted by the scan
 };
 
-// Reads one attribute, as far as its own size says. Until the recording names the event, it has perf's usual name.
+// Reads one attribute, as far as its own size says, and gives the event perf's usual name for it. Returns false if the
+// attribute is too short.
 bool perf_event_read(struct perf_event *event, struct cursor *cursor, struct arena *arena);
 
 static inline bool perf_event_has(const struct perf_event *event, enum attribute_flag flag)
@@ -40,11 +41,12 @@ static inline bool perf_event_samples_time(const struct perf_event *event)
            (event->type == PERF_TYPE_HARDWARE && (uint32_t)event->config == PERF_COUNT_HW_CPU_CYCLES);
 }
 
-// perf's name for a hardware or software event that every kernel knows, or NULL.
+// Returns perf's name for a hardware or software event that every kernel knows, or NULL.
 const char *generic_event_name(uint32_t type, uint64_t config);
 
-// "cycles" for "cpu_core/cycles,period=9/" and "cycles:ppp".
+// Returns the name without its PMU and modifiers, in the arena: "cycles" for "cpu_core/cycles,period=9/" and
+// "cycles:ppp".
 const char *perf_event_plain_name(const struct perf_event *event, struct arena *arena);
 
-// What its period counts.
+// Returns what the event's period counts, such as "nanoseconds". The string may lie in the arena.
 const char *perf_event_unit(const struct perf_event *event, struct arena *arena);

@@ -1,20 +1,19 @@
 // Reads the optional sections of a perf.data's header, which perf calls features.
 #include "formats/perf/header.h"
 
-#include "base/text.h"
 #include "process/tasks.h"
 
-const char *read_padded_string(struct perf_header *header, struct cursor field)
+const char *perf_header_copy_string(struct perf_header *header, struct cursor field)
 {
     return arena_copy(&header->arena, field.next, strnlen((const char *)field.next, cursor_left(&field)));
 }
 
 static const char *read_counted_string(struct perf_header *header, struct cursor *section)
 {
-    return read_padded_string(header, read_part(section, read_u32(section)));
+    return perf_header_copy_string(header, read_part(section, read_u32(section)));
 }
 
-void read_build_id(struct perf_header *header, uint16_t misc, struct cursor body)
+void perf_header_read_build_id(struct perf_header *header, uint16_t misc, struct cursor body)
 {
     cursor_skip(&body, 4); // pid
     struct bytes id = read_bytes(&body, 20);
@@ -25,7 +24,7 @@ void read_build_id(struct perf_header *header, uint16_t misc, struct cursor body
         return;
     if (misc & MISC_BUILD_ID_SIZE)
         id.size = MIN(id.size, size);
-    const char *path = read_padded_string(header, body);
+    const char *path = perf_header_copy_string(header, body);
     if (mode == PERF_RECORD_MISC_KERNEL && starts_with(base_name(path), "vmlinux"))
         path = KERNEL_NAME;
     vector_push(&header->build_ids, (struct recorded_build_id){path, build_id_from(id)});
@@ -36,7 +35,7 @@ static void read_build_ids(struct perf_header *header, struct cursor *section)
     while (cursor_left(section)) {
         cursor_skip(section, 4); // type
         uint16_t misc = read_u16(section), size = read_u16(section);
-        read_build_id(header, misc, read_part(section, (uint64_t)size - RECORD_HEADER_SIZE));
+        perf_header_read_build_id(header, misc, read_part(section, (uint64_t)size - RECORD_HEADER_SIZE));
     }
 }
 
@@ -81,7 +80,7 @@ static void read_joins(struct perf_header *header, struct cursor *section)
     }
 }
 
-void read_feature(struct perf_header *header, uint64_t feature, struct cursor section)
+void perf_header_read_feature(struct perf_header *header, uint64_t feature, struct cursor section)
 {
     switch (feature) {
     case FEATURE_TRACING_DATA:

@@ -1,4 +1,4 @@
-// Recognising a recording on the disk by its fingerprint, without reading all of it.
+// Recognises a recording on the disk by its fingerprint, without reading all of it.
 #pragma once
 
 #include <stdbool.h>

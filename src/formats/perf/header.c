@@ -66,7 +66,7 @@ static void read_features(struct perf_header *header, struct cursor *bitmap, str
         if (section.failed)
             header->cut_short = true;
         else
-            read_feature(header, feature, section);
+            perf_header_read_feature(header, feature, section);
     }
 }
 
@@ -106,7 +106,7 @@ bool perf_header_read(struct perf_header *header, struct bytes file, struct erro
 static void absorb_event_type(struct perf_header *header, struct cursor body)
 {
     uint64_t config = read_u64(&body);
-    const char *name = read_padded_string(header, body);
+    const char *name = perf_header_copy_string(header, body);
     for_each (event, &header->events)
         if (event->type == PERF_TYPE_TRACEPOINT && event->config == config && *name)
             event->name = name;
@@ -117,7 +117,7 @@ static void absorb_event_update(struct perf_header *header, struct cursor body)
     uint64_t kind = read_u64(&body);
     uint32_t event = perf_header_event_of(header, read_u64(&body));
     if (kind == EVENT_UPDATE_NAME && event != NONE && cursor_left(&body))
-        header->events.items[event].name = read_padded_string(header, body);
+        header->events.items[event].name = perf_header_copy_string(header, body);
 }
 
 void perf_header_absorb(struct perf_header *header, const struct record *record)
@@ -132,11 +132,11 @@ void perf_header_absorb(struct perf_header *header, const struct record *record)
     } else if (record->type == RECORD_THREAD_MAP) {
         header->follows_threads = read_u64(&body) && (uint32_t)read_u64(&body) != NONE;
     } else if (record->type == RECORD_HEADER_BUILD_ID) {
-        read_build_id(header, record->misc, body);
+        perf_header_read_build_id(header, record->misc, body);
     } else if (record->type == RECORD_HEADER_FEATURE) {
         uint64_t feature = read_u64(&body);
         if (feature != FEATURE_TRACING_DATA)
-            read_feature(header, feature, body);
+            perf_header_read_feature(header, feature, body);
     }
 }
 

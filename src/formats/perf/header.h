@@ -14,6 +14,7 @@
 
 enum { MAX_EVENTS = 65535 };
 
+// One record of a perf.data. Its body is borrowed from the file or from a buffer.
 struct record {
     uint32_t type;
     uint16_t misc;
@@ -58,29 +59,30 @@ struct perf_header {
 
 bool is_perf_data(struct bytes bytes);
 
-// The error does not name the file.
+// Reads the header of a file that is_perf_data(), which must outlive it. Fails if the header or the list of events is
+// damaged; the error does not name the file. Free the header in either case.
 bool perf_header_read(struct perf_header *header, struct bytes file, struct error *error);
 
 // Takes in a record that describes the recording, and ignores any other.
 void perf_header_absorb(struct perf_header *header, const struct record *record);
 
-// The number of the event with this id, or NONE.
+// Returns the number of the event that has this id, or NONE.
 static inline uint32_t perf_header_event_of(const struct perf_header *header, uint64_t id)
 {
     uint32_t entry = table_find(&header->ids, &id);
     return entry == NONE ? NONE : header->ids.items[entry].event;
 }
 
-// NULL unless the event is a tracepoint whose format was recorded.
+// Returns an event's tracepoint, or NULL unless it is one whose format was recorded.
 const struct tracepoint *perf_header_tracepoint(const struct perf_header *header, uint32_t event);
 
 void perf_header_free(struct perf_header *header);
 
 // Reads one feature section. An unknown or damaged one is skipped.
-void read_feature(struct perf_header *header, uint64_t feature, struct cursor section);
+void perf_header_read_feature(struct perf_header *header, uint64_t feature, struct cursor section);
 
 // Reads the body of one build id record.
-void read_build_id(struct perf_header *header, uint16_t misc, struct cursor body);
+void perf_header_read_build_id(struct perf_header *header, uint16_t misc, struct cursor body);
 
 // Copies a field, up to its first zero, into the header's arena.
-const char *read_padded_string(struct perf_header *header, struct cursor field);
+const char *perf_header_copy_string(struct perf_header *header, struct cursor field);

@@ -1,7 +1,6 @@
 #include "formats/perf/off_cpu.h"
 
 #include "base/sort.h"
-#include "base/text.h"
 
 static bool is_sched_switch(const struct perf_event *event)
 {
@@ -55,9 +54,9 @@ static int compare_events(const void *first, const void *second)
     return order ? order : a->kind != b->kind ? COMPARE(a->kind, b->kind) : COMPARE(a->position, b->position);
 }
 
-// An absence lies within one life of its thread: the last switch comes after the exit, and the tid may be used again.
-static void add_absence(struct off_cpu *off_cpu, const struct tasks *tasks, struct off_cpu_interval interval,
-                        uint64_t end, bool open_start)
+// An interval ends with its thread: the last switch comes after the exit, and the tid may be used again.
+static void add_interval(struct off_cpu *off_cpu, const struct tasks *tasks, struct off_cpu_interval interval,
+                         uint64_t end, bool open_start)
 {
     uint32_t number = tasks_comm_at(tasks, interval.tid, open_start ? end : interval.start);
     if (number != NONE) {
@@ -84,12 +83,12 @@ static void follow_thread(struct off_cpu *off_cpu, const struct tasks *tasks, co
         if (event->kind == SWITCH_OUT)
             interval = (struct off_cpu_interval){sample, event->time, 0, event->pid, event->tid};
         else if (event->kind == SWITCH_IN && state != RUNNING)
-            add_absence(off_cpu, tasks, interval, event->time, state == UNSEEN);
+            add_interval(off_cpu, tasks, interval, event->time, state == UNSEEN);
         state = event->kind == SWITCH_OUT ? AWAY : RUNNING;
         sample = event->kind == SWITCH_SAMPLE ? event->position : NO_SAMPLE;
     }
     if (state == AWAY)
-        add_absence(off_cpu, tasks, interval, last, false);
+        add_interval(off_cpu, tasks, interval, last, false);
 }
 
 void off_cpu_finish(struct off_cpu *off_cpu, const struct tasks *tasks, uint64_t first, uint64_t last)

@@ -1,4 +1,4 @@
-// The times that threads spent off the CPU, and the samples that show where they left it.
+// Finds the intervals that threads spent off the CPU, and the samples that show where they left it.
 #pragma once
 
 #include "formats/perf/sample.h"
@@ -19,7 +19,7 @@ struct switch_event {
     bool from_tracepoint;
 };
 
-// A zeroed one is ready.
+// A zeroed one is ready for off_cpu_scan().
 struct off_cpu {
     VECTOR(struct switch_event) events;
     bool has_switch_records;
@@ -29,7 +29,7 @@ struct off_cpu {
 // Takes a switch record or a sample of a thread that leaves the CPU, and ignores any other record.
 void off_cpu_scan(struct off_cpu *off_cpu, const struct perf_header *header, const struct record *record);
 
-// `first` and `last` are the recording's times, as far as its samples tell.
+// Turns the switches into `intervals`. `first` and `last` are the recording's times, as far as its samples tell.
 void off_cpu_finish(struct off_cpu *off_cpu, const struct tasks *tasks, uint64_t first, uint64_t last);
 
 void off_cpu_free(struct off_cpu *off_cpu);

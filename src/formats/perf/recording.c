@@ -22,7 +22,7 @@ static void scan_counters(struct scan *scan, const struct record *record, struct
 {
     struct perf_header *header = &scan->recording->header;
     bool per_thread = perf_event_has(&header->events.items[sample->event], ATTRIBUTE_INHERIT);
-    for (struct counter counter; next_counter(header, sample, &counter);) {
+    for (struct counter counter; perf_sample_next_counter(header, sample, &counter);) {
         struct counter_key key = {counter.id, per_thread ? sample->tid : 0};
         struct counter_state *state = table_entry(&scan->counters, &key);
         uint64_t growth = counter.value >= state->value ? counter.value - state->value : counter.value;
@@ -121,7 +121,7 @@ struct path_entry {
 void recording_assign_build_ids(struct recording *recording)
 {
     struct tasks *tasks = &recording->tasks;
-    TABLE(struct path_entry) paths = {0};
+    AUTO_FREE_TABLE TABLE(struct path_entry) paths = {0};
     for_each (recorded, &recording->header.build_ids) {
         struct path_entry *entry = table_entry(&paths, &(uint32_t){intern_string(&tasks->strings, recorded->path)});
         entry->id_count += !build_ids_match(&entry->id, &recorded->id);
@@ -139,7 +139,6 @@ void recording_assign_build_ids(struct recording *recording)
             }
         }
     }
-    table_free(&paths);
 }
 
 void recording_scan(struct recording *recording, const struct file *files, size_t count, unsigned jobs,

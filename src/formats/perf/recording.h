@@ -7,6 +7,7 @@
 #include "formats/perf/sample.h"
 #include "process/tasks.h"
 
+// How much one event's counter grew at the sample that lies at `position`.
 struct counter_step {
     uint64_t position, growth;
     uint32_t event;
@@ -24,7 +25,7 @@ struct recording {
     struct record_source source;
     struct tasks tasks;
 
-    bool ordered_by_time; // else only a record's position says when it happened
+    bool ordered_by_time; // Otherwise only a record's position says when it happened.
     uint64_t first_time, last_time;
     uint64_t fingerprint; // the time of the first sample in the file, which tells recordings apart even when cut short
     uint64_t sample_count, kernel_sample_count, unreadable_count;
@@ -40,8 +41,9 @@ struct recording {
     struct string_table deferred_chains;
 };
 
-// `files` are the perf.data, or a folder's `data` and then each `data.N`. They must outlive the recording.
-// The recording starts zeroed, but for its header, which has been read from the first file.
+// Makes the first pass. The recording must be zeroed, except for its header, which has been read from the first file.
+// `files` are the perf.data, or a folder's `data` and then each `data.N`; they must outlive the recording. Damage is
+// skipped and counted.
 void recording_scan(struct recording *recording, const struct file *files, size_t count, unsigned jobs,
                     const struct progress *progress);
 
@@ -50,7 +52,7 @@ void recording_assign_build_ids(struct recording *recording);
 
 void recording_free(struct recording *recording);
 
-// The time at which to ask `tasks` about a sample.
+// Returns the time at which to ask `tasks` about a sample.
 static inline uint64_t recording_moment(const struct recording *recording, const struct record *record,
                                         const struct perf_sample *sample)
 {
@@ -77,5 +79,5 @@ static inline struct counter_steps recording_counter_steps(const struct recordin
                                   count_up_to(all, count, sizeof *all, record->position) - first};
 }
 
-// Empty if the kernel never delivered it.
+// Returns the user callchain that has this cookie. It is empty if the kernel never delivered it.
 struct cursor recording_deferred_chain(const struct recording *recording, uint32_t tid, uint64_t cookie);

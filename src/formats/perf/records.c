@@ -14,7 +14,7 @@ enum { FEWEST_CHUNKS = 16, SMALLEST_CHUNK_SIZE = 256 << 10 };
 // All of a small record is worth fetching, since the memory that it shares with its neighbours comes anyway.
 enum { SMALL_RECORD_SIZE = 4096, RECORDS_PREFETCHED = 6 };
 
-// More would only wait for their turns.
+// More threads would only wait for each other.
 enum { MOST_WALKERS = 4 };
 
 // perf -z compresses a file's records as one zstd stream, and cuts that into records wherever it likes.
@@ -146,7 +146,7 @@ static void keep_compressed_piece(struct record_part *part, const struct record 
     vector_push(&part->compressed_pieces, read_bytes(&body, size));
 }
 
-struct walk {
+struct record_walk {
     struct record_source *source;
     uint32_t part;
     record_visitor *visit;
@@ -158,7 +158,7 @@ struct walk {
 };
 
 // Visits the records that start before `end`, up to any damage.
-FLATTENED static bool walk_chunk(struct walk *walk, const uint8_t *end)
+FLATTENED static bool walk_chunk(struct record_walk *walk, const uint8_t *end)
 {
     struct record_part *part = &walk->source->parts.items[walk->part];
     struct cursor records = walk->records;
@@ -186,7 +186,7 @@ FLATTENED static bool walk_chunk(struct walk *walk, const uint8_t *end)
 static void walk_stretch(void *context, size_t index, unsigned worker)
 {
     (void)worker;
-    struct walk *walk = context;
+    struct record_walk *walk = context;
     const struct record_part *part = &walk->source->parts.items[walk->part];
     size_t offset = index * walk->chunk_size;
     struct bytes stretch = bytes_slice(part->records, offset, MIN(part->records.size - offset, walk->chunk_size));
@@ -232,7 +232,7 @@ static void fill_buffer(const struct record_part *part, byte_buffer *buffer)
     buffer->count = output.pos;
 }
 
-// The chunk is empty at the stream's end.
+// Decompresses the next whole records into the buffer. The chunk is empty at the stream's end.
 static struct chunk inflate_chunk(const struct record_part *part, bool swap, byte_buffer *buffer)
 {
     struct inflater *inflater = part->inflater;
@@ -260,7 +260,7 @@ static struct chunk inflate_chunk(const struct record_part *part, bool swap, byt
     return chunk;
 }
 
-static void walk_compressed(const struct walk *walk)
+static void walk_compressed(const struct record_walk *walk)
 {
     struct record_source *source = walk->source;
     uint32_t number = walk->part;
@@ -285,7 +285,7 @@ void record_source_walk(struct record_source *source, record_visitor *visit, voi
     for (uint32_t i = 0; i < source->parts.count; i++) {
         const struct record_part *part = &source->parts.items[i];
         size_t size = MIN(MAX(source->total_size / FEWEST_CHUNKS, SMALLEST_CHUNK_SIZE), CHUNK_SIZE);
-        struct walk walk = {
+        struct record_walk walk = {
             .source = source,
             .part = i,
             .visit = visit,

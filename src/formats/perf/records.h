@@ -1,5 +1,5 @@
-// Getting at a recording's records, which may be spread over several files and compressed. One serial walk finds where
-// they lie; after it, any number of threads can take them in chunks.
+// Finds a recording's records, which may be spread over several files and compressed. One serial walk finds where they
+// lie; after it, any number of threads can take them in chunks.
 #pragma once
 
 #include "base/byte_buffer.h"
@@ -7,13 +7,14 @@
 #include "base/progress.h"
 #include "formats/perf/header.h"
 
-// Whole records, one after the other.
+// A run of whole records.
 struct chunk {
     struct cursor records;
     uint64_t position;
     const struct file *file; // NULL if they were decompressed
 };
 
+// Set `swap`, and leave the rest zeroed. The walk sets the last three members.
 struct record_source {
     bool swap;
     VECTOR(struct record_part) parts; // one per file
@@ -24,13 +25,13 @@ struct record_source {
     struct chunk torn_trace; // the AUXTRACE record in which a file ends, with what there is of its payload
 };
 
-// `records` lies within `file`, which must outlive the source.
+// Adds the records of one file. They lie within `file`, which must outlive the source.
 void record_source_add(struct record_source *source, const struct file *file, struct bytes records);
 
 // `payload` is what follows an AUXTRACE or tracing data record.
 typedef void record_visitor(void *context, const struct record *record, struct bytes payload);
 
-// Visits the records in order and one at a time, though not all on the caller's thread.
+// Visits the records in order and one at a time, though not all on the caller's thread. It skips damaged bytes.
 void record_source_walk(struct record_source *source, record_visitor *visit, void *context, unsigned jobs,
                         const struct progress *progress);
 
@@ -41,6 +42,7 @@ typedef void chunk_visitor(void *context, struct chunk chunk, size_t index, unsi
 void record_source_for_each_chunk(struct record_source *source, unsigned jobs, const struct progress *progress,
                                   const char *stage, chunk_visitor *visit, void *context);
 
+// Takes the next record off a chunk, whose memory it borrows. Returns false at the end.
 bool chunk_next_record(struct chunk *chunk, struct record *record);
 
 void record_source_free(struct record_source *source);

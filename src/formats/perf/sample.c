@@ -146,7 +146,7 @@ size_t perf_sample_read_trailer(const struct perf_header *header, const struct r
     return size;
 }
 
-bool next_counter(const struct perf_header *header, struct perf_sample *sample, struct counter *counter)
+bool perf_sample_next_counter(const struct perf_header *header, struct perf_sample *sample, struct counter *counter)
 {
     struct cursor *values = &sample->counters;
     if (!cursor_left(values))

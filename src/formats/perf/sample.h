@@ -1,4 +1,5 @@
-// Decoding sample records, and the part of a sample that other records carry at their end.
+// Decodes sample records, and the sample_id fields that other records carry at their end. The results borrow the
+// record's memory.
 #pragma once
 
 #include "formats/perf/header.h"
@@ -9,7 +10,7 @@ struct perf_sample {
     uint16_t mode; // PERF_RECORD_MISC_KERNEL and so on
     uint32_t pid, tid, cpu;
     uint64_t ip, time, period, id, stream_id;
-    struct cursor counters; // PERF_SAMPLE_READ, for next_counter()
+    struct cursor counters; // PERF_SAMPLE_READ, for perf_sample_next_counter()
     struct cursor callchain, raw, branches, registers, stack;
     struct cursor rest; // the weight and what follows it
     uint64_t register_abi;
@@ -21,12 +22,12 @@ enum sample_part {
     SAMPLE_WHOLE,
 };
 
-// Fails if the record is too short or names no known event.
+// Decodes a sample as far as `part`. Returns false if the record is too short or names no known event.
 bool perf_sample_read(const struct perf_header *header, const struct record *record, enum sample_part part,
                       struct perf_sample *sample);
 
-// For a record that is not a sample: its event, time, cpu and thread, as far as they are recorded. Returns the size of
-// those fields.
+// Decodes the event, time, CPU and thread of a record that is not a sample, as far as they are recorded. Returns the
+// size of those fields.
 size_t perf_sample_read_trailer(const struct perf_header *header, const struct record *record,
                                 struct perf_sample *sample);
 
@@ -35,5 +36,5 @@ struct counter {
     uint64_t id, value;
 };
 
-// Takes the next of a sample's counter values.
-bool next_counter(const struct perf_header *header, struct perf_sample *sample, struct counter *counter);
+// Takes the next of a sample's counter values. Returns false at the end.
+bool perf_sample_next_counter(const struct perf_header *header, struct perf_sample *sample, struct counter *counter);

@@ -1,7 +1,5 @@
 #include "formats/perf/scheduler.h"
 
-#include "base/text.h"
-
 // In common_flags.
 enum { FLAG_INTERRUPT = 0x08, FLAG_SOFT_INTERRUPT = 0x10, FLAG_NMI = 0x40 };
 
@@ -93,19 +91,19 @@ static void see_running(struct scheduler *scheduler, const struct perf_sample *s
 static uint32_t name_interrupt(struct scheduler *scheduler, const struct scheduler_layout *layout, uint32_t number,
                                struct cursor raw)
 {
-    struct bytes label = trace_field_string(&layout->label, raw);
-    AUTO_FREE char *name = {0};
-    if (layout->role == &vector_entry)
-        name = format_string("%.*s", (int)(strlen(layout->name) - strlen(VECTOR_PREFIX) - strlen("_entry")),
-                             layout->name + strlen(VECTOR_PREFIX));
-    else if (layout->role->context == IN_INTERRUPT)
-        name = format_string("irq %u %.*s", number, (int)label.size, (const char *)label.data);
-    else if (number < COUNT_OF(soft_interrupts))
-        name = format_string("softirq %s", soft_interrupts[number]);
-    else
-        name = format_string("softirq %u", number);
-    uint32_t interned = intern_string(&scheduler->names, name);
-    return interned;
+    AUTO_FREE text_buffer name = {0};
+    if (layout->role == &vector_entry) {
+        text_add(&name, layout->name + strlen(VECTOR_PREFIX));
+        text_cut(&name, name.count - strlen("_entry"));
+    } else if (layout->role->context == IN_INTERRUPT) {
+        text_format(&name, "irq %u ", number);
+        trace_field_add_text(&layout->label, raw, &name);
+    } else if (number < COUNT_OF(soft_interrupts)) {
+        text_format(&name, "softirq %s", soft_interrupts[number]);
+    } else {
+        text_format(&name, "softirq %u", number);
+    }
+    return intern_string(&scheduler->names, name.items);
 }
 
 static void add_switch(struct scheduler *scheduler, const struct scheduler_layout *layout, struct scheduler_event out,

@@ -1,10 +1,10 @@
-// What switch records and the scheduler's and the interrupts' tracepoints say, in one form.
+// Collects what switch records and the tracepoints of the scheduler and of interrupts say, as one list of events.
 #pragma once
 
 #include "base/string_table.h"
 #include "formats/perf/sample.h"
 
-// Those of one moment happen in this order.
+// Events of the same time are taken in this order.
 enum scheduler_kind {
     SCHEDULER_FORK,
     SCHEDULER_SEEN, // the thread ran: its first record
@@ -26,7 +26,7 @@ struct scheduler_event {
     uint32_t other;  // the waker's tid; or an interrupt's name, in `names`
     uint8_t kind;    // enum scheduler_kind
     uint8_t context; // enum cpu_context: of a waker, or an interrupt's own
-    bool is_record;  // of a switch, and no tracepoint
+    bool is_record;  // It is from a switch record, not from a tracepoint.
     bool preempted;
 };
 
@@ -34,10 +34,10 @@ struct scheduler_event {
 struct scheduled_thread {
     uint32_t tid, pid;
     uint32_t first_cpu;
-    uint64_t first_seen; // running, or 0
+    uint64_t first_seen; // when it was first seen running, or 0
 };
 
-// A zeroed one is ready.
+// A zeroed one is ready for scheduler_scan().
 struct scheduler {
     VECTOR(struct scheduler_event) events;
     TABLE(struct scheduled_thread) threads;
@@ -46,10 +46,10 @@ struct scheduler {
     bool has_switches, has_switch_records, has_waking;
 };
 
-// The record may be of any kind, and come in any order.
+// Adds the events that a record tells of, if any. Records may come in any order.
 void scheduler_scan(struct scheduler *scheduler, const struct perf_header *header, const struct record *record);
 
-// Puts the events in order.
+// Sorts the events by time, after the last record.
 void scheduler_finish(struct scheduler *scheduler);
 
 void scheduler_free(struct scheduler *scheduler);

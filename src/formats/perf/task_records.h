@@ -1,11 +1,11 @@
-// Decoding the records that say what is mapped where and what threads are called.
+// Decodes the records that say what is mapped where and what threads are called.
 #pragma once
 
 #include "formats/perf/header.h"
 #include "process/tasks.h"
 
-// Fails for a record of another kind, one that is too short, and one that changes nothing about code.
-// `change->time` is the record's timestamp, or 0.
+// Decodes a record, and interns its path or name in `strings`. `change->time` is the record's timestamp, or 0. Returns
+// false for a record of another kind, one that is too short, and one that changes nothing about code.
 bool task_change_read(const struct perf_header *header, const struct record *record, struct string_table *strings,
                       struct task_change *change);
 

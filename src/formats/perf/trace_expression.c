@@ -119,8 +119,7 @@ static const char *parse_string(struct parser *parser)
         }
         expect(parser, "\"");
     }
-    const char *string = arena_copy_string(&parser->expressions->arena, text_string(&text));
-    return string;
+    return arena_copy_string(&parser->expressions->arena, text_string(&text));
 }
 
 // NOLINTBEGIN(misc-no-recursion)
@@ -327,8 +326,7 @@ void trace_expression_text(const struct trace_expressions *expressions, uint32_t
     if (node->kind == STRING) {
         text_add(text, node->text);
     } else if (node->kind == FIELD) {
-        struct bytes string = trace_field_string(node->field, raw);
-        text_append(text, (const char *)string.data, string.size);
+        trace_field_add_text(node->field, raw, text);
     } else {
         add_labels(node, trace_expression_number(expressions, node->operands[0], raw), text);
     }

@@ -109,8 +109,7 @@ static void add_field(const struct trace_field *field, struct cursor raw, text_b
 {
     text_format(text, "%s=", field->name);
     if (field->kind == FIELD_STRING) {
-        struct bytes string = trace_field_string(field, raw);
-        text_append(text, (const char *)string.data, string.size);
+        trace_field_add_text(field, raw, text);
         return;
     }
     const struct trace_piece style = {.conversion = *(field->is_address  ? "p"

@@ -1,7 +1,6 @@
 #include "formats/perf/tracepoints.h"
 
 #include "base/lines.h"
-#include "base/text.h"
 
 #include <unistd.h>
 
@@ -191,8 +190,8 @@ uint64_t trace_field_number(const struct trace_field *field, struct cursor raw, 
     return field && cursor_left(&contents) ? trace_field_item(field, &contents) : otherwise;
 }
 
-struct bytes trace_field_string(const struct trace_field *field, struct cursor raw)
+void trace_field_add_text(const struct trace_field *field, struct cursor raw, text_buffer *text)
 {
     struct cursor contents = trace_field_contents(field, raw);
-    return (struct bytes){contents.next, strnlen((const char *)contents.next, cursor_left(&contents))};
+    text_append(text, (const char *)contents.next, strnlen((const char *)contents.next, cursor_left(&contents)));
 }

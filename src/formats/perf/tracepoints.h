@@ -1,9 +1,11 @@
-// The layout of tracepoints' raw data, from the formats that the kernel prints and a recording keeps.
+// Reads and writes perf's tracing data, which holds the kernel's format of each tracepoint, and finds the fields in a
+// sample's raw data.
 #pragma once
 
 #include "base/arena.h"
 #include "base/byte_buffer.h"
 #include "base/table.h"
+#include "base/text.h"
 
 enum { MAX_TRACE_FIELDS = 256 };
 
@@ -29,7 +31,7 @@ struct tracepoint {
     const char *print_format; // a format string and its arguments, in C; or ""
 };
 
-// A zeroed one is empty.
+// A zeroed set is empty. It owns the tracepoints and their strings.
 struct tracepoints {
     TABLE(struct tracepoint) all;
     struct arena arena;
@@ -39,22 +41,23 @@ struct tracepoints {
 void tracepoints_read(struct tracepoints *tracepoints, struct bytes tracing_data);
 void tracepoints_free(struct tracepoints *tracepoints);
 
-// Writing tracing data: the head, each of `count` formats, and the end. `name` is SYSTEM:EVENT.
+// These write tracing data: first the head, then each of `count` formats, then the end. `name` is SYSTEM:EVENT.
 void put_tracing_head(byte_buffer *data, const char *header_page, const char *header_event, size_t count);
 void put_tracing_format(byte_buffer *data, const char *name, const char *format);
 void put_tracing_end(byte_buffer *data);
 
-// NULL if it has no such field.
+// Returns the field of this name, or NULL.
 const struct trace_field *tracepoint_field(const struct tracepoint *tracepoint, const char *name);
 
-// The field's bytes within a sample's raw data. The cursor has failed if they are not there, or the field is NULL.
+// Returns the field's bytes within a sample's raw data. The cursor has failed if they are not there, or if the field is
+// NULL.
 struct cursor trace_field_contents(const struct trace_field *field, struct cursor raw);
 
 // Takes the next item off the contents, with its sign extended.
 uint64_t trace_field_item(const struct trace_field *field, struct cursor *contents);
 
-// `otherwise` if it is not there.
+// Returns the field's first item, or `otherwise` if the data lacks it.
 uint64_t trace_field_number(const struct trace_field *field, struct cursor raw, uint64_t otherwise);
 
-// Up to its first zero, and not terminated.
-struct bytes trace_field_string(const struct trace_field *field, struct cursor raw);
+// Appends the field's text, up to its first zero.
+void trace_field_add_text(const struct trace_field *field, struct cursor raw, text_buffer *text);

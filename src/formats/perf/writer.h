@@ -1,4 +1,5 @@
-// Writing a perf.data file. After each flush, what is on the disk can be read.
+// Writes a perf.data file. After each flush, what is on the disk can be read. Nothing here returns an error: the caller
+// checks `failure`.
 #pragma once
 
 #include "base/byte_buffer.h"
@@ -21,20 +22,23 @@ struct perf_writer {
     byte_buffer features[FEATURE_COUNT]; // fill these before the end
 };
 
-// The descriptor stays the caller's.
+// Writes the header and the events' attributes. The descriptor stays the caller's.
 void perf_writer_begin(struct perf_writer *writer, int descriptor, const struct written_event *events, size_t count,
                        bool compress);
+
+// Writes the pending records as one round, and empties `pending`.
 void perf_writer_flush(struct perf_writer *writer);
 
 // Writes the features and frees the writer. `failure` stays valid.
 void perf_writer_finish(struct perf_writer *writer);
 
-// Returns where the record starts, for end_record(), which sets its size.
+// Appends a record's header. Returns where the record starts, for end_record(), which sets its size.
 size_t begin_record(byte_buffer *buffer, uint32_t type, uint16_t misc);
 void end_record(byte_buffer *buffer, size_t start);
 
 // Appends a record that was read from memory, where its header precedes its body.
 void put_record(byte_buffer *buffer, const struct record *record);
 
+// These append a string, and an entry of FEATURE_BUILD_ID, to a feature section.
 void put_counted_string(byte_buffer *feature, const char *string);
 void put_build_id(byte_buffer *feature, const char *path, const struct build_id *id, bool in_kernel);

@@ -1,4 +1,4 @@
-// pprof's protocol buffer, as Go, perflame and other profilers write it.
+// Reads pprof's protocol buffer, as Go, perflame and other profilers write it.
 #include "formats/pprof/fields.h"
 
 #include "formats/exchange/import.h"
@@ -18,7 +18,7 @@ struct numbers {
 
 struct entry {
     uint64_t id;
-    uint32_t number; // of a mapping, its library; of a location, its place; of a function, its name
+    uint32_t number; // of a mapping, its library; of a location, the exchange's number; of a function, its name
     uint32_t file;   // of a function
     uint64_t start;  // of a mapping: the address of its file's first byte
 };
@@ -29,7 +29,7 @@ struct column {
     const char *type, *unit;
 };
 
-struct reader {
+struct pprof_reader {
     struct exchange *exchange;
     struct bytes content;
     const uint8_t *message; // the one that is being read, for errors
@@ -72,21 +72,21 @@ static bool recognises(struct bytes content)
     return count >= 2 && memchr(content.data, '\b', MIN(content.size, BYTES_SEARCHED));
 }
 
-static void complain(struct reader *reader, const char *problem)
+static void report_damage(struct pprof_reader *reader, const char *problem)
 {
     exchange_fail(reader->exchange, "it is a damaged pprof profile: at byte %zu, %s. Copy or write it again",
                   (size_t)(reader->message - reader->content.data), problem);
 }
 
-static bool take_field(struct reader *reader, struct cursor *message, struct field *field)
+static bool take_field(struct pprof_reader *reader, struct cursor *message, struct field *field)
 {
     bool taken = !reader->exchange->failed && next_field(message, field);
     if (message->failed)
-        complain(reader, "a field is malformed or cut short");
+        report_damage(reader, "a field is malformed or cut short");
     return taken;
 }
 
-static struct numbers read_numbers(struct reader *reader, struct cursor message)
+static struct numbers read_numbers(struct pprof_reader *reader, struct cursor message)
 {
     struct numbers numbers = {0};
     for (struct field field; take_field(reader, &message, &field);)
@@ -96,35 +96,35 @@ static struct numbers read_numbers(struct reader *reader, struct cursor message)
 }
 
 // A list may be packed into one field, or take one for each number.
-static void add_to_list(struct reader *reader, struct field field, number_vector *list)
+static void add_to_list(struct pprof_reader *reader, struct field field, number_vector *list)
 {
     if (field.type == WIRE_NUMBER)
         vector_push(list, field.value);
     while (cursor_left(&field.bytes))
         vector_push(list, read_uleb(&field.bytes));
     if (field.bytes.failed)
-        complain(reader, "a list of numbers is cut short");
+        report_damage(reader, "a list of numbers is cut short");
 }
 
-static uint32_t string_of(struct reader *reader, uint64_t index)
+static uint32_t string_of(struct pprof_reader *reader, uint64_t index)
 {
     if (index < reader->strings.count)
         return reader->strings.items[index];
-    complain(reader, "a string is referred to that is not there");
+    report_damage(reader, "a string is referred to that is not there");
     return 0;
 }
 
-static const char *text_of(struct reader *reader, uint64_t index)
+static const char *text_of(struct pprof_reader *reader, uint64_t index)
 {
     return profile_text(reader->exchange->profile, string_of(reader, index));
 }
 
-static struct entry entry_of(struct reader *reader, const entry_table *table, uint64_t id)
+static struct entry entry_of(struct pprof_reader *reader, const entry_table *table, uint64_t id)
 {
     uint32_t found = table_find(table, &id);
     if (found != NONE)
         return table->items[found];
-    complain(reader, "a location, function or mapping is referred to that is not there");
+    report_damage(reader, "a location, function or mapping is referred to that is not there");
     return (struct entry){0};
 }
 
@@ -133,19 +133,19 @@ static void add_entry(entry_table *table, struct entry entry)
     *table_entry(table, &entry.id) = entry;
 }
 
-static void read_text(struct reader *reader, struct cursor text)
+static void read_text(struct pprof_reader *reader, struct cursor text)
 {
     vector_push(&reader->strings, intern_cursor(reader->exchange->profile, text));
 }
 
-static void read_sample_type(struct reader *reader, struct cursor message)
+static void read_sample_type(struct pprof_reader *reader, struct cursor message)
 {
     struct numbers type = read_numbers(reader, message);
     vector_push(&reader->columns,
                 (struct column){text_of(reader, type.of[VALUE_TYPE]), text_of(reader, type.of[VALUE_UNIT])});
 }
 
-static void read_mapping(struct reader *reader, struct cursor message)
+static void read_mapping(struct pprof_reader *reader, struct cursor message)
 {
     struct exchange *exchange = reader->exchange;
     struct numbers mapping = read_numbers(reader, message);
@@ -160,7 +160,7 @@ static void read_mapping(struct reader *reader, struct cursor message)
     add_entry(&reader->mappings, (struct entry){mapping.of[MAPPING_ID], library, .start = start});
 }
 
-static void read_function(struct reader *reader, struct cursor message)
+static void read_function(struct pprof_reader *reader, struct cursor message)
 {
     struct numbers function = read_numbers(reader, message);
     uint32_t name = string_of(reader, function.of[FUNCTION_NAME]),
@@ -170,7 +170,7 @@ static void read_function(struct reader *reader, struct cursor message)
               (struct entry){function.of[FUNCTION_ID], name, .file = string_of(reader, function.of[FUNCTION_FILE])});
 }
 
-static void read_location(struct reader *reader, struct cursor message)
+static void read_location(struct pprof_reader *reader, struct cursor message)
 {
     struct exchange *exchange = reader->exchange;
     struct numbers location = read_numbers(reader, message);
@@ -188,17 +188,17 @@ static void read_location(struct reader *reader, struct cursor message)
                                                     (uint32_t)line.of[LINE_NUMBER], .inlined = true});
     }
     if (reader->frames.count > MAX_INLINED_DEPTH)
-        complain(reader, "functions are inlined too deeply: more than 1,024 levels");
+        report_damage(reader, "functions are inlined too deeply: more than 1,024 levels");
     if (reader->frames.count)
         vector_last(&reader->frames)->inlined = false;
-    uint32_t place =
+    uint32_t number =
         reader->frames.count
             ? exchange_named_location(exchange, reader->frames.items, reader->frames.count)
             : exchange_address_location(exchange, mapping.number, location.of[LOCATION_ADDRESS] - mapping.start);
-    add_entry(&reader->locations, (struct entry){location.of[LOCATION_ID], .number = place});
+    add_entry(&reader->locations, (struct entry){location.of[LOCATION_ID], .number = number});
 }
 
-static void read_label(struct reader *reader, struct cursor message, struct thread *thread)
+static void read_label(struct pprof_reader *reader, struct cursor message, struct thread *thread)
 {
     struct numbers label = read_numbers(reader, message);
     const char *key = text_of(reader, label.of[LABEL_KEY]);
@@ -212,10 +212,10 @@ static void read_label(struct reader *reader, struct cursor message, struct thre
         thread->pid = (uint32_t)label.of[LABEL_NUMBER];
 }
 
-static struct amount amount_of_values(struct reader *reader)
+static struct amount amount_of_values(struct pprof_reader *reader)
 {
     if (reader->values.count != reader->columns.count) {
-        complain(reader, "a sample does not have one value for each type");
+        report_damage(reader, "a sample does not have one value for each type");
         return (struct amount){0};
     }
     struct amount amount = {reader->values.items[reader->weight_column], 0};
@@ -229,7 +229,7 @@ static struct amount amount_of_values(struct reader *reader)
     return amount;
 }
 
-static void read_sample(struct reader *reader, struct cursor message)
+static void read_sample(struct pprof_reader *reader, struct cursor message)
 {
     struct exchange_row sample = {.stack = EMPTY_STACK};
     reader->ids.count = reader->values.count = 0;
@@ -250,7 +250,8 @@ static void read_sample(struct reader *reader, struct cursor message)
 }
 
 // Fields come in any order, so each kind has a pass of its own. After a failure this reads nothing.
-static void read_all(struct reader *reader, unsigned kind, void (*read)(struct reader *reader, struct cursor message))
+static void read_all(struct pprof_reader *reader, unsigned kind,
+                     void (*read)(struct pprof_reader *reader, struct cursor message))
 {
     struct cursor rest = cursor_over(reader->content, false);
     for (struct field field; reader->message = rest.next, take_field(reader, &rest, &field);)
@@ -258,7 +259,7 @@ static void read_all(struct reader *reader, unsigned kind, void (*read)(struct r
             read(reader, field.bytes);
 }
 
-static void choose_unit(struct reader *reader)
+static void choose_unit(struct pprof_reader *reader)
 {
     static const char *const times[] = {"nanoseconds", "microseconds", "milliseconds", "seconds"};
     struct exchange *exchange = reader->exchange;
@@ -280,14 +281,14 @@ static void choose_unit(struct reader *reader)
     reader->count_column = follows_count ? reader->weight_column - 1 : is_count ? reader->weight_column : SIZE_MAX;
 }
 
-static void choose_column(struct reader *reader, const struct numbers *profile)
+static void choose_column(struct pprof_reader *reader, const struct numbers *profile)
 {
     struct exchange *exchange = reader->exchange;
     const char *asked =
         exchange->options->event && !equal_strings(exchange->options->event, "all") ? exchange->options->event : NULL;
     const char *wanted = asked ? asked : text_of(reader, profile->of[PPROF_DEFAULT_SAMPLE_TYPE]);
     if (!reader->columns.count)
-        complain(reader, "it ends without having named a type of samples");
+        report_damage(reader, "it ends without having named a type of samples");
     if (reader->exchange->failed)
         return;
     AUTO_FREE text_buffer types = {0};
@@ -308,7 +309,7 @@ static void choose_column(struct reader *reader, const struct numbers *profile)
 
 static void read_profile(struct exchange *exchange)
 {
-    struct reader reader = {exchange, .content = exchange->input->files.items[0].bytes};
+    struct pprof_reader reader = {exchange, .content = exchange->input->files.items[0].bytes};
     read_all(&reader, PPROF_STRING, read_text);
     read_all(&reader, PPROF_SAMPLE_TYPE, read_sample_type);
     struct numbers numbers = read_numbers(&reader, cursor_over(reader.content, false));

@@ -7,8 +7,8 @@
 #include "formats/pprof/fields.h"
 
 // One address: a frame, and the location of those that it is inlined into, or NONE.
-struct location {
-    struct location_key {
+struct pprof_location {
+    struct pprof_location_key {
         uint32_t outer, frame;
     } key;
     bool used;
@@ -23,13 +23,13 @@ struct function_key {
     uint32_t name, file;
 };
 
-struct writer {
+struct pprof_writer {
     FILE *stream;
     const struct profile *profile;
     struct string_table strings;
     struct numbering stacks, modules;
     VECTOR(struct step) steps; // by the stack's number
-    TABLE(struct location) locations;
+    TABLE(struct pprof_location) locations;
     TABLE(struct function_key) functions;
     bool has_weights; // beside counts
     byte_buffer message, part, head;
@@ -54,7 +54,7 @@ static void put_number(byte_buffer *buffer, unsigned field, uint64_t number)
     }
 }
 
-// Empties the part.
+// Appends `part` as a length-delimited field, and empties it.
 static void put_part(byte_buffer *buffer, unsigned field, byte_buffer *part)
 {
     put_varint(buffer, field << 3 | WIRE_BYTES);
@@ -63,29 +63,29 @@ static void put_part(byte_buffer *buffer, unsigned field, byte_buffer *part)
     part->count = 0;
 }
 
-static void put_text(struct writer *writer, byte_buffer *buffer, unsigned field, const char *string)
+static void put_text(struct pprof_writer *writer, byte_buffer *buffer, unsigned field, const char *string)
 {
     text_cut(&writer->text, 0);
     text_add_printable(&writer->text, string);
     put_number(buffer, field, intern_string(&writer->strings, writer->text.items));
 }
 
-static void write_message(struct writer *writer, unsigned field)
+static void write_message(struct pprof_writer *writer, unsigned field)
 {
     put_part(&writer->head, field, &writer->message);
     fwrite_unlocked(writer->head.items, 1, writer->head.count, writer->stream);
     writer->head.count = 0;
 }
 
-static void write_value_type(struct writer *writer, unsigned field, const char *type, const char *unit)
+static void write_value_type(struct pprof_writer *writer, unsigned field, const char *type, const char *unit)
 {
     put_text(writer, &writer->message, VALUE_TYPE, type);
     put_text(writer, &writer->message, VALUE_UNIT, unit);
     write_message(writer, field);
 }
 
-// By the names that Go's own profiles have, which other tools look for.
-static void write_weight_type(struct writer *writer, unsigned field)
+// Uses the names that Go's own profiles have, which other tools look for.
+static void write_weight_type(struct pprof_writer *writer, unsigned field)
 {
     const struct profile *profile = writer->profile;
     const char *unit = profile_text(profile, profile->unit.name), *name = unit;
@@ -99,7 +99,7 @@ static void write_weight_type(struct writer *writer, unsigned field)
     write_value_type(writer, field, is_measure ? name : unit, is_measure ? unit : "count");
 }
 
-static void write_description(struct writer *writer, const struct tracks *tracks)
+static void write_description(struct pprof_writer *writer, const struct tracks *tracks)
 {
     const struct profile *profile = writer->profile;
     if (writer->has_weights)
@@ -117,7 +117,7 @@ static void write_description(struct writer *writer, const struct tracks *tracks
     put_text(writer, &writer->head, PPROF_COMMENT, summary.items);
 }
 
-static uint32_t find_step(struct writer *writer, uint32_t stack)
+static uint32_t find_step(struct pprof_writer *writer, uint32_t stack)
 {
     const struct profile *profile = writer->profile;
     uint32_t number = number_stack(&writer->stacks, &profile->stacks, stack);
@@ -130,13 +130,13 @@ static uint32_t find_step(struct writer *writer, uint32_t stack)
             profile_top_frame(profile, node.caller)->address == frame->address &&
             profile_top_frame(profile, node.caller)->module == frame->module)
             outer = writer->steps.items[outer.below];
-        struct location_key key = {outer.location, node.frame};
+        struct pprof_location_key key = {outer.location, node.frame};
         vector_push(&writer->steps, (struct step){table_intern(&writer->locations, &key), outer.below});
     }
     return number;
 }
 
-static void put_label(struct writer *writer, byte_buffer *labels, const char *key, uint32_t text, uint32_t number)
+static void put_label(struct pprof_writer *writer, byte_buffer *labels, const char *key, uint32_t text, uint32_t number)
 {
     if (!text && !number)
         return;
@@ -146,7 +146,7 @@ static void put_label(struct writer *writer, byte_buffer *labels, const char *ke
     put_part(labels, SAMPLE_LABEL, &writer->part);
 }
 
-static void write_samples(struct writer *writer, const struct track *track)
+static void write_samples(struct pprof_writer *writer, const struct track *track)
 {
     AUTO_FREE byte_buffer labels = {0};
     put_label(writer, &labels, "thread", track->thread->name, 0);
@@ -168,14 +168,14 @@ static void write_samples(struct writer *writer, const struct track *track)
     }
 }
 
-static void write_location(struct writer *writer, uint32_t location)
+static void write_location(struct pprof_writer *writer, uint32_t location)
 {
     const struct frame *frames = writer->profile->frames.items;
     const struct frame *frame = &frames[writer->locations.items[location].key.frame];
     put_number(&writer->message, LOCATION_ID, location + 1);
     if (frame->module != NONE)
         put_number(&writer->message, LOCATION_MAPPING, number_of(&writer->modules, frame->module) + 1);
-    // The kernel's would give away where it was loaded.
+    // A kernel address would give away where the kernel was loaded.
     put_number(&writer->message, LOCATION_ADDRESS, frame->kind == FRAME_USER ? frame->address : 0);
     for (; location != NONE; location = writer->locations.items[location].key.outer) {
         frame = &frames[writer->locations.items[location].key.frame];
@@ -188,7 +188,7 @@ static void write_location(struct writer *writer, uint32_t location)
 }
 
 // The first mapping is taken for the program: that of the heaviest thread, if it has frames.
-static void put_program_first(struct writer *writer, const struct tracks *tracks)
+static void put_program_first(struct pprof_writer *writer, const struct tracks *tracks)
 {
     const struct profile *profile = writer->profile;
     const struct track *track = &tracks->list.items[heaviest_track(tracks)];
@@ -200,8 +200,8 @@ static void put_program_first(struct writer *writer, const struct tracks *tracks
     }
 }
 
-// One that spans all memory tells pprof that addresses are the file's own.
-static void write_mapping(struct writer *writer, uint32_t number)
+// A mapping that spans all memory tells pprof that addresses are the file's own.
+static void write_mapping(struct pprof_writer *writer, uint32_t number)
 {
     const struct module *module = &writer->profile->modules.items[writer->modules.items.items[number]];
     put_number(&writer->message, MAPPING_ID, number + 1);
@@ -214,7 +214,7 @@ static void write_mapping(struct writer *writer, uint32_t number)
 }
 
 // Without a system name, pprof takes a name as demangled and leaves it whole.
-static void write_function(struct writer *writer, uint32_t number)
+static void write_function(struct pprof_writer *writer, uint32_t number)
 {
     struct function_key function = writer->functions.items[number];
     put_number(&writer->message, FUNCTION_ID, number + 1);
@@ -226,7 +226,7 @@ static void write_function(struct writer *writer, uint32_t number)
 void write_pprof(FILE *stream, const struct profile *profile, struct export_options options)
 {
     (void)options;
-    struct writer writer = {.stream = stream, .profile = profile};
+    struct pprof_writer writer = {.stream = stream, .profile = profile};
     writer.has_weights = profile->unit.kind != UNIT_SAMPLES;
     numbering_init(&writer.stacks, profile->stacks.nodes.count);
     numbering_init(&writer.modules, profile->modules.count);

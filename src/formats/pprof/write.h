@@ -1,4 +1,5 @@
-// pprof's protocol buffer, not compressed. Threads are the labels thread, process, tid and pid.
+// Writes pprof's protocol buffer, not compressed. A sample's thread is in the labels thread, process, tid and pid.
+// Write errors are left in the stream.
 #pragma once
 
 #include "formats/write_options.h"

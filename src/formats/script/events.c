@@ -1,8 +1,7 @@
-// Choosing among the events of a text, as for perf.data, with nothing but their names to go by.
+// Chooses among the events of a text, with nothing but their names to go by.
 #include "formats/perf/event.h"
 #include "formats/script/read.h"
 
-// "sched:sched_switch", but not "cycles:ppu".
 bool is_tracepoint_name(struct cursor name)
 {
     const uint8_t *colon = cursor_left(&name) ? memchr(name.next, ':', cursor_left(&name)) : NULL;
@@ -69,7 +68,7 @@ static void list_events(struct event_choice *choice, const struct script_reader 
             vector_push(&choice->events, (struct input_event){.separators = "/", .has_weight = true});
         struct input_event *event = &choice->events.items[seen->number];
         if (!event->name || seen->has_period)
-            describe_event(event, seen, reader->survey.comments, arena);
+            describe_event(event, seen, reader->probe.comments, arena);
         event->sample_count += seen->count;
     }
 }
@@ -89,7 +88,7 @@ static bool choose_by_clock(struct event_choice *choice, struct error *error)
                 choice->input->name, choice->options->clock == CLOCK_WALL ? "cpu-clock and " : "");
 }
 
-static void merge_parts(const struct event_choice *choice, const struct script_reader *reader)
+static void merge_shards(const struct event_choice *choice, const struct script_reader *reader)
 {
     struct profile *profile = choice->profile;
     AUTO_FREE VECTOR(struct event_use) uses = {0}, own_uses = {0};
@@ -104,7 +103,7 @@ static void merge_parts(const struct event_choice *choice, const struct script_r
             has_frame |= vector_last(&own_uses)->shown && seen->has_frame;
             has_callchain |= vector_last(&own_uses)->shown && seen->has_callchain;
         }
-        merge_part(profile, &reader->parts[job].profile, own_uses.items);
+        text_merge_shard(profile, &reader->shards[job].profile, own_uses.items);
     }
     if (!has_frame && profile->samples.count)
         profile_note(profile, NOTE_NOTICE,
@@ -127,6 +126,6 @@ bool merge_script_events(struct profile *profile, const struct script_reader *re
     if (!(reader->options->clock == CLOCK_ON_CPU ? event_choice_by_name : choose_by_clock)(&choice, error) ||
         !event_choice_set_unit(&choice, ", with its periods", error))
         return false;
-    merge_parts(&choice, reader);
+    merge_shards(&choice, reader);
     return true;
 }

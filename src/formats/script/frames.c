@@ -1,4 +1,4 @@
-// From a frame's line to a frame that is named as it would be from perf.data.
+// Turns a frame's line into a frame that is named as it would be from perf.data.
 #include "formats/script/read.h"
 #include "symbols/demangle.h"
 #include "unwind/entry.h"
@@ -39,16 +39,16 @@ static struct frame place_frame(struct profile *profile, const struct script_fra
 }
 
 // Leaves the name in `cache->name`.
-static void name_frame(struct location_cache *cache, struct profile *profile, const struct script_frame *parsed,
+static void name_frame(struct script_cache *cache, struct profile *profile, const struct script_frame *parsed,
                        struct frame *frame)
 {
     struct module *module = frame->module == NONE ? NULL : &profile->modules.items[frame->module];
     text_cut(&cache->symbol, 0);
     text_append(&cache->symbol, (const char *)parsed->symbol.next, cursor_left(&parsed->symbol));
     const char *symbol = cache->symbol.items;
-    frame->unnamed = !*symbol || is_stand_in(symbol);
+    frame->unnamed = !*symbol || is_placeholder_name(symbol);
     if (*symbol && !equal_strings(symbol, "[unknown]")) {
-        finish_name(symbol, &cache->name);
+        demangle_printed_name(symbol, &cache->name);
         if (module)
             module->has_symbols |= !frame->unnamed;
         if (frame->kind == FRAME_JIT || strpbrk(cache->name.items, " /"))
@@ -90,7 +90,7 @@ static enum stack_end end_at(const char *name)
     return is_start_routine(name) || is_one_of(name, entries, COUNT_OF(entries)) ? STACK_COMPLETE : STACK_UNVERIFIED;
 }
 
-static struct script_location parse_location(struct location_cache *cache, struct profile *profile, struct cursor line,
+static struct script_location parse_location(struct script_cache *cache, struct profile *profile, struct cursor line,
                                              bool addresses)
 {
     struct script_frame parsed;
@@ -110,8 +110,8 @@ static struct script_location parse_location(struct location_cache *cache, struc
     };
 }
 
-struct script_location location_of_line(struct location_cache *cache, struct profile *profile, struct cursor line,
-                                        bool addresses)
+struct script_location script_location_of_line(struct script_cache *cache, struct profile *profile, struct cursor line,
+                                               bool addresses)
 {
     if (cache->locations.count == MOST_CACHED_LINES) {
         string_table_free(&cache->lines);
@@ -123,7 +123,7 @@ struct script_location location_of_line(struct location_cache *cache, struct pro
     return cache->locations.items[number - 1];
 }
 
-void location_cache_free(struct location_cache *cache)
+void script_cache_free(struct script_cache *cache)
 {
     string_table_free(&cache->lines);
     vector_free(&cache->locations);

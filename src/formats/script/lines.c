@@ -78,42 +78,44 @@ static bool parse_cpu(struct cursor word, uint32_t *cpu)
 }
 
 // Walks a line from its end.
-struct backward {
+struct word_scanner {
     struct cursor line, word, rest; // `line` is `rest` and `word`
     size_t indent, width;
 };
 
-static void step_back(struct backward *walk)
+static void step_back(struct word_scanner *scanner)
 {
-    walk->line = walk->rest;
-    walk->word = take_last_word(&walk->rest);
-    walk->width = (size_t)(walk->word.end - walk->rest.end) + (cursor_left(&walk->rest) ? 0 : walk->indent + 1);
+    scanner->line = scanner->rest;
+    scanner->word = take_last_word(&scanner->rest);
+    scanner->width =
+        (size_t)(scanner->word.end - scanner->rest.end) + (cursor_left(&scanner->rest) ? 0 : scanner->indent + 1);
 }
 
 // Names have blanks and numbers in them, so what precedes the time is read from the right. `is_anchored` says that a
 // time or an event follows.
 static void parse_start(struct cursor start, size_t indent, bool is_anchored, struct script_header *header)
 {
-    struct backward walk = {.rest = start, .indent = indent};
-    step_back(&walk);
-    if (!(header->fields & FIELD_TIME) && walk.width >= PERIOD_WIDTH && parse_decimal(walk.word, &header->period)) {
+    struct word_scanner scanner = {.rest = start, .indent = indent};
+    step_back(&scanner);
+    if (!(header->fields & FIELD_TIME) && scanner.width >= PERIOD_WIDTH &&
+        parse_decimal(scanner.word, &header->period)) {
         header->fields |= FIELD_PERIOD;
-        step_back(&walk);
+        step_back(&scanner);
     }
-    if (cursor_left(&walk.word) > 8 && walk.word.next[2] == ':' && consists_of(walk.word, "0123456789:.")) {
-        step_back(&walk); // the time of day, and its date
-        step_back(&walk);
+    if (cursor_left(&scanner.word) > 8 && scanner.word.next[2] == ':' && consists_of(scanner.word, "0123456789:.")) {
+        step_back(&scanner); // the time of day, and its date
+        step_back(&scanner);
     }
     // The letters of -F misc.
-    if (cursor_left(&walk.word) && cursor_left(&walk.word) <= 4 && cursor_left(&walk.rest) &&
-        consists_of(walk.word, "KUHGgMESp") && (is_digit(walk.rest.end[-1]) || walk.rest.end[-1] == ']'))
-        step_back(&walk);
-    if (parse_cpu(walk.word, &header->cpu)) {
+    if (cursor_left(&scanner.word) && cursor_left(&scanner.word) <= 4 && cursor_left(&scanner.rest) &&
+        consists_of(scanner.word, "KUHGgMESp") && (is_digit(scanner.rest.end[-1]) || scanner.rest.end[-1] == ']'))
+        step_back(&scanner);
+    if (parse_cpu(scanner.word, &header->cpu)) {
         header->fields |= FIELD_CPU;
-        step_back(&walk);
+        step_back(&scanner);
     }
-    unsigned thread = is_anchored || walk.width >= THREAD_WIDTH ? parse_thread(walk.word, header) : 0;
-    header->name = thread ? walk.rest : walk.line;
+    unsigned thread = is_anchored || scanner.width >= THREAD_WIDTH ? parse_thread(scanner.word, header) : 0;
+    header->name = thread ? scanner.rest : scanner.line;
     header->fields |= thread | (cursor_left(&header->name) ? FIELD_NAME : 0);
 }
 

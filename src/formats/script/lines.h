@@ -1,5 +1,5 @@
-// The kinds of line that `perf script` prints, in any version and with any choice of fields. Lines come trimmed, and
-// the cursors in the results point into them.
+// Parses the kinds of line that `perf script` prints, in any version and with any choice of fields. Lines come trimmed,
+// and the cursors in the results point into them.
 #pragma once
 
 #include "base/lines.h"
@@ -23,8 +23,8 @@ struct script_header {
     uint64_t time, period;
 };
 
-// Any line reads as a header, if only as a thread's name. True if this one could be nothing else.
-// `indent` is the number of blanks that were trimmed off its start.
+// Parses a line as a sample's header. Any line reads as one, if only as a thread's name, so this returns true only if
+// the line could be nothing else. `indent` is the number of blanks that were trimmed off its start.
 bool parse_script_header(struct cursor line, size_t indent, struct script_header *header);
 
 // ADDRESS SYMBOL+OFFSET (MODULE)
@@ -34,6 +34,7 @@ struct script_frame {
     bool inlined;
 };
 
+// Returns false if the line does not start with an address.
 bool parse_script_frame(struct cursor line, struct script_frame *frame);
 
 // What -F srcline puts under a frame.
@@ -43,7 +44,8 @@ struct script_source {
     bool inlined;
 };
 
+// Returns false if the line has no source position.
 bool parse_script_source(struct cursor line, struct script_source *source);
 
-// Registers, branches, instructions or source code, which follow a callchain on a line of their own.
+// Whether the line holds registers, branches, instructions or source code, which may follow a callchain.
 bool is_script_trailer(struct cursor line);

@@ -1,4 +1,4 @@
-// The text that `perf script` prints.
+// Reads the text that `perf script` prints.
 #include "formats/script/read.h"
 
 #include "formats/text/warnings.h"
@@ -6,7 +6,7 @@
 
 static bool recognises(struct bytes content)
 {
-    return survey_script(content).layout != LAYOUT_UNKNOWN;
+    return script_probe_text(content).layout != LAYOUT_UNKNOWN;
 }
 
 static bool can_start(const void *context, struct bytes text, size_t offset)
@@ -23,12 +23,12 @@ static bool can_start(const void *context, struct bytes text, size_t offset)
     struct script_line line;
     if (!next_script_line(&own, &line))
         return false;
-    if (reader->survey.layout == LAYOUT_CALLCHAINS)
+    if (reader->probe.layout == LAYOUT_CALLCHAINS)
         return line.has_tab && !cursor_left(&before);
     // After a warning, this may be the second half of a line.
     rest.next = own.end;
     return !line.has_tab && !find_perf_warning(before) && !find_perf_warning(line.text) &&
-           begins_sample(reader->survey.layout, &line, rest, &(struct script_header){0});
+           script_begins_sample(reader->probe.layout, &line, rest, &(struct script_header){0});
 }
 
 static bool check_options(struct profile *profile, const struct script_reader *reader, struct error *error)
@@ -47,46 +47,45 @@ static bool check_options(struct profile *profile, const struct script_reader *r
     };
     const char *input = reader->input->name;
     for (size_t i = 0; i < COUNT_OF(needs); i++)
-        if (needs[i].asked && !(reader->survey.fields & needs[i].field))
+        if (needs[i].asked && !(reader->probe.fields & needs[i].field))
             return fail(error, "%s: its samples lack the field that %s needs. Print it with `perf script -F +%s`",
                         input, needs[i].option, needs[i].name);
     if (reader->options->itrace)
         return fail(error, "%s: a text has no trace for --itrace to sample. Name the perf.data instead", input);
-    if (selection->pids.count && !(reader->survey.fields & FIELD_PROCESS))
+    if (selection->pids.count && !(reader->probe.fields & FIELD_PROCESS))
         profile_note(profile, NOTE_WARNING,
                      "%s: its samples have one id, by default the thread's, so --pid misses a process's other threads. "
                      "Print both with `perf script -F +pid`",
                      input);
-    warn_of_unused_search(profile, reader->input, reader->options);
+    text_warn_of_unused_search(profile, reader->input, reader->options);
     return true;
 }
 
 // A process has the name that its first thread had last.
 static void name_processes(const struct script_reader *reader)
 {
-    TABLE(struct leader {
+    AUTO_FREE_TABLE TABLE(struct leader {
         uint32_t pid;
         const uint8_t *place;
         const char *name;
     }) leaders = {0};
     for (unsigned job = 0; job < reader->options->jobs; job++) {
-        const struct profile *part = &reader->parts[job].profile;
-        for_each (thread, &part->threads) {
-            const uint8_t *place = reader->workers[job].thread_places.items[thread - part->threads.items];
+        const struct profile *shard = &reader->shards[job].profile;
+        for_each (thread, &shard->threads) {
+            const uint8_t *place = reader->workers[job].thread_places.items[thread - shard->threads.items];
             struct leader *leader = thread->pid == thread->tid ? table_entry(&leaders, &thread->pid) : NULL;
             if (leader && (!leader->place || place > leader->place))
-                *leader = (struct leader){thread->pid, place, profile_text(part, thread->name)};
+                *leader = (struct leader){thread->pid, place, profile_text(shard, thread->name)};
         }
     }
     for (unsigned job = 0; job < reader->options->jobs; job++) {
-        struct profile *part = &reader->parts[job].profile;
-        for_each (thread, &part->threads) {
+        struct profile *shard = &reader->shards[job].profile;
+        for_each (thread, &shard->threads) {
             uint32_t leader = thread->pid == thread->tid ? NONE : table_find(&leaders, &thread->pid);
             if (leader != NONE)
-                thread->process_name = profile_string(part, leaders.items[leader].name);
+                thread->process_name = profile_string(shard, leaders.items[leader].name);
         }
     }
-    table_free(&leaders);
 }
 
 static uint32_t comment_value(struct profile *profile, struct cursor comments, const char *start)
@@ -101,10 +100,10 @@ static void describe_recording(struct profile *profile, const struct script_read
 {
     if (!profile->command) {
         AUTO_FREE text_buffer command = {0};
-        uint32_t line = comment_value(profile, reader->survey.comments, "# cmdline : ");
+        uint32_t line = comment_value(profile, reader->probe.comments, "# cmdline : ");
         command_add_shareable_line(&command, profile_text(profile, line), NULL);
         profile->command = profile_string(profile, command.items);
-        profile->host = comment_value(profile, reader->survey.comments, "# hostname : ");
+        profile->host = comment_value(profile, reader->probe.comments, "# hostname : ");
     }
     uint64_t first = UINT64_MAX, last = 0;
     for (unsigned job = 0; job < reader->options->jobs; job++) {
@@ -123,26 +122,26 @@ static void describe_recording(struct profile *profile, const struct script_read
 static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
 {
     struct script_reader reader = {
-        .input = input, .options = options, .survey = survey_script(input->files.items[0].bytes)};
+        .input = input, .options = options, .probe = script_probe_text(input->files.items[0].bytes)};
     if (!check_options(profile, &reader, error))
         return false;
-    reader.times = selection_times(&options->selection, reader.survey.first_time);
+    reader.times = selection_times(&options->selection, reader.probe.first_time);
     reader.workers = allocate(options->jobs, sizeof *reader.workers);
     for (unsigned job = 0; job < options->jobs; job++)
         reader.workers[job].first_time = UINT64_MAX;
-    reader.parts = read_in_pieces(input, options, (struct text_reader){can_start, read_script_piece, &reader});
-    warn_of_unreadable(profile, input, reader.parts, options->jobs);
+    reader.shards = text_read_shards(input, options, (struct text_reader){can_start, read_script_piece, &reader});
+    text_warn_of_unreadable(profile, input, reader.shards, options->jobs);
     name_processes(&reader);
     bool loaded = merge_script_events(profile, &reader, error);
     if (loaded)
         describe_recording(profile, &reader);
     for (struct script_worker *worker = reader.workers; worker < reader.workers + options->jobs; worker++) {
-        location_cache_free(&worker->cache);
+        script_cache_free(&worker->cache);
         vector_free(&worker->events);
         vector_free(&worker->thread_places);
     }
     free(reader.workers);
-    parts_free(reader.parts, options->jobs);
+    text_shards_free(reader.shards, options->jobs);
     return loaded;
 }
 

@@ -1,28 +1,33 @@
-// The state of reading the text of `perf script`, shared by the files that do it.
+// The state of reading the text of `perf script`. read.c owns it and runs the steps:
+//
+//   probe.c    tells from the text's start how its samples are laid out
+//   samples.c  puts lines together into samples, on all cores
+//   frames.c   turns a line into a frame
+//   events.c   chooses the events, and merges the shards into the profile
 #pragma once
 
-#include "base/text.h"
 #include "formats/script/lines.h"
-#include "formats/text/parts.h"
+#include "formats/text/shards.h"
 
 enum script_layout {
     LAYOUT_UNKNOWN,
     LAYOUT_HEADERS,       // a sample begins with a line that has a time or an event
     LAYOUT_VAGUE_HEADERS, // with a line that may be just a name, and that its callchain follows
-    LAYOUT_CALLCHAINS,    // only blank lines part the samples
+    LAYOUT_CALLCHAINS,    // only blank lines separate the samples
     LAYOUT_ADDRESSES,     // a sample is one line, which has an address but no time or event
     LAYOUT_THREADS,       // a sample is one line, which has a thread but no time, event or address
 };
 
 // What the start of a text tells of the whole.
-struct script_survey {
+struct script_probe {
     enum script_layout layout;
     unsigned fields; // that any header has
     uint64_t first_time;
     struct cursor comments; // before the first sample
 };
 
-struct script_survey survey_script(struct bytes text);
+// Looks at the start of a text. The layout is LAYOUT_UNKNOWN if `perf script` did not print it.
+struct script_probe script_probe_text(struct bytes text);
 
 // A line that is not blank, with what trimming took from it.
 struct script_line {
@@ -31,6 +36,7 @@ struct script_line {
     bool has_tab, follows_blank;
 };
 
+// Takes the next line that is not blank. Returns false at the end.
 static inline bool next_script_line(struct cursor *rest, struct script_line *line)
 {
     const uint8_t *start = rest->next;
@@ -47,9 +53,9 @@ static inline bool next_script_line(struct cursor *rest, struct script_line *lin
     return true;
 }
 
-// Whether a sample begins with this line. `rest` is what follows it.
-bool begins_sample(enum script_layout layout, const struct script_line *line, struct cursor rest,
-                   struct script_header *header);
+// Whether a sample begins with this line, which is then parsed into `header`. `rest` is the text that follows it.
+bool script_begins_sample(enum script_layout layout, const struct script_line *line, struct cursor rest,
+                          struct script_header *header);
 
 // A frame of the sample that is being read.
 struct script_location {
@@ -59,18 +65,19 @@ struct script_location {
     uint8_t end; // enum stack_end, if this is one of the outermost frames
 };
 
-// Lines recur, so each is parsed once.
-struct location_cache {
+// Lines recur, so each is parsed once. A zeroed cache is empty.
+struct script_cache {
     struct string_table lines;
     VECTOR(struct script_location) locations;
     text_buffer symbol, name;
 };
 
-struct script_location location_of_line(struct location_cache *cache, struct profile *profile, struct cursor line,
-                                        bool addresses);
-void location_cache_free(struct location_cache *cache);
+// Returns the frame on a line, and adds it to the profile, which must be the same at each call.
+struct script_location script_location_of_line(struct script_cache *cache, struct profile *profile, struct cursor line,
+                                               bool addresses);
+void script_cache_free(struct script_cache *cache);
 
-// Counted before any selection.
+// What one worker has seen of an event, before any selection.
 struct script_event {
     const uint8_t *first; // its first sample's place in the text
     const char *name;     // in the shard's strings
@@ -80,25 +87,26 @@ struct script_event {
 };
 
 struct script_worker {
-    struct location_cache cache;
-    VECTOR(struct script_event) events;    // by the part's event
-    VECTOR(const uint8_t *) thread_places; // by the part's thread: its last sample
+    struct script_cache cache;
+    VECTOR(struct script_event) events;    // by the shard's event
+    VECTOR(const uint8_t *) thread_places; // by the shard's thread: where its last sample lies in the text
     uint64_t first_time, last_time;
 };
 
 struct script_reader {
     const struct input *input;
     const struct load_options *options;
-    struct script_survey survey;
+    struct script_probe probe;
     struct number_range times;
-    struct part *parts;
+    struct text_shard *shards;
     struct script_worker *workers;
 };
 
-// For read_in_pieces(), with the reader as its context.
-void read_script_piece(void *context, struct cursor piece, struct part *part, unsigned job);
+// The `read_piece` of struct text_reader. Its context is a struct script_reader.
+void read_script_piece(void *context, struct cursor piece, struct text_shard *shard, unsigned job);
 
+// Whether an event's name is like "sched:sched_switch", and not like "cycles:ppu".
 bool is_tracepoint_name(struct cursor name);
 
-// Picks the events that the options ask for, and merges the parts into the profile.
+// Picks the events that the options ask for, and merges the shards into the profile. Fails if the text lacks them.
 bool merge_script_events(struct profile *profile, const struct script_reader *reader, struct error *error);

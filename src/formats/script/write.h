@@ -1,4 +1,5 @@
-// The text that `perf script -F +pid --ns` prints: each sample of the events shown, with its stack.
+// Writes the text that `perf script -F +pid --ns` prints: each sample of the events shown, with its stack. Write errors
+// are left in the stream.
 #pragma once
 
 #include "formats/write_options.h"

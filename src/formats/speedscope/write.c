@@ -4,7 +4,7 @@
 #include "analysis/tracks.h"
 #include "base/json_writer.h"
 
-struct writer {
+struct speedscope_writer {
     struct json json;
     const struct profile *profile;
     bool lines;
@@ -15,7 +15,7 @@ struct writer {
     text_buffer text;
 };
 
-static uint32_t number_frame(struct writer *writer, uint32_t frame)
+static uint32_t number_frame(struct speedscope_writer *writer, uint32_t frame)
 {
     if (!writer->frame_labels[frame]) {
         text_cut(&writer->text, 0);
@@ -34,7 +34,7 @@ static bool ends_run(const struct track *track, const struct row *row)
     return row == vector_last(&track->rows) || row[1].stack != row->stack;
 }
 
-static void write_track(struct writer *writer, const struct track *track)
+static void write_track(struct speedscope_writer *writer, const struct track *track)
 {
     struct json *json = &writer->json;
     struct unit unit = writer->profile->unit;
@@ -70,7 +70,7 @@ static void write_track(struct writer *writer, const struct track *track)
     json_close(json, '}');
 }
 
-static void write_frames(struct writer *writer)
+static void write_frames(struct speedscope_writer *writer)
 {
     struct json *json = &writer->json;
     AUTO_FREE struct function *functions = list_functions(writer->profile);
@@ -88,10 +88,10 @@ static void write_frames(struct writer *writer)
 
 void write_speedscope(FILE *stream, const struct profile *profile, struct export_options options)
 {
-    struct writer writer = {.json.stream = stream,
-                            .profile = profile,
-                            .lines = options.labels.lines,
-                            .frame_labels = allocate(profile->frames.count, sizeof(uint32_t))};
+    struct speedscope_writer writer = {.json.stream = stream,
+                                       .profile = profile,
+                                       .lines = options.labels.lines,
+                                       .frame_labels = allocate(profile->frames.count, sizeof(uint32_t))};
     struct json *json = &writer.json;
     CLEANUP(tracks_free) struct tracks tracks = {0};
     tracks_build(&tracks, profile, options.labels.grouping);

@@ -1,4 +1,5 @@
-// speedscope's own format: one sampled profile for each group, in the order of time where there is one.
+// Writes speedscope's own format: one sampled profile for each group of threads, in the order of time if the profile
+// has times. Write errors are left in the stream.
 #pragma once
 
 #include "formats/write_options.h"

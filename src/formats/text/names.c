@@ -4,7 +4,7 @@
 
 enum { RUST_HASH_SIZE = sizeof "::h0123456789abcdef" - 1 };
 
-bool is_stand_in(const char *name)
+bool is_placeholder_name(const char *name)
 {
     return *name == '[' && ends_with(name, "]") && !strchr(name, ' ') && !is_marker_name(name);
 }
@@ -34,7 +34,7 @@ static bool finish_rust_escapes(const char *name, text_buffer *result)
     return !starts_with(text_string(result), "_ZN");
 }
 
-void finish_name(const char *name, text_buffer *result)
+void demangle_printed_name(const char *name, text_buffer *result)
 {
     size_t length = strlen(name);
     text_cut(result, 0);

@@ -1,11 +1,11 @@
-// Names as other tools leave them in a text: mangled, or half demangled.
+// Normalises names as other tools leave them: mangled, or half demangled.
 #pragma once
 
 #include "base/cursor.h"
 #include "base/text.h"
 #include "profile/profile.h"
 
-// The frames that our own outputs have in place of code.
+// Whether our own outputs have a frame of this name in place of code.
 static inline bool is_marker_name(const char *name)
 {
     return equal_strings(name, TRUNCATED_NAME) || equal_strings(name, NO_STACK_NAME) ||
@@ -20,8 +20,8 @@ static inline uint32_t intern_cursor(struct profile *profile, struct cursor text
                : 0;
 }
 
-// "[unknown]", "[libc.so.6+0x271d0]" and the like, which only say where the code lies.
-bool is_stand_in(const char *name);
+// Whether a name only says where the code lies, like "[unknown]" and "[libc.so.6+0x271d0]".
+bool is_placeholder_name(const char *name);
 
 // Replaces the contents of `result` with the name that the same function has when it is read from a binary.
-void finish_name(const char *name, text_buffer *result);
+void demangle_printed_name(const char *name, text_buffer *result);

@@ -24,23 +24,23 @@ static bool save_file(struct collection *collection, const char *name, const str
            store_add(&collection->store, name, file->bytes, error);
 }
 
-bool collect_files(struct session *session, struct error *error)
+bool perf_collect_files(struct perf_loader *loader, struct error *error)
 {
-    if (!session->input->path)
+    if (!loader->input->path)
         return fail(error, "%s: collect saves files beside a recording, so that must be a file too",
-                    session->input->name);
+                    loader->input->name);
     struct collection collection = {0};
-    bool saved = store_open(&collection.store, session->input->path, session->recording.fingerprint,
+    bool saved = store_open(&collection.store, loader->input->path, loader->recording.fingerprint,
                             fingerprint_matches_file, error);
-    const struct module_builder *modules = &session->builder.modules;
+    const struct module_builder *modules = &loader->builder.modules;
     for_each (log, &modules->logs)
         for_each (used, &(*log)->used)
             saved = saved && save_file(&collection, used->store_name, used->file, error);
     saved = saved && (!modules->kallsyms || save_file(&collection, "kallsyms", &modules->kallsyms->file, error));
     size_t count = string_count(&collection.saved) - 1;
     if (saved)
-        profile_note(session->profile, NOTE_NOTICE, "saved %zu file%s (%.1f MB) in %s. Copy that folder along with %s",
-                     count, plural(count), (double)collection.size / 1e6, collection.store.path, session->input->name);
+        profile_note(loader->profile, NOTE_NOTICE, "saved %zu file%s (%.1f MB) in %s. Copy that folder along with %s",
+                     count, plural(count), (double)collection.size / 1e6, collection.store.path, loader->input->name);
     string_table_free(&collection.saved);
     store_close(&collection.store);
     return saved;

@@ -1,7 +1,7 @@
 // Saves the files that named a recording in its symbols folder.
 #pragma once
 
-#include "formats/perf/load/session.h"
+#include "formats/perf/load/loader.h"
 
 // Call it after the builder has finished. Fails if the input is a pipe, or the folder cannot be written.
-bool collect_files(struct session *session, struct error *error);
+bool perf_collect_files(struct perf_loader *loader, struct error *error);

@@ -24,12 +24,14 @@ static struct input_event describe_event(struct perf_header *header, const struc
     };
 }
 
-static bool show_event(struct session *session, const struct event_choice *choice, size_t number, struct error *error)
+// Fails if the event's samples lack a field that the selection needs.
+static bool show_event(struct perf_loader *loader, const struct event_choice *choice, size_t number,
+                       struct error *error)
 {
-    const struct perf_event *event = &session->recording.header.events.items[number];
-    const struct sample_selection *selection = &session->options->selection;
-    struct profile *profile = session->profile;
-    const char *name = session->input->name;
+    const struct perf_event *event = &loader->recording.header.events.items[number];
+    const struct sample_selection *selection = &loader->options->selection;
+    struct profile *profile = loader->profile;
+    const char *name = loader->input->name;
     if (selection->cpus.count && !(event->sample_type & PERF_SAMPLE_CPU))
         return fail(error, "%s: its samples do not say which CPU they are from. For --cpu, record with --sample-cpu",
                     name);
@@ -41,49 +43,49 @@ static bool show_event(struct session *session, const struct event_choice *choic
             profile, NOTE_NOTICE,
             "%s: it was recorded without call graphs, so each stack is one frame. Record with -g or --call-graph dwarf",
             name);
-    struct event_use *use = &session->events[number];
+    struct event_use *use = &loader->events[number];
     *use = input_event_show(profile, &choice->events.items[number]);
     // Cycles stand for the time between their samples.
-    if (session->options->clock == CLOCK_WALL && !use->fixed_weight && event->type != PERF_TYPE_SOFTWARE)
+    if (loader->options->clock == CLOCK_WALL && !use->fixed_weight && event->type != PERF_TYPE_SOFTWARE)
         use->fixed_weight = NANOSECONDS_PER_SECOND / MAX(event->period, 1);
     profile->stack_copy_size = MAX(profile->stack_copy_size, event->stack_copy_size);
     return true;
 }
 
-static void note_missing_stacks(struct session *session)
+static void note_missing_stacks(struct perf_loader *loader)
 {
     uint64_t all = 0, stackless = 0;
-    for_each (interval, &session->recording.off_cpu.intervals) {
+    for_each (interval, &loader->recording.off_cpu.intervals) {
         all += interval->duration;
         stackless += interval->position == NO_SAMPLE ? interval->duration : 0;
     }
     if (stackless && stackless == all)
-        profile_note(session->profile, NOTE_WARNING,
+        profile_note(loader->profile, NOTE_WARNING,
                      "%s: it has the times off the CPU but not their stacks, so they are under [no stack]. Record with "
                      "`perflame record --off-cpu` as root, or after `sudo sysctl kernel.perf_event_paranoid=1`",
-                     session->input->name);
+                     loader->input->name);
     else if (stackless > all / 10)
         profile_note(
-            session->profile, NOTE_NOTICE,
+            loader->profile, NOTE_NOTICE,
             "%s: %s of the time off the CPU is under [no stack]: it began before the recording, or its sample was lost",
-            session->input->name, as_percentage(stackless, all).text);
+            loader->input->name, as_percentage(stackless, all).text);
 }
 
 // For --clock off-cpu and wall.
-static bool choose_clock_events(struct session *session, struct event_choice *choice, struct error *error)
+static bool choose_clock_events(struct perf_loader *loader, struct event_choice *choice, struct error *error)
 {
-    const char *name = session->input->name;
-    if (session->options->weighting == WEIGHT_INSTRUCTIONS)
+    const char *name = loader->input->name;
+    if (loader->options->weighting == WEIGHT_INSTRUCTIONS)
         return fail(error, "--weight instructions does not go with --clock off-cpu or wall");
-    const char *unit = session->options->weighting == WEIGHT_SAMPLES ? "samples" : "nanoseconds";
-    if (!import_set_unit(session->profile, session->input, unit, error))
+    const char *unit = loader->options->weighting == WEIGHT_SAMPLES ? "samples" : "nanoseconds";
+    if (!import_set_unit(loader->profile, loader->input, unit, error))
         return false;
     const struct input_event *events = choice->events.items;
-    const char *wanted = session->options->event ? session->options->event : "all";
-    bool lacks_on_cpu = session->options->clock == CLOCK_WALL;
+    const char *wanted = loader->options->event ? loader->options->event : "all";
+    bool lacks_on_cpu = loader->options->clock == CLOCK_WALL;
     for (size_t i = 0; lacks_on_cpu && i < choice->events.count; i++) {
         lacks_on_cpu = events[i].kind != EVENT_ON_CPU || !input_event_matches(&events[i], wanted, false);
-        if (!lacks_on_cpu && !show_event(session, choice, i, error))
+        if (!lacks_on_cpu && !show_event(loader, choice, i, error))
             return false;
     }
     if (lacks_on_cpu)
@@ -93,48 +95,46 @@ static bool choose_clock_events(struct session *session, struct event_choice *ch
     bool summed = false;
     for (size_t i = 0; i < choice->events.count; i++)
         if (events[i].kind == EVENT_OFF_CPU && events[i].sample_count &&
-            !(summed = show_event(session, choice, i, error)))
+            !(summed = show_event(loader, choice, i, error)))
             return false;
-    if (!summed && !session->recording.off_cpu.intervals.count)
+    if (!summed && !loader->recording.off_cpu.intervals.count)
         return fail(error,
                     "%s: it has no times off the CPU. Record with `perflame record --off-cpu`, or give perf "
                     "--switch-events -e cpu-clock -e context-switches/period=1/",
                     name);
     if (!summed) {
-        session->off_cpu = input_event_show(session->profile, &off_cpu_event);
-        note_missing_stacks(session);
+        loader->off_cpu = input_event_show(loader->profile, &off_cpu_event);
+        note_missing_stacks(loader);
     }
     return true;
 }
 
-static bool choose_sampled_events(struct session *session, struct event_choice *choice, struct error *error)
+static bool choose_sampled_events(struct perf_loader *loader, struct event_choice *choice, struct error *error)
 {
     bool chosen =
         event_choice_by_name(choice, error) && event_choice_set_unit(choice, ". Record it with -e instructions", error);
     for (size_t i = 0; chosen && i < choice->events.count; i++)
-        chosen = !choice->events.items[i].is_chosen || show_event(session, choice, i, error);
+        chosen = !choice->events.items[i].is_chosen || show_event(loader, choice, i, error);
     return chosen;
 }
 
-bool choose_events(struct session *session, struct error *error)
+bool perf_choose_events(struct perf_loader *loader, struct error *error)
 {
-    struct perf_header *header = &session->recording.header;
-    AUTO_FREE struct event_choice choice = {{0}, session->profile, session->input, session->options};
-    session->events = allocate(header->events.count, sizeof *session->events);
-    session->off_cpu.event = NONE;
+    struct perf_header *header = &loader->recording.header;
+    AUTO_FREE struct event_choice choice = {{0}, loader->profile, loader->input, loader->options};
+    loader->events = allocate(header->events.count, sizeof *loader->events);
+    loader->off_cpu.event = NONE;
     for (size_t i = 0; i < header->events.count; i++) {
-        session->events[i].event = NONE;
+        loader->events[i].event = NONE;
         vector_push(&choice.events, describe_event(header, &header->events.items[i]));
     }
-    if (!(session->options->clock == CLOCK_ON_CPU ? choose_sampled_events : choose_clock_events)(session, &choice,
-                                                                                                 error))
+    if (!(loader->options->clock == CLOCK_ON_CPU ? choose_sampled_events : choose_clock_events)(loader, &choice, error))
         return false;
-    bool keeps_times = session->builder.context.keeps_times =
-        session->options->timeline && session->recording.last_time;
+    bool keeps_times = loader->builder.context.keeps_times = loader->options->timeline && loader->recording.last_time;
     for (size_t i = 0; keeps_times && i < choice.events.count; i++)
-        if (choice.events.items[i].sample_count && session->events[i].event == NONE)
-            session->events[i] = input_event_keep(session->profile, &choice.events.items[i]);
-    if (keeps_times && session->recording.off_cpu.intervals.count && session->off_cpu.event == NONE)
-        session->off_cpu = input_event_keep(session->profile, &off_cpu_event);
+        if (choice.events.items[i].sample_count && loader->events[i].event == NONE)
+            loader->events[i] = input_event_keep(loader->profile, &choice.events.items[i]);
+    if (keeps_times && loader->recording.off_cpu.intervals.count && loader->off_cpu.event == NONE)
+        loader->off_cpu = input_event_keep(loader->profile, &off_cpu_event);
     return true;
 }

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "formats/perf/load/collect.h"
 #include "formats/perf/load/events.h"
+#include "formats/perf/load/pt_loader.h"
 #include "formats/perf/load/samples.h"
 #include "formats/perf/load/timeline.h"
-#include "formats/perf/load/traced.h"
 #include "profile/command.h"
 #include "symbols/store.h"
 
@@ -25,69 +25,69 @@ static void derive_command(struct perf_header *header, const struct input *input
     header->command = arena_copy_string(&header->arena, text_string(&command));
 }
 
-static bool open_recording(struct session *session, struct input *input, struct error *error)
+static bool open_recording(struct perf_loader *loader, struct input *input, struct error *error)
 {
     struct error cause;
-    if (!perf_header_read(&session->recording.header, input->files.items[0].bytes, &cause))
+    if (!perf_header_read(&loader->recording.header, input->files.items[0].bytes, &cause))
         return fail(error, "%s: %s", input->name, cause.message);
-    if ((input->folder || session->recording.header.is_folder_head) && !input_add_parts(input, error))
+    if ((input->folder || loader->recording.header.is_folder_head) && !input_add_parts(input, error))
         return false;
-    session->recording.follows_switches = session->options->clock != CLOCK_ON_CPU || session->options->timeline;
-    recording_scan(&session->recording, input->files.items, input->files.count, session->options->jobs,
-                   &session->options->progress);
-    derive_command(&session->recording.header, input);
+    loader->recording.follows_switches = loader->options->clock != CLOCK_ON_CPU || loader->options->timeline;
+    recording_scan(&loader->recording, input->files.items, input->files.count, loader->options->jobs,
+                   &loader->options->progress);
+    derive_command(&loader->recording.header, input);
     return true;
 }
 
-static void warn_of_damage(const struct session *session)
+static void warn_of_damage(const struct perf_loader *loader)
 {
-    const struct recording *recording = &session->recording;
-    const char *name = session->input->name;
+    const struct recording *recording = &loader->recording;
+    const char *name = loader->input->name;
     bool is_trace = recording->has_aux_trace && !recording->sample_count;
     AUTO_FREE char *kept = is_trace ? copy_string("trace as far as it goes")
                                     : format_string("%s whole samples", with_commas(recording->sample_count).text);
     if (recording->header.unfinished && (recording->sample_count || is_trace))
-        profile_note(session->profile, NOTE_WARNING,
+        profile_note(loader->profile, NOTE_WARNING,
                      "%s: the recorder was killed or still runs, so the file is unfinished. Using its %s", name, kept);
     else if (recording->header.cut_short || recording->source.ends_in_record)
-        profile_note(session->profile, NOTE_WARNING, "%s: it is cut short. Using its %s", name, kept);
+        profile_note(loader->profile, NOTE_WARNING, "%s: it is cut short. Using its %s", name, kept);
     if (recording->source.damaged_size)
-        profile_note(session->profile, NOTE_WARNING, "%s: it is damaged. Skipped %s bytes, and using %s", name,
+        profile_note(loader->profile, NOTE_WARNING, "%s: it is damaged. Skipped %s bytes, and using %s", name,
                      with_commas(recording->source.damaged_size).text, kept);
 }
 
-static bool check_samples(const struct session *session, struct error *error)
+static bool check_samples(const struct perf_loader *loader, struct error *error)
 {
-    const struct recording *recording = &session->recording;
+    const struct recording *recording = &loader->recording;
     for_each (event, &recording->header.events)
         if (event->sample_count || recording->off_cpu.intervals.count || recording->header.unsampled.count)
             return true;
     const char *cause =
         recording->header.is_counts_only ? "it holds the counts of `perf stat record`. Use `perf record`"
-        : session->has_pt_trace && session->options->ignores_traces
+        : loader->has_pt_trace && loader->options->ignores_traces
             ? "it holds only an Intel PT trace, which does not become CTF. Convert to chrome or firefox"
-        : session->has_pt_trace    ? "it holds only an Intel PT trace. Leave --event out"
+        : loader->has_pt_trace     ? "it holds only an Intel PT trace. Leave --event out"
         : recording->has_aux_trace ? "it holds only a hardware trace that is not Intel PT, and is not decoded"
-        : recording->header.is_folder_head && session->input->files.count == 1
+        : recording->header.is_folder_head && loader->input->files.count == 1
             ? "the data.N files that belong beside it are missing"
         : recording->header.cut_short || recording->source.ends_in_record || recording->source.damaged_size ||
                 recording->unreadable_count
             ? "it is cut short or damaged before the first. Copy or record it again"
             : "the program was idle or too brief, or the event never happened. Record for longer, or raise -F";
-    return fail(error, "%s: it has no samples: %s", session->input->name, cause);
+    return fail(error, "%s: it has no samples: %s", loader->input->name, cause);
 }
 
 // By the recording's own clock if it has one, else by when the file was made and last written.
-static void date_recording(struct session *session)
+static void date_recording(struct perf_loader *loader)
 {
-    const struct recording *recording = &session->recording;
-    const struct stat *status = &session->input->files.items[0].status;
-    struct search *search = &session->search;
+    const struct recording *recording = &loader->recording;
+    const struct stat *status = &loader->input->files.items[0].status;
+    struct search *search = &loader->search;
     uint64_t last = MAX(recording->last_time, recording->tasks.last_time), written = nanoseconds_of(status->st_mtim);
     search->recorded_until = status->st_nlink ? written : 0; // a copy of a pipe has no name
     struct statx details;
-    if (recording->ordered_by_time && session->input->path &&
-        statx(AT_FDCWD, session->input->path, 0, STATX_BTIME, &details) == 0 && details.stx_mask & STATX_BTIME) {
+    if (recording->ordered_by_time && loader->input->path &&
+        statx(AT_FDCWD, loader->input->path, 0, STATX_BTIME, &details) == 0 && details.stx_mask & STATX_BTIME) {
         uint64_t born = nanoseconds_of((struct timespec){details.stx_btime.tv_sec, details.stx_btime.tv_nsec});
         // A copy is written faster than that.
         if (born < written && written - born >= (last - recording->first_time) / 10 * 9 &&
@@ -100,154 +100,153 @@ static void date_recording(struct session *session)
         search->recorded_until = recording->header.wall_clock + (last - recording->header.wall_clock_reference);
 }
 
-static const char *find_store(struct session *session)
+static const char *find_store(struct perf_loader *loader)
 {
-    AUTO_FREE char *store = session->input->path ? store_path_of(session->input->path) : NULL;
-    enum store_state state = store ? store_check(store, session->recording.fingerprint) : STORE_ABSENT;
+    AUTO_FREE char *store = loader->input->path ? store_path_of(loader->input->path) : NULL;
+    enum store_state state = store ? store_check(store, loader->recording.fingerprint) : STORE_ABSENT;
     AUTO_FREE char *former = state == STORE_FOREIGN || (store && state == STORE_ABSENT)
-                                 ? store_find_by_fingerprint(session->input->path, session->recording.fingerprint)
+                                 ? store_find_by_fingerprint(loader->input->path, loader->recording.fingerprint)
                                  : NULL;
     if (former || state == STORE_USABLE)
-        return arena_copy_string(&session->arena, former ? former : store);
+        return arena_copy_string(&loader->arena, former ? former : store);
     if (state == STORE_TOO_NEW)
-        profile_note(session->profile, NOTE_WARNING, "not using %s: a newer perflame wrote it. Upgrade", store);
+        profile_note(loader->profile, NOTE_WARNING, "not using %s: a newer perflame wrote it. Upgrade", store);
     else if (state == STORE_UNREADABLE)
-        profile_note(session->profile, NOTE_WARNING,
+        profile_note(loader->profile, NOTE_WARNING,
                      "not using %s: permission denied. If root recorded it, run `sudo chown -R $USER %s`", store,
                      store);
-    else if (state == STORE_FOREIGN && !session->options->collect)
-        profile_note(session->profile, NOTE_WARNING,
+    else if (state == STORE_FOREIGN && !loader->options->collect)
+        profile_note(loader->profile, NOTE_WARNING,
                      "not using %s: it is another recording's. Run `perflame collect` again, or delete it", store);
     return NULL;
 }
 
-static void prepare_search(struct session *session)
+static void prepare_search(struct perf_loader *loader)
 {
-    const struct perf_header *header = &session->recording.header;
+    const struct perf_header *header = &loader->recording.header;
     const char *home = getenv("HOME"), *cache = getenv("PERF_BUILDID_DIR");
-    session->search = (struct search){
-        .options = &session->options->search,
-        .store = find_store(session),
-        .perf_cache = cache || !home ? cache : arena_format(&session->arena, "%s/.debug", home),
-        .folder = session->input->folder,
+    loader->search = (struct search){
+        .options = &loader->options->search,
+        .store = find_store(loader),
+        .perf_cache = cache || !home ? cache : arena_format(&loader->arena, "%s/.debug", home),
+        .folder = loader->input->folder,
         .kernel_release = header->kernel_release,
         .host = header->host,
     };
-    date_recording(session);
+    date_recording(loader);
     struct build_id kernel_id = {0};
     for_each (recorded, &header->build_ids)
         if (equal_strings(recorded->path, KERNEL_NAME))
             kernel_id = recorded->id;
     const struct perf_event *first = header->events.items;
-    bool monotonic = session->recording.ordered_by_time && perf_event_has(first, ATTRIBUTE_USE_CLOCKID) &&
+    bool monotonic = loader->recording.ordered_by_time && perf_event_has(first, ATTRIBUTE_USE_CLOCKID) &&
                      first->clock == CLOCK_MONOTONIC;
-    module_map_init(&session->module_map, &session->recording.tasks, &session->search, &kernel_id, monotonic);
-    module_map_update(&session->module_map);
-    session->search.same_kernel =
-        is_running_kernel(&session->module_map.kernel.image->identity.build_id, header->kernel_release);
+    module_map_init(&loader->module_map, &loader->recording.tasks, &loader->search, &kernel_id, monotonic);
+    module_map_update(&loader->module_map);
+    loader->search.same_kernel =
+        is_running_kernel(&loader->module_map.kernel.image->identity.build_id, header->kernel_release);
     // A trace shows by itself whether this machine's vdso fits, so that is worth a try where nothing speaks against it.
-    session->search.same_kernel |= session->has_pt_trace && !session->recording.sample_count &&
-                                   !header->kernel_release && !session->module_map.kernel.image->identity.build_id.size;
+    loader->search.same_kernel |= loader->has_pt_trace && !loader->recording.sample_count && !header->kernel_release &&
+                                  !loader->module_map.kernel.image->identity.build_id.size;
 }
 
-static void describe_recording(struct session *session, uint64_t unreadable)
+static void describe_recording(struct perf_loader *loader, uint64_t unreadable)
 {
-    const struct recording *recording = &session->recording;
-    struct profile *profile = session->profile;
+    const struct recording *recording = &loader->recording;
+    struct profile *profile = loader->profile;
     if (!profile->command) {
         profile->command = profile_string(profile, recording->header.command);
         profile->host = profile_string(profile, recording->header.host);
     }
     profile->duration += recording->last_time - recording->first_time;
-    uint64_t until = session->search.recorded_until, length = recording->last_time - recording->first_time;
+    uint64_t until = loader->search.recorded_until, length = recording->last_time - recording->first_time;
     timeline_cover(&profile->timeline, recording->first_time, recording->last_time,
                    until > length ? until - length : 0);
     profile->lost_samples += recording->lost_samples;
     profile->throttles += recording->throttles;
     if (unreadable)
-        profile_note(profile, NOTE_WARNING, "%s: skipped %s damaged sample%s", session->input->name,
+        profile_note(profile, NOTE_WARNING, "%s: skipped %s damaged sample%s", loader->input->name,
                      with_commas(unreadable).text, plural(unreadable));
-    if (session->search.debuginfod.failure)
+    if (loader->search.debuginfod.failure)
         profile_note(profile, NOTE_WARNING, "debuginfod, which DEBUGINFOD_URLS asks for: %s",
-                     session->search.debuginfod.failure);
-    if (session->options->selection.by_time && profile->samples.count == 0)
-        profile_note(profile, NOTE_NOTICE, "%s: its samples run from %.6f to %.6f", session->input->name,
+                     loader->search.debuginfod.failure);
+    if (loader->options->selection.by_time && profile->samples.count == 0)
+        profile_note(profile, NOTE_NOTICE, "%s: its samples run from %.6f to %.6f", loader->input->name,
                      (double)recording->first_time / 1e9, (double)recording->last_time / 1e9);
 }
 
-static void close_session(void *state)
+static void close_loader(void *state)
 {
-    struct session *session = state;
-    builder_free(&session->builder);
-    links_free(&session->links);
-    free(session->events);
-    module_map_free(&session->module_map);
-    debuginfod_free(&session->search.debuginfod);
-    recording_free(&session->recording);
-    arena_free(&session->arena);
-    free(session);
+    struct perf_loader *loader = state;
+    builder_free(&loader->builder);
+    links_free(&loader->links);
+    free(loader->events);
+    module_map_free(&loader->module_map);
+    debuginfod_free(&loader->search.debuginfod);
+    recording_free(&loader->recording);
+    arena_free(&loader->arena);
+    free(loader);
 }
 
-struct session *perf_session_of(const struct profile *profile)
+struct perf_loader *perf_loader_of(const struct profile *profile)
 {
     for_each (input, &profile->open_inputs)
-        if (input->close == close_session)
+        if (input->close == close_loader)
             return input->state;
     return NULL;
 }
 
-static bool load_schedule(struct session *session, struct error *error)
+static bool load_schedule(struct perf_loader *loader, struct error *error)
 {
-    const struct perf_header *header = &session->recording.header;
-    warn_of_damage(session);
-    if (session->options->selection.cpus.count && header->events.count &&
+    const struct perf_header *header = &loader->recording.header;
+    warn_of_damage(loader);
+    if (loader->options->selection.cpus.count && header->events.count &&
         !(header->events.items[0].sample_type & PERF_SAMPLE_CPU))
         return fail(error, "%s: it does not say which CPU a thread ran on. For --cpu, record with --sample-cpu",
-                    session->input->name);
-    session->builder.context.times = selection_times(&session->options->selection, session->recording.first_time);
-    complete_timeline(session);
+                    loader->input->name);
+    loader->builder.context.times = selection_times(&loader->options->selection, loader->recording.first_time);
+    perf_complete_timeline(loader);
     return true;
 }
 
-static bool load_stacks(struct session *session, struct error *error)
+static bool load_stacks(struct perf_loader *loader, struct error *error)
 {
-    CLEANUP(traced_free) struct traced traced = {0};
-    const struct load_options *options = session->options;
-    struct builder_context *context = &session->builder.context;
-    if (!choose_trace(session, &traced, error) || (!traced.is_wanted && !check_samples(session, error)))
+    CLEANUP(pt_loader_free) struct pt_loader pt = {0};
+    const struct load_options *options = loader->options;
+    struct builder_context *context = &loader->builder.context;
+    if (!pt_loader_prepare(loader, &pt, error) || (!pt.is_wanted && !check_samples(loader, error)))
         return false;
-    warn_of_damage(session);
-    context->times = selection_times(&options->selection, session->recording.first_time);
-    context->expected_samples = session->recording.sample_count;
-    context->links = options->joining == JOIN_INFERRED ? &session->links : NULL;
-    prepare_search(session);
-    if (traced.is_wanted && !gather_trace(session, &traced, error))
+    warn_of_damage(loader);
+    context->times = selection_times(&options->selection, loader->recording.first_time);
+    context->expected_samples = loader->recording.sample_count;
+    context->links = options->joining == JOIN_INFERRED ? &loader->links : NULL;
+    prepare_search(loader);
+    if (pt.is_wanted && !pt_loader_decode(loader, &pt, error))
         return false;
     // Samples stand in for a trace that cannot be decoded, and their files are to be collected too.
-    bool trace_suffices =
-        traced.is_wanted &&
-        (traced.result.instructions ? !options->collect || !session->recording.sample_count : traced.is_required);
-    if (!trace_suffices && !choose_events(session, error))
+    bool trace_suffices = pt.is_wanted && (pt.result.instructions ? !options->collect || !loader->recording.sample_count
+                                                                  : pt.is_required);
+    if (!trace_suffices && !perf_choose_events(loader, error))
         return false;
-    uint64_t unreadable = trace_suffices ? 0 : add_recorded_samples(session);
-    builder_finish(&session->builder);
-    if (traced.is_wanted && !describe_trace(session, &traced, error))
+    uint64_t unreadable = trace_suffices ? 0 : perf_add_samples(loader);
+    builder_finish(&loader->builder);
+    if (pt.is_wanted && !pt_loader_describe(loader, &pt, error))
         return false;
     if (context->keeps_times)
-        complete_timeline(session);
-    describe_recording(session, unreadable);
-    return !options->collect || collect_files(session, error);
+        perf_complete_timeline(loader);
+    describe_recording(loader, unreadable);
+    return !options->collect || perf_collect_files(loader, error);
 }
 
 static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
 {
-    struct session *session = allocate(1, sizeof *session);
-    *session = (struct session){profile, input, options, .module_map.tasks = &session->recording.tasks};
-    builder_init(&session->builder,
-                 (struct builder_context){profile, options, input->name, .module_map = &session->module_map});
-    bool loaded = open_recording(session, input, error) &&
-                  (options->schedule_only ? load_schedule(session, error) : load_stacks(session, error));
-    import_release(profile, options, session, close_session);
+    struct perf_loader *loader = allocate(1, sizeof *loader);
+    *loader = (struct perf_loader){profile, input, options, .module_map.tasks = &loader->recording.tasks};
+    builder_init(&loader->builder,
+                 (struct builder_context){profile, options, input->name, .module_map = &loader->module_map});
+    bool loaded = open_recording(loader, input, error) &&
+                  (options->schedule_only ? load_schedule(loader, error) : load_stacks(loader, error));
+    import_release(profile, options, loader, close_loader);
     return loaded;
 }
 

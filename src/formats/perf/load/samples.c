@@ -7,7 +7,7 @@ typedef VECTOR(struct sample_weight) weight_vector;
 
 // The context of both passes over the records.
 struct sample_pass {
-    struct session *session;
+    struct perf_loader *loader;
     struct links *links; // one for each job while joins are inferred; NULL while samples are added
     atomic_uint_fast64_t damaged_count;
 };
@@ -24,20 +24,20 @@ static void add_weight(weight_vector *weights, const struct event_use *use, uint
 }
 
 // A sample counts for its events, and for the time off the CPU that began with it.
-static void find_weights(const struct session *session, const struct record *record, const struct perf_sample *sample,
-                         weight_vector *weights)
+static void find_weights(const struct perf_loader *loader, const struct record *record,
+                         const struct perf_sample *sample, weight_vector *weights)
 {
-    const struct recording *recording = &session->recording;
+    const struct recording *recording = &loader->recording;
     weights->count = 0;
     struct counter_step own;
     struct counter_steps steps = recording_counter_steps(recording, record, sample, &own);
     for_each (step, &steps)
-        add_weight(weights, &session->events[step->event], step->growth);
+        add_weight(weights, &loader->events[step->event], step->growth);
     const struct off_cpu_interval *intervals = recording->off_cpu.intervals.items;
     size_t count = recording->off_cpu.intervals.count,
            index = count_below(intervals, count, sizeof *intervals, record->position);
     if (index < count && intervals[index].position == record->position)
-        add_weight(weights, &session->off_cpu, intervals[index].duration);
+        add_weight(weights, &loader->off_cpu, intervals[index].duration);
 }
 
 // Samples of every event and time are witnesses, so that a filter changes no stack.
@@ -52,13 +52,13 @@ static void observe_sample(struct links *links, struct worker *worker, const str
 static void read_chunk(void *context, struct chunk chunk, size_t index, unsigned job)
 {
     struct sample_pass *pass = context;
-    struct session *session = pass->session;
-    const struct recording *recording = &session->recording;
+    struct perf_loader *loader = pass->loader;
+    const struct recording *recording = &loader->recording;
     // Reading kallsyms is slow and cannot be split, so it goes first.
     if (index == 0 && recording->kernel_sample_count)
-        kernel_kallsyms(&session->module_map.kernel);
-    struct worker *worker = builder_worker(&session->builder, job);
-    struct perf_stack_reader reader = {.recording = recording, .ignores_joins = session->options->joining == JOIN_NONE};
+        kernel_kallsyms(&loader->module_map.kernel);
+    struct worker *worker = builder_worker(&loader->builder, job);
+    struct perf_stack_reader reader = {.recording = recording, .ignores_joins = loader->options->joining == JOIN_NONE};
     AUTO_FREE weight_vector weights = {0};
     for (struct record record; chunk_next_record(&chunk, &record);) {
         struct perf_sample source;
@@ -74,42 +74,42 @@ static void read_chunk(void *context, struct chunk chunk, size_t index, unsigned
             observe_sample(&pass->links[job], worker, &sample);
             continue;
         }
-        find_weights(session, &record, &source, &weights);
+        find_weights(loader, &record, &source, &weights);
         worker_add_sample(worker, &sample, weights.items, weights.count);
     }
     worker_flush(worker);
 }
 
-// The walkers join nothing during this pass, because the session's links are not settled before its end.
-static void infer_joins(struct session *session, unsigned jobs)
+// The walkers join nothing during this pass, because the loader's links are not settled before its end.
+static void infer_joins(struct perf_loader *loader, unsigned jobs)
 {
     AUTO_FREE struct links *links = allocate(jobs, sizeof *links);
-    record_source_for_each_chunk(&session->recording.source, jobs, &session->options->progress, "joining", read_chunk,
-                                 &(struct sample_pass){session, .links = links});
+    record_source_for_each_chunk(&loader->recording.source, jobs, &loader->options->progress, "joining", read_chunk,
+                                 &(struct sample_pass){loader, .links = links});
     for (unsigned job = 0; job < jobs; job++) {
-        links_merge(&session->links, &links[job]);
+        links_merge(&loader->links, &links[job]);
         links_free(&links[job]);
     }
-    links_settle(&session->links);
+    links_settle(&loader->links);
 }
 
 // Adds a sample that was not recorded, and whose only frame is a marker.
-static void add_marker(struct session *session, struct stack_sample sample, const struct event_use *use,
+static void add_marker(struct perf_loader *loader, struct stack_sample sample, const struct event_use *use,
                        uint64_t period)
 {
     struct sample_weight weight = weight_of(use, period);
     sample.cpu = NONE;
     sample.moment = sample.time;
     sample.end = STACK_ABSENT;
-    worker_add_sample(builder_worker(&session->builder, 0), &sample, &weight, use->event != NONE);
+    worker_add_sample(builder_worker(&loader->builder, 0), &sample, &weight, use->event != NONE);
 }
 
 // The time is spread over its interval in pieces of about a sample's weight, so that timelines show it like any other.
-static void add_unsampled_time(struct session *session)
+static void add_unsampled_time(struct perf_loader *loader)
 {
     enum { MOST_PIECES = 1 << 20 };
-    const struct perf_header *header = &session->recording.header;
-    if (!header->unsampled.count || !header->events.count || session->events[0].fixed_weight)
+    const struct perf_header *header = &loader->recording.header;
+    if (!header->unsampled.count || !header->events.count || loader->events[0].fixed_weight)
         return;
     const struct perf_event *event = header->events.items;
     uint64_t period = MAX(event->period, 1), least_piece = 1;
@@ -120,28 +120,28 @@ static void add_unsampled_time(struct session *session)
         struct stack_sample sample = {.pid = entry->pid, .tid = entry->pid, .placeholder = LOCATION_NOT_SAMPLED};
         for (uint64_t i = 0, count = (entry->amount + period - 1) / period; i < count; i++) {
             sample.time = entry->end - (entry->end - entry->start) / count * i;
-            add_marker(session, sample, &session->events[0], MIN(entry->amount - i * period, period));
+            add_marker(loader, sample, &loader->events[0], MIN(entry->amount - i * period, period));
         }
     }
 }
 
-uint64_t add_recorded_samples(struct session *session)
+uint64_t perf_add_samples(struct perf_loader *loader)
 {
     // Each worker has tables to hold and to merge, so more of them need more work to be worth it.
     enum { ALWAYS_WORTH_IT = 8, CHUNKS_PER_WORKER = 8 };
-    struct record_source *source = &session->recording.source;
+    struct record_source *source = &loader->recording.source;
     unsigned jobs =
-        (unsigned)MIN(session->options->jobs, MAX(source->chunks.count / CHUNKS_PER_WORKER, ALWAYS_WORTH_IT));
-    struct sample_pass pass = {.session = session};
-    if (session->options->joining == JOIN_INFERRED)
-        infer_joins(session, jobs);
-    record_source_for_each_chunk(source, jobs, &session->options->progress, "unwinding", read_chunk, &pass);
-    for_each (interval, &session->recording.off_cpu.intervals) {
+        (unsigned)MIN(loader->options->jobs, MAX(source->chunks.count / CHUNKS_PER_WORKER, ALWAYS_WORTH_IT));
+    struct sample_pass pass = {.loader = loader};
+    if (loader->options->joining == JOIN_INFERRED)
+        infer_joins(loader, jobs);
+    record_source_for_each_chunk(source, jobs, &loader->options->progress, "unwinding", read_chunk, &pass);
+    for_each (interval, &loader->recording.off_cpu.intervals) {
         struct stack_sample sample = {interval->pid, interval->tid, .time = interval->start,
                                       .placeholder = LOCATION_NO_STACK};
         if (interval->position == NO_SAMPLE)
-            add_marker(session, sample, &session->off_cpu, interval->duration);
+            add_marker(loader, sample, &loader->off_cpu, interval->duration);
     }
-    add_unsampled_time(session);
+    add_unsampled_time(loader);
     return pass.damaged_count;
 }

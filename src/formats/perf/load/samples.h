@@ -1,7 +1,7 @@
 // Gives a recording's samples to the builder, with stand-ins for the time that has none.
 #pragma once
 
-#include "formats/perf/load/session.h"
+#include "formats/perf/load/loader.h"
 
 // The events must have been chosen. Returns how many samples were skipped as damaged.
-uint64_t add_recorded_samples(struct session *session);
+uint64_t perf_add_samples(struct perf_loader *loader);

@@ -3,48 +3,48 @@
 #include "formats/perf/load/schedule.h"
 #include "formats/perf/trace_text.h"
 
-struct marker {
+struct mark_printer {
     struct trace_printer printer; // without a tracepoint for an event that makes no marks
     uint32_t name;
 };
 
-static struct marker *prepare_markers(struct session *session)
+static struct mark_printer *prepare_printers(struct perf_loader *loader)
 {
-    struct perf_header *header = &session->recording.header;
-    struct marker *markers = allocate(header->events.count, sizeof *markers);
-    for (uint32_t i = 0; i < header->events.count && !session->options->schedule_only; i++) {
+    struct perf_header *header = &loader->recording.header;
+    struct mark_printer *printers = allocate(header->events.count, sizeof *printers);
+    for (uint32_t i = 0; i < header->events.count && !loader->options->schedule_only; i++) {
         const struct tracepoint *tracepoint = perf_header_tracepoint(header, i);
         if (tracepoint && header->events.items[i].sample_count) {
-            trace_printer_init(&markers[i].printer, tracepoint);
-            markers[i].name = profile_string(session->profile, tracepoint->name);
+            trace_printer_init(&printers[i].printer, tracepoint);
+            printers[i].name = profile_string(loader->profile, tracepoint->name);
         }
     }
-    return markers;
+    return printers;
 }
 
-static void add_mark(struct session *session, const struct marker *markers, const struct record *record,
+static void add_mark(struct perf_loader *loader, const struct mark_printer *printers, const struct record *record,
                      text_buffer *text)
 {
     struct perf_sample sample;
-    if (!perf_sample_read(&session->recording.header, record, SAMPLE_WHOLE, &sample) ||
-        !markers[sample.event].printer.tracepoint ||
-        !time_is_selected(&session->builder.context, sample.time, sample.cpu))
+    if (!perf_sample_read(&loader->recording.header, record, SAMPLE_WHOLE, &sample) ||
+        !printers[sample.event].printer.tracepoint ||
+        !time_is_selected(&loader->builder.context, sample.time, sample.cpu))
         return;
     uint32_t thread =
-        selected_thread_at(session, sample.pid, sample.tid, recording_moment(&session->recording, record, &sample));
+        perf_selected_thread(loader, sample.pid, sample.tid, recording_moment(&loader->recording, record, &sample));
     if (thread == NONE)
         return;
     text_cut(text, 0);
     if (cursor_left(&sample.raw))
-        trace_printer_add(&markers[sample.event].printer, sample.raw, text);
-    struct mark mark = {sample.time, thread, sample.cpu, markers[sample.event].name,
-                        profile_string(session->profile, text_string(text))};
-    vector_push(&session->profile->timeline.marks, mark);
+        trace_printer_add(&printers[sample.event].printer, sample.raw, text);
+    struct mark mark = {sample.time, thread, sample.cpu, printers[sample.event].name,
+                        profile_string(loader->profile, text_string(text))};
+    vector_push(&loader->profile->timeline.marks, mark);
 }
 
 struct timeline_pass {
-    struct session *session;
-    struct marker *markers;
+    struct perf_loader *loader;
+    struct mark_printer *printers;
     struct scheduler scheduler;
     text_buffer text;
 };
@@ -54,28 +54,28 @@ static void scan_chunk(void *context, struct chunk chunk, size_t index, unsigned
     (void)index, (void)job;
     struct timeline_pass *pass = context;
     for (struct record record; chunk_next_record(&chunk, &record);) {
-        scheduler_scan(&pass->scheduler, &pass->session->recording.header, &record);
+        scheduler_scan(&pass->scheduler, &pass->loader->recording.header, &record);
         if (record.type == PERF_RECORD_SAMPLE)
-            add_mark(pass->session, pass->markers, &record, &pass->text);
+            add_mark(pass->loader, pass->printers, &record, &pass->text);
     }
 }
 
 // Takes another pass over the records, so only for a recording that has something to add.
-static void add_marks_and_schedule(struct session *session)
+static void add_marks_and_schedule(struct perf_loader *loader)
 {
-    struct recording *recording = &session->recording;
+    struct recording *recording = &loader->recording;
     if (!recording->header.tracepoints.all.count && !recording->off_cpu.has_switch_records)
         return;
-    struct timeline_pass pass = {session, .markers = prepare_markers(session)};
-    record_source_for_each_chunk(&recording->source, 1, &session->options->progress, "following the scheduler",
+    struct timeline_pass pass = {loader, .printers = prepare_printers(loader)};
+    record_source_for_each_chunk(&recording->source, 1, &loader->options->progress, "following the scheduler",
                                  scan_chunk, &pass);
     scheduler_finish(&pass.scheduler);
     if (recording->ordered_by_time)
-        add_schedule(session, &pass.scheduler);
+        perf_add_schedule(loader, &pass.scheduler);
     scheduler_free(&pass.scheduler);
     for (size_t i = 0; i < recording->header.events.count; i++)
-        trace_printer_free(&pass.markers[i].printer);
-    free(pass.markers);
+        trace_printer_free(&pass.printers[i].printer);
+    free(pass.printers);
     vector_free(&pass.text);
 }
 
@@ -97,27 +97,26 @@ static void note_comm(comms_table *seen, uint32_t thread, uint32_t comm)
     comms->last = MAX(comms->last, comm);
 }
 
-void complete_timeline(struct session *session)
+void perf_complete_timeline(struct perf_loader *loader)
 {
-    struct profile *profile = session->profile;
+    struct profile *profile = loader->profile;
     size_t first_activity = profile->timeline.schedule.count;
-    add_marks_and_schedule(session);
-    comms_table seen = {0};
+    add_marks_and_schedule(loader);
+    AUTO_FREE_TABLE comms_table seen = {0};
     for (size_t i = first_activity; i < profile->timeline.schedule.count; i++) {
         const struct activity *activity = &profile->timeline.schedule.items[i];
         if (activity->thread != NONE)
-            note_comm(&seen, activity->thread,
-                      tasks_comm_at(&session->recording.tasks, profile->threads.items[activity->thread].tid,
-                                    activity->start));
+            note_comm(
+                &seen, activity->thread,
+                tasks_comm_at(&loader->recording.tasks, profile->threads.items[activity->thread].tid, activity->start));
     }
-    for (size_t i = 0; i < session->options->jobs; i++)
-        for_each (thread, &session->builder.workers[i].threads)
+    for (size_t i = 0; i < loader->options->jobs; i++)
+        for_each (thread, &loader->builder.workers[i].threads)
             if (thread->is_selected)
                 note_comm(&seen, thread->in_profile, thread->key.comm);
-    const struct comm_interval *all = session->recording.tasks.comms.items;
+    const struct comm_interval *all = loader->recording.tasks.comms.items;
     for_each (comms, &seen)
         vector_push(&profile->timeline.lifetimes,
                     (struct lifetime){all[comms->first].start, all[comms->last].exited ? all[comms->last].end : 0,
                                       comms->thread});
-    table_free(&seen);
 }

@@ -1,35 +1,35 @@
 // Adds to the profile what a decoded Intel PT trace gives besides stacks: call times, totals, and notes that explain
 // its gaps to the user.
-#include "formats/perf/load/traced.h"
+#include "formats/perf/load/pt_loader.h"
 
 enum { MOST_LISTED = 12 };
 
-static uint32_t name_of_function(const struct session *session, const struct traced *traced, uint32_t function)
+static uint32_t name_of_function(const struct perf_loader *loader, const struct pt_loader *pt, uint32_t function)
 {
-    return builder_frame_at(&session->builder, &traced->code.functions.items[function].location)->name;
+    return builder_frame_at(&loader->builder, &pt->code.functions.items[function].location)->name;
 }
 
-static void add_calls(struct session *session, const struct traced *traced)
+static void add_calls(struct perf_loader *loader, const struct pt_loader *pt)
 {
-    const call_timing *calls = &traced->result.calls;
+    const call_timing *calls = &pt->result.calls;
     for (uint32_t i = 0; i < calls->count; i++)
         if (calls->items[i])
-            call_timing_merge(&session->profile->calls, name_of_function(session, traced, i), calls->items[i]);
+            call_timing_merge(&loader->profile->calls, name_of_function(loader, pt, i), calls->items[i]);
 }
 
-static void add_packet_counts(struct hardware_trace *facts, const struct traced *traced)
+static void add_packet_counts(struct hardware_trace *facts, const struct pt_loader *pt)
 {
     uint64_t counts[PACKET_END + 1] = {0};
-    count_packets(&traced->trace, &traced->segments, counts);
+    count_packets(&pt->trace, &pt->segments, counts);
     for (enum packet_kind kind = PACKET_TNT; kind < PACKET_END; kind++)
         if (counts[kind])
             table_entry(&facts->packets, &(const char *){packet_name(kind)})->count += counts[kind];
 }
 
-static void add_sums(struct hardware_trace *facts, const struct traced *traced)
+static void add_sums(struct hardware_trace *facts, const struct pt_loader *pt)
 {
-    const struct trace_result *result = &traced->result;
-    facts->size += traced->trace.size;
+    const struct trace_result *result = &pt->result;
+    facts->size += pt->trace.size;
     facts->instructions += result->instructions;
     facts->traced_time += result->traced_time;
     facts->gap_time += result->gap_time;
@@ -44,36 +44,36 @@ static void add_sums(struct hardware_trace *facts, const struct traced *traced)
 }
 
 // Returns what the user should call the function's file, or NULL. Looking up the module also warns of a refused file.
-static const char *path_of_function(struct session *session, const struct traced *traced, uint32_t function)
+static const char *path_of_function(struct perf_loader *loader, const struct pt_loader *pt, uint32_t function)
 {
-    struct location location = traced->code.functions.items[function].location;
+    struct location location = pt->code.functions.items[function].location;
     if (location.kind == LOCATION_JIT)
         return "a jitdump";
     if (location.kind == LOCATION_LABELLED)
-        return session->recording.tasks.files.items[location.source].path;
+        return loader->recording.tasks.files.items[location.source].path;
     if (location.kind != LOCATION_BINARY && location.kind != LOCATION_UNPLACED)
         return NULL;
     if (location.source == KERNEL_BINARY)
         return "the kernel's code";
-    uint32_t module = module_builder_binary(&session->builder.modules, location.source);
-    return profile_text(session->profile, session->profile->modules.items[module].key.path);
+    uint32_t module = module_builder_binary(&loader->builder.modules, location.source);
+    return profile_text(loader->profile, loader->profile->modules.items[module].key.path);
 }
 
 // Appends "it needs …", and what to do about each kind.
-static void list_needed_files(struct session *session, const struct traced *traced, text_buffer *text)
+static void list_needed_files(struct perf_loader *loader, const struct pt_loader *pt, text_buffer *text)
 {
-    struct profile *profile = session->profile;
+    struct profile *profile = loader->profile;
     TABLE(const char *) paths = {0}; // the profile's strings, so equal paths have equal pointers
     bool has_kernel = false, has_jit = false, has_file = false;
-    for_each (problem, &traced->result.counts.problems) {
+    for_each (problem, &pt->result.counts.problems) {
         if (!problem->is_missing)
             continue;
-        struct location location = traced->code.functions.items[problem->function].location;
+        struct location location = pt->code.functions.items[problem->function].location;
         bool is_kernel = location.kind == LOCATION_UNPLACED && location.source == KERNEL_BINARY;
         has_kernel |= is_kernel;
         has_jit |= location.kind == LOCATION_JIT;
         has_file |= !is_kernel && location.kind != LOCATION_JIT;
-        uint32_t path = profile_string(profile, path_of_function(session, traced, problem->function));
+        uint32_t path = profile_string(profile, path_of_function(loader, pt, problem->function));
         table_intern(&paths, &(const char *){profile_text(profile, path)});
     }
     vector_sort(&paths, compare_strings);
@@ -91,15 +91,15 @@ static void list_needed_files(struct session *session, const struct traced *trac
 }
 
 // Returns the file with the most mismatches between packets and code, or NULL.
-static const char *find_suspect(struct session *session, const struct traced *traced)
+static const char *find_suspect(struct perf_loader *loader, const struct pt_loader *pt)
 {
     struct suspect {
         const char *path;
         uint64_t mismatches;
     } worst = {0};
     TABLE(struct suspect) suspects = {0};
-    for_each (problem, &traced->result.counts.problems) {
-        const char *path = problem->mismatches ? path_of_function(session, traced, problem->function) : NULL;
+    for_each (problem, &pt->result.counts.problems) {
+        const char *path = problem->mismatches ? path_of_function(loader, pt, problem->function) : NULL;
         if (path)
             table_entry(&suspects, &path)->mismatches += problem->mismatches;
     }
@@ -118,11 +118,11 @@ static void add_cause(text_buffer *text, uint64_t count, const char *what, const
                     plural(count), remedy);
 }
 
-static void list_gaps(struct session *session, const struct traced *traced, text_buffer *text)
+static void list_gaps(struct perf_loader *loader, const struct pt_loader *pt, text_buffer *text)
 {
-    const struct flow_counts *counts = &traced->result.counts;
-    list_needed_files(session, traced, text);
-    const char *suspect = find_suspect(session, traced);
+    const struct flow_counts *counts = &pt->result.counts;
+    list_needed_files(loader, pt, text);
+    const char *suspect = find_suspect(loader, pt);
     bool is_wrong_file = suspect && counts->gaps[GAP_MISMATCH] > counts->checks;
     char *remedy =
         is_wrong_file ? format_string(": %s does not match the file that ran. Give --symfs that one", suspect)
@@ -138,17 +138,17 @@ static void list_gaps(struct session *session, const struct traced *traced, text
               ". Fewer timing packets help: cyc=0, or a higher cyc_thresh");
 }
 
-static void note_limits(struct session *session, const struct traced *traced)
+static void note_limits(struct perf_loader *loader, const struct pt_loader *pt)
 {
-    const struct trace_result *result = &traced->result;
-    const struct load_options *options = session->options;
-    const char *name = session->input->name;
-    struct profile *profile = session->profile;
-    if (session->recording.sample_count && !options->event && !options->calls)
+    const struct trace_result *result = &pt->result;
+    const struct load_options *options = loader->options;
+    const char *name = loader->input->name;
+    struct profile *profile = loader->profile;
+    if (loader->recording.sample_count && !options->event && !options->calls)
         profile_note(profile, NOTE_NOTICE,
                      "%s: showing its Intel PT trace. With --event it also has %s sample%s of other events", name,
-                     with_commas(session->recording.sample_count).text, plural(session->recording.sample_count));
-    if (traced->trace.lacks_switches && session->recording.tasks.tasks.count > 2)
+                     with_commas(loader->recording.sample_count).text, plural(loader->recording.sample_count));
+    if (pt->trace.lacks_switches && loader->recording.tasks.tasks.count > 2)
         profile_note(profile, NOTE_WARNING,
                      "%s: it has no context switches, so each CPU's trace counts as one thread's. Record with "
                      "--switch-events or --per-thread",
@@ -169,21 +169,21 @@ static void note_limits(struct session *session, const struct traced *traced)
                      "%s: that period gives too many samples for a timeline, so they are only added up", name);
 }
 
-bool describe_trace(struct session *session, struct traced *traced, struct error *error)
+bool pt_loader_describe(struct perf_loader *loader, struct pt_loader *pt, struct error *error)
 {
-    const struct trace_result *result = &traced->result;
-    struct profile *profile = session->profile;
-    const char *name = session->input->name;
-    add_sums(&profile->trace, traced);
-    if (session->options->diagnose)
-        add_packet_counts(&profile->trace, traced);
+    const struct trace_result *result = &pt->result;
+    struct profile *profile = loader->profile;
+    const char *name = loader->input->name;
+    add_sums(&profile->trace, pt);
+    if (loader->options->diagnose)
+        add_packet_counts(&profile->trace, pt);
     text_buffer causes = {0};
-    list_gaps(session, traced, &causes);
+    list_gaps(loader, pt, &causes);
     const char *why =
         causes.count ? causes.items : "it has no instructions. The program may not have run, or a filter left nothing";
     if (result->instructions) {
-        add_calls(session, traced);
-        note_limits(session, traced);
+        add_calls(loader, pt);
+        note_limits(loader, pt);
     }
     if (result->instructions && causes.count && result->gap_time)
         profile_note(profile, NOTE_WARNING, "%s: %s of its trace's time (%s) is under [gap]: %s", name,
@@ -191,11 +191,11 @@ bool describe_trace(struct session *session, struct traced *traced, struct error
                      as_duration(result->gap_time).text, why);
     else if (result->instructions && causes.count)
         profile_note(profile, NOTE_WARNING, "%s: its trace has gaps: %s", name, why);
-    else if (!result->instructions && !traced->is_required)
+    else if (!result->instructions && !pt->is_required)
         profile_note(profile, NOTE_WARNING, "%s: showing its samples, as its Intel PT trace cannot be decoded: %s",
                      name, why);
     else if (!result->instructions)
         error_set(error, "%s: its Intel PT trace cannot be decoded: %s", name, why);
     vector_free(&causes);
-    return result->instructions || !traced->is_required;
+    return result->instructions || !pt->is_required;
 }

@@ -1,22 +1,21 @@
-#include "formats/text/parts.h"
+#include "formats/text/shards.h"
 
 #include "base/parallel.h"
-#include "base/text.h"
 
 enum { PIECE_SIZE = 1 << 20, SHOWN_LINE_SIZE = 100 };
 
-void parts_free(struct part *parts, unsigned jobs)
+void text_shards_free(struct text_shard *shards, unsigned jobs)
 {
     for (unsigned i = 0; i < jobs; i++)
-        profile_free(&parts[i].profile);
-    free(parts);
+        profile_free(&shards[i].profile);
+    free(shards);
 }
 
 struct reading {
     const struct file *file;
     const struct progress *progress;
     struct text_reader reader;
-    struct part *parts;
+    struct text_shard *shards;
 };
 
 // The first place from `offset` on, and below `limit`, where a piece may begin; else `limit`.
@@ -43,27 +42,28 @@ static void read_piece(void *context, size_t index, unsigned worker)
     if (start == limit)
         return;
     struct bytes piece = {text.data + start, find_start(reading, limit, text.size) - start};
-    reading->reader.read_piece(reading->reader.context, cursor_over(piece, false), &reading->parts[worker], worker);
+    reading->reader.read_piece(reading->reader.context, cursor_over(piece, false), &reading->shards[worker], worker);
     // A fault maps the pages around it too, and so brings back some of the pieces before.
     size_t behind = MIN(start, 4 * PIECE_SIZE);
     file_release(reading->file, (struct bytes){piece.data - behind, piece.size + behind});
     report_progress(reading->progress, "reading", limit, text.size);
 }
 
-struct part *read_in_pieces(const struct input *input, const struct load_options *options, struct text_reader reader)
+struct text_shard *text_read_shards(const struct input *input, const struct load_options *options,
+                                    struct text_reader reader)
 {
     struct reading reading = {input->files.items, &options->progress, reader,
-                              allocate(options->jobs, sizeof *reading.parts)};
+                              allocate(options->jobs, sizeof *reading.shards)};
     for (unsigned job = 0; job < options->jobs; job++)
-        profile_init(&reading.parts[job].profile);
+        profile_init(&reading.shards[job].profile);
     parallel_for(options->jobs, (reading.file->bytes.size + PIECE_SIZE - 1) / PIECE_SIZE, read_piece, &reading);
-    return reading.parts;
+    return reading.shards;
 }
 
-void count_unreadable(struct part *part, const uint8_t *line)
+void text_count_unreadable(struct text_shard *shard, const uint8_t *line)
 {
-    if (part->unreadable_count++ == 0)
-        part->first_unreadable = line;
+    if (shard->unreadable_count++ == 0)
+        shard->first_unreadable = line;
 }
 
 static uint64_t line_number_at(const struct file *file, const uint8_t *place)
@@ -78,14 +78,15 @@ static uint64_t line_number_at(const struct file *file, const uint8_t *place)
     return number;
 }
 
-void warn_of_unreadable(struct profile *profile, const struct input *input, const struct part *parts, unsigned jobs)
+void text_warn_of_unreadable(struct profile *profile, const struct input *input, const struct text_shard *shards,
+                             unsigned jobs)
 {
     uint64_t count = 0;
     const uint8_t *first = NULL;
-    for (const struct part *part = parts; part < parts + jobs; part++) {
-        count += part->unreadable_count;
-        if (part->unreadable_count && (!first || part->first_unreadable < first))
-            first = part->first_unreadable;
+    for (const struct text_shard *shard = shards; shard < shards + jobs; shard++) {
+        count += shard->unreadable_count;
+        if (shard->unreadable_count && (!first || shard->first_unreadable < first))
+            first = shard->first_unreadable;
     }
     if (!first)
         return;
@@ -98,25 +99,25 @@ void warn_of_unreadable(struct profile *profile, const struct input *input, cons
                  (const char *)line.next, cursor_left(&line) > SHOWN_LINE_SIZE ? "…" : "");
 }
 
-// By the part's numbers, the profile's.
+// The profile's numbers, indexed by the shard's.
 struct translation {
     uint32_t *strings, *stacks, *threads;
 };
 
-static uint32_t *translate_frames(struct profile *profile, const struct profile *part, const uint32_t *strings)
+static uint32_t *translate_frames(struct profile *profile, const struct profile *shard, const uint32_t *strings)
 {
-    AUTO_FREE uint32_t *modules = allocate(part->modules.count, sizeof *modules);
-    for (size_t i = 0; i < part->modules.count; i++) {
-        const struct module *source = &part->modules.items[i];
+    AUTO_FREE uint32_t *modules = allocate(shard->modules.count, sizeof *modules);
+    for (size_t i = 0; i < shard->modules.count; i++) {
+        const struct module *source = &shard->modules.items[i];
         modules[i] = table_intern(&profile->modules, &(struct module_key){.path = strings[source->key.path]});
         struct module *module = &profile->modules.items[modules[i]];
         module->name = strings[source->name];
         module->kind = MAX(module->kind, source->kind);
         module->has_symbols |= source->has_symbols;
     }
-    uint32_t *frames = allocate(part->frames.count, sizeof *frames);
-    for (size_t i = 0; i < part->frames.count; i++) {
-        struct frame frame = part->frames.items[i];
+    uint32_t *frames = allocate(shard->frames.count, sizeof *frames);
+    for (size_t i = 0; i < shard->frames.count; i++) {
+        struct frame frame = shard->frames.items[i];
         frame.name = strings[frame.name];
         frame.file = strings[frame.file];
         frame.module = frame.module == NONE ? NONE : modules[frame.module];
@@ -125,26 +126,27 @@ static uint32_t *translate_frames(struct profile *profile, const struct profile 
     return frames;
 }
 
-static struct translation translate(struct profile *profile, const struct profile *part)
+static struct translation translate(struct profile *profile, const struct profile *shard)
 {
-    struct translation to = {allocate(string_count(&part->strings), sizeof(uint32_t)),
-                             allocate(part->stacks.nodes.count, sizeof(uint32_t)), allocate_nones(part->threads.count)};
-    for (uint32_t i = 1; i < string_count(&part->strings); i++)
-        to.strings[i] = intern_bytes(&profile->strings, profile_text(part, i), string_length_at(&part->strings, i));
-    AUTO_FREE uint32_t *frames = translate_frames(profile, part, to.strings);
-    for (uint32_t stack = 1; stack < part->stacks.nodes.count; stack++) {
-        struct stack_node node = stack_at(&part->stacks, stack);
+    struct translation to = {allocate(string_count(&shard->strings), sizeof(uint32_t)),
+                             allocate(shard->stacks.nodes.count, sizeof(uint32_t)),
+                             allocate_nones(shard->threads.count)};
+    for (uint32_t i = 1; i < string_count(&shard->strings); i++)
+        to.strings[i] = intern_bytes(&profile->strings, profile_text(shard, i), string_length_at(&shard->strings, i));
+    AUTO_FREE uint32_t *frames = translate_frames(profile, shard, to.strings);
+    for (uint32_t stack = 1; stack < shard->stacks.nodes.count; stack++) {
+        struct stack_node node = stack_at(&shard->stacks, stack);
         to.stacks[stack] = stack_push(&profile->stacks, to.stacks[node.caller], frames[node.frame]);
     }
     return to;
 }
 
-// On demand, so that a thread whose samples are all dropped does not appear.
-static uint32_t translate_thread(struct profile *profile, const struct profile *part, const struct translation *to,
+// Threads are added on demand, so that one whose samples are all dropped does not appear.
+static uint32_t translate_thread(struct profile *profile, const struct profile *shard, const struct translation *to,
                                  uint32_t number)
 {
     if (to->threads[number] == NONE) {
-        struct thread thread = part->threads.items[number];
+        struct thread thread = shard->threads.items[number];
         thread.name = to->strings[thread.name];
         thread.process_name = to->strings[thread.process_name];
         to->threads[number] = table_intern(&profile->threads, &thread);
@@ -152,45 +154,45 @@ static uint32_t translate_thread(struct profile *profile, const struct profile *
     return to->threads[number];
 }
 
-void merge_part(struct profile *profile, const struct profile *part, const struct event_use *uses)
+void text_merge_shard(struct profile *profile, const struct profile *shard, const struct event_use *uses)
 {
-    struct translation to = translate(profile, part);
-    for_each (source, &part->samples) {
+    struct translation to = translate(profile, shard);
+    for_each (source, &shard->samples) {
         struct event_use use = uses[source->key.event];
         if (use.event == NONE || !profile->events.items[use.event].shown)
             continue;
         struct sample sample = *source;
         sample.key.stack = to.stacks[sample.key.stack];
-        sample.key.thread = translate_thread(profile, part, &to, sample.key.thread);
+        sample.key.thread = translate_thread(profile, shard, &to, sample.key.thread);
         sample.key.event = (uint16_t)use.event;
         sample.amount.weight = use.fixed_weight ? sample.amount.count : sample.amount.weight;
         profile_add_sample(profile, sample);
     }
-    for_each (source, &part->timeline.samples) {
+    for_each (source, &shard->timeline.samples) {
         struct event_use use = uses[source->event];
         if (use.event == NONE)
             continue;
         struct timed_sample sample = *source;
         sample.stack = to.stacks[sample.stack];
-        sample.thread = translate_thread(profile, part, &to, sample.thread);
+        sample.thread = translate_thread(profile, shard, &to, sample.thread);
         sample.event = (uint16_t)use.event;
         sample.weight = use.fixed_weight ? 1 : sample.weight;
         vector_push(&profile->timeline.samples, sample);
     }
-    for_each (source, &part->timeline.marks) {
+    for_each (source, &shard->timeline.marks) {
         struct mark mark = *source;
-        mark.thread = translate_thread(profile, part, &to, mark.thread);
+        mark.thread = translate_thread(profile, shard, &to, mark.thread);
         mark.name = to.strings[mark.name];
         mark.fields = to.strings[mark.fields];
         vector_push(&profile->timeline.marks, mark);
     }
-    profile->lost_samples += part->lost_samples;
+    profile->lost_samples += shard->lost_samples;
     free(to.strings);
     free(to.stacks);
     free(to.threads);
 }
 
-void warn_of_unused_search(struct profile *profile, const struct input *input, const struct load_options *options)
+void text_warn_of_unused_search(struct profile *profile, const struct input *input, const struct load_options *options)
 {
     const struct search_options *search = &options->search;
     if (search->symfs || search->kallsyms || search->vmlinux || search->debug_directories.count || search->maps.count)

@@ -6,12 +6,12 @@
 #include "formats/text/names.h"
 
 // The line must be trimmed and not empty.
-static inline bool is_comment(struct cursor line)
+static inline bool is_comment_line(struct cursor line)
 {
     return *line.next == '#' && (cursor_left(&line) == 1 || is_blank(line.next[1]));
 }
 
-struct part {
+struct text_shard {
     struct profile profile;
     uint64_t unreadable_count; // of lines
     const uint8_t *first_unreadable;
@@ -22,23 +22,25 @@ struct text_reader {
     // Whether a piece may begin with the line at `offset`. NULL if any line will do.
     bool (*can_start)(const void *context, struct bytes text, size_t offset);
     // Adds whole lines to the job's shard. Several threads call it at once.
-    void (*read_piece)(void *context, struct cursor piece, struct part *part, unsigned job);
+    void (*read_piece)(void *context, struct cursor piece, struct text_shard *shard, unsigned job);
     void *context;
 };
 
 // Reads the input in pieces, which leave resident memory once they are read. Returns a shard for each job.
-struct part *read_in_pieces(const struct input *input, const struct load_options *options, struct text_reader reader);
-void parts_free(struct part *parts, unsigned jobs);
+struct text_shard *text_read_shards(const struct input *input, const struct load_options *options,
+                                    struct text_reader reader);
+void text_shards_free(struct text_shard *shards, unsigned jobs);
 
 // Counts a line that the reader has skipped.
-void count_unreadable(struct part *part, const uint8_t *line);
+void text_count_unreadable(struct text_shard *shard, const uint8_t *line);
 
 // Notes how many lines were skipped, and shows the first with its number.
-void warn_of_unreadable(struct profile *profile, const struct input *input, const struct part *parts, unsigned jobs);
+void text_warn_of_unreadable(struct profile *profile, const struct input *input, const struct text_shard *shards,
+                             unsigned jobs);
 
 // Adds a shard's samples and marks to the profile. `uses` has an entry for each of the shard's events; a fixed weight
 // there must be 1.
-void merge_part(struct profile *profile, const struct profile *part, const struct event_use *uses);
+void text_merge_shard(struct profile *profile, const struct profile *shard, const struct event_use *uses);
 
 // Warns if the options name places to look for symbols, because a text has its names already.
-void warn_of_unused_search(struct profile *profile, const struct input *input, const struct load_options *options);
+void text_warn_of_unused_search(struct profile *profile, const struct input *input, const struct load_options *options);

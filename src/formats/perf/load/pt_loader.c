@@ -1,18 +1,17 @@
-#include "formats/perf/load/traced.h"
+#include "formats/perf/load/pt_loader.h"
 
-static const char *trace_name(const struct session *session, const struct traced *traced)
+static const char *trace_name(const struct perf_loader *loader, const struct pt_loader *pt)
 {
-    const char *name =
-        traced->trace.event == NONE ? "" : session->recording.header.events.items[traced->trace.event].name;
+    const char *name = pt->trace.event == NONE ? "" : loader->recording.header.events.items[pt->trace.event].name;
     return strstr(name, "intel_pt") ? name : "intel_pt//";
 }
 
-static bool check_options(const struct session *session, struct traced *traced, struct error *error)
+static bool check_options(const struct perf_loader *loader, struct pt_loader *pt, struct error *error)
 {
-    const struct load_options *options = session->options;
-    const struct pt_trace *trace = &traced->trace;
-    const char *name = session->input->name;
-    struct sampling *sampling = &traced->sampling;
+    const struct load_options *options = loader->options;
+    const struct pt_trace *trace = &pt->trace;
+    const char *name = loader->input->name;
+    struct sampling *sampling = &pt->sampling;
     struct error cause;
     // Some formats take lines wherever there are any. That is not worth looking at every instruction, or losing the
     // calls.
@@ -43,84 +42,83 @@ static bool check_options(const struct session *session, struct traced *traced, 
     return true;
 }
 
-bool choose_trace(struct session *session, struct traced *traced, struct error *error)
+bool pt_loader_prepare(struct perf_loader *loader, struct pt_loader *pt, struct error *error)
 {
-    const struct load_options *options = session->options;
-    struct recording *recording = &session->recording;
+    const struct load_options *options = loader->options;
+    struct recording *recording = &loader->recording;
     recording->has_aux_trace |= recording->source.torn_trace.file != NULL;
-    bool has_trace = recording->has_aux_trace && pt_trace_read(&traced->trace, recording);
+    bool has_trace = recording->has_aux_trace && pt_trace_read(&pt->trace, recording);
     if (!has_trace && options->calls)
         return fail(error,
                     "%s: it has no Intel PT trace, and samples cannot count calls. Record with -e intel_pt//u, or use "
                     "`perflame report`",
-                    session->input->name);
+                    loader->input->name);
     if (!has_trace && options->itrace)
-        profile_note(session->profile, NOTE_NOTICE, "%s: it has no Intel PT trace, so --itrace does nothing",
-                     session->input->name);
+        profile_note(loader->profile, NOTE_NOTICE, "%s: it has no Intel PT trace, so --itrace does nothing",
+                     loader->input->name);
     if (!has_trace && recording->has_aux_trace && recording->sample_count)
-        profile_note(session->profile, NOTE_NOTICE,
+        profile_note(loader->profile, NOTE_NOTICE,
                      "%s: its hardware trace is not Intel PT, and is not decoded; showing its samples",
-                     session->input->name);
-    session->has_pt_trace = has_trace;
+                     loader->input->name);
+    loader->has_pt_trace = has_trace;
     bool names_trace = options->event && starts_with(options->event, "intel_pt");
     bool names_other = options->event && !names_trace && !equal_strings(options->event, "all");
     bool counts_samples = options->weighting == WEIGHT_SAMPLES && !options->collect && recording->sample_count;
-    traced->is_required = options->calls || options->itrace || names_trace || !recording->sample_count;
-    traced->is_wanted =
-        has_trace && !options->ignores_traces && !names_other && (traced->is_required || !counts_samples);
+    pt->is_required = options->calls || options->itrace || names_trace || !recording->sample_count;
+    pt->is_wanted = has_trace && !options->ignores_traces && !names_other && (pt->is_required || !counts_samples);
     if (has_trace && options->calls && names_other)
         return fail(error, "calls come from the trace, so --event can only be intel_pt");
     if (has_trace && !recording->sample_count)
-        recording->fingerprint = traced->trace.streams.items[0].pieces.items[0].reference;
-    if (!traced->is_wanted)
+        recording->fingerprint = pt->trace.streams.items[0].pieces.items[0].reference;
+    if (!pt->is_wanted)
         return true;
-    plan_segments(&traced->trace, &traced->segments);
+    plan_segments(&pt->trace, &pt->segments);
     // A stream without a PSB has no time.
-    for_each (segment, &traced->segments) {
+    for_each (segment, &pt->segments) {
         if (segment->time)
             recording->first_time = recording->first_time ? MIN(recording->first_time, segment->time) : segment->time;
         recording->last_time = MAX(recording->last_time, segment->time);
     }
-    return check_options(session, traced, error);
+    return check_options(loader, pt, error);
 }
 
 static uint32_t choose_traced_thread(void *context, uint32_t pid, uint32_t tid, uint32_t cpu, uint64_t moment)
 {
-    struct session *session = context;
-    if (!ranges_hold(&session->options->selection.cpus, cpu))
+    struct perf_loader *loader = context;
+    if (!ranges_hold(&loader->options->selection.cpus, cpu))
         return NONE;
     // The trace's clock may lag behind the record that names the thread.
-    const struct tasks *tasks = &session->recording.tasks;
+    const struct tasks *tasks = &loader->recording.tasks;
     uint32_t task = table_find(&tasks->tasks, &tid);
     if (task != NONE && tasks->tasks.items[task].comms.count)
         moment = MAX(moment, tasks->tasks.items[task].comms.items[0].time);
-    return worker_thread_at(builder_worker(&session->builder, 0), pid, tid, moment);
+    return worker_thread_at(builder_worker(&loader->builder, 0), pid, tid, moment);
 }
 
-static const char *choose_unit(struct session *session, const struct traced *traced)
+static const char *choose_unit(struct perf_loader *loader, const struct pt_loader *pt)
 {
-    const struct trace_result *result = &traced->result;
-    enum weighting weighting = session->options->weighting;
+    const struct trace_result *result = &pt->result;
+    enum weighting weighting = loader->options->weighting;
     if (weighting != WEIGHT_PERIOD)
         return weighting == WEIGHT_SAMPLES ? "samples" : "instructions";
-    if (traced->sampling.kind == SAMPLING_INSTRUCTIONS)
+    if (pt->sampling.kind == SAMPLING_INSTRUCTIONS)
         return "instructions";
-    if (result->traced_time || traced->sampling.kind == SAMPLING_TIME)
+    if (result->traced_time || pt->sampling.kind == SAMPLING_TIME)
         return "nanoseconds";
-    profile_note(session->profile, NOTE_NOTICE, "%s: its trace has %s, so it is weighed in instructions%s",
-                 session->input->name, traced->trace.has_times ? "too few timestamps" : "no timestamps",
-                 session->options->timeline ? ", and its calls are merged by stack" : "");
+    profile_note(loader->profile, NOTE_NOTICE, "%s: its trace has %s, so it is weighed in instructions%s",
+                 loader->input->name, pt->trace.has_times ? "too few timestamps" : "no timestamps",
+                 loader->options->timeline ? ", and its calls are merged by stack" : "");
     return "instructions";
 }
 
-static void add_trace_samples(struct session *session, struct traced *traced, const char *unit)
+static void add_trace_samples(struct perf_loader *loader, struct pt_loader *pt, const char *unit)
 {
-    struct worker *worker = builder_worker(&session->builder, 0);
-    struct trace_result *result = &traced->result;
-    bool is_exact = traced->sampling.kind <= SAMPLING_ALL, is_timed = equal_strings(unit, "nanoseconds");
+    struct worker *worker = builder_worker(&loader->builder, 0);
+    struct trace_result *result = &pt->result;
+    bool is_exact = pt->sampling.kind <= SAMPLING_ALL, is_timed = equal_strings(unit, "nanoseconds");
     bool weighs_counts = is_exact ? !is_timed : equal_strings(unit, "samples");
-    uint16_t event = (uint16_t)profile_event(session->profile, trace_name(session, traced), 0,
-                                             is_timed ? EVENT_ON_CPU : EVENT_OTHER);
+    uint16_t event =
+        (uint16_t)profile_event(loader->profile, trace_name(loader, pt), 0, is_timed ? EVENT_ON_CPU : EVENT_OTHER);
     for_each (sample, &result->samples) {
         sample->amount.weight = weighs_counts ? sample->amount.count : sample->amount.weight;
         if (sample->amount.weight || sample->amount.count)
@@ -128,11 +126,10 @@ static void add_trace_samples(struct session *session, struct traced *traced, co
     }
     table_free(&result->samples);
     // A single timestamp would put everything at one moment.
-    session->builder.context.keeps_times =
-        session->options->timeline && traced->trace.has_times && (result->traced_time || is_timed);
+    loader->builder.context.keeps_times =
+        loader->options->timeline && pt->trace.has_times && (result->traced_time || is_timed);
     for (size_t i = 0;
-         i < result->timed_samples.count && session->builder.context.keeps_times && !result->has_too_many_samples;
-         i++) {
+         i < result->timed_samples.count && loader->builder.context.keeps_times && !result->has_too_many_samples; i++) {
         struct timed_sample sample = result->timed_samples.items[i];
         sample.event = event;
         sample.weight = weighs_counts ? 1 : sample.weight;
@@ -140,62 +137,61 @@ static void add_trace_samples(struct session *session, struct traced *traced, co
     }
     worker_flush(worker);
     vector_free(&result->timed_samples);
-    for (size_t i = 0; i < result->spans.count && session->builder.context.keeps_times; i++)
+    for (size_t i = 0; i < result->spans.count && loader->builder.context.keeps_times; i++)
         vector_push(&worker->spans, result->spans.items[i]);
     vector_free(&result->spans);
-    session->builder.context.names_only_functions =
-        traced->sampling.kind == SAMPLING_NONE && !session->options->collect;
-    session->profile->trace.is_exact = is_exact;
+    loader->builder.context.names_only_functions = pt->sampling.kind == SAMPLING_NONE && !loader->options->collect;
+    loader->profile->trace.is_exact = is_exact;
 }
 
-bool gather_trace(struct session *session, struct traced *traced, struct error *error)
+bool pt_loader_decode(struct perf_loader *loader, struct pt_loader *pt, struct error *error)
 {
-    const struct load_options *options = session->options;
+    const struct load_options *options = loader->options;
     struct trace_request request = {
-        .sampling = traced->sampling,
+        .sampling = pt->sampling,
         .counts_traced = options->clock != CLOCK_OFF_CPU,
         .counts_untraced = options->clock != CLOCK_ON_CPU,
         .weighs_instructions = options->weighting == WEIGHT_INSTRUCTIONS,
         .times_calls = options->calls,
-        .keeps_timeline = options->timeline && traced->trace.has_times,
+        .keeps_timeline = options->timeline && pt->trace.has_times,
         .min_duration = options->min_duration,
-        .first_time = session->builder.context.times.first,
-        .last_time = session->builder.context.times.last,
+        .first_time = loader->builder.context.times.first,
+        .last_time = loader->builder.context.times.last,
         .choose_thread = choose_traced_thread,
-        .context = session,
+        .context = loader,
         .jobs = options->jobs,
         .progress = &options->progress,
     };
-    struct worker *worker = builder_worker(&session->builder, 0);
-    struct trace_result *result = &traced->result;
+    struct worker *worker = builder_worker(&loader->builder, 0);
+    struct trace_result *result = &pt->result;
     *result = (struct trace_result){.resolver = worker_resolver(worker), .stacks = &worker->stacks};
-    traced_code_init(&traced->code, &traced->trace, &session->module_map);
-    if (!decode_trace(&traced->code, &traced->segments, &request, result, error))
+    traced_code_init(&pt->code, &pt->trace, &loader->module_map);
+    if (!decode_trace(&pt->code, &pt->segments, &request, result, error))
         return false;
     if (!result->instructions)
         return true;
-    session->recording.last_time = MAX(session->recording.last_time, result->last_time);
+    loader->recording.last_time = MAX(loader->recording.last_time, result->last_time);
     // A call may have been all that was wanted of a function.
     for (uint32_t function = 0; function < result->calls.count; function++)
         if (result->calls.items[function])
-            table_intern(&result->resolver->locations, &traced->code.functions.items[function].location);
-    const char *unit = choose_unit(session, traced);
-    if (!import_set_unit(session->profile, session->input, unit, error))
+            table_intern(&result->resolver->locations, &pt->code.functions.items[function].location);
+    const char *unit = choose_unit(loader, pt);
+    if (!import_set_unit(loader->profile, loader->input, unit, error))
         return false;
-    add_trace_samples(session, traced, unit);
-    if (!session->profile->samples.count && !worker->samples.count && options->itrace && !options->selection.by_time)
-        profile_note(session->profile, NOTE_WARNING,
+    add_trace_samples(loader, pt, unit);
+    if (!loader->profile->samples.count && !worker->samples.count && options->itrace && !options->selection.by_time)
+        profile_note(loader->profile, NOTE_WARNING,
                      "%s: its trace has only %s instructions in %s. Give --itrace a shorter period, or leave it out",
-                     session->input->name, with_commas(result->instructions).text,
+                     loader->input->name, with_commas(result->instructions).text,
                      as_duration(result->traced_time).text);
     return true;
 }
 
-void traced_free(struct traced *traced)
+void pt_loader_free(struct pt_loader *pt)
 {
-    if (traced->code.module_map)
-        traced_code_free(&traced->code);
-    trace_result_free(&traced->result);
-    vector_free(&traced->segments);
-    pt_trace_free(&traced->trace);
+    if (pt->code.module_map)
+        traced_code_free(&pt->code);
+    trace_result_free(&pt->result);
+    vector_free(&pt->segments);
+    pt_trace_free(&pt->trace);
 }

@@ -1,18 +1,17 @@
-// A perf.data that is being read into a profile. load.c runs the steps:
+// The state of reading one perf.data into a profile. load.c owns it and runs the steps:
 //
-//   events.c    chooses the events and their unit
-//   samples.c   gives the samples to the builder, on all cores
-//   traced.c    or gives it the stacks of an Intel PT trace
-//   timeline.c  adds what else happened when, if that is wanted
-//   collect.c   saves the files that were used, for `perflame collect`
+//   events.c     chooses the events and their unit
+//   samples.c    gives the samples to the builder, on all cores
+//   pt_loader.c  or gives it the stacks of an Intel PT trace
+//   timeline.c   adds what else happened when, if that is wanted
+//   collect.c    saves the files that were used, for `perflame collect`
 #pragma once
 
-#include "base/text.h"
 #include "builder/builder.h"
 #include "formats/event_choice.h"
 #include "formats/perf/recording.h"
 
-struct session {
+struct perf_loader {
     struct profile *profile;
     const struct input *input;
     const struct load_options *options;

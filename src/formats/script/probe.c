@@ -1,0 +1,97 @@
+// Tells the text of `perf script` from other text, and finds out how its samples begin.
+#include "formats/script/read.h"
+#include "formats/text/warnings.h"
+
+enum { PROBED_LINES = 2000, PROBED_SIZE = 4 << 20, LONGEST_VAGUE_NAME = 64, PADDED_NAME_WIDTH = 16 };
+
+static bool is_frame(const struct script_line *line)
+{
+    struct script_frame frame;
+    return parse_script_frame(line->text, &frame) && (line->has_tab || cursor_left(&frame.module));
+}
+
+static bool has_frame_next(struct cursor rest)
+{
+    enum { MOST_WARNINGS = 8 };
+    struct script_line next;
+    for (size_t i = 0; i < MOST_WARNINGS && next_script_line(&rest, &next); i++)
+        if (!find_perf_warning(next.text))
+            return next.has_tab && is_frame(&next);
+    return false;
+}
+
+bool script_begins_sample(enum script_layout layout, const struct script_line *line, struct cursor rest,
+                          struct script_header *header)
+{
+    if (layout == LAYOUT_CALLCHAINS || is_comment_line(line->text))
+        return false;
+    if (parse_script_header(line->text, line->indent, header))
+        return true;
+    if (layout == LAYOUT_HEADERS || line->has_tab || cursor_left(&header->name) > LONGEST_VAGUE_NAME)
+        return false;
+    if (layout == LAYOUT_ADDRESSES)
+        return cursor_left(&header->frame) > 0;
+    // Only perf's padding of the name tells such a line from a folded stack and its weight.
+    if (layout == LAYOUT_THREADS)
+        return line->indent && line->indent + cursor_left(&header->name) == PADDED_NAME_WIDTH &&
+               (header->fields & FIELD_THREAD) && !memchr(header->name.next, ';', cursor_left(&header->name));
+    // Source lines and trailers are indented, and names are not.
+    return (!line->indent || (header->fields & ~(unsigned)FIELD_NAME)) && has_frame_next(rest);
+}
+
+struct line_counts {
+    size_t lines, details; // all that are not comments or warnings; those that belong to a sample
+    size_t callchains;
+    struct candidate {
+        size_t headers;
+        unsigned fields;
+    } layouts[LAYOUT_THREADS + 1];
+};
+
+static void count_line(struct line_counts *counts, struct script_probe *probe, const struct script_line *line,
+                       struct cursor rest)
+{
+    static const enum script_layout layouts[] = {LAYOUT_HEADERS, LAYOUT_VAGUE_HEADERS, LAYOUT_ADDRESSES,
+                                                 LAYOUT_THREADS};
+    struct script_header header;
+    counts->lines++;
+    for (size_t i = 0; i < COUNT_OF(layouts) && !(line->has_tab && is_frame(line)); i++) {
+        if (!script_begins_sample(layouts[i], line, rest, &header))
+            continue;
+        counts->layouts[layouts[i]].headers++;
+        counts->layouts[layouts[i]].fields |= header.fields;
+        if (!probe->first_time && !line_starts_with(header.details, "PERF_RECORD_"))
+            probe->first_time = header.time;
+        return;
+    }
+    counts->callchains += line->has_tab && line->follows_blank && is_frame(line);
+    counts->details += is_frame(line) || is_script_trailer(line->text) ||
+                       (line->indent && parse_script_source(line->text, &(struct script_source){0}));
+}
+
+struct script_probe script_probe_text(struct bytes text)
+{
+    struct cursor rest = lines_of(bytes_slice(text, 0, MIN(text.size, PROBED_SIZE)));
+    struct script_probe probe = {.comments = rest};
+    struct line_counts counts = {0};
+    for (struct script_line line; counts.lines < PROBED_LINES && next_script_line(&rest, &line);) {
+        if (is_comment_line(line.text) || find_perf_warning(line.text))
+            continue;
+        if (!counts.lines)
+            probe.comments.end = line.text.next;
+        count_line(&counts, &probe, &line, rest);
+    }
+    size_t sure = counts.layouts[LAYOUT_HEADERS].headers, vague = counts.layouts[LAYOUT_VAGUE_HEADERS].headers,
+           addresses = counts.layouts[LAYOUT_ADDRESSES].headers, threads = counts.layouts[LAYOUT_THREADS].headers;
+    // A shell's prompt and a few remarks may stand around a short text.
+    if ((sure + vague + addresses + threads + counts.details) * 3 <= counts.lines)
+        return probe;
+    probe.layout = sure                                     ? LAYOUT_HEADERS
+                   : vague && vague * 2 > counts.callchains ? LAYOUT_VAGUE_HEADERS
+                   : counts.callchains                      ? LAYOUT_CALLCHAINS
+                   : addresses                              ? LAYOUT_ADDRESSES
+                   : threads * 2 > counts.lines             ? LAYOUT_THREADS
+                                                            : LAYOUT_UNKNOWN;
+    probe.fields = counts.layouts[probe.layout].fields;
+    return probe;
+}
