@@ -20,8 +20,7 @@ struct worker *builder_worker(struct builder *builder, unsigned job)
 void builder_finish(struct builder *builder)
 {
     for (unsigned job = 0; job < builder->context.options->jobs; job++)
-        if (builder->workers[job].context)
-            worker_flush(&builder->workers[job]);
+        worker_flush(&builder->workers[job]);
     assemble_profile(&builder->frames, builder->workers, builder->context.options->jobs);
 }
 

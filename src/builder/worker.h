@@ -81,7 +81,7 @@ void worker_add_sample(struct worker *worker, const struct stack_sample *sample,
 void worker_add_stack(struct worker *worker, uint32_t stack, uint32_t thread, uint16_t event, struct amount amount,
                       const struct timed_sample *timed);
 
-// Completes what has been added.
+// Completes what has been added. The worker may be zeroed.
 void worker_flush(struct worker *worker);
 
 // Returns the worker's number for a thread of the module map's tasks, or NONE if the options leave it out.

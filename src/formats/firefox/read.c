@@ -58,8 +58,7 @@ enum frame_kind firefox_kind(const struct firefox_reader *reader, double categor
     return category >= 0 && category < (double)reader->kinds.count ? reader->kinds.items[(size_t)category] : FRAME_USER;
 }
 
-void firefox_read_stacks(struct firefox_reader *reader, const struct json_object *owner,
-                         const firefox_references *frames, firefox_references *stacks)
+void firefox_read_stacks(struct firefox_reader *reader, const struct json_object *owner)
 {
     struct firefox_table table = firefox_table(reader, owner, "stackTable", true);
     struct firefox_column frame_column = firefox_column(reader, &table, "frame", true),
@@ -67,19 +66,19 @@ void firefox_read_stacks(struct firefox_reader *reader, const struct json_object
                           prefixes = firefox_column(reader, &table, "prefix", !offsets.count && frame_column.count);
     if (MAX(offsets.count, prefixes.count) != frame_column.count)
         firefox_report_damage(reader, table.members.text.next, "the columns of stackTable differ in length");
-    stacks->count = 0;
+    reader->stacks.count = 0;
     for (uint32_t row = 0; row < frame_column.count; row++) {
-        uint32_t frame = firefox_needed_index(reader, &frame_column, row, frames->count);
+        uint32_t frame = firefox_needed_index(reader, &frame_column, row, reader->frames.count);
         uint32_t offset = firefox_index(reader, &offsets, row, row + 1);
         uint32_t prefix = offset && offset != NONE ? row - offset : firefox_index(reader, &prefixes, row, row);
         if (reader->exchange->failed)
             return;
-        uint32_t caller = prefix == NONE ? EMPTY_STACK : stacks->items[prefix].as_caller;
-        struct firefox_reference locations = frames->items[frame], stack;
+        uint32_t caller = prefix == NONE ? EMPTY_STACK : reader->stacks.items[prefix].as_caller;
+        struct firefox_reference locations = reader->frames.items[frame], stack;
         stack.as_caller = stack.as_leaf = stack_push(reader->exchange->stacks, caller, locations.as_caller);
         if (locations.as_leaf != locations.as_caller)
             stack.as_leaf = stack_push(reader->exchange->stacks, caller, locations.as_leaf);
-        vector_push(stacks, stack);
+        vector_push(&reader->stacks, stack);
     }
 }
 
@@ -134,8 +133,7 @@ static struct amount amount_of(const struct firefox_reader *reader, double weigh
     return amount;
 }
 
-void firefox_read_thread(struct firefox_reader *reader, const struct json_object *thread,
-                         const firefox_references *stacks, double delay)
+void firefox_read_thread(struct firefox_reader *reader, const struct json_object *thread, double delay)
 {
     struct firefox_table table = firefox_table(reader, thread, "samples", true);
     struct firefox_column stack_column = firefox_column(reader, &table, "stack", true),
@@ -151,13 +149,13 @@ void firefox_read_thread(struct firefox_reader *reader, const struct json_object
     struct exchange_row sample = {.thread = identify(reader, thread, delay)};
     double scale = choose_unit(reader, &table), time = 0;
     for (size_t row = 0; row < stack_column.count && !reader->exchange->failed; row++) {
-        uint32_t stack = firefox_index(reader, &stack_column, row, stacks->count);
+        uint32_t stack = firefox_index(reader, &stack_column, row, reader->stacks.count);
         time = times.count ? firefox_value(&times, row) : time + firefox_value(&deltas, row);
         if (firefox_value(&weights, row) < 0)
             exchange_fail(reader->exchange,
                           "it has negative weights, so it is a difference. Give `perflame diff` both profiles");
         sample.time = time_at(reader, time + delay);
-        sample.stack = stack == NONE ? EMPTY_STACK : stacks->items[stack].as_leaf;
+        sample.stack = stack == NONE ? EMPTY_STACK : reader->stacks.items[stack].as_leaf;
         sample.amount = amount_of(reader, firefox_value(&weights, row), firefox_value(&counts, row), scale);
         // The profiler shows no sample that lacks a stack. Ours lack one only if all their frames are hidden.
         if (sample.amount.count && (stack != NONE || reader->is_ours))
@@ -246,6 +244,9 @@ static void read_profile(struct exchange *exchange)
     arena_free(&reader.arena);
     vector_free(&reader.text);
     vector_free(&reader.kinds);
+    vector_free(&reader.strings);
+    vector_free(&reader.frames);
+    vector_free(&reader.stacks);
 }
 
 static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)

@@ -10,12 +10,21 @@
 #include "base/json_reader.h"
 #include "formats/exchange/import.h"
 
+// The exchange's location for a frame, or its stack for a stack. The two members differ for a return address, which
+// must be named as the call before it.
+struct firefox_reference {
+    uint32_t as_caller, as_leaf;
+};
+
 struct firefox_reader {
     struct exchange *exchange;
     struct arena arena;
     text_buffer text;
     VECTOR(double *) columns; // to free
     VECTOR(uint8_t) kinds;    // by category, an enum frame_kind
+    // The tables that the current thread refers to.
+    index_vector strings;
+    VECTOR(struct firefox_reference) frames, stacks;
     bool is_ours;
     uint64_t sample_weight; // what a sample weighs in `unit`, or 0 where the weights say
     uint64_t clock_start;   // the time from which the profile's times count
@@ -35,14 +44,6 @@ struct firefox_column {
     const double *values;
     size_t count;
 };
-
-// The exchange's location for a frame, or its stack for a stack. The two members differ for a return address, which
-// must be named as the call before it.
-struct firefox_reference {
-    uint32_t as_caller, as_leaf;
-};
-
-typedef VECTOR(struct firefox_reference) firefox_references;
 
 // Fails the exchange with a message that gives the line and column of `place`, which may be NULL.
 void firefox_report_damage(struct firefox_reader *reader, const uint8_t *place, const char *format, ...)
@@ -74,10 +75,9 @@ double firefox_value(const struct firefox_column *column, size_t row);
 // Returns the profile's string for a JSON value, or 0 if the value is not a string.
 uint32_t firefox_text(struct firefox_reader *reader, struct cursor value);
 
-// These read an array of strings and a stackTable, and replace the contents of their last argument.
-void firefox_read_strings(struct firefox_reader *reader, struct cursor array, index_vector *strings);
-void firefox_read_stacks(struct firefox_reader *reader, const struct json_object *owner,
-                         const firefox_references *frames, firefox_references *stacks);
+// These read an array of strings and a stackTable, and replace the reader's `strings` and `stacks`.
+void firefox_read_strings(struct firefox_reader *reader, struct cursor array);
+void firefox_read_stacks(struct firefox_reader *reader, const struct json_object *owner);
 
 // Adds one of `libs` to the exchange's libraries, and gives its number there.
 uint32_t firefox_read_library(struct firefox_reader *reader, const struct json_object *library);
@@ -87,8 +87,7 @@ enum frame_kind firefox_kind(const struct firefox_reader *reader, double categor
 
 // Adds a thread's samples to the exchange. `delay` is how many milliseconds its process's clock started after the
 // profile's.
-void firefox_read_thread(struct firefox_reader *reader, const struct json_object *thread,
-                         const firefox_references *stacks, double delay);
+void firefox_read_thread(struct firefox_reader *reader, const struct json_object *thread, double delay);
 
 // These read all the threads of a profile in one of the two formats.
 void firefox_read_processed(struct firefox_reader *reader, const struct json_object *root, double version);

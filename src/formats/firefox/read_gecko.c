@@ -22,8 +22,6 @@ struct gecko {
     struct firefox_reader *reader;
     VECTOR(struct gecko_mapping) mappings; // of one process
     TABLE(struct gecko_location) locations;
-    index_vector strings;
-    firefox_references frames, stacks;
 };
 
 static uint64_t address_in(const struct json_object *object, const char *key)
@@ -135,19 +133,19 @@ static struct firefox_reference reference_of(struct gecko *gecko, const struct g
 static void read_frames(struct gecko *gecko, const struct json_object *thread)
 {
     struct firefox_reader *reader = gecko->reader;
-    firefox_read_strings(reader, json_get(thread, "stringTable"), &gecko->strings);
+    firefox_read_strings(reader, json_get(thread, "stringTable"));
     struct firefox_table table = firefox_table(reader, thread, "frameTable", true);
     struct firefox_column locations = firefox_column(reader, &table, "location", true),
                           lines = firefox_column(reader, &table, "line", false),
                           categories = firefox_column(reader, &table, "category", false);
-    gecko->frames.count = 0;
+    reader->frames.count = 0;
     for (size_t row = 0; row < locations.count; row++) {
-        uint32_t location = firefox_needed_index(reader, &locations, row, gecko->strings.count);
+        uint32_t location = firefox_needed_index(reader, &locations, row, reader->strings.count);
         if (location == NONE)
             return;
-        vector_push(&gecko->frames, reference_of(gecko, location_of(gecko, gecko->strings.items[location]),
-                                                 firefox_small_number(&lines, row),
-                                                 firefox_kind(reader, firefox_value(&categories, row))));
+        vector_push(&reader->frames, reference_of(gecko, location_of(gecko, reader->strings.items[location]),
+                                                  firefox_small_number(&lines, row),
+                                                  firefox_kind(reader, firefox_value(&categories, row))));
     }
 }
 
@@ -162,15 +160,12 @@ void firefox_read_gecko(struct firefox_reader *reader, const struct json_object 
     for (struct cursor item; !reader->exchange->failed && json_next_item(&threads, &item);) {
         struct json_object thread = json_object_of(item, &reader->arena);
         read_frames(&gecko, &thread);
-        firefox_read_stacks(reader, &thread, &gecko.frames, &gecko.stacks);
-        firefox_read_thread(reader, &thread, &gecko.stacks, isnan(delay) ? 0 : delay);
+        firefox_read_stacks(reader, &thread);
+        firefox_read_thread(reader, &thread, isnan(delay) ? 0 : delay);
         firefox_forget_columns(reader);
     }
     vector_free(&gecko.mappings);
     table_free(&gecko.locations);
-    vector_free(&gecko.strings);
-    vector_free(&gecko.frames);
-    vector_free(&gecko.stacks);
     struct json_items processes = json_items_of(json_get(root, "processes"));
     for (struct cursor item; !reader->exchange->failed && json_next_item(&processes, &item);) {
         struct json_object process = json_object_of(item, &reader->arena);

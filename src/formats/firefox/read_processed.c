@@ -18,10 +18,9 @@ struct processed_function {
 struct processed {
     struct firefox_reader *reader;
     index_vector libraries; // the exchange's
-    index_vector strings, files;
+    index_vector files;
     VECTOR(struct origin) resources;
     VECTOR(struct processed_function) functions;
-    firefox_references frames, stacks;
 };
 
 static const struct origin nowhere = {NONE, NONE};
@@ -33,8 +32,8 @@ static bool has_flag(const struct firefox_column *flags, size_t row, uint32_t fl
 
 static uint32_t string_in_row(struct processed *processed, const struct firefox_column *column, size_t row)
 {
-    uint32_t index = firefox_index(processed->reader, column, row, processed->strings.count);
-    return index < processed->strings.count ? processed->strings.items[index] : 0;
+    uint32_t index = firefox_index(processed->reader, column, row, processed->reader->strings.count);
+    return index < processed->reader->strings.count ? processed->reader->strings.items[index] : 0;
 }
 
 static struct origin library_in_row(struct processed *processed, const struct firefox_column *column, size_t row)
@@ -58,7 +57,7 @@ static void read_lists(struct processed *processed, const struct json_object *ow
         vector_push(&processed->libraries, firefox_read_library(reader, &library));
     }
     if (json_starts_with(json_get(owner, "stringArray"), '['))
-        firefox_read_strings(reader, json_get(owner, "stringArray"), &processed->strings);
+        firefox_read_strings(reader, json_get(owner, "stringArray"));
     struct firefox_table sources = firefox_table(reader, owner, "sources", false);
     struct firefox_column names = firefox_column(reader, &sources, "filename", false);
     for (size_t row = 0; row < names.count; row++)
@@ -156,12 +155,12 @@ static void read_tables(struct processed *processed, const struct json_object *o
         firefox_column(reader, &table, "line", false),        firefox_column(reader, &table, "nativeSymbol", false),
         firefox_column(reader, &symbols, "libIndex", false),
     };
-    processed->frames.count = 0;
+    reader->frames.count = 0;
     for (size_t row = 0; row < columns.functions.count && !reader->exchange->failed; row++) {
         uint32_t location = read_frame(processed, &columns, row);
-        vector_push(&processed->frames, (struct firefox_reference){location, location});
+        vector_push(&reader->frames, (struct firefox_reference){location, location});
     }
-    firefox_read_stacks(reader, owner, &processed->frames, &processed->stacks);
+    firefox_read_stacks(reader, owner);
 }
 
 void firefox_read_processed(struct firefox_reader *reader, const struct json_object *root, double version)
@@ -186,13 +185,10 @@ void firefox_read_processed(struct firefox_reader *reader, const struct json_obj
             read_lists(&processed, &thread);
             read_tables(&processed, &thread);
         }
-        firefox_read_thread(reader, &thread, &processed.stacks, 0);
+        firefox_read_thread(reader, &thread, 0);
     }
     vector_free(&processed.libraries);
-    vector_free(&processed.strings);
     vector_free(&processed.files);
     vector_free(&processed.resources);
     vector_free(&processed.functions);
-    vector_free(&processed.frames);
-    vector_free(&processed.stacks);
 }

@@ -106,10 +106,10 @@ uint32_t firefox_text(struct firefox_reader *reader, struct cursor value)
     return profile_string(reader->exchange->profile, json_text_of(value, &reader->text));
 }
 
-void firefox_read_strings(struct firefox_reader *reader, struct cursor array, index_vector *strings)
+void firefox_read_strings(struct firefox_reader *reader, struct cursor array)
 {
-    strings->count = 0;
+    reader->strings.count = 0;
     struct json_items items = json_items_of(array);
     for (struct cursor item; json_next_item(&items, &item);)
-        vector_push(strings, firefox_text(reader, item));
+        vector_push(&reader->strings, firefox_text(reader, item));
 }

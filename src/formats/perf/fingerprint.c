@@ -1,6 +1,5 @@
 #include "formats/perf/fingerprint.h"
 
-#include "formats/perf/format.h"
 #include "formats/perf/records.h"
 #include "formats/perf/sample.h"
 
@@ -42,10 +41,9 @@ static bool scan_prefix(const struct file *file, size_t size, uint64_t fingerpri
     bool is_readable = perf_header_read(&scan.header, file->bytes, &error);
     struct bytes records = scan.header.records;
     if (is_readable) {
-        struct record_source source = {.swap = scan.header.swap};
+        CLEANUP(record_source_free) struct record_source source = {.swap = scan.header.swap};
         record_source_add(&source, file, (struct bytes){records.data, MIN(records.size, size)});
         record_source_walk(&source, visit_record, &scan, 1, &(struct progress){0});
-        record_source_free(&source);
     }
     perf_header_free(&scan.header);
     *matches = scan.matches;
@@ -60,13 +58,12 @@ bool fingerprint_matches_file(const char *path, uint64_t fingerprint)
     if (descriptor < 0)
         return false;
     uint8_t start[PIPE_HEADER_SIZE];
-    struct file file = {0};
+    CLEANUP(file_close) struct file file = {0};
     bool matches = false;
     if (pread(descriptor, start, sizeof start, 0) == sizeof start &&
         is_perf_data((struct bytes){start, sizeof start}) && file_load(&file, descriptor))
         for (size_t size = FIRST_PREFIX_SIZE; !scan_prefix(&file, size, fingerprint, &matches);)
             size *= PREFIX_GROWTH;
-    file_close(&file);
     close(descriptor);
     return matches;
 }

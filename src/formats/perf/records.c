@@ -282,18 +282,11 @@ static void walk_compressed(const struct record_walk *walk)
 void record_source_walk(struct record_source *source, record_visitor *visit, void *context, unsigned jobs,
                         const struct progress *progress)
 {
+    size_t size = MIN(MAX(source->total_size / FEWEST_CHUNKS, SMALLEST_CHUNK_SIZE), CHUNK_SIZE);
     for (uint32_t i = 0; i < source->parts.count; i++) {
         const struct record_part *part = &source->parts.items[i];
-        size_t size = MIN(MAX(source->total_size / FEWEST_CHUNKS, SMALLEST_CHUNK_SIZE), CHUNK_SIZE);
         struct record_walk walk = {
-            .source = source,
-            .part = i,
-            .visit = visit,
-            .context = context,
-            .progress = progress,
-            .chunk_size = size,
-            .records = cursor_over(part->records, source->swap),
-        };
+            source, i, visit, context, progress, size, .records = cursor_over(part->records, source->swap)};
         parallel_for(MIN(jobs, MOST_WALKERS), (part->records.size + size - 1) / size, walk_stretch, &walk);
         if (part->compressed_pieces.count)
             walk_compressed(&walk);

@@ -34,7 +34,7 @@ static const char *const soft_interrupts[] = {"HI",       "TIMER",   "NET_TX", "
 struct scheduler_layout {
     const struct role *role; // or NULL
     const char *name;
-    struct trace_field subject, flags, state, next, label; // zero when absent
+    const struct trace_field *subject, *flags, *state, *next, *label; // NULL when absent
 };
 
 static const struct role *role_of(const char *name)
@@ -47,12 +47,6 @@ static const struct role *role_of(const char *name)
     return ends_with(name, vector_entry.name) ? &vector_entry : ends_with(name, vector_exit.name) ? &vector_exit : NULL;
 }
 
-static struct trace_field field_of(const struct tracepoint *tracepoint, const char *name)
-{
-    const struct trace_field *field = tracepoint_field(tracepoint, name);
-    return field ? *field : (struct trace_field){0};
-}
-
 static const struct scheduler_layout *layout_of(struct scheduler *scheduler, const struct perf_header *header,
                                                 uint32_t event)
 {
@@ -62,11 +56,11 @@ static const struct scheduler_layout *layout_of(struct scheduler *scheduler, con
         if (layout.role)
             layout = (struct scheduler_layout){layout.role,
                                                tracepoint->name,
-                                               field_of(tracepoint, layout.role->subject),
-                                               field_of(tracepoint, "common_flags"),
-                                               field_of(tracepoint, "prev_state"),
-                                               field_of(tracepoint, "next_pid"),
-                                               field_of(tracepoint, "name")};
+                                               tracepoint_field(tracepoint, layout.role->subject),
+                                               tracepoint_field(tracepoint, "common_flags"),
+                                               tracepoint_field(tracepoint, "prev_state"),
+                                               tracepoint_field(tracepoint, "next_pid"),
+                                               tracepoint_field(tracepoint, "name")};
         vector_push(&scheduler->layouts, layout);
     }
     return &scheduler->layouts.items[event];
@@ -97,7 +91,7 @@ static uint32_t name_interrupt(struct scheduler *scheduler, const struct schedul
         text_cut(&name, name.count - strlen("_entry"));
     } else if (layout->role->context == IN_INTERRUPT) {
         text_format(&name, "irq %u ", number);
-        trace_field_add_text(&layout->label, raw, &name);
+        trace_field_add_text(layout->label, raw, &name);
     } else if (number < COUNT_OF(soft_interrupts)) {
         text_format(&name, "softirq %s", soft_interrupts[number]);
     } else {
@@ -109,11 +103,11 @@ static uint32_t name_interrupt(struct scheduler *scheduler, const struct schedul
 static void add_switch(struct scheduler *scheduler, const struct scheduler_layout *layout, struct scheduler_event out,
                        struct cursor raw)
 {
-    uint64_t state = trace_field_number(&layout->state, raw, 0);
+    uint64_t state = trace_field_number(layout->state, raw, 0);
     struct scheduler_event exit = out, in = out;
     exit.kind = SCHEDULER_EXIT;
     in.kind = SCHEDULER_IN;
-    in.tid = (uint32_t)trace_field_number(&layout->next, raw, NONE);
+    in.tid = (uint32_t)trace_field_number(layout->next, raw, NONE);
     out.preempted = !(state & STATES_ASLEEP);
     if (state & STATES_DEAD)
         vector_push(&scheduler->events, exit);
@@ -133,7 +127,7 @@ static void scan_sample(struct scheduler *scheduler, const struct perf_header *h
     // The kernel also hands a wake-up to the events of the woken thread, though the waker is not followed.
     if (!role || role->kind < SCHEDULER_WAKE_NEW || role->kind > SCHEDULER_WOKEN)
         see_running(scheduler, &sample);
-    uint32_t subject = (uint32_t)trace_field_number(&layout->subject, sample.raw, NONE);
+    uint32_t subject = (uint32_t)trace_field_number(layout->subject, sample.raw, NONE);
     if (!role || subject == NONE)
         return;
     struct scheduler_event event = {sample.time, subject, sample.cpu, sample.tid, .kind = (uint8_t)role->kind};
@@ -141,7 +135,7 @@ static void scan_sample(struct scheduler *scheduler, const struct perf_header *h
         add_switch(scheduler, layout, event, sample.raw);
         return;
     }
-    uint64_t flags = trace_field_number(&layout->flags, sample.raw, 0);
+    uint64_t flags = trace_field_number(layout->flags, sample.raw, 0);
     event.context = flags & (FLAG_INTERRUPT | FLAG_NMI) ? IN_INTERRUPT
                     : flags & FLAG_SOFT_INTERRUPT       ? IN_SOFT_INTERRUPT
                                                         : IN_THREAD;

@@ -3,51 +3,34 @@
 #include "formats/perf/load/schedule.h"
 #include "formats/perf/trace_text.h"
 
-struct mark_printer {
-    struct trace_printer printer; // without a tracepoint for an event that makes no marks
-    uint32_t name;
+// The context of the pass over the records.
+struct timeline_pass {
+    struct perf_loader *loader;
+    struct trace_printer *printers; // by event; without a tracepoint for one that makes no marks
+    struct scheduler scheduler;
+    text_buffer text;
 };
 
-static struct mark_printer *prepare_printers(struct perf_loader *loader)
+static void add_mark(struct timeline_pass *pass, const struct record *record)
 {
-    struct perf_header *header = &loader->recording.header;
-    struct mark_printer *printers = allocate(header->events.count, sizeof *printers);
-    for (uint32_t i = 0; i < header->events.count && !loader->options->schedule_only; i++) {
-        const struct tracepoint *tracepoint = perf_header_tracepoint(header, i);
-        if (tracepoint && header->events.items[i].sample_count) {
-            trace_printer_init(&printers[i].printer, tracepoint);
-            printers[i].name = profile_string(loader->profile, tracepoint->name);
-        }
-    }
-    return printers;
-}
-
-static void add_mark(struct perf_loader *loader, const struct mark_printer *printers, const struct record *record,
-                     text_buffer *text)
-{
+    struct perf_loader *loader = pass->loader;
     struct perf_sample sample;
     if (!perf_sample_read(&loader->recording.header, record, SAMPLE_WHOLE, &sample) ||
-        !printers[sample.event].printer.tracepoint ||
+        !pass->printers[sample.event].tracepoint ||
         !time_is_selected(&loader->builder.context, sample.time, sample.cpu))
         return;
     uint32_t thread =
         perf_selected_thread(loader, sample.pid, sample.tid, recording_moment(&loader->recording, record, &sample));
     if (thread == NONE)
         return;
-    text_cut(text, 0);
+    const struct trace_printer *printer = &pass->printers[sample.event];
+    text_cut(&pass->text, 0);
     if (cursor_left(&sample.raw))
-        trace_printer_add(&printers[sample.event].printer, sample.raw, text);
-    struct mark mark = {sample.time, thread, sample.cpu, printers[sample.event].name,
-                        profile_string(loader->profile, text_string(text))};
+        trace_printer_add(printer, sample.raw, &pass->text);
+    struct mark mark = {sample.time, thread, sample.cpu, profile_string(loader->profile, printer->tracepoint->name),
+                        profile_string(loader->profile, text_string(&pass->text))};
     vector_push(&loader->profile->timeline.marks, mark);
 }
-
-struct timeline_pass {
-    struct perf_loader *loader;
-    struct mark_printer *printers;
-    struct scheduler scheduler;
-    text_buffer text;
-};
 
 static void scan_chunk(void *context, struct chunk chunk, size_t index, unsigned job)
 {
@@ -56,7 +39,7 @@ static void scan_chunk(void *context, struct chunk chunk, size_t index, unsigned
     for (struct record record; chunk_next_record(&chunk, &record);) {
         scheduler_scan(&pass->scheduler, &pass->loader->recording.header, &record);
         if (record.type == PERF_RECORD_SAMPLE)
-            add_mark(pass->loader, pass->printers, &record, &pass->text);
+            add_mark(pass, &record);
     }
 }
 
@@ -66,7 +49,11 @@ static void add_marks_and_schedule(struct perf_loader *loader)
     struct recording *recording = &loader->recording;
     if (!recording->header.tracepoints.all.count && !recording->off_cpu.has_switch_records)
         return;
-    struct timeline_pass pass = {loader, .printers = prepare_printers(loader)};
+    AUTO_FREE struct trace_printer *printers = allocate(recording->header.events.count, sizeof *printers);
+    for (uint32_t i = 0; i < recording->header.events.count && !loader->options->schedule_only; i++)
+        if (perf_header_tracepoint(&recording->header, i) && recording->header.events.items[i].sample_count)
+            trace_printer_init(&printers[i], perf_header_tracepoint(&recording->header, i));
+    struct timeline_pass pass = {loader, .printers = printers};
     record_source_for_each_chunk(&recording->source, 1, &loader->options->progress, "following the scheduler",
                                  scan_chunk, &pass);
     scheduler_finish(&pass.scheduler);
@@ -74,8 +61,7 @@ static void add_marks_and_schedule(struct perf_loader *loader)
         perf_add_schedule(loader, &pass.scheduler);
     scheduler_free(&pass.scheduler);
     for (size_t i = 0; i < recording->header.events.count; i++)
-        trace_printer_free(&pass.printers[i].printer);
-    free(pass.printers);
+        trace_printer_free(&printers[i]);
     vector_free(&pass.text);
 }
 
