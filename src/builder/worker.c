@@ -105,7 +105,6 @@ FLATTENED static uint32_t intern_callers(struct worker *worker, const struct sta
     }
     for (; depth < count; depth++)
         nodes[depth + 1] = stack_push(&worker->stacks, nodes[depth], *(end - 1 - depth));
-    worker->last_nodes.count = count + 1;
     last->count = 0;
     vector_append(last, end - count, count);
     return nodes[count];

@@ -59,7 +59,7 @@ struct worker {
     } last_thread;
     struct location last_root;
     index_vector last_callers; // innermost first
-    index_vector last_nodes;   // outermost first, from the root's on
+    index_vector last_nodes;   // outermost first, from the root's on; only its capacity is used
 };
 
 // The worker must not move. A zeroed one may be freed.

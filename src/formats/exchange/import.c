@@ -185,35 +185,33 @@ uint32_t exchange_address_location(struct exchange *exchange, uint32_t library, 
                                                : (struct location){0, entry->binary, LOCATION_UNPLACED});
 }
 
-static bool check_options(const struct exchange *exchange, struct error *error)
+static bool check_options(struct exchange *exchange)
 {
     const struct load_options *options = exchange->options;
-    const char *name = exchange->input->name;
     if (options->collect)
-        return fail(error, "%s: collect is for a perf.data. To keep this profile's names, use `perflame convert`",
-                    name);
+        return exchange_fail(exchange,
+                             "collect is for a perf.data. To keep this profile's names, use `perflame convert`");
     if (options->clock != CLOCK_ON_CPU || options->itrace)
-        return fail(error,
-                    "%s: it holds the samples that were chosen when it was written, so --clock and --itrace "
-                    "cannot apply. Name the recording",
-                    name);
+        return exchange_fail(exchange,
+                             "it holds the samples that were chosen when it was written, so --clock and --itrace "
+                             "cannot apply. Name the recording");
     if (options->weighting == WEIGHT_INSTRUCTIONS && !equal_strings(exchange->unit, "instructions"))
-        return fail(error, "%s: it counts %s, so --weight instructions cannot apply", name, exchange->unit);
+        return exchange_fail(exchange, "it counts %s, so --weight instructions cannot apply", exchange->unit);
     if (options->selection.cpus.count)
-        return fail(error, "%s: its samples do not say which CPU they are from, so --cpu cannot apply", name);
+        return exchange_fail(exchange, "its samples do not say which CPU they are from, so --cpu cannot apply");
     if (options->selection.by_time && !exchange->has_times)
-        return fail(error, "%s: its samples have no times, so --time cannot apply", name);
+        return exchange_fail(exchange, "its samples have no times, so --time cannot apply");
     return true;
 }
 
-static bool check_sums(const struct exchange *exchange, struct amount *sum, struct error *error)
+static bool check_sums(struct exchange *exchange, struct amount *sum)
 {
     for_each (sample, &exchange->rows) {
         amount_add(sum, sample->amount);
         if ((sum->weight | sum->count | sample->amount.weight | sample->amount.count) > INT64_MAX)
-            return fail(error, "%s: it is damaged: its weights add up to more than 2^63", exchange->input->name);
+            return exchange_fail(exchange, "it is damaged: its weights add up to more than 2^63");
     }
-    return exchange->rows.count || fail(error, "%s: it has no samples. Record for longer", exchange->input->name);
+    return exchange->rows.count || exchange_fail(exchange, "it has no samples. Record for longer");
 }
 
 // Returns the times to keep.
@@ -283,15 +281,15 @@ static void warn_of_unused_options(const struct exchange *exchange, bool has_add
                      "%s: it has its names already, so --symfs and --debug-dir do nothing", exchange->input->name);
 }
 
-static bool finish(struct exchange *exchange, struct error *error)
+static bool finish(struct exchange *exchange)
 {
     struct amount sum = {0};
-    if (!check_sums(exchange, &sum, error) || !check_options(exchange, error))
+    if (!check_sums(exchange, &sum) || !check_options(exchange))
         return false;
     const char *unit = exchange->options->weighting == WEIGHT_SAMPLES ? "samples" : exchange->unit;
     if (equal_strings(unit, "samples"))
         unit = unit_with_decimals(exchange->profile->unit.decimals);
-    if (!import_set_unit(exchange->profile, exchange->input, unit, error))
+    if (!import_set_unit(exchange->profile, exchange->input, unit, exchange->error))
         return false;
     warn_of_unused_options(exchange, exchange->binaries.count);
     add_rows(exchange, sum.count);
@@ -314,7 +312,7 @@ bool exchange_load(struct profile *profile, const struct input *input, const str
                  (struct builder_context){profile, options, input->name, .module_map = &exchange->module_map});
     exchange->stacks = &builder_worker(&exchange->builder, 0)->stacks;
     read(exchange);
-    bool loaded = !exchange->failed && finish(exchange, error);
+    bool loaded = !exchange->failed && finish(exchange);
     import_release(profile, options, exchange, free_exchange);
     return loaded;
 }

@@ -79,12 +79,12 @@ static void add_number(const struct trace_piece *piece, uint64_t number, text_bu
         text_add(text, piece->conversion == 'o' ? "0" : "0x");
     if (piece->conversion == 'c')
         text_append(text, &(char){(char)number}, (char)number != 0);
-    else if (piece->conversion == 'x' || piece->conversion == 'p')
-        text_format(text, "%" PRIx64, number);
-    else if (piece->conversion == 'X')
-        text_format(text, "%" PRIX64, number);
-    else if (piece->conversion == 'o')
-        text_format(text, "%" PRIo64, number);
+    else if (strchr("xpXo", piece->conversion))
+        text_format(text,
+                    piece->conversion == 'X'   ? "%" PRIX64
+                    : piece->conversion == 'o' ? "%" PRIo64
+                                               : "%" PRIx64,
+                    number);
     else
         text_add_number(text, number);
 }

@@ -11,21 +11,7 @@ bool is_tracepoint_name(struct cursor name)
     return false;
 }
 
-// From "# event : name = cycles, …, { sample_period, sample_freq } = 999, …, freq = 1".
-static void find_frequency(struct input_event *event, struct cursor comments, struct arena *arena)
-{
-    const char *start = arena_format(arena, "# event : name = %s,", event->name);
-    for (struct cursor line; next_line(&comments, &line);) {
-        if (!line_starts_with(line, start))
-            continue;
-        const char *text = arena_copy(arena, line.next, cursor_left(&line)), *rate = strstr(text, "sample_freq } = ");
-        if (rate && strstr(text, " freq = 1"))
-            event->frequency = (uint32_t)strtoul(strchr(rate, '=') + 1, NULL, 10);
-        return;
-    }
-}
-
-static void describe_event(struct input_event *event, const struct script_event *seen, struct cursor comments,
+static void describe_event(struct input_event *event, const struct script_event *seen, const struct script_probe *probe,
                            struct arena *arena)
 {
     bool is_tracepoint =
@@ -40,7 +26,10 @@ static void describe_event(struct input_event *event, const struct script_event 
                   : *plain                 ? plain
                                            : "events";
     event->name = *seen->name ? seen->name : "an unnamed event";
-    find_frequency(event, comments, arena);
+    // The comment goes on "…, { sample_period, sample_freq } = 999, …, freq = 1".
+    struct cursor comment = script_comment(probe, arena_format(arena, "# event : name = %s,", event->name));
+    const char *text = arena_copy(arena, comment.next, cursor_left(&comment)), *rate = strstr(text, "sample_freq } = ");
+    event->frequency = rate && strstr(text, " freq = 1") ? (uint32_t)strtoul(strchr(rate, '=') + 1, NULL, 10) : 0;
     event->kind = is_off_cpu                                                  ? EVENT_OFF_CPU
                   : is_clock || (strstr(plain, "cycles") && event->frequency) ? EVENT_ON_CPU
                                                                               : EVENT_OTHER;
@@ -68,7 +57,7 @@ static void list_events(struct event_choice *choice, const struct script_reader 
             vector_push(&choice->events, (struct input_event){.separators = "/", .has_weight = true});
         struct input_event *event = &choice->events.items[seen->number];
         if (!event->name || seen->has_period)
-            describe_event(event, seen, reader->probe.comments, arena);
+            describe_event(event, seen, &reader->probe, arena);
         event->sample_count += seen->count;
     }
 }

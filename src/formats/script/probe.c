@@ -95,3 +95,11 @@ struct script_probe script_probe_text(struct bytes text)
     probe.fields = counts.layouts[probe.layout].fields;
     return probe;
 }
+
+struct cursor script_comment(const struct script_probe *probe, const char *start)
+{
+    for (struct cursor line, rest = probe->comments; next_line(&rest, &line);)
+        if (line_starts_with(line, start))
+            return (struct cursor){.next = line.next + strlen(start), .end = line.end};
+    return cursor_over((struct bytes){0}, false);
+}

@@ -88,22 +88,14 @@ static void name_processes(const struct script_reader *reader)
     }
 }
 
-static uint32_t comment_value(struct profile *profile, struct cursor comments, const char *start)
-{
-    for (struct cursor line; next_line(&comments, &line);)
-        if (line_starts_with(line, start))
-            return intern_cursor(profile, (struct cursor){.next = line.next + strlen(start), .end = line.end});
-    return 0;
-}
-
 static void describe_recording(struct profile *profile, const struct script_reader *reader)
 {
     if (!profile->command) {
         AUTO_FREE text_buffer command = {0};
-        uint32_t line = comment_value(profile, reader->probe.comments, "# cmdline : ");
+        uint32_t line = intern_cursor(profile, script_comment(&reader->probe, "# cmdline : "));
         command_add_shareable_line(&command, profile_text(profile, line), NULL);
         profile->command = profile_string(profile, command.items);
-        profile->host = comment_value(profile, reader->probe.comments, "# hostname : ");
+        profile->host = intern_cursor(profile, script_comment(&reader->probe, "# hostname : "));
     }
     uint64_t first = UINT64_MAX, last = 0;
     for (unsigned job = 0; job < reader->options->jobs; job++) {

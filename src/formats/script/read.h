@@ -29,6 +29,9 @@ struct script_probe {
 // Looks at the start of a text. The layout is LAYOUT_UNKNOWN if `perf script` did not print it.
 struct script_probe script_probe_text(struct bytes text);
 
+// Returns the rest of the first comment that has this start, or an empty cursor.
+struct cursor script_comment(const struct script_probe *probe, const char *start);
+
 // A line that is not blank, with what trimming took from it.
 struct script_line {
     struct cursor text;
