@@ -231,7 +231,7 @@ static void check_shortcuts(const struct architecture *architecture, uint64_t se
     assert_true(taken > 1000);
 }
 
-TEST(a_shortcut_leads_where_a_step_does)
+TEST(a_compact_rule_leads_where_a_step_does)
 {
     check_shortcuts(&x86_64_architecture, 5);
     check_shortcuts(&aarch64_architecture, 6);
@@ -246,7 +246,7 @@ SUITE(run_fast_path_tests)
         cmocka_unit_test(a_flat_range_map_equals_an_array),
         cmocka_unit_test(a_shared_tail_ends_at_the_last_difference),
         cmocka_unit_test(an_ordered_section_is_entered_in_order),
-        cmocka_unit_test(a_shortcut_leads_where_a_step_does),
+        cmocka_unit_test(a_compact_rule_leads_where_a_step_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
