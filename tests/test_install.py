@@ -164,6 +164,9 @@ def test_errors_have_codes_and_no_advice_about_flags(host, record, known, tmp_pa
     path = record(known, "split")
     (tmp_path / "cut.gz").write_bytes(gzip.compress(path.read_bytes())[:12])
     (tmp_path / "taken").write_text("mine")
+    (tmp_path / "head").write_bytes(path.read_bytes()[:50])
+    (tmp_path / "stacks").write_text("a;b 1\n")
+    (tmp_path / "other.json").write_text('{"a": 1}')
     cases = [
         (NOT_FOUND, tmp_path / "absent"),
         (NOT_A_PROFILE, known),
@@ -174,6 +177,11 @@ def test_errors_have_codes_and_no_advice_about_flags(host, record, known, tmp_pa
         (CANNOT_WRITE, path, f"svg={tmp_path}/absent/out"),
         (CANNOT_WRITE, path, f"ctf={tmp_path}/taken"),
         (CANCELLED, path, "cancel=1"),
+        (CANCELLED, path, "cancel=3"),
+        (DAMAGED, tmp_path / "head"),
+        (NO_SAMPLES, path, "focus=absent"),
+        (INVALID_OPTION, tmp_path / "stacks", "pid=1"),
+        (NOT_A_PROFILE, tmp_path / "other.json"),
     ]
     if os.geteuid():
         (tmp_path / "secret").touch(0)
@@ -182,6 +190,11 @@ def test_errors_have_codes_and_no_advice_about_flags(host, record, known, tmp_pa
         code, _, message = tool(host, *arguments).splitlines()[-1].partition(" ")
         assert code == expected and message.isascii() and not re.search(r" --?[a-z]|`perflame ", message), message
     assert "`perflame record -- COMMAND`\n" in perflame("fold", tmp_path / "absent", status=1).stderr
+
+
+def test_warnings_give_no_advice_about_flags(host, record, known):
+    output = tool(host, record(known, "big_frame"))
+    assert "stacks are larger than" in output and output.isascii() and not re.search(r" --?[a-z]|`perflame ", output)
 
 
 def test_a_load_that_waits_for_a_pipe_can_be_cancelled(host):

@@ -27,9 +27,13 @@ CASES = [
     ("forks", 2000),
     ("bursts", 600),
     *(("loop", length) for length in (100, PERIOD / 3, PERIOD / 2, 1000, PERIOD, 2 * PERIOD, 3 * PERIOD, 10000)),
+    ("fan_out", 600),
+    ("many_parents", 1200),
     ("deep", 2000),
+    ("coroutine", 2000),
     ("deep", 50000),
     ("other_stack", 20000),
+    ("relay", 1200),
     ("relay", 20000),
     ("server", 1200),
 ]
@@ -88,11 +92,23 @@ def test_shares_and_total(record_scene, wrapper, public_folder, scene, length):
     # Only ptrace may leave much of the work itself to [not sampled].
     assert weight > (0.3 if "sandbox" in str(wrapper) else 0.8) * sum(times)
     assert stacks.share("[truncated]") < 0.03
-    if scene == "deep":
-        right = sum(stacks.through("main", "deep", f"calls_{name}", "huge_frame", name).total() for name in FUNCTIONS)
+    if scene in ("deep", "coroutine"):
+        right = sum(stacks.through("deep", f"calls_{name}", "huge_frame", name).total() for name in FUNCTIONS)
         assert right > 0.96 * weight
     if scene == "other_stack":
         assert stacks.through("on_signal").share("main", "other_stack", "signals_for") > 0.97
+
+
+def test_a_caller_that_waits_gets_none_of_the_work(record_scene, wrapper, public_folder):
+    record_scene(wrapper, "deep_then_wait", 150, milliseconds=80)
+    work = fold(public_folder / "perf.data").through("seventy")
+    assert work.total() > 10 and work.share("calls_sleeps") < 0.05
+
+
+def test_deep_page_faults_stay_with_the_code_that_had_them(recorder, record_scene, public_folder):
+    record_scene([], "deep_faults", 1000, "-e", "page-faults", "-c", "1", milliseconds=300)
+    stacks = fold(public_folder / "perf.data")
+    assert stacks.share("faults") > 0.95 and stacks.through("faults").share("calls_seventy") < 0.01
 
 
 def test_samples_come_at_irregular_times_with_the_mean_asked_for(recorder, record_scene, public_folder):

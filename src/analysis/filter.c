@@ -13,8 +13,9 @@ static pcre2_code *compile(const char *pattern, struct error *error)
     if (!regex) {
         PCRE2_UCHAR reason[256];
         pcre2_get_error_message(code, reason, sizeof reason);
-        error_set(error, "'%s' is not a regular expression: %s. Put \\Q before it to search for it as it is", pattern,
-                  (const char *)reason);
+        error_set_as(error, ERROR_INVALID_OPTION,
+                     "'%s' is not a regular expression: %s. Put \\Q before it to search for it as it is", pattern,
+                     (const char *)reason);
     }
     return regex;
 }
@@ -49,7 +50,8 @@ static bool mark_frames(const struct profile *profile, const char *pattern, bool
     }
     pcre2_match_data_free(match);
     pcre2_code_free(regex);
-    return result >= PCRE2_ERROR_NOMATCH || fail(error, "'%s' takes too long to match: simplify it", pattern);
+    return result >= PCRE2_ERROR_NOMATCH ||
+           fail_as(error, ERROR_INVALID_OPTION, "'%s' takes too long to match: simplify it", pattern);
 }
 
 // Sets `dropped` for the stacks that have a matching frame, or with `keep` for those that have none.
@@ -149,8 +151,9 @@ bool profile_filter(struct profile *profile, const struct filter *filter, struct
         rebuild(profile, frames, dropped);
     }
     if (done && profile->samples.count == 0)
-        return fail(error,
-                    "no stack is left after --focus and --exclude. They match any part of a name, and case matters");
+        return fail_as(error, ERROR_NO_SAMPLES,
+                       "no stack is left after " OPTION("focus") " and " OPTION(
+                           "exclude") ". They match any part of a name, and case matters");
     return done;
 }
 

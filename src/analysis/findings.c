@@ -2,6 +2,7 @@
 
 #include "analysis/remedies.h"
 #include "analysis/tally.h"
+#include "base/error.h"
 
 enum { NEARLY_LARGEST_STACK_COPY = 64000, STARTUP_FRAMES = 3, MODULES_NAMED = 3 };
 
@@ -182,10 +183,11 @@ static void find_recording_limits(struct builder *builder)
         builder, "skipped-callers", FINDING_MINOR, builder->quality->missing_callers,
         "the sampled function had not set up its frame pointer, so its caller is missing",
         (struct remedy){"Use `perflame record`, or have perf copy the stacks", "perf record --call-graph dwarf …"});
-    add_finding(builder, "lost-samples", FINDING_SEVERE, profile->lost_samples,
-                "samples were lost because the recorder fell behind",
-                (struct remedy){"Lower -F, or give perf larger buffers with -m 16M. This shows what limits their size",
-                                "perflame doctor"});
+    add_finding(
+        builder, "lost-samples", FINDING_SEVERE, profile->lost_samples,
+        "samples were lost because the recorder fell behind",
+        (struct remedy){"Lower -F, or record with larger buffers (perf: -m 16M). This shows what limits their size",
+                        "perflame doctor"});
     add_finding(builder, "throttled", FINDING_SEVERE, profile->throttles,
                 "the kernel throttled the sampling, so busy moments are under-counted",
                 (struct remedy){"Record at a lower rate", "perf record -F 999 …"});
@@ -240,7 +242,7 @@ bool add_quality_warning(text_buffer *text, const struct profile *profile, const
                 continue;
             if (shown++ == 0) {
                 add_quality_summary(text, quality);
-                text_format(text, ": %s. %s: %s", finding->cause, finding->advice, finding->command);
+                text_format(text, ": %s" CLI_ONLY(". %s: %s"), finding->cause, finding->advice, finding->command);
             } else {
                 text_format(text, "; also, %s", finding->cause);
             }
@@ -249,6 +251,6 @@ bool add_quality_warning(text_buffer *text, const struct profile *profile, const
     if (!shown && many_cut_short)
         add_quality_summary(text, quality);
     if (shown || many_cut_short)
-        text_add(text, " (`perflame doctor INPUT` tells more)");
+        text_add(text, CLI_ONLY(" (`perflame doctor INPUT` tells more)"));
     return shown || many_cut_short;
 }

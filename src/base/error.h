@@ -36,13 +36,15 @@ enum error_code error_code_of_errno(int number);
 // A program that embeds libperflame has no use for advice about perflame's commands and flags. So an error or a note
 // marks such words, in its format string or in an argument:
 //     fail(error, "%s: it exists" CLI_ONLY(". Give -o another name"), path);
-//     fail(error, "choose one event with " CLI_OR("--event", "the option `event`"));
+//     fail(error, "choose one event with " OPTION("event"));
 // The marks are Unicode noncharacters, which are reserved for such internal use. They do not nest.
 #define MARK_CLI "\xef\xb7\x90"
 #define MARK_LIBRARY "\xef\xb7\x91"
 #define MARK_END "\xef\xb7\x92"
 #define CLI_OR(cli_text, library_text) MARK_CLI cli_text MARK_LIBRARY library_text MARK_END
 #define CLI_ONLY(text) CLI_OR(text, "")
+// An option that both have, such as --event.
+#define OPTION(name) CLI_OR("--" name, "`" name "`")
 
 enum audience { AUDIENCE_CLI, AUDIENCE_LIBRARY };
 

@@ -39,7 +39,8 @@ bool event_choice_by_name(struct event_choice *choice, struct error *error)
     }
     AUTO_FREE text_buffer shown = list_events(choice, true), others = list_events(choice, false);
     if (!count)
-        return fail(error, "%s: it has no samples of an event '%s'. It has %s", name, wanted, text_string(&others));
+        return fail_as(error, ERROR_INVALID_OPTION, "%s: it has no samples of an event '%s'. It has %s", name, wanted,
+                       text_string(&others));
     if (!wanted && others.count)
         profile_note(choice->profile, NOTE_NOTICE, "%s: showing %s. With --event it also has %s", name,
                      text_string(&shown), others.items);
@@ -57,7 +58,8 @@ bool event_choice_set_unit(const struct event_choice *choice, const char *remedy
     }
     unit = is_mixed || !unit || weighting == WEIGHT_SAMPLES ? "samples" : unit;
     if (weighting == WEIGHT_INSTRUCTIONS && !equal_strings(unit, "instructions"))
-        return fail(error, "%s: --weight instructions needs the event instructions%s", name, remedy);
+        return fail_as(error, ERROR_INVALID_OPTION,
+                       "%s: " OPTION("weight") " instructions needs the event instructions%s", name, remedy);
     if (weighting == WEIGHT_PERIOD && is_mixed && !choice->options->collect)
         profile_note(choice->profile, NOTE_NOTICE, "%s: its events have different units, so each sample weighs 1",
                      name);

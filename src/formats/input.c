@@ -37,8 +37,9 @@ static bool finish_copy(const struct input *input, struct temporary_copy *copy, 
         error_set(error, "%s: it unpacks to more than %d times its size. If that is right, unpack it yourself",
                   input->name, MAX_COMPRESSION_RATIO);
     else if (!loaded)
-        error_set(error, "%s: cannot keep a temporary copy: %s. Set TMPDIR to a folder with room", input->name,
-                  strerror(errno));
+        error_set_as(error, ERROR_CANNOT_WRITE,
+                     "%s: cannot keep a temporary copy: %s. Set TMPDIR to a folder with room", input->name,
+                     strerror(errno));
     if (copy->descriptor >= 0)
         close(copy->descriptor);
     return loaded;
@@ -138,7 +139,8 @@ bool input_open(struct input *input, const char *path, const struct progress *pr
         close(descriptor);
     return loaded &&
            (compression_of(file->bytes) == COMPRESSION_NONE || unpack(input, file, decompress_stream, error)) &&
-           (!recode_problem(file->bytes) || fail(error, "%s: %s", input->name, recode_problem(file->bytes))) &&
+           (!recode_problem(file->bytes) ||
+            fail_as(error, ERROR_NOT_A_PROFILE, "%s: %s", input->name, recode_problem(file->bytes))) &&
            (!needs_recoding(file->bytes) || unpack(input, file, recode_stream, error));
 }
 

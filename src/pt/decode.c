@@ -65,7 +65,8 @@ bool decode_trace(struct traced_code *code, const segment_vector *segments, cons
     for (; decoding.batch_start < segments->count + decoding.batch_size; decoding.batch_start += decoding.batch_size) {
         size_t done = MIN(decoding.batch_start, segments->count);
         parallel_for(jobs, 1 + MIN(decoding.batch_size, segments->count - done), do_task, &decoding);
-        report_progress(request->progress, "decoding", done, segments->count);
+        if (!report_progress(request->progress, "decoding", done, segments->count))
+            break;
     }
     replay_finish(&decoding.replay);
     result->first_time = MIN(result->first_time, result->last_time);
@@ -81,7 +82,7 @@ bool decode_trace(struct traced_code *code, const segment_vector *segments, cons
     free(decoding.paths);
     free(decoding.followers);
     free(decoder);
-    return true;
+    return progress_check(request->progress, error);
 }
 
 void trace_result_free(struct trace_result *result)

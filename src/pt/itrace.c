@@ -41,8 +41,8 @@ bool parse_itrace(const char *text, struct sampling *sampling, struct error *err
         if (letter == 'g') // stacks are always whole
             text += strspn(text, "0123456789");
         else if (strchr("bcr", letter))
-            return fail(error,
-                        "branches are not samples. Leave --itrace out to follow each call, or use `perflame calls`");
+            return fail(error, "branches are not samples. Leave " OPTION("itrace") " out to follow each call" CLI_ONLY(
+                                   ", or use `perflame calls`"));
         else if (letter != 'i' && letter != 'e')
             return fail(error, "give i, a period in ms, us, ns, t (ticks) or i (instructions), and g, as in i100usg");
     }

@@ -91,12 +91,13 @@ static void run_task(void *context, size_t index, unsigned worker)
 {
     struct symbolization *run = context;
     const struct symbol_task *task = &run->tasks.items[index];
+    if (!report_progress(run->options.progress, "reading symbols", index, run->tasks.count))
+        return;
     if (task->section)
         elf_section_data(task->elf, task->section);
     else
         symtab_symbolize(&run->queries[task->query], run->kernel, run->work[task->query].file_addresses,
                          &run->arenas[worker]);
-    report_progress(run->options.progress, "reading symbols", index, run->tasks.count);
 }
 
 static void find_units(void *context, size_t index, unsigned worker)
@@ -138,10 +139,10 @@ static void read_unit(void *context, size_t index, unsigned worker)
     struct symbolization *run = context;
     struct unit_query *unit = &run->units.items[index];
     run->dwarf_symbolizers[worker].arena = &run->arenas[worker];
-    dwarf_symbolize(&run->dwarf_symbolizers[worker], unit, &run->options);
+    if (report_progress(run->options.progress, "reading debug info", index, run->units.count))
+        dwarf_symbolize(&run->dwarf_symbolizers[worker], unit, &run->options);
     vector_free(&unit->addresses);
     vector_free(&unit->names);
-    report_progress(run->options.progress, "reading debug info", index, run->units.count);
 }
 
 void name_code(struct name_query *queries, size_t count, struct kernel *kernel, struct name_options options,

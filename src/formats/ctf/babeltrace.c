@@ -105,7 +105,7 @@ static bool begin(struct babeltrace_reader *reader, const bt_stream *stream)
     }
     const bt_stream_class *class = bt->stream_borrow_class_const(stream);
     if (!bt->stream_class_borrow_default_clock_class_const(class))
-        return fail(reader->error, "its events have no times");
+        return fail_as(reader->error, ERROR_DAMAGED, "its events have no times");
     for (uint64_t i = 0; i < bt->stream_class_get_event_class_count(class); i++)
         describe_class(reader, bt->stream_class_borrow_event_class_by_index_const(class, i));
     reader->description.stream_count = bt->trace_get_stream_count(trace);

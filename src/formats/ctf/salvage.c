@@ -28,7 +28,7 @@ static bool write_copy(const struct salvage *salvage, const char *name, struct b
 static void note_fault(struct salvage *salvage, const char *name, const char *fault)
 {
     if (!*salvage->cause.message)
-        error_set(&salvage->cause, "its file %s %s", name, fault);
+        error_set_as(&salvage->cause, ERROR_DAMAGED, "its file %s %s", name, fault);
 }
 
 static bool salvage_stream(struct salvage *salvage, const char *path, struct bytes stream, size_t sizes_offset)

@@ -31,11 +31,11 @@ static void free_exchange(void *state)
     free(exchange);
 }
 
-bool exchange_fail(struct exchange *exchange, const char *format, ...)
+bool exchange_fail(struct exchange *exchange, enum error_code code, const char *format, ...)
 {
     AUTO_FREE char *problem = format_own_arguments(format);
     if (!exchange->failed)
-        error_set(exchange->error, "%s: %s", exchange->input->name, problem);
+        error_set_as(exchange->error, code, "%s: %s", exchange->input->name, problem);
     exchange->failed = true;
     return false;
 }
@@ -189,18 +189,20 @@ static bool check_options(struct exchange *exchange)
 {
     const struct load_options *options = exchange->options;
     if (options->collect)
-        return exchange_fail(exchange,
+        return exchange_fail(exchange, ERROR_OTHER,
                              "collect is for a perf.data. To keep this profile's names, use `perflame convert`");
     if (options->clock != CLOCK_ON_CPU || options->itrace)
-        return exchange_fail(exchange,
-                             "it holds the samples that were chosen when it was written, so --clock and --itrace "
-                             "cannot apply. Name the recording");
+        return exchange_fail(exchange, ERROR_INVALID_OPTION,
+                             "it holds the samples that were chosen when it was written, so " OPTION(
+                                 "clock") " and " OPTION("itrace") " cannot apply. Name the recording");
     if (options->weighting == WEIGHT_INSTRUCTIONS && !equal_strings(exchange->unit, "instructions"))
-        return exchange_fail(exchange, "it counts %s, so --weight instructions cannot apply", exchange->unit);
+        return exchange_fail(exchange, ERROR_INVALID_OPTION,
+                             "it counts %s, so " OPTION("weight") " instructions cannot apply", exchange->unit);
     if (options->selection.cpus.count)
-        return exchange_fail(exchange, "its samples do not say which CPU they are from, so --cpu cannot apply");
+        return exchange_fail(exchange, ERROR_INVALID_OPTION,
+                             "its samples do not say which CPU they are from, so --cpu cannot apply");
     if (options->selection.by_time && !exchange->has_times)
-        return exchange_fail(exchange, "its samples have no times, so --time cannot apply");
+        return exchange_fail(exchange, ERROR_INVALID_OPTION, "its samples have no times, so --time cannot apply");
     return true;
 }
 
@@ -209,9 +211,9 @@ static bool check_sums(struct exchange *exchange, struct amount *sum)
     for_each (sample, &exchange->rows) {
         amount_add(sum, sample->amount);
         if ((sum->weight | sum->count | sample->amount.weight | sample->amount.count) > INT64_MAX)
-            return exchange_fail(exchange, "it is damaged: its weights add up to more than 2^63");
+            return exchange_fail(exchange, ERROR_DAMAGED, "it is damaged: its weights add up to more than 2^63");
     }
-    return exchange->rows.count || exchange_fail(exchange, "it has no samples. Record for longer");
+    return exchange->rows.count || exchange_fail(exchange, ERROR_NO_SAMPLES, "it has no samples. Record for longer");
 }
 
 // Returns the times to keep.
@@ -274,11 +276,13 @@ static void warn_of_unused_options(const struct exchange *exchange, bool has_add
     const struct search_options *search = &exchange->options->search;
     if (search->kallsyms || search->vmlinux || search->maps.count)
         profile_note(exchange->profile, NOTE_WARNING,
-                     "%s: --kallsyms, --vmlinux and --map do nothing for this format. Name the recording instead",
+                     "%s: " OPTION("kallsyms") ", " OPTION("vmlinux") " and " OPTION(
+                         "map") " do nothing for this format. Name the recording instead",
                      exchange->input->name);
     else if (!has_addresses && (search->symfs || search->debug_directories.count))
         profile_note(exchange->profile, NOTE_WARNING,
-                     "%s: it has its names already, so --symfs and --debug-dir do nothing", exchange->input->name);
+                     "%s: it has its names already, so " OPTION("symfs") " and " OPTION("debug-dir") " do nothing",
+                     exchange->input->name);
 }
 
 static bool finish(struct exchange *exchange)

@@ -58,7 +58,7 @@ bool exchange_load(struct profile *profile, const struct input *input, const str
                    void (*read)(struct exchange *exchange), struct error *error);
 
 // Sets the error, after the input's name, unless there has been one before. Returns false.
-bool exchange_fail(struct exchange *exchange, const char *format, ...) PRINTF_LIKE(2, 3);
+bool exchange_fail(struct exchange *exchange, enum error_code code, const char *format, ...) PRINTF_LIKE(3, 4);
 
 // Returns the profile's module for two of its strings. The build id is in hexadecimal, and may be 0.
 uint32_t exchange_module(struct exchange *exchange, uint32_t path, uint32_t build_id);

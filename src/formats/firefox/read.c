@@ -116,7 +116,7 @@ static double choose_unit(struct firefox_reader *reader, const struct firefox_ta
     bool is_time = equal_strings(type, "tracing-ms"), is_size = equal_strings(type, "bytes");
     const char *unit = reader->unit ? reader->unit : is_time ? "nanoseconds" : is_size ? "bytes" : "samples";
     if (reader->exchange->unit && !equal_strings(unit, reader->exchange->unit))
-        exchange_fail(reader->exchange, "some of its threads count %s, and others %s. Save them apart",
+        exchange_fail(reader->exchange, ERROR_OTHER, "some of its threads count %s, and others %s. Save them apart",
                       reader->exchange->unit, unit);
     reader->exchange->unit = unit;
     return is_time ? 1e6 : reader->sample_weight || equal_strings(unit, "samples") ? 0 : 1;
@@ -152,8 +152,9 @@ void firefox_read_thread(struct firefox_reader *reader, const struct json_object
         uint32_t stack = firefox_index(reader, &stack_column, row, reader->stacks.count);
         time = times.count ? firefox_value(&times, row) : time + firefox_value(&deltas, row);
         if (firefox_value(&weights, row) < 0)
-            exchange_fail(reader->exchange,
-                          "it has negative weights, so it is a difference. Give `perflame diff` both profiles");
+            exchange_fail(
+                reader->exchange, ERROR_OTHER,
+                "it has negative weights, so it is a difference" CLI_ONLY(". Give `perflame diff` both profiles"));
         sample.time = time_at(reader, time + delay);
         sample.stack = stack == NONE ? EMPTY_STACK : reader->stacks.items[stack].as_leaf;
         sample.amount = amount_of(reader, firefox_value(&weights, row), firefox_value(&counts, row), scale);
@@ -217,7 +218,8 @@ static struct json_object parse_root(struct firefox_reader *reader)
     struct cursor text = lines_of(reader->exchange->input->files.items[0].bytes), value;
     const char *problem = json_parse(text, &value);
     if (problem && value.next == text.next)
-        exchange_fail(reader->exchange, "other text stands above its JSON. Delete all before the first {");
+        exchange_fail(reader->exchange, ERROR_NOT_A_PROFILE,
+                      "other text stands above its JSON. Delete all before the first {");
     else if (problem)
         firefox_report_damage(reader, value.next, "%s", problem);
     return problem ? (struct json_object){0} : json_object_of(value, &reader->arena);
@@ -230,8 +232,9 @@ static void read_profile(struct exchange *exchange)
     read_meta(&reader, &meta);
     double version = json_number_of(json_get(&meta, "preprocessedProfileVersion"));
     if (!meta.count || !json_starts_with(json_get(&root, "threads"), '['))
-        exchange_fail(exchange, "it is JSON, but not a Firefox or Gecko profile: it lacks meta or threads. We write "
-                                "speedscope's and Chrome's formats, but do not read them");
+        exchange_fail(exchange, ERROR_NOT_A_PROFILE,
+                      "it is JSON, but not a Firefox or Gecko profile: it lacks meta or threads. We write "
+                      "speedscope's and Chrome's formats, but do not read them");
     else if (isnan(version))
         firefox_read_gecko(&reader, &root, json_number_of(json_get(&meta, "startTime")));
     else
@@ -239,7 +242,8 @@ static void read_profile(struct exchange *exchange)
     const char *wanted = exchange->options->event;
     if (wanted && !equal_strings(wanted, "all") &&
         !(starts_with(exchange->event, wanted) && strchr(":/", exchange->event[strlen(wanted)])))
-        exchange_fail(exchange, "it has no samples of an event '%s', only those of %s", wanted, exchange->event);
+        exchange_fail(exchange, ERROR_INVALID_OPTION, "it has no samples of an event '%s', only those of %s", wanted,
+                      exchange->event);
     firefox_forget_columns(&reader);
     arena_free(&reader.arena);
     vector_free(&reader.text);

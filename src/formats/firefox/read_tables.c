@@ -15,8 +15,8 @@ void firefox_report_damage(struct firefox_reader *reader, const uint8_t *place, 
     for (const uint8_t *newline; (newline = memchr(line, '\n', (size_t)(place - line))); number++)
         line = newline + 1;
     AUTO_FREE char *problem = format_own_arguments(format);
-    exchange_fail(reader->exchange, "it is damaged at line %zu, column %zu: %s. Copy or save it again", number,
-                  (size_t)(place - line) + 1, problem);
+    exchange_fail(reader->exchange, ERROR_DAMAGED, "it is damaged at line %zu, column %zu: %s. Copy or save it again",
+                  number, (size_t)(place - line) + 1, problem);
 }
 
 struct firefox_table firefox_table(struct firefox_reader *reader, const struct json_object *owner, const char *name,

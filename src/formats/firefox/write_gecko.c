@@ -18,9 +18,11 @@ bool gecko_can_hold(const struct profile *profile, struct error *error)
     for_each (sample, &profile->samples)
         count += MIN(sample->amount.count, MAX_ROWS + 1);
     return count <= MAX_ROWS ||
-           fail(error, "the Gecko format needs a row for each sample, and there are more than %s. Use --to firefox%s",
-                with_commas(MAX_ROWS).text,
-                profile->trace.is_exact ? ", or sample the trace with --itrace i100usg" : "");
+           fail_as(error, ERROR_INVALID_OPTION,
+                   "the Gecko format needs a row for each sample, and there are more than %s. Use " CLI_ONLY(
+                       "--to ") "firefox%s",
+                   with_commas(MAX_ROWS).text,
+                   profile->trace.is_exact ? ", or sample the trace with " OPTION("itrace") " i100usg" : "");
 }
 
 static void open_table(struct json *json, const char *name, const char *schema)

@@ -208,19 +208,21 @@ static bool check_options(const struct input *input, const struct load_options *
 {
     const char *event = options->event ? options->event : "all";
     if (!selects_everything(&options->selection))
-        return fail(error,
-                    "%s: folded stacks have no threads, CPUs or times for --pid, --tid, --comm, --cpu and --time. "
-                    "Use --focus, or name the recording",
-                    input->name);
+        return fail_as(error, ERROR_INVALID_OPTION,
+                       "%s: folded stacks have no threads, CPUs or times for " CLI_OR(
+                           "--pid, --tid, --comm, --cpu and --time",
+                           "choosing samples") ". Use " OPTION("focus") ", or name the recording",
+                       input->name);
     if (options->clock != CLOCK_ON_CPU || options->weighting == WEIGHT_INSTRUCTIONS || options->itrace)
-        return fail(error,
-                    "%s: folded stacks have one weight, so --clock, --itrace and --weight instructions cannot apply",
-                    input->name);
+        return fail_as(error, ERROR_INVALID_OPTION,
+                       "%s: folded stacks have one weight, so " OPTION("clock") ", " OPTION("itrace") " and " OPTION(
+                           "weight") " instructions cannot apply",
+                       input->name);
     if (equal_strings(event, "all") ||
         (columns == 2 && (equal_strings(event, "before") || equal_strings(event, "after"))))
         return true;
-    return fail(error, "%s: it has no samples of an event '%s'. %s", input->name, event,
-                columns == 2 ? "Its columns are before and after" : "Folded stacks do not name their event");
+    return fail_as(error, ERROR_INVALID_OPTION, "%s: it has no samples of an event '%s'. %s", input->name, event,
+                   columns == 2 ? "Its columns are before and after" : "Folded stacks do not name their event");
 }
 
 static void choose_columns(struct profile *profile, const struct input *input, const char *wanted,
@@ -254,7 +256,8 @@ static bool adopt_shards(struct profile *profile, const struct folded_reader *re
         uses[0].event = profile_event(profile, FOLDED_EVENT_NAME, 0, EVENT_OTHER);
     for (unsigned i = 0; i < options->jobs; i++)
         text_merge_shard(profile, &reader->shards[i].profile, uses);
-    return profile->samples.count || fail(error, "%s: it has no samples: all of its weights are 0", input->name);
+    return profile->samples.count ||
+           fail_as(error, ERROR_NO_SAMPLES, "%s: it has no samples: all of its weights are 0", input->name);
 }
 
 static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
@@ -269,7 +272,8 @@ static bool load(struct profile *profile, struct input *input, const struct load
         reader.decimals = decimals;
         read_shards(&reader, input, options);
     }
-    bool loaded = decimals == NONE ? fail(error, "%s: its weights add up to more than 2^63. Divide them", input->name)
+    bool loaded = decimals == NONE ? fail_as(error, ERROR_DAMAGED,
+                                             "%s: its weights add up to more than 2^63. Divide them", input->name)
                                    : adopt_shards(profile, &reader, input, options, error);
     text_shards_free(reader.shards, options->jobs);
     return loaded;

@@ -87,12 +87,12 @@ bool perf_header_read(struct perf_header *header, struct bytes file, struct erro
     bool still_recording = read_u64(&cursor) == STILL_RECORDING;
     cursor_skip(&cursor, SECTION_SIZE / 2);
     if (cursor.failed || attributes.failed || data.failed)
-        return fail(error,
-                    "it is cut short before its first record, or its header is damaged. Copy or record it again");
+        return fail_as(error, ERROR_DAMAGED,
+                       "it is cut short before its first record, or its header is damaged. Copy or record it again");
     if (attribute_size >= PERF_ATTR_SIZE_VER0 && cursor_left(&attributes) / attribute_size > MAX_EVENTS)
-        return fail(error, "it lists more than 65,535 events, or is damaged. Record fewer");
+        return fail_as(error, ERROR_DAMAGED, "it lists more than 65,535 events, or is damaged. Record fewer");
     if (!read_events(header, attributes, attribute_size, file))
-        return fail(error, "its list of events is damaged. Copy or record it again");
+        return fail_as(error, ERROR_DAMAGED, "its list of events is damaged. Copy or record it again");
 
     header->unfinished = data_size == 0 || still_recording;
     header->cut_short = data_size > cursor_left(&data);

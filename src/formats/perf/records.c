@@ -320,11 +320,12 @@ struct chunk_pass {
 static void visit_chunk(void *context, size_t index, unsigned job)
 {
     const struct chunk_pass *pass = context;
+    if (!report_progress(pass->progress, pass->stage, index, pass->source->chunks.count))
+        return;
     struct chunk chunk = take_chunk(pass->source, index, &pass->buffers[job]);
     pass->visit(pass->context, chunk, index, job);
     if (chunk.file)
         file_release(chunk.file, (struct bytes){chunk.records.next, cursor_left(&chunk.records)});
-    report_progress(pass->progress, pass->stage, index, pass->source->chunks.count);
 }
 
 void record_source_for_each_chunk(struct record_source *source, unsigned jobs, const struct progress *progress,

@@ -74,7 +74,8 @@ static bool recognises(struct bytes content)
 
 static void report_damage(struct pprof_reader *reader, const char *problem)
 {
-    exchange_fail(reader->exchange, "it is a damaged pprof profile: at byte %zu, %s. Copy or write it again",
+    exchange_fail(reader->exchange, ERROR_DAMAGED,
+                  "it is a damaged pprof profile: at byte %zu, %s. Copy or write it again",
                   (size_t)(reader->message - reader->content.data), problem);
 }
 
@@ -220,8 +221,8 @@ static struct amount amount_of_values(struct pprof_reader *reader)
     }
     struct amount amount = {reader->values.items[reader->weight_column], 0};
     if (amount.weight > INT64_MAX)
-        exchange_fail(reader->exchange,
-                      "it has negative values, so it is a difference. Give `perflame diff` both profiles");
+        exchange_fail(reader->exchange, ERROR_OTHER,
+                      "it has negative values, so it is a difference" CLI_ONLY(". Give `perflame diff` both profiles"));
     amount.count = reader->count_column == SIZE_MAX ? amount.weight > 0 : reader->values.items[reader->count_column];
     if (__builtin_mul_overflow(amount.weight, reader->scale, &amount.weight))
         amount.weight = UINT64_MAX;
@@ -299,7 +300,8 @@ static void choose_column(struct pprof_reader *reader, const struct numbers *pro
             reader->weight_column = i;
     }
     if (reader->weight_column == SIZE_MAX)
-        exchange_fail(exchange, "it has no samples of an event '%s'. It has %s", wanted, types.items);
+        exchange_fail(exchange, ERROR_INVALID_OPTION, "it has no samples of an event '%s'. It has %s", wanted,
+                      types.items);
     else
         choose_unit(reader);
     if (!asked && reader->columns.count > 2)

@@ -72,9 +72,10 @@ static bool choose_by_clock(struct event_choice *choice, struct error *error)
         lacks_on_cpu &= !event->is_chosen || is_off_cpu;
     }
     return (has_off_cpu && !lacks_on_cpu) ||
-           fail(error,
-                "%s: a text serves --clock only if it has the periods of %soffcpu-time. Name the perf.data instead",
-                choice->input->name, choice->options->clock == CLOCK_WALL ? "cpu-clock and " : "");
+           fail_as(error, ERROR_INVALID_OPTION,
+                   "%s: a text serves " OPTION(
+                       "clock") " only if it has the periods of %soffcpu-time. Name the perf.data instead",
+                   choice->input->name, choice->options->clock == CLOCK_WALL ? "cpu-clock and " : "");
 }
 
 static void merge_shards(const struct event_choice *choice, const struct script_reader *reader)
@@ -111,7 +112,8 @@ bool merge_script_events(struct profile *profile, const struct script_reader *re
     CLEANUP(arena_free) struct arena arena = {0};
     list_events(&choice, reader, &arena);
     if (!choice.events.count)
-        return fail(error, "%s: it is from perf script, but has no samples. Record for longer", reader->input->name);
+        return fail_as(error, ERROR_NO_SAMPLES, "%s: it is from perf script, but has no samples. Record for longer",
+                       reader->input->name);
     if (!(reader->options->clock == CLOCK_ON_CPU ? event_choice_by_name : choose_by_clock)(&choice, error) ||
         !event_choice_set_unit(&choice, ", with its periods", error))
         return false;

@@ -39,23 +39,25 @@ static bool check_options(struct profile *profile, const struct script_reader *r
         enum script_field field;
         const char *option, *name;
     } needs[] = {
-        {selection->pids.count > 0, FIELD_THREAD, "--pid", "pid"},
-        {selection->tids.count > 0, FIELD_THREAD, "--tid", "tid"},
-        {selection->names.count > 0, FIELD_NAME, "--comm", "comm"},
+        {selection->pids.count > 0, FIELD_THREAD, OPTION("pid"), "pid"},
+        {selection->tids.count > 0, FIELD_THREAD, OPTION("tid"), "tid"},
+        {selection->names.count > 0, FIELD_NAME, OPTION("comm"), "comm"},
         {selection->cpus.count > 0, FIELD_CPU, "--cpu", "cpu"},
         {selection->by_time, FIELD_TIME, "--time", "time"},
     };
     const char *input = reader->input->name;
     for (size_t i = 0; i < COUNT_OF(needs); i++)
         if (needs[i].asked && !(reader->probe.fields & needs[i].field))
-            return fail(error, "%s: its samples lack the field that %s needs. Print it with `perf script -F +%s`",
-                        input, needs[i].option, needs[i].name);
+            return fail_as(error, ERROR_INVALID_OPTION,
+                           "%s: its samples lack the field that %s needs. Print it with `perf script -F +%s`", input,
+                           needs[i].option, needs[i].name);
     if (reader->options->itrace)
-        return fail(error, "%s: a text has no trace for --itrace to sample. Name the perf.data instead", input);
+        return fail_as(error, ERROR_INVALID_OPTION,
+                       "%s: a text has no trace for " OPTION("itrace") " to sample. Name the perf.data instead", input);
     if (selection->pids.count && !(reader->probe.fields & FIELD_PROCESS))
         profile_note(profile, NOTE_WARNING,
-                     "%s: its samples have one id, by default the thread's, so --pid misses a process's other threads. "
-                     "Print both with `perf script -F +pid`",
+                     "%s: its samples have one id, by default the thread's, so " OPTION(
+                         "pid") " misses a process's other threads. Print both with `perf script -F +pid`",
                      input);
     text_warn_of_unused_search(profile, reader->input, reader->options);
     return true;

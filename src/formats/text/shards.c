@@ -39,14 +39,13 @@ static void read_piece(void *context, size_t index, unsigned worker)
     struct bytes text = reading->file->bytes;
     size_t limit = MIN((index + 1) * PIECE_SIZE, text.size);
     size_t start = index ? find_start(reading, index * PIECE_SIZE, limit) : (size_t)(lines_of(text).next - text.data);
-    if (start == limit)
+    if (start == limit || !report_progress(reading->progress, "reading", start, text.size))
         return;
     struct bytes piece = {text.data + start, find_start(reading, limit, text.size) - start};
     reading->reader.read_piece(reading->reader.context, cursor_over(piece, false), &reading->shards[worker], worker);
     // A fault maps the pages around it too, and so brings back some of the pieces before.
     size_t behind = MIN(start, 4 * PIECE_SIZE);
     file_release(reading->file, (struct bytes){piece.data - behind, piece.size + behind});
-    report_progress(reading->progress, "reading", limit, text.size);
 }
 
 struct text_shard *text_read_shards(const struct input *input, const struct load_options *options,
@@ -196,8 +195,9 @@ void text_warn_of_unused_search(struct profile *profile, const struct input *inp
 {
     const struct search_options *search = &options->search;
     if (search->symfs || search->kallsyms || search->vmlinux || search->debug_directories.count || search->maps.count)
-        profile_note(profile, NOTE_WARNING,
-                     "%s: a text has its names already, so --symfs, --debug-dir, --kallsyms, --vmlinux and --map do "
-                     "nothing. Name the perf.data instead",
-                     input->name);
+        profile_note(
+            profile, NOTE_WARNING,
+            "%s: a text has its names already, so " OPTION("symfs") ", " OPTION("debug-dir") ", " OPTION(
+                "kallsyms") ", " OPTION("vmlinux") " and " OPTION("map") " do nothing. Name the perf.data instead",
+            input->name);
 }

@@ -33,10 +33,10 @@ static bool show_event(struct perf_loader *loader, const struct event_choice *ch
     struct profile *profile = loader->profile;
     const char *name = loader->input->name;
     if (selection->cpus.count && !(event->sample_type & PERF_SAMPLE_CPU))
-        return fail(error, "%s: its samples do not say which CPU they are from. For --cpu, record with --sample-cpu",
-                    name);
+        return fail_as(error, ERROR_INVALID_OPTION,
+                       "%s: its samples do not say which CPU they are from. For --cpu, record with --sample-cpu", name);
     if (selection->by_time && !(event->sample_type & PERF_SAMPLE_TIME))
-        return fail(error, "%s: its samples have no times. For --time, record with -T", name);
+        return fail_as(error, ERROR_INVALID_OPTION, "%s: its samples have no times. For --time, record with -T", name);
     if (!(event->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) &&
         !(event->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
         profile_note(
@@ -76,7 +76,8 @@ static bool choose_clock_events(struct perf_loader *loader, struct event_choice 
 {
     const char *name = loader->input->name;
     if (loader->options->weighting == WEIGHT_INSTRUCTIONS)
-        return fail(error, "--weight instructions does not go with --clock off-cpu or wall");
+        return fail_as(error, ERROR_INVALID_OPTION,
+                       OPTION("weight") " instructions does not go with " OPTION("clock") " off-cpu or wall");
     const char *unit = loader->options->weighting == WEIGHT_SAMPLES ? "samples" : "nanoseconds";
     if (!import_set_unit(loader->profile, loader->input, unit, error))
         return false;
@@ -89,8 +90,10 @@ static bool choose_clock_events(struct perf_loader *loader, struct event_choice 
             return false;
     }
     if (lacks_on_cpu)
-        return fail(error, "%s: it has no event that measures running time. For --clock wall, record with -e cpu-clock",
-                    name);
+        return fail_as(
+            error, ERROR_INVALID_OPTION,
+            "%s: it has no event that measures running time. For " OPTION("clock") " wall, record with -e cpu-clock",
+            name);
     // perf --off-cpu has added the times up already.
     bool summed = false;
     for (size_t i = 0; i < choice->events.count; i++)
@@ -98,10 +101,10 @@ static bool choose_clock_events(struct perf_loader *loader, struct event_choice 
             !(summed = show_event(loader, choice, i, error)))
             return false;
     if (!summed && !loader->recording.off_cpu.intervals.count)
-        return fail(error,
-                    "%s: it has no times off the CPU. Record with `perflame record --off-cpu`, or give perf "
-                    "--switch-events -e cpu-clock -e context-switches/period=1/",
-                    name);
+        return fail_as(error, ERROR_INVALID_OPTION,
+                       "%s: it has no times off the CPU. Record with `perflame record --off-cpu`, or give perf "
+                       "--switch-events -e cpu-clock -e context-switches/period=1/",
+                       name);
     if (!summed) {
         loader->off_cpu = input_event_show(loader->profile, &off_cpu_event);
         note_missing_stacks(loader);

@@ -29,7 +29,7 @@ static bool open_recording(struct perf_loader *loader, struct input *input, stru
 {
     struct error cause;
     if (!perf_header_read(&loader->recording.header, input->files.items[0].bytes, &cause))
-        return fail(error, "%s: %s", input->name, cause.message);
+        return fail_as(error, cause.code, "%s: %s", input->name, cause.message);
     if ((input->folder || loader->recording.header.is_folder_head) && !input_add_parts(input, error))
         return false;
     loader->recording.follows_switches = loader->options->clock != CLOCK_ON_CPU || loader->options->timeline;
@@ -66,15 +66,16 @@ static bool check_samples(const struct perf_loader *loader, struct error *error)
         recording->header.is_counts_only ? "it holds the counts of `perf stat record`. Use `perf record`"
         : loader->has_pt_trace && loader->options->ignores_traces
             ? "it holds only an Intel PT trace, which does not become CTF. Convert to chrome or firefox"
-        : loader->has_pt_trace     ? "it holds only an Intel PT trace. Leave --event out"
+        : loader->has_pt_trace     ? "it holds only an Intel PT trace. Leave " OPTION("event") " out"
         : recording->has_aux_trace ? "it holds only a hardware trace that is not Intel PT, and is not decoded"
         : recording->header.is_folder_head && loader->input->files.count == 1
             ? "the data.N files that belong beside it are missing"
         : recording->header.cut_short || recording->source.ends_in_record || recording->source.damaged_size ||
                 recording->unreadable_count
             ? "it is cut short or damaged before the first. Copy or record it again"
-            : "the program was idle or too brief, or the event never happened. Record for longer, or raise -F";
-    return fail(error, "%s: it has no samples: %s", loader->input->name, cause);
+            : "the program was idle or too brief, or the event never happened. Record for longer" CLI_ONLY(
+                  ", or raise -F");
+    return fail_as(error, ERROR_NO_SAMPLES, "%s: it has no samples: %s", loader->input->name, cause);
 }
 
 // By the recording's own clock if it has one, else by when the file was made and last written.
@@ -117,7 +118,8 @@ static const char *find_store(struct perf_loader *loader)
                      store);
     else if (state == STORE_FOREIGN && !loader->options->collect)
         profile_note(loader->profile, NOTE_WARNING,
-                     "not using %s: it is another recording's. Run `perflame collect` again, or delete it", store);
+                     "not using %s: it is another recording's" CLI_ONLY(". Run `perflame collect` again, or delete it"),
+                     store);
     return NULL;
 }
 
@@ -202,8 +204,9 @@ static bool load_schedule(struct perf_loader *loader, struct error *error)
     warn_of_damage(loader);
     if (loader->options->selection.cpus.count && header->events.count &&
         !(header->events.items[0].sample_type & PERF_SAMPLE_CPU))
-        return fail(error, "%s: it does not say which CPU a thread ran on. For --cpu, record with --sample-cpu",
-                    loader->input->name);
+        return fail_as(error, ERROR_INVALID_OPTION,
+                       "%s: it does not say which CPU a thread ran on. For --cpu, record with --sample-cpu",
+                       loader->input->name);
     loader->builder.context.times = selection_times(&loader->options->selection, loader->recording.first_time);
     perf_complete_timeline(loader);
     return true;
@@ -229,6 +232,8 @@ static bool load_stacks(struct perf_loader *loader, struct error *error)
     if (!trace_suffices && !perf_choose_events(loader, error))
         return false;
     uint64_t unreadable = trace_suffices ? 0 : perf_add_samples(loader);
+    if (!progress_check(&options->progress, error))
+        return false;
     builder_finish(&loader->builder);
     if (pt.is_wanted && !pt_loader_describe(loader, &pt, error))
         return false;

@@ -18,27 +18,31 @@ static bool check_options(const struct perf_loader *loader, struct pt_loader *pt
     bool wants_lines = options->lines && !options->timeline && !options->addresses;
     *sampling = wants_lines ? (struct sampling){SAMPLING_ALL, 1} : (struct sampling){0};
     if (options->itrace && !parse_itrace(options->itrace, sampling, &cause))
-        return fail(error, "--itrace %s: %s", options->itrace, cause.message);
+        return fail_as(error, ERROR_INVALID_OPTION, OPTION("itrace") " %s: %s", options->itrace, cause.message);
     if (sampling->kind == SAMPLING_TICKS)
         *sampling = (struct sampling){SAMPLING_TIME, MAX(nanoseconds_in_ticks(&trace->rates, sampling->period), 1)};
     if (!trace->has_branches)
-        return fail(error, "%s: its trace has no branches. Record without branch=0", name);
+        return fail_as(error, ERROR_INVALID_OPTION, "%s: its trace has no branches. Record without branch=0", name);
     if (options->weighting == WEIGHT_SAMPLES && !options->itrace && !options->collect)
-        return fail(
-            error, "%s: a trace has no samples to count. Make some with --itrace=i100usg, or use --weight instructions",
-            name);
+        return fail_as(error, ERROR_INVALID_OPTION,
+                       "%s: a trace has no samples to count. Make some with " OPTION(
+                           "itrace") "=i100usg, or use " OPTION("weight") " instructions",
+                       name);
     if (!trace->has_times &&
         (sampling->kind == SAMPLING_TIME || options->selection.by_time || options->clock != CLOCK_ON_CPU))
-        return fail(error,
-                    "%s: its trace has no timestamps, which --time, --clock and a period of time need. Record without "
-                    "tsc=0, or sample by instructions: --itrace=i1000ig",
-                    name);
+        return fail_as(
+            error, ERROR_INVALID_OPTION,
+            "%s: its trace has no timestamps, which " CLI_ONLY("--time, ")
+                OPTION("clock") " and a period of time need. Record without tsc=0, or sample by instructions: " OPTION(
+                    "itrace") "=i1000ig",
+            name);
     if (options->clock != CLOCK_ON_CPU &&
         (options->weighting == WEIGHT_INSTRUCTIONS || sampling->kind == SAMPLING_INSTRUCTIONS))
-        return fail(error, "counting instructions does not go with --clock off-cpu or wall");
+        return fail_as(error, ERROR_INVALID_OPTION,
+                       "counting instructions does not go with " OPTION("clock") " off-cpu or wall");
     if (options->selection.cpus.count && trace->streams.items[0].key.cpu == NONE)
-        return fail(error, "%s: its trace does not say which CPU it is from. For --cpu, record without --per-thread",
-                    name);
+        return fail_as(error, ERROR_INVALID_OPTION,
+                       "%s: its trace does not say which CPU it is from. For --cpu, record without --per-thread", name);
     return true;
 }
 
@@ -67,7 +71,7 @@ bool pt_loader_prepare(struct perf_loader *loader, struct pt_loader *pt, struct 
     pt->is_required = options->calls || options->itrace || names_trace || !recording->sample_count;
     pt->is_wanted = has_trace && !options->ignores_traces && !names_other && (pt->is_required || !counts_samples);
     if (has_trace && options->calls && names_other)
-        return fail(error, "calls come from the trace, so --event can only be intel_pt");
+        return fail_as(error, ERROR_INVALID_OPTION, "calls come from the trace, so --event can only be intel_pt");
     if (has_trace && !recording->sample_count)
         recording->fingerprint = pt->trace.streams.items[0].pieces.items[0].reference;
     if (!pt->is_wanted)
@@ -180,10 +184,10 @@ bool pt_loader_decode(struct perf_loader *loader, struct pt_loader *pt, struct e
         return false;
     add_trace_samples(loader, pt, unit);
     if (!loader->profile->samples.count && !worker->samples.count && options->itrace && !options->selection.by_time)
-        profile_note(loader->profile, NOTE_WARNING,
-                     "%s: its trace has only %s instructions in %s. Give --itrace a shorter period, or leave it out",
-                     loader->input->name, with_commas(result->instructions).text,
-                     as_duration(result->traced_time).text);
+        profile_note(
+            loader->profile, NOTE_WARNING,
+            "%s: its trace has only %s instructions in %s. Give " OPTION("itrace") " a shorter period, or leave it out",
+            loader->input->name, with_commas(result->instructions).text, as_duration(result->traced_time).text);
     return true;
 }
 

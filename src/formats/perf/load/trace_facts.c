@@ -84,7 +84,9 @@ static void list_needed_files(struct perf_loader *loader, const struct pt_loader
     }
     if (paths.count > MOST_LISTED)
         text_format(text, " and %zu more", paths.count - MOST_LISTED);
-    text_add(text, has_file ? ". Give --symfs the files that ran, or run `perflame collect` where they are" : "");
+    text_add(text, has_file ? ". Give " OPTION("symfs") " the files that ran" CLI_ONLY(
+                                  ", or run `perflame collect` where they are")
+                            : "");
     text_add(text, has_kernel ? ". For the kernel, record with --kcore, or leave it out with -e intel_pt//u" : "");
     text_add(text, has_jit ? ". JIT code must be in a jitdump, as a perf map has no instructions" : "");
     table_free(&paths);
@@ -125,7 +127,8 @@ static void list_gaps(struct perf_loader *loader, const struct pt_loader *pt, te
     const char *suspect = find_suspect(loader, pt);
     bool is_wrong_file = suspect && counts->gaps[GAP_MISMATCH] > counts->checks;
     char *remedy =
-        is_wrong_file ? format_string(": %s does not match the file that ran. Give --symfs that one", suspect)
+        is_wrong_file
+            ? format_string(": %s does not match the file that ran. Give " OPTION("symfs") " that one", suspect)
         : suspect
             ? format_string(", most in %s: the trace is damaged, or that file does not match the one that ran", suspect)
             : copy_string(", where nothing is mapped: the trace is damaged, or records of mappings were lost");
@@ -195,7 +198,7 @@ bool pt_loader_describe(struct perf_loader *loader, struct pt_loader *pt, struct
         profile_note(profile, NOTE_WARNING, "%s: showing its samples, as its Intel PT trace cannot be decoded: %s",
                      name, why);
     else if (!result->instructions)
-        error_set(error, "%s: its Intel PT trace cannot be decoded: %s", name, why);
+        error_set_as(error, ERROR_DAMAGED, "%s: its Intel PT trace cannot be decoded: %s", name, why);
     vector_free(&causes);
     return result->instructions || !pt->is_required;
 }
