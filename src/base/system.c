@@ -82,6 +82,16 @@ int open_process_memory(uint32_t tid)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
+uint32_t living_thread(uint32_t pid)
+{
+    index_vector threads = {0};
+    if (thread_state(pid, pid) == 'Z')
+        list_numbered(&threads, "/proc/%u/task", pid);
+    uint32_t tid = threads.count ? *vector_last(&threads) : pid;
+    vector_free(&threads);
+    return tid;
+}
+
 bool process_is_alive(uint32_t pid)
 {
     // The first thread of a process that goes on without it is a zombie too.

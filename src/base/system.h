@@ -31,6 +31,9 @@ int open_process_memory(uint32_t tid);
 // Returns the kernel's letter for a thread's state, such as R, S, D or Z; or X if the thread has gone.
 char thread_state(uint32_t pid, uint32_t tid);
 
+// Returns the pid, or another of the process's threads if the first has exited and so shows no memory.
+uint32_t living_thread(uint32_t pid);
+
 // Returns whether any thread of the process is still alive.
 bool process_is_alive(uint32_t pid);
 

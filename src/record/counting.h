@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/counter.h"
-#include "record/voice.h"
+#include "record/logger.h"
 
 enum count_state { COUNTED, NOT_SUPPORTED, NOT_PERMITTED, NOT_COUNTED };
 

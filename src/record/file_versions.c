@@ -2,19 +2,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "formats/perf/sample.h"
 #include "symbols/file_version.h"
 
 #include <unistd.h>
 
-// The start of an MMAP2 record's body, if it has no build id. The path follows.
-struct mmap2_fields {
-    uint32_t pid, tid;
-    uint64_t start, size, offset;
-    uint32_t major, minor;
-    uint64_t inode, generation;
-    uint32_t protection, flags;
-};
+_Static_assert(sizeof(struct versioned_file_key) == 2 * sizeof(uint64_t), "a hash key has no padding");
 
 // JIT compilers map these by the thousand.
 static bool is_memory(const char *path)
@@ -24,16 +16,16 @@ static bool is_memory(const char *path)
 }
 
 // An overlay may put its layer's number in the upper bits of an inode number.
-static bool stat_if_mapped(const char *root, const char *path, const struct mmap2_fields *mapping, struct stat *status)
+static bool stat_if_mapped(const char *root, const char *path, const struct task_change *mapping, struct stat *status)
 {
     int descriptor = root ? open_regular_file(root, path) : -1;
     bool found = root ? descriptor >= 0 && fstat(descriptor, status) == 0 : stat(path, status) == 0;
     if (descriptor >= 0)
         close(descriptor);
-    return found && (uint32_t)status->st_ino == (uint32_t)mapping->inode;
+    return found && (uint32_t)status->st_ino == (uint32_t)mapping->map.inode;
 }
 
-static bool stat_mapped_file(const struct mmap2_fields *mapping, const char *path, struct stat *status)
+static bool stat_mapped_file(const struct task_change *mapping, const char *path, struct stat *status)
 {
     if (stat_if_mapped(NULL, path, mapping, status))
         return true;
@@ -62,42 +54,44 @@ static bool is_running_program(uint32_t pid, const struct stat *status)
     return same;
 }
 
-static uint64_t choose_generation(struct versioned_file *file, const struct mmap2_fields *mapping, const char *path,
-                                  uint64_t time)
+static uint64_t choose_version(struct versioned_file *file, const struct task_change *mapping,
+                               const struct stat *status)
 {
-    uint32_t generation = (uint32_t)mapping->generation, known_generation = (uint32_t)file->generation;
-    struct stat status;
-    if (!stat_mapped_file(mapping, path, &status))
-        return file_version_pack(FILE_VERSION_UNCHECKED, 0, generation);
-    uint32_t tag = file_version_tag_of(&status);
+    uint32_t generation = (uint32_t)mapping->map.generation, known_generation = (uint32_t)file->version;
+    uint32_t tag = file_version_tag_of(status);
     // Mappings that were read from /proc have no generation.
-    bool looks_known = tag == file_version_tag(file->generation) &&
-                       (!generation || !known_generation || generation == known_generation);
-    if (looks_known && nanoseconds_of(status.st_ctim) == file->change_time)
-        return file->generation;
-    if (was_changed_after(&status, time) && !is_running_program(mapping->pid, &status))
-        return looks_known ? file->generation : file_version_pack(FILE_VERSION_MISSED, 0, generation);
-    uint8_t serial = file->generation ? (uint8_t)((file->generation >> 32) + 1) : 0;
-    file->change_time = nanoseconds_of(status.st_ctim);
-    return file->generation = file_version_pack(tag, serial, generation);
+    bool looks_known =
+        tag == file_version_tag(file->version) && (!generation || !known_generation || generation == known_generation);
+    if (looks_known && nanoseconds_of(status->st_ctim) == file->change_time)
+        return file->version;
+    if (was_changed_after(status, mapping->time) && !is_running_program(mapping->pid, status))
+        return looks_known ? file->version : file_version_pack(FILE_VERSION_MISSED, 0, generation);
+    uint8_t serial = file->version ? (uint8_t)((file->version >> 32) + 1) : 0;
+    file->change_time = nanoseconds_of(status->st_ctim);
+    return file->version = file_version_pack(tag, serial, generation);
 }
 
-void file_versions_stamp(struct file_versions *versions, const struct perf_header *header, const struct record *record)
+bool file_versions_identify(struct file_versions *versions, struct task_change *mapping, const char *path)
 {
-    struct mmap2_fields mapping;
-    size_t size = cursor_left(&record->body);
-    if (record->type != PERF_RECORD_MMAP2 || record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID || size <= sizeof mapping)
-        return;
-    memcpy(&mapping, record->body.next, sizeof mapping);
-    const char *path = (const char *)record->body.next + sizeof mapping;
-    size_t length = strnlen(path, size - sizeof mapping);
-    if (!mapping.inode || length == size - sizeof mapping || is_memory(path))
-        return;
-    struct perf_sample trailer;
-    perf_sample_read_trailer(header, record, &trailer);
-    struct versioned_file_key key = {XXH64(path, length, 0), mapping.inode};
-    uint64_t generation = choose_generation(table_entry(&versions->files, &key), &mapping, path, trailer.time);
-    memcpy((uint8_t *)record->body.next + offsetof(struct mmap2_fields, generation), &generation, sizeof generation);
+    bool has_id = mapping->map.build_id.size;
+    if (is_memory(path) || !(has_id || mapping->map.inode))
+        return false;
+    struct stat status;
+    bool is_found = has_id ? stat(path, &status) == 0 : stat_mapped_file(mapping, path, &status);
+    bool is_fresh =
+        is_found && mapping->time && versions->start_time && nanoseconds_of(status.st_ctim) > versions->start_time;
+    if (is_fresh)
+        versions->last_fresh = mapping->time;
+    struct versioned_file_key key = {XXH64(path, strlen(path), 0), mapping->map.inode};
+    // A build id names the version. But one that was overwritten before we looked may come back, and then a new
+    // generation has it looked for again.
+    if (has_id)
+        mapping->map.generation = is_fresh ? (uint32_t)nanoseconds_of(status.st_ctim) | 1 : 0;
+    else if (is_found)
+        mapping->map.generation = choose_version(table_entry(&versions->files, &key), mapping, &status);
+    else
+        mapping->map.generation = file_version_pack(FILE_VERSION_UNCHECKED, 0, (uint32_t)mapping->map.generation);
+    return !has_id;
 }
 
 void file_versions_free(struct file_versions *versions)

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "process/module_map.h"
-#include "record/voice.h"
+#include "record/logger.h"
 #include "symbols/store.h"
 
 struct jit_process {

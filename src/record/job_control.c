@@ -1,6 +1,7 @@
 #include "record/job_control.h"
 
 #include "base/clock.h"
+#include "record/inherited.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -10,18 +11,12 @@
 
 static const int job_signals[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
 
-static bool is_job_signal(int number)
+bool job_is_control_signal(int number)
 {
     for (size_t i = 0; i < COUNT_OF(job_signals); i++)
         if (job_signals[i] == number)
             return true;
     return false;
-}
-
-void job_add_signals(sigset_t *signals)
-{
-    for (size_t i = 0; i < COUNT_OF(job_signals); i++)
-        sigaddset(signals, job_signals[i]);
 }
 
 void job_start(struct job *job, pid_t command)
@@ -55,7 +50,8 @@ void job_hold_signal(struct job *job, const struct signalfd_siginfo *signal)
     // As in the kernel, SIGCONT cancels the stop signals that are pending, and a stop signal cancels SIGCONT.
     size_t kept = 0;
     for_each (held, &job->held)
-        if (!is_job_signal(number) || !is_job_signal(held->number) || (held->number == SIGCONT) == (number == SIGCONT))
+        if (!job_is_control_signal(number) || !job_is_control_signal(held->number) ||
+            (held->number == SIGCONT) == (number == SIGCONT))
             job->held.items[kept++] = *held;
     job->held.count = kept;
     vector_push(&job->held, (struct held_signal){.number = number,
@@ -121,17 +117,24 @@ void job_relay_signals(struct job *job, void (*receive)(void *context), void *co
     job->held.count = kept;
 }
 
-// Returns false if the kernel discarded the signal, as it does in an orphaned process group.
-static bool stop_self(int number)
+void job_raise_stop(int number)
 {
-    sigset_t only, mask, pending;
+    sigset_t only, mask;
     sigemptyset(&only);
     sigaddset(&only, number);
-    struct sigaction action;
-    bool replaced = sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &action) == 0;
     raise(number);
     sigprocmask(SIG_UNBLOCK, &only, &mask);
     sigprocmask(SIG_SETMASK, &mask, NULL);
+}
+
+// Stops even if we ignore the signal. Returns false if the kernel discarded it, as it does in an orphaned process
+// group.
+static bool stop_self(int number)
+{
+    sigset_t pending;
+    struct sigaction action;
+    bool replaced = sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &action) == 0;
+    job_raise_stop(number);
     if (replaced)
         sigaction(number, &action, NULL);
     return sigpending(&pending) == 0 && sigismember(&pending, SIGCONT) == 1;
@@ -156,7 +159,7 @@ void job_follow_stop(struct job *job, int number, uint64_t deadline)
         deliver(job, &(struct held_signal){.number = SIGCONT, .was_sent_to_group = true});
 }
 
-void job_close(struct job *job, const sigset_t *old_mask)
+void job_close(struct job *job)
 {
     if (!job->command)
         return;
@@ -165,10 +168,14 @@ void job_close(struct job *job, const sigset_t *old_mask)
     group_monitor_close(&job->monitor);
     vector_free(&job->held);
     *job = (struct job){0};
+}
+
+void job_unblock_control_signals(void)
+{
     sigset_t signals;
     sigemptyset(&signals);
     for (size_t i = 0; i < COUNT_OF(job_signals); i++)
-        if (sigismember(old_mask, job_signals[i]) == 0)
+        if (!inherited_blocks(job_signals[i]))
             sigaddset(&signals, job_signals[i]);
     sigprocmask(SIG_UNBLOCK, &signals, NULL);
 }

@@ -23,8 +23,14 @@ struct job {
     pid_t terminal_group;            // the command's own process group, if it has had the terminal; or 0
 };
 
-// Adds the signals that stop and resume a job. The caller blocks them, and gives them to job_hold_signal().
-void job_add_signals(sigset_t *signals);
+// Whether the signal stops or resumes a job. The caller blocks these too, and gives them to job_hold_signal().
+bool job_is_control_signal(int number);
+
+// Unblocks those signals, unless this process was started with them blocked.
+void job_unblock_control_signals(void);
+
+// Lets a blocked stop signal act on this process. Returns when the process is resumed.
+void job_raise_stop(int number);
 
 // Takes charge of `command`, a child of ours, and starts the helper process.
 void job_start(struct job *job, pid_t command);
@@ -42,6 +48,5 @@ void job_relay_signals(struct job *job, void (*receive)(void *context), void *co
 // Stops this process as signal `number` has stopped the command. Returns when either is resumed, or at `deadline`.
 void job_follow_stop(struct job *job, int number, uint64_t deadline);
 
-// Ends the helper, takes the terminal back if the command was given it, and unblocks the signals of job_add_signals()
-// that are not in `old_mask`. The job is then zeroed.
-void job_close(struct job *job, const sigset_t *old_mask);
+// Ends the helper, takes the terminal back if the command was given it, and zeroes the job.
+void job_close(struct job *job);

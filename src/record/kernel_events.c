@@ -118,7 +118,7 @@ static int open_on_cpu(struct named_event *event, int scope, uint32_t cpu, descr
     return descriptors->count > before ? 0 : ENOENT;
 }
 
-// Threads times CPUs times events can be many. The command has been forked, and keeps the old limit.
+// Threads times CPUs times events can be many. A command gets the limit that we were started with.
 static void allow_many_descriptors(void)
 {
     struct rlimit limit;
@@ -153,31 +153,6 @@ int event_open(struct named_event *event, int scope, const index_vector *cpus, d
     while (failure && failure != ESRCH && descriptors->count > before)
         close(descriptors->items[--descriptors->count].descriptor);
     return failure;
-}
-
-int open_on_target(struct named_event *event, const struct target *target, enum event_access access, bool per_cpu,
-                   descriptor_vector *descriptors)
-{
-    event_adapt(event, target, access);
-    index_vector threads = {0}, cpus = {0};
-    for_each (pid, &target->processes)
-        list_numbered(&threads, "/proc/%u/task", *pid);
-    if (!target->options->pids.count)
-        vector_push(&threads, (uint32_t)(event->attribute.inherit ? target->child : target->cgroup));
-    if (per_cpu || !event->attribute.inherit)
-        list_online_cpus(&cpus);
-    else
-        vector_push(&cpus, NONE);
-
-    size_t before = descriptors->count;
-    int failure = 0;
-    for (size_t i = 0; i < threads.count && (!failure || failure == ESRCH); i++)
-        failure = event_open(event, (int)threads.items[i], &cpus, descriptors);
-    while (failure && failure != ESRCH && descriptors->count > before)
-        close(descriptors->items[--descriptors->count].descriptor);
-    vector_free(&threads);
-    vector_free(&cpus);
-    return descriptors->count > before ? 0 : failure ? failure : ESRCH;
 }
 
 bool happens_in_kernel(const struct perf_event_attr *attribute)

@@ -40,10 +40,6 @@ int event_open(struct named_event *event, int scope, const index_vector *cpus, d
 // Whether the event is for that kind of core, which is one of its `core_pmus`, and has not been refused by it.
 bool event_is_for_core(const struct named_event *event, const struct pmu *core);
 
-// Adapts the event and opens it on all that the target covers. Returns 0 or an errno, and then has added no descriptor.
-int open_on_target(struct named_event *event, const struct target *target, enum event_access access, bool per_cpu,
-                   descriptor_vector *descriptors);
-
 bool means_unsupported(int error_number);
 bool explain_open_failure(const struct named_event *event, const struct target *target, int error_number,
                           struct error *error);

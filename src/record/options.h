@@ -1,8 +1,8 @@
 // What to record and how, and what came of it.
 #pragma once
 
+#include "record/logger.h"
 #include "record/target.h"
-#include "record/voice.h"
 
 #include <limits.h>
 

@@ -4,13 +4,17 @@
 #include "formats/perf/task_records.h"
 #include "record/plan.h"
 
+#include <assert.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 // A callchain must fit in a record.
 enum { MOST_FRAMES = 7000 };
 
-// The walker starts afresh at this many sites, which keeps memory flat.
+// A record must hold this much beside its stack copy.
+enum { SAMPLE_WITHOUT_STACK = 512 };
+
+// The walker starts afresh at this many locations, which keeps memory flat.
 enum { MOST_LOCATIONS = 1 << 16 };
 
 static void describe_machine(struct record_pipeline *pipeline, const struct record_options *options)
@@ -37,21 +41,16 @@ void pipeline_begin(struct record_pipeline *pipeline, int descriptor, const stru
                     const struct record_options *options)
 {
     pipeline->unwinds = options->call_graph != GRAPH_DWARF;
-    struct perf_header *header = &pipeline->recording.header;
+    pipeline->events = events;
+    pipeline->architecture = own_architecture();
+    pipeline->file_versions.start_time = options->start_time;
     struct written_event *stored = allocate(count, sizeof *stored);
-    byte_buffer body = {0};
-    header->is_pipe = true;
     for (size_t i = 0; i < count; i++) {
-        body.count = 0;
-        put_bytes(&body, &events[i].attribute, sizeof events[i].attribute);
-        put_bytes(&body, events[i].ids.items, events[i].ids.count * sizeof(uint64_t));
-        perf_header_absorb(header,
-                           &(struct record){.type = RECORD_HEADER_ATTR, .body = cursor_over(bytes_of(&body), false)});
+        perf_header_add_event(&pipeline->recording.header, &events[i].attribute, &events[i].ids);
         stored[i] = events[i];
         stored[i].attribute = pipeline->unwinds ? attribute_after_unwinding(events[i].attribute) : events[i].attribute;
     }
     perf_writer_begin(&pipeline->writer, descriptor, stored, count, options->compress);
-    vector_free(&body);
     free(stored);
     describe_machine(pipeline, options);
 
@@ -80,13 +79,6 @@ static void apply_changes(struct record_pipeline *pipeline)
         resolver_forget(&pipeline->walker.resolver);
 }
 
-static void restart_walker(struct record_pipeline *pipeline)
-{
-    symbol_archive_forget_locations(&pipeline->archive);
-    walker_free(&pipeline->walker);
-    walker_init(&pipeline->walker, &pipeline->module_map, (struct walker_options){0});
-}
-
 // Appends a stack as callchain entries.
 static void put_user_chain(byte_buffer *out, struct deep_result stack)
 {
@@ -103,79 +95,132 @@ static void put_user_chain(byte_buffer *out, struct deep_result stack)
         put_u64(out, cut_mark(reason, NONE));
 }
 
-static void put_unwound_sample(struct record_pipeline *pipeline, const struct record *record,
-                               const struct perf_sample *sample, struct deep_result stack)
+// Ends the callchain that starts at `chain` with the user frames, and corrects its length. `start` is the record's.
+static void end_callchain(byte_buffer *out, size_t start, size_t chain, bool in_user_mode, struct deep_result stack)
 {
-    byte_buffer *out = &pipeline->writer.pending;
-    size_t start = begin_record(out, record->type, record->misc);
-    put_bytes(out, record->body.next, (size_t)(sample->callchain.next - record->body.next));
-    if (stack.is_from_stop && sample->mode == PERF_RECORD_MISC_USER)
+    if (stack.is_from_stop && in_user_mode)
         memcpy(out->items + start + RECORD_HEADER_SIZE + offsetof(struct common_sample_fields, address),
                &stack.frames->items[0].address, sizeof(uint64_t));
-    size_t chain = out->count;
-    put_bytes(out, sample->callchain.next, cursor_left(&sample->callchain));
     put_user_chain(out, stack);
     uint64_t length = (out->count - chain) / sizeof length;
     memcpy(out->items + chain - sizeof length, &length, sizeof length);
-    if (cursor_left(&sample->raw))
-        put_bytes(out, sample->callchain.end, (size_t)(sample->raw.end - sample->callchain.end));
-    end_record(out, start);
+}
+
+// Counts a sample and walks its stack, which shows which files are worth keeping. The result has no frames if the
+// sample is to be stored as it is.
+static struct deep_result walk_sample(struct record_pipeline *pipeline, size_t event, const struct stack_sample *sample,
+                                      uint64_t period)
+{
+    if (pipeline->recording.sample_count++ == 0)
+        pipeline->recording.fingerprint = sample->time;
+    if (event == 0)
+        cpu_account_add_sample(pipeline->account, sample->pid, period);
+    if (pipeline->walker.resolver.locations.count >= MOST_LOCATIONS) {
+        symbol_archive_forget_locations(&pipeline->archive);
+        walker_free(&pipeline->walker);
+        walker_init(&pipeline->walker, &pipeline->module_map, (struct walker_options){0});
+    }
+    struct deep_result stack = {0};
+    if (pipeline->unwinds && pipeline->events[event].attribute.sample_type & PERF_SAMPLE_STACK_USER)
+        stack = deep_stacks_walk(pipeline->deep_stacks, &pipeline->walker, sample,
+                                 perf_event_samples_time(&pipeline->recording.header.events.items[event]));
+    else
+        walker_walk(&pipeline->walker, sample);
+    symbol_archive_note_locations(&pipeline->archive, &pipeline->walker.resolver);
+    return stack;
 }
 
 void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *record)
 {
-    struct recording *recording = &pipeline->recording;
-    struct perf_sample sample;
-    if (!perf_sample_read(&recording->header, record, SAMPLE_WHOLE, &sample))
+    struct perf_sample source;
+    struct stack_sample sample;
+    if (!perf_sample_read(&pipeline->recording.header, record, SAMPLE_WHOLE, &source))
         return;
-    if (recording->sample_count++ == 0)
-        recording->fingerprint = sample.time;
-    if (sample.event == 0)
-        cpu_account_add_sample(pipeline->account, sample.pid, sample.period);
-    if (pipeline->walker.resolver.locations.count >= MOST_LOCATIONS)
-        restart_walker(pipeline);
-    struct stack_sample stack;
-    perf_stack_read(&pipeline->stack_reader, &sample, sample.time, &stack);
-    if (pipeline->unwinds && recording->header.events.items[sample.event].sample_type & PERF_SAMPLE_STACK_USER) {
-        put_unwound_sample(pipeline, record, &sample,
-                           deep_stacks_walk(pipeline->deep_stacks, &pipeline->walker, &stack,
-                                            perf_event_samples_time(&recording->header.events.items[sample.event])));
-    } else {
-        walker_walk(&pipeline->walker, &stack); // The walk shows which files are worth keeping.
-        put_record(&pipeline->writer.pending, record);
+    perf_stack_read(&pipeline->stack_reader, &source, source.time, &sample);
+    struct deep_result stack = walk_sample(pipeline, source.event, &sample, source.period);
+    byte_buffer *out = &pipeline->writer.pending;
+    if (!stack.frames) {
+        put_record(out, record);
+        return;
     }
-    symbol_archive_note_locations(&pipeline->archive, &pipeline->walker.resolver);
+    size_t start = begin_record(out, record->type, record->misc);
+    put_bytes(out, record->body.next, (size_t)(source.callchain.end - record->body.next));
+    end_callchain(out, start, out->count - cursor_left(&source.callchain), source.mode == PERF_RECORD_MISC_USER, stack);
+    if (cursor_left(&source.raw))
+        put_bytes(out, source.callchain.end, (size_t)(source.raw.end - source.callchain.end));
+    end_record(out, start);
 }
 
-static void add_record(struct record_pipeline *pipeline, const struct record *record)
+size_t pipeline_stack_room(const struct written_event *event)
 {
-    if (record->type == PERF_RECORD_SAMPLE) {
-        pipeline_add_sample(pipeline, record);
-        return;
+    return MIN(event->attribute.sample_stack_user, LARGEST_STACK_COPY - SAMPLE_WITHOUT_STACK);
+}
+
+void pipeline_add_stack(struct record_pipeline *pipeline, const struct written_event *event, struct stack_sample sample,
+                        uint64_t period)
+{
+    size_t size = cursor_left(&sample.copy), room = pipeline_stack_room(event);
+    assert(size <= room);
+    sample.moment = sample.time;
+    sample.end = STACK_BROKEN_UNWIND;
+    sample.placeholder = LOCATION_UNMAPPED;
+    sample.architecture = pipeline->architecture;
+    sample.register_mask = event->attribute.sample_regs_user;
+    sample.has_copy = room > 0;
+    sample.copy_is_cut = size == room;
+    struct deep_result stack = walk_sample(pipeline, (size_t)(event - pipeline->events), &sample, period);
+
+    byte_buffer *out = &pipeline->writer.pending;
+    size_t start = begin_record(out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
+    struct common_sample_fields fields = {
+        event->ids.items[0], sample.user_leaf, sample.pid, sample.tid, sample.time, 0, period};
+    put_bytes(out, &fields, sizeof fields - (event->attribute.sample_type & PERF_SAMPLE_PERIOD ? 0 : sizeof period));
+    if (stack.frames) {
+        put_u64(out, 0);
+        end_callchain(out, start, out->count, true, stack);
+    } else if (sample.has_copy) {
+        put_bytes(out, (uint64_t[]){0, PERF_SAMPLE_REGS_ABI_64}, 2 * sizeof(uint64_t)); // The callchain is empty.
+        put_bytes(out, sample.registers.next, cursor_left(&sample.registers));
+        put_u64(out, room);
+        put_bytes(out, sample.copy.next, size);
+        put_zeros(out, room - size);
+        put_u64(out, size);
+    } else {
+        put_bytes(out, (uint64_t[]){2, (uint64_t)PERF_CONTEXT_USER, sample.user_leaf}, 3 * sizeof(uint64_t));
     }
-    if (record->type == PERF_RECORD_LOST) {
-        struct cursor body = record->body;
-        cursor_skip(&body, 8); // id
-        pipeline->recording.lost_samples += read_u64(&body);
-    }
-    put_record(&pipeline->writer.pending, record);
+    end_record(out, start);
 }
 
 void pipeline_feed(struct record_pipeline *pipeline, byte_buffer *records)
 {
     struct recording *recording = &pipeline->recording;
+    struct string_table *strings = &recording->tasks.strings;
     struct record record;
     struct task_change change;
     pipeline->changes.count = 0;
     for (struct chunk chunk = {.records = cursor_over(bytes_of(records), false)}; chunk_next_record(&chunk, &record);) {
-        file_versions_stamp(&pipeline->file_versions, &recording->header, &record);
-        if (task_change_read(&recording->header, &record, &recording->tasks.strings, &change))
+        assert(record.type != PERF_RECORD_SAMPLE);
+        bool is_change = task_change_read(&recording->header, &record, strings, &change);
+        if (is_change && record.type == PERF_RECORD_MMAP2 &&
+            file_versions_identify(&pipeline->file_versions, &change, string_at(strings, change.text)))
+            put_versioned_mapping(&pipeline->writer.pending, &recording->header, &record, change.map.generation);
+        else
+            put_record(&pipeline->writer.pending, &record);
+        if (is_change)
             vector_push(&pipeline->changes, change);
+        if (record.type == PERF_RECORD_LOST) {
+            cursor_skip(&record.body, 8); // id
+            recording->lost_samples += read_u64(&record.body);
+        }
     }
     apply_changes(pipeline);
-    for (struct chunk chunk = {.records = cursor_over(bytes_of(records), false)}; chunk_next_record(&chunk, &record);)
-        add_record(pipeline, &record);
     records->count = 0;
+}
+
+bool pipeline_is_urgent(const struct record_pipeline *pipeline, uint64_t now)
+{
+    uint64_t fresh = pipeline->file_versions.last_fresh;
+    return deep_stacks_are_in_use(pipeline->deep_stacks, now) || (fresh && now < fresh + NANOSECONDS_PER_SECOND / 2);
 }
 
 void pipeline_finish(struct record_pipeline *pipeline, const char *output)

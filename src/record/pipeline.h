@@ -1,4 +1,5 @@
-// The way of a record from the kernel to the file: address spaces are followed, and stack copies become callchains.
+// Takes a back end's records and samples to one perf.data file. On the way it follows the address spaces, unwinds stack
+// copies into callchains, and has the sampled binaries saved. One thread uses a pipeline at a time.
 #pragma once
 
 #include "formats/perf/stack.h"
@@ -10,31 +11,46 @@
 #include "record/symbol_archive.h"
 
 struct record_pipeline {
-    bool unwinds;
+    bool unwinds; // If not, stack copies are stored as they are.
+    const struct written_event *events;
     struct perf_writer writer;
-    struct recording recording; // as the kernel describes its records
+    struct recording recording; // Its events have the attributes that the kernel was given.
     struct search_options no_options;
     struct search search;
     struct module_map module_map;
     struct perf_stack_reader stack_reader;
     struct walker walker;
+    const struct architecture *architecture; // this machine's, or NULL
     struct symbol_archive archive;
     struct file_versions file_versions;
     task_change_vector changes; // of the last pipeline_feed(), in the order of time
-    // The recorder sets these two, which outlast a file.
+    // The recorder sets and owns these two, which outlast a file.
     struct deep_stacks *deep_stacks;
     struct cpu_account *account;
 };
 
-// `events` have the attributes that the kernel was given. The pipeline must not move.
+// Starts a file on `descriptor`, which stays the caller's. `events` have the attributes that the kernel was given, and
+// must last while samples are added. The pipeline must not move. A failure to write shows in `writer.failure`.
 void pipeline_begin(struct record_pipeline *pipeline, int descriptor, const struct written_event *events, size_t count,
                     const struct record_options *options);
 
-// Takes records in any order: their mappings, names and forks apply before any sample is walked. Empties the buffer.
+// Takes records other than samples, in any order, and empties the buffer.
 void pipeline_feed(struct record_pipeline *pipeline, byte_buffer *records);
 
-// Takes one sample. All that happened before it must have been fed.
+// Takes a sample that the kernel has written. All that happened before it must have been fed.
 void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *record);
+
+// Takes a user-mode sample that the recorder has taken itself, for one of the pipeline's events. The caller sets its
+// pid, tid, time and user leaf, the registers of the event's mask, and a copy of at most pipeline_stack_room() bytes.
+void pipeline_add_stack(struct record_pipeline *pipeline, const struct written_event *event, struct stack_sample sample,
+                        uint64_t period);
+
+// Returns how many bytes of stack fit in one of the event's samples.
+size_t pipeline_stack_room(const struct written_event *event);
+
+// Whether records should be fed soon after they are written, because stacks are read from running threads or mapped
+// files are being overwritten. `now` is on CLOCK_MONOTONIC.
+bool pipeline_is_urgent(const struct record_pipeline *pipeline, uint64_t now);
 
 // Completes the file. `output` is its path, or NULL if nothing can be kept beside it.
 void pipeline_finish(struct record_pipeline *pipeline, const char *output);

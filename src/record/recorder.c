@@ -6,10 +6,9 @@
 #include "record/backend.h"
 #include "record/intel_pt.h"
 #include "record/jit_switches.h"
-#include "record/made_up.h"
-#include "record/part.h"
 #include "record/plan.h"
-#include "record/present_state.h"
+#include "record/segment.h"
+#include "record/synthesize.h"
 
 #include <unistd.h>
 
@@ -26,10 +25,10 @@ struct recorder {
     const struct backend_type *backend_type; // NULL unless the back end is still to be stopped
     struct backend backend;
     struct file kallsyms;
-    struct part *part, *previous_part;
+    struct output_segment *segment, *previous_segment;
     uint64_t period_end;
     struct record_result result;
-    byte_buffer made_up;
+    byte_buffer synthesized;
 };
 
 static void stop_backend(struct recorder *recorder)
@@ -98,16 +97,16 @@ static void mark_end(struct recorder *recorder)
 {
     if (!recorder->backend.events[0].attribute.context_switch)
         return;
-    put_switch_out(&recorder->made_up, 0, 0, clock_now(CLOCK_MONOTONIC));
-    pipeline_feed(&recorder->part->pipeline, &recorder->made_up);
+    synthesize_switch_out(&recorder->synthesized, 0, 0, clock_now(CLOCK_MONOTONIC));
+    pipeline_feed(&recorder->segment->pipeline, &recorder->synthesized);
 }
 
 static void describe_kernel(struct recorder *recorder)
 {
-    struct record_pipeline *pipeline = &recorder->part->pipeline;
+    struct record_pipeline *pipeline = &recorder->segment->pipeline;
     const struct event_list *list = &recorder->backend.list;
     if (recorder->backend.access == ACCESS_KERNEL && file_open(&recorder->kallsyms, NULL, "/proc/kallsyms"))
-        put_kernel_mappings(&recorder->made_up, recorder->kallsyms.bytes);
+        synthesize_kernel_mappings(&recorder->synthesized, recorder->kallsyms.bytes);
     pipeline->archive.kallsyms = recorder->kallsyms.bytes;
 
     string_vector tracepoints = {0};
@@ -119,12 +118,45 @@ static void describe_kernel(struct recorder *recorder)
     vector_free(&tracepoints);
 }
 
-static void put_processes(byte_buffer *records, const index_vector *processes)
+// Only the stack pointer and the program counter are known. The other registers stay 0, so a stack that needs one
+// before a frame has restored it is cut there.
+static void sample_blocked_thread(struct record_pipeline *pipeline, const struct written_event *event,
+                                  struct stack_sample sample)
 {
-    for_each (pid, processes) {
-        put_thread_names(records, *pid);
-        put_mappings(records, *pid);
+    uint64_t stack_pointer, registers[64];
+    size_t count = 0;
+    if (!read_blocked_registers(sample.pid, sample.tid, &stack_pointer, &sample.user_leaf))
+        return;
+    for (uint64_t mask = event->attribute.sample_regs_user; mask; mask &= mask - 1) {
+        uint8_t number = pipeline->architecture->registers[__builtin_ctzll(mask)];
+        registers[count++] = number == pipeline->architecture->stack_pointer     ? stack_pointer
+                             : number == pipeline->architecture->program_counter ? sample.user_leaf
+                                                                                 : 0;
     }
+    byte_buffer stack = {0};
+    read_process_memory(&stack, sample.tid, stack_pointer, pipeline_stack_room(event));
+    sample.registers = cursor_over((struct bytes){(const uint8_t *)registers, count * sizeof *registers}, false);
+    sample.copy = cursor_over((struct bytes){stack.items, stack.count / 8 * 8}, false);
+    pipeline_add_stack(pipeline, event, sample, 1);
+    vector_free(&stack);
+}
+
+// A thread that never wakes has no switch of its own, and would not be seen at all.
+static void describe_blocked_threads(struct recorder *recorder, uint32_t pid)
+{
+    const struct written_event *event = find_switch_event(&recorder->backend);
+    index_vector threads = {0};
+    list_numbered(&threads, "/proc/%u/task", pid);
+    for_each (tid, &threads) {
+        uint64_t time = clock_now(CLOCK_MONOTONIC); // It is read first, so that a waking comes after it.
+        if (strchr("RZX", thread_state(pid, *tid)))
+            continue;
+        if (event)
+            sample_blocked_thread(&recorder->segment->pipeline, event,
+                                  (struct stack_sample){.pid = pid, .tid = *tid, .time = time});
+        synthesize_switch_out(&recorder->synthesized, pid, *tid, time);
+    }
+    vector_free(&threads);
 }
 
 static void describe_attached(struct recorder *recorder)
@@ -140,32 +172,35 @@ static void describe_attached(struct recorder *recorder)
     family.count = kept;
     for_each (pid, &family)
         cpu_account_add_process(&recorder->account, *pid, true);
-    put_processes(&recorder->made_up, &family);
-    put_thread_map(&recorder->made_up, target->options->pids.items[0]);
+    for_each (pid, &family)
+        synthesize_process(&recorder->synthesized, *pid);
+    synthesize_thread_map(&recorder->synthesized, target->options->pids.items[0]);
+    pipeline_feed(&recorder->segment->pipeline, &recorder->synthesized);
     if (recorder->backend.events[0].attribute.context_switch)
         for_each (pid, &family)
-            put_blocked_threads(&recorder->made_up, find_switch_event(&recorder->backend), *pid);
+            describe_blocked_threads(recorder, *pid);
     vector_free(&family);
 }
 
 static void describe_target(struct recorder *recorder)
 {
     const struct target *target = &recorder->target;
-    byte_buffer *records = &recorder->made_up;
+    byte_buffer *records = &recorder->synthesized;
     if (target_is_command(target)) {
         uint32_t pid = (uint32_t)target->child;
         cpu_account_add_process(&recorder->account, pid, true);
-        put_thread_name(records, pid, pid, base_name(target->options->command[0]), 0);
-        put_thread_map(records, pid);
+        synthesize_thread_name(records, pid, pid, base_name(target->options->command[0]), 0);
+        synthesize_thread_map(records, pid);
     } else if (target->options->pids.count) {
         describe_attached(recorder);
     } else {
         index_vector all = {0};
         list_numbered(&all, "/proc");
-        put_processes(records, &all);
+        for_each (pid, &all)
+            synthesize_process(records, *pid);
         vector_free(&all);
     }
-    pipeline_feed(&recorder->part->pipeline, records);
+    pipeline_feed(&recorder->segment->pipeline, records);
 }
 
 static uint64_t nanoseconds_in(struct timeval time)
@@ -173,59 +208,61 @@ static uint64_t nanoseconds_in(struct timeval time)
     return (uint64_t)time.tv_sec * NANOSECONDS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
 }
 
-static void end_part(struct recorder *recorder)
+static void end_segment(struct recorder *recorder)
 {
     const struct target *target = &recorder->target;
     bool has_usage = target_is_command(target) && target->child_exited;
     uint64_t command_time = nanoseconds_in(target->usage.ru_utime) + nanoseconds_in(target->usage.ru_stime);
-    recorder->result.unsampled_time += cpu_account_settle(&recorder->account, has_usage ? command_time : 0,
-                                                          &recorder->part->pipeline.writer.features[FEATURE_UNSAMPLED]);
+    recorder->result.unsampled_time +=
+        cpu_account_settle(&recorder->account, has_usage ? command_time : 0,
+                           &recorder->segment->pipeline.writer.features[FEATURE_UNSAMPLED]);
     mark_end(recorder);
 }
 
 static void prepare_jit(struct recorder *recorder)
 {
     const struct record_options *options = recorder->options;
-    struct jit_files *jit = &recorder->part->pipeline.archive.jit;
+    struct jit_files *jit = &recorder->segment->pipeline.archive.jit;
     if (recorder->switches.settings.count && !recorder->switches.user_wants_maps &&
         !(jit->owns_all = target_is_command(&recorder->target)))
         table_intern(&jit->owned, &(uint32_t){(uint32_t)recorder->target.child});
     // A JVM that we start writes its map as it ends, which is too late for a period.
-    recorder->part->asks_jvms = !options->leaves_jit_alone && (options->target.pids.count || options->every);
-    if (recorder->part->asks_jvms) // now too, as they may be gone by the end
+    recorder->segment->asks_jvms = !options->leaves_jit_alone && (options->target.pids.count || options->every);
+    if (recorder->segment->asks_jvms) // now too, as they may be gone by the end
         for_each (pid, &recorder->target.processes)
             jit_files_ask_jvm(jit, *pid, &options->logger);
 }
 
-// Between two rounds, so that each record goes to exactly one file.
+// Segments change between two rounds, so that each record goes to exactly one file.
 static void end_period_if_due(struct recorder *recorder)
 {
     const struct record_options *options = recorder->options;
     uint64_t now = clock_now(CLOCK_MONOTONIC);
     if (!options->every || now < recorder->period_end ||
-        (recorder->previous_part && !atomic_load(&recorder->previous_part->finished)))
+        (recorder->previous_segment && !atomic_load(&recorder->previous_segment->finished)))
         return;
     recorder->period_end += ((now - recorder->period_end) / options->every + 1) * options->every;
     struct error error;
-    struct part *next = part_create(options, recorder->backend.events, recorder->backend.list.events.count, &error);
+    struct output_segment *next =
+        segment_create(options, recorder->backend.events, recorder->backend.list.events.count, &error);
     if (!next) {
-        options->logger.warning("%s. Going on in %s", error.message, recorder->part->path);
+        options->logger.warning("%s. Going on in %s", error.message, recorder->segment->path);
         return;
     }
-    end_part(recorder);
-    part_install(next);
-    part_hand_over(recorder->part, next);
-    part_free(recorder->previous_part, &recorder->result);
-    part_finish_in_background(recorder->previous_part = recorder->part);
-    recorder->part = next;
+    end_segment(recorder);
+    segment_install(next);
+    segment_hand_over(recorder->segment, next);
+    segment_free(recorder->previous_segment, &recorder->result);
+    segment_finish_in_background(recorder->previous_segment = recorder->segment);
+    recorder->segment = next;
 }
 
 static void sample_target(struct recorder *recorder)
 {
     uint64_t flushed = clock_now(CLOCK_MONOTONIC);
-    for (bool going = true; going && !recorder->part->pipeline.writer.failure;) {
+    for (bool going = true; going && !recorder->segment->pipeline.writer.failure;) {
         end_period_if_due(recorder);
-        struct record_pipeline *pipeline = &recorder->part->pipeline;
+        struct record_pipeline *pipeline = &recorder->segment->pipeline;
         going = recorder->backend_type->poll(&recorder->backend, pipeline);
         tracer_poll(&recorder->tracer);
         cpu_account_update(&recorder->account);
@@ -235,7 +272,7 @@ static void sample_target(struct recorder *recorder)
             flushed = now;
         }
     }
-    end_part(recorder);
+    end_segment(recorder);
     tracer_finish(&recorder->tracer);
     stop_backend(recorder);
 }
@@ -266,16 +303,16 @@ static void tell_of_survivors(const struct recorder *recorder)
 
 static void finish(struct recorder *recorder)
 {
-    struct part *part = recorder->part;
-    if (part->pipeline.writer.failure)
-        recorder->options->logger.warning("%s: cannot write any more: %s. What was written can be read%s", part->path,
-                                          strerror(part->pipeline.writer.failure),
+    struct output_segment *segment = recorder->segment;
+    if (segment->pipeline.writer.failure)
+        recorder->options->logger.warning("%s: cannot write any more: %s. What was written can be read%s",
+                                          segment->path, strerror(segment->pipeline.writer.failure),
                                           recorder->target.child ? ", and the command runs on" : "");
     // A runtime may write its map as it ends.
     if (recorder->target.child && target_is_command(&recorder->target))
         target_finish(&recorder->target);
-    part_free(recorder->previous_part, &recorder->result);
-    part_finish(part);
+    segment_free(recorder->previous_segment, &recorder->result);
+    segment_finish(segment);
     target_finish(&recorder->target);
 }
 
@@ -283,16 +320,16 @@ static bool run(struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
     struct backend *backend = &recorder->backend;
-    if (!(recorder->part = part_create(options, backend->events, backend->list.events.count, error)))
+    if (!(recorder->segment = segment_create(options, backend->events, backend->list.events.count, error)))
         return false;
     const struct named_event *first = backend->list.events.items;
     // A user who chooses user or kernel time alone does not miss the other.
     if (is_cpu_clock(&first->attribute) && !first->has_modes)
         recorder->account.period = mean_period_of(&first->attribute);
     recorder->tracer.own_child = (uint32_t)recorder->target.child;
-    recorder->deep_stacks.tracer = &recorder->tracer;
-    recorder->part->pipeline.deep_stacks = &recorder->deep_stacks;
-    recorder->part->pipeline.account = &recorder->account;
+    recorder->target.tracer = recorder->deep_stacks.tracer = &recorder->tracer;
+    recorder->segment->pipeline.deep_stacks = &recorder->deep_stacks;
+    recorder->segment->pipeline.account = &recorder->account;
     describe_kernel(recorder);
     prepare_jit(recorder);
     // The rings would fill during those two steps. The target is read afterwards, so that no change is missed.
@@ -303,12 +340,12 @@ static bool run(struct recorder *recorder, struct error *error)
         target_leave_streams(&recorder->target);
         recorder->period_end = clock_now(CLOCK_MONOTONIC) + options->every;
         tell_conditions(recorder);
-        part_install(recorder->part);
+        segment_install(recorder->segment);
         sample_target(recorder);
         finish(recorder);
         tell_of_survivors(recorder);
     }
-    part_free(recorder->part, &recorder->result);
+    segment_free(recorder->segment, &recorder->result);
     return started;
 }
 
@@ -330,7 +367,7 @@ bool record(const struct record_options *options, struct record_result *result, 
     cpu_account_free(&recorder->account);
     target_close(&recorder->target);
     jit_switches_free(&recorder->switches);
-    vector_free(&recorder->made_up);
+    vector_free(&recorder->synthesized);
     free(recorder);
     return recorded;
 }

@@ -3,11 +3,13 @@
 #include "formats/perf/fingerprint.h"
 #include "formats/perf/writer.h"
 #include "object/dwarf/ranges.h"
+#include "record/inherited.h"
 #include "record/snapshot.h"
 #include "symbols/debug_file.h"
 
 #include <errno.h>
-#include <sys/resource.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 // The skeletons of split units are tiny, so debug info that is larger than this has few of them.
 enum { LARGEST_SKELETONS = 64 << 20 };
@@ -61,8 +63,7 @@ static void save_file(struct symbol_archive *archive, const struct binary *binar
     if (result == SNAPSHOT_FAILED)
         note_failure(archive, &error);
     else if (result == SNAPSHOT_CHANGED)
-        archive->logger->warning("%s was overwritten before it could be saved, so its earlier version has no names",
-                                 path);
+        vector_push(&archive->overwritten, (struct overwritten_file){copy_string(name), path});
     else if (result == SNAPSHOT_PARTIAL)
         archive->logger->notice("%s is large, so only its symbols are saved. To keep its inlined frames and lines too, "
                                 "run `perflame collect %s` before it changes",
@@ -100,7 +101,7 @@ static void save_queued(struct symbol_archive *archive)
 
 static void *run_thread(void *archive)
 {
-    setpriority(PRIO_PROCESS, 0, 0); // only the reading of the rings is urgent
+    inherited_restore_priority(); // Only the reading of the rings is urgent.
     save_queued(archive);
     return NULL;
 }
@@ -250,7 +251,7 @@ static int compare_addresses(const void *a, const void *b)
     return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-// Opens the .dwo files of the units that cover the addresses, which puts them on the binary's trail.
+// Opens the .dwo files of the units that cover the addresses, which puts them in the binary's search log.
 static void find_split_files(struct binary *binary, number_vector *addresses)
 {
     vector_sort(addresses, compare_addresses);
@@ -308,6 +309,16 @@ static void follow_output(struct symbol_archive *archive, const char *output)
     archive->output = copy_string(output);
 }
 
+// A version may have come back later, and have been saved then.
+static void tell_of_overwritten(const struct symbol_archive *archive)
+{
+    const char *told = "";
+    for_each (file, &archive->overwritten)
+        if (!equal_strings(file->path, told) && faccessat(archive->store.folder, file->name, F_OK, 0) != 0)
+            archive->logger->warning("%s was overwritten before it could be saved, so its earlier version has no names",
+                                     told = file->path);
+}
+
 void symbol_archive_finish(struct symbol_archive *archive, const char *output)
 {
     follow_output(archive, output);
@@ -330,7 +341,7 @@ void symbol_archive_finish(struct symbol_archive *archive, const char *output)
             !store_add(&archive->store, "kallsyms", archive->kallsyms, &error))
             note_failure(archive, &error);
     }
-    snapshot_cache_close(&archive->cache);
+    tell_of_overwritten(archive);
     if (archive->has_failed)
         archive->logger->warning("%s. Names that only this machine has now may be lost", archive->failure.message);
 }
@@ -338,7 +349,10 @@ void symbol_archive_finish(struct symbol_archive *archive, const char *output)
 void symbol_archive_free(struct symbol_archive *archive)
 {
     stop_thread(archive);
-    snapshot_cache_close(&archive->cache);
+    snapshot_cache_close(&archive->cache); // By now `on_period` may have removed the folder.
+    for_each (file, &archive->overwritten)
+        free(file->name);
+    vector_free(&archive->overwritten);
     store_close(&archive->store);
     jit_files_free(&archive->jit);
     for_each (archived, &archive->binaries)

@@ -15,6 +15,12 @@ struct archived_binary {
     char *first_folder;        // in the store, before any late build id; NULL unless it is sampled
 };
 
+// A file that changed while it was being saved.
+struct overwritten_file {
+    char *name; // in the store
+    const char *path;
+};
+
 struct symbol_archive {
     struct recording *recording;
     struct module_map *module_map;
@@ -23,7 +29,7 @@ struct symbol_archive {
     struct bytes kallsyms; // the caller's; empty if the kernel is not recorded
 
     size_t mappings_seen, locations_seen;
-    VECTOR(struct archived_binary) binaries; // numbered as in the catalog
+    VECTOR(struct archived_binary) binaries; // numbered as in the module map
     TABLE(struct location) split_locations;
 
     pthread_t thread;
@@ -39,32 +45,33 @@ struct symbol_archive {
     uint64_t fingerprint;
     struct store store;
     struct snapshot_cache cache;
+    VECTOR(struct overwritten_file) overwritten;
     bool has_failed;
     struct error failure; // the first
 };
 
-// The archive must not move, and must be freed before the catalog.
+// The archive must not move, and must be freed before the module map.
 void symbol_archive_init(struct symbol_archive *archive, struct recording *recording, struct module_map *module_map,
                          const struct logger *logger);
 
 // Gives the recording's path, once the file is there. Until then nothing is written.
 void symbol_archive_set_output(struct symbol_archive *archive, const char *output);
 
-// Takes in the new mappings. Call it after each update of the catalog. Returns whether a JIT table has grown.
+// Takes in the new mappings. Call it after each update of the module map. Returns whether a JIT table has grown.
 bool symbol_archive_update(struct symbol_archive *archive);
 
-// Takes in the finder's new sites, and queues their binaries. Call it after each sample, by which time the recording
-// has its fingerprint.
+// Takes in the resolver's new locations, and queues their binaries. Call it after each sample, by which time the
+// recording has its fingerprint.
 void symbol_archive_note_locations(struct symbol_archive *archive, const struct resolver *resolver);
 
-// Call this when the finder starts afresh.
+// Call this when the resolver starts afresh.
 void symbol_archive_forget_locations(struct symbol_archive *archive);
 
 // Waits for the queued binaries, and appends the build ids of the sampled ones to the header's feature.
 void symbol_archive_list_build_ids(struct symbol_archive *archive, byte_buffer *feature);
 
-// Saves the rest, after the call above. `output` is the recording's present path. If anything could not be saved, this
-// warns and sets `has_failed`.
+// Saves the rest, after symbol_archive_list_build_ids(). `output` is the recording's present path. If anything could
+// not be saved, this warns and sets `has_failed`.
 void symbol_archive_finish(struct symbol_archive *archive, const char *output);
 
 void symbol_archive_free(struct symbol_archive *archive);

@@ -4,7 +4,9 @@
 #include "base/file.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "record/inherited.h"
 #include "record/program_search.h"
+#include "record/ptrace/tracer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -52,7 +54,7 @@ _Noreturn static void become_command(const struct target *target, const string_v
         _exit(1);
     for (size_t i = 0; environment && i < environment->count; i++)
         putenv((char *)environment->items[i]);
-    sigprocmask(SIG_SETMASK, &target->old_mask, NULL);
+    inherited_restore();
     execvp(target->options->command[0], target->options->command);
     int failure = errno;
     write_all(result, &failure, sizeof failure);
@@ -78,26 +80,20 @@ static bool fork_command(struct target *target, const string_vector *environment
     return true;
 }
 
-// The first call's mask is the one that commands get, however often this is done.
+// A fault of our own ends us even if its signal is blocked. A signal that we have a handler for is left to that.
 static void take_signals(struct target *target)
 {
-    static const int taken[] = {SIGHUP,   SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM,
-                                SIGWINCH, SIGURG, SIGPWR,  SIGCHLD, SIGPIPE, SIGXFSZ};
     sigset_t signals;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < COUNT_OF(taken); i++)
-        sigaddset(&signals, taken[i]);
-    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
-        sigaddset(&signals, number);
-    if (target->options->command)
-        job_add_signals(&signals);
-    struct sigaction hangup;
-    if (!target->options->command && sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
-        sigdelset(&signals, SIGHUP); // under nohup
-    sigprocmask(SIG_BLOCK, &signals, &target->old_mask);
-    for (int number = 1, again = sigismember(&target->old_mask, SIGXFSZ); again && number <= SIGRTMAX; number++)
-        if (sigismember(&signals, number) == 1)
-            sigdelset(&target->old_mask, number);
+    sigfillset(&signals);
+    struct sigaction action;
+    for (int number = 1; number < SIGRTMIN; number++) {
+        if (sigaction(number, NULL, &action) != 0 || action.sa_handler == SIG_DFL)
+            continue;
+        bool is_under_nohup = number == SIGHUP && !target->options->command;
+        if (action.sa_handler != SIG_IGN || is_under_nohup)
+            sigdelset(&signals, number);
+    }
+    sigprocmask(SIG_BLOCK, &signals, NULL);
     target->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
@@ -111,10 +107,10 @@ bool target_prepare(struct target *target, const struct target_options *options,
             return false;
     if (options->cgroup && !find_cgroup(target, options->cgroup, error))
         return false;
+    inherited_save();
     take_signals(target);
-    bool forked = !options->command || fork_command(target, environment, error);
-    signal(SIGCHLD, SIG_DFL); // were it ignored, the command's status would be lost
-    return forked;
+    signal(SIGCHLD, SIG_DFL); // If it were ignored, the command's status would be lost.
+    return !options->command || fork_command(target, environment, error);
 }
 
 bool target_is_command(const struct target *target)
@@ -142,12 +138,23 @@ static void receive_signals(void *context)
     struct target *target = context;
     for (struct signalfd_siginfo signal; read(target->signals, &signal, sizeof signal) == sizeof signal;) {
         int number = (int)signal.ssi_signo;
-        if (number == SIGCHLD || number == SIGPIPE || number == SIGXFSZ)
+        // The kernel names us as the sender of the SIGPIPE or SIGXFSZ that a write of ours has caused.
+        bool is_ours = signal.ssi_pid == (uint32_t)getpid() && (number == SIGPIPE || number == SIGXFSZ);
+        if (number == SIGCHLD || is_ours || (number == SIGXCPU && signal.ssi_code == SI_KERNEL && target->child))
             continue;
-        target->interrupted |= number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
+        target->interrupted |= number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT ||
+                               (!target->child && (number == SIGXCPU || number == SIGABRT));
+        if (!target->job.command && job_is_control_signal(number))
+            target->pending_stop = number == SIGCONT ? 0 : number;
         target->was_broken_off |= target->job.command && signal.ssi_code == SI_KERNEL && number == SIGINT;
         job_hold_signal(&target->job, &signal);
     }
+}
+
+// A thread that we trace would be frozen for as long as we are stopped.
+static bool may_stop(const struct target *target)
+{
+    return !target->tracer || tracer_detach_all(target->tracer);
 }
 
 // Follows the command if it has stopped, and returns whether it has exited. A stop under ptrace is reported here too,
@@ -162,7 +169,8 @@ static bool check_child(struct target *target)
         return change.si_code != CLD_TRAPPED;
     // The report is consumed, so that each stop is followed once.
     change.si_pid = 0;
-    if (waitid(P_PID, (id_t)target->child, &change, WSTOPPED | WNOHANG) == 0 && change.si_pid && !target->timed_out)
+    if (may_stop(target) && waitid(P_PID, (id_t)target->child, &change, WSTOPPED | WNOHANG) == 0 && change.si_pid &&
+        !target->timed_out)
         job_follow_stop(&target->job, change.si_status, target->deadline);
     return false;
 }
@@ -175,7 +183,7 @@ static void reap_child(struct target *target)
     target->child_exited = true;
     target->exit_status = WIFSIGNALED(status) ? SIGNAL_STATUS + WTERMSIG(status) : WEXITSTATUS(status);
     target->was_broken_off &= WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
-    job_close(&target->job, &target->old_mask);
+    job_close(&target->job);
 }
 
 // Waits up to `timeout` for the descriptor or a signal, and passes signals on. Returns whether the descriptor is ready.
@@ -196,6 +204,12 @@ static void pause_for(struct target *target, int descriptor, uint64_t timeout)
     poll_and_relay(target, descriptor, timeout);
     if (check_child(target))
         reap_child(target);
+    if (!target->pending_stop || !may_stop(target))
+        return;
+    receive_signals(target); // A SIGCONT may have come while we detached.
+    if (target->pending_stop)
+        job_raise_stop(target->pending_stop);
+    target->pending_stop = 0;
 }
 
 // Returns the errno of the command's exec, or 0.
@@ -244,7 +258,7 @@ static void signal_living(index_vector *processes, int number)
     processes->count = kept;
 }
 
-// Frees the list.
+// Sends the processes SIGTERM, and SIGKILL if they linger. Frees the list.
 static void end_processes(struct target *target, index_vector *processes)
 {
     uint64_t deadline = clock_now(CLOCK_MONOTONIC) + SECONDS_TO_END * NANOSECONDS_PER_SECOND;
@@ -297,7 +311,8 @@ void target_close(struct target *target)
         kill(target->child, SIGKILL);
         waitpid(target->child, NULL, 0);
     }
-    job_close(&target->job, &target->old_mask);
+    job_close(&target->job);
+    job_unblock_control_signals();
     if (target->was_broken_off && target->child_exited)
         raise(SIGINT);
     vector_free(&target->processes);

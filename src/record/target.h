@@ -1,4 +1,5 @@
-// What is measured, and when that ends: a command that we start, running processes, a cgroup or the whole machine.
+// The target is what is measured: a command that we start, running processes, a cgroup or the whole machine. This
+// module starts the command, takes our signals, and tells when the measuring ends.
 #pragma once
 
 #include "base/error.h"
@@ -9,7 +10,7 @@
 #include <sys/resource.h>
 
 struct target_options {
-    char *const *command; // may be NULL. Beside any of the next three it only sets how long to measure.
+    char *const *command; // may be NULL; beside pids, the machine or a cgroup, it only sets how long to measure
     index_vector pids;
     bool whole_machine; // perf lets pids override this
     const char *cgroup;
@@ -22,7 +23,8 @@ struct target {
     int gate, exec_result, cgroup;
     index_vector processes; // the live ones among the pids, each by its first thread
     int signals;            // a signalfd
-    sigset_t old_mask;
+    int pending_stop;       // a stop signal that we have yet to obey, or 0
+    struct tracer *tracer;  // may be NULL; it is made to detach from all threads before this process stops
     uint64_t deadline;
     bool interrupted, timed_out, child_exited;
     bool was_broken_off; // Ctrl-C has killed the command
@@ -50,11 +52,12 @@ bool target_start(struct target *target, struct error *error);
 void target_leave_streams(const struct target *target);
 
 // Waits up to `timeout` nanoseconds, or until `descriptor` (which may be -1) is readable. Returns false at the end.
-// If the command stops, this process stops too, and the call lasts until it is resumed.
+// If the command stops, or without one if we are told to stop, the call lasts until this process is resumed.
 bool target_wait(struct target *target, int descriptor, uint64_t timeout);
 
 // Waits for the command, which with its children is first ended if the time is up. Sets `exit_status`.
 void target_finish(struct target *target);
 
-// If Ctrl-C has killed the command, SIGINT is left pending and blocked.
+// Kills a command that still runs, and frees the target. If Ctrl-C has killed the command, SIGINT is left pending and
+// blocked.
 void target_close(struct target *target);

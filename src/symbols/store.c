@@ -1,5 +1,7 @@
 #include "symbols/store.h"
 
+#include "base/system.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -98,14 +100,29 @@ static const char *find_matching_name(struct relocation *relocation, const char 
     return NULL;
 }
 
-// Renames a folder. One that already has the name first moves to its own recording, or is removed if that is gone.
+// A folder without our manifest is the user's, so it only gets a number after its name.
+static void discard_folder(const char *path)
+{
+    char *manifest = read_text_file("%s/manifest", path);
+    bool is_done = manifest && starts_with(manifest, "perflame-symbols ");
+    if (is_done)
+        remove_tree(path);
+    free(manifest);
+    for (unsigned number = 1; !is_done; number++) {
+        char *name = format_string("%s.%u", path, number);
+        is_done = rename_if_free(path, name) || errno != EEXIST;
+        free(name);
+    }
+}
+
+// Renames a folder. One that already has the name first moves to its own recording, or is discarded if that is gone.
 static bool move_folder(struct relocation *relocation, const char *symbols, const char *name, unsigned depth)
 {
     enum { LONGEST_CHAIN = 16 };
     if (store_check(name, 0) != STORE_ABSENT) {
         const char *next = find_matching_name(relocation, name);
         if (!next)
-            remove_tree(name);
+            discard_folder(name);
         else if (depth == LONGEST_CHAIN || !move_folder(relocation, name, next, depth + 1))
             return false;
     }

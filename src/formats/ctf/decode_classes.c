@@ -217,10 +217,7 @@ static void describe_recording(struct decoder *decoder, struct environment *envi
     static const struct {
         const char *key;
         enum feature feature;
-    } texts[] = {{"host", FEATURE_HOSTNAME},
-                 {"release", FEATURE_OSRELEASE},
-                 {"machine", FEATURE_ARCH},
-                 {"perflame_shareable_command", FEATURE_SHAREABLE_COMMAND}};
+    } texts[] = {{"host", FEATURE_HOSTNAME}, {"release", FEATURE_OSRELEASE}, {"machine", FEATURE_ARCH}};
     byte_buffer *features = decoder->writer.features, *records = &decoder->writer.pending;
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         const char *text = setting_of(environment, texts[i].key).text;
@@ -230,8 +227,9 @@ static void describe_recording(struct decoder *decoder, struct environment *envi
     // Traces with this key hold every argument.
     text_buffer command = {0};
     command_add_shareable_line(&command, setting_of(environment, "perflame_command").text, NULL);
-    if (command.count)
-        put_counted_string(&features[FEATURE_SHAREABLE_COMMAND], command.items);
+    const char *shareable = setting_of(environment, "perflame_shareable_command").text;
+    if (*shareable || command.count)
+        put_shareable_command(&decoder->writer, *shareable ? shareable : command.items);
     vector_free(&command);
     const char *machine = setting_of(environment, "machine").text;
     decoder->is_32_bit = *machine && !strstr(machine, "64") && !equal_strings(machine, "s390x");

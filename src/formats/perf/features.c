@@ -102,7 +102,8 @@ void perf_header_read_feature(struct perf_header *header, uint64_t feature, stru
         read_command_line(header, &section);
         break;
     case FEATURE_SHAREABLE_COMMAND:
-        header->command = read_counted_string(header, &section);
+        if (read_u32(&section) == SHAREABLE_COMMAND_VERSION)
+            header->command = read_counted_string(header, &section);
         break;
     case FEATURE_EVENT_DESC:
         read_event_names(header, &section);

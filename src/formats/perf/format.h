@@ -42,9 +42,11 @@ enum feature {
     FEATURE_COMPRESSED = 27,
     FEATURE_CPU_PMU_CAPS = 28,
     FEATURE_CLOCK_DATA = 29,
-    FEATURE_SHAREABLE_COMMAND = 210, // ours: one string, made while the files that the command named still existed
+    FEATURE_SHAREABLE_COMMAND = 210, // ours: a version, and the command as it may be shared
     FEATURE_COUNT = 256,
 };
+
+enum { SHAREABLE_COMMAND_VERSION = 1 };
 
 // Positions in the bit field of perf_event_attr.
 enum attribute_flag {

@@ -35,6 +35,15 @@ static void add_ids(struct perf_header *header, struct cursor ids)
         add_id(header, read_u64(&ids), header->events.count - 1);
 }
 
+void perf_header_add_event(struct perf_header *header, const struct perf_event_attr *attribute,
+                           const number_vector *ids)
+{
+    struct cursor fields = cursor_over((struct bytes){(const uint8_t *)attribute, sizeof *attribute}, false);
+    if (add_event(header, &fields))
+        for_each (id, ids)
+            add_id(header, *id, header->events.count - 1);
+}
+
 static bool read_events(struct perf_header *header, struct cursor section, uint64_t entry_size, struct bytes file)
 {
     if (section.failed || entry_size < PERF_ATTR_SIZE_VER0 + SECTION_SIZE)

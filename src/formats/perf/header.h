@@ -63,6 +63,10 @@ bool is_perf_data(struct bytes bytes);
 // damaged; the error does not name the file. Free the header in either case.
 bool perf_header_read(struct perf_header *header, struct bytes file, struct error *error);
 
+// Adds an event of this machine's, with the ids that its records carry.
+void perf_header_add_event(struct perf_header *header, const struct perf_event_attr *attribute,
+                           const number_vector *ids);
+
 // Takes in a record that describes the recording, and ignores any other.
 void perf_header_absorb(struct perf_header *header, const struct record *record);
 

@@ -1,6 +1,10 @@
 #include "formats/perf/task_records.h"
 
 #include "formats/perf/sample.h"
+#include "formats/perf/writer.h"
+
+// docs/recording.md has the layout.
+enum { VERSION_BLOCK_TAG = 0x56464650, VERSION_BLOCK_VERSION = 1, VERSION_BLOCK_SIZE = 16 }; // The tag is "PFFV".
 
 static uint32_t read_text(struct cursor *body, struct string_table *strings)
 {
@@ -30,6 +34,29 @@ static bool read_map(const struct record *record, struct cursor *body, struct ta
         change->pid = KERNEL_PID;
     return !(record->misc & PERF_RECORD_MISC_MMAP_DATA) && mode != PERF_RECORD_MISC_GUEST_KERNEL &&
            mode != PERF_RECORD_MISC_GUEST_USER;
+}
+
+// `rest` starts at the mapping's path, which is padded to 8 bytes.
+static void read_version_block(struct cursor rest, size_t trailer_size, struct task_change *change)
+{
+    cursor_skip(&rest, (strnlen((const char *)rest.next, cursor_left(&rest)) + 8) / 8 * 8);
+    if (cursor_left(&rest) >= VERSION_BLOCK_SIZE + trailer_size && read_u32(&rest) == VERSION_BLOCK_TAG &&
+        read_u16(&rest) == VERSION_BLOCK_VERSION && read_u16(&rest) >= VERSION_BLOCK_SIZE)
+        change->map.generation = read_u64(&rest);
+}
+
+void put_versioned_mapping(byte_buffer *buffer, const struct perf_header *header, const struct record *record,
+                           uint64_t version)
+{
+    struct perf_sample trailer;
+    size_t trailer_size = perf_sample_read_trailer(header, record, &trailer);
+    size_t start = begin_record(buffer, record->type, record->misc);
+    put_bytes(buffer, record->body.next, cursor_left(&record->body) - trailer_size);
+    put_u32(buffer, VERSION_BLOCK_TAG);
+    put_bytes(buffer, (uint16_t[]){VERSION_BLOCK_VERSION, VERSION_BLOCK_SIZE}, 2 * sizeof(uint16_t));
+    put_u64(buffer, version);
+    put_bytes(buffer, record->body.end - trailer_size, trailer_size);
+    end_record(buffer, start);
 }
 
 static bool read_kernel_symbol(struct cursor *body, struct task_change *change)
@@ -63,7 +90,7 @@ bool task_change_read(const struct perf_header *header, const struct record *rec
         type != PERF_RECORD_EXIT && type != PERF_RECORD_KSYMBOL)
         return false;
     struct perf_sample trailer;
-    perf_sample_read_trailer(header, record, &trailer);
+    size_t trailer_size = perf_sample_read_trailer(header, record, &trailer);
     *change = (struct task_change){
         .time = trailer.time, .position = record->position, .kind = CHANGE_MAP, .cpu = trailer.cpu};
     struct cursor body = record->body;
@@ -80,6 +107,8 @@ bool task_change_read(const struct perf_header *header, const struct record *rec
         else
             matters = read_map(record, &body, change);
     }
+    if (type == PERF_RECORD_MMAP2 && !body.failed)
+        read_version_block(body, trailer_size, change);
     if (matters)
         change->text = read_text(&body, strings);
     return matters && !body.failed;

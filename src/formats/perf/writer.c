@@ -189,3 +189,9 @@ void perf_writer_finish(struct perf_writer *writer)
     ZSTD_freeCCtx(writer->compressor);
     writer->compressor = NULL;
 }
+
+void put_shareable_command(struct perf_writer *writer, const char *command)
+{
+    put_u32(&writer->features[FEATURE_SHAREABLE_COMMAND], SHAREABLE_COMMAND_VERSION);
+    put_counted_string(&writer->features[FEATURE_SHAREABLE_COMMAND], command);
+}

@@ -41,4 +41,8 @@ void put_record(byte_buffer *buffer, const struct record *record);
 
 // These append a string, and an entry of FEATURE_BUILD_ID, to a feature section.
 void put_counted_string(byte_buffer *feature, const char *string);
+
+// Stores the command as it may be shared, which is decided while the files that it names still exist.
+void put_shareable_command(struct perf_writer *writer, const char *command);
+
 void put_build_id(byte_buffer *feature, const char *path, const struct build_id *id, bool in_kernel);

@@ -2,6 +2,7 @@
 #include "record/backend.h"
 
 #include "base/clock.h"
+#include "record/inherited.h"
 #include "record/perf_event/birth_clock.h"
 #include "record/perf_event/clock_pairs.h"
 #include "record/plan.h"
@@ -217,7 +218,7 @@ static void read_round(struct sampler *sampler, uint64_t until)
 
 static uint64_t choose_round_time(struct sampler *sampler, uint64_t now)
 {
-    bool hurries = deep_stacks_are_in_use(sampler->pipeline->deep_stacks, now) ||
+    bool hurries = pipeline_is_urgent(sampler->pipeline, now) ||
                    (sampler->has_birth_clock && birth_clock_is_busy(&sampler->births, now));
     uint64_t time = hurries               ? random_around(&sampler->random, sampler->mean_period)
                     : sampler->was_active ? sampler->turn_end - MIN(now, sampler->turn_end)
@@ -245,7 +246,7 @@ static bool poll_rings(struct backend *backend, struct record_pipeline *pipeline
 static void stop(struct backend *backend)
 {
     struct sampler *sampler = backend->state;
-    setpriority(PRIO_PROCESS, 0, 0);
+    inherited_restore_priority();
     set_time_slice(0);
     birth_clock_free(&sampler->births);
     clock_pairs_free(&sampler->pairs);

@@ -6,9 +6,8 @@
 #include "base/random.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "record/made_up.h"
 #include "record/plan.h"
-#include "record/present_state.h"
+#include "record/synthesize.h"
 
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -19,6 +18,7 @@
 
 struct schedule_times {
     uint64_t running, waiting; // for a CPU
+    uint64_t arrivals;         // how often the thread has been given a CPU
 };
 
 struct sampled_thread {
@@ -26,6 +26,7 @@ struct sampled_thread {
     char name[16];
     struct schedule_times times; // when it was last sampled
     int64_t unweighed;           // the time that it has run, less the weight of its samples
+    uint64_t sleeps;             // its voluntary switches when last read, and one for each stop since
     bool is_left_alone;          // until it runs another program
     // These are for a process's first thread.
     number_vector mappings;
@@ -34,7 +35,8 @@ struct sampled_thread {
 
 struct sampler {
     struct backend *backend;
-    struct error reason; // why perf_event_open is not used
+    struct record_pipeline *pipeline; // of the present tick
+    struct error reason;              // why perf_event_open is not used
     uint64_t interval, last_tick, next_tick;
     uint64_t usual_hold; // for how long a stop keeps its thread from running
     struct random random;
@@ -77,14 +79,15 @@ static enum backend_probe probe(struct backend *backend, struct error *error)
     return BACKEND_READY;
 }
 
-// Both are 0 if the kernel does not say.
+// All are 0 if the kernel does not say.
 static struct schedule_times schedule_times_of(uint32_t pid, uint32_t tid)
 {
     char *text = read_text_file("/proc/%u/task/%u/schedstat", pid, tid), *rest = text;
     struct schedule_times times = {0};
     if (text) {
         times.running = strtoull(rest, &rest, 10);
-        times.waiting = strtoull(rest, NULL, 10);
+        times.waiting = strtoull(rest, &rest, 10);
+        times.arrivals = strtoull(rest, NULL, 10);
     }
     free(text);
     return times;
@@ -108,6 +111,22 @@ static uint64_t weigh(struct sampled_thread *thread, struct schedule_times now, 
     return (uint64_t)weight;
 }
 
+// Whether the thread was using CPU time where the stop found it. A thread that has been woken counts as runnable while
+// it waits for a CPU, at the end of the call that it slept in, and that call has not used the time. One that has not
+// slept was preempted there, perhaps by us.
+static bool was_working(struct sampled_thread *thread, enum stop_place place, bool was_on_cpu)
+{
+    thread->sleeps++;
+    if (place != STOPPED_AFTER_CALL || was_on_cpu)
+        return place != STOPPED_IN_WAIT;
+    char *text = process_status(thread->tid, "voluntary_ctxt_switches");
+    uint64_t expected = thread->sleeps;
+    thread->sleeps = text ? strtoull(text, NULL, 10) : expected;
+    free(text);
+    // A new thread's first stop is at the end of clone, before it has done anything.
+    return thread->sleeps <= expected && expected > 1;
+}
+
 // Returns whether the name is new.
 static bool update_name(struct sampler *sampler, uint32_t pid, uint32_t tid, const char *name, uint64_t time)
 {
@@ -115,7 +134,7 @@ static bool update_name(struct sampler *sampler, uint32_t pid, uint32_t tid, con
     if (equal_strings(name, thread->name))
         return false;
     snprintf(thread->name, sizeof thread->name, "%s", name);
-    put_thread_name(&sampler->records, pid, tid, name, time);
+    synthesize_thread_name(&sampler->records, pid, tid, name, time);
     return true;
 }
 
@@ -127,15 +146,15 @@ static bool update_mappings(struct sampler *sampler, uint32_t pid, uint64_t time
     if (!read_task_statistics(&statistics, pid, 0) || (process->mappings.count && statistics.faults == process->faults))
         return true;
     process->faults = statistics.faults;
-    bool is_intact = put_new_mappings(&sampler->records, pid, time, &process->mappings);
+    bool is_intact = synthesize_new_mappings(&sampler->records, pid, time, &process->mappings);
     process->last_unmapping = is_intact ? process->last_unmapping : time;
     return is_intact;
 }
 
-// Not by process_vm_readv(), which a seccomp filter that allows ptrace may still forbid.
+// A seccomp filter that allows ptrace may still forbid process_vm_readv().
 static void copy_stack(struct sampler *sampler, uint32_t tid, uint64_t address)
 {
-    size_t room = stack_room(sampler->backend->events);
+    size_t room = pipeline_stack_room(sampler->backend->events);
     sampler->stack.count = 0;
     vector_reserve(&sampler->stack, room);
     int memory = open_process_memory(tid);
@@ -146,34 +165,50 @@ static void copy_stack(struct sampler *sampler, uint32_t tid, uint64_t address)
 
 // Reading the mappings takes long, so the thread waits for that only in a process that has lately replaced code.
 static void take_sample(struct sampler *sampler, uint32_t pid, uint32_t tid, const uint64_t *registers,
-                        uint64_t elapsed)
+                        uint64_t elapsed, uint64_t arrivals_before)
 {
+    struct tracer *tracer = sampler->backend->tracer;
     uint64_t time = clock_now(CLOCK_MONOTONIC);
     const struct sampled_thread *process = table_entry(&sampler->threads, &pid);
     bool is_changing = !process->mappings.count || time - process->last_unmapping < NANOSECONDS_PER_SECOND;
     struct schedule_times times = schedule_times_of(pid, tid);
+    if (!was_working(table_entry(&sampler->threads, &tid), tracer->place, times.arrivals == arrivals_before)) {
+        tracer_release(tracer, tid);
+        return;
+    }
     copy_stack(sampler, tid, registers[SAMPLED_STACK_POINTER]);
     if (is_changing)
         update_mappings(sampler, pid, time);
-    tracer_release(sampler->backend->tracer, tid);
+    tracer_release(tracer, tid);
     struct sampled_thread *thread = table_entry(&sampler->threads, &tid);
     uint64_t weight = weigh(thread, times, elapsed - MIN(sampler->usual_hold, elapsed / 2));
     sampler->usual_hold = (7 * sampler->usual_hold + clock_now(CLOCK_MONOTONIC) - time) / 8;
-    if ((is_changing || update_mappings(sampler, pid, time)) && weight)
-        put_sample(&sampler->records, sampler->backend->events,
-                   &(struct made_up_sample){pid, tid, time, weight, registers[SAMPLED_PROGRAM_COUNTER], registers,
-                                            bytes_of(&sampler->stack)});
+    if (!(is_changing || update_mappings(sampler, pid, time)) || !weight)
+        return;
+    pipeline_feed(sampler->pipeline, &sampler->records);
+    struct stack_sample sample = {
+        .pid = pid,
+        .tid = tid,
+        .time = time,
+        .user_leaf = registers[SAMPLED_PROGRAM_COUNTER],
+        .registers =
+            cursor_over((struct bytes){(const uint8_t *)registers, SAMPLED_REGISTERS * sizeof *registers}, false),
+        .copy = cursor_over(bytes_of(&sampler->stack), false),
+    };
+    pipeline_add_stack(sampler->pipeline, sampler->backend->events, sample, weight);
 }
 
 static void leave_alone(struct sampler *sampler, uint32_t tid, const char *name, enum stop_result result)
 {
+    static const char *const reasons[] = {
+        [STOP_REFUSED] = "it may not be traced. It is set-user-ID or another user's, or is being debugged",
+        [STOP_FOREIGN] = "it is a 32-bit program, which ptrace would disturb",
+        [STOP_CHECKS_LEAKS] = "its LeakSanitizer fails under ptrace. To sample it, set ASAN_OPTIONS=detect_leaks=0",
+    };
     table_entry(&sampler->threads, &tid)->is_left_alone = result == STOP_FOREIGN;
     size_t told = string_count(&sampler->unsampled_names);
     if (intern_string(&sampler->unsampled_names, name) >= told)
-        sampler->backend->options->logger.warning(
-            "%s is not sampled: %s", name,
-            result == STOP_FOREIGN ? "it is a 32-bit program, which ptrace would disturb"
-                                   : "it may not be traced. It is set-user-ID or another user's, or is being debugged");
+        sampler->backend->options->logger.warning("%s is not sampled: %s", name, reasons[result]);
 }
 
 static void visit_thread(struct sampler *sampler, uint32_t pid, uint32_t tid, uint64_t elapsed)
@@ -185,10 +220,10 @@ static void visit_thread(struct sampler *sampler, uint32_t pid, uint32_t tid, ui
         table_entry(&sampler->threads, &tid)->is_left_alone = false;
     if (statistics.state != 'R' || table_entry(&sampler->threads, &tid)->is_left_alone)
         return;
-    uint64_t registers[SAMPLED_REGISTERS];
+    uint64_t registers[SAMPLED_REGISTERS], arrivals = schedule_times_of(pid, tid).arrivals;
     enum stop_result result = tracer_stop(sampler->backend->tracer, pid, tid, registers);
     if (result == STOP_MADE)
-        take_sample(sampler, pid, tid, registers, elapsed);
+        take_sample(sampler, pid, tid, registers, elapsed, arrivals);
     else if (result != STOP_MISSED && read_task_statistics(&statistics, pid, tid))
         leave_alone(sampler, tid, statistics.name, result);
 }
@@ -205,6 +240,7 @@ static void list_own_children(index_vector *processes, const struct backend *bac
             waitpid((pid_t)*pid, NULL, WNOHANG);
 }
 
+// With an `elapsed` of 0, this only notes the CPU time that has been used before the recording.
 static void visit_processes(struct sampler *sampler, uint64_t elapsed)
 {
     const struct backend *backend = sampler->backend;
@@ -215,9 +251,9 @@ static void visit_processes(struct sampler *sampler, uint64_t elapsed)
         list_own_children(&processes, backend);
     for (size_t i = 0; i < processes.count; i++) {
         uint32_t pid = processes.items[i];
-        if (pid == (uint32_t)getpid())
+        if (pid == (uint32_t)getpid() || target_is_helper(backend->target, pid))
             continue;
-        cpu_account_add_process(backend->account, pid, false);
+        cpu_account_add_process(backend->account, pid, !elapsed);
         threads.count = 0;
         list_numbered(&threads, "/proc/%u/task", pid);
         // The youngest threads come first. Were they left waiting, we would never see the start of a short one.
@@ -240,6 +276,8 @@ static void start(struct backend *backend)
     backend->options->logger.warning("%s, so sampling by ptrace at %llu Hz. Each sample stops its thread for a moment, "
                                      "and the kernel's frames are missing. `perflame doctor` shows the remedy",
                                      sampler->reason.message, backend->events[0].attribute.sample_freq);
+    // With slack, the kernel would wake us together with the target's sleepers, and we would see mostly those.
+    prctl(PR_SET_TIMERSLACK, 1);
     visit_processes(sampler, 0);
     sampler->last_tick = clock_now(CLOCK_MONOTONIC);
     sampler->next_tick = sampler->last_tick + random_around(&sampler->random, sampler->interval);
@@ -255,6 +293,7 @@ static bool poll_threads(struct backend *backend, struct record_pipeline *pipeli
         return false;
     if ((now = clock_now(CLOCK_MONOTONIC)) < sampler->next_tick)
         return true;
+    sampler->pipeline = pipeline;
     // What happened while we were held up for long is not known.
     visit_processes(sampler, MIN(now - sampler->last_tick, MOST_INTERVALS * sampler->interval));
     pipeline_feed(pipeline, &sampler->records);

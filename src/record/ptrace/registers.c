@@ -5,7 +5,16 @@
 
 #ifdef __x86_64__
 
-enum { USER_CODE_SEGMENT = 0x33, CALL_INSTRUCTION = 0x050f, CALL_INSTRUCTION_SIZE = 2 };
+enum { USER_CODE_SEGMENT = 0x33, CALL_INSTRUCTION = 0x050f, CALL_INSTRUCTION_SIZE = 2, RED_ZONE = 128 };
+
+// A system call destroys rcx, so the trampoline may too.
+const uint8_t trampoline_code[] = "\x0f\x05"                 // syscall
+                                  "\x85\xc0\x79\x02\x31\xc0" // eax = max(eax, 0)
+                                  "\x59\x01\xc8"             // pop rcx; add eax, ecx
+                                  "\x59\x89\x01"             // pop rcx; mov [rcx], eax
+                                  "\x58\x5f\x5e\x5a"         // pop rax, rdi, rsi, rdx
+                                  "\x41\x5a\x41\x58\x41\x59" // pop r10, r8, r9
+                                  "\x59\x5c\xff\xe1";        // pop rcx; pop rsp; jmp rcx
 
 bool registers_read(uint32_t tid, thread_registers *registers)
 {
@@ -55,10 +64,21 @@ static void set_call(thread_registers *registers, const struct system_call *call
     registers->r9 = call->arguments[5];
 }
 
-void registers_repeat_call(thread_registers *registers, const struct system_call *call)
+void registers_repeat_call(thread_registers *registers, const struct system_call *call, uint64_t trampoline,
+                           uint64_t frame)
 {
-    registers->rip -= CALL_INSTRUCTION_SIZE;
+    registers->rip = trampoline ? trampoline : registers->rip - CALL_INSTRUCTION_SIZE;
+    registers->rsp = trampoline ? frame : registers->rsp;
     set_call(registers, call);
+}
+
+struct trampoline_frame registers_trampoline_frame(const thread_registers *registers)
+{
+    return (struct trampoline_frame){
+        .arguments = {registers->rdi, registers->rsi, registers->rdx, registers->r10, registers->r8, registers->r9},
+        .program_counter = registers->rip,
+        .stack_pointer = registers->rsp,
+    };
 }
 
 bool registers_inject_call(uint32_t tid, thread_registers *registers, const struct system_call *call)
@@ -73,10 +93,17 @@ uint64_t registers_stack_pointer(const thread_registers *registers)
     return registers->rsp;
 }
 
+uint64_t registers_free_stack(const thread_registers *registers)
+{
+    return (registers->rsp - RED_ZONE) / 16 * 16;
+}
+
 #else
 
 // The tracer attaches to nothing on another processor, so none of these is called.
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+
+const uint8_t trampoline_code[] = {0};
 
 bool registers_read(uint32_t tid, thread_registers *registers)
 {
@@ -101,8 +128,19 @@ void registers_set_result(thread_registers *registers, int64_t result)
 {
 }
 
-void registers_repeat_call(thread_registers *registers, const struct system_call *call)
+void registers_repeat_call(thread_registers *registers, const struct system_call *call, uint64_t trampoline,
+                           uint64_t frame)
 {
+}
+
+struct trampoline_frame registers_trampoline_frame(const thread_registers *registers)
+{
+    return (struct trampoline_frame){0};
+}
+
+uint64_t registers_free_stack(const thread_registers *registers)
+{
+    return 0;
 }
 
 bool registers_inject_call(uint32_t tid, thread_registers *registers, const struct system_call *call)

@@ -1,4 +1,5 @@
-// The registers of a stopped thread. This is all that the tracer knows of a processor.
+// Reads and changes the registers of a stopped thread. This is all that the tracer knows of a processor, and only
+// x86-64 is supported.
 #pragma once
 
 #include <stdbool.h>
@@ -20,6 +21,18 @@ struct system_call {
     uint64_t arguments[6];
 };
 
+// The trampoline is code for the traced process that runs one system call and then returns from another. It stores
+// `addend` plus the call's result, or plus 0 after an error, in the 32 bits at `sum_address`. It then restores the
+// registers and returns `result`. It finds this frame at its stack pointer.
+struct trampoline_frame {
+    uint64_t addend, sum_address, result;
+    uint64_t arguments[6], program_counter, stack_pointer;
+};
+
+enum { TRAMPOLINE_WORDS = 4 };
+extern const uint8_t trampoline_code[TRAMPOLINE_WORDS * sizeof(uint64_t)];
+
+// Fails unless we have the thread in a ptrace stop.
 bool registers_read(uint32_t tid, thread_registers *registers);
 void registers_write(uint32_t tid, const thread_registers *registers);
 
@@ -31,10 +44,18 @@ bool registers_get_call(const thread_registers *registers, struct system_call *c
 
 void registers_set_result(thread_registers *registers, int64_t result);
 
-// Has the thread run its last system call instruction again, for another call.
-void registers_repeat_call(thread_registers *registers, const struct system_call *call);
+// Has a thread that is returning from a system call make another: in the trampoline, with its frame at `frame`, or with
+// the same instruction again if `trampoline` is 0.
+void registers_repeat_call(thread_registers *registers, const struct system_call *call, uint64_t trampoline,
+                           uint64_t frame);
+
+// Returns a frame that leads back to these registers. Its first three members are 0.
+struct trampoline_frame registers_trampoline_frame(const thread_registers *registers);
 
 // Overwrites the thread's next instruction with a system call, and sets its arguments. Fails if memory is read-only.
 bool registers_inject_call(uint32_t tid, thread_registers *registers, const struct system_call *call);
 
 uint64_t registers_stack_pointer(const thread_registers *registers);
+
+// Returns the address below which the thread keeps nothing on its stack.
+uint64_t registers_free_stack(const thread_registers *registers);

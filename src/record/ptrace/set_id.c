@@ -1,40 +1,24 @@
 #include "record/ptrace/set_id.h"
 
-#include "base/file.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "record/ptrace/registers.h"
+#include "record/ptrace/tracee_memory.h"
 
 #include <elf.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
-
-// Returns 0 for an entry that the process's auxiliary vector lacks.
-static uint64_t auxiliary_value(uint32_t pid, uint64_t type)
-{
-    char *path = format_string("/proc/%u/auxv", pid);
-    struct file file;
-    uint64_t value = 0;
-    if (file_open(&file, NULL, path)) {
-        for (struct cursor entries = cursor_over(file.bytes, false); cursor_left(&entries) && !entries.failed;) {
-            uint64_t key = read_u64(&entries), number = read_u64(&entries);
-            value = key == type ? number : value;
-        }
-        file_close(&file);
-    }
-    free(path);
-    return value;
-}
 
 bool set_id_was_withheld(uint32_t pid)
 {
     char *path = format_string("/proc/%u/exe", pid);
     struct stat status;
-    bool was =
-        stat(path, &status) == 0 && ((status.st_mode & S_ISUID && status.st_uid != auxiliary_value(pid, AT_EUID)) ||
-                                     (status.st_mode & S_ISGID && status.st_gid != auxiliary_value(pid, AT_EGID)) ||
-                                     getxattr(path, "security.capability", NULL, 0) > 0);
+    bool was = stat(path, &status) == 0 &&
+               ((status.st_mode & S_ISUID && status.st_uid != tracee_auxiliary_value(pid, AT_EUID)) ||
+                (status.st_mode & S_ISGID && status.st_gid != tracee_auxiliary_value(pid, AT_EGID)) ||
+                getxattr(path, "security.capability", NULL, 0) > 0);
     free(path);
     return was;
 }
@@ -59,7 +43,8 @@ void set_id_repeat_exec(uint32_t pid)
     if (!registers_read(pid, &registers))
         return;
     char name[4096] = "";
-    uint64_t name_address = auxiliary_value(pid, AT_EXECFN), stack = registers_stack_pointer(&registers), count = 0;
+    uint64_t name_address = tracee_auxiliary_value(pid, AT_EXECFN), stack = registers_stack_pointer(&registers),
+             count = 0;
     int memory = open_process_memory(pid);
     bool is_read = pread(memory, &count, sizeof count, (off_t)stack) == sizeof count &&
                    pread(memory, name, sizeof name - 1, (off_t)name_address) > 0;

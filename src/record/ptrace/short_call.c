@@ -2,7 +2,9 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "record/ptrace/tracee_memory.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -17,30 +19,55 @@
 // The kernel's own results, which ask for a restart, and the most bytes that it transfers in one call.
 enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, LARGEST_TRANSFER = 0x7ffff000, ABSENT = -1 };
 
-// Where a call has its arguments. A list of buffers is finished one buffer at a time, by `plain_number`.
+// A transfer's list of buffers lies on the thread's stack, which may be small. A longer list takes several transfers.
+enum { MOST_BUFFERS = 32 };
+
+// What a call does, and which of its arguments is which.
 struct call_shape {
-    long number, plain_number;
-    enum { READS_DEVICE, READS_RANDOM, RECEIVES, WRITES, COPIES } kind;
-    enum { ONE_BUFFER, VECTOR_OF_BUFFERS, MESSAGE } layout;
-    int descriptor, buffer, size, flags;
+    long number;
+    enum { READS_DEVICE, READS_RANDOM, RECEIVES, WRITES, COPIES, SPLICES } kind;
+    enum { ONE_BUFFER, BUFFERS, MESSAGE, MESSAGES } layout;
+    int descriptor, buffer, size, flags, offset;
 };
 
+// Only a fatal signal shortens tee, process_vm_readv, process_vm_writev, or a read or write of a regular file.
 static const struct call_shape shapes[] = {
-    {SYS_read, SYS_read, READS_DEVICE, ONE_BUFFER, 0, 1, 2, ABSENT},
-    {SYS_pread64, SYS_pread64, READS_DEVICE, ONE_BUFFER, 0, 1, 2, ABSENT},
-    {SYS_readv, SYS_read, READS_DEVICE, VECTOR_OF_BUFFERS, 0, 1, 2, ABSENT},
-    {SYS_preadv, SYS_read, READS_DEVICE, VECTOR_OF_BUFFERS, 0, 1, 2, ABSENT},
-    {SYS_preadv2, SYS_read, READS_DEVICE, VECTOR_OF_BUFFERS, 0, 1, 2, ABSENT},
-    {SYS_getrandom, SYS_getrandom, READS_RANDOM, ONE_BUFFER, ABSENT, 0, 1, ABSENT},
-    {SYS_recvfrom, SYS_recvfrom, RECEIVES, ONE_BUFFER, 0, 1, 2, 3},
-    {SYS_recvmsg, SYS_recvfrom, RECEIVES, MESSAGE, 0, 1, ABSENT, 2},
-    {SYS_write, SYS_write, WRITES, ONE_BUFFER, 0, 1, 2, ABSENT},
-    {SYS_writev, SYS_write, WRITES, VECTOR_OF_BUFFERS, 0, 1, 2, ABSENT},
-    {SYS_pwritev2, SYS_write, WRITES, VECTOR_OF_BUFFERS, 0, 1, 2, ABSENT},
-    {SYS_sendto, SYS_sendto, WRITES, ONE_BUFFER, 0, 1, 2, 3},
-    {SYS_sendmsg, SYS_sendto, WRITES, MESSAGE, 0, 1, ABSENT, 2},
-    {SYS_sendfile, SYS_sendfile, COPIES, ONE_BUFFER, 0, ABSENT, 3, ABSENT},
-    {SYS_copy_file_range, SYS_copy_file_range, COPIES, ONE_BUFFER, 2, ABSENT, 4, ABSENT},
+    {SYS_read, READS_DEVICE, ONE_BUFFER, 0, 1, 2, ABSENT, ABSENT},
+    {SYS_pread64, READS_DEVICE, ONE_BUFFER, 0, 1, 2, ABSENT, 3},
+    {SYS_readv, READS_DEVICE, BUFFERS, 0, 1, 2, ABSENT, ABSENT},
+    {SYS_preadv, READS_DEVICE, BUFFERS, 0, 1, 2, ABSENT, 3},
+    {SYS_preadv2, READS_DEVICE, BUFFERS, 0, 1, 2, ABSENT, 3},
+    {SYS_getrandom, READS_RANDOM, ONE_BUFFER, ABSENT, 0, 1, ABSENT, ABSENT},
+    {SYS_recvfrom, RECEIVES, ONE_BUFFER, 0, 1, 2, 3, ABSENT},
+    {SYS_recvmsg, RECEIVES, MESSAGE, 0, 1, ABSENT, 2, ABSENT},
+    {SYS_recvmmsg, RECEIVES, MESSAGES, 0, 1, 2, 3, ABSENT},
+    {SYS_write, WRITES, ONE_BUFFER, 0, 1, 2, ABSENT, ABSENT},
+    {SYS_pwrite64, WRITES, ONE_BUFFER, 0, 1, 2, ABSENT, 3},
+    {SYS_writev, WRITES, BUFFERS, 0, 1, 2, ABSENT, ABSENT},
+    {SYS_pwritev, WRITES, BUFFERS, 0, 1, 2, ABSENT, 3},
+    {SYS_pwritev2, WRITES, BUFFERS, 0, 1, 2, ABSENT, 3},
+    {SYS_sendto, WRITES, ONE_BUFFER, 0, 1, 2, 3, ABSENT},
+    {SYS_sendmsg, WRITES, MESSAGE, 0, 1, ABSENT, 2, ABSENT},
+    {SYS_sendmmsg, WRITES, MESSAGES, 0, 1, 2, 3, ABSENT},
+    {SYS_sendfile, COPIES, ONE_BUFFER, 0, ABSENT, 3, ABSENT, ABSENT},
+    {SYS_copy_file_range, COPIES, ONE_BUFFER, 2, ABSENT, 4, ABSENT, ABSENT},
+    {SYS_splice, SPLICES, ONE_BUFFER, 0, ABSENT, 4, 5, ABSENT},
+    {SYS_vmsplice, SPLICES, BUFFERS, 0, 1, 2, 3, ABSENT},
+};
+
+// A struct iovec, whose address is the thread's.
+struct remote_buffer {
+    uint64_t address, size;
+};
+
+// One call that goes on with the original. `data` is put on the thread's stack, as far as it is used.
+struct transfer {
+    struct system_call call;
+    struct transfer_data {
+        struct msghdr message;
+        struct remote_buffer buffers[MOST_BUFFERS];
+    } data;
+    size_t buffer_count;
 };
 
 static uint64_t argument(const struct short_call *call, int index)
@@ -64,83 +91,172 @@ static bool blocks(const struct short_call *call)
     return is_blocking && !(argument(call, call->shape->flags) & MSG_DONTWAIT);
 }
 
+// These devices fill any buffer, unless a signal comes.
+static bool is_endless_device(const struct stat *status)
+{
+    enum { ZERO = 5, URANDOM = 9 };
+    return S_ISCHR(status->st_mode) && major(status->st_rdev) == MEM_MAJOR && minor(status->st_rdev) >= ZERO &&
+           minor(status->st_rdev) <= URANDOM;
+}
+
+// recvmmsg counts its timeout down in place.
+static bool waits_for_more_messages(const struct short_call *call)
+{
+    struct timespec left = {.tv_sec = 1};
+    if (argument(call, 4))
+        tracee_read(call->tid, argument(call, 4), &left, sizeof left);
+    return !(argument(call, call->shape->flags) & (MSG_WAITFORONE | MSG_OOB)) && (left.tv_sec || left.tv_nsec);
+}
+
+static bool waits_for_all_bytes(const struct short_call *call, const char *path)
+{
+    return (argument(call, call->shape->flags) & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL && is_stream_socket(path);
+}
+
+static char *descriptor_link(const struct short_call *call)
+{
+    return format_string("/proc/%u/fd/%d", call->tid, (int)argument(call, call->shape->descriptor));
+}
+
 // Most short reads are the right answer: a pipe has no more, or a file has ended. These calls come up short only for a
-// signal or an error, and an error shows again when they go on.
+// signal or an error, and an error shows again when they go on. A splice goes on only with what is there already.
 static bool would_have_gone_on(const struct short_call *call)
 {
     const struct call_shape *shape = call->shape;
     if (shape->kind == READS_RANDOM)
         return true;
-    char *path = format_string("/proc/%u/fd/%d", call->tid, (int)argument(call, shape->descriptor));
+    char *path = descriptor_link(call);
     struct stat status;
     bool would = stat(path, &status) == 0;
-    if (would && shape->kind == READS_DEVICE) {
-        enum { ZERO = 5, URANDOM = 9 };
-        would = S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR && minor(status.st_rdev) >= ZERO &&
-                minor(status.st_rdev) <= URANDOM;
-    } else if (would && shape->kind == RECEIVES) {
-        would = (argument(call, shape->flags) & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL && is_stream_socket(path) &&
+    if (would && shape->kind == READS_DEVICE)
+        would = is_endless_device(&status);
+    else if (would && shape->kind == SPLICES)
+        would = is_endless_device(&status) || S_ISFIFO(status.st_mode);
+    else if (would && shape->kind == RECEIVES)
+        would = (shape->layout == MESSAGES ? waits_for_more_messages(call) : waits_for_all_bytes(call, path)) &&
                 blocks(call);
-    } else if (would) {
-        would = (shape->kind == WRITES ? !S_ISREG(status.st_mode) : !S_ISFIFO(status.st_mode)) && blocks(call);
-    }
+    else if (would && shape->kind == WRITES)
+        would = !S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode) && blocks(call);
+    else if (would)
+        would = !S_ISFIFO(status.st_mode) && blocks(call);
     free(path);
     return would;
 }
 
-static bool read_memory(const struct short_call *call, uint64_t address, void *into, size_t size)
+// Copies the thread's list of buffers, less the first `done` bytes. Returns whether any bytes remain.
+static bool plan_buffers(const struct short_call *call, uint64_t address, uint64_t count, uint64_t done,
+                         struct transfer *next)
 {
-    int memory = open_process_memory(call->tid);
-    bool is_read = pread(memory, into, size, (off_t)address) == (ssize_t)size;
-    close(memory);
-    return is_read;
+    struct remote_buffer buffers[IOV_MAX];
+    if (count > IOV_MAX || !tracee_read(call->tid, address, buffers, count * sizeof *buffers))
+        return false;
+    uint64_t room = LARGEST_TRANSFER - MIN(done, LARGEST_TRANSFER);
+    for (size_t i = 0; i < count && next->buffer_count < MOST_BUFFERS; i++) {
+        uint64_t skipped = MIN(done, buffers[i].size), size = MIN(buffers[i].size - skipped, room);
+        if (size)
+            next->data.buffers[next->buffer_count++] = (struct remote_buffer){buffers[i].address + skipped, size};
+        done -= skipped;
+        room -= size;
+    }
+    return next->buffer_count > 0;
 }
 
-// Finds what remains of the first buffer that is not done. Its size is 0 if there is none.
-static struct iovec find_rest(const struct short_call *call)
+// The control data has gone with the first bytes. Descriptors that arrive end a call of their own accord.
+static bool plan_message(const struct short_call *call, uint64_t address, uint64_t done, struct transfer *next)
 {
-    const struct call_shape *shape = call->shape;
-    uint64_t address = argument(call, shape->buffer), count = argument(call, shape->size);
-    struct iovec buffers[IOV_MAX];
-    struct msghdr message = {0};
-    if (shape->layout == MESSAGE) {
-        // Descriptors that arrive end a call of their own accord.
-        bool is_plain =
-            read_memory(call, address, &message, sizeof message) && (shape->kind == WRITES || !message.msg_controllen);
-        address = (uintptr_t)message.msg_iov;
-        count = is_plain ? message.msg_iovlen : 0;
-    }
-    if (shape->layout == ONE_BUFFER) {
-        buffers[0] = (struct iovec){(void *)(uintptr_t)address, count}; // NOLINT(performance-no-int-to-ptr)
-        count = 1;
-    } else if (count > IOV_MAX || !read_memory(call, address, buffers, count * sizeof *buffers)) {
-        count = 0;
-    }
-    uint64_t skipped = call->done;
-    for (size_t i = 0; i < count; skipped -= buffers[i++].iov_len)
-        if (skipped < buffers[i].iov_len)
-            return (struct iovec){
-                (void *)((uintptr_t)buffers[i].iov_base + skipped), // NOLINT(performance-no-int-to-ptr)
-                MIN(buffers[i].iov_len - skipped, LARGEST_TRANSFER - MIN(call->done, LARGEST_TRANSFER))};
-    return (struct iovec){0};
+    struct msghdr message;
+    bool writes = call->shape->kind == WRITES;
+    if (!tracee_read(call->tid, address, &message, sizeof message) || (!writes && message.msg_controllen) ||
+        !plan_buffers(call, (uintptr_t)message.msg_iov, message.msg_iovlen, done, next))
+        return false;
+    next->call = (struct system_call){writes ? SYS_sendmsg : SYS_recvmsg,
+                                      {argument(call, call->shape->descriptor), 0, argument(call, call->shape->flags)}};
+    next->data.message.msg_iovlen = next->buffer_count;
+    return true;
 }
 
-static void transfer(const struct short_call *call, struct iovec rest)
+// On a stream, the last message that the call has counted may be incomplete. It is finished before the others.
+static bool plan_messages(struct short_call *call, struct transfer *next)
 {
     const struct call_shape *shape = call->shape;
-    struct system_call next = call->original;
-    if (shape->layout != ONE_BUFFER) {
-        next = (struct system_call){
-            shape->plain_number,
-            {argument(call, shape->descriptor), (uintptr_t)rest.iov_base, rest.iov_len, argument(call, shape->flags)}};
-    } else {
-        if (shape->buffer != ABSENT)
-            next.arguments[shape->buffer] = (uintptr_t)rest.iov_base;
-        next.arguments[shape->size] = rest.iov_len;
+    uint64_t rest = argument(call, shape->buffer) + call->done * sizeof(struct mmsghdr);
+    uint64_t last = rest - sizeof(struct mmsghdr), length = last + offsetof(struct mmsghdr, msg_len);
+    uint64_t count = MIN((uint32_t)argument(call, shape->size), IOV_MAX);
+    char *path = descriptor_link(call);
+    bool is_whole = shape->kind == WRITES ? !is_stream_socket(path) : !waits_for_all_bytes(call, path);
+    free(path);
+    if (!is_whole && tracee_read(call->tid, length, &call->length, sizeof call->length) &&
+        plan_message(call, last, call->length, next)) {
+        call->length_address = length;
+        return true;
     }
+    next->call.arguments[shape->buffer] = rest;
+    next->call.arguments[shape->size] = count - call->done;
+    return call->done < count && (shape->kind == WRITES || waits_for_more_messages(call));
+}
+
+// Returns false if the call has transferred all that it was asked to.
+static bool plan_transfer(struct short_call *call, struct transfer *next)
+{
+    const struct call_shape *shape = call->shape;
+    uint64_t address = argument(call, shape->buffer), size = argument(call, shape->size);
+    *next = (struct transfer){.call = call->original};
+    uint64_t *arguments = next->call.arguments;
+    call->length_address = 0;
+    if (shape->layout == MESSAGES)
+        return plan_messages(call, next);
+    if (shape->layout == MESSAGE)
+        return plan_message(call, address, call->done, next);
+    if (shape->kind == SPLICES)
+        arguments[shape->flags] |= SPLICE_F_NONBLOCK;
+    if (shape->offset != ABSENT && arguments[shape->offset] != UINT64_MAX)
+        arguments[shape->offset] += call->done;
+    if (shape->layout == BUFFERS) {
+        plan_buffers(call, address, size, call->done, next);
+        return (arguments[shape->size] = next->buffer_count) > 0;
+    }
+    if (shape->buffer != ABSENT)
+        arguments[shape->buffer] += call->done;
+    arguments[shape->size] = MIN(size, LARGEST_TRANSFER) - call->done;
+    return call->done < MIN(size, LARGEST_TRANSFER);
+}
+
+// The trampoline goes into the padding at the end of the vDSO, of which the process then has a private copy.
+static uint64_t install_trampoline(uint32_t tid)
+{
+    uint64_t start = tracee_auxiliary_value(tid, AT_SYSINFO_EHDR), present[TRAMPOLINE_WORDS];
+    Elf64_Ehdr header;
+    if (!start || !tracee_read(tid, start, &header, sizeof header))
+        return 0;
+    uint64_t page = (uint64_t)getpagesize(),
+             used = start + header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize;
+    uint64_t address = (used + page - 1) / page * page - sizeof present;
+    if (!header.e_shnum || address < used || !tracee_read(tid, address, present, sizeof present))
+        return 0;
+    bool is_there = memcmp(present, trampoline_code, sizeof present) == 0;
+    return is_there || tracee_write(tid, address, trampoline_code, sizeof present) ? address : 0;
+}
+
+// Until the registers are written, the thread would return the count so far. Fails if its stack has no room.
+static bool start_transfer(const struct short_call *call, struct transfer *next)
+{
+    size_t size =
+        next->buffer_count ? offsetof(struct transfer_data, buffers) + next->buffer_count * sizeof(struct iovec) : 0;
+    uint64_t data = registers_free_stack(&call->registers) - size, frame = data - sizeof(struct trampoline_frame);
+    uint64_t buffers = data + offsetof(struct transfer_data, buffers);
+    next->data.message.msg_iov = (void *)(uintptr_t)buffers; // NOLINT(performance-no-int-to-ptr)
+    if (next->buffer_count)
+        next->call.arguments[call->shape->buffer] = call->shape->layout == BUFFERS ? buffers : data;
+    struct trampoline_frame saved = registers_trampoline_frame(&call->registers);
+    saved.result = call->done;
+    saved.sum_address = call->length_address ? call->length_address : frame + offsetof(struct trampoline_frame, result);
+    saved.addend = call->length_address ? call->length : call->done;
+    if (!tracee_write(call->tid, data, &next->data, size) || !tracee_write(call->tid, frame, &saved, sizeof saved))
+        return false;
     thread_registers registers = call->registers;
-    registers_repeat_call(&registers, &next);
+    registers_repeat_call(&registers, &next->call, call->trampoline, frame);
     registers_write(call->tid, &registers);
+    return true;
 }
 
 bool short_call_begin(struct short_call *call, uint32_t tid, bool has_real_signal)
@@ -160,11 +276,11 @@ bool short_call_begin(struct short_call *call, uint32_t tid, bool has_real_signa
     if (result <= 0 || !call->shape || has_real_signal)
         return false;
     call->done = (uint64_t)result;
-    struct iovec rest = find_rest(call);
-    if (!rest.iov_len || !would_have_gone_on(call))
+    struct transfer next;
+    if (!plan_transfer(call, &next) || !would_have_gone_on(call))
         return false;
-    transfer(call, rest);
-    return true;
+    call->trampoline = install_trampoline(tid);
+    return start_transfer(call, &next);
 }
 
 bool short_call_advance(struct short_call *call)
@@ -174,12 +290,16 @@ bool short_call_advance(struct short_call *call)
     int64_t result;
     if (!registers_read(call->tid, &registers) || !registers_get_call(&registers, &last, &result))
         return false;
-    call->done += (uint64_t)MAX(result, 0);
-    struct iovec rest = find_rest(call);
-    if (!rest.iov_len || call->is_abandoned || (result <= 0 && result != -ERESTARTSYS && result != -EINTR))
-        return false;
-    transfer(call, rest);
-    return true;
+    if (result > 0 && call->length_address)
+        tracee_write(call->tid, call->length_address, &(uint32_t){call->length + (uint32_t)result},
+                     sizeof call->length);
+    else if (result > 0)
+        call->done += (uint64_t)result;
+    // The thread leaves the trampoline before its frame is rewritten, in case we die in between.
+    short_call_return(call);
+    struct transfer next;
+    return (result > 0 || result == -ERESTARTSYS || result == -EINTR) && plan_transfer(call, &next) &&
+           start_transfer(call, &next);
 }
 
 void short_call_return(struct short_call *call)

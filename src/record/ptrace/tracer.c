@@ -14,6 +14,9 @@
 
 enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
 
+// The kernel's own results for a sleep that is to start again lie between these.
+enum { ERESTARTSYS = 512, ERESTART_RESTARTBLOCK = 516 };
+
 bool tracer_may_attach(uint32_t pid)
 {
     // A seccomp filter refuses the call before it finds that there is no such process.
@@ -21,7 +24,12 @@ bool tracer_may_attach(uint32_t pid)
         return false;
     if (!pid)
         return read_number_file("/proc/sys/kernel/yama/ptrace_scope", 0) < (geteuid() == 0 ? 3 : 2);
-    int memory = open_process_memory(pid); // This takes the same permission.
+    // Opening a thread's memory takes the same permission. A thread that has exited has none, and the first one may
+    // have. So may any other by the time we get to it.
+    enum { ATTEMPTS = 8 };
+    int memory = -1;
+    for (int i = 0; i < ATTEMPTS && memory < 0; i++)
+        memory = open_process_memory(living_thread(pid));
     return memory >= 0 && close(memory) == 0;
 }
 
@@ -48,20 +56,27 @@ static bool is_ignored(uint32_t tid, int signal)
 }
 
 // A real signal would have cut the call short without us too.
-static void serve_call(struct tracee *tracee, int stop, int signal)
+static void serve_call(const struct tracer *tracer, struct tracee *tracee, int stop, int signal)
 {
     if (stop == SYSTEM_CALL_STOP && tracee->state == TRACEE_ENTERING_CALL) {
         run_to_next_call(tracee, TRACEE_IN_CALL, 0);
-    } else if (stop == SYSTEM_CALL_STOP ? short_call_advance(&tracee->call)
-                                        : signal && is_ignored(tracee->tid, signal)) {
+        return;
+    }
+    // tracer_detach_all() makes stops of its own.
+    bool goes_on = stop == SYSTEM_CALL_STOP ? short_call_advance(&tracee->call)
+                   : signal                 ? is_ignored(tracee->tid, signal)
+                                            : stop == SIGTRAP;
+    if (goes_on && !tracer->is_leaving) {
         run_to_next_call(tracee, TRACEE_ENTERING_CALL, signal);
+    } else if (goes_on && tracee->call.trampoline) {
+        detach(tracee, signal);
     } else {
         short_call_return(&tracee->call);
         detach(tracee, signal);
     }
 }
 
-static void serve_stop(struct tracee *tracee, int status)
+static void serve_stop(const struct tracer *tracer, struct tracee *tracee, int status)
 {
     int event = status >> 16, stop = WSTOPSIG(status), signal = !event && stop != SYSTEM_CALL_STOP ? stop : 0;
     if (event == PTRACE_EVENT_EXEC && set_id_was_withheld(tracee->tid)) {
@@ -75,7 +90,7 @@ static void serve_stop(struct tracee *tracee, int status)
         tracee->state = TRACEE_HELD;
         tracee->signal = signal;
     } else {
-        serve_call(tracee, stop, signal);
+        serve_call(tracer, tracee, stop, signal);
     }
 }
 
@@ -94,7 +109,7 @@ static bool serve(const struct tracer *tracer, struct tracee *tracee)
     if (change.si_pid && (change.si_code == CLD_TRAPPED || tracee->tid != tracer->own_child))
         waitpid((pid_t)tracee->tid, &status, __WALL);
     if (WIFSTOPPED(status))
-        serve_stop(tracee, status);
+        serve_stop(tracer, tracee, status);
     else if (change.si_pid)
         tracee->state = TRACEE_GONE;
     return change.si_pid != 0;
@@ -133,9 +148,20 @@ static void let_go(struct tracee *tracee)
         detach(tracee, tracee->signal);
 }
 
+static enum stop_place place_of(const thread_registers *registers)
+{
+    struct system_call call;
+    int64_t result;
+    if (!registers_get_call(registers, &call, &result))
+        return STOPPED_IN_CODE;
+    return result == -EINTR || (result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK) ? STOPPED_IN_WAIT
+                                                                                            : STOPPED_AFTER_CALL;
+}
+
 enum stop_result tracer_stop(struct tracer *tracer, uint32_t pid, uint32_t tid, uint64_t registers[SAMPLED_REGISTERS])
 {
     struct tracee *tracee = find_tracee(tracer, tid);
+    tracer->place = STOPPED_IN_CODE;
     // A thread that is finishing a call stays where it made that call until we let it return.
     if (tracee)
         return tracee->state == TRACEE_IN_CALL && registers_for_sample(&tracee->call.registers, registers)
@@ -143,6 +169,8 @@ enum stop_result tracer_stop(struct tracer *tracer, uint32_t pid, uint32_t tid, 
                    : STOP_MISSED;
     if (!REGISTERS_ARE_KNOWN)
         return STOP_REFUSED;
+    if (leak_checker_is_present(&tracer->leak_checkers, pid, tid))
+        return STOP_CHECKS_LEAKS;
     if (ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD) != 0)
         return errno == EPERM && !strchr("ZX", thread_state(pid, tid)) ? STOP_REFUSED : STOP_MISSED;
     ptrace(PTRACE_INTERRUPT, tid, 0, 0);
@@ -153,6 +181,7 @@ enum stop_result tracer_stop(struct tracer *tracer, uint32_t pid, uint32_t tid, 
     if (tracee->state != TRACEE_HELD || tracee->tid != tid || !registers_read(tid, &all))
         return STOP_MISSED;
     tracer->stopped_at = clock_now(CLOCK_MONOTONIC);
+    tracer->place = place_of(&all);
     if (registers_for_sample(&all, registers))
         return STOP_MADE;
     tracer_release(tracer, tid);
@@ -182,16 +211,25 @@ void tracer_poll(struct tracer *tracer)
     tracer->tracees.count = kept;
 }
 
-// A call that is still unfinished after a while may be blocked for ever. It then returns what it has so far.
-void tracer_finish(struct tracer *tracer)
+// A transfer first gets a moment to end by itself, because a thread that is detached makes no further one.
+bool tracer_detach_all(struct tracer *tracer)
 {
     uint64_t start = clock_now(CLOCK_MONOTONIC);
     for (uint64_t waited = 0; tracer_poll(tracer), tracer->tracees.count && waited < 2 * NANOSECONDS_PER_SECOND;
          waited = clock_now(CLOCK_MONOTONIC) - start) {
+        tracer->is_leaving = waited > NANOSECONDS_PER_SECOND / 4;
         for_each (tracee, &tracer->tracees)
-            if (waited > NANOSECONDS_PER_SECOND && tracee->state == TRACEE_IN_CALL && !tracee->call.is_abandoned)
-                tracee->call.is_abandoned = ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
+            if (tracer->is_leaving && tracee->state == TRACEE_IN_CALL)
+                ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
         usleep(1000);
     }
+    tracer->is_leaving = false;
+    return !tracer->tracees.count;
+}
+
+void tracer_finish(struct tracer *tracer)
+{
+    tracer_detach_all(tracer);
     vector_free(&tracer->tracees);
+    table_free(&tracer->leak_checkers);
 }

@@ -1,16 +1,38 @@
-#include "record/present_state.h"
+#include "record/synthesize.h"
 
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "formats/perf/writer.h"
 #include "object/elf.h"
-#include "record/made_up.h"
 #include "symbols/kallsyms.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
+
+// Every record but a sample ends with the fields of COMMON_SAMPLE_FIELDS that identify it.
+static void end_with_trailer(byte_buffer *records, size_t start, uint32_t pid, uint32_t tid, uint64_t time)
+{
+    put_u32(records, pid);
+    put_u32(records, tid);
+    put_u64(records, time);
+    put_zeros(records, 2 * sizeof(uint64_t)); // cpu, id
+    end_record(records, start);
+}
+
+void synthesize_thread_map(byte_buffer *records, uint32_t pid)
+{
+    size_t start = begin_record(records, RECORD_THREAD_MAP, 0);
+    put_bytes(records, (uint64_t[]){1, pid, 0, 0}, 4 * sizeof(uint64_t)); // one entry, with an empty name
+    end_record(records, start);
+}
+
+void synthesize_switch_out(byte_buffer *records, uint32_t pid, uint32_t tid, uint64_t time)
+{
+    end_with_trailer(records, begin_record(records, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT), pid, tid, time);
+}
 
 static void put_kernel_mapping(byte_buffer *records, const char *name, uint64_t address, uint64_t size,
                                uint64_t reference)
@@ -23,7 +45,7 @@ static void put_kernel_mapping(byte_buffer *records, const char *name, uint64_t 
     end_with_trailer(records, start, NONE, 0, 0);
 }
 
-void put_kernel_mappings(byte_buffer *records, struct bytes kallsyms)
+void synthesize_kernel_mappings(byte_buffer *records, struct bytes kallsyms)
 {
     struct kallsyms table;
     kallsyms_parse(&table, kallsyms);
@@ -54,7 +76,7 @@ static char *thread_name(uint32_t pid, uint32_t tid)
     return name;
 }
 
-void put_thread_name(byte_buffer *records, uint32_t pid, uint32_t tid, const char *name, uint64_t time)
+void synthesize_thread_name(byte_buffer *records, uint32_t pid, uint32_t tid, const char *name, uint64_t time)
 {
     size_t start = begin_record(records, PERF_RECORD_COMM, 0);
     put_u32(records, pid);
@@ -65,14 +87,14 @@ void put_thread_name(byte_buffer *records, uint32_t pid, uint32_t tid, const cha
     end_with_trailer(records, start, pid, tid, time);
 }
 
-void put_thread_names(byte_buffer *records, uint32_t pid)
+static void put_thread_names(byte_buffer *records, uint32_t pid)
 {
     index_vector threads = {0};
     list_numbered(&threads, "/proc/%u/task", pid);
     for_each (tid, &threads) {
         char *name = thread_name(pid, *tid);
         if (name)
-            put_thread_name(records, pid, *tid, name, 0);
+            synthesize_thread_name(records, pid, *tid, name, 0);
         free(name);
     }
     vector_free(&threads);
@@ -135,17 +157,6 @@ static void put_mapping(byte_buffer *records, uint32_t pid, const struct listed_
     end_with_trailer(records, start, pid, pid, time);
 }
 
-// A first thread that has ended before the others shows no memory.
-static uint32_t living_thread(uint32_t pid)
-{
-    index_vector threads = {0};
-    if (thread_state(pid, pid) == 'Z')
-        list_numbered(&threads, "/proc/%u/task", pid);
-    uint32_t tid = threads.count ? *vector_last(&threads) : pid;
-    vector_free(&threads);
-    return tid;
-}
-
 // A file that is overwritten in place and mapped again has the same line as before.
 static uint64_t signature_of(uint32_t tid, const char *line, const struct listed_mapping *mapping)
 {
@@ -168,7 +179,7 @@ static bool has_signature(const number_vector *sorted, uint64_t signature)
     return sorted->count && bsearch(&signature, sorted->items, sorted->count, sizeof signature, compare_signatures);
 }
 
-bool put_new_mappings(byte_buffer *records, uint32_t pid, uint64_t time, number_vector *known)
+bool synthesize_new_mappings(byte_buffer *records, uint32_t pid, uint64_t time, number_vector *known)
 {
     uint32_t tid = living_thread(pid);
     char *maps = read_text_file("/proc/%u/maps", tid), *rest = maps;
@@ -194,10 +205,11 @@ bool put_new_mappings(byte_buffer *records, uint32_t pid, uint64_t time, number_
     return is_intact;
 }
 
-void put_mappings(byte_buffer *records, uint32_t pid)
+void synthesize_process(byte_buffer *records, uint32_t pid)
 {
     number_vector known = {0};
-    put_new_mappings(records, pid, 0, &known);
+    put_thread_names(records, pid);
+    synthesize_new_mappings(records, pid, 0, &known);
     vector_free(&known);
 }
 
@@ -231,7 +243,7 @@ static void put_known_mappings(byte_buffer *records, const struct tasks *tasks, 
     }
 }
 
-void put_known_state(byte_buffer *records, const struct tasks *tasks)
+void synthesize_known_state(byte_buffer *records, const struct tasks *tasks)
 {
     put_known_mappings(records, tasks, KERNEL_PID);
     for_each (task, &tasks->tasks) {
@@ -240,7 +252,7 @@ void put_known_state(byte_buffer *records, const struct tasks *tasks)
             continue;
         const struct comm_interval *comm = &tasks->comms.items[number];
         if (!comm->exited)
-            put_thread_name(records, task->id, task->id, string_at(&tasks->strings, comm->name), 0);
+            synthesize_thread_name(records, task->id, task->id, string_at(&tasks->strings, comm->name), 0);
         size_t before_threads = records->count;
         put_thread_names(records, task->id);
         if (!comm->exited || records->count > before_threads) // a process can outlive its first thread

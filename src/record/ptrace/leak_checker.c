@@ -1,0 +1,48 @@
+#include "record/ptrace/leak_checker.h"
+
+#include "base/file.h"
+#include "base/system.h"
+#include "base/text.h"
+
+#include <unistd.h>
+
+// LeakSanitizer alone reserves this much, and AddressSanitizer more.
+enum { LEAK_SANITIZER_TERABYTES = 4 };
+
+// The runtime may be linked statically and stripped, but it has its memory at fixed addresses: AddressSanitizer's
+// shadow, or LeakSanitizer's heap.
+static bool has_runtime(uint32_t tid, uint32_t terabytes)
+{
+    char *maps = read_text_file("/proc/%u/maps", tid);
+    bool has = maps && (starts_with(maps, "7fff7000-") || strstr(maps, "\n7fff7000-") ||
+                        (terabytes == LEAK_SANITIZER_TERABYTES &&
+                         (strstr(maps, "\n500000000000-") || strstr(maps, "\n600000000000-"))));
+    free(maps);
+    return has;
+}
+
+static bool is_switched_off(uint32_t tid)
+{
+    char *path = format_string("/proc/%u/environ", tid);
+    struct file file = {0};
+    bool is_off = file_open(&file, NULL, path) && file.bytes.size &&
+                  memmem(file.bytes.data, file.bytes.size, "detect_leaks=0", strlen("detect_leaks=0"));
+    file_close(&file);
+    free(path);
+    return is_off;
+}
+
+// The size of the address space is cheap to read, and changes when the runtime starts or the process calls exec.
+bool leak_checker_is_present(leak_checker_cache *cache, uint32_t pid, uint32_t tid)
+{
+    char *pages = read_text_file("/proc/%u/statm", tid);
+    uint32_t terabytes = pages ? (uint32_t)((uint64_t)strtoul(pages, NULL, 10) * (uint64_t)getpagesize() >> 40) : 0;
+    free(pages);
+    if (terabytes < LEAK_SANITIZER_TERABYTES)
+        return false;
+    struct leak_checker_verdict *verdict = table_entry(cache, &((struct leak_checker_key){pid, terabytes}));
+    if (!verdict->is_known)
+        verdict->checks_leaks = has_runtime(tid, terabytes) && !is_switched_off(tid);
+    verdict->is_known = true;
+    return verdict->checks_leaks;
+}
