@@ -308,3 +308,26 @@ def test_a_closed_folder_on_the_path_does_not_make_a_missing_command_126(tmp_pat
     wrapper = [need("setpriv"), "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
     perflame("stat", "absent", env={"PATH": tmp_path / "closed"}, wrapper=wrapper, status=127)
     (tmp_path / "closed").rmdir()
+
+
+@pytest.mark.parametrize("name", ["SIGXCPU", "SIGVTALRM", "SIGPROF", "SIGPIPE", "SIGXFSZ", "SIGIO", "SIGABRT"])
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_rare_signals_reach_the_command_too(build, tmp_path, name, send):
+    command = [PERFLAME, "record", build("stopped.c"), "signal"]
+    with started(*command, cwd=tmp_path, start_new_session=True) as process:
+        assert process.stdout.readline() == "ready\n"
+        send(process.pid, signal.Signals[name])
+        assert process.wait(20) == signal.Signals[name] and "wrote" in process.stderr.read()
+
+
+def test_a_stopped_recorder_holds_no_thread(sandbox, build, tmp_path):
+    with started(build("stopped.c"), "busy") as program:
+        command = [*sandbox, PERFLAME, "record", "-F", "20000", "-p", program.pid]
+        with started(*command, cwd=tmp_path, process_group=0) as recorder:
+            wait_until((tmp_path / "perf.data").exists)
+            for number in [signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU] * 15:
+                recorder.send_signal(number)
+                wait_until(lambda: state_of(recorder.pid) == "T")
+                assert "TracerPid:\t0" in Path(f"/proc/{program.pid}/status").read_text()
+                recorder.send_signal(signal.SIGCONT)
+                time.sleep(0.01)

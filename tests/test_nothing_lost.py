@@ -466,3 +466,26 @@ def test_an_interrupted_ctf_export_has_cleaned_up_when_it_ends(tmp_path, number)
         has_waited = process.poll() is None
         os.kill(sweeper, signal.SIGCONT)
         assert has_waited and process.wait() == -number and not list(tmp_path.iterdir())
+
+
+def test_a_folder_that_is_not_ours_is_never_removed(version, tmp_path):
+    for name in ("perf.data.symbols", "perf.data.old.symbols"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "notes").write_text(name)
+    for _ in range(4):
+        record(tmp_path, version("other", milliseconds=20))
+    assert len(list(tmp_path.glob("*/notes"))) == 2
+
+
+def test_a_library_that_is_overwritten_every_20_ms_keeps_its_names(build, version, tmp_path):
+    versions = [version(name, *LIBRARY, milliseconds=20) for name in ("first", "other", "third")]
+    record(tmp_path, build("versions.c"), tmp_path / "plugin.so", *versions * 15)
+    stacks = fold(tmp_path / "perf.data")
+    assert [stacks.share("run", name) for name in ("first", "other", "third")] == pytest.approx([0.32] * 3, abs=0.06)
+
+
+def test_a_files_version_is_in_a_block_that_perf_passes_over(version, tmp_path):
+    record(tmp_path, version("first", *NO_ID))
+    assert b"PFFV\x01\x00\x10\x00" in (tmp_path / "perf.data").read_bytes()
+    mappings = tool("perf", "script", "--show-mmap-events", cwd=tmp_path, env=BARE)
+    assert int(re.search(r" (\d+)\]: r-xp \S*/versions\n", mappings)[1]) < 1 << 32

@@ -116,3 +116,10 @@ def test_repeats_give_the_mean_and_its_error(tmp_path):
     assert result["runs"] == 2 and result["seconds"] == between(0.2, watch.elapsed / 2e9)
     # A delay of either run moves the error by no more than it moves the mean.
     assert result["seconds_spread"] == pytest.approx(0.1, abs=result["seconds"] - 0.2 + 0.001)
+
+
+def test_each_run_gets_the_limits_and_signals_that_we_were_started_with(tmp_path):
+    wrapper = ["prlimit", "--nofile=200:1000", "nice", "-n", "3", "env", "--ignore-signal=CHLD", "--block-signal=USR1"]
+    command = ["grep", "-hE", "^Sig(Blk|Ign)|open files", "/proc/self/status", "/proc/self/limits"]
+    alone = subprocess.run([*wrapper, *command], capture_output=True, text=True, check=True).stdout
+    assert perflame("stat", "-r", "3", "-o", tmp_path / "counts", "--", *command, wrapper=wrapper).stdout == 3 * alone
