@@ -11,6 +11,9 @@ void inherited_save(void);
 // Gives all of them back to the calling process, which is about to exec a command.
 void inherited_restore(void);
 
+// Has the calling thread run as soon after it wakes as this user may ask for.
+void inherited_raise_priority(void);
+
 // Gives the calling thread its first priority back.
 void inherited_restore_priority(void);
 

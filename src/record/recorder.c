@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "record/backend.h"
+#include "record/inherited.h"
 #include "record/intel_pt.h"
 #include "record/jit_switches.h"
 #include "record/plan.h"
@@ -274,6 +275,7 @@ static void sample_target(struct recorder *recorder)
     }
     end_segment(recorder);
     tracer_finish(&recorder->tracer);
+    inherited_restore_priority();
     stop_backend(recorder);
 }
 
@@ -334,6 +336,7 @@ static bool run(struct recorder *recorder, struct error *error)
     prepare_jit(recorder);
     // The rings would fill during those two steps. The target is read afterwards, so that no change is missed.
     recorder->backend_type->start(backend);
+    inherited_raise_priority(); // A recorder that waits for a CPU loses samples.
     describe_target(recorder);
     bool started = target_start(&recorder->target, error);
     if (started) {

@@ -2,14 +2,12 @@
 #include "record/backend.h"
 
 #include "base/clock.h"
-#include "record/inherited.h"
 #include "record/perf_event/birth_clock.h"
 #include "record/perf_event/clock_pairs.h"
 #include "record/plan.h"
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 // Each sample takes a whole copy's room in its ring, however small the stack.
@@ -18,7 +16,6 @@ enum { RING_FOR_COPIES = 32 << 20, RING_FOR_CHAINS = 2 << 20, ALL_RINGS = 1 << 3
 // A process must still be there when its mappings are read.
 #define LONGEST_ROUND (20 * NANOSECONDS_PER_MILLISECOND)
 #define SHORTEST_ROUND (NANOSECONDS_PER_MILLISECOND / 2)
-#define SHORT_TIME_SLICE (NANOSECONDS_PER_MILLISECOND / 2)
 
 // A process that has called exec. `name` is empty once its program has been mapped.
 struct unmapped_exec {
@@ -98,23 +95,6 @@ static enum backend_probe probe(struct backend *backend, struct error *error)
     return open_events(sampler, error) ? BACKEND_READY : BACKEND_FAILED;
 }
 
-// Since Linux 6.12, any thread may ask for a short slice, and then runs soon after it wakes. 0 is the usual slice.
-static void set_time_slice(uint64_t nanoseconds)
-{
-    // The C library has no struct sched_attr before 2.41.
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } attributes = {0};
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 || attributes.policy != SCHED_OTHER)
-        return;
-    attributes.runtime = nanoseconds;
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
-
 static void start(struct backend *backend)
 {
     struct sampler *sampler = backend->state;
@@ -123,9 +103,6 @@ static void start(struct backend *backend)
                                         "sysctl kernel.perf_event_paranoid=1");
     if (!target_is_command(backend->target))
         event_set_switch(&sampler->set, true);
-    // A recorder that waits for a CPU loses samples. Only some users may raise their priority.
-    setpriority(PRIO_PROCESS, 0, -10);
-    set_time_slice(SHORT_TIME_SLICE);
     sampler->was_active = true;
 }
 
@@ -246,8 +223,6 @@ static bool poll_rings(struct backend *backend, struct record_pipeline *pipeline
 static void stop(struct backend *backend)
 {
     struct sampler *sampler = backend->state;
-    inherited_restore_priority();
-    set_time_slice(0);
     birth_clock_free(&sampler->births);
     clock_pairs_free(&sampler->pairs);
     event_set_close(&sampler->set);

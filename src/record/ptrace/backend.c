@@ -26,8 +26,9 @@ struct sampled_thread {
     char name[16];
     struct schedule_times times; // when it was last sampled
     int64_t unweighed;           // the time that it has run, less the weight of its samples
-    uint64_t sleeps;             // its voluntary switches when last read, and one for each stop since
-    bool is_left_alone;          // until it runs another program
+    uint64_t woken;     // how long it has since been found waiting for a CPU after a sleep, which gave no samples
+    uint64_t sleeps;    // its voluntary switches when last read, and one for each stop since
+    bool is_left_alone; // until it runs another program
     // These are for a process's first thread.
     number_vector mappings;
     uint64_t faults, last_unmapping;
@@ -100,7 +101,9 @@ static uint64_t weigh(struct sampled_thread *thread, struct schedule_times now, 
     if (now.running < thread->times.running || now.waiting < thread->times.waiting) // The id is another thread's now.
         thread->times = (struct schedule_times){0};
     uint64_t ran = now.running - thread->times.running, waited = now.waiting - thread->times.waiting;
+    waited -= MIN(thread->woken, waited);
     thread->times = now;
+    thread->woken = 0;
     if (!now.running)
         return elapsed;
     double weight = (double)elapsed * (double)ran / (double)MAX(ran + waited, 1);
@@ -172,7 +175,9 @@ static void take_sample(struct sampler *sampler, uint32_t pid, uint32_t tid, con
     const struct sampled_thread *process = table_entry(&sampler->threads, &pid);
     bool is_changing = !process->mappings.count || time - process->last_unmapping < NANOSECONDS_PER_SECOND;
     struct schedule_times times = schedule_times_of(pid, tid);
-    if (!was_working(table_entry(&sampler->threads, &tid), tracer->place, times.arrivals == arrivals_before)) {
+    struct sampled_thread *thread = table_entry(&sampler->threads, &tid);
+    if (!was_working(thread, tracer->place, times.arrivals == arrivals_before)) {
+        thread->woken += tracer->place == STOPPED_AFTER_CALL ? elapsed : 0;
         tracer_release(tracer, tid);
         return;
     }
@@ -180,8 +185,8 @@ static void take_sample(struct sampler *sampler, uint32_t pid, uint32_t tid, con
     if (is_changing)
         update_mappings(sampler, pid, time);
     tracer_release(tracer, tid);
-    struct sampled_thread *thread = table_entry(&sampler->threads, &tid);
-    uint64_t weight = weigh(thread, times, elapsed - MIN(sampler->usual_hold, elapsed / 2));
+    uint64_t weight =
+        weigh(table_entry(&sampler->threads, &tid), times, elapsed - MIN(sampler->usual_hold, elapsed / 2));
     sampler->usual_hold = (7 * sampler->usual_hold + clock_now(CLOCK_MONOTONIC) - time) / 8;
     if (!(is_changing || update_mappings(sampler, pid, time)) || !weight)
         return;
