@@ -1,4 +1,4 @@
-// A source of samples. The recorder uses the first back end whose probe succeeds.
+// A back end is a source of samples. The recorder uses the first one in its table whose probe succeeds.
 #pragma once
 
 #include "record/kernel_events.h"

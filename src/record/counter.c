@@ -6,7 +6,7 @@
 
 // An event that some kinds of core lack is enabled wherever the thread runs, so scaling it by that time would invent
 // counts. A software event that is bound to a CPU runs just while the thread is there, which gives the right time.
-static int open_core_clocks(struct counter *counter, const struct named_event *event, int tid)
+static int open_core_clocks(struct event_counter *counter, const struct named_event *event, int tid)
 {
     struct named_event clock = {.attribute = {.type = PERF_TYPE_SOFTWARE,
                                               .size = sizeof clock.attribute,
@@ -26,7 +26,7 @@ static int open_core_clocks(struct counter *counter, const struct named_event *e
     return failure;
 }
 
-static int open_event(struct counter *counter, struct named_event *event, int scope, bool per_cpu)
+static int open_event(struct event_counter *counter, struct named_event *event, int scope, bool per_cpu)
 {
     index_vector cpus = {0};
     if (per_cpu)
@@ -38,7 +38,7 @@ static int open_event(struct counter *counter, struct named_event *event, int sc
     return failure;
 }
 
-int counter_open(struct counter *counter, struct named_event *event, int scope)
+int counter_open(struct event_counter *counter, struct named_event *event, int scope)
 {
     struct perf_event_attr *attribute = &event->attribute;
     attribute->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
@@ -61,7 +61,7 @@ int counter_open(struct counter *counter, struct named_event *event, int scope)
     return failure;
 }
 
-static struct reading read_change(struct counter *counter, size_t index)
+static struct reading read_change(struct event_counter *counter, size_t index)
 {
     struct reading before = counter->last[index], now;
     if (read(counter->descriptors.items[index].descriptor, &now, sizeof now) != sizeof now)
@@ -70,7 +70,7 @@ static struct reading read_change(struct counter *counter, size_t index)
     return (struct reading){now.value - before.value, now.enabled - before.enabled, now.running - before.running};
 }
 
-void counter_read(struct counter *counter, reading_vector *changes)
+void counter_read(struct event_counter *counter, reading_vector *changes)
 {
     if (!counter->follows_thread) {
         for (size_t i = 0; i < counter->event_count; i++)
@@ -94,9 +94,9 @@ void counter_read(struct counter *counter, reading_vector *changes)
     vector_push(changes, sum);
 }
 
-void counter_close(struct counter *counter)
+void counter_close(struct event_counter *counter)
 {
     close_events(&counter->descriptors);
     free(counter->last);
-    *counter = (struct counter){0};
+    *counter = (struct event_counter){0};
 }

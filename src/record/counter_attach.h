@@ -1,4 +1,4 @@
-// Opening inherited counters on every thread of running processes and of their descendants, while these start more.
+// Opens inherited counters on every thread of running processes and of their descendants, while these start more.
 //
 // A thread that is born meanwhile has the counters if its parent had them at that moment, and the kernel does not say
 // whether it did. But closing a counter removes its inherited copies too. So while new threads turn up, the counters of

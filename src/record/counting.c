@@ -9,20 +9,20 @@
 
 #define USUAL_EVENTS "task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses"
 
-// Sums over the runs.
+// These sums over the runs give a mean and its standard error.
 struct moments {
     double sum, sum_of_squares;
 };
 
 struct counted_event {
     enum count_state state;
-    struct counter whole; // unless it is counted on each thread of running processes
+    struct event_counter whole; // unless it is counted on each thread of running processes
     struct moments moments;
 };
 
 struct counted_thread {
     uint32_t tid;
-    struct counter *counters; // by event, or NULL while the thread has none
+    struct event_counter *counters; // by event, or NULL while the thread has none
 };
 
 struct counting {
@@ -53,7 +53,7 @@ static bool is_uncore(const struct named_event *event)
 }
 
 // Returns 0 or an errno. An event that this machine lacks is no failure.
-static int open_counter(struct counting *counting, size_t index, struct counter *counter, int scope)
+static int open_counter(struct counting *counting, size_t index, struct event_counter *counter, int scope)
 {
     if (counting->events[index].state != COUNTED)
         return 0;

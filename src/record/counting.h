@@ -1,4 +1,4 @@
-// Counting events.
+// Counts events on a target, for `perflame stat`: once, at intervals, or as the mean of several runs.
 #pragma once
 
 #include "record/counter.h"
@@ -6,6 +6,7 @@
 
 enum count_state { COUNTED, NOT_SUPPORTED, NOT_PERMITTED, NOT_COUNTED };
 
+// One event's result.
 struct count {
     const char *name;
     uint32_t type;
@@ -18,6 +19,7 @@ struct count {
     double spread;      // over several runs: the standard error of the mean
 };
 
+// The results of one interval, or of all runs.
 struct counts {
     VECTOR(struct count) events;
     double seconds, seconds_spread;
@@ -31,12 +33,12 @@ struct count_options {
     uint64_t interval; // in nanoseconds, or 0
     unsigned runs;     // 0 counts as 1
     struct logger logger;
-    // Gets the counts of each interval, or else once those of the whole.
+    // This gets the counts of each interval, or else the totals once. They last only for the call.
     void (*show)(void *context, const struct counts *counts);
     void *context;
 };
 
-// Adds what happened between two readings. A counter that had to take turns with others is scaled up.
+// Adds what was counted between two readings to `count`, and its times to `sum`. A multiplexed counter is scaled up.
 void count_add(struct count *count, struct reading before, struct reading after, struct reading *sum);
 
 // Counts, and gives the results to `show`. `exit_status` becomes the command's, or 0; after a failure it is 126 or 127

@@ -16,7 +16,7 @@ struct charged_process {
     uint64_t explained;    // by samples, or by an entry in `unsampled`
 };
 
-// A zeroed one is empty, and is off until its period is set.
+// A zeroed account is empty, and is off until its period is set.
 struct cpu_account {
     uint64_t period; // between samples
     TABLE(struct charged_process) processes;
@@ -36,6 +36,7 @@ void cpu_account_add_process(struct cpu_account *account, uint32_t pid, bool was
 // Takes a pid that the kernel has given to a new process.
 void cpu_account_add_birth(struct cpu_account *account, uint32_t pid);
 
+// Counts a sample that stands for `weight` nanoseconds of the process.
 void cpu_account_add_sample(struct cpu_account *account, uint32_t pid, uint64_t weight);
 
 // Reads the kernel's figures, if it is time to. All samples until now must have been added.

@@ -1,4 +1,4 @@
-// Events as perf spells them: cycles:u, r1a8, cpu/event=0x3c/, sched:sched_switch, and whatever libpfm knows.
+// Parses events as perf spells them: cycles:u, r1a8, cpu/event=0x3c/, sched:sched_switch, and whatever libpfm knows.
 #pragma once
 
 #include "base/arena.h"
@@ -19,14 +19,15 @@ struct named_event {
     uint64_t refusing_cores;          // a bit for each of `core_pmus` that has refused to open it
 };
 
-// A zeroed one is empty.
+// A zeroed list is empty.
 struct event_list {
     VECTOR(struct named_event) events;
     struct tracefs tracefs;
     struct arena arena;
 };
 
-// Adds the events of a list with commas. What they point to belongs to the list. Fails at the first unknown name.
+// Adds the events that `names` lists with commas. The list owns all that they point to. Fails at the first unknown
+// name.
 bool event_list_add(struct event_list *list, const char *names, struct error *error);
 
 void event_list_free(struct event_list *list);

@@ -1,5 +1,6 @@
-// A helper process in our process group, for two things that a wrapper cannot do for itself. It tells which signals
-// were sent to the whole group, which siginfo does not say; and it resumes us when we have stopped with the command.
+// The group monitor is a helper process in our process group. It does two things that a wrapper cannot do for itself.
+// It tells which signals were sent to the whole group, which siginfo does not say; and it resumes us when we have
+// stopped with the command.
 #pragma once
 
 #include <signal.h>

@@ -13,7 +13,7 @@
 
 #define EVENT_NAME "intel_pt"
 
-// In megabytes: for one CPU, and for all.
+// These are in megabytes. The first two are for one CPU.
 enum { LARGEST_BUFFER = 128, SMALLEST_BUFFER = 4, ALL_BUFFERS = 1024 };
 
 struct handover {
@@ -24,7 +24,7 @@ struct handover {
     struct arena arena;
 };
 
-// Where it stands in a list of events, or NULL.
+// Returns where intel_pt stands in a list of events, or NULL.
 static const char *find_event(const char *list)
 {
     for (const char *found = list; (found = strstr(found, EVENT_NAME)); found++)

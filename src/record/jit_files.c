@@ -58,7 +58,7 @@ static int keep_if_owned(int descriptor, const struct jit_process *process)
     return descriptor;
 }
 
-// For the *at() calls with the process's directory, as a string to free().
+// Returns the map's name relative to the process's directory, as a string to free().
 static char *map_name(const struct jit_process *process, const char *kind)
 {
     return format_string("%s%s-%u.map", process->directory < 0 ? "/tmp/" : "", kind, process->inner_pid);
@@ -170,7 +170,7 @@ void jit_files_ask_jvms(struct jit_files *files, const struct logger *logger)
 
 static bool save_descriptor(const struct store *store, char *name, int descriptor, struct error *error)
 {
-    // A copy, since the writer may still shorten the file.
+    // The content is copied, since the writer may still shorten the file.
     byte_buffer content = {0};
     for (ssize_t size = 1; descriptor >= 0 && size > 0; content.count += (size_t)MAX(size, 0)) {
         vector_reserve(&content, 1 << 20);

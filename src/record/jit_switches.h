@@ -1,20 +1,21 @@
-// Getting runtimes to write their perf maps.
+// Gets runtimes to write their perf maps: by environment variables for a command that we start, and by asking a JVM
+// that already runs.
 #pragma once
 
 #include "base/arena.h"
 #include "base/vector.h"
 
-// A zeroed one changes nothing.
+// A zeroed set changes nothing.
 struct jit_switches {
     string_vector settings; // NAME=VALUE
-    bool
-        user_wants_maps; // the environment or the command line already asks for one, so the maps are not ours to delete
+    bool user_wants_maps;   // The user has asked for maps too, so they are not ours to delete.
     struct arena arena;
 };
 
-// What to set for a command that we start. The user's own settings win.
+// Chooses the variables to set for a command that we start. The user's own settings win.
 void jit_switches_choose(struct jit_switches *switches, char *const *command);
 void jit_switches_free(struct jit_switches *switches);
 
-// Asks a running HotSpot JVM to write its map, as `jcmd PID Compiler.perfmap` does. Returns why not, or NULL.
+// Asks a running HotSpot JVM to write its map, as `jcmd PID Compiler.perfmap` does. Returns NULL, or a constant string
+// that says why it did not.
 const char *ask_jvm_for_map(uint32_t pid);

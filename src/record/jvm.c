@@ -1,4 +1,5 @@
-// HotSpot's attach protocol: a file and a SIGQUIT make the JVM listen on a socket in its /tmp, where it takes commands.
+// Speaks HotSpot's attach protocol. A file and a SIGQUIT make the JVM listen on a socket in its /tmp, where it takes
+// commands.
 #include "record/jit_switches.h"
 
 #include "base/file.h"

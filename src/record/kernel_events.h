@@ -1,4 +1,5 @@
-// Opening an event on all that a target covers.
+// Calls perf_event_open for the recorder and the counters: finds what this user may measure, opens an event on each CPU
+// and kind of core, and explains failures.
 #pragma once
 
 #include "record/event_names.h"
@@ -17,12 +18,13 @@ enum event_access {
     ACCESS_KERNEL,
 };
 
+// Calls perf_event_open. Returns a close-on-exec descriptor, or -1 with errno set.
 int open_perf_event(struct perf_event_attr *attribute, int pid, int cpu, unsigned long flags);
 
 // Whether the kernel opens the event for that thread and CPU. It is closed again without having counted.
 bool probe_attribute(struct perf_event_attr attribute, int pid, int cpu);
 
-// What this process may measure of itself.
+// Returns what this process may measure of itself.
 enum event_access probe_event_access(void);
 
 // Whether this machine has the event at all.
@@ -40,12 +42,18 @@ int event_open(struct named_event *event, int scope, const index_vector *cpus, d
 // Whether the event is for that kind of core, which is one of its `core_pmus`, and has not been refused by it.
 bool event_is_for_core(const struct named_event *event, const struct pmu *core);
 
+// Whether an errno of perf_event_open says that the machine lacks the event or one of its attributes.
 bool means_unsupported(int error_number);
+
+// Sets the error to the cause and the remedy of that errno, and returns false.
 bool explain_open_failure(const struct named_event *event, const struct target *target, int error_number,
                           struct error *error);
 
+// Enables or disables the events.
 void switch_events(const descriptor_vector *descriptors, bool on);
+
+// Closes the events and frees the vector.
 void close_events(descriptor_vector *descriptors);
 
-// From user space, such an event would count as 0.
+// Whether the event occurs only in the kernel, so that it would count as 0 for user space alone.
 bool happens_in_kernel(const struct perf_event_attr *attribute);

@@ -1,4 +1,4 @@
-// How the recorder speaks to its user while it runs.
+// The log callbacks through which the recorder speaks to its user. They may be called on any thread.
 #pragma once
 
 #include "base/memory.h"

@@ -1,4 +1,4 @@
-// What this machine lets this user record. Looking changes nothing.
+// Finds out what this machine lets this user record, for `perflame doctor`. It changes nothing.
 #pragma once
 
 #include "base/arena.h"
@@ -17,5 +17,6 @@ struct machine_report {
     struct arena arena;
 };
 
+// Fills in the report, which owns its strings until machine_report_free(). It cannot fail.
 void examine_machine(struct machine_report *report);
 void machine_report_free(struct machine_report *report);

@@ -1,4 +1,4 @@
-// What to record and how, and what came of it.
+// The recorder's options, which say what to record and how, and its result.
 #pragma once
 
 #include "record/logger.h"
@@ -30,8 +30,8 @@ struct record_options {
     struct logger logger;
 
     uint64_t every; // nanoseconds after which to go on in a new file, each OUTPUT.TIME; 0 for just OUTPUT
-    // May be NULL. Gets each file once it is complete, one at a time, on any thread. A period lasts until the call for
-    // the one before it has returned.
+    // This callback may be NULL. It gets each file once that is complete, one at a time, on any thread. A period lasts
+    // until the call for the one before it has returned.
     void (*on_period)(void *context, const char *path, uint64_t samples);
     void *context;
 };

@@ -1,5 +1,6 @@
-// The file that a recording goes to. It takes its name only once recording has begun, so that a failure before then
-// leaves an earlier recording alone. It is locked while it is open, which tells other recorders to keep off.
+// Creates and names the file that a recording goes to. The file takes its name only once recording has begun, so that a
+// failure before then leaves an earlier recording alone. It is locked while it is open, which tells other recorders to
+// keep off.
 #pragma once
 
 #include "base/error.h"

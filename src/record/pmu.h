@@ -1,4 +1,4 @@
-// The kernel's performance monitoring units, as sysfs describes them.
+// Reads the kernel's performance monitoring units (PMUs) from sysfs.
 #pragma once
 
 #include "base/arena.h"

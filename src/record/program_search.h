@@ -1,4 +1,4 @@
-// Finding a program as a shell does, and a shell's exit status for one that cannot be run.
+// Finds a program as a shell does, and gives a shell's exit status for one that cannot be run.
 #pragma once
 
 #include "base/error.h"

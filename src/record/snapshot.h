@@ -1,4 +1,4 @@
-// Putting one ELF file into a symbols folder, so that it survives the deletion or the overwriting of its original.
+// Puts one ELF file into a symbols folder, so that it survives the deletion or the overwriting of its original.
 #pragma once
 
 #include "object/elf.h"

@@ -1,4 +1,4 @@
-// Which parts of an ELF file go into its snapshot. The parts keep their offsets, and the rest becomes holes.
+// Decides which parts of an ELF file go into its snapshot. The parts keep their offsets, and the rest becomes holes.
 #pragma once
 
 #include "object/elf.h"

@@ -50,7 +50,7 @@ struct symbol_archive {
     struct error failure; // the first
 };
 
-// The archive must not move, and must be freed before the module map.
+// The archive borrows the other arguments. It must not move, and must be freed before the module map.
 void symbol_archive_init(struct symbol_archive *archive, struct recording *recording, struct module_map *module_map,
                          const struct logger *logger);
 
@@ -74,4 +74,5 @@ void symbol_archive_list_build_ids(struct symbol_archive *archive, byte_buffer *
 // not be saved, this warns and sets `has_failed`.
 void symbol_archive_finish(struct symbol_archive *archive, const char *output);
 
+// Also drops the snapshot cache's links to files that no recording has any more.
 void symbol_archive_free(struct symbol_archive *archive);

@@ -67,7 +67,7 @@ void synthesize_kernel_mappings(byte_buffer *records, struct bytes kallsyms)
     free(modules);
 }
 
-// Returns a string to free(), or NULL.
+// Returns the thread's name as a string to free(), or NULL if it has gone.
 static char *thread_name(uint32_t pid, uint32_t tid)
 {
     char *name = read_text_file("/proc/%u/task/%u/comm", pid, tid);
@@ -106,7 +106,7 @@ struct listed_mapping {
     const char *path;
 };
 
-// START-END rwxp OFFSET MAJOR:MINOR INODE PATH
+// A line of /proc/PID/maps is: START-END rwxp OFFSET MAJOR:MINOR INODE PATH
 static struct listed_mapping parse_mapping(char *line)
 {
     struct listed_mapping mapping = {.start = strtoull(line, &line, 16)};

@@ -30,7 +30,7 @@ static bool find_tracefs(struct tracefs *tracefs)
     return tracefs->path != NULL;
 }
 
-// The path of one of a tracepoint's files, as a string to free().
+// Returns the path of one of a tracepoint's files, as a string to free().
 static char *file_of(const struct tracefs *tracefs, const char *name, const char *file)
 {
     size_t system = strcspn(name, ":");
@@ -69,7 +69,7 @@ uint64_t tracefs_id(const struct tracefs *tracefs, const char *name)
     return (uint64_t)id;
 }
 
-// Takes the path over, and gives a string to free().
+// Frees the path, and returns the file's text to free(). That is empty if the file cannot be read.
 static char *text_of(char *path)
 {
     char *text = read_text_file("%s", path);

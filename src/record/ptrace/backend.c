@@ -1,4 +1,4 @@
-// The back end that samples without perf_event_open. At random moments, it stops each running thread and copies its
+// This back end samples without perf_event_open. At random moments, it stops each running thread and copies its
 // registers and its stack.
 #include "record/backend.h"
 

@@ -9,6 +9,8 @@
 // LeakSanitizer alone reserves this much, and AddressSanitizer more.
 enum { LEAK_SANITIZER_TERABYTES = 4 };
 
+_Static_assert(sizeof(struct leak_checker_key) == 2 * sizeof(uint32_t), "a hash key has no padding");
+
 // The runtime may be linked statically and stripped, but it has its memory at fixed addresses: AddressSanitizer's
 // shadow, or LeakSanitizer's heap.
 static bool has_runtime(uint32_t tid, uint32_t terabytes)

@@ -1,5 +1,6 @@
-// The kernel withholds a program's set-user-ID, set-group-ID and file capabilities from a thread that is traced while
-// it calls exec. A stop can fall into that moment. The exec is then repeated, untraced, before the program has run.
+// Gives a program back the privileges that tracing has cost it. The kernel withholds a program's set-user-ID,
+// set-group-ID and file capabilities from a thread that is traced while it calls exec. A stop can fall into that
+// moment. The exec is then repeated, untraced, before the program has run.
 #pragma once
 
 #include <stdbool.h>

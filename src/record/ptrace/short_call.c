@@ -60,6 +60,8 @@ struct remote_buffer {
     uint64_t address, size;
 };
 
+_Static_assert(!REGISTERS_ARE_KNOWN || sizeof(struct remote_buffer) == sizeof(struct iovec), "it is a struct iovec");
+
 // One call that goes on with the original. `data` is put on the thread's stack, as far as it is used.
 struct transfer {
     struct system_call call;
