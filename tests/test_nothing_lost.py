@@ -477,11 +477,11 @@ def test_a_folder_that_is_not_ours_is_never_removed(version, tmp_path):
     assert len(list(tmp_path.glob("*/notes"))) == 2
 
 
-def test_a_library_that_is_overwritten_every_20_ms_keeps_its_names(build, version, tmp_path):
-    versions = [version(name, *LIBRARY, milliseconds=20) for name in ("first", "other", "third")]
-    record(tmp_path, build("versions.c"), tmp_path / "plugin.so", *versions * 15)
+def test_a_library_that_is_overwritten_every_few_milliseconds_keeps_its_names(build, version, tmp_path):
+    versions = [version(name, *LIBRARY, milliseconds=8) for name in ("first", "other", "third")]
+    record(tmp_path, build("versions.c"), tmp_path / "plugin.so", *versions * 40)
     stacks = fold(tmp_path / "perf.data")
-    assert [stacks.share("run", name) for name in ("first", "other", "third")] == pytest.approx([0.32] * 3, abs=0.06)
+    assert [stacks.share("run", name) for name in ("first", "other", "third")] == pytest.approx([0.3] * 3, abs=0.07)
 
 
 def test_a_files_version_is_in_a_block_that_perf_passes_over(version, tmp_path):

@@ -36,13 +36,12 @@ struct counting {
     struct moments elapsed;
 };
 
-void count_add(struct count *count, struct reading before, struct reading after, struct reading *sum)
+void count_add(struct count *count, struct reading change, struct reading *sum)
 {
-    uint64_t enabled = after.enabled - before.enabled, running = after.running - before.running;
-    if (running)
-        count->value += (double)(after.value - before.value) * ((double)enabled / (double)running);
-    sum->enabled += enabled;
-    sum->running += running;
+    if (change.running)
+        count->value += (double)change.value * ((double)change.enabled / (double)change.running);
+    sum->enabled += change.enabled;
+    sum->running += change.running;
     count->running = sum->enabled ? (double)sum->running / (double)sum->enabled : 1;
     count->state = sum->enabled && !sum->running ? NOT_COUNTED : COUNTED;
 }
@@ -155,7 +154,7 @@ static void read_counters(struct counting *counting)
         count->value = 0;
         count->state = counting->events[i].state;
         for_each (change, &changes)
-            count_add(count, (struct reading){0}, *change, &sum);
+            count_add(count, *change, &sum);
         if (count->is_fractional)
             count->value *= counting->list.events.items[i].scale;
     }
@@ -163,14 +162,14 @@ static void read_counters(struct counting *counting)
 }
 
 // The kernel tells any parent this much about its child.
-static void fill_from_usage(struct counts *counts, const struct rusage *usage)
+static void fill_from_usage(struct counts *counts, const struct target *target)
 {
+    const struct rusage *usage = &target->usage;
     for_each (count, &counts->events) {
         if (count->state != NOT_PERMITTED || count->type != PERF_TYPE_SOFTWARE)
             continue;
         if (count->config <= PERF_COUNT_SW_TASK_CLOCK)
-            count->value = (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1e9 +
-                           (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * 1e3;
+            count->value = (double)target_command_time(target);
         else if (count->config == PERF_COUNT_SW_CONTEXT_SWITCHES)
             count->value = (double)(usage->ru_nvcsw + usage->ru_nivcsw);
         else if (count->config == PERF_COUNT_SW_PAGE_FAULTS)
@@ -221,7 +220,7 @@ static bool count_once(struct counting *counting, int *exit_status, bool *go_on,
         follow(counting, &target, start);
         target_finish(&target);
         if (target_is_command(&target))
-            fill_from_usage(&counting->counts, &target.usage);
+            fill_from_usage(&counting->counts, &target);
         *exit_status = *exit_status ? *exit_status : target.exit_status;
         *go_on = !target.interrupted;
         counting->counts.runs++;

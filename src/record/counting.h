@@ -38,8 +38,8 @@ struct count_options {
     void *context;
 };
 
-// Adds what was counted between two readings to `count`, and its times to `sum`. A multiplexed counter is scaled up.
-void count_add(struct count *count, struct reading before, struct reading after, struct reading *sum);
+// Adds what one descriptor has counted to `count`, and its times to `sum`. A multiplexed counter is scaled up.
+void count_add(struct count *count, struct reading change, struct reading *sum);
 
 // Counts, and gives the results to `show`. `exit_status` becomes the command's, or 0; after a failure it is 126 or 127
 // if the command could not be run, and otherwise 0.

@@ -8,6 +8,9 @@
 
 _Static_assert(sizeof(struct versioned_file_key) == 2 * sizeof(uint64_t), "a hash key has no padding");
 
+// A larger file is not rewritten within moments, and each of its generations would cost a snapshot.
+enum { LARGEST_FRESH_FILE = 16 << 20 };
+
 // JIT compilers map these by the thousand.
 static bool is_memory(const char *path)
 {
@@ -78,8 +81,8 @@ bool file_versions_identify(struct file_versions *versions, struct task_change *
         return false;
     struct stat status;
     bool is_found = has_id ? stat(path, &status) == 0 : stat_mapped_file(mapping, path, &status);
-    bool is_fresh =
-        is_found && mapping->time && versions->start_time && nanoseconds_of(status.st_ctim) > versions->start_time;
+    bool is_fresh = is_found && status.st_size <= LARGEST_FRESH_FILE && mapping->time && versions->start_time &&
+                    nanoseconds_of(status.st_ctim) > versions->start_time;
     if (is_fresh)
         versions->last_fresh = mapping->time;
     struct versioned_file_key key = {XXH64(path, strlen(path), 0), mapping->map.inode};

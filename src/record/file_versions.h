@@ -16,7 +16,7 @@ struct versioned_file {
 // Zero it, and set `start_time`.
 struct file_versions {
     uint64_t start_time; // of the recording, on CLOCK_REALTIME
-    uint64_t last_fresh; // when a file that was written since then was last mapped, on CLOCK_MONOTONIC; or 0
+    uint64_t last_fresh; // when a small file that was written since then was last mapped, on CLOCK_MONOTONIC; or 0
     TABLE(struct versioned_file) files;
 };
 

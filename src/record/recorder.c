@@ -204,19 +204,11 @@ static void describe_target(struct recorder *recorder)
     pipeline_feed(&recorder->segment->pipeline, records);
 }
 
-static uint64_t nanoseconds_in(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * NANOSECONDS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
-}
-
 static void end_segment(struct recorder *recorder)
 {
-    const struct target *target = &recorder->target;
-    bool has_usage = target_is_command(target) && target->child_exited;
-    uint64_t command_time = nanoseconds_in(target->usage.ru_utime) + nanoseconds_in(target->usage.ru_stime);
-    recorder->result.unsampled_time +=
-        cpu_account_settle(&recorder->account, has_usage ? command_time : 0,
-                           &recorder->segment->pipeline.writer.features[FEATURE_UNSAMPLED]);
+    uint64_t command_time = target_is_command(&recorder->target) ? target_command_time(&recorder->target) : 0;
+    byte_buffer *feature = &recorder->segment->pipeline.writer.features[FEATURE_UNSAMPLED];
+    recorder->result.unsampled_time += cpu_account_settle(&recorder->account, command_time, feature);
     mark_end(recorder);
 }
 

@@ -1,4 +1,4 @@
-// Where earlier recordings have their snapshots, so that a binary is on the disk once however often it is recorded.
+// Finds the snapshots of earlier recordings, so that a binary is on the disk once however often it is recorded.
 //
 // The cache is a folder of hard links for each user. It works only on its own file system, so the symbols folders
 // beside the new one are searched too.

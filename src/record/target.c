@@ -13,6 +13,7 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -116,6 +117,13 @@ bool target_prepare(struct target *target, const struct target_options *options,
 bool target_is_command(const struct target *target)
 {
     return !target->options->pids.count && !target->options->whole_machine && !target->options->cgroup;
+}
+
+uint64_t target_command_time(const struct target *target)
+{
+    struct timeval sum;
+    timeradd(&target->usage.ru_utime, &target->usage.ru_stime, &sum);
+    return (uint64_t)sum.tv_sec * NANOSECONDS_PER_SECOND + (uint64_t)sum.tv_usec * 1000;
 }
 
 bool target_is_helper(const struct target *target, uint32_t pid)

@@ -42,6 +42,9 @@ bool target_prepare(struct target *target, const struct target_options *options,
 // Whether the command itself is what is measured.
 bool target_is_command(const struct target *target);
 
+// Returns the nanoseconds of CPU time that the command and its children have used, or 0 until it has exited.
+uint64_t target_command_time(const struct target *target);
+
 // Whether `pid` is our helper process, which is a child of ours beside the command and is not to be measured.
 bool target_is_helper(const struct target *target, uint32_t pid);
 

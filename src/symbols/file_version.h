@@ -1,8 +1,9 @@
 // The versions of a file that has no build id and is overwritten in place. They share path, inode and generation, so
-// the recorder tells them apart in the upper half of a mapping's 64-bit generation, which the kernel leaves 0:
+// the recorder stores a 64-bit version with each mapping, which readers take as its generation:
 //
 //   bits 40 to 63   a tag: one of the constants below, or a hash of the file's size and time of modification
 //   bits 32 to 39   a serial number, for versions that have the same tag
+//   bits 0 to 31    the inode's generation
 #pragma once
 
 #include "base/clock.h"

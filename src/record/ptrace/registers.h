@@ -16,6 +16,9 @@ typedef struct {
 } thread_registers;
 #endif
 
+// The kernel's own results, with which a call asks to be started again, lie in this range.
+enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
+
 struct system_call {
     long number;
     uint64_t arguments[6];

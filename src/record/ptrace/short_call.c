@@ -16,8 +16,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-// The kernel's own results, which ask for a restart, and the most bytes that it transfers in one call.
-enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, LARGEST_TRANSFER = 0x7ffff000, ABSENT = -1 };
+// The kernel transfers at most this many bytes in one call.
+enum { LARGEST_TRANSFER = 0x7ffff000, ABSENT = -1 };
 
 // A transfer's list of buffers lies on the thread's stack, which may be small. A longer list takes several transfers.
 enum { MOST_BUFFERS = 32 };

@@ -14,9 +14,6 @@
 
 enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
 
-// The kernel's own results for a sleep that is to start again lie between these.
-enum { ERESTARTSYS = 512, ERESTART_RESTARTBLOCK = 516 };
-
 bool tracer_may_attach(uint32_t pid)
 {
     // A seccomp filter refuses the call before it finds that there is no such process.
