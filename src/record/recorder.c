@@ -303,7 +303,7 @@ static void finish(struct recorder *recorder)
                                           segment->path, strerror(segment->pipeline.writer.failure),
                                           recorder->target.child ? ", and the command runs on" : "");
     // A runtime may write its map as it ends.
-    if (recorder->target.child && target_is_command(&recorder->target))
+    if (!recorder->target.child || target_is_command(&recorder->target))
         target_finish(&recorder->target);
     segment_free(recorder->previous_segment, &recorder->result);
     segment_finish(segment);

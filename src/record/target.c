@@ -297,14 +297,13 @@ static void end_command(struct target *target)
 
 void target_finish(struct target *target)
 {
-    if (!target->child || target->child_exited)
-        return;
-    if (target->timed_out)
+    bool is_ended_by_us = target->child && !target->child_exited && target->timed_out;
+    if (is_ended_by_us)
         end_command(target);
-    while (!target->child_exited)
+    while (target->child && !target->child_exited)
         pause_for(target, -1, NANOSECONDS_PER_SECOND / 10);
-    // It ended because we told it to.
-    if (target->timed_out &&
+    job_unblock_control_signals();
+    if (is_ended_by_us &&
         (target->exit_status == SIGNAL_STATUS + SIGTERM || target->exit_status == SIGNAL_STATUS + SIGKILL))
         target->exit_status = 0;
 }
@@ -320,7 +319,6 @@ void target_close(struct target *target)
         waitpid(target->child, NULL, 0);
     }
     job_close(&target->job);
-    job_unblock_control_signals();
     if (target->was_broken_off && target->child_exited)
         raise(SIGINT);
     vector_free(&target->processes);

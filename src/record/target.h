@@ -58,7 +58,8 @@ void target_leave_streams(const struct target *target);
 // If the command stops, or without one if we are told to stop, the call lasts until this process is resumed.
 bool target_wait(struct target *target, int descriptor, uint64_t timeout);
 
-// Waits for the command, which with its children is first ended if the time is up. Sets `exit_status`.
+// Waits for the command, which with its children is first ended if the time is up. Sets `exit_status`. From here on
+// Ctrl-Z stops this process at once, so the tracer must have finished.
 void target_finish(struct target *target);
 
 // Kills a command that still runs, and frees the target. If Ctrl-C has killed the command, SIGINT is left pending and
