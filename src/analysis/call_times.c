@@ -23,15 +23,15 @@ void call_times_build(struct call_times *times, const struct profile *profile)
     call_timing calls = calls_by_printable_name(profile, &times->totals.strings);
     bool is_timed = profile->unit.kind == UNIT_NANOSECONDS;
     for_each (total, &times->totals.rows) {
-        const struct tally *tally = &total->tally;
+        const struct cost *cost = &total->cost;
         struct call_summary summary = call_timing_summarize(&calls, intern_string(&times->totals.strings, total->name));
         vector_push(&times->rows, (struct call_row){.name = total->name,
                                                     .module = total->within,
                                                     .summary = summary,
-                                                    .self_instructions = tally->self.count,
-                                                    .total_instructions = tally->total.count,
-                                                    .self_time = is_timed ? tally->self.weight : 0,
-                                                    .total_time = is_timed ? tally->total.weight : 0});
+                                                    .self_instructions = cost->self.count,
+                                                    .total_instructions = cost->total.count,
+                                                    .self_time = is_timed ? cost->self.weight : 0,
+                                                    .total_time = is_timed ? cost->total.weight : 0});
     }
     call_timing_free(&calls);
 }

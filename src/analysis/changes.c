@@ -7,7 +7,7 @@
 // A significant change of self ranks first, then one of the total, then the rest.
 static int significance_rank(const struct change *change)
 {
-    return change->self.is_real ? 0 : change->total.is_real ? 1 : 2;
+    return change->self.is_significant ? 0 : change->total.is_significant ? 1 : 2;
 }
 
 const struct measure *leading_measure(const struct change *change)
@@ -44,15 +44,15 @@ static void add_side(struct changes *changes, struct string_table *names, enum s
         struct change *row = &changes->rows.items[number - 1];
         row->within = *total->within || !row->within ? total->within : row->within;
         row->self.amounts.is_kernel = row->total.amounts.is_kernel = total->is_kernel;
-        row->self.amounts.sides[side] = total->tally.self;
-        row->total.amounts.sides[side] = total->tally.total;
+        row->self.amounts.sides[side] = total->cost.self;
+        row->total.amounts.sides[side] = total->cost.total;
     }
 }
 
 static void judge(struct measure *measure, const struct noise_model *noise)
 {
     measure->change = noise_model_change(noise, measure->amounts);
-    measure->is_real = noise_model_is_significant(noise, measure->amounts);
+    measure->is_significant = noise_model_is_significant(noise, measure->amounts);
 }
 
 void changes_build(struct changes *changes, const struct comparison *comparison, enum breakdown by, bool absolute)

@@ -6,8 +6,8 @@
 
 struct measure {
     struct amount_pair amounts;
-    double change; // see noise_model_change()
-    bool is_real;  // it exceeds the noise
+    double change;       // see noise_model_change()
+    bool is_significant; // it exceeds the noise
 };
 
 struct change {

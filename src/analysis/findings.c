@@ -1,7 +1,7 @@
 #include "analysis/findings.h"
 
+#include "analysis/cost.h"
 #include "analysis/remedies.h"
-#include "analysis/tally.h"
 #include "base/error.h"
 
 enum { NEARLY_LARGEST_STACK_COPY = 64000, STARTUP_FRAMES = 3, MODULES_NAMED = 3 };
@@ -76,9 +76,9 @@ static void find_unnamed(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
     AUTO_FREE uint32_t *rows = blame_unnamed_frames(profile);
-    AUTO_FREE struct tally *tallies = tally_rows(profile, rows, profile->modules.count);
+    AUTO_FREE struct cost *costs = cost_by_row(profile, rows, profile->modules.count);
     for (size_t i = 0; i < profile->modules.count; i++)
-        add_naming_finding(builder, &profile->modules.items[i], tallies[i].total.count);
+        add_naming_finding(builder, &profile->modules.items[i], costs[i].total.count);
 }
 
 static int compare_blames(const void *first, const void *second)

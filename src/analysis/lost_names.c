@@ -1,6 +1,6 @@
 #include "analysis/lost_names.h"
 
-#include "analysis/tally.h"
+#include "analysis/cost.h"
 #include "base/text.h"
 
 static bool lacks_names(const struct module *module)
@@ -27,12 +27,12 @@ struct lost_names lost_names_find(const struct profile *profile, const struct pr
     for_each (frame, &profile->frames)
         if (frame->unnamed && frame->module != NONE && lacks_names(&profile->modules.items[frame->module]))
             rows[frame - profile->frames.items] = frame->module;
-    AUTO_FREE struct tally *tallies = tally_rows(profile, rows, profile->modules.count);
+    AUTO_FREE struct cost *costs = cost_by_row(profile, rows, profile->modules.count);
     for_each (module, &profile->modules) {
-        const struct tally *tally = &tallies[module - profile->modules.items];
+        const struct cost *cost = &costs[module - profile->modules.items];
         const struct module *namesake = find_namesake(other, profile_text(profile, module->name));
         // A stripped C library is at the root of every stack, so a file that was found counts by its own samples.
-        uint64_t samples = module->state == MODULE_FOUND ? tally->self.count : tally->total.count;
+        uint64_t samples = module->state == MODULE_FOUND ? cost->self.count : cost->total.count;
         bool is_named_in_other = namesake && !lacks_names(namesake);
         bool matters = is_named_in_other ? (double)samples >= least_share * (double)lost.all_samples
                                          : module->state != MODULE_FOUND && samples > lost.all_samples / 2;

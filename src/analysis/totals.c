@@ -51,9 +51,9 @@ static void add_frames(struct builder *builder, const struct profile *profile, e
         if (rows[i] != NONE)
             builder->totals->rows.items[rows[i]].is_kernel |= profile->frames.items[i].kind == FRAME_KERNEL;
     }
-    AUTO_FREE struct tally *tallies = tally_rows(profile, rows, builder->totals->rows.count);
+    AUTO_FREE struct cost *costs = cost_by_row(profile, rows, builder->totals->rows.count);
     for (size_t i = 0; i < builder->totals->rows.count; i++)
-        builder->totals->rows.items[i].tally = tallies[i];
+        builder->totals->rows.items[i].cost = costs[i];
 }
 
 static void add_threads(struct builder *builder, const struct profile *profile, enum grouping grouping)
@@ -67,17 +67,17 @@ static void add_threads(struct builder *builder, const struct profile *profile, 
         rows[i] = finish_row(builder);
     }
     for_each (sample, &profile->samples) {
-        struct tally *tally = &builder->totals->rows.items[rows[sample->key.thread]].tally;
-        amount_add(&tally->self, sample->amount);
-        tally->total = tally->self;
+        struct cost *cost = &builder->totals->rows.items[rows[sample->key.thread]].cost;
+        amount_add(&cost->self, sample->amount);
+        cost->total = cost->self;
     }
 }
 
 static int compare_rows(const void *first, const void *second)
 {
     const struct total *a = first, *b = second;
-    int order = COMPARE(b->tally.self.weight, a->tally.self.weight);
-    order = order ? order : COMPARE(b->tally.total.weight, a->tally.total.weight);
+    int order = COMPARE(b->cost.self.weight, a->cost.self.weight);
+    order = order ? order : COMPARE(b->cost.total.weight, a->cost.total.weight);
     return order ? order : strcmp(a->name, b->name);
 }
 
@@ -89,7 +89,7 @@ void totals_build(struct totals *totals, const struct profile *profile, enum bre
         add_threads(&builder, profile, by == BY_THREAD ? GROUP_THREAD : GROUP_PROCESS);
     else
         add_frames(&builder, profile, by);
-    vector_keep_if(row, &totals->rows, row->tally.total.weight || row->tally.total.count);
+    vector_keep_if(row, &totals->rows, row->cost.total.weight || row->cost.total.count);
     vector_sort(&totals->rows, compare_rows);
     table_free(&builder.names);
     vector_free(&builder.name);

@@ -1,15 +1,15 @@
 // Builds the rows of a flat report: self and total cost by function, module, line, thread or process.
 #pragma once
 
+#include "analysis/cost.h"
 #include "analysis/labels.h"
-#include "analysis/tally.h"
 
 enum breakdown { BY_FUNCTION, BY_MODULE, BY_LINE, BY_THREAD, BY_PROCESS };
 
 struct total {
     const char *name;
     const char *within; // a function's module or a line's function, else ""
-    struct tally tally;
+    struct cost cost;
     bool is_kernel;
 };
 

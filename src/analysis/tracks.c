@@ -68,7 +68,7 @@ static void add_timed_rows(struct builder *builder)
         if (!event->shown)
             continue;
         struct track *track = track_of(builder, sample->thread);
-        struct row row = {
+        struct track_row row = {
             since_start(builder, sample->time), USUAL_INTERVAL, {sample->weight, 1}, sample->stack, sample->event};
         if (weighs_time)
             row.duration = sample->weight;
@@ -89,7 +89,7 @@ static void add_timed_rows(struct builder *builder)
 
 static int compare_rows(const void *first, const void *second, void *ranks)
 {
-    const struct row *a = first, *b = second;
+    const struct track_row *a = first, *b = second;
     const uint32_t *rank = ranks;
     return a->stack != b->stack ? COMPARE(rank[a->stack], rank[b->stack]) : COMPARE(a->event, b->event);
 }
@@ -120,8 +120,9 @@ static void add_untimed_rows(struct builder *builder)
     for_each (sample, &profile->samples) {
         struct track *track = track_of(builder, sample->key.thread);
         if (!track->has_times)
-            vector_push(&track->rows,
-                        (struct row){.amount = sample->amount, .stack = sample->key.stack, .event = sample->key.event});
+            vector_push(
+                &track->rows,
+                (struct track_row){.amount = sample->amount, .stack = sample->key.stack, .event = sample->key.event});
     }
     // The nanoseconds for a unit of weight, such that the mean sample lasts about the usual interval.
     uint64_t weight = MAX(builder->all.weight, 1), mean = MAX(weight / MAX(builder->all.count, 1), 1);
@@ -132,7 +133,7 @@ static void add_untimed_rows(struct builder *builder)
             lay_end_to_end(track, ranks, MAX(scale, 1));
 }
 
-static void add_marker(struct builder *builder, uint32_t thread, struct marker marker)
+static void add_marker(struct builder *builder, uint32_t thread, struct track_marker marker)
 {
     marker.start = since_start(builder, marker.start);
     marker.end = since_start(builder, marker.end);
@@ -145,16 +146,17 @@ static void add_markers(struct builder *builder)
     const struct profile *profile = builder->profile;
     const struct timeline *timeline = &profile->timeline;
     for_each (span, &timeline->spans)
-        add_marker(builder, span->thread, (struct marker){span->start, span->end, MARKER_CALL, {span->stack}});
+        add_marker(builder, span->thread, (struct track_marker){span->start, span->end, MARKER_CALL, {span->stack}});
     for_each (mark, &timeline->marks)
         add_marker(builder, mark->thread,
-                   (struct marker){mark->time, mark->time, MARKER_TRACEPOINT,
-                                   .mark = (uint32_t)(mark - timeline->marks.items)});
+                   (struct track_marker){mark->time, mark->time, MARKER_TRACEPOINT,
+                                         .mark = (uint32_t)(mark - timeline->marks.items)});
     for_each (sample, &timeline->samples) {
         const struct event *event = &profile->events.items[sample->event];
         if (event->kind == EVENT_OFF_CPU && event->unit.kind == UNIT_NANOSECONDS)
-            add_marker(builder, sample->thread,
-                       (struct marker){sample->time, sample->time + sample->weight, MARKER_OFF_CPU, {sample->stack}});
+            add_marker(
+                builder, sample->thread,
+                (struct track_marker){sample->time, sample->time + sample->weight, MARKER_OFF_CPU, {sample->stack}});
     }
 }
 
@@ -185,7 +187,7 @@ static void finish_tracks(struct tracks *tracks, const struct profile *profile)
         for_each (marker, &track->markers)
             tracks->end = MAX(tracks->end, marker->end);
         if (track->rows.count) {
-            const struct row *last = vector_last(&track->rows);
+            const struct track_row *last = vector_last(&track->rows);
             tracks->end = MAX(tracks->end, last->time + last->duration);
             track->death = MAX(track->death, last->time);
         }

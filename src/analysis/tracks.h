@@ -7,7 +7,7 @@
 
 #include "analysis/labels.h"
 
-struct row {
+struct track_row {
     uint64_t time, duration; // the time that it stands for
     struct amount amount;
     uint32_t stack;
@@ -16,7 +16,7 @@ struct row {
 
 enum marker_kind { MARKER_TRACEPOINT, MARKER_CALL, MARKER_OFF_CPU };
 
-struct marker {
+struct track_marker {
     uint64_t start, end;
     enum marker_kind kind;
     union {
@@ -32,9 +32,9 @@ struct track {
     const char *label;
     uint64_t birth, death; // 0 and STILL_ALIVE if they lie outside the recording
     struct amount amount;
-    bool has_times;                // its rows have their own
-    VECTOR(struct row) rows;       // these add up to the profile's samples
-    VECTOR(struct marker) markers; // those of one kind ascend by time
+    bool has_times;                      // its rows have their own
+    VECTOR(struct track_row) rows;       // these add up to the profile's samples
+    VECTOR(struct track_marker) markers; // those of one kind ascend by time
 };
 
 // Which threads share a track. The first few are those of enum grouping.

@@ -80,7 +80,7 @@ void parallel_for(unsigned jobs, size_t count, void (*work)(void *context, size_
         pthread_join(workers[i].thread, NULL);
 }
 
-void turn_begin(struct turns *section, size_t index)
+void ordered_section_begin(struct ordered_section *section, size_t index)
 {
     pthread_mutex_lock(&section->lock);
     while (section->next != index)
@@ -88,7 +88,7 @@ void turn_begin(struct turns *section, size_t index)
     pthread_mutex_unlock(&section->lock);
 }
 
-void turn_end(struct turns *section)
+void ordered_section_end(struct ordered_section *section)
 {
     pthread_mutex_lock(&section->lock);
     section->next++;

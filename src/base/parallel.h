@@ -19,15 +19,15 @@ void parallel_for(unsigned jobs, size_t count, void (*work)(void *context, size_
 
 // An ordered section lets the calls of one parallel_for() do a part of their work one at a time, in the order of their
 // indexes. Every call must pass through it exactly once. A zeroed section is ready.
-struct turns {
+struct ordered_section {
     size_t next;
     pthread_mutex_t lock;
     pthread_cond_t advanced;
 };
 
 // Waits until the calls with lower indexes have left the section.
-void turn_begin(struct turns *section, size_t index);
-void turn_end(struct turns *section);
+void ordered_section_begin(struct ordered_section *section, size_t index);
+void ordered_section_end(struct ordered_section *section);
 
 // Guards lazy initialisation: `if (once_begin(&once)) { …; once_end(&once); }`. Other threads wait for the first.
 // A zeroed one is ready.

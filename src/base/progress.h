@@ -19,7 +19,7 @@ static inline bool progress_is_cancelled(const struct progress *progress)
 
 // Reports a step, and returns false if the work is cancelled. A loop then ends and a work item of parallel_for() skips
 // its work. The results are incomplete from then on, so call progress_check() before anything relies on them.
-static inline bool report_progress(const struct progress *progress, const char *stage, uint64_t done, uint64_t total)
+static inline bool progress_report(const struct progress *progress, const char *stage, uint64_t done, uint64_t total)
 {
     if (progress->update)
         progress->update(progress->context, stage, done, total);

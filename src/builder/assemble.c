@@ -30,7 +30,7 @@ struct assembler {
     struct entry_detector detector;
     uint8_t *entry_kinds; // by location: an enum entry_verdict plus one, or 0 until it is needed
     uint32_t truncated;   // the frame
-    struct turns stacks_turn, samples_turn;
+    struct ordered_section stacks_turn, samples_turn;
 };
 
 // Another tool's profile may have its own mark of truncation.
@@ -208,17 +208,17 @@ static void add_worker(void *context, size_t index, unsigned job)
     struct worker *worker = transfer.worker;
     transfer.stacks = allocate(worker->stacks.nodes.count + 1, sizeof *transfer.stacks);
     translate_locations(&transfer);
-    turn_begin(&assembler->stacks_turn, index);
+    ordered_section_begin(&assembler->stacks_turn, index);
     for_each (thread, &worker->threads)
         if (thread->is_selected && thread->in_profile == NONE)
             thread->in_profile = thread_intern(worker->context, thread->key);
     translate_stacks(&transfer);
     AUTO_FREE struct sample_key *keys = translate_samples(&transfer);
     add_spans(&transfer);
-    turn_end(&assembler->stacks_turn);
-    turn_begin(&assembler->samples_turn, index);
+    ordered_section_end(&assembler->stacks_turn);
+    ordered_section_begin(&assembler->samples_turn, index);
     add_samples(assembler->profile, worker, keys);
-    turn_end(&assembler->samples_turn);
+    ordered_section_end(&assembler->samples_turn);
     free(transfer.locations);
     free(transfer.stacks);
     worker_free_samples(worker);

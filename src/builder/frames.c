@@ -52,16 +52,17 @@ static placed_locations symbolize(struct frame_builder *builder)
         uint32_t binary = builder->locations.items[place->location].source;
         struct binary_module *entry = module_builder_entry(builder->modules, binary);
         if (!entry->query) {
-            vector_push(&builder->queries, (struct name_query){.binary = map->binaries.items[binary]});
+            vector_push(&builder->queries, (struct symbol_query){.binary = map->binaries.items[binary]});
             entry->query = vector_last(&builder->queries);
         }
         vector_push(&entry->query->addresses, place->address);
     }
     const struct load_options *options = context->options;
-    struct name_options wanted = {options->inlined && !context->names_only_functions,
-                                  options->lines && !context->names_only_functions, options->jobs, &options->progress};
+    struct symbol_query_options wanted = {options->inlined && !context->names_only_functions,
+                                          options->lines && !context->names_only_functions, options->jobs,
+                                          &options->progress};
     builder->arenas = allocate(options->jobs, sizeof *builder->arenas);
-    name_code(builder->queries.items, builder->queries.count, &map->kernel, wanted, builder->arenas);
+    symbolize_queries(builder->queries.items, builder->queries.count, &map->kernel, wanted, builder->arenas);
     return placed;
 }
 
@@ -95,7 +96,7 @@ struct frame unnamed_frame(struct profile *profile, uint32_t module, uint64_t fu
     return frame;
 }
 
-static void add_binary_frames(struct namer *namer, const struct location *location, const struct code_name *name)
+static void add_binary_frames(struct namer *namer, const struct location *location, const struct address_frames *name)
 {
     uint32_t module = module_builder_binary(namer->builder->modules, location->source);
     for (uint32_t i = 0; i <= name->inlined_count; i++) {
@@ -156,7 +157,7 @@ static void add_other_frame(struct namer *namer, const struct location *location
 }
 
 // `name` is NULL unless the location lies in a binary.
-static void name_location(struct namer *namer, uint32_t number, const struct code_name *name)
+static void name_location(struct namer *namer, uint32_t number, const struct address_frames *name)
 {
     struct frame_builder *builder = namer->builder;
     const struct location *location = &builder->locations.items[number];
@@ -181,8 +182,8 @@ static void name_placed_locations(struct namer *namer, const placed_locations *p
     for_each (place, placed) {
         uint32_t binary = builder->locations.items[place->location].source;
         struct query_position *here = &positions[binary];
-        const struct code_name *name = &builder->modules->binaries.items[binary].query->names[here->done];
-        if (here->done++ && !namer->context->options->addresses && equal_code_names(name - 1, name))
+        const struct address_frames *name = &builder->modules->binaries.items[binary].query->names[here->done];
+        if (here->done++ && !namer->context->options->addresses && equal_address_frames(name - 1, name))
             builder->by_location[place->location] = builder->by_location[here->last_location];
         else
             name_location(namer, place->location, name);

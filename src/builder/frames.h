@@ -17,7 +17,7 @@ struct frame_builder {
     TABLE(struct location) locations;    // Add to these before frame_builder_run().
     struct location_frames *by_location; // its result
     index_vector frames;
-    VECTOR(struct name_query) queries;
+    VECTOR(struct symbol_query) queries;
     struct arena *arenas; // one for each job; they hold the queries' answers
 };
 

@@ -69,7 +69,7 @@ uint32_t module_builder_binary(struct module_builder *modules, uint32_t number)
     struct profile *profile = context->profile;
     struct binary *binary = context->module_map->binaries.items[number];
     const struct binary_identity *identity = &binary->identity;
-    const struct name_query *query = entry->query ? entry->query : &(struct name_query){0};
+    const struct symbol_query *query = entry->query ? entry->query : &(struct symbol_query){0};
     AUTO_FREE char *path = identity->kind == BINARY_KERNEL ? copy_string(KERNEL_NAME) : binary_plain_path(identity);
     const struct build_id *id =
         identity->build_id.size || !binary->code ? &identity->build_id : &binary->code->build_id;

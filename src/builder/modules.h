@@ -9,7 +9,7 @@
 struct binary_module {
     uint32_t module; // NONE until it is needed
     bool is_described;
-    struct name_query *query; // NULL if no address in it was looked up
+    struct symbol_query *query; // NULL if no address in it was looked up
 };
 
 // Set `context`, and leave the rest zeroed. Others may read `logs` and `kallsyms`.

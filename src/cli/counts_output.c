@@ -14,23 +14,23 @@ static const char *const state_names[] = {
     [NOT_COUNTED] = "not counted",
 };
 
-static bool is(const struct count *count, uint32_t type, uint64_t config)
+static bool is(const struct event_count *count, uint32_t type, uint64_t config)
 {
     return count->type == type && count->config == config;
 }
 
-static bool has_own_unit(const struct count *count)
+static bool has_own_unit(const struct event_count *count)
 {
     return count->unit || count->is_fractional;
 }
 
-static bool is_clock(const struct count *count)
+static bool is_clock(const struct event_count *count)
 {
     return count->type == PERF_TYPE_SOFTWARE && count->config <= PERF_COUNT_SW_TASK_CLOCK && !has_own_unit(count);
 }
 
 // 0 if it was not counted.
-static double value_of(const struct counts *counts, uint32_t type, uint64_t config)
+static double value_of(const struct event_counts *counts, uint32_t type, uint64_t config)
 {
     for_each (count, &counts->events)
         if (is(count, type, config) && count->state == COUNTED)
@@ -38,7 +38,7 @@ static double value_of(const struct counts *counts, uint32_t type, uint64_t conf
     return 0;
 }
 
-static struct rate rate_of(const struct counts *counts, const struct count *count)
+static struct rate rate_of(const struct event_counts *counts, const struct event_count *count)
 {
     double busy = MAX(value_of(counts, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK),
                       value_of(counts, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK));
@@ -60,13 +60,13 @@ static struct rate rate_of(const struct counts *counts, const struct count *coun
                     : (struct rate){count->value / counts->seconds, "per second"};
 }
 
-static void write_spread(FILE *stream, const struct counts *counts, double value, double spread)
+static void write_spread(FILE *stream, const struct event_counts *counts, double value, double spread)
 {
     if (counts->runs > 1 && value > 0)
         fprintf(stream, "  ± %.2f%%", 100 * spread / value);
 }
 
-static void write_count(FILE *stream, const struct counts *counts, const struct count *count)
+static void write_count(FILE *stream, const struct event_counts *counts, const struct event_count *count)
 {
     text_buffer name = {0};
     if (count->unit && count->state == COUNTED) {
@@ -96,7 +96,7 @@ static void write_count(FILE *stream, const struct counts *counts, const struct 
     fputs("\n", stream);
 }
 
-void write_counts(FILE *stream, const struct counts *counts)
+void write_counts(FILE *stream, const struct event_counts *counts)
 {
     if (counts->ends_at > 0)
         fprintf(stream, "at %.3f s\n", counts->ends_at);
@@ -111,7 +111,7 @@ void write_counts(FILE *stream, const struct counts *counts)
     fputs("\n", stream);
 }
 
-static void write_count_json(struct json *json, const struct counts *counts, const struct count *count)
+static void write_count_json(struct json *json, const struct event_counts *counts, const struct event_count *count)
 {
     json_open(json, '{');
     json_string(json_key(json, "name"), count->name);
@@ -132,7 +132,7 @@ static void write_count_json(struct json *json, const struct counts *counts, con
     json_close(json, '}');
 }
 
-void write_counts_json(FILE *stream, const struct counts *counts)
+void write_counts_json(FILE *stream, const struct event_counts *counts)
 {
     struct json *json = JSON_FOR_REPORTS(stream);
     json_open(json, '{');

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-void write_counts(FILE *stream, const struct counts *counts);
+void write_counts(FILE *stream, const struct event_counts *counts);
 
 // Writes one object on one line, so that each interval is a line of its own.
-void write_counts_json(FILE *stream, const struct counts *counts);
+void write_counts_json(FILE *stream, const struct event_counts *counts);

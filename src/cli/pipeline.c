@@ -118,7 +118,7 @@ static void tell_of_sources(const struct sources *sources)
             plural(changed));
 }
 
-static void prepare_viewer(struct export_options *options, struct sources *sources, const struct loaded *loaded)
+static void prepare_viewer(struct write_options *options, struct sources *sources, const struct loaded *loaded)
 {
     const struct settings *settings = loaded->settings;
     if (settings->viewer.embeds_source) {
@@ -137,9 +137,9 @@ static void prepare_viewer(struct export_options *options, struct sources *sourc
 bool write_profile(const struct loaded *loaded, struct driver_output output, struct error *error)
 {
     const struct settings *settings = loaded->settings;
-    struct export_options options = {settings->labels,    settings->load.min_duration,
-                                     settings->load.jobs, &loaded->quality,
-                                     settings->title,     .group_key = settings->query.group};
+    struct write_options options = {settings->labels,    settings->load.min_duration,
+                                    settings->load.jobs, &loaded->quality,
+                                    settings->title,     .group_key = settings->query.group};
     struct sources sources = {0};
     if (equal_strings(output.format->name, "html"))
         prepare_viewer(&options, &sources, loaded);

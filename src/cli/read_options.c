@@ -31,7 +31,7 @@ static TAKE(take_time_range)
 static TAKE(take_itrace)
 {
     settings->load.itrace = value;
-    return parse_itrace(value, &(struct sampling){0}, error);
+    return itrace_parse(value, &(struct pt_sampling){0}, error);
 }
 
 const struct option_group sample_options = {

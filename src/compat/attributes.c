@@ -1,6 +1,6 @@
 #include "compat/attributes.h"
 
-#include "compat/feed.h"
+#include "compat/script_input.h"
 
 static const char *const keys[ATTRIBUTE_COUNT] = {
     [ATTRIBUTE_HREF] = "href=",   [ATTRIBUTE_TARGET] = "target=", [ATTRIBUTE_LINK_EXTRA] = "a_extra=",
@@ -26,9 +26,9 @@ static void read_line(struct attributes *attributes, struct cursor line)
 bool attributes_read(struct attributes *attributes, const char *path, struct error *error)
 {
     struct remarks problems = {0};
-    struct feed feed = feed_of(&(string_vector){&path, 1, 1}, &problems);
+    struct script_input input = script_input_of(&(string_vector){&path, 1, 1}, &problems);
     struct file file;
-    feed_load(&feed, &file);
+    script_input_load(&input, &file);
     for (struct cursor rest = cursor_over(file.bytes, false), line; next_piece(&rest, '\n', &line);)
         read_line(attributes, line);
     file_close(&file);

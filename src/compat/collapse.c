@@ -58,7 +58,7 @@ struct worker {
 struct collapser {
     struct worker *workers;
     pthread_mutex_t lock; // of all below
-    struct feed *feed;
+    struct script_input *input;
     byte_buffer rest; // of the last block, after its last empty line
     uint64_t block_count;
     text_buffer event;
@@ -244,7 +244,7 @@ static bool take_block(struct collapser *collapser, struct worker *worker, bool 
     put_bytes(block, collapser->rest.items, collapser->rest.count);
     *ends_sample = true;
     for (size_t searched = block->count; !cut; searched = block->count) {
-        bool has_more = feed_read(collapser->feed, block, BLOCK_SIZE);
+        bool has_more = script_input_read(collapser->input, block, BLOCK_SIZE);
         if (!has_more && !block->count)
             return false;
         cut = has_more ? find_cut(block, searched, ends_sample) : block->count;
@@ -289,7 +289,7 @@ static void merge_example(struct example *sum, struct example *part)
 
 static void finish_workers(struct collapser *collapser, unsigned jobs, bool has_own_event)
 {
-    struct remarks *remarks = collapser->feed->remarks;
+    struct remarks *remarks = collapser->input->remarks;
     struct example unrecognised = {0}, skipped = {0};
     for (struct worker *worker = collapser->workers; worker < collapser->workers + jobs; worker++) {
         merge_example(&unrecognised, &worker->unrecognised);
@@ -317,12 +317,12 @@ static void finish_workers(struct collapser *collapser, unsigned jobs, bool has_
     free(skipped.text);
 }
 
-void collapse_perf(FILE *stream, struct feed *feed, const struct collapse_options *options)
+void collapse_perf(FILE *stream, struct script_input *input, const struct collapse_options *options)
 {
     // A source line may be an empty one, and --inline is to ask of each address once.
     unsigned jobs = options->source_lines || options->inlines ? 1 : options->jobs;
     AUTO_FREE struct collapsed *results = allocate(jobs, sizeof *results);
-    struct collapser collapser = {allocate(jobs, sizeof *collapser.workers), PTHREAD_MUTEX_INITIALIZER, .feed = feed};
+    struct collapser collapser = {allocate(jobs, sizeof *collapser.workers), PTHREAD_MUTEX_INITIALIZER, .input = input};
     text_add(&collapser.event, options->event ? options->event : "");
     bool has_own_event = collapser.event.count;
     for (unsigned i = 0; i < jobs; i++)

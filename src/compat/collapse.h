@@ -2,9 +2,9 @@
 #pragma once
 
 #include "compat/collapse_options.h"
-#include "compat/feed.h"
+#include "compat/script_input.h"
 
 #include <stdio.h>
 
 // Writes the folded stacks of the input. Warnings go to the input's remarks.
-void collapse_perf(FILE *stream, struct feed *feed, const struct collapse_options *options);
+void collapse_perf(FILE *stream, struct script_input *input, const struct collapse_options *options);

@@ -39,10 +39,10 @@ static void add_count(long double *sum, long double count)
 // A line without a count becomes an empty stack that counts 0.
 static bool read_column(struct pairing *pairing, const char *path, size_t column, bool strips, struct remarks *remarks)
 {
-    struct feed feed = feed_of(&(string_vector){&path, 1, 1}, remarks);
+    struct script_input input = script_input_of(&(string_vector){&path, 1, 1}, remarks);
     size_t remark_count = remarks->warnings.count, invalid = 0;
     struct file file;
-    feed_load(&feed, &file);
+    script_input_load(&input, &file);
     bool readable = remarks->warnings.count == remark_count;
     for (struct cursor rest = cursor_over(file.bytes, false), line; next_piece(&rest, '\n', &line);) {
         long double count = 0;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "compat/feed.h"
+#include "compat/script_input.h"
 
 #include <stdio.h>
 

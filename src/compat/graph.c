@@ -267,19 +267,19 @@ static void write_failure(FILE *stream, struct drawing *drawing)
     flush_markup(stream, &drawing->markup);
 }
 
-bool draw_graph(FILE *stream, struct feed *feed, const struct graph_options *options, struct error *error)
+bool draw_graph(FILE *stream, struct script_input *input, const struct graph_options *options, struct error *error)
 {
     struct drawing drawing = {.options = options,
                               .is_utf8 = !options->encoding || !strcasecmp(options->encoding, "utf-8")};
     struct file file = {0};
     bool done = !options->attributes_path || attributes_read(&drawing.attributes, options->attributes_path, error);
     if (done) {
-        feed_load(feed, &file);
-        graph_frames_build(&drawing.frames, file.bytes, options, feed->remarks);
+        script_input_load(input, &file);
+        graph_frames_build(&drawing.frames, file.bytes, options, input->remarks);
         done = (drawing.frames.sum > 0 && isfinite(drawing.frames.sum)) ||
                fail(error, "the input has no stacks with counts. Its lines should read like `main;parse 12`");
         if (done)
-            write_picture(stream, &drawing, feed->remarks);
+            write_picture(stream, &drawing, input->remarks);
         else
             write_failure(stream, &drawing);
     }

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "fleet/schema.h"
 #include "fleet/spool.h"
-#include "symbols/store.h"
+#include "symbols/symbols_folder.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -40,7 +40,7 @@ static void note_outage(struct continuous *continuous, const struct error *error
     if (!continuous->in_outage)
         continuous->options.warning("%s. Until it is back, periods wait in %s", error->message,
                                     continuous->spool.folder);
-    else if (!continuous->server.is_away)
+    else if (!continuous->server.is_unavailable)
         warn_once(continuous, error->message);
     continuous->in_outage = true;
 }
@@ -84,7 +84,7 @@ static void add_to_spool(struct continuous *continuous, struct bytes batch)
 
 static void remove_period(const char *path)
 {
-    char *symbols = store_path_of(path);
+    char *symbols = symbols_folder_path_of(path);
     remove_tree(symbols);
     unlink(path);
     free(symbols);
@@ -137,7 +137,7 @@ static size_t catch_up(struct continuous *continuous, bool reachable, uint64_t d
 {
     string_vector paths = {0};
     struct arena arena = {0};
-    spool_list(&continuous->spool, SPOOLED_PARCELS, &paths, &arena);
+    spool_list(&continuous->spool, SPOOLED_BATCHES, &paths, &arena);
     size_t left = paths.count;
     struct error error;
     while (reachable && left && (left == paths.count || clock_now(CLOCK_MONOTONIC) < deadline)) {
@@ -249,7 +249,7 @@ struct continuous *continuous_start(struct continuous_options options, struct er
     bool ready = server_open(&continuous->server, options.url, access, error);
     bool reachable = ready && schema_prepare(&continuous->server, options.push.store->cluster, error);
     struct error outage = *error;
-    if (!ready || !(reachable || continuous->server.is_away) || !open_spool(continuous, error)) {
+    if (!ready || !(reachable || continuous->server.is_unavailable) || !open_spool(continuous, error)) {
         continuous_free(continuous);
         return NULL;
     }
@@ -270,7 +270,7 @@ bool continuous_finish(struct continuous *continuous)
     if (left)
         continuous->options.warning(
             "%zu period%s not stored yet. The next run sends %s, and so does: perflame push --db URL "
-            "%s/" SPOOLED_PARCELS,
+            "%s/" SPOOLED_BATCHES,
             left, left == 1 ? " is" : "s are", left == 1 ? "it" : "them", continuous->spool.folder);
     bool is_whole = !continuous->lost_periods;
     continuous_free(continuous);

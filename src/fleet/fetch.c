@@ -215,7 +215,7 @@ static bool fetch_events(struct fetch *fetch, struct error *error)
 {
     const char *name = fetch->server.address.origin;
     settle_detail(fetch);
-    report_progress(&fetch->options->progress, "asking the server", 0, 0);
+    progress_report(&fetch->options->progress, "asking the server", 0, 0);
     for_each (event, &fetch->selection.events)
         if (!fetch_sums(fetch, event, error))
             return false;
@@ -235,7 +235,7 @@ static bool fetch_events(struct fetch *fetch, struct error *error)
             name);
     if (!fetch->sums.count)
         return explain_no_match(&fetch->server, fetch->query, error);
-    report_progress(&fetch->options->progress, "fetching stacks", 0, 0);
+    progress_report(&fetch->options->progress, "fetching stacks", 0, 0);
     if (!lookup_fetch(&fetch->lookup, &fetch->server, fetch->first_day, fetch->last_day, error))
         return false;
     add_samples(fetch);

@@ -115,7 +115,7 @@ static enum http_outcome explain(const struct http *http, CURLcode code, struct 
     case CURLE_ABORTED_BY_CALLBACK:
         error_set(error, "it was silent for %s. If it is just busy, raise --db-timeout",
                   as_duration(http->timeout).text);
-        return HTTP_AWAY;
+        return HTTP_UNAVAILABLE;
     case CURLE_PEER_FAILED_VERIFICATION:
         error_set(error, "its certificate is not trusted (%s). For a private authority, give --ca-file", details);
         return HTTP_REFUSED;
@@ -124,7 +124,7 @@ static enum http_outcome explain(const struct http *http, CURLcode code, struct 
         return HTTP_REFUSED;
     case CURLE_SSL_CONNECT_ERROR:
         error_set(error, "TLS failed (%s). Is that its https_port?", details);
-        return HTTP_AWAY;
+        return HTTP_UNAVAILABLE;
     case CURLE_COULDNT_RESOLVE_HOST:
     case CURLE_COULDNT_CONNECT:
     case CURLE_OPERATION_TIMEDOUT:
@@ -132,7 +132,7 @@ static enum http_outcome explain(const struct http *http, CURLcode code, struct 
                   "it cannot be reached (%s). Check that ClickHouse runs, and that this is its HTTP port, usually "
                   "8123 or 8443",
                   details);
-        return HTTP_AWAY;
+        return HTTP_UNAVAILABLE;
     case CURLE_UNSUPPORTED_PROTOCOL:
     case CURLE_WEIRD_SERVER_REPLY:
     case CURLE_URL_MALFORMAT:
@@ -140,7 +140,7 @@ static enum http_outcome explain(const struct http *http, CURLcode code, struct 
         return HTTP_REFUSED;
     default:
         error_set(error, "the connection broke (%s). Check the server, and http or https, and try again", details);
-        return HTTP_AWAY;
+        return HTTP_UNAVAILABLE;
     }
 }
 

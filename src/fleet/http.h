@@ -19,8 +19,8 @@ struct http_request {
 
 enum http_outcome {
     HTTP_ANSWERED,
-    HTTP_AWAY,    // a later attempt may work
-    HTTP_REFUSED, // no attempt will work
+    HTTP_UNAVAILABLE, // a later attempt may work
+    HTTP_REFUSED,     // no attempt will work
 };
 
 // Loads libcurl and looks up the functions. Fails with a message that names the package.

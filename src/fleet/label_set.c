@@ -1,6 +1,6 @@
 #include "fleet/label_set.h"
 
-#include "analysis/tally.h"
+#include "analysis/cost.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "fleet/rows.h"
@@ -24,13 +24,13 @@ static bool is_program(const struct profile *profile, const struct module *modul
 // That of the program that ran for longer than all the others together, or "".
 static const char *main_build_id(const struct profile *profile)
 {
-    AUTO_FREE struct tally *tallies = cost_by_module(profile);
+    AUTO_FREE struct cost *costs = cost_by_module(profile);
     const struct module *modules = profile->modules.items;
     uint64_t all = 0;
     for (size_t i = 0; i < profile->modules.count; i++)
-        all += is_program(profile, &modules[i]) ? tallies[i].total.count : 0;
+        all += is_program(profile, &modules[i]) ? costs[i].total.count : 0;
     for (size_t i = 0; i < profile->modules.count; i++)
-        if (is_program(profile, &modules[i]) && tallies[i].total.count > all / 2)
+        if (is_program(profile, &modules[i]) && costs[i].total.count > all / 2)
             return profile_text(profile, modules[i].key.build_id);
     return "";
 }

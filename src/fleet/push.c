@@ -29,7 +29,7 @@ bool push_pack(byte_buffer *batch, struct profile *profile, struct input *input,
                struct error *error)
 {
     struct bytes content = input->files.items[0].bytes;
-    if (bytes_start_with(content, PARCEL_KIND)) {
+    if (bytes_start_with(content, UPLOAD_BATCH_KIND)) {
         put_bytes(batch, content.data, content.size);
         return !input->damaged_compression || fail(error, "%s: it is damaged", input->name);
     }
@@ -44,7 +44,7 @@ bool push_pack(byte_buffer *batch, struct profile *profile, struct input *input,
         return fail(error, "%s: no sample is left after --pid, --tid, --comm, --cpu and --time", input->name);
     if (!profile_filter(profile, options.filter, error))
         return false;
-    struct parcel_source source = {
+    struct upload_batch_source source = {
         .fingerprint = fingerprint_of(input),
         .written = date_of(input),
         .labels = options.store->labels,
@@ -52,19 +52,20 @@ bool push_pack(byte_buffer *batch, struct profile *profile, struct input *input,
         .has_lines = load.lines,
         .only_shown = load.event != NULL,
     };
-    parcel_pack(batch, profile, &source);
+    upload_batch_pack(batch, profile, &source);
     return true;
 }
 
 bool push_store(struct server *server, const char *name, struct bytes batch, uint64_t *sample_count,
                 enum upload_outcome *outcome, struct error *error)
 {
-    struct parcel parsed;
-    bool done = parcel_read(&parsed, batch) || fail(error, "%s: it is damaged, or a newer perflame spooled it", name);
+    struct upload_batch parsed;
+    bool done =
+        upload_batch_read(&parsed, batch) || fail(error, "%s: it is damaged, or a newer perflame spooled it", name);
     *sample_count = 0;
     for_each (event, &parsed.events)
         *sample_count += done ? event->sample_count : 0;
-    done = done && upload_parcel(server, &parsed, outcome, error);
+    done = done && upload_batch_send(server, &parsed, outcome, error);
     vector_free(&parsed.events);
     return done;
 }

@@ -101,8 +101,8 @@ static bool explain_status(struct server *server, const char *origin, long statu
 {
     const char *text = answer_as_text(server), *reason = strstr(text, "Exception: ");
     if (!starts_with(text, "Code: ") || !reason) {
-        server->is_away = status >= 500 || status == 429;
-        const char *remedy = server->is_away                  ? "The server behind it may be down"
+        server->is_unavailable = status >= 500 || status == 429;
+        const char *remedy = server->is_unavailable           ? "The server behind it may be down"
                              : status == 401 || status == 403 ? "Check the user and the password"
                                                               : "Give the URL of its HTTP port, usually 8123 or 8443";
         return fail(error, "%s: it does not answer as ClickHouse does (status %ld%s%.120s). %s", origin, status,
@@ -110,7 +110,7 @@ static bool explain_status(struct server *server, const char *origin, long statu
     }
     server->exception = (unsigned)strtoul(text + strlen("Code: "), NULL, 10);
     const struct known_error *known = find_known_error(server->exception);
-    server->is_away = known->is_transient;
+    server->is_unavailable = known->is_transient;
     return fail(error, "%s: %s (ClickHouse error %u: %s)%s%s", origin, known->meaning, server->exception,
                 reason + strlen("Exception: "), known->remedy ? ". " : "", known->remedy ? known->remedy : "");
 }
@@ -127,7 +127,7 @@ static bool post(struct server *server, const char *origin, text_buffer *url, st
     enum http_outcome outcome = http_post(server->http, request, &status, &server->answer, &cause);
     vector_free(url);
     server->exception = 0;
-    server->is_away = outcome == HTTP_AWAY;
+    server->is_unavailable = outcome == HTTP_UNAVAILABLE;
     if (rows)
         *rows = rows_of(bytes_of(&server->answer));
     if (outcome != HTTP_ANSWERED)
@@ -185,7 +185,7 @@ bool server_look_up(struct server *server, const char *sql, const char *columns,
 
 bool server_check_rows(struct server *server, const struct cursor *rows, struct error *error)
 {
-    server->is_away &= !rows->failed;
+    server->is_unavailable &= !rows->failed;
     return !rows->failed ||
            fail(error, "%s: its answer is not what perflame's tables give. Is the database %s another program's?",
                 server->address.origin, server->address.database);
@@ -224,11 +224,11 @@ bool server_find_shard(struct server *server, const char *host, unsigned native_
     long status;
     struct error cause;
     struct http_request request = {.url = *origin, .largest_answer = LARGEST_HANDSHAKE};
-    server->is_away = http_post(server->http, request, &status, &server->answer, &cause) != HTTP_ANSWERED;
+    server->is_unavailable = http_post(server->http, request, &status, &server->answer, &cause) != HTTP_ANSWERED;
     const char *hint = strstr(answer_as_text(server), "use port ");
     if (!hint)
         return fail(error, "the shard at %s:%u %s", host, native_port,
-                    server->is_away ? "is down, or cannot be reached from here" : "does not tell its HTTP port");
+                    server->is_unavailable ? "is down, or cannot be reached from here" : "does not tell its HTTP port");
     *origin = address_of_peer(address, host, (uint16_t)strtoul(hint + strlen("use port "), NULL, 10), &server->arena);
     return true;
 }

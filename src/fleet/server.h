@@ -18,8 +18,8 @@ struct server {
     byte_buffer answer;
     bool skips_shards; // its settings would leave out those that are down
     // Of the last request that failed:
-    unsigned exception; // ClickHouse's code, or 0
-    bool is_away;       // it may work later
+    unsigned exception;  // ClickHouse's code, or 0
+    bool is_unavailable; // it may work later
 };
 
 // Checks the URL and reads the password, but sends nothing yet. The options must outlive the server, which the caller

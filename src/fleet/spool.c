@@ -70,7 +70,7 @@ enum spool_state spool_open(struct spool *spool, const char *folder, uint64_t ca
 static bool write_durably(const struct spool *spool, const char *bytes, size_t size, struct error *error)
 {
     AUTO_FREE char *path =
-        format_string("%s/%020" PRIu64 "%s", spool->folder, clock_now(CLOCK_REALTIME), &SPOOLED_PARCELS[1]);
+        format_string("%s/%020" PRIu64 "%s", spool->folder, clock_now(CLOCK_REALTIME), &SPOOLED_BATCHES[1]);
     struct output_file output;
     bool written = output_open_plain(&output, path, error);
     if (written) {
@@ -83,7 +83,7 @@ static bool write_durably(const struct spool *spool, const char *bytes, size_t s
     return written;
 }
 
-bool spool_add(const struct spool *spool, struct bytes parcel, size_t *dropped, struct error *error)
+bool spool_add(const struct spool *spool, struct bytes batch, size_t *dropped, struct error *error)
 {
     char *bytes;
     size_t size;
@@ -91,12 +91,12 @@ bool spool_add(const struct spool *spool, struct bytes parcel, size_t *dropped, 
     if (!memory)
         out_of_memory();
     FILE *compressed = gzip_open(memory, 1);
-    fwrite(parcel.data, 1, parcel.size, compressed);
+    fwrite(batch.data, 1, batch.size, compressed);
     fclose(compressed);
     if (fclose(memory) != 0)
         out_of_memory();
     bool fits = size <= spool->cap || fail(error, "its %zu bytes are more than --spool-size", size);
-    *dropped = fits ? trim(spool, SPOOLED_PARCELS "*", spool->cap - size) : 0;
+    *dropped = fits ? trim(spool, SPOOLED_BATCHES "*", spool->cap - size) : 0;
     bool added = fits && write_durably(spool, bytes, size, error);
     free(bytes);
     return added;

@@ -19,12 +19,12 @@ enum spool_state spool_open(struct spool *spool, const char *folder, uint64_t ca
 
 // Stores a batch, which is on the disk when this returns. It makes room by dropping the oldest batches, and counts
 // those in `dropped`.
-bool spool_add(const struct spool *spool, struct bytes parcel, size_t *dropped, struct error *error);
+bool spool_add(const struct spool *spool, struct bytes batch, size_t *dropped, struct error *error);
 
 // Appends the paths of what is in the folder and matches the shell pattern, in order.
 void spool_list(const struct spool *spool, const char *pattern, string_vector *paths, struct arena *arena);
 
 // The pattern of the batches' names, which sort in the order of their arrival.
-#define SPOOLED_PARCELS "*.parcel.gz"
+#define SPOOLED_BATCHES "*.parcel.gz"
 
 void spool_close(struct spool *spool);

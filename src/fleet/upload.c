@@ -56,14 +56,14 @@ static bool count_samples(struct server *server, uint64_t series, uint64_t uploa
 }
 
 // Finds out what storing the event would do, and under which revision.
-static bool examine(struct server *server, const struct parcel *parcel, const struct parcel_event *event,
+static bool examine(struct server *server, const struct upload_batch *batch, const struct upload_batch_event *event,
                     enum upload_outcome *outcome, uint32_t *revision, struct error *error)
 {
     struct cursor rows;
     if (!server_select(server, &rows, error,
                        "SELECT revision, upload, digest FROM profiles WHERE series = %" PRIu64 " AND id = %" PRIu64
                        " ORDER BY revision DESC, upload DESC LIMIT 1",
-                       parcel->series, event->id))
+                       batch->series, event->id))
         return false;
     *outcome = cursor_left(&rows) ? UPLOAD_REPLACES : UPLOAD_NEW;
     *revision = read_u32(&rows) + 1;
@@ -71,7 +71,7 @@ static bool examine(struct server *server, const struct parcel *parcel, const st
     if (*outcome == UPLOAD_NEW || read_u64(&rows) != event->digest)
         return true;
     // A server that lost its power may have kept the row and not the samples.
-    if (!count_samples(server, parcel->series, upload, &count, error))
+    if (!count_samples(server, batch->series, upload, &count, error))
         return false;
     *outcome = count == event->sample_count ? UPLOAD_KNOWN : UPLOAD_REPLACES;
     return true;
@@ -86,7 +86,7 @@ static void put_constant_column(byte_buffer *block, const char *name, const char
         put_number(block, value, size);
 }
 
-static bool add_samples(struct server *server, const struct parcel *parcel, const struct parcel_event *event,
+static bool add_samples(struct server *server, const struct upload_batch *batch, const struct upload_batch_event *event,
                         uint64_t upload, struct error *error)
 {
     AUTO_FREE byte_buffer block = {0};
@@ -98,15 +98,15 @@ static bool add_samples(struct server *server, const struct parcel *parcel, cons
         block.count = 0;
         put_leb128(&block, 3 + SAMPLE_COLUMN_COUNT);
         put_leb128(&block, count);
-        put_constant_column(&block, "day", "Date", parcel->day, 2, count);
-        put_constant_column(&block, "series", "UInt64", parcel->series, 8, count);
+        put_constant_column(&block, "day", "Date", batch->day, 2, count);
+        put_constant_column(&block, "series", "UInt64", batch->series, 8, count);
         put_constant_column(&block, "upload", "UInt64", upload, 8, count);
         put_bytes(&block, columns.data, columns.size);
         done = server_insert(server, "samples FORMAT Native", bytes_of(&block), error);
     }
     // A proxy may have repeated an insert, or the server's settings may have deferred it.
     uint64_t count;
-    if (!done || !count_samples(server, parcel->series, upload, &count, error))
+    if (!done || !count_samples(server, batch->series, upload, &count, error))
         return false;
     return count == event->sample_count ||
            fail(error,
@@ -115,27 +115,27 @@ static bool add_samples(struct server *server, const struct parcel *parcel, cons
                 server->address.origin, with_commas(event->sample_count).text, with_commas(count).text);
 }
 
-bool upload_parcel(struct server *server, const struct parcel *parcel, enum upload_outcome *outcome,
-                   struct error *error)
+bool upload_batch_send(struct server *server, const struct upload_batch *batch, enum upload_outcome *outcome,
+                       struct error *error)
 {
-    uint16_t month = first_day_of_month(parcel->day);
-    bool done = add_missing_rows(server, &frames, month, parcel->frame_rows, error) &&
-                add_missing_rows(server, &stacks, month, parcel->stack_rows, error);
+    uint16_t month = first_day_of_month(batch->day);
+    bool done = add_missing_rows(server, &frames, month, batch->frame_rows, error) &&
+                add_missing_rows(server, &stacks, month, batch->stack_rows, error);
     AUTO_FREE byte_buffer rows = {0};
     *outcome = UPLOAD_KNOWN;
-    for_each (event, &parcel->events) {
+    for_each (event, &batch->events) {
         enum upload_outcome own;
         uint32_t revision;
         uint64_t upload;
-        done = done && examine(server, parcel, event, &own, &revision, error);
+        done = done && examine(server, batch, event, &own, &revision, error);
         if (!done || own == UPLOAD_KNOWN)
             continue;
         *outcome = MAX(*outcome, own);
         done =
             (getrandom(&upload, sizeof upload, 0) == sizeof upload || fail(error, "getrandom: %s", strerror(errno))) &&
-            add_samples(server, parcel, event, upload, error);
-        put_number(&rows, parcel->day, 2);
-        put_number(&rows, parcel->series, 8);
+            add_samples(server, batch, event, upload, error);
+        put_number(&rows, batch->day, 2);
+        put_number(&rows, batch->series, 8);
         put_number(&rows, event->id, 8);
         put_number(&rows, revision, 4);
         put_number(&rows, upload, 8);

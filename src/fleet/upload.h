@@ -5,13 +5,13 @@
 // samples of only one such row for each profile.
 #pragma once
 
-#include "fleet/parcel.h"
 #include "fleet/server.h"
+#include "fleet/upload_batch.h"
 
 // The batch was stored already, is new, or replaces an earlier revision. Of several events, the greatest outcome
 // counts.
 enum upload_outcome { UPLOAD_KNOWN, UPLOAD_NEW, UPLOAD_REPLACES };
 
 // Stores the batch, after schema_prepare(). It is safe to repeat after a failure.
-bool upload_parcel(struct server *server, const struct parcel *parcel, enum upload_outcome *outcome,
-                   struct error *error);
+bool upload_batch_send(struct server *server, const struct upload_batch *batch, enum upload_outcome *outcome,
+                       struct error *error);

@@ -53,7 +53,7 @@ static bool write_folder(const struct driver_output *output, const struct profil
     return written;
 }
 
-bool driver_write(const struct driver_output *output, const struct profile *profile, struct export_options options,
+bool driver_write(const struct driver_output *output, const struct profile *profile, struct write_options options,
                   struct error *error)
 {
     const struct format *format = output->format;
@@ -64,12 +64,12 @@ bool driver_write(const struct driver_output *output, const struct profile *prof
     struct output_file file;
     if (!output_open(&file, output->path, error))
         return false;
-    report_progress(&output->progress, isatty(fileno(file.stream)) ? NULL : "writing", 0, 0);
+    progress_report(&output->progress, isatty(fileno(file.stream)) ? NULL : "writing", 0, 0);
     FILE *stream =
         output->may_gzip && ends_with(output->path, ".gz") ? gzip_open(file.stream, options.jobs) : file.stream;
     format->write(stream, profile, options);
     if (stream != file.stream)
         fclose(stream);
-    report_progress(&output->progress, NULL, 0, 0);
+    progress_report(&output->progress, NULL, 0, 0);
     return output_commit(&file, error);
 }

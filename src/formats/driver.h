@@ -25,5 +25,5 @@ struct driver_output {
 };
 
 // Writes the profile. The file or folder appears whole or not at all.
-bool driver_write(const struct driver_output *output, const struct profile *profile, struct export_options options,
+bool driver_write(const struct driver_output *output, const struct profile *profile, struct write_options options,
                   struct error *error);

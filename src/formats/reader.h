@@ -5,7 +5,7 @@
 #include "formats/input.h"
 #include "profile/profile.h"
 
-struct input_format {
+struct format_reader {
     // Judges by the content of the input's first file, without reading all of it.
     bool (*recognises)(struct bytes content);
     // Adds the input's samples to the profile, and with `options->timeline` their times. Warnings go into the
@@ -13,7 +13,7 @@ struct input_format {
     bool (*load)(struct profile *profile, struct input *input, const struct load_options *options, struct error *error);
 };
 
-extern const struct input_format perf_data_format, ctf_format, pprof_format, firefox_format, script_format,
+extern const struct format_reader perf_data_format, ctf_format, pprof_format, firefox_format, script_format,
     folded_format;
 
 // Sets the unit of the profile's weights. Fails if an earlier input had another unit.

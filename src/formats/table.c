@@ -10,17 +10,17 @@
 #include "render/svg.h"
 #include "render/viewer.h"
 
-static void write_as_folded(FILE *stream, const struct profile *profile, struct export_options options)
+static void write_as_folded(FILE *stream, const struct profile *profile, struct write_options options)
 {
     write_folded(stream, profile, options.labels);
 }
 
-static void write_as_svg(FILE *stream, const struct profile *profile, struct export_options options)
+static void write_as_svg(FILE *stream, const struct profile *profile, struct write_options options)
 {
     write_svg(stream, profile, options.quality, (struct svg_options){options.labels, options.title, options.jobs});
 }
 
-static void write_as_html(FILE *stream, const struct profile *profile, struct export_options options)
+static void write_as_html(FILE *stream, const struct profile *profile, struct write_options options)
 {
     write_viewer(
         stream, profile, options.quality,

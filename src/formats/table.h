@@ -8,9 +8,9 @@
 
 struct format {
     const char *name;
-    const struct input_format *reader; // NULL if this row is only written
+    const struct format_reader *reader; // NULL if this row is only written
     // A format that is written has one of these two. `write` leaves write errors in the stream.
-    void (*write)(FILE *stream, const struct profile *profile, struct export_options options);
+    void (*write)(FILE *stream, const struct profile *profile, struct write_options options);
     bool (*write_folder)(struct ctf_trace *folder, const struct profile *profile, struct error *error);
     // Fails if the format cannot hold this profile. NULL means that it can hold any.
     bool (*can_hold)(const struct profile *profile, struct error *error);

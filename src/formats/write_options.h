@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-struct export_options {
+struct write_options {
     struct label_options labels;
     uint64_t min_duration; // slices made of samples are left out if they are shorter, in nanoseconds
     unsigned jobs;

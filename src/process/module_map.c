@@ -9,7 +9,7 @@ uint32_t module_map_add_binary(struct module_map *module_map, struct binary_iden
     return (uint32_t)module_map->binaries.count - 1;
 }
 
-void module_map_init(struct module_map *module_map, const struct tasks *tasks, struct search *search,
+void module_map_init(struct module_map *module_map, const struct tasks *tasks, struct search_context *search,
                      const struct build_id *kernel_id, bool monotonic)
 {
     *module_map = (struct module_map){.tasks = tasks, .search = search, .monotonic = monotonic};

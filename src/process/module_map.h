@@ -18,7 +18,7 @@ struct jit_module {
 
 struct module_map {
     const struct tasks *tasks;
-    struct search *search;
+    struct search_context *search;
     bool monotonic; // the samples' clock is CLOCK_MONOTONIC
     struct kernel kernel;
     VECTOR(struct binary *) binaries;
@@ -28,7 +28,7 @@ struct module_map {
 };
 
 // Starts with the kernel as the only binary. `tasks` and `search` must outlive the map.
-void module_map_init(struct module_map *module_map, const struct tasks *tasks, struct search *search,
+void module_map_init(struct module_map *module_map, const struct tasks *tasks, struct search_context *search,
                      const struct build_id *kernel_id, bool monotonic);
 
 // Takes in the mappings that `tasks` has gained. No other thread may use the map meanwhile.

@@ -44,8 +44,8 @@ static void add_counts(struct flow_counts *sum, const struct flow_counts *counts
     }
 }
 
-bool decode_trace(struct traced_code *code, const segment_vector *segments, const struct trace_request *request,
-                  struct trace_result *result, struct error *error)
+bool pt_decode(struct traced_code *code, const segment_vector *segments, const struct pt_request *request,
+               struct pt_result *result, struct error *error)
 {
     struct x86_decoder *decoder = x86_decoder_open("decoding Intel PT", error);
     if (!decoder)
@@ -65,7 +65,7 @@ bool decode_trace(struct traced_code *code, const segment_vector *segments, cons
     for (; decoding.batch_start < segments->count + decoding.batch_size; decoding.batch_start += decoding.batch_size) {
         size_t done = MIN(decoding.batch_start, segments->count);
         parallel_for(jobs, 1 + MIN(decoding.batch_size, segments->count - done), do_task, &decoding);
-        if (!report_progress(request->progress, "decoding", done, segments->count))
+        if (!progress_report(request->progress, "decoding", done, segments->count))
             break;
     }
     replay_finish(&decoding.replay);
@@ -85,7 +85,7 @@ bool decode_trace(struct traced_code *code, const segment_vector *segments, cons
     return progress_check(request->progress, error);
 }
 
-void trace_result_free(struct trace_result *result)
+void pt_result_free(struct pt_result *result)
 {
     table_free(&result->samples);
     vector_free(&result->timed_samples);

@@ -12,6 +12,6 @@
 
 // Fills `result`, in which the caller has set `resolver` and `stacks` and zeroed the rest. Fails only if the
 // instruction decoder cannot be loaded: damage in the trace becomes gaps. Free the result even after a failure.
-bool decode_trace(struct traced_code *code, const segment_vector *segments, const struct trace_request *request,
-                  struct trace_result *result, struct error *error);
-void trace_result_free(struct trace_result *result);
+bool pt_decode(struct traced_code *code, const segment_vector *segments, const struct pt_request *request,
+               struct pt_result *result, struct error *error);
+void pt_result_free(struct pt_result *result);

@@ -7,11 +7,11 @@
 
 enum { USUAL_PERIOD = 100000 };
 
-static bool read_period(const char **text, struct sampling *sampling)
+static bool read_period(const char **text, struct pt_sampling *sampling)
 {
     static const struct {
         const char *name;
-        struct sampling unit;
+        struct pt_sampling unit;
     } units[] = {
         {"i", {SAMPLING_INSTRUCTIONS, 1}},
         {"t", {SAMPLING_TICKS, 1}},
@@ -26,14 +26,14 @@ static bool read_period(const char **text, struct sampling *sampling)
     while (!starts_with(end, units[i].name))
         i++;
     *text = end + strlen(units[i].name);
-    *sampling = number ? units[i].unit : (struct sampling){SAMPLING_INSTRUCTIONS, 1};
+    *sampling = number ? units[i].unit : (struct pt_sampling){SAMPLING_INSTRUCTIONS, 1};
     return !__builtin_mul_overflow(MAX(number, 1), sampling->period, &sampling->period) &&
            sampling->period < UINT64_C(1) << 48;
 }
 
-bool parse_itrace(const char *text, struct sampling *sampling, struct error *error)
+bool itrace_parse(const char *text, struct pt_sampling *sampling, struct error *error)
 {
-    *sampling = (struct sampling){SAMPLING_TIME, USUAL_PERIOD};
+    *sampling = (struct pt_sampling){SAMPLING_TIME, USUAL_PERIOD};
     while (*text) {
         char letter = *text++;
         if (letter == 'i' && isdigit((unsigned char)*text) && !read_period(&text, sampling))

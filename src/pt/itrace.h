@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-struct sampling {
+struct pt_sampling {
     enum sampling_kind {
         SAMPLING_NONE, // exact, by function
         SAMPLING_ALL,  // exact, by instruction
@@ -17,4 +17,4 @@ struct sampling {
 };
 
 // Parses perf's syntax, such as "i100usg". On failure, the error says what is accepted.
-bool parse_itrace(const char *text, struct sampling *sampling, struct error *error);
+bool itrace_parse(const char *text, struct pt_sampling *sampling, struct error *error);

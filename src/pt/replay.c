@@ -3,7 +3,7 @@
 #include "pt/transfers.h"
 
 void replay_init(struct pt_replay *replay, struct traced_code *code, const struct x86_decoder *decoder,
-                 const struct trace_request *request, struct trace_result *result)
+                 const struct pt_request *request, struct pt_result *result)
 {
     *replay = (struct pt_replay){
         .stacks = {code, request, result, .samples_locations = request->sampling.kind != SAMPLING_NONE},
@@ -31,7 +31,7 @@ static void take_forks(struct pt_replay *replay, uint64_t time)
 // The thread's name and mappings may have changed while it was in the kernel.
 static void look_up_thread(struct pt_replay *replay, struct traced_thread *thread, uint64_t time)
 {
-    const struct trace_request *request = replay->stacks.request;
+    const struct pt_request *request = replay->stacks.request;
     uint64_t moment = pt_moment(replay->stacks.code->trace, time);
     thread_stack_choose(thread,
                         request->choose_thread(request->context, thread->pid, thread->tid, thread->cpu, moment));
@@ -42,7 +42,7 @@ static void look_up_thread(struct pt_replay *replay, struct traced_thread *threa
 
 // The fast path. Nearly all steps are plain calls, tail calls and returns, and when only stacks are wanted this takes a
 // run of them with its state in registers. It stops before the next sample is due.
-static inline __attribute__((always_inline)) void take_plain_steps(struct trace_result *result,
+static inline __attribute__((always_inline)) void take_plain_steps(struct pt_result *result,
                                                                    struct traced_thread *thread,
                                                                    struct path_cursor *cursor,
                                                                    enum sampling_kind sampling)
@@ -104,7 +104,7 @@ static void take_step(struct pt_replay *replay, struct traced_thread *thread, co
     }
 }
 
-static bool wants_only_stacks(const struct trace_request *request)
+static bool wants_only_stacks(const struct pt_request *request)
 {
     bool is_whole =
         !request->times_calls && !request->keeps_timeline && !request->first_time && request->last_time == UINT64_MAX;
@@ -115,7 +115,7 @@ static bool wants_only_stacks(const struct trace_request *request)
 static void replay_thread_run(struct pt_replay *replay, struct waiting_path *waiting)
 {
     struct path_cursor *cursor = &waiting->cursor;
-    struct trace_result *result = replay->stacks.result;
+    struct pt_result *result = replay->stacks.result;
     const struct pt_step *steps = waiting->path.steps.items, *first = &steps[cursor->step];
     take_forks(replay, first->time);
     struct traced_thread *thread = thread_stack_of(&replay->stacks, (uint32_t)first->address);

@@ -21,7 +21,7 @@ struct pt_replay {
 
 // Borrows all its arguments until replay_finish().
 void replay_init(struct pt_replay *replay, struct traced_code *code, const struct x86_decoder *decoder,
-                 const struct trace_request *request, struct trace_result *result);
+                 const struct pt_request *request, struct pt_result *result);
 
 // Adds the path of a segment. Segments must come in their planned order. Takes the contents of `path`, and leaves a
 // finished path in their place for the caller to reuse or free.

@@ -4,8 +4,8 @@
 #include "base/progress.h"
 #include "pt/itrace.h"
 
-struct trace_request {
-    struct sampling sampling;
+struct pt_request {
+    struct pt_sampling sampling;
     bool counts_traced, counts_untraced; // whether time with tracing on, and time with it off, is counted
     bool weighs_instructions;            // a sample of time then weighs the instructions since the previous sample
     bool times_calls, keeps_timeline;

@@ -22,7 +22,7 @@ struct flow_counts {
 
 // The frames of its stacks are the resolver's locations, and each stack starts with a root that says how it ends.
 // Unless the trace was sampled, a weight is in nanoseconds and a count is in instructions.
-struct trace_result {
+struct pt_result {
     struct resolver *resolver; // borrowed; the decoder adds locations
     struct stack_tree *stacks; // borrowed; the decoder adds stacks
     TABLE(struct sample) samples;

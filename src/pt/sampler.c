@@ -74,7 +74,7 @@ static void add_amount(struct pt_sampler *sampler, struct traced_thread *thread,
 static void add_exact_amount(struct pt_sampler *sampler, struct traced_thread *thread, struct path_cursor *cursor,
                              struct interval passed)
 {
-    const struct trace_request *request = sampler->stacks->request;
+    const struct pt_request *request = sampler->stacks->request;
     uint64_t start = MAX(passed.start, request->first_time), end = MIN(passed.start + passed.time, request->last_time);
     if (start > end || !(passed.time || passed.instructions))
         return;
@@ -88,7 +88,7 @@ static void add_exact_amount(struct pt_sampler *sampler, struct traced_thread *t
 static void sample_instructions(struct pt_sampler *sampler, struct traced_thread *thread, struct path_cursor *cursor,
                                 struct interval passed)
 {
-    struct sampling sampling = sampler->stacks->request->sampling;
+    struct pt_sampling sampling = sampler->stacks->request->sampling;
     uint64_t due = thread->until_sample;
     for (; due <= passed.instructions; due += sampling.period) {
         uint64_t before = share(passed.time, due - 1, passed.instructions);
@@ -105,7 +105,7 @@ static void sample_instructions(struct pt_sampler *sampler, struct traced_thread
 static void sample_time(struct pt_sampler *sampler, struct traced_thread *thread, struct path_cursor *cursor,
                         struct interval passed)
 {
-    const struct trace_request *request = sampler->stacks->request;
+    const struct pt_request *request = sampler->stacks->request;
     uint64_t period = request->sampling.period, due = thread->until_sample, count = MAX(passed.instructions, 1),
              sampled = 0;
     while (due <= passed.time) {
@@ -131,8 +131,8 @@ static void sample_time(struct pt_sampler *sampler, struct traced_thread *thread
 void sampler_advance(struct pt_sampler *sampler, struct traced_thread *thread, struct path_cursor *cursor,
                      const struct pt_step *step)
 {
-    const struct trace_request *request = sampler->stacks->request;
-    struct trace_result *result = sampler->stacks->result;
+    const struct pt_request *request = sampler->stacks->request;
+    struct pt_result *result = sampler->stacks->result;
     struct interval passed = {thread->time, step->time - MIN(step->time, thread->time), cursor->instructions,
                               step->instructions - cursor->instructions};
     bool is_traced = thread->state != THREAD_PAUSED;

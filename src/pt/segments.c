@@ -92,7 +92,7 @@ static void settle_times(struct pt_segment *first, struct pt_segment *last)
         segment->time = MAX(segment->time, segment[-1].time);
 }
 
-void plan_segments(struct pt_trace *trace, segment_vector *segments)
+void pt_plan_segments(struct pt_trace *trace, segment_vector *segments)
 {
     struct planner planner = {.trace = trace, .segments = segments};
     for (uint32_t i = 0; i < trace->streams.count; i++) {

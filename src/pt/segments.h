@@ -18,7 +18,7 @@ typedef VECTOR(struct pt_segment) segment_vector;
 
 // Fills an empty vector with the segments, in the order of time. Those of one stream keep their order. Clears
 // `trace->has_times` if no segment has a time.
-void plan_segments(struct pt_trace *trace, segment_vector *segments);
+void pt_plan_segments(struct pt_trace *trace, segment_vector *segments);
 
 // Replaces the buffer's contents with the segment and, if another follows seamlessly, that one's first packets.
 void copy_segment(const struct pt_trace *trace, const struct pt_segment *segment, byte_buffer *buffer);

@@ -46,7 +46,7 @@ static size_t drop_short_spans(struct span *spans, size_t count, uint64_t least)
 // Doubles the minimum duration until the timeline is small enough.
 static void limit_spans(struct thread_stacks *stacks)
 {
-    struct trace_result *result = stacks->result;
+    struct pt_result *result = stacks->result;
     while (stacks->span_count > (stacks->request->min_duration ? MOST_TIMED : USUAL_MOST_SPANS)) {
         uint64_t least = result->min_duration = MAX(2 * result->min_duration, 1);
         stacks->span_count = result->spans.count = drop_short_spans(result->spans.items, result->spans.count, least);
@@ -181,7 +181,7 @@ static uint32_t *intern_stacks(struct thread_stacks *stacks, const struct traced
 
 void thread_stack_end_span(struct thread_stacks *stacks, struct traced_thread *thread, bool finishes)
 {
-    struct trace_result *result = stacks->result;
+    struct pt_result *result = stacks->result;
     while (thread->calls.count)
         end_call(stacks, thread, finishes);
     flush_amounts(thread);
@@ -229,7 +229,7 @@ void thread_stack_fork(struct thread_stacks *stacks, const struct comm_interval 
 void thread_stack_add_amount(struct thread_stacks *stacks, struct traced_thread *thread, uint32_t node,
                              enum location_kind marker, uint64_t time, struct amount amount)
 {
-    struct trace_result *result = stacks->result;
+    struct pt_result *result = stacks->result;
     uint32_t stack = node;
     if (node != NONE) {
         amount_add(&thread->nodes.items[node].amount, amount);
@@ -244,7 +244,7 @@ void thread_stack_add_amount(struct thread_stacks *stacks, struct traced_thread 
             limit_spans(stacks);
         }
     }
-    const struct sampling *sampling = &stacks->request->sampling;
+    const struct pt_sampling *sampling = &stacks->request->sampling;
     if (!stacks->request->keeps_timeline || sampling->kind <= SAMPLING_ALL)
         return;
     result->has_too_many_samples |= (stacks->timed_count += MIN(amount.count, MOST_TIMED + 1)) > MOST_TIMED;

@@ -77,8 +77,8 @@ struct traced_thread_entry {
 // Set the first four members and zero the rest. The pointers are borrowed.
 struct thread_stacks {
     struct traced_code *code;
-    const struct trace_request *request;
-    struct trace_result *result;
+    const struct pt_request *request;
+    struct pt_result *result;
     bool samples_locations; // frames are locations, and not whole functions
     TABLE(struct traced_thread_entry) threads;
     index_vector function_locations; // a cache for thread_stacks_location()

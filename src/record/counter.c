@@ -47,7 +47,7 @@ int counter_open(struct event_counter *counter, struct named_event *event, int s
     counter->follows_thread = attribute->inherit;
     int failure = open_event(counter, event, scope, !attribute->inherit);
     // An older kernel lets only the CPU choose the kind of core.
-    if (attribute->inherit && event->core_pmus.count && means_unsupported(failure)) {
+    if (attribute->inherit && event->core_pmus.count && event_error_is_unsupported(failure)) {
         event->refusing_cores = 0;
         failure = open_event(counter, event, scope, true);
     }
@@ -61,16 +61,17 @@ int counter_open(struct event_counter *counter, struct named_event *event, int s
     return failure;
 }
 
-static struct reading read_change(struct event_counter *counter, size_t index)
+static struct counter_reading read_change(struct event_counter *counter, size_t index)
 {
-    struct reading before = counter->last[index], now;
+    struct counter_reading before = counter->last[index], now;
     if (read(counter->descriptors.items[index].descriptor, &now, sizeof now) != sizeof now)
-        return (struct reading){0};
+        return (struct counter_reading){0};
     counter->last[index] = now;
-    return (struct reading){now.value - before.value, now.enabled - before.enabled, now.running - before.running};
+    return (struct counter_reading){now.value - before.value, now.enabled - before.enabled,
+                                    now.running - before.running};
 }
 
-void counter_read(struct event_counter *counter, reading_vector *changes)
+void counter_read(struct event_counter *counter, counter_reading_vector *changes)
 {
     if (!counter->follows_thread) {
         for (size_t i = 0; i < counter->event_count; i++)
@@ -78,9 +79,9 @@ void counter_read(struct event_counter *counter, reading_vector *changes)
         return;
     }
     // A thread has a descriptor for each kind of core. All are enabled while it runs, and they take turns at running.
-    struct reading sum = {.enabled = UINT64_MAX};
+    struct counter_reading sum = {.enabled = UINT64_MAX};
     for (size_t i = 0; i < counter->event_count; i++) {
-        struct reading change = read_change(counter, i);
+        struct counter_reading change = read_change(counter, i);
         sum.value += change.value;
         sum.running += change.running;
         sum.enabled = MIN(sum.enabled, change.enabled);
@@ -96,7 +97,7 @@ void counter_read(struct event_counter *counter, reading_vector *changes)
 
 void counter_close(struct event_counter *counter)
 {
-    close_events(&counter->descriptors);
+    event_descriptors_close(&counter->descriptors);
     free(counter->last);
     *counter = (struct event_counter){0};
 }

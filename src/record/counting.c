@@ -32,11 +32,11 @@ struct counting {
     struct counted_event *events; // as many as the list has
     TABLE(struct counted_thread) threads;
     size_t failed_event;
-    struct counts counts;
+    struct event_counts counts;
     struct moments elapsed;
 };
 
-void count_add(struct count *count, struct reading change, struct reading *sum)
+void count_add(struct event_count *count, struct counter_reading change, struct counter_reading *sum)
 {
     if (change.running)
         count->value += (double)change.value * ((double)change.enabled / (double)change.running);
@@ -57,7 +57,7 @@ static int open_counter(struct counting *counting, size_t index, struct event_co
     if (counting->events[index].state != COUNTED)
         return 0;
     int failure = counter_open(counter, &counting->list.events.items[index], scope);
-    if (means_unsupported(failure)) {
+    if (event_error_is_unsupported(failure)) {
         counting->events[index].state = NOT_SUPPORTED;
         return 0;
     }
@@ -112,7 +112,7 @@ static bool open_counters(struct counting *counting, const struct target *target
     for (size_t i = 0; i < counting->list.events.count && !failure; i++) {
         struct named_event *event = &counting->list.events.items[i];
         bool is_permitted = counting->access == ACCESS_KERNEL ||
-                            (counting->access == ACCESS_USER && !happens_in_kernel(&event->attribute));
+                            (counting->access == ACCESS_USER && !event_happens_in_kernel(&event->attribute));
         counting->events[i].state = is_permitted ? COUNTED : NOT_PERMITTED;
         // An uncore PMU belongs to no thread or cgroup, and refuses to tell user space from the kernel.
         if (is_uncore(event)) {
@@ -127,7 +127,7 @@ static bool open_counters(struct counting *counting, const struct target *target
     if (!failure && target->options->pids.count)
         failure = open_on_processes(counting, target);
     return !failure ||
-           explain_open_failure(&counting->list.events.items[counting->failed_event], target, failure, error);
+           event_explain_failure(&counting->list.events.items[counting->failed_event], target, failure, error);
 }
 
 static void close_counters(struct counting *counting)
@@ -142,15 +142,15 @@ static void close_counters(struct counting *counting)
 // Sets the counts to what has happened since the last call.
 static void read_counters(struct counting *counting)
 {
-    reading_vector changes = {0};
+    counter_reading_vector changes = {0};
     for (size_t i = 0; i < counting->list.events.count; i++) {
         changes.count = 0;
         counter_read(&counting->events[i].whole, &changes);
         for_each (thread, &counting->threads)
             if (thread->counters)
                 counter_read(&thread->counters[i], &changes);
-        struct count *count = &counting->counts.events.items[i];
-        struct reading sum = {0};
+        struct event_count *count = &counting->counts.events.items[i];
+        struct counter_reading sum = {0};
         count->value = 0;
         count->state = counting->events[i].state;
         for_each (change, &changes)
@@ -162,7 +162,7 @@ static void read_counters(struct counting *counting)
 }
 
 // The kernel tells any parent this much about its child.
-static void fill_from_usage(struct counts *counts, const struct target *target)
+static void fill_from_usage(struct event_counts *counts, const struct target *target)
 {
     const struct rusage *usage = &target->usage;
     for_each (count, &counts->events) {
@@ -262,16 +262,16 @@ static void tell_coverage(const struct counting *counting)
 
 bool count_events(const struct count_options *options, int *exit_status, struct error *error)
 {
-    struct counting counting = {.options = options, .access = probe_event_access()};
+    struct counting counting = {.options = options, .access = event_probe_access()};
     bool counted = options->events.count || event_list_add(&counting.list, USUAL_EVENTS, error), go_on = true;
     for_each (names, &options->events)
         counted = counted && event_list_add(&counting.list, *names, error);
     for_each (event, &counting.list.events)
-        vector_push(&counting.counts.events, (struct count){.name = event->name,
-                                                            .type = event->attribute.type,
-                                                            .config = event->attribute.config,
-                                                            .unit = event->unit,
-                                                            .is_fractional = event->scale > 0});
+        vector_push(&counting.counts.events, (struct event_count){.name = event->name,
+                                                                  .type = event->attribute.type,
+                                                                  .config = event->attribute.config,
+                                                                  .unit = event->unit,
+                                                                  .is_fractional = event->scale > 0});
     counting.events = allocate(counting.list.events.count, sizeof *counting.events);
     *exit_status = 0;
     while (counted && go_on && counting.counts.runs < MAX(options->runs, 1))

@@ -7,7 +7,7 @@
 enum count_state { COUNTED, NOT_SUPPORTED, NOT_PERMITTED, NOT_COUNTED };
 
 // One event's result.
-struct count {
+struct event_count {
     const char *name;
     uint32_t type;
     uint64_t config;
@@ -20,8 +20,8 @@ struct count {
 };
 
 // The results of one interval, or of all runs.
-struct counts {
-    VECTOR(struct count) events;
+struct event_counts {
+    VECTOR(struct event_count) events;
     double seconds, seconds_spread;
     double ends_at; // for an interval: seconds from the start
     unsigned runs;
@@ -34,12 +34,12 @@ struct count_options {
     unsigned runs;     // 0 counts as 1
     struct logger logger;
     // This gets the counts of each interval, or else the totals once. They last only for the call.
-    void (*show)(void *context, const struct counts *counts);
+    void (*show)(void *context, const struct event_counts *counts);
     void *context;
 };
 
 // Adds what one descriptor has counted to `count`, and its times to `sum`. A multiplexed counter is scaled up.
-void count_add(struct count *count, struct reading change, struct reading *sum);
+void count_add(struct event_count *count, struct counter_reading change, struct counter_reading *sum);
 
 // Counts, and gives the results to `show`. `exit_status` becomes the command's, or 0; after a failure it is 126 or 127
 // if the command could not be run, and otherwise 0.

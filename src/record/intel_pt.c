@@ -7,7 +7,7 @@
 #include "formats/perf/fingerprint.h"
 #include "record/kernel_events.h"
 #include "record/program_search.h"
-#include "symbols/store.h"
+#include "symbols/symbols_folder.h"
 
 #include <unistd.h>
 
@@ -103,7 +103,7 @@ static const char *complete_event(struct handover *handover, const char *list)
     size_t length = strcspn(modifiers, ",");
     bool asks_for_kernel = memchr(modifiers, 'k', length),
          has_choice = asks_for_kernel || memchr(modifiers, 'u', length);
-    bool can_copy_kernel = probe_event_access() == ACCESS_KERNEL && access("/proc/kcore", R_OK) == 0;
+    bool can_copy_kernel = event_probe_access() == ACCESS_KERNEL && access("/proc/kcore", R_OK) == 0;
     handover->traces_kernel = asks_for_kernel || (!has_choice && can_copy_kernel);
     if (!has_choice && !can_copy_kernel)
         handover->options->logger.notice("tracing only user code, as /proc/kcore cannot be read");
@@ -204,7 +204,7 @@ static bool run_perf(struct handover *handover, struct record_result *result, st
         return fail(error, "perf recorded nothing, and ended with status %d. Its own message is above",
                     target.exit_status);
     if (had_one)
-        store_set_aside(options->output, fingerprint_matches_file);
+        symbols_folder_set_aside(options->output, fingerprint_matches_file);
     *result = (struct record_result){.exit_status = status, .size = (uint64_t)after.st_size, .is_trace = true};
     return true;
 }

@@ -148,7 +148,7 @@ void jit_files_ask_jvm(struct jit_files *files, uint32_t pid, const struct logge
         close_if_open(&process->map); // it may have been deleted since
         open_map(process);
         process->had_no_map |= process->map < 0;
-        const char *problem = ask_jvm_for_map(pid);
+        const char *problem = jvm_ask_for_map(pid);
         if (problem && !process->was_asked)
             logger->warning("the JVM %u has not written its perf map: %s", pid, problem);
         process->is_jvm = process->was_asked = true;
@@ -168,7 +168,7 @@ void jit_files_ask_jvms(struct jit_files *files, const struct logger *logger)
     }
 }
 
-static bool save_descriptor(const struct store *store, char *name, int descriptor, struct error *error)
+static bool save_descriptor(const struct symbols_folder *store, char *name, int descriptor, struct error *error)
 {
     // The content is copied, since the writer may still shorten the file.
     byte_buffer content = {0};
@@ -176,13 +176,13 @@ static bool save_descriptor(const struct store *store, char *name, int descripto
         vector_reserve(&content, 1 << 20);
         size = pread(descriptor, content.items + content.count, content.capacity - content.count, (off_t)content.count);
     }
-    bool saved = descriptor < 0 || store_add(store, name, bytes_of(&content), error);
+    bool saved = descriptor < 0 || symbols_folder_add(store, name, bytes_of(&content), error);
     free(name);
     vector_free(&content);
     return saved;
 }
 
-bool jit_files_save(struct jit_files *files, const struct store *store, struct error *error)
+bool jit_files_save(struct jit_files *files, const struct symbols_folder *store, struct error *error)
 {
     for_each (process, &files->processes) {
         open_map(process);

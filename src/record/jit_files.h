@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "process/module_map.h"
 #include "record/logger.h"
-#include "symbols/store.h"
+#include "symbols/symbols_folder.h"
 
 struct jit_process {
     uint32_t pid, inner_pid;
@@ -40,7 +40,7 @@ void jit_files_ask_jvm(struct jit_files *files, uint32_t pid, const struct logge
 void jit_files_ask_jvms(struct jit_files *files, const struct logger *logger);
 
 // Copies the maps and jitdumps into the store. Fails at the first that cannot be written.
-bool jit_files_save(struct jit_files *files, const struct store *store, struct error *error);
+bool jit_files_save(struct jit_files *files, const struct symbols_folder *store, struct error *error);
 
 // Deletes the maps that exist only because of us, and that no process still writes.
 void jit_files_tidy(const struct jit_files *files);

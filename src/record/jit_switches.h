@@ -18,4 +18,4 @@ void jit_switches_free(struct jit_switches *switches);
 
 // Asks a running HotSpot JVM to write its map, as `jcmd PID Compiler.perfmap` does. Returns NULL, or a constant string
 // that says why it did not.
-const char *ask_jvm_for_map(uint32_t pid);
+const char *jvm_ask_for_map(uint32_t pid);

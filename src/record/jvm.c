@@ -62,7 +62,7 @@ static bool send_command(int directory, const char *socket_name)
     return done;
 }
 
-const char *ask_jvm_for_map(uint32_t pid)
+const char *jvm_ask_for_map(uint32_t pid)
 {
     uint32_t inner_pid = innermost_pid(pid);
     char *root = format_string("/proc/%u/root", pid), *socket_name = format_string(".java_pid%u", inner_pid);

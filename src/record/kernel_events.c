@@ -12,7 +12,7 @@ int open_perf_event(struct perf_event_attr *attribute, int pid, int cpu, unsigne
     return (int)syscall(SYS_perf_event_open, attribute, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
 }
 
-bool probe_attribute(struct perf_event_attr attribute, int pid, int cpu)
+bool event_probe_attribute(struct perf_event_attr attribute, int pid, int cpu)
 {
     attribute.size = sizeof attribute;
     attribute.disabled = true;
@@ -20,16 +20,16 @@ bool probe_attribute(struct perf_event_attr attribute, int pid, int cpu)
     return descriptor >= 0 && close(descriptor) == 0;
 }
 
-enum event_access probe_event_access(void)
+enum event_access event_probe_access(void)
 {
-    return probe_attribute((struct perf_event_attr){.type = PERF_TYPE_SOFTWARE}, 0, -1) ? ACCESS_KERNEL
-           : probe_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK)                   ? ACCESS_USER
-                                                                                        : ACCESS_NONE;
+    return event_probe_attribute((struct perf_event_attr){.type = PERF_TYPE_SOFTWARE}, 0, -1) ? ACCESS_KERNEL
+           : event_probe(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK)                         ? ACCESS_USER
+                                                                                              : ACCESS_NONE;
 }
 
-bool probe_event(uint32_t type, uint64_t config)
+bool event_probe(uint32_t type, uint64_t config)
 {
-    return probe_attribute(
+    return event_probe_attribute(
         (struct perf_event_attr){
             .type = type, .config = config, .sample_period = 1 << 20, .exclude_kernel = true, .exclude_hv = true},
         0, -1);
@@ -57,7 +57,7 @@ static int open_best(struct named_event *event, struct perf_event_attr attribute
                 event->attribute.build_id = attribute.build_id;
                 event->attribute.precise_ip = attribute.precise_ip;
             }
-            if (descriptor >= 0 || !means_unsupported(errno))
+            if (descriptor >= 0 || !event_error_is_unsupported(errno))
                 return descriptor;
         }
     }
@@ -80,7 +80,7 @@ static int open_on_pmu(struct named_event *event, const struct pmu *core, int sc
         attribute.type = core->type;
     int descriptor = open_best(event, attribute, scope, cpu);
     // An older kernel takes no PMU in the config, but it picks the PMU of the CPU that the event is bound to.
-    if (descriptor < 0 && core && is_generic(attribute.type) && cpu != NONE && means_unsupported(errno))
+    if (descriptor < 0 && core && is_generic(attribute.type) && cpu != NONE && event_error_is_unsupported(errno))
         descriptor = open_best(event, event->attribute, scope, cpu);
     if (descriptor < 0)
         return errno;
@@ -110,7 +110,7 @@ static int open_on_cpu(struct named_event *event, int scope, uint32_t cpu, descr
         if (!event_is_for_core(event, core) || (cpu != NONE && !pmu_covers(core, cpu)))
             continue;
         int failure = open_on_pmu(event, core, scope, cpu, descriptors);
-        if (failure && !means_unsupported(failure))
+        if (failure && !event_error_is_unsupported(failure))
             return failure;
         if (failure)
             event->refusing_cores |= core_bit(event, core);
@@ -155,24 +155,24 @@ int event_open(struct named_event *event, int scope, const index_vector *cpus, d
     return failure;
 }
 
-bool happens_in_kernel(const struct perf_event_attr *attribute)
+bool event_happens_in_kernel(const struct perf_event_attr *attribute)
 {
     return attribute->type == PERF_TYPE_SOFTWARE &&
            (attribute->config == PERF_COUNT_SW_CONTEXT_SWITCHES || attribute->config == PERF_COUNT_SW_CPU_MIGRATIONS);
 }
 
-bool means_unsupported(int error_number)
+bool event_error_is_unsupported(int error_number)
 {
     return error_number == ENOENT || error_number == EOPNOTSUPP || error_number == ENODEV || error_number == EINVAL ||
            error_number == ENXIO;
 }
 
-bool explain_open_failure(const struct named_event *event, const struct target *target, int error_number,
-                          struct error *error)
+bool event_explain_failure(const struct named_event *event, const struct target *target, int error_number,
+                           struct error *error)
 {
     if (error_number == ESRCH)
         return fail(error, "the process has ended");
-    if (means_unsupported(error_number))
+    if (event_error_is_unsupported(error_number))
         return fail(
             error,
             "%s: this machine does not support it%s. `perflame doctor` shows what it has; cpu-clock works everywhere",
@@ -197,13 +197,13 @@ bool explain_open_failure(const struct named_event *event, const struct target *
                 target_is_command(target) ? "" : " on whole CPUs", event->tracepoint ? -1 : target_is_command(target));
 }
 
-void switch_events(const descriptor_vector *descriptors, bool on)
+void event_descriptors_switch(const descriptor_vector *descriptors, bool on)
 {
     for_each (event, descriptors)
         ioctl(event->descriptor, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-void close_events(descriptor_vector *descriptors)
+void event_descriptors_close(descriptor_vector *descriptors)
 {
     for_each (event, descriptors)
         close(event->descriptor);

@@ -22,15 +22,16 @@ enum event_access {
 int open_perf_event(struct perf_event_attr *attribute, int pid, int cpu, unsigned long flags);
 
 // Whether the kernel opens the event for that thread and CPU. It is closed again without having counted.
-bool probe_attribute(struct perf_event_attr attribute, int pid, int cpu);
+bool event_probe_attribute(struct perf_event_attr attribute, int pid, int cpu);
 
 // Returns what this process may measure of itself.
-enum event_access probe_event_access(void);
+enum event_access event_probe_access(void);
 
 // Whether this machine has the event at all.
-bool probe_event(uint32_t type, uint64_t config);
+bool event_probe(uint32_t type, uint64_t config);
 
-// Adapts the attribute to the target and to `access`. The event starts with the command, or else with switch_events().
+// Adapts the attribute to the target and to `access`. The event starts with the command, or else with
+// event_descriptors_switch().
 void event_adapt(struct named_event *event, const struct target *target, enum event_access access);
 
 // Opens an adapted event on each of the CPUs that has it, and appends the descriptors. On a hybrid processor each CPU
@@ -43,17 +44,17 @@ int event_open(struct named_event *event, int scope, const index_vector *cpus, d
 bool event_is_for_core(const struct named_event *event, const struct pmu *core);
 
 // Whether an errno of perf_event_open says that the machine lacks the event or one of its attributes.
-bool means_unsupported(int error_number);
+bool event_error_is_unsupported(int error_number);
 
 // Sets the error to the cause and the remedy of that errno, and returns false.
-bool explain_open_failure(const struct named_event *event, const struct target *target, int error_number,
-                          struct error *error);
+bool event_explain_failure(const struct named_event *event, const struct target *target, int error_number,
+                           struct error *error);
 
 // Enables or disables the events.
-void switch_events(const descriptor_vector *descriptors, bool on);
+void event_descriptors_switch(const descriptor_vector *descriptors, bool on);
 
 // Closes the events and frees the vector.
-void close_events(descriptor_vector *descriptors);
+void event_descriptors_close(descriptor_vector *descriptors);
 
 // Whether the event occurs only in the kernel, so that it would count as 0 for user space alone.
-bool happens_in_kernel(const struct perf_event_attr *attribute);
+bool event_happens_in_kernel(const struct perf_event_attr *attribute);

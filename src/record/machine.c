@@ -64,8 +64,8 @@ static struct permissions probe_permissions(void)
     bool is_refused = open_perf_event(NULL, 0, -1, ~0UL) < 0 && errno != EINVAL;
     struct perf_event_attr clock = {.type = PERF_TYPE_SOFTWARE, .exclude_kernel = true, .exclude_hv = true};
     return (struct permissions){
-        .access = probe_event_access(),
-        .has_whole_cpus = probe_attribute(clock, -1, MAX(sched_getcpu(), 0)),
+        .access = event_probe_access(),
+        .has_whole_cpus = event_probe_attribute(clock, -1, MAX(sched_getcpu(), 0)),
         .is_filtered = is_refused && own_status("Seccomp", 10) != 0,
         .is_in_user_namespace = is_in_user_namespace(),
         .has_perfmon = has_capability(CAP_PERFMON),
@@ -166,7 +166,7 @@ static void check_limits(struct machine_report *report)
 
 static void check_hardware(struct machine_report *report, enum event_access access_level)
 {
-    bool has_cycles = probe_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+    bool has_cycles = event_probe(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
     add_check(report, "counters", has_cycles,
               access_level == ACCESS_NONE ? NULL : "in a virtual machine, turn on its virtual PMU", "%s",
               has_cycles ? "cycles can be sampled" : "no hardware counters can be used; cpu-clock needs none");
@@ -177,7 +177,7 @@ static void check_hardware(struct machine_report *report, enum event_access acce
     bool is_listed = event_list_add(&list, "sched:sched_switch", &error), opens = false;
     for_each (event, &list.events) {
         event->attribute.sample_type = PERF_SAMPLE_RAW;
-        opens = probe_attribute(event->attribute, 0, -1);
+        opens = event_probe_attribute(event->attribute, 0, -1);
     }
     add_check(report, "tracepoints", opens,
               is_listed ? "run with sudo, or: sudo sysctl kernel.perf_event_paranoid=-1" : "run with sudo", "%s",
@@ -187,7 +187,7 @@ static void check_hardware(struct machine_report *report, enum event_access acce
     event_list_free(&list);
 }
 
-void examine_machine(struct machine_report *report)
+void machine_examine(struct machine_report *report)
 {
     *report = (struct machine_report){0};
     struct permissions own = probe_permissions();

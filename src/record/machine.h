@@ -18,5 +18,5 @@ struct machine_report {
 };
 
 // Fills in the report, which owns its strings until machine_report_free(). It cannot fail.
-void examine_machine(struct machine_report *report);
+void machine_examine(struct machine_report *report);
 void machine_report_free(struct machine_report *report);

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "formats/perf/task_records.h"
-#include "record/plan.h"
+#include "record/event_plan.h"
 
 #include <assert.h>
 #include <sys/utsname.h>
@@ -23,10 +23,10 @@ static void describe_machine(struct record_pipeline *pipeline, const struct reco
     struct utsname system = {0};
     uname(&system);
     pipeline->recording.header.architecture = arena_copy_string(&pipeline->recording.header.arena, system.machine);
-    put_counted_string(&features[FEATURE_HOSTNAME], system.nodename);
-    put_counted_string(&features[FEATURE_OSRELEASE], system.release);
-    put_counted_string(&features[FEATURE_VERSION], "perflame"); // perf data convert fails without one
-    put_counted_string(&features[FEATURE_ARCH], system.machine);
+    perf_put_counted_string(&features[FEATURE_HOSTNAME], system.nodename);
+    perf_put_counted_string(&features[FEATURE_OSRELEASE], system.release);
+    perf_put_counted_string(&features[FEATURE_VERSION], "perflame"); // perf data convert fails without one
+    perf_put_counted_string(&features[FEATURE_ARCH], system.machine);
     put_u32(&features[FEATURE_NRCPUS], (uint32_t)sysconf(_SC_NPROCESSORS_CONF));
     put_u32(&features[FEATURE_NRCPUS], (uint32_t)sysconf(_SC_NPROCESSORS_ONLN));
     put_bytes(&features[FEATURE_CLOCK_DATA], (uint32_t[]){1, CLOCK_MONOTONIC}, 2 * sizeof(uint32_t));
@@ -34,7 +34,7 @@ static void describe_machine(struct record_pipeline *pipeline, const struct reco
     put_u64(&features[FEATURE_CLOCK_DATA], clock_now(CLOCK_MONOTONIC));
     put_u32(&features[FEATURE_CMDLINE], (uint32_t)options->command_line.count);
     for_each (word, &options->command_line)
-        put_counted_string(&features[FEATURE_CMDLINE], *word);
+        perf_put_counted_string(&features[FEATURE_CMDLINE], *word);
 }
 
 void pipeline_begin(struct record_pipeline *pipeline, int descriptor, const struct written_event *events, size_t count,
@@ -54,7 +54,8 @@ void pipeline_begin(struct record_pipeline *pipeline, int descriptor, const stru
     free(stored);
     describe_machine(pipeline, options);
 
-    pipeline->search = (struct search){.options = &pipeline->no_options, .same_kernel = true, .while_recording = true};
+    pipeline->search =
+        (struct search_context){.options = &pipeline->no_options, .same_kernel = true, .while_recording = true};
     module_map_init(&pipeline->module_map, &pipeline->recording.tasks, &pipeline->search, &(struct build_id){0}, true);
     walker_init(&pipeline->walker, &pipeline->module_map, (struct walker_options){0});
     pipeline->stack_reader.recording = &pipeline->recording;
@@ -140,15 +141,15 @@ void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *
     struct deep_result stack = walk_sample(pipeline, source.event, &sample, source.period);
     byte_buffer *out = &pipeline->writer.pending;
     if (!stack.frames) {
-        put_record(out, record);
+        perf_put_record(out, record);
         return;
     }
-    size_t start = begin_record(out, record->type, record->misc);
+    size_t start = perf_begin_record(out, record->type, record->misc);
     put_bytes(out, record->body.next, (size_t)(source.callchain.end - record->body.next));
     end_callchain(out, start, out->count - cursor_left(&source.callchain), source.mode == PERF_RECORD_MISC_USER, stack);
     if (cursor_left(&source.raw))
         put_bytes(out, source.callchain.end, (size_t)(source.raw.end - source.callchain.end));
-    end_record(out, start);
+    perf_end_record(out, start);
 }
 
 size_t pipeline_stack_room(const struct written_event *event)
@@ -171,7 +172,7 @@ void pipeline_add_stack(struct record_pipeline *pipeline, const struct written_e
     struct deep_result stack = walk_sample(pipeline, (size_t)(event - pipeline->events), &sample, period);
 
     byte_buffer *out = &pipeline->writer.pending;
-    size_t start = begin_record(out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
+    size_t start = perf_begin_record(out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
     struct common_sample_fields fields = {
         event->ids.items[0], sample.user_leaf, sample.pid, sample.tid, sample.time, 0, period};
     put_bytes(out, &fields, sizeof fields - (event->attribute.sample_type & PERF_SAMPLE_PERIOD ? 0 : sizeof period));
@@ -188,7 +189,7 @@ void pipeline_add_stack(struct record_pipeline *pipeline, const struct written_e
     } else {
         put_bytes(out, (uint64_t[]){2, (uint64_t)PERF_CONTEXT_USER, sample.user_leaf}, 3 * sizeof(uint64_t));
     }
-    end_record(out, start);
+    perf_end_record(out, start);
 }
 
 void pipeline_feed(struct record_pipeline *pipeline, byte_buffer *records)
@@ -205,7 +206,7 @@ void pipeline_feed(struct record_pipeline *pipeline, byte_buffer *records)
             file_versions_identify(&pipeline->file_versions, &change, string_at(strings, change.text)))
             put_versioned_mapping(&pipeline->writer.pending, &recording->header, &record, change.map.generation);
         else
-            put_record(&pipeline->writer.pending, &record);
+            perf_put_record(&pipeline->writer.pending, &record);
         if (is_change)
             vector_push(&pipeline->changes, change);
         if (record.type == PERF_RECORD_LOST) {

@@ -16,7 +16,7 @@ struct record_pipeline {
     struct perf_writer writer;
     struct recording recording; // Its events have the attributes that the kernel was given.
     struct search_options no_options;
-    struct search search;
+    struct search_context search;
     struct module_map module_map;
     struct perf_stack_reader stack_reader;
     struct walker walker;

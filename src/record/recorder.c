@@ -4,10 +4,10 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "record/backend.h"
+#include "record/event_plan.h"
 #include "record/inherited.h"
 #include "record/intel_pt.h"
 #include "record/jit_switches.h"
-#include "record/plan.h"
 #include "record/segment.h"
 #include "record/synthesize.h"
 

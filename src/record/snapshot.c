@@ -14,11 +14,11 @@
 enum { PIECE_SIZE = 4 << 20 };
 
 struct snapshot {
-    const struct store *store;
+    const struct symbols_folder *store;
     struct snapshot_cache *cache;
     const struct elf *elf;
     int source; // -1 if only the mapping is left of the file
-    struct store_entry entry;
+    struct symbols_entry entry;
     struct snapshot_plan plan;
 };
 
@@ -108,7 +108,7 @@ static bool looks_like_snapshot(const struct stat *status, const struct elf *elf
 // The file is checked once more after it has been linked, when nobody can exchange it any longer.
 static bool reuse_file(struct snapshot *snapshot, const char *path, const char *name)
 {
-    const struct store_entry *entry = &snapshot->entry;
+    const struct symbols_entry *entry = &snapshot->entry;
     struct stat status;
     if (lstat(path, &status) != 0 || !looks_like_snapshot(&status, snapshot->elf) ||
         linkat(AT_FDCWD, path, entry->folder, entry->staging.text, 0) != 0)
@@ -117,7 +117,7 @@ static bool reuse_file(struct snapshot *snapshot, const char *path, const char *
     struct elf *copy = descriptor >= 0 && fstat(descriptor, &status) == 0 && looks_like_snapshot(&status, snapshot->elf)
                            ? read_elf(descriptor)
                            : NULL;
-    bool reused = copy && has_same_content(copy, snapshot->elf) && store_entry_commit(entry, name);
+    bool reused = copy && has_same_content(copy, snapshot->elf) && symbols_entry_commit(entry, name);
     elf_close(copy);
     if (reused)
         map_from(snapshot, descriptor);
@@ -196,7 +196,7 @@ static bool clone_whole(const struct snapshot *snapshot, int copy)
 static enum snapshot_result create(struct snapshot *snapshot, const char *name,
                                    bool (*fill)(const struct snapshot *snapshot, int copy))
 {
-    const struct store_entry *entry = &snapshot->entry;
+    const struct symbols_entry *entry = &snapshot->entry;
     int copy = openat(entry->folder, entry->staging.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
     if (copy < 0)
         return SNAPSHOT_FAILED;
@@ -210,7 +210,7 @@ static enum snapshot_result create(struct snapshot *snapshot, const char *name,
         if (snapshot->elf->file.mapped)
             futimens(copy, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, snapshot->elf->file.status.st_mtim});
         map_from(snapshot, copy);
-        result = store_entry_commit(entry, name) ? SNAPSHOT_KEPT : SNAPSHOT_FAILED;
+        result = symbols_entry_commit(entry, name) ? SNAPSHOT_KEPT : SNAPSHOT_FAILED;
         cause = errno;
     }
     close(copy);
@@ -234,11 +234,11 @@ static bool link_original(const struct snapshot *snapshot, const char *name)
 {
     if (snapshot->source < 0 || !may_link_original(snapshot->elf))
         return false;
-    const struct store_entry *entry = &snapshot->entry;
+    const struct symbols_entry *entry = &snapshot->entry;
     char *source = format_string("/proc/self/fd/%d", snapshot->source),
-         *link_name = format_string("%s" STORE_ORIGINAL_SUFFIX, name);
+         *link_name = format_string("%s" SYMBOLS_FOLDER_ORIGINAL_SUFFIX, name);
     bool linked = linkat(AT_FDCWD, source, entry->folder, entry->staging.text, AT_SYMLINK_FOLLOW) == 0 &&
-                  store_entry_commit(entry, link_name);
+                  symbols_entry_commit(entry, link_name);
     unlinkat(entry->folder, entry->staging.text, 0);
     free(source);
     free(link_name);
@@ -267,14 +267,14 @@ static enum snapshot_result take(struct snapshot *snapshot, const char *name)
         return share(snapshot, name, create(snapshot, name, copy_planned_parts));
 
     bool linked = link_original(snapshot, name);
-    char *partial = format_string("%s" STORE_PARTIAL_SUFFIX, name);
+    char *partial = format_string("%s" SYMBOLS_FOLDER_PARTIAL_SUFFIX, name);
     result = reuse(snapshot, partial) ? SNAPSHOT_KEPT : create(snapshot, partial, copy_planned_parts);
     share(snapshot, partial, result);
     free(partial);
     return result == SNAPSHOT_KEPT && !linked ? SNAPSHOT_PARTIAL : result;
 }
 
-enum snapshot_result snapshot_take(const struct store *store, struct snapshot_cache *cache, const char *name,
+enum snapshot_result snapshot_take(const struct symbols_folder *store, struct snapshot_cache *cache, const char *name,
                                    const struct elf *elf, struct error *error)
 {
     // A stripped file has the name of its original, which is the better one to have.
@@ -284,10 +284,10 @@ enum snapshot_result snapshot_take(const struct store *store, struct snapshot_ca
         return SNAPSHOT_KEPT;
     struct snapshot snapshot = {.store = store, .cache = cache, .elf = elf, .source = reopen(elf)};
     enum snapshot_result result =
-        store_entry_begin(&snapshot.entry, store, name) ? take(&snapshot, name) : SNAPSHOT_FAILED;
+        symbols_entry_begin(&snapshot.entry, store, name) ? take(&snapshot, name) : SNAPSHOT_FAILED;
     if (result == SNAPSHOT_FAILED)
-        store_fail(store, name, error);
-    store_entry_end(&snapshot.entry);
+        symbols_folder_fail(store, name, error);
+    symbols_entry_end(&snapshot.entry);
     snapshot_plan_free(&snapshot.plan);
     if (snapshot.source >= 0)
         close(snapshot.source);

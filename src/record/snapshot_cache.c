@@ -60,7 +60,7 @@ static void add_siblings(struct snapshot_cache *cache, const char *folder, const
     vector_free(&paths);
 }
 
-void snapshot_cache_open(struct snapshot_cache *cache, const struct store *store)
+void snapshot_cache_open(struct snapshot_cache *cache, const struct symbols_folder *store)
 {
     *cache = (struct snapshot_cache){0};
     struct stat status;
@@ -95,7 +95,7 @@ void snapshot_cache_list(struct snapshot_cache *cache, const char *name, const s
         vector_push(paths, arena_format(&cache->arena, "%s/%s", *sibling, name));
 }
 
-void snapshot_cache_add(struct snapshot_cache *cache, const struct store *store, const char *name,
+void snapshot_cache_add(struct snapshot_cache *cache, const struct symbols_folder *store, const char *name,
                         const struct stat *source)
 {
     if (!cache->folder)

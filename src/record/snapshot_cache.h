@@ -4,7 +4,7 @@
 // beside the new one are searched too.
 #pragma once
 
-#include "symbols/store.h"
+#include "symbols/symbols_folder.h"
 
 struct snapshot_cache {
     const char *folder;     // NULL if there is none on the store's file system
@@ -13,7 +13,7 @@ struct snapshot_cache {
 };
 
 // Cannot fail: without a cache, snapshots are only shared less.
-void snapshot_cache_open(struct snapshot_cache *cache, const struct store *store);
+void snapshot_cache_open(struct snapshot_cache *cache, const struct symbols_folder *store);
 
 // Appends the paths at which the entry `name` may lie, if it is a snapshot of the file that has the status `source`.
 // Nothing about them has been checked. The paths live as long as the cache.
@@ -21,7 +21,7 @@ void snapshot_cache_list(struct snapshot_cache *cache, const char *name, const s
                          string_vector *paths);
 
 // Offers the store's entry `name` to later recordings.
-void snapshot_cache_add(struct snapshot_cache *cache, const struct store *store, const char *name,
+void snapshot_cache_add(struct snapshot_cache *cache, const struct symbols_folder *store, const char *name,
                         const struct stat *source);
 
 // Removes the links to snapshots that no recording has any more, and frees the cache. A zeroed one may be closed.

@@ -37,14 +37,15 @@ static bool open_store(struct symbol_archive *archive)
     if (archive->store.path || archive->has_failed)
         return archive->store.path != NULL;
     struct error error;
-    bool opened = (store_set_aside(archive->output, fingerprint_matches_file) ||
-                   fail(&error, "%s.symbols: it is another recording's, and cannot be moved aside: %s", archive->output,
-                        strerror(errno))) &&
-                  store_open(&archive->store, archive->output, archive->fingerprint, fingerprint_matches_file, &error);
+    bool opened =
+        (symbols_folder_set_aside(archive->output, fingerprint_matches_file) ||
+         fail(&error, "%s.symbols: it is another recording's, and cannot be moved aside: %s", archive->output,
+              strerror(errno))) &&
+        symbols_folder_open(&archive->store, archive->output, archive->fingerprint, fingerprint_matches_file, &error);
     if (opened) {
         snapshot_cache_open(&archive->cache, &archive->store);
     } else {
-        store_close(&archive->store);
+        symbols_folder_close(&archive->store);
         note_failure(archive, &error);
     }
     return opened;
@@ -56,7 +57,7 @@ static void save_file(struct symbol_archive *archive, const struct binary *binar
 {
     if (!elf || (elf != binary->code && starts_with(elf->path, "/usr/lib/debug/")))
         return;
-    char *name = binary_store_name(binary, role);
+    char *name = binary_entry_name(binary, role);
     const char *path = elf == binary->code ? binary->identity.path : elf->path;
     struct error error;
     enum snapshot_result result = snapshot_take(&archive->store, &archive->cache, name, elf, &error);
@@ -172,7 +173,7 @@ bool symbol_archive_update(struct symbol_archive *archive)
 // Returns the binary's folder in the store, as a string to free().
 static char *store_folder_of(const struct binary *binary)
 {
-    char *name = binary_store_name(binary, "binary"), *folder = directory_name(name);
+    char *name = binary_entry_name(binary, "binary"), *folder = directory_name(name);
     free(name);
     return folder;
 }
@@ -220,11 +221,11 @@ void symbol_archive_list_build_ids(struct symbol_archive *archive, byte_buffer *
     cover_binaries(archive);
     struct build_id kernel = running_kernel_build_id();
     if (kernel.size)
-        put_build_id(feature, KERNEL_NAME, &kernel, true);
+        perf_put_build_id(feature, KERNEL_NAME, &kernel, true);
     for (size_t i = 0; i < module_map->binaries.count; i++) {
         const struct binary *binary = module_map->binaries.items[i];
         if (archive->binaries.items[i].first_folder && binary->code->build_id.size) {
-            put_build_id(feature, binary->identity.path, &binary->code->build_id, false);
+            perf_put_build_id(feature, binary->identity.path, &binary->code->build_id, false);
             vector_push(&recording->header.build_ids,
                         (struct recorded_build_id){binary->identity.path, binary->code->build_id});
         }
@@ -241,7 +242,7 @@ static void follow_late_build_id(struct symbol_archive *archive, const struct bi
 {
     char *folder = store_folder_of(binary);
     struct error error;
-    if (!equal_strings(folder, first_folder) && !store_rename(&archive->store, first_folder, folder, &error))
+    if (!equal_strings(folder, first_folder) && !symbols_folder_rename(&archive->store, first_folder, folder, &error))
         note_failure(archive, &error);
     free(folder);
 }
@@ -265,7 +266,7 @@ static void find_split_files(struct binary *binary, number_vector *addresses)
         is_done[units[i]] = true;
         struct dwarf_unit *unit = &dwarf->units.items[units[i]];
         dwarf_unit_load(unit);
-        struct dwarf_unit *split = unit->split_id ? find_split_unit(binary, unit) : NULL;
+        struct dwarf_unit *split = unit->split_id ? binary_find_split_unit(binary, unit) : NULL;
         dwarf_close(split ? split->dwarf : NULL);
     }
     free(is_done);
@@ -288,8 +289,8 @@ static void save_split_files(struct symbol_archive *archive, uint32_t number)
     vector_free(&addresses);
     struct error error;
     for_each (used, &binary->log.used)
-        if (starts_with(used->store_name, "dwo/") &&
-            !store_add(&archive->store, used->store_name, used->file->bytes, &error))
+        if (starts_with(used->entry_name, "dwo/") &&
+            !symbols_folder_add(&archive->store, used->entry_name, used->file->bytes, &error))
             note_failure(archive, &error);
 }
 
@@ -297,7 +298,8 @@ static void save_split_files(struct symbol_archive *archive, uint32_t number)
 static void follow_output(struct symbol_archive *archive, const char *output)
 {
     if (archive->store.path && !equal_strings(output, archive->output)) {
-        char *present = descriptor_path(archive->store.folder, archive->store.path), *wanted = store_path_of(output);
+        char *present = descriptor_path(archive->store.folder, archive->store.path),
+             *wanted = symbols_folder_path_of(output);
         if (present && rename_if_free(present, wanted)) {
             free(archive->store.path);
             archive->store.path = copy_string(wanted);
@@ -338,7 +340,7 @@ void symbol_archive_finish(struct symbol_archive *archive, const char *output)
         else
             note_failure(archive, &error);
         if (archive->binaries.items[KERNEL_BINARY].is_sampled && archive->kallsyms.size &&
-            !store_add(&archive->store, "kallsyms", archive->kallsyms, &error))
+            !symbols_folder_add(&archive->store, "kallsyms", archive->kallsyms, &error))
             note_failure(archive, &error);
     }
     tell_of_overwritten(archive);
@@ -353,7 +355,7 @@ void symbol_archive_free(struct symbol_archive *archive)
     for_each (file, &archive->overwritten)
         free(file->name);
     vector_free(&archive->overwritten);
-    store_close(&archive->store);
+    symbols_folder_close(&archive->store);
     jit_files_free(&archive->jit);
     for_each (archived, &archive->binaries)
         free(archived->first_folder);

@@ -43,7 +43,7 @@ struct symbol_archive {
     // While there is a thread, only it uses these.
     char *output; // NULL until the recording has a name
     uint64_t fingerprint;
-    struct store store;
+    struct symbols_folder store;
     struct snapshot_cache cache;
     VECTOR(struct overwritten_file) overwritten;
     bool has_failed;

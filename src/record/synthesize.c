@@ -19,25 +19,26 @@ static void end_with_trailer(byte_buffer *records, size_t start, uint32_t pid, u
     put_u32(records, tid);
     put_u64(records, time);
     put_zeros(records, 2 * sizeof(uint64_t)); // cpu, id
-    end_record(records, start);
+    perf_end_record(records, start);
 }
 
 void synthesize_thread_map(byte_buffer *records, uint32_t pid)
 {
-    size_t start = begin_record(records, RECORD_THREAD_MAP, 0);
+    size_t start = perf_begin_record(records, RECORD_THREAD_MAP, 0);
     put_bytes(records, (uint64_t[]){1, pid, 0, 0}, 4 * sizeof(uint64_t)); // one entry, with an empty name
-    end_record(records, start);
+    perf_end_record(records, start);
 }
 
 void synthesize_switch_out(byte_buffer *records, uint32_t pid, uint32_t tid, uint64_t time)
 {
-    end_with_trailer(records, begin_record(records, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT), pid, tid, time);
+    end_with_trailer(records, perf_begin_record(records, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT), pid, tid,
+                     time);
 }
 
 static void put_kernel_mapping(byte_buffer *records, const char *name, uint64_t address, uint64_t size,
                                uint64_t reference)
 {
-    size_t start = begin_record(records, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL);
+    size_t start = perf_begin_record(records, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL);
     put_u32(records, NONE);
     put_u32(records, 0);
     put_bytes(records, (uint64_t[]){address, size, reference}, 3 * sizeof(uint64_t));
@@ -78,7 +79,7 @@ static char *thread_name(uint32_t pid, uint32_t tid)
 
 void synthesize_thread_name(byte_buffer *records, uint32_t pid, uint32_t tid, const char *name, uint64_t time)
 {
-    size_t start = begin_record(records, PERF_RECORD_COMM, 0);
+    size_t start = perf_begin_record(records, PERF_RECORD_COMM, 0);
     put_u32(records, pid);
     put_u32(records, tid);
     char kept[16]; // as in the kernel's records; /proc has longer ones for its own threads
@@ -139,8 +140,8 @@ static struct build_id build_id_of(uint32_t pid, const struct listed_mapping *ma
 static void put_mapping(byte_buffer *records, uint32_t pid, const struct listed_mapping *mapping, struct build_id id,
                         uint64_t time)
 {
-    size_t start = begin_record(records, PERF_RECORD_MMAP2,
-                                PERF_RECORD_MISC_USER | (id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
+    size_t start = perf_begin_record(records, PERF_RECORD_MMAP2,
+                                     PERF_RECORD_MISC_USER | (id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
     put_u32(records, pid);
     put_u32(records, pid);
     put_bytes(records, (uint64_t[]){mapping->start, mapping->end - mapping->start, mapping->offset},
@@ -215,7 +216,7 @@ void synthesize_process(byte_buffer *records, uint32_t pid)
 
 static void put_kernel_symbol(byte_buffer *records, const char *name, struct range range)
 {
-    size_t start = begin_record(records, PERF_RECORD_KSYMBOL, 0);
+    size_t start = perf_begin_record(records, PERF_RECORD_KSYMBOL, 0);
     put_u64(records, range.start);
     put_u32(records, (uint32_t)(range.end - range.start));
     put_bytes(records, (uint16_t[]){PERF_RECORD_KSYMBOL_TYPE_BPF, 0}, 2 * sizeof(uint16_t));

@@ -1,6 +1,6 @@
 #include "render/flame_layout.h"
 
-#include "analysis/tally.h"
+#include "analysis/cost.h"
 #include "base/sort.h"
 
 struct candidate {

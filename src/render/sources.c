@@ -1,6 +1,6 @@
 #include "render/sources.h"
 
-#include "analysis/tally.h"
+#include "analysis/cost.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/lines.h"

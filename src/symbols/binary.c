@@ -61,7 +61,7 @@ bool binary_find_frame(struct binary *binary, uint64_t address, struct frame_des
                             DEBUG_FRAME, address, description);
 }
 
-struct dwarf_unit *find_split_unit(struct binary *binary, struct dwarf_unit *skeleton)
+struct dwarf_unit *binary_find_split_unit(struct binary *binary, struct dwarf_unit *skeleton)
 {
     struct search_target target = target_of(binary);
     return debug_file_find_split_unit(&target, binary->debug, binary->package, skeleton);

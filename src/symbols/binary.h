@@ -11,7 +11,7 @@ struct dwarf_unit;
 // Set `identity` and `search`, which is borrowed, and zero the rest. The files stay open until binary_free().
 struct binary {
     struct binary_identity identity;
-    struct search *search;
+    struct search_context *search;
     struct search_log log;
     struct once code_sought, debug_sought;
     struct elf *code;                              // the file that was mapped or, failing that, its debug file
@@ -34,9 +34,9 @@ bool binary_address_of(struct binary *binary, uint64_t offset, uint64_t *address
 bool binary_find_frame(struct binary *binary, uint64_t address, struct frame_description *description);
 
 // Returns the name of one of its files in the symbols folder, as a string to free().
-#define binary_store_name(binary, role) binary_identity_entry(&(binary)->identity, role)
+#define binary_entry_name(binary, role) binary_identity_entry(&(binary)->identity, role)
 
 // Returns the split unit of a loaded skeleton unit of `debug`, or NULL. Close the unit's `dwarf` after use.
-struct dwarf_unit *find_split_unit(struct binary *binary, struct dwarf_unit *skeleton);
+struct dwarf_unit *binary_find_split_unit(struct binary *binary, struct dwarf_unit *skeleton);
 
 void binary_free(struct binary *binary);

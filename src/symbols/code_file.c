@@ -84,7 +84,7 @@ static const char *validate_copy(const struct file_search *file_search, struct e
 // perf reads build ids when it ends, so it records the wrong one for a file that was rewritten after it was mapped.
 static bool was_replaced_while_recording(const struct search_target *target, const char *path)
 {
-    const struct search *search = target->search;
+    const struct search_context *search = target->search;
     struct stat status;
     if (!target->identity->id_is_late || !search->recorded_from || stat(path, &status) != 0)
         return false;

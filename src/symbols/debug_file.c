@@ -191,9 +191,9 @@ struct dwarf_unit *debug_file_find_split_unit(const struct search_target *target
     struct wanted_unit wanted = {skeleton, &unit};
     // The validation also opens the unit, so it must be set before the symbols folder is tried.
     struct file_search file_search = {target, target->search, .validate = validate_split_file, .context = &wanted};
-    file_search.store_name = format_string("dwo/%016" PRIx64 ".dwo", skeleton->split_id);
+    file_search.entry_name = format_string("dwo/%016" PRIx64 ".dwo", skeleton->split_id);
     const char *directory = file_search.directory = directory_name(target->identity->path);
-    file_search_under(&file_search, target->search->store, "%s", file_search.store_name);
+    file_search_under(&file_search, target->search->symbols_folder, "%s", file_search.entry_name);
     for_each_root(&file_search, build_directory ? build_directory : directory, name, try_beside);
     for_each_root(&file_search, directory, base_name(name), try_beside);
     if (!file_search_finish(&file_search))

@@ -72,7 +72,7 @@ static void place_frame(struct source_frame *frame, struct line_table *lines, st
 // Walks outwards. Each frame is at the line from which the one inside it was called.
 static void symbolize_address(struct dwarf_symbolizer *symbolizer, const scope_vector *scopes, uint32_t innermost,
                               struct source_position position, struct line_table *lines, bool with_inlined,
-                              struct code_name *name)
+                              struct address_frames *name)
 {
     uint32_t depth = 0;
     for (uint32_t scope = innermost; scope != NONE && scopes->items[scope].outer != NONE;
@@ -96,13 +96,13 @@ static void symbolize_address(struct dwarf_symbolizer *symbolizer, const scope_v
 }
 
 void dwarf_symbolize(struct dwarf_symbolizer *symbolizer, const struct unit_query *query,
-                     const struct name_options *options)
+                     const struct symbol_query_options *options)
 {
     const uint64_t *addresses = query->addresses.items;
     size_t count = query->addresses.count;
     struct dwarf_unit *unit = query->unit;
     dwarf_unit_load(unit);
-    struct dwarf_unit *split = unit->split_id ? find_split_unit(query->binary, unit) : NULL;
+    struct dwarf_unit *split = unit->split_id ? binary_find_split_unit(query->binary, unit) : NULL;
     symbolizer->in_cxx = (split ? split : unit)->is_cxx;
     scope_vector scopes = {0};
     uint32_t *innermost = allocate(count, sizeof *innermost);

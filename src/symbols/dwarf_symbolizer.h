@@ -11,8 +11,8 @@ struct unit_query {
     uint64_t order; // the symbolizer reads units in this order
     struct binary *binary;
     struct dwarf_unit *unit;
-    number_vector addresses;          // sorted, in the file's own terms
-    VECTOR(struct code_name *) names; // the answer to fill in for each address
+    number_vector addresses;               // sorted, in the file's own terms
+    VECTOR(struct address_frames *) names; // the answer to fill in for each address
 };
 
 struct dwarf_function_name {
@@ -35,5 +35,5 @@ struct dwarf_symbolizer {
 
 // Completes the answers, after symtab_symbolize() has run. Damaged debug info is noted on its ELF file.
 void dwarf_symbolize(struct dwarf_symbolizer *symbolizer, const struct unit_query *query,
-                     const struct name_options *options);
+                     const struct symbol_query_options *options);
 void dwarf_symbolizer_free(struct dwarf_symbolizer *symbolizer);

@@ -1,7 +1,7 @@
 #include "symbols/file_search.h"
 
 #include "base/text.h"
-#include "symbols/store.h"
+#include "symbols/symbols_folder.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -9,10 +9,10 @@
 struct file_search file_search_begin(const struct search_target *target, const struct build_id *build_id,
                                      const char *role)
 {
-    char *store_name = binary_identity_entry(target->identity, role), *path = binary_plain_path(target->identity);
+    char *entry_name = binary_identity_entry(target->identity, role), *path = binary_plain_path(target->identity);
     struct file_search file_search = {target,     target->search, build_id,
-                                      store_name, path,           .directory = directory_name(path)};
-    file_search_under(&file_search, target->search->store, "%s", store_name);
+                                      entry_name, path,           .directory = directory_name(path)};
+    file_search_under(&file_search, target->search->symbols_folder, "%s", entry_name);
     return file_search;
 }
 
@@ -53,7 +53,7 @@ void file_search_at(struct file_search *file_search, const char *root, const cha
     va_end(arguments);
     struct file file;
     if (search_log_open(file_search->target->log, &file, root, path)) {
-        char *place = place_name(root, path);
+        char *place = search_log_place(root, path);
         file_search_consider(file_search, file, place);
         free(place);
     }
@@ -91,11 +91,11 @@ void file_search_in_perf_cache(struct file_search *file_search, const char *name
 // Few files have these entries, so their absence is not worth a line in the log.
 static void try_optional_entry(struct file_search *file_search, const char *suffix)
 {
-    if (file_search->found || !file_search->search->store)
+    if (file_search->found || !file_search->search->symbols_folder)
         return;
-    char *path = format_string("%s/%s%s", file_search->search->store, file_search->store_name, suffix);
+    char *path = format_string("%s/%s%s", file_search->search->symbols_folder, file_search->entry_name, suffix);
     if (access(path, F_OK) == 0)
-        file_search_at(file_search, file_search->search->store, "%s%s", file_search->store_name, suffix);
+        file_search_at(file_search, file_search->search->symbols_folder, "%s%s", file_search->entry_name, suffix);
     free(path);
 }
 
@@ -103,7 +103,7 @@ void file_search_linked_original(struct file_search *file_search)
 {
     bool was_guessing = file_search->is_guessing;
     file_search->is_guessing = true;
-    try_optional_entry(file_search, STORE_ORIGINAL_SUFFIX);
+    try_optional_entry(file_search, SYMBOLS_FOLDER_ORIGINAL_SUFFIX);
     file_search->is_guessing = was_guessing;
 }
 
@@ -112,7 +112,7 @@ void file_search_partial_copy(struct file_search *file_search)
     if (file_search->found)
         return;
     file_search->validate = NULL;
-    try_optional_entry(file_search, STORE_PARTIAL_SUFFIX);
+    try_optional_entry(file_search, SYMBOLS_FOLDER_PARTIAL_SUFFIX);
     file_search->is_partial = file_search->found != NULL;
 }
 
@@ -138,13 +138,13 @@ void file_search_debuginfod(struct file_search *file_search, enum debuginfod_par
 struct elf *file_search_finish(struct file_search *file_search)
 {
     if (file_search->found) {
-        char *name =
-            format_string("%s%s", file_search->store_name, file_search->is_partial ? STORE_PARTIAL_SUFFIX : "");
+        char *name = format_string("%s%s", file_search->entry_name,
+                                   file_search->is_partial ? SYMBOLS_FOLDER_PARTIAL_SUFFIX : "");
         search_log_use(file_search->target->log, name, &file_search->found->file);
         search_log_keep(file_search->target->log, file_search->found, file_search->is_partial);
         free(name);
     }
-    free(file_search->store_name);
+    free(file_search->entry_name);
     free(file_search->path);
     free(file_search->directory);
     return file_search->found;

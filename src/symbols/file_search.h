@@ -8,16 +8,16 @@
 // The binary for which files are sought. All members are borrowed.
 struct search_target {
     const struct binary_identity *identity;
-    struct search *search;
+    struct search_context *search;
     struct search_log *log;
     struct elf *code; // the binary's own file, once it has been found
 };
 
 struct file_search {
     const struct search_target *target;
-    struct search *search;           // the target's
+    struct search_context *search;   // the target's
     const struct build_id *build_id; // a candidate must have this build id, unless it is NULL or has no size
-    char *store_name;                // the file's name in the symbols folder; owned
+    char *entry_name;                // the file's name in the symbols folder; owned
     char *path, *directory;          // of the binary, as recorded; owned
     // An optional further check. It returns NULL to accept the candidate, and otherwise the reason, which is "" for a
     // file that is right but useless.

@@ -33,7 +33,7 @@ static const char *reference_symbol(const struct binary_identity *identity)
     return end && end[1] ? end + 1 : "_text";
 }
 
-static bool recorded_in_this_boot(const struct search *search)
+static bool recorded_in_this_boot(const struct search_context *search)
 {
     uint64_t boot = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
     struct utsname system;
@@ -59,7 +59,7 @@ static const char *validate_table(const struct kernel *kernel, enum kallsyms_ori
                                   struct kallsyms_source *source)
 {
     const struct binary_identity *identity = &kernel->image->identity;
-    const struct search *search = kernel->image->search;
+    const struct search_context *search = kernel->image->search;
     if (!source->table.symbols.count)
         return source->table.hidden_count ? "its addresses are hidden: read it as root, or set kernel.kptr_restrict=0"
                                           : "it has no lines of the form ADDRESS TYPE NAME";
@@ -78,14 +78,14 @@ static const char *validate_table(const struct kernel *kernel, enum kallsyms_ori
 // Returns the path to free(), or NULL if this origin does not apply. Sets `*root` if the path lies under one.
 static char *locate(struct kernel *kernel, enum kallsyms_origin origin, const char **root)
 {
-    const struct search *search = kernel->image->search;
+    const struct search_context *search = kernel->image->search;
     const struct build_id *id = &kernel->image->identity.build_id;
     const char *symfs = search->options->symfs;
     switch (origin) {
     case KALLSYMS_OPTION:
         return search->options->kallsyms ? copy_string(search->options->kallsyms) : NULL;
     case KALLSYMS_SYMBOLS_FOLDER:
-        return (*root = search->store) ? copy_string("kallsyms") : NULL;
+        return (*root = search->symbols_folder) ? copy_string("kallsyms") : NULL;
     case KALLSYMS_KCORE_DIR:
         return (*root = search->folder) ? copy_string("kcore_dir/kallsyms") : NULL;
     case KALLSYMS_PERF_CACHE:
@@ -115,7 +115,7 @@ static const struct kallsyms_source *load_source(struct kernel *kernel, enum kal
         const char *root = NULL;
         char *path = locate(kernel, origin, &root);
         if (path && search_log_open_text(log, &source->file, root, path)) {
-            source->place = place_name(root, path);
+            source->place = search_log_place(root, path);
             kallsyms_parse(&source->table, source->file.bytes);
             const char *problem = validate_table(kernel, origin, source);
             if (problem)

@@ -11,7 +11,7 @@ struct source_frame {
 };
 
 // The frames at one address.
-struct code_name {
+struct address_frames {
     struct source_frame function;
     struct source_frame *inlined; // outermost first
     uint32_t inlined_count;
@@ -19,19 +19,19 @@ struct code_name {
 };
 
 // All the addresses to symbolize in one binary. Set `binary` and `addresses`, and zero the rest.
-struct name_query {
+struct symbol_query {
     struct binary *binary;
     // Sorted and distinct. They are the ELF file's own, the kernel's as recorded, or a kernel module's from
     // RELOCATABLE_BASE on.
     number_vector addresses;
     // The answer.
-    struct code_name *names;                // one for each address
+    struct address_frames *names;           // one for each address
     const char *language;                   // or NULL
     const struct kallsyms_source *kallsyms; // the table that gave the names, or NULL
     bool has_symbols, has_debug_info;       // exported symbols alone do not count as symbols
 };
 
-struct name_options {
+struct symbol_query_options {
     bool inlined, lines;
     unsigned jobs; // at least 1
     const struct progress *progress;

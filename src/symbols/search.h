@@ -19,11 +19,11 @@ struct search_options {
 };
 
 // The strings are borrowed. The owner must free `debuginfod`.
-struct search {
+struct search_context {
     const struct search_options *options;
-    const char *store;      // the symbols folder, or NULL
-    const char *perf_cache; // ~/.debug, or NULL
-    const char *folder;     // the recording itself if it is a folder, or NULL
+    const char *symbols_folder; // the symbols folder, or NULL
+    const char *perf_cache;     // ~/.debug, or NULL
+    const char *folder;         // the recording itself if it is a folder, or NULL
     const char *kernel_release, *host;
     bool same_kernel;     // this machine runs the kernel that was recorded
     bool while_recording; // nothing slow is tried, and JIT tables are left for the recorder to fill

@@ -20,7 +20,7 @@ void search_log_note(struct search_log *log, enum search_log_list list, const ch
     pthread_mutex_unlock(&log->lock);
 }
 
-char *place_name(const char *root, const char *path)
+char *search_log_place(const char *root, const char *path)
 {
     if (!root)
         return copy_string(path);
@@ -32,7 +32,7 @@ bool search_log_open(struct search_log *log, struct file *file, const char *root
     if (file_open(file, root, path))
         return true;
     int cause = errno;
-    char *place = place_name(root, path);
+    char *place = search_log_place(root, path);
     search_log_note(log, file_error_is_shortage(cause) ? SEARCH_LOG_SHORTAGE : SEARCH_LOG_MISS, place,
                     file_problem(cause));
     free(place);
@@ -53,10 +53,10 @@ bool search_log_open_text(struct search_log *log, struct file *file, const char 
     return true;
 }
 
-void search_log_use(struct search_log *log, const char *store_name, const struct file *file)
+void search_log_use(struct search_log *log, const char *entry_name, const struct file *file)
 {
     pthread_mutex_lock(&log->lock);
-    vector_push(&log->used, (struct used_file){arena_copy_string(&log->arena, store_name), file});
+    vector_push(&log->used, (struct used_file){arena_copy_string(&log->arena, entry_name), file});
     pthread_mutex_unlock(&log->lock);
 }
 

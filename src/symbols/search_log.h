@@ -7,7 +7,7 @@
 #include "object/elf.h"
 
 struct used_file {
-    const char *store_name; // its name in the symbols folder
+    const char *entry_name; // its name in the symbols folder
     const struct file *file;
 };
 
@@ -30,7 +30,7 @@ enum search_log_list { SEARCH_LOG_MISS, SEARCH_LOG_REFUSAL, SEARCH_LOG_DAMAGE, S
 void search_log_note(struct search_log *log, enum search_log_list list, const char *place, const char *reason);
 
 // Joins a root, which may be NULL, and a path, as a string to free().
-char *place_name(const char *root, const char *path);
+char *search_log_place(const char *root, const char *path);
 
 // Opens `path` under `root`, which may be NULL. On failure, notes a miss and returns false. The caller closes the file.
 bool search_log_open(struct search_log *log, struct file *file, const char *root, const char *path);
@@ -39,7 +39,7 @@ bool search_log_open(struct search_log *log, struct file *file, const char *root
 bool search_log_open_text(struct search_log *log, struct file *file, const char *root, const char *path);
 
 // Notes that a file gave names. The file is borrowed, and must last as long as the log.
-void search_log_use(struct search_log *log, const char *store_name, const struct file *file);
+void search_log_use(struct search_log *log, const char *entry_name, const struct file *file);
 
 // Takes ownership of a file, which search_log_free() closes.
 void search_log_keep(struct search_log *log, struct elf *elf, bool is_partial);

@@ -20,10 +20,10 @@ struct symbol_task {
 };
 
 struct symbolization {
-    struct name_query *queries;
+    struct symbol_query *queries;
     struct binary_work *work;
     struct kernel *kernel;
-    struct name_options options;
+    struct symbol_query_options options;
     struct arena *arenas;
     struct dwarf_symbolizer *dwarf_symbolizers;
     VECTOR(struct symbol_task) tasks;
@@ -35,7 +35,7 @@ static bool equal_frames(const struct source_frame *a, const struct source_frame
     return a->name == b->name && a->file == b->file && a->line == b->line;
 }
 
-bool equal_code_names(const struct code_name *a, const struct code_name *b)
+bool equal_address_frames(const struct address_frames *a, const struct address_frames *b)
 {
     bool equal = equal_frames(&a->function, &b->function) && a->function_start == b->function_start &&
                  a->inlined_count == b->inlined_count;
@@ -47,7 +47,7 @@ bool equal_code_names(const struct code_name *a, const struct code_name *b)
 static void open_files(void *context, size_t index, unsigned worker)
 {
     struct symbolization *run = context;
-    struct name_query *query = &run->queries[index];
+    struct symbol_query *query = &run->queries[index];
     struct binary_work *work = &run->work[index];
     query->names = arena_allocate(&run->arenas[worker], query->addresses.count * sizeof *query->names);
     uint64_t slide = 0;
@@ -91,7 +91,7 @@ static void run_task(void *context, size_t index, unsigned worker)
 {
     struct symbolization *run = context;
     const struct symbol_task *task = &run->tasks.items[index];
-    if (!report_progress(run->options.progress, "reading symbols", index, run->tasks.count))
+    if (!progress_report(run->options.progress, "reading symbols", index, run->tasks.count))
         return;
     if (task->section)
         elf_section_data(task->elf, task->section);
@@ -104,7 +104,7 @@ static void find_units(void *context, size_t index, unsigned worker)
 {
     (void)worker;
     struct symbolization *run = context;
-    struct name_query *query = &run->queries[index];
+    struct symbol_query *query = &run->queries[index];
     struct binary_work *work = &run->work[index];
     bool is_rust = query->language && equal_strings(query->language, "Rust");
     if (!query->has_debug_info || !(run->options.inlined || run->options.lines || is_rust))
@@ -139,14 +139,14 @@ static void read_unit(void *context, size_t index, unsigned worker)
     struct symbolization *run = context;
     struct unit_query *unit = &run->units.items[index];
     run->dwarf_symbolizers[worker].arena = &run->arenas[worker];
-    if (report_progress(run->options.progress, "reading debug info", index, run->units.count))
+    if (progress_report(run->options.progress, "reading debug info", index, run->units.count))
         dwarf_symbolize(&run->dwarf_symbolizers[worker], unit, &run->options);
     vector_free(&unit->addresses);
     vector_free(&unit->names);
 }
 
-void name_code(struct name_query *queries, size_t count, struct kernel *kernel, struct name_options options,
-               struct arena *arenas)
+void symbolize_queries(struct symbol_query *queries, size_t count, struct kernel *kernel,
+                       struct symbol_query_options options, struct arena *arenas)
 {
     struct symbolization run = {
         .queries = queries,

@@ -5,9 +5,9 @@
 #include "symbols/query.h"
 
 // Compares the pointers and not the text, which is enough to merge neighbouring addresses of one function.
-bool equal_code_names(const struct code_name *a, const struct code_name *b);
+bool equal_address_frames(const struct address_frames *a, const struct address_frames *b);
 
 // Answers the queries. It cannot fail: an address that nothing names gets a NULL name. The answers point into the
 // binaries' files and into `arenas`, of which there must be one for each job.
-void name_code(struct name_query *queries, size_t count, struct kernel *kernel, struct name_options options,
-               struct arena *arenas);
+void symbolize_queries(struct symbol_query *queries, size_t count, struct kernel *kernel,
+                       struct symbol_query_options options, struct arena *arenas);

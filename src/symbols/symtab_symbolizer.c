@@ -82,7 +82,7 @@ static void name_stubs(struct binary *binary, const uint64_t *addresses, size_t 
     vector_free(&targets.slots);
 }
 
-static struct code_symbol *match_file(struct name_query *query, const uint64_t *addresses, struct arena *arena)
+static struct code_symbol *match_file(struct symbol_query *query, const uint64_t *addresses, struct arena *arena)
 {
     struct binary *binary = query->binary;
     size_t count = query->addresses.count;
@@ -111,7 +111,7 @@ static struct code_symbol *match_file(struct name_query *query, const uint64_t *
     return symbols;
 }
 
-static struct code_symbol *match_kallsyms(struct name_query *query, struct kernel *kernel, struct arena *arena)
+static struct code_symbol *match_kallsyms(struct symbol_query *query, struct kernel *kernel, struct arena *arena)
 {
     struct symbol_match match;
     symbol_match_init(&match, query->addresses.items, query->addresses.count);
@@ -134,7 +134,7 @@ static const char *language_of_file(struct elf *elf)
                                                                                           : NULL;
 }
 
-void symtab_symbolize(struct name_query *query, struct kernel *kernel, const uint64_t *file_addresses,
+void symtab_symbolize(struct symbol_query *query, struct kernel *kernel, const uint64_t *file_addresses,
                       struct arena *arena)
 {
     enum binary_kind kind = query->binary->identity.kind;

@@ -5,5 +5,5 @@
 
 // Sets `function.name` or `function_start` in each answer, and allocates the names in `arena`. `file_addresses` are the
 // query's addresses in the terms of the binary's file. If they are NULL, only kallsyms is used.
-void symtab_symbolize(struct name_query *query, struct kernel *kernel, const uint64_t *file_addresses,
+void symtab_symbolize(struct symbol_query *query, struct kernel *kernel, const uint64_t *file_addresses,
                       struct arena *arena);

@@ -35,7 +35,7 @@ enum http_outcome give_answer(struct http *http, struct http_request request, lo
     answer->count = 0;
     put_bytes(answer, body.data, body.size);
     error_set(error, "it has no more to say");
-    return answers.failed ? HTTP_AWAY : HTTP_ANSWERED;
+    return answers.failed ? HTTP_UNAVAILABLE : HTTP_ANSWERED;
 }
 
 void close_nothing(struct http *http)
@@ -57,12 +57,12 @@ static void fold(const struct trial *trial, const struct fleet_query *query, boo
 static void push(struct bytes bytes, const struct fleet_query *query, const char *cluster)
 {
     struct server server = {0};
-    struct parcel parcel;
+    struct upload_batch batch;
     struct error error;
-    if (parcel_read(&parcel, bytes) && server_open(&server, query->url, &query->access, &error) &&
+    if (upload_batch_read(&batch, bytes) && server_open(&server, query->url, &query->access, &error) &&
         schema_prepare(&server, cluster, &error))
-        upload_parcel(&server, &parcel, &(enum upload_outcome){0}, &error);
-    vector_free(&parcel.events);
+        upload_batch_send(&server, &batch, &(enum upload_outcome){0}, &error);
+    vector_free(&batch.events);
     server_close(&server);
 }
 
@@ -79,7 +79,7 @@ void try_answers(const struct trial *trial)
 {
     answers = rows_of(trial->data);
     enum command command = read_u8(&answers) % COMMAND_COUNT;
-    struct bytes parcel = read_counted(&answers);
+    struct bytes batch = read_counted(&answers);
     struct fleet_query query = {.url = "http://localhost", .group = command == FOLD_BY_LABEL ? "host" : NULL};
     struct error error;
     if (command == LABELS) {
@@ -89,7 +89,7 @@ void try_answers(const struct trial *trial)
     } else if (command == EXPIRE) {
         expire_profiles(query.url, &query.access, &(struct expiry){.first_kept_day = 40000}, &error);
     } else if (command == PUSH || command == PUSH_TO_CLUSTER) {
-        push(parcel, &query, command == PUSH ? NULL : "fleet");
+        push(batch, &query, command == PUSH ? NULL : "fleet");
     } else {
         fold(trial, &query, command == FOLD_BY_THREAD);
     }

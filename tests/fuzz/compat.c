@@ -14,12 +14,12 @@ void try_scripts(const struct trial *trial)
     struct remarks remarks = {0};
     struct error error;
 
-    struct feed feed = feed_of(&(string_vector){paths, 1, 1}, &remarks);
+    struct script_input input = script_input_of(&(string_vector){paths, 1, 1}, &remarks);
     struct collapse_options collapse = {
         .tid = bits & 1, .all = bits & 2, .addresses = bits & 4, .source_lines = bits & 8, .jobs = 1};
-    collapse_perf(trial->nowhere, &feed, &collapse);
+    collapse_perf(trial->nowhere, &input, &collapse);
 
-    feed = feed_of(&(string_vector){paths, 1, 1}, &remarks);
+    input = script_input_of(&(string_vector){paths, 1, 1}, &remarks);
     struct graph_options graph = {
         .font = "",
         .count_name = "samples",
@@ -34,7 +34,7 @@ void try_scripts(const struct trial *trial)
         .reverse = bits & 64,
         .chart = bits & 128,
     };
-    draw_graph(trial->nowhere, &feed, &graph, &error);
+    draw_graph(trial->nowhere, &input, &graph, &error);
 
     diff_folded(trial->nowhere, paths, (struct difffolded_options){bits & 1, bits & 2}, &remarks, &error);
     remarks_free(&remarks);

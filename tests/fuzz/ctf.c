@@ -10,8 +10,8 @@
 void try_salvaging(const struct trial *trial)
 {
     char *trace = format_string("%s/%s", trial->input, trial->data.size & 1 ? "ours" : "perf");
-    struct salvage salvage;
-    salvage_trace(&salvage, trace);
+    struct ctf_salvage salvage;
+    ctf_salvage_trace(&salvage, trace);
     scratch_folder_remove(&salvage.folder);
     free(trace);
 }
@@ -53,7 +53,7 @@ static void read_value(struct cursor *bytes, const struct ctf_field *field, stru
     }
 }
 
-static void decode_events(struct cursor *bytes, const struct ctf_description *description, struct decoder *decoder)
+static void decode_events(struct cursor *bytes, const struct ctf_description *description, struct ctf_decoder *decoder)
 {
     struct ctf_value values[UINT8_MAX] = {0};
     for (struct ctf_event event = {.values = values}; cursor_left(bytes);) {
@@ -63,7 +63,7 @@ static void decode_events(struct cursor *bytes, const struct ctf_description *de
         const struct ctf_class *class = &description->classes.items[event.class];
         for (size_t i = 0; i < class->fields.count; i++)
             read_value(bytes, &class->fields.items[i], &values[i]);
-        decode_event(decoder, &event);
+        ctf_decode_event(decoder, &event);
     }
     for (size_t i = 0; i < COUNT_OF(values); i++)
         vector_free(&values[i].numbers);
@@ -75,14 +75,14 @@ void try_decoding(const struct trial *trial)
     struct cursor bytes = cursor_over(trial->data, false);
     struct ctf_description description = {0};
     struct ctf_findings findings = {0};
-    struct decoder decoder = {.descriptor = open(trial->input, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600),
-                              .most_events = UINT64_MAX,
-                              .findings = &findings};
+    struct ctf_decoder decoder = {.descriptor = open(trial->input, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600),
+                                  .most_events = UINT64_MAX,
+                                  .findings = &findings};
     struct error error;
     read_description(&bytes, &description);
-    if (decode_classes(&decoder, &description, &error))
+    if (ctf_decode_classes(&decoder, &description, &error))
         decode_events(&bytes, &description, &decoder);
-    if (finish_decoding(&decoder) != 0 || close(decoder.descriptor) != 0)
+    if (ctf_decode_finish(&decoder) != 0 || close(decoder.descriptor) != 0)
         abort();
     for_each (class, &description.classes)
         vector_free(&class->fields);

@@ -27,7 +27,7 @@ void write_profile(const struct trial *trial, const struct profile *profile)
     for (const struct format *format = format_table; format->name; format++)
         if (format - format_table == (ptrdiff_t)(trial->data.size % 11) && format->write &&
             quality.all.count < MOST_SAMPLES)
-            format->write(trial->nowhere, profile, (struct export_options){.quality = &quality});
+            format->write(trial->nowhere, profile, (struct write_options){.quality = &quality});
 }
 
 static bool read_with(const struct trial *trial, const struct load_options *options)

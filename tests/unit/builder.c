@@ -9,7 +9,7 @@ struct fixture {
     struct profile profile;
     struct load_options options;
     struct tasks tasks;
-    struct search search;
+    struct search_context search;
     struct module_map map;
     struct builder builder;
     uint16_t event;

@@ -128,7 +128,7 @@ TEST(a_shared_tail_ends_at_the_last_difference)
 }
 
 struct queue {
-    struct turns turns;
+    struct ordered_section turns;
     size_t order[500], count;
 };
 
@@ -138,9 +138,9 @@ static void join_queue(void *context, size_t index, unsigned worker)
     struct queue *queue = context;
     if (index % 50 == 0) // lets later ones get ahead
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-    turn_begin(&queue->turns, index);
+    ordered_section_begin(&queue->turns, index);
     queue->order[queue->count++] = index;
-    turn_end(&queue->turns);
+    ordered_section_end(&queue->turns);
 }
 
 TEST(an_ordered_section_is_entered_in_order)

@@ -66,8 +66,8 @@ static int run_collapse(struct invocation *run)
     int status = parse(run, options);
     if (status != GO_ON)
         return status;
-    struct feed feed = feed_of(&run->operands, &run->remarks);
-    collapse_perf(run->stream, &feed, &chosen);
+    struct script_input input = script_input_of(&run->operands, &run->remarks);
+    collapse_perf(run->stream, &input, &chosen);
     return EXIT_DONE;
 }
 
@@ -138,9 +138,9 @@ static int run_graph(struct invocation *run)
         return wrong_usage(run, problem);
     if (!is_palette(chosen.palette))
         add_remark(&run->remarks, "there is no palette '%s', so this is hot", chosen.palette);
-    struct feed feed = feed_of(&run->operands, &run->remarks);
+    struct script_input input = script_input_of(&run->operands, &run->remarks);
     struct error error;
-    if (draw_graph(run->stream, &feed, &chosen, &error))
+    if (draw_graph(run->stream, &input, &chosen, &error))
         return EXIT_DONE;
     print_error("%s", error.message);
     return EXIT_USAGE; // flamegraph.pl exits with 2 here

@@ -161,7 +161,7 @@ static bool check_threshold(const struct changes *changes, struct percentage_opt
     for_each (row, &changes->rows) {
         const struct measure *measures[] = {&row->self, &row->total};
         for (size_t i = 0; i < COUNT_OF(measures) && threshold.is_given; i++)
-            if (measures[i]->is_real && 100 * measures[i]->change > threshold.value)
+            if (measures[i]->is_significant && 100 * measures[i]->change > threshold.value)
                 return fail(error, "regression: %s grew by %.2f%% of the whole (%s), and --fail-above allows %g%%",
                             row->name, 100 * measures[i]->change, i ? "with what it calls" : "itself", threshold.value);
     }

@@ -50,7 +50,7 @@ static int examine_this_machine(const struct settings *settings)
     if (!check_output(settings, &error) || !open_text_output(&output, settings, &error))
         return print_error("%s", error.message);
     struct machine_report report;
-    examine_machine(&report);
+    machine_examine(&report);
     (settings->report.format == FORMAT_JSON ? write_machine_json : write_machine)(output.stream, &report);
     machine_report_free(&report);
     if (!output_commit(&output, &error))

@@ -30,7 +30,7 @@ static bool push(struct server *server, const char *path, const struct settings 
         print_warning("%s: it is from a spool, and keeps the labels that it has", input.name);
     }
     profile_free(&profile);
-    report_progress(&settings->load.progress, "pushing", 0, 0);
+    progress_report(&settings->load.progress, "pushing", 0, 0);
     uint64_t sample_count;
     enum upload_outcome outcome;
     done = done && push_store(server, input.name, bytes_of(&batch), &sample_count, &outcome, error);

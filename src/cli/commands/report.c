@@ -45,12 +45,13 @@ static bool print_tree(const struct loaded *loaded, struct error *error)
     bool *wanted = settings->tree.function ? find_functions(&tree, profile, settings->tree.function, error) : NULL;
     bool done = (wanted || !settings->tree.function) && open_text_output(&output, settings, error);
     if (done) {
-        struct outline outline;
-        outline_build(&outline, &tree, settings->tree.shape == PANE_CALLERS ? TO_CALLERS : TO_CALLEES, wanted, false);
+        struct tree_view tree_view;
+        tree_view_build(&tree_view, &tree, settings->tree.shape == PANE_CALLERS ? TO_CALLERS : TO_CALLEES, wanted,
+                        false);
         bool takes_default = !settings->tree.least_share.is_given && settings->report.format == FORMAT_TABLE;
-        write_tree(output.stream, profile, &loaded->quality, &outline, settings->report,
-                   takes_default ? least_for_people(&outline) : settings->tree.least_share.value);
-        outline_free(&outline);
+        write_tree(output.stream, profile, &loaded->quality, &tree_view, settings->report,
+                   takes_default ? tree_default_least_percentage(&tree_view) : settings->tree.least_share.value);
+        tree_view_free(&tree_view);
         done = output_commit(&output, error);
     }
     free(wanted);

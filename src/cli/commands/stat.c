@@ -15,7 +15,7 @@ struct display {
     bool as_json;
 };
 
-static void show(void *context, const struct counts *counts)
+static void show(void *context, const struct event_counts *counts)
 {
     const struct display *display = context;
     (display->as_json ? write_counts_json : write_counts)(display->stream, counts);

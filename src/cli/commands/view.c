@@ -14,7 +14,7 @@ static bool write_for_firefox(const struct loaded *loaded, struct error *error)
     FILE *stream = descriptor < 0 ? NULL : fdopen(dup(descriptor), "w");
     if (stream)
         format_find_writer("firefox")->write(stream, loaded->profile,
-                                             (struct export_options){.labels = loaded->settings->labels});
+                                             (struct write_options){.labels = loaded->settings->labels});
     bool written = stream && fflush(stream) == 0 && !ferror(stream);
     if (!written)
         error_set(error, "cannot keep a temporary file: %s. Set TMPDIR to a folder with room", strerror(errno));

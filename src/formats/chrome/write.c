@@ -8,10 +8,10 @@ enum { MICROSECOND_PLACES = 3, MICROSECOND = 1000, SHORTEST_ROUNDED_INTERVAL = 1
 struct chrome_writer {
     struct json json;
     const struct profile *profile;
-    struct export_options options;
+    struct write_options options;
     text_buffer text;
-    VECTOR(struct marker) slices; // callers first, which is how viewers nest slices that start together
-    VECTOR(size_t) open;          // slices, from the root
+    VECTOR(struct track_marker) slices; // callers first, which is how viewers nest slices that start together
+    VECTOR(size_t) open;                // slices, from the root
     index_vector entered;
 };
 
@@ -36,7 +36,7 @@ static void write_name(struct chrome_writer *writer, const struct thread *thread
     json_close(json, '}');
 }
 
-static void write_slice(struct chrome_writer *writer, const struct thread *thread, const struct marker *slice)
+static void write_slice(struct chrome_writer *writer, const struct thread *thread, const struct track_marker *slice)
 {
     static const char *const categories[] = {
         [FRAME_USER] = "user", [FRAME_KERNEL] = "kernel", [FRAME_JIT] = "jit", [FRAME_MARKER] = "other"};
@@ -54,7 +54,8 @@ static void write_slice(struct chrome_writer *writer, const struct thread *threa
     json_close(json, '}');
 }
 
-static void write_tracepoint(struct chrome_writer *writer, const struct thread *thread, const struct marker *marker)
+static void write_tracepoint(struct chrome_writer *writer, const struct thread *thread,
+                             const struct track_marker *marker)
 {
     const struct mark *mark = &writer->profile->timeline.marks.items[marker->mark];
     struct json *json = begin_event(writer, thread, "i", profile_text(writer->profile, mark->name));
@@ -87,7 +88,7 @@ static void move_to(struct chrome_writer *writer, uint32_t stack, uint64_t time)
         size_t slice = writer->slices.count;
         vector_push(&writer->open, slice);
         vector_push(&writer->slices,
-                    (struct marker){time, time, MARKER_CALL, {writer->entered.items[--writer->entered.count]}});
+                    (struct track_marker){time, time, MARKER_CALL, {writer->entered.items[--writer->entered.count]}});
     }
 }
 
@@ -134,7 +135,7 @@ static void write_track(struct chrome_writer *writer, const struct tracks *track
         write_samples(writer, track, tracks->interval);
 }
 
-void write_chrome(FILE *stream, const struct profile *profile, struct export_options options)
+void write_chrome(FILE *stream, const struct profile *profile, struct write_options options)
 {
     struct chrome_writer writer = {.json.stream = stream, .profile = profile, .options = options};
     struct json *json = &writer.json;

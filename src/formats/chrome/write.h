@@ -4,4 +4,4 @@
 
 #include "formats/write_options.h"
 
-void write_chrome(FILE *stream, const struct profile *profile, struct export_options options);
+void write_chrome(FILE *stream, const struct profile *profile, struct write_options options);

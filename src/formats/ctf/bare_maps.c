@@ -71,7 +71,7 @@ static int compare_maps(const void *first, const void *second)
     return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->path, b->path);
 }
 
-void complete_maps(bare_maps *maps, const struct string_table *paths, const char *symfs)
+void bare_maps_complete(bare_maps *maps, const struct string_table *paths, const char *symfs)
 {
     struct mapped_code *files = allocate(string_count(paths), sizeof *files);
     vector_sort(maps, compare_maps);

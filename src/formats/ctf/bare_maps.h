@@ -7,11 +7,11 @@
 struct bare_map {
     uint64_t start, time;
     uint32_t pid, tid, path;
-    uint64_t size, offset; // complete_maps() sets these
+    uint64_t size, offset; // bare_maps_complete() sets these
 };
 
 typedef VECTOR(struct bare_map) bare_maps;
 
 // Sorts the mappings and completes each. A mapping whose file is missing is taken to reach to the next mapping of its
 // process. `symfs` may be NULL.
-void complete_maps(bare_maps *maps, const struct string_table *paths, const char *symfs);
+void bare_maps_complete(bare_maps *maps, const struct string_table *paths, const char *symfs);

@@ -7,12 +7,12 @@
 enum { MAX_CHAIN_LENGTH = 4096, MAX_RAW_SIZE = 30000, FLUSH_SIZE = 1 << 20 };
 _Static_assert(MAX_CHAIN_LENGTH * sizeof(uint64_t) + MAX_RAW_SIZE + 128 <= UINT16_MAX, "a record's size has 16 bits");
 
-static bool has_cpus(const struct decoder *decoder, uint32_t event)
+static bool has_cpus(const struct ctf_decoder *decoder, uint32_t event)
 {
     return decoder->events.items[event].attribute.sample_type & PERF_SAMPLE_CPU;
 }
 
-void end_side_record(struct decoder *decoder, size_t start, uint32_t pid, uint32_t tid, uint64_t time, uint32_t cpu)
+void end_side_record(struct ctf_decoder *decoder, size_t start, uint32_t pid, uint32_t tid, uint64_t time, uint32_t cpu)
 {
     byte_buffer *out = &decoder->writer.pending;
     put_bytes(out, (uint32_t[]){pid, tid}, 2 * sizeof(uint32_t));
@@ -20,11 +20,11 @@ void end_side_record(struct decoder *decoder, size_t start, uint32_t pid, uint32
     if (has_cpus(decoder, decoder->side_event))
         put_bytes(out, (uint32_t[]){cpu, 0}, 2 * sizeof(uint32_t));
     put_u64(out, decoder->side_event + UINT64_C(1));
-    end_record(out, start);
+    perf_end_record(out, start);
 }
 
 // Moves the outer frames of a chain that is too long into the joins, or else cuts it.
-static void shorten_chain(struct decoder *decoder, bool is_unwound)
+static void shorten_chain(struct ctf_decoder *decoder, bool is_unwound)
 {
     number_vector *chain = &decoder->chain;
     uint64_t last = *vector_last(chain), caller = NONE;
@@ -38,7 +38,7 @@ static void shorten_chain(struct decoder *decoder, bool is_unwound)
         *vector_last(chain) = cut_mark(CUT_COPY_ENDED, (uint32_t)caller);
 }
 
-static void find_chain(struct decoder *decoder, const struct perf_event_attr *attribute)
+static void find_chain(struct ctf_decoder *decoder, const struct perf_event_attr *attribute)
 {
     const number_vector none = {0};
     const number_vector *given = has_field(decoder, PERF_CALLCHAIN)
@@ -58,7 +58,7 @@ static void find_chain(struct decoder *decoder, const struct perf_event_attr *at
 }
 
 // perf's conversion does not say whether a sample is the kernel's.
-static uint16_t mode_of(const struct decoder *decoder)
+static uint16_t mode_of(const struct ctf_decoder *decoder)
 {
     uint64_t first = decoder->chain.count ? decoder->chain.items[0] : 0, ip = number_or(decoder, PERF_IP, 0);
     bool in_kernel = first >= (uint64_t)PERF_CONTEXT_MAX ? first == (uint64_t)PERF_CONTEXT_KERNEL
@@ -67,7 +67,7 @@ static uint16_t mode_of(const struct decoder *decoder)
            PERF_RECORD_MISC_CPUMODE_MASK;
 }
 
-static void put_raw_data(struct decoder *decoder)
+static void put_raw_data(struct ctf_decoder *decoder)
 {
     byte_buffer *out = &decoder->writer.pending;
     const struct decoded_class *class = decoder->class;
@@ -89,13 +89,13 @@ static void put_raw_data(struct decoder *decoder)
     memcpy(out->items + start - sizeof(uint32_t), &(uint32_t){(uint32_t)(out->count - start)}, sizeof(uint32_t));
 }
 
-static void decode_sample(struct decoder *decoder, uint32_t cpu)
+static void decode_sample(struct ctf_decoder *decoder, uint32_t cpu)
 {
     const struct perf_event_attr *attribute = &decoder->events.items[decoder->class->event].attribute;
     byte_buffer *out = &decoder->writer.pending;
     find_chain(decoder, attribute);
     uint16_t mode = mode_of(decoder);
-    size_t start = begin_record(out, PERF_RECORD_SAMPLE, mode);
+    size_t start = perf_begin_record(out, PERF_RECORD_SAMPLE, mode);
     put_u64(out, decoder->class->event + UINT64_C(1));
     put_u64(out, number_or(decoder, PERF_IP, 0));
     put_bytes(out, (uint32_t[]){id_in(decoder, PERF_PID), id_in(decoder, PERF_TID)}, 2 * sizeof(uint32_t));
@@ -111,25 +111,25 @@ static void decode_sample(struct decoder *decoder, uint32_t cpu)
     }
     if (attribute->sample_type & PERF_SAMPLE_RAW)
         put_raw_data(decoder);
-    end_record(out, start);
+    perf_end_record(out, start);
     if (!decoder->has_names)
         note_names(decoder);
 }
 
-static void decode_switch(struct decoder *decoder, uint32_t cpu)
+static void decode_switch(struct ctf_decoder *decoder, uint32_t cpu)
 {
     byte_buffer *out = &decoder->writer.pending;
     const uint32_t other[] = {id_in(decoder, OTHER_PID), id_in(decoder, OTHER_TID)};
     uint16_t misc = (number_or(decoder, IS_OUT, 0) ? PERF_RECORD_MISC_SWITCH_OUT : 0) |
                     (number_or(decoder, IS_PREEMPTED, 0) ? PERF_RECORD_MISC_SWITCH_OUT_PREEMPT : 0);
-    size_t start = begin_record(out, other[1] == NONE ? PERF_RECORD_SWITCH : PERF_RECORD_SWITCH_CPU_WIDE, misc);
+    size_t start = perf_begin_record(out, other[1] == NONE ? PERF_RECORD_SWITCH : PERF_RECORD_SWITCH_CPU_WIDE, misc);
     put_bytes(out, other, other[1] == NONE ? 0 : sizeof other);
     end_side_record(decoder, start, id_in(decoder, PERF_PID), id_in(decoder, PERF_TID), decoder->event->time, cpu);
 }
 
-bool decode_event(void *context, const struct ctf_event *event)
+bool ctf_decode_event(void *context, const struct ctf_event *event)
 {
-    struct decoder *decoder = context;
+    struct ctf_decoder *decoder = context;
     decoder->event = event;
     decoder->class = &decoder->classes.items[event->class];
     uint32_t cpu = (uint32_t)number_or(decoder, PERF_CPU, has_cpus(decoder, decoder->class->event) ? event->cpu : NONE);
@@ -144,7 +144,7 @@ bool decode_event(void *context, const struct ctf_event *event)
     return ++decoder->findings->event_count < decoder->most_events;
 }
 
-int finish_decoding(struct decoder *decoder)
+int ctf_decode_finish(struct ctf_decoder *decoder)
 {
     if (decoder->has_begun) {
         finish_tasks(decoder);

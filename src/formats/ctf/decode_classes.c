@@ -148,7 +148,7 @@ static void add_format(byte_buffer *formats, struct decoded_class *decoded, cons
     vector_free(&text);
 }
 
-static void add_event(struct decoder *decoder, struct decoded_class *decoded, const struct ctf_class *class,
+static void add_event(struct ctf_decoder *decoder, struct decoded_class *decoded, const struct ctf_class *class,
                       struct environment *environment, size_t stream_count)
 {
     struct written_event event = {.attribute = {.size = sizeof event.attribute, .sample_id_all = true}};
@@ -186,7 +186,7 @@ static struct decoded_class find_fields(const struct ctf_class *class)
     return decoded;
 }
 
-static void add_classes(struct decoder *decoder, const struct ctf_description *description,
+static void add_classes(struct ctf_decoder *decoder, const struct ctf_description *description,
                         struct environment *environment, byte_buffer *tracing_data)
 {
     byte_buffer formats = {0};
@@ -212,7 +212,7 @@ static void add_classes(struct decoder *decoder, const struct ctf_description *d
     vector_free(&formats);
 }
 
-static void describe_recording(struct decoder *decoder, struct environment *environment)
+static void describe_recording(struct ctf_decoder *decoder, struct environment *environment)
 {
     static const struct {
         const char *key;
@@ -222,7 +222,7 @@ static void describe_recording(struct decoder *decoder, struct environment *envi
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         const char *text = setting_of(environment, texts[i].key).text;
         if (*text)
-            put_counted_string(&features[texts[i].feature], text);
+            perf_put_counted_string(&features[texts[i].feature], text);
     }
     // Traces with this key hold every argument.
     text_buffer command = {0};
@@ -237,14 +237,14 @@ static void describe_recording(struct decoder *decoder, struct environment *envi
                               setting_of(environment, "perflame_end").number};
     put_bytes(&features[FEATURE_CLOCK_DATA], clock, sizeof clock);
 
-    size_t start = begin_record(records, RECORD_THREAD_MAP, 0);
+    size_t start = perf_begin_record(records, RECORD_THREAD_MAP, 0);
     put_bytes(records, (uint64_t[2]){setting_of(environment, "perflame_follows_threads").number}, 2 * sizeof(uint64_t));
-    end_record(records, start);
-    start = begin_record(records, PERF_RECORD_LOST_SAMPLES, 0);
+    perf_end_record(records, start);
+    start = perf_begin_record(records, PERF_RECORD_LOST_SAMPLES, 0);
     put_u64(records, setting_of(environment, "perflame_lost_samples").number);
-    end_record(records, start);
+    perf_end_record(records, start);
     for (uint64_t left = MIN(setting_of(environment, "perflame_throttles").number, MOST_THROTTLES); left > 0; left--)
-        end_record(records, begin_record(records, PERF_RECORD_THROTTLE, 0));
+        perf_end_record(records, perf_begin_record(records, PERF_RECORD_THROTTLE, 0));
 }
 
 static bool check_origin(struct environment *environment, struct error *error)
@@ -258,9 +258,9 @@ static bool check_origin(struct environment *environment, struct error *error)
            fail(error, "a newer perflame wrote it. Upgrade");
 }
 
-bool decode_classes(void *context, const struct ctf_description *description, struct error *error)
+bool ctf_decode_classes(void *context, const struct ctf_description *description, struct error *error)
 {
-    struct decoder *decoder = context;
+    struct ctf_decoder *decoder = context;
     struct environment environment = {0};
     byte_buffer tracing_data = {0};
     read_environment(&environment, description);

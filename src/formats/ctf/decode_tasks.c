@@ -27,7 +27,7 @@ static void put_text(byte_buffer *out, const char *text)
     put_zeros(out, 8 - length % 8);
 }
 
-static void put_map(struct decoder *decoder, struct map_record map, const char *build_id, const char *path,
+static void put_map(struct ctf_decoder *decoder, struct map_record map, const char *build_id, const char *path,
                     uint64_t time)
 {
     size_t size = MIN(strlen(build_id) / 2, sizeof map.build_id.bytes);
@@ -36,24 +36,24 @@ static void put_map(struct decoder *decoder, struct map_record map, const char *
     for (size_t i = 0; i < size; i++)
         map.build_id.bytes[i] = (uint8_t)strtoul((char[]){build_id[2 * i], build_id[2 * i + 1], 0}, NULL, 16);
     uint16_t mode = map.pid == KERNEL_PID ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-    size_t start =
-        begin_record(&decoder->writer.pending, PERF_RECORD_MMAP2, mode | (size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
+    size_t start = perf_begin_record(&decoder->writer.pending, PERF_RECORD_MMAP2,
+                                     mode | (size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
     put_bytes(&decoder->writer.pending, &map, sizeof map);
     put_text(&decoder->writer.pending, path);
     end_side_record(decoder, start, map.pid, map.tid, time, 0);
 }
 
-static void put_name(struct decoder *decoder, uint32_t pid, uint32_t tid, const char *name, bool is_exec, uint64_t time,
-                     uint32_t cpu)
+static void put_name(struct ctf_decoder *decoder, uint32_t pid, uint32_t tid, const char *name, bool is_exec,
+                     uint64_t time, uint32_t cpu)
 {
     byte_buffer *out = &decoder->writer.pending;
-    size_t start = begin_record(out, PERF_RECORD_COMM, is_exec ? PERF_RECORD_MISC_COMM_EXEC : 0);
+    size_t start = perf_begin_record(out, PERF_RECORD_COMM, is_exec ? PERF_RECORD_MISC_COMM_EXEC : 0);
     put_bytes(out, (uint32_t[]){pid, tid}, 2 * sizeof(uint32_t));
     put_text(out, name);
     end_side_record(decoder, start, pid, tid, time, cpu);
 }
 
-static void decode_map(struct decoder *decoder, uint32_t pid, uint32_t tid, uint64_t time)
+static void decode_map(struct ctf_decoder *decoder, uint32_t pid, uint32_t tid, uint64_t time)
 {
     const char *path = text_in(decoder, FILENAME);
     decoder->findings->has_maps = true;
@@ -73,7 +73,7 @@ static void decode_map(struct decoder *decoder, uint32_t pid, uint32_t tid, uint
     }
 }
 
-void decode_task_event(struct decoder *decoder, uint32_t cpu)
+void decode_task_event(struct ctf_decoder *decoder, uint32_t cpu)
 {
     byte_buffer *out = &decoder->writer.pending;
     uint32_t type = decoder->class->record, pid = id_in(decoder, PID), tid = id_in(decoder, TID);
@@ -83,13 +83,13 @@ void decode_task_event(struct decoder *decoder, uint32_t cpu)
     } else if (type == PERF_RECORD_COMM) {
         put_name(decoder, pid, tid, text_in(decoder, COMM), number_or(decoder, IS_EXEC, 0), time, cpu);
     } else if (type == PERF_RECORD_KSYMBOL) {
-        size_t start = begin_record(out, type, 0);
+        size_t start = perf_begin_record(out, type, 0);
         put_u64(out, number_or(decoder, ADDRESS, 0));
         put_bytes(out, (uint32_t[]){(uint32_t)number_or(decoder, LENGTH, 0), 0}, 2 * sizeof(uint32_t));
         put_text(out, text_in(decoder, FILENAME));
         end_side_record(decoder, start, pid, tid, time, cpu);
     } else {
-        size_t start = begin_record(out, type, 0);
+        size_t start = perf_begin_record(out, type, 0);
         put_bytes(out, (uint32_t[]){pid, id_in(decoder, PARENT_PID), tid, id_in(decoder, PARENT_TID)},
                   4 * sizeof(uint32_t));
         put_u64(out, time);
@@ -97,7 +97,7 @@ void decode_task_event(struct decoder *decoder, uint32_t cpu)
     }
 }
 
-void note_names(struct decoder *decoder)
+void note_names(struct ctf_decoder *decoder)
 {
     static const enum known_field pairs[][2] = {{PID, COMM}, {PREVIOUS_PID, PREVIOUS_COMM}, {NEXT_PID, NEXT_COMM}};
     struct mentioned_thread *running = table_entry(&decoder->threads, &(uint32_t){id_in(decoder, PERF_TID)});
@@ -115,9 +115,9 @@ void note_names(struct decoder *decoder)
     }
 }
 
-void finish_tasks(struct decoder *decoder)
+void finish_tasks(struct ctf_decoder *decoder)
 {
-    complete_maps(&decoder->bare_maps, &decoder->strings, decoder->symfs);
+    bare_maps_complete(&decoder->bare_maps, &decoder->strings, decoder->symfs);
     for_each (bare, &decoder->bare_maps)
         put_map(decoder, (struct map_record){bare->pid, bare->tid, bare->start, bare->size, .offset = bare->offset}, "",
                 string_at(&decoder->strings, bare->path), bare->time);

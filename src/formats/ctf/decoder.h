@@ -1,6 +1,6 @@
 // Turns the events of a CTF trace into the records of a perf.data.
 //
-//   decode_classes.c  turns event classes into the recording's events and tracepoint formats
+//   ctf_decode_classes.c  turns event classes into the recording's events and tracepoint formats
 //   decode.c          turns samples and context switches into records
 //   decode_tasks.c    turns mappings and thread changes into records
 #pragma once
@@ -21,7 +21,7 @@ struct ctf_findings {
     struct error damage;   // why events may be missing; the message is empty if none are
 };
 
-// The event fields that the decoder uses. decode_classes.c has their names.
+// The event fields that the decoder uses. ctf_decode_classes.c has their names.
 // clang-format off
 enum known_field {
     PERF_IP, PERF_TID, PERF_PID, PERF_CPU, PERF_PERIOD, PERF_CALLCHAIN, PERF_KERNEL_DEPTH, PERF_STACK_END, PERF_CPUMODE,
@@ -58,7 +58,7 @@ struct join_entry {
 };
 
 // The caller sets the first four members and zeroes the rest.
-struct decoder {
+struct ctf_decoder {
     int descriptor; // receives the perf.data
     const char *symfs;
     uint64_t most_events; // decoding stops after this many
@@ -81,42 +81,43 @@ struct decoder {
     TABLE(struct mentioned_thread) threads;
 };
 
-static inline bool has_field(const struct decoder *decoder, enum known_field field)
+static inline bool has_field(const struct ctf_decoder *decoder, enum known_field field)
 {
     return decoder->class->places[field] != NONE;
 }
 
-static inline uint64_t number_or(const struct decoder *decoder, enum known_field field, uint64_t otherwise)
+static inline uint64_t number_or(const struct ctf_decoder *decoder, enum known_field field, uint64_t otherwise)
 {
     return has_field(decoder, field) ? decoder->event->values[decoder->class->places[field]].number : otherwise;
 }
 
-static inline uint32_t id_in(const struct decoder *decoder, enum known_field field)
+static inline uint32_t id_in(const struct ctf_decoder *decoder, enum known_field field)
 {
     return (uint32_t)number_or(decoder, field, NONE);
 }
 
-static inline const char *text_in(const struct decoder *decoder, enum known_field field)
+static inline const char *text_in(const struct ctf_decoder *decoder, enum known_field field)
 {
     return has_field(decoder, field) ? decoder->event->values[decoder->class->places[field]].text : "";
 }
 
 // The callbacks of a struct ctf_visitor whose context is a decoder. The first fails if the trace is not from perf or
 // perflame, or has no samples.
-bool decode_classes(void *context, const struct ctf_description *description, struct error *error);
-bool decode_event(void *context, const struct ctf_event *event);
+bool ctf_decode_classes(void *context, const struct ctf_description *description, struct error *error);
+bool ctf_decode_event(void *context, const struct ctf_event *event);
 
 // Ends a side-band record, which began at `start`, with its sample id.
-void end_side_record(struct decoder *decoder, size_t start, uint32_t pid, uint32_t tid, uint64_t time, uint32_t cpu);
+void end_side_record(struct ctf_decoder *decoder, size_t start, uint32_t pid, uint32_t tid, uint64_t time,
+                     uint32_t cpu);
 
 // Decodes the current event as a mapping, a kernel symbol, a thread name, a fork or an exit.
-void decode_task_event(struct decoder *decoder, uint32_t cpu);
+void decode_task_event(struct ctf_decoder *decoder, uint32_t cpu);
 
 // Takes thread names from the current tracepoint's fields. It is for traces without perf_comm events.
-void note_names(struct decoder *decoder);
+void note_names(struct ctf_decoder *decoder);
 
 // Writes the mappings and thread names that are known only after the last event.
-void finish_tasks(struct decoder *decoder);
+void finish_tasks(struct ctf_decoder *decoder);
 
 // Completes the perf.data and frees the decoder. Returns 0, or the errno of a failed write.
-int finish_decoding(struct decoder *decoder);
+int ctf_decode_finish(struct ctf_decoder *decoder);

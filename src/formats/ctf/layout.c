@@ -2,7 +2,7 @@
 
 #include "formats/perf/unwound.h"
 
-bool is_own_metadata(struct bytes metadata)
+bool ctf_is_own_metadata(struct bytes metadata)
 {
     return metadata.size && memmem(metadata.data, metadata.size, CTF_VERSION_KEY, strlen(CTF_VERSION_KEY));
 }

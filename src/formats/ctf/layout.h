@@ -10,7 +10,7 @@
 enum { CTF_VERSION = 1 };
 
 // Whether perflame wrote the trace that has this metadata.
-bool is_own_metadata(struct bytes metadata);
+bool ctf_is_own_metadata(struct bytes metadata);
 
 // Each packet starts with this.
 #define CTF_MAGIC UINT32_C(0xc1fc1fc1)

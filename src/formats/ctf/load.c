@@ -108,4 +108,4 @@ static bool load(struct profile *profile, struct input *input, const struct load
     return loaded;
 }
 
-const struct input_format ctf_format = {is_ctf_metadata, load};
+const struct format_reader ctf_format = {is_ctf_metadata, load};

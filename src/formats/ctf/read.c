@@ -83,10 +83,10 @@ void ctf_run_conversion(const char *folder, const char *symfs)
     struct conversion_state *state = map_state(STATE_FILE);
     state->has_begun = true;
     confine(size_of_folder(folder));
-    struct decoder decoder = {OUTPUT_FILE, symfs, state->most_events, .findings = &state->findings};
+    struct ctf_decoder decoder = {OUTPUT_FILE, symfs, state->most_events, .findings = &state->findings};
     bool is_whole =
-        babeltrace_visit(folder, (struct ctf_visitor){decode_classes, decode_event, &decoder}, &state->error);
-    int failure = finish_decoding(&decoder);
+        babeltrace_visit(folder, (struct ctf_visitor){ctf_decode_classes, ctf_decode_event, &decoder}, &state->error);
+    int failure = ctf_decode_finish(&decoder);
     if (failure)
         error_set(&state->error, NO_ROOM, strerror(failure));
     else if (!is_whole)
@@ -129,9 +129,9 @@ static bool convert_readable_part(const struct conversion *conversion)
 static bool convert_or_salvage(struct conversion conversion, struct ctf_findings *findings, struct error *error)
 {
     struct conversion_state *state = conversion.state = map_state(conversion.state_file);
-    struct salvage salvage = {0};
+    struct ctf_salvage salvage = {0};
     bool done = convert_readable_part(&conversion);
-    if (!done && !progress_is_cancelled(conversion.progress) && salvage_trace(&salvage, conversion.folder)) {
+    if (!done && !progress_is_cancelled(conversion.progress) && ctf_salvage_trace(&salvage, conversion.folder)) {
         conversion.folder = salvage.folder.path;
         done = convert_readable_part(&conversion);
         state->findings.damage = salvage.cause;

@@ -12,7 +12,7 @@
 enum { OUR_SIZES = 24, PERFS_SIZES = 40, REST_OF_HEAD = 28 };
 
 // Writes `content` into the scratch folder, and then `patch` over it at `offset`.
-static bool write_copy(const struct salvage *salvage, const char *name, struct bytes content, struct bytes patch,
+static bool write_copy(const struct ctf_salvage *salvage, const char *name, struct bytes content, struct bytes patch,
                        size_t offset)
 {
     char *path = format_string("%s/%s", salvage->folder.path, name);
@@ -25,13 +25,13 @@ static bool write_copy(const struct salvage *salvage, const char *name, struct b
     return written;
 }
 
-static void note_fault(struct salvage *salvage, const char *name, const char *fault)
+static void note_fault(struct ctf_salvage *salvage, const char *name, const char *fault)
 {
     if (!*salvage->cause.message)
         error_set_as(&salvage->cause, ERROR_DAMAGED, "its file %s %s", name, fault);
 }
 
-static bool salvage_stream(struct salvage *salvage, const char *path, struct bytes stream, size_t sizes_offset)
+static bool salvage_stream(struct ctf_salvage *salvage, const char *path, struct bytes stream, size_t sizes_offset)
 {
     const char *name = base_name(path);
     bool swap = read_u32(&(struct cursor){stream.data, stream.data + stream.size, false, false}) != CTF_MAGIC;
@@ -64,12 +64,12 @@ static bool salvage_stream(struct salvage *salvage, const char *path, struct byt
                       whole + sizes_offset);
 }
 
-static bool salvage_files(struct salvage *salvage, const char *trace, struct bytes metadata)
+static bool salvage_files(struct ctf_salvage *salvage, const char *trace, struct bytes metadata)
 {
     struct cursor text = lines_of(metadata);
     if (text.next != metadata.data)
         note_fault(salvage, "metadata", "starts with a byte order mark");
-    size_t sizes_offset = is_own_metadata(metadata) ? OUR_SIZES : PERFS_SIZES;
+    size_t sizes_offset = ctf_is_own_metadata(metadata) ? OUR_SIZES : PERFS_SIZES;
     bool done = write_copy(salvage, "metadata", read_bytes(&text, cursor_left(&text)), (struct bytes){0}, 0);
     string_vector paths = {0};
     struct arena arena = {0};
@@ -86,9 +86,9 @@ static bool salvage_files(struct salvage *salvage, const char *trace, struct byt
     return done;
 }
 
-bool salvage_trace(struct salvage *salvage, const char *trace)
+bool ctf_salvage_trace(struct ctf_salvage *salvage, const char *trace)
 {
-    *salvage = (struct salvage){0};
+    *salvage = (struct ctf_salvage){0};
     char *absolute = realpath(trace, NULL), *path = format_string("%s/metadata", trace);
     struct file metadata = {0};
     bool done = absolute && scratch_folder_create(&salvage->folder, temporary_directory()) &&

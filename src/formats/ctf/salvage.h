@@ -5,10 +5,10 @@
 #include "base/error.h"
 #include "base/scratch_folder.h"
 
-struct salvage {
+struct ctf_salvage {
     struct scratch_folder folder; // the repaired trace; intact streams are links to the originals
     struct error cause;           // the first fault that was repaired
 };
 
 // Returns false if the trace has no such fault or the copy cannot be made. The caller removes the folder either way.
-bool salvage_trace(struct salvage *salvage, const char *trace);
+bool ctf_salvage_trace(struct ctf_salvage *salvage, const char *trace);

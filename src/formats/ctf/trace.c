@@ -55,7 +55,7 @@ static bool may_be_replaced(const char *path)
     struct file metadata;
     if (!file_open(&metadata, path, "metadata"))
         return is_empty(path);
-    bool is_ours = is_own_metadata(metadata.bytes);
+    bool is_ours = ctf_is_own_metadata(metadata.bytes);
     file_close(&metadata);
     return is_ours && !has_foreign_files(path);
 }

@@ -23,7 +23,7 @@ bool ctf_write(struct ctf_trace *trace, const struct profile *profile, struct er
         error_set_as(error, ERROR_CANNOT_WRITE,
                      "%s: cannot keep its events in a temporary file: %s. Set TMPDIR to a folder with room",
                      trace->name, strerror(failure));
-    report_progress(&source->options->progress, "writing", 0, 0);
+    progress_report(&source->options->progress, "writing", 0, 0);
     trace->event_count = events.count;
     trace->is_written = !failure && ctf_write_streams(trace, &events, spools, error) &&
                         ctf_trace_add(trace, "metadata", ctf_write_metadata, source, error) &&

@@ -114,7 +114,7 @@ static bool identify_by_breakpad_id(struct binary *binary, const char *wanted)
     if (!(root && search_log_open(&binary->log, &file, root, identity->path)) &&
         !search_log_open(&binary->log, &file, root = NULL, identity->path))
         return false;
-    AUTO_FREE char *place = place_name(root, identity->path);
+    AUTO_FREE char *place = search_log_place(root, identity->path);
     struct elf *elf = elf_open(file, place);
     const struct elf_segment *segment = elf ? elf_segment(elf, PT_LOAD) : NULL;
     bool matches =

@@ -43,7 +43,7 @@ struct exchange {
 
     // The rest is private.
     struct tasks no_tasks;
-    struct search search;
+    struct search_context search;
     struct module_map module_map;
     struct builder builder;
     TABLE(struct library_binary) binaries;

@@ -258,4 +258,4 @@ static bool load(struct profile *profile, struct input *input, const struct load
     return exchange_load(profile, input, options, read_profile, error);
 }
 
-const struct input_format firefox_format = {recognises, load};
+const struct format_reader firefox_format = {recognises, load};

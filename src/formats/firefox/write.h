@@ -6,8 +6,8 @@
 #include "formats/write_options.h"
 
 // Writes the Processed format.
-void write_firefox(FILE *stream, const struct profile *profile, struct export_options options);
+void write_firefox(FILE *stream, const struct profile *profile, struct write_options options);
 
 // The Gecko format has no weights: each sample is a row that counts once. So this fails if there are too many.
 bool gecko_can_hold(const struct profile *profile, struct error *error);
-void write_gecko(FILE *stream, const struct profile *profile, struct export_options options);
+void write_gecko(FILE *stream, const struct profile *profile, struct write_options options);

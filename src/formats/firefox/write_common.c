@@ -145,14 +145,14 @@ enum firefox_category firefox_category(const struct frame *frame)
     return categories[frame->kind];
 }
 
-enum firefox_category firefox_marker_category(const struct firefox_writer *writer, const struct marker *marker)
+enum firefox_category firefox_marker_category(const struct firefox_writer *writer, const struct track_marker *marker)
 {
     return marker->kind == MARKER_CALL      ? firefox_category(profile_top_frame(writer->profile, marker->stack))
            : marker->kind == MARKER_OFF_CPU ? CATEGORY_OFF_CPU
                                             : CATEGORY_TRACEPOINT;
 }
 
-uint32_t firefox_marker_name(struct firefox_writer *writer, const struct marker *marker)
+uint32_t firefox_marker_name(struct firefox_writer *writer, const struct track_marker *marker)
 {
     if (marker->kind == MARKER_OFF_CPU)
         return intern_string(&writer->strings, "Off CPU");
@@ -161,7 +161,7 @@ uint32_t firefox_marker_name(struct firefox_writer *writer, const struct marker 
                                       : writer->profile->timeline.marks.items[marker->mark].name);
 }
 
-void firefox_open_marker(struct firefox_writer *writer, const struct marker *marker)
+void firefox_open_marker(struct firefox_writer *writer, const struct track_marker *marker)
 {
     struct json *json = &writer->json;
     json_open(json, '{');
@@ -174,7 +174,7 @@ void firefox_open_marker(struct firefox_writer *writer, const struct marker *mar
     json_string(json_key(json, "fields"), profile_text(writer->profile, mark->fields));
 }
 
-uint64_t firefox_cpu_use(const struct firefox_writer *writer, const struct row *row)
+uint64_t firefox_cpu_use(const struct firefox_writer *writer, const struct track_row *row)
 {
     return writer->profile->events.items[row->event].kind == EVENT_OFF_CPU ? 0 : (row->duration + 500) / 1000;
 }

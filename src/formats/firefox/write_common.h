@@ -47,19 +47,19 @@ void firefox_time(struct json *json, uint64_t nanoseconds);
 void firefox_write_strings(struct firefox_writer *writer);
 
 enum firefox_category firefox_category(const struct frame *frame);
-enum firefox_category firefox_marker_category(const struct firefox_writer *writer, const struct marker *marker);
+enum firefox_category firefox_marker_category(const struct firefox_writer *writer, const struct track_marker *marker);
 
 // Returns the number of a marker's name in the writer's strings.
-uint32_t firefox_marker_name(struct firefox_writer *writer, const struct marker *marker);
+uint32_t firefox_marker_name(struct firefox_writer *writer, const struct track_marker *marker);
 
 // Begins the object that is a marker's data.
-void firefox_open_marker(struct firefox_writer *writer, const struct marker *marker);
+void firefox_open_marker(struct firefox_writer *writer, const struct track_marker *marker);
 
 // Returns the microseconds that the thread ran for since its previous sample.
-uint64_t firefox_cpu_use(const struct firefox_writer *writer, const struct row *row);
+uint64_t firefox_cpu_use(const struct firefox_writer *writer, const struct track_row *row);
 
 // Returns 0 for an instant and 1 for an interval.
-static inline unsigned firefox_phase(const struct marker *marker)
+static inline unsigned firefox_phase(const struct track_marker *marker)
 {
     return marker->kind != MARKER_TRACEPOINT;
 }

@@ -59,7 +59,7 @@ static void write_samples(struct firefox_writer *common, const struct track *tra
 }
 
 // A marker's stack is a thread of one sample.
-static void write_marker_stack(struct firefox_writer *common, const struct marker *marker)
+static void write_marker_stack(struct firefox_writer *common, const struct track_marker *marker)
 {
     struct json *json = &common->json;
     json_open(json_key(json, "stack"), '{');
@@ -160,7 +160,7 @@ static void write_thread(struct gecko_writer *writer, const struct track *track)
     numbering_reset(&writer->frames);
 }
 
-void write_gecko(FILE *stream, const struct profile *profile, struct export_options options)
+void write_gecko(FILE *stream, const struct profile *profile, struct write_options options)
 {
     (void)options;
     struct gecko_writer writer = {0};

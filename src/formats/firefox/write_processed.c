@@ -132,7 +132,7 @@ static void write_samples(struct processed_writer *writer, const struct track *t
     json_close(json, '}');
 }
 
-static void write_marker_data(struct firefox_writer *common, const struct marker *marker)
+static void write_marker_data(struct firefox_writer *common, const struct track_marker *marker)
 {
     struct json *json = &common->json;
     firefox_open_marker(common, marker);
@@ -317,7 +317,7 @@ static void write_library(struct json *json, const struct profile *profile, cons
     json_close(json, '}');
 }
 
-void write_firefox(FILE *stream, const struct profile *profile, struct export_options options)
+void write_firefox(FILE *stream, const struct profile *profile, struct write_options options)
 {
     (void)options;
     struct processed_writer writer = {0};

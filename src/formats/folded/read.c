@@ -279,4 +279,4 @@ static bool load(struct profile *profile, struct input *input, const struct load
     return loaded;
 }
 
-const struct input_format folded_format = {recognises, load};
+const struct format_reader folded_format = {recognises, load};

@@ -154,7 +154,7 @@ struct record_walk {
     const struct progress *progress;
     size_t chunk_size;
     struct cursor records;
-    struct turns turns;
+    struct ordered_section turns;
 };
 
 // Visits the records that start before `end`, up to any damage.
@@ -191,11 +191,11 @@ static void walk_stretch(void *context, size_t index, unsigned worker)
     size_t offset = index * walk->chunk_size;
     struct bytes stretch = bytes_slice(part->records, offset, MIN(part->records.size - offset, walk->chunk_size));
     file_fetch(part->file, stretch);
-    turn_begin(&walk->turns, index);
+    ordered_section_begin(&walk->turns, index);
     while (!walk_chunk(walk, stretch.data + stretch.size))
         skip_damage(walk->source, part->file, &walk->records);
-    report_progress(walk->progress, "reading", offset + stretch.size, part->records.size);
-    turn_end(&walk->turns);
+    progress_report(walk->progress, "reading", offset + stretch.size, part->records.size);
+    ordered_section_end(&walk->turns);
     file_release(part->file, stretch);
 }
 
@@ -271,7 +271,7 @@ static void walk_compressed(const struct record_walk *walk)
         vector_push(&source->chunks, (struct chunk_place){.part = number});
         for (struct record record; chunk_next_record(&chunk, &record);)
             walk->visit(walk->context, &record, (struct bytes){0});
-        report_progress(walk->progress, "reading", part->inflater->next_piece, part->compressed_pieces.count);
+        progress_report(walk->progress, "reading", part->inflater->next_piece, part->compressed_pieces.count);
     }
     source->ends_in_record |= part->inflater->unfinished_record.count > 0;
     if (part->inflater->damaged)
@@ -320,7 +320,7 @@ struct chunk_pass {
 static void visit_chunk(void *context, size_t index, unsigned job)
 {
     const struct chunk_pass *pass = context;
-    if (!report_progress(pass->progress, pass->stage, index, pass->source->chunks.count))
+    if (!progress_report(pass->progress, pass->stage, index, pass->source->chunks.count))
         return;
     struct chunk chunk = take_chunk(pass->source, index, &pass->buffers[job]);
     pass->visit(pass->context, chunk, index, job);

@@ -50,13 +50,13 @@ void put_versioned_mapping(byte_buffer *buffer, const struct perf_header *header
 {
     struct perf_sample trailer;
     size_t trailer_size = perf_sample_read_trailer(header, record, &trailer);
-    size_t start = begin_record(buffer, record->type, record->misc);
+    size_t start = perf_begin_record(buffer, record->type, record->misc);
     put_bytes(buffer, record->body.next, cursor_left(&record->body) - trailer_size);
     put_u32(buffer, VERSION_BLOCK_TAG);
     put_bytes(buffer, (uint16_t[]){VERSION_BLOCK_VERSION, VERSION_BLOCK_SIZE}, 2 * sizeof(uint16_t));
     put_u64(buffer, version);
     put_bytes(buffer, record->body.end - trailer_size, trailer_size);
-    end_record(buffer, start);
+    perf_end_record(buffer, start);
 }
 
 static bool read_kernel_symbol(struct cursor *body, struct task_change *change)

@@ -9,39 +9,39 @@
 // What does not shrink must still fit in a record, and in the buffer that perf is told to unpack into.
 enum { COMPRESSED_PIECE_SIZE = 60000, UNPACKING_BUFFER_SIZE = 1 << 20, COMPRESSION_LEVEL = 1, SECTION_SIZE = 16 };
 
-size_t begin_record(byte_buffer *buffer, uint32_t type, uint16_t misc)
+size_t perf_begin_record(byte_buffer *buffer, uint32_t type, uint16_t misc)
 {
     size_t start = buffer->count;
     put_bytes(buffer, &(struct perf_event_header){.type = type, .misc = misc}, RECORD_HEADER_SIZE);
     return start;
 }
 
-void end_record(byte_buffer *buffer, size_t start)
+void perf_end_record(byte_buffer *buffer, size_t start)
 {
     uint16_t size = (uint16_t)(buffer->count - start);
     memcpy(buffer->items + start + offsetof(struct perf_event_header, size), &size, sizeof size);
 }
 
-void put_record(byte_buffer *buffer, const struct record *record)
+void perf_put_record(byte_buffer *buffer, const struct record *record)
 {
     put_bytes(buffer, record->body.next - RECORD_HEADER_SIZE, RECORD_HEADER_SIZE + cursor_left(&record->body));
 }
 
-void put_counted_string(byte_buffer *feature, const char *string)
+void perf_put_counted_string(byte_buffer *feature, const char *string)
 {
     put_u32(feature, (uint32_t)(strlen(string) / 8 + 1) * 8);
     put_string(feature, string, 8);
 }
 
-void put_build_id(byte_buffer *feature, const char *path, const struct build_id *id, bool in_kernel)
+void perf_put_build_id(byte_buffer *feature, const char *path, const struct build_id *id, bool in_kernel)
 {
-    size_t start =
-        begin_record(feature, 0, MISC_BUILD_ID_SIZE | (in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER));
+    size_t start = perf_begin_record(
+        feature, 0, MISC_BUILD_ID_SIZE | (in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER));
     put_u32(feature, UINT32_MAX); // the host, not a guest
     put_bytes(feature, id->bytes, 20);
     put_bytes(feature, (uint8_t[4]){MIN(id->size, 20)}, 4);
     put_string(feature, path, 64);
-    end_record(feature, start);
+    perf_end_record(feature, start);
 }
 
 static bool write_at(struct perf_writer *writer, uint64_t offset, const byte_buffer *buffer)
@@ -86,7 +86,7 @@ static void describe_events(byte_buffer *feature, const struct written_event *ev
     for (const struct written_event *event = events; event < events + count; event++) {
         put_bytes(feature, &event->attribute, sizeof event->attribute);
         put_u32(feature, (uint32_t)event->ids.count);
-        put_counted_string(feature, event->name);
+        perf_put_counted_string(feature, event->name);
         put_bytes(feature, event->ids.items, event->ids.count * sizeof(uint64_t));
     }
 }
@@ -130,7 +130,7 @@ static void compress_pending(struct perf_writer *writer)
 {
     writer->packed.count = 0;
     for (size_t done = 0; done < writer->pending.count; done += COMPRESSED_PIECE_SIZE) {
-        size_t start = begin_record(&writer->packed, RECORD_COMPRESSED, 0);
+        size_t start = perf_begin_record(&writer->packed, RECORD_COMPRESSED, 0);
         vector_reserve(&writer->packed, MAX_RECORD_SIZE);
         ZSTD_inBuffer input = {writer->pending.items + done, MIN(writer->pending.count - done, COMPRESSED_PIECE_SIZE),
                                0};
@@ -138,7 +138,7 @@ static void compress_pending(struct perf_writer *writer)
         if (ZSTD_compressStream2(writer->compressor, &output, &input, ZSTD_e_flush) != 0)
             out_of_memory();
         writer->packed.count += output.pos;
-        end_record(&writer->packed, start);
+        perf_end_record(&writer->packed, start);
     }
 }
 
@@ -149,7 +149,7 @@ void perf_writer_flush(struct perf_writer *writer)
     if (writer->compressor)
         compress_pending(writer);
     byte_buffer *records = writer->compressor ? &writer->packed : &writer->pending;
-    end_record(records, begin_record(records, RECORD_FINISHED_ROUND, 0));
+    perf_end_record(records, perf_begin_record(records, RECORD_FINISHED_ROUND, 0));
     size_t size = records->count;
     // Should we be killed, perf needs this one feature. Its copy lies after the attributes.
     if (writer->compressor) {
@@ -193,5 +193,5 @@ void perf_writer_finish(struct perf_writer *writer)
 void put_shareable_command(struct perf_writer *writer, const char *command)
 {
     put_u32(&writer->features[FEATURE_SHAREABLE_COMMAND], SHAREABLE_COMMAND_VERSION);
-    put_counted_string(&writer->features[FEATURE_SHAREABLE_COMMAND], command);
+    perf_put_counted_string(&writer->features[FEATURE_SHAREABLE_COMMAND], command);
 }

@@ -32,17 +32,17 @@ void perf_writer_flush(struct perf_writer *writer);
 // Writes the features and frees the writer. `failure` stays valid.
 void perf_writer_finish(struct perf_writer *writer);
 
-// Appends a record's header. Returns where the record starts, for end_record(), which sets its size.
-size_t begin_record(byte_buffer *buffer, uint32_t type, uint16_t misc);
-void end_record(byte_buffer *buffer, size_t start);
+// Appends a record's header. Returns where the record starts, for perf_end_record(), which sets its size.
+size_t perf_begin_record(byte_buffer *buffer, uint32_t type, uint16_t misc);
+void perf_end_record(byte_buffer *buffer, size_t start);
 
 // Appends a record that was read from memory, where its header precedes its body.
-void put_record(byte_buffer *buffer, const struct record *record);
+void perf_put_record(byte_buffer *buffer, const struct record *record);
 
 // These append a string, and an entry of FEATURE_BUILD_ID, to a feature section.
-void put_counted_string(byte_buffer *feature, const char *string);
+void perf_put_counted_string(byte_buffer *feature, const char *string);
 
 // Stores the command as it may be shared, which is decided while the files that it names still exist.
 void put_shareable_command(struct perf_writer *writer, const char *command);
 
-void put_build_id(byte_buffer *feature, const char *path, const struct build_id *id, bool in_kernel);
+void perf_put_build_id(byte_buffer *feature, const char *path, const struct build_id *id, bool in_kernel);

@@ -338,4 +338,4 @@ static bool load(struct profile *profile, struct input *input, const struct load
     return exchange_load(profile, input, options, read_profile, error);
 }
 
-const struct input_format pprof_format = {recognises, load};
+const struct format_reader pprof_format = {recognises, load};

@@ -223,7 +223,7 @@ static void write_function(struct pprof_writer *writer, uint32_t number)
     write_message(writer, PPROF_FUNCTION);
 }
 
-void write_pprof(FILE *stream, const struct profile *profile, struct export_options options)
+void write_pprof(FILE *stream, const struct profile *profile, struct write_options options)
 {
     (void)options;
     struct pprof_writer writer = {.stream = stream, .profile = profile};

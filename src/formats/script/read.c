@@ -139,4 +139,4 @@ static bool load(struct profile *profile, struct input *input, const struct load
     return loaded;
 }
 
-const struct input_format script_format = {recognises, load};
+const struct format_reader script_format = {recognises, load};

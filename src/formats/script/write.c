@@ -117,7 +117,7 @@ static void write_sums(FILE *stream, struct printer *printer)
         fputs(*record, stream);
 }
 
-void write_script(FILE *stream, const struct profile *profile, struct export_options options)
+void write_script(FILE *stream, const struct profile *profile, struct write_options options)
 {
     struct printer printer = {
         .profile = profile,

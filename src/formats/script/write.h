@@ -5,4 +5,4 @@
 #include "formats/write_options.h"
 
 // Without timed samples, all those of one stack and thread are written as one, with their whole weight.
-void write_script(FILE *stream, const struct profile *profile, struct export_options options);
+void write_script(FILE *stream, const struct profile *profile, struct write_options options);

@@ -29,7 +29,7 @@ static uint32_t number_frame(struct speedscope_writer *writer, uint32_t frame)
 }
 
 // Samples in a row that have one stack are written as one.
-static bool ends_run(const struct track *track, const struct row *row)
+static bool ends_run(const struct track *track, const struct track_row *row)
 {
     return row == vector_last(&track->rows) || row[1].stack != row->stack;
 }
@@ -86,7 +86,7 @@ static void write_frames(struct speedscope_writer *writer)
     json_close(json, ']');
 }
 
-void write_speedscope(FILE *stream, const struct profile *profile, struct export_options options)
+void write_speedscope(FILE *stream, const struct profile *profile, struct write_options options)
 {
     struct speedscope_writer writer = {.json.stream = stream,
                                        .profile = profile,

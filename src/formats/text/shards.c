@@ -11,7 +11,7 @@ void text_shards_free(struct text_shard *shards, unsigned jobs)
     free(shards);
 }
 
-struct reading {
+struct counter_reading {
     const struct file *file;
     const struct progress *progress;
     struct text_reader reader;
@@ -19,7 +19,7 @@ struct reading {
 };
 
 // The first place from `offset` on, and below `limit`, where a piece may begin; else `limit`.
-static size_t find_start(const struct reading *reading, size_t offset, size_t limit)
+static size_t find_start(const struct counter_reading *reading, size_t offset, size_t limit)
 {
     struct bytes text = reading->file->bytes;
     for (; offset < limit; offset++) {
@@ -35,11 +35,11 @@ static size_t find_start(const struct reading *reading, size_t offset, size_t li
 
 static void read_piece(void *context, size_t index, unsigned worker)
 {
-    const struct reading *reading = context;
+    const struct counter_reading *reading = context;
     struct bytes text = reading->file->bytes;
     size_t limit = MIN((index + 1) * PIECE_SIZE, text.size);
     size_t start = index ? find_start(reading, index * PIECE_SIZE, limit) : (size_t)(lines_of(text).next - text.data);
-    if (start == limit || !report_progress(reading->progress, "reading", start, text.size))
+    if (start == limit || !progress_report(reading->progress, "reading", start, text.size))
         return;
     struct bytes piece = {text.data + start, find_start(reading, limit, text.size) - start};
     reading->reader.read_piece(reading->reader.context, cursor_over(piece, false), &reading->shards[worker], worker);
@@ -51,8 +51,8 @@ static void read_piece(void *context, size_t index, unsigned worker)
 struct text_shard *text_read_shards(const struct input *input, const struct load_options *options,
                                     struct text_reader reader)
 {
-    struct reading reading = {input->files.items, &options->progress, reader,
-                              allocate(options->jobs, sizeof *reading.shards)};
+    struct counter_reading reading = {input->files.items, &options->progress, reader,
+                                      allocate(options->jobs, sizeof *reading.shards)};
     for (unsigned job = 0; job < options->jobs; job++)
         profile_init(&reading.shards[job].profile);
     parallel_for(options->jobs, (reading.file->bytes.size + PIECE_SIZE - 1) / PIECE_SIZE, read_piece, &reading);

@@ -2,9 +2,9 @@
 #include "record/backend.h"
 
 #include "base/clock.h"
+#include "record/event_plan.h"
 #include "record/perf_event/birth_clock.h"
 #include "record/perf_event/clock_pairs.h"
-#include "record/plan.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -70,7 +70,7 @@ static bool open_events(struct sampler *sampler, struct error *error)
                                              "may beat with the rate. Raise `ulimit -n`");
     }
     if (failure)
-        return explain_open_failure(failed, backend->target, failure, error);
+        return event_explain_failure(failed, backend->target, failure, error);
     sampler->mean_period = mean_period_of(first);
     clock_pairs_init(&sampler->pairs, &sampler->set);
     sampler->has_birth_clock = is_clock && birth_clock_init(&sampler->births, backend, &sampler->rings);
@@ -82,11 +82,11 @@ static enum backend_probe probe(struct backend *backend, struct error *error)
     struct sampler *sampler = backend->state = allocate(1, sizeof *sampler);
     sampler->backend = backend;
     sampler->random = random_seeded(clock_now(CLOCK_REALTIME));
-    if ((backend->access = probe_event_access()) == ACCESS_NONE) {
+    if ((backend->access = event_probe_access()) == ACCESS_NONE) {
         error_set(error, "perf_event_open is forbidden here");
         return BACKEND_UNAVAILABLE;
     }
-    if (!plan_events(&backend->list, backend->options, backend->access, error))
+    if (!event_plan_add(&backend->list, backend->options, backend->access, error))
         return BACKEND_FAILED;
     backend->events = allocate(backend->list.events.count, sizeof *backend->events);
     // Other recorders may have locked all the memory that this user may, and a command must run all the same.
@@ -110,11 +110,11 @@ static void start(struct backend *backend)
 static void put_loss(struct sampler *sampler, const struct record *record)
 {
     uint64_t id = sampler->backend->events[0].ids.items[0];
-    size_t start = begin_record(&sampler->side_band, record->type, record->misc);
+    size_t start = perf_begin_record(&sampler->side_band, record->type, record->misc);
     put_u64(&sampler->side_band, id);
     put_bytes(&sampler->side_band, record->body.next + sizeof id, cursor_left(&record->body) - 2 * sizeof id);
     put_u64(&sampler->side_band, id);
-    end_record(&sampler->side_band, start);
+    perf_end_record(&sampler->side_band, start);
 }
 
 static void take_side_band(void *context, const struct record *record, struct record_origin origin)
@@ -124,7 +124,7 @@ static void take_side_band(void *context, const struct record *record, struct re
     if (record->type == PERF_RECORD_LOST)
         put_loss(sampler, record);
     else if (event && !event_set_is_duplicate(&sampler->set, event, origin.tid))
-        put_record(&sampler->side_band, record);
+        perf_put_record(&sampler->side_band, record);
 }
 
 static void take_sample(void *context, const struct record *record, struct record_origin origin)

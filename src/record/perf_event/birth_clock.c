@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/system.h"
+#include "record/event_plan.h"
 #include "record/perf_event/random_period.h"
-#include "record/plan.h"
 
 #include <math.h>
 #include <sys/ioctl.h>
@@ -149,10 +149,10 @@ bool birth_clock_convert(struct birth_clock *clock, const struct record *record,
     head.id = clock->file_id;
     head.period = clock->mean_period;
     clock->sample.count = 0;
-    size_t start = begin_record(&clock->sample, record->type, record->misc);
+    size_t start = perf_begin_record(&clock->sample, record->type, record->misc);
     put_bytes(&clock->sample, &head, sizeof head);
     put_bytes(&clock->sample, body.next, cursor_left(&body));
-    end_record(&clock->sample, start);
+    perf_end_record(&clock->sample, start);
     *kept = *record;
     kept->body = cursor_at(bytes_of(&clock->sample), RECORD_HEADER_SIZE, false);
     return true;
@@ -226,7 +226,7 @@ static void add_owner(struct birth_clock *clock, struct born_task *task)
         draw_period(clock, vector_last(&owned.events));
     }
     if (is_open) {
-        switch_events(&opened, true);
+        event_descriptors_switch(&opened, true);
         clock->last_activity = owned.opened_at = clock_now(CLOCK_MONOTONIC);
         task->own_clock = owned.first_id;
         vector_push(&clock->clocks, owned);

@@ -1,7 +1,7 @@
 #include "record/perf_event/event_set.h"
 
 #include "base/system.h"
-#include "record/plan.h"
+#include "record/event_plan.h"
 
 #include <errno.h>
 #include <math.h>

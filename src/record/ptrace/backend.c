@@ -6,7 +6,7 @@
 #include "base/random.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "record/plan.h"
+#include "record/event_plan.h"
 #include "record/synthesize.h"
 
 #include <stdio.h>
@@ -69,7 +69,7 @@ static enum backend_probe probe(struct backend *backend, struct error *error)
     backend->access = ACCESS_NONE;
     struct record_options quiet = *backend->options;
     quiet.off_cpu = quiet.sched = false; // They are refused below, and planning them would only warn.
-    if (!plan_events(&backend->list, &quiet, ACCESS_NONE, error) ||
+    if (!event_plan_add(&backend->list, &quiet, ACCESS_NONE, error) ||
         !check_options(backend, sampler->reason.message, error))
         return BACKEND_FAILED;
     backend->events = allocate(1, sizeof *backend->events);

@@ -78,7 +78,7 @@ static int draw_and_read_key(struct browser *browser, const char *status)
     bool is_of_all = pane->kind == PANE_THREADS;
     struct pane_context context = {
         &browser->subset, browser->summary.items, browser->thread.items, status,
-        (is_of_all ? pane->rows.items->tally : browser->tree.tallies[EMPTY_STACK]).total.weight};
+        (is_of_all ? pane->rows.items->cost : browser->tree.costs[EMPTY_STACK]).total.weight};
     browser->page_size = draw_pane(browser->screen, pane, &context);
     return screen_wait_for_key(browser->screen);
 }
@@ -219,10 +219,10 @@ static bool show_function(struct browser *browser, struct error *error)
     AUTO_FREE bool *wanted = find_functions(&browser->tree, browser->profile, browser->options->function, error);
     if (!wanted)
         return false;
-    CLEANUP(outline_free) struct outline outline;
-    outline_build(&outline, &browser->tree, TO_CALLEES, wanted, false);
+    CLEANUP(tree_view_free) struct tree_view tree_view;
+    tree_view_build(&tree_view, &browser->tree, TO_CALLEES, wanted, false);
     vector_push(&browser->panes,
-                pane_of_tree(&browser->tree, browser->options->start, outline.nodes.items[1].label, false));
+                pane_of_tree(&browser->tree, browser->options->start, tree_view.nodes.items[1].label, false));
     return true;
 }
 

@@ -46,7 +46,7 @@ static size_t room_left(const struct renderer *renderer)
 static void add_module(struct renderer *renderer, const struct tree_node *node)
 {
     const struct profile *profile = renderer->context->profile;
-    uint32_t frame = renderer->pane->outline.tree->calls.frames.items[node->label];
+    uint32_t frame = renderer->pane->tree_view.tree->calls.frames.items[node->label];
     uint32_t module = frame == NONE ? NONE : profile->frames.items[frame].module;
     AUTO_FREE text_buffer name = {0};
     text_add_printable(&name, module == NONE ? "" : profile_text(profile, profile->modules.items[module].name));
@@ -55,7 +55,7 @@ static void add_module(struct renderer *renderer, const struct tree_node *node)
 
 static void add_node(struct renderer *renderer, const struct pane_row *row, const struct tree_node *node)
 {
-    const struct tree_node *nodes = renderer->pane->outline.nodes.items;
+    const struct tree_node *nodes = renderer->pane->tree_view.nodes.items;
     add_module(renderer, node);
     vector_reserve(&renderer->is_last, row->depth + 1);
     for (uint32_t number = row->item; number; number = nodes[number].parent) {
@@ -76,10 +76,10 @@ static void draw_row(struct renderer *renderer, size_t number)
     const struct pane *pane = renderer->pane;
     const struct pane_row *row = &pane->rows.items[number];
     const struct tree_node *node = pane_node_at(pane, number);
-    uint64_t whole = renderer->context->whole, self = row->tally.self.weight, total = row->tally.total.weight;
+    uint64_t whole = renderer->context->whole, self = row->cost.self.weight, total = row->cost.total.weight;
     begin_row(renderer, ROWS_ABOVE + number - pane->top, number == pane->selected);
     if (pane->kind != PANE_HELP) {
-        bool has_self = row->depth <= 1 || pane->outline.direction == TO_CALLEES;
+        bool has_self = row->depth <= 1 || pane->tree_view.direction == TO_CALLEES;
         add_cell(renderer, style_of_share(self, whole), has_self ? as_percentage(self, whole).text : "", SHARE_WIDTH,
                  true);
         add_cell(renderer, STYLE_PLAIN, as_percentage(total, whole).text, SHARE_WIDTH, true);
@@ -134,7 +134,7 @@ size_t draw_pane(struct screen *screen, struct pane *pane, const struct pane_con
     if (renderer.width >= WIDE_SCREEN) {
         renderer.weight_width = MAX(SHARE_WIDTH, weight_width(context->profile, context->whole));
         renderer.module_width =
-            pane->outline.tree && context->profile->modules.count ? MIN(renderer.width / 6, WIDEST_MODULE) : 0;
+            pane->tree_view.tree && context->profile->modules.count ? MIN(renderer.width / 6, WIDEST_MODULE) : 0;
     }
     size_t fitting = MAX(height, ROWS_ABOVE + ROWS_BELOW + 1) - ROWS_ABOVE - ROWS_BELOW;
     pane->top = MIN(pane->top, MIN(pane->selected, pane->rows.count - MIN(fitting, pane->rows.count)));

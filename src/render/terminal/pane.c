@@ -2,14 +2,14 @@
 
 static void insert_children(struct pane *pane, uint32_t number, size_t place)
 {
-    outline_unfold(&pane->outline, number);
-    const struct tree_node *nodes = pane->outline.nodes.items, *node = &nodes[number];
+    tree_view_expand(&pane->tree_view, number);
+    const struct tree_node *nodes = pane->tree_view.nodes.items, *node = &nodes[number];
     vector_reserve(&pane->rows, node->child_count);
     struct pane_row *rows = pane->rows.items + place;
     memmove(rows + node->child_count, rows, (pane->rows.count - place) * sizeof *rows);
     pane->rows.count += node->child_count;
     for (uint32_t child = node->first_child; child < node->first_child + node->child_count; child++)
-        *rows++ = (struct pane_row){nodes[child].name, nodes[child].tally, child, nodes[child].depth, false};
+        *rows++ = (struct pane_row){nodes[child].name, nodes[child].cost, child, nodes[child].depth, false};
 }
 
 struct pane pane_of_tree(const struct summed_tree *tree, enum pane_kind kind, uint32_t label, bool by_self)
@@ -20,9 +20,9 @@ struct pane pane_of_tree(const struct summed_tree *tree, enum pane_kind kind, ui
     AUTO_FREE bool *wanted = allocate(string_count(&calls->labels), sizeof *wanted);
     for (uint32_t i = 0; i < calls->frames.count; i++)
         wanted[i] = has_subject ? i == label : calls->frames.items[i] != NONE;
-    outline_build(&pane.outline, tree, kind == PANE_TREE || kind == PANE_CALLEES ? TO_CALLEES : TO_CALLERS,
-                  kind == PANE_TREE ? NULL : wanted, by_self && kind == PANE_FUNCTIONS);
-    pane.outline.by_self = false;
+    tree_view_build(&pane.tree_view, tree, kind == PANE_TREE || kind == PANE_CALLEES ? TO_CALLEES : TO_CALLERS,
+                    kind == PANE_TREE ? NULL : wanted, by_self && kind == PANE_FUNCTIONS);
+    pane.tree_view.by_self = false;
     insert_children(&pane, 0, 0);
     if (has_subject)
         pane_open_row(&pane);
@@ -32,7 +32,7 @@ struct pane pane_of_tree(const struct summed_tree *tree, enum pane_kind kind, ui
 static int compare_rows(const void *first, const void *second)
 {
     const struct pane_row *a = first, *b = second;
-    int order = COMPARE(b->tally.total.weight, a->tally.total.weight);
+    int order = COMPARE(b->cost.total.weight, a->cost.total.weight);
     return order ? order : strcmp(a->name, b->name);
 }
 
@@ -63,7 +63,7 @@ struct pane pane_of_lines(const struct profile *profile, const struct sources *s
         if (frame->name == function_name)
             rows[i] = table_intern(&places, &place);
     }
-    AUTO_FREE struct tally *tallies = tally_rows(profile, rows, places.count);
+    AUTO_FREE struct cost *costs = cost_by_row(profile, rows, places.count);
     AUTO_FREE text_buffer text = {0};
     for (size_t i = 0; i < places.count; i++) {
         const char *path = profile_text(profile, places.items[i].file);
@@ -72,9 +72,9 @@ struct pane pane_of_lines(const struct profile *profile, const struct sources *s
         text_add_printable(&text, *path ? arena_format(&pane.arena, "%s:%-5u %s", base_name(path), line,
                                                        source_text(sources, path, line))
                                         : "[no line is known: that takes debug info]");
-        if (tallies[i].total.count)
+        if (costs[i].total.count)
             vector_push(&pane.rows,
-                        (struct pane_row){.name = arena_copy_string(&pane.arena, text.items), .tally = tallies[i]});
+                        (struct pane_row){.name = arena_copy_string(&pane.arena, text.items), .cost = costs[i]});
     }
     vector_sort(&pane.rows, compare_rows);
     return pane;
@@ -115,7 +115,7 @@ struct pane pane_of_help(const char *const *lines, size_t count)
 
 void pane_free(struct pane *pane)
 {
-    outline_free(&pane->outline);
+    tree_view_free(&pane->tree_view);
     vector_free(&pane->rows);
     arena_free(&pane->arena);
 }
@@ -123,7 +123,7 @@ void pane_free(struct pane *pane)
 const struct tree_node *pane_node_at(const struct pane *pane, size_t row)
 {
     return row < pane->rows.count && pane->rows.items[row].depth
-               ? &pane->outline.nodes.items[pane->rows.items[row].item]
+               ? &pane->tree_view.nodes.items[pane->rows.items[row].item]
                : NULL;
 }
 
@@ -172,7 +172,7 @@ static bool *mark_stacks_above_matches(const struct summed_tree *tree, const cha
         matches[label] = strcasestr(string_at(&calls->labels, label), text);
     for (uint32_t stack = (uint32_t)calls->stacks.nodes.count - 1; stack != EMPTY_STACK; stack--) {
         struct stack_node node = stack_at(&calls->stacks, stack);
-        above_match[node.caller] |= above_match[stack] || (matches[node.frame] && tree->tallies[stack].total.count);
+        above_match[node.caller] |= above_match[stack] || (matches[node.frame] && tree->costs[stack].total.count);
     }
     return above_match;
 }
@@ -181,7 +181,7 @@ static void open_if_above_match(struct pane *pane, const bool *above_match)
 {
     const struct tree_node *node = above_match ? pane_node_at(pane, pane->selected) : NULL;
     for (size_t i = 0; node && i < node->stack_count; i++) {
-        if (above_match[pane->outline.stacks.items[node->first_stack + i].stack]) {
+        if (above_match[pane->tree_view.stacks.items[node->first_stack + i].stack]) {
             pane_open_row(pane);
             return;
         }
@@ -191,7 +191,7 @@ static void open_if_above_match(struct pane *pane, const bool *above_match)
 bool pane_search(struct pane *pane, const char *text, bool backwards, bool from_selected)
 {
     bool opens = !backwards && (pane->kind == PANE_TREE || pane->kind == PANE_CALLEES);
-    AUTO_FREE bool *above_match = opens ? mark_stacks_above_matches(pane->outline.tree, text) : NULL;
+    AUTO_FREE bool *above_match = opens ? mark_stacks_above_matches(pane->tree_view.tree, text) : NULL;
     bool found = from_selected && pane->rows.count && strcasestr(pane->rows.items[pane->selected].name, text);
     // Whatever is opened has a match, so without one this ends where it began.
     for (size_t steps = 0; !found && steps < pane->rows.count; steps++) {

@@ -2,14 +2,14 @@
 // borrows what it was made from, and is freed with pane_free().
 #pragma once
 
-#include "analysis/outline.h"
+#include "analysis/tree_view.h"
 #include "render/sources.h"
 
 enum pane_kind { PANE_FUNCTIONS, PANE_TREE, PANE_CALLERS, PANE_CALLEES, PANE_LINES, PANE_THREADS, PANE_HELP };
 
 struct pane_row {
     const char *name; // printable
-    struct tally tally;
+    struct cost cost;
     uint32_t item;  // its branch, or its thread
     uint32_t depth; // 0 where there is no tree
     bool is_open;
@@ -18,7 +18,7 @@ struct pane_row {
 struct pane {
     enum pane_kind kind;
     const char *subject; // the function that it is about, or ""
-    struct outline outline;
+    struct tree_view tree_view;
     VECTOR(struct pane_row) rows;
     size_t selected, top;
     struct arena arena;

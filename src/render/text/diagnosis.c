@@ -1,14 +1,14 @@
 #include "render/text/diagnosis.h"
 
+#include "analysis/cost.h"
 #include "analysis/findings.h"
-#include "analysis/tally.h"
 #include "render/escape.h"
 #include "render/text/trace_diagnosis.h"
 
 struct module_row {
     const struct module *module;
     const char *path, *build_id;
-    struct tally tally;
+    struct cost cost;
 };
 
 static const char *const state_names[] = {
@@ -21,7 +21,7 @@ static const char *const state_names[] = {
 static int compare_rows(const void *first, const void *second)
 {
     const struct module_row *a = first, *b = second;
-    int order = COMPARE(b->tally.total.count, a->tally.total.count);
+    int order = COMPARE(b->cost.total.count, a->cost.total.count);
     order = order ? order : strcmp(a->path, b->path);
     return order ? order : strcmp(a->build_id, b->build_id);
 }
@@ -29,12 +29,12 @@ static int compare_rows(const void *first, const void *second)
 // One for each module, those on the most stacks first; to free().
 static struct module_row *rank_modules(const struct profile *profile)
 {
-    AUTO_FREE struct tally *tallies = cost_by_module(profile);
+    AUTO_FREE struct cost *costs = cost_by_module(profile);
     struct module_row *rows = allocate(profile->modules.count, sizeof *rows);
     for (size_t i = 0; i < profile->modules.count; i++) {
         const struct module *module = &profile->modules.items[i];
         rows[i] = (struct module_row){module, profile_text(profile, module->key.path),
-                                      profile_text(profile, module->key.build_id), tallies[i]};
+                                      profile_text(profile, module->key.build_id), costs[i]};
     }
     qsort(rows, profile->modules.count, sizeof *rows, compare_rows);
     return rows;
@@ -83,7 +83,7 @@ static void write_module(FILE *stream, const struct profile *profile, const stru
                                              : "exported symbols only";
     AUTO_FREE char *heading =
         format_string("%s: %s", row->path, module->state == MODULE_FOUND ? has : state_names[module->state]);
-    fprintf(stream, "  %6s  ", as_percentage(row->tally.total.count, all).text);
+    fprintf(stream, "  %6s  ", as_percentage(row->cost.total.count, all).text);
     write_printable(stream, "", heading, "\n");
     if (module->file && module->file != module->key.path)
         write_printable(stream, "            used ", profile_text(profile, module->file), "\n");
@@ -127,8 +127,8 @@ void write_diagnosis(FILE *stream, const struct profile *profile, const struct q
     fputs("\nModules, by the share of stacks that they are on\n", stream);
     AUTO_FREE struct module_row *rows = rank_modules(profile);
     size_t minor = 0;
-    for (size_t i = 0; i < profile->modules.count && rows[i].tally.total.count; i++) {
-        if (rows[i].tally.total.count * 200 >= all)
+    for (size_t i = 0; i < profile->modules.count && rows[i].cost.total.count; i++) {
+        if (rows[i].cost.total.count * 200 >= all)
             write_module(stream, profile, &rows[i], all);
         else
             minor++;
@@ -151,8 +151,8 @@ static void write_module_json(struct json *json, const struct profile *profile, 
 {
     const struct module *module = row->module;
     json_open(json_new_line(json, 4), '{');
-    json_number(json_key(json, "samples"), row->tally.total.count);
-    json_number(json_key(json, "self_samples"), row->tally.self.count);
+    json_number(json_key(json, "samples"), row->cost.total.count);
+    json_number(json_key(json, "self_samples"), row->cost.self.count);
     write_member(json, "name", profile_text(profile, module->name));
     write_member(json, "path", row->path);
     write_member(json, "build_id", row->build_id);
@@ -198,7 +198,7 @@ void write_diagnosis_json(FILE *stream, const struct profile *profile, const str
     write_quality_json(json, quality);
     json_open(json_key(json_new_line(json, 2), "modules"), '[');
     AUTO_FREE struct module_row *rows = rank_modules(profile);
-    for (size_t i = 0; i < profile->modules.count && rows[i].tally.total.count; i++)
+    for (size_t i = 0; i < profile->modules.count && rows[i].cost.total.count; i++)
         write_module_json(json, profile, &rows[i]);
     json_close_on_new_line(json, 2, ']');
     json_open(json_key(json_new_line(json, 2), "remedies"), '[');

@@ -50,7 +50,7 @@ static void write_tsv_measure(FILE *stream, const struct measure *measure, unsig
 {
     const struct amount *sides = measure->amounts.sides;
     fprintf(stream, "\t%s\t%s\t%.4f\t%d", as_decimal(sides[BEFORE].weight, decimals).text,
-            as_decimal(sides[AFTER].weight, decimals).text, 100 * measure->change, measure->is_real);
+            as_decimal(sides[AFTER].weight, decimals).text, 100 * measure->change, measure->is_significant);
 }
 
 static void write_json_measure(struct json *json, const struct measure *measure, unsigned decimals)
@@ -59,7 +59,7 @@ static void write_json_measure(struct json *json, const struct measure *measure,
     for (enum side side = BEFORE; side < SIDE_COUNT; side++)
         json_decimal(json_key(json, side_names[side]), measure->amounts.sides[side].weight, decimals);
     json_fixed(json_key(json, "change"), 100 * measure->change, 4);
-    json_bool(json_key(json, "significant"), measure->is_real);
+    json_bool(json_key(json, "significant"), measure->is_significant);
     json_close(json, '}');
 }
 
@@ -122,11 +122,11 @@ static void add_measure(struct table_writer *writer, const struct measure *measu
                            writer->figure_width);
     char text[64];
     snprintf(text, sizeof text, "%s%c", as_change(writer->comparison, writer->noise, measure->amounts).text,
-             measure->is_real ? '*' : ' ');
+             measure->is_significant ? '*' : ' ');
     printer_add_figure(&writer->printer,
-                       !measure->is_real     ? STYLE_FAINT
-                       : measure->change > 0 ? STYLE_RED
-                                             : STYLE_GREEN,
+                       !measure->is_significant ? STYLE_FAINT
+                       : measure->change > 0    ? STYLE_RED
+                                                : STYLE_GREEN,
                        text, writer->figure_width + 2);
 }
 
@@ -156,7 +156,7 @@ static void write_verdict(struct table_writer *writer, const struct changes *cha
 {
     size_t real[3] = {0}, changed = 0;
     for_each (row, &changes->rows) {
-        real[direction_of(row) + 1] += leading_measure(row)->is_real;
+        real[direction_of(row) + 1] += leading_measure(row)->is_significant;
         changed += direction_of(row) != 0;
     }
     struct printer *printer = &writer->printer;

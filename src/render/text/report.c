@@ -25,11 +25,11 @@ size_t weight_width(const struct profile *profile, uint64_t greatest)
                                                   : strlen(with_commas(greatest).text);
 }
 
-void begin_tsv_row(FILE *stream, const struct profile *profile, const char *name, struct tally tally)
+void begin_tsv_row(FILE *stream, const struct profile *profile, const char *name, struct cost cost)
 {
     unsigned decimals = profile->unit.decimals;
-    fprintf(stream, "%s\t%s\t%s\t%" PRIu64 "\t%" PRIu64, as_decimal(tally.self.weight, decimals).text,
-            as_decimal(tally.total.weight, decimals).text, name, tally.self.count, tally.total.count);
+    fprintf(stream, "%s\t%s\t%s\t%" PRIu64 "\t%" PRIu64, as_decimal(cost.self.weight, decimals).text,
+            as_decimal(cost.total.weight, decimals).text, name, cost.self.count, cost.total.count);
 }
 
 void begin_json_table(struct json *json, const struct profile *profile, const struct quality *quality, const char *by)
@@ -43,14 +43,14 @@ void begin_json_table(struct json *json, const struct profile *profile, const st
     json_open(json_key(json, "rows"), '[');
 }
 
-void begin_json_row(struct json *json, const struct profile *profile, const char *name, struct tally tally)
+void begin_json_row(struct json *json, const struct profile *profile, const char *name, struct cost cost)
 {
     json_open(json_new_line(json, 2), '{');
-    json_decimal(json_key(json, "self"), tally.self.weight, profile->unit.decimals);
-    json_decimal(json_key(json, "total"), tally.total.weight, profile->unit.decimals);
+    json_decimal(json_key(json, "self"), cost.self.weight, profile->unit.decimals);
+    json_decimal(json_key(json, "total"), cost.total.weight, profile->unit.decimals);
     json_string(json_key(json, "name"), name);
-    json_number(json_key(json, "self_samples"), tally.self.count);
-    json_number(json_key(json, "total_samples"), tally.total.count);
+    json_number(json_key(json, "self_samples"), cost.self.count);
+    json_number(json_key(json, "total_samples"), cost.total.count);
 }
 
 void end_json_table(struct json *json)
@@ -73,7 +73,7 @@ static void write_tsv(FILE *stream, const struct profile *profile, const struct 
 {
     fprintf(stream, TSV_HEADER "%s%s\n", within ? "\t" : "", within ? within : "");
     for (size_t i = 0; i < count; i++) {
-        begin_tsv_row(stream, profile, rows[i].name, rows[i].tally);
+        begin_tsv_row(stream, profile, rows[i].name, rows[i].cost);
         fprintf(stream, "%s%s\n", within ? "\t" : "", rows[i].within);
     }
 }
@@ -84,7 +84,7 @@ static void write_json(FILE *stream, const struct profile *profile, const struct
     struct json *json = JSON_FOR_REPORTS(stream);
     begin_json_table(json, profile, quality, columns.name);
     for (size_t i = 0; i < count; i++) {
-        begin_json_row(json, profile, rows[i].name, rows[i].tally);
+        begin_json_row(json, profile, rows[i].name, rows[i].cost);
         if (columns.within)
             json_string(json_key(json, columns.within), rows[i].within);
         json_close(json, '}');
@@ -138,9 +138,9 @@ static void write_table(FILE *stream, const struct profile *profile, const struc
             names_of_breakdown(by).name, names_of_breakdown(by).within);
     for (size_t i = 0; i < count; i++) {
         const struct total *row = &totals->rows.items[i];
-        uint64_t self = row->tally.self.weight;
+        uint64_t self = row->cost.self.weight;
         printer_add_figure(&printer, style_of_share(self, whole), as_percentage(self, whole).text, SHARE_WIDTH);
-        printer_add_figure(&printer, STYLE_PLAIN, as_percentage(row->tally.total.weight, whole).text, SHARE_WIDTH);
+        printer_add_figure(&printer, STYLE_PLAIN, as_percentage(row->cost.total.weight, whole).text, SHARE_WIDTH);
         end_row(&printer, layout, STYLE_PLAIN, as_weight(profile, self).text, row->name, row->within);
     }
     if (count < totals->rows.count) {

@@ -37,9 +37,9 @@ void write_summary(struct printer *printer, const struct profile *profile, const
 
 // These write the columns or members that all tables of functions share. The caller adds its own, and ends the row.
 #define TSV_HEADER "self\ttotal\tname\tself_samples\ttotal_samples"
-void begin_tsv_row(FILE *stream, const struct profile *profile, const char *name, struct tally tally);
+void begin_tsv_row(FILE *stream, const struct profile *profile, const char *name, struct cost cost);
 void begin_json_table(struct json *json, const struct profile *profile, const struct quality *quality, const char *by);
-void begin_json_row(struct json *json, const struct profile *profile, const char *name, struct tally tally);
+void begin_json_row(struct json *json, const struct profile *profile, const char *name, struct cost cost);
 
 // Closes the array of rows and the object around it, and flushes.
 void end_json_table(struct json *json);

@@ -42,7 +42,7 @@ enum trust { TRUST_NAME, TRUST_NAME_IF_FRESH, TRUST_ADDRESSES };
 static void try_map(struct jit_code *jit, const char *root, char *path, enum trust trust)
 {
     if (!jit->place && search_log_open_text(&jit->log, &jit->map, root, path)) {
-        char *place = place_name(root, path);
+        char *place = search_log_place(root, path);
         // Pids are reused, and nobody removes old maps from /tmp.
         bool stale = trust == TRUST_NAME_IF_FRESH && jit->is_young &&
                      nanoseconds_of(jit->map.status.st_mtim) < jit->search->recorded_from;
@@ -98,8 +98,8 @@ static void find_map(struct jit_code *jit, const char *live_root)
     for_each (map, &options->maps)
         if (map->pid == NONE)
             try_map(jit, NULL, copy_string(map->path), TRUST_ADDRESSES);
-    if (jit->search->store)
-        try_map(jit, jit->search->store, format_string("jit/perf-%u.map", jit->pid), TRUST_NAME);
+    if (jit->search->symbols_folder)
+        try_map(jit, jit->search->symbols_folder, format_string("jit/perf-%u.map", jit->pid), TRUST_NAME);
     if (options->symfs)
         try_map(jit, options->symfs, format_string("/tmp/perf-%u.map", jit->pid), TRUST_NAME);
     uint32_t inner = jit->place || !jit->regions.count ? NONE : innermost_pid(jit->pid);
@@ -132,17 +132,17 @@ static void read_map(struct jit_code *jit)
 }
 
 // Anyone can put a link in /tmp, so a file that names no code is not one to collect.
-static void use_if_it_named(struct jit_code *jit, size_t known, const char *store_name, const struct file *file)
+static void use_if_it_named(struct jit_code *jit, size_t known, const char *entry_name, const struct file *file)
 {
     if (jit->table.functions.count > known)
-        search_log_use(&jit->log, store_name, file);
+        search_log_use(&jit->log, entry_name, file);
 }
 
 static void read_dump(struct jit_code *jit, const char *live_root)
 {
-    char *store_name = format_string("jit/jit-%u.dump", jit->pid);
+    char *entry_name = format_string("jit/jit-%u.dump", jit->pid);
     const char *places[][2] = {
-        {jit->search->store, store_name},
+        {jit->search->symbols_folder, entry_name},
         {jit->search->options->symfs, jit->dump_path},
         {live_root, jit->dump_path},
         {"/", jit->dump_path},
@@ -151,15 +151,15 @@ static void read_dump(struct jit_code *jit, const char *live_root)
         if (!places[i][0] || !search_log_open(&jit->log, &jit->dump, places[i][0], places[i][1]))
             continue;
         free(jit->place);
-        jit->place = place_name(places[i][0], places[i][1]);
+        jit->place = search_log_place(places[i][0], places[i][1]);
         size_t known = jit->table.functions.count;
         const char *damage = jit_table_add_dump(&jit->table, jit->dump.bytes, jit->monotonic);
-        use_if_it_named(jit, known, store_name, &jit->dump);
+        use_if_it_named(jit, known, entry_name, &jit->dump);
         if (damage)
             search_log_note(&jit->log, SEARCH_LOG_DAMAGE, jit->place, damage);
         break;
     }
-    free(store_name);
+    free(entry_name);
 }
 
 const struct jit_table *jit_code_table(struct jit_code *jit)
@@ -170,9 +170,9 @@ const struct jit_table *jit_code_table(struct jit_code *jit)
         find_map(jit, live_root);
         if (jit->place)
             read_map(jit);
-        char *store_name = format_string("jit/perf-%u.map", jit->pid);
-        use_if_it_named(jit, 0, store_name, &jit->map);
-        free(store_name);
+        char *entry_name = format_string("jit/perf-%u.map", jit->pid);
+        use_if_it_named(jit, 0, entry_name, &jit->map);
+        free(entry_name);
         if (jit->dump_path)
             read_dump(jit, live_root);
         if (jit->table.lost_history)

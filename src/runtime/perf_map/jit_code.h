@@ -11,7 +11,7 @@ struct jit_code {
     const char *dump_path;        // a jitdump that it mapped, or NULL
     bool monotonic;               // see jit_table_add_dump()
     bool is_young;                // it started during the recording
-    struct search *search;
+    struct search_context *search;
     // Filled on first use, by any thread.
     struct once sought;
     struct search_log log;

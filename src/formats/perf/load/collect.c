@@ -1,12 +1,12 @@
 #include "formats/perf/load/collect.h"
 
 #include "formats/perf/fingerprint.h"
-#include "symbols/store.h"
+#include "symbols/symbols_folder.h"
 
 #include <fcntl.h>
 
 struct collection {
-    struct store store;
+    struct symbols_folder store;
     struct string_table saved;
     uint64_t size;
 };
@@ -21,7 +21,7 @@ static bool save_file(struct collection *collection, const char *name, const str
     struct stat present;
     return (fstatat(collection->store.folder, name, &present, AT_SYMLINK_NOFOLLOW) == 0 &&
             is_same_file(&present, &file->status)) ||
-           store_add(&collection->store, name, file->bytes, error);
+           symbols_folder_add(&collection->store, name, file->bytes, error);
 }
 
 bool perf_collect_files(struct perf_loader *loader, struct error *error)
@@ -30,18 +30,18 @@ bool perf_collect_files(struct perf_loader *loader, struct error *error)
         return fail(error, "%s: collect saves files beside a recording, so that must be a file too",
                     loader->input->name);
     struct collection collection = {0};
-    bool saved = store_open(&collection.store, loader->input->path, loader->recording.fingerprint,
-                            fingerprint_matches_file, error);
+    bool saved = symbols_folder_open(&collection.store, loader->input->path, loader->recording.fingerprint,
+                                     fingerprint_matches_file, error);
     const struct module_builder *modules = &loader->builder.modules;
     for_each (log, &modules->logs)
         for_each (used, &(*log)->used)
-            saved = saved && save_file(&collection, used->store_name, used->file, error);
+            saved = saved && save_file(&collection, used->entry_name, used->file, error);
     saved = saved && (!modules->kallsyms || save_file(&collection, "kallsyms", &modules->kallsyms->file, error));
     size_t count = string_count(&collection.saved) - 1;
     if (saved)
         profile_note(loader->profile, NOTE_NOTICE, "saved %zu file%s (%.1f MB) in %s. Copy that folder along with %s",
                      count, plural(count), (double)collection.size / 1e6, collection.store.path, loader->input->name);
     string_table_free(&collection.saved);
-    store_close(&collection.store);
+    symbols_folder_close(&collection.store);
     return saved;
 }

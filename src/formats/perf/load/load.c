@@ -7,7 +7,7 @@
 #include "formats/perf/load/samples.h"
 #include "formats/perf/load/timeline.h"
 #include "profile/command.h"
-#include "symbols/store.h"
+#include "symbols/symbols_folder.h"
 
 #include <fcntl.h>
 
@@ -83,7 +83,7 @@ static void date_recording(struct perf_loader *loader)
 {
     const struct recording *recording = &loader->recording;
     const struct stat *status = &loader->input->files.items[0].status;
-    struct search *search = &loader->search;
+    struct search_context *search = &loader->search;
     uint64_t last = MAX(recording->last_time, recording->tasks.last_time), written = nanoseconds_of(status->st_mtim);
     search->recorded_until = status->st_nlink ? written : 0; // a copy of a pipe has no name
     struct statx details;
@@ -101,22 +101,24 @@ static void date_recording(struct perf_loader *loader)
         search->recorded_until = recording->header.wall_clock + (last - recording->header.wall_clock_reference);
 }
 
-static const char *find_store(struct perf_loader *loader)
+static const char *find_symbols_folder(struct perf_loader *loader)
 {
-    AUTO_FREE char *store = loader->input->path ? store_path_of(loader->input->path) : NULL;
-    enum store_state state = store ? store_check(store, loader->recording.fingerprint) : STORE_ABSENT;
-    AUTO_FREE char *former = state == STORE_FOREIGN || (store && state == STORE_ABSENT)
-                                 ? store_find_by_fingerprint(loader->input->path, loader->recording.fingerprint)
-                                 : NULL;
-    if (former || state == STORE_USABLE)
+    AUTO_FREE char *store = loader->input->path ? symbols_folder_path_of(loader->input->path) : NULL;
+    enum symbols_folder_state state =
+        store ? symbols_folder_check(store, loader->recording.fingerprint) : SYMBOLS_FOLDER_ABSENT;
+    AUTO_FREE char *former =
+        state == SYMBOLS_FOLDER_FOREIGN || (store && state == SYMBOLS_FOLDER_ABSENT)
+            ? symbols_folder_find_by_fingerprint(loader->input->path, loader->recording.fingerprint)
+            : NULL;
+    if (former || state == SYMBOLS_FOLDER_USABLE)
         return arena_copy_string(&loader->arena, former ? former : store);
-    if (state == STORE_TOO_NEW)
+    if (state == SYMBOLS_FOLDER_TOO_NEW)
         profile_note(loader->profile, NOTE_WARNING, "not using %s: a newer perflame wrote it. Upgrade", store);
-    else if (state == STORE_UNREADABLE)
+    else if (state == SYMBOLS_FOLDER_UNREADABLE)
         profile_note(loader->profile, NOTE_WARNING,
                      "not using %s: permission denied. If root recorded it, run `sudo chown -R $USER %s`", store,
                      store);
-    else if (state == STORE_FOREIGN && !loader->options->collect)
+    else if (state == SYMBOLS_FOLDER_FOREIGN && !loader->options->collect)
         profile_note(loader->profile, NOTE_WARNING,
                      "not using %s: it is another recording's" CLI_ONLY(". Run `perflame collect` again, or delete it"),
                      store);
@@ -127,9 +129,9 @@ static void prepare_search(struct perf_loader *loader)
 {
     const struct perf_header *header = &loader->recording.header;
     const char *home = getenv("HOME"), *cache = getenv("PERF_BUILDID_DIR");
-    loader->search = (struct search){
+    loader->search = (struct search_context){
         .options = &loader->options->search,
-        .store = find_store(loader),
+        .symbols_folder = find_symbols_folder(loader),
         .perf_cache = cache || !home ? cache : arena_format(&loader->arena, "%s/.debug", home),
         .folder = loader->input->folder,
         .kernel_release = header->kernel_release,
@@ -255,4 +257,4 @@ static bool load(struct profile *profile, struct input *input, const struct load
     return loaded;
 }
 
-const struct input_format perf_data_format = {is_perf_data, load};
+const struct format_reader perf_data_format = {is_perf_data, load};

@@ -16,7 +16,7 @@ struct perf_loader {
     const struct input *input;
     const struct load_options *options;
     struct recording recording;
-    struct search search;
+    struct search_context search;
     struct module_map module_map;
     struct links links; // empty unless joins are inferred
     struct builder builder;

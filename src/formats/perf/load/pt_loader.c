@@ -11,16 +11,16 @@ static bool check_options(const struct perf_loader *loader, struct pt_loader *pt
     const struct load_options *options = loader->options;
     const struct pt_trace *trace = &pt->trace;
     const char *name = loader->input->name;
-    struct sampling *sampling = &pt->sampling;
+    struct pt_sampling *sampling = &pt->sampling;
     struct error cause;
     // Some formats take lines wherever there are any. That is not worth looking at every instruction, or losing the
     // calls.
     bool wants_lines = options->lines && !options->timeline && !options->addresses;
-    *sampling = wants_lines ? (struct sampling){SAMPLING_ALL, 1} : (struct sampling){0};
-    if (options->itrace && !parse_itrace(options->itrace, sampling, &cause))
+    *sampling = wants_lines ? (struct pt_sampling){SAMPLING_ALL, 1} : (struct pt_sampling){0};
+    if (options->itrace && !itrace_parse(options->itrace, sampling, &cause))
         return fail_as(error, ERROR_INVALID_OPTION, OPTION("itrace") " %s: %s", options->itrace, cause.message);
     if (sampling->kind == SAMPLING_TICKS)
-        *sampling = (struct sampling){SAMPLING_TIME, MAX(nanoseconds_in_ticks(&trace->rates, sampling->period), 1)};
+        *sampling = (struct pt_sampling){SAMPLING_TIME, MAX(nanoseconds_in_ticks(&trace->rates, sampling->period), 1)};
     if (!trace->has_branches)
         return fail_as(error, ERROR_INVALID_OPTION, "%s: its trace has no branches. Record without branch=0", name);
     if (options->weighting == WEIGHT_SAMPLES && !options->itrace && !options->collect)
@@ -76,7 +76,7 @@ bool pt_loader_prepare(struct perf_loader *loader, struct pt_loader *pt, struct 
         recording->fingerprint = pt->trace.streams.items[0].pieces.items[0].reference;
     if (!pt->is_wanted)
         return true;
-    plan_segments(&pt->trace, &pt->segments);
+    pt_plan_segments(&pt->trace, &pt->segments);
     // A stream without a PSB has no time.
     for_each (segment, &pt->segments) {
         if (segment->time)
@@ -101,7 +101,7 @@ static uint32_t choose_traced_thread(void *context, uint32_t pid, uint32_t tid, 
 
 static const char *choose_unit(struct perf_loader *loader, const struct pt_loader *pt)
 {
-    const struct trace_result *result = &pt->result;
+    const struct pt_result *result = &pt->result;
     enum weighting weighting = loader->options->weighting;
     if (weighting != WEIGHT_PERIOD)
         return weighting == WEIGHT_SAMPLES ? "samples" : "instructions";
@@ -118,7 +118,7 @@ static const char *choose_unit(struct perf_loader *loader, const struct pt_loade
 static void add_trace_samples(struct perf_loader *loader, struct pt_loader *pt, const char *unit)
 {
     struct worker *worker = builder_worker(&loader->builder, 0);
-    struct trace_result *result = &pt->result;
+    struct pt_result *result = &pt->result;
     bool is_exact = pt->sampling.kind <= SAMPLING_ALL, is_timed = equal_strings(unit, "nanoseconds");
     bool weighs_counts = is_exact ? !is_timed : equal_strings(unit, "samples");
     uint16_t event =
@@ -151,7 +151,7 @@ static void add_trace_samples(struct perf_loader *loader, struct pt_loader *pt, 
 bool pt_loader_decode(struct perf_loader *loader, struct pt_loader *pt, struct error *error)
 {
     const struct load_options *options = loader->options;
-    struct trace_request request = {
+    struct pt_request request = {
         .sampling = pt->sampling,
         .counts_traced = options->clock != CLOCK_OFF_CPU,
         .counts_untraced = options->clock != CLOCK_ON_CPU,
@@ -167,10 +167,10 @@ bool pt_loader_decode(struct perf_loader *loader, struct pt_loader *pt, struct e
         .progress = &options->progress,
     };
     struct worker *worker = builder_worker(&loader->builder, 0);
-    struct trace_result *result = &pt->result;
-    *result = (struct trace_result){.resolver = worker_resolver(worker), .stacks = &worker->stacks};
+    struct pt_result *result = &pt->result;
+    *result = (struct pt_result){.resolver = worker_resolver(worker), .stacks = &worker->stacks};
     traced_code_init(&pt->code, &pt->trace, &loader->module_map);
-    if (!decode_trace(&pt->code, &pt->segments, &request, result, error))
+    if (!pt_decode(&pt->code, &pt->segments, &request, result, error))
         return false;
     if (!result->instructions)
         return true;
@@ -195,7 +195,7 @@ void pt_loader_free(struct pt_loader *pt)
 {
     if (pt->code.module_map)
         traced_code_free(&pt->code);
-    trace_result_free(&pt->result);
+    pt_result_free(&pt->result);
     vector_free(&pt->segments);
     pt_trace_free(&pt->trace);
 }

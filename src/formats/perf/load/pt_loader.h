@@ -9,11 +9,11 @@
 struct pt_loader {
     struct pt_trace trace;
     segment_vector segments;
-    struct sampling sampling;
+    struct pt_sampling sampling;
     bool is_wanted;
     bool is_required; // the recording's samples cannot stand in for it
     struct traced_code code;
-    struct trace_result result;
+    struct pt_result result;
 };
 
 // Looks for a trace and sets `is_wanted`. If it is, this also widens the recording's times to the trace's. Fails if the

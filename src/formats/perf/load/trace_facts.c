@@ -28,7 +28,7 @@ static void add_packet_counts(struct hardware_trace *facts, const struct pt_load
 
 static void add_sums(struct hardware_trace *facts, const struct pt_loader *pt)
 {
-    const struct trace_result *result = &pt->result;
+    const struct pt_result *result = &pt->result;
     facts->size += pt->trace.size;
     facts->instructions += result->instructions;
     facts->traced_time += result->traced_time;
@@ -143,7 +143,7 @@ static void list_gaps(struct perf_loader *loader, const struct pt_loader *pt, te
 
 static void note_limits(struct perf_loader *loader, const struct pt_loader *pt)
 {
-    const struct trace_result *result = &pt->result;
+    const struct pt_result *result = &pt->result;
     const struct load_options *options = loader->options;
     const char *name = loader->input->name;
     struct profile *profile = loader->profile;
@@ -174,7 +174,7 @@ static void note_limits(struct perf_loader *loader, const struct pt_loader *pt)
 
 bool pt_loader_describe(struct perf_loader *loader, struct pt_loader *pt, struct error *error)
 {
-    const struct trace_result *result = &pt->result;
+    const struct pt_result *result = &pt->result;
     struct profile *profile = loader->profile;
     const char *name = loader->input->name;
     add_sums(&profile->trace, pt);

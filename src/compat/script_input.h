@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "compat/perl.h"
 
-struct feed {
+struct script_input {
     const char *const *paths; // "-" is standard input
     size_t count, opened;
     struct remarks *remarks; // hears of a file that cannot be read, which is skipped
@@ -14,10 +14,10 @@ struct feed {
 };
 
 // The paths and the remarks are borrowed.
-struct feed feed_of(const string_vector *paths, struct remarks *remarks);
+struct script_input script_input_of(const string_vector *paths, struct remarks *remarks);
 
 // Appends up to `size` bytes, and fails at the end. Each file's last line gets a newline if it has none.
-bool feed_read(struct feed *feed, byte_buffer *buffer, size_t size);
+bool script_input_read(struct script_input *input, byte_buffer *buffer, size_t size);
 
 // Reads the whole of an input that has not been read from. The caller closes the file.
-void feed_load(struct feed *feed, struct file *file);
+void script_input_load(struct script_input *input, struct file *file);

@@ -19,8 +19,8 @@ struct common_sample_fields {
 
 // Adds the events to `list`, as far as `access` allows them. The first event also reports mappings, names, forks and
 // switches. Fails if an event's name is unknown.
-bool plan_events(struct event_list *list, const struct record_options *options, enum event_access access,
-                 struct error *error);
+bool event_plan_add(struct event_list *list, const struct record_options *options, enum event_access access,
+                    struct error *error);
 
 // Whether the event's periods are nanoseconds on a CPU.
 bool is_cpu_clock(const struct perf_event_attr *attribute);

@@ -1,4 +1,4 @@
-#include "record/plan.h"
+#include "record/event_plan.h"
 
 #include "base/clock.h"
 #include "base/system.h"
@@ -75,7 +75,7 @@ static bool add_sampled_events(struct event_list *list, const struct record_opti
     enum call_graph graph =
         access == ACCESS_NONE && options->call_graph != GRAPH_DWARF ? GRAPH_AUTO : options->call_graph;
     for_each (event, &list->events) {
-        if (access == ACCESS_USER && happens_in_kernel(&event->attribute))
+        if (access == ACCESS_USER && event_happens_in_kernel(&event->attribute))
             options->logger.warning(
                 "%s happens only in the kernel, so it will have no samples. Run as root, or: sudo sysctl "
                 "kernel.perf_event_paranoid=1",
@@ -104,8 +104,8 @@ static bool add_switch_events(struct event_list *list, const struct record_optio
     return !options->sched || event_list_add(list, SCHEDULER_EVENTS, error);
 }
 
-bool plan_events(struct event_list *list, const struct record_options *options, enum event_access access,
-                 struct error *error)
+bool event_plan_add(struct event_list *list, const struct record_options *options, enum event_access access,
+                    struct error *error)
 {
     if (!add_sampled_events(list, options, access, error) ||
         ((options->off_cpu || options->sched) && !add_switch_events(list, options, access, error)))

@@ -1,4 +1,4 @@
-#include "analysis/tally.h"
+#include "analysis/cost.h"
 
 void include_callees(const struct stack_tree *tree, struct amount *amounts)
 {
@@ -32,36 +32,36 @@ void visit_outermost(const struct stack_tree *tree, const uint32_t *rows, size_t
 }
 
 struct summing {
-    struct tally *tallies;
+    struct cost *costs;
     const struct amount *sums;
 };
 
 static void add_total(void *context, uint32_t stack, uint32_t row)
 {
     const struct summing *summing = context;
-    amount_add(&summing->tallies[row].total, summing->sums[stack]);
+    amount_add(&summing->costs[row].total, summing->sums[stack]);
 }
 
-struct tally *tally_rows(const struct profile *profile, const uint32_t *rows, size_t row_count)
+struct cost *cost_by_row(const struct profile *profile, const uint32_t *rows, size_t row_count)
 {
     const struct stack_tree *tree = &profile->stacks;
-    struct tally *tallies = allocate(row_count, sizeof *tallies);
+    struct cost *costs = allocate(row_count, sizeof *costs);
     AUTO_FREE struct amount *sums = allocate(tree->nodes.count, sizeof *sums);
     for_each (sample, &profile->samples) {
         uint32_t stack = sample->key.stack, row = stack == EMPTY_STACK ? NONE : rows[stack_at(tree, stack).frame];
         amount_add(&sums[stack], sample->amount);
         if (row != NONE)
-            amount_add(&tallies[row].self, sample->amount);
+            amount_add(&costs[row].self, sample->amount);
     }
     include_callees(tree, sums);
-    visit_outermost(tree, rows, row_count, add_total, &(struct summing){tallies, sums});
-    return tallies;
+    visit_outermost(tree, rows, row_count, add_total, &(struct summing){costs, sums});
+    return costs;
 }
 
-struct tally *cost_by_module(const struct profile *profile)
+struct cost *cost_by_module(const struct profile *profile)
 {
     AUTO_FREE uint32_t *rows = allocate(profile->frames.count, sizeof *rows);
     for (size_t i = 0; i < profile->frames.count; i++)
         rows[i] = profile->frames.items[i].module;
-    return tally_rows(profile, rows, profile->modules.count);
+    return cost_by_row(profile, rows, profile->modules.count);
 }

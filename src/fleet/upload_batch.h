@@ -4,7 +4,7 @@
 // It is a stored format, in the encoding of rows.h, and its magic and file suffix call it a parcel. "Counted" means
 // preceded by its length. A batch is:
 //
-// - PARCEL_MAGIC, the day (16 bits) and the series;
+// - UPLOAD_BATCH_MAGIC, the day (16 bits) and the series;
 // - the counted rows of frames and those of stacks, as two counted lists;
 // - for each event: its id, digest, sample count, counted row of PROFILE_COLUMNS, and a counted list of blocks.
 //
@@ -15,12 +15,12 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-#define PARCEL_KIND "perflame parcel"
-#define PARCEL_MAGIC PARCEL_KIND " version 1:\n"
+#define UPLOAD_BATCH_KIND "perflame parcel"
+#define UPLOAD_BATCH_MAGIC UPLOAD_BATCH_KIND " version 1:\n"
 
 enum { SAMPLE_COLUMN_COUNT = 10 };
 
-struct parcel_source {
+struct upload_batch_source {
     uint64_t fingerprint; // of the input's bytes
     uint32_t written;     // when the input was, in seconds since 1970: the date of one that has no other
     string_vector labels; // each "KEY=VALUE"
@@ -30,22 +30,22 @@ struct parcel_source {
 };
 
 // Appends the batch of a profile. The profile must be of one input, and have its timeline if that input has times.
-void parcel_pack(byte_buffer *parcel, const struct profile *profile, const struct parcel_source *source);
+void upload_batch_pack(byte_buffer *batch, const struct profile *profile, const struct upload_batch_source *source);
 
-struct parcel_event {
+struct upload_batch_event {
     uint64_t id;     // the same for the same samples under the same labels
     uint64_t digest; // the same if they are also named the same
     uint64_t sample_count;
     struct bytes row, blocks;
 };
 
-struct parcel {
+struct upload_batch {
     uint16_t day; // on which the recording ended
     uint64_t series;
     struct bytes frame_rows, stack_rows;
-    VECTOR(struct parcel_event) events;
+    VECTOR(struct upload_batch_event) events;
 };
 
 // Parses a batch, which then points into the bytes. Fails if they are damaged or of another version. Free its `events`
 // even after a failure.
-bool parcel_read(struct parcel *parcel, struct bytes bytes);
+bool upload_batch_read(struct upload_batch *batch, struct bytes bytes);

@@ -1,4 +1,4 @@
-#include "symbols/store.h"
+#include "symbols/symbols_folder.h"
 
 #include "base/system.h"
 
@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-char *store_path_of(const char *input)
+char *symbols_folder_path_of(const char *input)
 {
     size_t length = strlen(input);
     while (length > 1 && input[length - 1] == '/')
@@ -23,7 +23,7 @@ static uint64_t number_after(const char *text, const char *key)
 }
 
 struct manifest {
-    enum store_state state; // never STORE_FOREIGN
+    enum symbols_folder_state state; // never SYMBOLS_FOLDER_FOREIGN
     bool exists;
     uint64_t fingerprint; // 0 if it is unknown, as it is for a recording without samples or without times
 };
@@ -32,23 +32,24 @@ static struct manifest read_manifest(const char *symbols)
 {
     struct stat status;
     if (stat(symbols, &status) != 0 || !S_ISDIR(status.st_mode))
-        return (struct manifest){.state = STORE_ABSENT};
+        return (struct manifest){.state = SYMBOLS_FOLDER_ABSENT};
     struct file file;
     if (!file_open(&file, symbols, "manifest"))
-        return (struct manifest){.state = errno == EACCES ? STORE_UNREADABLE : STORE_USABLE};
+        return (struct manifest){.state = errno == EACCES ? SYMBOLS_FOLDER_UNREADABLE : SYMBOLS_FOLDER_USABLE};
     char *text = format_string("%.*s", (int)MIN(file.bytes.size, 4096), (const char *)file.bytes.data);
-    bool is_too_new = number_after(text, "perflame-symbols ") > STORE_VERSION;
-    struct manifest manifest = {is_too_new ? STORE_TOO_NEW : STORE_USABLE, true, number_after(text, "recording ")};
+    bool is_too_new = number_after(text, "perflame-symbols ") > SYMBOLS_FOLDER_VERSION;
+    struct manifest manifest = {is_too_new ? SYMBOLS_FOLDER_TOO_NEW : SYMBOLS_FOLDER_USABLE, true,
+                                number_after(text, "recording ")};
     free(text);
     file_close(&file);
     return manifest;
 }
 
-enum store_state store_check(const char *symbols, uint64_t fingerprint)
+enum symbols_folder_state symbols_folder_check(const char *symbols, uint64_t fingerprint)
 {
     struct manifest manifest = read_manifest(symbols);
-    bool is_foreign = manifest.state == STORE_USABLE && manifest.exists && manifest.fingerprint != fingerprint;
-    return is_foreign ? STORE_FOREIGN : manifest.state;
+    bool is_foreign = manifest.state == SYMBOLS_FOLDER_USABLE && manifest.exists && manifest.fingerprint != fingerprint;
+    return is_foreign ? SYMBOLS_FOLDER_FOREIGN : manifest.state;
 }
 
 static void list_siblings(string_vector *paths, struct arena *arena, const char *symbols, const char *pattern)
@@ -58,12 +59,12 @@ static void list_siblings(string_vector *paths, struct arena *arena, const char 
     free(folder);
 }
 
-char *store_find_by_fingerprint(const char *input, uint64_t fingerprint)
+char *symbols_folder_find_by_fingerprint(const char *input, uint64_t fingerprint)
 {
     struct stat recording, status;
     if (!fingerprint || stat(input, &recording) != 0)
         return NULL;
-    char *own = store_path_of(input), *found = NULL;
+    char *own = symbols_folder_path_of(input), *found = NULL;
     string_vector candidates = {0};
     struct arena arena = {0};
     list_siblings(&candidates, &arena, own, "*.symbols");
@@ -71,7 +72,8 @@ char *store_find_by_fingerprint(const char *input, uint64_t fingerprint)
     for_each (symbols, &candidates)
         if (!found && lstat(*symbols, &status) == 0 &&
             (status.st_uid == recording.st_uid || status.st_uid == geteuid()) &&
-            read_manifest(*symbols).fingerprint == fingerprint && store_check(*symbols, fingerprint) == STORE_USABLE)
+            read_manifest(*symbols).fingerprint == fingerprint &&
+            symbols_folder_check(*symbols, fingerprint) == SYMBOLS_FOLDER_USABLE)
             found = copy_string(*symbols);
     vector_free(&candidates);
     arena_free(&arena);
@@ -80,7 +82,7 @@ char *store_find_by_fingerprint(const char *input, uint64_t fingerprint)
 }
 
 struct relocation {
-    store_recording_test *is_recording;
+    symbols_folder_recording_test *is_recording;
     string_vector candidates; // every file beside the folder
     struct arena arena;
 };
@@ -94,7 +96,7 @@ static const char *find_matching_name(struct relocation *relocation, const char 
         if (ends_with(path, ".symbols") || !relocation->is_recording(path, fingerprint))
             continue;
         const char *name = arena_format(&relocation->arena, "%s.symbols", path);
-        if (store_check(name, fingerprint) != STORE_USABLE)
+        if (symbols_folder_check(name, fingerprint) != SYMBOLS_FOLDER_USABLE)
             return name;
     }
     return NULL;
@@ -119,7 +121,7 @@ static void discard_folder(const char *path)
 static bool move_folder(struct relocation *relocation, const char *symbols, const char *name, unsigned depth)
 {
     enum { LONGEST_CHAIN = 16 };
-    if (store_check(name, 0) != STORE_ABSENT) {
+    if (symbols_folder_check(name, 0) != SYMBOLS_FOLDER_ABSENT) {
         const char *next = find_matching_name(relocation, name);
         if (!next)
             discard_folder(name);
@@ -129,10 +131,10 @@ static bool move_folder(struct relocation *relocation, const char *symbols, cons
     return rename(symbols, name) == 0;
 }
 
-bool store_set_aside(const char *input, store_recording_test *is_recording)
+bool symbols_folder_set_aside(const char *input, symbols_folder_recording_test *is_recording)
 {
-    char *symbols = store_path_of(input);
-    if (store_check(symbols, 0) == STORE_ABSENT) {
+    char *symbols = symbols_folder_path_of(input);
+    if (symbols_folder_check(symbols, 0) == SYMBOLS_FOLDER_ABSENT) {
         free(symbols);
         return true;
     }
@@ -174,37 +176,39 @@ static int enter(int parent, const char *name)
     return exists ? openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
 }
 
-bool store_fail(const struct store *symbols, const char *name, struct error *error)
+bool symbols_folder_fail(const struct symbols_folder *symbols, const char *name, struct error *error)
 {
     return fail(error, "%s/%s: cannot write it: %s", symbols->path, name,
                 errno == ENOTDIR ? "a link or a file stands where its folder belongs. Remove that" : strerror(errno));
 }
 
-bool store_open(struct store *symbols, const char *input, uint64_t fingerprint, store_recording_test *is_recording,
-                struct error *error)
+bool symbols_folder_open(struct symbols_folder *symbols, const char *input, uint64_t fingerprint,
+                         symbols_folder_recording_test *is_recording, struct error *error)
 {
-    *symbols = (struct store){.path = store_path_of(input), .folder = -1};
-    enum store_state state = store_check(symbols->path, fingerprint);
-    if ((state == STORE_FOREIGN || state == STORE_TOO_NEW) && !store_set_aside(input, is_recording))
+    *symbols = (struct symbols_folder){.path = symbols_folder_path_of(input), .folder = -1};
+    enum symbols_folder_state state = symbols_folder_check(symbols->path, fingerprint);
+    if ((state == SYMBOLS_FOLDER_FOREIGN || state == SYMBOLS_FOLDER_TOO_NEW) &&
+        !symbols_folder_set_aside(input, is_recording))
         return fail(error, "%s: it is another recording's, and cannot be moved aside: %s", symbols->path,
                     strerror(errno));
     if ((symbols->folder = enter(AT_FDCWD, symbols->path)) < 0)
-        return store_fail(symbols, "manifest", error);
-    char *manifest = format_string("perflame-symbols %d\nrecording %" PRIu64 "\n", STORE_VERSION, fingerprint);
-    bool added = store_add(symbols, "manifest", (struct bytes){(const uint8_t *)manifest, strlen(manifest)}, error);
+        return symbols_folder_fail(symbols, "manifest", error);
+    char *manifest = format_string("perflame-symbols %d\nrecording %" PRIu64 "\n", SYMBOLS_FOLDER_VERSION, fingerprint);
+    bool added =
+        symbols_folder_add(symbols, "manifest", (struct bytes){(const uint8_t *)manifest, strlen(manifest)}, error);
     free(manifest);
     return added;
 }
 
-void store_close(struct store *symbols)
+void symbols_folder_close(struct symbols_folder *symbols)
 {
     if (symbols->path && symbols->folder >= 0)
         close(symbols->folder);
     free(symbols->path);
-    *symbols = (struct store){0};
+    *symbols = (struct symbols_folder){0};
 }
 
-bool store_entry_begin(struct store_entry *entry, const struct store *symbols, const char *name)
+bool symbols_entry_begin(struct symbols_entry *entry, const struct symbols_folder *symbols, const char *name)
 {
     snprintf(entry->staging.text, sizeof entry->staging.text, ".%d.tmp", gettid());
     char *path = copy_string(name), *rest = path;
@@ -220,12 +224,12 @@ bool store_entry_begin(struct store_entry *entry, const struct store *symbols, c
     return entry->folder >= 0;
 }
 
-bool store_entry_commit(const struct store_entry *entry, const char *name)
+bool symbols_entry_commit(const struct symbols_entry *entry, const char *name)
 {
     return renameat(entry->folder, entry->staging.text, entry->folder, base_name(name)) == 0;
 }
 
-void store_entry_end(struct store_entry *entry)
+void symbols_entry_end(struct symbols_entry *entry)
 {
     int cause = errno;
     if (entry->folder >= 0) {
@@ -236,27 +240,28 @@ void store_entry_end(struct store_entry *entry)
     errno = cause;
 }
 
-bool store_add(const struct store *symbols, const char *name, struct bytes content, struct error *error)
+bool symbols_folder_add(const struct symbols_folder *symbols, const char *name, struct bytes content,
+                        struct error *error)
 {
-    struct store_entry entry;
-    int file = store_entry_begin(&entry, symbols, name)
+    struct symbols_entry entry;
+    int file = symbols_entry_begin(&entry, symbols, name)
                    ? openat(entry.folder, entry.staging.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
                    : -1;
     bool added = file >= 0 && write_all(file, content.data, content.size);
-    added = file >= 0 && close(file) == 0 && added && store_entry_commit(&entry, name);
-    store_entry_end(&entry);
-    return added || store_fail(symbols, name, error);
+    added = file >= 0 && close(file) == 0 && added && symbols_entry_commit(&entry, name);
+    symbols_entry_end(&entry);
+    return added || symbols_folder_fail(symbols, name, error);
 }
 
-bool store_rename(const struct store *symbols, const char *from, const char *to, struct error *error)
+bool symbols_folder_rename(const struct symbols_folder *symbols, const char *from, const char *to, struct error *error)
 {
     if (faccessat(symbols->folder, from, F_OK, 0) != 0)
         return true;
-    struct store_entry source = {.folder = -1}, target = {.folder = -1};
-    bool renamed = store_entry_begin(&source, symbols, from) && store_entry_begin(&target, symbols, to) &&
+    struct symbols_entry source = {.folder = -1}, target = {.folder = -1};
+    bool renamed = symbols_entry_begin(&source, symbols, from) && symbols_entry_begin(&target, symbols, to) &&
                    (renameat(source.folder, base_name(from), target.folder, base_name(to)) == 0 || errno == ENOTEMPTY ||
                     errno == EEXIST);
-    store_entry_end(&source);
-    store_entry_end(&target);
-    return renamed || store_fail(symbols, to, error);
+    symbols_entry_end(&source);
+    symbols_entry_end(&target);
+    return renamed || symbols_folder_fail(symbols, to, error);
 }

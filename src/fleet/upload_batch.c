@@ -1,4 +1,4 @@
-#include "fleet/parcel.h"
+#include "fleet/upload_batch.h"
 
 #include "base/clock.h"
 #include "base/hash.h"
@@ -30,7 +30,7 @@ _Static_assert(sizeof(struct sample_row) == 11 * sizeof(uint64_t), "compare_rows
 
 struct packer {
     const struct profile *profile;
-    const struct parcel_source *source;
+    const struct upload_batch_source *source;
     uint64_t wall_start;
     TABLE(struct slice) slices;
     struct dictionary dictionary;
@@ -177,7 +177,7 @@ static void put_description(byte_buffer *row, const struct packer *packer, uint3
 
 // The id ignores which samples were kept, so that overlapping parts of one input never add up. The digest is a sum,
 // which does not depend on how the samples fall into steps of time: a copied file has another date.
-static void put_event(byte_buffer *parcel, const struct packer *packer, const struct sample_row *rows, size_t count)
+static void put_event(byte_buffer *batch, const struct packer *packer, const struct sample_row *rows, size_t count)
 {
     uint64_t sample_count = 0, stacks = 0;
     for (const struct sample_row *row = rows; row < rows + count; row++) {
@@ -189,21 +189,21 @@ static void put_event(byte_buffer *parcel, const struct packer *packer, const st
     const char *name = profile_text(packer->profile, event->name);
     AUTO_FREE byte_buffer description = {0}, row = {0}, blocks = {0};
     put_description(&description, packer, (uint32_t)rows->event, sample_count);
-    put_number(parcel, XXH3_64bits_withSeed(name, strlen(name), hash_pair(packer->recording, event->frequency)), 8);
-    put_number(parcel, XXH3_64bits_withSeed(description.items, description.count, stacks), 8);
-    put_number(parcel, sample_count, 8);
+    put_number(batch, XXH3_64bits_withSeed(name, strlen(name), hash_pair(packer->recording, event->frequency)), 8);
+    put_number(batch, XXH3_64bits_withSeed(description.items, description.count, stacks), 8);
+    put_number(batch, sample_count, 8);
     put_number(&row, packer->recording, 8);
     put_bytes(&row, packer->labels.items, packer->labels.count);
     put_number(&row, date_of(packer, 0), 4);
     put_number(&row, date_of(packer, UINT64_MAX), 4);
     put_bytes(&row, description.items, description.count);
-    put_counted(parcel, row.items, row.count);
+    put_counted(batch, row.items, row.count);
     for (size_t done = 0; done < count; done += ROWS_IN_BLOCK)
         put_block(&blocks, rows + done, MIN(count - done, ROWS_IN_BLOCK));
-    put_counted(parcel, blocks.items, blocks.count);
+    put_counted(batch, blocks.items, blocks.count);
 }
 
-void parcel_pack(byte_buffer *parcel, const struct profile *profile, const struct parcel_source *source)
+void upload_batch_pack(byte_buffer *batch, const struct profile *profile, const struct upload_batch_source *source)
 {
     const struct timeline *timeline = &profile->timeline;
     uint64_t written = source->written * NANOSECONDS_PER_SECOND, length = timeline->end - timeline->start;
@@ -218,36 +218,36 @@ void parcel_pack(byte_buffer *parcel, const struct profile *profile, const struc
     slice_samples(&packer);
     make_rows(&packer);
     find_wall_events(&packer);
-    put_bytes(parcel, PARCEL_MAGIC, strlen(PARCEL_MAGIC));
-    put_number(parcel, date_of(&packer, UINT64_MAX) / SECONDS_PER_DAY, 2);
-    put_number(parcel, packer.series, 8);
-    put_counted(parcel, packer.dictionary.frame_rows.items, packer.dictionary.frame_rows.count);
-    put_counted(parcel, packer.dictionary.stack_rows.items, packer.dictionary.stack_rows.count);
+    put_bytes(batch, UPLOAD_BATCH_MAGIC, strlen(UPLOAD_BATCH_MAGIC));
+    put_number(batch, date_of(&packer, UINT64_MAX) / SECONDS_PER_DAY, 2);
+    put_number(batch, packer.series, 8);
+    put_counted(batch, packer.dictionary.frame_rows.items, packer.dictionary.frame_rows.count);
+    put_counted(batch, packer.dictionary.stack_rows.items, packer.dictionary.stack_rows.count);
     for (size_t first = 0, end; first < packer.rows.count; first = end) {
         const struct sample_row *rows = packer.rows.items;
         end = count_up_to(rows, packer.rows.count, sizeof *rows, rows[first].event);
-        put_event(parcel, &packer, rows + first, end - first);
+        put_event(batch, &packer, rows + first, end - first);
     }
     dictionary_free(&packer.dictionary);
     vector_free(&packer.rows);
     vector_free(&packer.labels);
 }
 
-bool parcel_read(struct parcel *parcel, struct bytes bytes)
+bool upload_batch_read(struct upload_batch *batch, struct bytes bytes)
 {
     struct cursor cursor = rows_of(bytes);
-    cursor_skip(&cursor, strlen(PARCEL_MAGIC));
-    *parcel = (struct parcel){.day = read_u16(&cursor)};
-    parcel->series = read_u64(&cursor);
-    parcel->frame_rows = read_counted(&cursor);
-    parcel->stack_rows = read_counted(&cursor);
+    cursor_skip(&cursor, strlen(UPLOAD_BATCH_MAGIC));
+    *batch = (struct upload_batch){.day = read_u16(&cursor)};
+    batch->series = read_u64(&cursor);
+    batch->frame_rows = read_counted(&cursor);
+    batch->stack_rows = read_counted(&cursor);
     while (cursor_left(&cursor)) {
-        struct parcel_event event = {.id = read_u64(&cursor)};
+        struct upload_batch_event event = {.id = read_u64(&cursor)};
         event.digest = read_u64(&cursor);
         event.sample_count = read_u64(&cursor);
         event.row = read_counted(&cursor);
         event.blocks = read_counted(&cursor);
-        vector_push(&parcel->events, event);
+        vector_push(&batch->events, event);
     }
-    return bytes_start_with(bytes, PARCEL_MAGIC) && !cursor.failed && parcel->events.count;
+    return bytes_start_with(bytes, UPLOAD_BATCH_MAGIC) && !cursor.failed && batch->events.count;
 }
