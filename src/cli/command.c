@@ -13,10 +13,9 @@ int usage_error(const struct command *command, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *message = format_string_list(format, arguments);
+    AUTO_FREE char *message = format_string_list(format, arguments);
     va_end(arguments);
     print_error("%s. See `perflame %s%s--help`", message, command ? command->name : "", command ? " " : "");
-    free(message);
     return EXIT_USAGE;
 }
 

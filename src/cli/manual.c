@@ -24,11 +24,10 @@ PRINTF_LIKE(3, 4) static void write_part(FILE *stream, const char *request, cons
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text = format_string_list(format, arguments);
+    AUTO_FREE char *text = format_string_list(format, arguments);
     va_end(arguments);
     fprintf(stream, "%s\n", request);
     write_roff(stream, text);
-    free(text);
 }
 
 static void write_options(FILE *stream, const struct command *command)

@@ -65,14 +65,12 @@ static void hide_passwords(char *message)
 
 PRINTF_LIKE(2, 0) static void print(const char *label, const char *format, va_list arguments)
 {
-    char *message = format_string_list(format, arguments);
+    AUTO_FREE char *message = format_string_list(format, arguments);
     hide_passwords(message_resolve(message, AUDIENCE_CLI));
-    text_buffer printable = {0};
+    AUTO_FREE text_buffer printable = {0};
     text_add_printable(&printable, message);
     clear_progress();
     fprintf(stderr, "perflame: %s%s\n", label, printable.items);
-    vector_free(&printable);
-    free(message);
 }
 
 int print_error(const char *format, ...)

@@ -78,14 +78,13 @@ bool load_profile(struct profile *profile, struct settings *settings, struct err
 
 void warn_of_quality(const struct profile *profile, const struct quality *quality)
 {
-    text_buffer text = {0};
+    AUTO_FREE text_buffer text = {0};
     if (add_quality_warning(&text, profile, quality))
         print_warning("%s", text.items);
     if (quality->ends[STACK_JOINED] > quality->all.count / 4)
         print_notice("%s of stacks got their outer frames from other samples, which cannot show a caller that was "
                      "never sampled. --no-join leaves them truncated",
                      as_percentage(quality->ends[STACK_JOINED], quality->all.count).text);
-    vector_free(&text);
 }
 
 bool is_html_name(const char *path)
@@ -126,10 +125,9 @@ static void prepare_viewer(struct write_options *options, struct sources *source
         tell_of_sources(sources);
         options->sources = sources;
     }
-    char *omission = viewer_omission(loaded->profile);
+    AUTO_FREE char *omission = viewer_omission(loaded->profile);
     if (omission)
         print_warning("%s", omission);
-    free(omission);
     if (!options->title && !loaded->profile->command && settings->operands.count)
         options->title = base_name(settings->operands.items[0]);
 }
@@ -175,10 +173,9 @@ static bool present(const struct profile *profile, const struct settings *settin
         (pipeline.finish && !pipeline.finish(&loaded, error)))
         return false;
     if (pipeline.names_output && !equal_strings(settings->output, "-")) {
-        text_buffer text = {0};
+        AUTO_FREE text_buffer text = {0};
         add_profile_summary(&text, profile, &loaded.quality);
         print_notice("wrote %s: %s", settings->output, text.items);
-        vector_free(&text);
     }
     if (!pipeline.tells_quality)
         warn_of_quality(profile, &loaded.quality);

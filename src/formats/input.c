@@ -49,12 +49,11 @@ static bool finish_copy(const struct input *input, struct temporary_copy *copy, 
 static bool copy_stream(const struct input *input, int descriptor, struct file *file, struct error *error)
 {
     struct temporary_copy copy = {create_temporary_file(), 0, UINT64_MAX, input->progress};
-    uint8_t *piece = allocate(PIECE_SIZE, 1);
+    AUTO_FREE uint8_t *piece = allocate(PIECE_SIZE, 1);
     bool filled = copy.descriptor >= 0;
     for (ssize_t size; filled && (filled = progress_await_input(input->progress, descriptor)) &&
                        (size = read(descriptor, piece, PIECE_SIZE)) != 0;)
         filled = size > 0 ? add_to_copy(&copy, (struct bytes){piece, (size_t)size}) : errno == EINTR;
-    free(piece);
     return finish_copy(input, &copy, filled, file, error);
 }
 
@@ -99,10 +98,8 @@ static bool open_folder(struct input *input, struct file *file, struct error *er
 
 static bool holds(const char *folder, const char *name)
 {
-    char *path = format_string("%s/%s", folder, name);
-    bool exists = access(path, F_OK) == 0;
-    free(path);
-    return exists;
+    AUTO_FREE char *path = format_string("%s/%s", folder, name);
+    return access(path, F_OK) == 0;
 }
 
 // A folder from `perflame run` stands for its recording. Returns that path as a string to free(), or NULL.
@@ -149,14 +146,13 @@ bool input_add_parts(struct input *input, struct error *error)
     if (!input->folder && input->path)
         input->folder = directory_name(input->path);
     for (unsigned number = 0; input->folder; number++) {
-        char *path = format_string("%s/data.%u", input->folder, number);
+        AUTO_FREE char *path = format_string("%s/data.%u", input->folder, number);
         struct file file;
         bool opened = file_open(&file, NULL, path), ended = !opened && errno == ENOENT;
         if (opened)
             vector_push(&input->files, file);
         else if (!ended)
             error_set_as(error, error_code_of_errno(errno), "%s: %s", path, file_problem(errno));
-        free(path);
         if (!opened)
             return ended;
     }

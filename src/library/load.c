@@ -113,10 +113,9 @@ static void gather_warnings(struct perflame_profile *handle)
         if (note->level == NOTE_WARNING)
             vector_push(&handle->warnings, note->library_text);
     struct quality quality = profile_quality(profile);
-    text_buffer text = {0};
+    AUTO_FREE text_buffer text = {0};
     if (add_quality_warning(&text, profile, &quality))
         vector_push(&handle->warnings, profile_string(profile, message_resolve(text.items, AUDIENCE_LIBRARY)));
-    vector_free(&text);
 }
 
 struct cancellation {

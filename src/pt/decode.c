@@ -47,7 +47,7 @@ static void add_counts(struct flow_counts *sum, const struct flow_counts *counts
 bool pt_decode(struct traced_code *code, const segment_vector *segments, const struct pt_request *request,
                struct pt_result *result, struct error *error)
 {
-    struct x86_decoder *decoder = x86_decoder_open("decoding Intel PT", error);
+    AUTO_FREE struct x86_decoder *decoder = x86_decoder_open("decoding Intel PT", error);
     if (!decoder)
         return false;
     unsigned jobs = MIN(request->jobs, MOST_FOLLOWERS);
@@ -81,7 +81,6 @@ bool pt_decode(struct traced_code *code, const segment_vector *segments, const s
         path_free(&decoding.paths[i]);
     free(decoding.paths);
     free(decoding.followers);
-    free(decoder);
     return progress_check(request->progress, error);
 }
 

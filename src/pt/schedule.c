@@ -62,7 +62,7 @@ static void take_switch(struct pt_stream *stream, const struct thread_switch *ch
 bool schedule_assign(stream_table *streams, switch_vector *switches)
 {
     vector_sort_by_number(switches);
-    bool *has_switches = allocate(streams->count, sizeof(bool));
+    AUTO_FREE bool *has_switches = allocate(streams->count, sizeof(bool));
     for_each (change, switches) {
         uint32_t own = table_find(streams, (&(struct pt_stream_key){NONE, change->tid}));
         uint32_t shared = table_find(streams, (&(struct pt_stream_key){change->cpu, NONE}));
@@ -79,6 +79,5 @@ bool schedule_assign(stream_table *streams, switch_vector *switches)
     bool is_complete = true;
     for (size_t i = 0; i < streams->count; i++)
         is_complete &= streams->items[i].key.cpu == NONE || has_switches[i];
-    free(has_switches);
     return is_complete;
 }

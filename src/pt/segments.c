@@ -111,7 +111,7 @@ void pt_plan_segments(struct pt_trace *trace, segment_vector *segments)
 
 void count_packets(const struct pt_trace *trace, const segment_vector *segments, uint64_t *counts)
 {
-    byte_buffer buffer = {0};
+    AUTO_FREE byte_buffer buffer = {0};
     for_each (segment, segments) {
         copy_segment(trace, segment, &buffer);
         struct packet_reader reader = packet_reader_over((struct bytes){buffer.items, segment->size});
@@ -121,5 +121,4 @@ void count_packets(const struct pt_trace *trace, const segment_vector *segments,
             kind = read_packet(&reader).kind;
         }
     }
-    vector_free(&buffer);
 }

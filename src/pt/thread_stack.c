@@ -185,7 +185,7 @@ void thread_stack_end_span(struct thread_stacks *stacks, struct traced_thread *t
     while (thread->calls.count)
         end_call(stacks, thread, finishes);
     flush_amounts(thread);
-    uint32_t *node_stacks = intern_stacks(stacks, thread);
+    AUTO_FREE uint32_t *node_stacks = intern_stacks(stacks, thread);
     for_each (sample, &thread->samples) {
         sample->key.stack = node_stacks[sample->key.stack];
         amount_add(&table_entry(&result->samples, &sample->key)->amount, sample->amount);
@@ -199,7 +199,6 @@ void thread_stack_end_span(struct thread_stacks *stacks, struct traced_thread *t
         thread->spans.items[i].stack = node_stacks[thread->spans.items[i].stack];
         vector_push(&result->spans, thread->spans.items[i]);
     }
-    free(node_stacks);
     table_free(&thread->nodes);
     vector_free(&thread->roots);
     vector_free(&thread->calls);

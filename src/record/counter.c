@@ -17,24 +17,22 @@ static int open_core_clocks(struct event_counter *counter, const struct named_ev
                                               .inherit = true,
                                               .exclude_kernel = true,
                                               .exclude_hv = true}};
-    index_vector cpus = {0};
+    AUTO_FREE index_vector cpus = {0};
     for_each (core, &event->core_pmus)
         if (event_is_for_core(event, core))
             vector_append(&cpus, core->cpus, core->cpu_count);
     int failure = event_open(&clock, tid, &cpus, &counter->descriptors);
-    vector_free(&cpus);
     return failure;
 }
 
 static int open_event(struct event_counter *counter, struct named_event *event, int scope, bool per_cpu)
 {
-    index_vector cpus = {0};
+    AUTO_FREE index_vector cpus = {0};
     if (per_cpu)
         list_online_cpus(&cpus);
     else
         vector_push(&cpus, NONE);
     int failure = event_open(event, scope, &cpus, &counter->descriptors);
-    vector_free(&cpus);
     return failure;
 }
 

@@ -37,7 +37,7 @@ static bool is_idle(const struct attached_thread *thread)
 static bool find_threads(struct attachment *attachment)
 {
     size_t known = attachment->threads.count;
-    index_vector threads = {0}, children = {0};
+    AUTO_FREE index_vector threads = {0}, children = {0};
     for (size_t i = 0; i < attachment->processes.count; i++) {
         uint32_t pid = attachment->processes.items[i];
         threads.count = children.count = 0;
@@ -53,8 +53,6 @@ static bool find_threads(struct attachment *attachment)
             if (*child != (uint32_t)getpid())
                 table_intern(&attachment->processes, child);
     }
-    vector_free(&threads);
-    vector_free(&children);
     return attachment->threads.count > known;
 }
 

@@ -142,7 +142,7 @@ static void close_counters(struct counting *counting)
 // Sets the counts to what has happened since the last call.
 static void read_counters(struct counting *counting)
 {
-    counter_reading_vector changes = {0};
+    AUTO_FREE counter_reading_vector changes = {0};
     for (size_t i = 0; i < counting->list.events.count; i++) {
         changes.count = 0;
         counter_read(&counting->events[i].whole, &changes);
@@ -158,7 +158,6 @@ static void read_counters(struct counting *counting)
         if (count->is_fractional)
             count->value *= counting->list.events.items[i].scale;
     }
-    vector_free(&changes);
 }
 
 // The kernel tells any parent this much about its child.

@@ -102,13 +102,11 @@ static bool set_field(struct perf_event_attr *attribute, char *format, uint64_t 
 
 static void read_scale(struct event_list *list, struct named_event *event, const char *alias)
 {
-    char *scale = read_text_file(PMU_FOLDER "/%s/events/%s.scale", event->pmu->name, alias);
-    char *unit = read_text_file(PMU_FOLDER "/%s/events/%s.unit", event->pmu->name, alias);
+    AUTO_FREE char *scale = read_text_file(PMU_FOLDER "/%s/events/%s.scale", event->pmu->name, alias);
+    AUTO_FREE char *unit = read_text_file(PMU_FOLDER "/%s/events/%s.unit", event->pmu->name, alias);
     double factor = scale ? strtod(scale, NULL) : 0;
     event->scale = isfinite(factor) && factor > 0 ? factor : 0;
     event->unit = unit && strcspn(unit, "\n") ? arena_copy(&list->arena, unit, strcspn(unit, "\n")) : NULL;
-    free(scale);
-    free(unit);
 }
 
 // The terms may use the fields and the named events of the event's PMU. Returns a term that is unknown, or NULL.
@@ -118,8 +116,9 @@ static const char *apply_terms(struct event_list *list, struct named_event *even
     for (char *term; (term = strsep(&terms, ",\n"));) {
         const char *key = strsep(&term, "=");
         uint64_t value = term ? strtoull(term, NULL, 0) : 1;
-        char *format = pmu ? read_text_file(PMU_FOLDER "/%s/format/%s", pmu->name, key) : NULL;
-        char *alias = !pmu || nested || format ? NULL : read_text_file(PMU_FOLDER "/%s/events/%s", pmu->name, key);
+        AUTO_FREE char *format = pmu ? read_text_file(PMU_FOLDER "/%s/format/%s", pmu->name, key) : NULL;
+        AUTO_FREE char *alias =
+            !pmu || nested || format ? NULL : read_text_file(PMU_FOLDER "/%s/events/%s", pmu->name, key);
         bool known = true;
         if (equal_strings(key, "period") || equal_strings(key, "freq")) {
             event->attribute.freq = *key == 'f';
@@ -133,8 +132,6 @@ static const char *apply_terms(struct event_list *list, struct named_event *even
             known = set_field(&event->attribute, format ? format : arena_copy_string(&list->arena, key), value) ||
                     (pmu && pmu->is_core && !term && find_on_core(key, &event->attribute));
         }
-        free(format);
-        free(alias);
         if (!known)
             return key;
     }
@@ -162,7 +159,7 @@ static void apply_modifiers(struct named_event *event, const char *letters)
 
 static bool add_tracepoints(struct event_list *list, struct named_event event, const char *pattern, struct error *error)
 {
-    string_vector names = {0};
+    AUTO_FREE string_vector names = {0};
     bool found = tracefs_match(&list->tracefs, pattern, &names, error);
     for_each (name, &names) {
         event.tracepoint = event.name = arena_copy_string(&list->arena, *name);
@@ -170,7 +167,6 @@ static bool add_tracepoints(struct event_list *list, struct named_event event, c
         vector_push(&list->events, event);
         free((char *)*name);
     }
-    vector_free(&names);
     return found;
 }
 

@@ -32,10 +32,8 @@ static bool stat_mapped_file(const struct task_change *mapping, const char *path
 {
     if (stat_if_mapped(NULL, path, mapping, status))
         return true;
-    char *root = format_string("/proc/%u/root", mapping->pid);
-    bool found = stat_if_mapped(root, path, mapping, status);
-    free(root);
-    return found;
+    AUTO_FREE char *root = format_string("/proc/%u/root", mapping->pid);
+    return stat_if_mapped(root, path, mapping, status);
 }
 
 // The time of change counts, because `cp -p` sets that of modification back. A time in the future is a file server's,
@@ -50,11 +48,9 @@ static bool was_changed_after(const struct stat *status, uint64_t time)
 // The kernel lets nobody write to a program while it runs.
 static bool is_running_program(uint32_t pid, const struct stat *status)
 {
-    char *link = format_string("/proc/%u/exe", pid);
+    AUTO_FREE char *link = format_string("/proc/%u/exe", pid);
     struct stat program;
-    bool same = stat(link, &program) == 0 && is_same_file(&program, status);
-    free(link);
-    return same;
+    return stat(link, &program) == 0 && is_same_file(&program, status);
 }
 
 static uint64_t choose_version(struct versioned_file *file, const struct task_change *mapping,

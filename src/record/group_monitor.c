@@ -39,23 +39,21 @@ static void rename_process(void)
 // A pipe of the command's must not stay open for the helper's sake.
 static void close_descriptors_except(int kept)
 {
-    index_vector descriptors = {0};
+    AUTO_FREE index_vector descriptors = {0};
     list_numbered(&descriptors, "/proc/self/fd");
     for_each (descriptor, &descriptors)
         if ((int)*descriptor != kept)
             close((int)*descriptor);
-    vector_free(&descriptors);
 }
 
 // Every thread is looked at, because the first one may have exited.
 static bool is_stopped(pid_t process)
 {
-    index_vector threads = {0};
+    AUTO_FREE index_vector threads = {0};
     list_numbered(&threads, "/proc/%d/task", process);
     bool stopped = false;
     for (size_t i = 0; i < threads.count && !stopped; i++)
         stopped = thread_state((uint32_t)process, threads.items[i]) == 'T';
-    vector_free(&threads);
     return stopped;
 }
 

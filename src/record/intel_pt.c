@@ -73,9 +73,8 @@ static bool check_command(char *const *command, struct record_result *result, st
 
 static unsigned long read_capability(const struct handover *handover, const char *name)
 {
-    char *text = read_text_file("%s/caps/%s", handover->device, name);
+    AUTO_FREE char *text = read_text_file("%s/caps/%s", handover->device, name);
     unsigned long value = text ? strtoul(text, NULL, 16) : 0;
-    free(text);
     return value;
 }
 
@@ -162,11 +161,10 @@ static void build_command(struct handover *handover)
     if (options->compress)
         add_option(handover, "-z", NULL);
     add_target(handover);
-    text_buffer text = {0};
+    AUTO_FREE text_buffer text = {0};
     for_each (word, &handover->command)
         text_format(&text, " %s", *word);
     options->logger.notice("running%s", text.items);
-    vector_free(&text);
     add_option(handover, NULL, NULL);
 }
 

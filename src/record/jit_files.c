@@ -18,13 +18,12 @@ static void close_if_open(int *descriptor)
 // Thousands of processes may have JIT code, so only another /tmp than ours is worth a descriptor.
 static int open_other_tmp(uint32_t pid)
 {
-    char *root = format_string("/proc/%u/root", pid);
+    AUTO_FREE char *root = format_string("/proc/%u/root", pid);
     int directory = open_directory(root, "/tmp");
     struct stat theirs, ours;
     if (directory >= 0 && fstat(directory, &theirs) == 0 && stat("/tmp", &ours) == 0 && theirs.st_dev == ours.st_dev &&
         theirs.st_ino == ours.st_ino)
         close_if_open(&directory);
-    free(root);
     return directory;
 }
 
@@ -34,7 +33,7 @@ static struct jit_process *watch(struct jit_files *files, uint32_t pid)
     struct jit_process *process = table_entry(&files->processes, &pid);
     if (files->processes.count == known)
         return process;
-    char *user = process_status(pid, "Uid");
+    AUTO_FREE char *user = process_status(pid, "Uid");
     uint32_t inner_pid = innermost_pid(pid);
     *process = (struct jit_process){
         .pid = pid,
@@ -44,7 +43,6 @@ static struct jit_process *watch(struct jit_files *files, uint32_t pid)
         .map = -1,
         .dump = -1,
     };
-    free(user);
     return process;
 }
 
@@ -66,11 +64,10 @@ static char *map_name(const struct jit_process *process, const char *kind)
 
 static void open_map(struct jit_process *process)
 {
-    char *name = map_name(process, "perf");
+    AUTO_FREE char *name = map_name(process, "perf");
     if (process->map < 0)
         process->map = keep_if_owned(
             openat(process->directory, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY), process);
-    free(name);
 }
 
 void jit_files_note_mapping(struct jit_files *files, const struct mapped_file *file, uint32_t pid)
@@ -79,11 +76,10 @@ void jit_files_note_mapping(struct jit_files *files, const struct mapped_file *f
         watch(files, pid)->is_jvm |= file->kind == MAPPED_FILE;
     } else if (file->kind == MAPPED_JITDUMP) {
         struct jit_process *process = watch(files, pid);
-        char *root = format_string("/proc/%u/root", pid);
+        AUTO_FREE char *root = format_string("/proc/%u/root", pid);
         if (process->dump < 0)
             process->dump =
                 keep_if_owned(open_regular_file(access(root, F_OK) == 0 ? root : NULL, file->path), process);
-        free(root);
     }
 }
 
@@ -142,7 +138,7 @@ bool jit_files_update(struct jit_files *files, struct module_map *module_map)
 
 void jit_files_ask_jvm(struct jit_files *files, uint32_t pid, const struct logger *logger)
 {
-    char *maps = read_text_file("/proc/%u/maps", pid);
+    AUTO_FREE char *maps = read_text_file("/proc/%u/maps", pid);
     if (maps && strstr(maps, "/libjvm.so")) {
         struct jit_process *process = watch(files, pid);
         close_if_open(&process->map); // it may have been deleted since
@@ -153,7 +149,6 @@ void jit_files_ask_jvm(struct jit_files *files, uint32_t pid, const struct logge
             logger->warning("the JVM %u has not written its perf map: %s", pid, problem);
         process->is_jvm = process->was_asked = true;
     }
-    free(maps);
 }
 
 void jit_files_ask_jvms(struct jit_files *files, const struct logger *logger)
@@ -208,9 +203,8 @@ void jit_files_tidy(const struct jit_files *files)
         bool is_litter = process->had_no_map ||
                          (is_owned(files, process->pid) && strchr("ZX", thread_state(process->pid, process->pid)));
         for (size_t i = 0; i < COUNT_OF(kinds) && process->is_saved && is_litter; i++) {
-            char *name = map_name(process, kinds[i]);
+            AUTO_FREE char *name = map_name(process, kinds[i]);
             unlinkat(process->directory, name, 0);
-            free(name);
         }
     }
 }

@@ -19,10 +19,8 @@ enum { MILLISECONDS_TO_LISTEN = 3000, SECONDS_TO_ANSWER = 10 };
 // Under -Xrs, and while it starts, the signal would kill it.
 static bool catches_quit(uint32_t pid)
 {
-    char *caught = process_status(pid, "SigCgt");
-    bool catches = caught && strtoull(caught, NULL, 16) >> (SIGQUIT - 1) & 1;
-    free(caught);
-    return catches;
+    AUTO_FREE char *caught = process_status(pid, "SigCgt");
+    return caught && strtoull(caught, NULL, 16) >> (SIGQUIT - 1) & 1;
 }
 
 static bool is_socket(int directory, const char *name)
@@ -33,7 +31,7 @@ static bool is_socket(int directory, const char *name)
 
 static bool make_it_listen(uint32_t pid, uint32_t inner_pid, int directory, const char *socket_name)
 {
-    char *request = format_string(".attach_pid%u", inner_pid);
+    AUTO_FREE char *request = format_string(".attach_pid%u", inner_pid);
     int file = catches_quit(pid) ? openat(directory, request, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
     if (file >= 0) {
         close(file);
@@ -42,7 +40,6 @@ static bool make_it_listen(uint32_t pid, uint32_t inner_pid, int directory, cons
             usleep(10000);
         unlinkat(directory, request, 0);
     }
-    free(request);
     return is_socket(directory, socket_name);
 }
 
@@ -65,7 +62,7 @@ static bool send_command(int directory, const char *socket_name)
 const char *jvm_ask_for_map(uint32_t pid)
 {
     uint32_t inner_pid = innermost_pid(pid);
-    char *root = format_string("/proc/%u/root", pid), *socket_name = format_string(".java_pid%u", inner_pid);
+    AUTO_FREE char *root = format_string("/proc/%u/root", pid), *socket_name = format_string(".java_pid%u", inner_pid);
     int directory = open_directory(root, "/tmp");
     const char *problem =
         directory < 0 || inner_pid == NONE ? "its /tmp cannot be reached"
@@ -75,7 +72,5 @@ const char *jvm_ask_for_map(uint32_t pid)
                                                 : NULL;
     if (directory >= 0)
         close(directory);
-    free(root);
-    free(socket_name);
     return problem;
 }

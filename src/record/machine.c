@@ -20,19 +20,16 @@ static void add_check(struct machine_report *report, const char *name, bool is_g
 {
     va_list arguments;
     va_start(arguments, format);
-    char *finding = format_string_list(format, arguments);
+    AUTO_FREE char *finding = format_string_list(format, arguments);
     va_end(arguments);
     vector_push(&report->checks, (struct machine_check){name, is_good, arena_copy_string(&report->arena, finding),
                                                         is_good ? NULL : remedy});
-    free(finding);
 }
 
 static uint64_t own_status(const char *name, int base)
 {
-    char *text = process_status((uint32_t)getpid(), name);
-    uint64_t number = text ? strtoull(text, NULL, base) : 0;
-    free(text);
-    return number;
+    AUTO_FREE char *text = process_status((uint32_t)getpid(), name);
+    return text ? strtoull(text, NULL, base) : 0;
 }
 
 // What this process has and what the kernel has let it do. Settings alone do not tell: Debian and Ubuntu add levels to
@@ -52,10 +49,8 @@ static bool has_capability(int capability)
 // The kernel's perf events ignore capabilities that are held only in such a namespace.
 static bool is_in_user_namespace(void)
 {
-    char *map = read_text_file("/proc/self/uid_map");
-    bool is_inside = map && !strstr(map, " 4294967295\n");
-    free(map);
-    return is_inside;
+    AUTO_FREE char *map = read_text_file("/proc/self/uid_map");
+    return map && !strstr(map, " 4294967295\n");
 }
 
 static struct permissions probe_permissions(void)

@@ -53,7 +53,7 @@ static bool claim(const char *path, uint64_t start_time, bool if_absent, int *lo
 // Fails only if the file system refuses. A name that is in use is left as it is.
 static bool set_earlier_aside(const char *path, uint64_t start_time, struct error *error)
 {
-    char *old = format_string("%s.old", path);
+    AUTO_FREE char *old = format_string("%s.old", path);
     int locks[2] = {-1, -1};
     // An absent file is not renamed, because another recorder's could appear there meanwhile.
     bool may_move = claim(path, start_time, false, &locks[0]) && claim(old, start_time, true, &locks[1]);
@@ -62,7 +62,6 @@ static bool set_earlier_aside(const char *path, uint64_t start_time, struct erro
     for (size_t i = 0; i < COUNT_OF(locks); i++)
         if (locks[i] >= 0)
             close(locks[i]);
-    free(old);
     return done;
 }
 
@@ -74,16 +73,14 @@ bool record_output_install(struct record_output *output, const char *path, uint6
     if (!set_earlier_aside(path, start_time, error))
         return false;
     for (unsigned number = 1;; number++) {
-        char *name = number == 1 ? copy_string(path) : format_string("%s.%u", path, number);
+        AUTO_FREE char *name = number == 1 ? copy_string(path) : format_string("%s.%u", path, number);
         if (rename_if_free(output->path, name)) {
             free(output->path);
-            output->path = name;
+            output->path = copy_string(name);
             return true;
         }
-        bool is_taken = errno == EEXIST || fail_to_write(error, name);
-        free(name);
-        if (!is_taken)
-            return false;
+        if (errno != EEXIST)
+            return fail_to_write(error, name);
     }
 }
 

@@ -19,21 +19,19 @@ static bool list_has(char *list, uint32_t number)
 
 static void read_cpus(struct pmu *pmu, struct arena *arena)
 {
-    char *list = read_text_file(PMU_FOLDER "/%s/cpus", pmu->name);
+    AUTO_FREE char *list = read_text_file(PMU_FOLDER "/%s/cpus", pmu->name);
     pmu->is_core = list != NULL;
     list = list ? list : read_text_file(PMU_FOLDER "/%s/cpumask", pmu->name);
     if (!list)
         return;
     pmu->is_uncore = !pmu->is_core;
-    index_vector online = {0};
+    AUTO_FREE index_vector online = {0};
     list_online_cpus(&online);
     uint32_t *cpus = arena_allocate(arena, (online.count + 1) * sizeof *cpus);
     for_each (cpu, &online)
         if (list_has(list, *cpu))
             cpus[pmu->cpu_count++] = *cpu;
     pmu->cpus = cpus;
-    vector_free(&online);
-    free(list);
 }
 
 const struct pmu *pmu_find(struct arena *arena, const char *name)
@@ -54,11 +52,10 @@ struct pmu_list pmu_list_hybrid(struct arena *arena)
     struct pmu *items = arena_allocate(arena, (found.gl_pathc + 1) * sizeof *items);
     size_t count = 0;
     for (size_t i = 0; found.gl_pathc > 1 && i < found.gl_pathc; i++) {
-        char *folder = directory_name(found.gl_pathv[i]);
+        AUTO_FREE char *folder = directory_name(found.gl_pathv[i]);
         const struct pmu *pmu = pmu_find(arena, base_name(folder));
         if (pmu && pmu->cpu_count)
             items[count++] = *pmu;
-        free(folder);
     }
     globfree(&found);
     return (struct pmu_list){items, count};

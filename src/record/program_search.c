@@ -16,10 +16,9 @@ int program_search(const char *name)
     char *folders = copy_string(variable ? variable : "/bin:/usr/bin"), *rest = folders;
     int failure = ENOENT;
     for (const char *folder; failure && (folder = strsep(&rest, ":"));) {
-        char *path = format_string("%s/%s", *folder ? folder : ".", name);
+        AUTO_FREE char *path = format_string("%s/%s", *folder ? folder : ".", name);
         if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
             failure = access(path, X_OK) == 0 ? 0 : EACCES;
-        free(path);
     }
     free(folders);
     return failure;

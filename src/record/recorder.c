@@ -83,14 +83,13 @@ static const struct written_event *find_switch_event(const struct backend *backe
 static void tell_conditions(const struct recorder *recorder)
 {
     const struct logger *logger = &recorder->options->logger;
-    text_buffer names = {0};
+    AUTO_FREE text_buffer names = {0};
     for_each (setting, &recorder->switches.settings)
         text_format(&names, "%s%.*s", names.count ? ", " : "", (int)strcspn(*setting, "="), *setting);
     if (names.count)
         logger->notice("set %s so that JIT code has names (--no-jit leaves them alone)", names.items);
     if (!recorder->options->target.command && !recorder->options->target.duration)
         logger->notice("recording; Ctrl-C ends it");
-    vector_free(&names);
 }
 
 // A thread that is blocked at the end has been so until now.
@@ -110,13 +109,12 @@ static void describe_kernel(struct recorder *recorder)
         synthesize_kernel_mappings(&recorder->synthesized, recorder->kallsyms.bytes);
     pipeline->archive.kallsyms = recorder->kallsyms.bytes;
 
-    string_vector tracepoints = {0};
+    AUTO_FREE string_vector tracepoints = {0};
     for_each (event, &list->events)
         if (event->tracepoint)
             vector_push(&tracepoints, event->tracepoint);
     if (tracepoints.count)
         put_tracing_data(&pipeline->writer.features[FEATURE_TRACING_DATA], &list->tracefs, &tracepoints);
-    vector_free(&tracepoints);
 }
 
 // Only the stack pointer and the program counter are known. The other registers stay 0, so a stack that needs one
@@ -134,19 +132,18 @@ static void sample_blocked_thread(struct record_pipeline *pipeline, const struct
                              : number == pipeline->architecture->program_counter ? sample.user_leaf
                                                                                  : 0;
     }
-    byte_buffer stack = {0};
+    AUTO_FREE byte_buffer stack = {0};
     read_process_memory(&stack, sample.tid, stack_pointer, pipeline_stack_room(event));
     sample.registers = cursor_over((struct bytes){(const uint8_t *)registers, count * sizeof *registers}, false);
     sample.copy = cursor_over((struct bytes){stack.items, stack.count / 8 * 8}, false);
     pipeline_add_stack(pipeline, event, sample, 1);
-    vector_free(&stack);
 }
 
 // A thread that never wakes has no switch of its own, and would not be seen at all.
 static void describe_blocked_threads(struct recorder *recorder, uint32_t pid)
 {
     const struct written_event *event = find_switch_event(&recorder->backend);
-    index_vector threads = {0};
+    AUTO_FREE index_vector threads = {0};
     list_numbered(&threads, "/proc/%u/task", pid);
     for_each (tid, &threads) {
         uint64_t time = clock_now(CLOCK_MONOTONIC); // It is read first, so that a waking comes after it.
@@ -157,13 +154,12 @@ static void describe_blocked_threads(struct recorder *recorder, uint32_t pid)
                                   (struct stack_sample){.pid = pid, .tid = *tid, .time = time});
         synthesize_switch_out(&recorder->synthesized, pid, *tid, time);
     }
-    vector_free(&threads);
 }
 
 static void describe_attached(struct recorder *recorder)
 {
     const struct target *target = &recorder->target;
-    index_vector family = {0};
+    AUTO_FREE index_vector family = {0};
     vector_append(&family, target->processes.items, target->processes.count);
     list_descendants(&family);
     size_t kept = 0;
@@ -180,7 +176,6 @@ static void describe_attached(struct recorder *recorder)
     if (recorder->backend.events[0].attribute.context_switch)
         for_each (pid, &family)
             describe_blocked_threads(recorder, *pid);
-    vector_free(&family);
 }
 
 static void describe_target(struct recorder *recorder)
@@ -195,11 +190,10 @@ static void describe_target(struct recorder *recorder)
     } else if (target->options->pids.count) {
         describe_attached(recorder);
     } else {
-        index_vector all = {0};
+        AUTO_FREE index_vector all = {0};
         list_numbered(&all, "/proc");
         for_each (pid, &all)
             synthesize_process(records, *pid);
-        vector_free(&all);
     }
     pipeline_feed(&recorder->segment->pipeline, records);
 }
@@ -278,8 +272,8 @@ static void tell_of_survivors(const struct recorder *recorder)
     const struct target *target = &recorder->target;
     if (target_is_command(target) ? target->timed_out : target->processes.count > 0)
         return;
-    index_vector living = {0};
-    text_buffer names = {0};
+    AUTO_FREE index_vector living = {0};
+    AUTO_FREE text_buffer names = {0};
     cpu_account_list_living(&recorder->account, &living);
     struct task_statistics statistics;
     for (size_t i = 0; i < MIN(living.count, MOST_NAMED); i++)
@@ -291,8 +285,6 @@ static void tell_of_survivors(const struct recorder *recorder)
         recorder->options->logger.warning(
             "the recording ends here, but %s %s still running. To go on: perflame run -p %u", names.items,
             living.count > 1 ? "are" : "is", living.items[0]);
-    vector_free(&names);
-    vector_free(&living);
 }
 
 static void finish(struct recorder *recorder)
@@ -348,7 +340,7 @@ bool record(const struct record_options *options, struct record_result *result, 
 {
     if (asks_for_intel_pt(options))
         return record_intel_pt(options, result, error);
-    struct recorder *recorder = allocate(1, sizeof *recorder);
+    AUTO_FREE struct recorder *recorder = allocate(1, sizeof *recorder);
     recorder->options = options;
     if (options->target.command && !options->target.pids.count && !options->leaves_jit_alone)
         jit_switches_choose(&recorder->switches, options->target.command);
@@ -363,6 +355,5 @@ bool record(const struct record_options *options, struct record_result *result, 
     target_close(&recorder->target);
     jit_switches_free(&recorder->switches);
     vector_free(&recorder->synthesized);
-    free(recorder);
     return recorded;
 }

@@ -32,10 +32,9 @@ struct output_segment *segment_create(const struct record_options *options, cons
         return NULL;
     }
     pipeline_begin(&segment->pipeline, segment->output.descriptor, events, count, options);
-    text_buffer command = {0};
+    AUTO_FREE text_buffer command = {0};
     command_add_shareable(&command, &options->command_line, NULL);
     put_shareable_command(&segment->pipeline.writer, text_string(&command));
-    vector_free(&command);
     return segment;
 }
 

@@ -129,13 +129,12 @@ static bool reuse_file(struct snapshot *snapshot, const char *path, const char *
 
 static bool reuse(struct snapshot *snapshot, const char *name)
 {
-    string_vector paths = {0};
+    AUTO_FREE string_vector paths = {0};
     if (snapshot->elf->file.mapped)
         snapshot_cache_list(snapshot->cache, name, &snapshot->elf->file.status, &paths);
     bool reused = false;
     for_each (path, &paths)
         reused = reused || reuse_file(snapshot, *path, name);
-    vector_free(&paths);
     return reused;
 }
 
@@ -267,10 +266,9 @@ static enum snapshot_result take(struct snapshot *snapshot, const char *name)
         return share(snapshot, name, create(snapshot, name, copy_planned_parts));
 
     bool linked = link_original(snapshot, name);
-    char *partial = format_string("%s" SYMBOLS_FOLDER_PARTIAL_SUFFIX, name);
+    AUTO_FREE char *partial = format_string("%s" SYMBOLS_FOLDER_PARTIAL_SUFFIX, name);
     result = reuse(snapshot, partial) ? SNAPSHOT_KEPT : create(snapshot, partial, copy_planned_parts);
     share(snapshot, partial, result);
-    free(partial);
     return result == SNAPSHOT_KEPT && !linked ? SNAPSHOT_PARTIAL : result;
 }
 

@@ -53,11 +53,10 @@ static const char *find_cache_folder(struct arena *arena, dev_t device)
 
 static void add_siblings(struct snapshot_cache *cache, const char *folder, const char *pattern, const char *suffix)
 {
-    string_vector paths = {0};
+    AUTO_FREE string_vector paths = {0};
     list_folder(&paths, &cache->arena, folder, pattern);
     for (size_t i = 1; i <= MIN(paths.count, MOST_SIBLINGS); i++)
         vector_push(&cache->siblings, arena_format(&cache->arena, "%s%s", paths.items[paths.count - i], suffix));
-    vector_free(&paths);
 }
 
 void snapshot_cache_open(struct snapshot_cache *cache, const struct symbols_folder *store)
@@ -66,12 +65,11 @@ void snapshot_cache_open(struct snapshot_cache *cache, const struct symbols_fold
     struct stat status;
     if (fstat(store->folder, &status) == 0)
         cache->folder = find_cache_folder(&cache->arena, status.st_dev);
-    char *folder = directory_name(store->path);
+    AUTO_FREE char *folder = directory_name(store->path);
     add_siblings(cache, folder, "*.symbols", "");
     if (fnmatch(RUN_FOLDER, base_name(folder), 0) == 0)
         add_siblings(cache, arena_format(&cache->arena, "%s/..", folder), RUN_FOLDER,
                      arena_format(&cache->arena, "/%s", base_name(store->path)));
-    free(folder);
 }
 
 // A stripped file has the build id of its original, so the size counts too. The name of a file without an id depends on
@@ -111,14 +109,13 @@ void snapshot_cache_add(struct snapshot_cache *cache, const struct symbols_folde
 
 void snapshot_cache_close(struct snapshot_cache *cache)
 {
-    string_vector links = {0};
+    AUTO_FREE string_vector links = {0};
     if (cache->folder)
         list_folder(&links, &cache->arena, cache->folder, "*");
     struct stat status;
     for_each (path, &links)
         if (lstat(*path, &status) == 0 && status.st_nlink == 1)
             unlink(*path);
-    vector_free(&links);
     vector_free(&cache->siblings);
     arena_free(&cache->arena);
     cache->folder = NULL;

@@ -57,7 +57,7 @@ static void save_file(struct symbol_archive *archive, const struct binary *binar
 {
     if (!elf || (elf != binary->code && starts_with(elf->path, "/usr/lib/debug/")))
         return;
-    char *name = binary_entry_name(binary, role);
+    AUTO_FREE char *name = binary_entry_name(binary, role);
     const char *path = elf == binary->code ? binary->identity.path : elf->path;
     struct error error;
     enum snapshot_result result = snapshot_take(&archive->store, &archive->cache, name, elf, &error);
@@ -69,7 +69,6 @@ static void save_file(struct symbol_archive *archive, const struct binary *binar
         archive->logger->notice("%s is large, so only its symbols are saved. To keep its inlined frames and lines too, "
                                 "run `perflame collect %s` before it changes",
                                 path, archive->output);
-    free(name);
 }
 
 static void save_binary(struct symbol_archive *archive, struct binary *binary)
@@ -136,11 +135,9 @@ void symbol_archive_set_output(struct symbol_archive *archive, const char *outpu
 // Whether the process sees other files than we do.
 static bool has_other_root(uint32_t pid)
 {
-    char *path = format_string("/proc/%u/ns/mnt", pid);
+    AUTO_FREE char *path = format_string("/proc/%u/ns/mnt", pid);
     struct stat ours, theirs;
-    bool other = stat("/proc/self/ns/mnt", &ours) == 0 && stat(path, &theirs) == 0 && ours.st_ino != theirs.st_ino;
-    free(path);
-    return other;
+    return stat("/proc/self/ns/mnt", &ours) == 0 && stat(path, &theirs) == 0 && ours.st_ino != theirs.st_ino;
 }
 
 // Files that only a living process leads to are opened at once.
@@ -240,11 +237,10 @@ void symbol_archive_list_build_ids(struct symbol_archive *archive, byte_buffer *
 // Readers know a file by the id that the header gives it, which a mapping may have lacked.
 static void follow_late_build_id(struct symbol_archive *archive, const struct binary *binary, const char *first_folder)
 {
-    char *folder = store_folder_of(binary);
+    AUTO_FREE char *folder = store_folder_of(binary);
     struct error error;
     if (!equal_strings(folder, first_folder) && !symbols_folder_rename(&archive->store, first_folder, folder, &error))
         note_failure(archive, &error);
-    free(folder);
 }
 
 static int compare_addresses(const void *a, const void *b)
@@ -257,8 +253,8 @@ static void find_split_files(struct binary *binary, number_vector *addresses)
 {
     vector_sort(addresses, compare_addresses);
     struct dwarf *dwarf = dwarf_open(binary->debug, dwarf_sections_of(binary->debug, ""));
-    uint32_t *units = allocate(addresses->count, sizeof *units);
-    bool *is_done = allocate(dwarf->units.count, sizeof *is_done);
+    AUTO_FREE uint32_t *units = allocate(addresses->count, sizeof *units);
+    AUTO_FREE bool *is_done = allocate(dwarf->units.count, sizeof *is_done);
     dwarf_find_units(dwarf, addresses->items, addresses->count, units);
     for (size_t i = 0; i < addresses->count; i++) {
         if (units[i] == NONE || is_done[units[i]])
@@ -269,8 +265,6 @@ static void find_split_files(struct binary *binary, number_vector *addresses)
         struct dwarf_unit *split = unit->split_id ? binary_find_split_unit(binary, unit) : NULL;
         dwarf_close(split ? split->dwarf : NULL);
     }
-    free(is_done);
-    free(units);
     dwarf_close(dwarf);
 }
 

@@ -90,15 +90,13 @@ void synthesize_thread_name(byte_buffer *records, uint32_t pid, uint32_t tid, co
 
 static void put_thread_names(byte_buffer *records, uint32_t pid)
 {
-    index_vector threads = {0};
+    AUTO_FREE index_vector threads = {0};
     list_numbered(&threads, "/proc/%u/task", pid);
     for_each (tid, &threads) {
-        char *name = thread_name(pid, *tid);
+        AUTO_FREE char *name = thread_name(pid, *tid);
         if (name)
             synthesize_thread_name(records, pid, *tid, name, 0);
-        free(name);
     }
-    vector_free(&threads);
 }
 
 struct listed_mapping {
@@ -208,10 +206,9 @@ bool synthesize_new_mappings(byte_buffer *records, uint32_t pid, uint64_t time, 
 
 void synthesize_process(byte_buffer *records, uint32_t pid)
 {
-    number_vector known = {0};
+    AUTO_FREE number_vector known = {0};
     put_thread_names(records, pid);
     synthesize_new_mappings(records, pid, 0, &known);
-    vector_free(&known);
 }
 
 static void put_kernel_symbol(byte_buffer *records, const char *name, struct range range)

@@ -45,7 +45,7 @@ bool tracefs_match(struct tracefs *tracefs, const char *pattern, string_vector *
             error,
             "%s: tracepoints cannot be listed, as /sys/kernel/tracing is not mounted or not readable. Run as root",
             pattern);
-    char *paths = file_of(tracefs, pattern, "id");
+    AUTO_FREE char *paths = file_of(tracefs, pattern, "id");
     glob_t found = {0};
     glob(paths, 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
@@ -56,16 +56,14 @@ bool tracefs_match(struct tracefs *tracefs, const char *pattern, string_vector *
     }
     bool any = found.gl_pathc > 0;
     globfree(&found);
-    free(paths);
     return any ||
            fail(error, "%s: this kernel has no such event or tracepoint. `perf list` shows those it has", pattern);
 }
 
 uint64_t tracefs_id(const struct tracefs *tracefs, const char *name)
 {
-    char *path = file_of(tracefs, name, "id");
+    AUTO_FREE char *path = file_of(tracefs, name, "id");
     long id = read_number_file(path, 0);
-    free(path);
     return (uint64_t)id;
 }
 
@@ -85,9 +83,8 @@ void put_tracing_data(byte_buffer *feature, const struct tracefs *tracefs, const
     free(page);
     free(event);
     for_each (name, names) {
-        char *format = text_of(file_of(tracefs, *name, "format"));
+        AUTO_FREE char *format = text_of(file_of(tracefs, *name, "format"));
         put_tracing_format(feature, *name, format);
-        free(format);
     }
     put_tracing_end(feature);
 }

@@ -124,14 +124,13 @@ static void try_user_file(struct file_search *file_search, const char *path, boo
     file_search_at(file_search, NULL, "%s", path);
     // The process may still run, in a container or from a file that has been deleted.
     file_search->is_guessing = true;
-    char *root = format_string("/proc/%u/root", identity->pid);
+    AUTO_FREE char *root = format_string("/proc/%u/root", identity->pid);
     if (!file_search->found && access(root, F_OK) == 0) {
         file_search_at(file_search, root, "%s", path);
         file_search_at(file_search, NULL, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, identity->pid, identity->start,
                        identity->end);
         file_search_at(file_search, NULL, "/proc/%u/exe", identity->pid);
     }
-    free(root);
     file_search_in_perf_cache(file_search, "elf");
     try_debug_directories(file_search, path);
 }

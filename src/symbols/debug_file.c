@@ -35,9 +35,8 @@ static void for_each_root(struct file_search *file_search, const char *directory
     if (file_search->search->options->symfs)
         look(file_search, file_search->search->options->symfs, directory, name);
     if (starts_with(file_search->target->code->path, "/proc/")) {
-        char *root = format_string("/proc/%u/root", file_search->target->identity->pid);
+        AUTO_FREE char *root = format_string("/proc/%u/root", file_search->target->identity->pid);
         look(file_search, root, directory, name);
-        free(root);
     }
     look(file_search, NULL, directory, name);
     for_each (debug_directory, &file_search->search->options->debug_directories)
@@ -62,7 +61,7 @@ struct elf *debug_file_find(const struct search_target *target)
 
     struct file_search file_search = file_search_begin(target, &code->build_id, "debug");
     const char *path = file_search.path, *directory = file_search.directory;
-    char *usual_name = format_string("%s.debug", base_name(path));
+    AUTO_FREE char *usual_name = format_string("%s.debug", base_name(path));
     file_search.validate = validate_debug_file;
     file_search.context = &checksum;
     file_search_linked_original(&file_search);
@@ -84,7 +83,6 @@ struct elf *debug_file_find(const struct search_target *target)
     }
     file_search_debuginfod(&file_search, DEBUGINFOD_DEBUG_INFO);
     file_search_partial_copy(&file_search);
-    free(usual_name);
     return file_search_finish(&file_search);
 }
 
@@ -119,8 +117,8 @@ struct elf *debug_file_find_supplement(const struct search_target *target, struc
     if (!*name)
         return NULL;
     struct build_id id = build_id_from(read_bytes(&gnu_link, cursor_left(&gnu_link)));
-    char *real_path = realpath(debug->path, NULL);
-    char *debug_directory = directory_name(real_path ? real_path : debug->path);
+    AUTO_FREE char *real_path = realpath(debug->path, NULL);
+    AUTO_FREE char *debug_directory = directory_name(real_path ? real_path : debug->path);
     struct file_search file_search = file_search_begin(target, &id, "supplement");
     file_search.validate = validate_supplement;
     file_search.context = &link.checksum;
@@ -134,8 +132,6 @@ struct elf *debug_file_find_supplement(const struct search_target *target, struc
     if (!found)
         search_log_note(target->log, SEARCH_LOG_DAMAGE, debug->path,
                         "the supplementary file that dwz gave it is missing");
-    free(real_path);
-    free(debug_directory);
     return found;
 }
 
@@ -145,10 +141,9 @@ struct elf *debug_file_find_package(const struct search_target *target, const st
     if (!elf_section(debug, ".debug_addr"))
         return NULL;
     struct file_search file_search = file_search_begin(target, NULL, "package");
-    char *name = format_string("%s.dwp", base_name(file_search.path));
+    AUTO_FREE char *name = format_string("%s.dwp", base_name(file_search.path));
     file_search_linked_original(&file_search);
     for_each_root(&file_search, file_search.directory, name, try_beside);
-    free(name);
     return file_search_finish(&file_search);
 }
 

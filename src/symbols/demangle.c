@@ -89,7 +89,7 @@ static bool demangle_bare(const char *symbol, text_buffer *result)
 
 void demangle(const char *symbol, text_buffer *result)
 {
-    char *bare = copy_string(symbol);
+    AUTO_FREE char *bare = copy_string(symbol);
     cut_decorations(bare);
     bool is_stub = ends_with(bare, "@plt");
     if (is_stub)
@@ -97,7 +97,6 @@ void demangle(const char *symbol, text_buffer *result)
     if (strlen(bare) > MAX_SYMBOL_LENGTH || !demangle_bare(bare, result))
         text_add(result, bare);
     text_add(result, is_stub ? "@plt" : "");
-    free(bare);
 }
 
 void demangle_jit_name(const char *name, text_buffer *result)

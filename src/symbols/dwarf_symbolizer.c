@@ -15,7 +15,7 @@ static bool is_mangled(const char *symbol)
 // gcc gives no linkage name to a lambda or to what is in an anonymous namespace, and "operator()" says too little.
 static void add_qualified_name(text_buffer *text, const struct dwarf_names *names)
 {
-    number_vector enclosing = {0};
+    AUTO_FREE number_vector enclosing = {0};
     dwarf_enclosing_entries(names->declaration, &enclosing);
     for_each (offset, &enclosing) {
         struct dwarf_place place = {names->declaration.unit, *offset};
@@ -36,7 +36,6 @@ static void add_qualified_name(text_buffer *text, const struct dwarf_names *name
         text_add(text, "::");
     }
     text_add(text, names->name);
-    vector_free(&enclosing);
 }
 
 static const char *readable_name(struct dwarf_symbolizer *symbolizer, const struct dwarf_names *names)
@@ -104,12 +103,12 @@ void dwarf_symbolize(struct dwarf_symbolizer *symbolizer, const struct unit_quer
     dwarf_unit_load(unit);
     struct dwarf_unit *split = unit->split_id ? binary_find_split_unit(query->binary, unit) : NULL;
     symbolizer->in_cxx = (split ? split : unit)->is_cxx;
-    scope_vector scopes = {0};
-    uint32_t *innermost = allocate(count, sizeof *innermost);
+    AUTO_FREE scope_vector scopes = {0};
+    AUTO_FREE uint32_t *innermost = allocate(count, sizeof *innermost);
     dwarf_find_scopes(split ? split : unit, addresses, count, innermost, &scopes);
 
     struct line_table lines = {0};
-    struct source_position *positions = allocate(count, sizeof *positions);
+    AUTO_FREE struct source_position *positions = allocate(count, sizeof *positions);
     if (options->lines) {
         line_table_open(&lines, unit);
         line_table_find(&lines, addresses, count, positions);
@@ -118,9 +117,6 @@ void dwarf_symbolize(struct dwarf_symbolizer *symbolizer, const struct unit_quer
         symbolize_address(symbolizer, &scopes, innermost[i], positions[i], &lines, options->inlined,
                           query->names.items[i]);
     line_table_close(&lines);
-    free(positions);
-    free(innermost);
-    vector_free(&scopes);
     dwarf_close(split ? split->dwarf : NULL);
 }
 

@@ -49,15 +49,13 @@ void file_search_at(struct file_search *file_search, const char *root, const cha
         return;
     va_list arguments;
     va_start(arguments, format);
-    char *path = format_string_list(format, arguments);
+    AUTO_FREE char *path = format_string_list(format, arguments);
     va_end(arguments);
     struct file file;
     if (search_log_open(file_search->target->log, &file, root, path)) {
-        char *place = search_log_place(root, path);
+        AUTO_FREE char *place = search_log_place(root, path);
         file_search_consider(file_search, file, place);
-        free(place);
     }
-    free(path);
 }
 
 void file_search_by_build_id(struct file_search *file_search, const char *suffix)
@@ -93,10 +91,10 @@ static void try_optional_entry(struct file_search *file_search, const char *suff
 {
     if (file_search->found || !file_search->search->symbols_folder)
         return;
-    char *path = format_string("%s/%s%s", file_search->search->symbols_folder, file_search->entry_name, suffix);
+    AUTO_FREE char *path =
+        format_string("%s/%s%s", file_search->search->symbols_folder, file_search->entry_name, suffix);
     if (access(path, F_OK) == 0)
         file_search_at(file_search, file_search->search->symbols_folder, "%s%s", file_search->entry_name, suffix);
-    free(path);
 }
 
 void file_search_linked_original(struct file_search *file_search)
@@ -121,7 +119,7 @@ void file_search_debuginfod(struct file_search *file_search, enum debuginfod_par
     if (file_search->found || !file_search->build_id->size || file_search->search->while_recording ||
         !debuginfod_is_wanted())
         return;
-    char *path = NULL;
+    AUTO_FREE char *path = NULL;
     int descriptor = debuginfod_fetch(&file_search->search->debuginfod, part, file_search->build_id, &path);
     struct file file;
     if (descriptor >= 0 && file_load(&file, descriptor))
@@ -132,17 +130,15 @@ void file_search_debuginfod(struct file_search *file_search, enum debuginfod_par
         search_log_note(file_search->target->log, SEARCH_LOG_MISS, "debuginfod", "no server gave it");
     if (descriptor >= 0)
         close(descriptor);
-    free(path);
 }
 
 struct elf *file_search_finish(struct file_search *file_search)
 {
     if (file_search->found) {
-        char *name = format_string("%s%s", file_search->entry_name,
-                                   file_search->is_partial ? SYMBOLS_FOLDER_PARTIAL_SUFFIX : "");
+        AUTO_FREE char *name = format_string("%s%s", file_search->entry_name,
+                                             file_search->is_partial ? SYMBOLS_FOLDER_PARTIAL_SUFFIX : "");
         search_log_use(file_search->target->log, name, &file_search->found->file);
         search_log_keep(file_search->target->log, file_search->found, file_search->is_partial);
-        free(name);
     }
     free(file_search->entry_name);
     free(file_search->path);

@@ -113,7 +113,7 @@ static const struct kallsyms_source *load_source(struct kernel *kernel, enum kal
     if (once_begin(&source->sought)) {
         struct search_log *log = &kernel->image->log;
         const char *root = NULL;
-        char *path = locate(kernel, origin, &root);
+        AUTO_FREE char *path = locate(kernel, origin, &root);
         if (path && search_log_open_text(log, &source->file, root, path)) {
             source->place = search_log_place(root, path);
             kallsyms_parse(&source->table, source->file.bytes);
@@ -123,7 +123,6 @@ static const struct kallsyms_source *load_source(struct kernel *kernel, enum kal
                                 problem);
             source->usable = !problem;
         }
-        free(path);
         once_end(&source->sought);
     }
     return source->usable ? source : NULL;
@@ -181,7 +180,7 @@ static void offer_image(const struct kallsyms_source *source, struct symbol_matc
 static bool offer_module(const struct kallsyms *table, const struct binary_identity *identity,
                          struct symbol_match *match, struct arena *names)
 {
-    char *name = kernel_module_name(identity->path);
+    AUTO_FREE char *name = kernel_module_name(identity->path);
     uint64_t base = UINT64_MAX;
     for_each (symbol, &table->symbols)
         if ((symbol->type | 0x20) == 't' && equal_strings(symbol->module, name))
@@ -191,7 +190,6 @@ static bool offer_module(const struct kallsyms *table, const struct binary_ident
     for_each (symbol, &table->symbols)
         if (known && symbol->address >= base && equal_strings(symbol->module, name))
             offer(match, symbol, symbol->address - base + RELOCATABLE_BASE, names);
-    free(name);
     return known;
 }
 

@@ -7,10 +7,8 @@
 
 static bool lists(struct bytes list, const char *path)
 {
-    char *line = format_string("\n%s\n", path);
-    bool found = list.size && memmem(list.data, list.size, line, strlen(line));
-    free(line);
-    return found;
+    AUTO_FREE char *line = format_string("\n%s\n", path);
+    return list.size && memmem(list.data, list.size, line, strlen(line));
 }
 
 char *package_of_file(const char *path)

@@ -32,10 +32,9 @@ bool search_log_open(struct search_log *log, struct file *file, const char *root
     if (file_open(file, root, path))
         return true;
     int cause = errno;
-    char *place = search_log_place(root, path);
+    AUTO_FREE char *place = search_log_place(root, path);
     search_log_note(log, file_error_is_shortage(cause) ? SEARCH_LOG_SHORTAGE : SEARCH_LOG_MISS, place,
                     file_problem(cause));
-    free(place);
     return false;
 }
 

@@ -36,11 +36,10 @@ static struct manifest read_manifest(const char *symbols)
     struct file file;
     if (!file_open(&file, symbols, "manifest"))
         return (struct manifest){.state = errno == EACCES ? SYMBOLS_FOLDER_UNREADABLE : SYMBOLS_FOLDER_USABLE};
-    char *text = format_string("%.*s", (int)MIN(file.bytes.size, 4096), (const char *)file.bytes.data);
+    AUTO_FREE char *text = format_string("%.*s", (int)MIN(file.bytes.size, 4096), (const char *)file.bytes.data);
     bool is_too_new = number_after(text, "perflame-symbols ") > SYMBOLS_FOLDER_VERSION;
     struct manifest manifest = {is_too_new ? SYMBOLS_FOLDER_TOO_NEW : SYMBOLS_FOLDER_USABLE, true,
                                 number_after(text, "recording ")};
-    free(text);
     file_close(&file);
     return manifest;
 }
@@ -54,9 +53,8 @@ enum symbols_folder_state symbols_folder_check(const char *symbols, uint64_t fin
 
 static void list_siblings(string_vector *paths, struct arena *arena, const char *symbols, const char *pattern)
 {
-    char *folder = directory_name(symbols);
+    AUTO_FREE char *folder = directory_name(symbols);
     list_folder(paths, arena, folder, pattern);
-    free(folder);
 }
 
 char *symbols_folder_find_by_fingerprint(const char *input, uint64_t fingerprint)
@@ -65,8 +63,8 @@ char *symbols_folder_find_by_fingerprint(const char *input, uint64_t fingerprint
     if (!fingerprint || stat(input, &recording) != 0)
         return NULL;
     char *own = symbols_folder_path_of(input), *found = NULL;
-    string_vector candidates = {0};
-    struct arena arena = {0};
+    AUTO_FREE string_vector candidates = {0};
+    CLEANUP(arena_free) struct arena arena = {0};
     list_siblings(&candidates, &arena, own, "*.symbols");
     // In a shared folder, anyone could have put one there.
     for_each (symbols, &candidates)
@@ -75,8 +73,6 @@ char *symbols_folder_find_by_fingerprint(const char *input, uint64_t fingerprint
             read_manifest(*symbols).fingerprint == fingerprint &&
             symbols_folder_check(*symbols, fingerprint) == SYMBOLS_FOLDER_USABLE)
             found = copy_string(*symbols);
-    vector_free(&candidates);
-    arena_free(&arena);
     free(own);
     return found;
 }
@@ -111,9 +107,8 @@ static void discard_folder(const char *path)
         remove_tree(path);
     free(manifest);
     for (unsigned number = 1; !is_done; number++) {
-        char *name = format_string("%s.%u", path, number);
+        AUTO_FREE char *name = format_string("%s.%u", path, number);
         is_done = rename_if_free(path, name) || errno != EEXIST;
-        free(name);
     }
 }
 

@@ -45,7 +45,7 @@ static void name_aliases(struct binary *binary, alias_vector *aliases, struct ar
     if (!aliases->count)
         return;
     vector_sort_by_number(aliases);
-    number_vector addresses = {0};
+    AUTO_FREE number_vector addresses = {0};
     for_each (alias, aliases)
         vector_push(&addresses, alias->address);
     struct symbol_match match;
@@ -59,7 +59,6 @@ static void name_aliases(struct binary *binary, alias_vector *aliases, struct ar
         found++;
     }
     free(symbols);
-    vector_free(&addresses);
 }
 
 static void name_stubs(struct binary *binary, const uint64_t *addresses, size_t count, struct code_symbol *symbols,
@@ -143,7 +142,7 @@ void symtab_symbolize(struct symbol_query *query, struct kernel *kernel, const u
     struct code_symbol *symbols =
         file_addresses ? match_file(query, file_addresses, arena) : match_kallsyms(query, kernel, arena);
     query->language = file_addresses ? language_of_file(query->binary->code) : NULL;
-    text_buffer text = {0};
+    AUTO_FREE text_buffer text = {0};
     const char *previous = NULL, *name = NULL;
     for (size_t i = 0; i < query->addresses.count; i++) {
         if (!symbols[i].name || !*symbols[i].name)
@@ -157,6 +156,5 @@ void symtab_symbolize(struct symbol_query *query, struct kernel *kernel, const u
         }
         query->names[i].function.name = name;
     }
-    vector_free(&text);
     free(symbols);
 }

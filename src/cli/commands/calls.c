@@ -21,10 +21,9 @@ static bool print_calls(const struct loaded *loaded, struct error *error)
         done = output_commit(&output, error);
     }
     if (done && settings->report.format == FORMAT_TSV) {
-        text_buffer text = {0};
+        AUTO_FREE text_buffer text = {0};
         add_resolution(&text, &profile->trace);
         print_notice("%s", text.items);
-        vector_free(&text);
     }
     call_times_free(&times);
     return done;

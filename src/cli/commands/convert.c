@@ -55,12 +55,10 @@ static const char *find_ctf_conflict(const struct settings *settings)
 // A trace can be named by its folder or by its metadata.
 static bool is_same_trace(const char *input, const char *output)
 {
-    char *metadata = format_string("%s/metadata", output);
+    AUTO_FREE char *metadata = format_string("%s/metadata", output);
     struct stat ours, theirs;
-    bool same = stat(input, &theirs) == 0 && stat(S_ISDIR(theirs.st_mode) ? output : metadata, &ours) == 0 &&
-                is_same_file(&ours, &theirs);
-    free(metadata);
-    return same;
+    return stat(input, &theirs) == 0 && stat(S_ISDIR(theirs.st_mode) ? output : metadata, &ours) == 0 &&
+           is_same_file(&ours, &theirs);
 }
 
 static bool tell_of_trace(const struct loaded *loaded, __attribute__((unused)) struct error *error)
@@ -102,15 +100,13 @@ static TAKE(take_format)
     settings->format = format_find_writer(value);
     if (settings->format && !settings->format->has_own_command)
         return true;
-    text_buffer files = {0}, folders = {0};
+    AUTO_FREE text_buffer files = {0}, folders = {0};
     for (const struct format *format = format_table; format->name; format++)
         if (format->write_folder)
             text_format(&folders, ", %s", format->name);
         else if (format->write && !format->has_own_command)
             text_format(&files, "%s%s", files.count ? ", " : "", format->name);
     error_set(error, "'%s' is not one of %s%s", value, files.items, folders.items);
-    vector_free(&files);
-    vector_free(&folders);
     return false;
 }
 

@@ -18,7 +18,7 @@ static bool push(struct server *server, const char *path, const struct settings 
     struct input input;
     struct profile profile;
     profile_init(&profile);
-    byte_buffer batch = {0};
+    AUTO_FREE byte_buffer batch = {0};
     struct push_options options = {&settings->load, &settings->filter, &settings->store};
     bool done = input_open(&input, path, &settings->load.progress, error) &&
                 push_pack(&batch, &profile, &input, options, error);
@@ -36,7 +36,6 @@ static bool push(struct server *server, const char *path, const struct settings 
     done = done && push_store(server, input.name, bytes_of(&batch), &sample_count, &outcome, error);
     if (done)
         tell_outcome(server, input.name, sample_count, outcome);
-    vector_free(&batch);
     input_close(&input);
     return done;
 }

@@ -42,7 +42,8 @@ static bool print_tree(const struct loaded *loaded, struct error *error)
     struct summed_tree tree;
     struct output_file output;
     summed_tree_build(&tree, profile, settings->labels);
-    bool *wanted = settings->tree.function ? find_functions(&tree, profile, settings->tree.function, error) : NULL;
+    AUTO_FREE bool *wanted =
+        settings->tree.function ? find_functions(&tree, profile, settings->tree.function, error) : NULL;
     bool done = (wanted || !settings->tree.function) && open_text_output(&output, settings, error);
     if (done) {
         struct tree_view tree_view;
@@ -54,7 +55,6 @@ static bool print_tree(const struct loaded *loaded, struct error *error)
         tree_view_free(&tree_view);
         done = output_commit(&output, error);
     }
-    free(wanted);
     summed_tree_free(&tree);
     return done;
 }

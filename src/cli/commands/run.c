@@ -40,19 +40,17 @@ static bool add_table_and_viewer(const struct loaded *loaded, struct error *erro
         write_report(stderr, loaded->profile, &loaded->quality, settings->report);
     if (!*(const bool *)loaded->context)
         return true;
-    char *folder = directory_name(settings->output), *path = format_string("%s/" VIEWER_NAME, folder);
+    AUTO_FREE char *folder = directory_name(settings->output), *path = format_string("%s/" VIEWER_NAME, folder);
     bool written = write_profile(loaded, (struct driver_output){format_find_writer("html"), .path = path}, error);
     if (written && settings->run.opens_browser)
         open_in_browser(path);
-    free(path);
-    free(folder);
     return written;
 }
 
 static bool draw(struct settings *settings, const char *folder, const char *file, enum clock_choice clock,
                  bool with_viewer)
 {
-    char *path = format_string("%s/%s", folder, file);
+    AUTO_FREE char *path = format_string("%s/%s", folder, file);
     settings->output = path;
     settings->load.clock = clock;
     settings->report.limit = clock == CLOCK_ON_CPU ? TOP_FUNCTIONS : 0;
@@ -64,7 +62,6 @@ static bool draw(struct settings *settings, const char *folder, const char *file
     bool drawn = run_pipeline(settings, pipeline) == EXIT_DONE;
     if (drawn)
         print_notice("wrote %s%s", path, with_viewer ? ", and " VIEWER_NAME " to explore" : "");
-    free(path);
     return drawn;
 }
 
@@ -74,12 +71,12 @@ static int run(struct settings *settings)
     if (status >= 0)
         return status;
     char *const *command = settings->record.target.command;
-    char *folder = create_folder(settings->run.name                               ? settings->run.name
-                                 : command && !settings->record.target.pids.count ? base_name(command[0])
-                                                                                  : "profile");
+    AUTO_FREE char *folder = create_folder(settings->run.name                               ? settings->run.name
+                                           : command && !settings->record.target.pids.count ? base_name(command[0])
+                                                                                            : "profile");
     if (!folder)
         return EXIT_FAILED;
-    char *recording = format_string("%s/perf.data", folder);
+    AUTO_FREE char *recording = format_string("%s/perf.data", folder);
     settings->record.output = recording;
     struct record_result result;
     struct error error;
@@ -102,8 +99,6 @@ static int run(struct settings *settings)
             drawn &= draw(settings, folder, "wall.svg", CLOCK_WALL, !result.samples);
         status = status_of_recording(&result, drawn);
     }
-    free(recording);
-    free(folder);
     return status;
 }
 

@@ -73,14 +73,13 @@ static int write_and_open(struct settings *settings)
 static int view_temporary(struct settings *settings)
 {
     struct error error;
-    char *path = temporary_page_create(&error);
+    AUTO_FREE char *path = temporary_page_create(&error);
     if (!path)
         return print_error("%s", error.message);
     settings->output = path;
     int status = write_and_open(settings);
     if (status != EXIT_DONE)
         temporary_page_discard(path);
-    free(path);
     return status;
 }
 

@@ -73,7 +73,7 @@ static int compare_maps(const void *first, const void *second)
 
 void bare_maps_complete(bare_maps *maps, const struct string_table *paths, const char *symfs)
 {
-    struct mapped_code *files = allocate(string_count(paths), sizeof *files);
+    AUTO_FREE struct mapped_code *files = allocate(string_count(paths), sizeof *files);
     vector_sort(maps, compare_maps);
     size_t next = 0;
     for_each (map, maps) {
@@ -94,5 +94,4 @@ void bare_maps_complete(bare_maps *maps, const struct string_table *paths, const
     }
     for (size_t i = 0; i < string_count(paths); i++)
         vector_free(&files[i].segments);
-    free(files);
 }

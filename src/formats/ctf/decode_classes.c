@@ -115,7 +115,7 @@ static void infer_attribute(const struct decoded_class *class, const char *name,
     attribute->sample_type =
         (is_tracepoint || stream_count > 1 || class->places[PERF_CPU] != NONE ? PERF_SAMPLE_CPU : 0) |
         (class->places[PERF_CALLCHAIN] != NONE ? PERF_SAMPLE_CALLCHAIN : 0);
-    struct arena arena = {0};
+    CLEANUP(arena_free) struct arena arena = {0};
     const char *plain = perf_event_plain_name(&(struct perf_event){.name = name}, &arena), *known;
     for (uint32_t type = PERF_TYPE_HARDWARE; type <= PERF_TYPE_SOFTWARE && class->places[PERF_PERIOD] != NONE; type++) {
         for (uint64_t config = 0; !is_tracepoint && (known = generic_event_name(type, config)); config++) {
@@ -123,7 +123,6 @@ static void infer_attribute(const struct decoded_class *class, const char *name,
             attribute->config = equal_strings(known, plain) ? config : attribute->config;
         }
     }
-    arena_free(&arena);
 }
 
 // Lays the tracepoint's own fields out as raw data, and describes that as the kernel would.
@@ -131,7 +130,7 @@ static void add_format(byte_buffer *formats, struct decoded_class *decoded, cons
                        const char *print_format)
 {
     const char *colon = strchr(class->name, ':');
-    text_buffer text = {0};
+    AUTO_FREE text_buffer text = {0};
     text_format(&text, "name: %s\nID: %u\n", colon ? colon + 1 : "", decoded->event);
     for (uint32_t i = decoded->places[COMMON_TYPE];
          i < class->fields.count && decoded->raw_fields.count < MAX_TRACE_FIELDS; i++) {
@@ -145,7 +144,6 @@ static void add_format(byte_buffer *formats, struct decoded_class *decoded, cons
     }
     text_format(&text, "print fmt: %s\n", print_format);
     put_tracing_format(formats, class->name, text.items);
-    vector_free(&text);
 }
 
 static void add_event(struct ctf_decoder *decoder, struct decoded_class *decoded, const struct ctf_class *class,
@@ -189,7 +187,7 @@ static struct decoded_class find_fields(const struct ctf_class *class)
 static void add_classes(struct ctf_decoder *decoder, const struct ctf_description *description,
                         struct environment *environment, byte_buffer *tracing_data)
 {
-    byte_buffer formats = {0};
+    AUTO_FREE byte_buffer formats = {0};
     size_t format_count = 0;
     for_each (class, &description->classes) {
         struct decoded_class decoded = find_fields(class);
@@ -209,7 +207,6 @@ static void add_classes(struct ctf_decoder *decoder, const struct ctf_descriptio
     put_tracing_head(tracing_data, "", "", format_count);
     put_bytes(tracing_data, formats.items, formats.count);
     put_tracing_end(tracing_data);
-    vector_free(&formats);
 }
 
 static void describe_recording(struct ctf_decoder *decoder, struct environment *environment)
@@ -262,7 +259,7 @@ bool ctf_decode_classes(void *context, const struct ctf_description *description
 {
     struct ctf_decoder *decoder = context;
     struct environment environment = {0};
-    byte_buffer tracing_data = {0};
+    AUTO_FREE byte_buffer tracing_data = {0};
     read_environment(&environment, description);
     if (check_origin(&environment, error)) {
         add_classes(decoder, description, &environment, &tracing_data);
@@ -275,7 +272,6 @@ bool ctf_decode_classes(void *context, const struct ctf_description *description
         describe_recording(decoder, &environment);
         decoder->findings->is_ours = setting_of(&environment, CTF_VERSION_KEY).number > 0;
     }
-    vector_free(&tracing_data);
     vector_free(&environment.settings);
     string_table_free(&environment.keys);
     return decoder->has_begun;

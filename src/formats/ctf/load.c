@@ -19,7 +19,7 @@ static void add_symbol_files(struct search_options *search, const struct search_
                              struct arena *arena)
 {
     const char *folder = arena_format(arena, "%s/" CTF_SYMBOLS, trace);
-    string_vector paths = {0};
+    AUTO_FREE string_vector paths = {0};
     list_folder(&paths, arena, folder, "*");
     for_each (path, &paths) {
         const char *name = base_name(*path);
@@ -32,7 +32,6 @@ static void add_symbol_files(struct search_options *search, const struct search_
         if (!has_map_for(given, pid))
             vector_push(&search->maps, (struct map_option){pid, access(dump, R_OK) == 0 ? dump : *path});
     }
-    vector_free(&paths);
 }
 
 static void note_findings(struct profile *profile, const char *name, const struct ctf_findings *findings,

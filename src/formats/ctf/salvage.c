@@ -47,9 +47,8 @@ static bool salvage_stream(struct ctf_salvage *salvage, const char *path, struct
             break;
     }
     if (whole == stream.size) {
-        char *link = format_string("%s/%s", salvage->folder.path, name);
+        AUTO_FREE char *link = format_string("%s/%s", salvage->folder.path, name);
         bool linked = symlink(path, link) == 0;
-        free(link);
         return linked;
     }
     note_fault(salvage, name, whole || is_packet ? "is cut short or damaged" : "is no stream of events");
@@ -71,8 +70,8 @@ static bool salvage_files(struct ctf_salvage *salvage, const char *trace, struct
         note_fault(salvage, "metadata", "starts with a byte order mark");
     size_t sizes_offset = ctf_is_own_metadata(metadata) ? OUR_SIZES : PERFS_SIZES;
     bool done = write_copy(salvage, "metadata", read_bytes(&text, cursor_left(&text)), (struct bytes){0}, 0);
-    string_vector paths = {0};
-    struct arena arena = {0};
+    AUTO_FREE string_vector paths = {0};
+    CLEANUP(arena_free) struct arena arena = {0};
     list_folder(&paths, &arena, trace, "[!.]*");
     for_each (path, &paths) {
         struct file stream;
@@ -81,20 +80,16 @@ static bool salvage_files(struct ctf_salvage *salvage, const char *trace, struct
             file_close(&stream);
         }
     }
-    vector_free(&paths);
-    arena_free(&arena);
     return done;
 }
 
 bool ctf_salvage_trace(struct ctf_salvage *salvage, const char *trace)
 {
     *salvage = (struct ctf_salvage){0};
-    char *absolute = realpath(trace, NULL), *path = format_string("%s/metadata", trace);
+    AUTO_FREE char *absolute = realpath(trace, NULL), *path = format_string("%s/metadata", trace);
     struct file metadata = {0};
     bool done = absolute && scratch_folder_create(&salvage->folder, temporary_directory()) &&
                 file_open(&metadata, NULL, path) && salvage_files(salvage, absolute, metadata.bytes);
     file_close(&metadata);
-    free(absolute);
-    free(path);
     return done && *salvage->cause.message;
 }

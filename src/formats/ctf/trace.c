@@ -32,10 +32,9 @@ static bool has_foreign_files(const char *path)
             continue;
         struct stat status;
         bool is_symbols = equal_strings(name, CTF_SYMBOLS);
-        char *inner = format_string("%s/%s", path, name);
+        AUTO_FREE char *inner = format_string("%s/%s", path, name);
         found = lstat(inner, &status) != 0 || (is_symbols ? !S_ISDIR(status.st_mode) || has_foreign_files(inner)
                                                           : S_ISDIR(status.st_mode) || !is_own_name(name));
-        free(inner);
     }
     closedir(folder);
     return found;
@@ -78,10 +77,9 @@ bool ctf_trace_open(struct ctf_trace *trace, const char *path, struct error *err
         trace->path[strlen(trace->path) - 1] = 0;
     if (!check_place(trace, error))
         return false;
-    char *parent = directory_name(trace->path);
+    AUTO_FREE char *parent = directory_name(trace->path);
     if (scratch_folder_create(&trace->scratch, parent))
         trace->staging = format_string("%s/new", trace->scratch.path);
-    free(parent);
     return (trace->staging && mkdir(trace->staging, 0700) == 0) || fail_to_write(error, trace->name);
 }
 
@@ -105,14 +103,13 @@ bool ctf_trace_commit(struct ctf_trace *trace, struct error *error)
         return false;
     // No signal may end the process while the trace that is being replaced lies in the scratch folder.
     sigset_t before = block_all_signals();
-    char *old = format_string("%s/old", trace->scratch.path);
+    AUTO_FREE char *old = format_string("%s/old", trace->scratch.path);
     bool had_one = rename(trace->path, old) == 0;
     bool placed =
         ((had_one || errno == ENOENT) && rename(trace->staging, trace->path) == 0) || fail_to_write(error, trace->name);
     if (had_one && !placed)
         rename(old, trace->path);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    free(old);
     return placed;
 }
 

@@ -107,8 +107,8 @@ void dwarf_find_units(struct dwarf *dwarf, const uint64_t *addresses, size_t cou
 {
     memset(units, 0xff, count * sizeof *units);
     struct unit_search search = {.addresses = addresses, .count = count, .units = units};
-    bool *listed = allocate(dwarf->units.count, sizeof(bool));
-    range_vector ranges = {0};
+    AUTO_FREE bool *listed = allocate(dwarf->units.count, sizeof(bool));
+    AUTO_FREE range_vector ranges = {0};
     struct cursor section = cursor_over(elf_named_data(dwarf->elf, ".debug_aranges"), dwarf->elf->swap);
     while (cursor_left(&section)) {
         const struct dwarf_unit *unit = read_range_set(dwarf, &section, &ranges);
@@ -125,6 +125,4 @@ void dwarf_find_units(struct dwarf *dwarf, const uint64_t *addresses, size_t cou
         dwarf_entry_ranges(unit, &root, &ranges);
         claim(&search, &ranges, i);
     }
-    vector_free(&ranges);
-    free(listed);
 }

@@ -213,8 +213,8 @@ static void add_owner(struct birth_clock *clock, struct born_task *task)
     // The task has ended, or we have run out of descriptors.
     if (owned.anchor < 0)
         return;
-    index_vector cpus = {0};
-    descriptor_vector opened = {0};
+    AUTO_FREE index_vector cpus = {0};
+    AUTO_FREE descriptor_vector opened = {0};
     for_each (ring, &clock->rings->rings)
         vector_push(&cpus, ring->cpu);
     bool is_open = event_open(&clock->event, (int)task->tid, &cpus, &opened) == 0 && opened.count;
@@ -233,8 +233,6 @@ static void add_owner(struct birth_clock *clock, struct born_task *task)
     } else {
         close_clock(&owned);
     }
-    vector_free(&opened);
-    vector_free(&cpus);
 }
 
 // Sees to it that more tasks like this one get a period that we can change: through its parent, or where each task

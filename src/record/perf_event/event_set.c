@@ -85,7 +85,7 @@ static int open_scope(struct opening *opening, int scope)
 // A descendant may have ended, or may run as another user. Its time is then drawn as not sampled.
 static int open_new_threads(struct opening *opening, uint32_t pid, bool is_named)
 {
-    index_vector threads = {0};
+    AUTO_FREE index_vector threads = {0};
     list_numbered(&threads, "/proc/%u/task", pid);
     int failure = 0;
     // The youngest threads come first, as they are the likeliest to start another and end.
@@ -96,7 +96,6 @@ static int open_new_threads(struct opening *opening, uint32_t pid, bool is_named
         if (failure == ESRCH || (!is_named && (failure == EACCES || failure == EPERM)))
             failure = 0;
     }
-    vector_free(&threads);
     return failure;
 }
 
@@ -104,7 +103,7 @@ static int open_new_threads(struct opening *opening, uint32_t pid, bool is_named
 static int attach(struct opening *opening)
 {
     const index_vector *named = &opening->backend->target->processes;
-    index_vector processes = {0};
+    AUTO_FREE index_vector processes = {0};
     int failure = 0;
     size_t known = SIZE_MAX;
     for (unsigned pass = 0; pass < MOST_PASSES && !failure && opening->seen.count != known; pass++) {
@@ -117,7 +116,6 @@ static int attach(struct opening *opening)
                 failure = open_new_threads(opening, processes.items[i], i < named->count);
         opening->set->may_overlap |= pass > 0 && opening->seen.count != known;
     }
-    vector_free(&processes);
     return failure || opening->set->events.count ? failure : ESRCH;
 }
 

@@ -122,10 +122,9 @@ static bool was_working(struct sampled_thread *thread, enum stop_place place, bo
     thread->sleeps++;
     if (place != STOPPED_AFTER_CALL || was_on_cpu)
         return place != STOPPED_IN_WAIT;
-    char *text = process_status(thread->tid, "voluntary_ctxt_switches");
+    AUTO_FREE char *text = process_status(thread->tid, "voluntary_ctxt_switches");
     uint64_t expected = thread->sleeps;
     thread->sleeps = text ? strtoull(text, NULL, 10) : expected;
-    free(text);
     // A new thread's first stop is at the end of clone, before it has done anything.
     return thread->sleeps <= expected && expected > 1;
 }
@@ -249,7 +248,7 @@ static void list_own_children(index_vector *processes, const struct backend *bac
 static void visit_processes(struct sampler *sampler, uint64_t elapsed)
 {
     const struct backend *backend = sampler->backend;
-    index_vector processes = {0}, threads = {0};
+    AUTO_FREE index_vector processes = {0}, threads = {0};
     for_each (pid, &backend->target->processes)
         vector_push(&processes, *pid);
     if (target_is_command(backend->target))
@@ -271,8 +270,6 @@ static void visit_processes(struct sampler *sampler, uint64_t elapsed)
         for_each (tid, &threads)
             list_children(&processes, pid, *tid);
     }
-    vector_free(&processes);
-    vector_free(&threads);
 }
 
 static void start(struct backend *backend)

@@ -15,22 +15,19 @@ _Static_assert(sizeof(struct leak_checker_key) == 2 * sizeof(uint32_t), "a hash 
 // shadow, or LeakSanitizer's heap.
 static bool has_runtime(uint32_t tid, uint32_t terabytes)
 {
-    char *maps = read_text_file("/proc/%u/maps", tid);
-    bool has = maps && (starts_with(maps, "7fff7000-") || strstr(maps, "\n7fff7000-") ||
-                        (terabytes == LEAK_SANITIZER_TERABYTES &&
-                         (strstr(maps, "\n500000000000-") || strstr(maps, "\n600000000000-"))));
-    free(maps);
-    return has;
+    AUTO_FREE char *maps = read_text_file("/proc/%u/maps", tid);
+    return maps && (starts_with(maps, "7fff7000-") || strstr(maps, "\n7fff7000-") ||
+                    (terabytes == LEAK_SANITIZER_TERABYTES &&
+                     (strstr(maps, "\n500000000000-") || strstr(maps, "\n600000000000-"))));
 }
 
 static bool is_switched_off(uint32_t tid)
 {
-    char *path = format_string("/proc/%u/environ", tid);
+    AUTO_FREE char *path = format_string("/proc/%u/environ", tid);
     struct file file = {0};
     bool is_off = file_open(&file, NULL, path) && file.bytes.size &&
                   memmem(file.bytes.data, file.bytes.size, "detect_leaks=0", strlen("detect_leaks=0"));
     file_close(&file);
-    free(path);
     return is_off;
 }
 

@@ -13,27 +13,22 @@
 
 bool set_id_was_withheld(uint32_t pid)
 {
-    char *path = format_string("/proc/%u/exe", pid);
+    AUTO_FREE char *path = format_string("/proc/%u/exe", pid);
     struct stat status;
-    bool was = stat(path, &status) == 0 &&
-               ((status.st_mode & S_ISUID && status.st_uid != tracee_auxiliary_value(pid, AT_EUID)) ||
-                (status.st_mode & S_ISGID && status.st_gid != tracee_auxiliary_value(pid, AT_EGID)) ||
-                getxattr(path, "security.capability", NULL, 0) > 0);
-    free(path);
-    return was;
+    return stat(path, &status) == 0 &&
+           ((status.st_mode & S_ISUID && status.st_uid != tracee_auxiliary_value(pid, AT_EUID)) ||
+            (status.st_mode & S_ISGID && status.st_gid != tracee_auxiliary_value(pid, AT_EGID)) ||
+            getxattr(path, "security.capability", NULL, 0) > 0);
 }
 
 // A second exec that failed could not be undone. The name may be a script's, or a descriptor's that is closed by now.
 static bool names_own_program(uint32_t pid, const char *name)
 {
-    char *named = format_string("/proc/%u/%s/%s", pid, *name == '/' ? "root" : "cwd", name);
-    char *running = format_string("/proc/%u/exe", pid);
+    AUTO_FREE char *named = format_string("/proc/%u/%s/%s", pid, *name == '/' ? "root" : "cwd", name);
+    AUTO_FREE char *running = format_string("/proc/%u/exe", pid);
     struct stat first, second;
-    bool same = stat(named, &first) == 0 && stat(running, &second) == 0 && first.st_dev == second.st_dev &&
-                first.st_ino == second.st_ino;
-    free(named);
-    free(running);
-    return same;
+    return stat(named, &first) == 0 && stat(running, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }
 
 // A new program's stack holds the count of its arguments, then those, a null pointer, and its environment.

@@ -86,10 +86,10 @@ static bool is_stream_socket(const char *path)
 
 static bool blocks(const struct short_call *call)
 {
-    char *facts = read_text_file("/proc/%u/fdinfo/%d", call->tid, (int)argument(call, call->shape->descriptor));
+    AUTO_FREE char *facts =
+        read_text_file("/proc/%u/fdinfo/%d", call->tid, (int)argument(call, call->shape->descriptor));
     const char *flags = facts ? strstr(facts, "flags:") : NULL;
     bool is_blocking = flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
-    free(facts);
     return is_blocking && !(argument(call, call->shape->flags) & MSG_DONTWAIT);
 }
 
@@ -127,7 +127,7 @@ static bool would_have_gone_on(const struct short_call *call)
     const struct call_shape *shape = call->shape;
     if (shape->kind == READS_RANDOM)
         return true;
-    char *path = descriptor_link(call);
+    AUTO_FREE char *path = descriptor_link(call);
     struct stat status;
     bool would = stat(path, &status) == 0;
     if (would && shape->kind == READS_DEVICE)
@@ -141,7 +141,6 @@ static bool would_have_gone_on(const struct short_call *call)
         would = !S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode) && blocks(call);
     else if (would)
         would = !S_ISFIFO(status.st_mode) && blocks(call);
-    free(path);
     return would;
 }
 

@@ -28,7 +28,7 @@ bool tracee_write(uint32_t tid, uint64_t address, const void *bytes, size_t size
 
 uint64_t tracee_auxiliary_value(uint32_t tid, uint64_t type)
 {
-    char *path = format_string("/proc/%u/auxv", tid);
+    AUTO_FREE char *path = format_string("/proc/%u/auxv", tid);
     struct file file;
     uint64_t value = 0;
     if (file_open(&file, NULL, path)) {
@@ -38,6 +38,5 @@ uint64_t tracee_auxiliary_value(uint32_t tid, uint64_t type)
         }
         file_close(&file);
     }
-    free(path);
     return value;
 }

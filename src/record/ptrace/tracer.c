@@ -46,9 +46,8 @@ static void run_to_next_call(struct tracee *tracee, enum tracee_state state, int
 static bool is_ignored(uint32_t tid, int signal)
 {
     bool by_default = signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT;
-    char *set = process_status(tid, by_default ? "SigCgt" : "SigIgn");
+    AUTO_FREE char *set = process_status(tid, by_default ? "SigCgt" : "SigIgn");
     bool is_listed = set && strtoull(set, NULL, 16) >> (signal - 1) & 1;
-    free(set);
     return is_listed != by_default;
 }
 

@@ -10,11 +10,9 @@
 
 uint32_t innermost_pid(uint32_t pid)
 {
-    char *pids = process_status(pid, "NSpid");
+    AUTO_FREE char *pids = process_status(pid, "NSpid");
     const char *last = pids && strrchr(pids, '\t') ? strrchr(pids, '\t') : pids;
-    uint32_t inner = last ? (uint32_t)strtoul(last, NULL, 10) : NONE;
-    free(pids);
-    return inner;
+    return last ? (uint32_t)strtoul(last, NULL, 10) : NONE;
 }
 
 // Sorts the regions and joins those that overlap.
@@ -140,7 +138,7 @@ static void use_if_it_named(struct jit_code *jit, size_t known, const char *entr
 
 static void read_dump(struct jit_code *jit, const char *live_root)
 {
-    char *entry_name = format_string("jit/jit-%u.dump", jit->pid);
+    AUTO_FREE char *entry_name = format_string("jit/jit-%u.dump", jit->pid);
     const char *places[][2] = {
         {jit->search->symbols_folder, entry_name},
         {jit->search->options->symfs, jit->dump_path},
@@ -159,13 +157,12 @@ static void read_dump(struct jit_code *jit, const char *live_root)
             search_log_note(&jit->log, SEARCH_LOG_DAMAGE, jit->place, damage);
         break;
     }
-    free(entry_name);
 }
 
 const struct jit_table *jit_code_table(struct jit_code *jit)
 {
     if (!jit->search->while_recording && once_begin(&jit->sought)) {
-        char *live_root = format_string("/proc/%u/root", jit->pid);
+        AUTO_FREE char *live_root = format_string("/proc/%u/root", jit->pid);
         merge_regions(jit);
         find_map(jit, live_root);
         if (jit->place)
@@ -180,7 +177,6 @@ const struct jit_table *jit_code_table(struct jit_code *jit)
                 &jit->log, SEARCH_LOG_DAMAGE, jit->place,
                 "its clock is not the recording's, so a reused address has only its last name. Record with -k mono");
         jit_table_finish(&jit->table);
-        free(live_root);
         once_end(&jit->sought);
     }
     return &jit->table;

@@ -99,7 +99,7 @@ static const char *find_suspect(struct perf_loader *loader, const struct pt_load
         const char *path;
         uint64_t mismatches;
     } worst = {0};
-    TABLE(struct suspect) suspects = {0};
+    AUTO_FREE_TABLE TABLE(struct suspect) suspects = {0};
     for_each (problem, &pt->result.counts.problems) {
         const char *path = problem->mismatches ? path_of_function(loader, pt, problem->function) : NULL;
         if (path)
@@ -109,7 +109,6 @@ static const char *find_suspect(struct perf_loader *loader, const struct pt_load
         if (suspect->mismatches > worst.mismatches ||
             (worst.path && suspect->mismatches == worst.mismatches && strcmp(suspect->path, worst.path) < 0))
             worst = *suspect;
-    table_free(&suspects);
     return worst.path;
 }
 
@@ -180,7 +179,7 @@ bool pt_loader_describe(struct perf_loader *loader, struct pt_loader *pt, struct
     add_sums(&profile->trace, pt);
     if (loader->options->diagnose)
         add_packet_counts(&profile->trace, pt);
-    text_buffer causes = {0};
+    AUTO_FREE text_buffer causes = {0};
     list_gaps(loader, pt, &causes);
     const char *why =
         causes.count ? causes.items : "it has no instructions. The program may not have run, or a filter left nothing";
@@ -199,6 +198,5 @@ bool pt_loader_describe(struct perf_loader *loader, struct pt_loader *pt, struct
                      name, why);
     else if (!result->instructions)
         error_set_as(error, ERROR_DAMAGED, "%s: its Intel PT trace cannot be decoded: %s", name, why);
-    vector_free(&causes);
     return result->instructions || !pt->is_required;
 }
