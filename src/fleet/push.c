@@ -1,6 +1,5 @@
 #include "fleet/push.h"
 
-#include "base/clock.h"
 #include "base/hash.h"
 #include "formats/import.h"
 

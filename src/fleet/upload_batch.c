@@ -1,7 +1,6 @@
 #include "fleet/upload_batch.h"
 
 #include "base/clock.h"
-#include "base/hash.h"
 #include "fleet/dictionary.h"
 #include "fleet/label_set.h"
 #include "fleet/schema.h"

@@ -1,6 +1,5 @@
 #include "formats/import.h"
 
-#include "base/text.h"
 #include "formats/perf/header.h"
 #include "formats/table.h"
 #include "profile/timeline_sort.h"

@@ -2,8 +2,6 @@
 
 #include "base/error.h"
 
-#include "base/text.h"
-
 void profile_init(struct profile *profile)
 {
     *profile = (struct profile){0};

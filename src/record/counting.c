@@ -4,7 +4,6 @@
 #include "base/table.h"
 #include "record/counter_attach.h"
 
-#include <errno.h>
 #include <math.h>
 
 #define USUAL_EVENTS "task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses"

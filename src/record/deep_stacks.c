@@ -167,6 +167,8 @@ static bool look_while_stopped(struct deep_walk *walk)
 {
     struct deep_stacks *deep = walk->deep;
     struct stack_sample stopped = *walk->sample;
+    if (!deep->tracer)
+        return false;
     if ((deep->stopped_thread == stopped.tid && deep->stopped_at > stopped.time) || deep->credit <= 0)
         return true;
     uint64_t registers[SAMPLED_REGISTERS], used_before = clock_now(CLOCK_THREAD_CPUTIME_ID);

@@ -32,7 +32,7 @@ struct deep_frames {
     enum stack_end end;
 };
 
-// A zeroed one is ready, once `tracer` is set.
+// A zeroed one is ready. Without a `tracer` it stops no thread.
 struct deep_stacks {
     struct tracer *tracer;
     TABLE(struct seen_frame) seen;

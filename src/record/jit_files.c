@@ -1,6 +1,5 @@
 #include "record/jit_files.h"
 
-#include "base/clock.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "record/jit_switches.h"

@@ -4,7 +4,6 @@
 
 #include "base/file.h"
 #include "base/system.h"
-#include "base/text.h"
 #include "runtime/perf_map/jit_code.h"
 
 #include <fcntl.h>

@@ -1,7 +1,5 @@
 #include "record/kernel_events.h"
 
-#include "base/system.h"
-
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>

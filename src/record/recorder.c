@@ -313,7 +313,10 @@ static bool run(struct recorder *recorder, struct error *error)
     if (is_cpu_clock(&first->attribute) && !first->has_modes)
         recorder->account.period = mean_period_of(&first->attribute);
     recorder->tracer.own_child = (uint32_t)recorder->target.child;
-    recorder->target.tracer = recorder->deep_stacks.tracer = &recorder->tracer;
+    recorder->target.tracer = &recorder->tracer;
+    // The processes of a whole machine or cgroup were not chosen by the user, so they are never stopped.
+    bool has_chosen = target_is_command(&recorder->target) || options->target.pids.count;
+    recorder->deep_stacks.tracer = has_chosen ? &recorder->tracer : NULL;
     recorder->segment->pipeline.deep_stacks = &recorder->deep_stacks;
     recorder->segment->pipeline.account = &recorder->account;
     describe_kernel(recorder);

@@ -5,7 +5,6 @@
 #include "object/dwarf/ranges.h"
 #include "record/inherited.h"
 #include "record/snapshot.h"
-#include "symbols/debug_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

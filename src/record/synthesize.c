@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/system.h"
-#include "base/text.h"
 #include "formats/perf/writer.h"
 #include "object/elf.h"
 #include "symbols/kallsyms.h"

@@ -1,7 +1,6 @@
 #include "record/tracefs.h"
 
 #include "base/system.h"
-#include "base/text.h"
 #include "formats/perf/tracepoints.h"
 
 #include <glob.h>

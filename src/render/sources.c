@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/recode.h"
-#include "base/text.h"
 
 // web/viewer/hot_lines.js shows as many lines on each side.
 enum { CONTEXT_LINES = 4, TAB_WIDTH = 8, LONGEST_LINE = 240, LARGEST_FILE = 32 << 20 };

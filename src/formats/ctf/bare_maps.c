@@ -1,7 +1,6 @@
 #include "formats/ctf/bare_maps.h"
 
 #include "base/text.h"
-#include "formats/perf/format.h"
 #include "object/elf.h"
 #include "process/tasks.h"
 

@@ -6,7 +6,6 @@
 #include "formats/perf/header.h"
 #include "profile/command.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 enum { MOST_THROTTLES = 1 << 20 };

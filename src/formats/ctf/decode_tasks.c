@@ -1,7 +1,6 @@
 // Decodes mappings, kernel symbols and thread changes. See decoder.h.
 #include "formats/ctf/decoder.h"
 
-#include "base/text.h"
 #include "process/tasks.h"
 
 enum { MAX_TEXT_SIZE = 4096 };

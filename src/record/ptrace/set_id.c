@@ -1,7 +1,6 @@
 #include "record/ptrace/set_id.h"
 
 #include "base/system.h"
-#include "base/text.h"
 #include "record/ptrace/registers.h"
 #include "record/ptrace/tracee_memory.h"
 

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/system.h"
-#include "base/text.h"
 
 #include <sys/ptrace.h>
 #include <unistd.h>
