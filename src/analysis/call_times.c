@@ -4,7 +4,7 @@
 static call_timing calls_by_printable_name(const struct profile *profile, struct string_table *strings)
 {
     call_timing calls = {0};
-    text_buffer text = {0};
+    AUTO_FREE text_buffer text = {0};
     for (uint32_t name = 0; name < profile->calls.count; name++) {
         if (!profile->calls.items[name])
             continue;
@@ -12,7 +12,6 @@ static call_timing calls_by_printable_name(const struct profile *profile, struct
         text_add_printable(&text, profile_text(profile, name));
         call_timing_merge(&calls, intern_string(strings, text_string(&text)), profile->calls.items[name]);
     }
-    vector_free(&text);
     return calls;
 }
 
@@ -39,7 +38,7 @@ void call_times_build(struct call_times *times, const struct profile *profile)
 bool call_times_choose(struct call_times *times, const struct filter *filter, struct error *error)
 {
     // A profile in which each row is a stack of one frame, and its number the thread.
-    struct profile rows;
+    CLEANUP(profile_free) struct profile rows;
     profile_init(&rows);
     for (uint32_t i = 0; i < times->rows.count; i++) {
         struct frame frame = {.name = profile_string(&rows, times->rows.items[i].name), .module = NONE};
@@ -56,7 +55,6 @@ bool call_times_choose(struct call_times *times, const struct filter *filter, st
         row.name = string_at(&times->totals.strings, intern_string(&times->totals.strings, name));
         times->rows.items[times->rows.count++] = row;
     }
-    profile_free(&rows);
     return chosen;
 }
 

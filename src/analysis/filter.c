@@ -112,7 +112,7 @@ static void rebuild_timeline(struct timeline *timeline, const struct stack_tree 
 
 static void rebuild(struct profile *profile, const uint32_t *frames, const bool *dropped)
 {
-    struct stack_tree old = profile->stacks;
+    CLEANUP(stack_tree_free) struct stack_tree old = profile->stacks;
     stack_tree_init(&profile->stacks);
     AUTO_FREE uint32_t *stacks = allocate(old.nodes.count, sizeof *stacks);
     for (uint32_t stack = 1; stack < old.nodes.count; stack++) {
@@ -130,7 +130,6 @@ static void rebuild(struct profile *profile, const uint32_t *frames, const bool 
     }
     table_free(&samples);
     rebuild_timeline(&profile->timeline, &old, stacks, dropped);
-    stack_tree_free(&old);
 }
 
 bool profile_filter(struct profile *profile, const struct filter *filter, struct error *error)

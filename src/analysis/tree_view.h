@@ -34,7 +34,7 @@ void summed_tree_free(struct summed_tree *tree);
 struct tree_view_stack {
     uint32_t label;
     uint32_t stack;  // that has the label on top
-    uint32_t origin; // whose tally it carries
+    uint32_t origin; // whose cost it carries
 };
 
 struct tree_view {

@@ -19,7 +19,7 @@ static char *resolve_in_root(const char *root, const char *path)
     text_buffer resolved = {0};
     text_add(&resolved, root);
     size_t root_length = resolved.count;
-    char *rest = copy_string(path);
+    AUTO_FREE char *rest = copy_string(path);
     unsigned links = 0;
     for (const char *next = rest; *next && links <= MAX_SYMBOLIC_LINKS;) {
         size_t length = strcspn(next, "/"), parent_length = resolved.count;
@@ -43,7 +43,6 @@ static char *resolve_in_root(const char *root, const char *path)
         free(rest);
         next = rest = joined;
     }
-    free(rest);
     if (links <= MAX_SYMBOLIC_LINKS)
         return resolved.items;
     vector_free(&resolved);
@@ -96,6 +95,15 @@ int open_directory(const char *root, const char *path)
     return open_of_type(root, path, S_IFDIR);
 }
 
+void close_if_open(int *descriptor)
+{
+    int cause = errno;
+    if (*descriptor >= 0)
+        close(*descriptor);
+    *descriptor = -1;
+    errno = cause;
+}
+
 // For files in /proc and /sys, which have no size and cannot be mapped.
 static bool read_to_end(struct file *file, int descriptor)
 {
@@ -132,13 +140,10 @@ bool file_load(struct file *file, int descriptor)
 bool file_open(struct file *file, const char *root, const char *path)
 {
     *file = (struct file){0};
-    int descriptor = open_regular_file(root, path);
+    AUTO_CLOSE int descriptor = open_regular_file(root, path);
     if (descriptor < 0)
         return false;
     bool loaded = file_load(file, descriptor);
-    int load_error = errno;
-    close(descriptor);
-    errno = load_error;
     if (!loaded)
         report_if_shortage(path);
     return loaded;
@@ -266,12 +271,8 @@ char *descriptor_path(int descriptor, const char *last_known)
     struct stat opened, named;
     if (fstat(descriptor, &opened) != 0 || (lstat(last_known, &named) == 0 && is_same_file(&opened, &named)))
         return copy_string(last_known);
-    char *link = format_string("/proc/self/fd/%d", descriptor), *path = realpath(link, NULL);
-    free(link);
-    if (path && lstat(path, &named) == 0 && is_same_file(&opened, &named))
-        return path;
-    free(path);
-    return NULL;
+    AUTO_FREE char *link = format_string("/proc/self/fd/%d", descriptor), *path = realpath(link, NULL);
+    return path && lstat(path, &named) == 0 && is_same_file(&opened, &named) ? copy_string(path) : NULL;
 }
 
 void list_folder(string_vector *paths, struct arena *arena, const char *path, const char *pattern)

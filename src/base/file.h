@@ -21,6 +21,12 @@ int open_regular_file(const char *root, const char *path);
 // Like open_regular_file(), but opens a folder.
 int open_directory(const char *root, const char *path);
 
+// Closes the descriptor unless it is negative, and sets it to -1. It leaves errno as it is.
+void close_if_open(int *descriptor);
+
+// Closes a local descriptor when it goes out of scope.
+#define AUTO_CLOSE CLEANUP(close_if_open)
+
 // These map or read a whole file, which the caller releases with file_close(). They return false with errno set. The
 // descriptor stays the caller's.
 bool file_load(struct file *file, int descriptor);

@@ -15,15 +15,11 @@
 __attribute__((weak)) char *subprocess_program(void)
 {
     Dl_info binary;
-    char *path = dladdr(SUBPROCESS_NAME, &binary) ? realpath(binary.dli_fname, NULL) : NULL,
-         *folder = directory_name(path ? path : "/"), *beside = format_string("%s/perflame", folder);
+    AUTO_FREE char *path = dladdr(SUBPROCESS_NAME, &binary) ? realpath(binary.dli_fname, NULL) : NULL,
+                   *folder = directory_name(path ? path : "/"), *beside = format_string("%s/perflame", folder);
     struct stat status;
     bool is_beside = stat(beside, &status) == 0 && S_ISREG(status.st_mode);
-    char *program = format_string("%s/%s/perflame", folder, is_beside ? "." : PERFLAME_LIBDIR_TO_BINDIR);
-    free(beside);
-    free(folder);
-    free(path);
-    return program;
+    return format_string("%s/%s/perflame", folder, is_beside ? "." : PERFLAME_LIBDIR_TO_BINDIR);
 }
 
 bool subprocess_start(struct subprocess *process, const char *const *arguments, const int *files, size_t file_count)

@@ -14,13 +14,10 @@
 char *read_text_file(const char *format, ...)
 {
     AUTO_FREE char *path = format_own_arguments(format);
-    char *text = NULL;
-    struct file file;
-    if (file_open(&file, NULL, path)) {
-        text = format_string("%.*s", (int)MIN(file.bytes.size, INT32_MAX), (const char *)file.bytes.data);
-        file_close(&file);
-    }
-    return text;
+    CLEANUP(file_close) struct file file = {0};
+    if (!file_open(&file, NULL, path))
+        return NULL;
+    return format_string("%.*s", (int)MIN(file.bytes.size, INT32_MAX), (const char *)file.bytes.data);
 }
 
 long read_number_file(const char *path, long otherwise)
@@ -84,21 +81,18 @@ int open_process_memory(uint32_t tid)
 
 uint32_t living_thread(uint32_t pid)
 {
-    index_vector threads = {0};
+    AUTO_FREE index_vector threads = {0};
     if (thread_state(pid, pid) == 'Z')
         list_numbered(&threads, "/proc/%u/task", pid);
-    uint32_t tid = threads.count ? *vector_last(&threads) : pid;
-    vector_free(&threads);
-    return tid;
+    return threads.count ? *vector_last(&threads) : pid;
 }
 
 bool process_is_alive(uint32_t pid)
 {
     // The first thread of a process that goes on without it is a zombie too.
-    char state = thread_state(pid, pid), *threads = state == 'Z' ? process_status(pid, "Threads") : NULL;
-    bool alive = state == 'Z' ? threads && !equal_strings(threads, "1") : state != 'X';
-    free(threads);
-    return alive;
+    char state = thread_state(pid, pid);
+    AUTO_FREE char *threads = state == 'Z' ? process_status(pid, "Threads") : NULL;
+    return state == 'Z' ? threads && !equal_strings(threads, "1") : state != 'X';
 }
 
 void read_process_memory(byte_buffer *memory, uint32_t tid, uint64_t address, size_t size)

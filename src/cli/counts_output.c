@@ -68,7 +68,7 @@ static void write_spread(FILE *stream, const struct event_counts *counts, double
 
 static void write_count(FILE *stream, const struct event_counts *counts, const struct event_count *count)
 {
-    text_buffer name = {0};
+    AUTO_FREE text_buffer name = {0};
     if (count->unit && count->state == COUNTED) {
         text_add_printable(&name, count->unit);
         text_add(&name, "  ");
@@ -82,7 +82,6 @@ static void write_count(FILE *stream, const struct event_counts *counts, const s
         fprintf(stream, count->unit ? "%18.2f %-24s" : "%18.2f     %-20s", count->value, name.items);
     else
         fprintf(stream, "%18s     %-20s", with_commas((uint64_t)(count->value + 0.5)).text, name.items);
-    vector_free(&name);
     if (count->state != COUNTED)
         return;
     struct rate rate = rate_of(counts, count);

@@ -8,14 +8,11 @@
 
 #include <errno.h>
 #include <strings.h>
-#include <unistd.h>
 
 static bool check_path(const char *option, const char *path, bool is_folder, struct error *error)
 {
-    int descriptor = !path ? -1 : is_folder ? open_directory(NULL, path) : open_regular_file(NULL, path);
-    if (descriptor >= 0)
-        close(descriptor);
-    else if (path)
+    AUTO_CLOSE int descriptor = !path ? -1 : is_folder ? open_directory(NULL, path) : open_regular_file(NULL, path);
+    if (path && descriptor < 0)
         return fail(error, "%s %s: %s", option, path,
                     is_folder && errno != EACCES ? "no such folder" : file_problem(errno));
     return true;
@@ -35,7 +32,7 @@ bool check_search_paths(const struct search_options *search, struct error *error
 
 bool check_output(const struct settings *settings, struct error *error)
 {
-    struct file existing;
+    CLEANUP(file_close) struct file existing = {0};
     if (!settings->output || !file_open(&existing, NULL, settings->output))
         return true;
     bool precious = is_perf_data(existing.bytes);
@@ -43,7 +40,6 @@ bool check_output(const struct settings *settings, struct error *error)
         struct stat status;
         precious |= stat(*input, &status) == 0 && is_same_file(&status, &existing.status);
     }
-    file_close(&existing);
     return !precious || fail(error, "%s: it is a recording, and would be lost. Give -o another name", settings->output);
 }
 
@@ -138,13 +134,11 @@ bool write_profile(const struct loaded *loaded, struct driver_output output, str
     struct write_options options = {settings->labels,    settings->load.min_duration,
                                     settings->load.jobs, &loaded->quality,
                                     settings->title,     .group_key = settings->query.group};
-    struct sources sources = {0};
+    CLEANUP(sources_free) struct sources sources = {0};
     if (equal_strings(output.format->name, "html"))
         prepare_viewer(&options, &sources, loaded);
     output.progress = settings->load.progress;
-    bool written = driver_write(&output, loaded->profile, options, error);
-    sources_free(&sources);
-    return written;
+    return driver_write(&output, loaded->profile, options, error);
 }
 
 bool open_text_output(struct output_file *output, const struct settings *settings, struct error *error)

@@ -87,7 +87,8 @@ bool add_inlined_names(text_buffer *text, const struct collapse_frame *frame, bo
     bool looks_like_option = line_starts_with(frame->module, "-") || line_starts_with(frame->module, "@");
     AUTO_FREE char *path = format_string("%s%.*s", looks_like_option ? "./" : "", (int)cursor_left(&frame->module),
                                          (const char *)frame->module.next);
-    char *address = format_string("%.*s", (int)cursor_left(&frame->address), (const char *)frame->address.next);
+    AUTO_FREE char *address =
+        format_string("%.*s", (int)cursor_left(&frame->address), (const char *)frame->address.next);
     AUTO_FREE text_buffer output = {0};
     struct cursor answer = ask_addr2line(address, path, &output, error), name = bare_symbol(frame->symbol);
     uint64_t start;
@@ -103,6 +104,5 @@ bool add_inlined_names(text_buffer *text, const struct collapse_frame *frame, bo
     static const char *const nothing[] = {"", ";??", ";??:??:0"};
     if (is_one_of(text->items + before, nothing, COUNT_OF(nothing)))
         text_cut(text, before);
-    free(address);
     return text->count > before;
 }

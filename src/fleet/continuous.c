@@ -59,10 +59,9 @@ static bool pack(struct continuous *continuous, const char *path, byte_buffer *b
             warn_once(continuous, profile_text(&profile, note->text));
     if (done && profile.samples.count && !continuous->told_quality) {
         struct quality quality = profile_quality(&profile);
-        text_buffer text = {0};
+        AUTO_FREE text_buffer text = {0};
         if ((continuous->told_quality = add_quality_warning(&text, &profile, &quality)))
             continuous->options.warning("%s", text.items);
-        vector_free(&text);
     }
     profile_free(&profile);
     return done;
@@ -84,16 +83,15 @@ static void add_to_spool(struct continuous *continuous, struct bytes batch)
 
 static void remove_period(const char *path)
 {
-    char *symbols = symbols_folder_path_of(path);
+    AUTO_FREE char *symbols = symbols_folder_path_of(path);
     remove_tree(symbols);
     unlink(path);
-    free(symbols);
 }
 
 // Clears `reachable` if the upload fails. The caller removes the recording only afterwards, when its batch is safe.
 static void push_or_spool(struct continuous *continuous, const char *path, bool *reachable)
 {
-    byte_buffer batch = {0};
+    AUTO_FREE byte_buffer batch = {0};
     struct error error;
     uint64_t count;
     enum upload_outcome outcome;
@@ -108,25 +106,22 @@ static void push_or_spool(struct continuous *continuous, const char *path, bool 
         *reachable = false;
         add_to_spool(continuous, bytes_of(&batch));
     }
-    vector_free(&batch);
 }
 
 // A batch that cannot be read is set aside, where it still counts towards the cap.
 static bool send_spooled(struct continuous *continuous, const char *path, struct error *error)
 {
-    byte_buffer batch = {0};
+    AUTO_FREE byte_buffer batch = {0};
     uint64_t count = 0;
     enum upload_outcome outcome;
     bool sent = pack(continuous, path, &batch, error) &&
                 push_store(&continuous->server, path, bytes_of(&batch), &count, &outcome, error);
-    vector_free(&batch);
     if (sent) {
         unlink(path);
     } else if (!count) {
-        char *aside = format_string("%s.unread", path);
+        AUTO_FREE char *aside = format_string("%s.unread", path);
         continuous->options.warning("%s cannot be read, and is now %s", path,
                                     rename(path, aside) == 0 ? base_name(aside) : "skipped");
-        free(aside);
     }
     return sent || !count;
 }
@@ -135,8 +130,8 @@ static bool send_spooled(struct continuous *continuous, const char *path, struct
 // how many are left.
 static size_t catch_up(struct continuous *continuous, bool reachable, uint64_t deadline)
 {
-    string_vector paths = {0};
-    struct arena arena = {0};
+    AUTO_FREE string_vector paths = {0};
+    CLEANUP(arena_free) struct arena arena = {0};
     spool_list(&continuous->spool, SPOOLED_BATCHES, &paths, &arena);
     size_t left = paths.count;
     struct error error;
@@ -150,8 +145,6 @@ static size_t catch_up(struct continuous *continuous, bool reachable, uint64_t d
         continuous->options.notice("caught up on %zu period%s; %zu left in the spool", paths.count - left,
                                    plural(paths.count - left), left);
     continuous->in_outage = !reachable;
-    vector_free(&paths);
-    arena_free(&arena);
     return left;
 }
 
@@ -220,12 +213,11 @@ static bool open_spool(struct continuous *continuous, struct error *error)
     if (options->spool ? spool_open(&continuous->spool, options->spool, cap, error) != SPOOL_OPEN
                        : !open_default_spool(continuous, cap, error))
         return false;
-    string_vector paths = {0};
+    AUTO_FREE string_vector paths = {0};
     spool_list(&continuous->spool, PERIOD_PREFIX "*", &paths, &continuous->arena);
     for_each (path, &paths)
         if (!ends_with(*path, ".symbols"))
             vector_push(&continuous->leftovers, *path);
-    vector_free(&paths);
     return true;
 }
 

@@ -85,7 +85,7 @@ static bool write_durably(const struct spool *spool, const char *bytes, size_t s
 
 bool spool_add(const struct spool *spool, struct bytes batch, size_t *dropped, struct error *error)
 {
-    char *bytes;
+    AUTO_FREE char *bytes = NULL;
     size_t size;
     FILE *memory = open_memstream(&bytes, &size);
     if (!memory)
@@ -97,9 +97,7 @@ bool spool_add(const struct spool *spool, struct bytes batch, size_t *dropped, s
         out_of_memory();
     bool fits = size <= spool->cap || fail(error, "its %zu bytes are more than --spool-size", size);
     *dropped = fits ? trim(spool, SPOOLED_BATCHES "*", spool->cap - size) : 0;
-    bool added = fits && write_durably(spool, bytes, size, error);
-    free(bytes);
-    return added;
+    return fits && write_durably(spool, bytes, size, error);
 }
 
 void spool_close(struct spool *spool)

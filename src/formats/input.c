@@ -40,8 +40,7 @@ static bool finish_copy(const struct input *input, struct temporary_copy *copy, 
         error_set_as(error, ERROR_CANNOT_WRITE,
                      "%s: cannot keep a temporary copy: %s. Set TMPDIR to a folder with room", input->name,
                      strerror(errno));
-    if (copy->descriptor >= 0)
-        close(copy->descriptor);
+    close_if_open(&copy->descriptor);
     return loaded;
 }
 

@@ -43,7 +43,7 @@ struct call_summary call_timing_summarize(const call_timing *timing, uint32_t fu
     if (!calls || !calls->durations.count)
         return (struct call_summary){.calls = calls ? calls->count : 0};
     size_t count = calls->durations.count;
-    struct duration_bucket *sorted =
+    AUTO_FREE struct duration_bucket *sorted =
         memcpy(allocate(count, sizeof *sorted), calls->durations.items, count * sizeof *sorted);
     sort_by_number(sorted, count, sizeof *sorted);
     struct call_summary summary = {.calls = calls->count, .least = sorted[0].least, .most = sorted[count - 1].most};
@@ -51,7 +51,6 @@ struct call_summary call_timing_summarize(const call_timing *timing, uint32_t fu
         summary.finished_calls += sorted[i].count;
     summary.median = percentile(sorted, summary.finished_calls, 50);
     summary.percentile_99 = percentile(sorted, summary.finished_calls, 99);
-    free(sorted);
     return summary;
 }
 

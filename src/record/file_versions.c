@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "symbols/file_version.h"
 
-#include <unistd.h>
-
 _Static_assert(sizeof(struct versioned_file_key) == 2 * sizeof(uint64_t), "a hash key has no padding");
 
 // A larger file is not rewritten within moments, and each of its generations would cost a snapshot.
@@ -21,10 +19,8 @@ static bool is_memory(const char *path)
 // An overlay may put its layer's number in the upper bits of an inode number.
 static bool stat_if_mapped(const char *root, const char *path, const struct task_change *mapping, struct stat *status)
 {
-    int descriptor = root ? open_regular_file(root, path) : -1;
+    AUTO_CLOSE int descriptor = root ? open_regular_file(root, path) : -1;
     bool found = root ? descriptor >= 0 && fstat(descriptor, status) == 0 : stat(path, status) == 0;
-    if (descriptor >= 0)
-        close(descriptor);
     return found && (uint32_t)status->st_ino == (uint32_t)mapping->map.inode;
 }
 

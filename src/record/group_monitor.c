@@ -26,14 +26,13 @@ struct request {
 static void rename_process(void)
 {
     prctl(PR_SET_NAME, PROCESS_NAME);
-    struct file arguments;
+    CLEANUP(file_close) struct file arguments = {0};
     if (!file_open(&arguments, NULL, "/proc/self/cmdline"))
         return;
     if (arguments.bytes.size && strcmp(program_invocation_name, (const char *)arguments.bytes.data) == 0) {
         memset(program_invocation_name, 0, arguments.bytes.size);
         memcpy(program_invocation_name, PROCESS_NAME, MIN(arguments.bytes.size, sizeof PROCESS_NAME) - 1);
     }
-    file_close(&arguments);
 }
 
 // A pipe of the command's must not stay open for the helper's sake.

@@ -132,7 +132,7 @@ static void add_buffer_size(struct handover *handover)
 static void add_target(struct handover *handover)
 {
     const struct target_options *target = &handover->options->target;
-    text_buffer pids = {0};
+    AUTO_FREE text_buffer pids = {0};
     for_each (pid, &target->pids)
         text_format(&pids, "%s%u", pids.count ? "," : "", *pid);
     if (pids.count)
@@ -141,7 +141,6 @@ static void add_target(struct handover *handover)
         add_option(handover, "-a", NULL);
     if (target->cgroup)
         add_option(handover, "-G", target->cgroup);
-    vector_free(&pids);
     if (target->command)
         add_option(handover, "--", NULL);
     for (char *const *word = target->command; word && *word; word++)

@@ -7,21 +7,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static void close_if_open(int *descriptor)
-{
-    if (*descriptor >= 0)
-        close(*descriptor);
-    *descriptor = -1;
-}
-
 // Thousands of processes may have JIT code, so only another /tmp than ours is worth a descriptor.
 static int open_other_tmp(uint32_t pid)
 {
     AUTO_FREE char *root = format_string("/proc/%u/root", pid);
     int directory = open_directory(root, "/tmp");
     struct stat theirs, ours;
-    if (directory >= 0 && fstat(directory, &theirs) == 0 && stat("/tmp", &ours) == 0 && theirs.st_dev == ours.st_dev &&
-        theirs.st_ino == ours.st_ino)
+    if (directory >= 0 && fstat(directory, &theirs) == 0 && stat("/tmp", &ours) == 0 && is_same_file(&theirs, &ours))
         close_if_open(&directory);
     return directory;
 }
@@ -162,27 +154,26 @@ void jit_files_ask_jvms(struct jit_files *files, const struct logger *logger)
     }
 }
 
-static bool save_descriptor(const struct symbols_folder *store, char *name, int descriptor, struct error *error)
+static bool save_descriptor(const struct symbols_folder *symbols, char *name, int descriptor, struct error *error)
 {
     // The content is copied, since the writer may still shorten the file.
-    byte_buffer content = {0};
+    AUTO_FREE byte_buffer content = {0};
     for (ssize_t size = 1; descriptor >= 0 && size > 0; content.count += (size_t)MAX(size, 0)) {
         vector_reserve(&content, 1 << 20);
         size = pread(descriptor, content.items + content.count, content.capacity - content.count, (off_t)content.count);
     }
-    bool saved = descriptor < 0 || symbols_folder_add(store, name, bytes_of(&content), error);
+    bool saved = descriptor < 0 || symbols_folder_add(symbols, name, bytes_of(&content), error);
     free(name);
-    vector_free(&content);
     return saved;
 }
 
-bool jit_files_save(struct jit_files *files, const struct symbols_folder *store, struct error *error)
+bool jit_files_save(struct jit_files *files, const struct symbols_folder *symbols, struct error *error)
 {
     for_each (process, &files->processes) {
         open_map(process);
         process->is_saved = process->map >= 0;
-        bool saved = save_descriptor(store, format_string("jit/perf-%u.map", process->pid), process->map, error) &&
-                     save_descriptor(store, format_string("jit/jit-%u.dump", process->pid), process->dump, error);
+        bool saved = save_descriptor(symbols, format_string("jit/perf-%u.map", process->pid), process->map, error) &&
+                     save_descriptor(symbols, format_string("jit/jit-%u.dump", process->pid), process->dump, error);
         close_if_open(&process->map);
         if (!saved)
             return false;

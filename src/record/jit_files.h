@@ -39,8 +39,8 @@ void jit_files_ask_jvm(struct jit_files *files, uint32_t pid, const struct logge
 // Calls jit_files_ask_jvm() for each JVM that has been seen.
 void jit_files_ask_jvms(struct jit_files *files, const struct logger *logger);
 
-// Copies the maps and jitdumps into the store. Fails at the first that cannot be written.
-bool jit_files_save(struct jit_files *files, const struct symbols_folder *store, struct error *error);
+// Copies the maps and jitdumps into the symbols folder. Fails at the first that cannot be written.
+bool jit_files_save(struct jit_files *files, const struct symbols_folder *symbols, struct error *error);
 
 // Deletes the maps that exist only because of us, and that no process still writes.
 void jit_files_tidy(const struct jit_files *files);

@@ -1,6 +1,7 @@
 #include "record/job_control.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "record/inherited.h"
 
 #include <fcntl.h>
@@ -28,12 +29,8 @@ void job_start(struct job *job, pid_t command)
 // Makes `to` the terminal's foreground process group, if `from` is that now. Returns whether it did.
 static bool move_terminal(pid_t from, pid_t to)
 {
-    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (terminal < 0)
-        return false;
-    bool moved = tcgetpgrp(terminal) == from && tcsetpgrp(terminal, to) == 0;
-    close(terminal);
-    return moved;
+    AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return terminal >= 0 && tcgetpgrp(terminal) == from && tcsetpgrp(terminal, to) == 0;
 }
 
 // Without us, a shell would have made such a command the leader of the job, so its group stands for ours.
@@ -48,12 +45,9 @@ void job_hold_signal(struct job *job, const struct signalfd_siginfo *signal)
     if (!job->command || (job->monitor.pid && signal->ssi_pid == (uint32_t)job->monitor.pid))
         return;
     // As in the kernel, SIGCONT cancels the stop signals that are pending, and a stop signal cancels SIGCONT.
-    size_t kept = 0;
-    for_each (held, &job->held)
-        if (!job_is_control_signal(number) || !job_is_control_signal(held->number) ||
-            (held->number == SIGCONT) == (number == SIGCONT))
-            job->held.items[kept++] = *held;
-    job->held.count = kept;
+    vector_keep_if(held, &job->held,
+                   !job_is_control_signal(number) || !job_is_control_signal(held->number) ||
+                       (held->number == SIGCONT) == (number == SIGCONT));
     vector_push(&job->held, (struct held_signal){.number = number,
                                                  .due = clock_now(CLOCK_MONOTONIC) + HOLD_TIME,
                                                  .is_from_kernel = signal->ssi_code == SI_KERNEL,

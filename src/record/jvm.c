@@ -47,29 +47,23 @@ static bool send_command(int directory, const char *socket_name)
     static const char command[] = "1\0jcmd\0Compiler.perfmap\0\0"; // a version, an operation and three arguments
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", directory, socket_name);
-    int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     struct timeval patience = {.tv_sec = SECONDS_TO_ANSWER};
     setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     char status = 0;
-    bool done = connect(connection, (struct sockaddr *)&address, sizeof address) == 0 &&
-                write_all(connection, command, sizeof command) && read(connection, &status, 1) == 1 && status == '0';
-    close(connection);
-    return done;
+    return connect(connection, (struct sockaddr *)&address, sizeof address) == 0 &&
+           write_all(connection, command, sizeof command) && read(connection, &status, 1) == 1 && status == '0';
 }
 
 const char *jvm_ask_for_map(uint32_t pid)
 {
     uint32_t inner_pid = innermost_pid(pid);
     AUTO_FREE char *root = format_string("/proc/%u/root", pid), *socket_name = format_string(".java_pid%u", inner_pid);
-    int directory = open_directory(root, "/tmp");
-    const char *problem =
-        directory < 0 || inner_pid == NONE ? "its /tmp cannot be reached"
-        : !is_socket(directory, socket_name) && !make_it_listen(pid, inner_pid, directory, socket_name)
-            ? "it does not let tools attach"
-        : !send_command(directory, socket_name) ? "it refused; Java 17 is the first that can"
-                                                : NULL;
-    if (directory >= 0)
-        close(directory);
-    return problem;
+    AUTO_CLOSE int directory = open_directory(root, "/tmp");
+    return directory < 0 || inner_pid == NONE ? "its /tmp cannot be reached"
+           : !is_socket(directory, socket_name) && !make_it_listen(pid, inner_pid, directory, socket_name)
+               ? "it does not let tools attach"
+           : !send_command(directory, socket_name) ? "it refused; Java 17 is the first that can"
+                                                   : NULL;
 }

@@ -133,10 +133,9 @@ static void check_ptrace(struct machine_report *report, enum event_access access
 
 static void check_limits(struct machine_report *report)
 {
-    char *symbols = read_text_file("/proc/kallsyms");
+    AUTO_FREE char *symbols = read_text_file("/proc/kallsyms");
     const char *text = symbols ? strstr(symbols, " _stext\n") : NULL;
     bool visible = text && text - symbols >= 10 && !starts_with(text - 10, "00000000");
-    free(symbols);
     add_check(report, "kptr_restrict", visible, "sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1",
               "%ld: the kernel's addresses are %s", read_number_file(SYSCTL "kptr_restrict", 0),
               visible ? "visible, so its frames get names" : "hidden, so its frames get no names");
@@ -167,7 +166,7 @@ static void check_hardware(struct machine_report *report, enum event_access acce
               has_cycles ? "cycles can be sampled" : "no hardware counters can be used; cpu-clock needs none");
     bool has_trace = access(PMU_FOLDER "/intel_pt", F_OK) == 0;
     add_check(report, "intel_pt", has_trace, NULL, "%s", has_trace ? "the processor has Intel PT" : "no Intel PT");
-    struct event_list list = {0};
+    CLEANUP(event_list_free) struct event_list list = {0};
     struct error error;
     bool is_listed = event_list_add(&list, "sched:sched_switch", &error), opens = false;
     for_each (event, &list.events) {
@@ -179,7 +178,6 @@ static void check_hardware(struct machine_report *report, enum event_access acce
               opens       ? "can be recorded"
               : is_listed ? "can be listed but not recorded, and --sched needs them"
                           : "cannot be listed, and --sched needs them");
-    event_list_free(&list);
 }
 
 void machine_examine(struct machine_report *report)

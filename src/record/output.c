@@ -60,8 +60,7 @@ static bool set_earlier_aside(const char *path, uint64_t start_time, struct erro
     bool done = !may_move || rename(path, old) == 0 || errno == ENOENT ||
                 fail(error, "%s: cannot keep the earlier one as %s: %s", path, old, strerror(errno));
     for (size_t i = 0; i < COUNT_OF(locks); i++)
-        if (locks[i] >= 0)
-            close(locks[i]);
+        close_if_open(&locks[i]);
     return done;
 }
 
@@ -98,7 +97,6 @@ void record_output_close(struct record_output *output)
 {
     if (output->is_staged)
         unlink(output->path);
-    if (output->descriptor >= 0)
-        close(output->descriptor);
+    close_if_open(&output->descriptor);
     free(output->path);
 }

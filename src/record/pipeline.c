@@ -44,14 +44,13 @@ void pipeline_begin(struct record_pipeline *pipeline, int descriptor, const stru
     pipeline->events = events;
     pipeline->architecture = own_architecture();
     pipeline->file_versions.start_time = options->start_time;
-    struct written_event *stored = allocate(count, sizeof *stored);
+    AUTO_FREE struct written_event *stored = allocate(count, sizeof *stored);
     for (size_t i = 0; i < count; i++) {
         perf_header_add_event(&pipeline->recording.header, &events[i].attribute, &events[i].ids);
         stored[i] = events[i];
         stored[i].attribute = pipeline->unwinds ? attribute_after_unwinding(events[i].attribute) : events[i].attribute;
     }
     perf_writer_begin(&pipeline->writer, descriptor, stored, count, options->compress);
-    free(stored);
     describe_machine(pipeline, options);
 
     pipeline->search =

@@ -162,11 +162,7 @@ static void describe_attached(struct recorder *recorder)
     AUTO_FREE index_vector family = {0};
     vector_append(&family, target->processes.items, target->processes.count);
     list_descendants(&family);
-    size_t kept = 0;
-    for_each (pid, &family)
-        if (*pid != (uint32_t)getpid())
-            family.items[kept++] = *pid;
-    family.count = kept;
+    vector_keep_if(pid, &family, *pid != (uint32_t)getpid());
     for_each (pid, &family)
         cpu_account_add_process(&recorder->account, *pid, true);
     for_each (pid, &family)

@@ -60,7 +60,8 @@ void segment_install(struct output_segment *segment)
 
 void segment_hand_over(struct output_segment *segment, struct output_segment *next)
 {
-    byte_buffer records = {0}, *tracing_data = &segment->pipeline.writer.features[FEATURE_TRACING_DATA];
+    AUTO_FREE byte_buffer records = {0};
+    const byte_buffer *tracing_data = &segment->pipeline.writer.features[FEATURE_TRACING_DATA];
     put_bytes(&next->pipeline.writer.features[FEATURE_TRACING_DATA], tracing_data->items, tracing_data->count);
     next->pipeline.archive.kallsyms = segment->pipeline.archive.kallsyms;
     jit_files_hand_over(&segment->pipeline.archive.jit, &next->pipeline.archive.jit);
@@ -69,7 +70,6 @@ void segment_hand_over(struct output_segment *segment, struct output_segment *ne
     next->pipeline.account = segment->pipeline.account;
     synthesize_known_state(&records, &segment->pipeline.recording.tasks);
     pipeline_feed(&next->pipeline, &records);
-    vector_free(&records);
 }
 
 void segment_finish(struct output_segment *segment)

@@ -14,7 +14,7 @@
 enum { PIECE_SIZE = 4 << 20 };
 
 struct snapshot {
-    const struct symbols_folder *store;
+    const struct symbols_folder *symbols;
     struct snapshot_cache *cache;
     const struct elf *elf;
     int source; // -1 if only the mapping is left of the file
@@ -26,10 +26,9 @@ static int reopen(const struct elf *elf)
 {
     int descriptor = elf->file.mapped ? open_regular_file(NULL, elf->path) : -1;
     struct stat status;
-    if (descriptor < 0 || (fstat(descriptor, &status) == 0 && is_same_file(&status, &elf->file.status)))
-        return descriptor;
-    close(descriptor);
-    return -1;
+    if (descriptor >= 0 && (fstat(descriptor, &status) != 0 || !is_same_file(&status, &elf->file.status)))
+        close_if_open(&descriptor);
+    return descriptor;
 }
 
 static bool have_same_version(const struct stat *a, const struct stat *b)
@@ -121,8 +120,7 @@ static bool reuse_file(struct snapshot *snapshot, const char *path, const char *
     elf_close(copy);
     if (reused)
         map_from(snapshot, descriptor);
-    if (descriptor >= 0)
-        close(descriptor);
+    close_if_open(&descriptor);
     unlinkat(entry->folder, entry->staging.text, 0);
     return reused;
 }
@@ -234,20 +232,18 @@ static bool link_original(const struct snapshot *snapshot, const char *name)
     if (snapshot->source < 0 || !may_link_original(snapshot->elf))
         return false;
     const struct symbols_entry *entry = &snapshot->entry;
-    char *source = format_string("/proc/self/fd/%d", snapshot->source),
-         *link_name = format_string("%s" SYMBOLS_FOLDER_ORIGINAL_SUFFIX, name);
+    AUTO_FREE char *source = format_string("/proc/self/fd/%d", snapshot->source),
+                   *link_name = format_string("%s" SYMBOLS_FOLDER_ORIGINAL_SUFFIX, name);
     bool linked = linkat(AT_FDCWD, source, entry->folder, entry->staging.text, AT_SYMLINK_FOLLOW) == 0 &&
                   symbols_entry_commit(entry, link_name);
     unlinkat(entry->folder, entry->staging.text, 0);
-    free(source);
-    free(link_name);
     return linked;
 }
 
 static enum snapshot_result share(const struct snapshot *snapshot, const char *name, enum snapshot_result result)
 {
     if (result == SNAPSHOT_KEPT && snapshot->elf->file.mapped)
-        snapshot_cache_add(snapshot->cache, snapshot->store, name, &snapshot->elf->file.status);
+        snapshot_cache_add(snapshot->cache, snapshot->symbols, name, &snapshot->elf->file.status);
     return result;
 }
 
@@ -272,22 +268,21 @@ static enum snapshot_result take(struct snapshot *snapshot, const char *name)
     return result == SNAPSHOT_KEPT && !linked ? SNAPSHOT_PARTIAL : result;
 }
 
-enum snapshot_result snapshot_take(const struct symbols_folder *store, struct snapshot_cache *cache, const char *name,
+enum snapshot_result snapshot_take(const struct symbols_folder *symbols, struct snapshot_cache *cache, const char *name,
                                    const struct elf *elf, struct error *error)
 {
     // A stripped file has the name of its original, which is the better one to have.
     struct stat present;
-    if (fstatat(store->folder, name, &present, AT_SYMLINK_NOFOLLOW) == 0 &&
+    if (fstatat(symbols->folder, name, &present, AT_SYMLINK_NOFOLLOW) == 0 &&
         (uint64_t)present.st_size > elf->file.bytes.size)
         return SNAPSHOT_KEPT;
-    struct snapshot snapshot = {.store = store, .cache = cache, .elf = elf, .source = reopen(elf)};
+    struct snapshot snapshot = {.symbols = symbols, .cache = cache, .elf = elf, .source = reopen(elf)};
     enum snapshot_result result =
-        symbols_entry_begin(&snapshot.entry, store, name) ? take(&snapshot, name) : SNAPSHOT_FAILED;
+        symbols_entry_begin(&snapshot.entry, symbols, name) ? take(&snapshot, name) : SNAPSHOT_FAILED;
     if (result == SNAPSHOT_FAILED)
-        symbols_folder_fail(store, name, error);
+        symbols_folder_fail(symbols, name, error);
     symbols_entry_end(&snapshot.entry);
     snapshot_plan_free(&snapshot.plan);
-    if (snapshot.source >= 0)
-        close(snapshot.source);
+    close_if_open(&snapshot.source);
     return result;
 }

@@ -16,5 +16,5 @@ enum snapshot_result {
 //
 // The pages of `elf` are then mapped from the snapshot, so that they no longer change with the original. Other threads
 // may read them throughout.
-enum snapshot_result snapshot_take(const struct symbols_folder *store, struct snapshot_cache *cache, const char *name,
+enum snapshot_result snapshot_take(const struct symbols_folder *symbols, struct snapshot_cache *cache, const char *name,
                                    const struct elf *elf, struct error *error);

@@ -59,17 +59,17 @@ static void add_siblings(struct snapshot_cache *cache, const char *folder, const
         vector_push(&cache->siblings, arena_format(&cache->arena, "%s%s", paths.items[paths.count - i], suffix));
 }
 
-void snapshot_cache_open(struct snapshot_cache *cache, const struct symbols_folder *store)
+void snapshot_cache_open(struct snapshot_cache *cache, const struct symbols_folder *symbols)
 {
     *cache = (struct snapshot_cache){0};
     struct stat status;
-    if (fstat(store->folder, &status) == 0)
+    if (fstat(symbols->folder, &status) == 0)
         cache->folder = find_cache_folder(&cache->arena, status.st_dev);
-    AUTO_FREE char *folder = directory_name(store->path);
+    AUTO_FREE char *folder = directory_name(symbols->path);
     add_siblings(cache, folder, "*.symbols", "");
     if (fnmatch(RUN_FOLDER, base_name(folder), 0) == 0)
         add_siblings(cache, arena_format(&cache->arena, "%s/..", folder), RUN_FOLDER,
-                     arena_format(&cache->arena, "/%s", base_name(store->path)));
+                     arena_format(&cache->arena, "/%s", base_name(symbols->path)));
 }
 
 // A stripped file has the build id of its original, so the size counts too. The name of a file without an id depends on
@@ -93,18 +93,18 @@ void snapshot_cache_list(struct snapshot_cache *cache, const char *name, const s
         vector_push(paths, arena_format(&cache->arena, "%s/%s", *sibling, name));
 }
 
-void snapshot_cache_add(struct snapshot_cache *cache, const struct symbols_folder *store, const char *name,
+void snapshot_cache_add(struct snapshot_cache *cache, const struct symbols_folder *symbols, const char *name,
                         const struct stat *source)
 {
     if (!cache->folder)
         return;
     const char *path = link_path(cache, name, source);
     struct stat entry, cached;
-    if (fstatat(store->folder, name, &entry, AT_SYMLINK_NOFOLLOW) != 0 ||
+    if (fstatat(symbols->folder, name, &entry, AT_SYMLINK_NOFOLLOW) != 0 ||
         (lstat(path, &cached) == 0 && is_same_file(&entry, &cached)))
         return;
     unlink(path);
-    linkat(store->folder, name, AT_FDCWD, path, 0);
+    linkat(symbols->folder, name, AT_FDCWD, path, 0);
 }
 
 void snapshot_cache_close(struct snapshot_cache *cache)

@@ -7,21 +7,21 @@
 #include "symbols/symbols_folder.h"
 
 struct snapshot_cache {
-    const char *folder;     // NULL if there is none on the store's file system
+    const char *folder;     // NULL if there is none on the symbols folder's file system
     string_vector siblings; // other recordings' symbols folders
     struct arena arena;
 };
 
 // Cannot fail: without a cache, snapshots are only shared less.
-void snapshot_cache_open(struct snapshot_cache *cache, const struct symbols_folder *store);
+void snapshot_cache_open(struct snapshot_cache *cache, const struct symbols_folder *symbols);
 
 // Appends the paths at which the entry `name` may lie, if it is a snapshot of the file that has the status `source`.
 // Nothing about them has been checked. The paths live as long as the cache.
 void snapshot_cache_list(struct snapshot_cache *cache, const char *name, const struct stat *source,
                          string_vector *paths);
 
-// Offers the store's entry `name` to later recordings.
-void snapshot_cache_add(struct snapshot_cache *cache, const struct symbols_folder *store, const char *name,
+// Offers the symbols folder's entry `name` to later recordings.
+void snapshot_cache_add(struct snapshot_cache *cache, const struct symbols_folder *symbols, const char *name,
                         const struct stat *source);
 
 // Removes the links to snapshots that no recording has any more, and frees the cache. A zeroed one may be closed.

@@ -30,21 +30,21 @@ static void note_failure(struct symbol_archive *archive, const struct error *err
     archive->has_failed = true;
 }
 
-// Opens the store on the first call. Returns whether it is open.
-static bool open_store(struct symbol_archive *archive)
+// Opens the symbols folder on the first call. Returns whether it is open.
+static bool open_symbols_folder(struct symbol_archive *archive)
 {
-    if (archive->store.path || archive->has_failed)
-        return archive->store.path != NULL;
+    if (archive->symbols.path || archive->has_failed)
+        return archive->symbols.path != NULL;
     struct error error;
     bool opened =
         (symbols_folder_set_aside(archive->output, fingerprint_matches_file) ||
          fail(&error, "%s.symbols: it is another recording's, and cannot be moved aside: %s", archive->output,
               strerror(errno))) &&
-        symbols_folder_open(&archive->store, archive->output, archive->fingerprint, fingerprint_matches_file, &error);
+        symbols_folder_open(&archive->symbols, archive->output, archive->fingerprint, fingerprint_matches_file, &error);
     if (opened) {
-        snapshot_cache_open(&archive->cache, &archive->store);
+        snapshot_cache_open(&archive->cache, &archive->symbols);
     } else {
-        symbols_folder_close(&archive->store);
+        symbols_folder_close(&archive->symbols);
         note_failure(archive, &error);
     }
     return opened;
@@ -59,7 +59,7 @@ static void save_file(struct symbol_archive *archive, const struct binary *binar
     AUTO_FREE char *name = binary_entry_name(binary, role);
     const char *path = elf == binary->code ? binary->identity.path : elf->path;
     struct error error;
-    enum snapshot_result result = snapshot_take(&archive->store, &archive->cache, name, elf, &error);
+    enum snapshot_result result = snapshot_take(&archive->symbols, &archive->cache, name, elf, &error);
     if (result == SNAPSHOT_FAILED)
         note_failure(archive, &error);
     else if (result == SNAPSHOT_CHANGED)
@@ -72,7 +72,7 @@ static void save_file(struct symbol_archive *archive, const struct binary *binar
 
 static void save_binary(struct symbol_archive *archive, struct binary *binary)
 {
-    if (!open_store(archive))
+    if (!open_symbols_folder(archive))
         return;
     save_file(archive, binary, "binary", binary->code);
     if (binary_debug(binary) != binary->code)
@@ -166,12 +166,11 @@ bool symbol_archive_update(struct symbol_archive *archive)
     return jit_files_update(&archive->jit, archive->module_map);
 }
 
-// Returns the binary's folder in the store, as a string to free().
-static char *store_folder_of(const struct binary *binary)
+// Returns the binary's folder in the symbols folder, as a string to free().
+static char *entry_folder_of(const struct binary *binary)
 {
-    char *name = binary_entry_name(binary, "binary"), *folder = directory_name(name);
-    free(name);
-    return folder;
+    AUTO_FREE char *name = binary_entry_name(binary, "binary");
+    return directory_name(name);
 }
 
 static void take_sampled_binary(struct symbol_archive *archive, struct archived_binary *archived, struct binary *binary)
@@ -179,7 +178,7 @@ static void take_sampled_binary(struct symbol_archive *archive, struct archived_
     archived->is_sampled = true;
     if (binary->identity.kind > BINARY_VDSO || !binary->code)
         return;
-    archived->first_folder = store_folder_of(binary);
+    archived->first_folder = entry_folder_of(binary);
     archived->may_have_split_units =
         elf_section(binary->code, ".debug_addr") || elf_section(binary->code, ".gnu_debuglink");
     pthread_mutex_lock(&archive->lock);
@@ -236,9 +235,9 @@ void symbol_archive_list_build_ids(struct symbol_archive *archive, byte_buffer *
 // Readers know a file by the id that the header gives it, which a mapping may have lacked.
 static void follow_late_build_id(struct symbol_archive *archive, const struct binary *binary, const char *first_folder)
 {
-    AUTO_FREE char *folder = store_folder_of(binary);
+    AUTO_FREE char *folder = entry_folder_of(binary);
     struct error error;
-    if (!equal_strings(folder, first_folder) && !symbols_folder_rename(&archive->store, first_folder, folder, &error))
+    if (!equal_strings(folder, first_folder) && !symbols_folder_rename(&archive->symbols, first_folder, folder, &error))
         note_failure(archive, &error);
 }
 
@@ -274,31 +273,28 @@ static void save_split_files(struct symbol_archive *archive, uint32_t number)
     const struct elf_section *info = elf_section(binary->debug, ".debug_info");
     if (!info || info->size > LARGEST_SKELETONS || !elf_section(binary->debug, ".debug_addr") || binary->package)
         return;
-    number_vector addresses = {0};
+    AUTO_FREE number_vector addresses = {0};
     for_each (location, &archive->split_locations)
         if (location->source == number)
             vector_push(&addresses, location->address);
     find_split_files(binary, &addresses);
-    vector_free(&addresses);
     struct error error;
     for_each (used, &binary->log.used)
         if (starts_with(used->entry_name, "dwo/") &&
-            !symbols_folder_add(&archive->store, used->entry_name, used->file->bytes, &error))
+            !symbols_folder_add(&archive->symbols, used->entry_name, used->file->bytes, &error))
             note_failure(archive, &error);
 }
 
 // If the recording was moved meanwhile, its folder follows it where it can.
 static void follow_output(struct symbol_archive *archive, const char *output)
 {
-    if (archive->store.path && !equal_strings(output, archive->output)) {
-        char *present = descriptor_path(archive->store.folder, archive->store.path),
-             *wanted = symbols_folder_path_of(output);
+    if (archive->symbols.path && !equal_strings(output, archive->output)) {
+        AUTO_FREE char *present = descriptor_path(archive->symbols.folder, archive->symbols.path),
+                       *wanted = symbols_folder_path_of(output);
         if (present && rename_if_free(present, wanted)) {
-            free(archive->store.path);
-            archive->store.path = copy_string(wanted);
+            free(archive->symbols.path);
+            archive->symbols.path = copy_string(wanted);
         }
-        free(present);
-        free(wanted);
     }
     free(archive->output);
     archive->output = copy_string(output);
@@ -309,7 +305,7 @@ static void tell_of_overwritten(const struct symbol_archive *archive)
 {
     const char *told = "";
     for_each (file, &archive->overwritten)
-        if (!equal_strings(file->path, told) && faccessat(archive->store.folder, file->name, F_OK, 0) != 0)
+        if (!equal_strings(file->path, told) && faccessat(archive->symbols.folder, file->name, F_OK, 0) != 0)
             archive->logger->warning("%s was overwritten before it could be saved, so its earlier version has no names",
                                      told = file->path);
 }
@@ -320,7 +316,7 @@ void symbol_archive_finish(struct symbol_archive *archive, const char *output)
     archive->fingerprint = archive->recording->fingerprint;
     save_queued(archive);
     struct error error;
-    if (open_store(archive)) {
+    if (open_symbols_folder(archive)) {
         for (uint32_t i = 0; i < archive->binaries.count; i++) {
             const struct archived_binary *archived = &archive->binaries.items[i];
             if (archived->first_folder)
@@ -328,12 +324,12 @@ void symbol_archive_finish(struct symbol_archive *archive, const char *output)
             if (archived->may_have_split_units)
                 save_split_files(archive, i);
         }
-        if (jit_files_save(&archive->jit, &archive->store, &error))
+        if (jit_files_save(&archive->jit, &archive->symbols, &error))
             jit_files_tidy(&archive->jit);
         else
             note_failure(archive, &error);
         if (archive->binaries.items[KERNEL_BINARY].is_sampled && archive->kallsyms.size &&
-            !symbols_folder_add(&archive->store, "kallsyms", archive->kallsyms, &error))
+            !symbols_folder_add(&archive->symbols, "kallsyms", archive->kallsyms, &error))
             note_failure(archive, &error);
     }
     tell_of_overwritten(archive);
@@ -348,7 +344,7 @@ void symbol_archive_free(struct symbol_archive *archive)
     for_each (file, &archive->overwritten)
         free(file->name);
     vector_free(&archive->overwritten);
-    symbols_folder_close(&archive->store);
+    symbols_folder_close(&archive->symbols);
     jit_files_free(&archive->jit);
     for_each (archived, &archive->binaries)
         free(archived->first_folder);

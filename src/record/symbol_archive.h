@@ -12,12 +12,12 @@
 struct archived_binary {
     bool is_sampled;
     bool may_have_split_units; // so that its sampled addresses are collected
-    char *first_folder;        // in the store, before any late build id; NULL unless it is sampled
+    char *first_folder;        // in the symbols folder, before any late build id; NULL unless it is sampled
 };
 
 // A file that changed while it was being saved.
 struct overwritten_file {
-    char *name; // in the store
+    char *name; // in the symbols folder
     const char *path;
 };
 
@@ -43,7 +43,7 @@ struct symbol_archive {
     // While there is a thread, only it uses these.
     char *output; // NULL until the recording has a name
     uint64_t fingerprint;
-    struct symbols_folder store;
+    struct symbols_folder symbols;
     struct snapshot_cache cache;
     VECTOR(struct overwritten_file) overwritten;
     bool has_failed;

@@ -55,16 +55,14 @@ void synthesize_kernel_mappings(byte_buffer *records, struct bytes kallsyms)
     if (!start || end <= start)
         return;
     put_kernel_mapping(records, has_text ? KERNEL_NAME "_text" : KERNEL_NAME "_stext", start, end - start, start);
-    char *modules = read_text_file("/proc/modules"), *rest = modules;
-    for (char *line; (line = strsep(&rest, "\n"));) { // NAME SIZE USERS DEPENDENTS STATE 0xADDRESS
+    AUTO_FREE char *modules = read_text_file("/proc/modules");
+    for (char *rest = modules, *line; (line = strsep(&rest, "\n"));) { // NAME SIZE USERS DEPENDENTS STATE 0xADDRESS
         const char *name = strsep(&line, " "), *address = line ? strstr(line, " 0x") : NULL;
         if (!address || !strtoull(address, NULL, 16))
             continue;
-        char *bracketed = format_string("[%s]", name);
+        AUTO_FREE char *bracketed = format_string("[%s]", name);
         put_kernel_mapping(records, bracketed, strtoull(address, NULL, 16), strtoull(line, NULL, 10), 0);
-        free(bracketed);
     }
-    free(modules);
 }
 
 // Returns the thread's name as a string to free(), or NULL if it has gone.
@@ -122,15 +120,13 @@ static struct listed_mapping parse_mapping(char *line)
 
 static struct build_id build_id_of(uint32_t pid, const struct listed_mapping *mapping)
 {
-    char *link = format_string("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end),
-         *root = format_string("/proc/%u/root", pid);
+    AUTO_FREE char *link = format_string("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end),
+                   *root = format_string("/proc/%u/root", pid);
     struct file file;
     bool opened = mapping->inode && (file_open(&file, NULL, link) || file_open(&file, root, mapping->path));
     struct elf *elf = opened ? elf_open(file, mapping->path) : NULL;
     struct build_id id = elf && elf->build_id.size <= 20 ? elf->build_id : (struct build_id){0};
     elf_close(elf);
-    free(link);
-    free(root);
     return id;
 }
 
@@ -158,10 +154,9 @@ static void put_mapping(byte_buffer *records, uint32_t pid, const struct listed_
 // A file that is overwritten in place and mapped again has the same line as before.
 static uint64_t signature_of(uint32_t tid, const char *line, const struct listed_mapping *mapping)
 {
-    char *path = format_string("/proc/%u/root%s", tid, mapping->path);
+    AUTO_FREE char *path = format_string("/proc/%u/root%s", tid, mapping->path);
     struct stat status;
     bool exists = mapping->inode && stat(path, &status) == 0 && status.st_ino == mapping->inode;
-    free(path);
     // Anonymous code comes and goes all the time, and has no names that could go stale.
     return XXH3_64bits_withSeed(line, strlen(line), exists ? nanoseconds_of(status.st_mtim) : 0) << 1 |
            (mapping->inode != 0);
@@ -180,9 +175,9 @@ static bool has_signature(const number_vector *sorted, uint64_t signature)
 bool synthesize_new_mappings(byte_buffer *records, uint32_t pid, uint64_t time, number_vector *known)
 {
     uint32_t tid = living_thread(pid);
-    char *maps = read_text_file("/proc/%u/maps", tid), *rest = maps;
+    AUTO_FREE char *maps = read_text_file("/proc/%u/maps", tid);
     number_vector present = {0};
-    for (char *line; (line = strsep(&rest, "\n"));) {
+    for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
         struct listed_mapping mapping = parse_mapping(line);
         if (!mapping.is_executable)
             continue;
@@ -191,7 +186,6 @@ bool synthesize_new_mappings(byte_buffer *records, uint32_t pid, uint64_t time, 
         if (!has_signature(known, signature))
             put_mapping(records, pid, &mapping, build_id_of(tid, &mapping), time);
     }
-    free(maps);
     if (!present.count) // The process is ending.
         return true;
     vector_sort(&present, compare_signatures);

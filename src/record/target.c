@@ -21,13 +21,12 @@ enum { SECONDS_TO_END = 5, SIGNAL_STATUS = 128 };
 
 static bool find_process(struct target *target, uint32_t pid, struct error *error)
 {
-    char *leader = process_status(pid, "Tgid");
+    AUTO_FREE char *leader = process_status(pid, "Tgid");
     if (!leader)
         return fail(error,
                     "there is no process %u. `ps -e` lists those that run; give a container's by its pid on the host",
                     pid);
     pid = (uint32_t)strtoul(leader, NULL, 10);
-    free(leader);
     for_each (known, &target->processes)
         if (*known == pid)
             return true;
@@ -133,12 +132,10 @@ bool target_is_helper(const struct target *target, uint32_t pid)
 
 void target_leave_streams(const struct target *target)
 {
-    int nothing = target->child ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
+    AUTO_CLOSE int nothing = target->child ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
     for (int stream = STDIN_FILENO; stream <= STDOUT_FILENO && nothing > STDERR_FILENO; stream++)
         if (fcntl(stream, F_GETFD) == 0) // else it was closed, and is now one of our own
             dup2(nothing, stream);
-    if (nothing >= 0)
-        close(nothing);
 }
 
 static void receive_signals(void *context)
@@ -259,14 +256,10 @@ bool target_wait(struct target *target, int descriptor, uint64_t timeout)
 // Sends those that still run a signal, which may be 0, and forgets the others.
 static void signal_living(index_vector *processes, int number)
 {
-    size_t kept = 0;
-    for_each (pid, processes)
-        if (process_is_alive(*pid) && kill((pid_t)*pid, number) == 0)
-            processes->items[kept++] = *pid;
-    processes->count = kept;
+    vector_keep_if(pid, processes, process_is_alive(*pid) && kill((pid_t)*pid, number) == 0);
 }
 
-// Sends the processes SIGTERM, and SIGKILL if they linger. Frees the list.
+// Sends the processes SIGTERM, and SIGKILL if they linger.
 static void end_processes(struct target *target, index_vector *processes)
 {
     uint64_t deadline = clock_now(CLOCK_MONOTONIC) + SECONDS_TO_END * NANOSECONDS_PER_SECOND;
@@ -276,13 +269,12 @@ static void end_processes(struct target *target, index_vector *processes)
          signal_living(processes, 0))
         pause_for(target, -1, NANOSECONDS_PER_SECOND / 100);
     signal_living(processes, SIGKILL);
-    vector_free(processes);
 }
 
 // The command gets the chance to end its children in its own way. A shell does not, and they would hold our pipes open.
 static void end_command(struct target *target)
 {
-    index_vector command = {0}, family = {0}, orphans = {0};
+    AUTO_FREE index_vector command = {0}, family = {0}, orphans = {0};
     pid_t group = getpgid(target->child);
     vector_push(&command, (uint32_t)target->child);
     vector_push(&family, (uint32_t)target->child);
@@ -292,7 +284,6 @@ static void end_command(struct target *target)
         if (getpgid((pid_t)*pid) == group) // the others are daemons, or strangers that have their numbers by now
             vector_push(&orphans, *pid);
     end_processes(target, &orphans);
-    vector_free(&family);
 }
 
 void target_finish(struct target *target)

@@ -1,5 +1,6 @@
 #include "record/tracefs.h"
 
+#include "base/file.h"
 #include "base/system.h"
 #include "formats/perf/tracepoints.h"
 
@@ -10,12 +11,10 @@
 
 static int mount_privately(void)
 {
-    int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC), mount = -1;
+    AUTO_CLOSE int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
     if (context >= 0 && syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
-        mount = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
-    if (context >= 0)
-        close(context);
-    return mount;
+        return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
+    return -1;
 }
 
 static bool find_tracefs(struct tracefs *tracefs)
@@ -45,7 +44,7 @@ bool tracefs_match(struct tracefs *tracefs, const char *pattern, string_vector *
             "%s: tracepoints cannot be listed, as /sys/kernel/tracing is not mounted or not readable. Run as root",
             pattern);
     AUTO_FREE char *paths = file_of(tracefs, pattern, "id");
-    glob_t found = {0};
+    CLEANUP(globfree) glob_t found = {0};
     glob(paths, 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *inside = found.gl_pathv[i] + strlen(tracefs->path) + 1;
@@ -53,9 +52,7 @@ bool tracefs_match(struct tracefs *tracefs, const char *pattern, string_vector *
         name[strcspn(name, "/")] = ':';
         vector_push(names, name);
     }
-    bool any = found.gl_pathc > 0;
-    globfree(&found);
-    return any ||
+    return found.gl_pathc > 0 ||
            fail(error, "%s: this kernel has no such event or tracepoint. `perf list` shows those it has", pattern);
 }
 
@@ -76,11 +73,9 @@ static char *text_of(char *path)
 
 void put_tracing_data(byte_buffer *feature, const struct tracefs *tracefs, const string_vector *names)
 {
-    char *page = text_of(format_string("%s/header_page", tracefs->path));
-    char *event = text_of(format_string("%s/header_event", tracefs->path));
+    AUTO_FREE char *page = text_of(format_string("%s/header_page", tracefs->path));
+    AUTO_FREE char *event = text_of(format_string("%s/header_event", tracefs->path));
     put_tracing_head(feature, page, event, names->count);
-    free(page);
-    free(event);
     for_each (name, names) {
         AUTO_FREE char *format = text_of(file_of(tracefs, *name, "format"));
         put_tracing_format(feature, *name, format);

@@ -19,15 +19,12 @@ enum { KEPT_SECONDS = 24 * 60 * 60 };
 // Others can write to $TMPDIR, so this follows no link and touches only our own folders.
 static void remove_if_stale(int parent, const char *name)
 {
-    int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (folder < 0)
-        return;
+    AUTO_CLOSE int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
-    if (fstat(folder, &status) == 0 && status.st_uid == geteuid() &&
+    if (folder >= 0 && fstat(folder, &status) == 0 && status.st_uid == geteuid() &&
         fstatat(folder, PAGE_NAME, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         MAX(status.st_mtime, status.st_atime) < time(NULL) - KEPT_SECONDS && unlinkat(folder, PAGE_NAME, 0) == 0)
         unlinkat(parent, name, AT_REMOVEDIR);
-    close(folder);
 }
 
 static void remove_stale_pages(const char *parent)
@@ -45,17 +42,15 @@ char *temporary_page_create(struct error *error)
 {
     const char *parent = temporary_directory();
     remove_stale_pages(parent);
-    char *folder = format_string("%s/" FOLDER_PREFIX "XXXXXX", parent);
+    AUTO_FREE char *folder = format_string("%s/" FOLDER_PREFIX "XXXXXX", parent);
     char *path = mkdtemp(folder) ? format_string("%s/" PAGE_NAME, folder) : NULL;
     if (!path)
         error_set(error, "%s: cannot create a folder there: %s. Name a file with -o", parent, strerror(errno));
-    free(folder);
     return path;
 }
 
 void temporary_page_discard(const char *path)
 {
-    char *folder = directory_name(path);
+    AUTO_FREE char *folder = directory_name(path);
     rmdir(folder);
-    free(folder);
 }

@@ -47,11 +47,9 @@ static const char *validate_size(const struct file_search *file_search, struct e
 
 static bool has_generation(const struct elf *elf, uint64_t wanted)
 {
-    int descriptor = open_regular_file(NULL, elf->path);
+    AUTO_CLOSE int descriptor = open_regular_file(NULL, elf->path);
     long generation = 0;
     bool known = descriptor >= 0 && ioctl(descriptor, FS_IOC_GETVERSION, &generation) == 0;
-    if (descriptor >= 0)
-        close(descriptor);
     return !known || (uint32_t)generation == (uint32_t)wanted;
 }
 

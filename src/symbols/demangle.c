@@ -75,10 +75,8 @@ static bool demangle_bare(const char *symbol, text_buffer *result)
 {
     const char *rust_suffix = starts_with(symbol, "_R") ? symbol + strcspn(symbol, ".") : after_rust_hash(symbol);
     if (rust_suffix) {
-        char *stem = format_string("%.*s", (int)(rust_suffix - symbol), symbol);
-        bool done = try_demangler(rust_demangle_callback, 0, stem, result);
-        free(stem);
-        if (done) {
+        AUTO_FREE char *stem = format_string("%.*s", (int)(rust_suffix - symbol), symbol);
+        if (try_demangler(rust_demangle_callback, 0, stem, result)) {
             text_add(result, rust_suffix);
             return true;
         }

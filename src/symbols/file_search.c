@@ -120,7 +120,7 @@ void file_search_debuginfod(struct file_search *file_search, enum debuginfod_par
         !debuginfod_is_wanted())
         return;
     AUTO_FREE char *path = NULL;
-    int descriptor = debuginfod_fetch(&file_search->search->debuginfod, part, file_search->build_id, &path);
+    AUTO_CLOSE int descriptor = debuginfod_fetch(&file_search->search->debuginfod, part, file_search->build_id, &path);
     struct file file;
     if (descriptor >= 0 && file_load(&file, descriptor))
         file_search_consider(file_search, file, path);
@@ -128,8 +128,6 @@ void file_search_debuginfod(struct file_search *file_search, enum debuginfod_par
         search_log_note(file_search->target->log, SEARCH_LOG_SHORTAGE, path, file_problem(errno));
     else
         search_log_note(file_search->target->log, SEARCH_LOG_MISS, "debuginfod", "no server gave it");
-    if (descriptor >= 0)
-        close(descriptor);
 }
 
 struct elf *file_search_finish(struct file_search *file_search)

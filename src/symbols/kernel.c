@@ -10,12 +10,10 @@ enum { MAX_KERNEL_SIZE = 256 << 20, PAGE_SIZE_MASK = 4095 };
 
 struct build_id running_kernel_build_id(void)
 {
-    struct file notes;
+    CLEANUP(file_close) struct file notes = {0};
     if (!file_open(&notes, NULL, "/sys/kernel/notes"))
         return (struct build_id){0};
-    struct build_id id = build_id_in_notes(cursor_over(notes.bytes, false));
-    file_close(&notes);
-    return id;
+    return build_id_in_notes(cursor_over(notes.bytes, false));
 }
 
 bool is_running_kernel(const struct build_id *id, const char *release)

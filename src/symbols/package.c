@@ -16,16 +16,14 @@ char *package_of_file(const char *path)
     // A package may know /usr/lib as /lib.
     const char *alias = starts_with(path, "/usr/") ? path + strlen("/usr") : path;
     char *package = NULL;
-    glob_t found = {0};
+    CLEANUP(globfree) glob_t found = {0};
     if (alias != path || starts_with(path, "/lib") || starts_with(path, "/bin") || starts_with(path, "/sbin"))
         glob("/var/lib/dpkg/info/*.list", 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc && !package; i++) {
         const char *name = base_name(found.gl_pathv[i]);
-        struct file list;
+        CLEANUP(file_close) struct file list = {0};
         if (file_open(&list, NULL, found.gl_pathv[i]) && (lists(list.bytes, path) || lists(list.bytes, alias)))
             package = format_string("%.*s", (int)MIN(strcspn(name, ":"), strlen(name) - strlen(".list")), name);
-        file_close(&list);
     }
-    globfree(&found);
     return package;
 }

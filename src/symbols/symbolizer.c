@@ -115,8 +115,8 @@ static void find_units(void *context, size_t index, unsigned worker)
         work->dwarf->supplement = dwarf_open(binary->supplement, dwarf_sections_of(binary->supplement, ""));
 
     size_t count = query->addresses.count;
-    uint32_t *units = allocate(count, sizeof *units),
-             *successors = allocate(work->dwarf->units.count, sizeof *successors);
+    AUTO_FREE uint32_t *units = allocate(count, sizeof *units),
+                       *successors = allocate(work->dwarf->units.count, sizeof *successors);
     dwarf_find_units(work->dwarf, work->file_addresses, count, units);
     for (size_t i = 0; i < count; i++) {
         if (units[i] == NONE)
@@ -130,8 +130,6 @@ static void find_units(void *context, size_t index, unsigned worker)
         vector_push(&unit->addresses, work->file_addresses[i]);
         vector_push(&unit->names, &query->names[i]);
     }
-    free(units);
-    free(successors);
 }
 
 static void read_unit(void *context, size_t index, unsigned worker)

@@ -33,15 +33,13 @@ static struct manifest read_manifest(const char *symbols)
     struct stat status;
     if (stat(symbols, &status) != 0 || !S_ISDIR(status.st_mode))
         return (struct manifest){.state = SYMBOLS_FOLDER_ABSENT};
-    struct file file;
+    CLEANUP(file_close) struct file file = {0};
     if (!file_open(&file, symbols, "manifest"))
         return (struct manifest){.state = errno == EACCES ? SYMBOLS_FOLDER_UNREADABLE : SYMBOLS_FOLDER_USABLE};
     AUTO_FREE char *text = format_string("%.*s", (int)MIN(file.bytes.size, 4096), (const char *)file.bytes.data);
     bool is_too_new = number_after(text, "perflame-symbols ") > SYMBOLS_FOLDER_VERSION;
-    struct manifest manifest = {is_too_new ? SYMBOLS_FOLDER_TOO_NEW : SYMBOLS_FOLDER_USABLE, true,
-                                number_after(text, "recording ")};
-    file_close(&file);
-    return manifest;
+    return (struct manifest){is_too_new ? SYMBOLS_FOLDER_TOO_NEW : SYMBOLS_FOLDER_USABLE, true,
+                             number_after(text, "recording ")};
 }
 
 enum symbols_folder_state symbols_folder_check(const char *symbols, uint64_t fingerprint)
@@ -62,7 +60,8 @@ char *symbols_folder_find_by_fingerprint(const char *input, uint64_t fingerprint
     struct stat recording, status;
     if (!fingerprint || stat(input, &recording) != 0)
         return NULL;
-    char *own = symbols_folder_path_of(input), *found = NULL;
+    AUTO_FREE char *own = symbols_folder_path_of(input);
+    char *found = NULL;
     AUTO_FREE string_vector candidates = {0};
     CLEANUP(arena_free) struct arena arena = {0};
     list_siblings(&candidates, &arena, own, "*.symbols");
@@ -73,7 +72,6 @@ char *symbols_folder_find_by_fingerprint(const char *input, uint64_t fingerprint
             read_manifest(*symbols).fingerprint == fingerprint &&
             symbols_folder_check(*symbols, fingerprint) == SYMBOLS_FOLDER_USABLE)
             found = copy_string(*symbols);
-    free(own);
     return found;
 }
 
@@ -101,11 +99,10 @@ static const char *find_matching_name(struct relocation *relocation, const char 
 // A folder without our manifest is the user's, so it only gets a number after its name.
 static void discard_folder(const char *path)
 {
-    char *manifest = read_text_file("%s/manifest", path);
+    AUTO_FREE char *manifest = read_text_file("%s/manifest", path);
     bool is_done = manifest && starts_with(manifest, "perflame-symbols ");
     if (is_done)
         remove_tree(path);
-    free(manifest);
     for (unsigned number = 1; !is_done; number++) {
         AUTO_FREE char *name = format_string("%s.%u", path, number);
         is_done = rename_if_free(path, name) || errno != EEXIST;
@@ -128,11 +125,9 @@ static bool move_folder(struct relocation *relocation, const char *symbols, cons
 
 bool symbols_folder_set_aside(const char *input, symbols_folder_recording_test *is_recording)
 {
-    char *symbols = symbols_folder_path_of(input);
-    if (symbols_folder_check(symbols, 0) == SYMBOLS_FOLDER_ABSENT) {
-        free(symbols);
+    AUTO_FREE char *symbols = symbols_folder_path_of(input);
+    if (symbols_folder_check(symbols, 0) == SYMBOLS_FOLDER_ABSENT)
         return true;
-    }
     struct relocation relocation = {.is_recording = is_recording};
     struct arena *arena = &relocation.arena;
     const char *stem = arena_copy(arena, symbols, strlen(symbols) - strlen(".symbols"));
@@ -142,12 +137,11 @@ bool symbols_folder_set_aside(const char *input, symbols_folder_recording_test *
     bool moved = rename(symbols, temporary) == 0;
     int cause = errno;
     if (moved) {
-        string_vector siblings = {0};
+        AUTO_FREE string_vector siblings = {0};
         list_siblings(&siblings, arena, symbols, "*");
         vector_push(&relocation.candidates, old); // preferred to a copy of it
         for_each (path, &siblings)
             vector_push(&relocation.candidates, *path);
-        vector_free(&siblings);
         const char *name = find_matching_name(&relocation, temporary);
         uint64_t old_fingerprint = read_manifest(old_symbols).fingerprint;
         // Its recording may have been moved elsewhere, so it is kept until another such folder takes its place.
@@ -159,7 +153,6 @@ bool symbols_folder_set_aside(const char *input, symbols_folder_recording_test *
     }
     vector_free(&relocation.candidates);
     arena_free(arena);
-    free(symbols);
     errno = cause;
     return moved;
 }
@@ -188,11 +181,9 @@ bool symbols_folder_open(struct symbols_folder *symbols, const char *input, uint
                     strerror(errno));
     if ((symbols->folder = enter(AT_FDCWD, symbols->path)) < 0)
         return symbols_folder_fail(symbols, "manifest", error);
-    char *manifest = format_string("perflame-symbols %d\nrecording %" PRIu64 "\n", SYMBOLS_FOLDER_VERSION, fingerprint);
-    bool added =
-        symbols_folder_add(symbols, "manifest", (struct bytes){(const uint8_t *)manifest, strlen(manifest)}, error);
-    free(manifest);
-    return added;
+    AUTO_FREE char *manifest =
+        format_string("perflame-symbols %d\nrecording %" PRIu64 "\n", SYMBOLS_FOLDER_VERSION, fingerprint);
+    return symbols_folder_add(symbols, "manifest", (struct bytes){(const uint8_t *)manifest, strlen(manifest)}, error);
 }
 
 void symbols_folder_close(struct symbols_folder *symbols)
@@ -206,14 +197,14 @@ void symbols_folder_close(struct symbols_folder *symbols)
 bool symbols_entry_begin(struct symbols_entry *entry, const struct symbols_folder *symbols, const char *name)
 {
     snprintf(entry->staging.text, sizeof entry->staging.text, ".%d.tmp", gettid());
-    char *path = copy_string(name), *rest = path;
+    AUTO_FREE char *path = copy_string(name);
+    char *rest = path;
     entry->folder = fcntl(symbols->folder, F_DUPFD_CLOEXEC, 0);
     while (entry->folder >= 0 && strchr(rest, '/')) {
         int parent = entry->folder;
         entry->folder = enter(parent, strsep(&rest, "/"));
         close(parent);
     }
-    free(path);
     if (entry->folder >= 0)
         unlinkat(entry->folder, entry->staging.text, 0);
     return entry->folder >= 0;

@@ -89,7 +89,7 @@ static struct code_symbol *match_file(struct symbol_query *query, const uint64_t
     symbol_match_init(&match, addresses, count);
     query->has_symbols = offer_file_symbols(binary, &match);
     struct code_symbol *symbols = symbol_match_finish(&match);
-    alias_vector aliases = {0};
+    AUTO_FREE alias_vector aliases = {0};
     name_stubs(binary, addresses, count, symbols, &aliases, arena);
     for (size_t i = 0; i < count; i++) {
         struct frame_description description;
@@ -106,7 +106,6 @@ static struct code_symbol *match_file(struct symbol_query *query, const uint64_t
             vector_push(&aliases, (struct alias){addresses[i] + 1, &symbols[i], ""});
     }
     name_aliases(binary, &aliases, arena);
-    vector_free(&aliases);
     return symbols;
 }
 
@@ -139,7 +138,7 @@ void symtab_symbolize(struct symbol_query *query, struct kernel *kernel, const u
     enum binary_kind kind = query->binary->identity.kind;
     if (!file_addresses && kind != BINARY_KERNEL && kind != BINARY_KERNEL_MODULE)
         return;
-    struct code_symbol *symbols =
+    AUTO_FREE struct code_symbol *symbols =
         file_addresses ? match_file(query, file_addresses, arena) : match_kallsyms(query, kernel, arena);
     query->language = file_addresses ? language_of_file(query->binary->code) : NULL;
     AUTO_FREE text_buffer text = {0};
@@ -156,5 +155,4 @@ void symtab_symbolize(struct symbol_query *query, struct kernel *kernel, const u
         }
         query->names[i].function.name = name;
     }
-    free(symbols);
 }

@@ -12,7 +12,7 @@ static bool print_calls(const struct loaded *loaded, struct error *error)
     if (!profile->trace.is_exact)
         return fail(error, "calls needs an Intel PT trace, as samples cannot count them. Record with -e intel_pt//u, "
                            "or use `perflame report`");
-    struct call_times times;
+    CLEANUP(call_times_free) struct call_times times;
     call_times_build(&times, profile);
     struct output_file output;
     bool done = call_times_choose(&times, loaded->context, error) && open_text_output(&output, settings, error);
@@ -25,7 +25,6 @@ static bool print_calls(const struct loaded *loaded, struct error *error)
         add_resolution(&text, &profile->trace);
         print_notice("%s", text.items);
     }
-    call_times_free(&times);
     return done;
 }
 

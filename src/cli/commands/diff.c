@@ -180,14 +180,12 @@ static int compare_sides(struct settings *settings)
                                        : load_both(&sides, settings, &error) && check_names(&sides, settings, &error));
     bool has_regression = false;
     if (done) {
-        struct comparison comparison;
-        struct changes changes;
+        CLEANUP(comparison_free) struct comparison comparison;
+        CLEANUP(changes_free) struct changes changes;
         comparison_build(&comparison, sides.inputs);
         changes_build(&changes, &comparison, settings->report.by, settings->diff.absolute);
         done = write_diff(&sides, &comparison, &changes, settings, &error);
         has_regression = done && !check_threshold(&changes, settings->diff.threshold, &error);
-        changes_free(&changes);
-        comparison_free(&comparison);
     }
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         profile_free(&sides.profiles[side]);

@@ -34,7 +34,7 @@ static void write_as_text(FILE *stream, const struct inventory *inventory, bool 
         fputs("key\tvalue\trecordings\tsamples\tfirst\tlast\n", stream);
     else
         fprintf(stream, FOR_PEOPLE, "recordings", "samples", "first", "last", "label");
-    text_buffer text = {0};
+    AUTO_FREE text_buffer text = {0};
     for_each (label, &inventory->labels) {
         text_cut(&text, 0);
         text_add_printable(&text, label->key);
@@ -48,7 +48,6 @@ static void write_as_text(FILE *stream, const struct inventory *inventory, bool 
             fprintf(stream, FOR_PEOPLE, with_commas(label->recordings).text, with_commas(label->samples).text,
                     first.text, last.text, text.items);
     }
-    vector_free(&text);
 }
 
 static int run(struct settings *settings)
@@ -58,7 +57,7 @@ static int run(struct settings *settings)
         return usage_error(&labels_command, "name the server with --db URL");
     if (!check_query(settings, &error))
         return usage_error(&labels_command, "%s", error.message);
-    struct inventory inventory = {0};
+    CLEANUP(inventory_free) struct inventory inventory = {0};
     struct output_file output;
     bool done = inventory_fetch(&inventory, &settings->query, &error) && output_open(&output, "-", &error);
     if (done) {
@@ -70,7 +69,6 @@ static int run(struct settings *settings)
     }
     if (done && !inventory.labels.count)
         print_notice("no stored profile matches");
-    inventory_free(&inventory);
     return done ? EXIT_DONE : print_error("%s", error.message);
 }
 

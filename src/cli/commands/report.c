@@ -39,23 +39,21 @@ static bool print_tree(const struct loaded *loaded, struct error *error)
 {
     const struct profile *profile = loaded->profile;
     const struct settings *settings = loaded->settings;
-    struct summed_tree tree;
+    CLEANUP(summed_tree_free) struct summed_tree tree;
     struct output_file output;
     summed_tree_build(&tree, profile, settings->labels);
     AUTO_FREE bool *wanted =
         settings->tree.function ? find_functions(&tree, profile, settings->tree.function, error) : NULL;
     bool done = (wanted || !settings->tree.function) && open_text_output(&output, settings, error);
     if (done) {
-        struct tree_view tree_view;
+        CLEANUP(tree_view_free) struct tree_view tree_view;
         tree_view_build(&tree_view, &tree, settings->tree.shape == PANE_CALLERS ? TO_CALLERS : TO_CALLEES, wanted,
                         false);
         bool takes_default = !settings->tree.least_share.is_given && settings->report.format == FORMAT_TABLE;
         write_tree(output.stream, profile, &loaded->quality, &tree_view, settings->report,
                    takes_default ? tree_default_least_percentage(&tree_view) : settings->tree.least_share.value);
-        tree_view_free(&tree_view);
         done = output_commit(&output, error);
     }
-    summed_tree_free(&tree);
     return done;
 }
 

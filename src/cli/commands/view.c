@@ -53,12 +53,9 @@ static int view_in_firefox(struct settings *settings)
     if (!site)
         return print_error("%s", error.message);
     driver_prepare(&settings->load, format_find_writer("firefox"));
-    int descriptor = -1,
-        status = run_pipeline(settings, (struct pipeline){.finish = write_for_firefox, .context = &descriptor});
-    status = status == EXIT_DONE ? serve_until_interrupted(descriptor, site) : status;
-    if (descriptor >= 0)
-        close(descriptor);
-    return status;
+    AUTO_CLOSE int descriptor = -1;
+    int status = run_pipeline(settings, (struct pipeline){.finish = write_for_firefox, .context = &descriptor});
+    return status == EXIT_DONE ? serve_until_interrupted(descriptor, site) : status;
 }
 
 static int write_and_open(struct settings *settings)

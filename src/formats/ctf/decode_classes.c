@@ -221,12 +221,11 @@ static void describe_recording(struct ctf_decoder *decoder, struct environment *
             perf_put_counted_string(&features[texts[i].feature], text);
     }
     // Traces with this key hold every argument.
-    text_buffer command = {0};
+    AUTO_FREE text_buffer command = {0};
     command_add_shareable_line(&command, setting_of(environment, "perflame_command").text, NULL);
     const char *shareable = setting_of(environment, "perflame_shareable_command").text;
     if (*shareable || command.count)
         put_shareable_command(&decoder->writer, *shareable ? shareable : command.items);
-    vector_free(&command);
     const char *machine = setting_of(environment, "machine").text;
     decoder->is_32_bit = *machine && !strstr(machine, "64") && !equal_strings(machine, "s390x");
     const uint64_t clock[] = {0, setting_of(environment, "perflame_wall_end").number,

@@ -2,7 +2,6 @@
 #include "formats/ctf/encoder.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 enum { MAX_CPUS = 8192, SPOOL_BUFFER_SIZE = 1 << 20 };
 
@@ -76,8 +75,7 @@ static void finish_encoder(struct ctf_encoder *encoder, spooled_events *events, 
     flush_spool(encoder);
     if (!encoder->failure && !file_load(spool, encoder->descriptor))
         encoder->failure = errno;
-    if (encoder->descriptor >= 0)
-        close(encoder->descriptor);
+    close_if_open(&encoder->descriptor);
     for_each (event, &encoder->events)
         vector_push(events, *event);
     walker_free(&encoder->walker);

@@ -147,13 +147,10 @@ static bool convert_or_salvage(struct conversion conversion, struct ctf_findings
 bool ctf_read(const char *folder, const char *symfs, const struct progress *progress, struct file *perf_data,
               struct ctf_findings *findings, struct error *error)
 {
-    int output = create_temporary_file(), state_file = output < 0 ? -1 : memfd_create("ctf", MFD_CLOEXEC);
-    bool done =
-        ((state_file >= 0 && ftruncate(state_file, sizeof(struct conversion_state)) == 0) ||
-         fail(error, NO_ROOM, strerror(errno))) &&
-        convert_or_salvage((struct conversion){folder, symfs, progress, output, state_file, NULL}, findings, error) &&
-        (file_load(perf_data, output) || fail(error, NO_ROOM, strerror(errno)));
-    close(state_file);
-    close(output);
-    return done;
+    AUTO_CLOSE int output = create_temporary_file(), state_file = output < 0 ? -1 : memfd_create("ctf", MFD_CLOEXEC);
+    return ((state_file >= 0 && ftruncate(state_file, sizeof(struct conversion_state)) == 0) ||
+            fail(error, NO_ROOM, strerror(errno))) &&
+           convert_or_salvage((struct conversion){folder, symfs, progress, output, state_file, NULL}, findings,
+                              error) &&
+           (file_load(perf_data, output) || fail(error, NO_ROOM, strerror(errno)));
 }

@@ -15,14 +15,10 @@ enum { OUR_SIZES = 24, PERFS_SIZES = 40, REST_OF_HEAD = 28 };
 static bool write_copy(const struct ctf_salvage *salvage, const char *name, struct bytes content, struct bytes patch,
                        size_t offset)
 {
-    char *path = format_string("%s/%s", salvage->folder.path, name);
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    free(path);
-    bool written = descriptor >= 0 && write_all(descriptor, content.data, content.size) &&
-                   lseek(descriptor, (off_t)offset, SEEK_SET) >= 0 && write_all(descriptor, patch.data, patch.size);
-    if (descriptor >= 0)
-        close(descriptor);
-    return written;
+    AUTO_FREE char *path = format_string("%s/%s", salvage->folder.path, name);
+    AUTO_CLOSE int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return descriptor >= 0 && write_all(descriptor, content.data, content.size) &&
+           lseek(descriptor, (off_t)offset, SEEK_SET) >= 0 && write_all(descriptor, patch.data, patch.size);
 }
 
 static void note_fault(struct ctf_salvage *salvage, const char *name, const char *fault)

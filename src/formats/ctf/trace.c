@@ -51,12 +51,10 @@ static bool is_empty(const char *path)
 
 static bool may_be_replaced(const char *path)
 {
-    struct file metadata;
+    CLEANUP(file_close) struct file metadata = {0};
     if (!file_open(&metadata, path, "metadata"))
         return is_empty(path);
-    bool is_ours = ctf_is_own_metadata(metadata.bytes);
-    file_close(&metadata);
-    return is_ours && !has_foreign_files(path);
+    return ctf_is_own_metadata(metadata.bytes) && !has_foreign_files(path);
 }
 
 static bool check_place(const struct ctf_trace *trace, struct error *error)
@@ -86,10 +84,8 @@ bool ctf_trace_open(struct ctf_trace *trace, const char *path, struct error *err
 bool ctf_trace_add(const struct ctf_trace *trace, const char *name, void (*write)(FILE *stream, void *context),
                    void *context, struct error *error)
 {
-    char *path = format_string("%s/%s", trace->staging, name), *folder = directory_name(path);
+    AUTO_FREE char *path = format_string("%s/%s", trace->staging, name), *folder = directory_name(path);
     FILE *stream = mkdir(folder, 0777) == 0 || errno == EEXIST ? fopen(path, "wxe") : NULL;
-    free(folder);
-    free(path);
     if (!stream)
         return fail_to_write(error, trace->name);
     write(stream, context);

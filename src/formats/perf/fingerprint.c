@@ -52,7 +52,7 @@ static bool scan_prefix(const struct file *file, size_t size, uint64_t fingerpri
 
 bool fingerprint_matches_file(const char *path, uint64_t fingerprint)
 {
-    int descriptor = open_regular_file(NULL, path);
+    AUTO_CLOSE int descriptor = open_regular_file(NULL, path);
     if (descriptor < 0 && errno == EISDIR)
         descriptor = open_regular_file(path, "data");
     if (descriptor < 0)
@@ -64,6 +64,5 @@ bool fingerprint_matches_file(const char *path, uint64_t fingerprint)
         is_perf_data((struct bytes){start, sizeof start}) && file_load(&file, descriptor))
         for (size_t size = FIRST_PREFIX_SIZE; !scan_prefix(&file, size, fingerprint, &matches);)
             size *= PREFIX_GROWTH;
-    close(descriptor);
     return matches;
 }

@@ -124,7 +124,7 @@ static uint32_t event_of_trailer(const struct perf_header *header, struct cursor
     size_t after = type & PERF_SAMPLE_IDENTIFIER ? 0 : size_of_fields(type, PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
     cursor_skip(&body, cursor_left(&body) - after - sizeof(uint64_t));
     uint32_t event = perf_header_event_of(header, read_u64(&body));
-    return event == NONE ? 0 : event; // records that perf made up have no id
+    return event == NONE ? 0 : event; // records that perf synthesized have no id
 }
 
 size_t perf_sample_read_trailer(const struct perf_header *header, const struct record *record,

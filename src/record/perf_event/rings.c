@@ -61,12 +61,11 @@ static bool map_rings(struct rings *rings, const index_vector *cpus)
 
 bool rings_open(struct rings *rings, size_t wanted_size, struct error *error)
 {
-    index_vector cpus = {0};
+    AUTO_FREE index_vector cpus = {0};
     list_online_cpus(&cpus);
     rings->wakeups = epoll_create1(EPOLL_CLOEXEC);
     for (rings->size = wanted_size; rings->size >= SMALLEST_RING && !map_rings(rings, &cpus);)
         rings->size /= 2;
-    vector_free(&cpus);
     return rings->rings.count ||
            fail(error, "no more memory may be locked for sample buffers. Raise `ulimit -l`, or: sudo sysctl "
                        "kernel.perf_event_mlock_kb=16384");

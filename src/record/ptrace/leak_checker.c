@@ -24,19 +24,16 @@ static bool has_runtime(uint32_t tid, uint32_t terabytes)
 static bool is_switched_off(uint32_t tid)
 {
     AUTO_FREE char *path = format_string("/proc/%u/environ", tid);
-    struct file file = {0};
-    bool is_off = file_open(&file, NULL, path) && file.bytes.size &&
-                  memmem(file.bytes.data, file.bytes.size, "detect_leaks=0", strlen("detect_leaks=0"));
-    file_close(&file);
-    return is_off;
+    CLEANUP(file_close) struct file file = {0};
+    return file_open(&file, NULL, path) && file.bytes.size &&
+           memmem(file.bytes.data, file.bytes.size, "detect_leaks=0", strlen("detect_leaks=0"));
 }
 
 // The size of the address space is cheap to read, and changes when the runtime starts or the process calls exec.
 bool leak_checker_is_present(leak_checker_cache *cache, uint32_t pid, uint32_t tid)
 {
-    char *pages = read_text_file("/proc/%u/statm", tid);
+    AUTO_FREE char *pages = read_text_file("/proc/%u/statm", tid);
     uint32_t terabytes = pages ? (uint32_t)((uint64_t)strtoul(pages, NULL, 10) * (uint64_t)getpagesize() >> 40) : 0;
-    free(pages);
     if (terabytes < LEAK_SANITIZER_TERABYTES)
         return false;
     struct leak_checker_verdict *verdict = table_entry(cache, &((struct leak_checker_key){pid, terabytes}));

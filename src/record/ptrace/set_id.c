@@ -1,11 +1,11 @@
 #include "record/ptrace/set_id.h"
 
+#include "base/file.h"
 #include "base/system.h"
 #include "record/ptrace/registers.h"
 #include "record/ptrace/tracee_memory.h"
 
 #include <elf.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -26,8 +26,7 @@ static bool names_own_program(uint32_t pid, const char *name)
     AUTO_FREE char *named = format_string("/proc/%u/%s/%s", pid, *name == '/' ? "root" : "cwd", name);
     AUTO_FREE char *running = format_string("/proc/%u/exe", pid);
     struct stat first, second;
-    return stat(named, &first) == 0 && stat(running, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return stat(named, &first) == 0 && stat(running, &second) == 0 && is_same_file(&first, &second);
 }
 
 // A new program's stack holds the count of its arguments, then those, a null pointer, and its environment.
@@ -39,10 +38,9 @@ void set_id_repeat_exec(uint32_t pid)
     char name[4096] = "";
     uint64_t name_address = tracee_auxiliary_value(pid, AT_EXECFN), stack = registers_stack_pointer(&registers),
              count = 0;
-    int memory = open_process_memory(pid);
+    AUTO_CLOSE int memory = open_process_memory(pid);
     bool is_read = pread(memory, &count, sizeof count, (off_t)stack) == sizeof count &&
                    pread(memory, name, sizeof name - 1, (off_t)name_address) > 0;
-    close(memory);
     uint64_t arguments = stack + sizeof count;
     struct system_call call = {SYS_execve, {name_address, arguments, arguments + (count + 1) * sizeof count}};
     if (is_read && names_own_program(pid, name) && registers_inject_call(pid, &registers, &call))

@@ -8,10 +8,8 @@
 
 bool tracee_read(uint32_t tid, uint64_t address, void *into, size_t size)
 {
-    int memory = open_process_memory(tid);
-    bool is_read = pread(memory, into, size, (off_t)address) == (ssize_t)size;
-    close(memory);
-    return is_read;
+    AUTO_CLOSE int memory = open_process_memory(tid);
+    return pread(memory, into, size, (off_t)address) == (ssize_t)size;
 }
 
 bool tracee_write(uint32_t tid, uint64_t address, const void *bytes, size_t size)

@@ -30,7 +30,7 @@ static void write_base64(FILE *stream, const uint8_t *bytes, size_t size)
 static void write_data(FILE *stream, const struct profile *profile, const struct quality *quality,
                        struct viewer_options options)
 {
-    char *packed;
+    AUTO_FREE char *packed = NULL;
     size_t size;
     FILE *memory = open_memstream(&packed, &size);
     if (!memory)
@@ -44,7 +44,6 @@ static void write_data(FILE *stream, const struct profile *profile, const struct
     if (ferror(memory) || fclose(memory) != 0)
         out_of_memory();
     write_base64(stream, (const uint8_t *)packed, size);
-    free(packed);
 }
 
 void write_viewer(FILE *stream, const struct profile *profile, const struct quality *quality,

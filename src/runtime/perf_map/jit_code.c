@@ -6,7 +6,6 @@
 #include "base/text.h"
 
 #include <dirent.h>
-#include <unistd.h>
 
 uint32_t innermost_pid(uint32_t pid)
 {
@@ -123,10 +122,10 @@ static void read_map(struct jit_code *jit)
     struct perf_map_errors errors = jit_table_add_map(&jit->table, jit->map.bytes);
     if (!errors.bad_lines)
         return;
-    char *damage = format_string("%zu line%s not of the form START SIZE NAME, first line %zu", errors.bad_lines,
-                                 errors.bad_lines == 1 ? " is" : "s are", errors.first_bad_line);
+    AUTO_FREE char *damage =
+        format_string("%zu line%s not of the form START SIZE NAME, first line %zu", errors.bad_lines,
+                      errors.bad_lines == 1 ? " is" : "s are", errors.first_bad_line);
     search_log_note(&jit->log, SEARCH_LOG_DAMAGE, jit->place, damage);
-    free(damage);
 }
 
 // Anyone can put a link in /tmp, so a file that names no code is not one to collect.
@@ -167,9 +166,8 @@ const struct jit_table *jit_code_table(struct jit_code *jit)
         find_map(jit, live_root);
         if (jit->place)
             read_map(jit);
-        char *entry_name = format_string("jit/perf-%u.map", jit->pid);
+        AUTO_FREE char *entry_name = format_string("jit/perf-%u.map", jit->pid);
         use_if_it_named(jit, 0, entry_name, &jit->map);
-        free(entry_name);
         if (jit->dump_path)
             read_dump(jit, live_root);
         if (jit->table.lost_history)

@@ -63,7 +63,7 @@ static const char *path_of_function(struct perf_loader *loader, const struct pt_
 static void list_needed_files(struct perf_loader *loader, const struct pt_loader *pt, text_buffer *text)
 {
     struct profile *profile = loader->profile;
-    TABLE(const char *) paths = {0}; // the profile's strings, so equal paths have equal pointers
+    AUTO_FREE_TABLE TABLE(const char *) paths = {0}; // the profile's strings, so equal paths have equal pointers
     bool has_kernel = false, has_jit = false, has_file = false;
     for_each (problem, &pt->result.counts.problems) {
         if (!problem->is_missing)
@@ -89,7 +89,6 @@ static void list_needed_files(struct perf_loader *loader, const struct pt_loader
                             : "");
     text_add(text, has_kernel ? ". For the kernel, record with --kcore, or leave it out with -e intel_pt//u" : "");
     text_add(text, has_jit ? ". JIT code must be in a jitdump, as a perf map has no instructions" : "");
-    table_free(&paths);
 }
 
 // Returns the file with the most mismatches between packets and code, or NULL.
@@ -125,14 +124,13 @@ static void list_gaps(struct perf_loader *loader, const struct pt_loader *pt, te
     list_needed_files(loader, pt, text);
     const char *suspect = find_suspect(loader, pt);
     bool is_wrong_file = suspect && counts->gaps[GAP_MISMATCH] > counts->checks;
-    char *remedy =
+    AUTO_FREE char *remedy =
         is_wrong_file
             ? format_string(": %s does not match the file that ran. Give " OPTION("symfs") " that one", suspect)
         : suspect
             ? format_string(", most in %s: the trace is damaged, or that file does not match the one that ran", suspect)
             : copy_string(", where nothing is mapped: the trace is damaged, or records of mappings were lost");
     add_cause(text, counts->gaps[GAP_MISMATCH], "its packets do not fit the code", remedy);
-    free(remedy);
     add_cause(text, counts->gaps[GAP_DAMAGE], "damaged bytes were skipped", ". Copy the file again");
     add_cause(text, counts->gaps[GAP_LOST_DATA], "trace data was lost",
               ", as the buffer was full. Record with a larger one: -m,128M");
