@@ -1,6 +1,6 @@
 #include "analysis/call_tree.h"
 
-struct builder {
+struct call_tree_builder {
     struct call_tree *tree;
     const struct profile *profile;
     enum label_style style;
@@ -24,7 +24,7 @@ static bool represents_better(const struct profile *profile, const struct frame 
 }
 
 // Takes the label from `builder->text`.
-static uint32_t finish_label(struct builder *builder, uint32_t frame)
+static uint32_t finish_label(struct call_tree_builder *builder, uint32_t frame)
 {
     struct call_tree *tree = builder->tree;
     if (builder->style == LABELS_FOLDED)
@@ -43,7 +43,7 @@ static uint32_t finish_label(struct builder *builder, uint32_t frame)
 }
 
 // `root` counts from 1 here, so that zeroed copies belong to none.
-static uint32_t copy_stack(struct builder *builder, uint32_t stack, uint32_t root)
+static uint32_t copy_stack(struct call_tree_builder *builder, uint32_t stack, uint32_t root)
 {
     const struct stack_tree *source = &builder->profile->stacks;
     builder->copies[EMPTY_STACK] = (struct copy){root + 1, root};
@@ -59,7 +59,7 @@ static uint32_t copy_stack(struct builder *builder, uint32_t stack, uint32_t roo
 }
 
 // Copies the stacks of many samples in one pass over the tree, which is much faster than following each.
-static void copy_stacks(struct builder *builder, const uint32_t *samples, size_t count, uint32_t root)
+static void copy_stacks(struct call_tree_builder *builder, const uint32_t *samples, size_t count, uint32_t root)
 {
     const struct profile *profile = builder->profile;
     const struct stack_node *nodes = profile->stacks.nodes.items;
@@ -87,7 +87,7 @@ static void copy_stacks(struct builder *builder, const uint32_t *samples, size_t
     }
 }
 
-static void add_samples(struct builder *builder, const uint32_t *samples, size_t count, uint32_t root)
+static void add_samples(struct call_tree_builder *builder, const uint32_t *samples, size_t count, uint32_t root)
 {
     enum { NODES_WORTH_PASSING = 16 }; // for each sample
     const struct profile *profile = builder->profile;
@@ -106,7 +106,7 @@ static void add_samples(struct builder *builder, const uint32_t *samples, size_t
 }
 
 // One root after the other, so that a stack is copied once for each. Roots are small numbers.
-static void add_samples_by_root(struct builder *builder, const uint32_t *roots, size_t root_count)
+static void add_samples_by_root(struct call_tree_builder *builder, const uint32_t *roots, size_t root_count)
 {
     const struct profile *profile = builder->profile;
     AUTO_FREE size_t *ends = allocate(root_count + 1, sizeof *ends);
@@ -126,7 +126,7 @@ void call_tree_build(struct call_tree *tree, const struct profile *profile, stru
 {
     *tree = (struct call_tree){0};
     stack_tree_init(&tree->stacks);
-    struct builder builder = {
+    struct call_tree_builder builder = {
         .tree = tree,
         .profile = profile,
         .style = style,

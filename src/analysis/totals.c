@@ -2,14 +2,14 @@
 
 #include "analysis/call_tree.h"
 
-struct builder {
+struct totals_builder {
     struct totals *totals;
     TABLE(uint32_t) names;
     text_buffer name, within;
 };
 
 // Takes the texts from the builder's buffers. What has one name is one row, as it is one box in a flame graph.
-static uint32_t finish_row(struct builder *builder)
+static uint32_t finish_row(struct totals_builder *builder)
 {
     struct totals *totals = builder->totals;
     uint32_t name = intern_string(&totals->strings, builder->name.items), number = table_intern(&builder->names, &name);
@@ -23,7 +23,7 @@ static uint32_t finish_row(struct builder *builder)
     return number;
 }
 
-static uint32_t frame_row(struct builder *builder, const struct profile *profile, const struct frame *frame,
+static uint32_t frame_row(struct totals_builder *builder, const struct profile *profile, const struct frame *frame,
                           enum breakdown by)
 {
     const char *name = profile_text(profile, frame->name);
@@ -43,7 +43,7 @@ static uint32_t frame_row(struct builder *builder, const struct profile *profile
     return finish_row(builder);
 }
 
-static void add_frames(struct builder *builder, const struct profile *profile, enum breakdown by)
+static void add_frames(struct totals_builder *builder, const struct profile *profile, enum breakdown by)
 {
     AUTO_FREE uint32_t *rows = allocate(profile->frames.count, sizeof *rows);
     for (size_t i = 0; i < profile->frames.count; i++) {
@@ -56,7 +56,7 @@ static void add_frames(struct builder *builder, const struct profile *profile, e
         builder->totals->rows.items[i].cost = costs[i];
 }
 
-static void add_threads(struct builder *builder, const struct profile *profile, enum grouping grouping)
+static void add_threads(struct totals_builder *builder, const struct profile *profile, enum grouping grouping)
 {
     AUTO_FREE uint32_t *rows = allocate(profile->threads.count, sizeof *rows);
     for (size_t i = 0; i < profile->threads.count; i++) {
@@ -84,7 +84,7 @@ static int compare_rows(const void *first, const void *second)
 void totals_build(struct totals *totals, const struct profile *profile, enum breakdown by)
 {
     *totals = (struct totals){0};
-    struct builder builder = {.totals = totals};
+    struct totals_builder builder = {.totals = totals};
     if (by == BY_THREAD || by == BY_PROCESS)
         add_threads(&builder, profile, by == BY_THREAD ? GROUP_THREAD : GROUP_PROCESS);
     else

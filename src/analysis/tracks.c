@@ -5,7 +5,7 @@
 
 #define USUAL_INTERVAL NANOSECONDS_PER_MILLISECOND
 
-struct builder {
+struct tracks_builder {
     struct tracks *tracks;
     const struct profile *profile;
     uint32_t *thread_tracks;
@@ -23,7 +23,7 @@ static void add_track_label(text_buffer *label, const struct profile *profile, c
         text_format(label, "/%u/%u", thread->name, thread->process_name);
 }
 
-static void divide_threads(struct builder *builder, unsigned division)
+static void divide_threads(struct tracks_builder *builder, unsigned division)
 {
     const struct profile *profile = builder->profile;
     struct tracks *tracks = builder->tracks;
@@ -49,17 +49,17 @@ static void divide_threads(struct builder *builder, unsigned division)
     }
 }
 
-static struct track *track_of(const struct builder *builder, uint32_t thread)
+static struct track *track_of(const struct tracks_builder *builder, uint32_t thread)
 {
     return &builder->tracks->list.items[builder->thread_tracks[thread]];
 }
 
-static uint64_t since_start(const struct builder *builder, uint64_t time)
+static uint64_t since_start(const struct tracks_builder *builder, uint64_t time)
 {
     return time - MIN(time, builder->profile->timeline.start);
 }
 
-static void add_timed_rows(struct builder *builder)
+static void add_timed_rows(struct tracks_builder *builder)
 {
     const struct profile *profile = builder->profile;
     bool weighs_time = profile->unit.kind == UNIT_NANOSECONDS;
@@ -114,7 +114,7 @@ static void lay_end_to_end(struct track *track, uint32_t *ranks, uint64_t scale)
     }
 }
 
-static void add_untimed_rows(struct builder *builder)
+static void add_untimed_rows(struct tracks_builder *builder)
 {
     const struct profile *profile = builder->profile;
     for_each (sample, &profile->samples) {
@@ -133,7 +133,7 @@ static void add_untimed_rows(struct builder *builder)
             lay_end_to_end(track, ranks, MAX(scale, 1));
 }
 
-static void add_marker(struct builder *builder, uint32_t thread, struct track_marker marker)
+static void add_marker(struct tracks_builder *builder, uint32_t thread, struct track_marker marker)
 {
     marker.start = since_start(builder, marker.start);
     marker.end = since_start(builder, marker.end);
@@ -141,7 +141,7 @@ static void add_marker(struct builder *builder, uint32_t thread, struct track_ma
         vector_push(&track_of(builder, thread)->markers, marker);
 }
 
-static void add_markers(struct builder *builder)
+static void add_markers(struct tracks_builder *builder)
 {
     const struct profile *profile = builder->profile;
     const struct timeline *timeline = &profile->timeline;
@@ -160,7 +160,7 @@ static void add_markers(struct builder *builder)
     }
 }
 
-static void add_lifetimes(struct builder *builder)
+static void add_lifetimes(struct tracks_builder *builder)
 {
     // They ascend by birth, so the last one that is taken is the first.
     for (size_t i = builder->profile->timeline.lifetimes.count; i-- > 0;) {
@@ -213,7 +213,7 @@ static uint64_t find_interval(const struct tracks *tracks, const struct profile 
 void tracks_build(struct tracks *tracks, const struct profile *profile, unsigned division)
 {
     *tracks = (struct tracks){0};
-    struct builder builder = {tracks, profile, allocate(profile->threads.count, sizeof(uint32_t)), {0}};
+    struct tracks_builder builder = {tracks, profile, allocate(profile->threads.count, sizeof(uint32_t)), {0}};
     divide_threads(&builder, division);
     add_lifetimes(&builder);
     add_markers(&builder);

@@ -12,7 +12,7 @@ struct loop {
     cpu_set_t cores; // that the caller may use; none if unknown
 };
 
-struct worker {
+struct parallel_thread {
     struct loop *loop;
     unsigned number;
     pthread_t thread;
@@ -34,7 +34,7 @@ unsigned default_jobs(void)
 
 static void *run_worker(void *argument)
 {
-    struct worker *worker = argument;
+    struct parallel_thread *worker = argument;
     struct loop *loop = worker->loop;
     for (size_t index; (index = atomic_fetch_add(&loop->next, 1)) < loop->count;)
         loop->work(loop->context, index, worker->number);
@@ -43,13 +43,13 @@ static void *run_worker(void *argument)
 
 static void *start_worker(void *argument)
 {
-    struct worker *worker = argument;
+    struct parallel_thread *worker = argument;
     sched_setaffinity(0, sizeof worker->loop->cores, &worker->loop->cores);
     return run_worker(worker);
 }
 
 // The kernel often queues a new thread behind its busy creator, for milliseconds, while another core idles.
-static bool start_elsewhere(struct worker *worker)
+static bool start_elsewhere(struct parallel_thread *worker)
 {
     cpu_set_t others = worker->loop->cores;
     CPU_CLR((size_t)sched_getcpu(), &others);
@@ -65,13 +65,13 @@ void parallel_for(unsigned jobs, size_t count, void (*work)(void *context, size_
                   void *context)
 {
     struct loop loop = {.work = work, .context = context, .count = count};
-    struct worker workers[MAX_JOBS] = {{.loop = &loop}};
+    struct parallel_thread workers[MAX_JOBS] = {{.loop = &loop}};
     unsigned started = 1;
     if (jobs > 1 && count > 1)
         sched_getaffinity(0, sizeof loop.cores, &loop.cores);
     for (; started < MIN(jobs, MAX_JOBS) && started < count; started++) {
-        workers[started] = (struct worker){.loop = &loop, .number = started};
-        struct worker *worker = &workers[started];
+        workers[started] = (struct parallel_thread){.loop = &loop, .number = started};
+        struct parallel_thread *worker = &workers[started];
         if (!start_elsewhere(worker) && pthread_create(&worker->thread, NULL, run_worker, worker) != 0)
             break;
     }

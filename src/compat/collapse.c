@@ -30,7 +30,7 @@ struct example {
     char *text;
 };
 
-struct worker {
+struct collapse_worker {
     const struct collapse_options *options;
     struct collapsed *result;
     struct line_cache caches[2]; // by whether the thread is Java's
@@ -56,7 +56,7 @@ struct worker {
 };
 
 struct collapser {
-    struct worker *workers;
+    struct collapse_worker *workers;
     pthread_mutex_t lock; // of all below
     struct script_input *input;
     byte_buffer rest; // of the last block, after its last empty line
@@ -64,7 +64,7 @@ struct collapser {
     text_buffer event;
 };
 
-static void note_example(struct example *example, const struct worker *worker, struct cursor text)
+static void note_example(struct example *example, const struct collapse_worker *worker, struct cursor text)
 {
     if (example->count++ == 0) {
         example->block = worker->block_number;
@@ -72,12 +72,12 @@ static void note_example(struct example *example, const struct worker *worker, s
     }
 }
 
-static uint32_t intern_text(struct worker *worker)
+static uint32_t intern_text(struct collapse_worker *worker)
 {
     return intern_bytes(&worker->result->names, worker->text.items, worker->text.count);
 }
 
-static void take_header(struct worker *worker, const struct collapse_header *header)
+static void take_header(struct collapse_worker *worker, const struct collapse_header *header)
 {
     if (cursor_left(&header->event) && compare_spans(header->event, worker->event) != 0) {
         note_example(&worker->skipped_event, worker, header->event);
@@ -90,7 +90,7 @@ static void take_header(struct worker *worker, const struct collapse_header *hea
     worker->period = cursor_left(&header->period) ? number_of(header->period) : 1;
 }
 
-static uint32_t parse_names(struct worker *worker, struct cursor line)
+static uint32_t parse_names(struct collapse_worker *worker, struct cursor line)
 {
     struct collapse_frame frame;
     if (!parse_collapse_frame(line, &frame))
@@ -102,7 +102,7 @@ static uint32_t parse_names(struct worker *worker, struct cursor line)
     return intern_text(worker);
 }
 
-static struct known_line *look_up(struct worker *worker, struct cursor line)
+static struct known_line *look_up(struct collapse_worker *worker, struct cursor line)
 {
     struct line_cache *cache = &worker->caches[worker->is_java];
     if (cache->known.count == MOST_CACHED_LINES) {
@@ -115,13 +115,13 @@ static struct known_line *look_up(struct worker *worker, struct cursor line)
     return &cache->known.items[number - 1];
 }
 
-static struct place place_at(const struct worker *worker, const uint8_t *next)
+static struct place place_at(const struct collapse_worker *worker, const uint8_t *next)
 {
     return (struct place){(uint32_t)(next - worker->block.items), (uint32_t)worker->names.count};
 }
 
 // If the sample goes on from this line as it did the last time, takes all of that but the empty line.
-static void take_known_end(struct worker *worker, struct known_line *line, struct cursor *rest)
+static void take_known_end(struct collapse_worker *worker, struct known_line *line, struct cursor *rest)
 {
     struct place from = line->after;
     uint64_t sample = line->sample - worker->first_sample;
@@ -141,7 +141,7 @@ static void take_known_end(struct worker *worker, struct known_line *line, struc
 }
 
 // Moves on to the next gap for a source line, or else adds the finished names to the stack.
-static void skip_to_gap(struct worker *worker)
+static void skip_to_gap(struct collapse_worker *worker)
 {
     const uint8_t *gap = memchr(worker->unfilled.next, SOURCE_LINE_GAP, cursor_left(&worker->unfilled));
     add_span(&worker->text, span_of(worker->unfilled.next, gap ? gap : worker->unfilled.end));
@@ -150,7 +150,7 @@ static void skip_to_gap(struct worker *worker)
         vector_push(&worker->names, intern_text(worker));
 }
 
-static void take_frame(struct worker *worker, struct cursor line, struct cursor *rest)
+static void take_frame(struct collapse_worker *worker, struct cursor line, struct cursor *rest)
 {
     struct known_line *known = worker->root ? look_up(worker, line) : NULL;
     if (known ? known->names == NONE : !parse_collapse_frame(line, &(struct collapse_frame){0})) {
@@ -167,7 +167,7 @@ static void take_frame(struct worker *worker, struct cursor line, struct cursor 
     }
 }
 
-static void end_sample(struct worker *worker, const uint8_t *empty_line)
+static void end_sample(struct collapse_worker *worker, const uint8_t *empty_line)
 {
     if (!worker->root)
         return;
@@ -182,7 +182,7 @@ static void end_sample(struct worker *worker, const uint8_t *empty_line)
 }
 
 // Keeps only the sample that is unfinished.
-static void forget_block(struct worker *worker)
+static void forget_block(struct collapse_worker *worker)
 {
     worker->names.count -= worker->stack_start;
     if (worker->names.count && worker->stack_start)
@@ -192,7 +192,7 @@ static void forget_block(struct worker *worker)
     worker->ends.count = 0;
 }
 
-static void take_lines(struct worker *worker)
+static void take_lines(struct collapse_worker *worker)
 {
     struct cursor rest = cursor_over(bytes_of(&worker->block), false);
     for (struct cursor line; next_piece(&rest, '\n', &line);) {
@@ -236,7 +236,7 @@ static size_t find_cut(const byte_buffer *block, size_t searched, bool *ends_sam
 }
 
 // Call it under the lock. False at the end of the input.
-static bool take_block(struct collapser *collapser, struct worker *worker, bool *ends_sample)
+static bool take_block(struct collapser *collapser, struct collapse_worker *worker, bool *ends_sample)
 {
     byte_buffer *block = &worker->block;
     size_t cut = 0;
@@ -263,7 +263,7 @@ static void work(void *context, size_t index, unsigned unused)
 {
     (void)unused;
     struct collapser *collapser = context;
-    struct worker *worker = &collapser->workers[index];
+    struct collapse_worker *worker = &collapser->workers[index];
     pthread_mutex_lock(&collapser->lock);
     for (bool ends_sample; take_block(collapser, worker, &ends_sample);) {
         // Whoever has the start of a sample must get its end too.
@@ -291,7 +291,7 @@ static void finish_workers(struct collapser *collapser, unsigned jobs, bool has_
 {
     struct remarks *remarks = collapser->input->remarks;
     struct example unrecognised = {0}, skipped = {0};
-    for (struct worker *worker = collapser->workers; worker < collapser->workers + jobs; worker++) {
+    for (struct collapse_worker *worker = collapser->workers; worker < collapser->workers + jobs; worker++) {
         merge_example(&unrecognised, &worker->unrecognised);
         merge_example(&skipped, &worker->skipped_event);
         if (worker->binutils_error)
@@ -326,7 +326,7 @@ void collapse_perf(FILE *stream, struct script_input *input, const struct collap
     text_add(&collapser.event, options->event ? options->event : "");
     bool has_own_event = collapser.event.count;
     for (unsigned i = 0; i < jobs; i++)
-        collapser.workers[i] = (struct worker){.options = options, .result = &results[i]};
+        collapser.workers[i] = (struct collapse_worker){.options = options, .result = &results[i]};
     parallel_for(jobs, jobs, work, &collapser);
     finish_workers(&collapser, jobs, has_own_event);
     write_collapsed(stream, results, jobs);

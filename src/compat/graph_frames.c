@@ -16,7 +16,7 @@ struct open_frame {
     bool has_change;
 };
 
-struct builder {
+struct graph_builder {
     struct graph_frames *frames;
     VECTOR(struct open_frame) open; // from the root
     index_vector last_by_depth;
@@ -43,13 +43,13 @@ static struct cursor without_empty_leaves(struct cursor stack)
     return stack;
 }
 
-static struct cursor keep_text(struct builder *builder)
+static struct cursor keep_text(struct graph_builder *builder)
 {
     text_buffer *text = &builder->text;
     return span_of_text(arena_copy(&builder->frames->arena, text->items, text->count), text->count);
 }
 
-static struct cursor reverse_line(struct builder *builder, struct cursor line)
+static struct cursor reverse_line(struct graph_builder *builder, struct cursor line)
 {
     struct entry entry;
     if (!parse_entry(line, &entry))
@@ -67,7 +67,7 @@ static struct cursor reverse_line(struct builder *builder, struct cursor line)
 }
 
 // In a chain graph, the frames above the first -- are those of wakers. A stack without one gets one.
-static struct cursor mark_wakers(struct builder *builder, struct cursor stack)
+static struct cursor mark_wakers(struct graph_builder *builder, struct cursor stack)
 {
     static const char separator[] = ";--;";
     while (line_ends_with(stack, separator))
@@ -90,7 +90,7 @@ static struct cursor mark_wakers(struct builder *builder, struct cursor stack)
 }
 
 // The script tells frames apart by name, depth and end, so one without width takes the place of its like before it.
-static void replace_like(struct builder *builder, struct graph_frame *frame)
+static void replace_like(struct graph_builder *builder, struct graph_frame *frame)
 {
     struct graph_frame *list = builder->frames->list.items;
     for (uint32_t number = frame->previous; number != NONE && list[number].end == builder->now;
@@ -104,7 +104,7 @@ static void replace_like(struct builder *builder, struct graph_frame *frame)
     }
 }
 
-static void close_frame(struct builder *builder)
+static void close_frame(struct graph_builder *builder)
 {
     struct open_frame open = builder->open.items[--builder->open.count];
     uint32_t depth = (uint32_t)builder->open.count;
@@ -122,7 +122,7 @@ static void close_frame(struct builder *builder)
 }
 
 // A change goes to a line's leaf only if the line begins that frame.
-static void take_entry(struct builder *builder, const struct entry *entry, struct cursor stack)
+static void take_entry(struct graph_builder *builder, const struct entry *entry, struct cursor stack)
 {
     size_t shared = shared_length(stack, builder->stack), length = cursor_left(&stack);
     while (builder->open.count > 1) {
@@ -149,7 +149,7 @@ static void take_entry(struct builder *builder, const struct entry *entry, struc
 
 typedef VECTOR(struct entry) entry_vector;
 
-static entry_vector read_entries(struct builder *builder, struct bytes text, const struct graph_options *options,
+static entry_vector read_entries(struct graph_builder *builder, struct bytes text, const struct graph_options *options,
                                  struct remarks *remarks)
 {
     AUTO_FREE VECTOR(struct cursor) lines = {0};
@@ -174,7 +174,7 @@ void graph_frames_build(struct graph_frames *frames, struct bytes text, const st
                         struct remarks *remarks)
 {
     *frames = (struct graph_frames){.greatest_change = 1};
-    struct builder builder = {.frames = frames, .stack = span_of_text("", 0)};
+    struct graph_builder builder = {.frames = frames, .stack = span_of_text("", 0)};
     AUTO_FREE entry_vector entries = read_entries(&builder, text, options, remarks);
     for_each (entry, &entries) {
         frames->sum += entry->count;

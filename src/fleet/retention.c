@@ -50,10 +50,10 @@ static bool expire(struct cluster *cluster, struct expiry *expiry, struct error 
         return false;
     expiry->recordings = read_u64(&rows);
     // Each table goes before those that it refers to.
-    return expiry->only_counts || (drop_partitions(cluster, "profiles", "day", day, error) &&
-                                   drop_partitions(cluster, "samples", "day", day, error) &&
-                                   drop_partitions(cluster, "stacks", "month", month, error) &&
-                                   drop_partitions(cluster, "frames", "month", month, error));
+    return expiry->is_dry_run || (drop_partitions(cluster, "profiles", "day", day, error) &&
+                                  drop_partitions(cluster, "samples", "day", day, error) &&
+                                  drop_partitions(cluster, "stacks", "month", month, error) &&
+                                  drop_partitions(cluster, "frames", "month", month, error));
 }
 
 bool expire_profiles(const char *url, const struct access_options *access, struct expiry *expiry, struct error *error)

@@ -6,7 +6,7 @@
 
 struct expiry {
     uint16_t first_kept_day; // in UTC, from 1970: recordings that ended earlier go
-    bool only_counts;
+    bool is_dry_run;
     uint64_t recordings; // the result
 };
 

@@ -35,7 +35,7 @@ struct counting {
     struct moments elapsed;
 };
 
-void count_add(struct event_count *count, struct counter_reading change, struct counter_reading *sum)
+void event_count_add(struct event_count *count, struct counter_reading change, struct counter_reading *sum)
 {
     if (change.running)
         count->value += (double)change.value * ((double)change.enabled / (double)change.running);
@@ -153,7 +153,7 @@ static void read_counters(struct counting *counting)
         count->value = 0;
         count->state = counting->events[i].state;
         for_each (change, &changes)
-            count_add(count, *change, &sum);
+            event_count_add(count, *change, &sum);
         if (count->is_fractional)
             count->value *= counting->list.events.items[i].scale;
     }

@@ -39,7 +39,7 @@ struct count_options {
 };
 
 // Adds what one descriptor has counted to `count`, and its times to `sum`. A multiplexed counter is scaled up.
-void count_add(struct event_count *count, struct counter_reading change, struct counter_reading *sum);
+void event_count_add(struct event_count *count, struct counter_reading change, struct counter_reading *sum);
 
 // Counts, and gives the results to `show`. `exit_status` becomes the command's, or 0; after a failure it is 126 or 127
 // if the command could not be run, and otherwise 0.

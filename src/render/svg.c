@@ -39,7 +39,7 @@ struct renderer {
     uint32_t height;
     const struct flame_layout *layout;
     TABLE(struct drawn_label) labels; // numbered for the script
-    struct ordered_section *turns;
+    struct ordered_section *section;
     text_buffer markup, text, brief; // each thread has its own
 };
 
@@ -200,9 +200,9 @@ static void write_batch(void *context, size_t index, unsigned worker)
     const struct flame_layout *layout = renderer.layout;
     for (size_t i = index * BOXES_PER_BATCH; i < MIN((index + 1) * BOXES_PER_BATCH, layout->boxes.count); i++)
         add_box(&renderer, &layout->boxes.items[i]);
-    ordered_section_begin(renderer.turns, index);
+    ordered_section_begin(renderer.section, index);
     fwrite(renderer.markup.items, 1, renderer.markup.count, renderer.stream);
-    ordered_section_end(renderer.turns);
+    ordered_section_end(renderer.section);
     free_buffers(&renderer);
 }
 
@@ -298,7 +298,7 @@ void write_styled_svg(FILE *stream, const struct profile *profile, const struct 
                                 layout.boxes.items[0].amount,
                                 .height = HEADER_HEIGHT + (layout.depth + 1) * ROW_HEIGHT + MARGIN,
                                 .layout = &layout,
-                                .turns = &(struct ordered_section){0}};
+                                .section = &(struct ordered_section){0}};
     number_labels(&renderer);
     fprintf(stream,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"

@@ -27,7 +27,7 @@ static int run(struct settings *settings)
     struct error error;
     if (!expire_profiles(settings->query.url, &settings->query.access, &expiry, &error))
         return print_error("%s", error.message);
-    print_notice("%s %s recording%s that ended before %s", expiry.only_counts ? "would drop" : "dropped",
+    print_notice("%s %s recording%s that ended before %s", expiry.is_dry_run ? "would drop" : "dropped",
                  with_commas(expiry.recordings).text, plural(expiry.recordings),
                  time_as_text((uint32_t)expiry.first_kept_day * SECONDS_PER_DAY).text);
     return EXIT_DONE;
@@ -39,7 +39,7 @@ static const struct option_group own_options = {
         {"db", 0, "URL", "the server: http[s]://[USER@]HOST:PORT[/DATABASE]", .take = take_url},
         {"keep", 0, "TIME", "keep at least the last TIME: 30d", .take = take_keep},
         {"before", 0, "DATE", "keep all from then on: 2026-03-01", .take = take_before},
-        {"dry-run", 'n', NULL, "only say how much that is", SET(expiry.only_counts)},
+        {"dry-run", 'n', NULL, "only say how much that is", SET(expiry.is_dry_run)},
         QUIET_OPTION,
         {0},
     },

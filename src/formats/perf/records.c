@@ -154,7 +154,7 @@ struct record_walk {
     const struct progress *progress;
     size_t chunk_size;
     struct cursor records;
-    struct ordered_section turns;
+    struct ordered_section section;
 };
 
 // Visits the records that start before `end`, up to any damage.
@@ -191,11 +191,11 @@ static void walk_stretch(void *context, size_t index, unsigned worker)
     size_t offset = index * walk->chunk_size;
     struct bytes stretch = bytes_slice(part->records, offset, MIN(part->records.size - offset, walk->chunk_size));
     file_fetch(part->file, stretch);
-    ordered_section_begin(&walk->turns, index);
+    ordered_section_begin(&walk->section, index);
     while (!walk_chunk(walk, stretch.data + stretch.size))
         skip_damage(walk->source, part->file, &walk->records);
     progress_report(walk->progress, "reading", offset + stretch.size, part->records.size);
-    ordered_section_end(&walk->turns);
+    ordered_section_end(&walk->section);
     file_release(part->file, stretch);
 }
 

@@ -11,7 +11,7 @@ void text_shards_free(struct text_shard *shards, unsigned jobs)
     free(shards);
 }
 
-struct counter_reading {
+struct text_reading {
     const struct file *file;
     const struct progress *progress;
     struct text_reader reader;
@@ -19,7 +19,7 @@ struct counter_reading {
 };
 
 // The first place from `offset` on, and below `limit`, where a piece may begin; else `limit`.
-static size_t find_start(const struct counter_reading *reading, size_t offset, size_t limit)
+static size_t find_start(const struct text_reading *reading, size_t offset, size_t limit)
 {
     struct bytes text = reading->file->bytes;
     for (; offset < limit; offset++) {
@@ -35,7 +35,7 @@ static size_t find_start(const struct counter_reading *reading, size_t offset, s
 
 static void read_piece(void *context, size_t index, unsigned worker)
 {
-    const struct counter_reading *reading = context;
+    const struct text_reading *reading = context;
     struct bytes text = reading->file->bytes;
     size_t limit = MIN((index + 1) * PIECE_SIZE, text.size);
     size_t start = index ? find_start(reading, index * PIECE_SIZE, limit) : (size_t)(lines_of(text).next - text.data);
@@ -51,8 +51,8 @@ static void read_piece(void *context, size_t index, unsigned worker)
 struct text_shard *text_read_shards(const struct input *input, const struct load_options *options,
                                     struct text_reader reader)
 {
-    struct counter_reading reading = {input->files.items, &options->progress, reader,
-                                      allocate(options->jobs, sizeof *reading.shards)};
+    struct text_reading reading = {input->files.items, &options->progress, reader,
+                                   allocate(options->jobs, sizeof *reading.shards)};
     for (unsigned job = 0; job < options->jobs; job++)
         profile_init(&reading.shards[job].profile);
     parallel_for(options->jobs, (reading.file->bytes.size + PIECE_SIZE - 1) / PIECE_SIZE, read_piece, &reading);

@@ -6,7 +6,7 @@
 #include <fcntl.h>
 
 struct collection {
-    struct symbols_folder store;
+    struct symbols_folder symbols;
     struct string_table saved;
     uint64_t size;
 };
@@ -19,9 +19,9 @@ static bool save_file(struct collection *collection, const char *name, const str
     collection->size += file->bytes.size;
     // Writing a file anew would fill its holes, and end its sharing with other recordings.
     struct stat present;
-    return (fstatat(collection->store.folder, name, &present, AT_SYMLINK_NOFOLLOW) == 0 &&
+    return (fstatat(collection->symbols.folder, name, &present, AT_SYMLINK_NOFOLLOW) == 0 &&
             is_same_file(&present, &file->status)) ||
-           symbols_folder_add(&collection->store, name, file->bytes, error);
+           symbols_folder_add(&collection->symbols, name, file->bytes, error);
 }
 
 bool perf_collect_files(struct perf_loader *loader, struct error *error)
@@ -30,7 +30,7 @@ bool perf_collect_files(struct perf_loader *loader, struct error *error)
         return fail(error, "%s: collect saves files beside a recording, so that must be a file too",
                     loader->input->name);
     struct collection collection = {0};
-    bool saved = symbols_folder_open(&collection.store, loader->input->path, loader->recording.fingerprint,
+    bool saved = symbols_folder_open(&collection.symbols, loader->input->path, loader->recording.fingerprint,
                                      fingerprint_matches_file, error);
     const struct module_builder *modules = &loader->builder.modules;
     for_each (log, &modules->logs)
@@ -40,8 +40,8 @@ bool perf_collect_files(struct perf_loader *loader, struct error *error)
     size_t count = string_count(&collection.saved) - 1;
     if (saved)
         profile_note(loader->profile, NOTE_NOTICE, "saved %zu file%s (%.1f MB) in %s. Copy that folder along with %s",
-                     count, plural(count), (double)collection.size / 1e6, collection.store.path, loader->input->name);
+                     count, plural(count), (double)collection.size / 1e6, collection.symbols.path, loader->input->name);
     string_table_free(&collection.saved);
-    symbols_folder_close(&collection.store);
+    symbols_folder_close(&collection.symbols);
     return saved;
 }

@@ -103,25 +103,25 @@ static void date_recording(struct perf_loader *loader)
 
 static const char *find_symbols_folder(struct perf_loader *loader)
 {
-    AUTO_FREE char *store = loader->input->path ? symbols_folder_path_of(loader->input->path) : NULL;
+    AUTO_FREE char *folder = loader->input->path ? symbols_folder_path_of(loader->input->path) : NULL;
     enum symbols_folder_state state =
-        store ? symbols_folder_check(store, loader->recording.fingerprint) : SYMBOLS_FOLDER_ABSENT;
+        folder ? symbols_folder_check(folder, loader->recording.fingerprint) : SYMBOLS_FOLDER_ABSENT;
     AUTO_FREE char *former =
-        state == SYMBOLS_FOLDER_FOREIGN || (store && state == SYMBOLS_FOLDER_ABSENT)
+        state == SYMBOLS_FOLDER_FOREIGN || (folder && state == SYMBOLS_FOLDER_ABSENT)
             ? symbols_folder_find_by_fingerprint(loader->input->path, loader->recording.fingerprint)
             : NULL;
     if (former || state == SYMBOLS_FOLDER_USABLE)
-        return arena_copy_string(&loader->arena, former ? former : store);
+        return arena_copy_string(&loader->arena, former ? former : folder);
     if (state == SYMBOLS_FOLDER_TOO_NEW)
-        profile_note(loader->profile, NOTE_WARNING, "not using %s: a newer perflame wrote it. Upgrade", store);
+        profile_note(loader->profile, NOTE_WARNING, "not using %s: a newer perflame wrote it. Upgrade", folder);
     else if (state == SYMBOLS_FOLDER_UNREADABLE)
         profile_note(loader->profile, NOTE_WARNING,
-                     "not using %s: permission denied. If root recorded it, run `sudo chown -R $USER %s`", store,
-                     store);
+                     "not using %s: permission denied. If root recorded it, run `sudo chown -R $USER %s`", folder,
+                     folder);
     else if (state == SYMBOLS_FOLDER_FOREIGN && !loader->options->collect)
         profile_note(loader->profile, NOTE_WARNING,
                      "not using %s: it is another recording's" CLI_ONLY(". Run `perflame collect` again, or delete it"),
-                     store);
+                     folder);
     return NULL;
 }
 
