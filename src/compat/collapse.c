@@ -3,6 +3,7 @@
 #include "compat/collapse.h"
 
 #include "base/parallel.h"
+#include "compat/collapse_inline.h"
 #include "compat/collapse_lines.h"
 #include "compat/collapsed.h"
 

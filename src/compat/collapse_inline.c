@@ -1,5 +1,4 @@
-// --inline promises the names that binutils give, so it asks addr2line and nm, though never through a shell.
-#include "compat/collapse_lines.h"
+#include "compat/collapse_inline.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,5 @@
 // Parses single lines as stackcollapse-perf.pl does, mistakes included. docs/text.md lists those that matter.
+// The cursors of a parsed line point into that line.
 #pragma once
 
 #include "compat/collapse_options.h"
@@ -9,28 +10,28 @@ struct collapse_header {
     struct cursor event, period;  // empty unless they end the line
 };
 
+// Parses the first line of a sample. Returns false if the line is not one.
 bool parse_collapse_header(struct cursor line, struct collapse_header *header);
+
+// Appends the root frame: the thread's name with _ for each space, and the ids that --pid or --tid asks for.
 void add_root_name(text_buffer *text, const struct collapse_header *header, const struct collapse_options *options);
 
 struct collapse_frame {
     struct cursor address, symbol, module;
 };
 
+// Parses a line of the form `ADDRESS SYMBOL (MODULE)`. Returns false if the line has another form.
 bool parse_collapse_frame(struct cursor line, struct collapse_frame *frame);
 
-// With --srcline, this stands where the next line of the input is to go. No line has it.
+// With --srcline, this byte marks the gap in a frame's name that the input's next line fills. No line contains it.
 enum { SOURCE_LINE_GAP = '\n' };
 
 // Appends the frames that the line stands for, outermost first, each after a semicolon.
 void add_frame_names(text_buffer *text, const struct collapse_frame *frame, bool is_java,
                      const struct collapse_options *options);
 
-// Appends what fills such a gap.
+// Appends the text that fills a SOURCE_LINE_GAP, given the line that follows the frame.
 void add_source_line(text_buffer *text, struct cursor line);
-
-// Like add_frame_names(), for --inline. Returns false if the line's own symbol must be used; `*error` is then the errno
-// if binutils could not be run.
-bool add_inlined_names(text_buffer *text, const struct collapse_frame *frame, bool with_context, int *error);
 
 // Returns the symbol without its +0x… offset.
 struct cursor bare_symbol(struct cursor symbol);

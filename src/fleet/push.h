@@ -22,10 +22,14 @@ struct push_options {
 };
 
 // Appends the batch for an open input to `batch`. An input that is a batch already is copied as it is. `profile` must
-// be empty, and is left with what was read and with the reader's notes.
+// be initialised and empty, and is left with what was read and with the reader's notes. Fails if the input cannot be
+// read, or if the options leave no sample. The caller frees the batch and the profile and closes the input, also after
+// a failure.
 bool push_pack(byte_buffer *batch, struct profile *profile, struct input *input, struct push_options options,
                struct error *error);
 
-// Uploads a batch, whose `name` is for messages. Sets `sample_count` even on failure; it is 0 if the batch is damaged.
+// Uploads a batch to a server on which schema_prepare() has succeeded. The batch is borrowed, and `name` is for
+// messages. Fails if the batch is damaged or the upload fails; it is then safe to repeat. Sets `sample_count` even on
+// failure, and to 0 if the batch is damaged.
 bool push_store(struct server *server, const char *name, struct bytes batch, uint64_t *sample_count,
                 enum upload_outcome *outcome, struct error *error);

@@ -20,32 +20,34 @@
 
 enum { SAMPLE_COLUMN_COUNT = 10 };
 
+// What a batch needs to know beside the profile.
 struct upload_batch_source {
     uint64_t fingerprint; // of the input's bytes
-    uint32_t written;     // when the input was, in seconds since 1970: the date of one that has no other
+    uint32_t written;     // the input's modification time, in seconds since 1970; it dates an undated profile
     string_vector labels; // each "KEY=VALUE"
     uint32_t resolution;  // of the samples' times, in seconds
-    bool has_lines;
-    bool only_shown; // events that the profile does not show are left out
+    bool has_lines;       // the frames have files and lines
+    bool only_shown;      // events that the profile does not show are left out
 };
 
-// Appends the batch of a profile. The profile must be of one input, and have its timeline if that input has times.
+// Appends the batch of a profile to a buffer that the caller frees. The batch keeps no pointer into the profile or the
+// source. The profile must be of one input, and have its timeline if that input has times.
 void upload_batch_pack(byte_buffer *batch, const struct profile *profile, const struct upload_batch_source *source);
 
 struct upload_batch_event {
     uint64_t id;     // the same for the same samples under the same labels
     uint64_t digest; // the same if they are also named the same
     uint64_t sample_count;
-    struct bytes row, blocks;
+    struct bytes row, blocks; // its row for the table `profiles`, and its blocks for `samples`
 };
 
 struct upload_batch {
-    uint16_t day; // on which the recording ended
-    uint64_t series;
+    uint16_t day;    // on which the recording ended, in UTC from 1970
+    uint64_t series; // the hash of its labels
     struct bytes frame_rows, stack_rows;
     VECTOR(struct upload_batch_event) events;
 };
 
-// Parses a batch, which then points into the bytes. Fails if they are damaged or of another version. Free its `events`
-// even after a failure.
+// Parses a batch, which then points into the bytes. Returns false if they are damaged or of another version. The caller
+// frees `events` with vector_free(), also after a failure.
 bool upload_batch_read(struct upload_batch *batch, struct bytes bytes);

@@ -31,7 +31,8 @@ enum event_access event_probe_access(void);
 bool event_probe(uint32_t type, uint64_t config);
 
 // Adapts the attribute to the target and to `access`. The event starts with the command, or else with
-// event_descriptors_switch().
+// event_descriptors_switch(). This also raises the process's soft RLIMIT_NOFILE to the hard limit, because an event may
+// need a descriptor for each thread and CPU. inherited_restore() gives a command the original limit.
 void event_adapt(struct named_event *event, const struct target *target, enum event_access access);
 
 // Opens an adapted event on each of the CPUs that has it, and appends the descriptors. On a hybrid processor each CPU

@@ -34,8 +34,10 @@ struct exchange {
     struct stack_tree *stacks; // of locations, from EMPTY_STACK on
     VECTOR(struct exchange_row) rows;
     VECTOR(struct lifetime) lifetimes;
+    // The name of the one event that all rows belong to, and the unit of their weights, as unit_parse() takes it. A
+    // reader that adds rows must set both. The strings are borrowed, and must outlast exchange_load().
     const char *event, *unit;
-    uint32_t frequency;
+    uint32_t frequency; // in samples per second; 0 if unknown
     enum event_kind kind;
     bool has_times;
     uint64_t wall_offset; // from its times to those since 1970, modulo 2^64; meaningful if `has_date`
