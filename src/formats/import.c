@@ -35,6 +35,11 @@ static bool load(struct profile *profile, struct input *input, const struct load
     for (const struct format *format = format_table; format->name; format++) {
         if (!format->reader || !format->reader->recognises(input->files.items[0].bytes))
             continue;
+        if (options->collect && !format->can_collect)
+            return fail_as(error, ERROR_INVALID_OPTION,
+                           "%s: collect saves files only for a perf.data or a CTF trace. To pass this profile on with "
+                           "its names, use `perflame convert`",
+                           input->name);
         if (input->damaged_compression)
             profile_note(profile, NOTE_WARNING, "%s: its compressed data is damaged or cut short; using what unpacks",
                          input->name);

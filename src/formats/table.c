@@ -29,8 +29,8 @@ static void write_as_html(FILE *stream, const struct profile *profile, struct wr
 
 // The readers with the surest signatures come first.
 const struct format format_table[] = {
-    {"perf.data", .reader = &perf_data_format},
-    {"ctf", &ctf_format, .write_folder = ctf_write, .needs_inputs = true},
+    {"perf.data", .reader = &perf_data_format, .can_collect = true},
+    {"ctf", &ctf_format, .write_folder = ctf_write, .needs_inputs = true, .can_collect = true},
     {"firefox", &firefox_format, write_firefox, .needs_times = true, .needs_lines = true},
     // Firefox's reader reads the Gecko format too.
     {"gecko", NULL, write_gecko, .can_hold = gecko_can_hold, .needs_times = true, .needs_lines = true,

@@ -1,5 +1,5 @@
 // The table of all profile formats. A row has a format's reader, its writer and what the format can hold.
-// To add a format, put its code in a folder under formats/ and add a row to table.c.
+// docs/architecture.md lists the steps that add a format.
 #pragma once
 
 #include "formats/ctf/trace.h"
@@ -18,6 +18,7 @@ struct format {
     bool needs_times, needs_lines, needs_addresses, needs_diagnosis, needs_inputs;
     bool lacks_weights; // each sample counts once
     bool is_binary;
+    bool can_collect;     // its reader can save the files that it used in a symbols folder
     bool has_own_command; // `flame` or `fold` writes it, so `convert --to` does not take its name
 };
 

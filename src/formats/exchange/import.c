@@ -188,9 +188,6 @@ uint32_t exchange_address_location(struct exchange *exchange, uint32_t library, 
 static bool check_options(struct exchange *exchange)
 {
     const struct load_options *options = exchange->options;
-    if (options->collect)
-        return exchange_fail(exchange, ERROR_OTHER,
-                             "collect is for a perf.data. To keep this profile's names, use `perflame convert`");
     if (options->clock != CLOCK_ON_CPU || options->itrace)
         return exchange_fail(exchange, ERROR_INVALID_OPTION,
                              "it holds the samples that were chosen when it was written, so " OPTION(
