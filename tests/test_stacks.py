@@ -124,6 +124,7 @@ def test_the_vdso(known, record):
     assert in_vdso > 0.4 * stacks.total()
     assert stacks.share("main", "clocks") > 0.97
     assert "[vdso]" not in stacks.names()  # it has at least its functions' bounds
+    assert not re.search(r"tried \S*\[vdso\]", perflame("doctor", path).stdout)  # its name is not a path
 
 
 @pytest.mark.threads

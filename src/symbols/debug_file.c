@@ -30,15 +30,18 @@ static void try_debug_link(struct file_search *file_search, const char *root, co
 typedef void root_search(struct file_search *file_search, const char *root, const char *directory, const char *name);
 
 // Calls `look` with each root under which the binary's neighbours may lie: --symfs, its process's, and this machine's.
+// Then tries the name in each --debug-dir. The vdso lies in no folder, so only those are tried for it.
 static void for_each_root(struct file_search *file_search, const char *directory, const char *name, root_search *look)
 {
-    if (file_search->search->options->symfs)
+    bool has_folder = file_search->target->identity->kind != BINARY_VDSO;
+    if (has_folder && file_search->search->options->symfs)
         look(file_search, file_search->search->options->symfs, directory, name);
-    if (starts_with(file_search->target->code->path, "/proc/")) {
+    if (has_folder && starts_with(file_search->target->code->path, "/proc/")) {
         AUTO_FREE char *root = format_string("/proc/%u/root", file_search->target->identity->pid);
         look(file_search, root, directory, name);
     }
-    look(file_search, NULL, directory, name);
+    if (has_folder)
+        look(file_search, NULL, directory, name);
     for_each (debug_directory, &file_search->search->options->debug_directories)
         file_search_at(file_search, NULL, "%s/%s", *debug_directory, base_name(name));
 }
@@ -74,7 +77,8 @@ struct elf *debug_file_find(const struct search_target *target)
             for_each_root(&file_search, directory, usual_name, try_beside);
         for_each (debug_directory, &target->search->options->debug_directories)
             file_search_at(&file_search, NULL, "%s/%s", *debug_directory, base_name(path));
-        file_search_at(&file_search, NULL, "/usr/lib/debug%s", path);
+        if (*path == '/')
+            file_search_at(&file_search, NULL, "/usr/lib/debug%s", path);
         // The code may have come from a stripped copy.
         if (!equal_strings(code->path, path))
             for_each_root(&file_search, directory, path, try_beside);
