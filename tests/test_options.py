@@ -105,6 +105,12 @@ def test_report_by_line(record, known):
         assert "i < steps" in (text := source.readlines()[int(line) - 1]) or "sink += i" in text
 
 
+def test_a_row_without_a_line_names_its_function_once(tmp_path):
+    (path := tmp_path / "stacks.folded").write_text("main;parse 3\n")
+    assert perflame("report", path, "--lines").stdout.splitlines()[3].endswith("[no line]  parse")
+    assert set(report(path, "--by", "line")) == {"main", "parse"}
+
+
 def test_inputs_are_merged_unless_their_units_differ(scene, tmp_path):
     assert weight([scene[0], *scene]) == 246
     other = Scene(Event("cycles", 0, 0))

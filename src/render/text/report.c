@@ -100,13 +100,19 @@ struct table_layout {
 
 enum { SHARE_WIDTH = 6, WEIGHT_WIDTH = 9, WIDEST_MIDDLE = 60, NARROW_TERMINAL = 60 };
 
+// Returns the text of the middle column. The row of code without a line has its function's name as its own.
+static const char *middle_text(enum breakdown by, const char *name, const char *within)
+{
+    return by != BY_LINE ? within : equal_strings(name, within) ? "[no line]" : name;
+}
+
 // The long text comes last: a function after its module, but a line before its function.
 static struct table_layout lay_out(const struct printer *printer, const struct profile *profile, uint64_t whole,
                                    const struct total *rows, size_t count, enum breakdown by)
 {
     struct table_layout layout = {by, MAX(WEIGHT_WIDTH, weight_width(profile, whole)), 0};
     for (size_t i = 0; i < count && names_of_breakdown(by).within; i++)
-        layout.middle_width = MAX(layout.middle_width, count_columns(by == BY_LINE ? rows[i].name : rows[i].within));
+        layout.middle_width = MAX(layout.middle_width, count_columns(middle_text(by, rows[i].name, rows[i].within)));
     if (layout.middle_width)
         layout.middle_width = MIN(MAX(layout.middle_width, strlen("module")),
                                   MIN(WIDEST_MIDDLE, printer->width / (by == BY_LINE ? 3 : 4)));
@@ -121,7 +127,7 @@ static void end_row(struct printer *printer, struct table_layout layout, enum te
     if (layout.weight_width)
         printer_add_figure(printer, style, weight, layout.weight_width);
     if (layout.middle_width)
-        printer_add_name(printer, style, layout.by == BY_LINE ? name : within, layout.middle_width);
+        printer_add_name(printer, style, middle_text(layout.by, name, within), layout.middle_width);
     printer_end_line(printer, style, layout.by == BY_LINE ? within : name);
 }
 
