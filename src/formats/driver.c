@@ -43,11 +43,12 @@ static bool write_folder(const struct driver_output *output, const struct profil
         (output->folder || ctf_trace_open(&own, output->path, error)) &&
         output->format->write_folder(folder, profile, error) &&
         (folder->is_written ||
-         fail(error,
-              CLI_OR(
-                  "%s: CTF needs the addresses and events of a perf.data, which this lacks. Use --to chrome or firefox",
-                  "%s: CTF can be made only of a perf.data"),
-              output->input, output->input)) &&
+         fail_as(
+             error, ERROR_INVALID_OPTION,
+             CLI_OR(
+                 "%s: CTF needs the addresses and events of a perf.data, which this lacks. Use --to chrome or firefox",
+                 "%s: CTF can be made only of a perf.data"),
+             output->input, output->input)) &&
         ctf_trace_commit(folder, error);
     ctf_trace_close(&own);
     return written;

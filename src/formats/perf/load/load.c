@@ -62,6 +62,8 @@ static bool check_samples(const struct perf_loader *loader, struct error *error)
     for_each (event, &recording->header.events)
         if (event->sample_count || recording->off_cpu.intervals.count || recording->header.unsampled.count)
             return true;
+    bool is_damaged = recording->header.cut_short || recording->source.ends_in_record ||
+                      recording->source.damaged_size || recording->unreadable_count;
     const char *cause =
         recording->header.is_counts_only ? "it holds the counts of `perf stat record`. Use `perf record`"
         : loader->has_pt_trace && loader->options->ignores_traces
@@ -70,12 +72,11 @@ static bool check_samples(const struct perf_loader *loader, struct error *error)
         : recording->has_aux_trace ? "it holds only a hardware trace that is not Intel PT, and is not decoded"
         : recording->header.is_folder_head && loader->input->files.count == 1
             ? "the data.N files that belong beside it are missing"
-        : recording->header.cut_short || recording->source.ends_in_record || recording->source.damaged_size ||
-                recording->unreadable_count
-            ? "it is cut short or damaged before the first. Copy or record it again"
-            : "the program was idle or too brief, or the event never happened. Record for longer" CLI_ONLY(
-                  ", or raise -F");
-    return fail_as(error, ERROR_NO_SAMPLES, "%s: it has no samples: %s", loader->input->name, cause);
+        : is_damaged ? "it is cut short or damaged before the first. Copy or record it again"
+                     : "the program was idle or too brief, or the event never happened. Record for longer" CLI_ONLY(
+                           ", or raise -F");
+    return fail_as(error, is_damaged ? ERROR_DAMAGED : ERROR_NO_SAMPLES, "%s: it has no samples: %s",
+                   loader->input->name, cause);
 }
 
 // By the recording's own clock if it has one, else by when the file was made and last written.
