@@ -25,10 +25,11 @@ const struct option_group query_options = {
     "Stored profiles",
     (const struct option_spec[]){
         {"db", 0, "URL", "ask this ClickHouse server: http[s]://[USER@]HOST:PORT[/DATABASE]", .take = take_url},
-        {"where", 0, "KEY=VALUE", "only profiles with this label; values of one key are alternatives",
+        {"where", 0, "KEY=VALUE", "only profiles with this label; repeat a key to accept any of its values",
          SET_LABEL(query.where)},
-        {"since", 0, "TIME", "only from then on: 2h (ago), 2026-03-01, '2026-03-01 14:30Z'", .take = take_since},
-        {"until", 0, "TIME", "only before then", .take = take_until},
+        {"since", 0, "TIME", "only samples from TIME on: 2h (ago), 2026-03-01, '2026-03-01 14:30Z'",
+         .take = take_since},
+        {"until", 0, "TIME", "only samples before TIME", .take = take_until},
         {0},
     },
 };
@@ -52,10 +53,10 @@ const struct option_group store_options = {
     "Storing in ClickHouse",
     (const struct option_spec[]){
         {"db", 0, "URL", "the server: http[s]://[USER@]HOST:PORT[/DATABASE]", .take = take_url},
-        {"label", 0, "KEY=VALUE", "a label to find it by; host and build_id are set by default",
+        {"label", 0, "KEY=VALUE", "a label to find the profile by; host and build_id are set by default",
          SET_LABEL(store.labels)},
         {"cluster", 0, "NAME", "on first use, create sharded tables on this cluster", .take = take_cluster},
-        {"resolution", 0, "TIME", "how exactly to keep the samples' times; coarser is smaller (default: 1s)",
+        {"resolution", 0, "TIME", "round the samples' times to this; a longer TIME takes less space (default: 1s)",
          .take = take_resolution},
         {0},
     },
@@ -64,7 +65,7 @@ const struct option_group store_options = {
 const struct option_group access_options = {
     "Reaching the server",
     (const struct option_spec[]){
-        {"password-file", 0, "FILE", "holds the password (default: $PERFLAME_DB_PASSWORD)",
+        {"password-file", 0, "FILE", "read the password from FILE (default: $PERFLAME_DB_PASSWORD)",
          SET(query.access.password_file)},
         {"ca-file", 0, "FILE", "the certificates to trust, in place of the system's", SET(query.access.ca_file)},
         {"db-timeout", 0, "TIME", "give up on a silent server after this (default: 60s; 20s for record)",

@@ -20,7 +20,7 @@ const struct option_group target_options = {
     "What to measure, if not the command",
     (const struct option_spec[]){
         {"pid", 'p', "PID,…", "running processes, until they end", .take = take_processes},
-        {"all-cpus", 'a', NULL, "the whole machine; with -p, as for perf, only those processes",
+        {"all-cpus", 'a', NULL, "the whole machine; ignored if -p is given, as in perf",
          SET(record.target.whole_machine)},
         {"cgroup", 'G', "NAME", "a cgroup, by its path under /sys/fs/cgroup", SET(record.target.cgroup)},
         {"duration", 0, "TIME", "stop after this long (10, 500ms, 2m), and end the command",
@@ -56,14 +56,14 @@ static TAKE(take_frame_pointers)
 const struct option_group sampling_options = {
     "Sampling",
     (const struct option_spec[]){
-        {"event", 'e', "EVENT,…", "as perf spells them (default: cpu-clock)", SET(record.events)},
+        {"event", 'e', "EVENT,…", "the events to sample, by perf's names (default: cpu-clock)", SET(record.events)},
         {"freq", 'F', "HZ", "samples per second (default: 999)", .take = take_frequency},
-        {"count", 'c', "N", "sample every Nth event instead", SET_NUMBER(record.period, INT64_MAX)},
+        {"count", 'c', "N", "sample every Nth event, instead of at a frequency", SET_NUMBER(record.period, INT64_MAX)},
         {"call-graph", 0, "auto|fp|dwarf[,SIZE]|lbr|none",
          "how to get stacks (default: auto, which unwinds while recording)", .take = take_call_graph},
         {"frame-pointers", 'g', NULL, "the same as --call-graph fp", .take = take_frame_pointers},
         {"off-cpu", 0, NULL, "also record where threads block, and for how long", SET(record.off_cpu)},
-        {"sched", 0, NULL, "that, and the scheduler's and interrupts' tracepoints", SET(record.sched)},
+        {"sched", 0, NULL, "like --off-cpu, and also record scheduling and interrupts; needs root", SET(record.sched)},
         {"compress", 'z', NULL, "compress with zstd", SET(record.compress)},
         {"no-jit", 0, NULL, "do not ask runtimes for their perf maps", SET(record.leaves_jit_alone)},
         {0},

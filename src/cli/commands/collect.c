@@ -13,7 +13,7 @@ static int run(struct settings *settings)
 const struct command collect_command = {
     .name = "collect",
     .operands = "[INPUT…]",
-    .summary = "save all that naming needs, for analysis on another machine",
+    .summary = "save a recording's binaries and symbols, for analysis on another machine",
     .details = "Copies the binaries, debug info, kernel symbols and JIT maps that a recording's stacks need into\n"
                "INPUT.symbols/. Every command finds that folder by itself.",
     .examples = "  perflame collect && scp -r perf.data perf.data.symbols laptop:\n"

@@ -148,10 +148,10 @@ static int run(struct settings *settings)
 static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
-        {"to", 0, "FORMAT", "one of those above", .take = take_format},
+        {"to", 0, "FORMAT", "one of the formats listed above", .take = take_format},
         {"output", 'o', "OUT", "where to write; gzipped if it ends in .gz; - for standard output", SET_NAME(output)},
         {"title", 0, "TEXT", "the profile's name (default: the program and the files that it was given)", SET(title)},
-        {"min-duration", 0, "TIME", "leave out Intel PT calls and chrome's slices that are shorter: 10us",
+        {"min-duration", 0, "TIME", "leave out Intel PT calls and chrome's slices shorter than TIME, such as 10us",
          SET_TIME(load.min_duration)},
         {0},
     },

@@ -37,9 +37,9 @@ static const struct option_group own_options = {
     "What to drop",
     (const struct option_spec[]){
         {"db", 0, "URL", "the server: http[s]://[USER@]HOST:PORT[/DATABASE]", .take = take_url},
-        {"keep", 0, "TIME", "keep at least the last TIME: 30d", .take = take_keep},
-        {"before", 0, "DATE", "keep all from then on: 2026-03-01", .take = take_before},
-        {"dry-run", 'n', NULL, "only say how much that is", SET(expiry.is_dry_run)},
+        {"keep", 0, "TIME", "drop profiles older than TIME, such as 30d", .take = take_keep},
+        {"before", 0, "DATE", "drop profiles that ended before DATE, such as 2026-03-01", .take = take_before},
+        {"dry-run", 'n', NULL, "count the recordings that would be dropped, and drop nothing", SET(expiry.is_dry_run)},
         QUIET_OPTION,
         {0},
     },

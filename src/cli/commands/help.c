@@ -25,7 +25,7 @@ static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
         {"as", 0, "text|man|bash|zsh|names",
-         "for a terminal, a manual page, a shell's completions, or just the commands", SET(help_form)},
+         "write help text, a manual page, a shell's completions or the commands' names", SET(help_form)},
         {0},
     },
 };

@@ -77,7 +77,8 @@ static const struct option_group own_options = {
     (const struct option_spec[]){
         {"output", 'o', "FILE", "where to write (default: perf.data); an earlier one becomes FILE.old",
          SET_NAME(output)},
-        {"every", 0, "TIME", "go on in a new file, FILE.TIME, this often, with no gap", .take = take_every},
+        {"every", 0, "TIME", "start a new file, FILE.TIMESTAMP, after each TIME, without losing samples",
+         .take = take_every},
         {0},
     },
 };
@@ -90,9 +91,10 @@ static TAKE(take_spool_size)
 static const struct option_group spool_options = {
     "With --db",
     (const struct option_spec[]){
-        {"spool", 0, "DIR", "where periods wait while the server is away (default: in ~/.local/state/perflame)",
+        {"spool", 0, "DIR", "where uploads wait if the server is down (default: in ~/.local/state/perflame)",
          SET_NAME(store.spool)},
-        {"spool-size", 0, "SIZE", "past this, the oldest are dropped (default: 256M)", .take = take_spool_size},
+        {"spool-size", 0, "SIZE", "drop the oldest waiting uploads above this size (default: 256M)",
+         .take = take_spool_size},
         {"lines", 0, NULL, "store each frame's file and line too", .take = take_lines},
         {0},
     },
@@ -104,7 +106,7 @@ const struct command record_command = {
     .summary = "record a command, running processes or the machine",
     .details =
         "Records into a perf.data that perf opens too, with whole stacks whether or not the code has frame pointers.\n"
-        "The sampled binaries and all else that naming needs are kept in FILE.symbols/.",
+        "The sampled binaries and the other files that give functions their names are kept in FILE.symbols/.",
     .examples = "  perflame record -- ./program --its-flag\n"
                 "  perflame record -p 1234 --duration 30\n"
                 "  perflame record --off-cpu -- ./server && perflame flame --clock wall\n"

@@ -63,7 +63,7 @@ static int run(struct settings *settings)
 static const struct option_group own_options = {
     "Counting",
     (const struct option_spec[]){
-        {"event", 'e', "EVENT,…", "as perf spells them (default: time, switches, faults, cycles, branches…)",
+        {"event", 'e', "EVENT,…", "the events to count, by perf's names (default: time, faults, cycles and more)",
          SET(record.events)},
         {"interval-print", 'I', "MS", "print the counts of each interval", .take = take_interval},
         {"repeat", 'r', "N", "run the command N times, and print means with their standard errors",

@@ -100,7 +100,8 @@ static int run(struct settings *settings)
 static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
-        {"output", 'o', "FILE.html", "keep the page there (default: in $TMPDIR, for a day or more)", SET_NAME(output)},
+        {"output", 'o', "FILE.html", "where to write the page (default: in $TMPDIR, where it stays at least a day)",
+         SET_NAME(output)},
         TITLE_OPTION,
         {"firefox", 0, NULL, "open the Firefox Profiler instead, and serve it the profile until Ctrl-C",
          SET(viewer.uses_firefox)},
