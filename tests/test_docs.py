@@ -30,7 +30,7 @@ def test_links_resolve(page):
 
 
 def test_commands_options_and_make_targets_exist(page):
-    start = r"(?:^|^    |`|\| )(?:sudo )?"
+    start = r"(?:^|^    |`|\| |&& )(?:\$ )?(?:sudo )?"
     code = "\n".join(re.findall(r"(?s:```.*?```)|`[^`\n]+`|^    .*", page.read_text(), re.MULTILINE))
     for command, words in re.findall(start + r"perflame (?!compat)([a-z]+)([^`|#\n]*)", code, re.MULTILINE):
         assert set(re.findall(OPTION, words.partition(" -- ")[0])) <= options_of(command), words
