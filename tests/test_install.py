@@ -165,6 +165,8 @@ def test_errors_have_codes_and_no_advice_about_flags(host, record, known, tmp_pa
     (tmp_path / "cut.gz").write_bytes(gzip.compress(path.read_bytes())[:12])
     (tmp_path / "taken").write_text("mine")
     (tmp_path / "head").write_bytes(path.read_bytes()[:50])
+    content = path.read_bytes()
+    (tmp_path / "no samples").write_bytes(content[: int.from_bytes(content[40:48], "little") + 4])  # data's offset
     (tmp_path / "stacks").write_text("a;b 1\n")
     (tmp_path / "other.json").write_text('{"a": 1}')
     cases = [
@@ -179,6 +181,8 @@ def test_errors_have_codes_and_no_advice_about_flags(host, record, known, tmp_pa
         (CANCELLED, path, "cancel=1"),
         (CANCELLED, path, "cancel=3"),
         (DAMAGED, tmp_path / "head"),
+        (DAMAGED, tmp_path / "no samples"),
+        (INVALID_OPTION, tmp_path / "stacks", f"ctf={tmp_path}/out"),
         (NO_SAMPLES, path, "focus=absent"),
         (INVALID_OPTION, tmp_path / "stacks", "pid=1"),
         (NOT_A_PROFILE, tmp_path / "other.json"),

@@ -1,5 +1,6 @@
 """Whole stacks, on programs whose stacks are known."""
 
+import re
 import shutil
 
 import pytest

@@ -291,3 +291,10 @@ def test_inlined_frames_and_source_lines(record, known, save):
         assert fold(text).share("split", "heavy", "spin", "count_to") > 0.5
         assert {"heavy", "light"} == {"heavy", "light", "spin", "count_to"} & fold(text, "--no-inline").names()
     assert {"spin.h:27", "spin.h:28"} & set(report(text, "--by", "line"))
+
+
+@pytest.mark.parametrize("text", [SAMPLES, STACKS], ids=["script", "folded"])
+def test_collect_refuses_a_text(tmp_path, text):
+    (path := tmp_path / "text").write_text(text)
+    assert "only for a perf.data" in perflame("collect", path, status=1).stderr
+    assert list(tmp_path.iterdir()) == [path]
