@@ -47,6 +47,17 @@ def cost(kilobytes: int) -> bool:
     return verdict("no more than the last release", chance > 0.05)
 
 
+def cost_of_short_threads() -> None:
+    """This has no target. The last release is cheaper here because it takes next to no samples of such threads."""
+    recorders = {"alone": [], "perflame record": RECORD, "the last release": [released_perflame(), *RECORD[1:]]}
+    rounds = [
+        {name: float(output_of(*words, "./short_threads")) for name, words in recorders.items()} for _ in range(9)
+    ]
+    print("3,000 short threads: their CPU time")
+    for name in recorders:
+        print(f"  {name:20} {statistics.median(times[name] for times in rounds):5.0f} ms")
+
+
 def losses_and_size() -> list[bool]:
     work = ["./steady", str(len(os.sched_getaffinity(0))), "1500"]
     output_of(*RECORD, *work)
@@ -60,6 +71,7 @@ def losses_and_size() -> list[bool]:
 
 
 def run() -> list[bool]:
-    for name in ("steady", "gaps"):
+    for name in ("steady", "gaps", "short_threads"):
         output_of("cc", "-O2", "-g", "-pthread", str(WORKLOADS / f"{name}.c"), "-o", name)
+    cost_of_short_threads()
     return [cost(1), cost(60), *losses_and_size()]
