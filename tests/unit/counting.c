@@ -6,8 +6,8 @@ TEST(a_counter_that_took_turns_is_scaled_up)
 {
     struct event_count count = {0};
     struct counter_reading sum = {0};
-    count_add(&count, (struct counter_reading){100, 400, 100}, &sum);
-    count_add(&count, (struct counter_reading){50, 400, 400}, &sum);
+    event_count_add(&count, (struct counter_reading){100, 400, 100}, &sum);
+    event_count_add(&count, (struct counter_reading){50, 400, 400}, &sum);
     assert_int_equal(count.state, COUNTED);
     assert_float_equal(count.value, 100 * 4 + 50, 0);
     assert_float_equal(count.running, 500.0 / 800, 1e-6);
@@ -16,7 +16,7 @@ TEST(a_counter_that_took_turns_is_scaled_up)
 TEST(a_counter_that_never_had_its_turn_is_not_zero)
 {
     struct event_count count = {0};
-    count_add(&count, (struct counter_reading){0, 400, 0}, &(struct counter_reading){0});
+    event_count_add(&count, (struct counter_reading){0, 400, 0}, &(struct counter_reading){0});
     assert_int_equal(count.state, NOT_COUNTED);
 }
 
