@@ -3,7 +3,7 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all install deps demo test test-aarch64 test-threads lint bench fuzz static deb clean
+.PHONY: all install deps demo test test-aarch64 test-runtimes test-threads lint bench fuzz static deb clean
 
 all:
 	@scripts/deps check build
@@ -40,6 +40,10 @@ bench:
 test-aarch64:
 	@scripts/deps install build test
 	@scripts/test-aarch64 $(TESTS)
+
+test-runtimes:
+	@scripts/install-runtimes
+	@PERFLAME_ALL_RUNTIMES=1 $(MAKE) test TESTS="-m runtimes $(TESTS)"
 
 test-threads:
 	@$(MAKE) test BUILD=build/threads CMAKE_FLAGS="$(CMAKE_FLAGS) -DPERFLAME_SANITIZE_THREADS=ON" \

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import skips
+from support.runtimes import WAYS, Recorder
 from support.skips import Lack, kernel_opens_perf_events, require, succeeds
 from support.tools import BARE, PERFLAME, PROGRAMS, ROOT, need, perflame, tool
 from support.tracepoints import require_tracefs
@@ -197,6 +198,17 @@ def sandbox(recorder, build):
     """The start of a command line that runs with perf_event_open forbidden."""
     require(succeeds(need("strace"), "-o", os.devnull, "true"), Lack.PTRACE)
     return [build("sandbox.c")]
+
+
+@pytest.fixture(params=WAYS)
+def any_way(request):
+    """A recorder for each way in which a user can record a runtime."""
+    return Recorder(request, request.param)
+
+
+@pytest.fixture(params=["started", "user-started"])
+def any_user(request):
+    return Recorder(request, request.param)
 
 
 @pytest.fixture(scope="session")

@@ -2,9 +2,14 @@
 
 void add_frame_label(text_buffer *text, const struct profile *profile, const struct frame *frame, bool lines)
 {
+    size_t start = text->count;
     text_add_printable(text, profile_text(profile, frame->name));
     if (!lines || !frame->file || !frame->line)
         return;
+    // A script's function has its file in its name, which the whole path then replaces.
+    const char *suffix = frame->kind == FRAME_JIT ? strstr(text_string(text) + start, " (") : NULL;
+    if (suffix && ends_with(suffix, ")") && strstr(suffix, base_name(profile_text(profile, frame->file))))
+        text_cut(text, (size_t)(suffix - text->items));
     text_add(text, " (");
     text_add_printable(text, profile_text(profile, frame->file));
     text_format(text, ":%u)", frame->line);

@@ -5,7 +5,8 @@
 // What a worker's stack has become in the profile.
 struct translation {
     uint32_t stack; // EMPTY_STACK until a real frame has been seen
-    uint32_t end;   // enum stack_end
+    uint16_t end;   // enum stack_end
+    bool folds;     // The stack has a runtime frame, into which plumbing is folded.
 };
 
 // What a worker's location has become.
@@ -33,13 +34,27 @@ struct assembler {
     struct ordered_section stacks_turn, samples_turn;
 };
 
+// Drops the plumbing that leads up to a stack's first runtime frame. Its root stays.
+static uint32_t drop_plumbing(const struct assembler *assembler, uint32_t stack)
+{
+    for (struct stack_node node; (node = stack_at(&assembler->profile->stacks, stack)).caller != EMPTY_STACK &&
+                                 frame_builder_is_plumbing(assembler->frames, node.frame);)
+        stack = node.caller;
+    return stack;
+}
+
 // Another tool's profile may have its own mark of truncation.
 static inline struct translation push_frames(const struct assembler *assembler, struct translation callers,
                                              uint32_t location)
 {
     const struct location_frames *range = &assembler->frames->by_location[location];
+    if (!callers.folds && assembler->frames->interpreters.count &&
+        assembler->frames->locations.items[location].kind == LOCATION_RUNTIME)
+        callers = (struct translation){drop_plumbing(assembler, callers.stack), callers.end, true};
     for (uint32_t i = range->first; i < range->first + range->count; i++) {
         uint32_t frame = assembler->frames->frames.items[i];
+        if (callers.folds && frame_builder_is_plumbing(assembler->frames, frame))
+            continue;
         callers.stack = stack_push(&assembler->profile->stacks, callers.stack, frame);
         callers.end = frame == assembler->truncated ? STACK_BROKEN_UNWIND : callers.end;
     }
@@ -71,7 +86,7 @@ static struct translation begin_stack(struct assembler *assembler, enum stack_en
         end = STACK_UNVERIFIED;
     uint32_t root =
         is_cut_short(end) ? stack_push(&assembler->profile->stacks, EMPTY_STACK, assembler->truncated) : EMPTY_STACK;
-    return push_frames(assembler, (struct translation){root, end}, location);
+    return push_frames(assembler, (struct translation){root, (uint16_t)end, false}, location);
 }
 
 // Returns what becomes of a stack when one of the worker's locations is put on top of it.
@@ -82,12 +97,14 @@ static inline struct translation extend(const struct transfer *transfer, struct 
     struct own_location location = transfer->locations[node.frame];
     if (callers.stack != EMPTY_STACK && location.is_plain)
         return (struct translation){stack_push(&assembler->profile->stacks, callers.stack, location.outermost),
-                                    callers.end};
+                                    callers.end, callers.folds};
     if (location.number == NONE)
-        return (struct translation){EMPTY_STACK, worker_resolver(transfer->worker)->locations.items[node.frame].source};
+        return (struct translation){
+            EMPTY_STACK, (uint16_t)worker_resolver(transfer->worker)->locations.items[node.frame].source, false};
     // A broken chain runs on into data. What it found there is no frame.
     if (callers.stack == EMPTY_STACK && assembler->frames->locations.items[location.number].kind == LOCATION_UNMAPPED)
-        return (struct translation){EMPTY_STACK, callers.end == STACK_COMPLETE ? STACK_BROKEN_UNWIND : callers.end};
+        return (struct translation){EMPTY_STACK, callers.end == STACK_COMPLETE ? STACK_BROKEN_UNWIND : callers.end,
+                                    false};
     if (callers.stack == EMPTY_STACK ||
         (is_cut_short(callers.end) && assembler->frames->by_location[location.number].is_start_routine))
         return begin_stack(assembler, callers.end, location.number);
@@ -127,7 +144,9 @@ static void translate_locations(struct transfer *transfer)
             continue;
         own->outermost = frames->frames.items[range->first];
         own->is_plain =
-            range->count == 1 && !range->is_start_routine && own->outermost != transfer->assembler->truncated;
+            range->count == 1 && !range->is_start_routine && own->outermost != transfer->assembler->truncated &&
+            !(frames->interpreters.count && (frames->locations.items[own->number].kind == LOCATION_RUNTIME ||
+                                             frame_builder_is_plumbing(frames, own->outermost)));
     }
 }
 

@@ -127,6 +127,35 @@ static void add_jit_frame(struct namer *namer, const struct location *location)
     add_frame(namer, frame);
 }
 
+static void add_runtime_frame(struct namer *namer, const struct location *location)
+{
+    const struct runtime_frames *table = namer->context->runtime_frames;
+    const struct load_options *options = namer->context->options;
+    struct profile *profile = namer->profile;
+    uint32_t entry = table ? table_find(&table->frames, &(uint32_t){(uint32_t)location->address}) : NONE;
+    if (entry == NONE) {
+        add_frame(namer, (struct frame){profile_string(profile, "[unknown]"), NONE, .unnamed = true});
+        return;
+    }
+    const struct runtime_frame *stored = &table->frames.items[entry].frame;
+    uint32_t module = module_builder_runtime(namer->builder->modules, string_at(&table->strings, stored->runtime));
+    struct frame frame = frame_in(profile, module);
+    if (stored->flags & RUNTIME_FRAME_UNNAMED)
+        frame = unnamed_frame(profile, module, 0);
+    else
+        frame.name = profile_string(profile, string_at(&table->strings, stored->name));
+    frame.file = options->lines ? profile_string(profile, string_at(&table->strings, stored->file)) : 0;
+    frame.line = options->lines ? stored->line : 0;
+    frame.inlined = stored->flags & RUNTIME_FRAME_INLINED;
+    if (options->inlined || !frame.inlined)
+        add_frame(namer, frame);
+    if (stored->plumbing && !options->native) {
+        AUTO_FREE char *path =
+            binary_plain_path(&(struct binary_identity){.path = string_at(&table->strings, stored->plumbing)});
+        table_intern(&namer->builder->interpreters, &(uint32_t){profile_string(profile, path)});
+    }
+}
+
 // Adds the frame of a location that the symbolizer has nothing to say about.
 static void add_other_frame(struct namer *namer, const struct location *location)
 {
@@ -140,6 +169,8 @@ static void add_other_frame(struct namer *namer, const struct location *location
     struct module_builder *modules = namer->builder->modules;
     if (location->kind == LOCATION_JIT) {
         add_jit_frame(namer, location);
+    } else if (location->kind == LOCATION_RUNTIME) {
+        add_runtime_frame(namer, location);
     } else if (location->kind == LOCATION_UNPLACED) {
         add_frame(namer, unnamed_frame(profile, module_builder_binary(modules, location->source), 0));
     } else if (location->kind == LOCATION_LABELLED) {
@@ -209,6 +240,18 @@ void frame_builder_run(struct frame_builder *builder)
     vector_free(&namer.text);
 }
 
+bool frame_builder_is_plumbing(const struct frame_builder *builder, uint32_t number)
+{
+    const struct profile *profile = builder->modules->context->profile;
+    const struct frame *frame = &profile->frames.items[number];
+    const struct module *module = frame->module == NONE ? NULL : &profile->modules.items[frame->module];
+    if (!module || table_find(&builder->interpreters, &module->key.path) == NONE)
+        return false;
+    // A program that has the interpreter linked into it keeps its own functions.
+    const char *name = profile_text(profile, frame->name);
+    return strstr(profile_text(profile, module->name), "python") || starts_with(name, "Py") || starts_with(name, "_Py");
+}
+
 void frame_builder_free(struct frame_builder *builder)
 {
     for (unsigned job = 0; builder->arenas && job < builder->modules->context->options->jobs; job++)
@@ -218,6 +261,7 @@ void frame_builder_free(struct frame_builder *builder)
     vector_free(&builder->queries);
     vector_free(&builder->frames);
     table_free(&builder->locations);
+    table_free(&builder->interpreters);
     free(builder->arenas);
     free(builder->by_location);
 }

@@ -6,7 +6,7 @@
 
 // The frames that a location stands for: a function, and those that were inlined into it.
 struct location_frames {
-    uint32_t first, count; // in `frames`, outermost first. Only a named location can have none.
+    uint32_t first, count; // in `frames`, outermost first. An inlined or a named one can have none.
     bool is_start_routine;
     const char *function; // NULL unless it lies in a binary and has a name
 };
@@ -18,7 +18,8 @@ struct frame_builder {
     struct location_frames *by_location; // its result
     index_vector frames;
     VECTOR(struct symbol_query) queries;
-    struct arena *arenas; // one for each job; they hold the queries' answers
+    TABLE(uint32_t) interpreters; // the paths of binaries whose frames are plumbing, as the profile's strings
+    struct arena *arenas;         // one for each job; they hold the queries' answers
 };
 
 // Returns a location for frames that have no address, or that a reader has named itself. They are the profile's,
@@ -27,6 +28,9 @@ struct location frame_builder_add_named(struct frame_builder *builder, const uin
 
 // Names all the locations, on all cores. What cannot be named gets a frame that says where it lies.
 void frame_builder_run(struct frame_builder *builder);
+
+// Whether a frame is an interpreter's plumbing, which is folded into the runtime frame that it serves.
+bool frame_builder_is_plumbing(const struct frame_builder *builder, uint32_t frame);
 
 // Returns the frame for code in a module that has no name: "[libc.so.6]", or with the start of its function, unless
 // that is 0, "[libc.so.6+0x271d0]".

@@ -129,6 +129,16 @@ uint32_t module_builder_jit(struct module_builder *modules, uint32_t number)
     return *known;
 }
 
+uint32_t module_builder_runtime(struct module_builder *modules, const char *name)
+{
+    struct profile *profile = modules->context->profile;
+    uint32_t number = add_module(profile, name, NULL);
+    struct module *module = &profile->modules.items[number];
+    module->kind = FRAME_JIT;
+    module->has_symbols = module->is_runtime = true;
+    return number;
+}
+
 void module_builder_free(struct module_builder *modules)
 {
     vector_free(&modules->binaries);

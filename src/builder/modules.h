@@ -31,4 +31,7 @@ void module_builder_adopt(struct module_builder *modules, uint32_t number, uint3
 uint32_t module_builder_binary(struct module_builder *modules, uint32_t number);
 uint32_t module_builder_jit(struct module_builder *modules, uint32_t number);
 
+// Returns the profile's module for the frames of a language runtime.
+uint32_t module_builder_runtime(struct module_builder *modules, const char *name);
+
 void module_builder_free(struct module_builder *modules);

@@ -38,6 +38,7 @@ struct load_options {
     struct search_options search;
     const char *title; // replaces the recorded command; may be NULL
     bool inlined, lines;
+    bool native;           // An interpreter's own frames stay beside the runtime frames that they serve.
     bool addresses;        // Frames keep their addresses, so each instruction is a frame.
     bool timeline;         // Fill in the timeline, with the samples of every event.
     bool schedule_only;    // Fill in only the timeline's schedule, and read no samples.

@@ -88,6 +88,7 @@ const struct option_group frame_options = {
          SET_TO(load.joining, JOIN_INFERRED)},
         {"no-join", 0, NULL, "leave stacks truncated, even those that the recorder completed from other samples",
          SET_TO(load.joining, JOIN_NONE)},
+        {"native", 0, NULL, "show an interpreter's own frames too", SET(load.native)},
         {"lines", 0, NULL, "add file and line to each frame", .take = take_lines},
         {"short-names", 0, NULL, "leave out generic arguments and parameters", SET(filter.short_names)},
         {0},

@@ -66,6 +66,7 @@ const struct option_group sampling_options = {
         {"sched", 0, NULL, "like --off-cpu, and also record scheduling and interrupts; needs root", SET(record.sched)},
         {"compress", 'z', NULL, "compress with zstd", SET(record.compress)},
         {"no-jit", 0, NULL, "do not ask runtimes for their perf maps", SET(record.leaves_jit_alone)},
+        {"no-runtimes", 0, NULL, "do not read Python, Java or JavaScript frames", SET(record.leaves_runtimes_alone)},
         {0},
     },
 };

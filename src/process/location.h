@@ -3,6 +3,7 @@
 // location too.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum location_kind {
@@ -11,6 +12,7 @@ enum location_kind {
     LOCATION_JIT,      // `source` is a JIT module of the map, and `address` numbers its function, or is NONE.
     LOCATION_LABELLED, // `source` is a mapped file, whose path is all that there is to say.
     LOCATION_NAMED,    // A reader has named it: see frame_builder_add_named().
+    LOCATION_RUNTIME,  // `address` numbers one of the recording's runtime frames: see runtime/frames.h.
     LOCATION_GUEST,
     LOCATION_NO_STACK,    // time off the CPU for which there is no sample
     LOCATION_NOT_SAMPLED, // time on the CPU for which there is no sample
@@ -25,3 +27,22 @@ struct location {
     uint32_t source;
     enum location_kind kind;
 };
+
+// In a callchain, a runtime frame has an address at which no code can lie: "RTF", and then the frame's number. The low
+// bits leave room for the step from a call to its return address. These addresses are stored.
+enum { RUNTIME_ADDRESS_TAG = 0x525446 };
+
+static inline uint64_t runtime_frame_address(uint32_t number)
+{
+    return (uint64_t)RUNTIME_ADDRESS_TAG << 40 | (uint64_t)number << 8;
+}
+
+static inline bool is_runtime_address(uint64_t address)
+{
+    return address >> 40 == RUNTIME_ADDRESS_TAG;
+}
+
+static inline uint32_t runtime_frame_number(uint64_t address)
+{
+    return (uint32_t)(address >> 8);
+}

@@ -97,6 +97,8 @@ static struct location user_location(const struct module_map *module_map, const 
 struct location module_map_resolve(const struct module_map *module_map, const struct address_space *space,
                                    uint64_t address)
 {
+    if (is_runtime_address(address))
+        return (struct location){.address = runtime_frame_number(address), .kind = LOCATION_RUNTIME};
     const struct tasks *tasks = module_map->tasks;
     uint32_t found = range_map_find(&tasks->spaces, space->version, address).value;
     const struct mapping *mapping = found == NONE ? NULL : &tasks->mappings.items[found];

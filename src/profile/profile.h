@@ -56,6 +56,7 @@ struct module {
     uint32_t language;         // "C or C++", "Rust" or "Go"; for JIT code, the process's name
     uint32_t package;          // the Debian package that installed it
     bool has_symbols, has_debug_info;
+    bool is_runtime;       // It stands for the frames that the recorder read from a language runtime.
     struct binary *binary; // its open files, if the profile keeps its inputs and has read any for it; else NULL
     index_vector searched; // "PLACE: why it was of no use"
 };

@@ -6,14 +6,7 @@ static const struct {
     const char *variable, *value;
     const char *sign; // in a list of options, shows that the user has seen to it; NULL if the variable is no list
 } runtimes[] = {
-    {"WASMTIME_PROFILING_STRATEGY", "perfmap", NULL},
-    // --perf-basic-prof would leave isolate-*.log files behind.
-    {"NODE_OPTIONS", "--perf-basic-prof-only-functions --interpreted-frames-native-stack", "--perf-"},
-    {"JAVA_TOOL_OPTIONS",
-     "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer",
-     "DumpPerfMapAtExit"},
-    {"PYTHONPERFSUPPORT", "1", NULL},
-    {"DOTNET_PerfMapEnabled", "3", NULL}, // a map, and no jitdump
+    {"WASMTIME_PROFILING_STRATEGY", "perfmap", NULL}, {"DOTNET_PerfMapEnabled", "3", NULL}, // a map, and no jitdump
 };
 
 void jit_switches_choose(struct jit_switches *switches, char *const *command)

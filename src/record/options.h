@@ -26,7 +26,7 @@ struct record_options {
     enum call_graph call_graph;
     uint32_t graph_size; // bytes to copy, or for frame pointers frames to keep; 0 for the default
     bool compress, off_cpu, sched;
-    bool leaves_jit_alone;
+    bool leaves_jit_alone, leaves_runtimes_alone;
     struct logger logger;
 
     uint64_t every; // nanoseconds after which to go on in a new file, each OUTPUT.TIME; 0 for just OUTPUT

@@ -41,7 +41,9 @@ void pipeline_begin(struct record_pipeline *pipeline, int descriptor, const stru
                     const struct record_options *options)
 {
     pipeline->unwinds = options->call_graph != GRAPH_DWARF;
+    pipeline->options = options;
     pipeline->events = events;
+    pipeline->runtimes.module_map = &pipeline->module_map;
     pipeline->architecture = own_architecture();
     pipeline->file_versions.start_time = options->start_time;
     AUTO_FREE struct written_event *stored = allocate(count, sizeof *stored);
@@ -77,6 +79,8 @@ static void apply_changes(struct record_pipeline *pipeline)
     module_map_update(&pipeline->module_map);
     if (symbol_archive_update(&pipeline->archive))
         resolver_forget(&pipeline->walker.resolver);
+    if (pipeline->options->call_graph == GRAPH_AUTO && !pipeline->options->leaves_runtimes_alone)
+        runtimes_update(&pipeline->runtimes, &pipeline->changes);
 }
 
 // Appends a stack as callchain entries.
@@ -98,7 +102,8 @@ static void put_user_chain(byte_buffer *out, struct deep_result stack)
 // Ends the callchain that starts at `chain` with the user frames, and corrects its length. `start` is the record's.
 static void end_callchain(byte_buffer *out, size_t start, size_t chain, bool in_user_mode, struct deep_result stack)
 {
-    if (stack.is_from_stop && in_user_mode)
+    if (in_user_mode && stack.frames->count &&
+        (stack.is_from_stop || is_runtime_address(stack.frames->items[0].address)))
         memcpy(out->items + start + RECORD_HEADER_SIZE + offsetof(struct common_sample_fields, address),
                &stack.frames->items[0].address, sizeof(uint64_t));
     put_user_chain(out, stack);
@@ -106,9 +111,27 @@ static void end_callchain(byte_buffer *out, size_t start, size_t chain, bool in_
     memcpy(out->items + chain - sizeof length, &length, sizeof length);
 }
 
+// Writes the frames that the runtimes have named since the last call, and passes on what they have to say.
+static void follow_runtimes(struct record_pipeline *pipeline, uint64_t time)
+{
+    struct runtimes *runtimes = &pipeline->runtimes;
+    for (size_t *next = &pipeline->written_runtime_frames; *next < runtimes->namer.frames.count; ++*next)
+        runtime_frame_write(&pipeline->writer.pending, pipeline->events[0].ids.items[0], &runtimes->namer.strings,
+                            (struct numbered_runtime_frame){(uint32_t)*next, runtimes->namer.frames.items[*next]});
+    for_each (message, &runtimes->messages) {
+        pipeline->options->logger.notice("%s", *message);
+        free((char *)*message);
+    }
+    runtimes->messages.count = 0;
+    if (runtimes->patience) {
+        pipeline->runtime_patience = runtimes->patience;
+        pipeline->last_runtime_sample = time;
+    }
+}
+
 // Counts a sample and walks its stack, which shows which files are worth keeping. The result has no frames if the
 // sample is to be stored as it is.
-static struct deep_result walk_sample(struct record_pipeline *pipeline, size_t event, const struct stack_sample *sample,
+static struct deep_result walk_sample(struct record_pipeline *pipeline, size_t event, struct stack_sample *sample,
                                       uint64_t period)
 {
     if (pipeline->recording.sample_count++ == 0)
@@ -121,12 +144,14 @@ static struct deep_result walk_sample(struct record_pipeline *pipeline, size_t e
         walker_init(&pipeline->walker, &pipeline->module_map, (struct walker_options){0});
     }
     struct deep_result stack = {0};
+    sample->foreign = runtimes_select(&pipeline->runtimes, sample->pid, sample->time);
     if (pipeline->unwinds && pipeline->events[event].attribute.sample_type & PERF_SAMPLE_STACK_USER)
         stack = deep_stacks_walk(pipeline->deep_stacks, &pipeline->walker, sample,
                                  perf_event_samples_time(&pipeline->recording.header.events.items[event]));
     else
         walker_walk(&pipeline->walker, sample);
     symbol_archive_note_locations(&pipeline->archive, &pipeline->walker.resolver);
+    follow_runtimes(pipeline, sample->time);
     return stack;
 }
 
@@ -217,10 +242,13 @@ void pipeline_feed(struct record_pipeline *pipeline, byte_buffer *records)
     records->count = 0;
 }
 
-bool pipeline_is_urgent(const struct record_pipeline *pipeline, uint64_t now)
+uint64_t pipeline_patience(const struct record_pipeline *pipeline, uint64_t now)
 {
     uint64_t fresh = pipeline->file_versions.last_fresh;
-    return deep_stacks_are_in_use(pipeline->deep_stacks, now) || (fresh && now < fresh + NANOSECONDS_PER_SECOND / 2);
+    if (deep_stacks_are_in_use(pipeline->deep_stacks, now) || (fresh && now < fresh + NANOSECONDS_PER_SECOND / 2))
+        return 0;
+    bool has_runtime = pipeline->runtime_patience && now < pipeline->last_runtime_sample + NANOSECONDS_PER_SECOND;
+    return has_runtime ? pipeline->runtime_patience : UINT64_MAX;
 }
 
 void pipeline_finish(struct record_pipeline *pipeline, const char *output)
@@ -233,6 +261,7 @@ void pipeline_finish(struct record_pipeline *pipeline, const char *output)
 
 void pipeline_free(struct record_pipeline *pipeline)
 {
+    runtimes_free(&pipeline->runtimes);
     symbol_archive_free(&pipeline->archive);
     file_versions_free(&pipeline->file_versions);
     vector_free(&pipeline->changes);

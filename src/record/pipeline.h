@@ -9,9 +9,11 @@
 #include "record/file_versions.h"
 #include "record/options.h"
 #include "record/symbol_archive.h"
+#include "runtime/runtimes.h"
 
 struct record_pipeline {
     bool unwinds; // If not, stack copies are stored as they are.
+    const struct record_options *options;
     const struct written_event *events;
     struct perf_writer writer;
     struct recording recording; // Its events have the attributes that the kernel was given.
@@ -23,6 +25,9 @@ struct record_pipeline {
     const struct architecture *architecture; // this machine's, or NULL
     struct symbol_archive archive;
     struct file_versions file_versions;
+    struct runtimes runtimes;
+    size_t written_runtime_frames;
+    uint64_t runtime_patience, last_runtime_sample;
     task_change_vector changes; // of the last pipeline_feed(), in the order of time
     // The recorder sets and owns these two, which outlast a file.
     struct deep_stacks *deep_stacks;
@@ -48,9 +53,9 @@ void pipeline_add_stack(struct record_pipeline *pipeline, const struct written_e
 // Returns how many bytes of stack fit in one of the event's samples.
 size_t pipeline_stack_room(const struct written_event *event);
 
-// Whether records should be fed soon after they are written, because stacks are read from running threads or mapped
-// files are being overwritten. `now` is on CLOCK_MONOTONIC.
-bool pipeline_is_urgent(const struct record_pipeline *pipeline, uint64_t now);
+// Returns how many nanoseconds records may wait before they are fed. That is little while stacks or runtimes are read
+// from running processes, or mapped files are being overwritten. `now` is on CLOCK_MONOTONIC.
+uint64_t pipeline_patience(const struct record_pipeline *pipeline, uint64_t now);
 
 // Completes the file. `output` is its path, or NULL if nothing can be kept beside it.
 void pipeline_finish(struct record_pipeline *pipeline, const char *output);

@@ -210,7 +210,7 @@ static void prepare_jit(struct recorder *recorder)
         !(jit->owns_all = target_is_command(&recorder->target)))
         table_intern(&jit->owned, &(uint32_t){(uint32_t)recorder->target.child});
     // A JVM that we start writes its map as it ends, which is too late for a period.
-    recorder->segment->asks_jvms = !options->leaves_jit_alone && (options->target.pids.count || options->every);
+    recorder->segment->asks_jvms = false;
     if (recorder->segment->asks_jvms) // now too, as they may be gone by the end
         for_each (pid, &recorder->target.processes)
             jit_files_ask_jvm(jit, *pid, &options->logger);

@@ -27,13 +27,36 @@ static void unwind_compactly(struct stack *stack, struct unwind_state *state, st
         compact_frame_expand(state, frame);
 }
 
+// Returns false, and changes nothing, if the frame is a native one.
+static bool unwind_foreign_frame(struct stack *stack, struct unwind_state *state, struct resolver *resolver,
+                                 const struct space_view *view, struct foreign_unwinder *foreign,
+                                 enum step_result *result)
+{
+    uint64_t stack_pointer = 0;
+    unwind_register(state, state->architecture->stack_pointer, &stack_pointer);
+    uint32_t location = resolver_lookup(resolver, view, unwind_lookup_address(state));
+    stack->foreign.count = 0;
+    if (!foreign->step(foreign, state, resolver->locations.items[location], &stack->foreign, result))
+        return false;
+    assert(stack->foreign.count > 0);
+    for_each (address, &stack->foreign) {
+        vector_push(&stack->unwound, (struct unwound_frame){*address, stack_pointer});
+        stack_add_frame(stack, resolver_lookup(resolver, view, *address), *address);
+    }
+    return true;
+}
+
 // Returns the last step's result, and sets `rule` to its rule.
 static enum step_result unwind_frames(struct stack *stack, struct unwind_state state, struct rule_cache *rules,
-                                      const struct space_view *view, bool is_compact, const struct unwind_rule **rule)
+                                      const struct space_view *view, struct foreign_unwinder *foreign, bool is_compact,
+                                      const struct unwind_rule **rule)
 {
     const struct architecture *architecture = state.architecture;
     enum step_result result;
     do {
+        *rule = state.architecture->frameless_rules; // A foreign step counts as one by CFI.
+        if (foreign && unwind_foreign_frame(stack, &state, rules->resolver, view, foreign, &result))
+            continue;
         if (is_compact)
             unwind_compactly(stack, &state, rules, view);
         struct unwound_frame frame = {.address = unwind_lookup_address(&state)};
@@ -61,12 +84,12 @@ bool unwind_copy(struct stack *stack, const struct stack_sample *sample, struct 
     state.beyond_copy = sample->beyond_copy;
     size_t leaf = stack->locations.count;
     const struct unwind_rule *rule;
-    enum step_result result = unwind_frames(stack, state, rules, view, true, &rule);
-    if (result == STEP_FAILED) {
+    enum step_result result = unwind_frames(stack, state, rules, view, sample->foreign, !sample->foreign, &rule);
+    if (result == STEP_FAILED && !sample->foreign) {
         stack->locations.count = leaf;
         stack->addresses.count = MIN(stack->addresses.count, leaf);
         stack->unwound.count = 0;
-        result = unwind_frames(stack, state, rules, view, false, &rule);
+        result = unwind_frames(stack, state, rules, view, NULL, false, &rule);
     }
     stack->end = result == STEP_AT_ENTRY ? STACK_COMPLETE : STACK_BROKEN_UNWIND;
     // A frame pointer may be any number, so one that points past a copy that was not full shows nothing.
@@ -75,7 +98,7 @@ bool unwind_copy(struct stack *stack, const struct stack_sample *sample, struct 
     if (sample->kernel_is_cut)
         stack->end = STACK_TOO_DEEP;
     // A precise event knows the instruction better than the registers do.
-    if (leaf == 0 && sample->user_leaf) {
+    if (leaf == 0 && sample->user_leaf && !is_runtime_address(stack->unwound.items[0].address)) {
         stack->locations.items[0] = resolver_lookup(rules->resolver, view, sample->user_leaf);
         if (stack->keeps_addresses)
             stack->addresses.items[0] = sample->user_leaf;

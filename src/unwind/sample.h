@@ -4,7 +4,7 @@
 
 #include "process/resolver.h"
 #include "unwind/join.h"
-#include "unwind/state.h"
+#include "unwind/step.h"
 
 // How the callers of the user leaf were recorded.
 enum caller_source {
@@ -18,6 +18,12 @@ enum { BRANCH_RECORD_SIZE = 24 };
 
 // Lists of callers are 64-bit words, innermost first. Words from this value on are not addresses, and are skipped.
 #define FIRST_CHAIN_MARKER ((uint64_t)-4095)
+
+// Unwinds the frames that a language runtime has put on the native stack. `step` is as in runtime/runtime.h.
+struct foreign_unwinder {
+    bool (*step)(struct foreign_unwinder *unwinder, struct unwind_state *state, struct location location,
+                 number_vector *addresses, enum step_result *result);
+};
 
 struct stack_sample {
     uint32_t pid, tid;
@@ -43,4 +49,5 @@ struct stack_sample {
     bool copy_is_cut; // The thread's stack goes on past the copy.
     struct cursor copy;
     struct stack_reader *beyond_copy; // may be NULL
+    struct foreign_unwinder *foreign; // may be NULL
 };

@@ -16,6 +16,7 @@ struct stack {
     index_vector locations; // numbers in the walker's resolver; never empty
     size_t kernel_depth;    // how many of them are the kernel's
     unwound_vector unwound; // those of the following frames that came from a stack copy
+    number_vector foreign;  // room for what a foreign unwinder makes of one frame
     bool keeps_addresses;
     number_vector addresses; // if kept: the address of each location, as in struct unwound_frame
     // Only names can show that a chain of frame pointers is complete, so until then it counts as broken.

@@ -18,6 +18,7 @@ void walker_free(struct walker *walker)
     rule_cache_free(&walker->rules);
     vector_free(&walker->stack.locations);
     vector_free(&walker->stack.unwound);
+    vector_free(&walker->stack.foreign);
     vector_free(&walker->stack.addresses);
     vector_free(&walker->previous.entries);
     vector_free(&walker->previous.locations);

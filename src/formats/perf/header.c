@@ -127,6 +127,8 @@ static void absorb_event_update(struct perf_header *header, struct cursor body)
     uint32_t event = perf_header_event_of(header, read_u64(&body));
     if (kind == EVENT_UPDATE_NAME && event != NONE && cursor_left(&body))
         header->events.items[event].name = perf_header_copy_string(header, body);
+    else if (kind == EVENT_UPDATE_RUNTIME_FRAME)
+        runtime_frame_read(&header->runtime_frames, body);
 }
 
 void perf_header_absorb(struct perf_header *header, const struct record *record)
@@ -163,6 +165,7 @@ void perf_header_free(struct perf_header *header)
     vector_free(&header->events);
     table_free(&header->ids);
     table_free(&header->joins);
+    runtime_frames_free(&header->runtime_frames);
     vector_free(&header->unsampled);
     vector_free(&header->build_ids);
     vector_free(&header->command_line);

@@ -6,6 +6,7 @@
 #include "base/table.h"
 #include "base/vector.h"
 #include "formats/perf/event.h"
+#include "formats/perf/runtime_frames.h"
 #include "formats/perf/tracepoints.h"
 #include "formats/perf/unsampled.h"
 #include "formats/perf/unwound.h"
@@ -53,6 +54,7 @@ struct perf_header {
     struct tracepoints tracepoints;
     join_table joins;
     unsampled_vector unsampled;
+    struct runtime_frames runtime_frames;
 
     struct arena arena;
 };

@@ -195,11 +195,11 @@ static void read_round(struct sampler *sampler, uint64_t until)
 
 static uint64_t choose_round_time(struct sampler *sampler, uint64_t now)
 {
-    bool hurries = pipeline_is_urgent(sampler->pipeline, now) ||
-                   (sampler->has_birth_clock && birth_clock_is_busy(&sampler->births, now));
+    uint64_t patience = pipeline_patience(sampler->pipeline, now);
+    bool hurries = !patience || (sampler->has_birth_clock && birth_clock_is_busy(&sampler->births, now));
     uint64_t time = hurries               ? random_around(&sampler->random, sampler->mean_period)
-                    : sampler->was_active ? sampler->turn_end - MIN(now, sampler->turn_end)
-                                          : LONGEST_ROUND;
+                    : sampler->was_active ? MIN(sampler->turn_end - MIN(now, sampler->turn_end), patience)
+                                          : patience;
     return MIN(MAX(time, SHORTEST_ROUND), LONGEST_ROUND);
 }
 

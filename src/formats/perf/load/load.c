@@ -251,7 +251,8 @@ static bool load(struct profile *profile, struct input *input, const struct load
     struct perf_loader *loader = allocate(1, sizeof *loader);
     *loader = (struct perf_loader){profile, input, options, .module_map.tasks = &loader->recording.tasks};
     builder_init(&loader->builder,
-                 (struct builder_context){profile, options, input->name, .module_map = &loader->module_map});
+                 (struct builder_context){profile, options, input->name, .module_map = &loader->module_map,
+                                          .runtime_frames = &loader->recording.header.runtime_frames});
     bool loaded = open_recording(loader, input, error) &&
                   (options->schedule_only ? load_schedule(loader, error) : load_stacks(loader, error));
     import_release(profile, options, loader, close_loader);

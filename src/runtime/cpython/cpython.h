@@ -1,0 +1,5 @@
+#pragma once
+
+#include "runtime/runtime.h"
+
+extern const struct runtime_type cpython_runtime;

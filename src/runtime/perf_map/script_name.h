@@ -1,0 +1,8 @@
+// Spells the name of a script's function. Rows and boxes go by name, so the name says which file the function is in.
+#pragma once
+
+#include "base/text.h"
+
+// Appends "function (file)". The file is given as its package would import it, such as "json/decoder.py", so that the
+// name is the same on every machine. A `line` other than 0 tells anonymous functions apart: "<lambda> (app.py:12)".
+void script_name_add(text_buffer *name, const char *function, const char *file, uint32_t line);
