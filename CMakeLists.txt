@@ -53,11 +53,13 @@ foreach(name zstd deflate z lzma pcre2-8 iberty)
 endforeach()
 
 include(cmake/web.cmake)
+include(cmake/bpf.cmake)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 file(GLOB library_sources CONFIGURE_DEPENDS src/library/*.c)
 list(REMOVE_ITEM core_sources ${cli_sources} ${library_sources})
+list(FILTER core_sources EXCLUDE REGEX "\\.bpf\\.c$")
 
 add_library(perflame_core OBJECT ${core_sources} ${assets})
 target_include_directories(perflame_core PUBLIC src)

@@ -1,4 +1,4 @@
-# Writes the file INPUT as a C string named NAME into OUTPUT.
+# Writes the file INPUT into OUTPUT, as a C string named NAME whose size is NAME_size.
 #
 # A script takes along the modules that it imports, each before its first user, so that building needs no bundler. They
 # then share one scope: an import may not rename, and no two modules may declare the same name.
@@ -33,4 +33,5 @@ else()
   file(READ "${INPUT}" content HEX)
 endif()
 string(REGEX REPLACE "(..)" "'\\\\x\\1'," content "${content}")
-file(WRITE "${OUTPUT}" "const char ${NAME}[] = {${content}0};\n")
+file(WRITE "${OUTPUT}" "#include <stddef.h>\nconst char ${NAME}[] = {${content}0};\n"
+                       "const size_t ${NAME}_size = sizeof ${NAME} - 1;\n")

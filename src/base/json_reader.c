@@ -248,13 +248,7 @@ static void add_escaped_character(text_buffer *text, struct cursor *rest)
             *rest = ahead;
         }
     }
-    code = !code || code >> 11 == 0xd800 >> 11 ? 0xfffd : code;
-    size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    char bytes[4];
-    for (size_t i = size; --i > 0; code >>= 6)
-        bytes[i] = (char)(0x80 | (code & 0x3f));
-    bytes[0] = (char)(size == 1 ? code : code | 0xf00U >> size);
-    text_append(text, bytes, size);
+    text_add_character(text, code);
 }
 
 const char *json_text_of(struct cursor value, text_buffer *text)

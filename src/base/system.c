@@ -37,6 +37,7 @@ char *process_status(uint32_t pid, const char *name)
 bool read_task_statistics(struct task_statistics *statistics, uint32_t pid, uint32_t tid)
 {
     enum { FIRST_NUMBER = 4, MINOR_FAULTS = 10, MAJOR_FAULTS = 12, CHILDREN_USER = 16, CHILDREN_SYSTEM = 17 };
+    enum { CODE_START = 26, CODE_END = 27, STACK_START = 28 };
     AUTO_FREE char *text =
         tid ? read_text_file("/proc/%u/task/%u/stat", pid, tid) : read_text_file("/proc/%u/stat", pid);
     char *name = text ? strchr(text, '(') : NULL, *rest = name ? strrchr(name, ')') : NULL;
@@ -45,10 +46,13 @@ bool read_task_statistics(struct task_statistics *statistics, uint32_t pid, uint
         snprintf(statistics->name, sizeof statistics->name, "%.*s", (int)(rest - name - 1), name + 1);
         statistics->state = rest[2];
         rest += strlen(") R");
-        uint64_t fields[CHILDREN_SYSTEM + 1];
+        uint64_t fields[STACK_START + 1];
         for (size_t i = FIRST_NUMBER; i < COUNT_OF(fields); i++)
             fields[i] = strtoull(rest, &rest, 10);
         statistics->faults = fields[MINOR_FAULTS] + fields[MAJOR_FAULTS];
+        statistics->code_start = fields[CODE_START];
+        statistics->code_end = fields[CODE_END];
+        statistics->stack_start = fields[STACK_START];
         statistics->children_time = (fields[CHILDREN_USER] + fields[CHILDREN_SYSTEM]) *
                                     (NANOSECONDS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
     }

@@ -16,6 +16,7 @@ struct task_statistics {
     char name[16];
     char state;
     uint64_t faults;
+    uint64_t code_start, code_end, stack_start; // which change at an exec; 0 or 1 without the right to see them
     uint64_t children_time; // the CPU time of the children that the process has waited for, in nanoseconds
 };
 

@@ -33,6 +33,17 @@ static char *write_digits(char *end, uint64_t number, bool commas)
     return end;
 }
 
+void text_add_character(text_buffer *text, uint32_t code)
+{
+    code = !code || code >= NOT_UTF8 || code >> 11 == 0xd800 >> 11 ? 0xfffd : code;
+    size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    char bytes[4];
+    for (size_t i = size; --i > 0; code >>= 6)
+        bytes[i] = (char)(0x80 | (code & 0x3f));
+    bytes[0] = (char)(size == 1 ? code : code | 0xf00U >> size);
+    text_append(text, bytes, size);
+}
+
 void text_add_number(text_buffer *text, uint64_t number)
 {
     char digits[24], *end = digits + sizeof digits, *start = write_digits(end, number, false);

@@ -11,6 +11,9 @@ void text_add(text_buffer *text, const char *string);
 void text_format(text_buffer *text, const char *format, ...) PRINTF_LIKE(2, 3);
 void text_add_number(text_buffer *text, uint64_t number);
 
+// Appends a character as UTF-8. A zero, a surrogate or a code that is too large becomes U+FFFD.
+void text_add_character(text_buffer *text, uint32_t code);
+
 // Shortens the text to `length` bytes. Afterwards `items` is never NULL.
 void text_cut(text_buffer *text, size_t length);
 

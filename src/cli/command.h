@@ -14,9 +14,9 @@ struct command {
     int (*run)(struct settings *settings); // returns the exit status
 };
 
-extern const struct command run_command, record_command, stat_command, flame_command, view_command, fold_command,
-    report_command, diff_command, convert_command, calls_command, doctor_command, collect_command, compat_command,
-    push_command, labels_command, expire_command, help_command;
+extern const struct command run_command, record_command, stat_command, dump_command, flame_command, view_command,
+    fold_command, report_command, diff_command, convert_command, calls_command, doctor_command, collect_command,
+    compat_command, push_command, labels_command, expire_command, help_command;
 
 // Visits the options of all the command's groups.
 #define for_each_option(option, command)                                                                               \

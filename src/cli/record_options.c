@@ -5,7 +5,7 @@
 #include "cli/values.h"
 #include "record/recorder.h"
 
-static TAKE(take_processes)
+TAKE(take_processes)
 {
     uint64_t pid;
     for (char *item; (item = strsep(&value, ","));) {

@@ -5,6 +5,9 @@
 
 extern const struct option_group target_options, sampling_options;
 
+// Takes a list of pids, as -p does.
+TAKE(take_processes);
+
 // Completes `settings->record` from the operands. Returns the exit status, or -1 to go on.
 int finish_record_options(const struct command *command, struct settings *settings);
 

@@ -36,4 +36,4 @@ struct backend_type {
     void (*stop)(struct backend *backend);
 };
 
-extern const struct backend_type perf_event_backend, ptrace_backend;
+extern const struct backend_type dump_backend, perf_event_backend, ptrace_backend;

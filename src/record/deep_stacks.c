@@ -234,7 +234,7 @@ static const struct deep_frames *find_whole_stack(struct deep_walk *walk)
 }
 
 struct deep_result deep_stacks_walk(struct deep_stacks *deep, struct walker *walker, const struct stack_sample *sample,
-                                    bool samples_time)
+                                    bool samples_time, bool has_capture)
 {
     struct deep_walk walk = {{load_word}, deep, walker, sample, .memory = -1, .samples_time = samples_time};
     walk_with_memory(&walk, *sample, &deep->read);
@@ -248,7 +248,7 @@ struct deep_result deep_stacks_walk(struct deep_stacks *deep, struct walker *wal
     const struct deep_frames *whole = find_whole_stack(&walk);
     if (walk.memory >= 0)
         close(walk.memory);
-    if (whole)
+    if (whole && !(has_capture && whole == &deep->stopped))
         return (struct deep_result){&whole->frames, whole->end, whole == &deep->stopped};
     const struct stack *stack = walker_walk(walker, sample);
     return (struct deep_result){&stack->unwound, stack->end, false};

@@ -57,9 +57,9 @@ struct deep_result {
 };
 
 // Walks a sample as walker_walk() does, and goes on past its stack copy where the thread shows what was there.
-// `samples_time` says that the sample's event is a clock, or cycles.
+// `samples_time` says that the sample's event is a clock, or cycles. A sample that `has_capture` keeps its own leaf.
 struct deep_result deep_stacks_walk(struct deep_stacks *deep, struct walker *walker, const struct stack_sample *sample,
-                                    bool samples_time);
+                                    bool samples_time, bool has_capture);
 
 // Whether stacks have outgrown their copies lately. Samples should then be walked soon after they are taken.
 bool deep_stacks_are_in_use(const struct deep_stacks *deep, uint64_t now);

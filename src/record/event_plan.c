@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/system.h"
+#include "formats/perf/event.h"
 #include "formats/perf/unwound.h"
 
 #include <sys/utsname.h>
@@ -129,6 +130,11 @@ bool event_plan_add(struct event_list *list, const struct record_options *option
 bool is_cpu_clock(const struct perf_event_attr *attribute)
 {
     return attribute->type == PERF_TYPE_SOFTWARE && attribute->config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
+bool attribute_samples_time(const struct perf_event_attr *attribute)
+{
+    return perf_event_samples_time(&(struct perf_event){.type = attribute->type, .config = attribute->config});
 }
 
 uint64_t mean_period_of(const struct perf_event_attr *attribute)

@@ -25,6 +25,9 @@ bool event_plan_add(struct event_list *list, const struct record_options *option
 // Whether the event's periods are nanoseconds on a CPU.
 bool is_cpu_clock(const struct perf_event_attr *attribute);
 
+// Whether the event samples running time: it is a clock, or cycles.
+bool attribute_samples_time(const struct perf_event_attr *attribute);
+
 // Returns the nanoseconds between an event's samples. Where its rate is not known, the default rate stands in.
 uint64_t mean_period_of(const struct perf_event_attr *attribute);
 

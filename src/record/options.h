@@ -27,6 +27,7 @@ struct record_options {
     uint32_t graph_size; // bytes to copy, or for frame pointers frames to keep; 0 for the default
     bool compress, off_cpu, sched;
     bool leaves_jit_alone, leaves_runtimes_alone;
+    bool dumps_threads; // Each thread of the pids gets one sample, and no symbols folder is made.
     struct logger logger;
 
     uint64_t every; // nanoseconds after which to go on in a new file, each OUTPUT.TIME; 0 for just OUTPUT
@@ -35,6 +36,12 @@ struct record_options {
     void (*on_period)(void *context, const char *path, uint64_t samples);
     void *context;
 };
+
+// Whether Python, Java and JavaScript frames are read, which is part of unwinding while recording.
+static inline bool reads_runtimes(const struct record_options *options)
+{
+    return options->call_graph == GRAPH_AUTO && !options->leaves_runtimes_alone;
+}
 
 struct record_result {
     int exit_status; // the command's, or 0. After a failure: 126 or 127 if it could not be run, or 0

@@ -79,7 +79,7 @@ static void apply_changes(struct record_pipeline *pipeline)
     module_map_update(&pipeline->module_map);
     if (symbol_archive_update(&pipeline->archive))
         resolver_forget(&pipeline->walker.resolver);
-    if (pipeline->options->call_graph == GRAPH_AUTO && !pipeline->options->leaves_runtimes_alone)
+    if (reads_runtimes(pipeline->options))
         runtimes_update(&pipeline->runtimes, &pipeline->changes);
 }
 
@@ -129,14 +129,49 @@ static void follow_runtimes(struct record_pipeline *pipeline, uint64_t time)
     }
 }
 
+// Where a sample comes from, which decides how its interpreter's frames are captured.
+struct sample_source {
+    size_t event;
+    const struct bytes *capture; // as for pipeline_add_sample()
+    bool is_own;                 // The recorder has taken it, from a thread that was stopped or blocked.
+};
+
+static struct deep_result unwind_sample(struct record_pipeline *pipeline, struct sample_source source,
+                                        struct stack_sample *sample)
+{
+    bool samples_time = perf_event_samples_time(&pipeline->recording.header.events.items[source.event]);
+    const struct runtime_process *interpreter = runtimes_selected_interpreter(&pipeline->runtimes);
+    struct bytes capture = source.capture ? *source.capture : (struct bytes){0};
+    enum stand_in stand_in = STAND_IN_MISSED;
+    if (interpreter && !source.capture) {
+        struct interpreter_stop *stop = &pipeline->interpreter_stop;
+        bool can_stop = samples_time || source.is_own;
+        stand_in = can_stop ? interpreter_stop_stand_in(stop, pipeline->deep_stacks->tracer, interpreter, sample,
+                                                        !source.is_own)
+                            : STAND_IN_REFUSED;
+        if (stand_in == STAND_IN_MADE)
+            capture = bytes_of(&stop->capture);
+        else if (stand_in == STAND_IN_REFUSED && interpreter->memory.descriptor >= 0 && source.event == 0)
+            runtimes_tell_of_problem(&pipeline->runtimes, interpreter->binary,
+                                     "that takes BPF, which root has, or else a clock and the right to stop it");
+    }
+    struct deep_result stack =
+        deep_stacks_walk(pipeline->deep_stacks, &pipeline->walker, sample, samples_time, capture.size > 0);
+    if (!interpreter || stand_in == STAND_IN_REFUSED)
+        return stack;
+    struct runtime_stack mixed = interpreter->binary->type->merge(interpreter->instance, capture,
+                                                                  (struct runtime_stack){stack.frames, stack.end});
+    return (struct deep_result){mixed.frames, mixed.end, stack.is_from_stop || stand_in == STAND_IN_MADE};
+}
+
 // Counts a sample and walks its stack, which shows which files are worth keeping. The result has no frames if the
 // sample is to be stored as it is.
-static struct deep_result walk_sample(struct record_pipeline *pipeline, size_t event, struct stack_sample *sample,
-                                      uint64_t period)
+static struct deep_result walk_sample(struct record_pipeline *pipeline, struct sample_source source,
+                                      struct stack_sample *sample, uint64_t period)
 {
     if (pipeline->recording.sample_count++ == 0)
         pipeline->recording.fingerprint = sample->time;
-    if (event == 0)
+    if (source.event == 0)
         cpu_account_add_sample(pipeline->account, sample->pid, period);
     if (pipeline->walker.resolver.locations.count >= MOST_LOCATIONS) {
         symbol_archive_forget_locations(&pipeline->archive);
@@ -145,9 +180,8 @@ static struct deep_result walk_sample(struct record_pipeline *pipeline, size_t e
     }
     struct deep_result stack = {0};
     sample->foreign = runtimes_select(&pipeline->runtimes, sample->pid, sample->time);
-    if (pipeline->unwinds && pipeline->events[event].attribute.sample_type & PERF_SAMPLE_STACK_USER)
-        stack = deep_stacks_walk(pipeline->deep_stacks, &pipeline->walker, sample,
-                                 perf_event_samples_time(&pipeline->recording.header.events.items[event]));
+    if (pipeline->unwinds && pipeline->events[source.event].attribute.sample_type & PERF_SAMPLE_STACK_USER)
+        stack = unwind_sample(pipeline, source, sample);
     else
         walker_walk(&pipeline->walker, sample);
     symbol_archive_note_locations(&pipeline->archive, &pipeline->walker.resolver);
@@ -155,14 +189,23 @@ static struct deep_result walk_sample(struct record_pipeline *pipeline, size_t e
     return stack;
 }
 
-void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *record)
+void pipeline_capture_stopped(struct record_pipeline *pipeline, uint32_t pid, uint32_t tid, const uint64_t *registers)
+{
+    runtimes_select(&pipeline->runtimes, pid, clock_now(CLOCK_MONOTONIC));
+    const struct runtime_process *interpreter = runtimes_selected_interpreter(&pipeline->runtimes);
+    if (interpreter)
+        interpreter_stop_read(&pipeline->interpreter_stop, pipeline->deep_stacks->tracer, interpreter, tid, registers);
+}
+
+void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *record, const struct bytes *capture)
 {
     struct perf_sample source;
     struct stack_sample sample;
     if (!perf_sample_read(&pipeline->recording.header, record, SAMPLE_WHOLE, &source))
         return;
     perf_stack_read(&pipeline->stack_reader, &source, source.time, &sample);
-    struct deep_result stack = walk_sample(pipeline, source.event, &sample, source.period);
+    struct deep_result stack =
+        walk_sample(pipeline, (struct sample_source){source.event, capture, false}, &sample, source.period);
     byte_buffer *out = &pipeline->writer.pending;
     if (!stack.frames) {
         perf_put_record(out, record);
@@ -193,7 +236,8 @@ void pipeline_add_stack(struct record_pipeline *pipeline, const struct written_e
     sample.register_mask = event->attribute.sample_regs_user;
     sample.has_copy = room > 0;
     sample.copy_is_cut = size == room;
-    struct deep_result stack = walk_sample(pipeline, (size_t)(event - pipeline->events), &sample, period);
+    struct deep_result stack =
+        walk_sample(pipeline, (struct sample_source){(size_t)(event - pipeline->events), NULL, true}, &sample, period);
 
     byte_buffer *out = &pipeline->writer.pending;
     size_t start = perf_begin_record(out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
@@ -261,6 +305,7 @@ void pipeline_finish(struct record_pipeline *pipeline, const char *output)
 
 void pipeline_free(struct record_pipeline *pipeline)
 {
+    interpreter_stop_free(&pipeline->interpreter_stop);
     runtimes_free(&pipeline->runtimes);
     symbol_archive_free(&pipeline->archive);
     file_versions_free(&pipeline->file_versions);

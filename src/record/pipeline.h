@@ -7,6 +7,7 @@
 #include "record/cpu_account.h"
 #include "record/deep_stacks.h"
 #include "record/file_versions.h"
+#include "record/interpreter_stops.h"
 #include "record/options.h"
 #include "record/symbol_archive.h"
 #include "runtime/runtimes.h"
@@ -26,6 +27,7 @@ struct record_pipeline {
     struct symbol_archive archive;
     struct file_versions file_versions;
     struct runtimes runtimes;
+    struct interpreter_stop interpreter_stop;
     size_t written_runtime_frames;
     uint64_t runtime_patience, last_runtime_sample;
     task_change_vector changes; // of the last pipeline_feed(), in the order of time
@@ -42,8 +44,12 @@ void pipeline_begin(struct record_pipeline *pipeline, int descriptor, const stru
 // Takes records other than samples, in any order, and empties the buffer.
 void pipeline_feed(struct record_pipeline *pipeline, byte_buffer *records);
 
-// Takes a sample that the kernel has written. All that happened before it must have been fed.
-void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *record);
+// Takes a sample that the kernel has written. All that happened before it must have been fed. `capture` is NULL
+// unless a BPF program has run at the sample, and empty if that has captured nothing.
+void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *record, const struct bytes *capture);
+
+// Reads the interpreter, if there is one, of a thread that the tracer holds. That serves its next pipeline_add_stack().
+void pipeline_capture_stopped(struct record_pipeline *pipeline, uint32_t pid, uint32_t tid, const uint64_t *registers);
 
 // Takes a user-mode sample that the recorder has taken itself, for one of the pipeline's events. The caller sets its
 // pid, tid, time and user leaf, the registers of the event's mask, and a copy of at most pipeline_stack_room() bytes.

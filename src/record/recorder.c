@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "record/backend.h"
+#include "record/blocked_thread.h"
 #include "record/event_plan.h"
 #include "record/inherited.h"
 #include "record/intel_pt.h"
@@ -52,7 +53,7 @@ static void close_backend(struct recorder *recorder)
 
 static bool choose_backend(struct recorder *recorder, struct error *error)
 {
-    static const struct backend_type *const types[] = {&perf_event_backend, &ptrace_backend};
+    static const struct backend_type *const types[] = {&dump_backend, &perf_event_backend, &ptrace_backend};
     struct backend *backend = &recorder->backend;
     enum backend_probe result = BACKEND_UNAVAILABLE;
     for (size_t i = 0; i < COUNT_OF(types) && result == BACKEND_UNAVAILABLE; i++) {
@@ -88,7 +89,7 @@ static void tell_conditions(const struct recorder *recorder)
         text_format(&names, "%s%.*s", names.count ? ", " : "", (int)strcspn(*setting, "="), *setting);
     if (names.count)
         logger->notice("set %s so that JIT code has names (--no-jit leaves them alone)", names.items);
-    if (!recorder->options->target.command && !recorder->options->target.duration)
+    if (!recorder->options->target.command && !recorder->options->target.duration && !recorder->options->dumps_threads)
         logger->notice("recording; Ctrl-C ends it");
 }
 
@@ -117,28 +118,6 @@ static void describe_kernel(struct recorder *recorder)
         put_tracing_data(&pipeline->writer.features[FEATURE_TRACING_DATA], &list->tracefs, &tracepoints);
 }
 
-// Only the stack pointer and the program counter are known. The other registers stay 0, so a stack that needs one
-// before a frame has restored it is cut there.
-static void sample_blocked_thread(struct record_pipeline *pipeline, const struct written_event *event,
-                                  struct stack_sample sample)
-{
-    uint64_t stack_pointer, registers[64];
-    size_t count = 0;
-    if (!read_blocked_registers(sample.pid, sample.tid, &stack_pointer, &sample.user_leaf))
-        return;
-    for (uint64_t mask = event->attribute.sample_regs_user; mask; mask &= mask - 1) {
-        uint8_t number = pipeline->architecture->registers[__builtin_ctzll(mask)];
-        registers[count++] = number == pipeline->architecture->stack_pointer     ? stack_pointer
-                             : number == pipeline->architecture->program_counter ? sample.user_leaf
-                                                                                 : 0;
-    }
-    AUTO_FREE byte_buffer stack = {0};
-    read_process_memory(&stack, sample.tid, stack_pointer, pipeline_stack_room(event));
-    sample.registers = cursor_over((struct bytes){(const uint8_t *)registers, count * sizeof *registers}, false);
-    sample.copy = cursor_over((struct bytes){stack.items, stack.count / 8 * 8}, false);
-    pipeline_add_stack(pipeline, event, sample, 1);
-}
-
 // A thread that never wakes has no switch of its own, and would not be seen at all.
 static void describe_blocked_threads(struct recorder *recorder, uint32_t pid)
 {
@@ -150,8 +129,7 @@ static void describe_blocked_threads(struct recorder *recorder, uint32_t pid)
         if (strchr("RZX", thread_state(pid, *tid)))
             continue;
         if (event)
-            sample_blocked_thread(&recorder->segment->pipeline, event,
-                                  (struct stack_sample){.pid = pid, .tid = *tid, .time = time});
+            blocked_thread_sample(&recorder->segment->pipeline, event, pid, *tid, time);
         synthesize_switch_out(&recorder->synthesized, pid, *tid, time);
     }
 }
@@ -306,7 +284,7 @@ static bool run(struct recorder *recorder, struct error *error)
         return false;
     const struct named_event *first = backend->list.events.items;
     // A user who chooses user or kernel time alone does not miss the other.
-    if (is_cpu_clock(&first->attribute) && !first->has_modes)
+    if (is_cpu_clock(&first->attribute) && !first->has_modes && !options->dumps_threads)
         recorder->account.period = mean_period_of(&first->attribute);
     recorder->tracer.own_child = (uint32_t)recorder->target.child;
     recorder->target.tracer = &recorder->tracer;

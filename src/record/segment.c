@@ -38,6 +38,11 @@ struct output_segment *segment_create(const struct record_options *options, cons
     return segment;
 }
 
+static bool has_symbols_folder(const struct output_segment *segment)
+{
+    return !segment->is_deleted && !segment->output.is_device && !segment->options->dumps_threads;
+}
+
 static void follow_output(struct output_segment *segment)
 {
     free(segment->path);
@@ -54,7 +59,7 @@ void segment_install(struct output_segment *segment)
         options->logger.warning("another recording is using the name %s, so this one goes to %s", segment->path,
                                 segment->output.path);
     follow_output(segment);
-    if (!segment->output.is_device)
+    if (has_symbols_folder(segment))
         symbol_archive_set_output(&segment->pipeline.archive, segment->path);
 }
 
@@ -82,7 +87,7 @@ void segment_finish(struct output_segment *segment)
     if ((segment->is_deleted = !record_output_locate(&segment->output)))
         options->logger.warning("%s was deleted or replaced while it was being recorded", segment->path);
     follow_output(segment);
-    pipeline_finish(pipeline, segment->is_deleted || segment->output.is_device ? NULL : segment->path);
+    pipeline_finish(pipeline, has_symbols_folder(segment) ? segment->path : NULL);
     if (pipeline->writer.failure && !failure)
         options->logger.warning("%s: cannot write its end: %s. What was written can be read", segment->path,
                                 strerror(pipeline->writer.failure));

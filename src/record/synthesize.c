@@ -74,15 +74,25 @@ static char *thread_name(uint32_t pid, uint32_t tid)
     return name;
 }
 
-void synthesize_thread_name(byte_buffer *records, uint32_t pid, uint32_t tid, const char *name, uint64_t time)
+static void put_name(byte_buffer *records, uint16_t misc, uint32_t pid, uint32_t tid, const char *name, uint64_t time)
 {
-    size_t start = perf_begin_record(records, PERF_RECORD_COMM, 0);
+    size_t start = perf_begin_record(records, PERF_RECORD_COMM, misc);
     put_u32(records, pid);
     put_u32(records, tid);
     char kept[16]; // as in the kernel's records; /proc has longer ones for its own threads
     snprintf(kept, sizeof kept, "%s", name);
     put_string(records, kept, 8);
     end_with_trailer(records, start, pid, tid, time);
+}
+
+void synthesize_thread_name(byte_buffer *records, uint32_t pid, uint32_t tid, const char *name, uint64_t time)
+{
+    put_name(records, 0, pid, tid, name, time);
+}
+
+void synthesize_exec(byte_buffer *records, uint32_t pid, const char *name, uint64_t time)
+{
+    put_name(records, PERF_RECORD_MISC_COMM_EXEC, pid, pid, name, time);
 }
 
 static void put_thread_names(byte_buffer *records, uint32_t pid)

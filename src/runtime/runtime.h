@@ -56,6 +56,9 @@ struct runtime_stack {
     enum stack_end end;
 };
 
+// Each record of a BPF program starts with a 32-bit kind. A capture has this one.
+enum { CAPTURE_STACK = 0 };
+
 struct runtime_type {
     const char *perf_map_switch; // what makes a version that we cannot read write a perf map
     uint64_t patience;           // how many nanoseconds a sample should wait at most before it is unwound
@@ -79,7 +82,11 @@ struct runtime_type {
     // These are for frames that lie on the heap, and may be NULL. Such frames must be captured at the sample's moment.
     // Appends the capture of a stopped thread, which is known by its thread pointer.
     void (*capture)(void *instance, uint64_t thread_pointer, byte_buffer *capture);
-    // Returns the native stack with the captured frames in their places; it lasts until the next call. `capture` has
-    // NULL data if none was made.
+    // Returns what the BPF program must know of the process, which lasts as long as the instance.
+    struct bytes (*describe)(void *instance);
+    // Takes in a record of the BPF program's other than a capture.
+    void (*learn)(void *instance, struct bytes record);
+    // Returns the native stack with the captured frames in their places; it lasts until the next call. `capture` is
+    // empty if none was made.
     struct runtime_stack (*merge)(void *instance, struct bytes capture, struct runtime_stack native);
 };

@@ -113,6 +113,7 @@ static void free_hosted(struct hosted_runtime *hosted)
 static void sweep(struct runtimes *runtimes)
 {
     __typeof__(runtimes->hosts) living = {0};
+    vector_keep_if(hosted, &runtimes->fresh, !(*hosted)->is_dead);
     for_each (host, &runtimes->hosts) {
         for (struct hosted_runtime **link = &host->first, *hosted; (hosted = *link);) {
             if (hosted->is_dead) {
@@ -133,7 +134,7 @@ static void sweep(struct runtimes *runtimes)
 void runtimes_update(struct runtimes *runtimes, const task_change_vector *changes)
 {
     uint64_t now = clock_now(CLOCK_MONOTONIC);
-    runtimes->fresh.count = runtimes->selected.count = runtimes->patience = 0;
+    runtimes->selected.count = runtimes->patience = 0;
     remote_cache_forget(&runtimes->cache);
     if (now - runtimes->last_sweep > NANOSECONDS_PER_SECOND) {
         sweep(runtimes);
@@ -157,7 +158,7 @@ static void tell(struct runtimes *runtimes, char *message)
         free(message);
 }
 
-static void tell_of_problem(struct runtimes *runtimes, const struct runtime_binary *binary, const char *problem)
+void runtimes_tell_of_problem(struct runtimes *runtimes, const struct runtime_binary *binary, const char *problem)
 {
     tell(runtimes, format_string("%s has only native frames, because %s. For names from a perf map, run it with %s",
                                  binary->name, problem, binary->type->perf_map_switch));
@@ -172,8 +173,8 @@ bool runtimes_attach(struct runtimes *runtimes, struct hosted_runtime *hosted)
     if (!hosted->is_open && hosted->until == UINT64_MAX) {
         process->memory.descriptor = open_process_memory(living_thread(process->pid));
         if (process->memory.descriptor < 0 && (errno == EACCES || errno == EPERM) && process_is_alive(process->pid))
-            tell_of_problem(runtimes, process->binary,
-                            "reading its memory needs the right to trace it, which root has");
+            runtimes_tell_of_problem(runtimes, process->binary,
+                                     "reading its memory needs the right to trace it, which root has");
     }
     hosted->is_open = true;
     if (!process->instance)
@@ -203,7 +204,7 @@ struct foreign_unwinder *runtimes_select(struct runtimes *runtimes, uint32_t pid
         if (time < hosted->from || time >= hosted->until)
             continue;
         if (binary->problem)
-            tell_of_problem(runtimes, binary, binary->problem);
+            runtimes_tell_of_problem(runtimes, binary, binary->problem);
         else if (!runtimes->patience || binary->type->patience < runtimes->patience)
             runtimes->patience = binary->type->patience;
         if (hosted->process.notice)
@@ -224,6 +225,15 @@ struct runtime_process *runtimes_selected_interpreter(const struct runtimes *run
         if ((*hosted)->process.binary->type->merge)
             return &(*hosted)->process;
     return NULL;
+}
+
+bool runtimes_have_interpreter(const struct runtimes *runtimes)
+{
+    for_each (host, &runtimes->hosts)
+        for (const struct hosted_runtime *hosted = host->first; hosted; hosted = hosted->next)
+            if (hosted->process.binary->type->merge && !hosted->process.binary->problem)
+                return true;
+    return false;
 }
 
 void runtimes_free(struct runtimes *runtimes)

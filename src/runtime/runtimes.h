@@ -24,7 +24,7 @@ typedef VECTOR(struct hosted_runtime *) hosted_vector;
 struct runtimes {
     struct module_map *module_map;
     struct runtime_namer namer;
-    hosted_vector fresh;    // those that the last update has added
+    hosted_vector fresh;    // those that updates have added; the user may empty it
     string_vector messages; // for the user, who frees and removes them
     uint64_t patience;      // the least of the runtimes that had a sample since the last update, or 0
 
@@ -52,5 +52,11 @@ struct foreign_unwinder *runtimes_select(struct runtimes *runtimes, uint32_t pid
 
 // Returns the selected runtime whose frames lie on the heap, or NULL. A process can have only one.
 struct runtime_process *runtimes_selected_interpreter(const struct runtimes *runtimes);
+
+// Whether any process has lately had a runtime whose frames lie on the heap.
+bool runtimes_have_interpreter(const struct runtimes *runtimes);
+
+// Adds the message that a runtime's frames cannot be read, unless it has been given before.
+void runtimes_tell_of_problem(struct runtimes *runtimes, const struct runtime_binary *binary, const char *problem);
 
 void runtimes_free(struct runtimes *runtimes);

@@ -27,6 +27,7 @@ struct sampler {
     struct backend *backend;
     struct record_pipeline *pipeline; // of the present round
     struct rings rings;
+    struct captures captures;
     struct event_set set;
     struct clock_pairs pairs;
     struct birth_clock births;
@@ -62,10 +63,10 @@ static bool open_events(struct sampler *sampler, struct error *error)
     const struct perf_event_attr *first = &backend->list.events.items[0].attribute;
     bool is_clock = is_cpu_clock(first) && first->freq;
     const struct named_event *failed;
-    int failure = event_set_open(&sampler->set, backend, &sampler->rings, is_clock, &failed);
+    int failure = event_set_open(&sampler->set, backend, &sampler->rings, &sampler->captures, is_clock, &failed);
     if (failure == EMFILE && is_clock) {
         event_set_close(&sampler->set);
-        if (!(failure = event_set_open(&sampler->set, backend, &sampler->rings, false, &failed)))
+        if (!(failure = event_set_open(&sampler->set, backend, &sampler->rings, &sampler->captures, false, &failed)))
             backend->options->logger.warning("there are too few descriptors to sample at irregular times, so a loop "
                                              "may beat with the rate. Raise `ulimit -n`");
     }
@@ -73,7 +74,8 @@ static bool open_events(struct sampler *sampler, struct error *error)
         return event_explain_failure(failed, backend->target, failure, error);
     sampler->mean_period = mean_period_of(first);
     clock_pairs_init(&sampler->pairs, &sampler->set);
-    sampler->has_birth_clock = is_clock && birth_clock_init(&sampler->births, backend, &sampler->rings);
+    sampler->has_birth_clock =
+        is_clock && birth_clock_init(&sampler->births, backend, &sampler->rings, &sampler->captures);
     return true;
 }
 
@@ -92,6 +94,7 @@ static enum backend_probe probe(struct backend *backend, struct error *error)
     // Other recorders may have locked all the memory that this user may, and a command must run all the same.
     if (!open_rings(sampler, error))
         return BACKEND_UNAVAILABLE;
+    captures_open(&sampler->captures, backend->options, &sampler->rings);
     return open_events(sampler, error) ? BACKEND_READY : BACKEND_FAILED;
 }
 
@@ -132,11 +135,13 @@ static void take_sample(void *context, const struct record *record, struct recor
     struct sampler *sampler = context;
     const struct open_event *event = event_set_find(&sampler->set, origin.id);
     sampler->was_active = true;
+    if (!event && captures_take_output(&sampler->captures, sampler->pipeline, record))
+        return;
     if (!event) {
         struct record kept;
         uint64_t deep_count = sampler->pipeline->deep_stacks->count;
         if (sampler->has_birth_clock && birth_clock_convert(&sampler->births, record, &kept))
-            pipeline_add_sample(sampler->pipeline, &kept);
+            captures_add_sample(&sampler->captures, sampler->pipeline, &sampler->births.event.attribute, &kept);
         if (sampler->pipeline->deep_stacks->count > deep_count)
             birth_clock_enlarge_copies(&sampler->births);
         return;
@@ -147,7 +152,8 @@ static void take_sample(void *context, const struct record *record, struct recor
         clock_pairs_note_sample(&sampler->pairs, event);
     if (event->event != 0 || !sampler->has_birth_clock ||
         !birth_clock_replaces(&sampler->births, origin.tid, event->kernel.cpu))
-        pipeline_add_sample(sampler->pipeline, record);
+        captures_add_sample(&sampler->captures, sampler->pipeline, &sampler->backend->events[event->event].attribute,
+                            record);
 }
 
 // When an exec raises a process's privileges, the kernel takes our events from it. That looks like an exit before the
@@ -175,12 +181,19 @@ static void tell_of_set_id_programs(struct sampler *sampler)
     }
 }
 
+static void follow_interpreters(struct sampler *sampler)
+{
+    if (captures_update(&sampler->captures, sampler->pipeline))
+        event_set_attach_captures(&sampler->set, sampler->backend, &sampler->captures);
+}
+
 static void read_round(struct sampler *sampler, uint64_t until)
 {
     const task_change_vector *changes = &sampler->pipeline->changes;
     rings_read_side_band(&sampler->rings, until, take_side_band, sampler);
     sampler->was_active = sampler->side_band.count > 0;
     pipeline_feed(sampler->pipeline, &sampler->side_band);
+    follow_interpreters(sampler);
     if (sampler->backend->events[0].attribute.inherit)
         tell_of_set_id_programs(sampler);
     if (sampler->has_birth_clock)
@@ -195,6 +208,9 @@ static void read_round(struct sampler *sampler, uint64_t until)
 
 static uint64_t choose_round_time(struct sampler *sampler, uint64_t now)
 {
+    // The tracer's waits take the signals that samples send.
+    if (sampler->captures.wakes_at_samples && rings_have_records(&sampler->rings))
+        return 0;
     uint64_t patience = pipeline_patience(sampler->pipeline, now);
     bool hurries = !patience || (sampler->has_birth_clock && birth_clock_is_busy(&sampler->births, now));
     uint64_t time = hurries               ? random_around(&sampler->random, sampler->mean_period)
@@ -207,6 +223,7 @@ static bool poll_rings(struct backend *backend, struct record_pipeline *pipeline
 {
     struct sampler *sampler = backend->state;
     sampler->pipeline = pipeline;
+    follow_interpreters(sampler); // The recorder has fed those that were running already.
     bool going =
         target_wait(backend->target, sampler->rings.wakeups, choose_round_time(sampler, clock_now(CLOCK_MONOTONIC)));
     uint64_t now = clock_now(CLOCK_MONOTONIC);
@@ -226,6 +243,7 @@ static void stop(struct backend *backend)
     birth_clock_free(&sampler->births);
     clock_pairs_free(&sampler->pairs);
     event_set_close(&sampler->set);
+    captures_close(&sampler->captures);
     rings_close(&sampler->rings);
     vector_free(&sampler->side_band);
     table_free(&sampler->execs);

@@ -32,12 +32,14 @@ static bool samples_can_hold_age(struct perf_event_attr attribute)
     return descriptor >= 0 && close(descriptor) == 0;
 }
 
-bool birth_clock_init(struct birth_clock *clock, const struct backend *backend, const struct rings *rings)
+bool birth_clock_init(struct birth_clock *clock, const struct backend *backend, const struct rings *rings,
+                      const struct captures *captures)
 {
     const struct named_event *usual = backend->list.events.items;
     *clock = (struct birth_clock){
         .event = *usual,
         .rings = rings,
+        .captures = captures,
         .mean_period = mean_period_of(&usual->attribute),
         .file_id = backend->events[0].ids.items[0],
         .random = random_seeded(clock_now(CLOCK_MONOTONIC)),
@@ -222,6 +224,7 @@ static void add_owner(struct birth_clock *clock, struct born_task *task)
         ioctl(kernel->descriptor, PERF_EVENT_IOC_ID, &owned.last_id);
         owned.first_id = owned.first_id ? owned.first_id : owned.last_id;
         vector_push(&owned.events, (struct birth_event){*kernel, random_fraction(&clock->random), false});
+        captures_attach(clock->captures, &clock->event.attribute, kernel->descriptor);
         rings_connect(clock->rings, *kernel);
         draw_period(clock, vector_last(&owned.events));
     }

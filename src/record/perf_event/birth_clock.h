@@ -9,7 +9,7 @@
 
 #include "base/random.h"
 #include "record/backend.h"
-#include "record/perf_event/rings.h"
+#include "record/perf_event/captures.h"
 
 // A task that was born during the recording, or that has started one. Clocks are known by their first event's id.
 struct born_task {
@@ -40,6 +40,7 @@ struct owned_clock {
 struct birth_clock {
     struct named_event event;
     const struct rings *rings;
+    const struct captures *captures;
     uint64_t mean_period, file_id;
     uint32_t largest_copy;
     unsigned lowest_level;
@@ -58,7 +59,8 @@ struct birth_clock {
 };
 
 // Returns false if the first event cannot have a birth clock. Free the clock in either case.
-bool birth_clock_init(struct birth_clock *clock, const struct backend *backend, const struct rings *rings);
+bool birth_clock_init(struct birth_clock *clock, const struct backend *backend, const struct rings *rings,
+                      const struct captures *captures);
 
 // Learns of a round's new tasks, before its samples.
 void birth_clock_note_births(struct birth_clock *clock, const task_change_vector *changes);

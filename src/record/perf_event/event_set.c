@@ -21,6 +21,7 @@ struct opening {
     struct event_set *set;
     struct backend *backend;
     const struct rings *rings;
+    const struct captures *captures;
     VECTOR(struct event_part) parts;
     index_vector cpus;
     descriptor_vector descriptors;
@@ -62,6 +63,8 @@ static int adopt_descriptor(struct opening *opening, const struct event_part *pa
     *table_entry(&opening->set->events, &id) =
         (struct open_event){id, kernel, part->event, (uint32_t)scope, part->role};
     vector_push(&opening->backend->events[part->event].ids, id);
+    if (part->role != ROLE_SIDE_BAND)
+        captures_attach(opening->captures, &part->named.attribute, kernel.descriptor);
     return rings_connect(opening->rings, kernel) ? 0 : errno;
 }
 
@@ -119,10 +122,11 @@ static int attach(struct opening *opening)
     return failure || opening->set->events.count ? failure : ESRCH;
 }
 
-int event_set_open(struct event_set *set, struct backend *backend, const struct rings *rings, bool pairs_clocks,
-                   const struct named_event **failed)
+int event_set_open(struct event_set *set, struct backend *backend, const struct rings *rings,
+                   const struct captures *captures, bool pairs_clocks, const struct named_event **failed)
 {
-    struct opening opening = {.set = set, .backend = backend, .rings = rings, .failed = backend->list.events.items};
+    struct opening opening = {
+        .set = set, .backend = backend, .rings = rings, .captures = captures, .failed = backend->list.events.items};
     for_each (ring, &rings->rings)
         vector_push(&opening.cpus, ring->cpu);
     for (uint32_t i = 0; i < backend->list.events.count; i++) {
@@ -155,6 +159,14 @@ void event_set_switch(const struct event_set *set, bool on)
     for_each (event, &set->events)
         if (!on || event->role != ROLE_SECOND_CLOCK)
             ioctl(event->kernel.descriptor, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void event_set_attach_captures(const struct event_set *set, const struct backend *backend,
+                               const struct captures *captures)
+{
+    for_each (event, &set->events)
+        if (event->role != ROLE_SIDE_BAND)
+            captures_attach(captures, &backend->events[event->event].attribute, event->kernel.descriptor);
 }
 
 const struct open_event *event_set_find(const struct event_set *set, uint64_t id)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/backend.h"
-#include "record/perf_event/rings.h"
+#include "record/perf_event/captures.h"
 
 // Which part of a recorded event a kernel event is. Only a clock has more than the first. See clock_pairs.h.
 enum event_role { ROLE_WHOLE, ROLE_FIRST_CLOCK, ROLE_SECOND_CLOCK, ROLE_SIDE_BAND };
@@ -34,11 +34,15 @@ struct event_set {
 // Opens the back end's events, disabled, connects them to the rings, and notes their ids in `backend->events`. With
 // `pairs_clocks`, a first event that is a clock becomes a pair. Returns 0, or an errno and the event that failed. Close
 // the set even after a failure.
-int event_set_open(struct event_set *set, struct backend *backend, const struct rings *rings, bool pairs_clocks,
-                   const struct named_event **failed);
+int event_set_open(struct event_set *set, struct backend *backend, const struct rings *rings,
+                   const struct captures *captures, bool pairs_clocks, const struct named_event **failed);
 
 // Starts or stops all events. The second clock of a pair starts only in its turn.
 void event_set_switch(const struct event_set *set, bool on);
+
+// Calls captures_attach() again for each event that takes samples.
+void event_set_attach_captures(const struct event_set *set, const struct backend *backend,
+                               const struct captures *captures);
 
 // Returns NULL for an id that is not of this set.
 const struct open_event *event_set_find(const struct event_set *set, uint64_t id);

@@ -151,6 +151,14 @@ void rings_read_side_band(struct rings *rings, uint64_t until, ring_visitor *vis
     }
 }
 
+bool rings_have_records(const struct rings *rings)
+{
+    for_each (ring, &rings->rings)
+        if (__atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) != ring->control->data_tail)
+            return true;
+    return false;
+}
+
 void rings_read_samples(struct rings *rings, ring_visitor *visit, void *context)
 {
     for_each (ring, &rings->rings) {

@@ -39,5 +39,8 @@ typedef void ring_visitor(void *context, const struct record *record, struct rec
 // because a sample may depend on a record from another CPU.
 void rings_read_side_band(struct rings *rings, uint64_t until, ring_visitor *visit, void *context);
 
+// Whether any record has yet to be read.
+bool rings_have_records(const struct rings *rings);
+
 // Visits the round's samples, and gives their room back to the kernel.
 void rings_read_samples(struct rings *rings, ring_visitor *visit, void *context);

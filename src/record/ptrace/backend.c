@@ -31,7 +31,7 @@ struct sampled_thread {
     bool is_left_alone; // until it runs another program
     // These are for a process's first thread.
     number_vector mappings;
-    uint64_t faults, last_unmapping;
+    uint64_t faults, last_unmapping, stack_start;
 };
 
 struct sampler {
@@ -148,7 +148,14 @@ static bool update_mappings(struct sampler *sampler, uint32_t pid, uint64_t time
     if (!read_task_statistics(&statistics, pid, 0) || (process->mappings.count && statistics.faults == process->faults))
         return true;
     process->faults = statistics.faults;
-    bool is_intact = synthesize_new_mappings(&sampler->records, pid, time, &process->mappings);
+    bool is_new_program =
+        process->stack_start && statistics.stack_start && statistics.stack_start != process->stack_start;
+    process->stack_start = statistics.stack_start ? statistics.stack_start : process->stack_start;
+    if (is_new_program) {
+        synthesize_exec(&sampler->records, pid, statistics.name, time);
+        process->mappings.count = 0;
+    }
+    bool is_intact = synthesize_new_mappings(&sampler->records, pid, time, &process->mappings) && !is_new_program;
     process->last_unmapping = is_intact ? process->last_unmapping : time;
     return is_intact;
 }
@@ -181,8 +188,11 @@ static void take_sample(struct sampler *sampler, uint32_t pid, uint32_t tid, con
         return;
     }
     copy_stack(sampler, tid, registers[SAMPLED_STACK_POINTER]);
-    if (is_changing)
+    if (is_changing) {
         update_mappings(sampler, pid, time);
+        pipeline_feed(sampler->pipeline, &sampler->records);
+    }
+    pipeline_capture_stopped(sampler->pipeline, pid, tid, registers);
     tracer_release(tracer, tid);
     uint64_t weight =
         weigh(table_entry(&sampler->threads, &tid), times, elapsed - MIN(sampler->usual_hold, elapsed / 2));

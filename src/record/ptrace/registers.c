@@ -93,6 +93,11 @@ uint64_t registers_stack_pointer(const thread_registers *registers)
     return registers->rsp;
 }
 
+uint64_t registers_thread_pointer(const thread_registers *registers)
+{
+    return registers->fs_base;
+}
+
 uint64_t registers_free_stack(const thread_registers *registers)
 {
     return (registers->rsp - RED_ZONE) / 16 * 16;
@@ -136,6 +141,11 @@ void registers_repeat_call(thread_registers *registers, const struct system_call
 struct trampoline_frame registers_trampoline_frame(const thread_registers *registers)
 {
     return (struct trampoline_frame){0};
+}
+
+uint64_t registers_thread_pointer(const thread_registers *registers)
+{
+    return 0;
 }
 
 uint64_t registers_free_stack(const thread_registers *registers)

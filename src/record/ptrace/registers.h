@@ -59,6 +59,7 @@ struct trampoline_frame registers_trampoline_frame(const thread_registers *regis
 bool registers_inject_call(uint32_t tid, thread_registers *registers, const struct system_call *call);
 
 uint64_t registers_stack_pointer(const thread_registers *registers);
+uint64_t registers_thread_pointer(const thread_registers *registers);
 
 // Returns the address below which the thread keeps nothing on its stack.
 uint64_t registers_free_stack(const thread_registers *registers);

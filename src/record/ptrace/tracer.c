@@ -159,10 +159,12 @@ enum stop_result tracer_stop(struct tracer *tracer, uint32_t pid, uint32_t tid, 
     struct tracee *tracee = find_tracee(tracer, tid);
     tracer->place = STOPPED_IN_CODE;
     // A thread that is finishing a call stays where it made that call until we let it return.
-    if (tracee)
+    if (tracee) {
+        tracer->thread_pointer = registers_thread_pointer(&tracee->call.registers);
         return tracee->state == TRACEE_IN_CALL && registers_for_sample(&tracee->call.registers, registers)
                    ? STOP_MADE
                    : STOP_MISSED;
+    }
     if (!REGISTERS_ARE_KNOWN)
         return STOP_REFUSED;
     if (leak_checker_is_present(&tracer->leak_checkers, pid, tid))
@@ -178,6 +180,7 @@ enum stop_result tracer_stop(struct tracer *tracer, uint32_t pid, uint32_t tid, 
         return STOP_MISSED;
     tracer->stopped_at = clock_now(CLOCK_MONOTONIC);
     tracer->place = place_of(&all);
+    tracer->thread_pointer = registers_thread_pointer(&all);
     if (registers_for_sample(&all, registers))
         return STOP_MADE;
     tracer_release(tracer, tid);

@@ -33,7 +33,8 @@ enum stop_place {
 struct tracer {
     uint32_t own_child; // whose exit is left for its parent to collect
     VECTOR(struct tracee) tracees;
-    enum stop_place place; // of the last STOP_MADE
+    enum stop_place place;   // of the last STOP_MADE
+    uint64_t thread_pointer; // of its thread
     uint64_t stops, time_stopped, stopped_at;
     bool is_leaving; // Threads are detached even within a transfer.
     leak_checker_cache leak_checkers;

@@ -1,0 +1,112 @@
+#include "record/perf_event/captures.h"
+
+#include "base/clock.h"
+#include "base/system.h"
+#include "record/event_plan.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+// A command that is a script has reached its interpreter by then.
+#define START_OF_COMMAND (100 * NANOSECONDS_PER_MILLISECOND)
+
+void captures_open(struct captures *captures, const struct record_options *options, const struct rings *rings)
+{
+    captures->is_wanted = reads_runtimes(options);
+    captures->wakes_at_samples = captures->is_wanted && !bpf_capture_load(&captures->bpf, rings);
+    captures->start_time = clock_now(CLOCK_MONOTONIC);
+}
+
+// A tracepoint takes another type of program.
+static bool runs_program(const struct captures *captures, const struct perf_event_attr *attribute)
+{
+    return captures->bpf.object && attribute->sample_stack_user && attribute->type != PERF_TYPE_TRACEPOINT &&
+           attribute->type != PERF_TYPE_BREAKPOINT;
+}
+
+void captures_attach(const struct captures *captures, const struct perf_event_attr *attribute, int descriptor)
+{
+    if (runs_program(captures, attribute)) {
+        ioctl(descriptor, PERF_EVENT_IOC_SET_BPF, captures->bpf.program);
+    } else if (captures->is_wanted && !captures->bpf.object && attribute_samples_time(attribute)) {
+        // Unlike a ring's watermark, this can change while recording. SIGCHLD already ends the recorder's waits.
+        fcntl(descriptor, F_SETOWN, getpid());
+        fcntl(descriptor, F_SETSIG, SIGCHLD);
+        fcntl(descriptor, F_SETFL, captures->wakes_at_samples ? O_ASYNC : 0);
+    }
+}
+
+static void add_target(const struct captures *captures, struct runtimes *runtimes, struct hosted_runtime *hosted)
+{
+    const struct runtime_process *process = &hosted->process;
+    struct task_statistics statistics;
+    if (process->binary->type->describe && hosted->until == UINT64_MAX && runtimes_attach(runtimes, hosted) &&
+        read_task_statistics(&statistics, process->pid, living_thread(process->pid)))
+        bpf_capture_add_target(&captures->bpf,
+                               (struct process_key){statistics.code_start, statistics.code_end, statistics.stack_start},
+                               process->binary->type->describe(process->instance));
+}
+
+bool captures_update(struct captures *captures, struct record_pipeline *pipeline)
+{
+    struct runtimes *runtimes = &pipeline->runtimes;
+    if (captures->bpf.object)
+        for_each (hosted, &runtimes->fresh)
+            add_target(captures, runtimes, *hosted);
+    runtimes->fresh.count = 0;
+    bool before = captures->wakes_at_samples;
+    captures->wakes_at_samples =
+        captures->is_wanted && !captures->bpf.object && pipeline->deep_stacks->tracer &&
+        (runtimes_have_interpreter(runtimes) || clock_now(CLOCK_MONOTONIC) - captures->start_time < START_OF_COMMAND);
+    return captures->wakes_at_samples != before;
+}
+
+bool captures_take_output(struct captures *captures, struct record_pipeline *pipeline, const struct record *record)
+{
+    struct cursor body = record->body;
+    struct common_sample_fields fields;
+    read_into(&body, &fields, sizeof fields);
+    if (table_find(&captures->bpf.output_ids, &fields.id) == NONE)
+        return false;
+    struct bytes output = read_bytes(&body, read_u32(&body));
+    struct cursor kind = cursor_over(output, false);
+    if (read_u32(&kind) != CAPTURE_STACK) {
+        runtimes_select(&pipeline->runtimes, fields.pid, fields.time);
+        const struct runtime_process *interpreter = runtimes_selected_interpreter(&pipeline->runtimes);
+        if (interpreter)
+            interpreter->binary->type->learn(interpreter->instance, output);
+    } else if (output.size) {
+        struct held_capture *held = table_entry(&captures->held, &fields.cpu);
+        held->tid = fields.tid;
+        held->address = fields.address;
+        held->record.count = 0;
+        put_bytes(&held->record, output.data, output.size);
+    }
+    return true;
+}
+
+void captures_add_sample(struct captures *captures, struct record_pipeline *pipeline,
+                         const struct perf_event_attr *attribute, const struct record *record)
+{
+    if (!runs_program(captures, attribute)) {
+        pipeline_add_sample(pipeline, record, NULL);
+        return;
+    }
+    struct common_sample_fields fields;
+    memcpy(&fields, record->body.next, offsetof(struct common_sample_fields, period));
+    struct held_capture *held = table_entry(&captures->held, &fields.cpu);
+    // Either record may have been lost.
+    bool is_its_own = held->tid == fields.tid && held->address == fields.address;
+    struct bytes capture = is_its_own ? bytes_of(&held->record) : (struct bytes){0};
+    held->tid = 0;
+    pipeline_add_sample(pipeline, record, &capture);
+}
+
+void captures_close(struct captures *captures)
+{
+    bpf_capture_free(&captures->bpf);
+    for_each (held, &captures->held)
+        vector_free(&held->record);
+    table_free(&captures->held);
+}

@@ -1,0 +1,42 @@
+// Gets an interpreter's frames at the moment of each sample. Where it is allowed, a BPF program on the sampling events
+// writes them into the ring just before the sample. Otherwise each sample wakes the recorder at once, so that the
+// pipeline can stop the thread: see interpreter_stops.h.
+#pragma once
+
+#include "record/perf_event/bpf_capture.h"
+#include "record/pipeline.h"
+
+// The last capture of one CPU, which waits for its sample.
+struct held_capture {
+    uint64_t cpu, address;
+    uint32_t tid; // 0 once the capture has been taken
+    byte_buffer record;
+};
+
+// A zeroed set captures nothing.
+struct captures {
+    bool is_wanted;
+    struct bpf_capture bpf;
+    TABLE(struct held_capture) held;
+    bool wakes_at_samples;
+    uint64_t start_time;
+};
+
+// Loads the BPF program if runtimes are to be read and that is possible. The rings must outlive the captures.
+void captures_open(struct captures *captures, const struct record_options *options, const struct rings *rings);
+
+// Prepares an event whose samples have stack copies. Threads that have already inherited the event are left out.
+void captures_attach(const struct captures *captures, const struct perf_event_attr *attribute, int descriptor);
+
+// Follows the interpreters of the pipeline's last round. Returns whether `wakes_at_samples` has changed; the caller
+// then calls captures_attach() for each event again.
+bool captures_update(struct captures *captures, struct record_pipeline *pipeline);
+
+// Returns whether a sample record is the BPF program's output, and takes it in if so.
+bool captures_take_output(struct captures *captures, struct record_pipeline *pipeline, const struct record *record);
+
+// Gives the pipeline a sample of this event, with the capture that preceded it.
+void captures_add_sample(struct captures *captures, struct record_pipeline *pipeline,
+                         const struct perf_event_attr *attribute, const struct record *record);
+
+void captures_close(struct captures *captures);

@@ -1,0 +1,66 @@
+// This back end takes one sample of every thread, whether it runs or waits, and then ends the recording.
+#include "record/backend.h"
+
+#include "base/clock.h"
+#include "base/system.h"
+#include "record/blocked_thread.h"
+#include "record/event_plan.h"
+
+static enum backend_probe probe(struct backend *backend, struct error *error)
+{
+    if (!backend->options->dumps_threads)
+        return BACKEND_UNAVAILABLE;
+    for_each (pid, &backend->target->processes) {
+        if (!tracer_may_attach(*pid)) {
+            error_set(error, "process %u: reading its stacks needs the right to trace it. Run as root", *pid);
+            return BACKEND_FAILED;
+        }
+    }
+    if (!event_plan_add(&backend->list, backend->options, ACCESS_NONE, error))
+        return BACKEND_FAILED;
+    backend->events = allocate(1, sizeof *backend->events);
+    vector_push(&backend->events[0].ids, 1);
+    return BACKEND_READY;
+}
+
+// A thread in an uninterruptible sleep would not stop, and one that a debugger has cannot be stopped by us.
+static void sample_thread(struct backend *backend, struct record_pipeline *pipeline, uint32_t pid, uint32_t tid)
+{
+    uint64_t registers[SAMPLED_REGISTERS], time = clock_now(CLOCK_MONOTONIC);
+    if (thread_state(pid, tid) == 'D' || tracer_stop(backend->tracer, pid, tid, registers) != STOP_MADE) {
+        blocked_thread_sample(pipeline, backend->events, pid, tid, time);
+        return;
+    }
+    AUTO_FREE byte_buffer stack = {0};
+    read_process_memory(&stack, tid, registers[SAMPLED_STACK_POINTER], pipeline_stack_room(backend->events));
+    struct stack_sample sample = {
+        .pid = pid,
+        .tid = tid,
+        .time = clock_now(CLOCK_MONOTONIC),
+        .user_leaf = registers[SAMPLED_PROGRAM_COUNTER],
+        .registers = cursor_over((struct bytes){(const uint8_t *)registers, sizeof registers}, false),
+        .copy = cursor_over((struct bytes){stack.items, stack.count / 8 * 8}, false),
+    };
+    pipeline_capture_stopped(pipeline, pid, tid, registers);
+    // The thread stays stopped meanwhile, so that all that is read of it belongs to one moment.
+    pipeline_add_stack(pipeline, backend->events, sample, 1);
+    tracer_release(backend->tracer, tid);
+}
+
+static bool poll_once(struct backend *backend, struct record_pipeline *pipeline)
+{
+    for_each (pid, &backend->target->processes) {
+        AUTO_FREE index_vector threads = {0};
+        list_numbered(&threads, "/proc/%u/task", *pid);
+        for_each (tid, &threads)
+            sample_thread(backend, pipeline, *pid, *tid);
+    }
+    return false;
+}
+
+static void do_nothing(struct backend *backend)
+{
+    (void)backend;
+}
+
+const struct backend_type dump_backend = {probe, do_nothing, poll_once, do_nothing};

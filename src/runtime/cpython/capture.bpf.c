@@ -1,0 +1,116 @@
+// The BPF program that runs on each sample of the recorder's events. It captures a Python thread's frames into the
+// ring that the sample is about to go to. record/perf_event/bpf_capture.c loads it.
+#include "runtime/cpython/capture.h"
+#include "runtime/process_key.h"
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+// libbpf finds these members in the running kernel's types.
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct mm_struct {
+    unsigned long start_code, end_code, start_stack;
+};
+
+struct thread_struct {
+    unsigned long fsbase;
+};
+
+struct task_struct {
+    struct mm_struct *mm;
+    struct thread_struct thread;
+};
+#pragma clang attribute pop
+
+// The recorder is woken for this many samples of a new process, by when it has mapped its interpreter or has none.
+enum { WAKING_SAMPLES = 6 };
+enum { SENT_PAGES = 4, SENT_PER_PAGE = 8192 };
+
+#define MAP(name, map_type, entries, key_type, value_type)                                                             \
+    struct {                                                                                                           \
+        __uint(type, map_type);                                                                                        \
+        __uint(max_entries, entries);                                                                                  \
+        __uint(key_size, sizeof(key_type));                                                                            \
+        __uint(value_size, sizeof(value_type));                                                                        \
+    } name SEC(".maps")
+
+MAP(targets, BPF_MAP_TYPE_LRU_HASH, 4096, struct process_key, struct cpython_target);
+MAP(strangers, BPF_MAP_TYPE_LRU_HASH, 4096, struct process_key, uint32_t); // how many samples each has had
+MAP(walks, BPF_MAP_TYPE_PERCPU_ARRAY, 1, uint32_t, struct cpython_walk);
+MAP(code_records, BPF_MAP_TYPE_PERCPU_ARRAY, 1, uint32_t, struct cpython_code_record);
+// The hashes of the code objects that have been sent. Each CPU sends its own, so that a ring has them before their use.
+MAP(sent, BPF_MAP_TYPE_PERCPU_ARRAY, SENT_PAGES, uint32_t, uint32_t[SENT_PER_PAGE]);
+MAP(captures, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, uint32_t, uint32_t);
+MAP(doorbells, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, uint32_t, uint32_t);
+
+// The kernel offers its helpers only to programs that declare a licence that is compatible with its own.
+char licence[] SEC("license") = "Dual MIT/GPL";
+
+struct loop {
+    void *event;
+    struct cpython_walk *walk;
+};
+
+static __always_inline bool cpython_read(const struct cpython_walk *walk, void *into, uint32_t size, uint64_t address)
+{
+    (void)walk;
+    return bpf_probe_read_user(into, size, (const void *)address) == 0;
+}
+
+// A module's code is freed as soon as it has run, so the recorder would be too late to read it.
+static __always_inline void send_code_if_new(const struct loop *loop, struct cpython_frame frame)
+{
+    uint64_t hash = (frame.code + ((uint64_t)(frame.check + loop->walk->target.salt) << 32)) * 0x9e3779b97f4a7c15;
+    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
+    uint32_t *page = bpf_map_lookup_elem(&sent, &(uint32_t){(hash >> 48) / SENT_PER_PAGE % SENT_PAGES});
+    uint32_t *slot = page ? &page[(hash >> 48) % SENT_PER_PAGE] : NULL, tag = (uint32_t)(hash >> 16);
+    if (!slot || *slot == tag)
+        return;
+    struct cpython_code_record *record = bpf_map_lookup_elem(&code_records, &(uint32_t){0});
+    uint64_t size = record ? cpython_copy_code(loop->walk, frame, record) : 0;
+    if (size && bpf_perf_event_output(loop->event, &captures, BPF_F_CURRENT_CPU, record, size) == 0)
+        *slot = tag;
+}
+
+static long take_step(uint32_t index, struct loop *loop)
+{
+    (void)index;
+    struct cpython_frame added;
+    enum cpython_step step = cpython_walk_step(loop->walk, &added);
+    if (step == CPYTHON_ADDED_FRAME)
+        send_code_if_new(loop, added);
+    return (long)cpython_at_most(step == CPYTHON_ENDED, 1);
+}
+
+static __always_inline void wake_for_stranger(void *event, const struct process_key *key)
+{
+    uint32_t *known = bpf_map_lookup_elem(&strangers, key), count = known ? *known + 1 : 1;
+    if (count > WAKING_SAMPLES)
+        return;
+    bpf_map_update_elem(&strangers, key, &count, BPF_ANY);
+    bpf_perf_event_output(event, &doorbells, BPF_F_CURRENT_CPU, &count, sizeof count);
+}
+
+// Returning 1 lets the kernel write the sample.
+SEC("perf_event") int on_sample(void *event);
+int on_sample(void *event)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    const struct mm_struct *memory = task->mm;
+    if (!memory)
+        return 1;
+    struct process_key key = {memory->start_code, memory->end_code, memory->start_stack};
+    const struct cpython_target *target = bpf_map_lookup_elem(&targets, &key);
+    struct loop loop = {event, bpf_map_lookup_elem(&walks, &(uint32_t){0})};
+    if (!target || !loop.walk) {
+        wake_for_stranger(event, &key);
+        return 1;
+    }
+    loop.walk->target = *target;
+    loop.walk->thread_pointer = task->thread.fsbase;
+    cpython_walk_begin(loop.walk);
+    bpf_loop(CPYTHON_MOST_STEPS, take_step, &loop, 0);
+    bpf_perf_event_output(event, &captures, BPF_F_CURRENT_CPU, &loop.walk->stack, cpython_stack_size(loop.walk));
+    return 1;
+}
