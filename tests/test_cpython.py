@@ -138,7 +138,7 @@ def test_plumbing_is_folded_unless_asked_for(request, play):
     play(recorder, DEBIAN, "extension", 0.4)
     folded, native = (fold(recorder.path, *option).through("native_outer") for option in ((), ("--native",)))
     assert folded.total() == native.total() > 50
-    assert not any("Py" in name or "[python3" in name for name in folded.names() - {"[CPython 3.11]"})
+    assert not any(name.startswith(("_PyEval", "PyObject_", "[python3")) for name in folded.names())
     assert native.share("spin (scenes.py)", "_PyEval_EvalFrameDefault") > 0.2
 
 

@@ -61,8 +61,8 @@ static __always_inline bool cpython_read(const struct cpython_walk *walk, void *
 // A module's code is freed as soon as it has run, so the recorder would be too late to read it.
 static __always_inline void send_code_if_new(const struct loop *loop, struct cpython_frame frame)
 {
-    uint64_t hash = (frame.code + ((uint64_t)(frame.check + loop->walk->target.salt) << 32)) * 0x9e3779b97f4a7c15;
-    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
+    uint64_t hash = (frame.code + ((uint64_t)(frame.check + loop->walk->target.salt) << 32)) * CPYTHON_ODD;
+    hash = (hash ^ hash >> 32) * CPYTHON_ODD;
     uint32_t *page = bpf_map_lookup_elem(&sent, &(uint32_t){(hash >> 48) / SENT_PER_PAGE % SENT_PAGES});
     uint32_t *slot = page ? &page[(hash >> 48) % SENT_PER_PAGE] : NULL, tag = (uint32_t)(hash >> 16);
     if (!slot || *slot == tag)

@@ -16,6 +16,8 @@ struct cpython_walk {
 
     uint64_t interpreter, thread, frame;
     uint64_t cframe, outer_cframe, outer_frame; // in 3.11, which has no entry frames
+    uint64_t file;                              // of the last frame, which the next mostly shares
+    uint32_t hash_of_file;
     bool is_in_thread, has_found_thread, has_open_entry;
     uint8_t object[CPYTHON_OBJECT_SIZE + sizeof(uint64_t)]; // the last frame, and then its code object
     struct cpython_stack_record stack;
@@ -24,6 +26,7 @@ struct cpython_walk {
 // Reads the target's memory. After a failure `into` is zeroed.
 static bool cpython_read(const struct cpython_walk *walk, void *into, uint32_t size, uint64_t address);
 
+#define CPYTHON_ODD 0x9e3779b97f4a7c15 // for hashing
 #define CPYTHON_INLINE static inline __attribute__((always_inline))
 
 // The barriers keep the compiler from bounding another copy of the number than the one that the verifier sees in use.
@@ -60,21 +63,32 @@ CPYTHON_INLINE bool cpython_load_code(struct cpython_walk *walk, uint64_t code)
            cpython_field(walk, walk->target.layout.type) == walk->target.code_type;
 }
 
-// These two make the check of the loaded code object. Freed strings are soon reused, so the name's hash counts too.
-// That is 0 if its page is not in memory, as a static string's may be.
+// These three make the check of the loaded code object. A freed string's address is soon reused, so the strings'
+// contents count too. Their parts are 0 if their pages are not in memory, as a static string's may be.
 CPYTHON_INLINE uint32_t cpython_check_of_fields(const struct cpython_walk *walk)
 {
     const struct cpython_layout *layout = &walk->target.layout;
-    const uint64_t odd = 0x9e3779b97f4a7c15;
-    uint64_t hash = ((uint32_t)cpython_field(walk, layout->first_line) * odd + cpython_field(walk, layout->name)) * odd;
-    hash = (hash + cpython_field(walk, layout->file)) * odd;
-    return (uint32_t)((hash + cpython_field(walk, layout->line_table)) * odd >> 32);
+    uint64_t hash = ((uint32_t)cpython_field(walk, layout->first_line) * CPYTHON_ODD + cpython_field(walk, layout->name)) * CPYTHON_ODD;
+    hash = (hash + cpython_field(walk, layout->file)) * CPYTHON_ODD;
+    return (uint32_t)((hash + cpython_field(walk, layout->line_table)) * CPYTHON_ODD >> 32);
 }
 
 CPYTHON_INLINE uint32_t cpython_hash_of_name(const struct cpython_walk *walk)
 {
     const struct cpython_layout *layout = &walk->target.layout;
     return (uint32_t)cpython_word(walk, cpython_field(walk, layout->name) + layout->length + sizeof(uint64_t));
+}
+
+// A file's name has no hash of its own, and differs from others mostly in its last characters.
+CPYTHON_INLINE uint32_t cpython_hash_of_file(const struct cpython_walk *walk)
+{
+    const struct cpython_layout *layout = &walk->target.layout;
+    uint64_t file = cpython_field(walk, layout->file), length = cpython_word(walk, file + layout->length), tail[2];
+    cpython_read(walk, tail, sizeof tail, file + layout->ascii_data + length - sizeof tail);
+    // A short name is preceded by the string's header, which may change.
+    tail[0] = length < sizeof tail ? 0 : tail[0];
+    tail[1] = length && length < sizeof *tail ? tail[1] >> (sizeof *tail - length) * 8 : tail[1];
+    return (uint32_t)((tail[0] * CPYTHON_ODD + tail[1] + length) * CPYTHON_ODD >> 32);
 }
 
 // Copies up to `room` bytes of a string's characters. Returns how many, which is 0 after a failure.
@@ -130,6 +144,7 @@ CPYTHON_INLINE void cpython_walk_begin(struct cpython_walk *walk)
     walk->stack.kind = CPYTHON_STACK_RECORD;
     walk->stack.end = CPYTHON_FAILED;
     walk->stack.count = 0;
+    walk->file = walk->hash_of_file = 0;
     walk->has_found_thread = walk->has_open_entry = false;
     cpython_enter_interpreter(walk, cpython_word(walk, walk->target.runtime + walk->target.layout.interpreters));
 }
@@ -179,10 +194,10 @@ CPYTHON_INLINE enum cpython_step cpython_add(struct cpython_walk *walk, struct c
     return frame.offset == CPYTHON_ENTRY_MARK ? CPYTHON_GOES_ON : CPYTHON_ADDED_FRAME;
 }
 
-// An evaluator that is just starting or ending has no frames, and gets no mark.
+// Only the innermost call of the evaluator can lack frames, as it starts or ends. Other such entries are sentinels.
 CPYTHON_INLINE enum cpython_step cpython_mark_entry(struct cpython_walk *walk, uint64_t address)
 {
-    return walk->has_open_entry ? cpython_add(walk, (struct cpython_frame){address, CPYTHON_ENTRY_MARK, 0})
+    return walk->has_open_entry || !walk->stack.count ? cpython_add(walk, (struct cpython_frame){address, CPYTHON_ENTRY_MARK, 0})
                                 : CPYTHON_GOES_ON;
 }
 
@@ -233,8 +248,11 @@ CPYTHON_INLINE enum cpython_step cpython_walk_step(struct cpython_walk *walk, st
     uint32_t copy = (uint32_t)cpython_field(walk, layout->bytecode_index);
     if (!cpython_load_code(walk, code))
         return CPYTHON_ENDED;
+    if (walk->file != cpython_field(walk, layout->file))
+        walk->hash_of_file = cpython_hash_of_file(walk);
+    walk->file = cpython_field(walk, layout->file);
     *added = (struct cpython_frame){code, cpython_offset(walk, code, position, copy),
-                                    cpython_check_of_fields(walk) ^ cpython_hash_of_name(walk)};
+                                    cpython_check_of_fields(walk) ^ cpython_hash_of_name(walk) ^ walk->hash_of_file};
     return cpython_add(walk, *added);
 }
 

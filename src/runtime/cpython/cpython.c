@@ -6,6 +6,9 @@
 #include "runtime/cpython/remote_capture.h"
 #include "runtime/cpython/versions.h"
 
+// A call of the evaluator that has yet to link its frame is at most this far from the leaf.
+enum { MOST_FRAMES_IN_PROLOGUE = 2 };
+
 // What the processes of one binary share.
 struct cpython_binary {
     struct cpython_target target; // with the ELF file's addresses
@@ -129,7 +132,7 @@ static void add_python_frame(struct merge *merge, struct cpython_frame frame)
 static bool merge_by_count(struct merge *merge, bool is_whole)
 {
     size_t frames = cursor_left(&merge->captured) / sizeof(struct cpython_frame), evaluators = count_evaluators(merge);
-    if (is_whole && evaluators == frames + 1)
+    if (is_whole && frames && evaluators == frames + 1)
         add_native_frames(merge, next_evaluator(merge, 0));
     while (cursor_left(&merge->captured)) {
         add_native_frames(merge, next_evaluator(merge, merge->next_native));
@@ -198,7 +201,7 @@ static struct runtime_stack merge_stacks(void *state, struct bytes record, struc
     if (end == CPYTHON_TOO_DEEP)
         return (struct runtime_stack){merge.mixed, STACK_COPY_ENDED};
     // A greenlet's frames end here, and the native stack goes on into the calls that started it.
-    if (count_evaluators(&merge) > !count)
+    if (count_evaluators(&merge) > (!count && next_evaluator(&merge, 0) <= MOST_FRAMES_IN_PROLOGUE))
         return count ? (struct runtime_stack){merge.mixed, STACK_BROKEN_UNWIND} : mark_as_unread(&merge, native);
     add_native_frames(&merge, SIZE_MAX);
     return (struct runtime_stack){merge.mixed, native.end};

@@ -30,7 +30,8 @@ bool cpython_capture_code(const struct cpython_target *target, const struct remo
     if (!cpython_load_code(&walk, frame.code))
         return false;
     uint32_t hash = frame.check ^ cpython_check_of_fields(&walk);
-    if (hash && hash != cpython_hash_of_name(&walk))
+    uint32_t name = cpython_hash_of_name(&walk), file = cpython_hash_of_file(&walk);
+    if (hash != (name ^ file) && hash != name && hash != file && hash != 0)
         return false;
     AUTO_FREE struct cpython_code_record *code = allocate(1, sizeof *code);
     size_t size = cpython_copy_code(&walk, frame, code);
