@@ -228,3 +228,12 @@ def test_legacy_rust_gets_its_generic_arguments_from_dwarf(build, record):
         total = sum(own for own, _ in rows.values())
         for argument, share in INSTANCES.items():
             assert rows[f"generics::W<T>::run::<{argument}>"][1] / total == pytest.approx(share, abs=0.03)
+
+
+@pytest.mark.parametrize("flags", [(), ("-fno-omit-frame-pointer",)])
+def test_assembly_without_cfi_has_its_callers(build, ours, flags):
+    stacks = fold(ours(build("no_cfi.c", *flags)))
+    for name in ("bare", "realigns", "saves_in_memory", "calls_back", "jumps_on"):
+        assert stacks.through(name).total() > 10
+        assert stacks.through(name).share("main", "middle", name) == 1
+    assert stacks.share("[truncated]") < 0.01

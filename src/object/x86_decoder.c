@@ -7,7 +7,10 @@
 
 struct x86_decoder {
     __typeof__(ZydisDecoderDecodeInstruction) *decode;
+    __typeof__(ZydisDecoderDecodeFull) *decode_operands;
+    __typeof__(ZydisRegisterGetLargestEnclosing) *whole_register;
     ZydisDecoder modes[2]; // by whether the code is 64-bit
+    ZydisDecoder full;     // for operands
 };
 
 struct x86_decoder *x86_decoder_open(const char *purpose, struct error *error)
@@ -19,6 +22,8 @@ struct x86_decoder *x86_decoder_open(const char *purpose, struct error *error)
         {"ZydisDecoderInit", &init},
         {"ZydisDecoderEnableMode", &enable_mode},
         {"ZydisDecoderDecodeInstruction", &decoder->decode},
+        {"ZydisDecoderDecodeFull", &decoder->decode_operands},
+        {"ZydisRegisterGetLargestEnclosing", &decoder->whole_register},
     };
     // Its structures change between minor versions, so only that of the header will do.
     char version[16], soname[32];
@@ -31,6 +36,7 @@ struct x86_decoder *x86_decoder_open(const char *purpose, struct error *error)
     }
     init(&decoder->modes[false], ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32);
     init(&decoder->modes[true], ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    decoder->full = decoder->modes[true];
     for (size_t i = 0; i < COUNT_OF(decoder->modes); i++)
         enable_mode(&decoder->modes[i], ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
     return decoder;
@@ -78,13 +84,92 @@ static bool sets_stack(const ZydisDecodedInstruction *decoded)
     return decoded->mnemonic == ZYDIS_MNEMONIC_MOV && (to_memory_operand || to_register);
 }
 
+static struct x86_instruction describe(const ZydisDecodedInstruction *decoded, uint64_t address, bool is_64_bit)
+{
+    uint64_t target = decoded->raw.imm[0].is_relative ? address + decoded->length + decoded->raw.imm[0].value.u : 0;
+    return (struct x86_instruction){flow_of(decoded), decoded->length, sets_stack(decoded),
+                                    is_64_bit ? target : (uint32_t)target};
+}
+
 struct x86_instruction x86_decode(const struct x86_decoder *decoder, struct bytes code, uint64_t address,
                                   bool is_64_bit)
 {
     ZydisDecodedInstruction decoded;
     if (ZYAN_FAILED(decoder->decode(&decoder->modes[is_64_bit], NULL, code.data, code.size, &decoded)))
         return (struct x86_instruction){.flow = X86_INVALID};
-    uint64_t target = decoded.raw.imm[0].is_relative ? address + decoded.length + decoded.raw.imm[0].value.u : 0;
-    return (struct x86_instruction){flow_of(&decoded), decoded.length, sets_stack(&decoded),
-                                    is_64_bit ? target : (uint32_t)target};
+    return describe(&decoded, address, is_64_bit);
+}
+
+// Returns the DWARF number of a 64-bit general register, or X86_NO_REGISTER.
+static uint8_t number_of(ZydisRegister name)
+{
+    static const uint8_t numbers[X86_REGISTER_COUNT] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
+    return name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15 ? numbers[name - ZYDIS_REGISTER_RAX]
+                                                                    : X86_NO_REGISTER;
+}
+
+static uint8_t register_of(const ZydisDecodedOperand *operand)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? number_of(operand->reg.value) : X86_NO_REGISTER;
+}
+
+// Returns the register of a memory operand that has only a base and a displacement.
+static uint8_t base_of(const ZydisDecodedOperand *operand)
+{
+    bool is_plain = operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.index == ZYDIS_REGISTER_NONE &&
+                    operand->mem.segment != ZYDIS_REGISTER_FS && operand->mem.segment != ZYDIS_REGISTER_GS;
+    return is_plain ? number_of(operand->mem.base) : X86_NO_REGISTER;
+}
+
+static struct x86_effect find_move(ZydisMnemonic mnemonic, const ZydisDecodedOperand *first,
+                                   const ZydisDecodedOperand *second)
+{
+    uint8_t target = register_of(first), stack = number_of(ZYDIS_REGISTER_RSP), frame = number_of(ZYDIS_REGISTER_RBP);
+    bool has_target = target != X86_NO_REGISTER, is_move = mnemonic == ZYDIS_MNEMONIC_MOV;
+    if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_PUSHFQ)
+        return (struct x86_effect){X86_PUSH, X86_NO_REGISTER,
+                                   mnemonic == ZYDIS_MNEMONIC_PUSH ? target : X86_NO_REGISTER, .offset = 0};
+    if (mnemonic == ZYDIS_MNEMONIC_POP || mnemonic == ZYDIS_MNEMONIC_POPFQ)
+        return (struct x86_effect){X86_POP, mnemonic == ZYDIS_MNEMONIC_POP ? target : X86_NO_REGISTER, stack,
+                                   .offset = 0};
+    if (mnemonic == ZYDIS_MNEMONIC_LEAVE)
+        return (struct x86_effect){X86_POP, frame, frame, .offset = 0};
+    if (has_target && (is_move || mnemonic == ZYDIS_MNEMONIC_LEA) && base_of(second) != X86_NO_REGISTER)
+        return (struct x86_effect){is_move ? X86_LOAD : X86_COPY, target, base_of(second),
+                                   .offset = second->mem.disp.value};
+    if (has_target && is_move && register_of(second) != X86_NO_REGISTER)
+        return (struct x86_effect){X86_COPY, target, register_of(second), .offset = 0};
+    if (is_move && base_of(first) != X86_NO_REGISTER)
+        return (struct x86_effect){X86_STORE, base_of(first), register_of(second), .offset = first->mem.disp.value};
+    if (has_target && (mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_SUB) &&
+        second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        return (struct x86_effect){X86_COPY, target, target,
+                                   .offset =
+                                       mnemonic == ZYDIS_MNEMONIC_ADD ? second->imm.value.s : -second->imm.value.s};
+    return (struct x86_effect){X86_OTHER, X86_NO_REGISTER, X86_NO_REGISTER, .offset = 0};
+}
+
+struct x86_instruction x86_decode_effect(const struct x86_decoder *decoder, struct bytes code, uint64_t address,
+                                         struct x86_effect *effect)
+{
+    ZydisDecodedInstruction decoded;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    *effect = (struct x86_effect){.target = X86_NO_REGISTER, .source = X86_NO_REGISTER};
+    if (ZYAN_FAILED(decoder->decode_operands(&decoder->full, code.data, code.size, &decoded, operands)))
+        return (struct x86_instruction){.flow = X86_INVALID};
+    *effect = find_move(decoded.mnemonic, &operands[0], &operands[1]);
+    for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded.operand_count; operand++) {
+        if (effect->kind != X86_OTHER || operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
+            !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+            continue;
+        uint8_t number = number_of(decoder->whole_register(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value));
+        effect->clobbers |= number == X86_NO_REGISTER ? 0 : (uint16_t)(1U << number);
+    }
+    effect->is_padding = decoded.mnemonic == ZYDIS_MNEMONIC_NOP || decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64;
+    effect->jumps_through_got = decoded.mnemonic == ZYDIS_MNEMONIC_JMP &&
+                                operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                                operands[0].mem.base == ZYDIS_REGISTER_RIP;
+    effect->traps = decoded.mnemonic == ZYDIS_MNEMONIC_HLT || decoded.mnemonic == ZYDIS_MNEMONIC_UD2 ||
+                    decoded.mnemonic == ZYDIS_MNEMONIC_INT3;
+    return describe(&decoded, address, true);
 }

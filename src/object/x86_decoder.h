@@ -31,6 +31,27 @@ struct x86_instruction {
     uint64_t target; // of a direct or conditional branch, or the abort handler of `xbegin`; otherwise 0
 };
 
+// The general registers of 64-bit code go by their DWARF numbers.
+enum { X86_REGISTER_COUNT = 16, X86_NO_REGISTER = 255 };
+
+// What an instruction does to the general registers and the stack. All of these move 64 bits.
+struct x86_effect {
+    enum {
+        X86_OTHER,
+        X86_COPY,  // target = source + offset
+        X86_LOAD,  // target = [source + offset]
+        X86_STORE, // [target + offset] = source
+        X86_PUSH,  // of the source
+        X86_POP,   // target = [source], and the stack pointer is then just above that
+    } kind;
+    uint8_t target, source; // X86_NO_REGISTER stands for any other operand.
+    int64_t offset;
+    uint16_t clobbers; // a bit for each register that it changes in another way
+    bool is_padding;   // It is what lies between functions, or at their starts: a nop or an endbr64.
+    bool traps;
+    bool jumps_through_got; // It is a jump to where a fixed address points, and so a tail call.
+};
+
 // Returns a decoder, which threads may share and the caller must free(). If Zydis is not installed, returns NULL and
 // sets an error that starts with `purpose`, such as "decoding Intel PT".
 struct x86_decoder *x86_decoder_open(const char *purpose, struct error *error);
@@ -38,3 +59,7 @@ struct x86_decoder *x86_decoder_open(const char *purpose, struct error *error);
 // Decodes the instruction at the start of `code`, which is loaded at `address` and is either 64-bit or 32-bit code.
 struct x86_instruction x86_decode(const struct x86_decoder *decoder, struct bytes code, uint64_t address,
                                   bool is_64_bit);
+
+// Decodes 64-bit code as x86_decode() does, and finds its effect too, which takes several times as long.
+struct x86_instruction x86_decode_effect(const struct x86_decoder *decoder, struct bytes code, uint64_t address,
+                                         struct x86_effect *effect);

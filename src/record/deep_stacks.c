@@ -77,9 +77,12 @@ static struct activation activation_at(const struct deep_walk *walk, size_t inde
     struct location location =
         walker->resolver.locations.items[walker->stack.locations.items[walker->stack.kernel_depth + index]];
     struct frame_description description;
-    if (location.kind == LOCATION_BINARY &&
-        binary_find_frame(walker->resolver.module_map->binaries.items[location.source], location.address, &description))
-        location.address = description.start;
+    // Code without CFI has no known start, so its binary and its place on the stack must tell it apart.
+    if (location.kind == LOCATION_BINARY)
+        location.address = binary_find_frame(walker->resolver.module_map->binaries.items[location.source],
+                                             location.address, &description)
+                               ? description.start
+                               : 0;
     return (struct activation){
         index + 1 < walker->stack.unwound.count ? walker->stack.unwound.items[index + 1].stack_pointer : 0,
         XXH3_64bits(&location, sizeof location), walk->thread};

@@ -46,6 +46,24 @@ static bool unwind_foreign_frame(struct stack *stack, struct unwind_state *state
     return true;
 }
 
+// Steps from a frame that has no CFI by a rule that its instructions give. Returns false, and changes nothing, if there
+// is none or it does not lead to a caller. `result` is STEP_FAILED if the rule may need a register that is not known.
+static bool step_by_instructions(struct unwind_state *state, struct rule_cache *rules, const struct space_view *view,
+                                 uint32_t location, bool is_compact, enum step_result *result)
+{
+    const struct unwind_rule *rule = rule_cache_derive(rules, location, state->is_exact);
+    if (!rule)
+        return false;
+    struct unwind_state caller = *state;
+    *result = unwind_step(&caller, rule);
+    if (*result != STEP_TAKEN)
+        return *result == STEP_OFF_COPY || is_compact;
+    if (!rule_cache_is_caller(rules, resolver_lookup(rules->resolver, view, unwind_lookup_address(&caller))))
+        return false;
+    *state = caller;
+    return true;
+}
+
 // Returns the last step's result, and sets `rule` to its rule.
 static enum step_result unwind_frames(struct stack *stack, struct unwind_state state, struct rule_cache *rules,
                                       const struct space_view *view, struct foreign_unwinder *foreign, bool is_compact,
@@ -54,7 +72,7 @@ static enum step_result unwind_frames(struct stack *stack, struct unwind_state s
     const struct architecture *architecture = state.architecture;
     enum step_result result;
     do {
-        *rule = state.architecture->frameless_rules; // A foreign step counts as one by CFI.
+        *rule = state.architecture->frameless_rules; // Foreign and derived steps count as steps by CFI.
         if (foreign && unwind_foreign_frame(stack, &state, rules->resolver, view, foreign, &result))
             continue;
         if (is_compact)
@@ -65,7 +83,10 @@ static enum step_result unwind_frames(struct stack *stack, struct unwind_state s
         vector_push(&stack->unwound, frame);
         stack_add_frame(stack, location, frame.address);
         *rule = rule_cache_get(rules, architecture, location, frame.address).rule;
-        result = unwind_step(&state, *rule);
+        if (*rule == &frame_pointer_rule && step_by_instructions(&state, rules, view, location, is_compact, &result))
+            *rule = architecture->frameless_rules;
+        else
+            result = unwind_step(&state, *rule);
         // The rule took the stack pointer from a register that a compact step has forgotten.
         if (is_compact && result == STEP_TAKEN && (*rule)->kind == RULE_CFI &&
             !unwind_register(&state, architecture->stack_pointer, &frame.stack_pointer))

@@ -1,5 +1,8 @@
 #include "unwind/rule_cache.h"
 
+#include "object/go_table.h"
+#include "unwind/derived_rule.h"
+
 struct cached_rule rule_cache_compile(struct rule_cache *cache, const struct architecture *architecture,
                                       uint32_t number, uint64_t address)
 {
@@ -20,8 +23,47 @@ struct cached_rule rule_cache_compile(struct rule_cache *cache, const struct arc
     return cache->rules.items[number] = (struct cached_rule){rule, compact_rule_of(architecture, rule)};
 }
 
+// Without Zydis, code that has no CFI is unwound by its frame pointers alone.
+static const struct x86_decoder *decoder_of(struct rule_cache *cache)
+{
+#ifndef PERFLAME_STATIC
+    struct error unused;
+    if (!cache->has_sought_decoder)
+        cache->decoder = x86_decoder_open("unwinding", &unused);
+    cache->has_sought_decoder = true;
+#endif
+    return cache->decoder;
+}
+
+const struct unwind_rule *rule_cache_derive(struct rule_cache *cache, uint32_t number, bool is_exact)
+{
+    struct location location = cache->resolver->locations.items[number];
+    if (location.kind != LOCATION_BINARY)
+        return NULL;
+    size_t known = cache->derived.count;
+    struct derived_entry *entry = table_entry(&cache->derived, &number);
+    struct binary *binary = cache->resolver->module_map->binaries.items[location.source];
+    // Go keeps frame pointers throughout.
+    if (cache->derived.count > known && binary->code->machine == EM_X86_64 && binary->code->is_64 &&
+        !is_go_binary(binary->code) && decoder_of(cache))
+        entry->rule = derive_rule(cache->decoder, binary, location.address + !is_exact, !is_exact, &cache->arena);
+    return entry->rule;
+}
+
+bool rule_cache_is_caller(struct rule_cache *cache, uint32_t number)
+{
+    struct location location = cache->resolver->locations.items[number];
+    if (location.kind != LOCATION_BINARY)
+        return location.kind == LOCATION_JIT || location.kind == LOCATION_UNPLACED;
+    const struct binary *binary = cache->resolver->module_map->binaries.items[location.source];
+    return rule_cache_get(cache, &x86_64_architecture, number, 0).rule->is_signal_frame ||
+           is_return_address(cache->decoder, binary->code, location.address + 1);
+}
+
 void rule_cache_free(struct rule_cache *cache)
 {
+    table_free(&cache->derived);
+    free(cache->decoder);
     vector_free(&cache->rules);
     arena_free(&cache->arena);
 }

@@ -9,10 +9,18 @@ struct cached_rule {
     struct compact_rule compact;
 };
 
+struct derived_entry {
+    uint32_t location;
+    const struct unwind_rule *rule;
+};
+
 // Set `resolver`, and leave the rest zeroed.
 struct rule_cache {
     struct resolver *resolver;
     VECTOR(struct cached_rule) rules; // by location; a NULL rule is not compiled yet
+    TABLE(struct derived_entry) derived;
+    struct x86_decoder *decoder; // NULL until it is needed, or if there is none
+    bool has_sought_decoder;
     struct arena arena;
 };
 
@@ -28,5 +36,11 @@ static inline struct cached_rule rule_cache_get(struct rule_cache *cache, const 
                ? cache->rules.items[location]
                : rule_cache_compile(cache, architecture, location, address);
 }
+
+// Returns a rule that is derived from the instructions, for a location that has the frame pointer rule; or NULL.
+const struct unwind_rule *rule_cache_derive(struct rule_cache *cache, uint32_t location, bool is_exact);
+
+// Whether a step by a derived rule may have led to this location, which lies just before the return address.
+bool rule_cache_is_caller(struct rule_cache *cache, uint32_t location);
 
 void rule_cache_free(struct rule_cache *cache);

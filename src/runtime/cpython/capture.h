@@ -68,7 +68,9 @@ CPYTHON_INLINE bool cpython_load_code(struct cpython_walk *walk, uint64_t code)
 CPYTHON_INLINE uint32_t cpython_check_of_fields(const struct cpython_walk *walk)
 {
     const struct cpython_layout *layout = &walk->target.layout;
-    uint64_t hash = ((uint32_t)cpython_field(walk, layout->first_line) * CPYTHON_ODD + cpython_field(walk, layout->name)) * CPYTHON_ODD;
+    uint64_t hash =
+        ((uint32_t)cpython_field(walk, layout->first_line) * CPYTHON_ODD + cpython_field(walk, layout->name)) *
+        CPYTHON_ODD;
     hash = (hash + cpython_field(walk, layout->file)) * CPYTHON_ODD;
     return (uint32_t)((hash + cpython_field(walk, layout->line_table)) * CPYTHON_ODD >> 32);
 }
@@ -197,8 +199,9 @@ CPYTHON_INLINE enum cpython_step cpython_add(struct cpython_walk *walk, struct c
 // Only the innermost call of the evaluator can lack frames, as it starts or ends. Other such entries are sentinels.
 CPYTHON_INLINE enum cpython_step cpython_mark_entry(struct cpython_walk *walk, uint64_t address)
 {
-    return walk->has_open_entry || !walk->stack.count ? cpython_add(walk, (struct cpython_frame){address, CPYTHON_ENTRY_MARK, 0})
-                                : CPYTHON_GOES_ON;
+    return walk->has_open_entry || !walk->stack.count
+               ? cpython_add(walk, (struct cpython_frame){address, CPYTHON_ENTRY_MARK, 0})
+               : CPYTHON_GOES_ON;
 }
 
 // Returns the offset in bytes of the instruction at `position`, in the loaded code object.

@@ -200,9 +200,9 @@ static struct runtime_stack merge_stacks(void *state, struct bytes record, struc
         return mark_as_unread(&merge, native);
     if (end == CPYTHON_TOO_DEEP)
         return (struct runtime_stack){merge.mixed, STACK_COPY_ENDED};
-    // A greenlet's frames end here, and the native stack goes on into the calls that started it.
+    // A greenlet begins here. The native stack goes on into the calls that once started it.
     if (count_evaluators(&merge) > (!count && next_evaluator(&merge, 0) <= MOST_FRAMES_IN_PROLOGUE))
-        return count ? (struct runtime_stack){merge.mixed, STACK_BROKEN_UNWIND} : mark_as_unread(&merge, native);
+        return count ? (struct runtime_stack){merge.mixed, STACK_COMPLETE} : mark_as_unread(&merge, native);
     add_native_frames(&merge, SIZE_MAX);
     return (struct runtime_stack){merge.mixed, native.end};
 }

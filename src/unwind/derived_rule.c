@@ -1,0 +1,255 @@
+#include "unwind/derived_rule.h"
+
+#include "base/byte_buffer.h"
+#include "base/table.h"
+#include "object/plt.h"
+
+// Registers go by their DWARF numbers.
+enum { RBX = 3, RBP = 6, RSP = 7, R12 = 12, RETURN_ADDRESS = 16, WORD = 8 };
+enum { CALLEE_SAVED = 1 << RBX | 1 << RBP | 15 << R12 };
+enum { MOST_INSTRUCTIONS = 16384, MOST_FORKS = 512, MOST_SYMBOLS = 64, MOST_STORES = 24, UNKNOWN = MOST_SYMBOLS };
+
+// A value is a symbol plus an offset. The first symbols are what the registers held at the start of the path.
+struct value {
+    uint32_t symbol;
+    int32_t offset;
+};
+
+struct store {
+    struct value address, value;
+};
+
+struct path {
+    uint64_t address;
+    bool follows_call;
+    struct value registers[X86_REGISTER_COUNT];
+    // Each later symbol is the word that lay at this address at the start. If that is UNKNOWN, so is its meaning.
+    struct value origins[MOST_SYMBOLS];
+    struct store stores[MOST_STORES];
+    uint32_t symbol_count, store_count;
+};
+
+static const struct value unknown = {UNKNOWN, 0};
+
+static struct value plus(struct value value, int64_t offset)
+{
+    int32_t sum;
+    return value.symbol == UNKNOWN || __builtin_add_overflow(value.offset, offset, &sum)
+               ? unknown
+               : (struct value){value.symbol, sum};
+}
+
+static struct value new_symbol(struct path *path, struct value origin)
+{
+    if (path->symbol_count == MOST_SYMBOLS)
+        return unknown;
+    path->origins[path->symbol_count] = origin;
+    return (struct value){path->symbol_count++, 0};
+}
+
+static struct store *find_store(struct path *path, struct value address)
+{
+    for (struct store *store = path->stores; store < path->stores + path->store_count; store++)
+        if (store->address.symbol == address.symbol && store->address.offset == address.offset)
+            return store;
+    return NULL;
+}
+
+// A long function loads many words that do not matter, so a symbol that nothing refers to any more is used again.
+static bool is_in_use(const struct path *path, uint32_t symbol)
+{
+    bool is_used = false;
+    for (size_t i = 0; i < X86_REGISTER_COUNT; i++)
+        is_used |= path->registers[i].symbol == symbol;
+    for (size_t i = 0; i < path->store_count; i++)
+        is_used |= path->stores[i].address.symbol == symbol || path->stores[i].value.symbol == symbol;
+    for (size_t i = symbol + 1; i < path->symbol_count; i++)
+        is_used |= path->origins[i].symbol == symbol;
+    return is_used;
+}
+
+static struct value load(struct path *path, struct value address)
+{
+    const struct store *store = find_store(path, address);
+    if (store || address.symbol == UNKNOWN)
+        return store ? store->value : unknown;
+    for (uint32_t symbol = X86_REGISTER_COUNT; symbol < path->symbol_count; symbol++) {
+        if (symbol > address.symbol && !is_in_use(path, symbol)) {
+            path->origins[symbol] = address;
+            return (struct value){symbol, 0};
+        }
+    }
+    return new_symbol(path, address);
+}
+
+// A store that finds no room is one of many locals. Registers are saved before those.
+static void store(struct path *path, struct value address, struct value value)
+{
+    struct store *known = find_store(path, address);
+    if (known)
+        known->value = value;
+    else if (address.symbol != UNKNOWN && path->store_count < MOST_STORES)
+        path->stores[path->store_count++] = (struct store){address, value};
+}
+
+static void apply(struct path *path, const struct x86_effect *effect)
+{
+    struct value *registers = path->registers;
+    struct value source = effect->source == X86_NO_REGISTER ? unknown : registers[effect->source], result = unknown;
+    if (effect->kind == X86_COPY) {
+        result = plus(source, effect->offset);
+    } else if (effect->kind == X86_LOAD) {
+        result = load(path, plus(source, effect->offset));
+    } else if (effect->kind == X86_STORE && (effect->target == RSP || effect->target == RBP)) {
+        store(path, plus(registers[effect->target], effect->offset), source);
+    } else if (effect->kind == X86_PUSH) {
+        store(path, registers[RSP] = plus(registers[RSP], -WORD), source);
+    } else if (effect->kind == X86_POP) {
+        result = load(path, source);
+        registers[RSP] = plus(source, WORD);
+    }
+    for (size_t i = 0; i < X86_REGISTER_COUNT; i++)
+        if (effect->clobbers >> i & 1)
+            registers[i] = i == RSP ? new_symbol(path, unknown) : unknown;
+    if (effect->kind != X86_STORE && effect->target != X86_NO_REGISTER)
+        registers[effect->target] = result;
+}
+
+// Sets the CFA to a register plus an offset, or to a word that was saved at such an address plus an offset.
+static bool describe_cfa(const struct path *path, struct value cfa, struct register_rule *rule, struct arena *arena)
+{
+    enum { DW_OP_DEREF = 0x06, DW_OP_CONST4S = 0x0d, DW_OP_PLUS = 0x22, DW_OP_BREG0 = 0x70 };
+    if (cfa.symbol < X86_REGISTER_COUNT) {
+        *rule = (struct register_rule){NULL, cfa.offset, REGISTER_RULE_IS_OFFSET, (uint8_t)cfa.symbol};
+        return true;
+    }
+    struct value origin = cfa.symbol == UNKNOWN ? unknown : path->origins[cfa.symbol];
+    if (origin.symbol >= X86_REGISTER_COUNT)
+        return false;
+    AUTO_FREE byte_buffer code = {0};
+    put_bytes(&code, (uint8_t[]){(uint8_t)(DW_OP_BREG0 + origin.symbol), 0, DW_OP_CONST4S}, 3);
+    put_u32(&code, (uint32_t)origin.offset);
+    put_bytes(&code, (uint8_t[]){DW_OP_PLUS, DW_OP_DEREF, DW_OP_CONST4S}, 3);
+    put_u32(&code, (uint32_t)cfa.offset);
+    put_bytes(&code, (uint8_t[]){DW_OP_PLUS}, 1);
+    *rule = (struct register_rule){arena_copy(arena, code.items, code.count), (int32_t)code.count,
+                                   .kind = REGISTER_RULE_IS_EXPRESSION};
+    return true;
+}
+
+static struct register_rule describe_register(const struct path *path, uint8_t number, struct value cfa)
+{
+    struct value value = path->registers[number];
+    if (value.symbol < X86_REGISTER_COUNT && !value.offset)
+        return (struct register_rule){NULL, (int32_t)value.symbol, REGISTER_RULE_IN_REGISTER, number};
+    struct value place = value.symbol < X86_REGISTER_COUNT || value.symbol == UNKNOWN || value.offset
+                             ? unknown
+                             : plus(path->origins[value.symbol], -(int64_t)cfa.offset);
+    return (struct register_rule){
+        NULL, place.offset, place.symbol == cfa.symbol ? REGISTER_RULE_AT_OFFSET : REGISTER_RULE_UNDEFINED, number};
+}
+
+// Returns the rule that a path shows once it is about to return, or NULL.
+static const struct unwind_rule *rule_at_return(struct path *path, struct arena *arena)
+{
+    struct value returned = load(path, path->registers[RSP]);
+    if (returned.symbol < X86_REGISTER_COUNT || returned.symbol == UNKNOWN || returned.offset)
+        return NULL;
+    struct value cfa = plus(path->origins[returned.symbol], WORD);
+    struct register_rule saved[X86_REGISTER_COUNT] = {{NULL, -WORD, REGISTER_RULE_AT_OFFSET, RETURN_ADDRESS}};
+    struct unwind_rule rule = {.kind = RULE_CFI, .return_register = RETURN_ADDRESS, .saved_count = 1};
+    if (!describe_cfa(path, cfa, &rule.cfa, arena))
+        return NULL;
+    for (uint8_t number = 0; number < X86_REGISTER_COUNT; number++)
+        if (CALLEE_SAVED >> number & 1)
+            saved[rule.saved_count++] = describe_register(path, number, cfa);
+    rule.saved = arena_copy(arena, saved, rule.saved_count * sizeof *saved);
+    return arena_copy(arena, &rule, sizeof rule);
+}
+
+// The state of derive_rule().
+struct search {
+    const struct x86_decoder *decoder;
+    struct binary *binary;
+    VECTOR(struct path) forks; // the branches that were not taken
+    TABLE(uint64_t) visited;   // the branches that have been met
+};
+
+enum progress { PATH_GOES_ON, PATH_RETURNS, PATH_IS_LOST };
+
+static enum progress take_branch(struct search *search, struct path *path, struct x86_instruction instruction)
+{
+    size_t known = search->visited.count;
+    if (table_intern(&search->visited, &path->address) < known)
+        return PATH_IS_LOST;
+    // Loops jump backwards and exits lie ahead, so the further address is tried first.
+    uint64_t near = MIN(path->address, instruction.target), far = MAX(path->address, instruction.target);
+    if (instruction.flow == X86_CONDITIONAL && search->forks.count < MOST_FORKS) {
+        vector_push(&search->forks, *path);
+        vector_last(&search->forks)->address = near;
+    }
+    path->address = instruction.flow == X86_JUMP ? instruction.target : far;
+    // A jump to the PLT, or to the start of code that has CFI, is a tail call.
+    struct frame_description other;
+    if (plt_section_at(search->binary->code, path->address) && instruction.flow == X86_JUMP)
+        return PATH_RETURNS;
+    if (binary_find_frame(search->binary, path->address, &other))
+        return other.start == path->address && path->address == instruction.target ? PATH_RETURNS : PATH_IS_LOST;
+    return PATH_GOES_ON;
+}
+
+static enum progress advance(struct search *search, struct path *path)
+{
+    struct x86_effect effect;
+    struct x86_instruction instruction =
+        x86_decode_effect(search->decoder, elf_bytes_at(search->binary->code, path->address), path->address, &effect);
+    // Padding or a prologue after a call shows that the call never returns.
+    if (path->follows_call && (effect.is_padding || (effect.kind == X86_PUSH && effect.source == RBP)))
+        return PATH_IS_LOST;
+    path->address += instruction.length;
+    path->follows_call = instruction.flow == X86_CALL || instruction.flow == X86_INDIRECT_CALL;
+    if (instruction.flow == X86_JUMP || instruction.flow == X86_CONDITIONAL) {
+        apply(path, &effect);
+        return take_branch(search, path, instruction);
+    }
+    if (path->follows_call || instruction.flow == X86_FAR_CALL)
+        effect = (struct x86_effect){.target = X86_NO_REGISTER,
+                                     .source = X86_NO_REGISTER,
+                                     .clobbers =
+                                         path->follows_call ? (uint16_t) ~(CALLEE_SAVED | 1 << RSP) : effect.clobbers,
+                                     .traps = effect.traps};
+    else if (instruction.flow != X86_NO_BRANCH)
+        return instruction.flow == X86_RETURN || effect.jumps_through_got ? PATH_RETURNS : PATH_IS_LOST;
+    apply(path, &effect);
+    return effect.traps ? PATH_IS_LOST : PATH_GOES_ON;
+}
+
+const struct unwind_rule *derive_rule(const struct x86_decoder *decoder, struct binary *binary, uint64_t address,
+                                      bool follows_call, struct arena *arena)
+{
+    struct search search = {.decoder = decoder, .binary = binary};
+    struct path path = {.address = address, .follows_call = follows_call, .symbol_count = X86_REGISTER_COUNT};
+    for (uint32_t i = 0; i < X86_REGISTER_COUNT; i++)
+        path.registers[i].symbol = i;
+    enum progress progress = PATH_GOES_ON;
+    for (size_t i = 0; i < MOST_INSTRUCTIONS && (progress = advance(&search, &path)) != PATH_RETURNS; i++) {
+        if (progress == PATH_IS_LOST && !search.forks.count)
+            break;
+        if (progress == PATH_IS_LOST)
+            path = search.forks.items[--search.forks.count];
+    }
+    vector_free(&search.forks);
+    table_free(&search.visited);
+    return progress == PATH_RETURNS ? rule_at_return(&path, arena) : NULL;
+}
+
+bool is_return_address(const struct x86_decoder *decoder, const struct elf *code, uint64_t address)
+{
+    enum { SHORTEST_CALL = 2, LONGEST_CALL = 8 };
+    for (uint64_t size = SHORTEST_CALL; size <= LONGEST_CALL; size++) {
+        struct x86_instruction before = x86_decode(decoder, elf_bytes_at(code, address - size), address - size, true);
+        if (before.length == size && (before.flow == X86_CALL || before.flow == X86_INDIRECT_CALL))
+            return true;
+    }
+    return false;
+}
