@@ -9,7 +9,7 @@ import pytest
 
 from support.processes import started, state_of, wait_until
 from support.runtimes import Recorder, check_shares, function_of, versions
-from support.tools import BARE, PROGRAMS, ROOT, Stacks, complete_share, fold, perflame, tool
+from support.tools import BARE, PROGRAMS, ROOT, Stacks, complete_share, doctor, fold, perflame, tool
 
 SCENES = PROGRAMS / "python" / "scenes.py"
 # Debian's is stripped, and has the interpreter linked into a program at a fixed address.
@@ -170,6 +170,12 @@ def test_a_shared_interpreter(request, play):
     play(recorder, host, "shares", 0.4)
     stacks = fold(recorder.path).through("seventy (scenes.py)")
     assert stacks.total() > 50 and stacks.share("main", "run_interpreter", "<module> (scenes.py)") == 1
+
+
+def test_root_has_bpf_and_a_user_is_told_of_stops(root, as_user, public_folder):
+    for wrapper, is_good in (([], True), (as_user, False)):
+        checks = doctor(wrapper=wrapper, program=public_folder / "perflame", cwd=public_folder)["checks"]
+        assert [check["ok"] for check in checks if check["name"] == "bpf"] == [is_good]
 
 
 def test_blocked_threads_have_their_python_frames(root, recorder, tmp_path):

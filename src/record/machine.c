@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "record/kernel_events.h"
+#include "record/perf_event/bpf_capture.h"
 #include "record/ptrace/tracer.h"
 
 #include <errno.h>
@@ -131,6 +132,22 @@ static void check_ptrace(struct machine_report *report, enum event_access access
     report->method = access != ACCESS_NONE ? "perf_event_open" : may_trace ? "ptrace" : NULL;
 }
 
+static void check_bpf(struct machine_report *report, const struct permissions *own)
+{
+    struct bpf_capture bpf = {0};
+    AUTO_FREE struct rings *no_rings = allocate(1, sizeof *no_rings);
+    bool is_loaded = own->has_whole_cpus && bpf_capture_load(&bpf, no_rings);
+    bool is_privileged = own->has_whole_cpus && (own->has_sys_admin || has_capability(CAP_BPF));
+    add_check(report, "bpf", is_loaded,
+              is_privileged
+                  ? "sudo apt install libbpf1   (it also takes x86-64, Linux 5.17 with BTF, and a build with clang)"
+                  : "run with sudo, or in a container: docker run --cap-add BPF --cap-add PERFMON …",
+              "%s",
+              is_loaded ? "reads Python's frames at each sample"
+                        : "not available, so Python's threads are stopped for their frames");
+    bpf_capture_free(&bpf);
+}
+
 static void check_limits(struct machine_report *report)
 {
     AUTO_FREE char *symbols = read_text_file("/proc/kallsyms");
@@ -187,6 +204,7 @@ void machine_examine(struct machine_report *report)
     check_access(report, &own);
     check_privileges(report, &own);
     check_ptrace(report, own.access);
+    check_bpf(report, &own);
     check_limits(report);
     check_hardware(report, own.access);
 }

@@ -1,6 +1,6 @@
 // Turns the events of a CTF trace into the records of a perf.data.
 //
-//   ctf_decode_classes.c  turns event classes into the recording's events and tracepoint formats
+//   decode_classes.c  turns event classes into the recording's events and tracepoint formats
 //   decode.c          turns samples and context switches into records
 //   decode_tasks.c    turns mappings and thread changes into records
 #pragma once
@@ -21,7 +21,7 @@ struct ctf_findings {
     struct error damage;   // why events may be missing; the message is empty if none are
 };
 
-// The event fields that the decoder uses. ctf_decode_classes.c has their names.
+// The event fields that the decoder uses. decode_classes.c has their names.
 // clang-format off
 enum known_field {
     PERF_IP, PERF_TID, PERF_PID, PERF_CPU, PERF_PERIOD, PERF_CALLCHAIN, PERF_KERNEL_DEPTH, PERF_STACK_END, PERF_CPUMODE,

@@ -208,7 +208,7 @@ static struct runtime_stack merge_stacks(void *state, struct bytes record, struc
 }
 
 const struct runtime_type cpython_runtime = {
-    .perf_map_switch = "-X perf, which came with 3.12",
+    .perf_map_switch = "-X perf, under 3.12 or later",
     .patience = 50 * NANOSECONDS_PER_MILLISECOND,
     .has_plumbing = true,
     .detect = detect,
