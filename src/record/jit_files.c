@@ -2,10 +2,13 @@
 
 #include "base/system.h"
 #include "base/text.h"
-#include "record/jit_switches.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <unistd.h>
+
+// Unwinding knows no code beyond this much of a jitdump.
+enum { LARGEST_DUMP_IN_MEMORY = 256 << 20 };
 
 // Thousands of processes may have JIT code, so only another /tmp than ours is worth a descriptor.
 static int open_other_tmp(uint32_t pid)
@@ -63,14 +66,15 @@ static void open_map(struct jit_process *process)
 
 void jit_files_note_mapping(struct jit_files *files, const struct mapped_file *file, uint32_t pid)
 {
-    if (file->kind == MAPPED_ANONYMOUS || ends_with(file->path, "/libjvm.so")) {
-        watch(files, pid)->is_jvm |= file->kind == MAPPED_FILE;
+    if (file->kind == MAPPED_ANONYMOUS || is_dotnet_mapping(file->path)) {
+        watch(files, pid)->is_dotnet |= is_dotnet_mapping(file->path);
     } else if (file->kind == MAPPED_JITDUMP) {
         struct jit_process *process = watch(files, pid);
         AUTO_FREE char *root = format_string("/proc/%u/root", pid);
-        if (process->dump < 0)
-            process->dump =
-                keep_if_owned(open_regular_file(access(root, F_OK) == 0 ? root : NULL, file->path), process);
+        if (process->dump >= 0)
+            return;
+        process->dump = keep_if_owned(open_regular_file(access(root, F_OK) == 0 ? root : NULL, file->path), process);
+        process->dump_path = file->path;
     }
 }
 
@@ -99,6 +103,38 @@ static bool read_new_trampolines(struct jit_process *process, struct jit_table *
     return grown;
 }
 
+// Appends what the file has from `offset` on. The content is copied, since the writer may still shorten the file.
+static void read_rest(byte_buffer *content, int descriptor, uint64_t offset, uint64_t end)
+{
+    struct stat status;
+    if (descriptor < 0 || fstat(descriptor, &status) != 0)
+        return;
+    end = MIN(end, (uint64_t)status.st_size);
+    for (ssize_t size = 1; size > 0 && offset < end; offset += (size_t)size) {
+        vector_reserve(content, MIN(end - offset, 1 << 20));
+        size = pread(descriptor, content->items + content->count, MIN(end - offset, content->capacity - content->count),
+                     (off_t)offset);
+        content->count += (size_t)MAX(size, 0);
+    }
+}
+
+// Many of .NET's methods keep no frame pointer, so unwinding needs their code.
+static bool read_new_methods(struct jit_process *process, struct jit_table *table)
+{
+    AUTO_FREE byte_buffer records = {0};
+    process->dump_read = MAX(process->dump_read, JITDUMP_HEADER_SIZE);
+    read_rest(&records, process->dump, process->dump_read, LARGEST_DUMP_IN_MEMORY);
+    size_t size = jit_table_add_records(table, bytes_of(&records));
+    process->dump_read += size;
+    return size > 0;
+}
+
+static bool read_for_unwinding(struct jit_process *process, struct jit_table *table)
+{
+    return process->is_dotnet ? read_new_methods(process, table)
+                              : process->map >= 0 && read_new_trampolines(process, table);
+}
+
 bool jit_files_update(struct jit_files *files, struct module_map *module_map)
 {
     const struct tasks *tasks = module_map->tasks;
@@ -109,17 +145,16 @@ bool jit_files_update(struct jit_files *files, struct module_map *module_map)
         open_map(process);
         uint32_t jit = table_find(&module_map->jits, &process->pid),
                  comm = tasks_comm_at(tasks, process->pid, UINT64_MAX);
-        grown |=
-            process->map >= 0 && jit != NONE && read_new_trampolines(process, &module_map->jits.items[jit].code->table);
+        grown |= jit != NONE && read_for_unwinding(process, &module_map->jits.items[jit].code->table);
         process->has_ended =
             comm != NONE && tasks->comms.items[comm].exited && thread_state(process->pid, process->pid) == 'X';
         if (!process->has_ended)
             continue;
-        // A map in our /tmp can be opened again. Another /tmp matters only if it has one.
+        // A map in our /tmp can be opened again. Another /tmp matters only if it has one, or a jitdump.
         open_map(process);
         if (process->directory < 0) {
             close_if_open(&process->map);
-        } else if (process->map < 0) {
+        } else if (process->map < 0 && process->dump < 0) {
             close_if_open(&process->directory);
             process->inner_pid = NONE;
         }
@@ -127,80 +162,111 @@ bool jit_files_update(struct jit_files *files, struct module_map *module_map)
     return grown;
 }
 
-void jit_files_ask_jvm(struct jit_files *files, uint32_t pid, const struct logger *logger)
+static bool save(const struct symbols_folder *symbols, char *name, const byte_buffer *content, struct error *error)
 {
-    AUTO_FREE char *maps = read_text_file("/proc/%u/maps", pid);
-    if (maps && strstr(maps, "/libjvm.so")) {
-        struct jit_process *process = watch(files, pid);
-        close_if_open(&process->map); // it may have been deleted since
-        open_map(process);
-        process->had_no_map |= process->map < 0;
-        const char *problem = jvm_ask_for_map(pid);
-        if (problem && !process->was_asked)
-            logger->warning("the JVM %u has not written its perf map: %s", pid, problem);
-        process->is_jvm = process->was_asked = true;
-    }
-}
-
-void jit_files_ask_jvms(struct jit_files *files, const struct logger *logger)
-{
-    for_each (process, &files->processes) {
-        if (process->was_asked && strchr("ZX", thread_state(process->pid, process->pid)))
-            logger->warning("the JVM %u has ended, so what it compiled during the recording has no names. End the "
-                            "recording first, or start java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
-                            process->pid);
-        else if (process->is_jvm)
-            jit_files_ask_jvm(files, process->pid, logger);
-    }
-}
-
-static bool save_descriptor(const struct symbols_folder *symbols, char *name, int descriptor, struct error *error)
-{
-    // The content is copied, since the writer may still shorten the file.
-    AUTO_FREE byte_buffer content = {0};
-    for (ssize_t size = 1; descriptor >= 0 && size > 0; content.count += (size_t)MAX(size, 0)) {
-        vector_reserve(&content, 1 << 20);
-        size = pread(descriptor, content.items + content.count, content.capacity - content.count, (off_t)content.count);
-    }
-    bool saved = descriptor < 0 || symbols_folder_add(symbols, name, bytes_of(&content), error);
+    bool saved = !content->count || symbols_folder_add(symbols, name, bytes_of(content), error);
     free(name);
     return saved;
 }
 
+// Moves the functions of a jitdump to the end of a map, where they have no times.
+static void move_dump_to_map(byte_buffer *dump, byte_buffer *map)
+{
+    CLEANUP(jit_table_free) struct jit_table table = {0};
+    jit_table_add_dump(&table, bytes_of(dump), false);
+    while (map->count && *vector_last(map) != '\n') // The process may be writing this line.
+        map->count--;
+    AUTO_FREE text_buffer lines = {0};
+    for_each (function, &table.functions) {
+        text_format(&lines, "%" PRIx64 " %" PRIx64 " ", function->start, function->size);
+        text_add_printable(&lines, function->name);
+        text_add(&lines, "\n");
+    }
+    put_bytes(map, lines.items, lines.count);
+    dump->count = 0;
+}
+
+static bool save_process(const struct jit_files *files, struct jit_process *process,
+                         const struct symbols_folder *symbols, struct error *error)
+{
+    struct dotnet_request *request = jit_switches_request_of(files->switches, process->pid);
+    if (request)
+        dotnet_request_renew(request);
+    AUTO_FREE byte_buffer map = {0}, dump = {0};
+    open_map(process);
+    read_rest(&dump, process->dump, 0, UINT64_MAX);
+    read_rest(&map, process->map, 0, UINT64_MAX);
+    // A jitdump that was asked for may have been given up, or be dated after the samples.
+    if (request)
+        move_dump_to_map(&dump, &map);
+    process->is_saved = (process->map >= 0 || process->dump >= 0) &&
+                        save(symbols, format_string("jit/perf-%u.map", process->pid), &map, error) &&
+                        save(symbols, format_string("jit/jit-%u.dump", process->pid), &dump, error);
+    if (request)
+        request->is_saved = process->is_saved;
+    close_if_open(&process->map);
+    return process->is_saved || !(map.count || dump.count);
+}
+
 bool jit_files_save(struct jit_files *files, const struct symbols_folder *symbols, struct error *error)
 {
-    for_each (process, &files->processes) {
-        open_map(process);
-        process->is_saved = process->map >= 0;
-        bool saved = save_descriptor(symbols, format_string("jit/perf-%u.map", process->pid), process->map, error) &&
-                     save_descriptor(symbols, format_string("jit/jit-%u.dump", process->pid), process->dump, error);
-        close_if_open(&process->map);
-        if (!saved)
+    for_each (process, &files->processes)
+        if (!save_process(files, process, symbols, error))
             return false;
-    }
     return true;
 }
 
-static bool is_owned(const struct jit_files *files, uint32_t pid)
+static bool has_our_variables(const struct jit_files *files, uint32_t pid)
 {
     return files->owns_all || table_find(&files->owned, &pid) != NONE;
 }
 
-void jit_files_tidy(const struct jit_files *files)
+// Any other host of wasmtime writes a map only because its user has told it to.
+static bool reads_wasmtime_variable(const struct module_map *module_map, uint32_t pid)
 {
-    static const char *const kinds[] = {"perf", "perfinfo"}; // .NET writes both
+    for_each (mapping, &module_map->tasks->mappings) {
+        uint32_t binary = mapping->pid == pid ? module_map->file_binaries.items[mapping->file] : NONE;
+        struct elf *code = binary == NONE ? NULL : module_map->binaries.items[binary]->code;
+        struct bytes texts = code ? elf_named_data(code, ".rodata") : (struct bytes){0};
+        if (texts.size && memmem(texts.data, texts.size, WASMTIME_VARIABLE, strlen(WASMTIME_VARIABLE)))
+            return true;
+    }
+    return false;
+}
+
+static void delete_files(const struct jit_process *process)
+{
+    static const char *const kinds[] = {"perf", "perfinfo"}; // Older versions of .NET write both.
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        AUTO_FREE char *name = map_name(process, kinds[i]);
+        unlinkat(process->directory, name, 0);
+    }
+    if (!process->is_dotnet || process->dump < 0)
+        return;
+    // The path is as the process saw it, so it must still lead to the same file.
+    const char *dump = process->directory < 0 ? process->dump_path : base_name(process->dump_path);
+    struct stat held, named;
+    if (fstat(process->dump, &held) == 0 && fstatat(process->directory, dump, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+        is_same_file(&held, &named))
+        unlinkat(process->directory, dump, 0);
+}
+
+void jit_files_tidy(const struct jit_files *files, const struct module_map *module_map)
+{
     for_each (process, &files->processes) {
-        bool is_litter = process->had_no_map ||
-                         (is_owned(files, process->pid) && strchr("ZX", thread_state(process->pid, process->pid)));
-        for (size_t i = 0; i < COUNT_OF(kinds) && process->is_saved && is_litter; i++) {
-            AUTO_FREE char *name = map_name(process, kinds[i]);
-            unlinkat(process->directory, name, 0);
-        }
+        enum jit_runtime runtime = process->is_dotnet ? JIT_DOTNET : JIT_WASMTIME;
+        if (!process->is_saved || !files->switches->is_set[runtime] || !has_our_variables(files, process->pid) ||
+            (runtime == JIT_WASMTIME && !reads_wasmtime_variable(module_map, process->pid)))
+            continue;
+        jit_switches_tell(files->switches, runtime);
+        if (strchr("ZX", thread_state(process->pid, process->pid)))
+            delete_files(process);
     }
 }
 
 void jit_files_hand_over(const struct jit_files *files, struct jit_files *next)
 {
+    next->switches = files->switches;
     next->owns_all = files->owns_all;
     for_each (pid, &files->owned)
         if (thread_state(*pid, *pid) != 'X')

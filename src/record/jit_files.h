@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "process/module_map.h"
-#include "record/logger.h"
+#include "record/jit_switches.h"
 #include "symbols/symbols_folder.h"
 
 struct jit_process {
@@ -12,14 +12,16 @@ struct jit_process {
     uid_t owner;
     int directory;     // its /tmp, or -1 if that is ours
     int map, dump;     // -1 until they are there
-    uint64_t map_read; // how far the map has been searched for trampolines
-    bool is_jvm, was_asked, had_no_map, has_ended, is_saved;
+    const char *dump_path; // borrowed from the mapping
+    uint64_t map_read, dump_read; // how far they have been read for unwinding
+    bool is_dotnet, has_ended, is_saved;
 };
 
-// A zeroed set is empty.
+// Set `switches`, and leave the rest zeroed.
 struct jit_files {
+    struct jit_switches *switches;
     TABLE(struct jit_process) processes;
-    // We have switched on the maps of every process, or else those of the processes in `owned`.
+    // Every process has our variables, or else those in `owned` have.
     bool owns_all;
     TABLE(uint32_t) owned;
 };
@@ -27,25 +29,21 @@ struct jit_files {
 // Starts to watch the process if the mapping shows that it may have JIT code.
 void jit_files_note_mapping(struct jit_files *files, const struct mapped_file *file, uint32_t pid);
 
-// A child's map is ours if its parent's is.
+// A child has our variables if its parent has.
 void jit_files_note_fork(struct jit_files *files, uint32_t parent, uint32_t child);
 
-// Opens the maps that have appeared. Returns whether one of the module map's JIT tables has grown.
+// Opens the maps that have appeared, and reads what unwinding needs. Returns whether one of the module map's JIT tables
+// has grown.
 bool jit_files_update(struct jit_files *files, struct module_map *module_map);
-
-// Has the process write its map, if it is a JVM. A failure becomes a warning.
-void jit_files_ask_jvm(struct jit_files *files, uint32_t pid, const struct logger *logger);
-
-// Calls jit_files_ask_jvm() for each JVM that has been seen.
-void jit_files_ask_jvms(struct jit_files *files, const struct logger *logger);
 
 // Copies the maps and jitdumps into the symbols folder. Fails at the first that cannot be written.
 bool jit_files_save(struct jit_files *files, const struct symbols_folder *symbols, struct error *error);
 
-// Deletes the maps that exist only because of us, and that no process still writes.
-void jit_files_tidy(const struct jit_files *files);
+// Deletes the files that exist only because of our variables, and that no process still writes. It tells the user which
+// variables had an effect.
+void jit_files_tidy(const struct jit_files *files, const struct module_map *module_map);
 
-// Tells `next` whose maps are ours.
+// Tells `next` which processes have our variables.
 void jit_files_hand_over(const struct jit_files *files, struct jit_files *next);
 
 void jit_files_free(struct jit_files *files);

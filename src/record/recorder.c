@@ -83,14 +83,9 @@ static const struct written_event *find_switch_event(const struct backend *backe
 
 static void tell_conditions(const struct recorder *recorder)
 {
-    const struct logger *logger = &recorder->options->logger;
-    AUTO_FREE text_buffer names = {0};
-    for_each (setting, &recorder->switches.settings)
-        text_format(&names, "%s%.*s", names.count ? ", " : "", (int)strcspn(*setting, "="), *setting);
-    if (names.count)
-        logger->notice("set %s so that JIT code has names (--no-jit leaves them alone)", names.items);
-    if (!recorder->options->target.command && !recorder->options->target.duration && !recorder->options->dumps_threads)
-        logger->notice("recording; Ctrl-C ends it");
+    const struct record_options *options = recorder->options;
+    if (!options->target.command && !options->target.duration && !options->dumps_threads)
+        options->logger.notice("recording; Ctrl-C ends it");
 }
 
 // A thread that is blocked at the end has been so until now.
@@ -182,16 +177,13 @@ static void end_segment(struct recorder *recorder)
 
 static void prepare_jit(struct recorder *recorder)
 {
-    const struct record_options *options = recorder->options;
     struct jit_files *jit = &recorder->segment->pipeline.archive.jit;
-    if (recorder->switches.settings.count && !recorder->switches.user_wants_maps &&
-        !(jit->owns_all = target_is_command(&recorder->target)))
+    jit->switches = &recorder->switches;
+    jit->owns_all = target_is_command(&recorder->target);
+    if (!jit->owns_all && recorder->switches.settings.count)
         table_intern(&jit->owned, &(uint32_t){(uint32_t)recorder->target.child});
-    // A JVM that we start writes its map as it ends, which is too late for a period.
-    recorder->segment->asks_jvms = false;
-    if (recorder->segment->asks_jvms) // now too, as they may be gone by the end
-        for_each (pid, &recorder->target.processes)
-            jit_files_ask_jvm(jit, *pid, &options->logger);
+    if (!recorder->options->leaves_jit_alone)
+        jit_switches_ask(&recorder->switches, &recorder->target.processes);
 }
 
 // Segments change between two rounds, so that each record goes to exactly one file.
@@ -319,8 +311,9 @@ bool record(const struct record_options *options, struct record_result *result, 
         return record_intel_pt(options, result, error);
     AUTO_FREE struct recorder *recorder = allocate(1, sizeof *recorder);
     recorder->options = options;
+    recorder->switches.logger = &options->logger;
     if (options->target.command && !options->target.pids.count && !options->leaves_jit_alone)
-        jit_switches_choose(&recorder->switches, options->target.command);
+        jit_switches_choose(&recorder->switches);
     bool recorded = target_prepare(&recorder->target, &options->target, &recorder->switches.settings, error) &&
                     choose_backend(recorder, error) && run(recorder, error);
     *result = recorder->result;
@@ -330,7 +323,7 @@ bool record(const struct record_options *options, struct record_result *result, 
     deep_stacks_free(&recorder->deep_stacks);
     cpu_account_free(&recorder->account);
     target_close(&recorder->target);
-    jit_switches_free(&recorder->switches);
+    jit_switches_close(&recorder->switches, recorded);
     vector_free(&recorder->synthesized);
     return recorded;
 }

@@ -70,7 +70,6 @@ void segment_hand_over(struct output_segment *segment, struct output_segment *ne
     put_bytes(&next->pipeline.writer.features[FEATURE_TRACING_DATA], tracing_data->items, tracing_data->count);
     next->pipeline.archive.kallsyms = segment->pipeline.archive.kallsyms;
     jit_files_hand_over(&segment->pipeline.archive.jit, &next->pipeline.archive.jit);
-    next->asks_jvms = segment->asks_jvms;
     next->pipeline.deep_stacks = segment->pipeline.deep_stacks;
     next->pipeline.account = segment->pipeline.account;
     synthesize_known_state(&records, &segment->pipeline.recording.tasks);
@@ -82,8 +81,6 @@ void segment_finish(struct output_segment *segment)
     const struct record_options *options = segment->options;
     struct record_pipeline *pipeline = &segment->pipeline;
     int failure = pipeline->writer.failure;
-    if (segment->asks_jvms)
-        jit_files_ask_jvms(&pipeline->archive.jit, &options->logger);
     if ((segment->is_deleted = !record_output_locate(&segment->output)))
         options->logger.warning("%s was deleted or replaced while it was being recorded", segment->path);
     follow_output(segment);

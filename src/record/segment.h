@@ -11,7 +11,6 @@ struct output_segment {
     struct record_output output;
     struct record_pipeline pipeline;
     bool is_deleted; // Someone else removed the file while it was being written.
-    bool asks_jvms;  // JVMs are asked for their perf maps when the segment is finished.
     pthread_t finisher;
     bool has_finisher;
     atomic_bool finished;

@@ -325,7 +325,7 @@ void symbol_archive_finish(struct symbol_archive *archive, const char *output)
                 save_split_files(archive, i);
         }
         if (jit_files_save(&archive->jit, &archive->symbols, &error))
-            jit_files_tidy(&archive->jit);
+            jit_files_tidy(&archive->jit, archive->module_map);
         else
             note_failure(archive, &error);
         if (archive->binaries.items[KERNEL_BINARY].is_sampled && archive->kallsyms.size &&

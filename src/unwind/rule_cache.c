@@ -2,6 +2,20 @@
 
 #include "object/go_table.h"
 #include "unwind/derived_rule.h"
+#include "unwind/dotnet.h"
+
+// Returns the rule for code that has put `size` bytes on the stack, and has left the frame pointer as it was.
+static const struct unwind_rule *frameless_rule(struct rule_cache *cache, const struct architecture *architecture,
+                                                uint32_t size)
+{
+    struct frameless_rule *known = table_entry(&cache->frameless_rules, &size);
+    if (!known->rule) {
+        struct unwind_rule rule = architecture->frameless_rules[0];
+        rule.cfa.offset += (int32_t)size;
+        known->rule = arena_copy(&cache->arena, &rule, sizeof rule);
+    }
+    return known->rule;
+}
 
 struct cached_rule rule_cache_compile(struct rule_cache *cache, const struct architecture *architecture,
                                       uint32_t number, uint64_t address)
@@ -11,6 +25,9 @@ struct cached_rule rule_cache_compile(struct rule_cache *cache, const struct arc
     // A location in JIT code is a whole function, whose rule varies with the address and so cannot be cached.
     if (location.kind == LOCATION_JIT && location.address != NONE) {
         const struct jit_function *function = module_map_jit_function(map, location);
+        uint32_t size = dotnet_frameless_size(architecture, function, address - function->start);
+        if (size != NONE)
+            return (struct cached_rule){.rule = frameless_rule(cache, architecture, size)};
         return (struct cached_rule){
             .rule = rule_in_jit_code(architecture, function->name, address - function->start, function->size)};
     }
@@ -65,5 +82,6 @@ void rule_cache_free(struct rule_cache *cache)
     table_free(&cache->derived);
     free(cache->decoder);
     vector_free(&cache->rules);
+    table_free(&cache->frameless_rules);
     arena_free(&cache->arena);
 }

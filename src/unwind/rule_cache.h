@@ -21,6 +21,10 @@ struct rule_cache {
     TABLE(struct derived_entry) derived;
     struct x86_decoder *decoder; // NULL until it is needed, or if there is none
     bool has_sought_decoder;
+    TABLE(struct frameless_rule {
+        uint32_t size;
+        const struct unwind_rule *rule;
+    }) frameless_rules;
     struct arena arena;
 };
 

@@ -106,6 +106,31 @@ static void move_code(struct jit_table *table, struct cursor *record, uint64_t t
     add_function(table, time, (struct jit_function){to, size, table->functions.items[moved].name, {0}});
 }
 
+// Takes a record off `records`, and returns whether it was intact.
+static bool add_record(struct jit_table *table, struct cursor *records, bool timed)
+{
+    uint32_t kind = read_u32(records), size = read_u32(records);
+    uint64_t time = read_u64(records);
+    struct cursor record = read_part(records, (uint64_t)size - JIT_RECORD_HEADER_SIZE);
+    if (kind == JIT_CODE_LOAD || kind == JIT_CODE_MOVE) {
+        cursor_skip(&record, 16); // pid, tid, the address of the mapping
+        (kind == JIT_CODE_LOAD ? load_code : move_code)(table, &record, timed ? time : 0);
+    }
+    return !record.failed;
+}
+
+size_t jit_table_add_records(struct jit_table *table, struct bytes records)
+{
+    size_t size = 0, known = table->functions.count;
+    for (struct cursor rest = cursor_over(records, false); cursor_left(&rest) && add_record(table, &rest, false);)
+        size = records.size - cursor_left(&rest);
+    for (size_t i = known; i < table->functions.count; i++) {
+        struct bytes *code = &table->functions.items[i].code;
+        code->data = code->size ? arena_copy(&table->names, code->data, code->size) : NULL;
+    }
+    return size;
+}
+
 const char *jit_table_add_dump(struct jit_table *table, struct bytes dump, bool monotonic)
 {
     struct cursor header = cursor_over(dump, false);
@@ -118,16 +143,8 @@ const char *jit_table_add_dump(struct jit_table *table, struct bytes dump, bool 
     if (header.failed || records.failed || (header.swap && magic != __builtin_bswap32(JITDUMP_MAGIC)))
         return "it is not a jitdump";
     bool whole = true;
-    while (cursor_left(&records)) {
-        uint32_t kind = read_u32(&records), size = read_u32(&records);
-        uint64_t time = read_u64(&records);
-        struct cursor record = read_part(&records, (uint64_t)size - JIT_RECORD_HEADER_SIZE);
-        if (kind == JIT_CODE_LOAD || kind == JIT_CODE_MOVE) {
-            cursor_skip(&record, 16); // pid, tid, the address of the mapping
-            (kind == JIT_CODE_LOAD ? load_code : move_code)(table, &record, timed ? time : 0);
-        }
-        whole &= !record.failed;
-    }
+    while (cursor_left(&records))
+        whole &= add_record(table, &records, timed);
     return whole ? NULL : "it is damaged or cut short";
 }
 

@@ -37,6 +37,13 @@ bool perf_map_touches(struct bytes text, const struct range *ranges, size_t coun
 // CLOCK_MONOTONIC, as jitdumps are. Returns NULL, or a description of the damage after adding what it could.
 const char *jit_table_add_dump(struct jit_table *table, struct bytes dump, bool monotonic);
 
+// A jitdump's first record starts here, in every version so far.
+enum { JITDUMP_HEADER_SIZE = 40 };
+
+// Adds records of a jitdump that a process on this machine is still writing, without their times. The table copies what
+// it needs. Returns how many of the bytes were whole records.
+size_t jit_table_add_records(struct jit_table *table, struct bytes records);
+
 // Speeds up lookups. Nothing may be added afterwards.
 void jit_table_finish(struct jit_table *table);
 
