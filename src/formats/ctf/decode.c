@@ -1,7 +1,10 @@
-// Decodes samples and context switches. See decoder.h.
+// Decodes samples, runtime frames and context switches. See decoder.h.
 #include "formats/ctf/decoder.h"
 
+#include "base/text.h"
+#include "formats/perf/runtime_frames.h"
 #include "formats/perf/unwound.h"
+#include "process/location.h"
 
 // A callchain and raw data of these sizes fit in one record together.
 enum { MAX_CHAIN_LENGTH = 4096, MAX_RAW_SIZE = 30000, FLUSH_SIZE = 1 << 20 };
@@ -127,6 +130,28 @@ static void decode_switch(struct ctf_decoder *decoder, uint32_t cpu)
     end_side_record(decoder, start, id_in(decoder, PERF_PID), id_in(decoder, PERF_TID), decoder->event->time, cpu);
 }
 
+static uint32_t intern_text(struct ctf_decoder *decoder, enum known_field field)
+{
+    const char *text = text_in(decoder, field);
+    return equal_strings(text, CTF_NO_TEXT) ? 0 : intern_string(&decoder->strings, text);
+}
+
+static void decode_runtime_frame(struct ctf_decoder *decoder)
+{
+    uint64_t address = number_or(decoder, ADDRESS, 0);
+    struct runtime_frame frame = {
+        .name = intern_string(&decoder->strings, text_in(decoder, NAME)),
+        .file = intern_text(decoder, FILENAME),
+        .line = (uint32_t)number_or(decoder, LINE, 0),
+        .runtime = intern_text(decoder, RUNTIME),
+        .plumbing = intern_text(decoder, PLUMBING),
+        .flags = (uint32_t)number_or(decoder, FLAGS, 0),
+    };
+    if (is_runtime_address(address))
+        runtime_frame_write(&decoder->writer.pending, decoder->events.items[0].ids.items[0], &decoder->strings,
+                            (struct numbered_runtime_frame){runtime_frame_number(address), frame});
+}
+
 bool ctf_decode_event(void *context, const struct ctf_event *event)
 {
     struct ctf_decoder *decoder = context;
@@ -137,6 +162,8 @@ bool ctf_decode_event(void *context, const struct ctf_event *event)
         decode_sample(decoder, cpu);
     else if (decoder->class->record == PERF_RECORD_SWITCH)
         decode_switch(decoder, cpu);
+    else if (decoder->class->record == RECORD_EVENT_UPDATE)
+        decode_runtime_frame(decoder);
     else if (decoder->class->record)
         decode_task_event(decoder, cpu);
     if (decoder->writer.pending.count >= FLUSH_SIZE)

@@ -45,15 +45,21 @@ static const char *const known_names[KNOWN_FIELD_COUNT] = {
     [PREVIOUS_PID] = "prev_pid",
     [NEXT_COMM] = "next_comm",
     [NEXT_PID] = "next_pid",
+    [NAME] = "name",
+    [RUNTIME] = "runtime",
+    [PLUMBING] = "plumbing",
+    [LINE] = "line",
+    [FLAGS] = "flags",
 };
 
 static const struct {
     const char *name;
     uint32_t record;
 } side_records[] = {
-    {"perf_comm", PERF_RECORD_COMM},     {"perf_exit", PERF_RECORD_EXIT},   {"perf_fork", PERF_RECORD_FORK},
-    {"perf_mmap", PERF_RECORD_MMAP2},    {"perf_mmap2", PERF_RECORD_MMAP2}, {"perf_ksymbol", PERF_RECORD_KSYMBOL},
-    {"perf_switch", PERF_RECORD_SWITCH},
+    {"perf_comm", PERF_RECORD_COMM},     {"perf_exit", PERF_RECORD_EXIT},
+    {"perf_fork", PERF_RECORD_FORK},     {"perf_mmap", PERF_RECORD_MMAP2},
+    {"perf_mmap2", PERF_RECORD_MMAP2},   {"perf_ksymbol", PERF_RECORD_KSYMBOL},
+    {"perf_switch", PERF_RECORD_SWITCH}, {CTF_RUNTIME_FRAME, RECORD_EVENT_UPDATE},
 };
 
 struct environment {

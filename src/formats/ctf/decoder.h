@@ -1,7 +1,7 @@
 // Turns the events of a CTF trace into the records of a perf.data.
 //
 //   decode_classes.c  turns event classes into the recording's events and tracepoint formats
-//   decode.c          turns samples and context switches into records
+//   decode.c          turns samples, runtime frames and context switches into records
 //   decode_tasks.c    turns mappings and thread changes into records
 #pragma once
 
@@ -27,7 +27,7 @@ enum known_field {
     PERF_IP, PERF_TID, PERF_PID, PERF_CPU, PERF_PERIOD, PERF_CALLCHAIN, PERF_KERNEL_DEPTH, PERF_STACK_END, PERF_CPUMODE,
     COMMON_TYPE, PID, TID, PARENT_PID, PARENT_TID, TIME, COMM, IS_EXEC, START, FILENAME, ADDRESS, LENGTH, OFFSET, INODE,
     GENERATION, BUILD_ID, IS_INHERITED, IS_OUT, IS_PREEMPTED, OTHER_PID, OTHER_TID, PREVIOUS_COMM, PREVIOUS_PID,
-    NEXT_COMM, NEXT_PID, KNOWN_FIELD_COUNT
+    NEXT_COMM, NEXT_PID, NAME, RUNTIME, PLUMBING, LINE, FLAGS, KNOWN_FIELD_COUNT
 };
 // clang-format on
 

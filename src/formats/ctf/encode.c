@@ -48,18 +48,41 @@ bool ctf_is_selected(const struct ctf_encoder *encoder, const struct perf_sample
                                thread_key_at(context->module_map->tasks, sample->pid, sample->tid, sample->time)));
 }
 
+// Only the jobs that get work need a spool.
+static void begin_encoder(struct ctf_encoder *encoder)
+{
+    if (encoder->stack_reader.recording)
+        return;
+    const struct builder_context *loaded = &encoder->source->builder.context;
+    encoder->stack_reader =
+        (struct perf_stack_reader){&encoder->source->recording, .ignores_joins = loaded->options->joining == JOIN_NONE};
+    walker_init(&encoder->walker, loaded->module_map,
+                (struct walker_options){loaded->expected_samples, .keeps_addresses = true, loaded->links});
+    encoder->failure = (encoder->descriptor = create_temporary_file()) < 0 ? errno : 0;
+}
+
+// They are dated 0, as is all that held before the recording.
+static void encode_runtime_frames(struct ctf_encoder *encoder)
+{
+    const struct runtime_frames *table = &encoder->source->recording.header.runtime_frames;
+    begin_encoder(encoder);
+    for_each (numbered, &table->frames) {
+        const struct runtime_frame *frame = &numbered->frame;
+        put_u64(&encoder->fields, runtime_frame_address(numbered->number));
+        const uint32_t texts[] = {frame->name, frame->file, frame->runtime, frame->plumbing};
+        for (size_t i = 0; i < COUNT_OF(texts); i++)
+            ctf_put_text(encoder, texts[i] ? string_at(&table->strings, texts[i]) : CTF_NO_TEXT);
+        put_u32(&encoder->fields, frame->line);
+        put_u32(&encoder->fields, frame->flags);
+        ctf_end_event(encoder, encoder->source->recording.header.events.count + CLASS_RUNTIME_FRAME);
+    }
+}
+
 static void encode_chunk(void *context, struct chunk chunk, size_t index, unsigned job)
 {
     (void)index;
     struct ctf_encoder *encoder = (struct ctf_encoder *)context + job;
-    if (!encoder->stack_reader.recording) {
-        const struct builder_context *loaded = &encoder->source->builder.context;
-        encoder->stack_reader = (struct perf_stack_reader){&encoder->source->recording,
-                                                           .ignores_joins = loaded->options->joining == JOIN_NONE};
-        walker_init(&encoder->walker, loaded->module_map,
-                    (struct walker_options){loaded->expected_samples, .keeps_addresses = true, loaded->links});
-        encoder->failure = (encoder->descriptor = create_temporary_file()) < 0 ? errno : 0;
-    }
+    begin_encoder(encoder);
     for (struct record record; !encoder->failure && chunk_next_record(&chunk, &record);) {
         if (record.type == PERF_RECORD_SAMPLE)
             ctf_encode_sample(encoder, &record);
@@ -70,7 +93,7 @@ static void encode_chunk(void *context, struct chunk chunk, size_t index, unsign
     }
 }
 
-static void finish_encoder(struct ctf_encoder *encoder, spooled_events *events, struct file *spool)
+static void finish_encoder(struct ctf_encoder *encoder, spooled_events *events, frame_uses *uses, struct file *spool)
 {
     flush_spool(encoder);
     if (!encoder->failure && !file_load(spool, encoder->descriptor))
@@ -78,6 +101,9 @@ static void finish_encoder(struct ctf_encoder *encoder, spooled_events *events, 
     close_if_open(&encoder->descriptor);
     for_each (event, &encoder->events)
         vector_push(events, *event);
+    for_each (use, &encoder->uses)
+        vector_push(uses, *use);
+    table_free(&encoder->uses);
     walker_free(&encoder->walker);
     string_table_free(&encoder->strings);
     vector_free(&encoder->stack.addresses);
@@ -88,17 +114,18 @@ static void finish_encoder(struct ctf_encoder *encoder, spooled_events *events, 
     vector_free(&encoder->events);
 }
 
-int ctf_encode_events(struct perf_loader *source, spooled_events *events, struct file *spools)
+int ctf_encode_events(struct perf_loader *source, spooled_events *events, frame_uses *uses, struct file *spools)
 {
     AUTO_FREE struct ctf_encoder *encoders = allocate(source->options->jobs, sizeof *encoders);
     for (unsigned i = 0; i < source->options->jobs; i++)
         encoders[i] = (struct ctf_encoder){.source = source, .next.spool = (uint16_t)i};
+    encode_runtime_frames(encoders);
     record_source_for_each_chunk(&source->recording.source, source->options->jobs, &source->options->progress,
                                  "converting", encode_chunk, encoders);
     int failure = 0;
     for (unsigned i = 0; i < source->options->jobs; i++) {
         if (encoders[i].stack_reader.recording)
-            finish_encoder(&encoders[i], events, &spools[i]);
+            finish_encoder(&encoders[i], events, uses, &spools[i]);
         failure = failure ? failure : encoders[i].failure;
     }
     return failure;

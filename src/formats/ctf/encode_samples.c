@@ -1,6 +1,13 @@
 // Encodes samples, with their unwound stacks and their tracepoints' fields.
 #include "formats/ctf/encoder.h"
 
+static void note_runtime_frames(struct ctf_encoder *encoder, uint32_t pid)
+{
+    for_each (address, &encoder->stack.addresses)
+        if (is_runtime_address(*address))
+            table_intern(&encoder->uses, (&(struct frame_use){pid, runtime_frame_number(*address)}));
+}
+
 static void find_stack(struct ctf_encoder *encoder, const struct perf_sample *source)
 {
     struct stack_sample sample;
@@ -14,6 +21,7 @@ static void find_stack(struct ctf_encoder *encoder, const struct perf_sample *so
         vector_push(&stack->addresses, walked->addresses.items[i] + (i != 0 && i != walked->kernel_depth));
     if (!stack->addresses.count)
         vector_push(&stack->addresses, source->ip);
+    note_runtime_frames(encoder, source->pid);
     bool is_unwound = ctf_has_unwound_stacks(&encoder->source->recording.header.events.items[source->event]);
     stack->end = walked->end == STACK_JOINED                        ? CTF_STACK_JOINED
                  : walked->end == STACK_COPY_ENDED                  ? CUT_COPY_ENDED

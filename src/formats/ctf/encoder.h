@@ -16,6 +16,7 @@ struct ctf_encoder {
     text_buffer text, printable;
     byte_buffer fields;
     spooled_events events;
+    TABLE(struct frame_use) uses;
     struct spooled_event next; // what the record's events have in common
     int descriptor, failure;
     uint64_t spooled;

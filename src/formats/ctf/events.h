@@ -14,6 +14,7 @@ enum side_class {
     CLASS_MMAP2,
     CLASS_KSYMBOL,
     CLASS_SWITCH,
+    CLASS_RUNTIME_FRAME,
     SIDE_CLASS_COUNT
 };
 
@@ -27,9 +28,16 @@ struct spooled_event {
 
 typedef VECTOR(struct spooled_event) spooled_events;
 
-// Encodes all records, appends their events, and opens a spool for each job, which the caller closes. Returns 0 or an
-// errno.
-int ctf_encode_events(struct perf_loader *source, spooled_events *events, struct file *spools);
+// A runtime frame that is in one of a process's samples.
+struct frame_use {
+    uint32_t pid, number;
+};
+
+typedef VECTOR(struct frame_use) frame_uses;
+
+// Encodes all records, appends their events and the runtime frames that those use, and opens a spool for each job,
+// which the caller closes. Returns 0 or an errno.
+int ctf_encode_events(struct perf_loader *source, spooled_events *events, frame_uses *uses, struct file *spools);
 
 // Sorts the events, and writes a stream file for each CPU. Fails if a file cannot be written.
 bool ctf_write_streams(const struct ctf_trace *trace, spooled_events *events, const struct file *spools,
@@ -38,8 +46,9 @@ bool ctf_write_streams(const struct ctf_trace *trace, spooled_events *events, co
 // Writes the trace's description. `source` is a struct perf_loader.
 void ctf_write_metadata(FILE *stream, void *source);
 
-// Writes kallsyms and the JIT maps into the trace, and counts them there. Fails if a file cannot be written.
-bool ctf_write_symbol_files(struct ctf_trace *trace, struct perf_loader *source, struct error *error);
+// Writes kallsyms and each process's map into the trace, and counts them there. It sorts `uses`, which may have
+// repeats. Fails if a file cannot be written.
+bool ctf_write_symbol_files(struct ctf_trace *trace, struct perf_loader *source, frame_uses *uses, struct error *error);
 
 // Returns the fields that an event's samples have in the trace, as PERF_SAMPLE_ bits. A tracepoint has those that perf
 // would write.

@@ -23,6 +23,12 @@ bool ctf_is_own_metadata(struct bytes metadata);
 // In the trace's folder. Readers of CTF take every file there for a stream, but pass over folders.
 #define CTF_SYMBOLS "symbols"
 
+// The event that names one of a callchain's runtime frames. Readers that do not know it pass over it.
+#define CTF_RUNTIME_FRAME "perflame_runtime_frame"
+
+// Stands for an empty text of that event, in whose place babeltrace2 2.0 would give an earlier event's.
+#define CTF_NO_TEXT "?"
+
 // A sample's perf_stack_end is 0, an enum cut_reason, or this.
 enum { CTF_STACK_JOINED = 4 };
 

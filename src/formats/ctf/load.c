@@ -1,8 +1,10 @@
 // The reader of CTF. It converts a trace back to a perf.data, and hands that to perf.data's reader.
+#include "base/lines.h"
 #include "base/text.h"
 #include "formats/ctf/layout.h"
 #include "formats/ctf/read.h"
 #include "formats/reader.h"
+#include "process/location.h"
 
 #include <unistd.h>
 
@@ -12,6 +14,16 @@ static bool has_map_for(const struct search_options *given, uint32_t pid)
         if (map->pid == pid || map->pid == NONE)
             return true;
     return false;
+}
+
+// Runtime frames come last in a map. They are there for Trace Compass, since our reader has their events.
+static bool has_only_runtime_frames(const char *path)
+{
+    CLEANUP(file_close) struct file map = {0};
+    if (!file_open(&map, NULL, path))
+        return false;
+    struct cursor lines = lines_of(map.bytes);
+    return is_runtime_address(read_hex_field(&lines));
 }
 
 // Adds the symbol files that perflame wrote into the trace, unless the options name others.
@@ -25,7 +37,7 @@ static void add_symbol_files(struct search_options *search, const struct search_
         const char *name = base_name(*path);
         if (equal_strings(name, "kallsyms") && !given->kallsyms && !given->vmlinux)
             search->kallsyms = *path;
-        if (!starts_with(name, "perf-") || !ends_with(name, ".map"))
+        if (!starts_with(name, "perf-") || !ends_with(name, ".map") || has_only_runtime_frames(*path))
             continue;
         uint32_t pid = (uint32_t)strtoul(name + strlen("perf-"), NULL, 10);
         const char *dump = arena_format(arena, "%s/jit-%u.dump", folder, pid);

@@ -40,6 +40,8 @@ static const struct {
     [CLASS_KSYMBOL] = {"perf_ksymbol", MAP_FIELDS},
     [CLASS_SWITCH] = {"perf_switch", "int32_t perf_tid; int32_t perf_pid; uint8_t out; uint8_t preempted; "
                                      "int32_t other_tid; int32_t other_pid; int32_t perf_cpu;"},
+    [CLASS_RUNTIME_FRAME] = {CTF_RUNTIME_FRAME, "address_t address; string name; string filename; string runtime; "
+                                                "string plumbing; uint32_t line; uint32_t flags;"},
 };
 
 static const struct {

@@ -1,4 +1,4 @@
-// Writes the kernel's and the JIT compilers' names into a trace's folder, since no binary has them.
+// Writes the names of the kernel, of JIT code and of runtime frames into a trace's folder, since no binary has them.
 #include "formats/ctf/events.h"
 
 #include "formats/ctf/layout.h"
@@ -44,14 +44,39 @@ static void write_kallsyms(FILE *stream, void *context)
     }
 }
 
+// What goes into one process's map.
+struct process_names {
+    uint32_t pid;
+    struct jit_code *jit; // NULL if it has no named JIT code
+    const struct runtime_frames *frames;
+    const struct frame_use *uses, *uses_end; // sorted
+};
+
+static void write_map_line(FILE *stream, uint64_t start, uint64_t size, const char *name, text_buffer *printable)
+{
+    text_cut(printable, 0);
+    text_add_printable(printable, name);
+    fprintf(stream, "%" PRIx64 " %" PRIx64 " %s\n", start, size, text_string(printable));
+}
+
 static void write_map(FILE *stream, void *context)
 {
-    const struct jit_code *jit = context;
-    AUTO_FREE text_buffer name = {0};
-    for_each (function, &jit->table.functions) {
-        text_cut(&name, 0);
-        text_add_printable(&name, function->name);
-        fprintf(stream, "%" PRIx64 " %" PRIx64 " %s\n", function->start, function->size, text_string(&name));
+    const struct process_names *names = context;
+    AUTO_FREE text_buffer printable = {0};
+    if (names->jit)
+        for_each (function, &names->jit->table.functions)
+            write_map_line(stream, function->start, function->size, function->name, &printable);
+    for (const struct frame_use *use = names->uses; use != names->uses_end; use++) {
+        if (use != names->uses && use[-1].number == use->number)
+            continue;
+        uint32_t entry = table_find(&names->frames->frames, &use->number);
+        const struct runtime_frame *frame = entry == NONE ? NULL : &names->frames->frames.items[entry].frame;
+        bool is_named = frame && frame->name && !(frame->flags & RUNTIME_FRAME_UNNAMED);
+        AUTO_FREE char *name = format_string(
+            is_named ? "%s" : "[%s]",
+            frame ? string_at(&names->frames->strings, is_named ? frame->name : frame->runtime) : "unknown");
+        write_map_line(stream, runtime_frame_address(use->number), runtime_frame_address(1) - runtime_frame_address(0),
+                       name, &printable);
     }
 }
 
@@ -61,25 +86,43 @@ static void write_dump(FILE *stream, void *context)
     fwrite(jit->dump.bytes.data, 1, jit->dump.bytes.size, stream);
 }
 
-static bool write_jit_files(struct ctf_trace *trace, struct jit_code *jit, struct error *error)
+static bool write_process_files(struct ctf_trace *trace, struct process_names *names, struct error *error)
 {
+    struct jit_code *jit = names->jit;
     struct short_text map, dump;
-    snprintf(map.text, sizeof map.text, CTF_SYMBOLS "/perf-%u.map", jit->pid);
-    snprintf(dump.text, sizeof dump.text, CTF_SYMBOLS "/jit-%u.dump", jit->pid);
+    snprintf(map.text, sizeof map.text, CTF_SYMBOLS "/perf-%u.map", names->pid);
+    snprintf(dump.text, sizeof dump.text, CTF_SYMBOLS "/jit-%u.dump", names->pid);
     trace->map_count++;
     // A map cannot say what lay at an address when, so a jitdump goes along for our own reader.
-    bool has_only_dump = jit->dump.bytes.size && !jit->map.bytes.size;
-    return ctf_trace_add(trace, map.text, write_map, jit, error) &&
+    bool has_only_dump = jit && jit->dump.bytes.size && !jit->map.bytes.size;
+    return ctf_trace_add(trace, map.text, write_map, names, error) &&
            (!has_only_dump || ctf_trace_add(trace, dump.text, write_dump, jit, error));
 }
 
-bool ctf_write_symbol_files(struct ctf_trace *trace, struct perf_loader *source, struct error *error)
+static int compare_uses(const void *first, const void *second)
+{
+    const struct frame_use *a = first, *b = second;
+    return a->pid != b->pid ? COMPARE(a->pid, b->pid) : COMPARE(a->number, b->number);
+}
+
+bool ctf_write_symbol_files(struct ctf_trace *trace, struct perf_loader *source, frame_uses *uses, struct error *error)
 {
     trace->has_kallsyms = kernel_kallsyms(&source->module_map.kernel);
     bool written = !trace->has_kallsyms ||
                    ctf_trace_add(trace, CTF_SYMBOLS "/kallsyms", write_kallsyms, &source->module_map, error);
+    AUTO_FREE_TABLE TABLE(struct process_names) processes = {0};
     // A table was only sought for a process that ran code outside of files.
     for_each (jit, &source->module_map.jits)
-        written = written && (!jit->code->table.functions.count || write_jit_files(trace, jit->code, error));
+        if (jit->code->table.functions.count)
+            table_entry(&processes, &jit->pid)->jit = jit->code;
+    vector_sort(uses, compare_uses);
+    for_each (use, uses) {
+        struct process_names *names = table_entry(&processes, &use->pid);
+        names->frames = &source->recording.header.runtime_frames;
+        names->uses = names->uses ? names->uses : use;
+        names->uses_end = use + 1;
+    }
+    for_each (names, &processes)
+        written = written && write_process_files(trace, names, error);
     return written;
 }

@@ -17,8 +17,9 @@ bool ctf_write(struct ctf_trace *trace, const struct profile *profile, struct er
         return fail_as(error, ERROR_INVALID_OPTION, "%s: its records have no times, which CTF needs. Record with -T",
                        source->input->name);
     AUTO_FREE spooled_events events = {0};
+    AUTO_FREE frame_uses uses = {0};
     AUTO_FREE struct file *spools = allocate(source->options->jobs, sizeof *spools);
-    int failure = ctf_encode_events(source, &events, spools);
+    int failure = ctf_encode_events(source, &events, &uses, spools);
     if (failure)
         error_set_as(error, ERROR_CANNOT_WRITE,
                      "%s: cannot keep its events in a temporary file: %s. Set TMPDIR to a folder with room",
@@ -27,7 +28,7 @@ bool ctf_write(struct ctf_trace *trace, const struct profile *profile, struct er
     trace->event_count = events.count;
     trace->is_written = !failure && ctf_write_streams(trace, &events, spools, error) &&
                         ctf_trace_add(trace, "metadata", ctf_write_metadata, source, error) &&
-                        ctf_write_symbol_files(trace, source, error);
+                        ctf_write_symbol_files(trace, source, &uses, error);
     for (unsigned i = 0; i < source->options->jobs; i++)
         file_close(&spools[i]);
     return trace->is_written;

@@ -3,7 +3,7 @@
 //   encode.c        turns records into events, on all cores and in any order
 //   streams.c       sorts those into a stream for each CPU
 //   metadata.c      describes them
-//   symbol_files.c  adds the kernel's and the JIT compilers' names
+//   symbol_files.c  adds the names of the kernel, of JIT code and of runtime frames
 #pragma once
 
 #include "formats/ctf/trace.h"
