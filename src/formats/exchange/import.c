@@ -57,7 +57,8 @@ uint32_t exchange_module(struct exchange *exchange, uint32_t path, uint32_t buil
     struct module *module = &profile->modules.items[number];
     if (!module->name) {
         module->name = profile_string(profile, base_name(profile_text(profile, path)));
-        module->kind = kind_of_file(profile_text(profile, module->name));
+        module->is_runtime = is_runtime_module_name(profile_text(profile, path));
+        module->kind = module->is_runtime ? FRAME_JIT : kind_of_file(profile_text(profile, module->name));
     }
     return number;
 }

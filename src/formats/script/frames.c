@@ -11,7 +11,8 @@ enum { MOST_CACHED_LINES = 1 << 17 };
 static enum frame_kind kind_of(const char *path, uint64_t address)
 {
     const char *file = base_name(path);
-    if ((starts_with(file, "perf-") && ends_with(file, ".map")) || starts_with(file, "jitted-"))
+    if ((starts_with(file, "perf-") && ends_with(file, ".map")) || starts_with(file, "jitted-") ||
+        is_runtime_module_name(path))
         return FRAME_JIT;
     bool is_high = address >= UINT64_C(0xffff000000000000) && !equal_strings(path, "[vsyscall]");
     return is_high || starts_with(file, "[kernel.") || starts_with(file, "vmlinux") || ends_with(file, ".ko") ||
@@ -33,6 +34,7 @@ static struct frame place_frame(struct profile *profile, const struct script_fra
         frame.module = table_intern(&profile->modules, &key);
         struct module *module = &profile->modules.items[frame.module];
         module->name = profile_string(profile, base_name(path));
+        module->is_runtime = is_runtime_module_name(path);
         module->kind = MAX(module->kind, (enum frame_kind)frame.kind);
     }
     return frame;

@@ -14,15 +14,33 @@ struct printer {
     text_buffer frames;
 };
 
+// Readers of this text know a module by its slash or its brackets, and some take no blanks in it.
+static void add_module(text_buffer *text, const struct profile *profile, const struct module *module)
+{
+    const char *path = module ? profile_text(profile, module->key.path) : "";
+    if (!*path || !module->is_runtime || *path == '[') {
+        text_add_printable(text, *path ? path : "[unknown]");
+        return;
+    }
+    size_t start = text->count;
+    text_add(text, "[");
+    text_add_printable(text, path);
+    text_add(text, "]");
+    for (char *blank = text->items + start; (blank = strchr(blank, ' '));)
+        *blank = '_';
+}
+
 static void add_frame(struct printer *printer, const struct frame *frame)
 {
     const struct profile *profile = printer->profile;
     text_buffer *text = &printer->frames;
-    uint32_t path = frame->module == NONE ? 0 : profile->modules.items[frame->module].key.path;
     text_format(text, "\t%16" PRIx64 " ", frame->address);
     text_add_printable(text, profile_text(profile, frame->name));
     text_add(text, " (");
-    text_add_printable(text, frame->inlined ? "inlined" : path ? profile_text(profile, path) : "[unknown]");
+    if (frame->inlined)
+        text_add(text, "inlined");
+    else
+        add_module(text, profile, frame->module == NONE ? NULL : &profile->modules.items[frame->module]);
     text_add(text, ")\n");
     if (printer->lines && frame->file) {
         text_add(text, "  ");

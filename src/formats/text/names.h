@@ -5,6 +5,18 @@
 #include "base/text.h"
 #include "profile/profile.h"
 
+// Whether our own outputs give this name, such as "CPython 3.12", to the module of a runtime's frames. In `perf script`
+// text it is written as "[CPython_3.12]".
+static inline bool is_runtime_module_name(const char *name)
+{
+    static const char *const runtimes[] = {"CPython", "HotSpot", "V8"};
+    name += *name == '[';
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+        if (starts_with(name, runtimes[i]) && strchr(" _]", name[strlen(runtimes[i])]))
+            return true;
+    return false;
+}
+
 // Whether our own outputs have a frame of this name in place of code.
 static inline bool is_marker_name(const char *name)
 {
