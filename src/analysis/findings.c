@@ -48,13 +48,20 @@ static uint32_t *blame_unnamed_frames(const struct profile *profile)
     return rows;
 }
 
-static void add_naming_finding(struct builder *builder, const struct module *module, uint64_t samples)
+static void add_naming_finding(struct builder *builder, const struct module *module, enum wasmtime_host host,
+                               uint64_t samples)
 {
     const struct profile *profile = builder->profile;
     struct arena *arena = &builder->findings->arena;
     const char *path = profile_text(profile, module->key.path), *kind = "missing-file", *problem = "was not found";
     bool found = module->state == MODULE_FOUND;
-    if (module->kind == FRAME_JIT) {
+    if (module->is_runtime) {
+        kind = "runtime-names";
+        problem = "has frames that could not be read in time, or whose names could not be proven";
+    } else if (is_precompiled(profile, module)) {
+        kind = "jit-map";
+        problem = "has precompiled code that its runtime has not named";
+    } else if (module->kind == FRAME_JIT) {
         kind = "jit-map";
         problem = found ? "does not name all the JIT code" : "was not found, so JIT code has no names";
     } else if (module->kind == FRAME_KERNEL) {
@@ -68,8 +75,9 @@ static void add_naming_finding(struct builder *builder, const struct module *mod
         kind = module->state == MODULE_REFUSED ? "wrong-file" : "damaged-file";
         problem = module->state == MODULE_REFUSED ? "is no longer the file that was recorded" : "is damaged";
     }
-    add_finding(builder, kind, found || module->kind != FRAME_USER ? FINDING_USUAL : FINDING_SEVERE, samples,
-                arena_format(arena, "%s %s", path, problem), naming_remedy(profile, module, arena));
+    bool lacks_file = !found && module->kind == FRAME_USER && !is_precompiled(profile, module);
+    add_finding(builder, kind, lacks_file ? FINDING_SEVERE : FINDING_USUAL, samples,
+                arena_format(arena, "%s %s", path, problem), naming_remedy(profile, module, host, arena));
 }
 
 static void find_unnamed(struct builder *builder)
@@ -77,8 +85,55 @@ static void find_unnamed(struct builder *builder)
     const struct profile *profile = builder->profile;
     AUTO_FREE uint32_t *rows = blame_unnamed_frames(profile);
     AUTO_FREE struct cost *costs = cost_by_row(profile, rows, profile->modules.count);
-    for (size_t i = 0; i < profile->modules.count; i++)
-        add_naming_finding(builder, &profile->modules.items[i], costs[i].total.count);
+    AUTO_FREE uint8_t *hosts = NULL;
+    for (size_t i = 0; i < profile->modules.count; i++) {
+        const struct module *module = &profile->modules.items[i];
+        if (!costs[i].total.count)
+            continue;
+        if (!hosts && (module->kind == FRAME_JIT || is_precompiled(profile, module)))
+            hosts = find_wasmtime_hosts(profile);
+        add_naming_finding(builder, module, hosts ? hosts[i] : NO_WASMTIME, costs[i].total.count);
+    }
+}
+
+// What a stack shows of Python. A later value overrides an earlier one.
+enum python_sign { NO_PYTHON, PYTHON_EVALUATOR, PYTHON_FRAME };
+
+// An export may have kept nothing but the name of a Python frame.
+static bool is_python_frame(const struct profile *profile, const struct frame *frame)
+{
+    const char *name = profile_text(profile, frame->name);
+    const struct module *module = frame->module == NONE ? NULL : &profile->modules.items[frame->module];
+    return (module && module->is_runtime) || starts_with(name, "py::") || strstr(name, ".py") || strstr(name, " (<");
+}
+
+// The evaluator's own frames have names, so without this a profile that says nothing about the script would pass.
+static void find_missing_python(struct builder *builder)
+{
+    const struct profile *profile = builder->profile;
+    AUTO_FREE uint8_t *by_frame = allocate(profile->frames.count, 1);
+    bool has_evaluator = false;
+    for (size_t i = 0; i < profile->frames.count; i++) {
+        if (starts_with(profile_text(profile, profile->frames.items[i].name), "_PyEval_EvalFrameDefault")) {
+            by_frame[i] = PYTHON_EVALUATOR;
+            has_evaluator = true;
+        }
+    }
+    if (!has_evaluator)
+        return;
+    for (size_t i = 0; i < profile->frames.count; i++)
+        if (is_python_frame(profile, &profile->frames.items[i]))
+            by_frame[i] = PYTHON_FRAME;
+    AUTO_FREE uint8_t *by_stack = allocate(profile->stacks.nodes.count, 1);
+    for (uint32_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
+        struct stack_node node = stack_at(&profile->stacks, stack);
+        by_stack[stack] = MAX(by_stack[node.caller], by_frame[node.frame]);
+    }
+    uint64_t samples = 0;
+    for_each (sample, &profile->samples)
+        samples += by_stack[sample->key.stack] == PYTHON_EVALUATOR ? sample->amount.count : 0;
+    add_finding(builder, "python-frames", FINDING_USUAL, samples, "CPython ran, but its stacks have no Python frames",
+                python_frames_remedy(profile));
 }
 
 static int compare_blames(const void *first, const void *second)
@@ -121,6 +176,8 @@ static struct blame *blame_roots(const struct profile *profile, enum stack_end e
 
 static struct remedy break_remedy(const struct profile *profile, const struct module *module, enum stack_end end)
 {
+    if (is_read_from_outside(profile, module))
+        return runtime_reading_remedy();
     if (end == STACK_BROKEN_CHAIN || module->kind == FRAME_JIT)
         return frame_pointer_remedy(profile, module);
     return unwind_table_remedy(profile, module);
@@ -136,9 +193,16 @@ static void find_breaks(struct builder *builder, enum stack_end end)
         if (!blames[first].samples)
             continue;
         struct remedy remedy = break_remedy(profile, blames[first].module, end);
+        const char *kind = "unwind-tables", *place = "code that cannot be unwound";
+        if (is_read_from_outside(profile, blames[first].module)) {
+            kind = "runtime-stacks";
+            place = "frames that could not be read in time, or could not be proven";
+        } else if (end == STACK_BROKEN_CHAIN) {
+            kind = "frame-pointers";
+            place = "code without frame pointers";
+        }
         text_cut(&cause, 0);
-        text_add(&cause, end == STACK_BROKEN_CHAIN ? "stacks break in code without frame pointers: "
-                                                   : "stacks break in code that cannot be unwound: ");
+        text_format(&cause, "stacks break in %s: ", place);
         uint64_t samples = 0, modules = 0;
         for (struct blame *blame = &blames[first]; blame < blames + profile->modules.count; blame++) {
             if (!blame->samples || !equal_strings(break_remedy(profile, blame->module, end).command, remedy.command))
@@ -150,8 +214,7 @@ static void find_breaks(struct builder *builder, enum stack_end end)
         }
         if (modules > MODULES_NAMED)
             text_format(&cause, " and %s more", with_commas(modules - MODULES_NAMED).text);
-        add_finding(builder, end == STACK_BROKEN_CHAIN ? "frame-pointers" : "unwind-tables", FINDING_USUAL, samples,
-                    cause.items, remedy);
+        add_finding(builder, kind, FINDING_USUAL, samples, cause.items, remedy);
     }
 }
 
@@ -210,6 +273,7 @@ static void build(struct findings *findings, const struct profile *profile, cons
     for (enum stack_end end = STACK_BROKEN_CHAIN; end <= STACK_BROKEN_UNWIND; end++)
         if (quality->ends[end] >= least)
             find_breaks(&builder, end);
+    find_missing_python(&builder);
     find_recording_limits(&builder);
     vector_sort(&findings->list, compare_findings);
 }

@@ -4,7 +4,8 @@
 
 struct runtime {
     const char *process; // how its name starts
-    struct remedy map, frame_pointers;
+    const char *reader;  // is in the name of its runtime frames' module, or NULL if the recorder reads none
+    struct remedy record, map, frame_pointers;
 };
 
 #define USE_DWARF                                                                                                      \
@@ -12,20 +13,97 @@ struct runtime {
         "Use `perflame record`, or have perf copy the stacks", "perf record --call-graph dwarf …"                    \
     }
 
+#define RECORD_WITH(name, otherwise)                                                                                   \
+    {                                                                                                                  \
+        "With its default options `perflame record` reads " name " frames. Use that, or else " otherwise,              \
+            "perflame record -- …"                                                                                   \
+    }
+
+#define JAVA_MAP "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer"
+
+enum { PYTHON, DOTNET };
+
 static const struct runtime runtimes[] = {
-    {"node", {"Have node write its perf map", "node --perf-basic-prof …"}, USE_DWARF},
+    [PYTHON] = {"python",
+                "CPython",
+                RECORD_WITH("Python", "run Python 3.12 or later with -X perf"),
+                {"Have Python 3.12 or later write its perf map", "python3 -X perf …"},
+                USE_DWARF},
+    [DOTNET] =
+        {"dotnet",
+         .map = {"Start or attach to it with `perflame record`. For perf, have .NET write its perf map and its jitdump",
+                 "export DOTNET_PerfMapEnabled=1 DOTNET_PerfMapStubGranularity=2"},
+         USE_DWARF},
+    {"node",
+     "V8",
+     RECORD_WITH("JavaScript", "run node with --perf-basic-prof"),
+     {"Have node write its perf map", "node --perf-basic-prof …"},
+     USE_DWARF},
     {"java",
-     {"Have the JVM write its perf map",
-      "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer …"},
-     {"Have the JVM keep frame pointers", "java -XX:+PreserveFramePointer …"}},
-    {"python", {"Have Python 3.12 or later write its perf map", "python3 -X perf …"}, USE_DWARF},
-    {"dotnet", {"Have .NET write its perf map", "export DOTNET_PerfMapEnabled=1"}, USE_DWARF},
-    {"wasmtime", {"Have wasmtime write its perf map", "wasmtime run --profile=perfmap …"}, USE_DWARF},
-    {"",
-     {"Have the runtime write /tmp/perf-PID.map, or name its map with --map. For a host that embeds wasmtime",
-      "export WASMTIME_PROFILING_STRATEGY=perfmap"},
+     "HotSpot",
+     RECORD_WITH("Java", "run java with " JAVA_MAP),
+     {"Have the JVM write its perf map", "java " JAVA_MAP " …"},
+     RECORD_WITH("Java", "run java with -XX:+PreserveFramePointer")},
+    {"wasmtime", .map = {"Have wasmtime write its perf map", "wasmtime run --profile=perfmap …"}, USE_DWARF},
+    {"", .map = {"Have the runtime write /tmp/perf-PID.map, or name its map", "perflame flame --map FILE …"},
      USE_DWARF},
 };
+
+static const struct remedy wasmtime_remedies[] = {
+    [WASMTIME_IN_RUST] =
+        {"Have the host call profiler(ProfilingStrategy::PerfMap) on wasmtime's Config, and record again",
+         "perflame record -- …"},
+    [WASMTIME_IN_C] = {"Have the host call wasmtime_config_profiler_set(config, WASMTIME_PROFILING_STRATEGY_PERFMAP), "
+                       "and record again",
+                       "perflame record -- …"},
+    [WASMTIME_IN_PYTHON] =
+        {"Have the script set profiler = \"perfmap\" on the wasmtime.Config of its Engine, and record again",
+         "perflame record -- …"},
+    [WASMTIME_IN_SUBSTRATE] =
+        {"Start the node with `perflame record`, or have Substrate's executor write wasmtime's perf map",
+         "export WASMTIME_PROFILING_STRATEGY=perfmap"},
+};
+
+static enum wasmtime_host host_shown_by(const struct profile *profile, const struct frame *frame)
+{
+    const char *name = profile_text(profile, frame->name);
+    const struct module *module = frame->module == NONE ? NULL : &profile->modules.items[frame->module];
+    const char *file = module ? profile_text(profile, module->name) : "";
+    if (strstr(name, "sc_executor_wasmtime::"))
+        return WASMTIME_IN_SUBSTRATE;
+    if (starts_with(file, "_libwasmtime."))
+        return WASMTIME_IN_PYTHON;
+    if (starts_with(file, "libwasmtime.") || starts_with(name, "wasmtime_func_call"))
+        return WASMTIME_IN_C;
+    return strstr(name, "wasmtime::") ? WASMTIME_IN_RUST : NO_WASMTIME;
+}
+
+uint8_t *find_wasmtime_hosts(const struct profile *profile)
+{
+    uint8_t *by_module = allocate(profile->modules.count, 1);
+    AUTO_FREE uint8_t *by_frame = allocate(profile->frames.count, 1),
+                      *by_stack = allocate(profile->stacks.nodes.count, 1);
+    for (size_t i = 0; i < profile->frames.count; i++)
+        by_frame[i] = (uint8_t)host_shown_by(profile, &profile->frames.items[i]);
+    for (uint32_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
+        struct stack_node node = stack_at(&profile->stacks, stack);
+        const struct frame *frame = &profile->frames.items[node.frame];
+        by_stack[stack] = MAX(by_stack[node.caller], by_frame[node.frame]);
+        if (frame->unnamed && frame->module != NONE)
+            by_module[frame->module] = MAX(by_module[frame->module], by_stack[stack]);
+    }
+    return by_module;
+}
+
+static bool is_dotnet_assembly(const struct profile *profile, const struct module *module)
+{
+    return ends_with(profile_text(profile, module->name), ".dll");
+}
+
+bool is_precompiled(const struct profile *profile, const struct module *module)
+{
+    return is_dotnet_assembly(profile, module) || ends_with(profile_text(profile, module->name), ".cwasm");
+}
 
 static const struct runtime *runtime_of(const struct profile *profile, const struct module *module)
 {
@@ -33,6 +111,46 @@ static const struct runtime *runtime_of(const struct profile *profile, const str
     while (!starts_with(profile_text(profile, module->language), runtime->process))
         runtime++;
     return runtime;
+}
+
+static bool was_read(const struct profile *profile, const struct runtime *runtime)
+{
+    for_each (module, &profile->modules)
+        if (module->is_runtime && runtime->reader && strstr(profile_text(profile, module->name), runtime->reader))
+            return true;
+    return false;
+}
+
+bool is_read_from_outside(const struct profile *profile, const struct module *module)
+{
+    return module->is_runtime || (module->kind == FRAME_JIT && was_read(profile, runtime_of(profile, module)));
+}
+
+struct remedy runtime_reading_remedy(void)
+{
+    return (struct remedy){"They are read from the running process, so a recorder that waits for a CPU misses some. As "
+                           "root it goes first",
+                           "sudo perflame record …"};
+}
+
+struct remedy python_frames_remedy(const struct profile *profile)
+{
+    return was_read(profile, &runtimes[PYTHON]) ? runtime_reading_remedy() : runtimes[PYTHON].record;
+}
+
+static struct remedy jit_naming_remedy(const struct profile *profile, const struct module *module,
+                                       enum wasmtime_host host)
+{
+    const struct runtime *runtime = runtime_of(profile, module);
+    if (is_dotnet_assembly(profile, module))
+        return runtimes[DOTNET].map;
+    if (runtime == &runtimes[DOTNET] && module->state == MODULE_FOUND && host == NO_WASMTIME)
+        return (struct remedy){
+            "The rest is .NET's stubs, of which it names only some. It names the most if it is started by the recorder",
+            "perflame record -- …"};
+    if (module->kind != FRAME_JIT || (host != NO_WASMTIME && !equal_strings(runtime->process, "wasmtime")))
+        return wasmtime_remedies[MAX(host, WASMTIME_IN_RUST)];
+    return runtime->reader && !was_read(profile, runtime) ? runtime->record : runtime->map;
 }
 
 static bool is_written_in(const struct profile *profile, const struct module *module, const char *language)
@@ -69,22 +187,28 @@ struct remedy unwind_table_remedy(const struct profile *profile, const struct mo
                            "export CFLAGS=-fasynchronous-unwind-tables CXXFLAGS=-fasynchronous-unwind-tables"};
 }
 
-struct remedy naming_remedy(const struct profile *profile, const struct module *module, struct arena *arena)
+struct remedy naming_remedy(const struct profile *profile, const struct module *module, enum wasmtime_host host,
+                            struct arena *arena)
 {
-    const char *package = profile_text(profile, module->package);
+    const char *package = profile_text(profile, module->package), *path = profile_text(profile, module->key.path);
+    if (module->is_runtime)
+        return runtime_reading_remedy();
     if (module->state == MODULE_FOUND && !module->file) // the input came with its names
         return (struct remedy){"Its names were looked up when this input was made. The recording itself tells more",
                                "perflame doctor perf.data"};
-    if (module->kind == FRAME_JIT)
-        return runtime_of(profile, module)->map;
+    if (module->kind == FRAME_JIT || is_precompiled(profile, module))
+        return jit_naming_remedy(profile, module, host);
     if (module->kind == FRAME_KERNEL)
         return (struct remedy){"Give --kallsyms a copy of the recorded machine's /proc/kallsyms, or run there",
                                "sudo perflame collect …"};
     if (module->state != MODULE_FOUND)
         return (struct remedy){"Give --symfs a folder that holds the recorded files, or run where they still are",
                                "perflame collect …"};
-    if (equal_strings(package, "libc6") ||
-        equal_strings(base_name(profile_text(profile, module->key.path)), "libc.so.6"))
+    if (strstr(path, "/Microsoft.NETCore.App/") || strstr(path, "/host/fxr/") || ends_with(path, "/dotnet/dotnet"))
+        return (struct remedy){
+            "It is .NET's own native code. For Microsoft's builds, dotnet-symbol fetches its debug file",
+            "dotnet-symbol --symbols …"};
+    if (equal_strings(package, "libc6") || equal_strings(base_name(path), "libc.so.6"))
         return (struct remedy){"Install its debug info", "sudo apt install libc6-dbg"};
     if (*package)
         return (struct remedy){"Set DEBUGINFOD_URLS to your distribution's server, or install its debug info",

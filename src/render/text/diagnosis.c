@@ -2,6 +2,7 @@
 
 #include "analysis/cost.h"
 #include "analysis/findings.h"
+#include "analysis/remedies.h"
 #include "render/escape.h"
 #include "render/text/trace_diagnosis.h"
 
@@ -75,21 +76,29 @@ static void write_shares(FILE *stream, const struct profile *profile, const stru
             with_commas(profile->throttles).text);
 }
 
+// Precompiled code has no file that we could use, so none is missing.
+static const char *state_of(const struct profile *profile, const struct module *module)
+{
+    return module->state != MODULE_FOUND && is_precompiled(profile, module) ? "precompiled"
+                                                                            : state_names[module->state];
+}
+
 static void write_module(FILE *stream, const struct profile *profile, const struct module_row *row, uint64_t all)
 {
     const struct module *module = row->module;
-    const char *has = module->has_debug_info ? "symbols and debug info"
-                      : module->has_symbols  ? "symbols"
-                                             : "exported symbols only";
+    const char *has = module->is_runtime       ? "read from the running process"
+                      : module->has_debug_info ? "symbols and debug info"
+                      : module->has_symbols    ? "symbols"
+                                               : "exported symbols only";
     AUTO_FREE char *heading =
-        format_string("%s: %s", row->path, module->state == MODULE_FOUND ? has : state_names[module->state]);
+        format_string("%s: %s", row->path, module->state == MODULE_FOUND ? has : state_of(profile, module));
     fprintf(stream, "  %6s  ", as_percentage(row->cost.total.count, all).text);
     write_printable(stream, "", heading, "\n");
     if (module->file && module->file != module->key.path)
         write_printable(stream, "            used ", profile_text(profile, module->file), "\n");
     if (module->debug_file && module->debug_file != module->file)
         write_printable(stream, "            used ", profile_text(profile, module->debug_file), "\n");
-    if (module->state != MODULE_FOUND || !module->has_symbols)
+    if ((module->state != MODULE_FOUND || !module->has_symbols) && !is_precompiled(profile, module))
         for_each (place, &module->searched)
             write_printable(stream, "            tried ", profile_text(profile, *place), "\n");
 }
@@ -156,7 +165,7 @@ static void write_module_json(struct json *json, const struct profile *profile, 
     write_member(json, "name", profile_text(profile, module->name));
     write_member(json, "path", row->path);
     write_member(json, "build_id", row->build_id);
-    write_member(json, "state", state_names[module->state]);
+    write_member(json, "state", state_of(profile, module));
     write_member(json, "file", profile_text(profile, module->file));
     write_member(json, "debug_file", profile_text(profile, module->debug_file));
     json_bool(json_key(json, "symbols"), module->has_symbols);
