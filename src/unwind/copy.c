@@ -1,5 +1,6 @@
 #include "unwind/copy.h"
 
+#include "unwind/jit_leaf.h"
 #include "unwind/step.h"
 
 // More than fit in the largest copy of a stack. Only signal frames that point at each other get here.
@@ -83,6 +84,8 @@ static enum step_result unwind_frames(struct stack *stack, struct unwind_state s
         vector_push(&stack->unwound, frame);
         stack_add_frame(stack, location, frame.address);
         *rule = rule_cache_get(rules, architecture, location, frame.address).rule;
+        if (state.is_exact && *rule == &frame_pointer_rule)
+            *rule = rule_for_jit_leaf(&state, rules->resolver, view, location);
         if (*rule == &frame_pointer_rule && step_by_instructions(&state, rules, view, location, is_compact, &result))
             *rule = architecture->frameless_rules;
         else

@@ -11,7 +11,7 @@ enum {
     LONGEST_ADJUSTMENT = 7,
 };
 
-enum { REX_B = 0x41, PUSH = 0x50, POP = 0x58, RAX = 0, RBP = 5, ADD_TO_RSP = 0xc4, RETURN = 0xc3 };
+enum { REX_B = 0x41, PUSH = 0x50, POP = 0x58, RAX = 0, RBP = 5, ADD_TO_RSP = 0xc4, RETURN = 0xc3, INDIRECT = 0xff };
 
 // An instruction of a prologue that grows the stack.
 struct adjustment {
@@ -72,7 +72,7 @@ static struct prologue read_prologue(struct bytes code, uint64_t offset)
 // An epilogue ends in a return, or in the jump of a tail call.
 static bool leaves_method(struct bytes code)
 {
-    enum { JUMP = 0xe9, INDIRECT = 0xff, INDIRECT_JUMP = 4 };
+    enum { JUMP = 0xe9, INDIRECT_JUMP = 4 };
     struct cursor cursor = cursor_over(code, false);
     uint8_t opcode = read_u8(&cursor);
     opcode = (opcode & 0xf0) == 0x40 ? read_u8(&cursor) : opcode; // a REX prefix
@@ -110,19 +110,96 @@ static bool is_method(const char *name)
     return type && strstr(type, "::");
 }
 
-uint32_t dotnet_frameless_size(const struct architecture *architecture, const struct jit_function *function,
-                               uint64_t offset)
+// Takes a `mov REGISTER, PLACE(%rsp)` off the cursor, if one comes next.
+static bool read_save(struct cursor *cursor, uint32_t *place)
+{
+    enum {
+        REX_W = 0x48,
+        REX_R = 4,
+        STORE = 0x89,
+        MODE_MASK = 0xc7,
+        SHORT_MODE = 0x44,
+        LONG_MODE = 0x84,
+        ONLY_RSP = 0x24
+    };
+    struct cursor rest = *cursor;
+    if ((read_u8(&rest) & ~REX_R) != REX_W || read_u8(&rest) != STORE)
+        return false;
+    uint8_t mode = read_u8(&rest) & MODE_MASK;
+    if ((mode != SHORT_MODE && mode != LONG_MODE) || read_u8(&rest) != ONLY_RSP)
+        return false;
+    *place = mode == SHORT_MODE ? read_u8(&rest) : read_u32(&rest);
+    *cursor = rest;
+    return !rest.failed;
+}
+
+// Returns the bytes that the first epilogue takes off the stack, or 0. Exception handlers come later, with their own.
+static uint32_t size_of_first_epilogue(struct bytes code)
+{
+    for (size_t i = 0; i < code.size; i++) {
+        struct bytes rest = code_from(code, i);
+        if (!bytes_start_with(rest, "\x48\x83\xc4") && !bytes_start_with(rest, "\x48\x81\xc4")) // add $N, %rsp
+            continue;
+        struct cursor cursor = cursor_at(rest, strlen("\x48\x83\xc4"), false);
+        uint32_t size = rest.data[1] == 0x83 ? read_u8(&cursor) : read_u32(&cursor);
+        if (read_u8(&cursor) == POP + RBP)
+            return size + WORD_SIZE;
+    }
+    return 0;
+}
+
+// On-stack replacement continues a running method in optimized code. That code puts a copy of the first frame's record
+// on top of the frame, with a return address that only leads back into the method. The true record lies further up.
+#define REPLACEMENT_START "\x48\x8b\x45\x00\x50" // mov (%rbp), %rax; push %rax
+enum { REPLACEMENT_START_SIZE = sizeof REPLACEMENT_START - 1 };
+
+static struct frame_shape replacement_shape(struct bytes code, uint64_t offset)
+{
+    struct adjustment locals = {0};
+    if (!read_adjustment(code_from(code, REPLACEMENT_START_SIZE), &locals))
+        locals = (struct adjustment){0};
+    // The registers that a callee saves go just below the true record. Without any, an epilogue has only one pop.
+    struct cursor cursor = cursor_at(code, REPLACEMENT_START_SIZE + locals.length, false);
+    uint32_t size = 0;
+    for (uint32_t place; read_save(&cursor, &place);)
+        size = MAX(size, place + 2 * WORD_SIZE);
+    size = size ? size : size_of_first_epilogue(code);
+    bool is_set_up = offset > code.size - cursor_left(&cursor);
+    return is_set_up && size > locals.growth + WORD_SIZE && size <= LARGEST_FRAME
+               ? (struct frame_shape){size - locals.growth, .has_frame_pointer = true}
+               : (struct frame_shape){.size = NONE};
+}
+
+struct frame_shape dotnet_frame_shape(const struct architecture *architecture, const struct jit_function *function,
+                                      uint64_t offset)
 {
     struct bytes code = function->code;
-    if (architecture->machine != EM_X86_64 || offset >= code.size || !is_method(function->name))
-        return NONE;
-    // Such code goes on in the frame of a running method, so it has no prologue of its own.
-    if (ends_with(function->name, "OSR]") || ends_with(function->name, "-cold]"))
-        return NONE;
+    // A method's cold part goes on in its frame, so it has no prologue.
+    if (architecture->machine != EM_X86_64 || offset >= code.size || !is_method(function->name) ||
+        ends_with(function->name, "-cold]"))
+        return (struct frame_shape){.size = NONE};
+    bool is_replacement =
+        code.size > REPLACEMENT_START_SIZE && memcmp(code.data, REPLACEMENT_START, REPLACEMENT_START_SIZE) == 0;
     struct prologue prologue = read_prologue(code, offset);
-    if (code.data[0] != PUSH + RBP)
-        return size_left(code, offset, &prologue);
-    if (offset <= prologue.length)
-        return prologue.size;
-    return code.data[offset - 1] == POP + RBP && leaves_method(code_from(code, offset)) ? 0 : NONE;
+    if (code.data[0] != PUSH + RBP && !is_replacement)
+        return (struct frame_shape){.size = size_left(code, offset, &prologue)};
+    if (offset && code.data[offset - 1] == POP + RBP && leaves_method(code_from(code, offset)))
+        return (struct frame_shape){.size = 0};
+    if (is_replacement)
+        return replacement_shape(code, offset);
+    return (struct frame_shape){.size = offset <= prologue.length ? prologue.size : NONE};
+}
+
+bool dotnet_has_call_before(const struct jit_function *function, uint64_t offset)
+{
+    enum { CALL = 0xe8, CALL_SIZE = 5, INDIRECT_CALL = 2, SHORTEST_CALL = 2, LONGEST_CALL = 7 };
+    struct bytes code = function->code;
+    if (offset > code.size || !is_method(function->name))
+        return false;
+    for (size_t size = SHORTEST_CALL; size <= MIN(offset, LONGEST_CALL); size++) {
+        const uint8_t *start = code.data + offset - size;
+        if ((*start == CALL && size == CALL_SIZE) || (*start == INDIRECT && (start[1] >> 3 & 7) == INDIRECT_CALL))
+            return true;
+    }
+    return false;
 }

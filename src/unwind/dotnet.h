@@ -5,7 +5,18 @@
 #include "runtime/perf_map/jit_table.h"
 #include "unwind/architecture.h"
 
-// Returns how many bytes lie between the stack pointer and the return address at `offset` into a function. Returns NONE
-// if the frame pointer is set up there, or if the function is not .NET's or comes without its code.
-uint32_t dotnet_frameless_size(const struct architecture *architecture, const struct jit_function *function,
-                               uint64_t offset);
+// Where a frame's return address lies.
+struct frame_shape {
+    uint32_t size; // bytes between the base and the return address, or NONE if the frame pointer's record is in use
+    // The base is the frame pointer, and the caller's is saved just below the return address. Otherwise it is the stack
+    // pointer, and the frame pointer is still the caller's.
+    uint32_t has_frame_pointer;
+};
+
+// Returns the shape at `offset` into a function. Its size is NONE too if the function is not one of .NET's methods, or
+// comes without its code.
+struct frame_shape dotnet_frame_shape(const struct architecture *architecture, const struct jit_function *function,
+                                      uint64_t offset);
+
+// Returns whether the function is one of .NET's methods, and has a call that returns to `offset`.
+bool dotnet_has_call_before(const struct jit_function *function, uint64_t offset);

@@ -2,19 +2,27 @@
 
 #include "object/go_table.h"
 #include "unwind/derived_rule.h"
-#include "unwind/dotnet.h"
 
-// Returns the rule for code that has put `size` bytes on the stack, and has left the frame pointer as it was.
-static const struct unwind_rule *frameless_rule(struct rule_cache *cache, const struct architecture *architecture,
-                                                uint32_t size)
+static const struct unwind_rule *rule_of_shape(struct rule_cache *cache, const struct architecture *architecture,
+                                               struct frame_shape shape)
 {
-    struct frameless_rule *known = table_entry(&cache->frameless_rules, &size);
-    if (!known->rule) {
-        struct unwind_rule rule = architecture->frameless_rules[0];
-        rule.cfa.offset += (int32_t)size;
-        known->rule = arena_copy(&cache->arena, &rule, sizeof rule);
+    struct shaped_rule *known = table_entry(&cache->shaped_rules, &shape);
+    if (known->rule)
+        return known->rule;
+    struct unwind_rule rule = architecture->frameless_rules[0];
+    rule.cfa.offset += (int32_t)shape.size;
+    if (shape.has_frame_pointer) {
+        const struct register_rule saved[] = {
+            rule.saved[0],
+            {.kind = REGISTER_RULE_AT_OFFSET,
+             .number = architecture->frame_pointer,
+             .offset = -2 * architecture->word_size},
+        };
+        rule.cfa.number = architecture->frame_pointer;
+        rule.saved = arena_copy(&cache->arena, saved, sizeof saved);
+        rule.saved_count = COUNT_OF(saved);
     }
-    return known->rule;
+    return known->rule = arena_copy(&cache->arena, &rule, sizeof rule);
 }
 
 struct cached_rule rule_cache_compile(struct rule_cache *cache, const struct architecture *architecture,
@@ -25,9 +33,9 @@ struct cached_rule rule_cache_compile(struct rule_cache *cache, const struct arc
     // A location in JIT code is a whole function, whose rule varies with the address and so cannot be cached.
     if (location.kind == LOCATION_JIT && location.address != NONE) {
         const struct jit_function *function = module_map_jit_function(map, location);
-        uint32_t size = dotnet_frameless_size(architecture, function, address - function->start);
-        if (size != NONE)
-            return (struct cached_rule){.rule = frameless_rule(cache, architecture, size)};
+        struct frame_shape shape = dotnet_frame_shape(architecture, function, address - function->start);
+        if (shape.size != NONE)
+            return (struct cached_rule){.rule = rule_of_shape(cache, architecture, shape)};
         return (struct cached_rule){
             .rule = rule_in_jit_code(architecture, function->name, address - function->start, function->size)};
     }
@@ -82,6 +90,6 @@ void rule_cache_free(struct rule_cache *cache)
     table_free(&cache->derived);
     free(cache->decoder);
     vector_free(&cache->rules);
-    table_free(&cache->frameless_rules);
+    table_free(&cache->shaped_rules);
     arena_free(&cache->arena);
 }

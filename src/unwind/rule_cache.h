@@ -3,6 +3,7 @@
 
 #include "process/resolver.h"
 #include "unwind/compact_rule.h"
+#include "unwind/dotnet.h"
 
 struct cached_rule {
     const struct unwind_rule *rule; // lives as long as the cache
@@ -21,10 +22,10 @@ struct rule_cache {
     TABLE(struct derived_entry) derived;
     struct x86_decoder *decoder; // NULL until it is needed, or if there is none
     bool has_sought_decoder;
-    TABLE(struct frameless_rule {
-        uint32_t size;
+    TABLE(struct shaped_rule {
+        struct frame_shape shape;
         const struct unwind_rule *rule;
-    }) frameless_rules;
+    }) shaped_rules;
     struct arena arena;
 };
 
