@@ -7,8 +7,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-// Unwinding knows no code beyond this much of a jitdump.
-enum { LARGEST_DUMP_IN_MEMORY = 256 << 20 };
+// Unwinding knows no code beyond this much of a jitdump, or after a longer record.
+enum { LARGEST_DUMP_IN_MEMORY = 256 << 20, LARGEST_DUMP_RECORD = 4 << 20 };
 
 // Thousands of processes may have JIT code, so only another /tmp than ours is worth a descriptor.
 static int open_other_tmp(uint32_t pid)
@@ -78,6 +78,11 @@ void jit_files_note_mapping(struct jit_files *files, const struct mapped_file *f
     }
 }
 
+void jit_files_watch(struct jit_files *files, uint32_t pid)
+{
+    watch(files, pid);
+}
+
 void jit_files_note_fork(struct jit_files *files, uint32_t parent, uint32_t child)
 {
     if (table_find(&files->owned, &parent) != NONE)
@@ -122,17 +127,53 @@ static void read_rest(byte_buffer *content, int descriptor, uint64_t offset, uin
 static bool read_new_methods(struct jit_process *process, struct jit_table *table)
 {
     AUTO_FREE byte_buffer records = {0};
-    process->dump_read = MAX(process->dump_read, JITDUMP_HEADER_SIZE);
-    read_rest(&records, process->dump, process->dump_read, LARGEST_DUMP_IN_MEMORY);
-    size_t size = jit_table_add_records(table, bytes_of(&records));
-    process->dump_read += size;
-    return size > 0;
+    uint64_t start = process->dump_read = MAX(process->dump_read, JITDUMP_HEADER_SIZE);
+    for (size_t size = 1; size > 0; process->dump_read += size) {
+        records.count = 0;
+        read_rest(&records, process->dump, process->dump_read,
+                  MIN(process->dump_read + LARGEST_DUMP_RECORD, LARGEST_DUMP_IN_MEMORY));
+        size = jit_table_add_records(table, bytes_of(&records));
+    }
+    return process->dump_read > start;
 }
 
-static bool read_for_unwinding(struct jit_process *process, struct jit_table *table)
+static bool read_requested_methods(struct jit_process *process, const struct dotnet_request *request,
+                                   struct jit_table *table)
 {
-    return process->is_dotnet ? read_new_methods(process, table)
-                              : process->map >= 0 && read_new_trampolines(process, table);
+    if (request->renewal >= 0)
+        return false;
+    if (process->renewals != request->renewals)
+        process->dump_read = 0;
+    process->renewals = request->renewals;
+    return read_new_methods(process, table);
+}
+
+// Returns NULL if the process has mapped no code.
+static struct jit_table *table_of(const struct module_map *module_map, uint32_t pid)
+{
+    uint32_t jit = table_find(&module_map->jits, &pid);
+    return jit == NONE ? NULL : &module_map->jits.items[jit].code->table;
+}
+
+static bool read_for_unwinding(const struct jit_files *files, struct jit_process *process, struct jit_table *table,
+                               bool waits)
+{
+    struct dotnet_request *request = jit_switches_request_of(files->switches, process->pid);
+    if (!request)
+        return process->is_dotnet ? read_new_methods(process, table)
+                                  : process->map >= 0 && read_new_trampolines(process, table);
+    bool grown = read_requested_methods(process, request, table);
+    dotnet_request_renew(request, waits);
+    return read_requested_methods(process, request, table) || grown;
+}
+
+void jit_files_catch_up(struct jit_files *files, struct module_map *module_map)
+{
+    for_each (process, &files->processes) {
+        struct jit_table *table = table_of(module_map, process->pid);
+        if (table && jit_switches_request_of(files->switches, process->pid))
+            read_for_unwinding(files, process, table, true);
+    }
 }
 
 bool jit_files_update(struct jit_files *files, struct module_map *module_map)
@@ -143,9 +184,9 @@ bool jit_files_update(struct jit_files *files, struct module_map *module_map)
         if (process->has_ended)
             continue;
         open_map(process);
-        uint32_t jit = table_find(&module_map->jits, &process->pid),
-                 comm = tasks_comm_at(tasks, process->pid, UINT64_MAX);
-        grown |= jit != NONE && read_for_unwinding(process, &module_map->jits.items[jit].code->table);
+        struct jit_table *table = table_of(module_map, process->pid);
+        grown |= table && read_for_unwinding(files, process, table, false);
+        uint32_t comm = tasks_comm_at(tasks, process->pid, UINT64_MAX);
         process->has_ended =
             comm != NONE && tasks->comms.items[comm].exited && thread_state(process->pid, process->pid) == 'X';
         if (!process->has_ended)
@@ -169,36 +210,31 @@ static bool save(const struct symbols_folder *symbols, char *name, const byte_bu
     return saved;
 }
 
-// Moves the functions of a jitdump to the end of a map, where they have no times.
-static void move_dump_to_map(byte_buffer *dump, byte_buffer *map)
+static void append_to_map(byte_buffer *map, const struct jit_table *table)
 {
-    CLEANUP(jit_table_free) struct jit_table table = {0};
-    jit_table_add_dump(&table, bytes_of(dump), false);
     while (map->count && *vector_last(map) != '\n') // The process may be writing this line.
         map->count--;
     AUTO_FREE text_buffer lines = {0};
-    for_each (function, &table.functions) {
+    for_each (function, &table->functions) {
         text_format(&lines, "%" PRIx64 " %" PRIx64 " ", function->start, function->size);
         text_add_printable(&lines, function->name);
         text_add(&lines, "\n");
     }
     put_bytes(map, lines.items, lines.count);
-    dump->count = 0;
 }
 
-static bool save_process(const struct jit_files *files, struct jit_process *process,
+static bool save_process(const struct jit_files *files, struct jit_process *process, const struct jit_table *table,
                          const struct symbols_folder *symbols, struct error *error)
 {
     struct dotnet_request *request = jit_switches_request_of(files->switches, process->pid);
-    if (request)
-        dotnet_request_renew(request);
     AUTO_FREE byte_buffer map = {0}, dump = {0};
     open_map(process);
-    read_rest(&dump, process->dump, 0, UINT64_MAX);
     read_rest(&map, process->map, 0, UINT64_MAX);
-    // A jitdump that was asked for may have been given up, or be dated after the samples.
-    if (request)
-        move_dump_to_map(&dump, &map);
+    // A jitdump that was asked for may have been written anew, and be dated after the samples. The table has all of it.
+    if (request && table)
+        append_to_map(&map, table);
+    else
+        read_rest(&dump, process->dump, 0, UINT64_MAX);
     process->is_saved = (process->map >= 0 || process->dump >= 0) &&
                         save(symbols, format_string("jit/perf-%u.map", process->pid), &map, error) &&
                         save(symbols, format_string("jit/jit-%u.dump", process->pid), &dump, error);
@@ -208,10 +244,11 @@ static bool save_process(const struct jit_files *files, struct jit_process *proc
     return process->is_saved || !(map.count || dump.count);
 }
 
-bool jit_files_save(struct jit_files *files, const struct symbols_folder *symbols, struct error *error)
+bool jit_files_save(struct jit_files *files, const struct module_map *module_map, const struct symbols_folder *symbols,
+                    struct error *error)
 {
     for_each (process, &files->processes)
-        if (!save_process(files, process, symbols, error))
+        if (!save_process(files, process, table_of(module_map, process->pid), symbols, error))
             return false;
     return true;
 }

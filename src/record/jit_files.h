@@ -10,10 +10,11 @@
 struct jit_process {
     uint32_t pid, inner_pid;
     uid_t owner;
-    int directory;     // its /tmp, or -1 if that is ours
-    int map, dump;     // -1 until they are there
-    const char *dump_path; // borrowed from the mapping
+    int directory;                // its /tmp, or -1 if that is ours
+    int map, dump;                // -1 until they are there
+    const char *dump_path;        // borrowed from the mapping
     uint64_t map_read, dump_read; // how far they have been read for unwinding
+    uint32_t renewals;            // of its request, before the jitdump that is being read
     bool is_dotnet, has_ended, is_saved;
 };
 
@@ -29,6 +30,9 @@ struct jit_files {
 // Starts to watch the process if the mapping shows that it may have JIT code.
 void jit_files_note_mapping(struct jit_files *files, const struct mapped_file *file, uint32_t pid);
 
+// Starts to watch a process that runs code from a file which is no executable, as wasmtime's precompiled modules are.
+void jit_files_watch(struct jit_files *files, uint32_t pid);
+
 // A child has our variables if its parent has.
 void jit_files_note_fork(struct jit_files *files, uint32_t parent, uint32_t child);
 
@@ -36,8 +40,12 @@ void jit_files_note_fork(struct jit_files *files, uint32_t parent, uint32_t chil
 // has grown.
 bool jit_files_update(struct jit_files *files, struct module_map *module_map);
 
+// Waits until the .NET processes that were asked have named all their code, and reads that. Call it at the end.
+void jit_files_catch_up(struct jit_files *files, struct module_map *module_map);
+
 // Copies the maps and jitdumps into the symbols folder. Fails at the first that cannot be written.
-bool jit_files_save(struct jit_files *files, const struct symbols_folder *symbols, struct error *error);
+bool jit_files_save(struct jit_files *files, const struct module_map *module_map, const struct symbols_folder *symbols,
+                    struct error *error);
 
 // Deletes the files that exist only because of our variables, and that no process still writes. It tells the user which
 // variables had an effect.

@@ -35,8 +35,8 @@ void jit_switches_choose(struct jit_switches *switches)
 
 void jit_switches_tell(struct jit_switches *switches, enum jit_runtime runtime)
 {
-    static const char *const notices[] = {[JIT_DOTNET] = DOTNET_VARIABLE " so that .NET code",
-                                          [JIT_WASMTIME] = WASMTIME_VARIABLE " so that WebAssembly"};
+    static const char *const notices[] = {
+        [JIT_DOTNET] = DOTNET_VARIABLE " so that .NET code", [JIT_WASMTIME] = WASMTIME_VARIABLE " so that WebAssembly"};
     if (!switches->was_told[runtime])
         switches->logger->notice("set %s has names (--no-jit leaves it alone)", notices[runtime]);
     switches->was_told[runtime] = true;

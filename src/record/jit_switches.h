@@ -14,7 +14,7 @@ enum jit_runtime { JIT_DOTNET, JIT_WASMTIME, JIT_RUNTIME_COUNT };
 // Set `logger`, and leave the rest zeroed. Segments are finished one at a time, so they can share the set.
 struct jit_switches {
     const struct logger *logger;
-    string_vector settings;        // NAME=VALUE
+    string_vector settings;         // NAME=VALUE
     bool is_set[JIT_RUNTIME_COUNT]; // We have switched on this runtime's files, so they are ours to delete.
     bool was_told[JIT_RUNTIME_COUNT];
     VECTOR(struct dotnet_request) requests;

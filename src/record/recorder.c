@@ -264,6 +264,7 @@ static void finish(struct recorder *recorder)
     if (!recorder->target.child || target_is_command(&recorder->target))
         target_finish(&recorder->target);
     segment_free(recorder->previous_segment, &recorder->result);
+    jit_files_catch_up(&segment->pipeline.archive.jit, &segment->pipeline.module_map);
     segment_finish(segment);
     target_finish(&recorder->target);
 }

@@ -145,6 +145,8 @@ static void take_mapping(struct symbol_archive *archive, const struct mapping *m
     const struct mapped_file *file = &archive->recording->tasks.files.items[mapping->file];
     uint32_t number = archive->module_map->file_binaries.items[mapping->file];
     jit_files_note_mapping(&archive->jit, file, mapping->pid);
+    if (number < archive->binaries.count && archive->binaries.items[number].has_foreign_code)
+        jit_files_watch(&archive->jit, mapping->pid);
     struct binary *binary = number == NONE ? NULL : archive->module_map->binaries.items[number];
     if (binary && file->kind == MAPPED_FILE && !once_is_done(&binary->debug_sought) &&
         (ends_with(file->path, " (deleted)") || has_other_root(mapping->pid)))
@@ -188,10 +190,23 @@ static void take_sampled_binary(struct symbol_archive *archive, struct archived_
     start_if_ready(archive);
 }
 
+static void take_foreign_code(struct symbol_archive *archive, uint32_t number)
+{
+    cover_binaries(archive);
+    if (archive->binaries.items[number].has_foreign_code)
+        return;
+    archive->binaries.items[number].has_foreign_code = true;
+    for_each (mapping, &archive->recording->tasks.mappings)
+        if (archive->module_map->file_binaries.items[mapping->file] == number)
+            jit_files_watch(&archive->jit, mapping->pid);
+}
+
 void symbol_archive_note_locations(struct symbol_archive *archive, const struct resolver *resolver)
 {
     for (; archive->locations_seen < resolver->locations.count; archive->locations_seen++) {
         const struct location *location = &resolver->locations.items[archive->locations_seen];
+        if (location->kind == LOCATION_UNPLACED)
+            take_foreign_code(archive, location->source);
         if (location->kind != LOCATION_BINARY)
             continue;
         cover_binaries(archive);
@@ -324,7 +339,7 @@ void symbol_archive_finish(struct symbol_archive *archive, const char *output)
             if (archived->may_have_split_units)
                 save_split_files(archive, i);
         }
-        if (jit_files_save(&archive->jit, &archive->symbols, &error))
+        if (jit_files_save(&archive->jit, archive->module_map, &archive->symbols, &error))
             jit_files_tidy(&archive->jit, archive->module_map);
         else
             note_failure(archive, &error);

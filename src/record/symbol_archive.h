@@ -11,6 +11,7 @@
 
 struct archived_binary {
     bool is_sampled;
+    bool has_foreign_code;     // Code ran in it that no ELF segment holds, which only a perf map can name.
     bool may_have_split_units; // so that its sampled addresses are collected
     char *first_folder;        // in the symbols folder, before any late build id; NULL unless it is sampled
 };
