@@ -120,7 +120,8 @@ def test_node_with_javascript_and_webassembly(record, wasm, flag):
 
 def test_jit_code_without_a_map_gets_its_runtimes_switch(record, wasm):
     path = record(need("node"), PROGRAMS / "runs_wasm.js", wasm, graph="fp")
-    assert doctor(path)["remedies"][0]["command"].startswith("node --perf-basic-prof")
+    remedy = doctor(path)["remedies"][0]
+    assert remedy["command"].startswith("perflame record") and "--perf-basic-prof" in remedy["advice"]
 
 
 def test_python_with_trampolines(record, new_python):

@@ -84,50 +84,32 @@ def test_rustc(ours, tmp_path):
 
 
 @pytest.mark.threads
-def test_node_gets_names_and_leaves_no_litter(ours, wasm):
-    path = ours(need("node"), PROGRAMS / "runs_wasm.js", wasm)
+def test_a_map_that_the_user_asked_for_is_saved_and_stays(recorder, build, tmp_path):
+    said = perflame("record", "--", build("jit.c"), "map", cwd=tmp_path).stderr
+    (kept,) = tmp_path.glob("perf.data.symbols/jit/*")
+    Path("/tmp", kept.name).unlink()
+    assert fold(tmp_path / "perf.data").share("enter", "compiled function(int)") > 0.9 and "--no-jit" not in said
+
+
+def test_trampolines_that_the_user_switched_on_are_unwound(ours, new_python):
+    path = ours(new_python, "-X", "perf", PROGRAMS / "spins.py", options=("--no-runtimes",))
     stacks = fold(path)
-    for name in ("fibonacci", "wasm_leaf"):
-        assert stacks.where(lambda stack, name=name: any(name in frame for frame in stack)).total() > stacks.total() / 4
-    assert complete_share(path) >= 0.99
-    assert {file.name for file in path.parent.iterdir()} == {"perf.data", "perf.data.symbols"}
-    assert not [kept for kept in path.parent.glob("perf.data.symbols/jit/*") if Path("/tmp", kept.name).exists()]
+    assert stacks.where(lambda stack: any("python_leaf" in name for name in stack)).total() > 0.8 * stacks.total()
+    assert complete_share(path) >= 0.98
 
 
-def test_python_gets_names(ours, new_python):
-    path = ours(new_python, PROGRAMS / "spins.py")
-    assert fold(path).share(f"py::python_leaf:{PROGRAMS}/spins.py") > 0.8 and complete_share(path) >= 0.98
+def environment_under(*options, own, folder):
+    done = perflame("record", *options, "--", "env", env=own, cwd=folder)
+    assert "--no-jit" not in done.stderr, "no runtime ran"
+    return dict(line.split("=", 1) for line in done.stdout.splitlines())
 
 
-def java_leaf_share(path):
-    stacks = fold(path)
-    return stacks.where(lambda stack: any("Spins.javaLeaf" in name for name in stack)).total() / stacks.total()
-
-
-def test_java_gets_names(ours, java_classes):
-    assert java_leaf_share(ours(need("java"), "-XX:-UsePerfData", "-cp", java_classes, "Spins")) > 0.6
-
-
-def test_a_running_jvm_is_asked_for_its_map(recorder, java_classes, tmp_path):
-    command = [need("java"), "-XX:+PreserveFramePointer", "-XX:-UsePerfData", "-cp", java_classes, "Spins", "forever"]
-    with started(*command) as java:
-        assert java.stdout.readline() == "ready\n"
-        perflame("record", "-p", java.pid, "--duration", "0.4", cwd=tmp_path)
-        assert java.poll() is None
-        java.terminate()
-        java.wait()
-    assert not Path(f"/tmp/perf-{java.pid}.map").exists()
-    assert java_leaf_share(tmp_path / "perf.data") > 0.7
-
-
-def test_the_users_own_settings_are_kept(recorder, tmp_path):
-    own = {"NODE_OPTIONS": "--no-warnings", "WASMTIME_PROFILING_STRATEGY": "jitdump"}
-    done = perflame("record", "--", "env", env=own, cwd=tmp_path)
-    seen = dict(line.split("=", 1) for line in done.stdout.splitlines())
-    assert seen["NODE_OPTIONS"].endswith(" --no-warnings") and seen["WASMTIME_PROFILING_STRATEGY"] == "jitdump"
-    assert "NODE_OPTIONS" in done.stderr and "WASMTIME" not in done.stderr
-    untouched = perflame("record", "--no-jit", "--", "env", env=own, cwd=tmp_path).stdout
-    assert dict(line.split("=", 1) for line in untouched.splitlines()) == {**BARE, **own}
+def test_only_dotnet_and_wasmtime_get_variables_and_the_users_own_win(recorder, tmp_path):
+    added = environment_under(own={}, folder=tmp_path).keys() - BARE.keys()
+    assert added == {"DOTNET_PerfMapEnabled", "DOTNET_PerfMapStubGranularity", "WASMTIME_PROFILING_STRATEGY"}
+    own = {"COMPlus_PerfMapEnabled": "0", "WASMTIME_PROFILING_STRATEGY": "jitdump"}
+    assert environment_under(own=own, folder=tmp_path) == {**BARE, **own}
+    assert environment_under("--no-jit", own={}, folder=tmp_path) == BARE
 
 
 @pytest.mark.parametrize("options", [(), ("-a",)])

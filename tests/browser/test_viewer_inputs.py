@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.synthetic import Scene
+from support.synthetic_runtimes import mixed_recording
 from support.tools import PROGRAMS, doctor, perflame, report, tool
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
@@ -153,3 +154,11 @@ def test_options_that_cannot_be_honoured_are_refused():
     assert ".html" in perflame("flame", "--source", "-o", "graph.svg", status=2).stderr
     assert ".html" in perflame("view", "-o", "graph.svg", status=2).stderr
     assert "convert" in perflame("view", "--firefox", "-o", "page.html", status=2).stderr
+
+
+def test_runtime_frames_are_drawn_and_listed(viewer, build, tmp_path):
+    path = mixed_recording(build, tmp_path).save(tmp_path)
+    viewer.open(path)
+    assert viewer.graph()[("python3", "main", "run (app.py)", "parse (json/decoder.py)")] == 5_000_000
+    viewer.press("2")
+    assert viewer.functions() == report(path)

@@ -92,7 +92,7 @@ def perf_data(folder):
 
 
 def own_features(folder):
-    """What only our recorder writes: cut marks, and the features 200, 201 and 210."""
+    """What only our recorder writes: cut marks, runtime frames, and the features 200, 201 and 210."""
 
     def seed(order):
         recording = Recording(Event(max_stack=65535), order=order)
@@ -101,6 +101,9 @@ def own_features(folder):
         start = recording.clock
         for reason, join in ((1, 0), (2, 1), (3, NO_JOIN)):
             recording.sample(1, [BASE + 8, BASE + 16, 0x435554 << 40 | reason << 32 | join], period=1000)
+        flags = (0, synthetic.INLINED, synthetic.UNNAMED)
+        frames = [recording.runtime_frame(n, "f (a.py)", "/a.py", 3, flags[n], plumbing="/absent") for n in range(3)]
+        recording.sample(1, [BASE + 8, *frames, synthetic.runtime_address(9), BASE + 16], period=1000)
         recording.own_features = {
             200: recording.pack("IIQIIQ", 0, 1, BASE + 24, 1, NO_JOIN, BASE + 32),
             201: recording.pack("II" + "3QI4x" * 2, 1, 32, start, start + 2000, 500, 1, start, start, 7, 2),
@@ -245,6 +248,25 @@ def jitdump(folder):
     return jit_recording(folder, "jit/jit-1.dump", [dump("<"), dump(">")])
 
 
+def dotnet_code(folder):
+    """Methods with and without a frame pointer, and a stack copy at each of their bytes."""
+    methods = ["50 e800000000 4883c408 c3", "4157 53 4881ec00010000 90 4881c400010000 5b 415f ff2500000000"]
+    code = [bytes.fromhex(method).ljust(32, b"\xcc") for method in [*methods, "55 53 488d6c2408 5b 5d c3"]]
+    dump = struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 1, 0, 0)
+    for number, method in enumerate(code):
+        start = JIT + 32 * number
+        body = struct.pack("<2I4Q", 1, 1, start, start, 32, number) + b"void [App] App::Run()\0" + method
+        dump += struct.pack("<2IQ", 0, 16 + len(body), 1) + body
+    target = jit_recording(folder, "jit/jit-1.dump", [dump])
+    recording = Recording(UNWOUND)
+    recording.map(1, JIT, 4096, "//anon")
+    recording.map(1, BASE, 4096, "/absent/jit-1.dump")
+    for address in range(JIT, JIT + 32 * len(code)):
+        recording.sample(1, [address], registers=[STACK_TOP, STACK_TOP, address], copy=recording.words([JIT + 6] * 4))
+    recording.save(folder)
+    return target
+
+
 def converted(folder, *formats):
     scene = synthetic.Scene()
     for period, leaf in enumerate(("parse", "emit")):
@@ -345,4 +367,5 @@ def url(folder):
 
 MAKERS = (perf_data, own_features, tracepoints, intel_pt, text, pprof, firefox, ctf_streams, ctf_metadata, ctf_events)
 MAKERS += (elf, dwarf, dwp_4, dwp_5, dwz, cfi, go_table, maps, kallsyms, jitdump, manifest, clickhouse, url, compat)
+MAKERS += (dotnet_code,)
 PARSERS = {make.__name__: make for make in MAKERS}

@@ -2,7 +2,7 @@
 
 from leb128 import leb128
 
-from support.synthetic import BASE, IN_KERNEL, IN_USER, JIT
+from support.synthetic import BASE, IN_KERNEL, IN_USER, JIT, runtime_address
 
 KERNEL = 2**64 - 2**31
 KINDS = {int: 1, str: 2, list: 3}
@@ -41,7 +41,12 @@ def ctf_seeds(binary):
     perfs = [*maps, ("cycles:u", {**head, "perf_callchain": chain}), tracepoint]
 
     extent = {"time": 0, "address": BASE, "length": 4096, "pgoff": 0, "inode": 1, "build_id": "ab" * 20, "inherited": 0}
-    stack = {"perf_callchain": [KERNEL, BASE + 8, BASE + 9], "perf_kernel_depth": 1, "perf_stack_end": 4}
+    stack = {
+        "perf_callchain": [KERNEL, BASE + 8, runtime_address(0), BASE + 9],
+        "perf_kernel_depth": 1,
+        "perf_stack_end": 4,
+    }
+    frame = {"name": "f (a.py)", "filename": "/a.py", "runtime": "CPython", "plumbing": "?", "line": 3, "flags": 1}
     ours = [
         ("cycles:cpu-clock", {**head, **stack, "perf_cpumode": 2}),
         tracepoint,
@@ -50,6 +55,7 @@ def ctf_seeds(binary):
         ("perf_ksymbol", {**task, "filename": "bpf_prog", **extent}),
         ("perf_fork", {"pid": 2, "ppid": 1, "tid": 2, "ptid": 1, "time": 5}),
         ("perf_switch", {"perf_tid": 1, "perf_pid": 1, "out": 1, "preempted": 0, "other_tid": 2, "other_pid": 2}),
+        ("perflame_runtime_frame", {"address": runtime_address(0), **frame}),
         ("perf_exit", {"pid": 2, "ppid": 1, "tid": 2, "ptid": 1, "time": 9000}),
     ]
     common = {"tracer_name": "perf", "machine": "x86_64", "host": "h"}

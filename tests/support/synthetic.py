@@ -14,6 +14,8 @@ CLOCK_MONOTONIC = 1
 IN_KERNEL, IN_USER, DEFERRED = (2**64 - number for number in (128, 512, 640))
 BASE = 0x5500_0000_0000
 JIT = 0x7F00_0000_0000
+RUNTIME_FRAME_UPDATE, INLINED, UNNAMED = 0x52544601, 1, 2
+UNWOUND_MAX_STACK, BROKEN_MARK = 65535, 0x435554 << 40 | 3 << 32 | 2**32 - 1
 
 
 @dataclass
@@ -32,6 +34,10 @@ class Event:
 def padded(text, size=8):
     data = (text if isinstance(text, bytes) else str(text).encode()) + b"\0"
     return data + bytes(-len(data) % size)
+
+
+def runtime_address(number):
+    return 0x525446 << 40 | number << 8 | 1
 
 
 def jitdump(loads):
@@ -88,6 +94,13 @@ class Recording:
         self.map(
             pid, base + address - slack, -(-(size + slack) // 4096) * 4096, name or path, offset - slack, **options
         )
+
+    def runtime_frame(self, number, name, file="", line=0, flags=0, runtime="CPython 3.12", plumbing=""):
+        """Names a runtime frame as the recorder does. Gives its address, which suits a leaf and a caller alike."""
+        texts = b"".join(padded(text, 1) for text in (name, file, runtime, plumbing))
+        body = self.pack("QQIII", RUNTIME_FRAME_UPDATE, 1, number, line, flags) + texts
+        self.add(78, body + bytes(-len(body) % 8))
+        return runtime_address(number)
 
     def map_kernel(self, start, size, path, reference=0):
         body = self.pack("IIQQQ", 2**32 - 1, 0, start, size, reference) + padded(path)
