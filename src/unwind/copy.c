@@ -37,7 +37,11 @@ static bool unwind_foreign_frame(struct stack *stack, struct unwind_state *state
     unwind_register(state, state->architecture->stack_pointer, &stack_pointer);
     uint32_t location = resolver_lookup(resolver, view, unwind_lookup_address(state));
     stack->foreign.count = 0;
-    if (!foreign->step(foreign, state, resolver->locations.items[location], &stack->foreign, result))
+    // Whoever reads beyond the copy counts the frames so far, and that must include this one.
+    vector_push(&stack->unwound, (struct unwound_frame){unwind_lookup_address(state), stack_pointer});
+    bool is_foreign = foreign->step(foreign, state, resolver->locations.items[location], &stack->foreign, result);
+    stack->unwound.count--;
+    if (!is_foreign)
         return false;
     assert(stack->foreign.count > 0);
     for_each (address, &stack->foreign) {
