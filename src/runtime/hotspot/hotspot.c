@@ -1,8 +1,114 @@
 #include "runtime/hotspot/hotspot.h"
 
+#include "base/clock.h"
+#include "runtime/hotspot/compiled.h"
+#include "runtime/hotspot/interpreted.h"
+
+#include <stdio.h>
+
+enum { OLDEST_VERSION = 11, NEWEST_VERSION = 25 };
+
+// The longest stubs, unrolled hashes and ciphers, have a few thousand instructions.
+enum { FUEL_PER_SAMPLE = 16384 };
+
+// The VM generates no code before its tables are ready, so failing this often means that they never will be.
+enum { MOST_FAILED_OPENINGS = 20 };
+
+struct hotspot {
+    struct hotspot_unwinder unwinder;
+    uint64_t epoch; // of the remote cache, which changes with each round of samples
+    bool is_open;
+    unsigned failed_openings;
+};
+
 static bool detect(struct runtime_binary *binary)
 {
-    return !binary;
+    struct hotspot_binary found;
+    if (!hotspot_binary_read(binary->binary->code, &found))
+        return false;
+    snprintf(binary->name, sizeof binary->name, found.version ? "HotSpot %u" : "HotSpot", found.version);
+    binary->problem = !found.version                   ? "it does not tell its version"
+                      : found.version < OLDEST_VERSION ? "its version is too old"
+                      : found.version > NEWEST_VERSION ? "its version is too new"
+                                                       : NULL;
+    binary->layout = memcpy(allocate(1, sizeof found), &found, sizeof found);
+    return true;
 }
 
-const struct runtime_type hotspot_runtime = {.detect = detect};
+static void *attach(struct runtime_process *process)
+{
+    if (process->memory.descriptor < 0)
+        return NULL;
+    struct hotspot *hotspot = allocate(1, sizeof *hotspot);
+    hotspot->unwinder.vm = (struct hotspot_vm){.process = process, .binary = process->binary->layout};
+    hotspot->epoch = process->memory.cache->epoch - 1;
+    return hotspot;
+}
+
+static void detach(void *instance)
+{
+    struct hotspot *hotspot = instance;
+    code_cache_free(&hotspot->unwinder.code);
+    method_cache_free(&hotspot->unwinder.methods);
+    vector_free(&hotspot->unwinder.entries);
+    free(hotspot);
+}
+
+static void begin_round(struct hotspot *hotspot)
+{
+    struct hotspot_vm *vm = &hotspot->unwinder.vm;
+    struct runtime_process *process = vm->process;
+    hotspot->epoch = process->memory.cache->epoch;
+    vm->now = clock_now(CLOCK_MONOTONIC);
+    if (!hotspot->is_open && hotspot->failed_openings < MOST_FAILED_OPENINGS) {
+        hotspot->is_open = hotspot_layout_read(process, &vm->layout) && code_cache_open(&hotspot->unwinder.code, vm);
+        if (!hotspot->is_open && ++hotspot->failed_openings == MOST_FAILED_OPENINGS)
+            process->notice = "its structures are not as it describes them, so it has only native frames";
+    }
+    if (!hotspot->is_open)
+        return;
+    uint64_t heap;
+    vm->has_ended = !remote_read(&process->memory, vm->layout.statics.heap, &heap, sizeof heap);
+    vm->collections = vm_u32(vm, heap + vm->layout.heap.collections);
+}
+
+static bool step(void *instance, struct unwind_state *state, struct location location, number_vector *addresses,
+                 enum step_result *result)
+{
+    struct hotspot *hotspot = instance;
+    struct hotspot_unwinder *unwinder = &hotspot->unwinder;
+    if (state->is_exact)
+        unwinder->fuel = FUEL_PER_SAMPLE;
+    if (location.kind == LOCATION_BINARY || state->architecture != &x86_64_architecture)
+        return false;
+    if (hotspot->epoch != unwinder->vm.process->memory.cache->epoch)
+        begin_round(hotspot);
+    uint64_t address = unwind_lookup_address(state);
+    if (!code_cache_contains(&unwinder->code, address))
+        return false;
+    code_cache_trim(&unwinder->code);
+    struct blob *blob = code_cache_find(&unwinder->code, &unwinder->vm, address);
+    if (!blob || !frame_register(state, RSP).is_known) {
+        vector_push(addresses, vm_plain_frame(&unwinder->vm, NULL));
+        *result = STEP_FAILED;
+        return true;
+    }
+    state->ran_off_copy = false;
+    *result = blob->kind == BLOB_INTERPRETER ? interpreted_step(unwinder, state, blob, addresses)
+                                             : compiled_step(unwinder, state, blob, addresses);
+    // Native code enters Java code only through stubs.
+    if (*result == STEP_TAKEN && blob->kind != BLOB_STUB &&
+        !code_cache_contains(&unwinder->code, unwind_lookup_address(state)))
+        *result = STEP_FAILED;
+    return true;
+}
+
+const struct runtime_type hotspot_runtime = {
+    .perf_map_switch = "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer",
+    .patience = 10 * NANOSECONDS_PER_MILLISECOND,
+    .detect = detect,
+    .free_layout = free,
+    .attach = attach,
+    .detach = detach,
+    .step = step,
+};

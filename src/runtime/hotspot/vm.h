@@ -1,0 +1,56 @@
+// What all readers of one JVM share: its memory, its layout, and how old their caches are.
+#pragma once
+
+#include "runtime/hotspot/layout.h"
+
+struct hotspot_vm {
+    struct runtime_process *process;
+    const struct hotspot_binary *binary;
+    struct hotspot_layout layout;
+
+    // These change with each round of samples.
+    uint64_t now;
+    uint32_t collections; // how many garbage collections have begun
+    bool has_ended;       // Nothing can be read any more, so the caches are all that there is.
+};
+
+// These return 0 if the memory cannot be read.
+static inline uint64_t vm_word(const struct hotspot_vm *vm, uint64_t address)
+{
+    return remote_word(&vm->process->memory, address);
+}
+
+static inline uint32_t vm_u32(const struct hotspot_vm *vm, uint64_t address)
+{
+    return (uint32_t)remote_number(&vm->process->memory, address, sizeof(uint32_t));
+}
+
+static inline uint16_t vm_u16(const struct hotspot_vm *vm, uint64_t address)
+{
+    return (uint16_t)remote_number(&vm->process->memory, address, sizeof(uint16_t));
+}
+
+static inline uint8_t vm_u8(const struct hotspot_vm *vm, uint64_t address)
+{
+    return (uint8_t)remote_number(&vm->process->memory, address, sizeof(uint8_t));
+}
+
+// Reads a number in UNSIGNED5, the coding of the VM's debug information. From JDK 20 on it avoids zero bytes.
+static inline uint32_t vm_read_unsigned5(const struct hotspot_vm *vm, struct cursor *cursor)
+{
+    enum { LONGEST = 5, FIRST_CONTINUING = 192, BITS = 6 };
+    uint32_t excluded = vm->binary->version >= 20, sum = 0;
+    for (unsigned i = 0; i < LONGEST; i++) {
+        uint32_t byte = read_u8(cursor);
+        sum += (byte - excluded) << BITS * i;
+        if (byte < FIRST_CONTINUING)
+            break;
+    }
+    return sum;
+}
+
+// Returns the frame of something that has no source, such as a stub. Without a name it is an unnamed frame.
+static inline uint64_t vm_plain_frame(const struct hotspot_vm *vm, const char *name)
+{
+    return runtime_frame(vm->process, (struct runtime_name){.function = name});
+}
