@@ -83,9 +83,10 @@ static bool find_emulated_caller(struct hotspot_unwinder *unwinder, const struct
     if (blob->kind == BLOB_METHOD && (event == EMULATOR_JUMP_REGISTER || event == EMULATOR_JUMP_MEMORY))
         return false;
     *caller = caller_of_path(emulator);
-    // This is the jump to the interpreter, with the arguments on the stack and the caller's stack pointer in r13.
-    if (blob->kind == BLOB_ADAPTER && event == EMULATOR_JUMP_REGISTER && emulator->jump_register == RCX)
-        caller->stack_pointer = registers[R13];
+    // An adapter has moved the return address below the arguments. It jumps to the interpreter through rcx, with the
+    // caller's stack pointer in r13. In the other direction the caller has rbp, and any lower bound will do.
+    if (blob->kind == BLOB_ADAPTER && event == EMULATOR_JUMP_REGISTER)
+        caller->stack_pointer = emulator->jump_register == RCX ? registers[R13] : frame_register(emulator->state, RSP);
     // Only stubs are called from native code.
     if (blob->kind == BLOB_STUB && event == EMULATOR_RETURN && !code_cache_contains(&unwinder->code, caller->pc.value))
         return caller->pc.is_known && caller->pc.value;

@@ -49,8 +49,9 @@ struct emulator {
     struct emulated_path path;
     enum x86_register jump_register;
 
+    struct unwind_state *state; // the frame at which it began
+
     // The rest is private.
-    struct unwind_state *state;
     struct bytes code;
     uint64_t code_address, first_stack_pointer;
     bool has_path;
