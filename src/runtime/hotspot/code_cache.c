@@ -4,7 +4,8 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-enum { LARGEST_BLOB = 8 << 20, LARGEST_CACHE = 128 << 20, MOST_HOPS = 4096, FREE_SEGMENT = 0xff };
+enum { LARGEST_BLOB = 8 << 20, LARGEST_CACHE = 128 << 20, MOST_COPIED_IN_ROUND = 32 << 20 };
+enum { MOST_HOPS = 4096, FREE_SEGMENT = 0xff };
 
 // Freeing a running method and compiling another into its place takes a collection or two sweeps, and so longer.
 #define TRUST_LASTS (15 * NANOSECONDS_PER_MILLISECOND)
@@ -197,6 +198,12 @@ static void free_blob(struct blob *blob)
     free(blob);
 }
 
+static size_t size_of(const struct blob *blob)
+{
+    return sizeof *blob + blob->code.capacity + blob->pc_descriptors.capacity + blob->scopes.capacity +
+           blob->metadata.capacity;
+}
+
 static size_t count_blobs_up_to(const struct code_cache *cache, uint64_t address)
 {
     return count_up_to(cache->blobs.items, cache->blobs.count, sizeof *cache->blobs.items, address);
@@ -216,16 +223,22 @@ static void insert(struct code_cache *cache, const struct hotspot_vm *vm, struct
             (cache->blobs.count - end) * sizeof *cache->blobs.items);
     cache->blobs.items[first] = (struct placed_blob){blob->start, blob};
     cache->blobs.count = cache->blobs.count - (end - first) + 1;
-    cache->size +=
-        sizeof *blob + blob->code.count + blob->pc_descriptors.count + blob->scopes.count + blob->metadata.count;
+    cache->size += size_of(blob);
 }
 
 static struct blob *load(struct code_cache *cache, const struct hotspot_vm *vm, uint64_t address)
 {
+    if (cache->round != vm->now)
+        cache->copied = 0;
+    cache->round = vm->now;
     const struct code_heap *heap = heap_at(cache, address);
+    if (!heap || cache->copied > MOST_COPIED_IN_ROUND)
+        return NULL;
     struct blob *blob = allocate(1, sizeof *blob);
-    blob->start = heap && cache->size <= LARGEST_CACHE ? find_start(heap, vm, address) : 0;
-    if (!blob->start || !read_blob(vm, address, blob)) {
+    blob->start = find_start(heap, vm, address);
+    bool is_sound = blob->start && read_blob(vm, address, blob);
+    cache->copied += size_of(blob);
+    if (!is_sound) {
         free_blob(blob);
         return NULL;
     }

@@ -54,6 +54,8 @@ struct code_cache {
     }) blobs; // in order, and without overlaps
     VECTOR(struct blob *) replaced;
     size_t size; // roughly, in bytes
+    uint64_t round;
+    size_t copied; // in that round, which bounds the time that garbage can take
 };
 
 // Finds the heaps. Returns false if the VM has none yet.

@@ -1,7 +1,5 @@
 #include "runtime/hotspot/interpreted.h"
 
-#include "base/text.h"
-
 // The slots of a frame, from rbp. They have been the same since JDK 9.
 enum { SENDER_SP_SLOT = -1, METHOD_SLOT = -3, POOL_CACHE_SLOT = -6, BYTECODE_SLOT = -8, FRAME_RECORD_SIZE = 16 };
 
@@ -21,7 +19,7 @@ static void read_entries(struct hotspot_unwinder *unwinder, const struct blob *b
         uint32_t size = vm_u32(vm, codelet + layout->codelet.size);
         const char *description = hotspot_constant(vm->process, vm_word(vm, codelet + layout->codelet.description));
         struct bytes code = bytes_slice(bytes_of(&blob->code), codelet - blob->code_address, size);
-        if (code.size && description && starts_with(description, "method entry point")) {
+        if (code.size && description && strstr(description, "method entry point")) {
             const uint8_t *found = memmem(code.data, code.size, prologue, sizeof prologue);
             vector_push(&unwinder->entries, (struct method_entry){codelet, codelet + size,
                                                                   found ? codelet + (uint64_t)(found - code.data) : 0});
@@ -134,10 +132,9 @@ static enum step_result step_whole_frame(struct hotspot_unwinder *unwinder, stru
     if (method && index == NO_BYTECODE)
         index = bytecode_index(method, stack_slot(state, base, BYTECODE_SLOT));
     add_method(unwinder, method, index, frames);
-    // Without its method, nothing shows that this is a frame. But once the process has ended, new ones have none.
-    if (!method && !unwinder->vm.has_ended)
-        return step_failure(state);
-    return step_to_caller(state, caller_of_interpreted(state));
+    // Deoptimisation links its frames before it fills them in, and an ended process has no methods to read.
+    struct caller caller = caller_of_interpreted(state);
+    return method || unwinder_can_return_to(unwinder, caller.pc) ? step_to_caller(state, caller) : step_failure(state);
 }
 
 enum step_result interpreted_step(struct hotspot_unwinder *unwinder, struct unwind_state *state,
