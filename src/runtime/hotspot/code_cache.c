@@ -1,13 +1,13 @@
 #include "runtime/hotspot/code_cache.h"
 
-#include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "runtime/hotspot/instruction.h"
 
 enum { LARGEST_BLOB = 8 << 20, LARGEST_CACHE = 128 << 20, MOST_COPIED_IN_ROUND = 32 << 20 };
-enum { MOST_HOPS = 4096, FREE_SEGMENT = 0xff };
+enum { MOST_HOPS = 4096, FREE_SEGMENT = 0xff, LONGEST_CALL = 8 };
 
-// Freeing a running method and compiling another into its place takes a collection or two sweeps, and so longer.
+// Up to JDK 19 a sweeper frees code too. It needs several passes, and then another method must be compiled there.
 #define TRUST_LASTS (15 * NANOSECONDS_PER_MILLISECOND)
 
 bool code_cache_open(struct code_cache *cache, const struct hotspot_vm *vm)
@@ -178,7 +178,7 @@ static bool read_blob(const struct hotspot_vm *vm, uint64_t address, struct blob
         return false;
     blob->kind = kind_of(blob->name);
     blob->identity = identify(vm, blob);
-    blob->checked_at = vm->now;
+    blob->copied_at = blob->checked_at = vm->now;
     int32_t frame_words = (int32_t)vm_u32(vm, blob->start + layout->blob.frame_size);
     blob->frame_size = (uint64_t)MAX(frame_words, 0) * sizeof(uint64_t);
     if (blob->kind == BLOB_METHOD || blob->kind == BLOB_NATIVE_METHOD)
@@ -214,7 +214,7 @@ static void insert(struct code_cache *cache, const struct hotspot_vm *vm, struct
     size_t end = count_blobs_up_to(cache, blob->end - 1), first = end;
     for (; first > 0 && cache->blobs.items[first - 1].blob->end > blob->start; first--) {
         struct blob *old = cache->blobs.items[first - 1].blob;
-        if (vm->now - old->checked_at < 2 * TRUST_LASTS)
+        if (vm->now - old->checked_at < LATEST_SAMPLE + TRUST_LASTS)
             blob->disputed_at = vm->now;
         vector_push(&cache->replaced, old);
     }
@@ -252,18 +252,30 @@ struct blob *code_cache_find(struct code_cache *cache, const struct hotspot_vm *
     struct blob *blob = count ? cache->blobs.items[count - 1].blob : NULL;
     if (blob && address >= blob->end)
         blob = NULL;
-    if (blob && vm->now - blob->checked_at >= TRUST_LASTS && !vm->has_ended) {
+    if (blob && !vm_trusts(vm, blob->checked_at, TRUST_LASTS)) {
         if (identify(vm, blob) == blob->identity) {
             blob->checked_at = vm->now;
         } else {
             // If nothing has taken its place, a blob that has just been running was freed after the sample.
             struct blob *successor = load(cache, vm, address);
-            blob = successor || vm->now - blob->checked_at >= 4 * TRUST_LASTS ? successor : blob;
+            blob = successor || vm->now - blob->checked_at >= LATEST_SAMPLE + TRUST_LASTS ? successor : blob;
         }
     } else if (!blob && !vm->has_ended) {
         blob = load(cache, vm, address);
     }
     return blob && blob->disputed_at != vm->now && address - blob->code_address < blob->code.count ? blob : NULL;
+}
+
+bool blob_has_call_before(const struct blob *blob, uint64_t pc)
+{
+    for (uint64_t length = 2; length <= LONGEST_CALL; length++) {
+        struct instruction instruction;
+        if (instruction_decode(cursor_at(bytes_of(&blob->code), pc - length - blob->code_address, false),
+                               &instruction) &&
+            instruction.length == length && instruction_is_call(&instruction))
+            return true;
+    }
+    return false;
 }
 
 static void free_blobs(struct code_cache *cache)

@@ -21,7 +21,7 @@ struct blob_site {
 };
 
 struct blob {
-    uint64_t start, end, identity, checked_at;
+    uint64_t start, end, identity, copied_at, checked_at;
     uint64_t disputed_at; // the round in which it took the place of a blob that had just been running
     enum blob_kind kind;
     char name[64];
@@ -65,6 +65,9 @@ bool code_cache_contains(const struct code_cache *cache, uint64_t address);
 
 // Returns the blob whose code holds the address, or NULL if that cannot be proven. It lasts until code_cache_trim().
 struct blob *code_cache_find(struct code_cache *cache, const struct hotspot_vm *vm, uint64_t address);
+
+// Returns whether the bytes that end at `pc` can be a call.
+bool blob_has_call_before(const struct blob *blob, uint64_t pc);
 
 // Frees the blobs that have been replaced, or all if they take too much memory.
 void code_cache_trim(struct code_cache *cache);

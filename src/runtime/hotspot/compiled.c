@@ -17,7 +17,7 @@ static const char *stub_name(const struct hotspot_vm *vm, const struct blob *blo
             return name && *name ? name : blob->name;
         }
     }
-    return address + 1 == vm_word(vm, vm->layout.statics.call_stub_return) ? "call_stub" : blob->name;
+    return address == vm_word(vm, vm->layout.statics.call_stub_return) ? "call_stub" : blob->name;
 }
 
 // A method's calls to interpreted methods go through stubs at its end, by when the callee's frame has begun.
@@ -51,13 +51,12 @@ static void add_frames(struct hotspot_unwinder *unwinder, struct blob *blob, uin
 
 static void tell_of_safepoints(struct hotspot_unwinder *unwinder)
 {
-    if (unwinder->has_checked_scopes || unwinder->vm.has_ended)
-        return;
-    unwinder->has_checked_scopes = true;
-    if (!scopes_are_exact(&unwinder->vm))
+    if (!unwinder->has_told_of_safepoints && !unwinder->vm.has_exact_scopes)
         unwinder->vm.process->notice =
-            "compiled code has lines and inlined methods only at calls and safepoints, so samples in between get those "
-            "of the next one. For exact ones, run it with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints";
+            "compiled code records its lines and inlined methods only at calls and safepoints, so they are "
+            "approximate in between. For exact ones, run it with -XX:+UnlockDiagnosticVMOptions "
+            "-XX:+DebugNonSafepoints";
+    unwinder->has_told_of_safepoints = true;
 }
 
 static struct caller caller_by_size(struct unwind_state *state, const struct blob *blob)
@@ -153,7 +152,8 @@ enum step_result compiled_step(struct hotspot_unwinder *unwinder, struct unwind_
 {
     if (blob->kind == BLOB_METHOD)
         return step_method(unwinder, state, blob, frames);
-    add_frames(unwinder, blob, unwind_lookup_address(state), frames);
+    // No stub ends with a call, but the return barrier of virtual threads is returned to at its first instruction.
+    add_frames(unwinder, blob, state->registers[state->architecture->program_counter], frames);
     if (blob->kind == BLOB_DISPATCH)
         return step_to_caller(state, caller_of_frameless(state, 0));
     bool has_stepped =

@@ -1,8 +1,8 @@
 #include "runtime/hotspot/hotspot.h"
 
-#include "base/clock.h"
 #include "runtime/hotspot/compiled.h"
 #include "runtime/hotspot/interpreted.h"
+#include "runtime/hotspot/scopes.h"
 
 #include <stdio.h>
 
@@ -62,6 +62,7 @@ static void begin_round(struct hotspot *hotspot)
     vm->now = clock_now(CLOCK_MONOTONIC);
     if (!hotspot->is_open && hotspot->failed_openings < MOST_FAILED_OPENINGS) {
         hotspot->is_open = hotspot_layout_read(process, &vm->layout) && code_cache_open(&hotspot->unwinder.code, vm);
+        vm->has_exact_scopes = hotspot->is_open && scopes_are_exact(vm);
         if (!hotspot->is_open && ++hotspot->failed_openings == MOST_FAILED_OPENINGS)
             process->notice = "its structures are not as it describes them, so it has only native frames";
     }
@@ -69,7 +70,10 @@ static void begin_round(struct hotspot *hotspot)
         return;
     uint64_t heap;
     vm->has_ended = !remote_read(&process->memory, vm->layout.statics.heap, &heap, sizeof heap);
-    vm->collections = vm_u32(vm, heap + vm->layout.heap.collections);
+    uint32_t collections = vm_u32(vm, heap + vm->layout.heap.collections);
+    if (collections != vm->collections)
+        vm->collected_at = vm->now;
+    vm->collections = collections;
 }
 
 static bool step(void *instance, struct unwind_state *state, struct location location, number_vector *addresses,
@@ -105,7 +109,7 @@ static bool step(void *instance, struct unwind_state *state, struct location loc
 
 const struct runtime_type hotspot_runtime = {
     .perf_map_switch = "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer",
-    .patience = 10 * NANOSECONDS_PER_MILLISECOND,
+    .patience = PATIENCE,
     .detect = detect,
     .free_layout = free,
     .attach = attach,

@@ -37,7 +37,8 @@ static const struct method_entry *entry_at(const struct hotspot_unwinder *unwind
 
 static const struct java_method *method_at(struct hotspot_unwinder *unwinder, struct word address, uint64_t pool_cache)
 {
-    return address.is_known ? method_find(&unwinder->methods, &unwinder->vm, address.value, pool_cache) : NULL;
+    return address.is_known ? method_find_interpreted(&unwinder->methods, &unwinder->vm, address.value, pool_cache)
+                            : NULL;
 }
 
 static void add_method(struct hotspot_unwinder *unwinder, const struct java_method *method, uint32_t index,

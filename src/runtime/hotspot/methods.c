@@ -1,12 +1,11 @@
 #include "runtime/hotspot/methods.h"
 
-#include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
 
 enum { HAS_LINE_NUMBERS = 1, LONGEST_NAME = 4096, LARGEST_LINE_TABLE = 1 << 16, LARGEST_CACHE = 32 << 20 };
 
-// A concurrent collector unloads classes some time after it has counted its cycle, and Shenandoah may count none.
+// Shenandoah may unload classes without counting a collection.
 #define TRUST_LASTS (250 * NANOSECONDS_PER_MILLISECOND)
 
 struct method_frame {
@@ -152,30 +151,44 @@ static bool read_method(struct method_cache *cache, const struct hotspot_vm *vm,
 static void check(struct method_cache *cache, const struct hotspot_vm *vm, struct java_method *method)
 {
     struct method_parts parts;
-    struct java_method found = {.address = method->address};
     // Where nothing is found, the class has gone since the sample, and nothing has taken its place.
     if (read_parts(vm, method->address, &parts)) {
-        found.identity = XXH3_64bits(&parts, sizeof parts) | 1;
+        struct java_method found = {.address = method->address, .identity = XXH3_64bits(&parts, sizeof parts) | 1};
+        if (method->identity && vm->now - method->checked_at < LATEST_SAMPLE)
+            found.disputed_at = vm->now;
         if (found.identity != method->identity && read_method(cache, vm, &parts, &found))
             *method = found;
     }
     method->checked_at = vm->now;
-    method->collections = vm->collections;
 }
 
-const struct java_method *method_find(struct method_cache *cache, const struct hotspot_vm *vm, uint64_t address,
-                                      uint64_t pool_cache)
+static struct java_method *entry_of(struct method_cache *cache, uint64_t address)
 {
-    if (cache->size + cache->methods.count * sizeof(struct java_method) +
-            cache->frames.count * sizeof(struct method_frame) >
-        LARGEST_CACHE)
+    size_t tables =
+        cache->methods.count * sizeof(struct java_method) + cache->frames.count * sizeof(struct method_frame);
+    if (cache->size + tables > LARGEST_CACHE)
         method_cache_free(cache);
-    struct java_method *method = table_entry(&cache->methods, &address);
-    bool is_trusted = method->identity && (!pool_cache || pool_cache == method->pool_cache) &&
-                      method->collections == vm->collections && vm->now - method->checked_at < TRUST_LASTS;
-    if (!is_trusted && method->checked_at != vm->now && !vm->has_ended)
+    return table_entry(&cache->methods, &address);
+}
+
+const struct java_method *method_find_interpreted(struct method_cache *cache, const struct hotspot_vm *vm,
+                                                  uint64_t address, uint64_t pool_cache)
+{
+    struct java_method *method = entry_of(cache, address);
+    bool fits = method->identity && (!pool_cache || pool_cache == method->pool_cache);
+    if (!vm_trusts(vm, method->checked_at, fits ? TRUST_LASTS : 0))
         check(cache, vm, method);
-    return method->identity && (!pool_cache || pool_cache == method->pool_cache) ? method : NULL;
+    fits = method->identity && (!pool_cache || pool_cache == method->pool_cache);
+    return fits && method->disputed_at != vm->now ? method : NULL;
+}
+
+const struct java_method *method_find_compiled(struct method_cache *cache, const struct hotspot_vm *vm,
+                                               uint64_t address, uint64_t copied_at)
+{
+    struct java_method *method = entry_of(cache, address);
+    if (method->checked_at < copied_at && !vm->has_ended)
+        check(cache, vm, method);
+    return method->identity ? method : NULL;
 }
 
 static uint32_t read_difference(const struct hotspot_vm *vm, struct cursor *cursor)

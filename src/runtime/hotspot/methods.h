@@ -11,7 +11,7 @@ struct java_method {
     uint64_t address;
     uint64_t identity; // a hash of the structures that name it; 0 if no method is there
     uint64_t checked_at;
-    uint32_t collections; // as of then
+    uint64_t disputed_at; // the round in which it took the place of a method that had just been running
     uint32_t code_size;
     uint64_t code;       // the address of its bytecodes
     uint64_t pool_cache; // its class's ConstantPoolCache, to which its interpreted frames point too
@@ -27,10 +27,13 @@ struct method_cache {
     size_t size; // roughly, in bytes
 };
 
-// Returns the method at this address, which is valid until the next call, or NULL if there is none. Unless
-// `pool_cache` is 0, the method must have that one.
-const struct java_method *method_find(struct method_cache *cache, const struct hotspot_vm *vm, uint64_t address,
-                                      uint64_t pool_cache);
+// These return the method at an address, which is valid until the next call, or NULL if none can be proven. A method
+// that an interpreted frame points to must have the frame's `pool_cache`, unless that is 0. One that compiled code
+// points to lives as long as that code, which was there at `copied_at`.
+const struct java_method *method_find_interpreted(struct method_cache *cache, const struct hotspot_vm *vm,
+                                                  uint64_t address, uint64_t pool_cache);
+const struct java_method *method_find_compiled(struct method_cache *cache, const struct hotspot_vm *vm,
+                                               uint64_t address, uint64_t copied_at);
 
 // Returns the frame of a method at a bytecode index. If `method` is NULL, the frame is unnamed.
 uint64_t method_frame(struct method_cache *cache, const struct hotspot_vm *vm, const struct java_method *method,

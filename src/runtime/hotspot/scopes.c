@@ -9,6 +9,11 @@ struct pc_descriptor {
     uint32_t scope;    // an offset in the blob's scopes, or 0
 };
 
+struct scope {
+    uint64_t method;
+    uint32_t index; // of the bytecode
+};
+
 static struct pc_descriptor descriptor_at(const struct hotspot_vm *vm, const struct blob *blob, size_t index)
 {
     uint64_t start = index * vm->layout.pc_descriptor.size;
@@ -18,8 +23,8 @@ static struct pc_descriptor descriptor_at(const struct hotspot_vm *vm, const str
     return (struct pc_descriptor){(int32_t)read_u32(&pc), read_u32(&scope)};
 }
 
-// Returns the first descriptor at or after the address. Past the last one it is zero.
-static struct pc_descriptor find_descriptor(const struct hotspot_vm *vm, const struct blob *blob, uint64_t pc)
+// Returns the index of the first descriptor at or after the address. Past the last one, descriptors are zero.
+static size_t find_descriptor(const struct hotspot_vm *vm, const struct blob *blob, uint64_t pc)
 {
     size_t low = 0, high = blob->pc_descriptors.count / MAX(vm->layout.pc_descriptor.size, 1);
     while (low < high) {
@@ -29,37 +34,64 @@ static struct pc_descriptor find_descriptor(const struct hotspot_vm *vm, const s
         else
             high = middle;
     }
-    return descriptor_at(vm, blob, low);
+    return low;
 }
 
 bool scopes_describe(const struct hotspot_vm *vm, const struct blob *blob, uint64_t pc)
 {
-    struct pc_descriptor descriptor = find_descriptor(vm, blob, pc);
+    struct pc_descriptor descriptor = descriptor_at(vm, blob, find_descriptor(vm, blob, pc));
     return descriptor.scope && (uint64_t)descriptor.pc_offset == pc - blob->code_address;
+}
+
+// Reads a scope and its callers, innermost first. Returns how many there are, or 0 if they are unsound.
+static size_t read_scopes(const struct hotspot_vm *vm, const struct blob *blob, uint32_t offset,
+                          struct scope scopes[DEEPEST_INLINING])
+{
+    size_t count = 0;
+    // A scope is its caller's offset, its method's number from 1, and its bytecode index from -1 for the entry.
+    while (offset) {
+        struct cursor cursor = cursor_at(bytes_of(&blob->scopes), offset, false);
+        uint32_t caller = vm_read_unsigned5(vm, &cursor), number = vm_read_unsigned5(vm, &cursor);
+        uint32_t index = vm_read_unsigned5(vm, &cursor);
+        struct cursor entry = cursor_at(bytes_of(&blob->metadata), (number - 1) * sizeof(uint64_t), false);
+        if (cursor.failed || count == DEEPEST_INLINING)
+            return 0;
+        scopes[count++] = (struct scope){read_u64(&entry), index ? index - 1 : 0};
+        offset = caller;
+    }
+    return count;
+}
+
+// Counts the outer scopes, at least 1, that are the same calls as at another descriptor.
+static size_t count_shared(const struct hotspot_vm *vm, const struct blob *blob, const struct scope *scopes,
+                           size_t count, struct pc_descriptor other)
+{
+    struct scope others[DEEPEST_INLINING];
+    size_t other_count = read_scopes(vm, blob, other.scope, others), shared = 1;
+    while (shared < MIN(count, other_count) && scopes[count - shared].index == others[other_count - shared].index &&
+           scopes[count - shared - 1].method == others[other_count - shared - 1].method)
+        shared++;
+    return shared;
 }
 
 void scopes_add_frames(struct method_cache *methods, const struct hotspot_vm *vm, const struct blob *blob,
                        uint64_t address, number_vector *frames)
 {
-    size_t first = frames->count;
-    uint32_t scope = address < blob->body ? 0 : find_descriptor(vm, blob, address + 1).scope;
-    // A scope is its caller's offset, its method's number from 1, and its bytecode index from -1 for the entry.
-    while (scope && frames->count - first < DEEPEST_INLINING) {
-        struct cursor cursor = cursor_at(bytes_of(&blob->scopes), scope, false);
-        uint32_t caller = vm_read_unsigned5(vm, &cursor), number = vm_read_unsigned5(vm, &cursor);
-        uint32_t index = vm_read_unsigned5(vm, &cursor);
-        struct cursor entry = cursor_at(bytes_of(&blob->metadata), (number - 1) * sizeof(uint64_t), false);
-        uint64_t method = read_u64(&entry);
-        if (cursor.failed || caller >= scope)
-            break;
-        vector_push(frames, method_frame(methods, vm, method_find(methods, vm, method, 0), index - !!index, caller));
-        if (!caller)
-            return;
-        scope = caller;
+    struct scope scopes[DEEPEST_INLINING];
+    size_t position = find_descriptor(vm, blob, address + 1), first = 0;
+    struct pc_descriptor next = descriptor_at(vm, blob, position);
+    size_t count = address < blob->body ? 0 : read_scopes(vm, blob, next.scope, scopes);
+    uint64_t described = blob->code_address + (uint64_t)next.pc_offset;
+    // A poll closes the loop that leads up to it. A call says nothing about the code before it, which may be a whole
+    // loop of another method, so that code gets only the methods that enclose it on both sides.
+    if (count && !vm->has_exact_scopes && described != address + 1 && blob_has_call_before(blob, described))
+        first = count - count_shared(vm, blob, scopes, count, descriptor_at(vm, blob, position - !!position));
+    if (!count)
+        scopes[count++] = (struct scope){blob->method, address < blob->body ? 0 : NO_BYTECODE};
+    for (size_t i = first; i < count; i++) {
+        const struct java_method *method = method_find_compiled(methods, vm, scopes[i].method, blob->copied_at);
+        vector_push(frames, method_frame(methods, vm, method, scopes[i].index, i + 1 < count));
     }
-    frames->count = first;
-    vector_push(frames, method_frame(methods, vm, method_find(methods, vm, blob->method, 0),
-                                     address < blob->body ? 0 : NO_BYTECODE, false));
 }
 
 bool scopes_are_exact(const struct hotspot_vm *vm)

@@ -9,8 +9,8 @@
 // reach Java code or a safepoint.
 bool scopes_describe(const struct hotspot_vm *vm, const struct blob *blob, uint64_t pc);
 
-// Appends at least one frame, innermost first, for the instruction at `address`. An instruction without a record of its
-// own gets the next one.
+// Appends at least one frame, innermost first, for the instruction at `address`. The outermost method is always right.
+// Without exact scopes, the rest come from the records around the instruction.
 void scopes_add_frames(struct method_cache *methods, const struct hotspot_vm *vm, const struct blob *blob,
                        uint64_t address, number_vector *frames);
 

@@ -2,7 +2,7 @@
 
 #include "runtime/hotspot/scopes.h"
 
-enum { WORD = sizeof(uint64_t), LARGEST_FRAME = 1 << 20, LONGEST_CALL = 8 };
+enum { WORD = sizeof(uint64_t), LARGEST_FRAME = 1 << 20 };
 
 struct word stack_slot(struct unwind_state *state, struct word base, int slot)
 {
@@ -31,18 +31,6 @@ struct caller caller_of_path(struct emulator *emulator)
     return (struct caller){emulator_load(emulator, RSP, 0), word_plus(registers[RSP], WORD), registers[RBP]};
 }
 
-static bool follows_call(const struct blob *blob, uint64_t pc)
-{
-    for (uint64_t length = 2; length <= LONGEST_CALL; length++) {
-        struct instruction instruction;
-        if (instruction_decode(cursor_at(bytes_of(&blob->code), pc - length - blob->code_address, false),
-                               &instruction) &&
-            instruction.length == length && instruction_is_call(&instruction))
-            return true;
-    }
-    return false;
-}
-
 bool unwinder_can_return_to(struct hotspot_unwinder *unwinder, struct word pc)
 {
     if (!pc.is_known || !code_cache_contains(&unwinder->code, pc.value))
@@ -51,7 +39,7 @@ bool unwinder_can_return_to(struct hotspot_unwinder *unwinder, struct word pc)
     // The interpreter pushes its return addresses itself, and so does the VM for a safepoint or a deoptimisation.
     return blob && (blob->kind == BLOB_INTERPRETER || pc.value == blob->deopt_handlers[0] ||
                     pc.value == blob->deopt_handlers[1] || scopes_describe(&unwinder->vm, blob, pc.value) ||
-                    follows_call(blob, pc.value));
+                    blob_has_call_before(blob, pc.value));
 }
 
 void unwinder_emulate(struct hotspot_unwinder *unwinder, struct unwind_state *state, const struct blob *blob,

@@ -16,7 +16,7 @@ struct hotspot_unwinder {
     struct code_cache code;
     struct method_cache methods;
     VECTOR(struct method_entry) entries; // in order
-    bool has_read_entries, has_checked_scopes;
+    bool has_read_entries, has_told_of_safepoints;
     struct emulator emulator;
     size_t fuel; // how many more instructions may be emulated for this sample
 };

@@ -1,18 +1,34 @@
 // What all readers of one JVM share: its memory, its layout, and how old their caches are.
 #pragma once
 
+#include "base/clock.h"
 #include "runtime/hotspot/layout.h"
+
+// How long a sample waits for its round, and how late it may be on a busy machine.
+#define PATIENCE (10 * NANOSECONDS_PER_MILLISECOND)
+#define LATEST_SAMPLE (3 * PATIENCE)
 
 struct hotspot_vm {
     struct runtime_process *process;
     const struct hotspot_binary *binary;
     struct hotspot_layout layout;
+    bool has_exact_scopes; // See scopes.h.
 
     // These change with each round of samples.
     uint64_t now;
-    uint32_t collections; // how many garbage collections have begun
-    bool has_ended;       // Nothing can be read any more, so the caches are all that there is.
+    uint32_t collections;  // how many garbage collections have begun
+    uint64_t collected_at; // when that number was first seen
+    bool has_ended;        // Nothing can be read any more, so the caches are all that there is.
 };
+
+// Returns whether a sample's code or method, which was found intact at `checked_at`, can be taken to be there still.
+// A collection frees nothing that has run since it began. But samples arrive late, so only a check some time after its
+// start shows that. Other ways of freeing are slow, and `lifetime` covers them.
+static inline bool vm_trusts(const struct hotspot_vm *vm, uint64_t checked_at, uint64_t lifetime)
+{
+    return vm->has_ended || checked_at == vm->now ||
+           (checked_at >= vm->collected_at + LATEST_SAMPLE && vm->now - checked_at < lifetime);
+}
 
 // These return 0 if the memory cannot be read.
 static inline uint64_t vm_word(const struct hotspot_vm *vm, uint64_t address)
