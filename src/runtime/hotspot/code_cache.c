@@ -214,7 +214,7 @@ static void insert(struct code_cache *cache, const struct hotspot_vm *vm, struct
     size_t end = count_blobs_up_to(cache, blob->end - 1), first = end;
     for (; first > 0 && cache->blobs.items[first - 1].blob->end > blob->start; first--) {
         struct blob *old = cache->blobs.items[first - 1].blob;
-        if (vm->now - old->checked_at < LATEST_SAMPLE + TRUST_LASTS)
+        if (vm_may_have_run(vm, old->checked_at))
             blob->disputed_at = vm->now;
         vector_push(&cache->replaced, old);
     }
@@ -258,7 +258,7 @@ struct blob *code_cache_find(struct code_cache *cache, const struct hotspot_vm *
         } else {
             // If nothing has taken its place, a blob that has just been running was freed after the sample.
             struct blob *successor = load(cache, vm, address);
-            blob = successor || vm->now - blob->checked_at >= LATEST_SAMPLE + TRUST_LASTS ? successor : blob;
+            blob = successor || !vm_may_have_run(vm, blob->checked_at) ? successor : blob;
         }
     } else if (!blob && !vm->has_ended) {
         blob = load(cache, vm, address);

@@ -59,6 +59,7 @@ static void begin_round(struct hotspot *hotspot)
     struct hotspot_vm *vm = &hotspot->unwinder.vm;
     struct runtime_process *process = vm->process;
     hotspot->epoch = process->memory.cache->epoch;
+    vm->last_round = vm->now;
     vm->now = clock_now(CLOCK_MONOTONIC);
     if (!hotspot->is_open && hotspot->failed_openings < MOST_FAILED_OPENINGS) {
         hotspot->is_open = hotspot_layout_read(process, &vm->layout) && code_cache_open(&hotspot->unwinder.code, vm);

@@ -154,7 +154,7 @@ static void check(struct method_cache *cache, const struct hotspot_vm *vm, struc
     // Where nothing is found, the class has gone since the sample, and nothing has taken its place.
     if (read_parts(vm, method->address, &parts)) {
         struct java_method found = {.address = method->address, .identity = XXH3_64bits(&parts, sizeof parts) | 1};
-        if (method->identity && vm->now - method->checked_at < LATEST_SAMPLE)
+        if (method->identity && vm_may_have_run(vm, method->checked_at))
             found.disputed_at = vm->now;
         if (found.identity != method->identity && read_method(cache, vm, &parts, &found))
             *method = found;

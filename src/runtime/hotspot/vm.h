@@ -15,7 +15,7 @@ struct hotspot_vm {
     bool has_exact_scopes; // See scopes.h.
 
     // These change with each round of samples.
-    uint64_t now;
+    uint64_t now, last_round;
     uint32_t collections;  // how many garbage collections have begun
     uint64_t collected_at; // when that number was first seen
     bool has_ended;        // Nothing can be read any more, so the caches are all that there is.
@@ -28,6 +28,13 @@ static inline bool vm_trusts(const struct hotspot_vm *vm, uint64_t checked_at, u
 {
     return vm->has_ended || checked_at == vm->now ||
            (checked_at >= vm->collected_at + LATEST_SAMPLE && vm->now - checked_at < lifetime);
+}
+
+// Returns whether this round's samples may still have run what was last seen at `checked_at`. They were all taken
+// since the last round, however long the recorder has been kept waiting.
+static inline bool vm_may_have_run(const struct hotspot_vm *vm, uint64_t checked_at)
+{
+    return checked_at + LATEST_SAMPLE > vm->last_round;
 }
 
 // These return 0 if the memory cannot be read.
