@@ -33,13 +33,30 @@ def test_each_runtimes_spelling(tmp_path):
         f"{JIT + 64:x} 10 wasm[0]::function[13]::_RINvCs1234_3app3runTmyEEB2_\n"
     )
     assert leaves(tmp_path, text, [0, 16, 32, 48, 64, 80])[0] == [
-        "JS:*add /app/main.js:1:13",
+        "add (main.js)",
         "long Spins.leaf(int, java.lang.String[])",
-        "py::Box.<lambda>:/app/my file.py",
+        "Box.<lambda> (my file.py)",
         "wasm[0]::function[12]::core::fmt::write",
         "wasm[0]::function[13]::app::run::<(u32, u64)>",
         "[perf-1.map]",
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "spelling"),
+    [
+        ("JS:~add /app/main.js:1:13", "add (main.js)"),
+        ("JS:+'add file:///app/main.js:1:13", "add (main.js)"),
+        ("LazyCompile:^get size /my app/lib/index.js:7", "get size (lib/index.js)"),
+        ("JS:* /app/node_modules/left/pad.js:12:3", "<anonymous> (left/pad.js:12)"),
+        ("Eval:~ node:internal/util:1:1", "<anonymous> (node:internal/util:1)"),
+        ("JS:^made :3:9", "made"),
+        ("JS:wasm_leaf-0-turbofan", "JS:wasm_leaf-0-turbofan"),
+        ("RegExp:a b:1", "RegExp:a b:1"),
+    ],
+)
+def test_script_functions_are_spelled_without_their_tiers(tmp_path, name, spelling):
+    assert leaves(tmp_path, f"{JIT:x} 10 {name}\n", [0])[0] == [spelling]
 
 
 def test_a_later_line_replaces_what_it_overlaps(tmp_path):
@@ -126,7 +143,7 @@ def test_jit_code_without_a_map_gets_its_runtimes_switch(record, wasm):
 
 def test_python_with_trampolines(record, new_python):
     path = record(new_python, "-X", "perf", PROGRAMS / "spins.py", **LARGE_COPY)
-    stacks = fold(path, "--hide", "^(?!py::)")
+    stacks = fold(path, "--tiers", "--hide", "^(?!py::)")
     assert (
         stacks.share(*(f"py::{name}:{PROGRAMS}/spins.py" for name in ("<module>", "python_outer", "python_leaf")))
         > 0.85

@@ -1,6 +1,7 @@
 #include "builder/frames.h"
 
 #include "base/sort.h"
+#include "runtime/perf_map/jit_name.h"
 #include "symbols/demangle.h"
 #include "unwind/entry.h"
 
@@ -121,7 +122,9 @@ static void add_jit_frame(struct namer *namer, const struct location *location)
         return;
     }
     text_cut(&namer->text, 0);
-    demangle_jit_name(module_map_jit_function(namer->context->module_map, *location)->name, &namer->text);
+    const char *name = module_map_jit_function(namer->context->module_map, *location)->name;
+    if (namer->context->options->tiers || !jit_name_add_script(&namer->text, name))
+        demangle_jit_name(name, &namer->text);
     struct frame frame = frame_in(namer->profile, module);
     frame.name = profile_string(namer->profile, text_string(&namer->text));
     add_frame(namer, frame);

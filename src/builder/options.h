@@ -39,6 +39,7 @@ struct load_options {
     const char *title; // replaces the recorded command; may be NULL
     bool inlined, lines;
     bool native;           // An interpreter's own frames stay beside the runtime frames that they serve.
+    bool tiers;            // Script functions keep the names that a perf map or a jitdump gives them.
     bool addresses;        // Frames keep their addresses, so each instruction is a frame.
     bool timeline;         // Fill in the timeline, with the samples of every event.
     bool schedule_only;    // Fill in only the timeline's schedule, and read no samples.

@@ -89,6 +89,7 @@ const struct option_group frame_options = {
         {"no-join", 0, NULL, "leave stacks truncated, even those that the recorder completed from other samples",
          SET_TO(load.joining, JOIN_NONE)},
         {"native", 0, NULL, "show an interpreter's own frames too", SET(load.native)},
+        {"tiers", 0, NULL, "keep a perf map's own names, which tell a function's tiers apart", SET(load.tiers)},
         {"lines", 0, NULL, "add file and line to each frame", .take = take_lines},
         {"short-names", 0, NULL, "leave out generic arguments and parameters", SET(filter.short_names)},
         {0},

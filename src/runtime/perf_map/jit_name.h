@@ -1,0 +1,9 @@
+// Respells the names that runtimes give script functions in perf maps and jitdumps, as script_name.h spells them. A
+// function is then one row whatever its tier, and has the name that the recorder would have read from the runtime.
+#pragma once
+
+#include "base/text.h"
+
+// Appends the spelling of a name such as "JS:*add /app/main.js:1:13" or "py::Box.open:/app/box.py". Returns false, and
+// appends nothing, if it is not a script function's.
+bool jit_name_add_script(text_buffer *text, const char *name);
