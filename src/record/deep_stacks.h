@@ -53,7 +53,7 @@ struct deep_stacks {
 struct deep_result {
     const unwound_vector *frames; // They last until the next walk.
     enum stack_end end;
-    bool is_from_stop; // They are those of a stop, and so have another leaf than the sample.
+    bool has_other_leaf; // They may start elsewhere than the sample does, as those of a stop do.
 };
 
 // Walks a sample as walker_walk() does, and goes on past its stack copy where the thread shows what was there.

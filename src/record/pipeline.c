@@ -103,7 +103,7 @@ static void put_user_chain(byte_buffer *out, struct deep_result stack)
 static void end_callchain(byte_buffer *out, size_t start, size_t chain, bool in_user_mode, struct deep_result stack)
 {
     if (in_user_mode && stack.frames->count &&
-        (stack.is_from_stop || is_runtime_address(stack.frames->items[0].address)))
+        (stack.has_other_leaf || is_runtime_address(stack.frames->items[0].address)))
         memcpy(out->items + start + RECORD_HEADER_SIZE + offsetof(struct common_sample_fields, address),
                &stack.frames->items[0].address, sizeof(uint64_t));
     put_user_chain(out, stack);
@@ -184,6 +184,7 @@ static struct deep_result walk_sample(struct record_pipeline *pipeline, struct s
         stack = unwind_sample(pipeline, source, sample);
     else
         walker_walk(&pipeline->walker, sample);
+    stack.has_other_leaf |= sample->foreign != NULL;
     symbol_archive_note_locations(&pipeline->archive, &pipeline->walker.resolver);
     follow_runtimes(pipeline, sample->time);
     return stack;

@@ -74,8 +74,9 @@ struct runtime_type {
 
     // This is for frames that lie on the native stack, and may be NULL. It sees each frame of a sample, which has
     // `location`, before the native unwinder does. It returns false, and changes nothing, to leave the frame to that.
-    // Otherwise it appends one or more addresses, innermost first, which are from runtime_frame() or the frame's own;
-    // and it steps to the caller as unwind_step() does. A sample may be unwound more than once.
+    // Otherwise it appends addresses, innermost first, which are from runtime_frame() or of native code; and it steps
+    // to the caller as unwind_step() does. It may hide a frame by appending none, if the step is taken. A sample may be
+    // unwound more than once.
     bool (*step)(void *instance, struct unwind_state *state, struct location location, number_vector *addresses,
                  enum step_result *result);
 

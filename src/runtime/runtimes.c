@@ -57,14 +57,15 @@ static void add_hosted(struct runtimes *runtimes, const struct task_change *chan
     vector_push(&runtimes->fresh, hosted);
 }
 
-// Returns false unless the mapping holds the start of the file's code.
+// Returns false unless the mapping holds the start of one of the file's segments of code.
 static bool find_bias(const struct elf *elf, const struct task_change *change, uint64_t *bias)
 {
     for (size_t i = 0; i < elf->segment_count; i++) {
         const struct elf_segment *segment = &elf->segments[i];
-        if (segment->type == PT_LOAD && segment->flags & PF_X) {
+        if (segment->type == PT_LOAD && segment->flags & PF_X &&
+            segment->offset - change->map.offset < change->map.size) {
             *bias = change->map.start + (segment->offset - change->map.offset) - segment->address;
-            return segment->offset - change->map.offset < change->map.size;
+            return true;
         }
     }
     return false;

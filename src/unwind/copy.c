@@ -43,7 +43,7 @@ static bool unwind_foreign_frame(struct stack *stack, struct unwind_state *state
     stack->unwound.count--;
     if (!is_foreign)
         return false;
-    assert(stack->foreign.count > 0);
+    assert(stack->foreign.count > 0 || *result == STEP_TAKEN);
     for_each (address, &stack->foreign) {
         vector_push(&stack->unwound, (struct unwound_frame){*address, stack_pointer});
         stack_add_frame(stack, resolver_lookup(resolver, view, *address), *address);
@@ -125,8 +125,8 @@ bool unwind_copy(struct stack *stack, const struct stack_sample *sample, struct 
         stack->end = sample->copy_is_cut ? STACK_COPY_ENDED : STACK_COPY_STOPPED;
     if (sample->kernel_is_cut)
         stack->end = STACK_TOO_DEEP;
-    // A precise event knows the instruction better than the registers do.
-    if (leaf == 0 && sample->user_leaf && !is_runtime_address(stack->unwound.items[0].address)) {
+    // A precise event knows the instruction better than the registers do, but a runtime may have replaced that frame.
+    if (leaf == 0 && sample->user_leaf && !sample->foreign) {
         stack->locations.items[0] = resolver_lookup(rules->resolver, view, sample->user_leaf);
         if (stack->keeps_addresses)
             stack->addresses.items[0] = sample->user_leaf;

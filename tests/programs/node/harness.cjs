@@ -1,0 +1,18 @@
+// What the programs beside this one share. Each works inside a timer, so a native frame tells which samples to judge.
+const { readSync, writeSync } = require("node:fs");
+
+// Warms up, says "ready", waits for a line or the end of the input, and prints what `work` returns for 0.5 s.
+exports.run = (work) => {
+  for (let i = 0; i < 10; i++) work(10);
+  writeSync(1, "ready\n");
+  readSync(0, Buffer.alloc(16));
+  setTimeout(function timed() {
+    writeSync(1, JSON.stringify(work(Number(process.env.MILLISECONDS ?? 500)) ?? null) + "\n");
+  });
+};
+
+// The CPU time of the process, in milliseconds.
+exports.now = function now() {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+};
