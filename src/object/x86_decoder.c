@@ -103,8 +103,7 @@ struct x86_instruction x86_decode(const struct x86_decoder *decoder, struct byte
 // Returns the DWARF number of a 64-bit general register, or X86_NO_REGISTER.
 static uint8_t number_of(ZydisRegister name)
 {
-    static const uint8_t numbers[X86_REGISTER_COUNT] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
-    return name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15 ? numbers[name - ZYDIS_REGISTER_RAX]
+    return name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15 ? x86_dwarf_number((enum x86_register)(name - ZYDIS_REGISTER_RAX))
                                                                     : X86_NO_REGISTER;
 }
 

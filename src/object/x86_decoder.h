@@ -2,10 +2,8 @@
 // and is loaded when a decoder is opened.
 #pragma once
 
-#include "base/cursor.h"
 #include "base/error.h"
-
-enum { X86_LONGEST_INSTRUCTION = 15 };
+#include "object/x86_encoding.h"
 
 // Where control goes after an instruction. Callers may rely on the order of the three groups.
 enum x86_flow {
@@ -31,10 +29,8 @@ struct x86_instruction {
     uint64_t target; // of a direct or conditional branch, or the abort handler of `xbegin`; otherwise 0
 };
 
-// The general registers of 64-bit code go by their DWARF numbers.
-enum { X86_REGISTER_COUNT = 16, X86_NO_REGISTER = 255 };
-
-// What an instruction does to the general registers and the stack. All of these move 64 bits.
+// What an instruction does to the stack and to the general registers, which go by their DWARF numbers here. All of
+// these move 64 bits.
 struct x86_effect {
     enum {
         X86_OTHER,

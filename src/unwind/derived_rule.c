@@ -242,14 +242,3 @@ const struct unwind_rule *derive_rule(const struct x86_decoder *decoder, struct 
     table_free(&search.visited);
     return progress == PATH_RETURNS ? rule_at_return(&path, arena) : NULL;
 }
-
-bool is_return_address(const struct x86_decoder *decoder, const struct elf *code, uint64_t address)
-{
-    enum { SHORTEST_CALL = 2, LONGEST_CALL = 8 };
-    for (uint64_t size = SHORTEST_CALL; size <= LONGEST_CALL; size++) {
-        struct x86_instruction before = x86_decode(decoder, elf_bytes_at(code, address - size), address - size, true);
-        if (before.length == size && (before.flow == X86_CALL || before.flow == X86_INDIRECT_CALL))
-            return true;
-    }
-    return false;
-}

@@ -6,9 +6,6 @@
 #include "unwind/rule.h"
 
 // `address` is that of the next instruction to run; `follows_call` says that it is a return address. Returns NULL if no
-// path shows the frame. A path may run past a call that never returns, so check the result with is_return_address().
+// path shows the frame. A path may run past a call that never returns, so check where the rule leads.
 const struct unwind_rule *derive_rule(const struct x86_decoder *decoder, struct binary *binary, uint64_t address,
                                       bool follows_call, struct arena *arena);
-
-// Whether the bytes before an address in the file are a call.
-bool is_return_address(const struct x86_decoder *decoder, const struct elf *code, uint64_t address);

@@ -1,6 +1,7 @@
 #include "unwind/dotnet.h"
 
 #include "base/text.h"
+#include "object/x86_encoding.h"
 
 #include <elf.h>
 
@@ -11,7 +12,7 @@ enum {
     LONGEST_ADJUSTMENT = 7,
 };
 
-enum { REX_B = 0x41, PUSH = 0x50, POP = 0x58, RAX = 0, RBP = 5, ADD_TO_RSP = 0xc4, RETURN = 0xc3, INDIRECT = 0xff };
+enum { REX_B = 0x41, PUSH = 0x50, POP = 0x58, ADD_TO_RSP = 0xc4, STORE = 0x89, RETURN = 0xc3, JUMP = 0xe9 };
 
 // An instruction of a prologue that grows the stack.
 struct adjustment {
@@ -36,7 +37,7 @@ static bool read_adjustment(struct bytes code, struct adjustment *adjustment)
 {
     struct cursor cursor = cursor_over(code, false);
     uint8_t first = read_u8(&cursor), second = read_u8(&cursor);
-    if (first == PUSH + RAX) { // It only aligns the stack.
+    if (first == PUSH + X86_RAX) { // It only aligns the stack.
         *adjustment = (struct adjustment){WORD_SIZE, 1, {0x48, 0x83, ADD_TO_RSP, WORD_SIZE}, 4};
     } else if ((first & ~7) == PUSH) {
         *adjustment = (struct adjustment){WORD_SIZE, 1, {first + POP - PUSH}, 1};
@@ -72,11 +73,9 @@ static struct prologue read_prologue(struct bytes code, uint64_t offset)
 // An epilogue ends in a return, or in the jump of a tail call.
 static bool leaves_method(struct bytes code)
 {
-    enum { JUMP = 0xe9, INDIRECT_JUMP = 4 };
-    struct cursor cursor = cursor_over(code, false);
-    uint8_t opcode = read_u8(&cursor);
-    opcode = (opcode & 0xf0) == 0x40 ? read_u8(&cursor) : opcode; // a REX prefix
-    return opcode == RETURN || opcode == JUMP || (opcode == INDIRECT && (read_u8(&cursor) >> 3 & 7) == INDIRECT_JUMP);
+    struct x86_encoding last;
+    return x86_split(cursor_over(code, false), &last) &&
+           (last.opcode == RETURN || last.opcode == JUMP || x86_is_indirect_jump(&last));
 }
 
 static bool has_epilogue_at(struct bytes code, uint64_t offset, const struct prologue *prologue)
@@ -113,24 +112,12 @@ static bool is_method(const char *name)
 // Takes a `mov REGISTER, PLACE(%rsp)` off the cursor, if one comes next.
 static bool read_save(struct cursor *cursor, uint32_t *place)
 {
-    enum {
-        REX_W = 0x48,
-        REX_R = 4,
-        STORE = 0x89,
-        MODE_MASK = 0xc7,
-        SHORT_MODE = 0x44,
-        LONG_MODE = 0x84,
-        ONLY_RSP = 0x24
-    };
-    struct cursor rest = *cursor;
-    if ((read_u8(&rest) & ~REX_R) != REX_W || read_u8(&rest) != STORE)
+    struct x86_encoding save;
+    if (!x86_split(*cursor, &save) || save.opcode != STORE || !save.is_wide || save.operand != X86_OPERAND_BASED ||
+        save.base != X86_RSP || save.displacement <= 0)
         return false;
-    uint8_t mode = read_u8(&rest) & MODE_MASK;
-    if ((mode != SHORT_MODE && mode != LONG_MODE) || read_u8(&rest) != ONLY_RSP)
-        return false;
-    *place = mode == SHORT_MODE ? read_u8(&rest) : read_u32(&rest);
-    *cursor = rest;
-    return !rest.failed;
+    *place = (uint32_t)save.displacement;
+    return cursor_skip(cursor, save.length);
 }
 
 // Returns the bytes that the first epilogue takes off the stack, or 0. Exception handlers come later, with their own.
@@ -142,7 +129,7 @@ static uint32_t size_of_first_epilogue(struct bytes code)
             continue;
         struct cursor cursor = cursor_at(rest, strlen("\x48\x83\xc4"), false);
         uint32_t size = rest.data[1] == 0x83 ? read_u8(&cursor) : read_u32(&cursor);
-        if (read_u8(&cursor) == POP + RBP)
+        if (read_u8(&cursor) == POP + X86_RBP)
             return size + WORD_SIZE;
     }
     return 0;
@@ -181,9 +168,9 @@ struct frame_shape dotnet_frame_shape(const struct architecture *architecture, c
     bool is_replacement =
         code.size > REPLACEMENT_START_SIZE && memcmp(code.data, REPLACEMENT_START, REPLACEMENT_START_SIZE) == 0;
     struct prologue prologue = read_prologue(code, offset);
-    if (code.data[0] != PUSH + RBP && !is_replacement)
+    if (code.data[0] != PUSH + X86_RBP && !is_replacement)
         return (struct frame_shape){.size = size_left(code, offset, &prologue)};
-    if (offset && code.data[offset - 1] == POP + RBP && leaves_method(code_from(code, offset)))
+    if (offset && code.data[offset - 1] == POP + X86_RBP && leaves_method(code_from(code, offset)))
         return (struct frame_shape){.size = 0};
     if (is_replacement)
         return replacement_shape(code, offset);
@@ -192,14 +179,5 @@ struct frame_shape dotnet_frame_shape(const struct architecture *architecture, c
 
 bool dotnet_has_call_before(const struct jit_function *function, uint64_t offset)
 {
-    enum { CALL = 0xe8, CALL_SIZE = 5, INDIRECT_CALL = 2, SHORTEST_CALL = 2, LONGEST_CALL = 7 };
-    struct bytes code = function->code;
-    if (offset > code.size || !is_method(function->name))
-        return false;
-    for (size_t size = SHORTEST_CALL; size <= MIN(offset, LONGEST_CALL); size++) {
-        const uint8_t *start = code.data + offset - size;
-        if ((*start == CALL && size == CALL_SIZE) || (*start == INDIRECT && (start[1] >> 3 & 7) == INDIRECT_CALL))
-            return true;
-    }
-    return false;
+    return is_method(function->name) && x86_has_call_before(function->code, offset);
 }

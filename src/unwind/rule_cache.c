@@ -81,8 +81,9 @@ bool rule_cache_is_caller(struct rule_cache *cache, uint32_t number)
     if (location.kind != LOCATION_BINARY)
         return location.kind == LOCATION_JIT || location.kind == LOCATION_UNPLACED;
     const struct binary *binary = cache->resolver->module_map->binaries.items[location.source];
+    struct bytes before = elf_bytes_at(binary->code, location.address + 1 - X86_LONGEST_CALL);
     return rule_cache_get(cache, &x86_64_architecture, number, 0).rule->is_signal_frame ||
-           is_return_address(cache->decoder, binary->code, location.address + 1);
+           x86_has_call_before(before, X86_LONGEST_CALL);
 }
 
 void rule_cache_free(struct rule_cache *cache)

@@ -2,10 +2,9 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "runtime/hotspot/instruction.h"
 
 enum { LARGEST_BLOB = 8 << 20, LARGEST_CACHE = 128 << 20, MOST_COPIED_IN_ROUND = 32 << 20 };
-enum { MOST_HOPS = 4096, FREE_SEGMENT = 0xff, LONGEST_CALL = 8 };
+enum { MOST_HOPS = 4096, FREE_SEGMENT = 0xff };
 
 // Up to JDK 19 a sweeper frees code too. It needs several passes, and then another method must be compiled there.
 #define TRUST_LASTS (15 * NANOSECONDS_PER_MILLISECOND)
@@ -264,18 +263,6 @@ struct blob *code_cache_find(struct code_cache *cache, const struct hotspot_vm *
         blob = load(cache, vm, address);
     }
     return blob && blob->disputed_at != vm->now && address - blob->code_address < blob->code.count ? blob : NULL;
-}
-
-bool blob_has_call_before(const struct blob *blob, uint64_t pc)
-{
-    for (uint64_t length = 2; length <= LONGEST_CALL; length++) {
-        struct instruction instruction;
-        if (instruction_decode(cursor_at(bytes_of(&blob->code), pc - length - blob->code_address, false),
-                               &instruction) &&
-            instruction.length == length && instruction_is_call(&instruction))
-            return true;
-    }
-    return false;
 }
 
 static void free_blobs(struct code_cache *cache)

@@ -3,6 +3,7 @@
 // not been checked lately is compared with the blob's header before it is used.
 #pragma once
 
+#include "object/x86_encoding.h"
 #include "runtime/hotspot/vm.h"
 
 enum blob_kind {
@@ -66,8 +67,10 @@ bool code_cache_contains(const struct code_cache *cache, uint64_t address);
 // Returns the blob whose code holds the address, or NULL if that cannot be proven. It lasts until code_cache_trim().
 struct blob *code_cache_find(struct code_cache *cache, const struct hotspot_vm *vm, uint64_t address);
 
-// Returns whether the bytes that end at `pc` can be a call.
-bool blob_has_call_before(const struct blob *blob, uint64_t pc);
+static inline bool blob_has_call_before(const struct blob *blob, uint64_t pc)
+{
+    return x86_has_call_before(bytes_of(&blob->code), pc - blob->code_address);
+}
 
 // Frees the blobs that have been replaced, or all if they take too much memory.
 void code_cache_trim(struct code_cache *cache);

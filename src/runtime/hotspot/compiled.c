@@ -61,7 +61,7 @@ static void tell_of_safepoints(struct hotspot_unwinder *unwinder)
 
 static struct caller caller_by_size(struct unwind_state *state, const struct blob *blob)
 {
-    return caller_of_frame(state, word_plus(frame_register(state, RSP), blob->frame_size));
+    return caller_of_frame(state, word_plus(frame_register(state, X86_RSP), blob->frame_size));
 }
 
 // Returns whether the emulator's last event shows the caller.
@@ -73,9 +73,9 @@ static bool find_emulated_caller(struct hotspot_unwinder *unwinder, const struct
     if (event == EMULATOR_CALL) {
         if (!scopes_describe(&unwinder->vm, blob, emulator->path.pc))
             return false;
-        *caller = (struct caller){emulator_load(emulator, RSP, blob->frame_size - sizeof(uint64_t)),
-                                  word_plus(registers[RSP], blob->frame_size),
-                                  emulator_load(emulator, RSP, blob->frame_size - FRAME_RECORD_SIZE)};
+        *caller = (struct caller){emulator_load(emulator, X86_RSP, blob->frame_size - sizeof(uint64_t)),
+                                  word_plus(registers[X86_RSP], blob->frame_size),
+                                  emulator_load(emulator, X86_RSP, blob->frame_size - FRAME_RECORD_SIZE)};
         return unwinder_can_return_to(unwinder, caller->pc);
     }
     // In a method, an indirect jump is a switch. Elsewhere it passes the call on.
@@ -85,7 +85,7 @@ static bool find_emulated_caller(struct hotspot_unwinder *unwinder, const struct
     // An adapter has moved the return address below the arguments. It jumps to the interpreter through rcx, with the
     // caller's stack pointer in r13. In the other direction the caller has rbp, and any lower bound will do.
     if (blob->kind == BLOB_ADAPTER && event == EMULATOR_JUMP_REGISTER)
-        caller->stack_pointer = emulator->jump_register == RCX ? registers[R13] : frame_register(emulator->state, RSP);
+        caller->stack_pointer = emulator->jump_register == X86_RCX ? registers[X86_R13] : frame_register(emulator->state, X86_RSP);
     // Only stubs are called from native code.
     if (blob->kind == BLOB_STUB && event == EMULATOR_RETURN && !code_cache_contains(&unwinder->code, caller->pc.value))
         return caller->pc.is_known && caller->pc.value;
@@ -95,7 +95,7 @@ static bool find_emulated_caller(struct hotspot_unwinder *unwinder, const struct
 // Returns false, and leaves the frame as it is, if no path shows the caller.
 static bool step_by_emulation(struct hotspot_unwinder *unwinder, struct unwind_state *state, const struct blob *blob)
 {
-    static const enum x86_register saved[] = {RBX, R12, R13, R14, R15};
+    static const enum x86_register saved[] = {X86_RBX, X86_R12, X86_R13, X86_R14, X86_R15};
     unwinder_emulate(unwinder, state, blob, SIZE_MAX);
     for (enum emulator_event event; (event = unwinder_run(unwinder));) {
         struct caller caller;
@@ -121,7 +121,7 @@ static enum step_result step_method(struct hotspot_unwinder *unwinder, struct un
     bool is_in_call = !state->is_exact;
     // The VM has redirected the return into a frame whose code is no longer valid.
     if (pc == blob->deopt_handlers[0] || pc == blob->deopt_handlers[1]) {
-        pc = stack_slot(state, word_plus(frame_register(state, RSP), blob->original_pc_offset), 0).value;
+        pc = stack_slot(state, word_plus(frame_register(state, X86_RSP), blob->original_pc_offset), 0).value;
         is_in_call = true;
         if (!scopes_describe(&unwinder->vm, blob, pc)) {
             add_frames(unwinder, blob, blob->code_address, frames);

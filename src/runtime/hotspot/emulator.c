@@ -3,20 +3,19 @@
 // An address further than this above the first stack pointer is no part of the frame.
 enum { LARGEST_FRAME = 1 << 16 };
 
-static const uint8_t dwarf_numbers[X86_REGISTER_COUNT] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
 static const struct word unknown;
 
 struct word frame_register(const struct unwind_state *state, enum x86_register number)
 {
     struct word word = unknown;
-    word.is_known = unwind_register(state, dwarf_numbers[number], &word.value);
+    word.is_known = unwind_register(state, x86_dwarf_number(number), &word.value);
     return word;
 }
 
 void frame_set_register(struct unwind_state *state, enum x86_register number, struct word word)
 {
     if (word.is_known)
-        unwind_set_register(state, dwarf_numbers[number], word.value);
+        unwind_set_register(state, x86_dwarf_number(number), word.value);
 }
 
 void emulator_begin(struct emulator *emulator, struct unwind_state *state, struct bytes code, uint64_t code_address,
@@ -25,12 +24,12 @@ void emulator_begin(struct emulator *emulator, struct unwind_state *state, struc
     emulator->goal = 0;
     emulator->fuel = fuel;
     emulator->path = (struct emulated_path){.pc = state->registers[state->architecture->program_counter]};
-    for (enum x86_register number = RAX; number < X86_REGISTER_COUNT; number++)
+    for (enum x86_register number = X86_RAX; number < X86_REGISTER_COUNT; number++)
         emulator->path.registers[number] = frame_register(state, number);
     emulator->state = state;
     emulator->code = code;
     emulator->code_address = code_address;
-    emulator->first_stack_pointer = emulator->path.registers[RSP].value;
+    emulator->first_stack_pointer = emulator->path.registers[X86_RSP].value;
     emulator->has_path = true;
     emulator->branch_count = 0;
     memset(emulator->visited, 0, sizeof emulator->visited);
@@ -67,67 +66,67 @@ static void store(struct emulator *emulator, struct word address, struct word wo
 
 static void push(struct emulator *emulator, struct word word)
 {
-    emulator->path.registers[RSP].value -= sizeof word.value;
-    store(emulator, emulator->path.registers[RSP], word);
+    emulator->path.registers[X86_RSP].value -= sizeof word.value;
+    store(emulator, emulator->path.registers[X86_RSP], word);
 }
 
 static struct word pop(struct emulator *emulator)
 {
-    struct word word = emulator_load(emulator, RSP, 0);
-    emulator->path.registers[RSP].value += sizeof word.value;
+    struct word word = emulator_load(emulator, X86_RSP, 0);
+    emulator->path.registers[X86_RSP].value += sizeof word.value;
     return word;
 }
 
-static bool is_on_stack(const struct instruction *instruction)
+static bool is_on_stack(const struct x86_encoding *instruction)
 {
-    return instruction->operand == OPERAND_BASED && (instruction->base == RSP || instruction->base == RBP);
+    return instruction->operand == X86_OPERAND_BASED && (instruction->base == X86_RSP || instruction->base == X86_RBP);
 }
 
-static struct word read_operand(struct emulator *emulator, const struct instruction *instruction)
+static struct word read_operand(struct emulator *emulator, const struct x86_encoding *instruction)
 {
-    if (instruction->operand == OPERAND_REGISTER)
+    if (instruction->operand == X86_OPERAND_REGISTER)
         return emulator->path.registers[instruction->base];
-    return is_on_stack(instruction) ? emulator_load(emulator, instruction->base, instruction->displacement) : unknown;
+    return is_on_stack(instruction) ? emulator_load(emulator, instruction->base, (uint64_t)instruction->displacement) : unknown;
 }
 
-static void write_operand(struct emulator *emulator, const struct instruction *instruction, struct word word)
+static void write_operand(struct emulator *emulator, const struct x86_encoding *instruction, struct word word)
 {
-    if (instruction->operand == OPERAND_REGISTER)
+    if (instruction->operand == X86_OPERAND_REGISTER)
         emulator->path.registers[instruction->base] = word;
     else if (is_on_stack(instruction) && instruction->is_wide)
-        store(emulator, word_plus(emulator->path.registers[instruction->base], instruction->displacement), word);
+        store(emulator, word_plus(emulator->path.registers[instruction->base], (uint64_t)instruction->displacement), word);
 }
 
-static void calculate_with_immediate(struct emulator *emulator, const struct instruction *instruction)
+static void calculate_with_immediate(struct emulator *emulator, const struct x86_encoding *instruction)
 {
     enum { ADD = 0, AND = 4, SUBTRACT = 5, COMPARISON = 7 };
-    if (instruction->extension == COMPARISON || instruction->operand != OPERAND_REGISTER)
+    if (instruction->extension == COMPARISON || instruction->operand != X86_OPERAND_REGISTER)
         return;
     struct word *word = &emulator->path.registers[instruction->base];
     word->is_known &= instruction->is_wide;
     if (instruction->extension == ADD)
-        word->value += instruction->immediate;
+        word->value += (uint64_t)instruction->immediate;
     else if (instruction->extension == SUBTRACT)
-        word->value -= instruction->immediate;
+        word->value -= (uint64_t)instruction->immediate;
     else if (instruction->extension == AND)
-        word->value &= instruction->immediate;
+        word->value &= (uint64_t)instruction->immediate;
     else
         *word = unknown;
 }
 
 // Forgets the result of the usual arithmetic. Rarer instructions never compute anything that the stack depends on.
-static void forget_result(struct emulator *emulator, const struct instruction *instruction)
+static void forget_result(struct emulator *emulator, const struct x86_encoding *instruction)
 {
     enum { FIRST_COMPARISON = 0x38 };
     unsigned opcode = instruction->opcode, form = opcode < FIRST_COMPARISON ? opcode & 7 : 0;
     if (form == 1 || opcode == 0xc1 || opcode == 0xc7 || opcode == 0xd1 || opcode == 0xd3)
         write_operand(emulator, instruction, unknown);
     else if (form == 3 || opcode == 0x63 || opcode == 0x69 || opcode == 0x6b ||
-             (opcode & ~0xfU) == OPCODE_ESCAPED + 0x40 || (opcode & ~0x9U) == OPCODE_ESCAPED + 0xb6)
+             (opcode & ~0xfU) == X86_OPCODE_ESCAPED + 0x40 || (opcode & ~0x9U) == X86_OPCODE_ESCAPED + 0xb6)
         emulator->path.registers[instruction->reg] = unknown;
 }
 
-static void move_data(struct emulator *emulator, const struct instruction *instruction)
+static void move_data(struct emulator *emulator, const struct x86_encoding *instruction)
 {
     struct word *registers = emulator->path.registers;
     switch (instruction->opcode) {
@@ -157,16 +156,16 @@ static void move_data(struct emulator *emulator, const struct instruction *instr
         registers[instruction->reg] = instruction->is_wide ? read_operand(emulator, instruction) : unknown;
         break;
     case 0x8d: // lea
-        registers[instruction->reg] = instruction->is_wide && instruction->operand == OPERAND_BASED
-                                          ? word_plus(registers[instruction->base], instruction->displacement)
+        registers[instruction->reg] = instruction->is_wide && instruction->operand == X86_OPERAND_BASED
+                                          ? word_plus(registers[instruction->base], (uint64_t)instruction->displacement)
                                           : unknown;
         break;
     case 0xb8 ... 0xbf: // mov immediate
         registers[instruction->base] = unknown;
         break;
     case 0xc9: // leave
-        registers[RSP] = registers[RBP];
-        registers[RBP] = pop(emulator);
+        registers[X86_RSP] = registers[X86_RBP];
+        registers[X86_RBP] = pop(emulator);
         emulator->path.has_left_frame = true;
         break;
     case 0xff:
@@ -194,30 +193,31 @@ static enum emulator_event end_path(struct emulator *emulator, enum emulator_eve
 }
 
 // Returns EMULATOR_DONE if the instruction is no event.
-static enum emulator_event execute(struct emulator *emulator, const struct instruction *instruction)
+static enum emulator_event execute(struct emulator *emulator, const struct x86_encoding *instruction)
 {
-    enum { JUMP = 4 };
     struct emulated_path *path = &emulator->path;
     unsigned opcode = instruction->opcode;
     path->pc += instruction->length;
     if (opcode == 0xc3)
         return end_path(emulator, EMULATOR_RETURN);
-    if (instruction_is_call(instruction)) {
-        path->registers[RAX] = unknown;
+    if (opcode == 0xc2) // The VM generates no return that drops arguments.
+        return end_path(emulator, EMULATOR_DONE);
+    if (x86_is_call(instruction)) {
+        path->registers[X86_RAX] = unknown;
         return EMULATOR_CALL;
     }
-    if (opcode == 0xff && instruction->extension == JUMP) {
+    if (x86_is_indirect_jump(instruction)) {
         emulator->jump_register = instruction->base;
         return end_path(emulator,
-                        instruction->operand == OPERAND_REGISTER ? EMULATOR_JUMP_REGISTER : EMULATOR_JUMP_MEMORY);
+                        instruction->operand == X86_OPERAND_REGISTER ? EMULATOR_JUMP_REGISTER : EMULATOR_JUMP_MEMORY);
     }
     if (opcode == 0xe9 || opcode == 0xeb) {
         if (visit(emulator))
-            path->pc += instruction->immediate;
-    } else if ((opcode & ~0xfU) == 0x70 || (opcode & ~0xfU) == OPCODE_ESCAPED + 0x80) {
+            path->pc += (uint64_t)instruction->immediate;
+    } else if (x86_is_conditional_jump(instruction)) {
         if (visit(emulator) && emulator->branch_count < EMULATOR_BRANCHES) {
             emulator->branches[emulator->branch_count] = *path;
-            emulator->branches[emulator->branch_count++].pc += instruction->immediate;
+            emulator->branches[emulator->branch_count++].pc += (uint64_t)instruction->immediate;
         }
     } else {
         move_data(emulator, instruction);
@@ -237,8 +237,8 @@ enum emulator_event emulator_run(struct emulator *emulator)
             return end_path(emulator, EMULATOR_GOAL);
         if (offset >= emulator->code.size)
             return end_path(emulator, EMULATOR_JUMP);
-        struct instruction instruction;
-        emulator->has_path = instruction_decode(cursor_at(emulator->code, offset, false), &instruction);
+        struct x86_encoding instruction;
+        emulator->has_path = x86_split(cursor_at(emulator->code, offset, false), &instruction);
         if (emulator->has_path)
             event = execute(emulator, &instruction);
     }

@@ -6,7 +6,7 @@
 // the registers and the stack.
 #pragma once
 
-#include "runtime/hotspot/instruction.h"
+#include "object/x86_encoding.h"
 #include "unwind/state.h"
 
 // A word whose value may not be known.

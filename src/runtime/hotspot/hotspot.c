@@ -93,7 +93,7 @@ static bool step(void *instance, struct unwind_state *state, struct location loc
         return false;
     code_cache_trim(&unwinder->code);
     struct blob *blob = code_cache_find(&unwinder->code, &unwinder->vm, address);
-    if (!blob || !frame_register(state, RSP).is_known) {
+    if (!blob || !frame_register(state, X86_RSP).is_known) {
         vector_push(addresses, vm_plain_frame(&unwinder->vm, NULL));
         *result = STEP_FAILED;
         return true;

@@ -51,7 +51,7 @@ static void add_method(struct hotspot_unwinder *unwinder, const struct java_meth
 static struct caller caller_after_jump(const struct emulator *emulator)
 {
     const struct word *registers = emulator->path.registers;
-    return (struct caller){registers[emulator->jump_register], registers[RSP], registers[RBP]};
+    return (struct caller){registers[emulator->jump_register], registers[X86_RSP], registers[X86_RBP]};
 }
 
 // A method is entered with its Method in rbx and its caller's stack pointer in r13. The return address moves about
@@ -61,7 +61,7 @@ static enum step_result step_before_prologue(struct hotspot_unwinder *unwinder, 
                                              number_vector *frames)
 {
     struct emulator *emulator = &unwinder->emulator;
-    const struct java_method *method = method_at(unwinder, frame_register(state, RBX), 0);
+    const struct java_method *method = method_at(unwinder, frame_register(state, X86_RBX), 0);
     if (method)
         add_method(unwinder, method, 0, frames);
     else
@@ -73,7 +73,7 @@ static enum step_result step_before_prologue(struct hotspot_unwinder *unwinder, 
             continue;
         struct caller caller = event == EMULATOR_JUMP_REGISTER ? caller_after_jump(emulator) : caller_of_path(emulator);
         if (event == EMULATOR_GOAL)
-            caller.stack_pointer = emulator->path.registers[R13];
+            caller.stack_pointer = emulator->path.registers[X86_R13];
         if (unwinder_can_return_to(unwinder, caller.pc))
             return step_to_caller(state, caller);
     }
@@ -94,7 +94,7 @@ static bool is_returning(struct hotspot_unwinder *unwinder, struct unwind_state 
 // An adapter may have made room for arguments, so the frame does not end where a compiled caller's begins.
 static struct caller caller_of_interpreted(struct unwind_state *state)
 {
-    struct word base = frame_register(state, RBP);
+    struct word base = frame_register(state, X86_RBP);
     struct caller caller = caller_of_frame(state, word_plus(base, FRAME_RECORD_SIZE));
     caller.stack_pointer = stack_slot(state, base, SENDER_SP_SLOT);
     return caller;
@@ -105,13 +105,13 @@ static enum step_result step_in_prologue(struct hotspot_unwinder *unwinder, stru
                                          number_vector *frames)
 {
     struct word method =
-        offset < sizeof prologue ? (struct word){0} : stack_slot(state, frame_register(state, RBP), METHOD_SLOT);
-    add_method(unwinder, method_at(unwinder, method.is_known ? method : frame_register(state, RBX), 0), 0, frames);
+        offset < sizeof prologue ? (struct word){0} : stack_slot(state, frame_register(state, X86_RBP), METHOD_SLOT);
+    add_method(unwinder, method_at(unwinder, method.is_known ? method : frame_register(state, X86_RBX), 0), 0, frames);
     if (offset >= sizeof prologue)
         return step_to_caller(state, caller_of_interpreted(state));
-    struct word top = word_plus(frame_register(state, RSP), FRAME_RECORD_SIZE);
+    struct word top = word_plus(frame_register(state, X86_RSP), FRAME_RECORD_SIZE);
     struct caller caller = caller_of_frame(state, top);
-    caller.stack_pointer = frame_register(state, R13);
+    caller.stack_pointer = frame_register(state, X86_R13);
     return step_to_caller(state, caller);
 }
 
@@ -125,11 +125,11 @@ static uint32_t bytecode_index(const struct java_method *method, struct word poi
 static enum step_result step_whole_frame(struct hotspot_unwinder *unwinder, struct unwind_state *state,
                                          number_vector *frames)
 {
-    struct word base = frame_register(state, RBP), pool_cache = stack_slot(state, base, POOL_CACHE_SLOT);
+    struct word base = frame_register(state, X86_RBP), pool_cache = stack_slot(state, base, POOL_CACHE_SLOT);
     const struct java_method *method =
         pool_cache.value ? method_at(unwinder, stack_slot(state, base, METHOD_SLOT), pool_cache.value) : NULL;
     // The running frame has its bytecode pointer in r13, and saves it only for calls.
-    uint32_t index = method && state->is_exact ? bytecode_index(method, frame_register(state, R13)) : NO_BYTECODE;
+    uint32_t index = method && state->is_exact ? bytecode_index(method, frame_register(state, X86_R13)) : NO_BYTECODE;
     if (method && index == NO_BYTECODE)
         index = bytecode_index(method, stack_slot(state, base, BYTECODE_SLOT));
     add_method(unwinder, method, index, frames);
@@ -155,7 +155,7 @@ enum step_result interpreted_step(struct hotspot_unwinder *unwinder, struct unwi
         return step_to_caller(state, caller);
     }
     if (entry && (pc - entry->prologue < sizeof prologue ||
-                  !stack_slot(state, frame_register(state, RBP), BYTECODE_SLOT).is_known))
+                  !stack_slot(state, frame_register(state, X86_RBP), BYTECODE_SLOT).is_known))
         return step_in_prologue(unwinder, state, pc - entry->prologue, frames);
     return step_whole_frame(unwinder, state, frames);
 }

@@ -9,15 +9,15 @@ struct word stack_slot(struct unwind_state *state, struct word base, int slot)
     struct word word = {0};
     uint64_t address = base.value + (uint64_t)slot * WORD;
     // Any other address would be taken for one that the copy is too short for.
-    if (base.is_known && address % WORD == 0 && address - frame_register(state, RSP).value < LARGEST_FRAME)
+    if (base.is_known && address % WORD == 0 && address - frame_register(state, X86_RSP).value < LARGEST_FRAME)
         word.is_known = unwind_load(state, address, WORD, &word.value);
     return word;
 }
 
 struct caller caller_of_frameless(struct unwind_state *state, int pushed)
 {
-    struct word top = word_plus(frame_register(state, RSP), (uint64_t)(pushed + 1) * WORD);
-    return (struct caller){stack_slot(state, top, -1), top, frame_register(state, RBP)};
+    struct word top = word_plus(frame_register(state, X86_RSP), (uint64_t)(pushed + 1) * WORD);
+    return (struct caller){stack_slot(state, top, -1), top, frame_register(state, X86_RBP)};
 }
 
 struct caller caller_of_frame(struct unwind_state *state, struct word top)
@@ -28,7 +28,7 @@ struct caller caller_of_frame(struct unwind_state *state, struct word top)
 struct caller caller_of_path(struct emulator *emulator)
 {
     const struct word *registers = emulator->path.registers;
-    return (struct caller){emulator_load(emulator, RSP, 0), word_plus(registers[RSP], WORD), registers[RBP]};
+    return (struct caller){emulator_load(emulator, X86_RSP, 0), word_plus(registers[X86_RSP], WORD), registers[X86_RBP]};
 }
 
 bool unwinder_can_return_to(struct hotspot_unwinder *unwinder, struct word pc)
@@ -59,14 +59,14 @@ enum emulator_event unwinder_run(struct hotspot_unwinder *unwinder)
 enum step_result step_to_caller(struct unwind_state *state, struct caller caller)
 {
     // Only the innermost frame can have popped its return address.
-    uint64_t lowest = frame_register(state, RSP).value + !state->is_exact;
+    uint64_t lowest = frame_register(state, X86_RSP).value + !state->is_exact;
     if (!caller.pc.is_known || !caller.stack_pointer.is_known || caller.stack_pointer.value - lowest > LARGEST_FRAME ||
         (!caller.frame_pointer.is_known && state->ran_off_copy))
         return step_failure(state);
     state->known = 0;
     state->is_exact = false;
     unwind_set_register(state, state->architecture->program_counter, caller.pc.value);
-    frame_set_register(state, RSP, caller.stack_pointer);
-    frame_set_register(state, RBP, caller.frame_pointer);
+    frame_set_register(state, X86_RSP, caller.stack_pointer);
+    frame_set_register(state, X86_RBP, caller.frame_pointer);
     return STEP_TAKEN;
 }

@@ -1,6 +1,6 @@
 #include "runtime/v8/frame_shape.h"
 
-#include "runtime/v8/instruction.h"
+#include "object/x86_encoding.h"
 
 enum { WORD = 8, MOST_WRITES = 24, MOST_PENDING = 32, MOST_TARGETS = 256 };
 enum { BUILTIN_STEPS = 4096, GENERATED_STEPS = 32 };
@@ -19,7 +19,7 @@ struct stack_write {
 // One way through the code. Each value is known by where it was at the start, which a shape can say.
 struct path {
     uint64_t address;
-    struct v8_shape registers[V8_REGISTER_COUNT];
+    struct v8_shape registers[X86_REGISTER_COUNT];
     int64_t top; // the stack pointer, less what it was at the start
     struct stack_write writes[MOST_WRITES];
     size_t write_count;
@@ -40,13 +40,13 @@ enum outcome { GOES_ON, DEAD_END, DECIDED };
 
 static const struct v8_shape lost = {V8_SHAPE_LOST, 0}, framed = {V8_SHAPE_FRAMED, 0};
 
-static bool fetch(struct code_source source, uint64_t address, struct v8_instruction *instruction)
+static bool fetch(struct code_source source, uint64_t address, struct x86_encoding *instruction)
 {
     if (source.elf)
-        return v8_instruction_decode(elf_bytes_at(source.elf, address), instruction);
-    uint8_t bytes[V8_LONGEST_INSTRUCTION];
+        return x86_split(cursor_over(elf_bytes_at(source.elf, address), false), instruction);
+    uint8_t bytes[X86_LONGEST_INSTRUCTION];
     return remote_read(source.memory, address, bytes, sizeof bytes) &&
-           v8_instruction_decode((struct bytes){bytes, sizeof bytes}, instruction);
+           x86_split(cursor_over((struct bytes){bytes, sizeof bytes}, false), instruction);
 }
 
 // Returns the word that lies `offset` bytes above the stack pointer.
@@ -97,43 +97,43 @@ static enum outcome decide(struct search *search, struct v8_shape shape)
     return shape.kind == V8_SHAPE_LOST ? DEAD_END : DECIDED;
 }
 
-static bool is_stack_slot(const struct v8_instruction *instruction)
+static bool is_stack_slot(const struct x86_encoding *instruction)
 {
-    return instruction->is_memory && instruction->base == V8_RSP && !instruction->has_index;
+    return instruction->operand == X86_OPERAND_BASED && instruction->base == X86_RSP;
 }
 
 static enum outcome copy_register(struct search *search, struct path *path, uint8_t to, uint8_t from)
 {
-    if (to == V8_RBP && from == V8_RSP) // The caller's frame pointer has just been pushed.
+    if (to == X86_RBP && from == X86_RSP) // The caller's frame pointer has just been pushed.
         return decide(search, peek(path, WORD));
-    if (to == V8_RSP && from == V8_RBP)
+    if (to == X86_RSP && from == X86_RBP)
         return decide(search, framed);
-    if (to == V8_RSP)
+    if (to == X86_RSP)
         lose_stack(path);
     path->registers[to] = path->registers[from];
     return GOES_ON;
 }
 
-static struct v8_shape operand(const struct path *path, const struct v8_instruction *instruction)
+static struct v8_shape operand(const struct path *path, const struct x86_encoding *instruction)
 {
     return is_stack_slot(instruction) ? peek(path, instruction->displacement) : lost;
 }
 
-static enum outcome load(struct search *search, struct path *path, const struct v8_instruction *instruction)
+static enum outcome load(struct search *search, struct path *path, const struct x86_encoding *instruction)
 {
-    if (instruction->first == V8_RBP && instruction->base == V8_RBP) // A tail call leaves its frame like this.
+    if (instruction->reg == X86_RBP && instruction->base == X86_RBP) // A tail call leaves its frame like this.
         return decide(search, framed);
-    path->registers[instruction->first] = operand(path, instruction);
-    if (instruction->first == V8_RSP)
+    path->registers[instruction->reg] = operand(path, instruction);
+    if (instruction->reg == X86_RSP)
         lose_stack(path);
     return GOES_ON;
 }
 
-static enum outcome load_address(struct search *search, struct path *path, const struct v8_instruction *instruction)
+static enum outcome load_address(struct search *search, struct path *path, const struct x86_encoding *instruction)
 {
-    if (instruction->first != V8_RSP)
-        path->registers[instruction->first] = lost;
-    else if (instruction->base == V8_RBP)
+    if (instruction->reg != X86_RSP)
+        path->registers[instruction->reg] = lost;
+    else if (instruction->base == X86_RBP)
         return decide(search, framed);
     else if (is_stack_slot(instruction))
         path->top += instruction->displacement;
@@ -142,14 +142,14 @@ static enum outcome load_address(struct search *search, struct path *path, const
     return GOES_ON;
 }
 
-static void compute_with_immediate(struct path *path, const struct v8_instruction *instruction)
+static void compute_with_immediate(struct path *path, const struct x86_encoding *instruction)
 {
     enum { ADD = 0, SUBTRACT = 5, COMPARE = 7 };
-    uint8_t operation = instruction->first & 7;
-    if (instruction->is_memory || instruction->base != V8_RSP || operation == COMPARE)
+    uint8_t operation = instruction->extension;
+    if (instruction->operand != X86_OPERAND_REGISTER || instruction->base != X86_RSP || operation == COMPARE)
         return;
     if (operation == ADD || operation == SUBTRACT)
-        path->top += operation == ADD ? instruction->immediate : -(int64_t)instruction->immediate;
+        path->top += operation == ADD ? instruction->immediate : -instruction->immediate;
     else
         lose_stack(path);
 }
@@ -174,56 +174,51 @@ static void defer_branch(struct search *search, const struct path *path, uint64_
     }
 }
 
-static bool is_call(const struct v8_instruction *instruction)
-{
-    return instruction->opcode == 0xe8 || (instruction->opcode == 0xff && (instruction->first & 7) == 2);
-}
-
 // A switch jumps through r10, and a regular expression backtracks through any register. Other jumps are tail calls.
 static enum outcome jump_indirectly(struct search *search, const struct path *path,
-                                    const struct v8_instruction *instruction)
+                                    const struct x86_encoding *instruction)
 {
-    bool is_tail_call = search->source.elf ? instruction->base != V8_R10 : instruction->base == V8_RIP;
+    bool is_tail_call = search->source.elf ? instruction->base != X86_R10 : instruction->base == X86_RIP;
     return is_tail_call ? decide(search, peek(path, 0)) : DEAD_END;
 }
 
-static enum outcome execute_other(struct search *search, struct path *path, const struct v8_instruction *instruction)
+static enum outcome execute_other(struct search *search, struct path *path, const struct x86_encoding *instruction)
 {
     uint16_t opcode = instruction->opcode;
-    if (opcode >> 4 == 0x7 || opcode >> 4 == (V8_TWO_BYTE_OPCODE + 0x80) >> 4) { // jcc
+    if (x86_is_conditional_jump(instruction)) {
         defer_branch(search, path, path->address + (uint64_t)instruction->immediate);
     } else if (opcode >> 3 == 0x50 >> 3) { // push
-        push(path, path->registers[instruction->first]);
+        push(path, path->registers[instruction->base]);
     } else if (opcode >> 3 == 0x58 >> 3) { // pop
-        if (instruction->first == V8_RBP)
+        if (instruction->base == X86_RBP)
             return decide(search, framed);
-        path->registers[instruction->first] = peek(path, 0);
+        path->registers[instruction->base] = peek(path, 0);
         path->top += WORD;
     } else if (opcode >> 3 == 0xb8 >> 3) { // mov of an immediate
-        path->registers[instruction->first] = lost;
-    } else if (is_call(instruction)) {
+        path->registers[instruction->base] = lost;
+    } else if (x86_is_call(instruction)) {
         return search->passes_calls ? GOES_ON : DEAD_END;
-    } else if (opcode == 0xff && (instruction->first & 7) == 4) {
+    } else if (x86_is_indirect_jump(instruction)) {
         return jump_indirectly(search, path, instruction);
-    } else if (opcode == 0xff && (instruction->first & 7) == 6) { // push from memory
+    } else if (opcode == 0xff && instruction->extension == 6) { // push from memory
         push(path, operand(path, instruction));
     }
     return GOES_ON;
 }
 
 // The path's address is already that of the next instruction.
-static enum outcome execute(struct search *search, struct path *path, const struct v8_instruction *instruction)
+static enum outcome execute(struct search *search, struct path *path, const struct x86_encoding *instruction)
 {
     switch (instruction->opcode) {
     case 0x89: // mov to the second operand
-        if (!instruction->is_memory)
-            return copy_register(search, path, instruction->base, instruction->first);
+        if (instruction->operand == X86_OPERAND_REGISTER)
+            return copy_register(search, path, instruction->base, instruction->reg);
         if (is_stack_slot(instruction))
-            poke(path, instruction->displacement, path->registers[instruction->first]);
+            poke(path, instruction->displacement, path->registers[instruction->reg]);
         return GOES_ON;
     case 0x8b: // mov from it
-        if (!instruction->is_memory)
-            return copy_register(search, path, instruction->first, instruction->base);
+        if (instruction->operand == X86_OPERAND_REGISTER)
+            return copy_register(search, path, instruction->reg, instruction->base);
         return load(search, path, instruction);
     case 0x8d:
         return load_address(search, path, instruction);
@@ -233,12 +228,12 @@ static enum outcome execute(struct search *search, struct path *path, const stru
         return GOES_ON;
     case 0x01: // add, to the second operand or to the first
     case 0x03:
-        if (instruction->opcode == 0x03 ? instruction->first == V8_RSP
-                                        : !instruction->is_memory && instruction->base == V8_RSP)
+        if (instruction->opcode == 0x03 ? instruction->reg == X86_RSP
+                                        : instruction->operand == X86_OPERAND_REGISTER && instruction->base == X86_RSP)
             lose_stack(path);
         return GOES_ON;
     case 0x2b: // sub
-        if (instruction->first == V8_RSP)
+        if (instruction->reg == X86_RSP)
             make_room(path);
         return GOES_ON;
     case 0x68: // push of an immediate, or of the flags
@@ -259,9 +254,6 @@ static enum outcome execute(struct search *search, struct path *path, const stru
     case 0xeb:
         path->address += (uint64_t)instruction->immediate;
         return note_target(search, path->address) ? GOES_ON : DEAD_END;
-    case 0xcc: // int3 and ud2
-    case V8_TWO_BYTE_OPCODE + 0x0b:
-        return DEAD_END;
     default:
         return execute_other(search, path, instruction);
     }
@@ -277,10 +269,10 @@ static bool find_shape(struct code_source source, uint64_t address, bool passes_
     search.shape = *shape;
     search.pending_count = search.target_count = 0;
     struct path path = {.address = address};
-    for (uint32_t i = 0; i < V8_REGISTER_COUNT; i++)
+    for (uint32_t i = 0; i < X86_REGISTER_COUNT; i++)
         path.registers[i] = (struct v8_shape){V8_SHAPE_IN_REGISTER, i};
     for (; steps > 0; steps--) {
-        struct v8_instruction instruction;
+        struct x86_encoding instruction;
         enum outcome outcome = DEAD_END;
         if (fetch(source, path.address, &instruction)) {
             path.address += instruction.length;
@@ -328,11 +320,11 @@ struct v8_shape v8_shape_in_generated_code(const struct remote *memory, uint64_t
 
 uint64_t v8_first_return_address(const struct remote *memory, uint64_t address)
 {
-    struct v8_instruction instruction;
+    struct x86_encoding instruction;
     for (size_t i = 0; i < GENERATED_STEPS && fetch((struct code_source){.memory = memory}, address, &instruction);
          i++) {
         address += instruction.length;
-        if (is_call(&instruction))
+        if (x86_is_call(&instruction))
             return address;
     }
     return 0;

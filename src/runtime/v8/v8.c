@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "runtime/v8/code.h"
-#include "runtime/v8/instruction.h"
+#include "object/x86_encoding.h"
 
 // How far below the frame pointer a frame keeps these. In a frame that is not JavaScript's, the context's place has an
 // even number that gives the frame's type.
@@ -110,23 +110,21 @@ static struct v8_bytecode_frame read_frame(const struct instance *instance, stru
 
 static enum step_result step_out(struct unwind_state *state, struct v8_shape shape)
 {
-    static const uint8_t dwarf_numbers[V8_REGISTER_COUNT] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
     if (shape.kind == V8_SHAPE_FRAMED || shape.kind == V8_SHAPE_LOST)
         return unwind_step(state, &frame_pointer_rule);
     const struct architecture *architecture = state->architecture;
     uint64_t return_address = 0, *stack_pointer = &state->registers[architecture->stack_pointer];
     if (shape.kind == V8_SHAPE_MOVING) {
-        enum { R8 = 8, R12 = 12 };
-        bool has_moved = shape.place && register_value(state, R12);
+        bool has_moved = shape.place && register_value(state, x86_dwarf_number(X86_R12));
         shape = (struct v8_shape){V8_SHAPE_ON_STACK,
-                                  has_moved ? 0 : (uint32_t)(register_value(state, R8) - *stack_pointer)};
+                                  has_moved ? 0 : (uint32_t)(register_value(state, x86_dwarf_number(X86_R8)) - *stack_pointer)};
     }
     if (shape.kind == V8_SHAPE_ON_STACK) {
         if (!unwind_load(state, *stack_pointer + shape.place, V8_WORD, &return_address))
             return STEP_OFF_COPY;
         *stack_pointer += shape.place + V8_WORD;
     } else if (state->is_exact) {
-        return_address = register_value(state, dwarf_numbers[shape.place]);
+        return_address = register_value(state, x86_dwarf_number(shape.place));
     }
     state->known &= UINT64_C(1) << architecture->stack_pointer | UINT64_C(1) << architecture->frame_pointer;
     state->is_exact = false;

@@ -1,11 +1,12 @@
-#include "runtime/hotspot/instruction.h"
+#include "object/x86_encoding.h"
 
-enum { LONGEST_INSTRUCTION = 15, REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
+enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
 
 // What follows each opcode:
 //   .  nothing      b  a byte                m  ModRM               B  ModRM and a byte
 //   p  (a prefix)   z  two or four bytes     Z  ModRM and the same  v  two, four or eight bytes
-//   x  (invalid, or a trap)                  t  ModRM, and an immediate if it is a test
+//   w  two bytes    q  eight bytes           t  ModRM, and an immediate if it is a test
+//   x  (invalid, or a trap)
 static const char plain_forms[] = "mmmmbzxxmmmmbzxx"
                                   "mmmmbzxxmmmmbzxx"
                                   "mmmmbzpxmmmmbzpx"
@@ -16,9 +17,9 @@ static const char plain_forms[] = "mmmmbzxxmmmmbzxx"
                                   "bbbbbbbbbbbbbbbb"
                                   "BZxBmmmmmmmmmmmm"
                                   "..........x....."
-                                  "xxxx....bz......"
+                                  "qqqq....bz......"
                                   "bbbbbbbbvvvvvvvv"
-                                  "BBx.xxBZx.xxxxxx"
+                                  "BBw.xxBZx.xxxxxx"
                                   "mmmmxxx.mmmmmmmm"
                                   "bbbbxxxxzzxbxxxx"
                                   "pxppx.tt......mm";
@@ -40,10 +41,10 @@ static const char escaped_forms[] = "xmxxx.xxxxxxxmxx"
                                     "mmmmmmmmmmmmmmmm"
                                     "mmmmmmmmmmmmmmmx";
 
-static uint64_t read_signed(struct cursor *code, size_t size)
+static int64_t read_signed(struct cursor *code, size_t size)
 {
     uint64_t sign = UINT64_C(1) << (8 * size - 1);
-    return (read_sized(code, size) ^ sign) - sign;
+    return (int64_t)((read_sized(code, size) ^ sign) - sign);
 }
 
 // Reads the rest of the opcode that starts with `first`, and returns its form.
@@ -53,7 +54,7 @@ static char read_opcode(struct cursor *code, uint8_t first, uint16_t *opcode)
         uint8_t second = read_u8(code);
         bool is_longer = second == 0x38 || second == 0x3a;
         cursor_skip(code, is_longer);
-        *opcode = is_longer ? OPCODE_VECTOR : OPCODE_ESCAPED + second;
+        *opcode = is_longer ? X86_OPCODE_VECTOR : X86_OPCODE_ESCAPED + second;
         return escaped_forms[second];
     }
     if (first != 0xc4 && first != 0xc5 && first != 0x62) {
@@ -63,45 +64,48 @@ static char read_opcode(struct cursor *code, uint8_t first, uint16_t *opcode)
     uint8_t map = first == 0xc5 ? 1 : read_u8(code) & 7;
     cursor_skip(code, first == 0x62 ? 2 : 1);
     uint8_t last = read_u8(code);
-    *opcode = OPCODE_VECTOR;
+    *opcode = X86_OPCODE_VECTOR;
     if (map == 1)
         return escaped_forms[last];
     return map == 3 ? 'B' : 'm';
 }
 
-static void read_operands(struct cursor *code, uint8_t rex, struct instruction *instruction)
+static void read_operands(struct cursor *code, uint8_t rex, struct x86_encoding *instruction)
 {
     uint8_t byte = read_u8(code), mode = byte >> 6, base = byte & 7;
     instruction->extension = byte >> 3 & 7;
     instruction->reg = instruction->extension | (rex & REX_R ? 8 : 0);
-    instruction->operand = mode == 3 ? OPERAND_REGISTER : OPERAND_BASED;
-    if (mode != 3 && base == RSP) {
+    instruction->operand = mode == 3 ? X86_OPERAND_REGISTER : X86_OPERAND_BASED;
+    bool has_scale = mode != 3 && base == X86_RSP;
+    if (has_scale) {
         uint8_t scaled = read_u8(code);
         base = scaled & 7;
-        if ((scaled >> 3 & 7) != RSP || rex & REX_X)
-            instruction->operand = OPERAND_MEMORY;
+        if ((scaled >> 3 & 7) != X86_RSP || rex & REX_X)
+            instruction->operand = X86_OPERAND_MEMORY;
     }
-    bool has_no_base = mode == 0 && base == RBP;
-    if (has_no_base)
-        instruction->operand = OPERAND_MEMORY;
+    bool has_no_base = mode == 0 && base == X86_RBP;
     if (mode == 1 || mode == 2 || has_no_base)
         instruction->displacement = read_signed(code, mode == 1 ? 1 : 4);
     instruction->base = base | (rex & REX_B ? 8 : 0);
+    if (has_no_base) {
+        instruction->operand = X86_OPERAND_MEMORY;
+        instruction->base = has_scale ? X86_NO_REGISTER : X86_RIP;
+    }
 }
 
-bool instruction_decode(struct cursor code, struct instruction *instruction)
+bool x86_split(struct cursor code, struct x86_encoding *instruction)
 {
     const uint8_t *start = code.next;
     size_t operand_size = 4;
     uint8_t byte = read_u8(&code), rex = 0;
-    for (int count = 0; plain_forms[byte] == 'p' && count < LONGEST_INSTRUCTION; count++, byte = read_u8(&code))
+    for (int count = 0; plain_forms[byte] == 'p' && count < X86_LONGEST_INSTRUCTION; count++, byte = read_u8(&code))
         operand_size = byte == 0x66 ? 2 : operand_size;
     if (byte >> 4 == 4) {
         rex = byte;
         byte = read_u8(&code);
     }
     operand_size = rex & REX_W ? 8 : operand_size;
-    *instruction = (struct instruction){.is_wide = rex & REX_W, .base = (byte & 7) | (rex & REX_B ? 8 : 0)};
+    *instruction = (struct x86_encoding){.is_wide = rex & REX_W, .base = (byte & 7) | (rex & REX_B ? 8 : 0)};
     char form = read_opcode(&code, byte, &instruction->opcode);
     if (form == 'm' || form == 'B' || form == 'Z' || form == 't')
         read_operands(&code, rex, instruction);
@@ -109,10 +113,23 @@ bool instruction_decode(struct cursor code, struct instruction *instruction)
         form = byte & 1 ? 'Z' : 'B';
     if (form == 'b' || form == 'B')
         instruction->immediate = read_signed(&code, 1);
+    else if (form == 'w' || form == 'q')
+        instruction->immediate = read_signed(&code, form == 'w' ? 2 : 8);
     else if (form == 'z' || form == 'Z' || form == 'v')
         instruction->immediate = read_signed(&code, form == 'v' ? operand_size : MIN(operand_size, 4));
-    if (code.failed || form == 'x' || form == 'p' || code.next - start > LONGEST_INSTRUCTION)
+    if (code.failed || form == 'x' || form == 'p' || code.next - start > X86_LONGEST_INSTRUCTION)
         return false;
     instruction->length = (uint8_t)(code.next - start);
     return true;
+}
+
+bool x86_has_call_before(struct bytes code, uint64_t offset)
+{
+    enum { SHORTEST_CALL = 2 };
+    for (uint64_t length = SHORTEST_CALL; length <= MIN(offset, X86_LONGEST_CALL); length++) {
+        struct x86_encoding call;
+        if (x86_split(cursor_at(code, offset - length, false), &call) && call.length == length && x86_is_call(&call))
+            return true;
+    }
+    return false;
 }
