@@ -206,6 +206,12 @@ def any_way(request):
     return Recorder(request, request.param)
 
 
+@pytest.fixture
+def own(request):
+    """Records a runtime as whoever runs the tests."""
+    return Recorder(request, "own")
+
+
 @pytest.fixture(params=["started", "user-started"])
 def any_user(request):
     return Recorder(request, request.param)

@@ -162,6 +162,13 @@ print(descend(0), [name for name in os.environ if name.startswith("PYTHON")], sy
     assert perflame("record", "--", new_python, "-c", script, cwd=tmp_path).stdout == alone
 
 
+def test_the_trampolines_of_a_perf_map_repeat_no_frame(own, new_python):
+    own.copy(SCENES)
+    own.record(new_python, "-X", "perf", "scenes.py", "shares", 0.4)
+    stacks = chains(own, "shares").through("seventy", "spin")
+    assert stacks.total() > 50 and list(stacks) == [("shares", "repeat", "one_turn", "timed", "seventy", "spin")]
+
+
 def test_a_shared_interpreter(request, play):
     recorder = Recorder(request, "started")
     host = recorder.folder / "host"

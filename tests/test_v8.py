@@ -27,14 +27,6 @@ each_node = pytest.mark.parametrize("node", NODES)
 usual_node = pytest.mark.parametrize("node", NODES[:-1])
 
 
-@pytest.fixture
-def own(request):
-    """Records as whoever runs the tests."""
-    recorder = Recorder(request, "user-started")
-    recorder.wrapper = []
-    return recorder
-
-
 @functools.cache
 def has_maglev(node):
     return "--maglev-inlining" in tool(node, "--v8-options")

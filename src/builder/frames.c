@@ -128,6 +128,8 @@ static void add_jit_frame(struct namer *namer, const struct location *location)
     struct frame frame = frame_in(namer->profile, module);
     frame.name = profile_string(namer->profile, text_string(&namer->text));
     add_frame(namer, frame);
+    if (starts_with(name, PYTHON_TRAMPOLINE))
+        table_intern(&namer->builder->trampolines, vector_last(&namer->builder->frames));
 }
 
 static void add_runtime_frame(struct namer *namer, const struct location *location)
@@ -249,7 +251,7 @@ bool frame_builder_is_plumbing(const struct frame_builder *builder, uint32_t num
     const struct frame *frame = &profile->frames.items[number];
     const struct module *module = frame->module == NONE ? NULL : &profile->modules.items[frame->module];
     if (!module || table_find(&builder->interpreters, &module->key.path) == NONE)
-        return false;
+        return table_find(&builder->trampolines, &number) != NONE;
     // A program that has the interpreter linked into it keeps its own functions.
     const char *name = profile_text(profile, frame->name);
     return strstr(profile_text(profile, module->name), "python") || starts_with(name, "Py") || starts_with(name, "_Py");
@@ -265,6 +267,7 @@ void frame_builder_free(struct frame_builder *builder)
     vector_free(&builder->frames);
     table_free(&builder->locations);
     table_free(&builder->interpreters);
+    table_free(&builder->trampolines);
     free(builder->arenas);
     free(builder->by_location);
 }

@@ -19,6 +19,7 @@ struct frame_builder {
     index_vector frames;
     VECTOR(struct symbol_query) queries;
     TABLE(uint32_t) interpreters; // the paths of binaries whose frames are plumbing, as the profile's strings
+    TABLE(uint32_t) trampolines;  // the frames of a perf map that repeat what runtime frames say
     struct arena *arenas;         // one for each job; they hold the queries' answers
 };
 

@@ -22,7 +22,7 @@ def versions(program, usual):
 
 
 class Recorder:
-    """Records a command into `path`, in one of WAYS. The command and its files must be readable by any user."""
+    """Records a command into `path`, in one of WAYS or as our "own" user. The command and its files must be readable by any user."""
 
     def __init__(self, request, way):
         self.way = way
@@ -32,9 +32,9 @@ class Recorder:
         request.getfixturevalue("recorder")
         if self.is_privileged:
             request.getfixturevalue("root")
-        self.wrapper = (
-            [] if self.is_privileged else request.getfixturevalue("sandbox" if way == "ptrace" else "as_user")
-        )
+        self.wrapper = []
+        if way == "ptrace" or way.startswith("user"):
+            self.wrapper = request.getfixturevalue("sandbox" if way == "ptrace" else "as_user")
 
     def copy(self, *files):
         for file in files:

@@ -63,8 +63,8 @@ static bool add_python_name(text_buffer *text, const char *rest)
 
 bool jit_name_add_script(text_buffer *text, const char *name)
 {
-    if (starts_with(name, "py::"))
-        return add_python_name(text, name + strlen("py::"));
+    if (starts_with(name, PYTHON_TRAMPOLINE))
+        return add_python_name(text, name + strlen(PYTHON_TRAMPOLINE));
     const char *rest = skip_v8_tier(name);
     return rest && add_v8_name(text, rest);
 }
