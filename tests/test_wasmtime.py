@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.runtimes import INSTALLED
+from support.skips import Lack, require
 from support.tools import PROGRAMS, complete_share, doctor, fold, perflame, tool
 
 pytestmark = pytest.mark.runtimes
@@ -74,10 +75,11 @@ def test_a_python_host_without_a_map_is_told_what_to_set(ours, python_host):
 
 
 class TestRustHost:
-    """The crate takes minutes to build, so only `make test-runtimes` has it."""
+    program = os.environ.get("PERFLAME_WASM_HOST")
 
-    __test__ = bool(os.environ.get("PERFLAME_ALL_RUNTIMES"))
-    program = INSTALLED / "wasm_host/release/wasm_host"
+    @pytest.fixture(autouse=True)
+    def needs_the_program(self):
+        require(self.program, Lack.WASM_HOST)
 
     def check_chains(self, path):
         stacks = fold(path)

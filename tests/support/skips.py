@@ -30,6 +30,7 @@ class Lack(enum.Enum):
     TOOL_VERSION = "this version of a tool does not show the case"
     CORPUS = "the public test files are absent; set PERFLAME_CORPUS"
     FLAMEGRAPH = "FLAMEGRAPH_DIR does not name a copy of the scripts"
+    WASM_HOST = "PERFLAME_WASM_HOST does not name a release build of tests/programs/wasm_host"
     GIT_HISTORY = "the git history lacks the last release"
     BUILD_OPTIONS = "a build with these options cannot run the case"
 
