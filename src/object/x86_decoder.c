@@ -103,8 +103,9 @@ struct x86_instruction x86_decode(const struct x86_decoder *decoder, struct byte
 // Returns the DWARF number of a 64-bit general register, or X86_NO_REGISTER.
 static uint8_t number_of(ZydisRegister name)
 {
-    return name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15 ? x86_dwarf_number((enum x86_register)(name - ZYDIS_REGISTER_RAX))
-                                                                    : X86_NO_REGISTER;
+    return name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15
+               ? x86_dwarf_number((enum x86_register)(name - ZYDIS_REGISTER_RAX))
+               : X86_NO_REGISTER;
 }
 
 static uint8_t register_of(const ZydisDecodedOperand *operand)

@@ -3,10 +3,10 @@
 enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
 
 // What follows each opcode:
-//   .  nothing      b  a byte                m  ModRM               B  ModRM and a byte
-//   p  (a prefix)   z  two or four bytes     Z  ModRM and the same  v  two, four or eight bytes
-//   w  two bytes    q  eight bytes           t  ModRM, and an immediate if it is a test
-//   x  (invalid, or a trap)
+//   .  nothing      b  a byte               m  ModRM                p  (a prefix)
+//   w  two bytes    z  two or four bytes    B  ModRM and a byte     x  (invalid, or a trap)
+//   d  four bytes   v  two, four or eight   Z  ModRM and as z
+//   a  an address                           t  ModRM, and an immediate if it is a test
 static const char plain_forms[] = "mmmmbzxxmmmmbzxx"
                                   "mmmmbzxxmmmmbzxx"
                                   "mmmmbzpxmmmmbzpx"
@@ -17,11 +17,11 @@ static const char plain_forms[] = "mmmmbzxxmmmmbzxx"
                                   "bbbbbbbbbbbbbbbb"
                                   "BZxBmmmmmmmmmmmm"
                                   "..........x....."
-                                  "qqqq....bz......"
+                                  "aaaa....bz......"
                                   "bbbbbbbbvvvvvvvv"
                                   "BBw.xxBZx.xxxxxx"
                                   "mmmmxxx.mmmmmmmm"
-                                  "bbbbxxxxzzxbxxxx"
+                                  "bbbbxxxxddxbxxxx"
                                   "pxppx.tt......mm";
 
 static const char escaped_forms[] = "xmxxx.xxxxxxxmxx"
@@ -32,7 +32,7 @@ static const char escaped_forms[] = "xmxxx.xxxxxxxmxx"
                                     "mmmmmmmmmmmmmmmm"
                                     "mmmmmmmmmmmmmmmm"
                                     "BBBBmmm.mmmmmmmm"
-                                    "zzzzzzzzzzzzzzzz"
+                                    "dddddddddddddddd"
                                     "mmmmmmmmmmmmmmmm"
                                     "xx.mBmxxxxxmBmmm"
                                     "mmmmmmmmmxBmmmmm"
@@ -93,13 +93,37 @@ static void read_operands(struct cursor *code, uint8_t rex, struct x86_encoding 
     }
 }
 
+static size_t immediate_size(char form, size_t operand_size, size_t address_size)
+{
+    switch (form) {
+    case 'b':
+    case 'B':
+        return 1;
+    case 'w':
+        return 2;
+    case 'd':
+        return 4;
+    case 'z':
+    case 'Z':
+        return MIN(operand_size, 4);
+    case 'v':
+        return operand_size;
+    case 'a':
+        return address_size;
+    default:
+        return 0;
+    }
+}
+
 bool x86_split(struct cursor code, struct x86_encoding *instruction)
 {
     const uint8_t *start = code.next;
-    size_t operand_size = 4;
+    size_t operand_size = 4, address_size = 8;
     uint8_t byte = read_u8(&code), rex = 0;
-    for (int count = 0; plain_forms[byte] == 'p' && count < X86_LONGEST_INSTRUCTION; count++, byte = read_u8(&code))
+    for (int count = 0; plain_forms[byte] == 'p' && count < X86_LONGEST_INSTRUCTION; count++, byte = read_u8(&code)) {
         operand_size = byte == 0x66 ? 2 : operand_size;
+        address_size = byte == 0x67 ? 4 : address_size;
+    }
     if (byte >> 4 == 4) {
         rex = byte;
         byte = read_u8(&code);
@@ -109,14 +133,10 @@ bool x86_split(struct cursor code, struct x86_encoding *instruction)
     char form = read_opcode(&code, byte, &instruction->opcode);
     if (form == 'm' || form == 'B' || form == 'Z' || form == 't')
         read_operands(&code, rex, instruction);
-    if (form == 't' && instruction->extension == 0)
+    if (form == 't' && instruction->extension < 2)
         form = byte & 1 ? 'Z' : 'B';
-    if (form == 'b' || form == 'B')
-        instruction->immediate = read_signed(&code, 1);
-    else if (form == 'w' || form == 'q')
-        instruction->immediate = read_signed(&code, form == 'w' ? 2 : 8);
-    else if (form == 'z' || form == 'Z' || form == 'v')
-        instruction->immediate = read_signed(&code, form == 'v' ? operand_size : MIN(operand_size, 4));
+    size_t size = immediate_size(form, operand_size, address_size);
+    instruction->immediate = size ? read_signed(&code, size) : 0;
     if (code.failed || form == 'x' || form == 'p' || code.next - start > X86_LONGEST_INSTRUCTION)
         return false;
     instruction->length = (uint8_t)(code.next - start);

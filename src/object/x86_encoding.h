@@ -8,7 +8,24 @@ enum { X86_LONGEST_INSTRUCTION = 15, X86_LONGEST_CALL = 8, X86_REGISTER_COUNT = 
 
 // The general registers, as instructions number them.
 enum x86_register {
-    X86_RAX, X86_RCX, X86_RDX, X86_RBX, X86_RSP, X86_RBP, X86_RSI, X86_RDI, X86_R8, X86_R9, X86_R10, X86_R11, X86_R12, X86_R13, X86_R14, X86_R15, X86_RIP, X86_NO_REGISTER = 255
+    X86_RAX,
+    X86_RCX,
+    X86_RDX,
+    X86_RBX,
+    X86_RSP,
+    X86_RBP,
+    X86_RSI,
+    X86_RDI,
+    X86_R8,
+    X86_R9,
+    X86_R10,
+    X86_R11,
+    X86_R12,
+    X86_R13,
+    X86_R14,
+    X86_R15,
+    X86_RIP,
+    X86_NO_REGISTER = 255
 };
 
 static inline uint8_t x86_dwarf_number(enum x86_register number)

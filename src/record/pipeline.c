@@ -161,7 +161,7 @@ static struct deep_result unwind_sample(struct record_pipeline *pipeline, struct
         return stack;
     struct runtime_stack mixed = interpreter->binary->type->merge(interpreter->instance, capture,
                                                                   (struct runtime_stack){stack.frames, stack.end});
-    return (struct deep_result){mixed.frames, mixed.end, stack.is_from_stop || stand_in == STAND_IN_MADE};
+    return (struct deep_result){mixed.frames, mixed.end, stack.has_other_leaf || stand_in == STAND_IN_MADE};
 }
 
 // Counts a sample and walks its stack, which shows which files are worth keeping. The result has no frames if the

@@ -24,7 +24,8 @@ TEST(lengths_and_calls_are_those_of_zydis)
             continue;
         split++;
         if (ours.length != truth.length)
-            fail_msg("%016lx has %u bytes, not %u", __builtin_bswap64(words[0]), truth.length, ours.length);
+            print_error("the code starts with %016lx\n", __builtin_bswap64(words[0]));
+        assert_int_equal(ours.length, truth.length);
         bool is_call = truth.flow == X86_CALL || truth.flow == X86_INDIRECT_CALL;
         assert_int_equal(x86_is_call(&ours), is_call);
         assert_true(!is_call || ours.length > X86_LONGEST_CALL || x86_has_call_before(code, ours.length));

@@ -85,7 +85,8 @@ static bool find_emulated_caller(struct hotspot_unwinder *unwinder, const struct
     // An adapter has moved the return address below the arguments. It jumps to the interpreter through rcx, with the
     // caller's stack pointer in r13. In the other direction the caller has rbp, and any lower bound will do.
     if (blob->kind == BLOB_ADAPTER && event == EMULATOR_JUMP_REGISTER)
-        caller->stack_pointer = emulator->jump_register == X86_RCX ? registers[X86_R13] : frame_register(emulator->state, X86_RSP);
+        caller->stack_pointer =
+            emulator->jump_register == X86_RCX ? registers[X86_R13] : frame_register(emulator->state, X86_RSP);
     // Only stubs are called from native code.
     if (blob->kind == BLOB_STUB && event == EMULATOR_RETURN && !code_cache_contains(&unwinder->code, caller->pc.value))
         return caller->pc.is_known && caller->pc.value;

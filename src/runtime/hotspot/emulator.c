@@ -24,7 +24,7 @@ void emulator_begin(struct emulator *emulator, struct unwind_state *state, struc
     emulator->goal = 0;
     emulator->fuel = fuel;
     emulator->path = (struct emulated_path){.pc = state->registers[state->architecture->program_counter]};
-    for (enum x86_register number = X86_RAX; number < X86_REGISTER_COUNT; number++)
+    for (enum x86_register number = X86_RAX; number <= X86_R15; number++)
         emulator->path.registers[number] = frame_register(state, number);
     emulator->state = state;
     emulator->code = code;
@@ -86,7 +86,8 @@ static struct word read_operand(struct emulator *emulator, const struct x86_enco
 {
     if (instruction->operand == X86_OPERAND_REGISTER)
         return emulator->path.registers[instruction->base];
-    return is_on_stack(instruction) ? emulator_load(emulator, instruction->base, (uint64_t)instruction->displacement) : unknown;
+    return is_on_stack(instruction) ? emulator_load(emulator, instruction->base, (uint64_t)instruction->displacement)
+                                    : unknown;
 }
 
 static void write_operand(struct emulator *emulator, const struct x86_encoding *instruction, struct word word)
@@ -94,7 +95,8 @@ static void write_operand(struct emulator *emulator, const struct x86_encoding *
     if (instruction->operand == X86_OPERAND_REGISTER)
         emulator->path.registers[instruction->base] = word;
     else if (is_on_stack(instruction) && instruction->is_wide)
-        store(emulator, word_plus(emulator->path.registers[instruction->base], (uint64_t)instruction->displacement), word);
+        store(emulator, word_plus(emulator->path.registers[instruction->base], (uint64_t)instruction->displacement),
+              word);
 }
 
 static void calculate_with_immediate(struct emulator *emulator, const struct x86_encoding *instruction)

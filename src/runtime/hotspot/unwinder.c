@@ -28,7 +28,8 @@ struct caller caller_of_frame(struct unwind_state *state, struct word top)
 struct caller caller_of_path(struct emulator *emulator)
 {
     const struct word *registers = emulator->path.registers;
-    return (struct caller){emulator_load(emulator, X86_RSP, 0), word_plus(registers[X86_RSP], WORD), registers[X86_RBP]};
+    return (struct caller){emulator_load(emulator, X86_RSP, 0), word_plus(registers[X86_RSP], WORD),
+                           registers[X86_RBP]};
 }
 
 bool unwinder_can_return_to(struct hotspot_unwinder *unwinder, struct word pc)

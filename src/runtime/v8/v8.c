@@ -1,8 +1,8 @@
 #include "runtime/v8/v8.h"
 
 #include "base/clock.h"
-#include "runtime/v8/code.h"
 #include "object/x86_encoding.h"
+#include "runtime/v8/code.h"
 
 // How far below the frame pointer a frame keeps these. In a frame that is not JavaScript's, the context's place has an
 // even number that gives the frame's type.
@@ -116,8 +116,9 @@ static enum step_result step_out(struct unwind_state *state, struct v8_shape sha
     uint64_t return_address = 0, *stack_pointer = &state->registers[architecture->stack_pointer];
     if (shape.kind == V8_SHAPE_MOVING) {
         bool has_moved = shape.place && register_value(state, x86_dwarf_number(X86_R12));
-        shape = (struct v8_shape){V8_SHAPE_ON_STACK,
-                                  has_moved ? 0 : (uint32_t)(register_value(state, x86_dwarf_number(X86_R8)) - *stack_pointer)};
+        shape = (struct v8_shape){
+            V8_SHAPE_ON_STACK,
+            has_moved ? 0 : (uint32_t)(register_value(state, x86_dwarf_number(X86_R8)) - *stack_pointer)};
     }
     if (shape.kind == V8_SHAPE_ON_STACK) {
         if (!unwind_load(state, *stack_pointer + shape.place, V8_WORD, &return_address))
