@@ -23,8 +23,9 @@ def pytest_configure(config):
 
 
 def pytest_sessionstart(session):
-    # A shell has background jobs ignore it, and all that we start would inherit that.
+    # A shell's background jobs ignore the first, nohup ignores the second, and all that we start would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     session.maps_before = set(Path("/tmp").glob("perf-*.map"))
 
 
