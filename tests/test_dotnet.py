@@ -125,6 +125,13 @@ def test_files_that_the_user_asked_for_stay(chains, tmp_path):
     assert (tmp_path / f"perf-{program.pid}.map").stat().st_size > size and ".NET" not in said
 
 
+def test_files_that_a_script_asked_for_stay(chains, tmp_path):
+    perflame("record", "--", "sh", "-c", 'echo $$ >pid; DOTNET_PerfMapEnabled=1 exec "$@"', "sh", *chains, cwd=tmp_path)
+    pid = (tmp_path / "pid").read_text().strip()
+    for name in (f"perf-{pid}.map", f"jit-{pid}.dump"):
+        Path("/tmp", name).unlink()
+
+
 def test_a_process_without_a_socket_gets_a_warning_and_no_dll_is_called_missing(chains, tmp_path):
     with started("env", "DOTNET_EnableDiagnostics=0", *chains) as program:
         assert program.stdout.readline() == "ready\n"

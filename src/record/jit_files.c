@@ -235,7 +235,8 @@ static bool save_process(const struct jit_files *files, struct jit_process *proc
         append_to_map(&map, table);
     else
         read_rest(&dump, process->dump, 0, UINT64_MAX);
-    process->is_saved = (process->map >= 0 || process->dump >= 0) &&
+    process->has_map = process->map >= 0;
+    process->is_saved = (process->has_map || process->dump >= 0) &&
                         save(symbols, format_string("jit/perf-%u.map", process->pid), &map, error) &&
                         save(symbols, format_string("jit/jit-%u.dump", process->pid), &dump, error);
     if (request)
@@ -253,9 +254,12 @@ bool jit_files_save(struct jit_files *files, const struct module_map *module_map
     return true;
 }
 
-static bool has_our_variables(const struct jit_files *files, uint32_t pid)
+static bool has_our_variables(const struct jit_files *files, const struct jit_process *process)
 {
-    return files->owns_all || table_find(&files->owned, &pid) != NONE;
+    // A script may have set the variable anew, which shows in files that we have not asked for.
+    bool has_other_files =
+        process->is_dotnet && (files->switches->asks_dotnet_for_map ? process->dump >= 0 : process->has_map);
+    return !has_other_files && (files->owns_all || table_find(&files->owned, &process->pid) != NONE);
 }
 
 // Any other host of wasmtime writes a map only because its user has told it to.
@@ -292,7 +296,7 @@ void jit_files_tidy(const struct jit_files *files, const struct module_map *modu
 {
     for_each (process, &files->processes) {
         enum jit_runtime runtime = process->is_dotnet ? JIT_DOTNET : JIT_WASMTIME;
-        if (!process->is_saved || !files->switches->is_set[runtime] || !has_our_variables(files, process->pid) ||
+        if (!process->is_saved || !files->switches->is_set[runtime] || !has_our_variables(files, process) ||
             (runtime == JIT_WASMTIME && !reads_wasmtime_variable(module_map, process->pid)))
             continue;
         jit_switches_tell(files->switches, runtime);

@@ -15,7 +15,7 @@ struct jit_process {
     const char *dump_path;        // borrowed from the mapping
     uint64_t map_read, dump_read; // how far they have been read for unwinding
     uint32_t renewals;            // of its request, before the jitdump that is being read
-    bool is_dotnet, has_ended, is_saved;
+    bool is_dotnet, has_ended, has_map, is_saved;
 };
 
 // Set `switches`, and leave the rest zeroed.

@@ -16,8 +16,8 @@ static void choose_for_dotnet(struct jit_switches *switches)
 {
     const char *folder = getenv("DOTNET_PerfMapJitDumpPath");
     struct statvfs mount;
-    bool only_map = statvfs(folder ? folder : "/tmp", &mount) == 0 && mount.f_flag & ST_NOEXEC;
-    vector_push(&switches->settings, only_map ? DOTNET_VARIABLE "=3" : DOTNET_VARIABLE "=2");
+    switches->asks_dotnet_for_map = statvfs(folder ? folder : "/tmp", &mount) == 0 && mount.f_flag & ST_NOEXEC;
+    vector_push(&switches->settings, switches->asks_dotnet_for_map ? DOTNET_VARIABLE "=3" : DOTNET_VARIABLE "=2");
     // Unless stubs are reported one by one, .NET 10 tries to copy memory that it has only reserved, and gives up too.
     if (!has_dotnet_setting("PerfMapStubGranularity"))
         vector_push(&switches->settings, "DOTNET_PerfMapStubGranularity=2");

@@ -16,6 +16,7 @@ struct jit_switches {
     const struct logger *logger;
     string_vector settings;         // NAME=VALUE
     bool is_set[JIT_RUNTIME_COUNT]; // We have switched on this runtime's files, so they are ours to delete.
+    bool asks_dotnet_for_map;       // and not for a jitdump
     bool was_told[JIT_RUNTIME_COUNT];
     VECTOR(struct dotnet_request) requests;
 };
