@@ -14,13 +14,19 @@ struct cpython_walk {
     uint64_t thread_pointer; // which is also what pthread_self() returns
     const void *reader;      // for cpython_read()
 
-    uint64_t interpreter, thread, frame;
-    uint64_t cframe, outer_cframe, outer_frame; // in 3.11, which has no entry frames
-    uint64_t file;                              // of the last frame, which the next mostly shares
+    uint64_t interpreter, next_thread, thread, frame; // `thread` is the last state that has been looked at
+    uint64_t cframe, outer_cframe, outer_frame;       // in 3.11, which has no entry frames
+    uint64_t file;                                    // of the last frame, which the next mostly shares
     uint32_t hash_of_file;
     bool is_in_thread, has_found_thread, has_open_entry;
     uint8_t object[CPYTHON_OBJECT_SIZE + sizeof(uint64_t)]; // the last frame, and then its code object
     struct cpython_stack_record stack;
+};
+
+// The contents of a string or of bytes, in the target's memory. The size is in bytes, and the width is a character's.
+struct cpython_text {
+    uint64_t data, size;
+    uint16_t width;
 };
 
 // Reads the target's memory. After a failure `into` is zeroed.
@@ -63,9 +69,45 @@ CPYTHON_INLINE bool cpython_load_code(struct cpython_walk *walk, uint64_t code)
            cpython_field(walk, walk->target.layout.type) == walk->target.code_type;
 }
 
-// These three make the check of the loaded code object. A freed string's address is soon reused, so the strings'
-// contents count too. Their parts are 0 if their pages are not in memory, as a static string's may be.
-CPYTHON_INLINE uint32_t cpython_check_of_fields(const struct cpython_walk *walk)
+// Finds a string's characters. Their size is 0 after a failure.
+CPYTHON_INLINE struct cpython_text cpython_find_string(const struct cpython_walk *walk, uint64_t string)
+{
+    enum { WIDTH = 7, IS_COMPACT = 8, IS_ASCII = 16 };
+    const struct cpython_layout *layout = &walk->target.layout;
+    uint64_t state = cpython_word(walk, string + layout->string_state) >> (walk->target.kind_shift & 31);
+    // Other strings than ASCII have room for a UTF-8 copy, and until 3.12 for a wide one.
+    uint64_t data = string + layout->ascii_data + (state & IS_ASCII ? 0 : layout->minor < 12 ? 24 : 16);
+    uint64_t length = state & IS_COMPACT ? cpython_word(walk, string + layout->length) : 0;
+    return (struct cpython_text){data, length * (state & WIDTH), state & WIDTH};
+}
+
+CPYTHON_INLINE struct cpython_text cpython_find_line_table(const struct cpython_walk *walk)
+{
+    const struct cpython_layout *layout = &walk->target.layout;
+    uint64_t table = cpython_field(walk, layout->line_table);
+    return (struct cpython_text){table + layout->bytes_data, cpython_word(walk, table + layout->length), 1};
+}
+
+// Hashes the size and the last bytes, in which long names differ most. The hash is 0 if their page is not in memory, as
+// a static string's may be.
+CPYTHON_INLINE uint32_t cpython_hash_of_text(const struct cpython_walk *walk, struct cpython_text text)
+{
+    uint64_t tail[16] = {0}, size = cpython_at_most(text.size, sizeof tail), hash = text.size;
+    if (!size || !cpython_read(walk, tail, (uint32_t)size, text.data + text.size - size))
+        return 0;
+    for (unsigned i = 0; i < sizeof tail / sizeof *tail; i++)
+        hash = (hash ^ hash >> 32 ^ tail[i]) * CPYTHON_ODD;
+    return (uint32_t)(hash >> 32);
+}
+
+CPYTHON_INLINE uint32_t cpython_hash_of_string(const struct cpython_walk *walk, uint16_t field)
+{
+    return cpython_hash_of_text(walk, cpython_find_string(walk, cpython_field(walk, field)));
+}
+
+// The loaded code object's check is this hash, XORed with those of its name, its file and its line table. Their
+// addresses would not do, because a freed object's address is soon reused.
+CPYTHON_INLINE uint32_t cpython_hash_of_fields(const struct cpython_walk *walk)
 {
     const struct cpython_layout *layout = &walk->target.layout;
     uint64_t hash =
@@ -75,36 +117,14 @@ CPYTHON_INLINE uint32_t cpython_check_of_fields(const struct cpython_walk *walk)
     return (uint32_t)((hash + cpython_field(walk, layout->line_table)) * CPYTHON_ODD >> 32);
 }
 
-CPYTHON_INLINE uint32_t cpython_hash_of_name(const struct cpython_walk *walk)
-{
-    const struct cpython_layout *layout = &walk->target.layout;
-    return (uint32_t)cpython_word(walk, cpython_field(walk, layout->name) + layout->length + sizeof(uint64_t));
-}
-
-// A file's name has no hash of its own, and differs from others mostly in its last characters.
-CPYTHON_INLINE uint32_t cpython_hash_of_file(const struct cpython_walk *walk)
-{
-    const struct cpython_layout *layout = &walk->target.layout;
-    uint64_t file = cpython_field(walk, layout->file), length = cpython_word(walk, file + layout->length), tail[2];
-    cpython_read(walk, tail, sizeof tail, file + layout->ascii_data + length - sizeof tail);
-    // A short name is preceded by the string's header, which may change.
-    tail[0] = length < sizeof tail ? 0 : tail[0];
-    tail[1] = length && length < sizeof *tail ? tail[1] >> (sizeof *tail - length) * 8 : tail[1];
-    return (uint32_t)((tail[0] * CPYTHON_ODD + tail[1] + length) * CPYTHON_ODD >> 32);
-}
-
 // Copies up to `room` bytes of a string's characters. Returns how many, which is 0 after a failure.
 CPYTHON_INLINE uint16_t cpython_copy_string(const struct cpython_walk *walk, uint64_t string, uint8_t *into,
                                             uint32_t room, uint16_t *width)
 {
-    enum { WIDTH = 7, IS_COMPACT = 8, IS_ASCII = 16 };
-    const struct cpython_layout *layout = &walk->target.layout;
-    uint64_t state = cpython_word(walk, string + layout->string_state) >> (walk->target.kind_shift & 31);
-    // Other strings than ASCII have room for a UTF-8 copy, and until 3.12 for a wide one.
-    uint64_t data = string + layout->ascii_data + (state & IS_ASCII ? 0 : layout->minor < 12 ? 24 : 16);
-    uint64_t size = cpython_at_most(cpython_word(walk, string + layout->length) * (state & WIDTH), room);
-    *width = state & WIDTH;
-    return state & IS_COMPACT && cpython_read(walk, into, (uint32_t)size, data) ? (uint16_t)size : 0;
+    struct cpython_text text = cpython_find_string(walk, string);
+    uint64_t size = cpython_at_most(text.size, room);
+    *width = text.width;
+    return cpython_read(walk, into, (uint32_t)size, text.data) ? (uint16_t)size : 0;
 }
 
 // Fills in the record of the loaded code object. Returns its size, or 0 if any part cannot be read.
@@ -120,11 +140,10 @@ CPYTHON_INLINE uint64_t cpython_copy_code(const struct cpython_walk *walk, struc
                                             &record->name_width);
     record->file_size = cpython_copy_string(walk, cpython_field(walk, layout->file), record->file, CPYTHON_FILE_SIZE,
                                             &record->file_width);
-    uint64_t table = cpython_field(walk, layout->line_table);
-    uint64_t size = cpython_at_most(cpython_word(walk, table + layout->length), CPYTHON_LINE_TABLE_SIZE);
+    struct cpython_text table = cpython_find_line_table(walk);
+    uint64_t size = cpython_at_most(table.size, CPYTHON_LINE_TABLE_SIZE);
     record->line_table_size = (uint32_t)size;
-    return record->name_size && record->file_size &&
-                   cpython_read(walk, record->line_table, (uint32_t)size, table + layout->bytes_data)
+    return record->name_size && record->file_size && cpython_read(walk, record->line_table, (uint32_t)size, table.data)
                ? __builtin_offsetof(struct cpython_code_record, line_table) + size
                : 0;
 }
@@ -132,7 +151,7 @@ CPYTHON_INLINE uint64_t cpython_copy_code(const struct cpython_walk *walk, struc
 CPYTHON_INLINE void cpython_enter_interpreter(struct cpython_walk *walk, uint64_t interpreter)
 {
     walk->interpreter = interpreter;
-    walk->thread = interpreter ? cpython_word(walk, interpreter + walk->target.layout.threads) : 0;
+    walk->next_thread = interpreter ? cpython_word(walk, interpreter + walk->target.layout.threads) : 0;
     walk->is_in_thread = false;
 }
 
@@ -163,12 +182,13 @@ CPYTHON_INLINE void cpython_enter_cframe(struct cpython_walk *walk, uint64_t cfr
 CPYTHON_INLINE void cpython_seek_thread(struct cpython_walk *walk)
 {
     const struct cpython_layout *layout = &walk->target.layout;
-    uint64_t thread = walk->thread;
+    uint64_t thread = walk->next_thread;
     if (!thread) {
         cpython_leave_interpreter(walk);
         return;
     }
-    walk->thread = cpython_word(walk, thread + layout->next_thread);
+    walk->thread = thread;
+    walk->next_thread = cpython_word(walk, thread + layout->next_thread);
     if (cpython_word(walk, thread + layout->thread_id) != walk->thread_pointer)
         return;
     walk->frame = cpython_word(walk, thread + layout->current_frame);
@@ -252,10 +272,11 @@ CPYTHON_INLINE enum cpython_step cpython_walk_step(struct cpython_walk *walk, st
     if (!cpython_load_code(walk, code))
         return CPYTHON_ENDED;
     if (walk->file != cpython_field(walk, layout->file))
-        walk->hash_of_file = cpython_hash_of_file(walk);
+        walk->hash_of_file = cpython_hash_of_string(walk, layout->file);
     walk->file = cpython_field(walk, layout->file);
-    *added = (struct cpython_frame){code, cpython_offset(walk, code, position, copy),
-                                    cpython_check_of_fields(walk) ^ cpython_hash_of_name(walk) ^ walk->hash_of_file};
+    uint32_t check = cpython_hash_of_fields(walk) ^ cpython_hash_of_string(walk, layout->name) ^ walk->hash_of_file ^
+                     cpython_hash_of_text(walk, cpython_find_line_table(walk));
+    *added = (struct cpython_frame){code, cpython_offset(walk, code, position, copy), check};
     return cpython_add(walk, *added);
 }
 

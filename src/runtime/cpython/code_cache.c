@@ -20,7 +20,7 @@ static void add_characters(text_buffer *text, struct bytes characters, size_t wi
     }
 }
 
-void cpython_code_cache_add(struct cpython_code_cache *cache, struct bytes bytes)
+void cpython_code_cache_add(struct cpython_code_cache *cache, uint32_t pid, struct bytes bytes)
 {
     struct cpython_code_record record;
     size_t head_size = offsetof(struct cpython_code_record, line_table);
@@ -37,7 +37,7 @@ void cpython_code_cache_add(struct cpython_code_cache *cache, struct bytes bytes
                    record.name_width);
     add_characters(&file, (struct bytes){record.file, MIN(record.file_size, sizeof record.file)}, record.file_width);
     bool is_anonymous = ends_with(text_string(&function), ">") && !equal_strings(text_string(&function), "<module>");
-    script_name_add(&name, text_string(&function), text_string(&file), is_anonymous ? record.first_line : 0);
+    script_name_add(&name, text_string(&function), text_string(&file), is_anonymous ? record.first_line : 0, pid);
     // From 3.13 on, a call of a class has a frame whose only work is to check what __init__ returns.
     bool is_shim = equal_strings(text_string(&name), "__init__ (__init__)");
     *table_entry(&cache->codes, &key) = (struct cached_code){
@@ -56,7 +56,7 @@ static const struct cached_code *find_code(struct cpython_code_cache *cache, con
     AUTO_FREE byte_buffer record = {0};
     frame.offset = 0;
     if (table_find(&cache->codes, &frame) == NONE && cpython_capture_code(target, &process->memory, frame, &record))
-        cpython_code_cache_add(cache, bytes_of(&record));
+        cpython_code_cache_add(cache, process->pid, bytes_of(&record));
     uint32_t entry = table_find(&cache->codes, &frame);
     return entry == NONE ? NULL : &cache->codes.items[entry];
 }

@@ -27,8 +27,8 @@ struct cpython_code_cache {
     size_t size; // of the copies
 };
 
-// Takes in a code record. A damaged one is ignored.
-void cpython_code_cache_add(struct cpython_code_cache *cache, struct bytes record);
+// Takes in a process's code record. A damaged one is ignored.
+void cpython_code_cache_add(struct cpython_code_cache *cache, uint32_t pid, struct bytes record);
 
 // Returns the frame's address, as runtime_frame() does, or 0 if the frame is not to be shown. A code object that has no
 // copy is read from the process, and the frame is unnamed if that is too late.

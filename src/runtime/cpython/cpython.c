@@ -9,6 +9,8 @@
 // A call of the evaluator that has yet to link its frame is at most this far from the leaf.
 enum { MOST_FRAMES_IN_PROLOGUE = 2 };
 
+enum { MOST_KNOWN_THREADS = 1 << 16 };
+
 // What the processes of one binary share.
 struct cpython_binary {
     struct cpython_target target; // with the ELF file's addresses
@@ -21,6 +23,7 @@ struct cpython_instance {
     struct runtime_process *process;
     struct cpython_binary *binary;
     struct cpython_target target;
+    TABLE(struct cpython_thread) threads;
 };
 
 // The state of one merge. Both lists of frames are consumed from the innermost on.
@@ -58,10 +61,17 @@ static void *attach(struct runtime_process *process)
 {
     struct cpython_binary *binary = process->binary->layout;
     struct cpython_instance *instance = allocate(1, sizeof *instance);
-    *instance = (struct cpython_instance){process, binary, binary->target};
+    *instance = (struct cpython_instance){process, binary, .target = binary->target};
     instance->target.runtime += process->bias;
     instance->target.code_type += process->bias;
     return instance;
+}
+
+static void detach(void *state)
+{
+    struct cpython_instance *instance = state;
+    table_free(&instance->threads);
+    free(instance);
 }
 
 static struct bytes describe(void *state)
@@ -73,13 +83,16 @@ static struct bytes describe(void *state)
 static void learn(void *state, struct bytes record)
 {
     const struct cpython_instance *instance = state;
-    cpython_code_cache_add(&instance->binary->codes, record);
+    cpython_code_cache_add(&instance->binary->codes, instance->process->pid, record);
 }
 
 static void capture(void *state, uint64_t thread_pointer, byte_buffer *record)
 {
-    const struct cpython_instance *instance = state;
-    cpython_capture_stack(&instance->target, &instance->process->memory, thread_pointer, record);
+    struct cpython_instance *instance = state;
+    if (instance->threads.count > MOST_KNOWN_THREADS)
+        table_free(&instance->threads);
+    cpython_capture_stack(&instance->target, &instance->process->memory,
+                          table_entry(&instance->threads, &thread_pointer), record);
 }
 
 static bool is_evaluator(const struct merge *merge, size_t index)
@@ -214,7 +227,7 @@ const struct runtime_type cpython_runtime = {
     .detect = detect,
     .free_layout = free_layout,
     .attach = attach,
-    .detach = free,
+    .detach = detach,
     .capture = capture,
     .describe = describe,
     .learn = learn,

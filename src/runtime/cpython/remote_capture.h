@@ -6,9 +6,14 @@
 #include "runtime/cpython/records.h"
 #include "runtime/remote.h"
 
-// Appends the stack record of a thread, which must be stopped.
-void cpython_capture_stack(const struct cpython_target *target, const struct remote *memory, uint64_t thread_pointer,
-                           byte_buffer *record);
+struct cpython_thread {
+    uint64_t pointer;
+    uint64_t state; // where the last capture found it, or 0. This spares the next a search through all threads.
+};
+
+// Appends the stack record of a thread, which must hold still.
+void cpython_capture_stack(const struct cpython_target *target, const struct remote *memory,
+                           struct cpython_thread *thread, byte_buffer *record);
 
 // Appends the record of a frame's code object. Fails if that is no longer the one that was captured.
 bool cpython_capture_code(const struct cpython_target *target, const struct remote *memory, struct cpython_frame frame,

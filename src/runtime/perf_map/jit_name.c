@@ -46,7 +46,7 @@ static bool add_v8_name(text_buffer *text, const char *rest)
         return false;
     *separator = '\0';
     script_name_add(text, *function ? function : ANONYMOUS_FUNCTION, script_path(separator + 1),
-                    *function ? 0 : (line ? line : last));
+                    *function ? 0 : (line ? line : last), 0);
     return true;
 }
 
@@ -57,7 +57,7 @@ static bool add_python_name(text_buffer *text, const char *rest)
     if (!colon)
         return false;
     AUTO_FREE char *function = format_string("%.*s", (int)(colon - rest), rest);
-    script_name_add(text, function, colon + 1, 0);
+    script_name_add(text, function, colon + 1, 0, 0);
     return true;
 }
 

@@ -5,7 +5,8 @@
 
 // Appends "function (file)". The file is given as its package would import it, such as "json/decoder.py", so that the
 // name is the same on every machine. A `line` other than 0 tells anonymous functions apart: "<lambda> (app.py:12)".
-void script_name_add(text_buffer *name, const char *function, const char *file, uint32_t line);
+// A project's own packages are found in the files of the process `pid`. With 0, only installed ones are.
+void script_name_add(text_buffer *name, const char *function, const char *file, uint32_t line, uint32_t pid);
 
 // What JavaScript's functions are called if they have no name. Such a function has its line in its name.
 #define ANONYMOUS_FUNCTION "<anonymous>"

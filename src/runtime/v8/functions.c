@@ -114,7 +114,7 @@ uint32_t v8_function_of(struct v8_functions *functions, uint64_t shared)
         return NONE;
     const struct v8_script *script = &functions->scripts.items[key.script];
     script_name_add(&name, bare.count ? bare.items : ANONYMOUS_FUNCTION, string_at(&functions->strings, script->file),
-                    bare.count ? 0 : line_at(script, start));
+                    bare.count ? 0 : line_at(script, start), functions->process->pid);
     number = table_intern(&functions->functions, &key);
     functions->functions.items[number].name = intern_string(&functions->strings, text_string(&name));
     return number;
