@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -103,9 +104,10 @@ def test_deep_recursion_works_and_is_whole(any_user, play, python):
 
 
 @every_python
-def test_code_that_is_freed_keeps_its_own_name(any_user, play, python):
-    play(any_user, python, "generated", 0.6)
-    stacks = fold(any_user.path).where(lambda stack: any(name.startswith("inner_") for name in stack))
+@pytest.mark.parametrize("scene", ["generated", "nested"])
+def test_code_that_is_freed_keeps_its_own_name(any_user, play, python, scene):
+    play(any_user, python, scene, 0.5)
+    stacks = fold(any_user.path).where(lambda stack: any("inner_" in name for name in stack))
     assert stacks.total() > 0.7 * fold(any_user.path).where(lambda stack: "spin (scenes.py)" in stack).total() > 0
     for stack in stacks:
         assert len(set(re.findall(r"(?:inner|outer|made)_(\d+)", ";".join(stack)))) == 1
@@ -131,6 +133,35 @@ def test_garbage_in_the_thread_state_is_marked(any_user, play, python):
     play(any_user, python, "garbage", 0.4)
     stacks = fold(any_user.path).through("spin_with_garbage")
     assert stacks.total() > 50 and stacks.where(is_unread).total() > 0.98 * stacks.total()
+
+
+def test_a_thread_is_found_among_many(any_user, play):
+    play(any_user, DEBIAN, "crowd", 0.3)
+    assert chains(any_user, "crowd").through("crowd", "repeat", "seventy", "spin").total() > 100
+
+
+def test_each_of_many_short_processes_is_read(root, recorder, tmp_path):
+    """At this rate some have a sample within execve, when the kernel has yet to settle their addresses."""
+    loop = f"for i in $(seq 40); do {DEBIAN} -S -c 'def works(): sum(range(1500000))\nworks()'; done"
+    perflame("record", "-F", 20000, "--", "sh", "-c", loop, cwd=tmp_path)
+    stacks = fold(tmp_path / "perf.data")
+    assert stacks.where(is_unread).total() < 0.02 * stacks.through("works (<string>)").total()
+
+
+def test_files_of_one_name_are_told_apart_by_their_packages(recorder, tmp_path):
+    for package in ("shop", "shop/orders", "shop/users"):
+        (tmp_path / package).mkdir()
+        (tmp_path / package / "__init__.py").touch()
+        (tmp_path / package / "models.py").write_text("def save(): sum(range(5000000))\nsave()")
+    (tmp_path / "app.py").write_text("import shop.orders.models, shop.users.models")
+    perflame("record", "--", DEBIAN, tmp_path / "app.py", cwd=tmp_path)
+    stacks = fold(tmp_path / "perf.data").through("<module> (app.py)")
+    assert stacks.through("save (shop/orders/models.py)") and stacks.through("save (shop/users/models.py)")
+
+
+def test_a_tracepoint_says_why_it_has_only_native_frames(root, recorder, tracefs, tmp_path):
+    command = ["-e", "syscalls:sys_enter_write", "--", DEBIAN, "-c", "import time; print(flush=True); time.sleep(0.1)"]
+    assert "cannot be read at a tracepoint" in perflame("record", *command, cwd=tmp_path).stderr
 
 
 def test_plumbing_is_folded_unless_asked_for(request, play):
@@ -192,6 +223,18 @@ def test_blocked_threads_have_their_python_frames(root, recorder, tmp_path):
     assert stacks.through("naps (<string>)").total() > 0.29e9
 
 
+def test_a_thread_that_was_asleep_before_has_its_frames_and_sleeps_on(root, recorder, tmp_path):
+    with started(DEBIAN, SCENES, "hang", 0) as program:
+        assert [program.stdout.readline() for _ in range(2)] == ["ready\n", "hanging\n"]
+        wait_until(lambda: state_of(program.pid) == "S")
+        status = Path(f"/proc/{program.pid}/status")
+        before = re.findall(r".*ctxt_switches.*", status.read_text())
+        perflame("record", "--off-cpu", "-p", program.pid, "--duration", 0.2, cwd=tmp_path)
+        assert re.findall(r".*ctxt_switches.*", status.read_text()) == before
+    stacks = fold(tmp_path / "perf.data", "--clock", "off-cpu", weight="period")
+    assert stacks.through("hang (scenes.py)") and stacks.through("waits_in_thread (scenes.py)")
+
+
 def test_a_version_that_cannot_be_read_says_so_and_keeps_native_stacks(recorder, build, tmp_path):
     done = perflame("record", "--", build("python/too_old.c", "-rdynamic"), cwd=tmp_path)
     assert "only native frames" in done.stderr and "-X perf" in done.stderr
@@ -204,6 +247,19 @@ def test_a_pytest_run_is_complete(root, recorder, tmp_path):
     perflame("record", "--", *command, cwd=tmp_path, env={"PYTHONDONTWRITEBYTECODE": "1"})
     assert complete_share(tmp_path / "perf.data") >= 0.99
     assert fold(tmp_path / "perf.data").share("console_main (_pytest/config/__init__.py)") > 0.2
+
+
+@pytest.mark.unsanitized
+def test_numpy_code_is_complete(root, recorder, tmp_path):
+    script = """
+import numpy
+def computes(grid):
+    return numpy.sort(numpy.fft.fft2(grid @ grid).real).sum() + numpy.linalg.eigvalsh(grid).sum()
+for _ in range(20):
+    computes(numpy.random.rand(300, 300))"""
+    perflame("record", "--", DEBIAN, "-c", script, cwd=tmp_path)
+    assert complete_share(tmp_path / "perf.data") >= 0.99
+    assert fold(tmp_path / "perf.data").share("computes (<string>)") > 0.3
 
 
 @every_python
@@ -222,6 +278,17 @@ def test_dump_prints_each_threads_stack_and_leaves_it_waiting(request, python, w
     ]
     assert any(re.fullmatch(r"    waits_in_thread \(.*/scenes.py:\d+\)", line) for line in second)
     assert "[truncated]" not in done.stdout and done.stderr == ""
+
+
+def test_dump_of_a_thread_that_cannot_be_stopped(recorder, tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    with started(DEBIAN, SCENES, "spawns", 0, cwd=tmp_path) as program:
+        program.stdin.close()
+        wait_until(lambda: Path(f"/proc/{program.pid}/task/{program.pid}/children").read_text())
+        wait_until(lambda: state_of(program.pid) == "D")
+        text = perflame("dump", "-p", program.pid).stdout
+        (tmp_path / "fifo").write_text("")
+    assert re.search(r"^    spawns \(.*scenes.py:\d+\)$", text, re.MULTILINE)
 
 
 def test_dump_of_a_native_process_that_is_stopped_leaves_it_stopped(recorder, waits):

@@ -253,8 +253,9 @@ bool frame_builder_is_plumbing(const struct frame_builder *builder, uint32_t num
     if (!module || table_find(&builder->interpreters, &module->key.path) == NONE)
         return table_find(&builder->trampolines, &number) != NONE;
     // A program that has the interpreter linked into it keeps its own functions.
-    const char *name = profile_text(profile, frame->name);
-    return strstr(profile_text(profile, module->name), "python") || starts_with(name, "Py") || starts_with(name, "_Py");
+    const char *name = profile_text(profile, frame->name), *file = profile_text(profile, module->name);
+    return starts_with(file, "python") || starts_with(file, "libpython") || starts_with(name, "Py") ||
+           starts_with(name, "_Py");
 }
 
 void frame_builder_free(struct frame_builder *builder)

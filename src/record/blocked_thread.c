@@ -2,6 +2,11 @@
 
 #include "base/system.h"
 
+#include <errno.h>
+
+// During a system call this holds -ENOSYS. With 0, a thread that waits in vfork would pass for the new one.
+enum { RESULT_REGISTER = 0 };
+
 // Only the stack pointer and the program counter are known. The other registers stay 0, so a stack that needs one
 // before a frame has restored it is cut there.
 void blocked_thread_sample(struct record_pipeline *pipeline, const struct written_event *event, uint32_t pid,
@@ -16,6 +21,7 @@ void blocked_thread_sample(struct record_pipeline *pipeline, const struct writte
         uint8_t number = pipeline->architecture->registers[__builtin_ctzll(mask)];
         registers[count++] = number == pipeline->architecture->stack_pointer     ? stack_pointer
                              : number == pipeline->architecture->program_counter ? sample.user_leaf
+                             : number == RESULT_REGISTER                         ? (uint64_t)-ENOSYS
                                                                                  : 0;
     }
     AUTO_FREE byte_buffer stack = {0};

@@ -3,9 +3,10 @@
 #include "base/clock.h"
 #include "base/system.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
-enum { LARGEST_COPY = 1 << 20 };
+enum { LARGEST_COPY = 1 << 20, LARGEST_CONTROL_BLOCK = 1024, CONTROL_BLOCK_ALIGNMENT = 64 };
 
 // A stop that comes later than this says too little about the moment of the sample.
 #define LATEST_STOP (30 * NANOSECONDS_PER_MILLISECOND)
@@ -29,6 +30,41 @@ void interpreter_stop_read(struct interpreter_stop *stop, const struct tracer *t
     interpreter->binary->type->capture(interpreter->instance, tracer->thread_pointer, &stop->capture);
 }
 
+static bool serves(const struct interpreter_stop *stop, const struct stack_sample *sample)
+{
+    return stop->tid == sample->tid && stop->time >= sample->time;
+}
+
+// Only a stop shows the register. But the kernel knows the thread's list of robust mutexes, which the C library keeps
+// in the thread's control block; and by the ABI, that block begins with its own address. Returns 0 after a failure.
+static uint64_t find_thread_pointer(const struct remote *memory, uint32_t tid)
+{
+    uint64_t list, size;
+    if (syscall(SYS_get_robust_list, tid, &list, &size) != 0 || list < LARGEST_CONTROL_BLOCK)
+        return 0;
+    for (uint64_t address = list; address > list - LARGEST_CONTROL_BLOCK; address -= sizeof address)
+        if (address % CONTROL_BLOCK_ALIGNMENT == 0 && remote_word(memory, address) == address)
+            return address;
+    return 0;
+}
+
+struct bytes interpreter_stop_capture_own(struct interpreter_stop *stop, const struct runtime_process *interpreter,
+                                          const struct stack_sample *sample)
+{
+    if (serves(stop, sample))
+        return bytes_of(&stop->capture);
+    stop->tid = 0;
+    stop->capture.count = 0;
+    remote_cache_forget(interpreter->memory.cache);
+    uint64_t thread_pointer = find_thread_pointer(&interpreter->memory, sample->tid), stack_pointer, leaf;
+    if (thread_pointer)
+        interpreter->binary->type->capture(interpreter->instance, thread_pointer, &stop->capture);
+    // The thread may have woken meanwhile.
+    if (!read_blocked_registers(sample->pid, sample->tid, &stack_pointer, &leaf) || leaf != sample->user_leaf)
+        stop->capture.count = 0;
+    return bytes_of(&stop->capture);
+}
+
 static bool is_at_same_place(const struct interpreter_stop *stop, const struct stack_sample *sample)
 {
     uint64_t registers[SAMPLED_REGISTERS];
@@ -38,16 +74,15 @@ static bool is_at_same_place(const struct interpreter_stop *stop, const struct s
 }
 
 enum stand_in interpreter_stop_stand_in(struct interpreter_stop *stop, struct tracer *tracer,
-                                        const struct runtime_process *interpreter, struct stack_sample *sample,
-                                        bool was_running)
+                                        const struct runtime_process *interpreter, struct stack_sample *sample)
 {
     if (!tracer || interpreter->memory.descriptor < 0)
         return STAND_IN_REFUSED;
     if (cursor_left(&sample->registers) != sizeof stop->registers)
         return STAND_IN_MISSED;
-    if (stop->tid != sample->tid || stop->time < sample->time) {
+    if (!serves(stop, sample)) {
         // A thread that has gone to sleep is left to sleep.
-        if (was_running && thread_state(sample->pid, sample->tid) != 'R')
+        if (thread_state(sample->pid, sample->tid) != 'R')
             return STAND_IN_MISSED;
         uint64_t registers[SAMPLED_REGISTERS];
         enum stop_result result = tracer_stop(tracer, sample->pid, sample->tid, registers);
@@ -57,7 +92,7 @@ enum stand_in interpreter_stop_stand_in(struct interpreter_stop *stop, struct tr
         tracer_release(tracer, sample->tid);
     }
     // The kernel's frames belong on top of the sample's own place only.
-    bool may_move = was_running && !sample->kernel_leaf && !stop->was_waiting;
+    bool may_move = !sample->kernel_leaf && !stop->was_waiting;
     if (stop->time - sample->time > LATEST_STOP || !(may_move || is_at_same_place(stop, sample)))
         return STAND_IN_MISSED;
     sample->user_leaf = stop->registers[SAMPLED_PROGRAM_COUNTER];
@@ -71,4 +106,5 @@ void interpreter_stop_free(struct interpreter_stop *stop)
 {
     vector_free(&stop->copy);
     vector_free(&stop->capture);
+    table_free(&stop->interpreting);
 }

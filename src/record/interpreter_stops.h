@@ -15,11 +15,17 @@ struct interpreter_stop {
     bool was_waiting, copy_is_cut;
     uint64_t registers[SAMPLED_REGISTERS];
     byte_buffer copy, capture;
+    TABLE(uint32_t) interpreting; // the threads that have been seen in the interpreter; no other is worth a stop
 };
 
 // Reads the thread that the tracer has just stopped and still holds.
 void interpreter_stop_read(struct interpreter_stop *stop, const struct tracer *tracer,
                            const struct runtime_process *interpreter, uint32_t tid, const uint64_t *registers);
+
+// Returns the capture of a sample that the recorder has taken itself: that of its stop, or else one of a thread that is
+// blocked, whose frames hold still without a stop. It is empty after a failure, and lasts until the next call.
+struct bytes interpreter_stop_capture_own(struct interpreter_stop *stop, const struct runtime_process *interpreter,
+                                          const struct stack_sample *sample);
 
 enum stand_in {
     STAND_IN_MADE,
@@ -28,10 +34,8 @@ enum stand_in {
 };
 
 // Stops the sample's thread, unless the last stop serves, and gives the sample that stop's user stack. The sample then
-// borrows from `stop`. A sample that was taken while its thread `was_running` may be moved to another place in the
-// code.
+// borrows from `stop`, and may have moved to another place in the code.
 enum stand_in interpreter_stop_stand_in(struct interpreter_stop *stop, struct tracer *tracer,
-                                        const struct runtime_process *interpreter, struct stack_sample *sample,
-                                        bool was_running);
+                                        const struct runtime_process *interpreter, struct stack_sample *sample);
 
 void interpreter_stop_free(struct interpreter_stop *stop);

@@ -14,8 +14,8 @@ enum { MOST_FRAMES = 7000 };
 // A record must hold this much beside its stack copy.
 enum { SAMPLE_WITHOUT_STACK = 512 };
 
-// The walker starts afresh at this many locations, which keeps memory flat.
-enum { MOST_LOCATIONS = 1 << 16 };
+// The walker and the list of threads start afresh at these sizes, which keeps memory flat.
+enum { MOST_LOCATIONS = 1 << 16, MOST_THREADS = 1 << 16 };
 
 static void describe_machine(struct record_pipeline *pipeline, const struct record_options *options)
 {
@@ -136,32 +136,78 @@ struct sample_source {
     bool is_own;                 // The recorder has taken it, from a thread that was stopped or blocked.
 };
 
-static struct deep_result unwind_sample(struct record_pipeline *pipeline, struct sample_source source,
-                                        struct stack_sample *sample)
+static bool samples_time(const struct record_pipeline *pipeline, size_t event)
 {
-    bool samples_time = perf_event_samples_time(&pipeline->recording.header.events.items[source.event]);
-    const struct runtime_process *interpreter = runtimes_selected_interpreter(&pipeline->runtimes);
-    struct bytes capture = source.capture ? *source.capture : (struct bytes){0};
-    enum stand_in stand_in = STAND_IN_MISSED;
-    if (interpreter && !source.capture) {
-        struct interpreter_stop *stop = &pipeline->interpreter_stop;
-        bool can_stop = samples_time || source.is_own;
-        stand_in = can_stop ? interpreter_stop_stand_in(stop, pipeline->deep_stacks->tracer, interpreter, sample,
-                                                        !source.is_own)
-                            : STAND_IN_REFUSED;
-        if (stand_in == STAND_IN_MADE)
-            capture = bytes_of(&stop->capture);
-        else if (stand_in == STAND_IN_REFUSED && interpreter->memory.descriptor >= 0 && source.event == 0)
-            runtimes_tell_of_problem(&pipeline->runtimes, interpreter->binary,
-                                     "that takes BPF, which root has, or else a clock and the right to stop it");
-    }
-    struct deep_result stack =
-        deep_stacks_walk(pipeline->deep_stacks, &pipeline->walker, sample, samples_time, capture.size > 0);
-    if (!interpreter || stand_in == STAND_IN_REFUSED)
+    return perf_event_samples_time(&pipeline->recording.header.events.items[event]);
+}
+
+// Unwinds a sample, and merges the interpreter's frames into it unless that is NULL.
+static struct deep_result unwind_and_merge(struct record_pipeline *pipeline, size_t event,
+                                           const struct stack_sample *sample, const struct runtime_process *interpreter,
+                                           struct bytes capture)
+{
+    struct deep_result stack = deep_stacks_walk(pipeline->deep_stacks, &pipeline->walker, sample,
+                                                samples_time(pipeline, event), capture.size > 0);
+    if (!interpreter)
         return stack;
     struct runtime_stack mixed = interpreter->binary->type->merge(interpreter->instance, capture,
                                                                   (struct runtime_stack){stack.frames, stack.end});
-    return (struct deep_result){mixed.frames, mixed.end, stack.has_other_leaf || stand_in == STAND_IN_MADE};
+    return (struct deep_result){mixed.frames, mixed.end, stack.has_other_leaf};
+}
+
+static bool has_runtime_frame(const unwound_vector *frames)
+{
+    for_each (frame, frames)
+        if (is_runtime_address(frame->address))
+            return true;
+    return false;
+}
+
+static void tell_of_refusal(struct record_pipeline *pipeline, const struct runtime_process *interpreter)
+{
+    uint32_t type = pipeline->events[0].attribute.type;
+    runtimes_tell_of_problem(&pipeline->runtimes, interpreter->binary,
+                             type == PERF_TYPE_TRACEPOINT || type == PERF_TYPE_BREAKPOINT
+                                 ? "its own cannot be read at a tracepoint or a breakpoint"
+                                 : "that takes BPF, which root has, or else a clock and the right to stop it");
+}
+
+static struct deep_result unwind_by_stop(struct record_pipeline *pipeline, size_t event, struct stack_sample *sample,
+                                         const struct runtime_process *interpreter)
+{
+    struct interpreter_stop *stop = &pipeline->interpreter_stop;
+    struct bytes none = {0};
+    if (table_find(&stop->interpreting, &sample->tid) == NONE) {
+        struct deep_result stack = unwind_and_merge(pipeline, event, sample, interpreter, none);
+        if (!has_runtime_frame(stack.frames))
+            return stack;
+        if (stop->interpreting.count > MOST_THREADS)
+            table_free(&stop->interpreting);
+        table_intern(&stop->interpreting, &sample->tid);
+    }
+    struct tracer *tracer = samples_time(pipeline, event) ? pipeline->deep_stacks->tracer : NULL;
+    enum stand_in result = interpreter_stop_stand_in(stop, tracer, interpreter, sample);
+    if (result == STAND_IN_REFUSED && interpreter->memory.descriptor >= 0 && event == 0)
+        tell_of_refusal(pipeline, interpreter);
+    struct deep_result stack =
+        unwind_and_merge(pipeline, event, sample, result == STAND_IN_REFUSED ? NULL : interpreter,
+                         result == STAND_IN_MADE ? bytes_of(&stop->capture) : none);
+    stack.has_other_leaf |= result == STAND_IN_MADE;
+    return stack;
+}
+
+static struct deep_result unwind_sample(struct record_pipeline *pipeline, struct sample_source source,
+                                        struct stack_sample *sample)
+{
+    const struct runtime_process *interpreter = runtimes_selected_interpreter(&pipeline->runtimes);
+    if (!interpreter || (source.is_own && interpreter->memory.descriptor < 0))
+        return unwind_and_merge(pipeline, source.event, sample, NULL, (struct bytes){0});
+    if (!source.capture && !source.is_own)
+        return unwind_by_stop(pipeline, source.event, sample, interpreter);
+    return unwind_and_merge(pipeline, source.event, sample, interpreter,
+                            source.capture
+                                ? *source.capture
+                                : interpreter_stop_capture_own(&pipeline->interpreter_stop, interpreter, sample));
 }
 
 // Counts a sample and walks its stack, which shows which files are worth keeping. The result has no frames if the

@@ -7,6 +7,7 @@
 #include "runtime/v8/v8.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 static const struct runtime_type *const types[] = {&cpython_runtime, &hotspot_runtime, &v8_runtime};
 
@@ -165,6 +166,22 @@ void runtimes_tell_of_problem(struct runtimes *runtimes, const struct runtime_bi
                                  binary->name, problem, binary->type->perf_map_switch));
 }
 
+// There may be more processes than descriptors. So the others' memories are closed at times, and opened again on
+// demand.
+static void spare_descriptors(struct runtimes *runtimes, uint32_t kept_pid)
+{
+    if (++runtimes->openings < sysconf(_SC_OPEN_MAX) / 4)
+        return;
+    runtimes->openings = 0;
+    remote_cache_forget(&runtimes->cache);
+    for_each (host, &runtimes->hosts) {
+        for (struct hosted_runtime *hosted = host->first; hosted && host->pid != kept_pid; hosted = hosted->next) {
+            close_if_open(&hosted->process.memory.descriptor);
+            hosted->is_open = false;
+        }
+    }
+}
+
 bool runtimes_attach(struct runtimes *runtimes, struct hosted_runtime *hosted)
 {
     struct runtime_process *process = &hosted->process;
@@ -172,6 +189,7 @@ bool runtimes_attach(struct runtimes *runtimes, struct hosted_runtime *hosted)
         return false;
     // After an exec the pid has another program's memory.
     if (!hosted->is_open && hosted->until == UINT64_MAX) {
+        spare_descriptors(runtimes, process->pid);
         process->memory.descriptor = open_process_memory(living_thread(process->pid));
         if (process->memory.descriptor < 0 && (errno == EACCES || errno == EPERM) && process_is_alive(process->pid))
             runtimes_tell_of_problem(runtimes, process->binary,

@@ -10,6 +10,7 @@ struct hosted_runtime {
     struct runtime_process process;
     uint64_t from, until;
     bool is_open, is_dead;       // Its memory has been opened, or tried; its process had ended at the last sweep.
+    uint64_t described_at;       // to the BPF program, by the user of the set
     struct hosted_runtime *next; // of the same pid
 };
 
@@ -25,18 +26,19 @@ struct runtimes {
     struct module_map *module_map;
     struct runtime_namer namer;
     hosted_vector fresh;    // those that updates have added; the user may empty it
+    hosted_vector selected; // by runtimes_select()
     string_vector messages; // for the user, who frees and removes them
     uint64_t patience;      // the least of the runtimes that had a sample since the last update, or 0
 
     // The rest is private.
     struct foreign_unwinder unwinder;
-    hosted_vector selected;
     VECTOR(struct runtime_binary *) binaries; // numbered as in the module map; NULL for one without a runtime
     TABLE(uint32_t) examined;                 // numbers of binaries
     TABLE(struct runtime_host) hosts;
     struct remote_cache cache;
     struct string_table told;
     uint64_t last_sweep;
+    long openings; // since the processes' memories were last closed
 };
 
 // Takes in changes that the tasks and the module map have already taken, in the order of time. From here on, reads of

@@ -41,6 +41,7 @@ static void add_target(const struct captures *captures, struct runtimes *runtime
 {
     const struct runtime_process *process = &hosted->process;
     struct task_statistics statistics;
+    hosted->described_at = clock_now(CLOCK_MONOTONIC);
     if (process->binary->type->describe && hosted->until == UINT64_MAX && runtimes_attach(runtimes, hosted) &&
         read_task_statistics(&statistics, process->pid, living_thread(process->pid)))
         bpf_capture_add_target(&captures->bpf,
@@ -101,6 +102,11 @@ void captures_add_sample(struct captures *captures, struct record_pipeline *pipe
     struct bytes capture = is_its_own ? bytes_of(&held->record) : (struct bytes){0};
     held->tid = 0;
     pipeline_add_sample(pipeline, record, &capture);
+    // The key that we read may have been one from within execve, or the program's map may have dropped the process.
+    if (!capture.size)
+        for_each (hosted, &pipeline->runtimes.selected)
+            if (fields.time > (*hosted)->described_at)
+                add_target(captures, &pipeline->runtimes, *hosted);
 }
 
 void captures_close(struct captures *captures)

@@ -156,6 +156,16 @@ def generated(seconds):
         names.clear()
 
 
+def nested(seconds):
+    """Python never hashes a nested function's full name, and here the file's name stays the same too."""
+    end, number = time.monotonic() + seconds, 0
+    while time.monotonic() < end:
+        number += 1
+        names = {"spin": spin}
+        exec(f"def outer_{number}():\n def inner_{number}(): spin(40000)\n inner_{number}()\nouter_{number}()", names)
+        names.clear()
+
+
 def größe():
     spin(50000)
 
@@ -177,6 +187,20 @@ def garbage(seconds):
 
 def waits_in_thread(lock):
     lock.acquire()
+
+
+def crowd(seconds):
+    lock = threading.Lock()
+    lock.acquire()
+    threading.stack_size(1 << 16)
+    for _ in range(1000):
+        threading.Thread(target=waits_in_thread, args=(lock,), daemon=True).start()
+    repeat(seconds, seventy)
+
+
+def spawns(_):
+    """The kernel holds the parent, uninterruptibly, until the child has opened the FIFO and called exec."""
+    os.posix_spawn("/bin/true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, "fifo", os.O_RDONLY, 0)])
 
 
 def hang(_):
