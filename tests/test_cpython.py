@@ -107,7 +107,7 @@ def test_deep_recursion_works_and_is_whole(any_user, play, python):
 @pytest.mark.parametrize("scene", ["generated", "nested"])
 def test_code_that_is_freed_keeps_its_own_name(any_user, play, python, scene):
     play(any_user, python, scene, 0.5)
-    stacks = fold(any_user.path).where(lambda stack: any("inner_" in name for name in stack))
+    stacks = fold(any_user.path).where(lambda stack: re.search(r"inner_\d", ";".join(stack)))
     assert stacks.total() > 0.7 * fold(any_user.path).where(lambda stack: "spin (scenes.py)" in stack).total() > 0
     for stack in stacks:
         assert len(set(re.findall(r"(?:inner|outer|made)_(\d+)", ";".join(stack)))) == 1
