@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from support.runtimes import Recorder, check_shares, function_of, versions
+from support.runtimes import Recorder, check_shares, function_of, in_order, versions
 from support.tools import PROGRAMS, ROOT, Stacks, complete_share, doctor, fold, need, tool
 
 SCRIPTS = PROGRAMS / "node"
@@ -149,16 +149,6 @@ def test_a_function_does_not_get_the_name_of_one_that_had_its_address(own, node)
     right = stacks.through("even (recycled.cjs)", "by_eve") + stacks.through("odd (recycled.cjs)", "by_odd")
     wrong = stacks.through("even (recycled.cjs)", "by_odd") + stacks.through("odd (recycled.cjs)", "by_eve")
     assert right.total() > 0.02 * chains.total() and not wrong
-
-
-def in_order(stacks, *parts):
-    """The stacks that have frames with these in their names, in this order."""
-
-    def matches(stack):
-        names = iter(stack)
-        return all(any(part in name for name in names) for part in parts)
-
-    return stacks.where(matches)
 
 
 @each_node

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.runtimes import INSTALLED
+from support.runtimes import INSTALLED, in_order
 from support.skips import Lack, require
 from support.tools import PROGRAMS, complete_share, doctor, fold, perflame, tool
 
@@ -29,17 +29,11 @@ def python_host(guest):
     return ["env", f"PYTHONPATH={INSTALLED / 'wasmtime'}", "/usr/bin/python3", "-B", SOURCES / "host.py", guest]
 
 
-def in_order(stack, *parts):
-    """Whether the stack has names that contain these parts, from the root on."""
-    names = iter(stack)
-    return all(any(part in name for name in names) for part in parts)
-
-
 def check_chain(stacks, *parts):
     """Of the samples that have the last part, nearly all must have the others below it."""
-    reaching = stacks.where(lambda stack: in_order(stack, parts[-1]))
+    reaching = in_order(stacks, parts[-1])
     assert reaching.total() > 30
-    assert reaching.where(lambda stack: in_order(stack, *parts)).total() >= 0.995 * reaching.total()
+    assert in_order(reaching, *parts).total() >= 0.995 * reaching.total()
 
 
 def check_short_calls(stacks):

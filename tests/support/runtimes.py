@@ -22,7 +22,10 @@ def versions(program, usual):
 
 
 class Recorder:
-    """Records a command into `path`, in one of WAYS or as our "own" user. The command and its files must be readable by any user."""
+    """Records a command into `path`, in one of WAYS or as our "own" user.
+
+    The command and its files must be readable by any user.
+    """
 
     def __init__(self, request, way):
         self.way = way
@@ -81,6 +84,16 @@ class Recorder:
 def function_of(name):
     """Takes the file off the name of a script's function."""
     return name.partition(" (")[0]
+
+
+def in_order(stacks, *parts):
+    """The stacks that have frames with these in their names, in this order."""
+
+    def matches(stack):
+        names = iter(stack)
+        return all(any(part in name for name in names) for part in parts)
+
+    return stacks.where(matches)
 
 
 def check_shares(counts, times):

@@ -49,17 +49,13 @@ static bool read_parts(const struct hotspot_vm *vm, uint64_t address, struct met
            (address | parts->const_method | parts->pool | parts->holder) % sizeof(uint64_t) == 0;
 }
 
-// The VM's modified UTF-8 codes each half of a surrogate pair on its own. Returns whether `text` starts with a pair.
-static bool join_surrogates(const uint8_t *text, size_t length, char joined[4])
+// The VM's modified UTF-8 codes each half of a surrogate pair on its own. Returns the character of the pair with which
+// `text` starts, or 0.
+static uint32_t join_surrogates(const uint8_t *text, size_t length)
 {
     if (length < 6 || text[0] != 0xed || text[1] >> 4 != 0xa || text[3] != 0xed || text[4] >> 4 != 0xb)
-        return false;
-    uint32_t code =
-        0x10000 + ((text[1] & 0xfU) << 16 | (text[2] & 0x3fU) << 10 | (text[4] & 0xfU) << 6 | (text[5] & 0x3fU));
-    joined[0] = (char)(0xf0 | code >> 18);
-    for (int i = 1; i < 4; i++)
-        joined[i] = (char)(0x80 | (code >> 6 * (3 - i) & 0x3f));
-    return true;
+        return 0;
+    return 0x10000 + ((text[1] & 0xfU) << 16 | (text[2] & 0x3fU) << 10 | (text[4] & 0xfU) << 6 | (text[5] & 0x3fU));
 }
 
 // Returns false unless the symbol is text.
@@ -71,10 +67,12 @@ static bool add_symbol(const struct hotspot_vm *vm, uint64_t symbol, text_buffer
         !remote_read(&vm->process->memory, symbol + vm->layout.symbol.body, bytes, length) || memchr(bytes, 0, length))
         return false;
     for (size_t i = 0; i < length;) {
-        char joined[4];
-        bool is_pair = join_surrogates(bytes + i, length - i, joined);
-        text_append(text, is_pair ? joined : (char *)bytes + i, is_pair ? sizeof joined : 1);
-        i += is_pair ? 6 : 1;
+        uint32_t joined = join_surrogates(bytes + i, length - i);
+        if (joined)
+            text_add_character(text, joined);
+        else
+            text_append(text, (char *)bytes + i, 1);
+        i += joined ? 6 : 1;
     }
     uint32_t code = ' ';
     for (const char *next = text->items + start; *next && code >= ' ' && code != NOT_UTF8;)

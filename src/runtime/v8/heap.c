@@ -117,20 +117,9 @@ bool v8_read_string(struct v8_heap *heap, uint64_t string, uint32_t first, uint3
     return read_substring(heap, string, (struct substring){first, count, units}, 0);
 }
 
-static void add_utf8(text_buffer *text, uint32_t code)
-{
-    static const uint8_t leaders[] = {0, 0xc0, 0xe0, 0xf0};
-    size_t followers = (size_t)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    char bytes[4];
-    for (size_t i = followers; i > 0; i--, code >>= 6)
-        bytes[i] = (char)(0x80 | (code & 0x3f));
-    bytes[0] = (char)(leaders[followers] | code);
-    text_append(text, bytes, followers + 1);
-}
-
 bool v8_read_name(struct v8_heap *heap, uint64_t string, text_buffer *text)
 {
-    enum { HIGH_SURROGATE = 0xd800, LOW_SURROGATE = 0xdc00, REPLACEMENT = 0xfffd };
+    enum { HIGH_SURROGATE = 0xd800, LOW_SURROGATE = 0xdc00 };
     uint16_t units[LONGEST_NAME];
     uint32_t length = v8_string_length(heap, string);
     text_cut(text, 0);
@@ -143,7 +132,7 @@ bool v8_read_name(struct v8_heap *heap, uint64_t string, text_buffer *text)
         uint32_t code = units[i];
         if (code >> 10 == HIGH_SURROGATE >> 10 && i + 1 < length && units[i + 1] >> 10 == LOW_SURROGATE >> 10)
             code = 0x10000 + ((code - HIGH_SURROGATE) << 10) + (units[++i] - LOW_SURROGATE);
-        add_utf8(text, !code || code >> 11 == HIGH_SURROGATE >> 11 ? REPLACEMENT : code);
+        text_add_character(text, code);
     }
     return true;
 }
