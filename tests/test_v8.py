@@ -20,7 +20,13 @@ TIERS = {
     "turbofan": ["--no-maglev"],
 }
 CHAINS = [("heavy", "tools.inferred", "Shape", "spin", "mix"), ("軽い", "<anonymous>", "spin", "mix")]
-SHORT_CHAINS = [("left", "leftLeaf"), ("left", "Made"), ("right", "rightLeaf"), ("right", "generated")]
+SHORT_CHAINS = [
+    ("left", "leftLeaf"),
+    ("left", "Made"),
+    ("right", "rightLeaf"),
+    ("right", "generated"),
+    ("catcher", "thrower"),
+]
 
 pytestmark = pytest.mark.runtimes
 each_node = pytest.mark.parametrize("node", NODES)
@@ -129,7 +135,9 @@ def test_short_calls_give_no_impossible_stack(own, node, flags):
     assert all(chains.through(*chain) for chain in SHORT_CHAINS)
     # A builtin that has no frame must not take its caller's place.
     lookups = fold(own.path, "--focus", "RunTimers").where(lambda stack: "FindOrderedHashMapEntry" in stack[-1])
-    assert lookups.total() == lookups.through("rightLeaf (short_calls.cjs)").total()
+    assert lookups.total() == lookups.through("rightLeaf (short_calls.cjs)").total() > 0
+    throws = in_order(fold(own.path, "--focus", "RunTimers"), "CEntry", "Runtime_UnwindAndFindExceptionHandler")
+    assert in_order(throws, "thrower (").total() > 10 and not in_order(throws, "thrower (", "[V8")
 
 
 def test_a_stripped_node_that_runs_a_copy_of_its_builtins(own):

@@ -140,8 +140,12 @@ static void add_or_unnamed(const struct instance *instance, uint64_t address, nu
 }
 
 // Adds the function whose frame a builtin has borrowed, when there is no return address to tell which code that is.
+// A frame that has a type is no function's: CEntry keeps its own while it looks for the handler of an exception.
 static void add_lender(struct instance *instance, struct unwind_state *state, number_vector *addresses)
 {
+    uint64_t context = slot_value(state, SLOT_CONTEXT);
+    if (context && !v8_is_object(context))
+        return;
     add_or_unnamed(instance, v8_bytecode_frame(&instance->bytecodes, read_frame(instance, state), false), addresses);
 }
 
