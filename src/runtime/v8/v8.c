@@ -8,8 +8,10 @@
 // even number that gives the frame's type.
 enum slot { SLOT_CONTEXT = 8, SLOT_CLOSURE = 16, SLOT_BYTECODE = 32, SLOT_BYTECODE_OFFSET = 40 };
 
-// The DWARF numbers of the registers in which calls pass the closure, and the interpreter keeps its place.
-enum { CLOSURE_REGISTER = 5, BYTECODE_OFFSET_REGISTER = 9, BYTECODE_REGISTER = 12 };
+// The registers in which calls pass the closure, and the interpreter keeps its place.
+#define CLOSURE_REGISTER X86_RDI
+#define BYTECODE_OFFSET_REGISTER X86_R9
+#define BYTECODE_REGISTER X86_R12
 
 // How far before an address its code may start: anywhere, in a prologue, and in an epilogue.
 enum { LONGEST_CODE = 1 << 20, LONGEST_PROLOGUE = 128, EPILOGUE_REACH = 1 << 15 };
@@ -75,10 +77,10 @@ static void begin_round(struct instance *instance)
         clear_caches(instance);
 }
 
-static uint64_t register_value(const struct unwind_state *state, uint8_t number)
+static uint64_t register_value(const struct unwind_state *state, enum x86_register number)
 {
     uint64_t value = 0;
-    unwind_register(state, number, &value);
+    unwind_register(state, x86_dwarf_number(number), &value);
     return value;
 }
 
@@ -86,7 +88,7 @@ static uint64_t register_value(const struct unwind_state *state, uint8_t number)
 static uint64_t slot_value(struct unwind_state *state, enum slot slot)
 {
     enum { LARGEST_FRAME = 1 << 20 };
-    uint64_t address = register_value(state, state->architecture->frame_pointer) - slot, value;
+    uint64_t address = register_value(state, X86_RBP) - slot, value;
     bool is_there = address - state->registers[state->architecture->stack_pointer] <= LARGEST_FRAME;
     return is_there && unwind_load(state, address, V8_WORD, &value) ? value : 0;
 }
@@ -115,17 +117,16 @@ static enum step_result step_out(struct unwind_state *state, struct v8_shape sha
     const struct architecture *architecture = state->architecture;
     uint64_t return_address = 0, *stack_pointer = &state->registers[architecture->stack_pointer];
     if (shape.kind == V8_SHAPE_MOVING) {
-        bool has_moved = shape.place && register_value(state, x86_dwarf_number(X86_R12));
-        shape = (struct v8_shape){
-            V8_SHAPE_ON_STACK,
-            has_moved ? 0 : (uint32_t)(register_value(state, x86_dwarf_number(X86_R8)) - *stack_pointer)};
+        bool has_moved = shape.place && register_value(state, X86_R12);
+        shape = (struct v8_shape){V8_SHAPE_ON_STACK,
+                                  has_moved ? 0 : (uint32_t)(register_value(state, X86_R8) - *stack_pointer)};
     }
     if (shape.kind == V8_SHAPE_ON_STACK) {
         if (!unwind_load(state, *stack_pointer + shape.place, V8_WORD, &return_address))
             return STEP_OFF_COPY;
         *stack_pointer += shape.place + V8_WORD;
     } else if (state->is_exact) {
-        return_address = register_value(state, x86_dwarf_number(shape.place));
+        return_address = register_value(state, shape.place);
     }
     state->known &= UINT64_C(1) << architecture->stack_pointer | UINT64_C(1) << architecture->frame_pointer;
     state->is_exact = false;
@@ -180,7 +181,7 @@ static enum step_result step_unknown_builtin(struct instance *instance, struct u
         frame = read_frame(instance, state);
     uint64_t function = v8_bytecode_frame(&instance->bytecodes, frame, false);
     enum step_result result = step_out(state, site.shape);
-    uint64_t caller = register_value(state, state->architecture->program_counter);
+    uint64_t caller = state->registers[state->architecture->program_counter];
     if (frame.closure || result != STEP_TAKEN ||
         !v8_builtins_is_dispatch(instance->builtins, builtin_address(instance, caller)))
         vector_push(addresses, function ? function : own);
