@@ -233,7 +233,14 @@ def test_legacy_rust_gets_its_generic_arguments_from_dwarf(build, record):
 @pytest.mark.parametrize("flags", [(), ("-fno-omit-frame-pointer",)])
 def test_assembly_without_cfi_has_its_callers(build, ours, flags):
     stacks = fold(ours(build("no_cfi.c", *flags)))
-    for name in ("bare", "realigns", "saves_in_memory", "calls_back", "jumps_on"):
+    for name in ("bare", "realigns", "saves_in_memory", "calls_back", "jumps_on", "unaligned"):
         assert stacks.through(name).total() > 10
         assert stacks.through(name).share("main", "middle", name) == 1
     assert stacks.share("[truncated]") < 0.01
+    assert stacks.through("last").share("main", "never_returns", "last") == 1
+
+
+def test_a_call_that_never_returns_ends_a_function_that_has_no_symbol(build, ours, tmp_path):
+    tool("strip", "-N", "never_returns", "-N", "follows", "-o", tmp_path / "no_cfi", build("no_cfi.c"))
+    stacks = fold(ours(tmp_path / "no_cfi")).through("last")
+    assert stacks.total() > 10 and {stack[stack.index("last") - 2] for stack in stacks} == {"main"}

@@ -1,6 +1,7 @@
 #include "unwind/derived_rule.h"
 
 #include "base/byte_buffer.h"
+#include "base/sort.h"
 #include "base/table.h"
 #include "object/plt.h"
 
@@ -8,6 +9,7 @@
 enum { RBX = 3, RBP = 6, RSP = 7, R12 = 12, RETURN_ADDRESS = 16, WORD = 8 };
 enum { CALLEE_SAVED = 1 << RBX | 1 << RBP | 15 << R12 };
 enum { MOST_INSTRUCTIONS = 16384, MOST_FORKS = 512, MOST_SYMBOLS = 64, MOST_STORES = 24, UNKNOWN = MOST_SYMBOLS };
+enum { MOST_CALLS = 8 };
 
 // A value is a symbol plus an offset. The first symbols are what the registers held at the start of the path.
 struct value {
@@ -26,7 +28,9 @@ struct path {
     // Each later symbol is the word that lay at this address at the start. If that is UNKNOWN, so is its meaning.
     struct value origins[MOST_SYMBOLS];
     struct store stores[MOST_STORES];
-    uint32_t symbol_count, store_count;
+    // The highest stack pointer, for each symbol, at the calls that may have been the end of their function.
+    struct value calls[MOST_CALLS];
+    uint32_t symbol_count, store_count, call_count;
 };
 
 static const struct value unknown = {UNKNOWN, 0};
@@ -63,6 +67,8 @@ static bool is_in_use(const struct path *path, uint32_t symbol)
         is_used |= path->registers[i].symbol == symbol;
     for (size_t i = 0; i < path->store_count; i++)
         is_used |= path->stores[i].address.symbol == symbol || path->stores[i].value.symbol == symbol;
+    for (size_t i = 0; i < path->call_count; i++)
+        is_used |= path->calls[i].symbol == symbol;
     for (size_t i = symbol + 1; i < path->symbol_count; i++)
         is_used |= path->origins[i].symbol == symbol;
     return is_used;
@@ -171,11 +177,50 @@ static const struct unwind_rule *rule_at_return(struct path *path, struct arena 
 struct search {
     const struct x86_decoder *decoder;
     struct binary *binary;
+    const function_ranges *functions;
     VECTOR(struct path) forks; // the branches that were not taken
     TABLE(uint64_t) visited;   // the branches that have been met
 };
 
 enum progress { PATH_GOES_ON, PATH_RETURNS, PATH_IS_LOST };
+
+static struct value *find_call(struct path *path)
+{
+    for (struct value *call = path->calls; call < path->calls + path->call_count; call++)
+        if (call->symbol == path->registers[RSP].symbol)
+            return call;
+    return NULL;
+}
+
+// A call that never returns may end its function. Returns false if the path has run into the next one.
+static bool pass_call(const struct search *search, struct path *path)
+{
+    const function_ranges *functions = search->functions;
+    size_t count = count_up_to(functions->items, functions->count, sizeof *functions->items, path->address);
+    struct function_range function = count ? functions->items[count - 1] : (struct function_range){0};
+    struct frame_description next;
+    if (path->address == function.start || path->address == function.end ||
+        (binary_find_frame(search->binary, path->address, &next) && next.start == path->address))
+        return false;
+    if (path->address < function.end)
+        return true;
+    struct value *call = find_call(path);
+    if (call)
+        call->offset = MAX(call->offset, path->registers[RSP].offset);
+    else if (path->call_count < MOST_CALLS)
+        path->calls[path->call_count++] = path->registers[RSP];
+    else
+        return false;
+    return true;
+}
+
+// Without symbols, the next function shows by its return: it takes the word that was on top of the stack at the call.
+// The ABI's alignment lets no function make a call with its return address there.
+static enum progress leave_function(struct path *path)
+{
+    const struct value *call = find_call(path);
+    return call && call->offset >= path->registers[RSP].offset ? PATH_IS_LOST : PATH_RETURNS;
+}
 
 static enum progress take_branch(struct search *search, struct path *path, struct x86_instruction instruction)
 {
@@ -192,9 +237,10 @@ static enum progress take_branch(struct search *search, struct path *path, struc
     // A jump to the PLT, or to the start of code that has CFI, is a tail call.
     struct frame_description other;
     if (plt_section_at(search->binary->code, path->address) && instruction.flow == X86_JUMP)
-        return PATH_RETURNS;
+        return leave_function(path);
     if (binary_find_frame(search->binary, path->address, &other))
-        return other.start == path->address && path->address == instruction.target ? PATH_RETURNS : PATH_IS_LOST;
+        return other.start == path->address && path->address == instruction.target ? leave_function(path)
+                                                                                   : PATH_IS_LOST;
     return PATH_GOES_ON;
 }
 
@@ -204,7 +250,8 @@ static enum progress advance(struct search *search, struct path *path)
     struct x86_instruction instruction =
         x86_decode_effect(search->decoder, elf_bytes_at(search->binary->code, path->address), path->address, &effect);
     // Padding or a prologue after a call shows that the call never returns.
-    if (path->follows_call && (effect.is_padding || (effect.kind == X86_PUSH && effect.source == RBP)))
+    if (path->follows_call &&
+        (effect.is_padding || (effect.kind == X86_PUSH && effect.source == RBP) || !pass_call(search, path)))
         return PATH_IS_LOST;
     path->address += instruction.length;
     path->follows_call = instruction.flow == X86_CALL || instruction.flow == X86_INDIRECT_CALL;
@@ -219,15 +266,29 @@ static enum progress advance(struct search *search, struct path *path)
                                          path->follows_call ? (uint16_t) ~(CALLEE_SAVED | 1 << RSP) : effect.clobbers,
                                      .traps = effect.traps};
     else if (instruction.flow != X86_NO_BRANCH)
-        return instruction.flow == X86_RETURN || effect.jumps_through_got ? PATH_RETURNS : PATH_IS_LOST;
+        return instruction.flow == X86_RETURN || effect.jumps_through_got ? leave_function(path) : PATH_IS_LOST;
     apply(path, &effect);
     return effect.traps ? PATH_IS_LOST : PATH_GOES_ON;
 }
 
-const struct unwind_rule *derive_rule(const struct x86_decoder *decoder, struct binary *binary, uint64_t address,
-                                      bool follows_call, struct arena *arena)
+void function_ranges_read(function_ranges *functions, struct elf *code)
 {
-    struct search search = {.decoder = decoder, .binary = binary};
+    struct elf_symbol_table table = elf_symbols(code, SHT_SYMTAB);
+    if (!table.count)
+        table = elf_symbols(code, SHT_DYNSYM);
+    for (size_t i = 0; i < table.count; i++) {
+        struct elf_symbol symbol = elf_symbol_at(&table, i);
+        if (symbol.type == STT_FUNC && symbol.section != SHN_UNDEF)
+            vector_push(functions, (struct function_range){symbol.address, symbol.address + symbol.size});
+    }
+    vector_sort_by_number(functions);
+}
+
+const struct unwind_rule *derive_rule(const struct x86_decoder *decoder, struct binary *binary,
+                                      const function_ranges *functions, uint64_t address, bool follows_call,
+                                      struct arena *arena)
+{
+    struct search search = {.decoder = decoder, .binary = binary, .functions = functions};
     struct path path = {.address = address, .follows_call = follows_call, .symbol_count = X86_REGISTER_COUNT};
     for (uint32_t i = 0; i < X86_REGISTER_COUNT; i++)
         path.registers[i].symbol = i;

@@ -1,7 +1,6 @@
 #include "unwind/rule_cache.h"
 
 #include "object/go_table.h"
-#include "unwind/derived_rule.h"
 
 static const struct unwind_rule *rule_of_shape(struct rule_cache *cache, const struct architecture *architecture,
                                                struct frame_shape shape)
@@ -60,6 +59,15 @@ static const struct x86_decoder *decoder_of(struct rule_cache *cache)
     return cache->decoder;
 }
 
+static const function_ranges *functions_of(struct rule_cache *cache, uint32_t number, struct binary *binary)
+{
+    size_t known = cache->functions.count;
+    struct binary_functions *entry = table_entry(&cache->functions, &number);
+    if (cache->functions.count > known)
+        function_ranges_read(&entry->ranges, binary->code);
+    return &entry->ranges;
+}
+
 const struct unwind_rule *rule_cache_derive(struct rule_cache *cache, uint32_t number, bool is_exact)
 {
     struct location location = cache->resolver->locations.items[number];
@@ -71,7 +79,8 @@ const struct unwind_rule *rule_cache_derive(struct rule_cache *cache, uint32_t n
     // Go keeps frame pointers throughout.
     if (cache->derived.count > known && binary->code->machine == EM_X86_64 && binary->code->is_64 &&
         !is_go_binary(binary->code) && decoder_of(cache))
-        entry->rule = derive_rule(cache->decoder, binary, location.address + !is_exact, !is_exact, &cache->arena);
+        entry->rule = derive_rule(cache->decoder, binary, functions_of(cache, location.source, binary),
+                                  location.address + !is_exact, !is_exact, &cache->arena);
     return entry->rule;
 }
 
@@ -89,6 +98,9 @@ bool rule_cache_is_caller(struct rule_cache *cache, uint32_t number)
 void rule_cache_free(struct rule_cache *cache)
 {
     table_free(&cache->derived);
+    for_each (entry, &cache->functions)
+        vector_free(&entry->ranges);
+    table_free(&cache->functions);
     free(cache->decoder);
     vector_free(&cache->rules);
     table_free(&cache->shaped_rules);

@@ -3,6 +3,7 @@
 
 #include "process/resolver.h"
 #include "unwind/compact_rule.h"
+#include "unwind/derived_rule.h"
 #include "unwind/dotnet.h"
 
 struct cached_rule {
@@ -15,12 +16,18 @@ struct derived_entry {
     const struct unwind_rule *rule;
 };
 
+struct binary_functions {
+    uint32_t binary;
+    function_ranges ranges;
+};
+
 // Set `resolver`, and leave the rest zeroed.
 struct rule_cache {
     struct resolver *resolver;
     VECTOR(struct cached_rule) rules; // by location; a NULL rule is not compiled yet
     TABLE(struct derived_entry) derived;
-    struct x86_decoder *decoder; // NULL until it is needed, or if there is none
+    TABLE(struct binary_functions) functions; // of the binaries in which rules have been derived
+    struct x86_decoder *decoder;              // NULL until it is needed, or if there is none
     bool has_sought_decoder;
     TABLE(struct shaped_rule {
         struct frame_shape shape;

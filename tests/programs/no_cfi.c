@@ -1,7 +1,9 @@
 // Spends its time in assembly that has no CFI and no frame pointer, in the shapes that numerical libraries have.
+#include <stdlib.h>
 #include <time.h>
 
 void bare(void), realigns(void), saves_in_memory(void), calls_back(void (*callback)(void)), jumps_on(void);
+void unaligned(void), never_returns(void (*last)(void), void *(*innocent)(void));
 
 #define FUNCTION(name) ".globl " #name "\n.type " #name ", @function\n" #name ":\n"
 #define END(name) ".size " #name ", . - " #name "\n"
@@ -18,7 +20,12 @@ __asm__(".text\n"
         "xor %ebp, %ebp\n" LOOP "mov 16(%rsp), %rsp\npop %rbp\nret\n" END(saves_in_memory)
         FUNCTION(calls_back)
         "push %rbx\npush %rbp\npush %r12\nxor %ebp, %ebp\ncall *%rdi\npop %r12\npop %rbp\npop %rbx\nret\n" END(calls_back)
-        FUNCTION(jumps_on) "push %rbx\n" LOOP "pop %rbx\njmp getpid@PLT\n" END(jumps_on));
+        FUNCTION(jumps_on) "push %rbx\n" LOOP "pop %rbx\njmp getpid@PLT\n" END(jumps_on)
+        FUNCTION(unaligned) "call helper\nret\n" END(unaligned) FUNCTION(helper) LOOP "ret\n" END(helper)
+        // It has a frame pointer, a stale return address on top of the stack, and no padding after its last call.
+        FUNCTION(never_returns)
+        "push %rbp\nmov %rsp, %rbp\npush %rdi\npush %rdi\ncall *%rsi\nmov %rax, (%rsp)\ncall *-8(%rbp)\n" END(never_returns)
+        FUNCTION(follows) "mov $1, %eax\nret\n" END(follows));
 // clang-format on
 
 static volatile int sink;
@@ -39,7 +46,27 @@ __attribute__((noinline)) static void middle(int size)
     saves_in_memory();
     calls_back(callback);
     jumps_on();
+    unaligned();
     sink = array[0];
+}
+
+__attribute__((noinline)) static void *return_address(void)
+{
+    return __builtin_return_address(0);
+}
+
+static void *innocent(void)
+{
+    void *volatile address = return_address();
+    return address;
+}
+
+static void last(void)
+{
+    while (clock() < CLOCKS_PER_SEC * 6 / 10)
+        for (int i = 0; i < 200000; i++)
+            sink = i;
+    exit(0);
 }
 
 int main(int count, char **arguments)
@@ -47,5 +74,6 @@ int main(int count, char **arguments)
     (void)arguments;
     while (clock() < CLOCKS_PER_SEC / 2)
         middle(count * 16);
-    return 0;
+    never_returns(last, innocent);
+    return 1;
 }
