@@ -244,3 +244,8 @@ def test_a_call_that_never_returns_ends_a_function_that_has_no_symbol(build, our
     tool("strip", "-N", "never_returns", "-N", "follows", "-o", tmp_path / "no_cfi", build("no_cfi.c"))
     stacks = fold(ours(tmp_path / "no_cfi")).through("last")
     assert stacks.total() > 10 and {stack[stack.index("last") - 2] for stack in stacks} == {"main"}
+
+
+def test_jit_code_without_a_name_does_not_take_a_stale_return_address_for_its_caller(build, ours):
+    stacks = fold(ours(build("unnamed_code.c"))).where(lambda stack: stack[-1].startswith(("[perf-", "[jit-")))
+    assert stacks.total() > 100 and {stack[-3:-1] for stack in stacks} == {("main", "void [Test] Test::Caller()")}
