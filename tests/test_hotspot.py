@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.runtimes import Recorder, check_shares, versions
+from support.runtimes import Recorder, check_shares, in_order, versions
 from support.skips import Lack, require
 from support.tools import BARE, PROGRAMS, Stacks, complete_share, fold, need, perflame, tool
 
@@ -38,6 +38,7 @@ CHAINS = [
     "Known.stubs Known.sine",
     "Known.stubs Known.allocate",
     "Known.stubs Known.locked Known$$Lambda.applyAsLong Known.lambda$static$0 Known.spin",
+    "Known.catcher Known.passer Known.thrower",
     "Known.jni Known.outward Java_Known_outward native_spin",
     "Known.jni Known.outward Java_Known_outward Known.callback Known.spin",
 ]
@@ -84,7 +85,7 @@ def only(pattern, stacks):
 
 
 def check_chains(path):
-    """Gives the stacks under Known.work. Nearly all stacks with a frame of Known must be whole, named and possible."""
+    """Gives the stacks under Known.work. Nearly all must be whole and named, and all of those possible."""
     stacks = fold(path).where(lambda stack: any(name.startswith("Known") for name in stack))
     stacks = stacks.where(lambda stack: "Known.<clinit>" not in stack)
     sound = stacks.through("call_stub", "Known.main").where(
@@ -95,8 +96,8 @@ def check_chains(path):
     impossible = worked.where(
         lambda stack: stack[:2] not in {("Known.main",), ("Known.main", "Known.work")} or stack[2:] not in possible
     )
-    assert stacks.total() > 200
-    assert sound.total() - impossible.total() >= 0.995 * stacks.total(), (impossible, stacks - sound)
+    assert not impossible, dict(impossible)
+    assert stacks.total() > 200 and sound.total() >= 0.995 * stacks.total(), stacks - sound
     return sound.through("Known.main", "Known.work")
 
 
@@ -118,6 +119,11 @@ def test_chains_and_shares_in_every_way(any_way, classes, java):
 def test_short_calls_stubs_and_jni_in_every_tier(started, classes, java, tier):
     record(started, classes, java, *TIERS[tier], "Known", "mixed", "700", options=("-F", "4999"))
     stacks = check_chains(started.path)
+    # Where the throw is inlined into its handler, it is only a jump.
+    assert tier in ("default", "exact") or stacks.through("Known.catcher", "Known.passer")
+    truncated = fold(started.path).through("[truncated]")
+    for stub in ("ExceptionBlob", "rethrow", "unwind_exception", "handle_exception"):
+        assert not in_order(truncated, stub)
     assert stacks.through("Known.jni", "Known.outward", "Java_Known_outward", "native_spin")
     assert stacks.through("call_stub", "Known.callback")
     # By default the lambda is inlined, and has no safepoint that would show it.

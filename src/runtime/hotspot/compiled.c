@@ -64,6 +64,48 @@ static struct caller caller_by_size(struct unwind_state *state, const struct blo
     return caller_of_frame(state, word_plus(frame_register(state, X86_RSP), blob->frame_size));
 }
 
+static bool step_if_sound(struct hotspot_unwinder *unwinder, struct unwind_state *state, struct caller caller)
+{
+    return unwinder_can_return_to(unwinder, caller.pc) && step_to_caller(state, caller) == STEP_TAKEN;
+}
+
+// Returns whether the emulator's last event is the exit of a stub that passes an exception on.
+static bool passes_exception(const struct hotspot_unwinder *unwinder, const struct blob *blob,
+                             enum emulator_event event)
+{
+    if (blob->kind != BLOB_STUB || (event != EMULATOR_RETURN && event != EMULATOR_JUMP_REGISTER))
+        return false;
+    // The list of stubs is long, and those in it that pass an exception on leave by a jump.
+    const char *name = event == EMULATOR_RETURN
+                           ? blob->name
+                           : stub_name(&unwinder->vm, blob, unwind_lookup_address(unwinder->emulator.state));
+    return strstr(name, "xception") || strstr(name, "rethrow");
+}
+
+// A stub that passes an exception on goes to a handler, with the stack as its caller's frame has it. On the way it pops
+// the return address into rdx, or overwrites it with the handler's, so the path's own return address is of no use.
+static bool step_past_exception(struct hotspot_unwinder *unwinder, struct unwind_state *state,
+                                enum emulator_event event)
+{
+    struct emulator *emulator = &unwinder->emulator;
+    const struct word *registers = emulator->path.registers;
+    bool returns = event == EMULATOR_RETURN;
+    struct word handler = returns ? emulator_load(emulator, X86_RSP, 0) : registers[emulator->jump_register];
+    struct word top = word_plus(registers[X86_RSP], returns ? sizeof(uint64_t) : 0);
+    struct caller caller = {stack_slot(state, top, -1), top, registers[X86_RBP]};
+    // C1's stubs overwrite it, and pop the handler's address into rcx.
+    if (!returns && top.value == frame_register(state, X86_RSP).value)
+        caller.pc = frame_register(state, emulator->jump_register == X86_RCX ? X86_RCX : X86_RDX);
+    if (!handler.is_known || handler.value != caller.pc.value)
+        return step_if_sound(unwinder, state, caller);
+    // Nothing tells any more where the exception arose, so the method is taken up at its handler.
+    const struct blob *method = code_cache_find(&unwinder->code, &unwinder->vm, handler.value);
+    if (!state->is_exact || !method || method->kind != BLOB_METHOD || step_to_caller(state, caller) != STEP_TAKEN)
+        return false;
+    state->is_exact = true;
+    return true;
+}
+
 // Returns whether the emulator's last event shows the caller.
 static bool find_emulated_caller(struct hotspot_unwinder *unwinder, const struct blob *blob, enum emulator_event event,
                                  struct caller *caller)
@@ -99,6 +141,8 @@ static bool step_by_emulation(struct hotspot_unwinder *unwinder, struct unwind_s
     static const enum x86_register saved[] = {X86_RBX, X86_R12, X86_R13, X86_R14, X86_R15};
     unwinder_emulate(unwinder, state, blob, SIZE_MAX);
     for (enum emulator_event event; (event = unwinder_run(unwinder));) {
+        if (passes_exception(unwinder, blob, event))
+            return step_past_exception(unwinder, state, event);
         struct caller caller;
         if (!find_emulated_caller(unwinder, blob, event, &caller) || step_to_caller(state, caller) != STEP_TAKEN)
             continue;
@@ -108,11 +152,6 @@ static bool step_by_emulation(struct hotspot_unwinder *unwinder, struct unwind_s
         return true;
     }
     return false;
-}
-
-static bool step_if_sound(struct hotspot_unwinder *unwinder, struct unwind_state *state, struct caller caller)
-{
-    return unwinder_can_return_to(unwinder, caller.pc) && step_to_caller(state, caller) == STEP_TAKEN;
 }
 
 static enum step_result step_method(struct hotspot_unwinder *unwinder, struct unwind_state *state, struct blob *blob,

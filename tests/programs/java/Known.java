@@ -14,6 +14,7 @@ public class Known {
     static final Shape[] shapes = {new Circle(), new Square(), new Line()};
     static final long[] source = new long[512], target = new long[512];
     static final LongUnaryOperator lambda = value -> spin(value, 20);
+    static final RuntimeException failure = new RuntimeException();
     static long heavyTime, lightTime;
     static volatile Object kept;
     static volatile long result;
@@ -102,6 +103,27 @@ public class Known {
         return value;
     }
 
+    static long thrower(long value) {
+        if ((value & 1) == 1) throw failure;
+        return value;
+    }
+
+    static long passer(long value) {
+        return thrower(value) + 1;
+    }
+
+    /** Throws through a frame that has no handler. */
+    static long catcher(long value) {
+        for (int i = 0; i < 40; i++) {
+            try {
+                value += passer(i);
+            } catch (RuntimeException caught) {
+                value++;
+            }
+        }
+        return value;
+    }
+
     static native long outward(long value);
 
     static long callback(long value) {
@@ -123,7 +145,7 @@ public class Known {
             if (scenario.equals("shares")) value = shares(value);
             else if (scenario.equals("deep")) value = descend(value, 2000);
             else if (scenario.equals("calls")) value = calls(value);
-            else value = jni(stubs(calls(value)));
+            else value = catcher(jni(stubs(calls(value))));
         }
         return value;
     }
