@@ -55,13 +55,17 @@ def version_of(java):
     return int(re.match(r"\S+ (\d+)", tool(java, "--version"))[1])
 
 
+def jni_headers():
+    headers = Path(need("javac")).resolve().parents[1] / "include"
+    return f"-I{headers}", f"-I{headers}/linux"
+
+
 @pytest.fixture(scope="session")
 def classes(tmp_path_factory, build):
     """The compiled programs, and their library."""
     folder = tmp_path_factory.mktemp("classes")
     tool("javac", "--release", 11, "-d", folder, *SOURCES.glob("*.java"))
-    headers = Path(need("javac")).resolve().parents[1] / "include"
-    library = build("java/native.c", "-shared", "-fPIC", f"-I{headers}", f"-I{headers}/linux")
+    library = build("java/native.c", "-shared", "-fPIC", *jni_headers())
     return [*folder.iterdir(), library]
 
 
@@ -174,6 +178,14 @@ def test_a_stack_that_outgrows_its_copy(request, classes, java):
     whole = stacks.through("Known.work", *["Known.descend"] * 2001, "Known.spin")
     assert whole.total() > 0.8 * stacks.total()
     assert all(stack[0] == "[truncated]" for stack in stacks - whole)
+
+
+def test_a_vm_that_is_created_long_after_its_library_was_loaded(started, build, java):
+    home = Path(java).resolve().parents[1]
+    started.copy(build("java/late_vm.c", *jni_headers()))
+    started.record("./late_vm", next(home.glob("lib/**/server/libjvm.so")))
+    assert "only native frames" not in started.messages
+    assert fold(started.path).through("call_java").share("call_stub", "java.lang.Long.toString") > 0.5
 
 
 def test_a_class_that_takes_the_memory_of_an_unloaded_one(started, classes, java):

@@ -59,7 +59,7 @@ struct code_cache {
     size_t copied; // in that round, which bounds the time that garbage can take
 };
 
-// Finds the heaps. Returns false if the VM has none yet.
+// Finds the heaps. Returns false if there are none, or they are unsound.
 bool code_cache_open(struct code_cache *cache, const struct hotspot_vm *vm);
 
 bool code_cache_contains(const struct code_cache *cache, uint64_t address);

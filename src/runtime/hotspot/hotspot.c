@@ -11,13 +11,13 @@ enum { OLDEST_VERSION = 11, NEWEST_VERSION = 25 };
 // The longest stubs, unrolled hashes and ciphers, have a few thousand instructions.
 enum { FUEL_PER_SAMPLE = 16384 };
 
-// The VM generates no code before its tables are ready, so failing this often means that they never will be.
+// The tables are filled in while libjvm is loaded, so failing this often means that they never will be.
 enum { MOST_FAILED_OPENINGS = 20 };
 
 struct hotspot {
     struct hotspot_unwinder unwinder;
     uint64_t epoch; // of the remote cache, which changes with each round of samples
-    bool is_open;
+    bool has_layout, is_open;
     unsigned failed_openings;
 };
 
@@ -54,6 +54,19 @@ static void detach(void *instance)
     free(hotspot);
 }
 
+static void try_to_open(struct hotspot *hotspot)
+{
+    struct hotspot_vm *vm = &hotspot->unwinder.vm;
+    hotspot->has_layout = hotspot->has_layout || hotspot_layout_read(vm->process, &vm->layout);
+    // A program may create its VM at any time after it has loaded libjvm. The call stub is made once all heaps exist.
+    if (hotspot->has_layout && !vm_word(vm, vm->layout.statics.call_stub_return))
+        return;
+    hotspot->is_open = hotspot->has_layout && code_cache_open(&hotspot->unwinder.code, vm);
+    vm->has_exact_scopes = hotspot->is_open && scopes_are_exact(vm);
+    if (!hotspot->is_open && ++hotspot->failed_openings == MOST_FAILED_OPENINGS)
+        vm->process->notice = "its structures are not as it describes them, so it has only native frames";
+}
+
 static void begin_round(struct hotspot *hotspot)
 {
     struct hotspot_vm *vm = &hotspot->unwinder.vm;
@@ -61,12 +74,8 @@ static void begin_round(struct hotspot *hotspot)
     hotspot->epoch = process->memory.cache->epoch;
     vm->last_round = vm->now;
     vm->now = clock_now(CLOCK_MONOTONIC);
-    if (!hotspot->is_open && hotspot->failed_openings < MOST_FAILED_OPENINGS) {
-        hotspot->is_open = hotspot_layout_read(process, &vm->layout) && code_cache_open(&hotspot->unwinder.code, vm);
-        vm->has_exact_scopes = hotspot->is_open && scopes_are_exact(vm);
-        if (!hotspot->is_open && ++hotspot->failed_openings == MOST_FAILED_OPENINGS)
-            process->notice = "its structures are not as it describes them, so it has only native frames";
-    }
+    if (!hotspot->is_open && hotspot->failed_openings < MOST_FAILED_OPENINGS)
+        try_to_open(hotspot);
     if (!hotspot->is_open)
         return;
     uint64_t heap;
