@@ -180,6 +180,16 @@ def test_a_stack_that_outgrows_its_copy(request, classes, java):
     assert all(stack[0] == "[truncated]" for stack in stacks - whole)
 
 
+def test_a_deep_stack_where_threads_may_not_be_stopped(request, classes, java):
+    """Our own tracer takes the place that perflame would need."""
+    recorder = Recorder(request, "started")
+    recorder.copy(*classes)
+    tracer = [need("strace"), "-f", "-o", "/dev/null", "-e", "trace=none"]
+    recorder.record(*tracer, java, "-XX:-UsePerfData", "-Xint", "Known", "steady", "300")
+    stacks = fold(recorder.path).through("Known.stay", "Known.spin")
+    assert stacks.share("Known.main", "Known.work", *["Known.stay"] * 2001, "Known.spin") > 0.4  # The rest warms up.
+
+
 def test_a_vm_that_is_created_long_after_its_library_was_loaded(started, build, java):
     home = Path(java).resolve().parents[1]
     started.copy(build("java/late_vm.c", *jni_headers()))

@@ -26,6 +26,8 @@ struct deep_walk {
     int memory;
     uint64_t window_address;
     size_t frames_in_copy; // 0 until the walk leaves the copy
+    // The outermost frame that the copy shows, with the address of its code. A runtime's frames get other addresses.
+    struct unwound_frame cut;
     // The frame whose callers need evidence. For a sample of time it is the outermost one in the copy. Other events can
     // happen mostly where little time is spent, so for them it is the innermost.
     bool samples_time;
@@ -38,7 +40,9 @@ static bool load_word(struct stack_reader *reader, uint64_t address, size_t size
     struct deep_walk *walk = (struct deep_walk *)reader;
     byte_buffer *window = &walk->deep->window;
     if (!walk->frames_in_copy) {
-        walk->frames_in_copy = walk->walker->stack.unwound.count;
+        const unwound_vector *unwound = &walk->walker->stack.unwound;
+        walk->frames_in_copy = unwound->count;
+        walk->cut = unwound->count ? *vector_last(unwound) : (struct unwound_frame){0};
         walk->memory = open_process_memory(walk->sample->tid);
     }
     if (window->count < size || address - walk->window_address > window->count - size) {
@@ -120,12 +124,6 @@ static void remember_stop(struct deep_walk *walk)
     }
 }
 
-// The outermost frame that the copy shows.
-static const struct unwound_frame *cut_frame(const struct deep_walk *walk)
-{
-    return &walk->deep->read.frames.items[walk->frames_in_copy - 1];
-}
-
 static bool rely_on_read(const struct deep_walk *walk)
 {
     uint32_t entry = table_find(&walk->deep->seen, &walk->vouched);
@@ -152,11 +150,12 @@ static bool copy_is_current(struct deep_walk *walk, uint64_t from, uint64_t to)
 // Whether the thread's memory still has the return address that leads to the cut frame.
 static bool return_address_is_current(struct deep_walk *walk)
 {
-    const struct unwound_frame *cut = cut_frame(walk);
-    uint64_t start = walk->deep->read.frames.items[0].stack_pointer, word = sizeof word;
+    const struct unwound_frame *cut = &walk->cut, *frames = walk->deep->read.frames.items;
+    uint64_t start = frames[0].stack_pointer, word = sizeof word;
     if (walk->frames_in_copy < 2 || cut->stack_pointer - start > cursor_left(&walk->sample->copy))
         return false;
-    for (uint64_t address = cut->stack_pointer - word; address >= MAX(cut[-1].stack_pointer, start); address -= word) {
+    uint64_t lowest = MAX(frames[walk->frames_in_copy - 2].stack_pointer, start);
+    for (uint64_t address = cut->stack_pointer - word; address >= lowest; address -= word) {
         struct cursor copy = walk->sample->copy;
         cursor_skip(&copy, address - start);
         if (read_u64(&copy) == cut->address + 1)

@@ -139,11 +139,19 @@ public class Known {
         return depth == 0 ? spin(value, 100000) : descend(value, depth - 1) + 1;
     }
 
+    /** Unlike descend(), it leaves its outer frames alone until the time is up. */
+    static long stay(long value, int depth, long end) {
+        if (depth > 0) return stay(value, depth - 1, end) + 1;
+        while (System.nanoTime() < end) value = spin(value, 100000);
+        return value;
+    }
+
     static long work(String scenario, long milliseconds) {
         long value = 1;
         for (long end = System.nanoTime() + milliseconds * 1000000; System.nanoTime() < end; ) {
             if (scenario.equals("shares")) value = shares(value);
             else if (scenario.equals("deep")) value = descend(value, 2000);
+            else if (scenario.equals("steady")) value = stay(value, 2000, end);
             else if (scenario.equals("calls")) value = calls(value);
             else value = catcher(jni(stubs(calls(value))));
         }
