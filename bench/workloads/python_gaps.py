@@ -19,10 +19,13 @@ def watch_clock(seconds: float) -> float:
     return taken / (seconds * 1e9)
 
 
-def descend(depth: int, seconds: float) -> float:
-    return descend(depth - 1, seconds) if depth else watch_clock(seconds)
-
+# Each frame has code of its own, because a recursion is cheaper to read.
+outermost = watch_clock
+for depth in range(30):
+    names = {"inner": outermost}
+    exec(f"def caller_{depth}(seconds): return inner(seconds)", names)
+    outermost = names[f"caller_{depth}"]
 
 # A peer needs a moment to attach.
-descend(30, 0.3)
-print(f"taken {descend(30, float(sys.argv[1]))}")
+outermost(0.3)
+print(f"taken {outermost(float(sys.argv[1]))}")

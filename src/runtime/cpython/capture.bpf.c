@@ -55,7 +55,7 @@ struct loop {
 static __always_inline bool cpython_read(const struct cpython_walk *walk, void *into, uint32_t size, uint64_t address)
 {
     (void)walk;
-    return bpf_probe_read_user(into, size, (const void *)address) == 0;
+    return bpf_probe_read_user(into, size, (const void *)address) == 0; // NOLINT(performance-no-int-to-ptr)
 }
 
 // A module's code is freed as soon as it has run, so the recorder would be too late to read it.

@@ -16,14 +16,14 @@ struct cpython_walk {
 
     uint64_t interpreter, next_thread, thread, frame; // `thread` is the last state that has been looked at
     uint64_t cframe, outer_cframe, outer_frame;       // in 3.11, which has no entry frames
-    uint64_t file;                                    // of the last frame, which the next mostly shares
-    uint32_t hash_of_file;
+    uint64_t code, file;                              // of the last frame, which the next often shares
+    uint32_t check, hash_of_file;
     bool is_in_thread, has_found_thread, has_open_entry;
     uint8_t object[CPYTHON_OBJECT_SIZE + sizeof(uint64_t)]; // the last frame, and then its code object
     struct cpython_stack_record stack;
 };
 
-// The contents of a string or of bytes, in the target's memory. The size is in bytes, and the width is a character's.
+// A string's characters in the target's memory. The size is in bytes, and the width is a character's.
 struct cpython_text {
     uint64_t data, size;
     uint16_t width;
@@ -74,24 +74,21 @@ CPYTHON_INLINE struct cpython_text cpython_find_string(const struct cpython_walk
 {
     enum { WIDTH = 7, IS_COMPACT = 8, IS_ASCII = 16 };
     const struct cpython_layout *layout = &walk->target.layout;
-    uint64_t state = cpython_word(walk, string + layout->string_state) >> (walk->target.kind_shift & 31);
+    struct {
+        uint64_t length, hash, state;
+    } header;
+    cpython_read(walk, &header, sizeof header, string + layout->length);
+    uint64_t state = header.state >> (walk->target.kind_shift & 31);
     // Other strings than ASCII have room for a UTF-8 copy, and until 3.12 for a wide one.
     uint64_t data = string + layout->ascii_data + (state & IS_ASCII ? 0 : layout->minor < 12 ? 24 : 16);
-    uint64_t length = state & IS_COMPACT ? cpython_word(walk, string + layout->length) : 0;
-    return (struct cpython_text){data, length * (state & WIDTH), state & WIDTH};
+    return (struct cpython_text){data, state & IS_COMPACT ? header.length * (state & WIDTH) : 0, state & WIDTH};
 }
 
-CPYTHON_INLINE struct cpython_text cpython_find_line_table(const struct cpython_walk *walk)
+// Hashes the size and the last bytes of one of the loaded code object's strings. Python's own hash is often missing.
+// The result is 0 if the page is not in memory, as a static string's may be.
+CPYTHON_INLINE uint32_t cpython_hash_of_string(const struct cpython_walk *walk, uint16_t field)
 {
-    const struct cpython_layout *layout = &walk->target.layout;
-    uint64_t table = cpython_field(walk, layout->line_table);
-    return (struct cpython_text){table + layout->bytes_data, cpython_word(walk, table + layout->length), 1};
-}
-
-// Hashes the size and the last bytes, in which long names differ most. The hash is 0 if their page is not in memory, as
-// a static string's may be.
-CPYTHON_INLINE uint32_t cpython_hash_of_text(const struct cpython_walk *walk, struct cpython_text text)
-{
+    struct cpython_text text = cpython_find_string(walk, cpython_field(walk, field));
     uint64_t tail[16] = {0}, size = cpython_at_most(text.size, sizeof tail), hash = text.size;
     if (!size || !cpython_read(walk, tail, (uint32_t)size, text.data + text.size - size))
         return 0;
@@ -100,19 +97,13 @@ CPYTHON_INLINE uint32_t cpython_hash_of_text(const struct cpython_walk *walk, st
     return (uint32_t)(hash >> 32);
 }
 
-CPYTHON_INLINE uint32_t cpython_hash_of_string(const struct cpython_walk *walk, uint16_t field)
-{
-    return cpython_hash_of_text(walk, cpython_find_string(walk, cpython_field(walk, field)));
-}
-
-// The loaded code object's check is this hash, XORed with those of its name, its file and its line table. Their
+// The loaded code object's check is this hash, XORed with those of its name and its file. Their
 // addresses would not do, because a freed object's address is soon reused.
 CPYTHON_INLINE uint32_t cpython_hash_of_fields(const struct cpython_walk *walk)
 {
     const struct cpython_layout *layout = &walk->target.layout;
-    uint64_t hash =
-        ((uint32_t)cpython_field(walk, layout->first_line) * CPYTHON_ODD + cpython_field(walk, layout->name)) *
-        CPYTHON_ODD;
+    uint64_t hash = cpython_field(walk, layout->length) << 32 | (uint32_t)cpython_field(walk, layout->first_line);
+    hash = (hash * CPYTHON_ODD + cpython_field(walk, layout->name)) * CPYTHON_ODD;
     hash = (hash + cpython_field(walk, layout->file)) * CPYTHON_ODD;
     return (uint32_t)((hash + cpython_field(walk, layout->line_table)) * CPYTHON_ODD >> 32);
 }
@@ -140,10 +131,11 @@ CPYTHON_INLINE uint64_t cpython_copy_code(const struct cpython_walk *walk, struc
                                             &record->name_width);
     record->file_size = cpython_copy_string(walk, cpython_field(walk, layout->file), record->file, CPYTHON_FILE_SIZE,
                                             &record->file_width);
-    struct cpython_text table = cpython_find_line_table(walk);
-    uint64_t size = cpython_at_most(table.size, CPYTHON_LINE_TABLE_SIZE);
+    uint64_t table = cpython_field(walk, layout->line_table);
+    uint64_t size = cpython_at_most(cpython_word(walk, table + layout->length), CPYTHON_LINE_TABLE_SIZE);
     record->line_table_size = (uint32_t)size;
-    return record->name_size && record->file_size && cpython_read(walk, record->line_table, (uint32_t)size, table.data)
+    return record->name_size && record->file_size &&
+                   cpython_read(walk, record->line_table, (uint32_t)size, table + layout->bytes_data)
                ? __builtin_offsetof(struct cpython_code_record, line_table) + size
                : 0;
 }
@@ -165,7 +157,7 @@ CPYTHON_INLINE void cpython_walk_begin(struct cpython_walk *walk)
     walk->stack.kind = CPYTHON_STACK_RECORD;
     walk->stack.end = CPYTHON_FAILED;
     walk->stack.count = 0;
-    walk->file = walk->hash_of_file = 0;
+    walk->code = walk->file = walk->check = walk->hash_of_file = 0;
     walk->has_found_thread = walk->has_open_entry = false;
     cpython_enter_interpreter(walk, cpython_word(walk, walk->target.runtime + walk->target.layout.interpreters));
 }
@@ -269,14 +261,19 @@ CPYTHON_INLINE enum cpython_step cpython_walk_step(struct cpython_walk *walk, st
     uint64_t code = cpython_field(walk, layout->code) & ~(uint64_t)TAG_BITS;
     uint64_t position = cpython_field(walk, layout->instruction);
     uint32_t copy = (uint32_t)cpython_field(walk, layout->bytecode_index);
+    // The reads are most of the cost, and a recursion has the same code in frame after frame.
+    if (code && code == walk->code && !(layout->bytecode_copies && copy)) {
+        struct cpython_frame again = {code, cpython_offset(walk, code, position, 0), walk->check};
+        return cpython_add(walk, again) == CPYTHON_ENDED ? CPYTHON_ENDED : CPYTHON_GOES_ON;
+    }
     if (!cpython_load_code(walk, code))
         return CPYTHON_ENDED;
     if (walk->file != cpython_field(walk, layout->file))
         walk->hash_of_file = cpython_hash_of_string(walk, layout->file);
     walk->file = cpython_field(walk, layout->file);
-    uint32_t check = cpython_hash_of_fields(walk) ^ cpython_hash_of_string(walk, layout->name) ^ walk->hash_of_file ^
-                     cpython_hash_of_text(walk, cpython_find_line_table(walk));
-    *added = (struct cpython_frame){code, cpython_offset(walk, code, position, copy), check};
+    walk->code = code;
+    walk->check = cpython_hash_of_fields(walk) ^ cpython_hash_of_string(walk, layout->name) ^ walk->hash_of_file;
+    *added = (struct cpython_frame){code, cpython_offset(walk, code, position, copy), walk->check};
     return cpython_add(walk, *added);
 }
 

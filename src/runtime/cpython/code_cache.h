@@ -28,7 +28,7 @@ struct cpython_code_cache {
 };
 
 // Takes in a process's code record. A damaged one is ignored.
-void cpython_code_cache_add(struct cpython_code_cache *cache, uint32_t pid, struct bytes record);
+void cpython_code_cache_add(struct cpython_code_cache *cache, uint32_t pid, struct bytes bytes);
 
 // Returns the frame's address, as runtime_frame() does, or 0 if the frame is not to be shown. A code object that has no
 // copy is read from the process, and the frame is unnamed if that is too late.

@@ -211,8 +211,8 @@ static struct runtime_stack merge_stacks(void *state, struct bytes record, struc
     if (cursor.failed || end == CPYTHON_FAILED || !native.frames->count ||
         !(instance->target.layout.minor <= 10 ? merge_by_count : merge_by_marks)(&merge, is_whole))
         return mark_as_unread(&merge, native);
-    if (end == CPYTHON_TOO_DEEP)
-        return (struct runtime_stack){merge.mixed, STACK_COPY_ENDED};
+    if (end == CPYTHON_TOO_DEEP) // A larger stack copy would not help.
+        return (struct runtime_stack){merge.mixed, STACK_BROKEN_UNWIND};
     // A greenlet begins here. The native stack goes on into the calls that once started it.
     if (count_evaluators(&merge) > (!count && next_evaluator(&merge, 0) <= MOST_FRAMES_IN_PROLOGUE))
         return count ? (struct runtime_stack){merge.mixed, STACK_COMPLETE} : mark_as_unread(&merge, native);

@@ -44,17 +44,13 @@ void cpython_capture_stack(const struct cpython_target *target, const struct rem
     put_bytes(record, &walk.stack, cpython_stack_size(&walk));
 }
 
-// Any of the texts may have been out of memory when the check was made.
+// Either string may have been out of memory when the check was made.
 static bool has_check(const struct cpython_walk *walk, uint32_t check)
 {
     uint32_t rest = check ^ cpython_hash_of_fields(walk);
     uint32_t name = cpython_hash_of_string(walk, walk->target.layout.name);
     uint32_t file = cpython_hash_of_string(walk, walk->target.layout.file);
-    uint32_t lines = cpython_hash_of_text(walk, cpython_find_line_table(walk));
-    for (unsigned present = 0; present < 8; present++)
-        if (rest == ((present & 1 ? name : 0) ^ (present & 2 ? file : 0) ^ (present & 4 ? lines : 0)))
-            return true;
-    return false;
+    return rest == (name ^ file) || rest == name || rest == file || rest == 0;
 }
 
 bool cpython_capture_code(const struct cpython_target *target, const struct remote *memory, struct cpython_frame frame,

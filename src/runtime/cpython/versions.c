@@ -254,7 +254,9 @@ static const char *find_layout(struct elf *elf, unsigned minor, struct cpython_t
     code += sizeof(uint64_t);
     target->frame_size = (uint16_t)frame;
     target->code_size = (uint16_t)code;
-    return MAX(frame, code) <= CPYTHON_OBJECT_SIZE ? NULL : "its layout is not known";
+    // A string's length, hash and state are read at once.
+    bool has_usual_strings = layout->string_state == layout->length + 2 * sizeof(uint64_t);
+    return MAX(frame, code) <= CPYTHON_OBJECT_SIZE && has_usual_strings ? NULL : "its layout is not known";
 }
 
 bool cpython_identify(struct runtime_binary *binary, struct cpython_target *target)
