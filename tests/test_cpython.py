@@ -51,6 +51,12 @@ def share_within(stacks, *whole):
     return right.total() / stacks.total()
 
 
+def switches_of(pid):
+    """Waits until the process sleeps, and gives the counts of its context switches."""
+    wait_until(lambda: state_of(pid) == "S")
+    return re.findall(r".*ctxt_switches.*", Path(f"/proc/{pid}/status").read_text())
+
+
 def least_share(recorder):
     """Without BPF a stop needs a CPU at once, which the other tests may deny it."""
     return 0.995 if recorder.is_privileged else 0.97
@@ -226,11 +232,9 @@ def test_blocked_threads_have_their_python_frames(root, recorder, tmp_path):
 def test_a_thread_that_was_asleep_before_has_its_frames_and_sleeps_on(root, recorder, tmp_path):
     with started(DEBIAN, SCENES, "hang", 0) as program:
         assert [program.stdout.readline() for _ in range(2)] == ["ready\n", "hanging\n"]
-        wait_until(lambda: state_of(program.pid) == "S")
-        status = Path(f"/proc/{program.pid}/status")
-        before = re.findall(r".*ctxt_switches.*", status.read_text())
+        before = switches_of(program.pid)
         perflame("record", "--off-cpu", "-p", program.pid, "--duration", 0.2, cwd=tmp_path)
-        assert re.findall(r".*ctxt_switches.*", status.read_text()) == before
+        assert switches_of(program.pid) == before
     stacks = fold(tmp_path / "perf.data", "--clock", "off-cpu", weight="period")
     assert stacks.through("hang (scenes.py)") and stacks.through("waits_in_thread (scenes.py)")
 
@@ -278,6 +282,21 @@ def test_dump_prints_each_threads_stack_and_leaves_it_waiting(request, python, w
     ]
     assert any(re.fullmatch(r"    waits_in_thread \(.*/scenes.py:\d+\)", line) for line in second)
     assert "[truncated]" not in done.stdout and done.stderr == ""
+
+
+@pytest.mark.parametrize(
+    "call", ["read(0, bytes(99), 99)", "epoll_wait(libc.epoll_create(1), bytes(99), 1, 30000)", None]
+)
+def test_dump_does_not_restart_a_timeout(recorder, call):
+    """libffi needs the frame pointer, which only a stop shows. A read can bear that."""
+    wait = f"libc.{call}" if call else "time.sleep(30)"
+    script = f"import ctypes, time; libc = ctypes.CDLL(None)\ndef waits(): print(flush=True); {wait}\nwaits()"
+    with started(DEBIAN, "-c", script) as program:
+        program.stdout.readline()
+        before = switches_of(program.pid)
+        text = perflame("dump", "-p", program.pid).stdout
+        assert (switches_of(program.pid) != before) == ("read" in wait)
+    assert "    waits (" in text and ("[truncated]" in text) == ("epoll" in wait)
 
 
 def test_dump_of_a_thread_that_cannot_be_stopped(recorder, tmp_path):

@@ -9,14 +9,14 @@ enum { RESULT_REGISTER = 0 };
 
 // Only the stack pointer and the program counter are known. The other registers stay 0, so a stack that needs one
 // before a frame has restored it is cut there.
-void blocked_thread_sample(struct record_pipeline *pipeline, const struct written_event *event, uint32_t pid,
-                           uint32_t tid, uint64_t time)
+bool blocked_thread_sample(struct record_pipeline *pipeline, const struct written_event *event, uint32_t pid,
+                           uint32_t tid, uint64_t time, bool must_be_complete)
 {
     struct stack_sample sample = {.pid = pid, .tid = tid, .time = time};
     uint64_t stack_pointer, registers[64];
     size_t count = 0;
     if (!read_blocked_registers(pid, tid, &stack_pointer, &sample.user_leaf))
-        return;
+        return false;
     for (uint64_t mask = event->attribute.sample_regs_user; mask; mask &= mask - 1) {
         uint8_t number = pipeline->architecture->registers[__builtin_ctzll(mask)];
         registers[count++] = number == pipeline->architecture->stack_pointer     ? stack_pointer
@@ -28,5 +28,8 @@ void blocked_thread_sample(struct record_pipeline *pipeline, const struct writte
     read_process_memory(&stack, tid, stack_pointer, pipeline_stack_room(event));
     sample.registers = cursor_over((struct bytes){(const uint8_t *)registers, count * sizeof *registers}, false);
     sample.copy = cursor_over((struct bytes){stack.items, stack.count / 8 * 8}, false);
+    if (must_be_complete && !pipeline_stack_is_complete(pipeline, event, sample))
+        return false;
     pipeline_add_stack(pipeline, event, sample, 1);
+    return true;
 }

@@ -271,18 +271,34 @@ size_t pipeline_stack_room(const struct written_event *event)
     return MIN(event->attribute.sample_stack_user, LARGEST_STACK_COPY - SAMPLE_WITHOUT_STACK);
 }
 
+static void fill_in_own_sample(const struct record_pipeline *pipeline, const struct written_event *event,
+                               struct stack_sample *sample)
+{
+    size_t size = cursor_left(&sample->copy), room = pipeline_stack_room(event);
+    assert(size <= room);
+    sample->moment = sample->time;
+    sample->end = STACK_BROKEN_UNWIND;
+    sample->placeholder = LOCATION_UNMAPPED;
+    sample->architecture = pipeline->architecture;
+    sample->register_mask = event->attribute.sample_regs_user;
+    sample->has_copy = room > 0;
+    sample->copy_is_cut = size == room;
+}
+
+bool pipeline_stack_is_complete(struct record_pipeline *pipeline, const struct written_event *event,
+                                struct stack_sample sample)
+{
+    fill_in_own_sample(pipeline, event, &sample);
+    sample.foreign = runtimes_select(&pipeline->runtimes, sample.pid, sample.time);
+    struct sample_source source = {(size_t)(event - pipeline->events), NULL, true};
+    return unwind_sample(pipeline, source, &sample).end == STACK_COMPLETE;
+}
+
 void pipeline_add_stack(struct record_pipeline *pipeline, const struct written_event *event, struct stack_sample sample,
                         uint64_t period)
 {
     size_t size = cursor_left(&sample.copy), room = pipeline_stack_room(event);
-    assert(size <= room);
-    sample.moment = sample.time;
-    sample.end = STACK_BROKEN_UNWIND;
-    sample.placeholder = LOCATION_UNMAPPED;
-    sample.architecture = pipeline->architecture;
-    sample.register_mask = event->attribute.sample_regs_user;
-    sample.has_copy = room > 0;
-    sample.copy_is_cut = size == room;
+    fill_in_own_sample(pipeline, event, &sample);
     struct deep_result stack =
         walk_sample(pipeline, (struct sample_source){(size_t)(event - pipeline->events), NULL, true}, &sample, period);
 

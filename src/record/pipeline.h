@@ -56,6 +56,10 @@ void pipeline_capture_stopped(struct record_pipeline *pipeline, uint32_t pid, ui
 void pipeline_add_stack(struct record_pipeline *pipeline, const struct written_event *event, struct stack_sample sample,
                         uint64_t period);
 
+// Whether pipeline_add_stack() would unwind the sample to its thread's entry.
+bool pipeline_stack_is_complete(struct record_pipeline *pipeline, const struct written_event *event,
+                                struct stack_sample sample);
+
 // Returns how many bytes of stack fit in one of the event's samples.
 size_t pipeline_stack_room(const struct written_event *event);
 

@@ -124,7 +124,7 @@ static void describe_blocked_threads(struct recorder *recorder, uint32_t pid)
         if (strchr("RZX", thread_state(pid, *tid)))
             continue;
         if (event)
-            blocked_thread_sample(&recorder->segment->pipeline, event, pid, *tid, time);
+            blocked_thread_sample(&recorder->segment->pipeline, event, pid, *tid, time, false);
         synthesize_switch_out(&recorder->synthesized, pid, *tid, time);
     }
 }

@@ -18,7 +18,7 @@ struct thread_stack {
 
 typedef VECTOR(struct listed_thread) thread_list;
 
-// The states are read before the threads are stopped, which wakes each for a moment.
+// The states are read before the threads are stopped, which may wake them for a moment.
 static void list_threads(thread_list *list, const index_vector *pids)
 {
     for_each (named, pids) {
@@ -111,9 +111,8 @@ const struct command dump_command = {
     .name = "dump",
     .operands = "-p PID",
     .summary = "print every thread's stack once, as for a process that hangs",
-    .details =
-        "Stops each thread for a moment, and prints its native, Python, Java and JavaScript frames, the innermost "
-        "first.",
+    .details = "Prints each thread's native, Python, Java and JavaScript frames, the innermost first. A running thread "
+               "is stopped for a moment. .NET's methods get no names: use `perflame record -p`.",
     .examples = "  perflame dump -p 1234\n",
     .groups = {&own_options},
     .run = run,

@@ -128,7 +128,7 @@ bool birth_clock_convert(struct birth_clock *clock, const struct record *record,
 {
     struct cursor body = record->body;
     struct common_sample_fields head;
-    memcpy(&head, read_bytes(&body, sizeof head).data, sizeof head);
+    read_into(&body, &head, sizeof head);
     struct born_task *task = table_entry(&clock->tasks, &head.tid);
     struct owned_clock *owned = find_clock(clock, head.id);
     // An owner's clock starts afresh at each change of period, so only its descendants are sampled by it.

@@ -6,6 +6,9 @@
 #include "record/blocked_thread.h"
 #include "record/event_plan.h"
 
+#include <stdio.h>
+#include <sys/syscall.h>
+
 static enum backend_probe probe(struct backend *backend, struct error *error)
 {
     if (!backend->options->dumps_threads)
@@ -23,12 +26,41 @@ static enum backend_probe probe(struct backend *backend, struct error *error)
     return BACKEND_READY;
 }
 
-// A thread in an uninterruptible sleep would not stop, and one that a debugger has cannot be stopped by us.
+// After a stop the kernel cannot resume these calls, and to repeat one would start its timeout afresh.
+static bool is_in_timed_wait(uint32_t pid, uint32_t tid)
+{
+    static const struct {
+        long number;
+        size_t timeout; // which argument
+    } waits[] = {
+#ifdef SYS_epoll_wait
+        {SYS_epoll_wait, 3},
+#endif
+        {SYS_epoll_pwait, 3},     {SYS_epoll_pwait2, 3}, {SYS_semtimedop, 3},
+        {SYS_rt_sigtimedwait, 2}, {SYS_io_getevents, 4},
+    };
+    AUTO_FREE char *text = read_text_file("/proc/%u/task/%u/syscall", pid, tid);
+    long number;
+    unsigned long arguments[5];
+    if (!text || sscanf(text, "%ld %lx %lx %lx %lx %lx", &number, &arguments[0], &arguments[1], &arguments[2],
+                        &arguments[3], &arguments[4]) != 6)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(waits); i++)
+        if (waits[i].number == number)
+            return arguments[waits[i].timeout] && (int)arguments[waits[i].timeout] != -1;
+    return false;
+}
+
 static void sample_thread(struct backend *backend, struct record_pipeline *pipeline, uint32_t pid, uint32_t tid)
 {
     uint64_t registers[SAMPLED_REGISTERS], time = clock_now(CLOCK_MONOTONIC);
-    if (thread_state(pid, tid) == 'D' || tracer_stop(backend->tracer, pid, tid, registers) != STOP_MADE) {
-        blocked_thread_sample(pipeline, backend->events, pid, tid, time);
+    // A sleeper is stopped only if its stack needs more registers than the kernel shows.
+    if (blocked_thread_sample(pipeline, backend->events, pid, tid, time, true))
+        return;
+    // A thread in an uninterruptible sleep would not stop, and one that a debugger has cannot be stopped by us.
+    if (thread_state(pid, tid) == 'D' || is_in_timed_wait(pid, tid) ||
+        tracer_stop(backend->tracer, pid, tid, registers) != STOP_MADE) {
+        blocked_thread_sample(pipeline, backend->events, pid, tid, time, false);
         return;
     }
     AUTO_FREE byte_buffer stack = {0};
