@@ -155,7 +155,7 @@ def test_each_period_has_names_and_the_notice_comes_once(chains, tmp_path):
 
 def test_stubs_and_replaced_loops_keep_their_callers(ours, chains):
     path = ours(*chains, "replaced")
-    assert any("OSR]" in name for name in fold(path).names())
+    assert any("OSR]" in name for name in fold(path, "--tiers").names())
     looping = methods(path).where(lambda stack: {"CallsReplaced", "Replaced", "Next", "Tiny"} & set(stack))
     chain = ("Main", "CallsReplaced", "Replaced")
     whole = sum(looping[(*chain, *leaf)] for leaf in ((), ("Next",), ("Tiny",)))

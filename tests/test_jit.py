@@ -52,6 +52,7 @@ def test_each_runtimes_spelling(tmp_path):
         ("Eval:~ node:internal/util:1:1", "<anonymous> (node:internal/util:1)"),
         ("JS:^made :3:9", "made"),
         ("JS:wasm_leaf-0-turbofan", "JS:wasm_leaf-0-turbofan"),
+        ("int32 [P] Shop::Fib(int32[])[OptimizedTier1]", "int32 [P] Shop::Fib(int32[])"),
         ("RegExp:a b:1", "RegExp:a b:1"),
     ],
 )

@@ -21,7 +21,7 @@ struct runtime {
 
 #define JAVA_MAP "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer"
 
-enum { PYTHON, DOTNET };
+enum { PYTHON, DOTNET, NODE };
 
 static const struct runtime runtimes[] = {
     [PYTHON] = {"python",
@@ -34,11 +34,11 @@ static const struct runtime runtimes[] = {
          .map = {"Start or attach to it with `perflame record`. For perf, have .NET write its perf map and its jitdump",
                  "export DOTNET_PerfMapEnabled=1 DOTNET_PerfMapStubGranularity=2"},
          USE_DWARF},
-    {"node",
-     "V8",
-     RECORD_WITH("JavaScript", "run node with --perf-basic-prof"),
-     {"Have node write its perf map", "node --perf-basic-prof …"},
-     USE_DWARF},
+    [NODE] = {"node",
+              "V8",
+              RECORD_WITH("JavaScript", "run node with --perf-basic-prof"),
+              {"Have node write its perf map", "node --perf-basic-prof …"},
+              USE_DWARF},
     {"java",
      "HotSpot",
      RECORD_WITH("Java", "run java with " JAVA_MAP),
@@ -128,8 +128,8 @@ bool is_read_from_outside(const struct profile *profile, const struct module *mo
 
 struct remedy runtime_reading_remedy(void)
 {
-    return (struct remedy){"They are read from the running process, so a recorder that waits for a CPU misses some. As "
-                           "root it goes first",
+    return (struct remedy){"Nothing mends a resumed virtual thread, or over 1,920 Python frames. Other frames are "
+                           "missed when the recorder waits for a CPU, which root's does not",
                            "sudo perflame record …"};
 }
 
@@ -150,6 +150,9 @@ static struct remedy jit_naming_remedy(const struct profile *profile, const stru
             "perflame record -- …"};
     if (module->kind != FRAME_JIT || (host != NO_WASMTIME && !equal_strings(runtime->process, "wasmtime")))
         return wasmtime_remedies[MAX(host, WASMTIME_IN_RUST)];
+    // A program may have renamed its process, as node's servers do.
+    if (!*runtime->process && was_read(profile, &runtimes[NODE]))
+        return runtimes[NODE].map;
     return runtime->reader && !was_read(profile, runtime) ? runtime->record : runtime->map;
 }
 
@@ -213,6 +216,8 @@ struct remedy naming_remedy(const struct profile *profile, const struct module *
     if (*package)
         return (struct remedy){"Set DEBUGINFOD_URLS to your distribution's server, or install its debug info",
                                arena_format(arena, "sudo apt install %s-dbgsym", package)};
+    if (is_from_distribution(profile, module))
+        return (struct remedy){"Install its debug info, or ask your distribution's server", "export DEBUGINFOD_URLS=…"};
     if (is_written_in(profile, module, "Rust"))
         return (struct remedy){"Give --debug-dir its debug file, or rebuild with symbols",
                                "export CARGO_PROFILE_RELEASE_STRIP=none CARGO_PROFILE_RELEASE_DEBUG=true"};

@@ -34,7 +34,8 @@ static uint32_t frame_row(struct totals_builder *builder, const struct profile *
         text_add_printable(&builder->name, *module ? module : frame->kind == FRAME_MARKER ? name : "[unknown]");
     } else if (by == BY_LINE && frame->file) {
         text_add_printable(&builder->name, profile_text(profile, frame->file));
-        text_format(&builder->name, ":%u", frame->line);
+        if (frame->line)
+            text_format(&builder->name, ":%u", frame->line);
         text_add_printable(&builder->within, name);
     } else {
         text_add_printable(&builder->name, name);

@@ -61,10 +61,20 @@ static bool add_python_name(text_buffer *text, const char *rest)
     return true;
 }
 
+// The text is "TYPE [ASSEMBLY] CLASS::METHOD(PARAMETERS)[TIER]".
+static bool add_dotnet_name(text_buffer *text, const char *name)
+{
+    const char *tier = strrchr(name, '[');
+    if (!tier || tier == name || tier[-1] != ')' || !ends_with(name, "]") || !strstr(name, "] ") || !strstr(name, "::"))
+        return false;
+    text_append(text, name, (size_t)(tier - name));
+    return true;
+}
+
 bool jit_name_add_script(text_buffer *text, const char *name)
 {
     if (starts_with(name, PYTHON_TRAMPOLINE))
         return add_python_name(text, name + strlen(PYTHON_TRAMPOLINE));
     const char *rest = skip_v8_tier(name);
-    return rest && add_v8_name(text, rest);
+    return rest ? add_v8_name(text, rest) : add_dotnet_name(text, name);
 }

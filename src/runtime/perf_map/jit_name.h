@@ -7,6 +7,6 @@
 // Under -X perf, Python calls its evaluator through a trampoline whose name starts with this.
 #define PYTHON_TRAMPOLINE "py::"
 
-// Appends the spelling of a name such as "JS:*add /app/main.js:1:13" or "py::Box.open:/app/box.py". Returns false, and
-// appends nothing, if it is not a script function's.
+// Appends the spelling of a name such as "JS:*add /app/main.js:1:13" or "py::Box.open:/app/box.py". A .NET method's
+// name only loses its tier. Returns false, and appends nothing, for any other name.
 bool jit_name_add_script(text_buffer *text, const char *name);
