@@ -15,6 +15,8 @@ RECORD = [PERFLAME, "record", "-q", "-o", "ours.data"]
 # Without these capabilities even root has no BPF, and perflame stops threads as it does for any user.
 WITHOUT_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin,-perfmon"] if os.geteuid() == 0 else []
 PY_SPY = ["py-spy", "record", "--native", "--rate", "999", "--format", "raw", "-o", "theirs.folded", "--"]
+# At 999 Hz it holds the program nearly all the time, which distorts its shares.
+SLOW_PY_SPY = ["200" if word == "999" else word for word in PY_SPY]
 RECORDERS = {
     "alone": [],
     "native frames only": [*RECORD, "--no-runtimes", "--"],
@@ -27,7 +29,7 @@ RECORDERS = {
 def numbers_from(recorder: list[str], workload: str, seconds: float) -> list[float]:
     """py-spy's exit status depends on a race with its child, so only the workload's line shows success."""
     command = ["timeout", str(PEER_SECONDS), *recorder, PYTHON, str(WORKLOADS / workload), str(seconds)]
-    cap = cap_memory if recorder is PY_SPY else None
+    cap = cap_memory if "py-spy" in recorder else None
     text = subprocess.run(command, cwd=SCRATCH, capture_output=True, text=True, preexec_fn=cap).stdout
     return [*map(float, re.search(r"^(?:taken|times) (.*)", text, re.MULTILINE)[1].split())]
 
@@ -37,8 +39,11 @@ def percentages(amounts: list[float]) -> list[float]:
 
 
 def shares_by(name: str) -> list[float]:
-    truth = percentages(numbers_from(RECORDERS[name], "python_shares.py", 10))
-    if RECORDERS[name] is PY_SPY:
+    is_peer = RECORDERS[name] is PY_SPY
+    truth = percentages(
+        numbers_from(SLOW_PY_SPY if is_peer else RECORDERS[name], "python_shares.py", 50 if is_peer else 15)
+    )
+    if is_peer:
         text = (SCRATCH / "theirs.folded").read_text()
     else:
         fold = [PERFLAME, "fold", "-q", "ours.data"]

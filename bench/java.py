@@ -12,7 +12,7 @@ PEER_VERSION = "4.1"
 METHODS = ["Mix.hashing", "Mix.sorting", "Mix.formatting"]
 # async-profiler switches this on, so everyone runs with it.
 JAVA = ["java", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "-cp", "."]
-PROGRAM = ["Mix", "4000"]
+COST_ROUNDS = 15
 
 
 def output_of(*command: str) -> str:
@@ -46,44 +46,50 @@ def samples_in(folded: str) -> list[int]:
     return [sum(int(count) for stack, _, count in lines if method in stack.split(";")) for method in METHODS]
 
 
+def errors_of(name: str, command: list[str]) -> list[float]:
+    """The JIT compilers make each run differ, so shares are set against the program's own clock in the same runs."""
+    times, samples = [], []
+    for _ in range(ROUNDS):
+        times.append([*map(int, output_of(*command, "Mix", "4000").split()[-len(METHODS) :])])
+        folded = output_of(PERFLAME, "fold", "java.data") if PERFLAME in command else (SCRATCH / "peer").read_text()
+        samples.append(samples_in(folded))
+    found, real = (shares_of([sum(column) for column in zip(*rows, strict=True)]) for rows in (samples, times))
+    print(f"  {name:20}", *(f"{a:5.1f}% ({b:4.1f}%)" for a, b in zip(found, real, strict=True)))
+    return [a - b for a, b in zip(found, real, strict=True)]
+
+
+def shares(commands: dict[str, list[str]]) -> list[bool]:
+    print(f"shares of {', '.join(METHODS)}, and in brackets what the program measured in those runs")
+    ours = errors_of("perflame", commands["perflame"])
+    if "async-profiler" not in commands:
+        return []
+    theirs = errors_of("async-profiler", commands["async-profiler"])
+    return [verdict("within 2 points", all(abs(a - b) <= 2 for a, b in zip(ours, theirs, strict=True)))]
+
+
+def cost(commands: dict[str, list[str]]) -> bool:
+    rounds = [
+        {name: 100 * float(output_of(*command, "Gaps").split()[-1]) for name, command in commands.items()}
+        for _ in range(COST_ROUNDS)
+    ]
+    print("time taken from a thread that has 30 Java frames, at 999 Hz (quartiles)")
+    medians = {}
+    for name in list(commands)[1:]:
+        low, medians[name], high = statistics.quantiles(taken[name] - taken["alone"] for taken in rounds)
+        print(f"  {name:20} {medians[name]:5.1f}% ({low:.1f}% to {high:.1f}%)")
+    return verdict("2 points above native", medians["perflame"] <= medians["native frames only"] + 2)
+
+
 def run() -> list[bool]:
     if not shutil.which("javac"):
         print("skipped: javac is not installed")
         return []
-    output_of("javac", "-d", ".", str(WORKLOADS / "Mix.java"))
+    output_of("javac", "-d", ".", str(WORKLOADS / "Mix.java"), str(WORKLOADS / "Gaps.java"))
     commands = {
         "alone": JAVA,
-        "perflame record --no-runtimes": [PERFLAME, "record", "--no-runtimes", "-o", "native.data", "--", *JAVA],
-        "perflame record": [PERFLAME, "record", "-o", "java.data", "--", *JAVA],
+        "native frames only": [PERFLAME, "record", "--no-runtimes", "-o", "native.data", "--", *JAVA],
+        "perflame": [PERFLAME, "record", "-o", "java.data", "--", *JAVA],
     }
     if peer := fetch_peer():
         commands["async-profiler"] = [*JAVA, f"-agentpath:{peer}=start,event=cpu,interval=1001us,collapsed,file=peer"]
-
-    seconds = {name: [] for name in commands}
-    weights = {name: [] for name in ("alone", "perflame record", "async-profiler") if name in commands}
-    for _ in range(ROUNDS):
-        for name, command in commands.items():
-            elapsed, *times = map(int, output_of(*command, *PROGRAM).split()[-1 - len(METHODS) :])
-            seconds[name].append(elapsed / 1e9)
-            if name == "alone":
-                weights[name].append(times)
-        weights["perflame record"].append(samples_in(output_of(PERFLAME, "fold", "--weight", "samples", "java.data")))
-        if peer:
-            weights["async-profiler"].append(samples_in((SCRATCH / "peer").read_text()))
-
-    print(f"shares of {', '.join(METHODS)}; alone, they are of the program's own clock")
-    shares = {name: shares_of([sum(column) for column in zip(*rows, strict=True)]) for name, rows in weights.items()}
-    for name, row in shares.items():
-        print(f"  {name:32}", *(f"{share:5.1f}%" for share in row))
-    results = []
-    if peer:
-        gap = max(abs(a - b) for a, b in zip(shares["perflame record"], shares["async-profiler"], strict=True))
-        results.append(verdict("shares within 2 points of async-profiler's", gap <= 2))
-
-    print("the time of the work at 999 Hz, and its slowdown")
-    medians = {name: statistics.median(times) for name, times in seconds.items()}
-    slowdowns = {name: 100 * (median / medians["alone"] - 1) for name, median in medians.items()}
-    for name in commands:
-        print(f"  {name:32} {medians[name]:7.3f} s {slowdowns[name]:+5.1f}%")
-    extra = slowdowns["perflame record"] - slowdowns["perflame record --no-runtimes"]
-    return [*results, verdict("at most 2 points above a native recording", extra <= 2)]
+    return [*shares(commands), cost(commands)]

@@ -4,7 +4,7 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Random;
 
-/** Does a fixed amount of ordinary work. It prints the nanoseconds that passed, and the CPU time of each part. */
+/** Does a fixed amount of ordinary work. It prints the CPU time of each part. */
 public class Mix {
     static final Random random = new Random(1);
     static volatile Object kept;
@@ -29,13 +29,11 @@ public class Mix {
         ThreadMXBean threads = ManagementFactory.getThreadMXBean();
         Runnable[] parts = {Mix::hashing, Mix::sorting, Mix::formatting};
         long[] times = new long[parts.length];
-        long start = System.nanoTime();
         for (int round = 0; round < Integer.parseInt(arguments[0]) * parts.length; round++) {
             long before = threads.getCurrentThreadCpuTime();
             parts[round % parts.length].run();
             times[round % parts.length] += threads.getCurrentThreadCpuTime() - before;
         }
-        System.out.println(System.nanoTime() - start);
         for (long time : times) System.out.println(time);
     }
 }
