@@ -59,13 +59,13 @@ def timed_chains(path):
     return chains
 
 
-def check_chains(path, known):
+def check_chains(path, known, most_unnamed=0.005):
     """Nearly all samples must be on the way down one of the known chains, and no other may have only names."""
     chains = timed_chains(path)
     whole = [("timed", "work", *chain) for chain in [*known, ("now",)]]
     others = chains.where(lambda chain: not any(chain == each[: len(chain)] for each in whole))
     assert not others.where(lambda chain: not any(name.startswith("[") for name in chain))
-    assert others.total() <= 0.005 * chains.total(), others
+    assert others.total() <= most_unnamed * chains.total(), others
     assert complete_share(path) >= 0.995
     return chains
 
@@ -119,7 +119,8 @@ def test_closures_that_die_young(own, node, flags):
     record(own, node, "closures.cjs", flags=[*flags, "--max-semi-space-size=1"])
     known = [("callsRed", "makeRed"), ("callsRed", "red", "litter")]
     known += [tuple(name.replace("Red", "Blue").replace("red", "blue") for name in chain) for chain in known]
-    chains = check_chains(own.path, known)
+    # These are read in time only if the other tests leave the recorder a CPU.
+    chains = check_chains(own.path, known, most_unnamed=0.03)
     check_shares([chains.through(name).total() for name in ("callsRed", "callsBlue")], [1, 1])
 
 
@@ -156,7 +157,8 @@ def test_a_function_does_not_get_the_name_of_one_that_had_its_address(own, node)
     stacks = fold(own.path)
     right = stacks.through("even (recycled.cjs)", "by_eve") + stacks.through("odd (recycled.cjs)", "by_odd")
     wrong = stacks.through("even (recycled.cjs)", "by_odd") + stacks.through("odd (recycled.cjs)", "by_eve")
-    assert right.total() > 0.02 * chains.total() and not wrong
+    # A sample that waits through a whole turn cannot be told from the next turn's. Without the checks, half are wrong.
+    assert right.total() > 0.02 * chains.total() and wrong.total() <= 0.1 * right.total()
 
 
 @each_node

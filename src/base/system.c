@@ -62,7 +62,7 @@ bool read_task_statistics(struct task_statistics *statistics, uint32_t pid, uint
 char thread_state(uint32_t pid, uint32_t tid)
 {
     struct task_statistics statistics;
-    return read_task_statistics(&statistics, pid, tid) ? statistics.state : (char)'X';
+    return (char)(read_task_statistics(&statistics, pid, tid) ? statistics.state : 'X');
 }
 
 // The file ends in the two registers, unless it says "running".

@@ -166,9 +166,9 @@ static const struct unwind_rule *rule_at_return(struct path *path, struct arena 
     struct unwind_rule rule = {.kind = RULE_CFI, .return_register = RETURN_ADDRESS, .saved_count = 1};
     if (!describe_cfa(path, cfa, &rule.cfa, arena))
         return NULL;
-    for (uint8_t number = 0; number < X86_REGISTER_COUNT; number++)
+    for (unsigned number = 0; number < X86_REGISTER_COUNT; number++)
         if (CALLEE_SAVED >> number & 1)
-            saved[rule.saved_count++] = describe_register(path, number, cfa);
+            saved[rule.saved_count++] = describe_register(path, (uint8_t)number, cfa);
     rule.saved = arena_copy(arena, saved, rule.saved_count * sizeof *saved);
     return arena_copy(arena, &rule, sizeof rule);
 }

@@ -50,7 +50,7 @@ static inline struct cached_rule rule_cache_get(struct rule_cache *cache, const 
 }
 
 // Returns a rule that is derived from the instructions, for a location that has the frame pointer rule; or NULL.
-const struct unwind_rule *rule_cache_derive(struct rule_cache *cache, uint32_t location, bool is_exact);
+const struct unwind_rule *rule_cache_derive(struct rule_cache *cache, uint32_t number, bool is_exact);
 
 // Whether a step by a derived rule may have led to this location, which lies just before the return address.
 bool rule_cache_is_caller(struct rule_cache *cache, uint32_t location);

@@ -47,7 +47,7 @@ __attribute__((noinline)) static void middle(int size)
     calls_back(callback);
     jumps_on();
     unaligned();
-    sink = array[0];
+    sink = (unsigned char)array[0];
 }
 
 __attribute__((noinline)) static void *return_address(void)

@@ -28,7 +28,8 @@ static bool is_multiplexed[MOST_DESCRIPTORS];
 
 static bool says(const char *variable, const char *word)
 {
-    return getenv(variable) && strstr(getenv(variable), word);
+    const char *value = getenv(variable);
+    return value && strstr(value, word);
 }
 
 static bool is_refused(void)
@@ -51,7 +52,8 @@ static int place_on_core(struct perf_event_attr *attribute, int pid, int *cpu)
         return ENOENT;
     if (own_cpu == 1 && attribute->type == PERF_TYPE_HW_CACHE && (uint8_t)attribute->config == PERF_COUNT_HW_CACHE_LL)
         return EINVAL;
-    if (getenv("KERNEL_PRECISION") && attribute->precise_ip > atoi(getenv("KERNEL_PRECISION")))
+    const char *precision = getenv("KERNEL_PRECISION");
+    if (precision && attribute->precise_ip > atoi(precision))
         return EOPNOTSUPP;
     *cpu = own_cpu;
     attribute->type = PERF_TYPE_SOFTWARE;
@@ -62,7 +64,8 @@ static int place_on_core(struct perf_event_attr *attribute, int pid, int *cpu)
 
 static void log_event(const struct perf_event_attr *asked, int pid, int cpu)
 {
-    int log = getenv("KERNEL_LOG") ? open(getenv("KERNEL_LOG"), O_WRONLY | O_APPEND | O_CREAT, 0666) : -1;
+    const char *path = getenv("KERNEL_LOG");
+    int log = path ? open(path, O_WRONLY | O_APPEND | O_CREAT, 0666) : -1;
     if (log < 0)
         return;
     dprintf(log, "{\"type\": %u, \"config\": %llu, \"pid\": %d, \"cpu\": %d, ", asked->type, asked->config, pid, cpu);

@@ -95,9 +95,10 @@ static void use_sockets(void)
     struct iovec parts[MESSAGES];
     describe(messages, parts, received, 4096);
     for (int i = 0; is("recvmmsg") && i < 100 * ROUNDS && !faults; i++)
-        faults += recvmmsg(ends[0], messages, MESSAGES, 0, NULL) != MESSAGES || memcmp(sent, received, MESSAGES * 4096);
+        faults +=
+            recvmmsg(ends[0], messages, MESSAGES, 0, NULL) != MESSAGES || memcmp(sent, received, MESSAGES * 4096) != 0;
     for (int i = 0; !is("recvmmsg") && i < ROUNDS; i++)
-        faults += recv(ends[0], received, SIZE, MSG_WAITALL) != SIZE || memcmp(sent, received, SIZE);
+        faults += recv(ends[0], received, SIZE, MSG_WAITALL) != SIZE || memcmp(sent, received, SIZE) != 0;
 }
 
 static void read_quickly(void)
@@ -118,6 +119,7 @@ static void write_once(void)
     struct iovec halves[] = {{zeros, LONG_WRITE / 2}, {zeros, LONG_WRITE / 2}};
     getchar();
     fprintf(stderr, "%zd\n", is("write") ? write(STDOUT_FILENO, zeros, LONG_WRITE) : writev(STDOUT_FILENO, halves, 2));
+    free(zeros);
 }
 
 // Prints the CPU time of work(), in nanoseconds.

@@ -2,6 +2,8 @@
 #include "formats/perf/event.h"
 #include "formats/script/read.h"
 
+#include <assert.h>
+
 bool is_tracepoint_name(struct cursor name)
 {
     const uint8_t *colon = cursor_left(&name) ? memchr(name.next, ':', cursor_left(&name)) : NULL;
@@ -55,6 +57,7 @@ static void list_events(struct event_choice *choice, const struct script_reader 
         seen->number = intern_bytes(&names, seen->name, strlen(seen->name) + 1) - 1; // A name may be empty.
         if (seen->number == choice->events.count)
             vector_push(&choice->events, (struct input_event){.separators = "/", .has_weight = true});
+        assert(seen->number < choice->events.count && choice->events.items);
         struct input_event *event = &choice->events.items[seen->number];
         if (!event->name || seen->has_period)
             describe_event(event, seen, &reader->probe, arena);
@@ -89,6 +92,7 @@ static void merge_shards(const struct event_choice *choice, const struct script_
     bool has_frame = false, has_callchain = false;
     for (unsigned job = 0; job < reader->options->jobs; job++, own_uses.count = 0) {
         for_each (seen, &reader->workers[job].events) {
+            assert(seen->number < uses.count);
             vector_push(&own_uses, uses.items[seen->number]);
             has_frame |= vector_last(&own_uses)->shown && seen->has_frame;
             has_callchain |= vector_last(&own_uses)->shown && seen->has_callchain;

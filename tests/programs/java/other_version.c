@@ -1,6 +1,10 @@
 // Looks like a libjvm of the version VERSION.
 #include <time.h>
 
+#ifndef VERSION
+#define VERSION "0"
+#endif
+
 void *gHotSpotVMStructs;
 const char description[] = "OpenJDK 64-Bit Server VM for linux-amd64 JRE (" VERSION ")";
 
