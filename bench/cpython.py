@@ -10,7 +10,7 @@ from support import PEER_SECONDS, PERFLAME, SCRATCH, WORKLOADS, cap_memory, verd
 
 PYTHON = "/usr/bin/python3"
 FUNCTIONS = ("computes", "sorts", "compresses")
-ROUNDS = 15
+ROUNDS = 21
 RECORD = [PERFLAME, "record", "-q", "-o", "ours.data"]
 # Without these capabilities even root has no BPF, and perflame stops threads as it does for any user.
 WITHOUT_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin,-perfmon"] if os.geteuid() == 0 else []
@@ -38,7 +38,8 @@ def percentages(amounts: list[float]) -> list[float]:
     return [100 * amount / sum(amounts) for amount in amounts]
 
 
-def shares_by(name: str) -> list[float]:
+def errors_of(name: str) -> list[float]:
+    """The shares differ from run to run, so each recorder is set against the program's own clock."""
     is_peer = RECORDERS[name] is PY_SPY
     truth = percentages(
         numbers_from(SLOW_PY_SPY if is_peer else RECORDERS[name], "python_shares.py", 50 if is_peer else 15)
@@ -51,13 +52,17 @@ def shares_by(name: str) -> list[float]:
     lines = [line.rpartition(" ") for line in text.splitlines()]
     shares = percentages([sum(int(weight) for stack, _, weight in lines if f";{f} (" in stack) for f in FUNCTIONS])
     print(f"  {name:20}", *(f"{share:5.1f}% ({real:4.1f}%)" for share, real in zip(shares, truth, strict=True)))
-    return shares
+    return [share - real for share, real in zip(shares, truth, strict=True)]
 
 
-def shares() -> bool:
+def shares() -> list[bool]:
     print(f"shares of {', '.join(FUNCTIONS)}, and in brackets what the program measured in that run")
-    *ours, theirs = (shares_by(name) for name in list(RECORDERS)[2:])
-    return verdict("within 2 points", all(abs(a - b) <= 2 for our in ours for a, b in zip(our, theirs, strict=True)))
+    errors = {name: errors_of(name) for name in list(RECORDERS)[2:]}
+    theirs = errors.pop("py-spy --native")
+    return [
+        verdict(f"within 2 points {name}", all(abs(a - b) <= 2 for a, b in zip(ours, theirs, strict=True)))
+        for name, ours in errors.items()
+    ]
 
 
 def costs() -> list[bool]:
@@ -80,4 +85,4 @@ def run() -> list[bool]:
     if not shutil.which("py-spy"):
         print("skipped: py-spy is not installed")
         return []
-    return [shares(), *costs()]
+    return [*shares(), *costs()]

@@ -25,7 +25,7 @@ struct cpython_walk {
 
 // A string's characters in the target's memory. The size is in bytes, and the width is a character's.
 struct cpython_text {
-    uint64_t data, size;
+    uint64_t data, size, hash;
     uint16_t width;
 };
 
@@ -81,14 +81,17 @@ CPYTHON_INLINE struct cpython_text cpython_find_string(const struct cpython_walk
     uint64_t state = header.state >> (walk->target.kind_shift & 31);
     // Other strings than ASCII have room for a UTF-8 copy, and until 3.12 for a wide one.
     uint64_t data = string + layout->ascii_data + (state & IS_ASCII ? 0 : layout->minor < 12 ? 24 : 16);
-    return (struct cpython_text){data, state & IS_COMPACT ? header.length * (state & WIDTH) : 0, state & WIDTH};
+    return (struct cpython_text){data, state & IS_COMPACT ? header.length * (state & WIDTH) : 0, header.hash,
+                                 state & WIDTH};
 }
 
-// Hashes the size and the last bytes of one of the loaded code object's strings. Python's own hash is often missing.
+// Hashes one of the loaded code object's strings. Python's own hash saves a read, but is -1 until Python has needed it.
 // The result is 0 if the page is not in memory, as a static string's may be.
 CPYTHON_INLINE uint32_t cpython_hash_of_string(const struct cpython_walk *walk, uint16_t field)
 {
     struct cpython_text text = cpython_find_string(walk, cpython_field(walk, field));
+    if (text.hash != UINT64_MAX)
+        return (uint32_t)text.hash;
     uint64_t tail[16] = {0}, size = cpython_at_most(text.size, sizeof tail), hash = text.size;
     if (!size || !cpython_read(walk, tail, (uint32_t)size, text.data + text.size - size))
         return 0;
@@ -97,8 +100,8 @@ CPYTHON_INLINE uint32_t cpython_hash_of_string(const struct cpython_walk *walk, 
     return (uint32_t)(hash >> 32);
 }
 
-// The loaded code object's check is this hash, XORed with those of its name and its file. Their
-// addresses would not do, because a freed object's address is soon reused.
+// The loaded code object's check is this hash, XORed with those of its name and its file. Their addresses would not do,
+// because a freed object's address is soon reused.
 CPYTHON_INLINE uint32_t cpython_hash_of_fields(const struct cpython_walk *walk)
 {
     const struct cpython_layout *layout = &walk->target.layout;
