@@ -81,7 +81,7 @@ struct runtime_type {
                  enum step_result *result);
 
     // These are for frames that lie on the heap, and may be NULL. Such frames must be captured at the sample's moment.
-    // Appends the capture of a stopped thread, which is known by its thread pointer.
+    // Puts into an empty buffer the capture of a thread that holds still, which is known by its thread pointer.
     void (*capture)(void *instance, uint64_t thread_pointer, byte_buffer *capture);
     // Returns what the BPF program must know of the process, which lasts as long as the instance.
     struct bytes (*describe)(void *instance);

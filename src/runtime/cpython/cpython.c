@@ -86,6 +86,13 @@ static void learn(void *state, struct bytes record)
     cpython_code_cache_add(&instance->binary->codes, instance->process->pid, record);
 }
 
+static struct cpython_frame read_frame(struct cursor *captured)
+{
+    struct cpython_frame frame;
+    read_into(captured, &frame, sizeof frame);
+    return frame;
+}
+
 static void capture(void *state, uint64_t thread_pointer, byte_buffer *record)
 {
     struct cpython_instance *instance = state;
@@ -93,6 +100,13 @@ static void capture(void *state, uint64_t thread_pointer, byte_buffer *record)
         table_free(&instance->threads);
     cpython_capture_stack(&instance->target, &instance->process->memory,
                           table_entry(&instance->threads, &thread_pointer), record);
+    // A module's code is freed as soon as it has run, so new code is read while the thread holds still.
+    struct cursor frames = cursor_at(bytes_of(record), offsetof(struct cpython_stack_record, frames), false);
+    while (cursor_left(&frames)) {
+        struct cpython_frame frame = read_frame(&frames);
+        if (frame.offset != CPYTHON_ENTRY_MARK)
+            cpython_code_cache_name(&instance->binary->codes, instance->process, &instance->target, frame);
+    }
 }
 
 static bool is_evaluator(const struct merge *merge, size_t index)
@@ -123,13 +137,6 @@ static void add_native_frames(struct merge *merge, size_t last)
 {
     for (; merge->next_native <= last && merge->next_native < merge->native->count; merge->next_native++)
         vector_push(merge->mixed, merge->native->items[merge->next_native]);
-}
-
-static struct cpython_frame read_frame(struct cursor *captured)
-{
-    struct cpython_frame frame;
-    read_into(captured, &frame, sizeof frame);
-    return frame;
 }
 
 // A Python frame becomes the caller of the evaluator that runs it, so a sample's leaf stays its real instruction.
