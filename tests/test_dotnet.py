@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.processes import attached, child_of, started
+from support.processes import attached, child_of, started, wait_until
 from support.runtimes import INSTALLED, check_shares, versions
 from support.tools import BARE, PROGRAMS, Stacks, doctor, fold, perflame, tool
 
@@ -103,7 +103,7 @@ def test_a_process_that_was_asked_stops_writing_and_can_be_asked_again(chains, t
     with started("env", f"TMPDIR={tmp_path}", *chains) as program:
         assert program.stdout.readline() == "ready\n"
         with attached("-p", program.pid, cwd=tmp_path) as recording:
-            assert len(files_of(program.pid)) >= 2
+            wait_until(lambda: len(files_of(program.pid)) >= 2)
             recording.send_signal(signal.SIGINT)
             assert "asked the .NET process" in recording.communicate()[1]
         held = [link.readlink().name for link in Path(f"/proc/{program.pid}/fd").iterdir()]

@@ -202,7 +202,7 @@ def test_a_class_that_takes_the_memory_of_an_unloaded_one(started, classes, java
     record(started, classes, java, "Changes", "unload")
     stacks = only(r"Changes.(left|rite|Left|Rite)", fold(started.path)).where(lambda stack: len(stack) > 1)
     right = [stacks.share(f"Changes.{name}", f"Changes${name.title()}.applyAsLong") for name in ("left", "rite")]
-    assert min(right) > 0.2 and sum(right) >= 0.995
+    assert min(right) > 0.2 and sum(right) >= 0.995, stacks
 
 
 def test_a_deoptimised_frame_keeps_its_inlined_methods(started, classes, java):

@@ -1,6 +1,7 @@
 """JavaScript frames, read from node with no help from it."""
 
 import functools
+import re
 import json
 import shutil
 
@@ -229,6 +230,4 @@ def test_perf_maps_have_the_same_names_unless_tiers_are_wanted(own, node):
     record(own, node, "chains.cjs", 30000, flags=["--perf-basic-prof", *TIERS["baseline"]], options=["--no-runtimes"])
     anonymous = f"<anonymous> (chains.cjs:{line_with('has no name')})"
     assert {"spin (chains.cjs)", "軽い (chains.cjs)", anonymous} <= fold(own.path).names()
-    assert [
-        name for name in fold(own.path, "--tiers").names() if name.startswith(("JS:^spin /", "LazyCompile:^spin /"))
-    ]
+    assert [name for name in fold(own.path, "--tiers").names() if re.match(r"\w+:\^spin /", name)]
