@@ -135,10 +135,13 @@ def test_each_version_of_a_library_has_its_own_names(build, version, tmp_path, f
     assert {name: stacks.share("run", name) for name in shares} == pytest.approx(shares, abs=0.03)
 
 
-def test_a_version_that_was_missed_gets_no_other_versions_names(build, version, tmp_path):
-    """The recorder is stopped while the first version comes and goes."""
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_version_that_was_missed_gets_no_other_versions_names(build, version, tmp_path, order):
+    """The recorder is stopped while the first version comes and goes. It then reads one CPU's records at a time."""
     versions = [version(name, *LIBRARY, *NO_ID) for name in ("first", "other")]
-    load = f"{build('versions.c')} {tmp_path}/plugin.so {versions[0]} {versions[1]}"
+    cpus = [min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))][::order]
+    host = f"{build('versions.c')} {tmp_path}/plugin.so"
+    load = "; ".join(f"taskset -c {cpu} {host} {path}" for cpu, path in zip(cpus, versions, strict=True))
     record(tmp_path, "-g", "sh", "-c", f"kill -STOP $PPID; {load}; kill -CONT $PPID")
     stacks = fold(tmp_path / "perf.data")
     assert stacks.share("other") == pytest.approx(0.5, abs=0.08)

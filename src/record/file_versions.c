@@ -34,10 +34,9 @@ static bool stat_mapped_file(const struct task_change *mapping, const char *path
 
 // The time of change counts, because `cp -p` sets that of modification back. A time in the future is a file server's,
 // and says nothing.
-static bool was_changed_after(const struct stat *status, uint64_t time)
+static bool was_changed_after(uint64_t changed, uint64_t time)
 {
     uint64_t age = clock_now(CLOCK_MONOTONIC) - time, now = clock_now(CLOCK_REALTIME);
-    uint64_t changed = nanoseconds_of(status->st_ctim);
     return time && changed <= now && now - changed < age;
 }
 
@@ -57,12 +56,16 @@ static uint64_t choose_version(struct versioned_file *file, const struct task_ch
     // Mappings that were read from /proc have no generation.
     bool looks_known =
         tag == file_version_tag(file->version) && (!generation || !known_generation || generation == known_generation);
-    if (looks_known && nanoseconds_of(status->st_ctim) == file->change_time)
+    uint64_t changed = nanoseconds_of(status->st_ctim);
+    // Mappings from different CPUs come in any order, so the known version may be later than this one.
+    if (was_changed_after(changed, mapping->time) && !is_running_program(mapping->pid, status))
+        return looks_known && !was_changed_after(file->change_time, mapping->time)
+                   ? file->version
+                   : file_version_pack(FILE_VERSION_MISSED, 0, generation);
+    if (looks_known && changed == file->change_time)
         return file->version;
-    if (was_changed_after(status, mapping->time) && !is_running_program(mapping->pid, status))
-        return looks_known ? file->version : file_version_pack(FILE_VERSION_MISSED, 0, generation);
     uint8_t serial = file->version ? (uint8_t)((file->version >> 32) + 1) : 0;
-    file->change_time = nanoseconds_of(status->st_ctim);
+    file->change_time = changed;
     return file->version = file_version_pack(tag, serial, generation);
 }
 
