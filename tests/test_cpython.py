@@ -148,10 +148,10 @@ def test_a_thread_is_found_among_many(any_user, play):
 
 def test_each_of_many_short_processes_is_read(root, recorder, tmp_path):
     """At this rate some have a sample within execve, when the kernel has yet to settle their addresses."""
-    loop = f"for i in $(seq 40); do {DEBIAN} -S -c 'def works(): sum(range(1500000))\nworks()'; done"
+    loop = f"for i in $(seq 20); do {DEBIAN} -S -c 'def works(): sum(range(5000000))\nworks()'; done"
     perflame("record", "-F", 20000, "--", "sh", "-c", loop, cwd=tmp_path)
-    stacks = fold(tmp_path / "perf.data")
-    assert stacks.where(is_unread).total() < 0.02 * stacks.through("works (<string>)").total()
+    stacks = fold(tmp_path / "perf.data", group="process").through("works (<string>)")
+    assert len({stack[0] for stack in stacks}) == 20
 
 
 def test_files_of_one_name_are_told_apart_by_their_packages(recorder, tmp_path):

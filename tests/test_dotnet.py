@@ -98,9 +98,9 @@ def test_a_container_with_its_own_tmp(chains, mount_namespace, tmp_path):
     check_chains(tmp_path / "perf.data")
 
 
-def test_a_process_that_was_asked_stops_writing_and_can_be_asked_again(chains, tmp_path):
-    """It has a TMPDIR of its own, where its socket lies."""
-    with started("env", f"TMPDIR={tmp_path}", *chains) as program:
+def test_a_process_that_was_asked_stops_writing_and_can_be_asked_again(chains, tmp_path, public_folder):
+    """It has a TMPDIR of its own, where its socket lies. That is a short one, for a socket's path has 108 bytes."""
+    with started("env", f"TMPDIR={public_folder}", *chains) as program:
         assert program.stdout.readline() == "ready\n"
         with attached("-p", program.pid, cwd=tmp_path) as recording:
             wait_until(lambda: len(files_of(program.pid)) >= 2)

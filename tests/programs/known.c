@@ -116,7 +116,8 @@ FRAME void deep_sleep(void)
 {
     volatile char buffer[100000];
     buffer[0] = 0;
-    usleep(300000);
+    for (int i = 0; i < 10; i++)
+        usleep(30000);
     sink += (unsigned)buffer[0];
 }
 
