@@ -1,8 +1,8 @@
 """JavaScript frames, read from node with no help from it."""
 
 import functools
-import re
 import json
+import re
 import shutil
 
 import pytest

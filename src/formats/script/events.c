@@ -2,8 +2,6 @@
 #include "formats/perf/event.h"
 #include "formats/script/read.h"
 
-#include <assert.h>
-
 bool is_tracepoint_name(struct cursor name)
 {
     const uint8_t *colon = cursor_left(&name) ? memchr(name.next, ':', cursor_left(&name)) : NULL;
@@ -55,9 +53,8 @@ static void list_events(struct event_choice *choice, const struct script_reader 
     for_each (entry, &all) {
         struct script_event *seen = *entry;
         seen->number = intern_bytes(&names, seen->name, strlen(seen->name) + 1) - 1; // A name may be empty.
-        if (seen->number == choice->events.count)
+        if (seen->number >= choice->events.count)
             vector_push(&choice->events, (struct input_event){.separators = "/", .has_weight = true});
-        assert(seen->number < choice->events.count && choice->events.items);
         struct input_event *event = &choice->events.items[seen->number];
         if (!event->name || seen->has_period)
             describe_event(event, seen, &reader->probe, arena);
@@ -85,6 +82,7 @@ static void merge_shards(const struct event_choice *choice, const struct script_
 {
     struct profile *profile = choice->profile;
     AUTO_FREE VECTOR(struct event_use) uses = {0}, own_uses = {0};
+    vector_reserve(&uses, choice->events.count);
     for_each (event, &choice->events)
         vector_push(&uses, event->is_chosen            ? input_event_show(profile, event)
                            : reader->options->timeline ? input_event_keep(profile, event)
@@ -92,7 +90,6 @@ static void merge_shards(const struct event_choice *choice, const struct script_
     bool has_frame = false, has_callchain = false;
     for (unsigned job = 0; job < reader->options->jobs; job++, own_uses.count = 0) {
         for_each (seen, &reader->workers[job].events) {
-            assert(seen->number < uses.count);
             vector_push(&own_uses, uses.items[seen->number]);
             has_frame |= vector_last(&own_uses)->shown && seen->has_frame;
             has_callchain |= vector_last(&own_uses)->shown && seen->has_callchain;

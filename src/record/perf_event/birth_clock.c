@@ -132,7 +132,7 @@ bool birth_clock_convert(struct birth_clock *clock, const struct record *record,
     struct born_task *task = table_entry(&clock->tasks, &head.tid);
     struct owned_clock *owned = find_clock(clock, head.id);
     // An owner's clock starts afresh at each change of period, so only its descendants are sampled by it.
-    if (!owned || owned->owner == task->tid)
+    if (!owned || owned->owner == task->tid || !head.period)
         return false;
     owned->must_close |= ++task->all_birth_samples > MOST_BIRTH_SAMPLES;
     if (owned->first_id != task->clock)
