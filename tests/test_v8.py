@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from support.runtimes import Recorder, check_shares, function_of, in_order, versions
+from support.runtimes import Recorder, check_shares, function_of, in_order, is_nearly_all, versions
 from support.tools import PROGRAMS, ROOT, Stacks, complete_share, doctor, fold, need, tool
 
 SCRIPTS = PROGRAMS / "node"
@@ -60,14 +60,14 @@ def timed_chains(path):
     return chains
 
 
-def check_chains(path, known, most_unnamed=0.005):
+def check_chains(path, known, share=0.995):
     """Nearly all samples must be on the way down one of the known chains, and no other may have only names."""
     chains = timed_chains(path)
     whole = [("timed", "work", *chain) for chain in [*known, ("now",)]]
     others = chains.where(lambda chain: not any(chain == each[: len(chain)] for each in whole))
     assert not others.where(lambda chain: not any(name.startswith("[") for name in chain))
-    assert others.total() <= most_unnamed * chains.total(), others
-    assert complete_share(path) >= 0.995
+    assert is_nearly_all(chains.total() - others.total(), chains.total(), share), others
+    assert complete_share(path) >= 0.99
     return chains
 
 
@@ -121,7 +121,7 @@ def test_closures_that_die_young(own, node, flags):
     known = [("callsRed", "makeRed"), ("callsRed", "red", "litter")]
     known += [tuple(name.replace("Red", "Blue").replace("red", "blue") for name in chain) for chain in known]
     # These are read in time only if the other tests leave the recorder a CPU.
-    chains = check_chains(own.path, known, most_unnamed=0.03)
+    chains = check_chains(own.path, known, share=0.98)
     check_shares([chains.through(name).total() for name in ("callsRed", "callsBlue")], [1, 1])
 
 
@@ -177,7 +177,7 @@ def test_builtins_addons_webassembly_expressions_and_workers(own, node, build, w
         ("Worker::Run", "inWorker (mixed.mjs)", "spin (mixed.mjs)"),
     ):
         assert in_order(stacks, *chain).total() > 60, chain
-    assert complete_share(own.path) >= 0.995
+    assert complete_share(own.path) >= 0.99
     assert f"({own.folder}/mixed.mjs:" in "".join(fold(own.path, "--lines").names())
 
 

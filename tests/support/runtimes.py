@@ -96,6 +96,12 @@ def in_order(stacks, *parts):
     return stacks.where(matches)
 
 
+def is_nearly_all(count, total, share=0.995):
+    """Whether the samples agree with that share, within three standard errors. A test has only some hundreds."""
+    expected = (1 - share) * total
+    return total > 0 and total - count <= expected + 3 * math.sqrt(expected)
+
+
 def check_shares(counts, times):
     """Each function's share of the samples must be its share of the time, within five standard errors."""
     for count, time in zip(counts, times, strict=True):

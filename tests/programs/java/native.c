@@ -74,6 +74,7 @@ __attribute__((noipa)) static void spin_in_ruins(void)
 // A forked child has the JVM's memory and this thread's frames, but never needs them again.
 JNIEXPORT void JNICALL Java_Vandal_ruinCopies(JNIEnv *java, jclass vandal, jint count)
 {
+    (void)java, (void)vandal;
     for (jint seed = 1; seed <= count; seed++) {
         pid_t child = fork();
         if (child == 0) {
