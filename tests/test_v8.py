@@ -60,11 +60,15 @@ def timed_chains(path):
     return chains
 
 
+def unknown_chains(chains, known):
+    whole = [("timed", "work", *chain) for chain in [*known, ("now",)]]
+    return chains.where(lambda chain: not any(chain == each[: len(chain)] for each in whole))
+
+
 def check_chains(path, known, share=0.995):
     """Nearly all samples must be on the way down one of the known chains, and no other may have only names."""
     chains = timed_chains(path)
-    whole = [("timed", "work", *chain) for chain in [*known, ("now",)]]
-    others = chains.where(lambda chain: not any(chain == each[: len(chain)] for each in whole))
+    others = unknown_chains(chains, known)
     assert not others.where(lambda chain: not any(name.startswith("[") for name in chain))
     assert is_nearly_all(chains.total() - others.total(), chains.total(), share), others
     assert complete_share(path) >= 0.99
@@ -140,6 +144,15 @@ def test_short_calls_give_no_impossible_stack(own, node, flags):
     assert lookups.total() == lookups.through("rightLeaf (short_calls.cjs)").total() > 0
     throws = in_order(fold(own.path, "--focus", "RunTimers"), "CEntry", "Runtime_UnwindAndFindExceptionHandler")
     assert in_order(throws, "thrower (").total() > 10 and not in_order(throws, "thrower (", "[V8")
+
+
+def test_samples_that_are_unwound_after_the_exit_skip_no_caller(own):
+    """The recorder is stopped for the program's last moments, so it finds no code to tell it of prologues."""
+    own.copy(SCRIPTS / "harness.cjs", SCRIPTS / "short_calls.cjs")
+    node = f"STOPPED_AT_END=$PPID {need(SYSTEM_NODE)} --max-inlined-bytecode-size=0 short_calls.cjs"
+    own.record("sh", "-c", f"{node}; kill -CONT $PPID", options=["-F", 10000])
+    others = unknown_chains(timed_chains(own.path), SHORT_CHAINS)
+    assert not others.where(lambda chain: not any(name.startswith("[") for name in chain))
 
 
 def test_a_stripped_node_that_runs_a_copy_of_its_builtins(own):

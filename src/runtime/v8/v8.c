@@ -22,6 +22,11 @@ enum { MOST_CREDIT = 160 << 20, NANOSECONDS_PER_BYTE = 8 };
 // The caches start afresh at this size, which keeps memory flat.
 enum { MOST_ENTRIES = 1 << 19 };
 
+struct seen_shape {
+    uint64_t address;
+    struct v8_shape shape;
+};
+
 struct instance {
     struct runtime_process *process;
     struct v8_builtins *builtins;
@@ -30,6 +35,7 @@ struct instance {
     struct v8_bytecodes bytecodes;
     struct v8_codes codes;
     v8_copied_pages copies;
+    TABLE(struct seen_shape) shapes;
     uint64_t round, round_time;
 };
 
@@ -56,6 +62,7 @@ static void clear_caches(struct instance *instance)
     v8_bytecodes_clear(&instance->bytecodes);
     v8_functions_clear(&instance->functions);
     table_free(&instance->copies);
+    table_free(&instance->shapes);
 }
 
 static void detach(void *instance)
@@ -72,7 +79,8 @@ static void begin_round(struct instance *instance)
     instance->round = v8_round(&instance->heap);
     instance->round_time = now;
     size_t entries = instance->codes.sites.count + instance->codes.frames.count + instance->bytecodes.proven.count +
-                     instance->bytecodes.sites.count + instance->functions.functions.count + instance->copies.count;
+                     instance->bytecodes.sites.count + instance->functions.functions.count + instance->copies.count +
+                     instance->shapes.count;
     if (entries > MOST_ENTRIES || instance->functions.line_count > V8_MOST_LINES)
         clear_caches(instance);
 }
@@ -216,13 +224,25 @@ static uint64_t choose_reach(struct unwind_state *state, struct v8_shape shape)
     return state->is_exact ? LONGEST_PROLOGUE : 0; // The frame may be the caller's.
 }
 
+// A process's last samples are unwound when its code has gone. Then only a shape that was seen before can serve.
+static bool find_leaf_shape(struct instance *instance, uint64_t address, struct v8_shape *shape)
+{
+    if (remote_read(&instance->process->memory, address, &(uint8_t){0}, 1))
+        table_entry(&instance->shapes, &address)->shape =
+            v8_shape_in_generated_code(&instance->process->memory, address);
+    uint32_t entry = table_find(&instance->shapes, &address);
+    if (entry != NONE)
+        *shape = instance->shapes.items[entry].shape;
+    return entry != NONE;
+}
+
 // Code that is not proven to be JavaScript's keeps its address, which a perf map may name.
 static enum step_result step_generated(struct instance *instance, struct unwind_state *state, number_vector *addresses)
 {
     uint64_t address = unwind_lookup_address(state);
     struct v8_shape shape = {V8_SHAPE_FRAMED, 0};
-    if (state->is_exact)
-        shape = v8_shape_in_generated_code(&instance->process->memory, address);
+    if (state->is_exact && !find_leaf_shape(instance, address, &shape))
+        return STEP_FAILED;
     struct v8_bytecode_frame frame = read_frame(instance, state);
     uint64_t reach = choose_reach(state, shape);
     const struct v8_code *code = reach ? v8_code_at(&instance->codes, address, reach) : NULL;

@@ -8,6 +8,10 @@ exports.run = (work) => {
   readSync(0, Buffer.alloc(16));
   setTimeout(function timed() {
     writeSync(1, JSON.stringify(work(Number(process.env.MILLISECONDS ?? 500)) ?? null) + "\n");
+    if (process.env.STOPPED_AT_END) {
+      process.kill(Number(process.env.STOPPED_AT_END), "SIGSTOP");
+      work(10);
+    }
   });
 };
 
