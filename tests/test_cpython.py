@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.processes import started, state_of, wait_until
-from support.runtimes import Recorder, check_shares, function_of, versions
+from support.runtimes import Recorder, check_shares, function_of, is_nearly_all, versions
 from support.tools import BARE, PROGRAMS, ROOT, Stacks, complete_share, doctor, fold, perflame, tool
 
 SCENES = PROGRAMS / "python" / "scenes.py"
@@ -45,10 +45,9 @@ def chains(recorder, scene, *keep):
     return result
 
 
-def share_within(stacks, *whole):
-    """The share of the stacks that are the start of one of these chains."""
-    right = stacks.where(lambda stack: any(chain[: len(stack)] == stack for chain in whole))
-    return right.total() / stacks.total()
+def count_within(stacks, *whole):
+    """How many of the stacks are the start of one of these chains."""
+    return stacks.where(lambda stack: any(chain[: len(stack)] == stack for chain in whole)).total()
 
 
 def switches_of(pid):
@@ -69,7 +68,7 @@ def test_chains_and_shares(any_way, play, python):
     start = ("shares", "repeat", "one_turn", "timed")
     resumed = (*start, "<lambda>", "resume")
     whole = [(*start, "seventy", "spin"), (*resumed, "twenty", "spin"), (*resumed, "awaits", "ten", "spin")]
-    assert share_within(stacks, *whole) >= least_share(any_way)
+    assert is_nearly_all(count_within(stacks, *whole), stacks.total(), least_share(any_way))
     check_shares([stacks.through(name).total() for name in ("seventy", "twenty", "ten")], times)
     assert "Python" not in any_way.messages
 
@@ -80,7 +79,8 @@ def test_extensions_and_callbacks_are_in_their_order(any_user, play, python):
     stacks = chains(any_user, "extension", "native_outer", "native_leaf")
     start = ("extension", "repeat", "<lambda>", "native_outer")
     working = stacks.where(lambda stack: "repeat" in stack or stack == ("unread",))
-    assert share_within(working, (*start, "native_leaf"), (*start, "called_back", "spin")) >= least_share(any_user)
+    right = count_within(working, (*start, "native_leaf"), (*start, "called_back", "spin"))
+    assert is_nearly_all(right, working.total(), least_share(any_user))
     assert stacks.share("native_leaf") > 0.02 and stacks.share("called_back") > 0.2
 
 
@@ -98,7 +98,7 @@ def test_short_calls_give_no_impossible_stack(any_user, play, python):
     play(any_user, python, "alternate", 5.5 if is_thorough else 1, ("-F", 20000 if any_user.is_privileged else 4000))
     stacks = chains(any_user, "alternate")
     unread = stacks.pop(("unread",), 0)
-    assert share_within(stacks, *(("alternate", f"{x}_middle", f"{x}_leaf") for x in "abc")) == 1
+    assert count_within(stacks, *(("alternate", f"{x}_middle", f"{x}_leaf") for x in "abc")) == stacks.total()
     assert stacks.share("b_leaf") > 0.01 and unread < 0.03 * stacks.total()
 
 

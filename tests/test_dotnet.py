@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.processes import attached, child_of, started, wait_until
-from support.runtimes import INSTALLED, check_shares, versions
+from support.runtimes import INSTALLED, check_shares, is_nearly_all, versions
 from support.tools import BARE, PROGRAMS, Stacks, doctor, fold, perflame, tool
 
 pytestmark = [
@@ -61,7 +61,7 @@ def check_chains(path):
     """Gives the samples of each chain."""
     spinning = methods(path).where(lambda stack: {"Spin", "Step"} & set(stack))
     counts = [spinning[chain] + spinning[(*chain, "Step")] for chain in (COMPILED, PRECOMPILED)]
-    assert min(counts) > 50 and sum(counts) >= 0.995 * spinning.total()
+    assert min(counts) > 50 and is_nearly_all(sum(counts), spinning.total())
     return counts
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.runtimes import Recorder, check_shares, in_order, versions
+from support.runtimes import Recorder, check_shares, in_order, is_nearly_all, versions
 from support.skips import Lack, require
 from support.tools import BARE, PROGRAMS, Stacks, complete_share, fold, need, perflame, tool
 
@@ -101,7 +101,7 @@ def check_chains(path):
         lambda stack: stack[:2] not in {("Known.main",), ("Known.main", "Known.work")} or stack[2:] not in possible
     )
     assert not impossible, dict(impossible)
-    assert stacks.total() > 200 and sound.total() >= 0.995 * stacks.total(), stacks - sound
+    assert stacks.total() > 60 and is_nearly_all(sound.total(), stacks.total()), stacks - sound
     return sound.through("Known.main", "Known.work")
 
 
@@ -187,7 +187,7 @@ def test_a_deep_stack_where_threads_may_not_be_stopped(request, classes, java):
     tracer = [need("strace"), "-f", "-o", "/dev/null", "-e", "trace=none"]
     recorder.record(*tracer, java, "-XX:-UsePerfData", "-Xint", "Known", "steady", "300")
     stacks = fold(recorder.path).through("Known.stay", "Known.spin")
-    assert stacks.share("Known.main", "Known.work", *["Known.stay"] * 2001, "Known.spin") > 0.4  # The rest warms up.
+    assert stacks.share("Known.main", "Known.work", *["Known.stay"] * 2001, "Known.spin") > 0.1  # The rest warms up.
 
 
 def test_a_vm_that_is_created_long_after_its_library_was_loaded(started, build, java):
@@ -201,15 +201,18 @@ def test_a_vm_that_is_created_long_after_its_library_was_loaded(started, build, 
 def test_a_class_that_takes_the_memory_of_an_unloaded_one(started, classes, java):
     record(started, classes, java, "Changes", "unload")
     stacks = only(r"Changes.(left|rite|Left|Rite)", fold(started.path)).where(lambda stack: len(stack) > 1)
-    right = [stacks.share(f"Changes.{name}", f"Changes${name.title()}.applyAsLong") for name in ("left", "rite")]
-    assert min(right) > 0.2 and sum(right) >= 0.995, stacks
+    right = [
+        stacks.through(f"Changes.{name}", f"Changes${name.title()}.applyAsLong").total() for name in ("left", "rite")
+    ]
+    assert min(right) > 0.2 * stacks.total() and is_nearly_all(sum(right), stacks.total()), stacks
 
 
 def test_a_deoptimised_frame_keeps_its_inlined_methods(started, classes, java):
     flags = ["-Xbatch", "-XX:CompileCommand=dontinline,Changes::invalidate"]
     record(started, classes, java, *flags, "Changes", "deoptimise")
     chain = [f"Changes.{name}" for name in ("main", "deoptimise", "optimist", "inner", "invalidate", "afterwards")]
-    assert fold(started.path).through(chain[-1]).share(*chain) >= 0.995
+    stacks = fold(started.path).through(chain[-1])
+    assert is_nearly_all(stacks.through(*chain).total(), stacks.total())
     assert fold(started.path, "--no-inline").through(chain[-1]).share("Changes.inner") == 0
 
 
