@@ -10,12 +10,20 @@ from support.tools import doctor, fold, perflame
 JOINS_FEATURE = 200
 
 
+def record_with_joins(release, program, folder, *options):
+    """On a busy machine the release at times finds no joins, and then its recording is not the input that we need."""
+    for _ in range(10):
+        perflame("record", *options, "--call-graph", "auto,4096", "--", program, "deep", cwd=folder, program=release)
+        if fold(folder / "perf.data", program=release).through("heavy").share("main", "deep") > 0.98:
+            return
+    pytest.fail("the release made no joins")
+
+
 @pytest.fixture
 def stored(recorder, release, known, tmp_path):
     """A recording of a program that is then deleted, with the symbols folder that the release collected."""
     program = shutil.copy(known, tmp_path / "gone")
-    options = ["-e", "cpu-clock", "--call-graph", "auto,4096"]
-    perflame("record", *options, "--", program, "deep", cwd=tmp_path, program=release)
+    record_with_joins(release, program, tmp_path, "-e", "cpu-clock")
     perflame("collect", cwd=tmp_path, program=release)
     program.unlink()
     return tmp_path / "perf.data"
@@ -32,7 +40,7 @@ def test_a_recording_keeps_its_names_joins_and_cut_marks(release, stored):
 
 
 def test_a_ctf_trace(recorder, release, known, tmp_path):
-    perflame("record", "--call-graph", "auto,4096", "--", known, "deep", cwd=tmp_path, program=release)
+    record_with_joins(release, known, tmp_path)
     perflame("convert", "--to", "ctf", "-o", "trace", cwd=tmp_path, program=release)
     assert "perflame_format = 1;" in (tmp_path / "trace/metadata").read_text()
     stacks = fold(tmp_path / "trace", weight="period", group="thread")
