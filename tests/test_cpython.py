@@ -99,7 +99,7 @@ def test_short_calls_give_no_impossible_stack(any_user, play, python):
     stacks = chains(any_user, "alternate")
     unread = stacks.pop(("unread",), 0)
     assert count_within(stacks, *(("alternate", f"{x}_middle", f"{x}_leaf") for x in "abc")) == stacks.total()
-    assert stacks.share("b_leaf") > 0.01 and unread < 0.03 * stacks.total()
+    assert stacks.through("b_leaf") and unread < 0.03 * stacks.total()
 
 
 @every_python

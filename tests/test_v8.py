@@ -141,6 +141,10 @@ def test_short_calls_give_no_impossible_stack(own, node, flags):
     assert all(chains.through(*chain) for chain in SHORT_CHAINS)
     # A builtin that has no frame must not take its caller's place.
     lookups = fold(own.path, "--focus", "RunTimers").where(lambda stack: "FindOrderedHashMapEntry" in stack[-1])
+    # node's timers use maps too, and a caller may be unnamed.
+    lookups = lookups.through("work (short_calls.cjs)").where(
+        lambda stack: not any(name.startswith(("[V8", "[perf")) for name in stack)
+    )
     assert lookups.total() == lookups.through("rightLeaf (short_calls.cjs)").total() > 0
     throws = in_order(fold(own.path, "--focus", "RunTimers"), "CEntry", "Runtime_UnwindAndFindExceptionHandler")
     assert in_order(throws, "thrower (").total() > 10 and not in_order(throws, "thrower (", "[V8")
