@@ -130,6 +130,8 @@ static void walk_queue(struct worker *worker)
 {
     const struct location_query *leaves[WALK_BATCH_SIZE];
     size_t leaf_count = 0, count = worker->queued_count;
+    if (!count)
+        return;
     for (size_t i = 0; i < count; i++)
         if (worker->queue[i].cached)
             leaves[leaf_count++] = &worker->queue[i].key.leaf;
