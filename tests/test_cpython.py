@@ -299,6 +299,20 @@ def test_dump_does_not_restart_a_timeout(recorder, call):
     assert "    waits (" in text and ("[truncated]" in text) == ("epoll" in wait)
 
 
+@pytest.mark.parametrize("seconds", [0, 30])
+def test_dump_does_not_restart_the_timeout_of_a_socket(recorder, seconds):
+    script = f"""import ctypes, socket, struct
+ours, theirs = socket.socketpair()
+ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", {seconds}, 0))
+print(flush=True)
+ctypes.CDLL(None).recv(ours.fileno(), bytes(9), 9, 0)"""
+    with started(DEBIAN, "-c", script) as program:
+        program.stdout.readline()
+        before = switches_of(program.pid)
+        text = perflame("dump", "-p", program.pid).stdout
+        assert (switches_of(program.pid) == before) == ("[truncated]" in text) == (seconds > 0)
+
+
 def test_dump_of_a_thread_that_cannot_be_stopped(recorder, tmp_path):
     os.mkfifo(tmp_path / "fifo")
     with started(DEBIAN, SCENES, "spawns", 0, cwd=tmp_path) as program:

@@ -175,8 +175,7 @@ def test_a_function_does_not_get_the_name_of_one_that_had_its_address(own, node)
     stacks = fold(own.path)
     right = stacks.through("even (recycled.cjs)", "by_eve") + stacks.through("odd (recycled.cjs)", "by_odd")
     wrong = stacks.through("even (recycled.cjs)", "by_odd") + stacks.through("odd (recycled.cjs)", "by_eve")
-    # A sample that waits through a whole turn cannot be told from the next turn's. Without the checks, half are wrong.
-    assert right.total() > 0.02 * chains.total() and wrong.total() <= 0.1 * right.total()
+    assert right.total() > 0.02 * chains.total() and not wrong
 
 
 @each_node

@@ -65,15 +65,19 @@ char thread_state(uint32_t pid, uint32_t tid)
     return (char)(read_task_statistics(&statistics, pid, tid) ? statistics.state : 'X');
 }
 
-// The file ends in the two registers, unless it says "running".
-bool read_blocked_registers(uint32_t pid, uint32_t tid, uint64_t *stack_pointer, uint64_t *program_counter)
+// The file has the number and the two registers. Within a system call the arguments lie between them.
+bool read_blocked_state(struct blocked_state *state, uint32_t pid, uint32_t tid)
 {
     AUTO_FREE char *text = read_text_file("/proc/%u/task/%u/syscall", pid, tid);
-    const char *last = text ? strrchr(text, ' ') : NULL,
-               *before = last ? memrchr(text, ' ', (size_t)(last - text)) : NULL;
-    *stack_pointer = before ? strtoull(before, NULL, 16) : 0;
-    *program_counter = before ? strtoull(last, NULL, 16) : 0;
-    return *program_counter != 0;
+    *state = (struct blocked_state){0};
+    char *rest = text;
+    if (!text || (state->call = strtol(text, &rest, 10), rest == text))
+        return false;
+    for (size_t i = 0; state->call >= 0 && i < COUNT_OF(state->arguments); i++)
+        state->arguments[i] = strtoull(rest, &rest, 16);
+    state->stack_pointer = strtoull(rest, &rest, 16);
+    state->program_counter = strtoull(rest, &rest, 16);
+    return state->program_counter != 0;
 }
 
 int open_process_memory(uint32_t tid)

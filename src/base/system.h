@@ -23,8 +23,13 @@ struct task_statistics {
 // Reads /proc/PID/stat of one thread, or of the whole process if `tid` is 0. Fails if it has gone.
 bool read_task_statistics(struct task_statistics *statistics, uint32_t pid, uint32_t tid);
 
+struct blocked_state {
+    long call; // the number of the system call, or -1 outside one
+    uint64_t arguments[6], stack_pointer, program_counter;
+};
+
 // Reads where a thread is blocked. Fails if it is running, or has gone.
-bool read_blocked_registers(uint32_t pid, uint32_t tid, uint64_t *stack_pointer, uint64_t *program_counter);
+bool read_blocked_state(struct blocked_state *state, uint32_t pid, uint32_t tid);
 
 // Returns a descriptor whose offsets are the thread's addresses, or -1.
 int open_process_memory(uint32_t tid);

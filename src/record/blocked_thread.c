@@ -12,20 +12,22 @@ enum { RESULT_REGISTER = 0 };
 bool blocked_thread_sample(struct record_pipeline *pipeline, const struct written_event *event, uint32_t pid,
                            uint32_t tid, uint64_t time, bool must_be_complete)
 {
-    struct stack_sample sample = {.pid = pid, .tid = tid, .time = time};
-    uint64_t stack_pointer, registers[64];
+    struct stack_sample sample = {.pid = pid, .tid = tid, .time = time, .holds_still = true};
+    struct blocked_state blocked;
+    uint64_t registers[64];
     size_t count = 0;
-    if (!read_blocked_registers(pid, tid, &stack_pointer, &sample.user_leaf))
+    if (!read_blocked_state(&blocked, pid, tid))
         return false;
+    sample.user_leaf = blocked.program_counter;
     for (uint64_t mask = event->attribute.sample_regs_user; mask; mask &= mask - 1) {
         uint8_t number = pipeline->architecture->registers[__builtin_ctzll(mask)];
-        registers[count++] = number == pipeline->architecture->stack_pointer     ? stack_pointer
+        registers[count++] = number == pipeline->architecture->stack_pointer     ? blocked.stack_pointer
                              : number == pipeline->architecture->program_counter ? sample.user_leaf
                              : number == RESULT_REGISTER                         ? (uint64_t)-ENOSYS
                                                                                  : 0;
     }
     AUTO_FREE byte_buffer stack = {0};
-    read_process_memory(&stack, tid, stack_pointer, pipeline_stack_room(event));
+    read_process_memory(&stack, tid, blocked.stack_pointer, pipeline_stack_room(event));
     sample.registers = cursor_over((struct bytes){(const uint8_t *)registers, count * sizeof *registers}, false);
     sample.copy = cursor_over((struct bytes){stack.items, stack.count / 8 * 8}, false);
     if (must_be_complete && !pipeline_stack_is_complete(pipeline, event, sample))

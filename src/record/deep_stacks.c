@@ -13,8 +13,6 @@ enum { USES_PER_LOOK = 8 };
 
 #define MOST_CREDIT ((int64_t)(50 * NANOSECONDS_PER_MILLISECOND))
 #define HASTE_LASTS (500 * NANOSECONDS_PER_MILLISECOND)
-// A stop that comes later than this says too little about the moment of the sample.
-#define LATEST_STOP (30 * NANOSECONDS_PER_MILLISECOND)
 
 // The state of one deep_stacks_walk().
 struct deep_walk {
@@ -223,10 +221,11 @@ static const struct deep_frames *find_whole_stack(struct deep_walk *walk)
     walk->vouched = activation_at(walk, walk->vouched_index);
     if (rely_on_read(walk))
         return &deep->read;
-    uint64_t blocked_at, unused, own = deep->read.frames.items[0].stack_pointer;
-    if (read_blocked_registers(walk->sample->pid, walk->sample->tid, &blocked_at, &unused)) {
+    struct blocked_state blocked;
+    uint64_t own = deep->read.frames.items[0].stack_pointer;
+    if (read_blocked_state(&blocked, walk->sample->pid, walk->sample->tid)) {
         // A thread that has not touched its stack since the sample is where the sample found it.
-        if (blocked_at == own && copy_is_current(walk, own, own + cursor_left(&walk->sample->copy)))
+        if (blocked.stack_pointer == own && copy_is_current(walk, own, own + cursor_left(&walk->sample->copy)))
             return &deep->read;
     } else if (!look_while_stopped(walk) && return_address_is_current(walk)) {
         // Without a stop, two reads that agree must lie on either side of the sample.

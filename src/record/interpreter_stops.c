@@ -8,8 +8,18 @@
 
 enum { LARGEST_COPY = 1 << 20, LARGEST_CONTROL_BLOCK = 1024, CONTROL_BLOCK_ALIGNMENT = 64 };
 
-// A stop that comes later than this says too little about the moment of the sample.
-#define LATEST_STOP (30 * NANOSECONDS_PER_MILLISECOND)
+bool interpreter_stop_is_worthwhile(const struct interpreter_stop *stop, uint32_t tid)
+{
+    return table_find(&stop->interpreting, &tid) != NONE;
+}
+
+void interpreter_stop_note_thread(struct interpreter_stop *stop, uint32_t tid)
+{
+    enum { MOST_THREADS = 1 << 16 }; // The list then starts afresh, which keeps memory flat.
+    if (stop->interpreting.count > MOST_THREADS)
+        table_free(&stop->interpreting);
+    table_intern(&stop->interpreting, &tid);
+}
 
 void interpreter_stop_read(struct interpreter_stop *stop, const struct tracer *tracer,
                            const struct runtime_process *interpreter, uint32_t tid, const uint64_t *registers)
@@ -56,11 +66,12 @@ struct bytes interpreter_stop_capture_own(struct interpreter_stop *stop, const s
     stop->tid = 0;
     stop->capture.count = 0;
     remote_cache_forget(interpreter->memory.cache);
-    uint64_t thread_pointer = find_thread_pointer(&interpreter->memory, sample->tid), stack_pointer, leaf;
+    uint64_t thread_pointer = find_thread_pointer(&interpreter->memory, sample->tid);
     if (thread_pointer)
         interpreter->binary->type->capture(interpreter->instance, thread_pointer, &stop->capture);
     // The thread may have woken meanwhile.
-    if (!read_blocked_registers(sample->pid, sample->tid, &stack_pointer, &leaf) || leaf != sample->user_leaf)
+    struct blocked_state blocked;
+    if (!read_blocked_state(&blocked, sample->pid, sample->tid) || blocked.program_counter != sample->user_leaf)
         stop->capture.count = 0;
     return bytes_of(&stop->capture);
 }

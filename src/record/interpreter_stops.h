@@ -15,8 +15,12 @@ struct interpreter_stop {
     bool was_waiting, copy_is_cut;
     uint64_t registers[SAMPLED_REGISTERS];
     byte_buffer copy, capture;
-    TABLE(uint32_t) interpreting; // the threads that have been seen in the interpreter; no other is worth a stop
+    TABLE(uint32_t) interpreting;
 };
+
+// Only a thread that has been noted as running the interpreter is worth a stop.
+bool interpreter_stop_is_worthwhile(const struct interpreter_stop *stop, uint32_t tid);
+void interpreter_stop_note_thread(struct interpreter_stop *stop, uint32_t tid);
 
 // Reads the thread that the tracer has just stopped and still holds.
 void interpreter_stop_read(struct interpreter_stop *stop, const struct tracer *tracer,

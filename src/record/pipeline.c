@@ -14,8 +14,8 @@ enum { MOST_FRAMES = 7000 };
 // A record must hold this much beside its stack copy.
 enum { SAMPLE_WITHOUT_STACK = 512 };
 
-// The walker and the list of threads start afresh at these sizes, which keeps memory flat.
-enum { MOST_LOCATIONS = 1 << 16, MOST_THREADS = 1 << 16 };
+// The walker starts afresh at this size, which keeps memory flat.
+enum { MOST_LOCATIONS = 1 << 16 };
 
 static void describe_machine(struct record_pipeline *pipeline, const struct record_options *options)
 {
@@ -177,13 +177,11 @@ static struct deep_result unwind_by_stop(struct record_pipeline *pipeline, size_
 {
     struct interpreter_stop *stop = &pipeline->interpreter_stop;
     struct bytes none = {0};
-    if (table_find(&stop->interpreting, &sample->tid) == NONE) {
+    if (!interpreter_stop_is_worthwhile(stop, sample->tid)) {
         struct deep_result stack = unwind_and_merge(pipeline, event, sample, interpreter, none);
         if (!has_runtime_frame(stack.frames))
             return stack;
-        if (stop->interpreting.count > MOST_THREADS)
-            table_free(&stop->interpreting);
-        table_intern(&stop->interpreting, &sample->tid);
+        interpreter_stop_note_thread(stop, sample->tid);
     }
     struct tracer *tracer = samples_time(pipeline, event) ? pipeline->deep_stacks->tracer : NULL;
     enum stand_in result = interpreter_stop_stand_in(stop, tracer, interpreter, sample);
@@ -210,6 +208,13 @@ static struct deep_result unwind_sample(struct record_pipeline *pipeline, struct
                                 : interpreter_stop_capture_own(&pipeline->interpreter_stop, interpreter, sample));
 }
 
+// What is read of a thread that holds still is true of its sample, however late that is read.
+static void select_runtimes(struct record_pipeline *pipeline, struct stack_sample *sample)
+{
+    uint64_t time = sample->holds_still ? UINT64_MAX - 1 : sample->time;
+    sample->foreign = runtimes_select(&pipeline->runtimes, sample->pid, time);
+}
+
 // Counts a sample and walks its stack, which shows which files are worth keeping. The result has no frames if the
 // sample is to be stored as it is.
 static struct deep_result walk_sample(struct record_pipeline *pipeline, struct sample_source source,
@@ -225,7 +230,7 @@ static struct deep_result walk_sample(struct record_pipeline *pipeline, struct s
         walker_init(&pipeline->walker, &pipeline->module_map, (struct walker_options){0});
     }
     struct deep_result stack = {0};
-    sample->foreign = runtimes_select(&pipeline->runtimes, sample->pid, sample->time);
+    select_runtimes(pipeline, sample);
     if (pipeline->unwinds && pipeline->events[source.event].attribute.sample_type & PERF_SAMPLE_STACK_USER)
         stack = unwind_sample(pipeline, source, sample);
     else
@@ -289,7 +294,7 @@ bool pipeline_stack_is_complete(struct record_pipeline *pipeline, const struct w
                                 struct stack_sample sample)
 {
     fill_in_own_sample(pipeline, event, &sample);
-    sample.foreign = runtimes_select(&pipeline->runtimes, sample.pid, sample.time);
+    select_runtimes(pipeline, &sample);
     struct sample_source source = {(size_t)(event - pipeline->events), NULL, true};
     return unwind_sample(pipeline, source, &sample).end == STACK_COMPLETE;
 }

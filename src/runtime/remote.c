@@ -12,9 +12,15 @@ struct remote_block {
     uint8_t bytes[BLOCK_SIZE];
 };
 
-static bool read_exactly(const struct remote *remote, uint64_t address, void *into, size_t size)
+bool remote_read_afresh(const struct remote *remote, uint64_t address, void *into, size_t size)
 {
     return address <= INT64_MAX && pread(remote->descriptor, into, size, (off_t)address) == (ssize_t)size;
+}
+
+// The file of a process that has ended is empty, whereas a hole in a living one's memory is an error.
+bool remote_has_ended(const struct remote *remote, uint64_t address)
+{
+    return remote->descriptor < 0 || pread(remote->descriptor, &(uint8_t){0}, 1, (off_t)address) == 0;
 }
 
 static const struct remote_block *block_at(const struct remote *remote, uint64_t address)
@@ -29,7 +35,7 @@ static const struct remote_block *block_at(const struct remote *remote, uint64_t
         block->epoch = cache->epoch;
         block->descriptor = remote->descriptor;
         block->is_filled = true;
-        block->is_readable = read_exactly(remote, address, block->bytes, BLOCK_SIZE);
+        block->is_readable = remote_read_afresh(remote, address, block->bytes, BLOCK_SIZE);
     }
     return block;
 }
@@ -49,8 +55,8 @@ static bool read_cached(const struct remote *remote, uint64_t address, uint8_t *
 
 bool remote_read(const struct remote *remote, uint64_t address, void *into, size_t size)
 {
-    bool is_read =
-        (size <= BLOCK_SIZE ? read_cached(remote, address, into, size) : read_exactly(remote, address, into, size));
+    bool is_read = (size <= BLOCK_SIZE ? read_cached(remote, address, into, size)
+                                       : remote_read_afresh(remote, address, into, size));
     if (!is_read)
         memset(into, 0, size);
     return is_read;

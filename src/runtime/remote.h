@@ -26,6 +26,12 @@ void remote_cache_free(struct remote_cache *cache);
 // Reads `size` bytes. If any of them cannot be read, zeroes them all and returns false.
 bool remote_read(const struct remote *remote, uint64_t address, void *into, size_t size);
 
+// Reads past the cache. Returns false if any of the bytes cannot be read.
+bool remote_read_afresh(const struct remote *remote, uint64_t address, void *into, size_t size);
+
+// Whether a read at the address fails because the process has ended or called exec.
+bool remote_has_ended(const struct remote *remote, uint64_t address);
+
 // Returns an unsigned number of up to 8 bytes, or 0 if it cannot be read.
 uint64_t remote_number(const struct remote *remote, uint64_t address, size_t size);
 

@@ -229,6 +229,7 @@ struct foreign_unwinder *runtimes_select(struct runtimes *runtimes, uint32_t pid
         if (hosted->process.notice)
             tell(runtimes, format_string("%s: %s", binary->name, hosted->process.notice));
         hosted->process.notice = NULL;
+        hosted->process.sample_time = time;
         if (runtimes_attach(runtimes, hosted)) {
             vector_push(&runtimes->selected, hosted);
             steps |= binary->type->step != NULL;

@@ -47,6 +47,7 @@ struct stack_sample {
     // A stack copy takes the place of the user callers, if the registers suffice to unwind it.
     bool has_copy;
     bool copy_is_cut; // The thread's stack goes on past the copy.
+    bool holds_still; // The thread is blocked or stopped, so its memory is as it was at the sample.
     struct cursor copy;
     struct stack_reader *beyond_copy; // may be NULL
     struct foreign_unwinder *foreign; // may be NULL

@@ -6,8 +6,11 @@
 #include "record/blocked_thread.h"
 #include "record/event_plan.h"
 
-#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
+#include <unistd.h>
 
 static enum backend_probe probe(struct backend *backend, struct error *error)
 {
@@ -26,28 +29,55 @@ static enum backend_probe probe(struct backend *backend, struct error *error)
     return BACKEND_READY;
 }
 
+// The copy of the descriptor serves only to ask for the timeout. If the kernel cannot make one, there may be a timeout.
+static bool socket_has_timeout(uint32_t pid, int descriptor, int option)
+{
+    int process = (int)syscall(SYS_pidfd_open, pid, 0), copy = (int)syscall(SYS_pidfd_getfd, process, descriptor, 0);
+    struct timeval timeout = {0};
+    getsockopt(copy, SOL_SOCKET, option, &timeout, &(socklen_t){sizeof timeout});
+    bool has_timeout = copy < 0 || timerisset(&timeout);
+    close_if_open(&copy);
+    close_if_open(&process);
+    return has_timeout;
+}
+
+static bool is_socket(uint32_t pid, int descriptor)
+{
+    AUTO_FREE char *path = format_string("/proc/%u/fd/%d", pid, descriptor);
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISSOCK(status.st_mode);
+}
+
 // After a stop the kernel cannot resume these calls, and to repeat one would start its timeout afresh.
 static bool is_in_timed_wait(uint32_t pid, uint32_t tid)
 {
     static const struct {
         long number;
-        size_t timeout; // which argument
+        size_t argument;   // the timeout, or the socket that has it
+        int socket_option; // 0 in the first case
     } waits[] = {
 #ifdef SYS_epoll_wait
-        {SYS_epoll_wait, 3},
+        {SYS_epoll_wait, 3, 0},
 #endif
-        {SYS_epoll_pwait, 3},     {SYS_epoll_pwait2, 3}, {SYS_semtimedop, 3},
-        {SYS_rt_sigtimedwait, 2}, {SYS_io_getevents, 4},
+        {SYS_epoll_pwait, 3, 0},        {SYS_epoll_pwait2, 3, 0},       {SYS_semtimedop, 3, 0},
+        {SYS_rt_sigtimedwait, 2, 0},    {SYS_io_getevents, 4, 0},       {SYS_io_uring_enter, 4, 0},
+        {SYS_read, 0, SO_RCVTIMEO},     {SYS_readv, 0, SO_RCVTIMEO},    {SYS_recvfrom, 0, SO_RCVTIMEO},
+        {SYS_recvmsg, 0, SO_RCVTIMEO},  {SYS_recvmmsg, 0, SO_RCVTIMEO}, {SYS_accept, 0, SO_RCVTIMEO},
+        {SYS_accept4, 0, SO_RCVTIMEO},  {SYS_write, 0, SO_SNDTIMEO},    {SYS_writev, 0, SO_SNDTIMEO},
+        {SYS_sendto, 0, SO_SNDTIMEO},   {SYS_sendmsg, 0, SO_SNDTIMEO},  {SYS_sendmmsg, 0, SO_SNDTIMEO},
+        {SYS_sendfile, 0, SO_SNDTIMEO}, {SYS_connect, 0, SO_SNDTIMEO},
     };
-    AUTO_FREE char *text = read_text_file("/proc/%u/task/%u/syscall", pid, tid);
-    long number;
-    unsigned long arguments[5];
-    if (!text || sscanf(text, "%ld %lx %lx %lx %lx %lx", &number, &arguments[0], &arguments[1], &arguments[2],
-                        &arguments[3], &arguments[4]) != 6)
+    struct blocked_state blocked;
+    if (!read_blocked_state(&blocked, pid, tid))
         return false;
-    for (size_t i = 0; i < COUNT_OF(waits); i++)
-        if (waits[i].number == number)
-            return arguments[waits[i].timeout] && (int)arguments[waits[i].timeout] != -1;
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
+        uint64_t argument = blocked.arguments[waits[i].argument];
+        if (waits[i].number != blocked.call)
+            continue;
+        if (!waits[i].socket_option)
+            return argument && (int)argument != -1;
+        return is_socket(pid, (int)argument) && socket_has_timeout(pid, (int)argument, waits[i].socket_option);
+    }
     return false;
 }
 
@@ -71,6 +101,7 @@ static void sample_thread(struct backend *backend, struct record_pipeline *pipel
         .time = clock_now(CLOCK_MONOTONIC),
         .user_leaf = registers[SAMPLED_PROGRAM_COUNTER],
         .registers = cursor_over((struct bytes){(const uint8_t *)registers, sizeof registers}, false),
+        .holds_still = true,
         .copy = cursor_over((struct bytes){stack.items, stack.count / 8 * 8}, false),
     };
     pipeline_capture_stopped(pipeline, pid, tid, registers);

@@ -2,11 +2,15 @@
 // their usual course and debuggers can attach in between. Only x86-64 is supported.
 #pragma once
 
+#include "base/clock.h"
 #include "record/ptrace/leak_checker.h"
 #include "record/ptrace/short_call.h"
 
 // A sample's registers are in perf's order, for the architecture's usual mask.
 enum { SAMPLED_REGISTERS = 17, SAMPLED_STACK_POINTER = 7, SAMPLED_PROGRAM_COUNTER = 8 };
+
+// A stop that comes later than this says too little about the moment of the sample.
+#define LATEST_STOP (30 * NANOSECONDS_PER_MILLISECOND)
 
 struct tracee {
     uint32_t pid, tid;

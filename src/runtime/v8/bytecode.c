@@ -51,26 +51,28 @@ static uint32_t prove(struct v8_functions *functions, uint64_t shared, uint64_t 
 static uint32_t find_function(struct v8_bytecodes *bytecodes, struct v8_bytecode_frame frame, bool is_certain)
 {
     struct v8_functions *functions = bytecodes->functions;
+    struct v8_collector *collector = functions->collector;
     const struct v8_heap *heap = functions->heap;
-    uint32_t number = table_find(&bytecodes->proven, &frame.bytecode), function = NONE;
-    struct v8_bytecode known = number == NONE ? (struct v8_bytecode){0} : bytecodes->proven.items[number];
-    uint64_t round = v8_round(heap), shared = known.shared;
-    if (is_certain)
-        function = known.proven_round == round ? known.function : prove(functions, shared, frame.bytecode);
-    if (function == NONE) {
-        // The closure's type is not checked, since one that has been moved keeps all its fields but its map.
-        shared = v8_field(heap, frame.closure, heap->layout->closure.shared);
-        function = prove(functions, shared, frame.bytecode);
-    }
-    if (function != NONE) {
-        if (number != NONE && !v8_functions_are_alike(functions, function, known.function))
-            known.trusted_round = round + V8_DISPUTED_ROUNDS;
-        *table_entry(&bytecodes->proven, &frame.bytecode) =
-            (struct v8_bytecode){frame.bytecode, shared, frame.closure, round, known.trusted_round, function};
-    } else if (is_certain && round - known.proven_round <= V8_RECENT_ROUNDS && frame.closure == known.closure) {
-        function = known.function;
-    }
-    return round >= known.trusted_round ? function : NONE;
+    uint32_t number = table_find(&bytecodes->proven, &frame.bytecode);
+    struct v8_bytecode known =
+        number == NONE ? (struct v8_bytecode){.function = NONE} : bytecodes->proven.items[number];
+    uint32_t before = functions->process->sample_time >= known.valid_from ? known.function : NONE;
+    if (is_certain && number != NONE && known.era == collector->era)
+        return before;
+    // The closure's type is not checked, since one that has been moved keeps all its fields but its map.
+    uint64_t shared = v8_field(heap, frame.closure, heap->layout->closure.shared);
+    uint32_t function = prove(functions, shared, frame.bytecode);
+    if (function == NONE)
+        return is_certain && v8_last_sight_stands(collector, frame.bytecode) ? before : NONE;
+    bool is_same = number != NONE && v8_functions_are_alike(functions, function, known.function);
+    if (is_same && known.era == collector->era)
+        return before;
+    if (!v8_is_as_sampled(collector, shared))
+        return is_same ? before : NONE;
+    collector->has_reused_address |= number != NONE && !is_same;
+    *table_entry(&bytecodes->proven, &frame.bytecode) = (struct v8_bytecode){
+        frame.bytecode, collector->era, is_same ? known.valid_from : collector->settled_at, function};
+    return function;
 }
 
 uint64_t v8_bytecode_frame(struct v8_bytecodes *bytecodes, struct v8_bytecode_frame frame, bool is_certain)
@@ -86,7 +88,8 @@ uint64_t v8_bytecode_frame(struct v8_bytecodes *bytecodes, struct v8_bytecode_fr
     uint32_t position;
     bool is_known = v8_bytecode_position(bytecodes->functions->heap, frame.bytecode, frame.offset, &position);
     uint64_t address = v8_function_frame(bytecodes->functions, key.function, position, false);
-    if (is_known) // V8 may make the table of positions later.
+    // V8 may make the table of positions later.
+    if (is_known && v8_is_as_sampled(bytecodes->functions->collector, frame.bytecode))
         table_entry(&bytecodes->sites, &key)->frame = address;
     return address;
 }

@@ -11,12 +11,11 @@ struct v8_bytecode_frame {
     uint32_t offset;
 };
 
-// Rounds are the epochs of the remote cache. A proof lasts for its round.
+// A proof lasts for the collector's era.
 struct v8_bytecode {
     uint64_t address;
-    uint64_t shared, closure; // as at the last proof
-    uint64_t proven_round;
-    uint64_t trusted_round; // Samples of earlier rounds may be of another function that had this address.
+    uint64_t era;
+    uint64_t valid_from; // Earlier samples may be of another function that had this address.
     uint32_t function;
 };
 
@@ -34,18 +33,10 @@ struct v8_bytecodes {
     TABLE(struct v8_bytecode_site) sites;
 };
 
-// A sample waits for a round or two. If what its frame points to has gone since a proof that is at most this old,
-// the proof still speaks for the sample.
-enum { V8_RECENT_ROUNDS = 4 };
-
-// A sample that is taken during one round is unwound in the next. So when one object is seen to have replaced
-// another, samples may be of either for this many rounds.
-enum { V8_DISPUTED_ROUNDS = 2 };
-
-// Rounds count from here, so that a zeroed entry has no recent proof.
+// Rounds are the epochs of the remote cache. They count from 1, so that a zeroed entry has no proof.
 static inline uint64_t v8_round(const struct v8_heap *heap)
 {
-    return heap->memory->cache->epoch + V8_RECENT_ROUNDS + 1;
+    return heap->memory->cache->epoch + 1;
 }
 
 // Returns the runtime frame, or 0 if no function can be proven. `is_certain` says that the frame is known to be an

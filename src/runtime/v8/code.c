@@ -13,6 +13,11 @@ static struct v8_heap *heap_of(const struct v8_codes *codes)
     return codes->bytecodes->functions->heap;
 }
 
+static struct v8_collector *collector_of(const struct v8_codes *codes)
+{
+    return codes->bytecodes->functions->collector;
+}
+
 // Returns the Code whose instructions start here, or 0.
 static uint64_t object_at(const struct v8_heap *heap, uint64_t start)
 {
@@ -83,8 +88,6 @@ static bool describe(struct v8_codes *codes, struct v8_code *code)
     *code = (struct v8_code){
         .start = code->start,
         .identity = {object, v8_field(heap, object, layout->code.data), 0},
-        .trusted_round = v8_round(heap) + V8_DISPUTED_ROUNDS,
-        .is_successor = code->serial != 0,
         .serial = ++codes->last_serial,
         .size = v8_field32(heap, object, layout->code.size),
     };
@@ -95,23 +98,23 @@ static bool describe(struct v8_codes *codes, struct v8_code *code)
     } else if (kind > layout->code.baseline_kind) {
         code->kind = kind == layout->code.baseline_kind + 1 ? V8_CODE_MAGLEV : V8_CODE_TURBOFAN;
         code->identity.optimization_id = optimization_id(heap, code->identity.data);
-        // The collector has only moved the objects that describe it.
-        if (old.kind == code->kind && old.size == code->size &&
-            old.identity.optimization_id == code->identity.optimization_id) {
-            code->trusted_round = old.trusted_round;
-            code->is_successor = old.is_successor;
-        }
+        // The collector may only have moved the objects that describe it.
+        bool is_same = old.kind == code->kind && old.size == code->size &&
+                       old.identity.optimization_id == code->identity.optimization_id;
+        collector_of(codes)->has_reused_address |= old.serial && !is_same;
+        code->serial = is_same ? old.serial : code->serial;
     }
     return true;
 }
 
-// Makes the entry describe the code that starts at its address. Returns false if none does, nor did a moment ago.
+// Makes the entry describe the code that starts at its address. Returns false if none does.
 static bool refresh(struct v8_codes *codes, struct v8_code *code)
 {
     uint64_t round = v8_round(heap_of(codes));
     if (code->proven_round != round && ((code->serial && is_unchanged(heap_of(codes), code)) || describe(codes, code)))
         code->proven_round = round;
-    return round - code->proven_round <= V8_RECENT_ROUNDS;
+    return code->proven_round == round ||
+           (code->serial && v8_last_sight_stands(collector_of(codes), code->identity.object));
 }
 
 static bool holds(struct v8_codes *codes, uint32_t number, uint64_t address)
@@ -212,16 +215,6 @@ static bool find_optimized_frames(struct v8_codes *codes, const struct v8_code *
     return true;
 }
 
-// Code that is new to us may have replaced that of the sample. The frame's closure can show that it has not, unless
-// addresses are being reused, for then the closure's may have been too.
-static bool is_code_of_sample(const struct v8_heap *heap, struct v8_code *code, uint64_t closure)
-{
-    if (v8_round(heap) < code->trusted_round && !code->is_successor && v8_is_object(closure) &&
-        v8_field(heap, closure, heap->layout->closure.shared) == outermost_shared(heap, code->identity.data))
-        code->trusted_round = 0;
-    return v8_round(heap) >= code->trusted_round;
-}
-
 bool v8_code_add_frames(struct v8_codes *codes, uint64_t address, struct v8_bytecode_frame frame,
                         number_vector *addresses)
 {
@@ -229,18 +222,20 @@ bool v8_code_add_frames(struct v8_codes *codes, uint64_t address, struct v8_byte
     struct v8_code *code = &codes->codes.items[site->code];
     if (code->kind == V8_CODE_BASELINE)
         return add_baseline_frame(codes, site, code, frame, addresses);
-    if (!is_code_of_sample(heap_of(codes), code, frame.closure))
-        return false;
     if (site->serial != code->serial) {
         size_t first = codes->frames.count;
-        if (!find_optimized_frames(codes, code, (uint32_t)(address - code->start))) {
+        if (!find_optimized_frames(codes, code, (uint32_t)(address - code->start)) ||
+            !v8_is_as_sampled(collector_of(codes), code->identity.data)) {
             codes->frames.count = first;
             return false;
         }
         site->serial = code->serial;
+        site->valid_from = collector_of(codes)->settled_at;
         site->first = (uint32_t)first;
         site->count = (uint32_t)(codes->frames.count - first);
     }
+    if (collector_of(codes)->process->sample_time < site->valid_from)
+        return false;
     vector_append(addresses, codes->frames.items + site->first, site->count);
     return true;
 }

@@ -16,9 +16,7 @@ struct v8_code {
     uint64_t start;
     struct v8_code_identity identity;
     uint64_t proven_round;
-    uint64_t trusted_round; // Samples of earlier rounds may be of other code that had this address.
-    bool is_successor;      // Such code has been seen.
-    uint32_t serial;        // It is new for each identity.
+    uint32_t serial; // It is new for each identity.
     uint32_t size;
     enum v8_code_kind kind;
     uint64_t framed_from; // Baseline code has no frame below this address.
@@ -30,6 +28,7 @@ struct v8_code_site {
     uint32_t serial; // the code's, once the fields below have been found
     // Optimized code has `count` runtime frames in `frames`, and baseline code has the offset of a bytecode.
     uint32_t first, count, bytecode_offset;
+    uint64_t valid_from; // Earlier samples may be of other optimized code that had this address.
 };
 
 // Set `bytecodes`, which is borrowed, and zero the rest. It must be cleared whenever that is.

@@ -50,13 +50,17 @@ static uint32_t script_of(struct v8_functions *functions, uint64_t shared)
     if ((has_lines && heap->credit < 2 * (uint64_t)key.length) || functions->line_count > V8_MOST_LINES ||
         !v8_read_name(heap, v8_field(heap, object, SCRIPT_NAME), &name))
         return NONE;
+    struct v8_script script = {key, .line_offset = v8_integer(v8_field(heap, object, SCRIPT_LINE_OFFSET))};
+    if (has_lines && !find_lines(heap, source, key.length, &script.line_starts))
+        vector_free(&script.line_starts);
+    if (!v8_is_as_sampled(functions->collector, shared)) {
+        vector_free(&script.line_starts);
+        return NONE;
+    }
+    script.file = intern_string(&functions->strings, script_path(text_string(&name)));
+    functions->line_count += script.line_starts.count;
     number = table_intern(&functions->scripts, &key);
-    struct v8_script *script = &functions->scripts.items[number];
-    script->file = intern_string(&functions->strings, script_path(text_string(&name)));
-    script->line_offset = v8_integer(v8_field(heap, object, SCRIPT_LINE_OFFSET));
-    if (has_lines && !find_lines(heap, source, key.length, &script->line_starts))
-        vector_free(&script->line_starts);
-    functions->line_count += script->line_starts.count;
+    functions->scripts.items[number] = script;
     return number;
 }
 
@@ -110,7 +114,8 @@ uint32_t v8_function_of(struct v8_functions *functions, uint64_t shared)
     if (number != NONE || key.script == NONE)
         return number;
     AUTO_FREE text_buffer bare = {0}, name = {0};
-    if (!read_scope(heap, v8_field(heap, shared, layout->shared.scope_info), &bare, &start))
+    if (!read_scope(heap, v8_field(heap, shared, layout->shared.scope_info), &bare, &start) ||
+        !v8_is_as_sampled(functions->collector, shared))
         return NONE;
     const struct v8_script *script = &functions->scripts.items[key.script];
     script_name_add(&name, bare.count ? bare.items : ANONYMOUS_FUNCTION, string_at(&functions->strings, script->file),
@@ -143,5 +148,6 @@ void v8_functions_clear(struct v8_functions *functions)
     table_free(&functions->scripts);
     table_free(&functions->functions);
     string_table_free(&functions->strings);
-    *functions = (struct v8_functions){.heap = functions->heap, .process = functions->process};
+    *functions = (struct v8_functions){
+        .heap = functions->heap, .process = functions->process, .collector = functions->collector};
 }

@@ -2,7 +2,7 @@
 // within that script, which V8 never reuses, so a name cannot outlive its function as one known by an address could.
 #pragma once
 
-#include "runtime/v8/heap.h"
+#include "runtime/v8/collector.h"
 
 struct v8_script_key {
     uint64_t address; // Each worker thread numbers its scripts from the start.
@@ -28,17 +28,19 @@ struct v8_function {
 // Once the scripts have more lines than this, no script is added until the table is cleared.
 enum { V8_MOST_LINES = 1 << 23 };
 
-// Set `heap` and `process`, which are borrowed, and zero the rest.
+// Set the first three, which are borrowed, and zero the rest.
 struct v8_functions {
     struct v8_heap *heap;
     const struct runtime_process *process;
+    struct v8_collector *collector;
     TABLE(struct v8_script) scripts;
     TABLE(struct v8_function) functions;
     struct string_table strings;
     size_t line_count;
 };
 
-// Returns the number of the function that a SharedFunctionInfo describes, or NONE if it cannot be read.
+// Returns the number of the function that a SharedFunctionInfo describes, or NONE if it cannot be read, or is
+// new and may not be the sample's.
 uint32_t v8_function_of(struct v8_functions *functions, uint64_t shared);
 
 // Whether two numbers stand for one function, as they do after the collector has moved its script.

@@ -1,6 +1,7 @@
 #include "runtime/v8/layout.h"
 
 #include "base/text.h"
+#include "runtime/v8/collector.h"
 
 #include <stdio.h>
 
@@ -99,6 +100,7 @@ static bool read_types(const constant_vector *constants, struct v8_types *types)
 static void set_unexported(struct v8_layout *layout, uint32_t version)
 {
     bool has_trusted_space = version >= VERSION(12, 0);
+    layout->heap.collections = version >= VERSION(14, 0) ? 576 : 568; // Older versions export the code that shows it.
     layout->bytecode.positions = has_trusted_space ? 24 : 32;
     layout->code.data = has_trusted_space ? 8 : 16;
     layout->code.positions = layout->code.data + 8;
@@ -167,8 +169,10 @@ bool v8_layout_detect(struct runtime_binary *binary)
     snprintf(binary->name, sizeof binary->name, "V8 %u.%u", major, minor);
     struct v8_layout *layout = binary->layout = allocate(1, sizeof *layout);
     binary->problem = read_layout(&constants, VERSION(major, minor), layout);
-    if (!binary->problem)
+    if (!binary->problem) {
         v8_builtins_init(&layout->builtins, binary->binary);
+        v8_collector_find_layout(elf, layout);
+    }
     return true;
 }
 

@@ -15,6 +15,9 @@ struct v8_types {
 struct v8_layout {
     struct v8_types types;
     struct {
+        uint32_t in_isolate, collections;
+    } heap;
+    struct {
         uint32_t shared;
     } closure; // JSFunction
     struct {

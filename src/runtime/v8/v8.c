@@ -31,6 +31,7 @@ struct instance {
     struct runtime_process *process;
     struct v8_builtins *builtins;
     struct v8_heap heap;
+    struct v8_collector collector;
     struct v8_functions functions;
     struct v8_bytecodes bytecodes;
     struct v8_codes codes;
@@ -49,7 +50,8 @@ static void *attach(struct runtime_process *process)
         .process = process,
         .builtins = &layout->builtins,
         .heap = {layout, &process->memory, MOST_CREDIT},
-        .functions = {.heap = &instance->heap, .process = process},
+        .functions = {.heap = &instance->heap, .process = process, .collector = &instance->collector},
+        .collector = {.heap = &instance->heap, .process = process},
         .bytecodes = {.functions = &instance->functions},
         .codes = {.bytecodes = &instance->bytecodes},
     };
@@ -61,6 +63,7 @@ static void clear_caches(struct instance *instance)
     v8_codes_clear(&instance->codes);
     v8_bytecodes_clear(&instance->bytecodes);
     v8_functions_clear(&instance->functions);
+    v8_collector_clear(&instance->collector);
     table_free(&instance->copies);
     table_free(&instance->shapes);
 }
@@ -78,6 +81,7 @@ static void begin_round(struct instance *instance)
         MIN(instance->heap.credit + (now - instance->round_time) / NANOSECONDS_PER_BYTE, MOST_CREDIT);
     instance->round = v8_round(&instance->heap);
     instance->round_time = now;
+    v8_collector_poll(&instance->collector);
     size_t entries = instance->codes.sites.count + instance->codes.frames.count + instance->bytecodes.proven.count +
                      instance->bytecodes.sites.count + instance->functions.functions.count + instance->copies.count +
                      instance->shapes.count;
