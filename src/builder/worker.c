@@ -152,14 +152,18 @@ static void walk_queue(struct worker *worker)
     worker->queued_count = worker->queued_weights.count = 0;
 }
 
-void worker_add_sample(struct worker *worker, const struct stack_sample *sample, const struct sample_weight *weights,
-                       size_t count)
+struct stack_sample *worker_next_sample(struct worker *worker)
+{
+    return &worker->queue[worker->queued_count].sample;
+}
+
+void worker_add_sample(struct worker *worker, const struct sample_weight *weights, size_t count)
 {
     struct queued_sample *queued = &worker->queue[worker->queued_count];
+    const struct stack_sample *sample = &queued->sample;
     if (!count || !time_is_selected(worker->context, sample->time, sample->cpu) ||
         (queued->thread = worker_thread_at(worker, sample->pid, sample->tid, sample->moment)) == NONE)
         return;
-    queued->sample = *sample;
     queued->first_weight = worker->queued_weights.count;
     queued->weight_count = count;
     for (size_t i = 0; i < count; i++)

@@ -72,10 +72,12 @@ static inline struct resolver *worker_resolver(struct worker *worker)
     return &worker->walker.resolver;
 }
 
-// Walks a sample and adds it with each of the weights, unless the options leave it out. The memory that the sample
+// Returns the place for the next sample, which the caller fills in. That spares a copy of each.
+struct stack_sample *worker_next_sample(struct worker *worker);
+
+// Walks that sample and adds it with each of the weights, unless the options leave it out. The memory that the sample
 // borrows must last until worker_flush().
-void worker_add_sample(struct worker *worker, const struct stack_sample *sample, const struct sample_weight *weights,
-                       size_t count);
+void worker_add_sample(struct worker *worker, const struct sample_weight *weights, size_t count);
 
 // Adds to the sum of a stack in `stacks`, which must have a leaf. `timed` may be NULL; its stack is filled in here.
 void worker_add_stack(struct worker *worker, uint32_t stack, uint32_t thread, uint16_t event, struct amount amount,

@@ -177,7 +177,7 @@ static const struct unwind_rule *rule_at_return(struct path *path, struct arena 
 struct search {
     const struct x86_decoder *decoder;
     struct binary *binary;
-    const function_ranges *functions;
+    struct function_ranges *functions;
     VECTOR(struct path) forks; // the branches that were not taken
     TABLE(uint64_t) visited;   // the branches that have been met
 };
@@ -192,12 +192,34 @@ static struct value *find_call(struct path *path)
     return NULL;
 }
 
+static void read_functions(struct function_ranges *functions, struct elf *code)
+{
+    struct elf_symbol_table table = elf_symbols(code, SHT_SYMTAB);
+    if (!table.count)
+        table = elf_symbols(code, SHT_DYNSYM);
+    for (size_t i = 0; i < table.count; i++) {
+        struct elf_symbol symbol = elf_symbol_at(&table, i);
+        if (symbol.type == STT_FUNC && symbol.section != SHN_UNDEF)
+            vector_push(&functions->sorted, (struct function_range){symbol.address, symbol.address + symbol.size});
+    }
+    vector_sort_by_number(&functions->sorted);
+    functions->is_read = true;
+}
+
+// Returns the last function that starts at or before the address, or zeros.
+static struct function_range function_before(struct function_ranges *functions, struct elf *code, uint64_t address)
+{
+    if (!functions->is_read)
+        read_functions(functions, code);
+    size_t count =
+        count_up_to(functions->sorted.items, functions->sorted.count, sizeof(struct function_range), address);
+    return count ? functions->sorted.items[count - 1] : (struct function_range){0};
+}
+
 // A call that never returns may end its function. Returns false if the path has run into the next one.
 static bool pass_call(const struct search *search, struct path *path)
 {
-    const function_ranges *functions = search->functions;
-    size_t count = count_up_to(functions->items, functions->count, sizeof *functions->items, path->address);
-    struct function_range function = count ? functions->items[count - 1] : (struct function_range){0};
+    struct function_range function = function_before(search->functions, search->binary->code, path->address);
     struct frame_description next;
     if (path->address == function.start || path->address == function.end ||
         (binary_find_frame(search->binary, path->address, &next) && next.start == path->address))
@@ -271,21 +293,8 @@ static enum progress advance(struct search *search, struct path *path)
     return effect.traps ? PATH_IS_LOST : PATH_GOES_ON;
 }
 
-void function_ranges_read(function_ranges *functions, struct elf *code)
-{
-    struct elf_symbol_table table = elf_symbols(code, SHT_SYMTAB);
-    if (!table.count)
-        table = elf_symbols(code, SHT_DYNSYM);
-    for (size_t i = 0; i < table.count; i++) {
-        struct elf_symbol symbol = elf_symbol_at(&table, i);
-        if (symbol.type == STT_FUNC && symbol.section != SHN_UNDEF)
-            vector_push(functions, (struct function_range){symbol.address, symbol.address + symbol.size});
-    }
-    vector_sort_by_number(functions);
-}
-
 const struct unwind_rule *derive_rule(const struct x86_decoder *decoder, struct binary *binary,
-                                      const function_ranges *functions, uint64_t address, bool follows_call,
+                                      struct function_ranges *functions, uint64_t address, bool follows_call,
                                       struct arena *arena)
 {
     struct search search = {.decoder = decoder, .binary = binary, .functions = functions};

@@ -9,13 +9,14 @@ struct function_range {
     uint64_t start, end;
 };
 
-typedef VECTOR(struct function_range) function_ranges;
-
-// Fills an empty vector with the functions that the file's own symbols show, in order.
-void function_ranges_read(function_ranges *functions, struct elf *code);
+// The functions that a file's own symbols show, in order. Only code that makes calls needs them, so they are read then.
+struct function_ranges {
+    bool is_read;
+    VECTOR(struct function_range) sorted;
+};
 
 // `address` is that of the next instruction to run; `follows_call` says that it is a return address. Returns NULL if no
 // path shows the frame. Code can mislead, so check where the rule leads.
 const struct unwind_rule *derive_rule(const struct x86_decoder *decoder, struct binary *binary,
-                                      const function_ranges *functions, uint64_t address, bool follows_call,
+                                      struct function_ranges *functions, uint64_t address, bool follows_call,
                                       struct arena *arena);

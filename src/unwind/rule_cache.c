@@ -59,15 +59,6 @@ static const struct x86_decoder *decoder_of(struct rule_cache *cache)
     return cache->decoder;
 }
 
-static const function_ranges *functions_of(struct rule_cache *cache, uint32_t number, struct binary *binary)
-{
-    size_t known = cache->functions.count;
-    struct binary_functions *entry = table_entry(&cache->functions, &number);
-    if (cache->functions.count > known)
-        function_ranges_read(&entry->ranges, binary->code);
-    return &entry->ranges;
-}
-
 const struct unwind_rule *rule_cache_derive(struct rule_cache *cache, uint32_t number, bool is_exact)
 {
     struct location location = cache->resolver->locations.items[number];
@@ -79,7 +70,7 @@ const struct unwind_rule *rule_cache_derive(struct rule_cache *cache, uint32_t n
     // Go keeps frame pointers throughout.
     if (cache->derived.count > known && binary->code->machine == EM_X86_64 && binary->code->is_64 &&
         !is_go_binary(binary->code) && decoder_of(cache))
-        entry->rule = derive_rule(cache->decoder, binary, functions_of(cache, location.source, binary),
+        entry->rule = derive_rule(cache->decoder, binary, &table_entry(&cache->functions, &location.source)->ranges,
                                   location.address + !is_exact, !is_exact, &cache->arena);
     return entry->rule;
 }
@@ -99,7 +90,7 @@ void rule_cache_free(struct rule_cache *cache)
 {
     table_free(&cache->derived);
     for_each (entry, &cache->functions)
-        vector_free(&entry->ranges);
+        vector_free(&entry->ranges.sorted);
     table_free(&cache->functions);
     free(cache->decoder);
     vector_free(&cache->rules);

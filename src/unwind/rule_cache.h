@@ -18,7 +18,7 @@ struct derived_entry {
 
 struct binary_functions {
     uint32_t binary;
-    function_ranges ranges;
+    struct function_ranges ranges;
 };
 
 // Set `resolver`, and leave the rest zeroed.

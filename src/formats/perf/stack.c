@@ -94,6 +94,7 @@ FLATTENED void perf_stack_read(struct perf_stack_reader *reader, const struct pe
     reader->event = event;
     reader->register_abi = source->register_abi;
     bool in_guest = source->mode > PERF_RECORD_MISC_USER, in_kernel = source->mode == PERF_RECORD_MISC_KERNEL;
+    // Every member is set, since otherwise GCC first clears the whole with `rep stos`, which is slow to start.
     *sample = (struct stack_sample){
         .pid = source->pid,
         .tid = source->tid,
@@ -101,8 +102,16 @@ FLATTENED void perf_stack_read(struct perf_stack_reader *reader, const struct pe
         .time = source->time,
         .moment = moment,
         .kernel_leaf = in_kernel ? source->ip : 0,
-        .kernel_callers.swap = header->swap,
+        .user_leaf = 0,
+        .kernel_callers = {NULL, NULL, header->swap, false},
         .user_callers = cursor_over((struct bytes){0}, header->swap),
+        .kernel_is_cut = false,
+        .caller_source = CALLERS_NONE,
+        .joins = NULL,
+        .join = 0,
+        .holds_still = false,
+        .beyond_copy = NULL,
+        .foreign = NULL,
         // A thread without a user part is the kernel's own, or is past its exit.
         .end = event->sample_type & PERF_SAMPLE_CALLCHAIN ? STACK_COMPLETE : STACK_ABSENT,
         .placeholder = in_guest ? LOCATION_GUEST : LOCATION_UNMAPPED,

@@ -62,20 +62,20 @@ static void read_chunk(void *context, struct chunk chunk, size_t index, unsigned
     AUTO_FREE weight_vector weights = {0};
     for (struct record record; chunk_next_record(&chunk, &record);) {
         struct perf_sample source;
-        struct stack_sample sample;
+        struct stack_sample *sample = worker_next_sample(worker);
         if (record.type != PERF_RECORD_SAMPLE)
             continue;
         if (!perf_sample_read(&recording->header, &record, SAMPLE_WHOLE, &source)) {
             pass->damaged_count++;
             continue;
         }
-        perf_stack_read(&reader, &source, recording_moment(recording, &record, &source), &sample);
+        perf_stack_read(&reader, &source, recording_moment(recording, &record, &source), sample);
         if (pass->links) {
-            observe_sample(&pass->links[job], worker, &sample);
+            observe_sample(&pass->links[job], worker, sample);
             continue;
         }
         find_weights(loader, &record, &source, &weights);
-        worker_add_sample(worker, &sample, weights.items, weights.count);
+        worker_add_sample(worker, weights.items, weights.count);
     }
     worker_flush(worker);
 }
@@ -101,7 +101,9 @@ static void add_marker(struct perf_loader *loader, struct stack_sample sample, c
     sample.cpu = NONE;
     sample.moment = sample.time;
     sample.end = STACK_ABSENT;
-    worker_add_sample(builder_worker(&loader->builder, 0), &sample, &weight, use->event != NONE);
+    struct worker *worker = builder_worker(&loader->builder, 0);
+    *worker_next_sample(worker) = sample;
+    worker_add_sample(worker, &weight, use->event != NONE);
 }
 
 // The time is spread over its interval in pieces of about a sample's weight, so that timelines show it like any other.
