@@ -80,6 +80,22 @@ bool read_blocked_state(struct blocked_state *state, uint32_t pid, uint32_t tid)
     return state->program_counter != 0;
 }
 
+char *find_open_file(uint32_t pid, const char *path, uint64_t inode)
+{
+    AUTO_FREE index_vector descriptors = {0};
+    if (ends_with(path, " (deleted)") || starts_with(path, "/memfd:"))
+        list_numbered(&descriptors, "/proc/%u/fd", pid);
+    for_each (descriptor, &descriptors) {
+        AUTO_FREE char *link = format_string("/proc/%u/fd/%u", pid, *descriptor);
+        char target[PATH_MAX] = "";
+        struct stat status;
+        if (readlink(link, target, sizeof target - 1) > 0 && starts_with(target, path) && stat(link, &status) == 0 &&
+            (!inode || status.st_ino == inode))
+            return copy_string(link);
+    }
+    return NULL;
+}
+
 int open_process_memory(uint32_t tid)
 {
     char path[32];

@@ -31,6 +31,10 @@ struct blocked_state {
 // Reads where a thread is blocked. Fails if it is running, or has gone.
 bool read_blocked_state(struct blocked_state *state, uint32_t pid, uint32_t tid);
 
+// Returns the link in /proc/PID/fd to a file that has no other name, such as a memfd, as a string to free(); or NULL.
+// `path` is as the kernel spells it, and `inode` may be 0.
+char *find_open_file(uint32_t pid, const char *path, uint64_t inode);
+
 // Returns a descriptor whose offsets are the thread's addresses, or -1.
 int open_process_memory(uint32_t tid);
 

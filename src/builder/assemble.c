@@ -89,6 +89,24 @@ static struct translation begin_stack(struct assembler *assembler, enum stack_en
     return push_frames(assembler, (struct translation){root, (uint16_t)end, false}, location);
 }
 
+static bool is_folded(const struct location_frames *range)
+{
+    return range->names && range->names->folded;
+}
+
+static struct translation push_folded(const struct assembler *assembler, struct translation callers, uint32_t location,
+                                      uint32_t caller)
+{
+    const struct location_frames *range = &assembler->frames->by_location[location];
+    struct stack_tree *stacks = &assembler->profile->stacks;
+    bool is_alone;
+    uint32_t called = frame_builder_called_frame(assembler->frames, location, caller, &is_alone);
+    callers.stack = stack_push(stacks, callers.stack, called);
+    for (uint32_t i = 1; i < range->count && !is_alone; i++)
+        callers.stack = stack_push(stacks, callers.stack, assembler->frames->frames.items[range->first + i]);
+    return callers;
+}
+
 // Returns what becomes of a stack when one of the worker's locations is put on top of it.
 static inline struct translation extend(const struct transfer *transfer, struct stack_node node)
 {
@@ -108,6 +126,9 @@ static inline struct translation extend(const struct transfer *transfer, struct 
     if (callers.stack == EMPTY_STACK ||
         (is_cut_short(callers.end) && assembler->frames->by_location[location.number].is_start_routine))
         return begin_stack(assembler, callers.end, location.number);
+    if (is_folded(&assembler->frames->by_location[location.number]) && !callers.folds)
+        return push_folded(assembler, callers, location.number,
+                           transfer->locations[stack_at(&transfer->worker->stacks, node.caller).frame].number);
     return push_frames(assembler, callers, location.number);
 }
 
@@ -144,7 +165,8 @@ static void translate_locations(struct transfer *transfer)
             continue;
         own->outermost = frames->frames.items[range->first];
         own->is_plain =
-            range->count == 1 && !range->is_start_routine && own->outermost != transfer->assembler->truncated &&
+            range->count == 1 && !is_folded(range) && !range->is_start_routine &&
+            own->outermost != transfer->assembler->truncated &&
             !(frames->interpreters.count && (frames->locations.items[own->number].kind == LOCATION_RUNTIME ||
                                              frame_builder_is_plumbing(frames, own->outermost)));
     }

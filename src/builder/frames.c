@@ -204,7 +204,7 @@ static void name_location(struct namer *namer, uint32_t number, const struct add
         add_other_frame(namer, location);
     const char *function = name ? name->function.name : NULL;
     builder->by_location[number] = (struct location_frames){first, (uint32_t)builder->frames.count - first,
-                                                            function && is_start_routine(function), function};
+                                                            function && is_start_routine(function), function, name};
 }
 
 // A function's locations are neighbours, and mostly have the same frames.
@@ -243,6 +243,23 @@ void frame_builder_run(struct frame_builder *builder)
     }
     table_free(&namer.texts);
     vector_free(&namer.text);
+}
+
+uint32_t frame_builder_called_frame(const struct frame_builder *builder, uint32_t location, uint32_t caller,
+                                    bool *is_alone)
+{
+    struct profile *profile = builder->modules->context->profile;
+    const struct address_frames *own = builder->by_location[location].names, *call = builder->by_location[caller].names;
+    uint32_t number = builder->frames.items[builder->by_location[location].first];
+    *is_alone = false;
+    if (!call || !call->callee || !is_one_of(call->callee, own->folded->names, own->folded->count))
+        return number;
+    struct frame frame = profile->frames.items[number];
+    frame.name = profile_string(profile, call->callee);
+    *is_alone = !own->described || !equal_strings(own->described, call->callee);
+    if (*is_alone)
+        frame.file = frame.line = 0;
+    return table_intern(&profile->frames, &frame);
 }
 
 bool frame_builder_is_plumbing(const struct frame_builder *builder, uint32_t number)

@@ -8,7 +8,8 @@
 struct location_frames {
     uint32_t first, count; // in `frames`, outermost first. An inlined or a named one can have none.
     bool is_start_routine;
-    const char *function; // NULL unless it lies in a binary and has a name
+    const char *function;               // NULL unless it lies in a binary and has a name
+    const struct address_frames *names; // NULL unless it lies in a binary
 };
 
 // Set `modules`, and leave the rest zeroed.
@@ -29,6 +30,11 @@ struct location frame_builder_add_named(struct frame_builder *builder, const uin
 
 // Names all the locations, on all cores. What cannot be named gets a frame that says where it lies.
 void frame_builder_run(struct frame_builder *builder);
+
+// Returns the frame with which a location begins, given the location that called it. That tells folded functions apart.
+// `is_alone` is set if the location's other frames describe another of those. Only one thread may call this at a time.
+uint32_t frame_builder_called_frame(const struct frame_builder *builder, uint32_t location, uint32_t caller,
+                                    bool *is_alone);
 
 // Whether a frame is an interpreter's plumbing, which is folded into the runtime frame that it serves.
 bool frame_builder_is_plumbing(const struct frame_builder *builder, uint32_t frame);

@@ -32,7 +32,7 @@ static void read_segments(struct elf *elf, struct elf_header_table table)
         struct elf_segment *segment = &elf->segments[i];
         segment->type = read_u32(&entry);
         segment->flags = elf->is_64 ? read_u32(&entry) : 0;
-        segment->offset = elf_read_word(elf, &entry);
+        segment->offset = elf->start + elf_read_word(elf, &entry);
         segment->address = elf_read_word(elf, &entry);
         elf_read_word(elf, &entry); // physical address
         segment->file_size = elf_read_word(elf, &entry);
@@ -48,7 +48,7 @@ static uint32_t read_section(const struct elf *elf, struct cursor entry, struct 
     section->type = read_u32(&entry);
     section->flags = elf_read_word(elf, &entry);
     section->address = elf_read_word(elf, &entry);
-    section->offset = elf_read_word(elf, &entry);
+    section->offset = elf->start + elf_read_word(elf, &entry);
     section->size = elf_read_word(elf, &entry);
     section->link = read_u32(&entry);
     section->info = read_u32(&entry);
@@ -59,7 +59,8 @@ static uint32_t read_section(const struct elf *elf, struct cursor entry, struct 
 
 static void read_sections(struct elf *elf, struct elf_header_table table, uint32_t names_index)
 {
-    if (table.offset && (table.count == 0 || names_index == SHN_XINDEX)) { // too many for the header's fields
+    if (table.offset > elf->start &&
+        (table.count == 0 || names_index == SHN_XINDEX)) { // too many for the header's fields
         struct elf_section first;
         read_section(elf, cursor_at(elf->file.bytes, table.offset, elf->swap), &first);
         table.count = table.count ? table.count : first.size;
@@ -126,25 +127,36 @@ static void index_sections(struct elf *elf)
         elf->code_start = 1;
 }
 
+static bool has_header_at(struct bytes bytes, uint64_t start)
+{
+    return bytes_start_with(bytes_slice(bytes, start, sizeof(Elf64_Ehdr)), ELFMAG);
+}
+
 struct elf *elf_open(struct file file, const char *path)
 {
-    if (!bytes_start_with(file.bytes, ELFMAG) || file.bytes.size < sizeof(Elf64_Ehdr)) {
+    return elf_open_at(file, 0, path);
+}
+
+struct elf *elf_open_at(struct file file, uint64_t start, const char *path)
+{
+    if (!has_header_at(file.bytes, start)) {
         file_close(&file);
         return NULL;
     }
     struct elf *elf = allocate(1, sizeof *elf);
     elf->file = file;
     elf->path = copy_string(path);
-    elf->is_64 = file.bytes.data[EI_CLASS] == ELFCLASS64;
-    elf->swap = (file.bytes.data[EI_DATA] == ELFDATA2MSB) != HOST_IS_BIG_ENDIAN;
-    struct cursor header = cursor_at(file.bytes, EI_NIDENT, elf->swap);
+    elf->start = start;
+    elf->is_64 = file.bytes.data[start + EI_CLASS] == ELFCLASS64;
+    elf->swap = (file.bytes.data[start + EI_DATA] == ELFDATA2MSB) != HOST_IS_BIG_ENDIAN;
+    struct cursor header = cursor_at(file.bytes, start + EI_NIDENT, elf->swap);
     struct elf_header_table segments, sections;
     elf->type = read_u16(&header);
     elf->machine = read_u16(&header);
     cursor_skip(&header, 4); // version
     elf->entry = elf_read_word(elf, &header);
-    segments.offset = elf_read_word(elf, &header);
-    sections.offset = elf_read_word(elf, &header);
+    segments.offset = start + elf_read_word(elf, &header);
+    sections.offset = start + elf_read_word(elf, &header);
     cursor_skip(&header, 6); // flags, header size
     segments.entry_size = read_u16(&header);
     segments.count = read_u16(&header);
@@ -154,6 +166,36 @@ struct elf *elf_open(struct file file, const char *path)
     read_sections(elf, sections, read_u16(&header));
     index_sections(elf);
     return elf;
+}
+
+struct elf *elf_peek(struct bytes bytes, uint64_t start)
+{
+    struct elf *elf = has_header_at(bytes, start) ? elf_open_at((struct file){.bytes = bytes}, start, "") : NULL;
+    if (elf)
+        elf->file = (struct file){0};
+    return elf;
+}
+
+bool elf_has_code_between(const struct elf *elf, uint64_t first, uint64_t end)
+{
+    for (const struct elf_segment *segment = elf->segments; segment < elf->segments + elf->segment_count; segment++)
+        if (segment->type == PT_LOAD && segment->flags & PF_X && segment->offset < end &&
+            segment->offset + segment->memory_size > first)
+            return true;
+    return false;
+}
+
+// A file can be mapped only from the start of a page.
+uint64_t elf_find_embedded(struct bytes bytes, uint64_t first, uint64_t end)
+{
+    enum { PAGE = 4096, FARTHEST_HEADER = 1 << 30 };
+    uint64_t start = first < bytes.size ? first / PAGE * PAGE : 0;
+    while (start && !has_header_at(bytes, start) && first - start < FARTHEST_HEADER)
+        start -= PAGE;
+    struct elf *elf = start ? elf_peek(bytes, start) : NULL;
+    bool is_found = elf && elf_has_code_between(elf, first, end);
+    elf_close(elf);
+    return is_found ? start : 0;
 }
 
 void elf_close(struct elf *elf)
@@ -273,6 +315,6 @@ bool elf_read_relocation(const struct elf *elf, struct cursor *entries, struct e
     uint64_t info = elf_read_word(elf, entries);
     relocation->symbol = (uint32_t)(elf->is_64 ? ELF64_R_SYM(info) : ELF32_R_SYM(info));
     relocation->type = (uint32_t)(elf->is_64 ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info));
-    relocation->addend = elf_read_word(elf, entries);
+    relocation->addend = elf->machine == EM_386 ? 0 : elf_read_word(elf, entries);
     return !entries->failed;
 }

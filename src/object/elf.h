@@ -30,7 +30,9 @@ struct elf_header_table {
 
 struct elf {
     struct file file;
-    char *path; // for people to read
+    char *path;     // for people to read
+    uint64_t start; // where it begins in the file, which is not 0 in an archive. All offsets here count from the file's
+                    // start
     bool is_64, swap;
     uint16_t type, machine;
     uint64_t entry;
@@ -67,6 +69,18 @@ enum { RELOCATABLE_BASE = 0x100000 };
 // Takes ownership of the file and copies `path`. If the file is not ELF, closes it and returns NULL.
 struct elf *elf_open(struct file file, const char *path);
 
+// Reads only the headers and the build id of an ELF file that starts at an offset, or returns NULL. Close the result.
+struct elf *elf_peek(struct bytes bytes, uint64_t start);
+
+// Whether a segment of code lies in the part of the file from `first` up to `end`.
+bool elf_has_code_between(const struct elf *elf, uint64_t first, uint64_t end);
+
+// Returns where an ELF file starts that is stored whole within this file and has code between those offsets; or 0.
+uint64_t elf_find_embedded(struct bytes bytes, uint64_t first, uint64_t end);
+
+// Like elf_open(), for an ELF file that starts at an offset.
+struct elf *elf_open_at(struct file file, uint64_t start, const char *path);
+
 // Accepts NULL.
 void elf_close(struct elf *elf);
 
@@ -97,7 +111,7 @@ struct elf_symbol elf_symbol_at(const struct elf_symbol_table *table, size_t ind
 // Returns the address of a defined symbol, or 0. It searches the whole table.
 uint64_t elf_symbol_address(struct elf *elf, uint32_t table_type, const char *name);
 
-// Reads one entry of an SHT_RELA section. Returns false at the end.
+// Reads one entry of an SHT_RELA section, or on i386 of an SHT_REL one. Returns false at the end.
 bool elf_read_relocation(const struct elf *elf, struct cursor *entries, struct elf_relocation *relocation);
 
 // Sets `damage` to a static string. Of several, the first in alphabetical order stays, so that the outcome does not

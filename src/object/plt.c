@@ -11,8 +11,10 @@ const struct elf_section *plt_section_at(const struct elf *elf, uint64_t address
 
 static void load_slots(struct plt_targets *targets, struct elf *elf)
 {
-    static const char *const names[] = {".rela.plt", ".rela.dyn", ".rela.iplt"};
-    uint32_t indirect = elf->machine == EM_X86_64 ? R_X86_64_IRELATIVE : R_AARCH64_IRELATIVE;
+    static const char *const names[] = {".rela.plt", ".rela.dyn", ".rela.iplt", ".rel.plt", ".rel.dyn"};
+    uint32_t indirect = elf->machine == EM_X86_64 ? R_X86_64_IRELATIVE
+                        : elf->machine == EM_386  ? R_386_IRELATIVE
+                                                  : R_AARCH64_IRELATIVE;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         struct cursor entries = cursor_over(elf_named_data(elf, names[i]), elf->swap);
         for (struct elf_relocation relocation; elf_read_relocation(elf, &entries, &relocation);)
@@ -26,7 +28,10 @@ static void load_slots(struct plt_targets *targets, struct elf *elf)
 uint64_t plt_x86_stub_size(const struct elf *elf, const struct elf_section *section)
 {
     struct bytes first = elf_bytes_at(elf, section->address);
-    return bytes_start_with(first, "\xff\x25") && first.size > 6 && first.data[6] == 0x66 ? 8 : 16;
+    return (bytes_start_with(first, "\xff\x25") || bytes_start_with(first, "\xff\xa3")) && first.size > 6 &&
+                   first.data[6] == 0x66
+               ? 8
+               : 16;
 }
 
 // A stub jumps through its slot, or with IBT's split tables pushes the number of its relocation.
@@ -51,6 +56,25 @@ static uint64_t x86_64_slot(struct elf *elf, const struct elf_section *section, 
     return start + (size - cursor_left(&code)) + (uint64_t)displacement;
 }
 
+// A stub jumps through an absolute address, or in position-independent code through one that counts from the table in
+// ebx.
+static uint64_t i386_slot(struct elf *elf, const struct elf_section *section, uint64_t address)
+{
+    uint64_t size = plt_x86_stub_size(elf, section), start = address - (address - section->address) % size;
+    struct bytes stub = bytes_slice(elf_bytes_at(elf, start), 0, size);
+    struct cursor code = cursor_at(stub, bytes_start_with(stub, "\xf3\x0f\x1e\xfb") ? 4 : 0, elf->swap); // endbr32
+    uint8_t opcode = read_u8(&code);
+    if (opcode == 0x68 || opcode == 0xb9) { // The relocation's offset is pushed, or by mold put into ecx.
+        struct cursor entry = cursor_at(elf_named_data(elf, ".rel.plt"), read_u32(&code), elf->swap);
+        return read_u32(&entry);
+    }
+    uint8_t form = read_u8(&code);
+    const struct elf_section *table = elf_section(elf, elf_section(elf, ".got.plt") ? ".got.plt" : ".got");
+    if (opcode != 0xff || (form != 0x25 && (form != 0xa3 || !table)))
+        return 0;
+    return (uint32_t)(read_u32(&code) + (form == 0xa3 ? table->address : 0));
+}
+
 // A stub is `adrp x16, page; ldr x17, [x16, offset]; …; br x17`, perhaps after a `bti`.
 static uint64_t aarch64_slot(const struct elf *elf, uint64_t address)
 {
@@ -73,17 +97,20 @@ static uint64_t aarch64_slot(const struct elf *elf, uint64_t address)
 struct plt_target plt_target_at(struct plt_targets *targets, struct elf *elf, uint64_t address)
 {
     const struct elf_section *section = plt_section_at(elf, address);
-    if (!section || (elf->machine != EM_X86_64 && elf->machine != EM_AARCH64))
+    if (!section || (elf->machine != EM_X86_64 && elf->machine != EM_386 && elf->machine != EM_AARCH64))
         return (struct plt_target){0};
     if (!targets->loaded)
         load_slots(targets, elf);
-    uint64_t slot = elf->machine == EM_X86_64 ? x86_64_slot(elf, section, address) : aarch64_slot(elf, address);
+    uint64_t slot = elf->machine == EM_X86_64 ? x86_64_slot(elf, section, address)
+                    : elf->machine == EM_386  ? i386_slot(elf, section, address)
+                                              : aarch64_slot(elf, address);
     size_t index = count_below(targets->slots.items, targets->slots.count, sizeof *targets->slots.items, slot);
     if (index == targets->slots.count || targets->slots.items[index].address != slot)
         return (struct plt_target){0};
     struct elf_relocation relocation = targets->slots.items[index];
+    struct cursor content = cursor_over(elf_bytes_at(elf, slot), elf->swap); // i386 keeps the addend in the slot.
     if (!relocation.symbol)
-        return (struct plt_target){.resolver = relocation.addend};
+        return (struct plt_target){.resolver = elf->machine == EM_386 ? read_u32(&content) : relocation.addend};
     struct elf_symbol_table symbols = elf_symbols(elf, SHT_DYNSYM);
     return (struct plt_target){.name = string_in(symbols.strings, elf_symbol_at(&symbols, relocation.symbol).name)};
 }

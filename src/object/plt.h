@@ -21,5 +21,5 @@ const struct elf_section *plt_section_at(const struct elf *elf, uint64_t address
 // Returns the size in bytes of each stub in such a section.
 uint64_t plt_x86_stub_size(const struct elf *elf, const struct elf_section *section);
 
-// Returns the target of the x86-64 or AArch64 stub at the address. It is zeroed if the target is unknown.
+// Returns the target of the x86 or AArch64 stub at the address. It is zeroed if the target is unknown.
 struct plt_target plt_target_at(struct plt_targets *targets, struct elf *elf, uint64_t address);

@@ -1,11 +1,10 @@
 #include "object/symbol_match.h"
 
-#include "base/vector.h"
-
 void symbol_match_init(struct symbol_match *match, const uint64_t *addresses, size_t count)
 {
-    *match = (struct symbol_match){addresses, count, allocate(count, sizeof(struct code_symbol)),
-                                   allocate(count, sizeof(struct code_symbol)), 0};
+    *match = (struct symbol_match){
+        addresses, count, allocate(count, sizeof(struct code_symbol)), allocate(count, sizeof(struct code_symbol)),
+        0,         NULL};
 }
 
 // name@VERSION serves only old programs; name@@VERSION is current.
@@ -55,6 +54,9 @@ void symbol_match_offer(struct symbol_match *match, struct code_symbol symbol)
     if (index == match->count)
         return;
     struct code_symbol *nearest = &match->nearest[index];
+    if (match->twins && nearest->name && symbol.start == nearest->start && symbol.end == nearest->end &&
+        symbol.end > match->addresses[index])
+        vector_push(match->twins, is_better_alias(&symbol, nearest) ? *nearest : symbol);
     if (!nearest->name || symbol.start > nearest->start ||
         (symbol.start == nearest->start && is_better_alias(&symbol, nearest)))
         *nearest = symbol;
@@ -82,7 +84,7 @@ FLATTENED bool symbol_match_offer_table(struct symbol_match *match, struct elf *
         const char *name = code_symbol_name(elf, &table, symbol);
         if (name)
             symbol_match_offer(match, (struct code_symbol){symbol.address, symbol.address + symbol.size, name,
-                                                           symbol.binding == STB_LOCAL});
+                                                           symbol.binding == STB_LOCAL, symbol.binding == STB_WEAK});
     }
     return table.count > 1;
 }

@@ -2,13 +2,16 @@
 // large binary's symbols, so this is much less work than sorting them.
 #pragma once
 
+#include "base/vector.h"
 #include "object/elf.h"
 
 struct code_symbol {
     uint64_t start, end; // equal if the size is unknown
     const char *name;    // NULL for no symbol
-    bool is_local;
+    bool is_local, is_weak;
 };
+
+typedef VECTOR(struct code_symbol) code_symbol_vector;
 
 struct symbol_match {
     const uint64_t *addresses;
@@ -16,6 +19,8 @@ struct symbol_match {
     // For each address, of the symbols that start between the previous address and it:
     struct code_symbol *nearest, *farthest; // the one that starts last, and the one that ends last
     size_t last_index;
+    code_symbol_vector
+        *twins; // If it is set, it gets the symbols that have lost to another of the same place and size.
 };
 
 // Borrows the sorted addresses until symbol_match_finish().

@@ -29,7 +29,7 @@ static uint32_t binary_for(struct module_map *module_map, const struct mapped_fi
         .build_id = file->build_id,
         .id_is_late = file->id_is_late,
         .first_mapped = file->first_mapped,
-        .inode = file->inode,
+        .inode = file->kind == MAPPED_VDSO ? file->part : file->inode, // That keeps the two vdsos apart.
         .generation = file->generation,
         .pid = mapping->pid,
         .start = mapping->start,
@@ -76,8 +76,8 @@ static void take_mapping(struct module_map *module_map, const struct mapping *ma
     } else if (file->kind == MAPPED_FILE) {
         struct binary_identity *identity =
             &module_map->binaries.items[module_map->file_binaries.items[mapping->file]]->identity;
-        identity->first_offset = MIN(identity->first_offset, mapping->offset);
-        identity->end_offset = MAX(identity->end_offset, mapping->offset + (mapping->end - mapping->start));
+        identity->first_offset = file->first_offset;
+        identity->end_offset = file->end_offset;
     }
 }
 

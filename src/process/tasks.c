@@ -1,8 +1,10 @@
 #include "process/tasks.h"
 
+#include "symbols/file_version.h"
+
 #include <stdio.h>
 
-static bool is_anonymous(const char *path)
+bool is_memory_path(const char *path)
 {
     static const char *const prefixes[] = {"//anon",  "/dev/zero", "/anon_hugepage", "/SYSV",
                                            "/memfd:", "[anon",     "[heap]",         "[stack"};
@@ -19,36 +21,63 @@ static enum mapped_kind kind_of(const char *path, const struct task_change *chan
     if (change->pid == KERNEL_PID)
         return starts_with(path, KERNEL_NAME) || strstr(base_name(path), "vmlinux") ? MAPPED_KERNEL
                                                                                     : MAPPED_KERNEL_MODULE;
-    if (is_anonymous(path))
+    // The kernel gives a build id, and the recorder a version, only to a memfd that holds an ELF file.
+    bool is_elf =
+        starts_with(path, "/memfd:") && (change->map.build_id.size || file_version_tag(change->map.generation));
+    if (is_memory_path(path) && !is_elf)
         return MAPPED_ANONYMOUS;
     if (*path == '[')
         return equal_strings(path, "[vdso]") ? MAPPED_VDSO : MAPPED_SPECIAL;
     return starts_with(base_name(path), "jit-") && ends_with(path, ".dump") ? MAPPED_JITDUMP : MAPPED_FILE;
 }
 
+static bool touches_part(const struct mapped_file *file, const struct task_change *change)
+{
+    return change->map.offset <= file->end_offset && change->map.offset + change->map.size >= file->first_offset;
+}
+
+// Returns the entry of the part that the change maps. Its file is NONE if the part is new.
+static struct file_entry *find_part(struct tasks *tasks, const struct task_change *change, enum mapped_kind kind)
+{
+    enum { MOST_PARTS = 256 };
+    const struct build_id *id = &change->map.build_id;
+    struct file_key key = {change->map.inode, change->text, intern_bytes(&tasks->strings, id->bytes, id->size),
+                           kind == MAPPED_VDSO && change->map.start <= UINT32_MAX};
+    for (;; key.part++) {
+        size_t known = tasks->file_index.count;
+        struct file_entry *entry = table_entry(&tasks->file_index, &key);
+        if (tasks->file_index.count > known)
+            entry->file = NONE;
+        if (entry->file == NONE || kind != MAPPED_FILE || key.part == MOST_PARTS ||
+            tasks->files.items[entry->file].kind != kind || touches_part(&tasks->files.items[entry->file], change))
+            return entry;
+    }
+}
+
 static uint32_t intern_file(struct tasks *tasks, const struct task_change *change)
 {
-    const struct build_id *id = &change->map.build_id;
-    struct file_key key = {change->map.inode, change->text, intern_bytes(&tasks->strings, id->bytes, id->size)};
-    size_t known = tasks->file_index.count;
-    struct file_entry *entry = table_entry(&tasks->file_index, &key);
-    uint64_t generation = change->map.generation;
-    if (tasks->file_index.count == known) {
-        // A new file can get the inode number of a deleted one. Mappings read from /proc have no generation.
-        struct mapped_file *file = &tasks->files.items[entry->file];
-        if (!generation || !file->generation || generation == file->generation) {
-            file->generation |= generation;
-            return entry->file;
-        }
-    }
     const char *path = string_at(&tasks->strings, change->text);
+    enum mapped_kind kind = kind_of(path, change);
+    struct file_entry *entry = find_part(tasks, change, kind);
+    uint64_t generation = change->map.generation, end_offset = change->map.offset + change->map.size;
+    // A new file can get the inode number of a deleted one. Mappings read from /proc have no generation.
+    struct mapped_file *file = entry->file == NONE ? NULL : &tasks->files.items[entry->file];
+    if (file && (!generation || !file->generation || generation == file->generation)) {
+        file->generation |= generation;
+        file->first_offset = MIN(file->first_offset, change->map.offset);
+        file->end_offset = MAX(file->end_offset, end_offset);
+        return entry->file;
+    }
     entry->file = (uint32_t)tasks->files.count;
     vector_push(&tasks->files, (struct mapped_file){
                                    .path = path,
-                                   .kind = kind_of(path, change),
+                                   .kind = kind,
                                    .inode = change->map.inode,
                                    .generation = generation,
-                                   .build_id = *id,
+                                   .build_id = change->map.build_id,
+                                   .part = (uint32_t)entry->key.part,
+                                   .first_offset = change->map.offset,
+                                   .end_offset = end_offset,
                                    .first_mapping = (uint32_t)tasks->mappings.count,
                                    .first_mapped = change->time,
                                });
@@ -60,8 +89,35 @@ static void set_space(struct tasks *tasks, uint32_t pid, uint64_t time, uint32_t
     history_add(&table_entry(&tasks->tasks, &pid)->space, time, space);
 }
 
+uint32_t tasks_file_mapping_under(const struct tasks *tasks, const struct task_change *change)
+{
+    if (change->kind != CHANGE_MAP || kind_of(string_at(&tasks->strings, change->text), change) != MAPPED_ANONYMOUS)
+        return NONE;
+    uint32_t space = tasks_space_at(tasks, change->pid, change->time);
+    uint64_t end = change->map.start + MIN(change->map.size, UINT64_MAX - change->map.start);
+    for (struct range range = {.end = change->map.start}; range.end < end;) {
+        range = range_map_find(&tasks->spaces, space, range.end);
+        if (range.value != NONE && tasks->files.items[tasks->mappings.items[range.value].file].kind == MAPPED_FILE)
+            return range.value;
+    }
+    return NONE;
+}
+
+// A program cannot be unloaded, so anonymous code in its very place is its own, which it has moved to huge pages. A
+// version says that the recorder has found other code there.
+static bool is_moved_program(const struct tasks *tasks, const struct task_change *change)
+{
+    enum { HUGE_PAGE = 2 << 20 };
+    uint32_t covered = file_version_tag(change->map.generation) ? NONE : tasks_file_mapping_under(tasks, change);
+    const struct mapping *program = covered == NONE ? NULL : &tasks->mappings.items[covered];
+    return program && program->is_program && change->map.start >= program->start / HUGE_PAGE * HUGE_PAGE &&
+           (change->map.start + change->map.size - 1) / HUGE_PAGE <= (program->end - 1) / HUGE_PAGE;
+}
+
 static void apply_map(struct tasks *tasks, const struct task_change *change)
 {
+    if (is_moved_program(tasks, change))
+        return;
     uint64_t start = change->map.start, end = start + MIN(change->map.size, UINT64_MAX - start);
     uint32_t file = intern_file(tasks, change), space = tasks_space_at(tasks, change->pid, change->time);
     // JITs protect the same pages over and over, which changes nothing.
@@ -70,7 +126,8 @@ static void apply_map(struct tasks *tasks, const struct task_change *change)
         tasks->mappings.items[present.value].file == file && tasks->mappings.items[present.value].pid == change->pid)
         return;
     struct range range = {start, end, (uint32_t)tasks->mappings.count};
-    vector_push(&tasks->mappings, (struct mapping){start, end, change->map.offset, file, change->pid});
+    vector_push(&tasks->mappings, (struct mapping){start, end, change->map.offset, file, change->pid,
+                                                   space == EMPTY_RANGE_MAP && change->time});
     set_space(tasks, change->pid, change->time, range_map_set(&tasks->spaces, space, range));
 }
 

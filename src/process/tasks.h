@@ -27,7 +27,11 @@ struct mapped_file {
     enum mapped_kind kind;
     uint64_t inode, generation; // 0 when unknown
     struct build_id build_id;
-    bool id_is_late; // The build id was read from the path when recording ended.
+    // An archive can hold several binaries, so each part that is mapped apart counts as a file. The vdso of 32-bit
+    // processes is part 1.
+    uint32_t part;
+    uint64_t first_offset, end_offset; // of that part
+    bool id_is_late;                   // The build id was read from the path when recording ended.
     uint32_t first_mapping;
     uint64_t first_mapped; // the time of that mapping
 };
@@ -35,7 +39,8 @@ struct mapped_file {
 struct mapping {
     uint64_t start, end, offset;
     uint32_t file;
-    uint32_t pid; // the process that made it; its children inherit it
+    uint32_t pid;    // the process that made it; its children inherit it
+    bool is_program; // It is the first of an exec, and so cannot be unloaded.
 };
 
 // A mapping, a new name, an exec, a fork or an exit, in no file's format. `position` orders changes of one time.
@@ -77,6 +82,7 @@ struct file_entry {
     struct file_key {
         uint64_t inode;
         uint32_t path, build_id;
+        uint64_t part;
     } key;
     uint32_t file;
 };
@@ -96,6 +102,12 @@ struct tasks {
 
 // Applies a change, which must be no earlier than the last.
 void tasks_apply(struct tasks *tasks, const struct task_change *change);
+
+// Whether the path of a mapping stands for memory that no file on a disk backs.
+bool is_memory_path(const char *path);
+
+// Returns the number of a file's mapping over which this change would put anonymous code, or NONE.
+uint32_t tasks_file_mapping_under(const struct tasks *tasks, const struct task_change *change);
 
 // Returns a number that is the same for all times between two changes, so that callers can cache the lookups below. A
 // right `guess` saves the search.

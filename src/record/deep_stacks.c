@@ -61,7 +61,7 @@ static void walk_with_memory(struct deep_walk *walk, struct stack_sample sample,
     sample.beyond_copy = &walk->reader;
     const struct stack *stack = walker_walk(walk->walker, &sample);
     result->frames.count = 0;
-    // A goroutine's or a coroutine's stack need not end as complete here. Its names will tell that it is.
+    // A coroutine's stack need not end as complete here. Its names will tell that it is.
     result->end = stack->end;
     if (walk->frames_in_copy && (stack->end == STACK_COMPLETE || stack->unwound.count > walk->frames_in_copy))
         vector_append(&result->frames, stack->unwound.items, stack->unwound.count);
@@ -182,6 +182,7 @@ static bool look_while_stopped(struct deep_walk *walk)
     deep->stopped_thread = stopped.tid;
     stopped.registers = cursor_over((struct bytes){(const uint8_t *)registers, sizeof registers}, false);
     stopped.kernel_leaf = 0;
+    stopped.caller_source = CALLERS_NONE;
     stopped.user_leaf = registers[SAMPLED_PROGRAM_COUNTER];
     stopped.copy = cursor_over((struct bytes){0}, false);
     walk_with_memory(walk, stopped, &deep->stopped);

@@ -60,7 +60,8 @@ static void set_call_graph(struct perf_event_attr *attribute, enum call_graph gr
         attribute->sample_stack_user = size                  ? (size + 7) / 8 * 8
                                        : graph == GRAPH_AUTO ? LARGEST_STACK_COPY
                                                              : PERFS_STACK_COPY;
-        attribute->exclude_callchain_user = true;
+        // Only the frame pointers lead from Go's system stack to its goroutine, and the recorder drops them after use.
+        attribute->exclude_callchain_user = graph != GRAPH_AUTO;
     }
 }
 
@@ -156,7 +157,6 @@ struct perf_event_attr attribute_after_unwinding(struct perf_event_attr attribut
     if (attribute.sample_type & PERF_SAMPLE_STACK_USER) {
         attribute.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
         attribute.sample_regs_user = 0;
-        attribute.exclude_callchain_user = false;
         attribute.sample_max_stack = UNWOUND_MAX_STACK;
     }
     return attribute;

@@ -1,20 +1,17 @@
 #include "record/file_versions.h"
 
 #include "base/file.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "symbols/file_version.h"
+
+#include <elf.h>
+#include <unistd.h>
 
 _Static_assert(sizeof(struct versioned_file_key) == 2 * sizeof(uint64_t), "a hash key has no padding");
 
 // A larger file is not rewritten within moments, and each of its generations would cost a snapshot.
 enum { LARGEST_FRESH_FILE = 16 << 20 };
-
-// JIT compilers map these by the thousand.
-static bool is_memory(const char *path)
-{
-    return *path != '/' || starts_with(path, "//anon") || starts_with(path, "/memfd:") ||
-           starts_with(path, "/dev/zero") || starts_with(path, "/SYSV") || starts_with(path, "/anon_hugepage");
-}
 
 // An overlay may put its layer's number in the upper bits of an inode number.
 static bool stat_if_mapped(const char *root, const char *path, const struct task_change *mapping, struct stat *status)
@@ -69,10 +66,32 @@ static uint64_t choose_version(struct versioned_file *file, const struct task_ch
     return file->version = file_version_pack(tag, serial, generation);
 }
 
+// JIT compilers map a memfd by the thousand, so each is looked at once.
+static bool is_elf_memfd(struct file_versions *versions, const struct task_change *mapping, const char *path)
+{
+    size_t known = versions->files.count;
+    struct versioned_file_key key = {XXH64(path, strlen(path), 0), mapping->map.inode};
+    struct versioned_file *file = table_entry(&versions->files, &key);
+    if (versions->files.count > known) {
+        AUTO_FREE char *link = find_open_file(mapping->pid, path, mapping->map.inode),
+                       *program = format_string("/proc/%u/exe", mapping->pid);
+        AUTO_CLOSE int descriptor = open_regular_file(NULL, link ? link : program);
+        struct stat status;
+        char magic[SELFMAG];
+        file->version = descriptor >= 0 && fstat(descriptor, &status) == 0 && status.st_ino == mapping->map.inode &&
+                        read(descriptor, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+    }
+    return file->version;
+}
+
 bool file_versions_identify(struct file_versions *versions, struct task_change *mapping, const char *path)
 {
     bool has_id = mapping->map.build_id.size;
-    if (is_memory(path) || !(has_id || mapping->map.inode))
+    if (!has_id && starts_with(path, "/memfd:") && is_elf_memfd(versions, mapping, path)) {
+        mapping->map.generation = file_version_pack(FILE_VERSION_UNCHECKED, 0, 0);
+        return true;
+    }
+    if (*path != '/' || is_memory_path(path) || !(has_id || mapping->map.inode))
         return false;
     struct stat status;
     bool is_found = has_id ? stat(path, &status) == 0 : stat_mapped_file(mapping, path, &status);

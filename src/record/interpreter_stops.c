@@ -106,6 +106,7 @@ enum stand_in interpreter_stop_stand_in(struct interpreter_stop *stop, struct tr
     bool may_move = !sample->kernel_leaf && !stop->was_waiting;
     if (stop->time - sample->time > LATEST_STOP || !(may_move || is_at_same_place(stop, sample)))
         return STAND_IN_MISSED;
+    sample->caller_source = CALLERS_NONE;
     sample->user_leaf = stop->registers[SAMPLED_PROGRAM_COUNTER];
     sample->registers = cursor_over((struct bytes){(const uint8_t *)stop->registers, sizeof stop->registers}, false);
     sample->copy = cursor_over(bytes_of(&stop->copy), false);

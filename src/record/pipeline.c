@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "formats/perf/task_records.h"
 #include "record/event_plan.h"
+#include "record/synthesize.h"
+#include "symbols/file_version.h"
 
 #include <assert.h>
 #include <sys/utsname.h>
@@ -63,6 +65,29 @@ void pipeline_begin(struct record_pipeline *pipeline, int descriptor, const stru
     symbol_archive_init(&pipeline->archive, &pipeline->recording, &pipeline->module_map, &options->logger);
 }
 
+// Anonymous code over a file's may be a copy of that, or JIT code where a closed library was. Only a look at the
+// process can tell, so the answer is recorded as a further mapping.
+static void apply_change(struct record_pipeline *pipeline, const struct task_change *change)
+{
+    struct tasks *tasks = &pipeline->recording.tasks;
+    uint32_t covered = tasks_file_mapping_under(tasks, change);
+    tasks_apply(tasks, change);
+    if (covered == NONE)
+        return;
+    AUTO_FREE byte_buffer records = {0};
+    synthesize_covering_mapping(&records, tasks, &tasks->mappings.items[covered], change);
+    struct record record;
+    struct task_change answer;
+    if (!chunk_next_record(&(struct chunk){.records = cursor_over(bytes_of(&records), false)}, &record) ||
+        !task_change_read(&pipeline->recording.header, &record, &tasks->strings, &answer))
+        return;
+    answer.map.generation = tasks->files.items[tasks->mappings.items[covered].file].generation;
+    if (is_memory_path(string_at(&tasks->strings, answer.text)))
+        answer.map.generation = file_version_pack(FILE_VERSION_MISSED, 0, 0);
+    put_versioned_mapping(&pipeline->writer.pending, &pipeline->recording.header, &record, answer.map.generation);
+    tasks_apply(tasks, &answer);
+}
+
 static void apply_changes(struct record_pipeline *pipeline)
 {
     struct tasks *tasks = &pipeline->recording.tasks;
@@ -70,7 +95,7 @@ static void apply_changes(struct record_pipeline *pipeline)
     vector_sort(&pipeline->changes, compare_task_changes);
     for_each (change, &pipeline->changes) {
         change->time = MAX(change->time, tasks->last_time); // It was being written when the last round ended.
-        tasks_apply(tasks, change);
+        apply_change(pipeline, change);
         if (change->kind == CHANGE_FORK)
             jit_files_note_fork(&pipeline->archive.jit, change->parent.pid, change->pid);
         if (change->kind == CHANGE_FORK && change->pid != change->parent.pid && pipeline->account->processes.count)
@@ -249,6 +274,14 @@ void pipeline_capture_stopped(struct record_pipeline *pipeline, uint32_t pid, ui
         interpreter_stop_read(&pipeline->interpreter_stop, pipeline->deep_stacks->tracer, interpreter, tid, registers);
 }
 
+static size_t size_before_user_chain(struct cursor chain)
+{
+    size_t size = 0;
+    while (cursor_left(&chain) && read_u64(&chain) != (uint64_t)PERF_CONTEXT_USER)
+        size += sizeof(uint64_t);
+    return size;
+}
+
 void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *record, const struct bytes *capture)
 {
     struct perf_sample source;
@@ -264,8 +297,9 @@ void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *
         return;
     }
     size_t start = perf_begin_record(out, record->type, record->misc);
-    put_bytes(out, record->body.next, (size_t)(source.callchain.end - record->body.next));
-    end_callchain(out, start, out->count - cursor_left(&source.callchain), source.mode == PERF_RECORD_MISC_USER, stack);
+    size_t kernel_size = size_before_user_chain(source.callchain);
+    put_bytes(out, record->body.next, (size_t)(source.callchain.next - record->body.next) + kernel_size);
+    end_callchain(out, start, out->count - kernel_size, source.mode == PERF_RECORD_MISC_USER, stack);
     if (cursor_left(&source.raw))
         put_bytes(out, source.callchain.end, (size_t)(source.raw.end - source.callchain.end));
     perf_end_record(out, start);

@@ -25,8 +25,8 @@ static bool is_wanted_dwarf(const char *name)
 
 static enum section_use use_of(const struct elf_section *section)
 {
-    static const char *const tables[] = {".eh_frame",         ".eh_frame_hdr", ".debug_frame",  ".zdebug_frame",
-                                         ".gcc_except_table", ".rela.plt",     ".gnu_debugdata"};
+    static const char *const tables[] = {".eh_frame",         ".eh_frame_hdr", ".debug_frame", ".zdebug_frame",
+                                         ".gcc_except_table", ".rela.plt",     ".rel.plt",     ".gnu_debugdata"};
     if (is_wanted_dwarf(section->name))
         return USE_DEBUG_INFO;
     if (section->size <= SMALL_SECTION_SIZE || section->type == SHT_SYMTAB || section->type == SHT_DYNSYM ||
@@ -108,6 +108,7 @@ void snapshot_plan_init(struct snapshot_plan *plan, const struct elf *elf, uint6
         add_extent(plan, elf, 0, elf->file.bytes.size);
     } else {
         add_extent(plan, elf, 0, sizeof(Elf64_Ehdr));
+        add_extent(plan, elf, elf->start, sizeof(Elf64_Ehdr));
         add_extent(plan, elf, elf->segment_table.offset, elf->segment_count * elf->segment_table.entry_size);
         add_extent(plan, elf, elf->section_table.offset, elf->section_count * elf->section_table.entry_size);
         (elf->section_count ? add_sections : add_segments)(plan, elf, budget);

@@ -149,8 +149,10 @@ static void take_mapping(struct symbol_archive *archive, const struct mapping *m
         jit_files_watch(&archive->jit, mapping->pid);
     struct binary *binary = number == NONE ? NULL : archive->module_map->binaries.items[number];
     if (binary && file->kind == MAPPED_FILE && !once_is_done(&binary->debug_sought) &&
-        (ends_with(file->path, " (deleted)") || has_other_root(mapping->pid)))
+        (ends_with(file->path, " (deleted)") || is_memory_path(file->path) || has_other_root(mapping->pid)))
         binary_debug(binary);
+    if (binary && is_32_bit_vdso(&binary->identity))
+        binary_code(binary);
 }
 
 static void cover_binaries(struct symbol_archive *archive)
@@ -234,11 +236,12 @@ void symbol_archive_list_build_ids(struct symbol_archive *archive, byte_buffer *
         perf_put_build_id(feature, KERNEL_NAME, &kernel, true);
     for (size_t i = 0; i < module_map->binaries.count; i++) {
         const struct binary *binary = module_map->binaries.items[i];
-        if (archive->binaries.items[i].first_folder && binary->code->build_id.size) {
-            perf_put_build_id(feature, binary->identity.path, &binary->code->build_id, false);
-            vector_push(&recording->header.build_ids,
-                        (struct recorded_build_id){binary->identity.path, binary->code->build_id});
-        }
+        // The id of a binary within an archive is not that of the path.
+        if (!archive->binaries.items[i].first_folder || !binary->code->build_id.size || binary->code->start)
+            continue;
+        const char *path = is_32_bit_vdso(&binary->identity) ? "[vdso32]" : binary->identity.path;
+        perf_put_build_id(feature, path, &binary->code->build_id, false);
+        vector_push(&recording->header.build_ids, (struct recorded_build_id){path, binary->code->build_id});
     }
     recording_assign_build_ids(recording);
     for (size_t i = 0; i < recording->tasks.files.count; i++)

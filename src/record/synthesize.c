@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "formats/perf/writer.h"
 #include "object/elf.h"
+#include "record/remapped_text.h"
 #include "symbols/kallsyms.h"
 
 #include <inttypes.h>
@@ -109,13 +110,14 @@ static void put_thread_names(byte_buffer *records, uint32_t pid)
 struct listed_mapping {
     uint64_t start, end, offset, inode;
     bool is_executable;
-    const char *path;
+    const char *path, *line;
 };
 
 // A line of /proc/PID/maps is: START-END rwxp OFFSET MAJOR:MINOR INODE PATH
 static struct listed_mapping parse_mapping(char *line)
 {
-    struct listed_mapping mapping = {.start = strtoull(line, &line, 16)};
+    struct listed_mapping mapping = {.line = line};
+    mapping.start = strtoull(line, &line, 16);
     mapping.end = *line ? strtoull(line + 1, &line, 16) : 0;
     if (strlen(line) < strlen(" rwxp 0"))
         return mapping;
@@ -161,14 +163,40 @@ static void put_mapping(byte_buffer *records, uint32_t pid, const struct listed_
     end_with_trailer(records, start, pid, pid, time);
 }
 
+// Turns an anonymous mapping into one of its neighbour's file, if it is a copy of that file's code.
+static bool adopt_file(uint32_t pid, struct listed_mapping *mapping, const struct listed_mapping *neighbour)
+{
+    struct mapping text = {.start = mapping->start, .end = mapping->end};
+    if (!neighbour->path || is_memory_path(neighbour->path) ||
+        !remapped_text_find(pid, neighbour->path, &(struct mapping){neighbour->start, .offset = neighbour->offset},
+                            &text))
+        return false;
+    *mapping = (struct listed_mapping){text.start, text.end, text.offset, neighbour->inode, .path = neighbour->path};
+    return true;
+}
+
+void synthesize_covering_mapping(byte_buffer *records, const struct tasks *tasks, const struct mapping *covered,
+                                 const struct task_change *change)
+{
+    const struct mapped_file *file = &tasks->files.items[covered->file];
+    struct listed_mapping mapping = {change->map.start, change->map.start + change->map.size, change->map.offset,
+                                     .path = string_at(&tasks->strings, change->text)},
+                          neighbour = {covered->start, covered->end, covered->offset, file->inode, .path = file->path};
+    if (adopt_file(change->pid, &mapping, &neighbour))
+        put_mapping(records, change->pid, &mapping, file->build_id, change->time);
+    else if (strchr("RSD", thread_state(change->pid, change->tid))) // The look was in time.
+        put_mapping(records, change->pid, &mapping, (struct build_id){0}, change->time);
+}
+
 // A file that is overwritten in place and mapped again has the same line as before.
-static uint64_t signature_of(uint32_t tid, const char *line, const struct listed_mapping *mapping)
+static uint64_t signature_of(uint32_t tid, const struct listed_mapping *mapping)
 {
     AUTO_FREE char *path = format_string("/proc/%u/root%s", tid, mapping->path);
     struct stat status;
     bool exists = mapping->inode && stat(path, &status) == 0 && status.st_ino == mapping->inode;
     // Anonymous code comes and goes all the time, and has no names that could go stale.
-    return XXH3_64bits_withSeed(line, strlen(line), exists ? nanoseconds_of(status.st_mtim) : 0) << 1 |
+    return XXH3_64bits_withSeed(mapping->line, strlen(mapping->line), exists ? nanoseconds_of(status.st_mtim) : 0)
+               << 1 |
            (mapping->inode != 0);
 }
 
@@ -187,14 +215,25 @@ bool synthesize_new_mappings(byte_buffer *records, uint32_t pid, uint64_t time, 
     uint32_t tid = living_thread(pid);
     AUTO_FREE char *maps = read_text_file("/proc/%u/maps", tid);
     number_vector present = {0};
-    for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
-        struct listed_mapping mapping = parse_mapping(line);
-        if (!mapping.is_executable)
+    AUTO_FREE VECTOR(struct listed_mapping) listed = {0};
+    for (char *rest = maps, *line; (line = strsep(&rest, "\n"));)
+        vector_push(&listed, parse_mapping(line));
+    for_each (mapping, &listed) {
+        if (!mapping->is_executable)
             continue;
-        uint64_t signature = signature_of(tid, line, &mapping);
+        uint64_t signature = signature_of(tid, mapping);
         vector_push(&present, signature);
-        if (!has_signature(known, signature))
-            put_mapping(records, pid, &mapping, build_id_of(tid, &mapping), time);
+        if (has_signature(known, signature))
+            continue;
+        struct listed_mapping shown = *mapping;
+        const struct listed_mapping *file = mapping;
+        if (is_memory_path(mapping->path) && mapping > listed.items && mapping[-1].end == mapping->start &&
+            adopt_file(tid, &shown, mapping - 1))
+            file = mapping - 1;
+        else if (is_memory_path(mapping->path) && mapping < vector_last(&listed) && mapping[1].start == mapping->end &&
+                 adopt_file(tid, &shown, mapping + 1))
+            file = mapping + 1;
+        put_mapping(records, pid, &shown, build_id_of(tid, file), time);
     }
     if (!present.count) // The process is ending.
         return true;
@@ -234,7 +273,7 @@ static void put_known_mappings(byte_buffer *records, const struct tasks *tasks, 
         const struct mapping *mapping = &tasks->mappings.items[range.value];
         const struct mapped_file *file = &tasks->files.items[mapping->file];
         struct listed_mapping piece = {range.start, range.end, mapping->offset + (range.start - mapping->start),
-                                       file->inode, true,      file->path};
+                                       file->inode, .path = file->path};
         if (file->kind == MAPPED_KERNEL_SYMBOL)
             put_kernel_symbol(records, file->path, range);
         else if (pid != KERNEL_PID)

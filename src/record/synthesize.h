@@ -20,6 +20,11 @@ void synthesize_process(byte_buffer *records, uint32_t pid);
 // caller's to free. Returns false if a file's code has been unmapped or replaced since.
 bool synthesize_new_mappings(byte_buffer *records, uint32_t pid, uint64_t time, number_vector *known);
 
+// Describes what an anonymous mapping has in the place of a file's: that file, if it is a copy of its code, and
+// otherwise the anonymous mapping once more.
+void synthesize_covering_mapping(byte_buffer *records, const struct tasks *tasks, const struct mapping *covered,
+                                 const struct task_change *change);
+
 // Describes the kernel and the processes that still run, as `tasks` last saw them. That is quicker than /proc, and
 // misses no change.
 void synthesize_known_state(byte_buffer *records, const struct tasks *tasks);

@@ -13,6 +13,8 @@ struct elf *binary_code(struct binary *binary)
     if (once_begin(&binary->code_sought)) {
         struct search_target target = target_of(binary);
         binary->code = code_file_find(&target, &binary->is_unverified);
+        if (binary->code)
+            binary->go = go_table_of(binary->code);
         once_end(&binary->code_sought);
     }
     return binary->code;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "object/frame_index.h"
+#include "object/go_table.h"
 #include "symbols/identity.h"
 #include "symbols/search.h"
 
@@ -19,6 +20,7 @@ struct binary {
     bool is_unverified;                            // `code` is a copy, and only its size could be checked
     struct elf *mini_debug, *supplement, *package; // set by binary_debug(); debug_file.h describes them
     struct frame_index eh_frame, debug_frame;
+    struct go_table go; // of `code`
 };
 
 // These return the file, or NULL if it was not found, in which case `log` says where the search looked.

@@ -1,6 +1,7 @@
 #include "symbols/code_file.h"
 
 #include "base/clock.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "symbols/file_version.h"
 
@@ -28,7 +29,7 @@ static bool segments_fit(const struct binary_identity *identity, const struct el
         base = MIN(base, segment->address / page * page);
         starts |= segment->offset / page * page == identity->first_offset;
         ends |= round_up(segment->offset + segment->file_size, page) == end ||
-                round_up(segment->address + segment->memory_size - base, page) == end;
+                round_up(segment->address + segment->memory_size - base + elf->start, page) == end;
     }
     return starts && ends;
 }
@@ -128,6 +129,10 @@ static void try_user_file(struct file_search *file_search, const char *path, boo
         file_search_at(file_search, NULL, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, identity->pid, identity->start,
                        identity->end);
         file_search_at(file_search, NULL, "/proc/%u/exe", identity->pid);
+        AUTO_FREE char *open_file =
+            file_search->found ? NULL : find_open_file(identity->pid, identity->path, identity->inode);
+        if (open_file)
+            file_search_at(file_search, NULL, "%s", open_file);
     }
     file_search_in_perf_cache(file_search, "elf");
     try_debug_directories(file_search, path);
@@ -143,6 +148,17 @@ static void try_own_vdso(struct file_search *file_search, const struct binary_id
     file_search->is_guessing = true;
     file_search_consider(file_search, (struct file){.bytes = {memcpy(allocate(size, 1), header, size), size}},
                          "this machine's vdso");
+}
+
+// A 32-bit process has another vdso than we do.
+static void try_process_vdso(struct file_search *file_search, const struct binary_identity *identity)
+{
+    enum { LARGEST_VDSO = 1 << 20 };
+    if (file_search->found || !file_search->search->while_recording || !is_32_bit_vdso(identity))
+        return;
+    byte_buffer image = {0};
+    read_process_memory(&image, identity->pid, identity->start, MIN(identity->end - identity->start, LARGEST_VDSO));
+    file_search_consider(file_search, (struct file){.bytes = bytes_of(&image)}, "the process's vdso");
 }
 
 static void try_kernel_image(struct file_search *file_search)
@@ -193,6 +209,7 @@ struct elf *code_file_find(const struct search_target *target, bool *is_unverifi
     } else if (identity->kind == BINARY_VDSO) {
         file_search_in_perf_cache(&file_search, "vdso");
         try_own_vdso(&file_search, identity);
+        try_process_vdso(&file_search, identity);
     } else if (identity->kind == BINARY_KERNEL) {
         try_kernel_image(&file_search);
     } else {

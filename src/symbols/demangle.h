@@ -3,6 +3,12 @@
 
 #include "base/text.h"
 
+// Whether a symbol, which may be NULL, is C++'s or Rust's.
+static inline bool is_mangled(const char *symbol)
+{
+    return symbol && (starts_with(symbol, "_Z") || starts_with(symbol, "_R"));
+}
+
 // Appends the readable form, or the symbol itself if it is not mangled. Suffixes that tell what the compiler made of a
 // function (.cold, .part.0) stay; symbol versions, hashes and LLVM's unique suffixes go.
 void demangle(const char *symbol, text_buffer *result);

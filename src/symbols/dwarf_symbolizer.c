@@ -7,11 +7,6 @@
 // Compilers stop inlining long before this.
 enum { MAX_INLINE_DEPTH = 1024 };
 
-static bool is_mangled(const char *symbol)
-{
-    return symbol && (starts_with(symbol, "_Z") || starts_with(symbol, "_R"));
-}
-
 // gcc gives no linkage name to a lambda or to what is in an anonymous namespace, and "operator()" says too little.
 static void add_qualified_name(text_buffer *text, const struct dwarf_names *names)
 {
@@ -89,8 +84,10 @@ static void symbolize_address(struct dwarf_symbolizer *symbolizer, const scope_v
         position = (struct source_position){scope->call_file, scope->call_line};
     }
     place_frame(&name->function, lines, position, symbolizer->arena);
-    if (scope &&
-        (!name->function.name || (scope->names.linkage_name && is_legacy_rust_symbol(scope->names.linkage_name))))
+    if (scope && name->folded)
+        name->described = readable_name(symbolizer, &scope->names);
+    else if (scope &&
+             (!name->function.name || (scope->names.linkage_name && is_legacy_rust_symbol(scope->names.linkage_name))))
         name->function.name = readable_name(symbolizer, &scope->names);
 }
 
@@ -116,6 +113,13 @@ void dwarf_symbolize(struct dwarf_symbolizer *symbolizer, const struct unit_quer
     for (size_t i = 0; i < count; i++)
         symbolize_address(symbolizer, &scopes, innermost[i], positions[i], &lines, options->inlined,
                           query->names.items[i]);
+    if (query->wants_callees) {
+        AUTO_FREE struct dwarf_names *callees = allocate(count, sizeof *callees);
+        dwarf_find_callees(split ? split : unit, addresses, count, callees);
+        for (size_t i = 0; i < count; i++)
+            if (callees[i].name || callees[i].linkage_name)
+                query->names.items[i]->callee = readable_name(symbolizer, &callees[i]);
+    }
     line_table_close(&lines);
     dwarf_close(split ? split->dwarf : NULL);
 }

@@ -13,6 +13,7 @@ struct unit_query {
     struct dwarf_unit *unit;
     number_vector addresses;               // sorted, in the file's own terms
     VECTOR(struct address_frames *) names; // the answer to fill in for each address
+    bool wants_callees;
 };
 
 struct dwarf_function_name {

@@ -16,14 +16,30 @@ struct file_search file_search_begin(const struct search_target *target, const s
     return file_search;
 }
 
+// A library can be mapped from within an archive, or from the end of another program, whose build id it then has in the
+// recording. Sets `id` to the one that the recording would have.
+static struct elf *open_mapped_part(const struct search_target *target, struct file file, const char *place,
+                                    struct build_id *id)
+{
+    const struct binary_identity *identity = target->identity;
+    struct elf *outer = elf_peek(file.bytes, 0);
+    *id = outer ? outer->build_id : (struct build_id){0};
+    bool may_be_within = !target->code && identity->kind == BINARY_USER &&
+                         !(outer && elf_has_code_between(outer, identity->first_offset, identity->end_offset));
+    uint64_t start = may_be_within ? elf_find_embedded(file.bytes, identity->first_offset, identity->end_offset) : 0;
+    elf_close(outer);
+    return elf_open_at(file, start, place);
+}
+
 void file_search_consider(struct file_search *file_search, struct file file, const char *place)
 {
-    struct elf *elf = elf_open(file, place);
+    struct build_id id;
+    struct elf *elf = open_mapped_part(file_search->target, file, place, &id);
     bool wants_id = file_search->build_id && file_search->build_id->size;
     const char *problem = NULL;
     if (!elf)
         problem = "not an ELF file";
-    else if (wants_id && !build_ids_match(file_search->build_id, &elf->build_id))
+    else if (wants_id && !build_ids_match(file_search->build_id, &id))
         problem = "its build id is not the recorded one, so it is another build";
     else if (file_search->validate)
         problem = file_search->validate(file_search, elf);

@@ -18,6 +18,11 @@ struct binary_identity {
     uint64_t first_offset, end_offset; // the part of the file that was executable; for the kernel, see kernel.h
 };
 
+static inline bool is_32_bit_vdso(const struct binary_identity *identity)
+{
+    return identity->kind == BINARY_VDSO && identity->start && identity->start <= UINT32_MAX;
+}
+
 // Returns the path without the suffix " (deleted)", as a string to free().
 char *binary_plain_path(const struct binary_identity *identity);
 

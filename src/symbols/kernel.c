@@ -159,7 +159,7 @@ static void offer(struct symbol_match *match, const struct kernel_symbol *symbol
     bool is_code =
         strchr("tTwW", symbol->type) && !kernel_symbol_is(symbol, "_etext") && !kernel_symbol_is(symbol, "_einittext");
     const char *name = arena_copy(names, symbol->name, symbol->name_length);
-    symbol_match_offer(match, (struct code_symbol){address, address + !is_code, name, symbol->type >= 'a'});
+    symbol_match_offer(match, (struct code_symbol){address, address + !is_code, name, .is_local = symbol->type >= 'a'});
 }
 
 // Tables are mostly sorted. Going backwards, the best symbol for an address comes first, and the rest need no copy.

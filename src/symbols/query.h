@@ -10,12 +10,23 @@ struct source_frame {
     uint32_t line;
 };
 
+// Functions whose code is identical, and has been folded into one copy.
+struct folded_functions {
+    const char *joined; // "a | b"
+    const char **names; // sorted
+    size_t count;
+};
+
 // The frames at one address.
 struct address_frames {
     struct source_frame function;
     struct source_frame *inlined; // outermost first
     uint32_t inlined_count;
     uint64_t function_start; // from the call frame information, if the function has no name; else 0
+    // If the code is several functions', `function` has their joined names, and the rest describes `described`.
+    const struct folded_functions *folded;
+    const char *described;
+    const char *callee; // what a call here names, if the binary has folded functions and its debug info says; or NULL
 };
 
 // All the addresses to symbolize in one binary. Set `binary` and `addresses`, and zero the rest.
@@ -29,6 +40,7 @@ struct symbol_query {
     const char *language;                   // or NULL
     const struct kallsyms_source *kallsyms; // the table that gave the names, or NULL
     bool has_symbols, has_debug_info;       // exported symbols alone do not count as symbols
+    bool has_folded_functions;              // among these addresses
 };
 
 struct symbol_query_options {

@@ -38,7 +38,7 @@ static bool equal_frames(const struct source_frame *a, const struct source_frame
 bool equal_address_frames(const struct address_frames *a, const struct address_frames *b)
 {
     bool equal = equal_frames(&a->function, &b->function) && a->function_start == b->function_start &&
-                 a->inlined_count == b->inlined_count;
+                 a->inlined_count == b->inlined_count && a->callee == b->callee;
     for (uint32_t i = 0; equal && i < a->inlined_count; i++)
         equal = equal_frames(&a->inlined[i], &b->inlined[i]);
     return equal;
@@ -107,7 +107,8 @@ static void find_units(void *context, size_t index, unsigned worker)
     struct symbol_query *query = &run->queries[index];
     struct binary_work *work = &run->work[index];
     bool is_rust = query->language && equal_strings(query->language, "Rust");
-    if (!query->has_debug_info || !(run->options.inlined || run->options.lines || is_rust))
+    if (!query->has_debug_info ||
+        !(run->options.inlined || run->options.lines || is_rust || query->has_folded_functions))
         return;
     struct binary *binary = query->binary;
     work->dwarf = dwarf_open(binary->debug, dwarf_sections_of(binary->debug, ""));
@@ -123,7 +124,8 @@ static void find_units(void *context, size_t index, unsigned worker)
             continue;
         if (!successors[units[i]]) {
             struct dwarf_unit *unit = &work->dwarf->units.items[units[i]];
-            vector_push(&work->units, (struct unit_query){~cursor_left(&unit->entries), binary, .unit = unit});
+            vector_push(&work->units, (struct unit_query){~cursor_left(&unit->entries), binary, unit,
+                                                          .wants_callees = query->has_folded_functions});
             successors[units[i]] = (uint32_t)work->units.count;
         }
         struct unit_query *unit = &work->units.items[successors[units[i]] - 1];

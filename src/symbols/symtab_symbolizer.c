@@ -1,9 +1,10 @@
 #include "symbols/symtab_symbolizer.h"
 
 #include "base/sort.h"
-#include "object/go_table.h"
 #include "object/plt.h"
+#include "object/x86_encoding.h"
 #include "symbols/demangle.h"
+#include "symbols/folded.h"
 
 // kallsyms has no sizes, and no function is this long.
 enum { MAX_KERNEL_FUNCTION_SIZE = 1 << 20 };
@@ -17,10 +18,32 @@ static bool offer_file_symbols(struct binary *binary, struct symbol_match *match
         return true;
     symbol_match_offer_table(match, code, SHT_DYNSYM);
     bool has_mini_debug = symbol_match_offer_table(match, binary->mini_debug, SHT_SYMTAB);
-    return go_table_offer(match, code) || has_mini_debug;
+    go_table_offer(&binary->go, match);
+    return binary->go.count || has_mini_debug;
 }
 
-// A symbol without a size reaches to the end of its section, or to the start of another function.
+// Whether x86 code that starts at `start` leads on to `address`. It ends at a return or a jump that no branch passes.
+static bool flows_to(const struct elf *code, uint64_t start, uint64_t address)
+{
+    enum { LONGEST_FUNCTION = 1 << 14, RET = 0xc3, SHORT_JUMP = 0xeb, JUMP = 0xe9 };
+    struct cursor rest = cursor_over(elf_bytes_at(code, start), false);
+    struct x86_encoding instruction;
+    for (uint64_t next = start, farthest = start;
+         address - start < LONGEST_FUNCTION && x86_split(rest, &instruction);) {
+        cursor_skip(&rest, instruction.length);
+        if ((next += instruction.length) > address)
+            return true;
+        if (x86_is_conditional_jump(&instruction) || instruction.opcode == SHORT_JUMP)
+            farthest = MAX(farthest, next + (uint64_t)instruction.immediate);
+        if (farthest < next &&
+            (instruction.opcode == RET || instruction.opcode == SHORT_JUMP || instruction.opcode == JUMP))
+            break;
+    }
+    return false;
+}
+
+// A symbol without a size reaches to the end of its section, or to the start of another function. In a stripped file
+// that function may have no symbol, so there the code must show it.
 static bool unsized_symbol_reaches(struct binary *binary, const struct code_symbol *symbol, uint64_t address,
                                    bool complete)
 {
@@ -28,7 +51,9 @@ static bool unsized_symbol_reaches(struct binary *binary, const struct code_symb
     struct frame_description description;
     if (binary_find_frame(binary, address, &description))
         return description.start <= symbol->start;
-    return complete && section && symbol->start >= section->address;
+    bool is_x86 = binary->code->machine == EM_X86_64 || binary->code->machine == EM_386;
+    return section && symbol->start >= section->address &&
+           (complete || (is_x86 && flows_to(binary->code, symbol->start, address)));
 }
 
 // A symbol that is to be named after the function that starts at another address.
@@ -75,8 +100,9 @@ static void name_stubs(struct binary *binary, const uint64_t *addresses, size_t 
         if (target.resolver)
             vector_push(aliases, (struct alias){target.resolver, &symbols[i], "@plt"});
         const char *name = target.resolver ? NULL : target.name;
-        symbols[i] = (struct code_symbol){addresses[i], addresses[i] + 1,
-                                          name && *name ? arena_format(arena, "%s@plt", name) : section->name, true};
+        symbols[i] =
+            (struct code_symbol){addresses[i], addresses[i] + 1,
+                                 name && *name ? arena_format(arena, "%s@plt", name) : section->name, .is_local = true};
     }
     vector_free(&targets.slots);
 }
@@ -87,8 +113,18 @@ static struct code_symbol *match_file(struct symbol_query *query, const uint64_t
     size_t count = query->addresses.count;
     struct symbol_match match;
     symbol_match_init(&match, addresses, count);
+    AUTO_FREE code_symbol_vector twins = {0};
+    match.twins = &twins;
     query->has_symbols = offer_file_symbols(binary, &match);
     struct code_symbol *symbols = symbol_match_finish(&match);
+    vector_sort_by_number(&twins);
+    for (size_t i = 0; twins.count && i < count; i++) {
+        if (symbols[i].name)
+            query->names[i].folded = i && symbols[i].name == symbols[i - 1].name
+                                         ? query->names[i - 1].folded
+                                         : folded_functions_of(binary->code, &symbols[i], &twins, arena);
+        query->has_folded_functions |= query->names[i].folded != NULL;
+    }
     AUTO_FREE alias_vector aliases = {0};
     name_stubs(binary, addresses, count, symbols, &aliases, arena);
     for (size_t i = 0; i < count; i++) {
@@ -153,6 +189,6 @@ void symtab_symbolize(struct symbol_query *query, struct kernel *kernel, const u
             name = arena_copy_string(arena, text.items);
             query->language = query->language ? query->language : language_of_symbol(previous);
         }
-        query->names[i].function.name = name;
+        query->names[i].function.name = query->names[i].folded ? query->names[i].folded->joined : name;
     }
 }

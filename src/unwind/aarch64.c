@@ -29,4 +29,6 @@ const struct architecture aarch64_architecture = {
     .signal_return = "\x68\x11\x80\xd2\x01\x00\x00\xd4", // mov x8, __NR_rt_sigreturn; svc 0
     .signal_return_size = 8,
     .signal_context_offset = SIGINFO_SIZE + UCONTEXT_BEFORE_REGISTERS,
+    .signal_registers = registers,
+    .signal_register_count = COUNT_OF(registers),
 };

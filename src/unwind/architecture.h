@@ -20,10 +20,12 @@ struct architecture {
     // The rules for code that has changed no register since it was called, by how many words it has pushed: 0, or on
     // x86-64 up to 2.
     const struct unwind_rule *frameless_rules;
-    // The code that returns from a signal handler without CFI to say so, and where on the stack it finds the registers
-    // from 0 on.
+    // The code that returns from a signal handler without CFI to say so, where on the stack it finds the registers,
+    // and their order there.
     const char *signal_return;
     size_t signal_return_size, signal_context_offset;
+    const uint8_t *signal_registers;
+    size_t signal_register_count;
 };
 
 extern const struct architecture x86_64_architecture, i386_architecture, aarch64_architecture;

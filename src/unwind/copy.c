@@ -1,5 +1,6 @@
 #include "unwind/copy.h"
 
+#include "unwind/go.h"
 #include "unwind/jit_leaf.h"
 #include "unwind/step.h"
 
@@ -71,9 +72,10 @@ static bool step_by_instructions(struct unwind_state *state, struct rule_cache *
 
 // Returns the last step's result, and sets `rule` to its rule.
 static enum step_result unwind_frames(struct stack *stack, struct unwind_state state, struct rule_cache *rules,
-                                      const struct space_view *view, struct foreign_unwinder *foreign, bool is_compact,
+                                      const struct space_view *view, const struct stack_sample *sample, bool is_compact,
                                       const struct unwind_rule **rule)
 {
+    struct foreign_unwinder *foreign = sample->foreign;
     const struct architecture *architecture = state.architecture;
     enum step_result result;
     do {
@@ -88,6 +90,8 @@ static enum step_result unwind_frames(struct stack *stack, struct unwind_state s
         vector_push(&stack->unwound, frame);
         stack_add_frame(stack, location, frame.address);
         *rule = rule_cache_get(rules, architecture, location, frame.address).rule;
+        if ((*rule)->go_role != NOT_GO && go_end_stack(stack, &state, *rule, sample, rules, view))
+            return STEP_AT_ENTRY;
         if (state.is_exact && *rule == &frame_pointer_rule)
             *rule = rule_for_jit_leaf(&state, rules->resolver, view, location);
         if (*rule == &frame_pointer_rule && step_by_instructions(&state, rules, view, location, is_compact, &result))
@@ -112,12 +116,12 @@ bool unwind_copy(struct stack *stack, const struct stack_sample *sample, struct 
     state.beyond_copy = sample->beyond_copy;
     size_t leaf = stack->locations.count;
     const struct unwind_rule *rule;
-    enum step_result result = unwind_frames(stack, state, rules, view, sample->foreign, !sample->foreign, &rule);
+    enum step_result result = unwind_frames(stack, state, rules, view, sample, !sample->foreign, &rule);
     if (result == STEP_FAILED && !sample->foreign) {
         stack->locations.count = leaf;
         stack->addresses.count = MIN(stack->addresses.count, leaf);
         stack->unwound.count = 0;
-        result = unwind_frames(stack, state, rules, view, NULL, false, &rule);
+        result = unwind_frames(stack, state, rules, view, sample, false, &rule);
     }
     stack->end = result == STEP_AT_ENTRY ? STACK_COMPLETE : STACK_BROKEN_UNWIND;
     // A frame pointer may be any number, so one that points past a copy that was not full shows nothing.

@@ -8,10 +8,9 @@ const struct unwind_rule frame_pointer_rule = {.kind = RULE_FRAME_POINTER};
 
 static bool is_signal_return(const struct architecture *architecture, const struct elf *code, uint64_t address)
 {
-    // A handler returns to the first instruction, which makes the address one less; a sample may hit either.
-    uint64_t start = (address + 1) & ~UINT64_C(3);
-    for (unsigned back = 0; back <= 4 && architecture->signal_return; back += 4) {
-        struct bytes found = bytes_slice(elf_bytes_at(code, start - back), 0, architecture->signal_return_size);
+    // A handler returns to the first instruction, which makes the address one less; a sample may hit any.
+    for (size_t back = 0; back < architecture->signal_return_size; back++) {
+        struct bytes found = bytes_slice(elf_bytes_at(code, address + 1 - back), 0, architecture->signal_return_size);
         if (found.data && memcmp(found.data, architecture->signal_return, found.size) == 0)
             return true;
     }
@@ -20,15 +19,15 @@ static bool is_signal_return(const struct architecture *architecture, const stru
 
 static const struct unwind_rule *signal_rule(const struct architecture *architecture, struct arena *arena)
 {
-    struct register_rule *saved = arena_allocate(arena, REGISTER_COUNT * sizeof *saved);
-    for (size_t number = 0; number < REGISTER_COUNT; number++)
-        saved[number] = (struct register_rule){.kind = REGISTER_RULE_AT_OFFSET,
-                                               .number = (uint8_t)number,
-                                               .offset = (int32_t)number * architecture->word_size};
+    struct register_rule *saved = arena_allocate(arena, architecture->signal_register_count * sizeof *saved);
+    for (size_t i = 0; i < architecture->signal_register_count; i++)
+        saved[i] = (struct register_rule){.kind = REGISTER_RULE_AT_OFFSET,
+                                          .number = architecture->signal_registers[i],
+                                          .offset = (int32_t)i * architecture->word_size};
     struct unwind_rule rule = {
         .kind = RULE_CFI,
         .return_register = architecture->program_counter,
-        .saved_count = REGISTER_COUNT,
+        .saved_count = (uint8_t)architecture->signal_register_count,
         .is_signal_frame = true,
         .cfa = {.kind = REGISTER_RULE_IS_OFFSET,
                 .number = architecture->stack_pointer,
@@ -47,7 +46,11 @@ static size_t words_pushed_in_plt(const struct elf *code, const struct elf_secti
         return 0;
     if (bytes_start_with(stub, "\xff\x35"))
         return within < 6 ? 1 : 2;
-    return within >= (bytes_start_with(stub, "\xff\x25") ? 11U : 9U);
+    if (bytes_start_with(stub, "\xff\x25"))
+        return within >= 11;
+    if (bytes_start_with(stub, "\xf3\x0f\x1e\xfa\x41\x53")) // mold's head pushes r11 after its endbr64, then the handle
+        return within < 6 ? 0 : within < 12 ? 1 : 2;
+    return within >= 9 && bytes_start_with(stub, "\xf3\x0f\x1e\xfa\x68");
 }
 
 // The dynamic loader's has no CFI.
@@ -83,10 +86,16 @@ const struct unwind_rule *rule_in_binary(const struct architecture *architecture
     struct elf *code = binary_code(binary);
     if (!code || code->machine != architecture->machine)
         return &frame_pointer_rule;
-    if (is_signal_return(architecture, code, address))
-        return signal_rule(architecture, arena);
     struct frame_description description;
-    if (binary_find_frame(binary, address, &description)) {
+    bool has_cfi = binary_find_frame(binary, address, &description);
+    // AArch64's vdso has CFI for this that lacks most registers.
+    bool is_described = has_cfi && architecture->machine == EM_X86_64 && !binary->go.count;
+    if (!is_described && is_signal_return(architecture, code, address))
+        return signal_rule(architecture, arena);
+    const struct unwind_rule *go_rule = code->machine == EM_X86_64 ? go_rule_at(binary, address, arena) : NULL;
+    if (go_rule)
+        return go_rule;
+    if (has_cfi) {
         const struct unwind_rule *rule = rule_from_description(&description, address, arena);
         if (!rule)
             elf_note_damage(code, "its call frame information is damaged");

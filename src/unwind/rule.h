@@ -28,13 +28,19 @@ enum { MAX_ENTRY_CODE_SIZE = 128 };
 enum rule_kind {
     RULE_FRAME_POINTER, // there is no CFI
     RULE_CFI,
-    RULE_ENTRY, // the thread starts here
-    RULE_CLONE, // a new thread starts here, and the one that made it has no frame
+    RULE_ENTRY,        // the thread starts here
+    RULE_CLONE,        // a new thread starts here, and the one that made it has no frame
+    RULE_STACK_SWITCH, // the frame pointer leads to the caller, which may be on another stack
+    RULE_UNKNOWN,      // nothing leads to the caller
 };
+
+// What a frame means to the unwinding of Go.
+enum go_role { NOT_GO, GO_FRAMELESS, GO_FRAMED, GO_YIELDS, GO_SCHEDULES };
 
 struct unwind_rule {
     uint8_t kind, return_register, saved_count;
     bool is_signal_frame;
+    uint8_t go_role;
     struct register_rule cfa; // register `number` plus `offset`, or an expression
     const struct register_rule *saved;
 };
@@ -46,6 +52,9 @@ const struct unwind_rule *rule_from_description(const struct frame_description *
 // Returns the rule for an address as the binary's symbols count it. Without usable CFI, that is `frame_pointer_rule`.
 const struct unwind_rule *rule_in_binary(const struct architecture *architecture, struct binary *binary,
                                          uint64_t address, struct arena *arena);
+
+// Returns the rule for an address in Go code for x86-64, or NULL for other code.
+const struct unwind_rule *go_rule_at(const struct binary *binary, uint64_t address, struct arena *arena);
 
 // Returns the rule for `offset` bytes into a function that a JIT has announced.
 const struct unwind_rule *rule_in_jit_code(const struct architecture *architecture, const char *name, uint64_t offset,

@@ -1,7 +1,5 @@
 #include "unwind/rule_cache.h"
 
-#include "object/go_table.h"
-
 static const struct unwind_rule *rule_of_shape(struct rule_cache *cache, const struct architecture *architecture,
                                                struct frame_shape shape)
 {
@@ -67,9 +65,7 @@ const struct unwind_rule *rule_cache_derive(struct rule_cache *cache, uint32_t n
     size_t known = cache->derived.count;
     struct derived_entry *entry = table_entry(&cache->derived, &number);
     struct binary *binary = cache->resolver->module_map->binaries.items[location.source];
-    // Go keeps frame pointers throughout.
-    if (cache->derived.count > known && binary->code->machine == EM_X86_64 && binary->code->is_64 &&
-        !is_go_binary(binary->code) && decoder_of(cache))
+    if (cache->derived.count > known && binary->code->machine == EM_X86_64 && binary->code->is_64 && decoder_of(cache))
         entry->rule = derive_rule(cache->decoder, binary, &table_entry(&cache->functions, &location.source)->ranges,
                                   location.address + !is_exact, !is_exact, &cache->arena);
     return entry->rule;

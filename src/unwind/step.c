@@ -26,13 +26,13 @@ bool unwind_begin(struct unwind_state *state, const struct architecture *archite
 }
 
 // A frame record is the caller's frame pointer, then the return address.
-static enum step_result step_by_frame_pointer(struct unwind_state *state)
+static enum step_result step_by_frame_pointer(struct unwind_state *state, bool switches_stacks)
 {
     const struct architecture *architecture = state->architecture;
     uint64_t word = architecture->word_size, record, caller_record, return_address;
     uint64_t floor = state->registers[architecture->stack_pointer]; // a lower bound even when it is not known
-    if (!unwind_register(state, architecture->frame_pointer, &record) || record - floor > MAX_FRAME_SIZE ||
-        record % word)
+    if (!unwind_register(state, architecture->frame_pointer, &record) ||
+        (record - floor > MAX_FRAME_SIZE && !switches_stacks) || !record || record % word)
         return STEP_FAILED;
     if (!unwind_load(state, record, word, &caller_record) || !unwind_load(state, record + word, word, &return_address))
         return STEP_OFF_COPY;
@@ -125,8 +125,10 @@ enum step_result unwind_step(struct unwind_state *state, const struct unwind_rul
             return STEP_AT_ENTRY;
         rule = state->architecture->frameless_rules;
     }
+    if (rule->kind == RULE_FRAME_POINTER || rule->kind == RULE_STACK_SWITCH)
+        return step_by_frame_pointer(state, rule->kind == RULE_STACK_SWITCH);
     if (rule->kind != RULE_CFI)
-        return rule->kind == RULE_ENTRY ? STEP_AT_ENTRY : step_by_frame_pointer(state);
+        return rule->kind == RULE_ENTRY ? STEP_AT_ENTRY : STEP_FAILED;
     const struct architecture *architecture = state->architecture;
     uint64_t cfa, return_address, old_stack_pointer = state->registers[architecture->stack_pointer];
     state->ran_off_copy = false;

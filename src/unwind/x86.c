@@ -9,6 +9,11 @@ static const uint8_t x86_64_registers[] = {
     0, 3, 2, 1, 4, 5, 6, 7, 16, UNUSED, UNUSED, UNUSED, UNUSED, UNUSED, UNUSED, UNUSED, 8, 9, 10, 11, 12, 13, 14, 15,
 };
 
+enum { UCONTEXT_BEFORE_REGISTERS = 40 };
+
+// The signal context's order is r8 to r15, di, si, bp, bx, dx, ax, cx, sp, ip.
+static const uint8_t x86_64_signal_registers[] = {8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16};
+
 static const uint8_t i386_registers[] = {0, 3, 1, 2, 6, 7, 5, 4, 8};
 
 static const struct register_rule x86_64_return_address = {.kind = REGISTER_RULE_AT_OFFSET, .number = 16, .offset = -8};
@@ -43,6 +48,11 @@ const struct architecture x86_64_architecture = {
     .register_count = COUNT_OF(x86_64_registers),
     .usual_register_mask = 0xff01ff,
     .frameless_rules = x86_64_frameless,
+    .signal_return = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", // mov $__NR_rt_sigreturn, %rax; syscall
+    .signal_return_size = 9,
+    .signal_context_offset = UCONTEXT_BEFORE_REGISTERS,
+    .signal_registers = x86_64_signal_registers,
+    .signal_register_count = COUNT_OF(x86_64_signal_registers),
 };
 
 const struct architecture i386_architecture = {

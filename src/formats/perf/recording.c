@@ -127,11 +127,14 @@ void recording_assign_build_ids(struct recording *recording)
         entry->id_count += !build_ids_match(&entry->id, &recorded->id);
         entry->id = recorded->id;
     }
+    bool has_two_vdsos = recording->header.architecture && strstr(recording->header.architecture, "64");
     for (int counted = 0; counted <= 1; counted++) {
         for_each (file, &tasks->files) {
-            const char *path = file->kind == MAPPED_KERNEL ? KERNEL_NAME : file->path;
+            const char *path = file->kind == MAPPED_KERNEL                                ? KERNEL_NAME
+                               : file->kind == MAPPED_VDSO && file->part && has_two_vdsos ? "[vdso32]"
+                                                                                          : file->path;
             struct path_entry *entry = table_entry(&paths, &(uint32_t){intern_string(&tasks->strings, path)});
-            entry->file_count += !counted;
+            entry->file_count += !counted && !file->part;
             if (counted && !file->build_id.size && entry->id_count == 1 &&
                 (entry->file_count == 1 || file->kind != MAPPED_FILE)) {
                 file->build_id = entry->id;

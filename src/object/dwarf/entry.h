@@ -12,7 +12,7 @@ enum field {
     FIELD_SIBLING,
     FIELD_NAME,
     FIELD_LINKAGE_NAME,
-    FIELD_ORIGIN, // the abstract origin or the specification
+    FIELD_ORIGIN, // the abstract origin, the specification, or the function that a call names
     FIELD_LOW_PC,
     FIELD_HIGH_PC,
     FIELD_RANGES,

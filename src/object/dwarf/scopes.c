@@ -130,6 +130,24 @@ void dwarf_find_scopes(struct dwarf_unit *unit, const uint64_t *addresses, size_
     vector_free(&search.enclosing);
 }
 
+void dwarf_find_callees(struct dwarf_unit *unit, const uint64_t *addresses, size_t count, struct dwarf_names *callees)
+{
+    for (struct cursor cursor = unit->entries; cursor_left(&cursor);) {
+        const struct abbreviation *abbreviation = dwarf_read_code(unit->table, &cursor);
+        if (!abbreviation)
+            continue;
+        struct dwarf_entry entry;
+        dwarf_read_attributes(unit->table, abbreviation, &cursor, &entry);
+        uint64_t return_address;
+        if ((abbreviation->tag != DW_TAG_call_site && abbreviation->tag != DW_TAG_GNU_call_site) ||
+            !dwarf_address(unit, dwarf_field(&entry, FIELD_LOW_PC), &return_address))
+            continue;
+        size_t i = count_below(addresses, count, sizeof *addresses, return_address - 1);
+        if (i < count && addresses[i] == return_address - 1)
+            callees[i] = dwarf_names_of(dwarf_reference(unit, dwarf_field(&entry, FIELD_ORIGIN)));
+    }
+}
+
 void dwarf_enclosing_entries(struct dwarf_place place, number_vector *offsets)
 {
     struct dwarf_unit *unit = place.unit;

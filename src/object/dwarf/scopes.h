@@ -26,5 +26,8 @@ typedef VECTOR(struct dwarf_scope) scope_vector;
 void dwarf_find_scopes(struct dwarf_unit *unit, const uint64_t *addresses, size_t count, uint32_t *innermost,
                        scope_vector *scopes);
 
+// Sets `callees[i]` to the function that a call names whose last byte is at `addresses[i]`, if the unit describes one.
+void dwarf_find_callees(struct dwarf_unit *unit, const uint64_t *addresses, size_t count, struct dwarf_names *callees);
+
 // Replaces the contents of `offsets` with those of the entries around this one, outermost first, less the unit's own.
 void dwarf_enclosing_entries(struct dwarf_place place, number_vector *offsets);
