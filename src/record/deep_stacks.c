@@ -183,6 +183,7 @@ static bool look_while_stopped(struct deep_walk *walk)
     stopped.registers = cursor_over((struct bytes){(const uint8_t *)registers, sizeof registers}, false);
     stopped.kernel_leaf = 0;
     stopped.caller_source = CALLERS_NONE;
+    stopped.other_stack = (struct stack_copy){0};
     stopped.user_leaf = registers[SAMPLED_PROGRAM_COUNTER];
     stopped.copy = cursor_over((struct bytes){0}, false);
     walk_with_memory(walk, stopped, &deep->stopped);

@@ -4,6 +4,7 @@
 #include "formats/perf/task_records.h"
 #include "record/event_plan.h"
 #include "record/synthesize.h"
+#include "runtime/go/other_stack.h"
 #include "symbols/file_version.h"
 
 #include <assert.h>
@@ -289,6 +290,14 @@ void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *
     if (!perf_sample_read(&pipeline->recording.header, record, SAMPLE_WHOLE, &source))
         return;
     perf_stack_read(&pipeline->stack_reader, &source, source.time, &sample);
+    struct cursor captured = cursor_over(capture ? *capture : (struct bytes){0}, false);
+    const struct bytes none = {0};
+    struct go_other_stack other;
+    read_into(&captured, &other, sizeof other);
+    if (other.kind == GO_OTHER_STACK) {
+        sample.other_stack = (struct stack_copy){other.address, read_bytes(&captured, other.size)};
+        capture = &none;
+    }
     struct deep_result stack =
         walk_sample(pipeline, (struct sample_source){source.event, capture, false}, &sample, source.period);
     byte_buffer *out = &pipeline->writer.pending;

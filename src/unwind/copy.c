@@ -113,6 +113,7 @@ bool unwind_copy(struct stack *stack, const struct stack_sample *sample, struct 
     if (!sample->has_copy || !sample->architecture ||
         !unwind_begin(&state, sample->architecture, sample->register_mask, sample->registers, sample->copy))
         return false;
+    state.other_stack = sample->other_stack;
     state.beyond_copy = sample->beyond_copy;
     size_t leaf = stack->locations.count;
     const struct unwind_rule *rule;

@@ -71,7 +71,8 @@ bool go_end_stack(struct stack *stack, const struct unwind_state *state, const s
     bool is_own = rule->kind == RULE_STACK_SWITCH ||
                   (rule->kind == RULE_CFI && rule->go_role != GO_FRAMELESS &&
                    record == state->registers[RSP] + (uint64_t)rule->cfa.offset - 2 * (uint64_t)WORD);
-    if (!is_own || copy_has_record(state, record))
+    if (!is_own || copy_has_record(state, record) ||
+        record - state->other_stack.address < state->other_stack.bytes.size)
         return false;
     return add_chain(stack, chain_from(sample, record), rules, view) || yields;
 }

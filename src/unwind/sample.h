@@ -49,6 +49,7 @@ struct stack_sample {
     bool copy_is_cut; // The thread's stack goes on past the copy.
     bool holds_still; // The thread is blocked or stopped, so its memory is as it was at the sample.
     struct cursor copy;
+    struct stack_copy other_stack;    // from the same moment; may be empty
     struct stack_reader *beyond_copy; // may be NULL
     struct foreign_unwinder *foreign; // may be NULL
 };

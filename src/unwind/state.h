@@ -8,6 +8,11 @@ struct stack_reader {
     bool (*load)(struct stack_reader *reader, uint64_t address, size_t size, uint64_t *value);
 };
 
+struct stack_copy {
+    uint64_t address;
+    struct bytes bytes;
+};
+
 struct unwind_state {
     const struct architecture *architecture;
     uint64_t registers[REGISTER_COUNT];
@@ -16,6 +21,7 @@ struct unwind_state {
     bool is_exact;
     struct cursor stack;
     uint64_t stack_address;           // where the copy starts
+    struct stack_copy other_stack;    // may be empty
     struct stack_reader *beyond_copy; // may be NULL
     bool ran_off_copy;
 };
@@ -46,6 +52,8 @@ static inline bool unwind_load(struct unwind_state *state, uint64_t address, siz
 {
     struct cursor cursor = state->stack;
     cursor_skip(&cursor, address - state->stack_address);
+    if (cursor_left(&cursor) < size && state->other_stack.bytes.size)
+        cursor = cursor_at(state->other_stack.bytes, address - state->other_stack.address, false);
     *value = size == 8 ? read_u64(&cursor) : read_sized(&cursor, size);
     if (!cursor.failed || (state->beyond_copy && state->beyond_copy->load(state->beyond_copy, address, size, value)))
         return true;

@@ -13,6 +13,7 @@ bool unwind_begin(struct unwind_state *state, const struct architecture *archite
     state->is_exact = true;
     state->ran_off_copy = false;
     state->stack = stack;
+    state->other_stack = (struct stack_copy){0};
     state->beyond_copy = NULL;
     uint64_t width_mask = architecture->word_size == 8 ? UINT64_MAX : UINT32_MAX, unused;
     for (; mask; mask &= mask - 1) {

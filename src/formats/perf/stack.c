@@ -110,6 +110,7 @@ FLATTENED void perf_stack_read(struct perf_stack_reader *reader, const struct pe
         .joins = NULL,
         .join = 0,
         .holds_still = false,
+        .other_stack = {0, {NULL, 0}},
         .beyond_copy = NULL,
         .foreign = NULL,
         // A thread without a user part is the kernel's own, or is past its exit.

@@ -1,4 +1,4 @@
-// Loads runtime/cpython/capture.bpf.c, with libbpf, and sends its output to the rings. That takes CAP_BPF and
+// Loads capture.bpf.c, with libbpf, and sends its output to the rings. That takes CAP_BPF and
 // CAP_PERFMON, and Linux 5.17 with BTF.
 #pragma once
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/system.h"
 #include "record/event_plan.h"
+#include "runtime/go/other_stack.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -71,8 +72,9 @@ bool captures_take_output(struct captures *captures, struct record_pipeline *pip
     if (table_find(&captures->bpf.output_ids, &fields.id) == NONE)
         return false;
     struct bytes output = read_bytes(&body, read_u32(&body));
-    struct cursor kind = cursor_over(output, false);
-    if (read_u32(&kind) != CAPTURE_STACK) {
+    struct cursor content = cursor_over(output, false);
+    uint32_t kind = read_u32(&content);
+    if (kind != CAPTURE_STACK && kind != GO_OTHER_STACK) {
         runtimes_select(&pipeline->runtimes, fields.pid, fields.time);
         const struct runtime_process *interpreter = runtimes_selected_interpreter(&pipeline->runtimes);
         if (interpreter)

@@ -1,6 +1,7 @@
-// The BPF program that runs on each sample of the recorder's events. It captures a Python thread's frames into the
-// ring that the sample is about to go to. record/perf_event/bpf_capture.c loads it.
+// The BPF program that runs on each sample of the recorder's events. It captures a Python thread's frames, or a Go
+// thread's other stack, into the ring that the sample is about to go to. bpf_capture.c loads it.
 #include "runtime/cpython/capture.h"
+#include "runtime/go/other_stack.h"
 #include "runtime/process_key.h"
 
 #include <linux/bpf.h>
@@ -41,6 +42,8 @@ MAP(walks, BPF_MAP_TYPE_PERCPU_ARRAY, 1, uint32_t, struct cpython_walk);
 MAP(code_records, BPF_MAP_TYPE_PERCPU_ARRAY, 1, uint32_t, struct cpython_code_record);
 // The hashes of the code objects that have been sent. Each CPU sends its own, so that a ring has them before their use.
 MAP(sent, BPF_MAP_TYPE_PERCPU_ARRAY, SENT_PAGES, uint32_t, uint32_t[SENT_PER_PAGE]);
+MAP(other_stacks, BPF_MAP_TYPE_PERCPU_ARRAY, 1, uint32_t,
+    uint8_t[sizeof(struct go_other_stack) + GO_LARGEST_OTHER_STACK]);
 MAP(captures, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, uint32_t, uint32_t);
 MAP(doorbells, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, uint32_t, uint32_t);
 
@@ -83,6 +86,23 @@ static long take_step(uint32_t index, struct loop *loop)
     return (long)cpython_at_most(step == CPYTHON_ENDED, 1);
 }
 
+static __always_inline uint64_t go_word(uint64_t address)
+{
+    return cpython_word(NULL, address);
+}
+
+static __always_inline void send_other_stack(void *event, uint64_t thread_pointer)
+{
+    struct go_other_stack found = go_find_other_stack(thread_pointer),
+                          *record = found.size ? bpf_map_lookup_elem(&other_stacks, &(uint32_t){0}) : NULL;
+    if (!record)
+        return;
+    *record = found;
+    uint64_t size = cpython_at_most(found.size, GO_LARGEST_OTHER_STACK);
+    if (cpython_read(NULL, record + 1, (uint32_t)size, found.address))
+        bpf_perf_event_output(event, &captures, BPF_F_CURRENT_CPU, record, sizeof *record + size);
+}
+
 static __always_inline void wake_for_stranger(void *event, const struct process_key *key)
 {
     uint32_t *known = bpf_map_lookup_elem(&strangers, key), count = known ? *known + 1 : 1;
@@ -105,6 +125,7 @@ int on_sample(void *event)
     struct loop loop = {event, bpf_map_lookup_elem(&walks, &(uint32_t){0})};
     if (!target || !loop.walk) {
         wake_for_stranger(event, &key);
+        send_other_stack(event, task->thread.fsbase);
         return 1;
     }
     loop.walk->target = *target;
