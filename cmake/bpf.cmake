@@ -9,7 +9,7 @@ elseif(NOT bpf_compiler OR NOT bpf_headers)
 endif()
 
 set(bpf_source ${CMAKE_SOURCE_DIR}/src/record/perf_event/capture.bpf.c)
-file(GLOB bpf_includes src/runtime/cpython/*.h src/runtime/go/*.h src/runtime/process_key.h)
+file(GLOB bpf_includes src/runtime/cpython/*.h src/runtime/go/*.h src/runtime/process_key.h src/record/perf_event/other_stack.h)
 add_custom_command(
   OUTPUT capture_bpf.c
   COMMAND ${bpf_compiler} -target bpf -O2 -g -ffreestanding ${warnings} -I${CMAKE_SOURCE_DIR}/src -idirafter ${bpf_headers}

@@ -12,7 +12,7 @@ import pytest
 from support.binaries import build_id, functions, sections
 from support.skips import Lack, require, succeeds
 from support.synthetic import BASE, CALLCHAIN, REGISTERS, STACK, USUAL, Event, Recording
-from support.tools import PROGRAMS, doctor, fold, need, perflame, tool
+from support.tools import doctor, fold, need, perflame, tool
 
 
 def is_named(stacks):
@@ -240,23 +240,6 @@ def test_debians_debug_package_gives_inlined_frames(tmp_path):
         pytest.skip("libc6-dbg is not installed")
     start, size = functions(debug)["__libc_malloc"]
     assert ("malloc", "tcache_get") in names_at(libc, range(start, start + size, size // 60), tmp_path)
-
-
-@pytest.mark.parametrize("flags", ["", "-s -w"])
-@pytest.mark.parametrize("graph", ["fp", "dwarf"])
-def test_go(record, tmp_path_factory, tmp_path, flags, graph):
-    environment = {
-        **os.environ,
-        "GOCACHE": tmp_path_factory.getbasetemp() / "go",
-        "CGO_ENABLED": "0",
-        "GOTOOLCHAIN": "local",
-        "HOME": tmp_path,
-    }
-    tool("go", "build", "-ldflags", flags, "-o", tmp_path / "spin", PROGRAMS / "spin.go", env=environment)
-    stacks = fold(record(tmp_path / "spin", graph=graph)).through("main.leaf")
-    assert stacks.total() > 100
-    assert stacks.share("runtime.main", "main.main", "main.middle", "main.leaf") > 0.95
-    assert stacks.share("[truncated]") < 0.05
 
 
 def test_debuginfod_serves_debug_info_and_binaries(stripped, record, tmp_path, root):

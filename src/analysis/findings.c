@@ -63,7 +63,10 @@ static void add_naming_finding(struct builder *builder, const struct module *mod
         problem = "has precompiled code that its runtime has not named";
     } else if (module->kind == FRAME_JIT) {
         kind = "jit-map";
-        problem = found ? "does not name all the JIT code" : "was not found, so JIT code has no names";
+        problem = found              ? "does not name all the JIT code"
+                  : module->obstacle ? arena_format(arena, "cannot be used (%s), so JIT code has no names",
+                                                    profile_text(profile, module->obstacle))
+                                     : "was not found, so JIT code has no names";
     } else if (module->kind == FRAME_KERNEL) {
         kind = "kernel-names";
         problem =
@@ -74,6 +77,8 @@ static void add_naming_finding(struct builder *builder, const struct module *mod
     } else if (module->state != MODULE_MISSING) {
         kind = module->state == MODULE_REFUSED ? "wrong-file" : "damaged-file";
         problem = module->state == MODULE_REFUSED ? "is no longer the file that was recorded" : "is damaged";
+    } else if (module->obstacle) {
+        problem = arena_format(arena, "cannot be used: %s", profile_text(profile, module->obstacle));
     }
     bool lacks_file = !found && module->kind == FRAME_USER && !is_precompiled(profile, module);
     add_finding(builder, kind, lacks_file ? FINDING_SEVERE : FINDING_USUAL, samples,
@@ -224,7 +229,8 @@ static void find_recording_limits(struct builder *builder)
     const uint64_t *ends = builder->quality->ends;
     struct remedy larger_copy = {"--join guesses the rest. Use `perflame record`, or have perf take a larger copy",
                                  "perf record --call-graph dwarf,65528 …"};
-    struct remedy no_copy = {"The kernel copies no more. Build with frame pointers and record with those",
+    struct remedy no_copy = {"The kernel copies no more, and perflame reads the rest only where it can prove it. Where "
+                             "the code has frame pointers, record with those",
                              "perflame record -g …"};
     add_finding(builder, "stack-copy", FINDING_USUAL, ends[STACK_COPY_ENDED],
                 arena_format(&builder->findings->arena, "stacks are larger than the %s bytes that were copied",
@@ -232,7 +238,8 @@ static void find_recording_limits(struct builder *builder)
                 profile->stack_copy_size < NEARLY_LARGEST_STACK_COPY ? larger_copy : no_copy);
     add_finding(builder, "stack-page", FINDING_USUAL, ends[STACK_COPY_STOPPED],
                 "the kernel stopped copying stacks at a page that had never been touched",
-                (struct remedy){"Build with frame pointers and record with those", "perflame record -g …"});
+                (struct remedy){"Use `perflame record`, or where the code has frame pointers, record with those",
+                                "perflame record -g …"});
     add_finding(builder, "stack-depth", FINDING_USUAL, ends[STACK_TOO_DEEP], "stacks have more frames than were kept",
                 (struct remedy){"Record with --call-graph dwarf, or for frame pointers raise the kernel's limit",
                                 "sudo sysctl kernel.perf_event_max_stack=1024"});

@@ -1,6 +1,10 @@
 #include "analysis/remedies.h"
 
+#include "analysis/origin.h"
+#include "base/file.h"
 #include "base/text.h"
+
+#include <errno.h>
 
 struct runtime {
     const char *process; // how its name starts
@@ -156,71 +160,126 @@ static struct remedy jit_naming_remedy(const struct profile *profile, const stru
     return runtime->reader && !was_read(profile, runtime) ? runtime->record : runtime->map;
 }
 
-static bool is_written_in(const struct profile *profile, const struct module *module, const char *language)
-{
-    return equal_strings(profile_text(profile, module->language), language);
-}
+#define SEE_RECORDING                                                                                                  \
+    {                                                                                                                  \
+        "That was settled when this input was made. The recording itself tells more", "perflame doctor perf.data"      \
+    }
 
-static bool is_from_distribution(const struct profile *profile, const struct module *module)
+#define ASK_SERVER "export DEBUGINFOD_URLS=…"
+
+// Returns where debug info comes from, or how to build with it.
+static struct remedy debug_info_remedy(const struct profile *profile, const struct module *module, struct arena *arena)
 {
-    const char *path = profile_text(profile, module->key.path);
-    return starts_with(path, "/usr/lib") || starts_with(path, "/usr/bin") || starts_with(path, "/lib");
+    static const struct remedy remedies[] = {
+        [ORIGIN_UNKNOWN] = SEE_RECORDING,
+        [ORIGIN_KERNEL] = {"Give --vmlinux the kernel's debug file, or install its package",
+                           "perflame flame --vmlinux FILE …"},
+        [ORIGIN_DOTNET] = {"It is .NET's own native code. For Microsoft's builds, dotnet-symbol fetches its debug file",
+                           "dotnet-symbol --symbols …"},
+        [ORIGIN_DISTRIBUTION] = {"Install its debug info, or ask your distribution's server", ASK_SERVER},
+        [ORIGIN_PREBUILT] = {"Get its debug file from where you got it, and name that file's folder",
+                             "perflame flame --debug-dir DIR …"},
+        [ORIGIN_GO] = {"Build it without -ldflags '-s -w'", "go build …"},
+        [ORIGIN_RUST] = {"Give --debug-dir its debug file, or rebuild with symbols",
+                         "export CARGO_PROFILE_RELEASE_STRIP=none CARGO_PROFILE_RELEASE_DEBUG=true"},
+        [ORIGIN_C] = {"Give --debug-dir its debug file, set DEBUGINFOD_URLS, or rebuild without stripping",
+                      "export CFLAGS=-g CXXFLAGS=-g"},
+    };
+    enum origin origin = origin_of(profile, module);
+    const char *path = profile_text(profile, module->key.path),
+               *package = origin == ORIGIN_DISTRIBUTION ? package_of_file(path, arena) : NULL;
+    if (equal_strings(path, "[vdso]"))
+        return (struct remedy){"The kernel exports only the vdso's entries. Its debug package may have the rest",
+                               ASK_SERVER};
+    if (package && equal_strings(package, "libc6"))
+        return (struct remedy){"Install its debug info", "sudo apt install libc6-dbg"};
+    if (package)
+        return (struct remedy){"Set DEBUGINFOD_URLS to your distribution's server, or install its debug info",
+                               arena_format(arena, "sudo apt install %s-dbgsym", package)};
+    return remedies[origin];
 }
 
 struct remedy frame_pointer_remedy(const struct profile *profile, const struct module *module)
 {
+    const char *advice = "Use `perflame record` or perf's --call-graph dwarf, or rebuild with frame pointers";
+    enum origin origin = origin_of(profile, module);
     if (module->kind == FRAME_JIT)
         return runtime_of(profile, module)->frame_pointers;
-    if (is_from_distribution(profile, module) || is_written_in(profile, module, "Go"))
-        return (struct remedy)USE_DWARF;
-    const char *advice = "Use `perflame record` or perf's --call-graph dwarf, or rebuild with frame pointers";
-    if (is_written_in(profile, module, "Rust"))
+    if (origin == ORIGIN_RUST)
         return (struct remedy){advice, "export RUSTFLAGS='-C force-frame-pointers=yes'"};
-    return (struct remedy){advice, "export CFLAGS=-fno-omit-frame-pointer CXXFLAGS=-fno-omit-frame-pointer"};
+    if (origin == ORIGIN_C)
+        return (struct remedy){advice, "export CFLAGS=-fno-omit-frame-pointer CXXFLAGS=-fno-omit-frame-pointer"};
+    if (origin == ORIGIN_GO)
+        return (struct remedy){"Use `perflame record`, or build its C code with frame pointers",
+                               "export CGO_CFLAGS='-O2 -g -fno-omit-frame-pointer'"};
+    return (struct remedy)USE_DWARF;
 }
 
 struct remedy unwind_table_remedy(const struct profile *profile, const struct module *module)
 {
-    if (is_from_distribution(profile, module))
-        return (struct remedy){"Its debug info may have the tables. Install that, or ask your distribution's server",
-                               "export DEBUGINFOD_URLS=…"};
-    if (is_written_in(profile, module, "Rust"))
-        return (struct remedy){"Rebuild with unwind tables", "export RUSTFLAGS='-C force-unwind-tables=yes'"};
-    return (struct remedy){"Rebuild with unwind tables",
-                           "export CFLAGS=-fasynchronous-unwind-tables CXXFLAGS=-fasynchronous-unwind-tables"};
+    static const struct remedy remedies[] = {
+        [ORIGIN_UNKNOWN] = SEE_RECORDING,
+        [ORIGIN_KERNEL] = {"Record with perflame, which keeps the process's own vdso", "perflame record -- …"},
+        [ORIGIN_DOTNET] = {"Start or attach to it with perflame, which has .NET describe its code",
+                           "perflame record -- …"},
+        [ORIGIN_DISTRIBUTION] = {"Its debug info may have the tables. Install that, or ask your distribution's server",
+                                 ASK_SERVER},
+        [ORIGIN_PREBUILT] = {"It was built without the tables, but may keep frame pointers", "perflame record -g …"},
+        [ORIGIN_GO] =
+            {"Go runs on two stacks, and perf copies one. Record with perflame, as root if C code is in between",
+             "sudo perflame record …"},
+        [ORIGIN_RUST] = {"Rebuild with unwind tables", "export RUSTFLAGS='-C force-unwind-tables=yes'"},
+        [ORIGIN_C] = {"Rebuild with unwind tables",
+                      "export CFLAGS=-fasynchronous-unwind-tables CXXFLAGS=-fasynchronous-unwind-tables"},
+    };
+    bool is_go = equal_strings(profile_text(profile, module->language), "Go");
+    return remedies[is_go ? ORIGIN_GO : origin_of(profile, module)];
 }
 
 struct remedy naming_remedy(const struct profile *profile, const struct module *module, enum wasmtime_host host,
                             struct arena *arena)
 {
-    const char *package = profile_text(profile, module->package), *path = profile_text(profile, module->key.path);
+    const char *path = profile_text(profile, module->key.path);
     if (module->is_runtime)
         return runtime_reading_remedy();
-    if (module->state == MODULE_FOUND && !module->file) // the input came with its names
-        return (struct remedy){"Its names were looked up when this input was made. The recording itself tells more",
-                               "perflame doctor perf.data"};
+    if (module->state == MODULE_FOUND && !module->file)
+        return (struct remedy)SEE_RECORDING;
+    if (equal_strings(profile_text(profile, module->obstacle), file_problem(EACCES)))
+        return (struct remedy){"Read the recording as a user who may read that file", "sudo perflame collect …"};
     if (module->kind == FRAME_JIT || is_precompiled(profile, module))
         return jit_naming_remedy(profile, module, host);
     if (module->kind == FRAME_KERNEL)
         return (struct remedy){"Give --kallsyms a copy of the recorded machine's /proc/kallsyms, or run there",
                                "sudo perflame collect …"};
+    if (module->state == MODULE_MISSING && module->obstacle)
+        return (struct remedy){"If a runtime loads code from it, have that write its perf map, and name the map",
+                               "perflame flame --map FILE …"};
+    if (module->state != MODULE_FOUND && (starts_with(path, "/memfd:") || equal_strings(path, "[vdso]")))
+        return (struct remedy){
+            "It was only in the process's memory. `perflame record` keeps a copy, where it may read that",
+            "sudo perflame record …"};
     if (module->state != MODULE_FOUND)
         return (struct remedy){"Give --symfs a folder that holds the recorded files, or run where they still are",
                                "perflame collect …"};
-    if (strstr(path, "/Microsoft.NETCore.App/") || strstr(path, "/host/fxr/") || ends_with(path, "/dotnet/dotnet"))
-        return (struct remedy){
-            "It is .NET's own native code. For Microsoft's builds, dotnet-symbol fetches its debug file",
-            "dotnet-symbol --symbols …"};
-    if (equal_strings(package, "libc6") || equal_strings(base_name(path), "libc.so.6"))
-        return (struct remedy){"Install its debug info", "sudo apt install libc6-dbg"};
-    if (*package)
-        return (struct remedy){"Set DEBUGINFOD_URLS to your distribution's server, or install its debug info",
-                               arena_format(arena, "sudo apt install %s-dbgsym", package)};
-    if (is_from_distribution(profile, module))
-        return (struct remedy){"Install its debug info, or ask your distribution's server", "export DEBUGINFOD_URLS=…"};
-    if (is_written_in(profile, module, "Rust"))
-        return (struct remedy){"Give --debug-dir its debug file, or rebuild with symbols",
-                               "export CARGO_PROFILE_RELEASE_STRIP=none CARGO_PROFILE_RELEASE_DEBUG=true"};
-    return (struct remedy){"Give --debug-dir its debug file, set DEBUGINFOD_URLS, or rebuild without stripping",
-                           "export CFLAGS=-g CXXFLAGS=-g"};
+    return debug_info_remedy(profile, module, arena);
+}
+
+struct remedy line_remedy(const struct profile *profile, struct arena *arena)
+{
+    AUTO_FREE uint64_t *weights = allocate(profile->modules.count + 1, sizeof *weights);
+    uint32_t heaviest = NONE;
+    for_each (sample, &profile->samples) {
+        uint32_t module =
+            sample->key.stack == EMPTY_STACK ? NONE : profile_top_frame(profile, sample->key.stack)->module;
+        if (module != NONE && (weights[module] += sample->amount.count) > (heaviest == NONE ? 0 : weights[heaviest]))
+            heaviest = module;
+    }
+    if (heaviest == NONE)
+        return (struct remedy)SEE_RECORDING;
+    const struct module *module = &profile->modules.items[heaviest];
+    if (module->kind == FRAME_JIT)
+        return (struct remedy){"A perf map has no lines. perflame reads those of Python, Java and JavaScript",
+                               "perflame record -- …"};
+    return module->state == MODULE_FOUND ? debug_info_remedy(profile, module, arena)
+                                         : naming_remedy(profile, module, NO_WASMTIME, arena);
 }

@@ -1,4 +1,5 @@
-// Chooses the advice and the shell command that would fix a module's problem, by its language, runtime and package.
+// Chooses the advice and the shell command that would fix a module's problem, by its language, runtime and origin.
+// All such advice comes from here.
 #pragma once
 
 #include "base/arena.h"
@@ -31,6 +32,9 @@ struct remedy frame_pointer_remedy(const struct profile *profile, const struct m
 
 // Returns the remedy for code that lacks call frame information.
 struct remedy unwind_table_remedy(const struct profile *profile, const struct module *module);
+
+// Returns the remedy for a profile without lines, which is that of its hottest module. Its texts may lie in `arena`.
+struct remedy line_remedy(const struct profile *profile, struct arena *arena);
 
 // Returns the remedy for a module that has frames without names. Its texts are static or in `arena`.
 struct remedy naming_remedy(const struct profile *profile, const struct module *module, enum wasmtime_host host,

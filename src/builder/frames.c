@@ -109,6 +109,7 @@ static void add_binary_frames(struct namer *namer, const struct location *locati
         frame.file = source->file ? intern_by_pointer(namer, source->file) : 0;
         frame.line = source->line;
         frame.inlined = i > 0;
+        frame.start_line = namer->context->options->addresses && source->line ? source->start_line : 0;
         frame.address = namer->context->options->addresses ? location->address : 0;
         add_frame(namer, frame);
     }
@@ -258,7 +259,7 @@ uint32_t frame_builder_called_frame(const struct frame_builder *builder, uint32_
     frame.name = profile_string(profile, call->callee);
     *is_alone = !own->described || !equal_strings(own->described, call->callee);
     if (*is_alone)
-        frame.file = frame.line = 0;
+        frame.file = frame.line = frame.start_line = 0;
     return table_intern(&profile->frames, &frame);
 }
 

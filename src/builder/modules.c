@@ -1,6 +1,6 @@
 #include "builder/modules.h"
 
-#include "symbols/package.h"
+#include <errno.h>
 
 static uint32_t add_module(struct profile *profile, const char *path, const char *build_id)
 {
@@ -24,8 +24,12 @@ static void take_search_log(struct profile *profile, struct module *module, stru
     // Split units are looked for by several threads at once.
     vector_sort(&log->damage, compare_strings);
     vector_sort(&log->refusals, compare_strings);
-    for_each (miss, &log->misses)
+    AUTO_FREE char *own = format_string("%s: ", profile_text(profile, module->key.path));
+    for_each (miss, &log->misses) {
         vector_push(&module->searched, profile_string(profile, *miss));
+        if (!used && starts_with(*miss, own) && !equal_strings(*miss + strlen(own), file_problem(ENOENT)))
+            module->obstacle = profile_string(profile, *miss + strlen(own));
+    }
     if (log->refusals.count)
         profile_note(profile, NOTE_WARNING, "not using %s%s%s", log->refusals.items[0], used ? ". Using " : "",
                      used ? used : "");
@@ -98,11 +102,6 @@ uint32_t module_builder_binary(struct module_builder *modules, uint32_t number)
                      "%s: it lacks build ids for some files under --symfs, so only their size was checked. Record with "
                      "--buildid-mmap",
                      context->input_name);
-    if (context->options->diagnose && module->state == MODULE_FOUND && !module->has_symbols &&
-        !context->options->search.symfs) {
-        AUTO_FREE char *package = package_of_file(path);
-        module->package = profile_string(profile, package);
-    }
     return entry->module;
 }
 

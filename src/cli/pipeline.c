@@ -1,6 +1,7 @@
 #include "cli/pipeline.h"
 
 #include "analysis/findings.h"
+#include "analysis/remedies.h"
 #include "fleet/fetch.h"
 #include "formats/perf/header.h"
 #include "render/viewer.h"
@@ -96,13 +97,17 @@ void open_in_browser(const char *place)
         print_warning("%s", error.message);
 }
 
-static void tell_of_sources(const struct sources *sources)
+static void tell_of_sources(const struct profile *profile, const struct sources *sources)
 {
     size_t found = sources->list.count, changed = 0;
     for_each (source, &sources->list)
         changed += source->changed;
-    if (!found && !sources->missing_count)
-        print_warning("--source: no frame has a line. Lines come from debug info, so build with -g");
+    if (!found && !sources->missing_count) {
+        CLEANUP(arena_free) struct arena arena = {0};
+        struct remedy remedy = line_remedy(profile, &arena);
+        print_warning("--source: no frame has a line. Lines come from debug info. %s: %s", remedy.advice,
+                      remedy.command);
+    }
     if (sources->missing_count)
         (found ? print_notice : print_warning)(
             "--source: %zu of %zu files were not found, such as %s. --source-dir DIR looks in another place",
@@ -118,7 +123,7 @@ static void prepare_viewer(struct write_options *options, struct sources *source
     const struct settings *settings = loaded->settings;
     if (settings->viewer.embeds_source) {
         sources_read(sources, loaded->profile, &settings->viewer.source_folders, settings->load.search.symfs);
-        tell_of_sources(sources);
+        tell_of_sources(loaded->profile, sources);
         options->sources = sources;
     }
     AUTO_FREE char *omission = viewer_omission(loaded->profile);

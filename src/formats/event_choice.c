@@ -25,6 +25,52 @@ static text_buffer list_events(const struct event_choice *choice, bool chosen)
     return text;
 }
 
+// Returns what follows the PMU in the name of a core's event, or NULL.
+static const char *after_core(const char *name)
+{
+    bool is_core = starts_with(name, "cpu_") || starts_with(name, "armv") || starts_with(name, "apple_");
+    return is_core && strchr(name, '/') ? strchr(name, '/') + 1 : NULL;
+}
+
+static bool differ_only_in_core(const struct input_event *a, const struct input_event *b)
+{
+    if (equal_strings(a->name, b->name))
+        return a->core_kind != b->core_kind;
+    return after_core(a->name) && after_core(b->name) && equal_strings(after_core(a->name), after_core(b->name));
+}
+
+static void choose_other_cores(struct event_choice *choice)
+{
+    const struct input_event *chosen = NULL;
+    for_each (event, &choice->events)
+        chosen = !chosen && event->is_chosen ? event : chosen;
+    for_each (event, &choice->events)
+        event->is_chosen |= chosen && event->has_weight && differ_only_in_core(event, chosen);
+}
+
+// "cpu_core/cycles/P" and "cpu_atom/cycles/P" become "cycles", and so one event of the profile.
+static void share_names(struct event_choice *choice)
+{
+    struct input_event first = {0};
+    bool is_shared = false;
+    for_each (event, &choice->events) {
+        first = !first.name && event->is_chosen ? *event : first;
+        if (event->is_chosen && differ_only_in_core(event, &first)) {
+            event->name = after_core(first.name) ? first.plain_name : first.name;
+            is_shared = true;
+        }
+    }
+    for_each (event, &choice->events)
+        if (is_shared && event->is_chosen && event->name == first.name && after_core(first.name))
+            event->name = first.plain_name;
+}
+
+void event_choice_add_other_cores(struct event_choice *choice)
+{
+    choose_other_cores(choice);
+    share_names(choice);
+}
+
 bool event_choice_by_name(struct event_choice *choice, struct error *error)
 {
     const char *wanted = choice->options->event, *name = choice->input->name;
@@ -37,6 +83,8 @@ bool event_choice_by_name(struct event_choice *choice, struct error *error)
             count += event->is_chosen;
         }
     }
+    if (!wanted)
+        choose_other_cores(choice);
     AUTO_FREE text_buffer shown = list_events(choice, true), others = list_events(choice, false);
     if (!count)
         return fail_as(error, ERROR_INVALID_OPTION, "%s: it has no samples of an event '%s'. It has %s", name, wanted,
@@ -44,6 +92,7 @@ bool event_choice_by_name(struct event_choice *choice, struct error *error)
     if (!wanted && others.count)
         profile_note(choice->profile, NOTE_NOTICE, "%s: showing %s. With --event it also has %s", name,
                      text_string(&shown), others.items);
+    share_names(choice);
     return true;
 }
 
@@ -69,7 +118,7 @@ bool event_choice_set_unit(const struct event_choice *choice, const char *remedy
 struct event_use input_event_show(struct profile *profile, const struct input_event *event)
 {
     return (struct event_use){profile_event(profile, event->name, event->frequency, event->kind),
-                              profile->unit.kind == UNIT_SAMPLES, true};
+                              profile->unit.kind == UNIT_SAMPLES, .shown = true};
 }
 
 struct event_use input_event_keep(struct profile *profile, const struct input_event *event)

@@ -8,6 +8,7 @@
 struct event_use {
     uint32_t event;        // the profile's number for it, or NONE if the samples are dropped
     uint64_t fixed_weight; // of each sample, or 0 to use its period
+    double scale;          // of its period; 0 stands for 1
     bool shown;            // Otherwise the samples go only into the timeline.
 };
 
@@ -17,6 +18,7 @@ struct input_event {
     const char *separators; // --event also matches a prefix of the name that one of these characters follows.
     uint64_t sample_count;
     uint32_t frequency;
+    uint32_t core_kind; // It tells apart the events of a hybrid processor that have one name; else 0.
     enum event_kind kind;
     bool has_weight; // It has samples, or time that stands in for them. Otherwise it is never chosen by name.
     bool is_chosen;
@@ -33,8 +35,12 @@ struct event_choice {
 // Whether `wanted` is "all", the event's name, or unless `exact` is set, its name without modifiers.
 bool input_event_matches(const struct input_event *event, const char *wanted, bool exact);
 
-// Chooses the events that --event names, or else the first. Fails if none has that name.
+// Chooses the events that --event names, or else the first on all kinds of core. Fails if none has that name.
 bool event_choice_by_name(struct event_choice *choice, struct error *error);
+
+// A hybrid processor has one event for each kind of core, such as cpu_core/cycles/ and cpu_atom/cycles/. This chooses
+// the others that belong with the first chosen one, and gives them one name.
+void event_choice_add_other_cores(struct event_choice *choice);
 
 // Sets the profile's unit from the chosen events. Fails if earlier inputs have another, or if --weight instructions
 // cannot apply; `remedy` then ends the message.

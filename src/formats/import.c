@@ -1,5 +1,6 @@
 #include "formats/import.h"
 
+#include "formats/foreign.h"
 #include "formats/perf/header.h"
 #include "formats/table.h"
 #include "profile/timeline_sort.h"
@@ -25,13 +26,18 @@ static bool explain_unknown(const struct input *input, struct error *error)
                                                        : "of an unknown format";
     return fail_as(
         error, ERROR_NOT_A_PROFILE,
-        "%s: it is not a profile: it is %s. Name a perf.data, the text of `perf script`, folded stacks, a pprof "
-        "or Firefox profile, or the folder of a CTF trace",
+        "%s: it is not a profile: it is %s. Name a perf.data, the text of `perf script`, folded stacks, the stacks "
+        "that "
+        "bpftrace, bcc or DTrace print, a pprof, Firefox, speedscope or V8 profile, or the folder of a CTF trace",
         input->name, kind);
 }
 
 static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
 {
+    const struct foreign_format *foreign = foreign_format_of(input->files.items[0].bytes);
+    if (foreign && !perf_data_format.recognises(input->files.items[0].bytes))
+        return fail_as(error, ERROR_NOT_A_PROFILE, "%s: it looks like %s, which we do not read. %s", input->name,
+                       foreign->name, foreign->remedy ? foreign->remedy : "Convert it to folded stacks");
     for (const struct format *format = format_table; format->name; format++) {
         if (!format->reader || !format->reader->recognises(input->files.items[0].bytes))
             continue;

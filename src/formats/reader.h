@@ -13,8 +13,8 @@ struct format_reader {
     bool (*load)(struct profile *profile, struct input *input, const struct load_options *options, struct error *error);
 };
 
-extern const struct format_reader perf_data_format, ctf_format, pprof_format, firefox_format, script_format,
-    folded_format;
+extern const struct format_reader perf_data_format, ctf_format, pprof_format, cpuprofile_format, speedscope_format,
+    firefox_format, bpftrace_format, script_format, dtrace_format, folded_format;
 
 // Sets the unit of the profile's weights. Fails if an earlier input had another unit.
 bool import_set_unit(struct profile *profile, const struct input *input, const char *unit, struct error *error);

@@ -31,14 +31,17 @@ static void write_as_html(FILE *stream, const struct profile *profile, struct wr
 const struct format format_table[] = {
     {"perf.data", .reader = &perf_data_format, .can_collect = true},
     {"ctf", &ctf_format, .write_folder = ctf_write, .needs_inputs = true, .can_collect = true},
+    {"cpuprofile", .reader = &cpuprofile_format},
+    {"speedscope", &speedscope_format, write_speedscope, .needs_times = true, .needs_lines = true},
     {"firefox", &firefox_format, write_firefox, .needs_times = true, .needs_lines = true},
     // Firefox's reader reads the Gecko format too.
     {"gecko", NULL, write_gecko, .can_hold = gecko_can_hold, .needs_times = true, .needs_lines = true,
      .lacks_weights = true},
     {"pprof", &pprof_format, write_pprof, .needs_lines = true, .needs_addresses = true, .is_binary = true},
-    {"speedscope", NULL, write_speedscope, .needs_times = true, .needs_lines = true},
     {"chrome", NULL, write_chrome, .needs_times = true},
+    {"bpftrace", .reader = &bpftrace_format},
     {"script", &script_format, write_script, .needs_times = true, .needs_addresses = true},
+    {"dtrace", .reader = &dtrace_format},
     {"folded", &folded_format, write_as_folded, .has_own_command = true},
     {"svg", NULL, write_as_svg, .has_own_command = true},
     {"html", NULL, write_as_html, .needs_times = true, .needs_lines = true, .needs_diagnosis = true,

@@ -165,7 +165,6 @@ struct x86_instruction x86_decode_effect(const struct x86_decoder *decoder, stru
         uint8_t number = number_of(decoder->whole_register(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value));
         effect->clobbers = (uint16_t)(effect->clobbers | (number == X86_NO_REGISTER ? 0 : 1U << number));
     }
-    effect->is_padding = decoded.mnemonic == ZYDIS_MNEMONIC_NOP || decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64;
     effect->jumps_through_got = decoded.mnemonic == ZYDIS_MNEMONIC_JMP &&
                                 operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
                                 operands[0].mem.base == ZYDIS_REGISTER_RIP;

@@ -43,7 +43,6 @@ struct x86_effect {
     uint8_t target, source; // X86_NO_REGISTER stands for any other operand.
     int64_t offset;
     uint16_t clobbers; // a bit for each register that it changes in another way
-    bool is_padding;   // It is what lies between functions, or at their starts: a nop or an endbr64.
     bool traps;
     bool jumps_through_got; // It is a jump to where a fixed address points, and so a tail call.
 };

@@ -32,9 +32,11 @@ struct frame {
     uint8_t kind;        // enum frame_kind
     bool inlined;        // into the frame below it
     bool unnamed;        // `name` only says where the code lies
-    uint8_t padding[5];
-    // This is 0 unless addresses were asked for, which makes each instruction a frame. A caller's lies within its call.
-    uint64_t address; // as the module's symbols count
+    uint8_t padding;
+    // These are 0 unless addresses were asked for, which makes each instruction a frame. A caller's lies within its
+    // call.
+    uint32_t start_line; // of the function
+    uint64_t address;    // as the module's symbols count
 };
 
 enum module_state {
@@ -54,7 +56,7 @@ struct module {
     enum module_state state;
     uint32_t file, debug_file; // the files that named it
     uint32_t language;         // "C or C++", "Rust" or "Go"; for JIT code, the process's name
-    uint32_t package;          // the Debian package that installed it
+    uint32_t obstacle;         // why a file that lies at its path is of no use, if it is missing for that; else 0
     bool has_symbols, has_debug_info;
     bool is_runtime;       // It stands for the frames that the recorder read from a language runtime.
     struct binary *binary; // its open files, if the profile keeps its inputs and has read any for it; else NULL

@@ -4,7 +4,6 @@
 #include "formats/perf/task_records.h"
 #include "record/event_plan.h"
 #include "record/synthesize.h"
-#include "runtime/go/other_stack.h"
 #include "symbols/file_version.h"
 
 #include <assert.h>
@@ -283,21 +282,15 @@ static size_t size_before_user_chain(struct cursor chain)
     return size;
 }
 
-void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *record, const struct bytes *capture)
+void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *record, const struct bytes *capture,
+                         struct stack_copy other_stack)
 {
     struct perf_sample source;
     struct stack_sample sample;
     if (!perf_sample_read(&pipeline->recording.header, record, SAMPLE_WHOLE, &source))
         return;
     perf_stack_read(&pipeline->stack_reader, &source, source.time, &sample);
-    struct cursor captured = cursor_over(capture ? *capture : (struct bytes){0}, false);
-    const struct bytes none = {0};
-    struct go_other_stack other;
-    read_into(&captured, &other, sizeof other);
-    if (other.kind == GO_OTHER_STACK) {
-        sample.other_stack = (struct stack_copy){other.address, read_bytes(&captured, other.size)};
-        capture = &none;
-    }
+    sample.other_stack = other_stack;
     struct deep_result stack =
         walk_sample(pipeline, (struct sample_source){source.event, capture, false}, &sample, source.period);
     byte_buffer *out = &pipeline->writer.pending;

@@ -45,8 +45,10 @@ void pipeline_begin(struct record_pipeline *pipeline, int descriptor, const stru
 void pipeline_feed(struct record_pipeline *pipeline, byte_buffer *records);
 
 // Takes a sample that the kernel has written. All that happened before it must have been fed. `capture` is NULL
-// unless a BPF program has run at the sample, and empty if that has captured nothing.
-void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *record, const struct bytes *capture);
+// unless a BPF program has run at the sample, and empty if that has captured nothing. `other_stack` is from that
+// program too.
+void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *record, const struct bytes *capture,
+                         struct stack_copy other_stack);
 
 // Reads the interpreter, if there is one, of a thread that the tracer holds. That serves its next pipeline_add_stack().
 void pipeline_capture_stopped(struct record_pipeline *pipeline, uint32_t pid, uint32_t tid, const uint64_t *registers);

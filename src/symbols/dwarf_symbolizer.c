@@ -79,11 +79,13 @@ static void symbolize_address(struct dwarf_symbolizer *symbolizer, const scope_v
         if (name->inlined_count) {
             struct source_frame *frame = &name->inlined[--depth];
             frame->name = readable_name(symbolizer, &scope->names);
+            frame->start_line = scope->names.line;
             place_frame(frame, lines, position, symbolizer->arena);
         }
         position = (struct source_position){scope->call_file, scope->call_line};
     }
     place_frame(&name->function, lines, position, symbolizer->arena);
+    name->function.start_line = scope ? scope->names.line : 0;
     if (scope && name->folded)
         name->described = readable_name(symbolizer, &scope->names);
     else if (scope &&

@@ -7,7 +7,7 @@
 struct source_frame {
     const char *name; // demangled; NULL if unknown
     const char *file; // NULL if unknown or not asked for
-    uint32_t line;
+    uint32_t line, start_line;
 };
 
 // Functions whose code is identical, and has been folded into one copy.

@@ -23,7 +23,7 @@ struct store {
 
 struct path {
     uint64_t address;
-    bool follows_call;
+    bool follows_call, follows_pop;
     struct value registers[X86_REGISTER_COUNT];
     // Each later symbol is the word that lay at this address at the start. If that is UNKNOWN, so is its meaning.
     struct value origins[MOST_SYMBOLS];
@@ -266,14 +266,21 @@ static enum progress take_branch(struct search *search, struct path *path, struc
     return PATH_GOES_ON;
 }
 
+// An indirect jump may belong to a switch. It leaves its function if it ends an epilogue, or is all that there is.
+static bool is_tail_call(const struct search *search, const struct path *path, struct x86_instruction instruction)
+{
+    if (instruction.flow != X86_INDIRECT_JUMP)
+        return false;
+    uint64_t address = path->address - instruction.length;
+    return path->follows_pop || function_before(search->functions, search->binary->code, address).start == address;
+}
+
 static enum progress advance(struct search *search, struct path *path)
 {
     struct x86_effect effect;
     struct x86_instruction instruction =
         x86_decode_effect(search->decoder, elf_bytes_at(search->binary->code, path->address), path->address, &effect);
-    // Padding or a prologue after a call shows that the call never returns.
-    if (path->follows_call &&
-        (effect.is_padding || (effect.kind == X86_PUSH && effect.source == RBP) || !pass_call(search, path)))
+    if (path->follows_call && !pass_call(search, path))
         return PATH_IS_LOST;
     path->address += instruction.length;
     path->follows_call = instruction.flow == X86_CALL || instruction.flow == X86_INDIRECT_CALL;
@@ -288,7 +295,10 @@ static enum progress advance(struct search *search, struct path *path)
                                          path->follows_call ? (uint16_t) ~(CALLEE_SAVED | 1 << RSP) : effect.clobbers,
                                      .traps = effect.traps};
     else if (instruction.flow != X86_NO_BRANCH)
-        return instruction.flow == X86_RETURN || effect.jumps_through_got ? leave_function(path) : PATH_IS_LOST;
+        return instruction.flow == X86_RETURN || effect.jumps_through_got || is_tail_call(search, path, instruction)
+                   ? leave_function(path)
+                   : PATH_IS_LOST;
+    path->follows_pop = effect.kind == X86_POP;
     apply(path, &effect);
     return effect.traps ? PATH_IS_LOST : PATH_GOES_ON;
 }

@@ -1,6 +1,7 @@
 """For each parser, small valid files to start from, and the input through which perflame comes to read them."""
 
 import gzip
+import json
 import lzma
 import platform
 import struct
@@ -284,6 +285,29 @@ def firefox(folder):
     return converted(folder, "firefox", "gecko")
 
 
+def other_json(folder):
+    nodes = [{"id": 1, "callFrame": {"functionName": "(root)"}, "children": [2]}]
+    nodes += [{"id": 2, "callFrame": {"functionName": "", "url": "file:///a.js", "lineNumber": 3}, "hitCount": 2}]
+    events = [{"type": "O", "at": 1, "frame": 0}, {"type": "C", "at": 2.5, "frame": 0}]
+    profiles = [
+        {"nodes": nodes, "startTime": 5, "samples": [2, 2], "timeDeltas": [1, 9]},
+        {"head": {"id": 1, "functionName": "f", "children": [{"id": 2}]}, "samples": [2], "timestamps": [7]},
+        {"profiles": [{"unit": "none", "events": events}], "shared": {"frames": [{"name": "f", "line": 1}]}},
+    ]
+    return converted(folder, "speedscope") + as_input(folder, [json.dumps(profile).encode() for profile in profiles])
+
+
+def tracers(folder):
+    bpftrace = (
+        b"@a[sh, 7,\n    f+1 (/bin/sh)\n, \n    asm_exc_x+2\n]: 3\n@b[\n    [inlined] g+1@a.c:2\n    0x12\n]: 1\n"
+    )
+    bcc, dtrace = (
+        b"    f\n    --\n    b'g'\n    -    sh (7)\n        3\n",
+        b"  sh\n      a`f+0x1\n\n      b`0x2\n        3\n",
+    )
+    return as_input(folder, [bpftrace, bcc, dtrace])
+
+
 def intel_pt(folder):
     return as_input(folder, intel_pt_seeds(folder))
 
@@ -367,5 +391,5 @@ def url(folder):
 
 MAKERS = (perf_data, own_features, tracepoints, intel_pt, text, pprof, firefox, ctf_streams, ctf_metadata, ctf_events)
 MAKERS += (elf, dwarf, dwp_4, dwp_5, dwz, cfi, go_table, maps, kallsyms, jitdump, manifest, clickhouse, url, compat)
-MAKERS += (dotnet_code,)
+MAKERS += (dotnet_code, other_json, tracers)
 PARSERS = {make.__name__: make for make in MAKERS}

@@ -9,7 +9,7 @@ IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD = (1 << bit for bit in ran
 RAW, BRANCHES, REGISTERS, STACK, IDENTIFIER = 1 << 10, 1 << 11, 1 << 12, 1 << 13, 1 << 16
 USUAL = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | CALLCHAIN
 KERNEL, USER = 1, 2
-SAMPLE_ID_ALL, EXCLUDE_CALLCHAIN_USER, USE_CLOCKID = 18, 22, 25
+FREQUENCY, SAMPLE_ID_ALL, EXCLUDE_CALLCHAIN_USER, USE_CLOCKID = 10, 18, 22, 25
 CLOCK_MONOTONIC = 1
 IN_KERNEL, IN_USER, DEFERRED = (2**64 - number for number in (128, 512, 640))
 BASE = 0x5500_0000_0000
@@ -29,6 +29,7 @@ class Event:
     registers: int = 0
     flags: tuple = ()  # numbers of bits
     max_stack: int = 0
+    period: int = 1  # or with the flag FREQUENCY, samples a second
 
 
 def padded(text, size=8):
@@ -110,6 +111,7 @@ class Recording:
         """`stack` and `kernel` are leaf first."""
         chain = parts.get("chain") or [*([IN_KERNEL, *kernel] if kernel else []), *([IN_USER, *stack] if stack else [])]
         copy, branches = parts.get("copy", b""), parts.get("branches", [])
+        raw = parts.get("raw", b"data")
         fields = [
             (IDENTIFIER, self.words([event + 1])),
             (IP, self.words([parts.get("ip") or (kernel or stack)[0]])),
@@ -120,7 +122,7 @@ class Recording:
             (PERIOD, self.words([period])),
             (READ, self.words(parts.get("counters", []))),
             (CALLCHAIN, self.words([len(chain), *chain])),
-            (RAW, self.pack("I", 4) + b"data"),
+            (RAW, self.pack("I", len(raw)) + raw),
             (BRANCHES, self.words([len(branches), *(word for pair in branches for word in (*pair, 0))])),
             (REGISTERS, self.words([parts.get("abi", 2), *parts.get("registers", [])])),
             (STACK, self.words([len(copy) + 8]) + copy + bytes(8) + self.words([len(copy)])),
@@ -130,7 +132,7 @@ class Recording:
 
     def attribute(self, event):
         flags = sum(1 << (bit if self.order == "<" else 63 - bit) for bit in (SAMPLE_ID_ALL, *event.flags))
-        head = self.pack("IIQQQQQ", event.type, 128, event.config, 1, event.fields, event.read_format, flags)
+        head = self.pack("IIQQQQQ", event.type, 128, event.config, event.period, event.fields, event.read_format, flags)
         tail = self.pack(
             "QQ4xI", event.branch_type, event.registers, CLOCK_MONOTONIC if USE_CLOCKID in event.flags else 0
         )

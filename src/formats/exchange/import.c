@@ -40,6 +40,15 @@ bool exchange_fail(struct exchange *exchange, enum error_code code, const char *
     return false;
 }
 
+void exchange_check_event(struct exchange *exchange)
+{
+    const char *wanted = exchange->options->event;
+    if (wanted && !equal_strings(wanted, "all") &&
+        !(starts_with(exchange->event, wanted) && strchr(":/", exchange->event[strlen(wanted)])))
+        exchange_fail(exchange, ERROR_INVALID_OPTION, "it has no samples of an event '%s', only those of %s", wanted,
+                      exchange->event);
+}
+
 static enum frame_kind kind_of_file(const char *name)
 {
     if (starts_with(name, KERNEL_NAME) || starts_with(name, "vmlinux") || ends_with(name, ".ko") ||
@@ -94,6 +103,8 @@ static uint32_t intern_frame(struct exchange *exchange, struct frame frame)
     }
     if (!exchange->options->lines)
         frame.file = frame.line = 0;
+    if (!exchange->options->addresses)
+        frame.start_line = 0;
     return table_intern(&profile->frames, &frame);
 }
 

@@ -62,6 +62,9 @@ bool exchange_load(struct profile *profile, const struct input *input, const str
 // Sets the error, after the input's name, unless there has been one before. Returns false.
 bool exchange_fail(struct exchange *exchange, enum error_code code, const char *format, ...) PRINTF_LIKE(3, 4);
 
+// Fails the exchange if --event names another event than its one.
+void exchange_check_event(struct exchange *exchange);
+
 // Returns the profile's module for two of its strings. The build id is in hexadecimal, and may be 0.
 uint32_t exchange_module(struct exchange *exchange, uint32_t path, uint32_t build_id);
 

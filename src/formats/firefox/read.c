@@ -65,7 +65,7 @@ void firefox_read_stacks(struct firefox_reader *reader, const struct json_object
                           offsets = firefox_column(reader, &table, "prefixOffset", false),
                           prefixes = firefox_column(reader, &table, "prefix", !offsets.count && frame_column.count);
     if (MAX(offsets.count, prefixes.count) != frame_column.count)
-        firefox_report_damage(reader, table.members.text.next, "the columns of stackTable differ in length");
+        exchange_report_damage(reader->exchange, table.members.text.next, "the columns of stackTable differ in length");
     reader->stacks.count = 0;
     for (uint32_t row = 0; row < frame_column.count; row++) {
         uint32_t frame = firefox_needed_index(reader, &frame_column, row, reader->frames.count);
@@ -142,7 +142,7 @@ void firefox_read_thread(struct firefox_reader *reader, const struct json_object
                           weights = firefox_column(reader, &table, "weight", false),
                           counts = firefox_column(reader, &table, "perflameCount", false);
     if (MAX(times.count, deltas.count) != stack_column.count || (weights.count && weights.count != stack_column.count))
-        firefox_report_damage(reader, table.members.text.next, "the columns of samples differ in length");
+        exchange_report_damage(reader->exchange, table.members.text.next, "the columns of samples differ in length");
     if (!stack_column.count || reader->exchange->failed)
         return;
     counts.count = counts.count == stack_column.count ? counts.count : 0; // the profiler may have cut the others
@@ -170,14 +170,21 @@ static const char *lasting_text(struct firefox_reader *reader, const struct json
     return text ? profile_text(reader->exchange->profile, text) : NULL;
 }
 
+// Digits alone are exact beyond 2^53. A program that has saved the profile again may have written 1.0 or 1e6.
+static uint64_t whole_number(struct cursor value)
+{
+    uint64_t number;
+    return parse_decimal(value, &number) ? number : rounded(json_number_of(value));
+}
+
 // What perflame adds to the profiles that it writes.
 static void read_own_meta(struct firefox_reader *reader, const struct json_object *own)
 {
     struct exchange *exchange = reader->exchange;
     reader->is_ours = true;
     reader->unit = lasting_text(reader, own, "unit");
-    parse_decimal(json_get(own, "sampleWeight"), &reader->sample_weight);
-    parse_decimal(json_get(own, "clockStart"), &reader->clock_start);
+    reader->sample_weight = whole_number(json_get(own, "sampleWeight"));
+    reader->clock_start = whole_number(json_get(own, "clockStart"));
     const char *event = lasting_text(reader, own, "event");
     exchange->event = event ? event : "several events";
     exchange->frequency = (uint32_t)rounded(json_number_of(json_get(own, "frequency")));
@@ -212,38 +219,25 @@ static void read_meta(struct firefox_reader *reader, const struct json_object *m
     }
 }
 
-// Returns an object without members if the text is not JSON.
-static struct json_object parse_root(struct firefox_reader *reader)
-{
-    struct cursor text = lines_of(reader->exchange->input->files.items[0].bytes), value;
-    const char *problem = json_parse(text, &value);
-    if (problem && value.next == text.next)
-        exchange_fail(reader->exchange, ERROR_NOT_A_PROFILE,
-                      "other text stands above its JSON. Delete all before the first {");
-    else if (problem)
-        firefox_report_damage(reader, value.next, "%s", problem);
-    return problem ? (struct json_object){0} : json_object_of(value, &reader->arena);
-}
-
 static void read_profile(struct exchange *exchange)
 {
     struct firefox_reader reader = {.exchange = exchange};
-    struct json_object root = parse_root(&reader), meta = json_object_of(json_get(&root, "meta"), &reader.arena);
+    struct json_object root = exchange_parse_json(exchange, &reader.arena),
+                       meta = json_object_of(json_get(&root, "meta"), &reader.arena);
     read_meta(&reader, &meta);
+    enum json_format format = json_format_of(exchange->input->files.items[0].bytes);
     double version = json_number_of(json_get(&meta, "preprocessedProfileVersion"));
     if (!meta.count || !json_starts_with(json_get(&root, "threads"), '['))
         exchange_fail(exchange, ERROR_NOT_A_PROFILE,
-                      "it is JSON, but not a Firefox or Gecko profile: it lacks meta or threads. We write "
-                      "speedscope's and Chrome's formats, but do not read them");
+                      "it is %s, which we do not read. Of JSON, we read Firefox, Gecko, speedscope and .cpuprofile",
+                      format == JSON_TRACE_EVENTS   ? "a trace of Chrome's"
+                      : format == JSON_HEAP_PROFILE ? "a heap snapshot of V8"
+                                                    : "JSON of another kind");
     else if (isnan(version))
         firefox_read_gecko(&reader, &root, json_number_of(json_get(&meta, "startTime")));
     else
         firefox_read_processed(&reader, &root, version);
-    const char *wanted = exchange->options->event;
-    if (wanted && !equal_strings(wanted, "all") &&
-        !(starts_with(exchange->event, wanted) && strchr(":/", exchange->event[strlen(wanted)])))
-        exchange_fail(exchange, ERROR_INVALID_OPTION, "it has no samples of an event '%s', only those of %s", wanted,
-                      exchange->event);
+    exchange_check_event(exchange);
     firefox_forget_columns(&reader);
     arena_free(&reader.arena);
     vector_free(&reader.text);

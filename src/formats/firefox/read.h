@@ -2,13 +2,12 @@
 // the first error, so a reader can take a whole table and then check once.
 //
 //   read.c            tells the formats apart, and reads what both have: stacks, threads and samples
-//   firefox_read_processed.c  reads the frames of the Processed format
-//   firefox_read_gecko.c      reads those of the Gecko format
+//   read_processed.c  reads the frames of the Processed format
+//   read_gecko.c      reads those of the Gecko format
 //   read_tables.c     reads the columns of any table
 #pragma once
 
-#include "base/json_reader.h"
-#include "formats/exchange/import.h"
+#include "formats/exchange/json.h"
 
 // The exchange's location for a frame, or its stack for a stack. The two members differ for a return address, which
 // must be named as the call before it.
@@ -44,10 +43,6 @@ struct firefox_column {
     const double *values;
     size_t count;
 };
-
-// Fails the exchange with a message that gives the line and column of `place`, which may be NULL.
-void firefox_report_damage(struct firefox_reader *reader, const uint8_t *place, const char *format, ...)
-    PRINTF_LIKE(3, 4);
 
 // These find a table and read a column. An absent one is empty, and counts as damage if it is `needed`.
 struct firefox_table firefox_table(struct firefox_reader *reader, const struct json_object *owner, const char *name,

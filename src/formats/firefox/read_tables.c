@@ -5,26 +5,12 @@
 
 typedef VECTOR(double) real_vector;
 
-void firefox_report_damage(struct firefox_reader *reader, const uint8_t *place, const char *format, ...)
-{
-    if (reader->exchange->failed)
-        return;
-    const uint8_t *line = reader->exchange->input->files.items[0].bytes.data;
-    place = place ? place : line;
-    size_t number = 1;
-    for (const uint8_t *newline; (newline = memchr(line, '\n', (size_t)(place - line))); number++)
-        line = newline + 1;
-    AUTO_FREE char *problem = format_own_arguments(format);
-    exchange_fail(reader->exchange, ERROR_DAMAGED, "it is damaged at line %zu, column %zu: %s. Copy or save it again",
-                  number, (size_t)(place - line) + 1, problem);
-}
-
 struct firefox_table firefox_table(struct firefox_reader *reader, const struct json_object *owner, const char *name,
                                    bool needed)
 {
     struct cursor value = json_get(owner, name);
     if (needed && !json_starts_with(value, '{'))
-        firefox_report_damage(reader, owner->text.next, "this object lacks the table %s", name);
+        exchange_report_damage(reader->exchange, owner->text.next, "this object lacks the table %s", name);
     struct firefox_table table = {name, .members = json_object_of(value, &reader->arena)};
     table.schema = json_object_of(json_get(&table.members, "schema"), &reader->arena);
     return table;
@@ -47,14 +33,14 @@ struct firefox_column firefox_column(struct firefox_reader *reader, const struct
     bool by_rows = position >= 0;
     struct cursor array = json_get(&table->members, by_rows ? "data" : name);
     if (needed && !json_starts_with(array, '['))
-        firefox_report_damage(reader, table->members.text.next, "%s lacks the column %s", table->name, name);
+        exchange_report_damage(reader->exchange, table->members.text.next, "%s lacks the column %s", table->name, name);
     real_vector values = {0};
     struct json_items items = json_items_of(array);
     for (struct cursor item; !reader->exchange->failed && json_next_item(&items, &item);) {
         struct cursor cell = by_rows ? cell_of(item, position) : item;
         double value = json_number_of(cell);
         if (isinf(value) || (isnan(value) && cursor_left(&cell) && !json_starts_with(cell, 'n')))
-            firefox_report_damage(reader, cell.next, "%s.%s should have a number here", table->name, name);
+            exchange_report_damage(reader->exchange, cell.next, "%s.%s should have a number here", table->name, name);
         vector_push(&values, value);
     }
     vector_push(&reader->columns, values.items);
@@ -86,9 +72,9 @@ uint32_t firefox_index(struct firefox_reader *reader, const struct firefox_colum
     if (value >= 0 && value < (double)limit && value == (uint32_t)value)
         return (uint32_t)value;
     if (!isnan(value) && value != -1)
-        firefox_report_damage(reader, column->place,
-                              "%s.%s[%zu] is %.15g, and must be a whole number from 0 to below %zu", column->table,
-                              column->name, row, value, limit);
+        exchange_report_damage(reader->exchange, column->place,
+                               "%s.%s[%zu] is %.15g, and must be a whole number from 0 to below %zu", column->table,
+                               column->name, row, value, limit);
     return NONE;
 }
 
@@ -97,7 +83,8 @@ uint32_t firefox_needed_index(struct firefox_reader *reader, const struct firefo
 {
     uint32_t index = firefox_index(reader, column, row, limit);
     if (index == NONE)
-        firefox_report_damage(reader, column->place, "%s.%s[%zu] is missing", column->table, column->name, row);
+        exchange_report_damage(reader->exchange, column->place, "%s.%s[%zu] is missing", column->table, column->name,
+                               row);
     return index;
 }
 

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { PROBED_LINES = 1000, PROBED_SIZE = 1 << 20, LONGEST_WEIGHT = 40, EXACT_DIGITS = 18 };
+enum { PROBED_LINES = 1000, HEADING_LINES = 8, PROBED_SIZE = 1 << 20, LONGEST_WEIGHT = 40, EXACT_DIGITS = 18 };
 
 struct weight {
     uint64_t whole; // UINT64_MAX if it is too large
@@ -61,6 +61,20 @@ static bool take_weight(struct cursor *line, struct weight *weight)
     return true;
 }
 
+// Whether a line, less its last number, is still a row of a table of numbers. A stack has a name.
+static bool is_row_of_numbers(struct cursor line)
+{
+    struct cursor rest = line;
+    struct weight weight;
+    if (memchr(line.next, ';', cursor_left(&line)))
+        return false;
+    if (take_weight(&rest, &weight) && take_weight(&rest, &weight))
+        return true;
+    while (cursor_left(&line) && (is_digit(*line.next) || strchr(" \t+-*.,%", *line.next)))
+        line.next++;
+    return !cursor_left(&line);
+}
+
 // How many weights the lines end in, or 0 if they are not folded stacks.
 static unsigned count_columns(struct bytes text)
 {
@@ -70,7 +84,7 @@ static unsigned count_columns(struct bytes text)
         struct weight weight;
         if (is_comment_line(line) || find_perf_warning(line))
             continue;
-        if (memchr(line.next, 0, cursor_left(&line)) || !take_weight(&line, &weight)) {
+        if (memchr(line.next, 0, cursor_left(&line)) || !take_weight(&line, &weight) || is_row_of_numbers(line)) {
             other++;
             continue;
         }
@@ -78,7 +92,7 @@ static unsigned count_columns(struct bytes text)
         (*(take_weight(&line, &weight) ? &paired : &single))++;
     }
     // Prose and logs have lines that end in a number too, but few of those have a semicolon.
-    if (single + paired + 9 * nested <= 3 * other)
+    if (single + paired + 9 * nested <= 3 * other || other > single + paired + HEADING_LINES)
         return 0;
     return paired > 3 * single ? 2 : 1;
 }

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/cursor.h"
+#include "base/text.h"
 #include "formats/perf/format.h"
 
 struct perf_event {
@@ -16,7 +17,9 @@ struct perf_event {
     uint32_t stack_copy_size;
     int32_t clock;
     uint32_t max_stack;
-    uint64_t sample_count; // counted by the scan
+    // The scan adds these up.
+    uint64_t sample_count;
+    double period_sum, period_squares;
 };
 
 // Reads one attribute, as far as its own size says, and gives the event perf's usual name for it. Returns false if the
@@ -31,6 +34,18 @@ static inline bool perf_event_has(const struct perf_event *event, enum attribute
 static inline bool perf_event_is_software(const struct perf_event *event, enum perf_sw_ids id)
 {
     return event->type == PERF_TYPE_SOFTWARE && event->config == id;
+}
+
+// Since 6.16, `perf record --off-cpu` has a BPF program write its samples, whose own fields are then that program's.
+static inline bool perf_event_has_off_cpu_payload(const struct perf_event *event)
+{
+    return event->sample_type & PERF_SAMPLE_RAW && perf_event_is_software(event, PERF_COUNT_SW_BPF_OUTPUT) &&
+           starts_with(event->name, "offcpu-time");
+}
+
+static inline bool perf_event_has_callchains(const struct perf_event *event)
+{
+    return event->sample_type & PERF_SAMPLE_CALLCHAIN || perf_event_has_off_cpu_payload(event);
 }
 
 // Whether its samples fall where the CPU time goes: it is a clock, or cycles.

@@ -17,6 +17,13 @@ struct scan {
     bool untimed_samples;
 };
 
+static void count_sample(struct perf_event *event, uint64_t period)
+{
+    event->sample_count++;
+    event->period_sum += (double)period;
+    event->period_squares += (double)period * (double)period;
+}
+
 // A group's members have no samples of their own: each gets one whenever the leader finds that it has grown.
 static void scan_counters(struct scan *scan, const struct record *record, struct perf_sample *sample)
 {
@@ -29,7 +36,7 @@ static void scan_counters(struct scan *scan, const struct record *record, struct
         state->value = counter.value;
         if (counter.event == NONE || !growth)
             continue;
-        header->events.items[counter.event].sample_count++;
+        count_sample(&header->events.items[counter.event], growth);
         vector_push(&scan->recording->counter_steps, (struct counter_step){record->position, growth, counter.event});
     }
 }
@@ -59,7 +66,7 @@ static void scan_sample(struct scan *scan, const struct record *record)
     if (event->sample_type & PERF_SAMPLE_READ)
         scan_counters(scan, record, &sample);
     else
-        event->sample_count++;
+        count_sample(event, sample.period);
 }
 
 static void scan_deferred_chain(struct recording *recording, const struct record *record)

@@ -78,6 +78,21 @@ static void read_stack_copy(struct cursor *body, struct perf_sample *sample)
     sample->stack_is_cut = used >= room;
 }
 
+// The payload has the thread, its time off the CPU and its user stack. The sample is taken when that time ends.
+static bool read_off_cpu_payload(struct perf_sample *sample)
+{
+    struct cursor payload = sample->raw;
+    sample->pid = read_u32(&payload);
+    sample->tid = read_u32(&payload);
+    sample->period = read_u64(&payload);
+    sample->callchain = read_items(&payload, read_u64(&payload), sizeof(uint64_t));
+    sample->time -= sample->time < INT64_MAX ? MIN(sample->period, sample->time) : 0;
+    sample->mode = PERF_RECORD_MISC_USER;
+    sample->ip = 0;
+    sample->raw.end = sample->raw.next;
+    return !payload.failed;
+}
+
 FLATTENED bool perf_sample_read(const struct perf_header *header, const struct record *record, enum sample_part part,
                                 struct perf_sample *sample)
 {
@@ -113,7 +128,7 @@ FLATTENED bool perf_sample_read(const struct perf_header *header, const struct r
     if (type & PERF_SAMPLE_STACK_USER)
         read_stack_copy(&body, sample);
     sample->rest = body;
-    return !body.failed;
+    return !body.failed && (!perf_event_has_off_cpu_payload(event) || read_off_cpu_payload(sample));
 }
 
 static uint32_t event_of_trailer(const struct perf_header *header, struct cursor body)

@@ -74,7 +74,9 @@ static void choose_callers(const struct perf_stack_reader *reader, const struct 
         sample->caller_source = CALLERS_BRANCH_RECORDS;
         sample->user_callers = source->branches;
         sample->end = is_full ? STACK_TOO_DEEP : STACK_BROKEN_CHAIN;
-    } else if (event->sample_type & PERF_SAMPLE_CALLCHAIN && !perf_event_has(event, ATTRIBUTE_EXCLUDE_CALLCHAIN_USER)) {
+    } else if ((event->sample_type & PERF_SAMPLE_CALLCHAIN &&
+                !perf_event_has(event, ATTRIBUTE_EXCLUDE_CALLCHAIN_USER)) ||
+               perf_event_has_off_cpu_payload(event)) {
         sample->caller_source = CALLERS_FRAME_POINTERS;
         sample->end = STACK_BROKEN_CHAIN;
     } else {

@@ -20,7 +20,7 @@ struct entry {
     uint64_t id;
     uint32_t number; // of a mapping, its library; of a location, the exchange's number; of a function, its name
     uint32_t file;   // of a function
-    uint64_t start;  // of a mapping: the address of its file's first byte
+    uint64_t start;  // of a mapping: the address of its file's first byte; of a function: its first line
 };
 
 typedef TABLE(struct entry) entry_table;
@@ -168,7 +168,8 @@ static void read_function(struct pprof_reader *reader, struct cursor message)
              symbol = string_of(reader, function.of[FUNCTION_SYSTEM_NAME]);
     name = !name || name == symbol ? exchange_demangle(reader->exchange, symbol) : name;
     add_entry(&reader->functions,
-              (struct entry){function.of[FUNCTION_ID], name, .file = string_of(reader, function.of[FUNCTION_FILE])});
+              (struct entry){function.of[FUNCTION_ID], name, .file = string_of(reader, function.of[FUNCTION_FILE]),
+                             .start = function.of[FUNCTION_START_LINE]});
 }
 
 static void read_location(struct pprof_reader *reader, struct cursor message)
@@ -185,8 +186,9 @@ static void read_location(struct pprof_reader *reader, struct cursor message)
             continue;
         struct numbers line = read_numbers(reader, field.bytes);
         struct entry function = entry_of(reader, &reader->functions, line.of[LINE_FUNCTION]);
-        vector_push(&reader->frames, (struct frame){function.number, module, function.file,
-                                                    (uint32_t)line.of[LINE_NUMBER], .inlined = true});
+        vector_push(&reader->frames,
+                    (struct frame){function.number, module, function.file, (uint32_t)line.of[LINE_NUMBER],
+                                   .inlined = true, .start_line = (uint32_t)function.start});
     }
     if (reader->frames.count > MAX_INLINED_DEPTH)
         report_damage(reader, "functions are inlined too deeply: more than 1,024 levels");

@@ -20,7 +20,7 @@ struct step {
 };
 
 struct function_key {
-    uint32_t name, file;
+    uint32_t name, file, start_line;
 };
 
 struct pprof_writer {
@@ -179,7 +179,7 @@ static void write_location(struct pprof_writer *writer, uint32_t location)
     put_number(&writer->message, LOCATION_ADDRESS, frame->kind == FRAME_USER ? frame->address : 0);
     for (; location != NONE; location = writer->locations.items[location].key.outer) {
         frame = &frames[writer->locations.items[location].key.frame];
-        struct function_key function = {frame->name, frame->file};
+        struct function_key function = {frame->name, frame->file, frame->start_line};
         put_number(&writer->part, LINE_FUNCTION, table_intern(&writer->functions, &function) + 1);
         put_number(&writer->part, LINE_NUMBER, frame->line);
         put_part(&writer->message, LOCATION_LINE, &writer->part);
@@ -220,6 +220,7 @@ static void write_function(struct pprof_writer *writer, uint32_t number)
     put_number(&writer->message, FUNCTION_ID, number + 1);
     put_text(writer, &writer->message, FUNCTION_NAME, profile_text(writer->profile, function.name));
     put_text(writer, &writer->message, FUNCTION_FILE, profile_text(writer->profile, function.file));
+    put_number(&writer->message, FUNCTION_START_LINE, function.start_line);
     write_message(writer, PPROF_FUNCTION);
 }
 

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 
 // perf pads its numbers, and where a number could be one of two fields its width tells. These count the blank before.
-enum { THREAD_WIDTH = 6, PERIOD_WIDTH = 11, ADDRESS_WIDTH = 17 };
-enum { MOST_WORDS_BEFORE_TIME = 16 };
+enum { PERIOD_WIDTH = 11, ADDRESS_WIDTH = 17 };
+enum { MOST_WORDS_BEFORE_TIME = 16, LONGEST_NAME = 16 };
 
 static struct cursor between(const uint8_t *start, const uint8_t *end)
 {
@@ -93,7 +93,8 @@ static void step_back(struct word_scanner *scanner)
 
 // Names have blanks and numbers in them, so what precedes the time is read from the right. `is_anchored` says that a
 // time or an event follows.
-static void parse_start(struct cursor start, size_t indent, bool is_anchored, struct script_header *header)
+static void parse_start(struct cursor start, size_t indent, bool is_anchored, unsigned absent,
+                        struct script_header *header)
 {
     struct word_scanner scanner = {.rest = start, .indent = indent};
     step_back(&scanner);
@@ -114,7 +115,10 @@ static void parse_start(struct cursor start, size_t indent, bool is_anchored, st
         header->fields |= FIELD_CPU;
         step_back(&scanner);
     }
-    unsigned thread = is_anchored || scanner.width >= THREAD_WIDTH ? parse_thread(scanner.word, header) : 0;
+    bool may_be_thread = !(absent & FIELD_THREAD) && (is_anchored || scanner.width >= THREAD_WIDTH);
+    unsigned thread = may_be_thread ? parse_thread(scanner.word, header) : 0;
+    header->thread_width = thread ? scanner.width : 0;
+    header->is_thread_sure = thread && (thread & FIELD_PROCESS || scanner.width > cursor_left(&scanner.word) + 1);
     header->name = thread ? scanner.rest : scanner.line;
     header->fields |= thread | (cursor_left(&header->name) ? FIELD_NAME : 0);
 }
@@ -167,33 +171,77 @@ static void parse_after_time(struct cursor rest, struct script_header *header)
     parse_end(rest, header);
 }
 
-bool parse_script_header(struct cursor line, size_t indent, struct script_header *header)
+// A thread's name can hold what looks like a time, but perf prints six digits or more after the point.
+static bool may_be_in_name(struct cursor line, struct cursor time)
 {
-    struct cursor rest = line, empty = {.next = line.end, .end = line.end}, event = empty;
-    *header = (struct script_header){.event = empty, .details = empty, .frame = empty, .cpu = NONE, .period = 1};
+    return time.end - line.next <= LONGEST_NAME && cursor_left(&time) < strlen("0.000000:");
+}
+
+static struct cursor find_time(struct cursor line, uint64_t *time)
+{
+    struct cursor rest = line, found = {0};
     for (size_t i = 0; i < MOST_WORDS_BEFORE_TIME && cursor_left(&rest); i++) {
         struct cursor word = take_word(&rest);
-        if (parse_seconds(word, &header->time)) {
-            header->fields = FIELD_TIME;
-            parse_start(between(line.next, word.next), indent, true, header);
-            parse_after_time(rest, header);
-            return true;
-        }
-        if (!cursor_left(&event) && is_event(word))
-            event = word;
+        if (parse_seconds(word, time) && !may_be_in_name(line, found = word))
+            break;
     }
-    const uint8_t *address = find_address(line, indent);
-    if (!cursor_left(&event) || (address && address < event.next)) {
-        parse_start(between(line.next, address ? address : line.end), indent, false, header);
-        header->frame = between(address ? address : line.end, line.end);
-        return false;
-    }
+    return found;
+}
+
+// Parses a line as one without a time, whose event is this word. Returns whether a number comes before the event.
+static bool parse_around_event(struct cursor line, struct cursor event, size_t indent, unsigned absent,
+                               struct script_header *header)
+{
     header->fields = FIELD_EVENT;
     header->event = between(event.next, event.end - 1);
-    parse_start(between(line.next, event.next), indent, true, header);
+    parse_start(between(line.next, event.next), indent, true, absent, header);
     parse_end((struct cursor){.next = event.end, .end = line.end}, header);
     return (header->fields & (FIELD_THREAD | FIELD_CPU | FIELD_PERIOD)) &&
            !memchr(header->name.next, ';', cursor_left(&header->name));
+}
+
+// A name can have a word that ends in a colon too. Then a later one has a name of a possible length before it.
+static bool parse_without_time(struct cursor line, size_t indent, unsigned absent, struct script_header *header)
+{
+    const struct script_header blank = *header;
+    const uint8_t *address = find_address(line, indent);
+    struct cursor rest = line;
+    bool is_sure = false;
+    for (size_t i = 0; i < MOST_WORDS_BEFORE_TIME && cursor_left(&rest); i++) {
+        struct cursor word = take_word(&rest);
+        if (!is_event(word) || (address && address < word.next))
+            continue;
+        struct script_header candidate = blank;
+        bool is_candidate_sure = parse_around_event(line, word, indent, absent, &candidate);
+        if (!header->fields || (is_candidate_sure >= is_sure && cursor_left(&candidate.name) <= LONGEST_NAME)) {
+            *header = candidate;
+            is_sure = is_candidate_sure;
+        }
+        if (word.end - line.next > LONGEST_NAME)
+            break;
+    }
+    if (!header->fields) {
+        parse_start(between(line.next, address ? address : line.end), indent, false, absent, header);
+        header->frame = between(address ? address : line.end, line.end);
+    }
+    return is_sure;
+}
+
+bool parse_script_header(struct cursor line, size_t indent, unsigned absent, struct script_header *header)
+{
+    struct cursor empty = {.next = line.end, .end = line.end};
+    struct script_header timed = {.event = empty, .details = empty, .frame = empty, .cpu = NONE, .period = 1};
+    *header = timed;
+    struct cursor time = find_time(line, &timed.time);
+    if (!cursor_left(&time))
+        return parse_without_time(line, indent, absent, header);
+    if (may_be_in_name(line, time) && parse_without_time(line, indent, absent, header) && header->name.end > time.end)
+        return true;
+    *header = timed;
+    header->fields = FIELD_TIME;
+    parse_start(between(line.next, time.next), indent, true, absent, header);
+    parse_after_time((struct cursor){.next = time.end, .end = line.end}, header);
+    return true;
 }
 
 // The bracket that closes the one at `open`, or NULL.
@@ -268,6 +316,14 @@ bool parse_script_source(struct cursor line, struct script_source *source)
             return true;
     }
     return false;
+}
+
+bool is_script_field_line(struct cursor line)
+{
+    for (struct cursor word; word = take_word(&line), cursor_left(&word);)
+        if (!consists_of(word, "0123456789abcdef") && !consists_of(word, "0123456789KMGTN/A") && *word.next != '/')
+            return false;
+    return true;
 }
 
 bool is_script_trailer(struct cursor line)

@@ -21,11 +21,14 @@ struct script_header {
     struct cursor frame; // of a sample without a callchain; else empty
     uint32_t pid, tid, cpu;
     uint64_t time, period;
+    size_t thread_width; // of its thread's id with the blanks before it
+    bool is_thread_sure; // No name can end as that id is written.
 };
 
 // Parses a line as a sample's header. Any line reads as one, if only as a thread's name, so this returns true only if
-// the line could be nothing else. `indent` is the number of blanks that were trimmed off its start.
-bool parse_script_header(struct cursor line, size_t indent, struct script_header *header);
+// the line could be nothing else. `indent` is the number of blanks that were trimmed off its start. `absent` holds the
+// fields that the text is known to lack.
+bool parse_script_header(struct cursor line, size_t indent, unsigned absent, struct script_header *header);
 
 // ADDRESS SYMBOL+OFFSET (MODULE)
 struct script_frame {
@@ -46,6 +49,13 @@ struct script_source {
 
 // Returns false if the line has no source position.
 bool parse_script_source(struct cursor line, struct script_source *source);
+
+// Whether the line holds only such fields as perf prints after a callchain: addresses, numbers, page sizes and a
+// cgroup.
+bool is_script_field_line(struct cursor line);
+
+// perf pads a thread's id to this width, with the blank before it.
+enum { THREAD_WIDTH = 6 };
 
 // Whether the line holds registers, branches, instructions or source code, which may follow a callchain.
 bool is_script_trailer(struct cursor line);

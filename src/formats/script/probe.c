@@ -20,17 +20,20 @@ static bool has_frame_next(struct cursor rest)
     return false;
 }
 
-bool script_begins_sample(enum script_layout layout, const struct script_line *line, struct cursor rest,
-                          struct script_header *header)
+bool script_begins_sample(enum script_layout layout, unsigned absent, const struct script_line *line,
+                          struct cursor rest, struct script_header *header)
 {
     if (layout == LAYOUT_CALLCHAINS || is_comment_line(line->text))
         return false;
-    if (parse_script_header(line->text, line->indent, header))
+    if (parse_script_header(line->text, line->indent, absent, header))
         return true;
     if (layout == LAYOUT_HEADERS || line->has_tab || cursor_left(&header->name) > LONGEST_VAGUE_NAME)
         return false;
+    // A folded stack's weight can be as long as an address. But perf pads a name, and would not end with that.
     if (layout == LAYOUT_ADDRESSES)
-        return cursor_left(&header->frame) > 0;
+        return cursor_left(&header->frame) > 0 &&
+               (line->indent || !parse_decimal(header->frame, &(uint64_t){0}) || header->fields != FIELD_NAME) &&
+               !memchr(header->name.next, ';', cursor_left(&header->name));
     // Only perf's padding of the name tells such a line from a folded stack and its weight.
     if (layout == LAYOUT_THREADS)
         return line->indent && line->indent + cursor_left(&header->name) == PADDED_NAME_WIDTH &&
@@ -42,6 +45,7 @@ bool script_begins_sample(enum script_layout layout, const struct script_line *l
 struct line_counts {
     size_t lines, details; // all that are not comments or warnings; those that belong to a sample
     size_t callchains;
+    bool has_tabs;
     struct candidate {
         size_t headers;
         unsigned fields;
@@ -56,7 +60,7 @@ static void count_line(struct line_counts *counts, struct script_probe *probe, c
     struct script_header header;
     counts->lines++;
     for (size_t i = 0; i < COUNT_OF(layouts) && !(line->has_tab && is_frame(line)); i++) {
-        if (!script_begins_sample(layouts[i], line, rest, &header))
+        if (!script_begins_sample(layouts[i], 0, line, rest, &header))
             continue;
         counts->layouts[layouts[i]].headers++;
         counts->layouts[layouts[i]].fields |= header.fields;
@@ -64,8 +68,10 @@ static void count_line(struct line_counts *counts, struct script_probe *probe, c
             probe->first_time = header.time;
         return;
     }
+    counts->has_tabs |= line->has_tab;
     counts->callchains += line->has_tab && line->follows_blank && is_frame(line);
     counts->details += is_frame(line) || is_script_trailer(line->text) ||
+                       (line->indent && is_script_field_line(line->text) && counts->has_tabs) ||
                        (line->indent && parse_script_source(line->text, &(struct script_source){0}));
 }
 

@@ -28,7 +28,7 @@ static bool can_start(const void *context, struct bytes text, size_t offset)
     // After a warning, this may be the second half of a line.
     rest.next = own.end;
     return !line.has_tab && !find_perf_warning(before) && !find_perf_warning(line.text) &&
-           script_begins_sample(reader->probe.layout, &line, rest, &(struct script_header){0});
+           script_begins_sample(reader->probe.layout, reader->probe.absent, &line, rest, &(struct script_header){0});
 }
 
 static bool check_options(struct profile *profile, const struct script_reader *reader, struct error *error)
@@ -113,29 +113,60 @@ static void describe_recording(struct profile *profile, const struct script_read
                      (double)first / 1e9, (double)last / 1e9);
 }
 
-static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
+static void read_shards(struct script_reader *reader)
 {
-    struct script_reader reader = {
-        .input = input, .options = options, .probe = script_probe_text(input->files.items[0].bytes)};
-    if (!check_options(profile, &reader, error))
-        return false;
-    reader.times = selection_times(&options->selection, reader.probe.first_time);
-    reader.workers = allocate(options->jobs, sizeof *reader.workers);
-    for (unsigned job = 0; job < options->jobs; job++)
-        reader.workers[job].first_time = UINT64_MAX;
-    reader.shards = text_read_shards(input, options, (struct text_reader){can_start, read_script_piece, &reader});
-    text_warn_of_unreadable(profile, input, reader.shards, options->jobs);
-    name_processes(&reader);
-    bool loaded = merge_script_events(profile, &reader, error);
-    if (loaded)
-        describe_recording(profile, &reader);
-    for (struct script_worker *worker = reader.workers; worker < reader.workers + options->jobs; worker++) {
+    reader->workers = allocate(reader->options->jobs, sizeof *reader->workers);
+    for (unsigned job = 0; job < reader->options->jobs; job++)
+        reader->workers[job].first_time = UINT64_MAX;
+    reader->shards =
+        text_read_shards(reader->input, reader->options, (struct text_reader){can_start, read_script_piece, reader});
+}
+
+static void free_shards(struct script_reader *reader)
+{
+    for (struct script_worker *worker = reader->workers; worker < reader->workers + reader->options->jobs; worker++) {
         script_cache_free(&worker->cache);
         vector_free(&worker->events);
         vector_free(&worker->thread_places);
     }
-    free(reader.workers);
-    text_shards_free(reader.shards, options->jobs);
+    free(reader->workers);
+    text_shards_free(reader->shards, reader->options->jobs);
+}
+
+// Either all headers have a thread's id or none has. So if some have no number, the others' belong to their names,
+// as in "Worker 1". One damaged line among many shows nothing.
+static bool numbers_are_names(const struct script_reader *reader)
+{
+    struct thread_evidence all = {0};
+    for (const struct script_worker *worker = reader->workers; worker < reader->workers + reader->options->jobs;
+         worker++) {
+        all.headers += worker->threads.headers;
+        all.without_number += worker->threads.without_number;
+        all.has_sure_id |= worker->threads.has_sure_id;
+        all.has_unpadded_number |= worker->threads.has_unpadded_number;
+    }
+    return all.without_number && all.without_number < all.headers && !all.has_sure_id &&
+           (all.has_unpadded_number || all.without_number > 1);
+}
+
+static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
+{
+    struct script_reader reader = {
+        .input = input, .options = options, .probe = script_probe_text(input->files.items[0].bytes)};
+    reader.times = selection_times(&options->selection, reader.probe.first_time);
+    read_shards(&reader);
+    if (numbers_are_names(&reader)) {
+        free_shards(&reader);
+        reader.probe.absent = FIELD_THREAD;
+        reader.probe.fields &= ~reader.probe.absent;
+        read_shards(&reader);
+    }
+    text_warn_of_unreadable(profile, input, reader.shards, options->jobs);
+    name_processes(&reader);
+    bool loaded = check_options(profile, &reader, error) && merge_script_events(profile, &reader, error);
+    if (loaded)
+        describe_recording(profile, &reader);
+    free_shards(&reader);
     return loaded;
 }
 

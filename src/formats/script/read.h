@@ -22,6 +22,7 @@ enum script_layout {
 struct script_probe {
     enum script_layout layout;
     unsigned fields; // that any header has
+    unsigned absent; // those that only the whole text shows to be missing
     uint64_t first_time;
     struct cursor comments; // before the first sample
 };
@@ -57,8 +58,8 @@ static inline bool next_script_line(struct cursor *rest, struct script_line *lin
 }
 
 // Whether a sample begins with this line, which is then parsed into `header`. `rest` is the text that follows it.
-bool script_begins_sample(enum script_layout layout, const struct script_line *line, struct cursor rest,
-                          struct script_header *header);
+bool script_begins_sample(enum script_layout layout, unsigned absent, const struct script_line *line,
+                          struct cursor rest, struct script_header *header);
 
 // A frame of the sample that is being read.
 struct script_location {
@@ -89,11 +90,18 @@ struct script_event {
     bool has_period, has_frame, has_callchain;
 };
 
+// What the headers that have a name show about the numbers that end some names.
+struct thread_evidence {
+    uint64_t headers, without_number;
+    bool has_sure_id, has_unpadded_number;
+};
+
 struct script_worker {
     struct script_cache cache;
     VECTOR(struct script_event) events;    // by the shard's event
     VECTOR(const uint8_t *) thread_places; // by the shard's thread: where its last sample lies in the text
     uint64_t first_time, last_time;
+    struct thread_evidence threads;
 };
 
 struct script_reader {

@@ -9,6 +9,7 @@ struct sample_parser {
     struct text_shard *shard;
     struct script_worker *worker;
     bool is_open, is_kept, has_callchain;
+    bool frame_is_marked; // The last frame has a tab or a module, which no line of other fields has.
     struct timed_sample sample;
     VECTOR(struct script_location) locations; // leaf first
     text_buffer mended;
@@ -134,6 +135,10 @@ static bool open_sample(struct sample_parser *parser, const struct script_header
         .cpu = header->cpu,
         .event = (uint16_t)count_event(parser, header, place),
     };
+    worker->threads.headers += (header->fields & FIELD_NAME) != 0;
+    worker->threads.without_number += (header->fields & (FIELD_NAME | FIELD_THREAD)) == FIELD_NAME;
+    worker->threads.has_sure_id |= header->is_thread_sure;
+    worker->threads.has_unpadded_number |= header->thread_width && header->thread_width < THREAD_WIDTH;
     worker->first_time = MIN(worker->first_time, header->time);
     worker->last_time = MAX(worker->last_time, header->time);
     parser->is_open = true;
@@ -161,6 +166,7 @@ static bool take_frame(struct sample_parser *parser, const struct script_line *l
     if (!parser->has_callchain)
         parser->locations.count = 0;
     parser->has_callchain = true;
+    parser->frame_is_marked = line->has_tab || location.has_module;
     vector_push(&parser->locations, location);
     return true;
 }
@@ -192,7 +198,10 @@ static void take_line(struct sample_parser *parser, const struct script_line *li
         open_sample(parser, &(struct script_header){.cpu = NONE, .period = 1}, place);
     if (line->has_tab && take_frame(parser, line))
         return;
-    if (script_begins_sample(layout, line, rest, &header)
+    if (parser->has_callchain && parser->frame_is_marked && line->indent && !line->follows_blank &&
+        is_script_field_line(line->text))
+        return;
+    if (script_begins_sample(layout, parser->reader->probe.absent, line, rest, &header)
             ? open_sample(parser, &header, place)
             : is_comment_line(line->text) || is_script_trailer(line->text) || take_frame(parser, line) ||
                   take_source(parser, line))
@@ -214,7 +223,7 @@ static void mend_line(struct sample_parser *parser, struct script_line *line, co
     for (struct script_line next; next_script_line(&after, &next);) {
         const uint8_t *start = next.text.next - next.indent, *another = find_perf_warning(next.text);
         // If only the line's end was missing, this is the next line.
-        if (!another && (next.has_tab || parse_script_header(next.text, next.indent, &(struct script_header){0})) &&
+        if (!another && (next.has_tab || parse_script_header(next.text, next.indent, 0, &(struct script_header){0})) &&
             (line->has_tab || next.has_tab))
             break;
         *rest = after;

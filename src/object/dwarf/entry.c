@@ -19,6 +19,7 @@ static const uint8_t field_of_attribute[] = {
     [DW_AT_ranges] = FIELD_RANGES,
     [DW_AT_call_file] = FIELD_CALL_FILE,
     [DW_AT_call_line] = FIELD_CALL_LINE,
+    [DW_AT_decl_line] = FIELD_DECLARATION_LINE,
     [DW_AT_stmt_list] = FIELD_LINE_TABLE,
     [DW_AT_language] = FIELD_LANGUAGE,
     [DW_AT_comp_dir] = FIELD_DIRECTORY,

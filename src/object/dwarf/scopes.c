@@ -26,6 +26,8 @@ struct dwarf_names dwarf_names_of(struct dwarf_place place)
             names.name = dwarf_string(place.unit, dwarf_field(&entry, FIELD_NAME));
             names.declaration = place;
         }
+        if (!names.line)
+            names.line = (uint32_t)dwarf_field(&entry, FIELD_DECLARATION_LINE).number;
         if (!names.linkage_name)
             names.linkage_name = dwarf_string(place.unit, dwarf_field(&entry, FIELD_LINKAGE_NAME));
         place = dwarf_reference(place.unit, dwarf_field(&entry, FIELD_ORIGIN));

@@ -7,6 +7,7 @@
 struct dwarf_names {
     const char *name, *linkage_name; // either may be NULL
     struct dwarf_place declaration;  // the entry that has `name`
+    uint32_t line;                   // on which it is defined, or 0
 };
 
 // Returns an entry's names, following abstract origins and specifications. They last as long as the ELF file.

@@ -1,6 +1,7 @@
-// The BPF program that runs on each sample of the recorder's events. It captures a Python thread's frames, or a Go
-// thread's other stack, into the ring that the sample is about to go to. bpf_capture.c loads it.
+// The BPF program that runs on each sample of the recorder's events. It captures a Python thread's frames, or what the
+// kernel's copy lacks of another's stack, into the ring that the sample is about to go to. bpf_capture.c loads it.
 #include "runtime/cpython/capture.h"
+#include "record/perf_event/other_stack.h"
 #include "runtime/go/other_stack.h"
 #include "runtime/process_key.h"
 
@@ -18,6 +19,10 @@ struct thread_struct {
     unsigned long fsbase;
 };
 
+struct pt_regs {
+    unsigned long sp;
+};
+
 struct task_struct {
     struct mm_struct *mm;
     struct thread_struct thread;
@@ -27,6 +32,11 @@ struct task_struct {
 // The recorder is woken for this many samples of a new process, by when it has mapped its interpreter or has none.
 enum { WAKING_SAMPLES = 6 };
 enum { SENT_PAGES = 4, SENT_PER_PAGE = 8192 };
+
+struct other_stack_record {
+    struct other_stack_header header;
+    uint8_t bytes[OTHER_STACK_RECORD_PAGES * OTHER_STACK_PAGE];
+};
 
 #define MAP(name, map_type, entries, key_type, value_type)                                                             \
     struct {                                                                                                           \
@@ -42,8 +52,7 @@ MAP(walks, BPF_MAP_TYPE_PERCPU_ARRAY, 1, uint32_t, struct cpython_walk);
 MAP(code_records, BPF_MAP_TYPE_PERCPU_ARRAY, 1, uint32_t, struct cpython_code_record);
 // The hashes of the code objects that have been sent. Each CPU sends its own, so that a ring has them before their use.
 MAP(sent, BPF_MAP_TYPE_PERCPU_ARRAY, SENT_PAGES, uint32_t, uint32_t[SENT_PER_PAGE]);
-MAP(other_stacks, BPF_MAP_TYPE_PERCPU_ARRAY, 1, uint32_t,
-    uint8_t[sizeof(struct go_other_stack) + GO_LARGEST_OTHER_STACK]);
+MAP(other_stacks, BPF_MAP_TYPE_PERCPU_ARRAY, 1, uint32_t, struct other_stack_record);
 MAP(captures, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, uint32_t, uint32_t);
 MAP(doorbells, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, uint32_t, uint32_t);
 
@@ -91,16 +100,36 @@ static __always_inline uint64_t go_word(uint64_t address)
     return cpython_word(NULL, address);
 }
 
-static __always_inline void send_other_stack(void *event, uint64_t thread_pointer)
+// Returns the part of a thread's stack that lies past the kernel's copy, unless that is too large to send. The first
+// thread's stack ends where it began, and any other's below its thread pointer.
+static __always_inline struct stack_range find_rest_of_stack(struct task_struct *task)
 {
-    struct go_other_stack found = go_find_other_stack(thread_pointer),
-                          *record = found.size ? bpf_map_lookup_elem(&other_stacks, &(uint32_t){0}) : NULL;
-    if (!record)
-        return;
-    *record = found;
-    uint64_t size = cpython_at_most(found.size, GO_LARGEST_OTHER_STACK);
-    if (cpython_read(NULL, record + 1, (uint32_t)size, found.address))
-        bpf_perf_event_output(event, &captures, BPF_F_CURRENT_CPU, record, sizeof *record + size);
+    enum {
+        SURELY_COPIED = 63 << 10,
+        LARGEST_REST = (OTHER_STACK_MOST_RECORDS * OTHER_STACK_RECORD_PAGES - 1) * OTHER_STACK_PAGE
+    };
+    uint64_t start =
+        ((const struct pt_regs *)bpf_task_pt_regs(task))->sp + SURELY_COPIED; // NOLINT(performance-no-int-to-ptr)
+    uint64_t end = task->thread.fsbase - start <= LARGEST_REST ? task->thread.fsbase : task->mm->start_stack;
+    return (struct stack_range){start, end - start <= LARGEST_REST ? end : start};
+}
+
+static __always_inline void send_other_stack(void *event, struct task_struct *task)
+{
+    struct stack_range range = go_find_other_stack(task->thread.fsbase);
+    range = range.start ? range : find_rest_of_stack(task);
+    struct other_stack_record *record =
+        range.start < range.end ? bpf_map_lookup_elem(&other_stacks, &(uint32_t){0}) : NULL;
+    uint64_t address = range.start / OTHER_STACK_PAGE * OTHER_STACK_PAGE;
+    for (int i = 0; record && i < OTHER_STACK_MOST_RECORDS && address < range.end; i++) {
+        record->header = (struct other_stack_header){CAPTURE_OTHER_STACK, 0, address};
+        uint32_t size = 0;
+        for (; size < sizeof record->bytes && address < range.end;
+             size += OTHER_STACK_PAGE, address += OTHER_STACK_PAGE)
+            cpython_read(NULL, record->bytes + size, OTHER_STACK_PAGE, address);
+        record->header.size = size;
+        bpf_perf_event_output(event, &captures, BPF_F_CURRENT_CPU, record, sizeof record->header + size);
+    }
 }
 
 static __always_inline void wake_for_stranger(void *event, const struct process_key *key)
@@ -116,7 +145,7 @@ static __always_inline void wake_for_stranger(void *event, const struct process_
 SEC("perf_event") int on_sample(void *event);
 int on_sample(void *event)
 {
-    const struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = bpf_get_current_task_btf();
     const struct mm_struct *memory = task->mm;
     if (!memory)
         return 1;
@@ -125,7 +154,7 @@ int on_sample(void *event)
     struct loop loop = {event, bpf_map_lookup_elem(&walks, &(uint32_t){0})};
     if (!target || !loop.walk) {
         wake_for_stranger(event, &key);
-        send_other_stack(event, task->thread.fsbase);
+        send_other_stack(event, task);
         return 1;
     }
     loop.walk->target = *target;

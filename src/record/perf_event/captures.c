@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/system.h"
 #include "record/event_plan.h"
-#include "runtime/go/other_stack.h"
+#include "record/perf_event/other_stack.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -64,6 +64,23 @@ bool captures_update(struct captures *captures, struct record_pipeline *pipeline
     return captures->wakes_at_samples != before;
 }
 
+// A record that follows a lost one starts the stack afresh, and the frames in between then go unproven.
+static void hold_other_stack(struct held_capture *held, const struct common_sample_fields *fields, struct bytes output)
+{
+    struct cursor content = cursor_over(output, false);
+    struct other_stack_header header;
+    read_into(&content, &header, sizeof header);
+    if (held->tid != fields->tid || held->address != fields->address ||
+        header.address != held->stack_address + held->record.count) {
+        held->record.count = 0;
+        held->stack_address = header.address;
+    }
+    held->tid = fields->tid;
+    held->address = fields->address;
+    struct bytes pages = read_bytes(&content, header.size);
+    put_bytes(&held->record, pages.data, pages.size);
+}
+
 bool captures_take_output(struct captures *captures, struct record_pipeline *pipeline, const struct record *record)
 {
     struct cursor body = record->body;
@@ -74,7 +91,9 @@ bool captures_take_output(struct captures *captures, struct record_pipeline *pip
     struct bytes output = read_bytes(&body, read_u32(&body));
     struct cursor content = cursor_over(output, false);
     uint32_t kind = read_u32(&content);
-    if (kind != CAPTURE_STACK && kind != GO_OTHER_STACK) {
+    if (kind == CAPTURE_OTHER_STACK) {
+        hold_other_stack(table_entry(&captures->held, &fields.cpu), &fields, output);
+    } else if (kind != CAPTURE_STACK) {
         runtimes_select(&pipeline->runtimes, fields.pid, fields.time);
         const struct runtime_process *interpreter = runtimes_selected_interpreter(&pipeline->runtimes);
         if (interpreter)
@@ -83,7 +102,7 @@ bool captures_take_output(struct captures *captures, struct record_pipeline *pip
         struct held_capture *held = table_entry(&captures->held, &fields.cpu);
         held->tid = fields.tid;
         held->address = fields.address;
-        held->record.count = 0;
+        held->record.count = held->stack_address = 0;
         put_bytes(&held->record, output.data, output.size);
     }
     return true;
@@ -93,7 +112,7 @@ void captures_add_sample(struct captures *captures, struct record_pipeline *pipe
                          const struct perf_event_attr *attribute, const struct record *record)
 {
     if (!runs_program(captures, attribute)) {
-        pipeline_add_sample(pipeline, record, NULL);
+        pipeline_add_sample(pipeline, record, NULL, (struct stack_copy){0});
         return;
     }
     struct common_sample_fields fields;
@@ -101,9 +120,11 @@ void captures_add_sample(struct captures *captures, struct record_pipeline *pipe
     struct held_capture *held = table_entry(&captures->held, &fields.cpu);
     // Either record may have been lost.
     bool is_its_own = held->tid == fields.tid && held->address == fields.address;
-    struct bytes capture = is_its_own ? bytes_of(&held->record) : (struct bytes){0};
+    struct bytes capture = is_its_own && !held->stack_address ? bytes_of(&held->record) : (struct bytes){0};
+    struct stack_copy other = {held->stack_address,
+                               is_its_own && held->stack_address ? bytes_of(&held->record) : (struct bytes){0}};
     held->tid = 0;
-    pipeline_add_sample(pipeline, record, &capture);
+    pipeline_add_sample(pipeline, record, &capture, other);
     // The key that we read may have been one from within execve, or the program's map may have dropped the process.
     if (!capture.size)
         for_each (hosted, &pipeline->runtimes.selected)

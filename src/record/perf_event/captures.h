@@ -1,6 +1,6 @@
-// Gets an interpreter's frames at the moment of each sample. Where it is allowed, a BPF program on the sampling events
-// writes them into the ring just before the sample. Otherwise each sample wakes the recorder at once, so that the
-// pipeline can stop the thread: see interpreter_stops.h.
+// Gets an interpreter's frames, and stack memory that the kernel does not copy, at the moment of each sample. Where it
+// is allowed, a BPF program on the sampling events writes them into the ring just before the sample. Otherwise each
+// sample wakes the recorder at once, so that the pipeline can stop the thread: see interpreter_stops.h.
 #pragma once
 
 #include "record/perf_event/bpf_capture.h"
@@ -11,6 +11,7 @@ struct held_capture {
     uint64_t cpu, address;
     uint32_t tid; // 0 once the capture has been taken
     byte_buffer record;
+    uint64_t stack_address; // If it is not 0, `record` is stack memory from there on.
 };
 
 // A zeroed set captures nothing.

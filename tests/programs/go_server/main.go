@@ -10,9 +10,7 @@ void c_sleeps(void);
 import "C"
 
 import (
-	"io"
-	"net/http"
-	"net/http/httptest"
+	"net"
 	"os"
 	"runtime"
 	"time"
@@ -70,21 +68,30 @@ func sleeps() {
 	C.c_sleeps()
 }
 
-func handle(writer http.ResponseWriter, _ *http.Request) {
+func handle(connection net.Conn) {
 	first()
 	second()
 	callsBack()
 	sleeps()
 	kept = make([]byte, 1<<18)
-	writer.Write(kept[:1000])
+	connection.Write(kept[:1000])
+	connection.Close()
+}
+
+func serve(listener net.Listener) {
+	for {
+		connection, _ := listener.Accept()
+		go handle(connection)
+	}
 }
 
 func main() {
-	server := httptest.NewServer(http.HandlerFunc(handle))
+	listener, _ := net.Listen("tcp", "127.0.0.1:0")
+	go serve(listener)
 	duration, _ := time.ParseDuration(os.Args[1])
 	for start := time.Now(); time.Since(start) < duration; {
-		response, _ := http.Get(server.URL)
-		io.Copy(io.Discard, response.Body)
-		response.Body.Close()
+		connection, _ := net.Dial("tcp", listener.Addr().String())
+		connection.Read(make([]byte, 1000))
+		connection.Close()
 	}
 }

@@ -1,7 +1,7 @@
 // The C side of the Go server. It keeps no frame pointers, and uses their register for its own ends.
-#include "_cgo_export.h"
-
 #include <unistd.h>
+
+void calledBack(void);
 
 static volatile unsigned long sink;
 

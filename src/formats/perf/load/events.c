@@ -17,6 +17,9 @@ static struct input_event describe_event(struct perf_header *header, const struc
         .separators = event->type == PERF_TYPE_TRACEPOINT ? "" : ":/",
         .sample_count = event->sample_count,
         .frequency = frequency,
+        .core_kind = event->type == PERF_TYPE_HARDWARE || event->type == PERF_TYPE_HW_CACHE
+                         ? (uint32_t)(event->config >> 32)
+                         : 0,
         .kind = starts_with(event->name, "offcpu-time") ? EVENT_OFF_CPU
                 : is_timed                              ? EVENT_ON_CPU
                                                         : EVENT_OTHER,
@@ -37,7 +40,7 @@ static bool show_event(struct perf_loader *loader, const struct event_choice *ch
                        "%s: its samples do not say which CPU they are from. For --cpu, record with --sample-cpu", name);
     if (selection->by_time && !(event->sample_type & PERF_SAMPLE_TIME))
         return fail_as(error, ERROR_INVALID_OPTION, "%s: its samples have no times. For --time, record with -T", name);
-    if (!(event->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) &&
+    if (!perf_event_has_callchains(event) && !(event->sample_type & PERF_SAMPLE_STACK_USER) &&
         !(event->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
         profile_note(
             profile, NOTE_NOTICE,
@@ -45,9 +48,13 @@ static bool show_event(struct perf_loader *loader, const struct event_choice *ch
             name);
     struct event_use *use = &loader->events[number];
     *use = input_event_show(profile, &choice->events.items[number]);
-    // Cycles stand for the time between their samples.
-    if (loader->options->clock == CLOCK_WALL && !use->fixed_weight && event->type != PERF_TYPE_SOFTWARE)
-        use->fixed_weight = NANOSECONDS_PER_SECOND / MAX(event->period, 1);
+    // The usual number of cycles stands for the time between two samples. After a wake-up the kernel starts with far
+    // fewer, and those samples cover next to none of the time, so the usual number is a mean that is weighted by
+    // itself.
+    if (loader->options->clock == CLOCK_WALL && !use->fixed_weight && event->type != PERF_TYPE_SOFTWARE &&
+        event->period_squares > 0)
+        use->scale =
+            (double)NANOSECONDS_PER_SECOND / (double)MAX(event->period, 1) * event->period_sum / event->period_squares;
     profile->stack_copy_size = MAX(profile->stack_copy_size, event->stack_copy_size);
     return true;
 }
@@ -81,14 +88,18 @@ static bool choose_clock_events(struct perf_loader *loader, struct event_choice 
     const char *unit = loader->options->weighting == WEIGHT_SAMPLES ? "samples" : "nanoseconds";
     if (!import_set_unit(loader->profile, loader->input, unit, error))
         return false;
-    const struct input_event *events = choice->events.items;
+    struct input_event *events = choice->events.items;
     const char *wanted = loader->options->event ? loader->options->event : "all";
     bool lacks_on_cpu = loader->options->clock == CLOCK_WALL;
     for (size_t i = 0; lacks_on_cpu && i < choice->events.count; i++) {
-        lacks_on_cpu = events[i].kind != EVENT_ON_CPU || !input_event_matches(&events[i], wanted, false);
-        if (!lacks_on_cpu && !show_event(loader, choice, i, error))
-            return false;
+        events[i].is_chosen = events[i].kind == EVENT_ON_CPU && input_event_matches(&events[i], wanted, false);
+        lacks_on_cpu = !events[i].is_chosen;
     }
+    if (!strchr(wanted, '/'))
+        event_choice_add_other_cores(choice);
+    for (size_t i = 0; i < choice->events.count; i++)
+        if (events[i].is_chosen && !show_event(loader, choice, i, error))
+            return false;
     if (lacks_on_cpu)
         return fail_as(
             error, ERROR_INVALID_OPTION,

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "formats/perf/stack.h"
 
+#include <math.h>
+
 typedef VECTOR(struct sample_weight) weight_vector;
 
 // The context of both passes over the records.
@@ -14,6 +16,7 @@ struct sample_pass {
 
 static struct sample_weight weight_of(const struct event_use *use, uint64_t period)
 {
+    period = use->scale > 0 ? (uint64_t)fmin((double)period * use->scale + 0.5, 0x1p62) : period;
     return (struct sample_weight){use->fixed_weight ? use->fixed_weight : period, (uint16_t)use->event, use->shown};
 }
 

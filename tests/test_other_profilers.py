@@ -1,0 +1,207 @@
+"""The files of bpftrace, bcc, DTrace, V8 and speedscope, and those that we refuse."""
+
+import json
+import re
+
+import pytest
+
+from support.judges import convert, speedscope_figures
+from support.tools import fold, need, perflame, report, tool
+
+
+def saved(tmp_path, content, name="input"):
+    (tmp_path / name).write_text(content if isinstance(content, str) else json.dumps(content))
+    return tmp_path / name
+
+
+def folded(path, *options):
+    return perflame("fold", path, *options).stdout.splitlines()
+
+
+BPFTRACE = """Attaching 2 probes...
+^C
+
+@calls: 7
+@cpu[
+    do_syscall_64+91
+    entry_SYSCALL_64_after_hwframe+118
+, 
+    write+20
+    main+97
+, web server]: 5
+@cpu[web server, 
+    write+20
+    main+97
+, 
+    do_syscall_64+91
+    entry_SYSCALL_64_after_hwframe+118
+]: 2
+@cpu[, 
+\t7f3a12 _ZN2ns3addEii+4 (/usr/lib/libns.so)
+\t7f3a99 0x7f3a99 (/usr/lib/libns.so)
+\t55aa01 main+12@/src/main.c:40 (/bin/app)
+, app]: 4
+@cpu[, , idle]: 1
+@waits[
+    sleep+3
+]: 900
+"""  # noqa: W291
+
+BCC = """Sampling at 49 Hertz of all threads by user + kernel stack... Hit Ctrl-C to end.
+^C
+    b'vfs_read'
+    b'entry_SYSCALL_64_after_hwframe'
+    --
+    read
+    main
+    -                web server (4711)
+        12
+
+    add
+    [unknown]
+    app [12]
+    3
+
+"""
+
+DTRACE = """dtrace: description 'profile-997 ' matched 1 probe
+CPU     ID                    FUNCTION:NAME
+  0  64091                        :tick-60s
+
+  bash
+              genunix`read+0x2a
+              unix`sys_syscall+0x17a
+
+              libc.so.1`_read+0x15
+              bash`0x4a10
+               30
+
+              bash`main+0x4a
+  zsh                                                  2
+
+              0x7fff1234
+              bash`main+0x4a
+                1
+"""
+
+READ = {
+    BPFTRACE: [
+        "app;main;[libns.so];ns::add(int, int) 4",
+        "idle;[no stack] 1",
+        "web server;main;write;entry_SYSCALL_64_after_hwframe;do_syscall_64 7",
+    ],
+    BCC: ["app;[unknown];add 3", "web server;main;read;entry_SYSCALL_64_after_hwframe;vfs_read 12"],
+    DTRACE: ["bash;[bash];_read;sys_syscall;read 30", "main;[0x7fff1234] 1", "zsh;main 2"],
+}
+
+
+@pytest.mark.parametrize("text", READ, ids=["bpftrace", "bcc", "dtrace"])
+@pytest.mark.parametrize("form", ["plain", "windows", "titled"])
+def test_the_stacks_of_tracers(tmp_path, text, form):
+    forms = {"plain": text, "windows": "\ufeff" + text.replace("\n", " \r\n"), "titled": f"$ sudo trace 5\n{text}\n\n"}
+    done = perflame("fold", saved(tmp_path, forms[form]))
+    assert done.stdout.splitlines() == READ[text] and "skipped" not in done.stderr
+
+
+def test_each_map_of_bpftrace_is_an_event(tmp_path):
+    path = saved(tmp_path, BPFTRACE)
+    assert "With --event it also has @waits" in perflame("fold", path).stderr
+    assert folded(path, "--event", "waits") == ["sleep 900"]
+    assert "It has @cpu, @waits" in perflame("fold", path, "--event", "other", status=(1, 2)).stderr
+    assert "app;main (/src/main.c:40);" in folded(path, "--lines")[0]
+
+
+@pytest.mark.parametrize("text", [BPFTRACE[: BPFTRACE.index(", app]")], BCC[: BCC.index("    3")]])
+def test_a_stack_that_is_cut_off_is_counted_as_skipped(tmp_path, text):
+    done = perflame("fold", saved(tmp_path, text))
+    assert [line.split(";")[0] for line in done.stdout.splitlines()] == [
+        "web server"
+    ] and "skipped 1 line" in done.stderr
+
+
+def test_a_profile_from_node_agrees_with_speedscope(tmp_path):
+    (tmp_path / "app.js").write_text(
+        "function spin(n) { let s = 0; for (let i = 0; i < n; i++) s += Math.sqrt(i); return s; }\n"
+        "function heavy() { return spin(9e7) + 1; }\nfunction light() { return spin(3e7) + 1; }\nheavy(); light();\n"
+    )
+    tool(need("node"), "--no-opt", "--cpu-prof", "--cpu-prof-name=app.cpuprofile", "app.js", cwd=tmp_path)
+    path = tmp_path / "app.cpuprofile"
+    content = json.loads(path.read_text())
+    ids = [node["id"] for node in content["nodes"] if node["callFrame"]["functionName"] == "spin"]
+    assert report(path, "--weight", "samples")["spin (app.js)"][0] == sum(
+        sample in ids for sample in content["samples"]
+    )
+    # speedscope puts the collector's time on top of the stack before it, and prints milliseconds or seconds.
+    theirs, ours = speedscope_figures(path)["spin"][0], report(path)["spin (app.js)"][0]
+    assert pytest.approx(theirs, abs=0.006) in (ours / 1e6, ours / 1e9)
+
+
+def node(number, name, *children, url=""):
+    return {"id": number, "callFrame": {"functionName": name, "url": url, "lineNumber": 6}, "children": children}
+
+
+def test_the_times_and_names_of_a_cpuprofile(tmp_path):
+    nodes = [node(1, "(root)", 2, 4), node(2, "", 3, url="file:///srv/a.js"), node(3, "f"), node(4, "(idle)")]
+    profile = {"samples": [3, 4, 2, 3, 3], "nodes": nodes, "startTime": 50, "timeDeltas": [1, 10, 20, -5, 45]}
+    done = perflame("fold", saved(tmp_path, profile))
+    assert (
+        done.stdout == "<anonymous> (a.js:7) 0\n<anonymous> (a.js:7);f 50000\n"
+        and "1 sample in which V8 was idle" in done.stderr
+    )
+    nodes[2]["children"] = [2]
+    assert "do not form a tree" in perflame("fold", saved(tmp_path, profile), status=1).stderr
+
+
+def speedscope(*profiles):
+    return {"shared": {"frames": [{"name": "a"}, {"name": "b"}]}, "profiles": profiles}
+
+
+def events(*moments):
+    listed = [{"type": kind, "frame": frame, "at": at} for kind, frame, at in moments]
+    return {"type": "evented", "name": "main", "unit": "milliseconds", "events": listed}
+
+
+def test_speedscope_files(tmp_path):
+    nested = events(("O", 0, 1), ("O", 1, 2), ("C", 1, 4.5), ("C", 0, 5), ("O", 1, 9), ("C", 1, 10))
+    assert folded(saved(tmp_path, speedscope(nested))) == ["main;a 1500000", "main;a;b 2500000", "main;b 1000000"]
+    sampled = {"type": "sampled", "name": "t", "unit": "none", "samples": [[0, 1], [], [0.0]], "weights": [2, 1, 0.25]}
+    assert folded(saved(tmp_path, speedscope(sampled))) == ["t;a 0.25", "t;a;b 2"]
+    for profiles, cause in (
+        ([events(("O", 0, 1), ("C", 1, 2))], "not the innermost open one"),
+        ([events(("O", 0, 2), ("C", 0, 1))], "out of order"),
+        ([events(("O", 0, 1))], "leaves a frame open"),
+        ([{**sampled, "samples": [[2]]}], "the number of a frame"),
+        ([nested, sampled], "Save them apart"),
+    ):
+        assert cause in perflame("fold", saved(tmp_path, speedscope(*profiles)), status=1).stderr
+
+
+def test_our_speedscope_files_read_back(known, record, tmp_path):
+    path = record(known, "split")
+    assert fold(convert([path], "speedscope", tmp_path / "out.json"), weight="period") == fold(path, weight="period")
+
+
+def test_whole_numbers_with_a_point_keep_a_firefox_profiles_unit(known, record, tmp_path):
+    path = convert([record(known, "split")], "firefox", tmp_path / "out.json")
+    again = json.loads(path.read_text(), parse_int=float)
+    assert re.search(r'"sampleWeight": \d+\.0', json.dumps(again))
+    assert fold(saved(tmp_path, again), weight="period") == fold(path, weight="period")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("# callgrind format\nevents: Ir\nfn=(1) f\n4 300\n+1 150\n* 600\n", "a callgrind profile"),
+        ("version: 1\nevents: Time Memory\nfn=f\n4 300 2\n", "Xdebug"),
+        ("Flat profile:\n 50.0 0.1 0.1 12\n", "gprof"),
+        ("# Samples: 2K\n# Overhead  Command\n 50.00%  app  worker 1\n", "perf report"),
+        ("heap profile: 1: 2 [3: 4] @ heap/512\n", "go tool pprof -proto"),
+        ("4 300\n+1 150\n* 600\n", "not a profile"),
+        ("cpu0 12 0 33 900\ncpu1 14 0 31 800\n", "not a profile"),
+        ("for (;;) x = 1\n" * 10 + "a line of source\n" * 25, "not a profile"),
+        ('{"traceEvents": []}', "a trace of Chrome's"),
+        ('{"head": {"callFrame": {}, "selfSize": 0, "children": []}}', "a heap profile of V8"),
+    ],
+)
+def test_a_foreign_file_is_refused_by_its_name(tmp_path, text, cause):
+    assert cause in perflame("fold", saved(tmp_path, text), status=1).stderr

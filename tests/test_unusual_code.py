@@ -1,0 +1,173 @@
+"""Code that lies in unusual places, or that its symbols and tables describe badly."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from support.binaries import functions
+from support.processes import PIPES
+from support.tools import BARE, PERFLAME, PROGRAMS, complete_share, doctor, fold, need, perflame, tool
+
+NO_ID = "-Wl,--build-id=none"
+
+
+@pytest.fixture(scope="module")
+def library(build):
+    return lambda leaf="library_leaf", *flags: build("moved_code.c", "-shared", "-fPIC", f"-DLEAF={leaf}", *flags)
+
+
+def share_of(path, *names):
+    return fold(path).through("repeats").share("main", "repeats", *names)
+
+
+@pytest.mark.parametrize("flags", [(), (NO_ID,)])
+@pytest.mark.parametrize("user", [False, True])
+def test_a_program_and_a_library_in_a_memfd(build, library, as_user, public_folder, flags, user):
+    program = shutil.copy(build("moved_code.c", *flags), public_folder / "program")
+    loaded = shutil.copy(library("library_leaf", *flags), public_folder / "library")
+    for scene, names in (
+        (("memfd-program", program), ["own_entry"]),
+        (("memfd-library", loaded), ["entry", "library_leaf"]),
+    ):
+        wrapper = as_user if user else ()
+        perflame(
+            "record", "--", program, *scene, wrapper=wrapper, program=public_folder / "perflame", cwd=public_folder
+        )
+        assert share_of(public_folder / "perf.data", *names) > 0.9
+
+
+def test_text_that_was_moved_to_anonymous_memory(build, library, ours, record):
+    program = build("moved_code.c")
+    assert share_of(ours(program, "moves-program"), "own_entry") > 0.9
+    assert share_of(record(program, "moves-program"), "own_entry") > 0.9
+    for flags in ((), (NO_ID,)):
+        assert share_of(ours(program, "moves-library", library("library_leaf", *flags)), "entry", "library_leaf") > 0.9
+
+
+@pytest.mark.parametrize("scene", ["moves-program", "moves-library"])
+def test_text_that_was_moved_before_we_attach(build, library, recorder, tmp_path, scene):
+    command = [build("moved_code.c"), scene, library()]
+    with subprocess.Popen(command, env={**BARE, "WAITS": "1"}, text=True, **PIPES) as program:
+        assert program.stdout.readline() == "ready\n"
+        with subprocess.Popen(
+            [PERFLAME, "record", "-p", str(program.pid)], cwd=tmp_path, env=BARE, text=True, **PIPES
+        ) as recording:
+            recording.stderr.readline()
+            program.communicate("\n", timeout=60)
+            recording.communicate(timeout=60)
+    assert share_of(tmp_path / "perf.data", "own_entry" if "program" in scene else "entry") > 0.9
+
+
+def test_other_code_in_the_place_of_a_library_does_not_get_its_names(build, library, ours, record):
+    for path in (way(build("moved_code.c"), "replaces-library", library()) for way in (ours, record)):
+        stacks = fold(path)
+        assert stacks.total() > 100 and not {"entry", "library_leaf"} & stacks.names()
+
+
+@pytest.mark.parametrize("outer", ["plain", "program"])
+def test_libraries_within_an_archive(build, library, ours, record, tmp_path, outer):
+    program = build("moved_code.c")
+    content, places = bytearray(program.read_bytes() if outer == "program" else b"an archive"), []
+    for leaf in ("first_leaf", "second_leaf"):
+        content += bytes(-len(content) % 4096)
+        places += [str(len(content)), str(functions(library(leaf))["entry"][0])]
+        content += library(leaf).read_bytes()
+    archive = tmp_path / "bundle"
+    archive.write_bytes(content)
+    paths = [way(program, "archive", archive, *places) for way in (record, ours)]
+    for path in [*paths, paths[1]]:
+        assert all(share_of(path, "entry", leaf) > 0.35 for leaf in ("first_leaf", "second_leaf"))
+        if path == paths[1]:
+            archive.unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize(("compiler", "linker"), [("clang", "lld"), ("gcc", "gold"), ("g++", "mold")])
+def test_folded_functions_get_the_name_that_their_call_has_or_else_all(build, ours, tmp_path, compiler, linker):
+    program = build("folded.c", "-ffunction-sections", f"-fuse-ld={linker}", "-Wl,--icf=all", compiler=compiler)
+    suffix = "()" if compiler == "g++" else ""
+    every = " | ".join(f"{name}{suffix}" for name in ("a_never_called", "called_by_left", "called_by_right"))
+
+    def callees(stacks, caller):
+        stacks = stacks.through(caller + suffix)
+        return {stack[stack.index(caller + suffix) + 1] for stack in stacks if "called" in "".join(stack)}
+
+    stacks = fold(ours(program))
+    assert [callees(stacks, caller) for caller in ("left", "right", "indirect")] == [
+        {f"called_by_left{suffix}"},
+        {f"called_by_right{suffix}"},
+        {every},
+    ]
+    tool("strip", "--strip-debug", "-o", tmp_path / "bare", program)
+    assert callees(fold(ours(tmp_path / "bare")), "left") == {every}
+
+
+def test_a_symbol_without_a_size_names_its_own_code_and_no_more(ours, tmp_path):
+    tool("gcc", "-shared", "-s", PROGRAMS / "unsized.s", "-o", tmp_path / "libunsized.so")
+    (tmp_path / "main.c").write_text(
+        "#include <time.h>\nvoid unsized(void), calls_hidden(void);\n"
+        "int main(void) { while (clock() < 300000) unsized(), calls_hidden(); }\n"
+    )
+    tool("gcc", "main.c", tmp_path / "libunsized.so", cwd=tmp_path)
+    stacks = fold(ours(tmp_path / "a.out"))
+    assert stacks.share("main", "unsized") > 0.3 and stacks.share("calls_hidden", "[libunsized.so]") > 0.3
+    assert not stacks.through("calls_hidden", "unsized")
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags"),
+    [
+        ("gcc", ("-fuse-ld=mold",)),
+        ("i686-linux-gnu-gcc", ("-pie", "-fPIE")),
+        ("i686-linux-gnu-gcc", ("-no-pie", "-fno-PIE")),
+        ("i686-linux-gnu-gcc", ("-fcf-protection", "-Wl,-z,ibtplt")),
+    ],
+)
+def test_stubs_and_the_vdso(build, ours, compiler, flags):
+    path = ours(build("stubs.c", "-fno-builtin", *flags, compiler=need(compiler)), options=("-F", "3999"))
+    stacks = fold(path)
+    in_stubs = stacks.where(lambda stack: stack[-1] in ("abs@plt", "labs@plt"))
+    assert in_stubs.total() > 10 and in_stubs.share("main", "calls_stub") == 1
+    assert stacks.share(".plt") + stacks.share(".plt.sec") + stacks.share("[vdso]") < 0.01
+    assert stacks.through("main", "asks_time").total() > 100 and complete_share(path) >= 0.99
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags"), [("gcc", ("-DWITH_GMP", "-Wl,--no-as-needed", "-lgmp")), ("musl-gcc", ("-static",))]
+)
+def test_libraries_without_cfi(build, ours, compiler, flags):
+    stacks = fold(ours(build("libraries.c", "-fno-builtin", *flags, compiler=need(compiler))))
+    assert stacks.share("[truncated]") <= 0.01
+    whole = stacks.through("main")
+    # Each of the two calls its own part of the library.
+    only = {"first": ("__gmpz_fac_ui", "__gmpz_gcd", "compare"), "second": ("__gmpz_powm", "snprintf", "strtod")}
+    for caller, callees in only.items():
+        assert whole.share("main", caller) > 0.1
+        assert all(
+            whole.through(callee).total() == whole.through(callee).through("main", caller).total() for callee in callees
+        )
+    assert {stack[stack.index("main") + 1] for stack in whole if stack[-1] != "main"} <= {*only, "cpu_milliseconds"}
+
+
+def test_a_file_that_exists_is_not_called_missing(known, record, tmp_path, as_user, public_folder, root):
+    program = tmp_path / "known"
+    shutil.copy(known, program)
+    path = shutil.copy(record(program, "split"), public_folder)
+    public_folder.joinpath("perf.data").chmod(0o644)
+    options = {"wrapper": as_user, "program": public_folder / "perflame"}
+    assert f"{program} cannot be used: permission denied. Read the recording as" in fold(path, **options).warnings
+    program.unlink()
+    assert f"{program} was not found" in fold(path).warnings
+
+
+def test_every_command_names_the_package_with_the_debug_info(ours):
+    path = ours("sh", "-c", "head -c 100M /dev/zero | sha256sum")
+    advice = "sudo apt install coreutils-dbgsym"
+    assert doctor(path)["remedies"][0]["command"] == advice and advice in perflame("report", path).stderr
+    assert advice in perflame("flame", path, "--hide", "^[^[]", "--source", "-o", path.with_suffix(".html")).stderr
+
+
+def test_nobody_is_told_to_rebuild_node(record, tmp_path):
+    node = shutil.copy(need("node"), tmp_path)
+    findings = doctor(record(node, "-e", "for (let i = 0; i < 3e5; i++) JSON.stringify([i])", graph="fp"))["remedies"]
+    assert findings and "FLAGS" not in str(findings)
