@@ -195,7 +195,7 @@ def test_json_as_editors_save_it(small, tmp_path):
         ('{"meta":' + "[" * 100_000, "column 136: it is nested too deeply"),
         ("[" * 100_000, "column 129: it is nested too deeply"),
         ('# saved today\n{"meta": {}}', "other text stands above its JSON"),
-        ('{"traceEvents": []}', "it is JSON, but not a Firefox or Gecko profile"),
+        ('{"other": []}', "it is JSON of another kind"),
         ('{"meta": {"version": 27}, "threads": []}', "it has no samples"),
         ('{"meta": {"version": 27}, "threads": [{}]}', "column 39: this object lacks the table frameTable"),
     ],

@@ -82,7 +82,9 @@ def compare(program, folder, oracle=None):
         assert [frame[1:] for frame in ours] == [frame[1:] for frame in theirs], hex(address)
         # Of several symbols for one function, we choose the most public and LLVM the last.
         outer = [theirs[0][0], *aliases[max(start for start in aliases if start <= address)]]
-        assert any(same_name(ours[0][0], symbol, names) for symbol in outer), (hex(address), ours[0], outer)
+        # Of functions that were folded into one, we name several and LLVM one.
+        for name in re.sub(r" \| \d+ more$", "", ours[0][0]).split(" | "):
+            assert any(same_name(name, symbol, names) for symbol in outer), (hex(address), ours[0], outer)
         for (name, *_), (symbol, *_) in zip(ours[1:], theirs[1:], strict=True):
             assert same_name(name, symbol, names), (hex(address), name, symbol)
     assert sum(len(frames) > 1 for frames in expected) > ADDRESSES / 10

@@ -107,10 +107,11 @@ uint32_t tasks_file_mapping_under(const struct tasks *tasks, const struct task_c
 // version says that the recorder has found other code there.
 static bool is_moved_program(const struct tasks *tasks, const struct task_change *change)
 {
-    enum { HUGE_PAGE = 2 << 20 };
+    enum { PAGE = 4096, HUGE_PAGE = 2 << 20 };
     uint32_t covered = file_version_tag(change->map.generation) ? NONE : tasks_file_mapping_under(tasks, change);
     const struct mapping *program = covered == NONE ? NULL : &tasks->mappings.items[covered];
-    return program && program->is_program && change->map.start >= program->start / HUGE_PAGE * HUGE_PAGE &&
+    return program && program->is_program && change->map.size % PAGE == 0 &&
+           change->map.start >= program->start / HUGE_PAGE * HUGE_PAGE &&
            (change->map.start + change->map.size - 1) / HUGE_PAGE <= (program->end - 1) / HUGE_PAGE;
 }
 

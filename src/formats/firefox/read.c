@@ -222,8 +222,11 @@ static void read_meta(struct firefox_reader *reader, const struct json_object *m
 static void read_profile(struct exchange *exchange)
 {
     struct firefox_reader reader = {.exchange = exchange};
-    struct json_object root = exchange_parse_json(exchange, &reader.arena),
-                       meta = json_object_of(json_get(&root, "meta"), &reader.arena);
+    struct json_object root = exchange_parse_json(exchange, &reader.arena);
+    if (json_starts_with(json_get(&root, "profile"),
+                         '{')) // Firefox's DevTools have saved it within their own recording.
+        root = json_object_of(json_get(&root, "profile"), &reader.arena);
+    struct json_object meta = json_object_of(json_get(&root, "meta"), &reader.arena);
     read_meta(&reader, &meta);
     enum json_format format = json_format_of(exchange->input->files.items[0].bytes);
     double version = json_number_of(json_get(&meta, "preprocessedProfileVersion"));
