@@ -6,7 +6,8 @@
 
 struct copier {
     struct profile *both;
-    const struct profile *source, *other;
+    const struct profile *source;
+    const comparison_input_vector *inputs; // of both sides
     text_buffer text;
 };
 
@@ -30,6 +31,15 @@ static bool has_build(const struct profile *profile, const char *build_id)
     return false;
 }
 
+static bool all_have_build(const comparison_input_vector inputs[SIDE_COUNT], const char *build_id)
+{
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        for_each (input, &inputs[side])
+            if (!has_build(input->profile, build_id))
+                return false;
+    return true;
+}
+
 // In one and the same binary, the address of a function without a name is as good as a name.
 static uint32_t *copy_frames(struct copier *copier)
 {
@@ -41,7 +51,7 @@ static uint32_t *copy_frames(struct copier *copier)
         struct module_key key = {.path = normalized_string(copier, source->modules.items[i].name)};
         modules[i] = table_intern(&both->modules, &key);
         both->modules.items[modules[i]].name = key.path;
-        is_same[i] = has_build(copier->other, profile_text(source, source->modules.items[i].key.build_id));
+        is_same[i] = all_have_build(copier->inputs, profile_text(source, source->modules.items[i].key.build_id));
     }
     uint32_t *frames = allocate(source->frames.count, sizeof *frames);
     for (size_t i = 0; i < source->frames.count; i++) {
@@ -71,11 +81,11 @@ static uint32_t thread_named(struct profile *both, const char *name)
     return table_intern(&both->threads, &(struct thread){.name = root_string(both, plain)});
 }
 
-// Folded stacks may have their threads' names as roots, which only the threads of the other side can tell.
+// Folded stacks may have their threads' names as roots, which only the threads of another input can tell.
 // Gives the thread of each stack, to free(), or NULL if most of the weight has other roots.
 static uint32_t *threads_at_roots(const struct profile *folded, const struct profile *other, struct profile *both)
 {
-    if (!is_folded(folded) || is_folded(other))
+    if (!is_folded(folded) || !other)
         return NULL;
     for_each (thread, &other->threads)
         thread_named(both, profile_text(other, thread->name));
@@ -143,54 +153,129 @@ static uint64_t guess_period(struct comparison_input input)
     return period >= SHORTEST_PERIOD ? period : 0;
 }
 
-static void copy_side(struct comparison *comparison, const struct comparison_input inputs[SIDE_COUNT], enum side side,
-                      uint32_t *const root_threads[SIDE_COUNT])
+// Says what stands at the roots of the merged stacks.
+struct roots {
+    VECTOR(uint32_t *) threads; // by input: see threads_at_roots()
+    bool are_folded;            // some input has its threads as root frames
+    bool lack_threads;          // some input has no threads at all, so none keeps them
+};
+
+static struct roots find_roots(const comparison_input_vector inputs[SIDE_COUNT], struct profile *both)
 {
-    struct profile *both = &comparison->both;
-    const struct profile *source = inputs[side].profile;
-    enum side other = side == BEFORE ? AFTER : BEFORE;
-    struct copier copier = {both, source, inputs[other].profile, {0}};
-    const uint32_t *roots = root_threads[side];
-    AUTO_FREE uint32_t *stacks = copy_stacks(&copier, roots),
-                       *threads = allocate(source->threads.count, sizeof *threads);
-    bool has_threads = !is_folded(copier.other) || root_threads[other]; // on both sides or on neither
+    const struct profile *threaded = NULL;
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        for_each (input, &inputs[side])
+            threaded = is_folded(input->profile) ? threaded : input->profile;
+    struct roots roots = {0};
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        for_each (input, &inputs[side]) {
+            uint32_t *threads = threads_at_roots(input->profile, threaded, both);
+            vector_push(&roots.threads, threads);
+            roots.are_folded |= threads != NULL;
+            roots.lack_threads |= !threads && is_folded(input->profile);
+        }
+    }
+    return roots;
+}
+
+// Says what the stacks and threads of one input have become.
+struct translation {
+    const uint32_t *stacks, *threads;
+    const uint32_t *root_threads; // by stack; may be NULL
+    uint32_t event;
+    uint64_t period;
+};
+
+static void add_repeat(struct comparison *comparison, enum side side, const struct translation *translation,
+                       const struct sample_group *group)
+{
+    struct design *design = &comparison->design;
+    size_t number = (size_t)design->repeat_counts[side]++ * SIDE_COUNT + side;
+    while (design->repeats.count <= number)
+        vector_push(&design->repeats, (struct repeat){0});
+    design->runs[side] += design->repeats.items[number].runs = group->runs;
+    for_each (sample, &group->samples) {
+        if (translation->event != NONE && sample->key.event != translation->event)
+            continue;
+        struct sample copy = {{.stack = translation->stacks[sample->key.stack],
+                               .thread = translation->threads[sample->key.thread],
+                               .event = (uint16_t)side},
+                              sample->amount};
+        if (translation->root_threads && sample->key.stack != EMPTY_STACK)
+            copy.key.thread = translation->root_threads[sample->key.stack];
+        if (translation->period)
+            copy.amount.count = MAX(copy.amount.count / translation->period, 1);
+        amount_add(&comparison->all.sides[side], copy.amount);
+        amount_add(&design->repeats.items[number].all, copy.amount);
+        profile_add_sample(&comparison->both, copy);
+        copy.key.event = (uint16_t)number;
+        profile_add_sample(&comparison->by_repeat, copy);
+    }
+}
+
+static uint32_t *copy_threads(const struct copier *copier, const struct roots *roots)
+{
+    const struct profile *source = copier->source;
+    struct profile *both = copier->both;
+    uint32_t *threads = allocate(source->threads.count, sizeof *threads);
     for (size_t i = 0; i < source->threads.count; i++) {
-        const char *name = has_threads ? profile_text(source, source->threads.items[i].name) : "";
-        threads[i] = roots || root_threads[other]
+        const char *name = roots->lack_threads ? "" : profile_text(source, source->threads.items[i].name);
+        threads[i] = roots->are_folded
                          ? thread_named(both, name)
                          : table_intern(&both->threads, &(struct thread){.name = root_string(both, name)});
     }
-    uint64_t period = comparison->guessed_periods[side] = is_folded(source) ? guess_period(inputs[side]) : 0;
-    for_each (sample, &source->samples) {
-        if (inputs[side].event != NONE && sample->key.event != inputs[side].event)
-            continue;
-        struct sample copy = {
-            {.stack = stacks[sample->key.stack], .thread = threads[sample->key.thread], .event = (uint16_t)side},
-            sample->amount};
-        if (roots && sample->key.stack != EMPTY_STACK)
-            copy.key.thread = roots[sample->key.stack];
-        copy.amount.count = period ? MAX(copy.amount.count / period, 1) : copy.amount.count;
-        amount_add(&comparison->all.sides[side], copy.amount);
-        profile_add_sample(both, copy);
-    }
-    vector_free(&copier.text);
+    return threads;
 }
 
-void comparison_build(struct comparison *comparison, const struct comparison_input inputs[SIDE_COUNT])
+static void add_input(struct comparison *comparison, enum side side, const struct comparison_input *input,
+                      struct translation translation)
 {
-    *comparison = (struct comparison){0};
-    profile_init(&comparison->both);
-    const struct profile *before = inputs[BEFORE].profile;
-    comparison->both.unit = unit_parse(&comparison->both.strings, profile_text(before, before->unit.name));
-    uint32_t *root_threads[SIDE_COUNT] = {threads_at_roots(before, inputs[AFTER].profile, &comparison->both),
-                                          threads_at_roots(inputs[AFTER].profile, before, &comparison->both)};
-    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
-        copy_side(comparison, inputs, side, root_threads);
-    free(root_threads[BEFORE]);
-    free(root_threads[AFTER]);
+    const struct profile *source = input->profile;
+    translation.event = input->event;
+    translation.period = is_folded(source) ? guess_period(*input) : 0;
+    comparison->guessed_periods[side] = MAX(comparison->guessed_periods[side], translation.period);
+    for_each (group, &input->groups)
+        add_repeat(comparison, side, &translation, group);
+    if (!input->groups.count)
+        add_repeat(comparison, side, &translation,
+                   &(struct sample_group){{.items = source->samples.items, .count = source->samples.count}, 1});
+}
+
+void comparison_build(struct comparison *comparison, const comparison_input_vector inputs[SIDE_COUNT], bool is_paired)
+{
+    *comparison = (struct comparison){.design.is_paired = is_paired};
+    struct profile *both = &comparison->both;
+    profile_init(both);
+    const struct profile *first = inputs[BEFORE].items[0].profile;
+    both->unit = unit_parse(&both->strings, profile_text(first, first->unit.name));
+    struct roots roots = find_roots(inputs, both);
+    size_t number = 0;
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        for_each (input, &inputs[side]) {
+            struct copier copier = {both, input->profile, inputs, {0}};
+            AUTO_FREE uint32_t *root_threads = roots.threads.items[number++];
+            AUTO_FREE uint32_t *stacks = copy_stacks(&copier, root_threads), *threads = copy_threads(&copier, &roots);
+            add_input(comparison, side, input,
+                      (struct translation){.stacks = stacks, .threads = threads, .root_threads = root_threads});
+            vector_free(&copier.text);
+        }
+    }
+    vector_free(&roots.threads);
+    __typeof__(both->samples) by_repeat = comparison->by_repeat.samples;
+    comparison->by_repeat = *both;
+    comparison->by_repeat.samples = by_repeat;
 }
 
 void comparison_free(struct comparison *comparison)
 {
+    table_free(&comparison->by_repeat.samples);
+    vector_free(&comparison->design.repeats);
     profile_free(&comparison->both);
+}
+
+void sample_groups_free(sample_group_vector *groups)
+{
+    for_each (group, groups)
+        vector_free(&group->samples);
+    vector_free(groups);
 }

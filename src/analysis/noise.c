@@ -1,31 +1,91 @@
 #include "analysis/noise.h"
 
+#include "analysis/distributions.h"
+
 #include <math.h>
 
 // The chance that two profiles of the same thing get any mark.
 #define FALSE_ALARMS 0.01
-// How much a function's true cost differs between runs, as a standard deviation, however long they are.
-#define RUN_TO_RUN 0.015
-// Small functions differ by more. A run is as if it had drawn only this many samples of what the code costs.
-#define WORTH_OF_A_RUN 15000
-// The same for the kernel's, as a part of the whole: interrupts and page faults depend on what else the machine does.
-#define KERNEL_RUN_TO_RUN 0.003
-// Where most things differ by more than this, they have changed.
-#define GREATEST_DISPERSION 3
-#define CHI_SQUARE_MEDIAN 0.455
 
-enum { FEWEST_SAMPLES = 10, FEWEST_SAMPLES_TO_FIT = 30, FEWEST_PAIRS_TO_FIT = 20 };
+// Counts below this are too far from normal for any of the tests.
+enum { FEWEST_SAMPLES = 10 };
 
 static double ratio(uint64_t part, uint64_t whole)
 {
     return whole ? (double)part / (double)whole : 0;
 }
 
+double cost_per_run(const struct design *design, struct amount_pair pair, enum side side)
+{
+    return ratio(pair.sides[side].weight, design->runs[side]);
+}
+
+// Returns what a weight of 1 on this side adds to a change.
+static double scale_of(const struct noise_model *noise, enum side side)
+{
+    const uint32_t *runs = noise->design->runs;
+    return noise->absolute ? ratio(runs[BEFORE], runs[side]) * ratio(1, noise->all.sides[BEFORE].weight)
+                           : ratio(1, noise->all.sides[side].weight);
+}
+
+static double share_of(const struct noise_model *noise, struct amount_pair pair, enum side side)
+{
+    return ratio(pair.sides[side].weight, noise->all.sides[side].weight);
+}
+
 double noise_model_change(const struct noise_model *noise, struct amount_pair pair)
 {
-    const struct amount *all = noise->all.sides;
-    return ratio(pair.sides[AFTER].weight, all[noise->absolute ? BEFORE : AFTER].weight) -
-           ratio(pair.sides[BEFORE].weight, all[BEFORE].weight);
+    if (!noise->absolute)
+        return share_of(noise, pair, AFTER) - share_of(noise, pair, BEFORE);
+    double whole = cost_per_run(noise->design, noise->all, BEFORE);
+    return whole > 0 ? (cost_per_run(noise->design, pair, AFTER) - cost_per_run(noise->design, pair, BEFORE)) / whole
+                     : 0;
+}
+
+static double mean_share(const struct noise_model *noise, struct amount_pair pair)
+{
+    return (share_of(noise, pair, BEFORE) + share_of(noise, pair, AFTER)) / SIDE_COUNT;
+}
+
+// The pair's weight in the Bonferroni correction. Large functions matter more, and small ones fluctuate more.
+static double test_weight_of(const struct noise_model *noise, struct amount_pair pair)
+{
+    double share = mean_share(noise, pair);
+    return noise->absolute ? share : share * (1 - share);
+}
+
+static bool is_testable(struct amount_pair pair)
+{
+    return pair.sides[BEFORE].count + pair.sides[AFTER].count >= FEWEST_SAMPLES;
+}
+
+static double level_of(const struct noise_model *noise, struct amount_pair pair)
+{
+    double weight = test_weight_of(noise, pair);
+    return weight > 0 ? FALSE_ALARMS * weight / MAX(noise->test_weights, weight) : 0;
+}
+
+struct noise_model noise_model_begin(struct amount_pair all, const struct design *design, bool absolute)
+{
+    return (struct noise_model){.all = all, .design = design, .absolute = absolute};
+}
+
+void noise_model_add_test(struct noise_model *noise, struct amount_pair pair)
+{
+    noise->test_weights += is_testable(pair) ? test_weight_of(noise, pair) : 0;
+}
+
+// The noise of sampling, for one recording a side.
+
+// Weight that comes in few heavy samples is less certain than its size suggests. Returns the factor on its variance.
+static double heaviness_of(const struct noise_model *noise, struct amount_pair pair)
+{
+    double share = mean_share(noise, pair), count_share = 0;
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        count_share += ratio(pair.sides[side].count, noise->all.sides[side].count) / SIDE_COUNT;
+    double own = count_share > 0 ? share / count_share : 1;
+    double rest = count_share < 1 ? (1 - share) / (1 - count_share) : 1;
+    return fmax(noise->absolute ? own : (1 - share) * own + share * rest, 1);
 }
 
 // The G statistic of two counts that should be in the proportion of `sizes`.
@@ -37,69 +97,104 @@ static double deviance(const double counts[SIDE_COUNT], const double sizes[SIDE_
     return sum;
 }
 
-// Chi-square with one degree of freedom where nothing has changed.
-static double statistic_of(const struct noise_model *noise, struct amount_pair pair)
+static double chance_by_sampling(const struct noise_model *noise, struct amount_pair pair)
 {
-    double inside[SIDE_COUNT], outside[SIDE_COUNT], sizes[SIDE_COUNT], share = 0, count_share = 0;
+    double inside[SIDE_COUNT], outside[SIDE_COUNT], sizes[SIDE_COUNT];
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         struct amount all = noise->all.sides[side];
-        double own_share = ratio(pair.sides[side].weight, all.weight);
-        inside[side] = own_share * (double)all.count;
+        inside[side] = share_of(noise, pair, side) * (double)all.count;
         outside[side] = (double)all.count - inside[side];
-        sizes[side] = noise->absolute ? ratio(all.count, all.weight) : (double)all.count;
-        share += own_share / SIDE_COUNT;
-        count_share += ratio(pair.sides[side].count, all.count) / SIDE_COUNT;
+        sizes[side] = noise->absolute ? ratio(all.count, all.weight) * noise->design->runs[side] : (double)all.count;
+        if (sizes[side] <= 0)
+            return 1;
     }
-    if (share <= 0 || count_share <= 0 || sizes[BEFORE] <= 0 || sizes[AFTER] <= 0 || (share >= 1 && !noise->absolute))
-        return 0;
-    // Weight that comes in few heavy samples is less certain than its size suggests.
-    double heaviness = share / count_share, rest_heaviness = count_share < 1 ? (1 - share) / (1 - count_share) : 1;
-    double variance = noise->absolute ? heaviness : (1 - share) * heaviness + share * rest_heaviness;
-    double samples = 2 / (1 / (double)noise->all.sides[BEFORE].count + 1 / (double)noise->all.sides[AFTER].count);
-    double spread = share * (noise->absolute ? 1 : 1 - share);
-    double drift = hypot(RUN_TO_RUN * spread, pair.is_kernel ? KERNEL_RUN_TO_RUN : 0);
-    variance = MAX(variance, 1) + samples / WORTH_OF_A_RUN + drift * drift / (spread / samples);
-    return (deviance(inside, sizes) + (noise->absolute ? 0 : deviance(outside, sizes))) / variance;
+    double statistic = deviance(inside, sizes) + (noise->absolute ? 0 : deviance(outside, sizes));
+    return erfc(sqrt(fmax(statistic, 0) / heaviness_of(noise, pair) / 2));
 }
 
-static uint64_t samples_of(struct amount_pair pair)
+static double error_by_sampling(const struct noise_model *noise, struct amount_pair pair)
 {
-    return pair.sides[BEFORE].count + pair.sides[AFTER].count;
+    double variance = 0;
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        struct amount all = noise->all.sides[side];
+        double share = share_of(noise, pair, side), whole = (double)all.weight * scale_of(noise, side);
+        variance += whole * whole * share * (noise->absolute ? 1 : 1 - share) * ratio(1, all.count);
+    }
+    return sqrt(variance * heaviness_of(noise, pair));
 }
 
-// The pair's weight in the Bonferroni correction. Large functions matter more, and small ones fluctuate more.
-static double test_weight_of(const struct noise_model *noise, struct amount_pair pair, bool absolute)
+// The noise between repeats, which includes that of sampling.
+
+// Repeats differ in size, so this is the residual of a ratio estimator.
+void noise_model_add_repeat(const struct noise_model *noise, struct amount_pair *pair, size_t number, uint64_t weight)
 {
-    double share = 0;
+    const struct repeat *repeat = &noise->design->repeats.items[number];
+    enum side side = side_of_repeat(number);
+    double part = noise->absolute ? ratio(repeat->runs, noise->design->runs[side])
+                                  : ratio(repeat->all.weight, noise->all.sides[side].weight);
+    double residual = ((double)weight - part * (double)pair->sides[side].weight) * scale_of(noise, side);
+    pair->residuals.squares[side] += residual * residual;
+    pair->residuals.products += side == AFTER ? residual * pair->residuals.last : 0;
+    pair->residuals.last = residual;
+}
+
+struct standard_error {
+    double value;
+    size_t freedom;
+};
+
+// Repeats can agree exactly by luck, but none is known to better than a sample.
+static double least_variance(const struct noise_model *noise, enum side side)
+{
+    double sample = ratio(noise->all.sides[side].weight, noise->all.sides[side].count) * scale_of(noise, side);
+    return sample * sample * noise->design->repeat_counts[side];
+}
+
+static struct standard_error error_between_repeats(const struct noise_model *noise, struct amount_pair pair)
+{
+    const uint32_t *counts = noise->design->repeat_counts;
+    const double *squares = pair.residuals.squares;
+    if (noise->design->is_paired) {
+        double variance = (squares[BEFORE] + squares[AFTER] - 2 * pair.residuals.products) *
+                          ratio(counts[BEFORE], counts[BEFORE] - 1);
+        return (struct standard_error){sqrt(fmax(variance, least_variance(noise, BEFORE))), counts[BEFORE] - 1};
+    }
+    double variances[SIDE_COUNT], sum = 0, spread = 0;
     for (enum side side = BEFORE; side < SIDE_COUNT; side++)
-        share += ratio(pair.sides[side].weight, noise->all.sides[side].weight) / SIDE_COUNT;
-    return samples_of(pair) < FEWEST_SAMPLES ? 0 : absolute ? share : share * (1 - share);
-}
-
-static int compare_doubles(const void *a, const void *b)
-{
-    return COMPARE(*(const double *)a, *(const double *)b);
-}
-
-struct noise_model noise_model_fit(struct amount_pair all, bool absolute, const struct amount_pair *pairs, size_t count)
-{
-    // By shares in either case, for a slowdown of everything is no noise.
-    struct noise_model noise = {.all = all, .dispersion = 1};
-    AUTO_FREE VECTOR(double) statistics = {0};
-    for (size_t i = 0; i < count; i++) {
-        noise.test_weights += test_weight_of(&noise, pairs[i], absolute);
-        if (samples_of(pairs[i]) >= FEWEST_SAMPLES_TO_FIT)
-            vector_push(&statistics, statistic_of(&noise, pairs[i]));
+        sum += variances[side] =
+            fmax(squares[side] * ratio(counts[side], counts[side] - 1), least_variance(noise, side));
+    // A lone recording is taken to vary as those of the other side do.
+    if (counts[BEFORE] == 1 || counts[AFTER] == 1) {
+        enum side many = counts[BEFORE] == 1 ? AFTER : BEFORE;
+        return (struct standard_error){sqrt(sum + variances[many] * counts[many]), counts[many] - 1};
     }
-    vector_sort(&statistics, compare_doubles);
-    if (statistics.count >= FEWEST_PAIRS_TO_FIT)
-        noise.dispersion = MIN(MAX(1, statistics.items[statistics.count / 2] / CHI_SQUARE_MEDIAN), GREATEST_DISPERSION);
-    noise.absolute = absolute;
-    return noise;
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        spread += variances[side] * variances[side] / (counts[side] - 1);
+    // The degrees of freedom are Welch's.
+    return (struct standard_error){sqrt(sum), (size_t)lround(fmax(sum * sum / spread, 1))};
+}
+
+double noise_model_margin(const struct noise_model *noise, struct amount_pair pair)
+{
+    double level = level_of(noise, pair);
+    if (level <= 0) // The pair is nothing, or a share of 100% on both sides.
+        return 0;
+    if (!design_has_repeats(noise->design))
+        return noise->design->is_paired ? INFINITY : normal_quantile(level) * error_by_sampling(noise, pair);
+    struct standard_error error = error_between_repeats(noise, pair);
+    return error.value * (noise->design->is_paired ? anytime_student_quantile(level, error.freedom + 1)
+                                                   : student_quantile(level, error.freedom));
 }
 
 bool noise_model_is_significant(const struct noise_model *noise, struct amount_pair pair)
 {
-    double chance = erfc(sqrt(MAX(statistic_of(noise, pair), 0) / noise->dispersion / 2));
-    return chance * noise->test_weights < FALSE_ALARMS * test_weight_of(noise, pair, noise->absolute);
+    double level = level_of(noise, pair), change = noise_model_change(noise, pair);
+    if (!is_testable(pair) || level <= 0)
+        return false;
+    if (noise->design->is_paired)
+        return fabs(change) > noise_model_margin(noise, pair);
+    if (!design_has_repeats(noise->design))
+        return chance_by_sampling(noise, pair) < level;
+    struct standard_error error = error_between_repeats(noise, pair);
+    return student_tail(change / error.value, error.freedom) < level;
 }

@@ -3,13 +3,20 @@
 
 #include "profile/profile.h"
 
-// Returns a profile with the samples for which `keeps` is true. All its other tables are borrowed, so free it with
+// Returns a profile to which samples can be added. All its other tables are borrowed, so free it with
 // profile_subset_free() and never with profile_free().
-static inline struct profile profile_subset(const struct profile *profile,
-                                            bool (*keeps)(const struct sample *sample, uint32_t key), uint32_t key)
+static inline struct profile profile_without_samples(const struct profile *profile)
 {
     struct profile subset = *profile;
     memset(&subset.samples, 0, sizeof subset.samples);
+    return subset;
+}
+
+// Returns such a profile with the samples for which `keeps` is true.
+static inline struct profile profile_subset(const struct profile *profile,
+                                            bool (*keeps)(const struct sample *sample, uint32_t key), uint32_t key)
+{
+    struct profile subset = profile_without_samples(profile);
     for_each (sample, &profile->samples)
         if (keeps(sample, key))
             profile_add_sample(&subset, *sample);

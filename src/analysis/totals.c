@@ -47,11 +47,8 @@ static uint32_t frame_row(struct totals_builder *builder, const struct profile *
 static void add_frames(struct totals_builder *builder, const struct profile *profile, enum breakdown by)
 {
     AUTO_FREE uint32_t *rows = allocate(profile->frames.count, sizeof *rows);
-    for (size_t i = 0; i < profile->frames.count; i++) {
+    for (size_t i = 0; i < profile->frames.count; i++)
         rows[i] = frame_row(builder, profile, &profile->frames.items[i], by);
-        if (rows[i] != NONE)
-            builder->totals->rows.items[rows[i]].is_kernel |= profile->frames.items[i].kind == FRAME_KERNEL;
-    }
     AUTO_FREE struct cost *costs = cost_by_row(profile, rows, builder->totals->rows.count);
     for (size_t i = 0; i < builder->totals->rows.count; i++)
         builder->totals->rows.items[i].cost = costs[i];

@@ -10,7 +10,6 @@ struct total {
     const char *name;
     const char *within; // a function's module or a line's function, else ""
     struct cost cost;
-    bool is_kernel;
 };
 
 struct totals {

@@ -132,6 +132,7 @@ int execute_command(const struct command *command, int count, char **arguments)
     vector_free(&settings.viewer.source_folders);
     vector_free(&settings.diff.labels[BEFORE]);
     vector_free(&settings.diff.labels[AFTER]);
+    vector_free(&settings.compare.preparations);
     filter_free(&settings.filter);
     vector_free(&settings.record.events);
     vector_free(&settings.record.command_line);

@@ -77,6 +77,8 @@ int main(int count, char **arguments)
     const char *name = arguments[1];
     if (equal_strings(name, "--version"))
         return print_version();
+    if (equal_strings(name, SUBPROCESS_NAME))
+        return execute_command(&trial_runner_command, count - 1, arguments + 1);
     const struct command *command =
         find_command(equal_strings(name, "--help") || equal_strings(name, "-h") ? "help" : name);
     return command ? pass_on_interrupt(execute_command(command, count - 1, arguments + 1))

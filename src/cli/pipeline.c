@@ -56,6 +56,7 @@ static struct fetch_detail detail_shown(const struct settings *settings)
         .threads = threads,
         .threads_of_few = (settings->load.timeline || settings->load.addresses) && !settings->query.group,
         .lines = settings->labels.lines || by == BY_LINE,
+        .repeat_sizes = settings->diff.repeat_sizes,
     };
 }
 

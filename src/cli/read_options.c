@@ -1,6 +1,7 @@
 #include "cli/read_options.h"
 
 #include "base/parallel.h"
+#include "cli/messages.h"
 #include "cli/values.h"
 #include "pt/decode.h"
 
@@ -176,9 +177,14 @@ TAKE(take_limit)
 
 void settle_table_options(struct settings *settings, size_t rows_for_people)
 {
-    if (!settings->has_limit && settings->report.format == FORMAT_TABLE)
+    if (!settings->has_limit && (settings->report.format == FORMAT_TABLE || settings->report.format == FORMAT_MARKDOWN))
         settings->report.limit = rows_for_people;
     if (settings->labels.lines && settings->report.by == BY_FUNCTION)
         settings->report.by = BY_LINE;
     settings->load.lines = settings->report.by == BY_LINE;
+}
+
+int trouble_status(const struct settings *settings)
+{
+    return settings->diff.threshold.is_given ? EXIT_USAGE : EXIT_FAILED;
 }

@@ -14,3 +14,6 @@ TAKE(take_limit);
 
 // Limits a table for people to this many rows unless --limit was given, and makes --lines and --by line agree.
 void settle_table_options(struct settings *settings, size_t rows_for_people);
+
+// Returns the exit status for a failure. With --fail-above, 1 means a regression and nothing else.
+int trouble_status(const struct settings *settings);

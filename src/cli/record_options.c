@@ -5,6 +5,9 @@
 #include "cli/values.h"
 #include "record/recorder.h"
 
+#include <errno.h>
+#include <sys/stat.h>
+
 TAKE(take_processes)
 {
     uint64_t pid;
@@ -92,6 +95,26 @@ int finish_record_options(const struct command *command, struct settings *settin
         vector_push(&options->command_line, *word);
     }
     return -1;
+}
+
+char *create_recording_folder(const char *name)
+{
+    char stamp[32];
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime(&(time_t){time(NULL)}));
+    for (unsigned number = 1;; number++) {
+        char *folder =
+            number == 1 ? format_string("%s-%s", name, stamp) : format_string("%s-%s-%u", name, stamp, number);
+        if (mkdir(folder, 0777) == 0)
+            return folder;
+        bool taken = errno == EEXIST;
+        if (!taken)
+            print_error("%s: cannot create it: %s. %s", folder, strerror(errno),
+                        errno == ENOENT && strchr(name, '/') ? "Create the folder that it is in"
+                                                             : "Run from another folder, or give --name a path");
+        free(folder);
+        if (!taken)
+            return NULL;
+    }
 }
 
 bool record_tolerantly(const struct record_options *options, struct record_result *result, struct error *error)

@@ -1,4 +1,4 @@
-// The options and steps that `run`, `record` and `stat` have in common.
+// The options and steps that `run`, `record`, `compare` and `stat` have in common.
 #pragma once
 
 #include "cli/read_options.h"
@@ -10,6 +10,10 @@ TAKE(take_processes);
 
 // Completes `settings->record` from the operands. Returns the exit status, or -1 to go on.
 int finish_record_options(const struct command *command, struct settings *settings);
+
+// Creates NAME-TIME, or NAME-TIME-2 and so on where several start at once, and returns that as a string to free().
+// On failure it prints the error and returns NULL.
+char *create_recording_folder(const char *name);
 
 // Calls record() so that a binary that shrinks or cannot be opened does not end the recording. See faults.h.
 bool record_tolerantly(const struct record_options *options, struct record_result *result, struct error *error);

@@ -40,7 +40,7 @@ struct settings {
     struct {
         const char *name;
         bool opens_browser;
-    } run;
+    } run; // the name also for compare
     struct {
         uint64_t interval_milliseconds, runs;
     } stat;
@@ -52,9 +52,15 @@ struct settings {
     } tree; // report
     struct {
         string_vector labels[SIDE_COUNT];
-        bool absolute;
-        struct percentage_option threshold;
+        size_t before_count; // how many operands precede --vs; 0 without it
+        bool absolute, shares;
+        struct percentage_option threshold; // also for compare
+        index_vector *repeat_sizes;         // not an option: see struct fetch_detail
     } diff;
+    struct {
+        uint64_t max_time; // in nanoseconds; 0 for the default
+        string_vector preparations;
+    } compare;
     const struct format *format; // convert
     struct expiry expiry;        // expire
     enum help_form help_form;

@@ -1,6 +1,7 @@
 #include "fleet/fetch.h"
 
 #include "fleet/lookup.h"
+#include "fleet/repeats.h"
 #include "fleet/selection.h"
 
 #include <inttypes.h>
@@ -10,7 +11,7 @@ struct sum {
     uint32_t stack, family, jit_pid;
     uint32_t pid, tid, name, process_name;
     uint32_t group; // a string of the profile
-    uint32_t event;
+    uint32_t event, repeat;
     struct amount amount;
 };
 
@@ -22,6 +23,7 @@ struct fetch {
     bool keeps_jit_maps;
     struct server server;
     struct selection selection;
+    struct repeat_plan repeats;
     struct lookup lookup;
     VECTOR(struct sum) sums;
     uint16_t first_day, last_day;
@@ -58,7 +60,7 @@ struct uploads {
     uint64_t inner_samples; // of those that lie wholly within the query's times
 };
 
-#define UPLOAD_COLUMNS "series UInt64, upload UInt64, label UInt32"
+#define UPLOAD_COLUMNS "series UInt64, upload UInt64, label UInt32, repeat_number UInt32"
 
 static bool list_uploads(struct fetch *fetch, const struct stored_event *event, struct uploads *uploads,
                          struct error *error)
@@ -68,24 +70,32 @@ static bool list_uploads(struct fetch *fetch, const struct stored_event *event, 
     struct cursor rows;
     if (!server_select(
             &fetch->server, &rows, error,
-            "SELECT series, upload, %s, day, first_time, last_time, sample_count, has_lines FROM %s WHERE %s",
+            "SELECT series, upload, %s, day, first_time, last_time, sample_count, has_lines%s FROM %s WHERE %s",
             query->group ? value_of_label(arena, query->group, strlen(query->group)) : "''",
+            fetch->detail.repeat_sizes ? ", recording" : "",
             chosen_profiles(arena, query,
                             "series, upload, label_keys, label_values, day, first_time, last_time, "
-                            "sample_count, has_lines, " EVENT_COLUMNS),
+                            "sample_count, has_lines, recording, " EVENT_COLUMNS),
             event->condition))
         return false;
     while (cursor_left(&rows)) {
-        put_number(&uploads->rows, read_u64(&rows), 8);
-        put_number(&uploads->rows, read_u64(&rows), 8);
-        put_number(&uploads->rows, read_interned(&rows, &fetch->profile->strings), 4);
+        uint64_t series = read_u64(&rows), upload = read_u64(&rows);
+        uint32_t label = read_interned(&rows, &fetch->profile->strings);
         uint16_t day = read_u16(&rows);
-        fetch->first_day = MIN(fetch->first_day, day);
-        fetch->last_day = MAX(fetch->last_day, day);
         uint32_t first = read_u32(&rows), last = read_u32(&rows);
         uint64_t count = read_u64(&rows);
+        bool has_lines = read_u8(&rows);
+        uint32_t repeat = fetch->detail.repeat_sizes ? repeat_plan_find(&fetch->repeats, read_u64(&rows)) : 0;
+        if (repeat == NONE)
+            continue;
+        put_number(&uploads->rows, series, 8);
+        put_number(&uploads->rows, upload, 8);
+        put_number(&uploads->rows, label, 4);
+        put_number(&uploads->rows, repeat, 4);
+        fetch->first_day = MIN(fetch->first_day, day);
+        fetch->last_day = MAX(fetch->last_day, day);
         uploads->inner_samples += first >= query->since && (!query->until || last < query->until) ? count : 0;
-        fetch->without_lines += !read_u8(&rows);
+        fetch->without_lines += !has_lines;
     }
     return server_check_rows(&fetch->server, &rows, error);
 }
@@ -111,12 +121,13 @@ static void write_query(text_buffer *sql, struct fetch *fetch, const struct stor
     const struct fetch_detail *detail = &fetch->detail;
     const char *group = fetch->query->group, *name = group ? ", label" : detail->names ? ", comm" : "";
     const char *keys =
-        arena_format(&fetch->server.arena, "stack%s%s%s%s", name, detail->processes ? ", pid, process" : "",
-                     detail->threads ? ", tid" : "", fetch->keeps_jit_maps ? ", jit_pid" : "");
+        arena_format(&fetch->server.arena, "stack%s%s%s%s%s", name, detail->processes ? ", pid, process" : "",
+                     detail->threads ? ", tid" : "", fetch->keeps_jit_maps ? ", jit_pid" : "",
+                     detail->repeat_sizes ? ", repeat_number" : "");
     text_format(sql, "SELECT %s, any(family), sum(sample_count)%s FROM samples", keys,
                 event->fixed_weight ? "" : ", sum(weight)");
-    if (group)
-        text_add(sql, " ANY LEFT JOIN (SELECT upload, label FROM wanted) AS labelled USING (upload)");
+    if (group || detail->repeat_sizes)
+        text_add(sql, " ANY LEFT JOIN (SELECT upload, label, repeat_number FROM wanted) AS labelled USING (upload)");
     text_add(sql, " WHERE (series, upload) IN (SELECT series, upload FROM wanted)");
     add_conditions(sql, fetch);
     text_format(sql, " GROUP BY %s", keys);
@@ -136,6 +147,8 @@ static struct sum read_sum(struct fetch *fetch, struct cursor *row, const struct
     }
     sum.tid = fetch->detail.threads ? read_u32(row) : sum.pid;
     sum.jit_pid = fetch->keeps_jit_maps ? read_u32(row) : 0;
+    if (fetch->detail.repeat_sizes && (sum.repeat = read_u32(row)) >= fetch->repeats.sizes.count)
+        cursor_fail(row);
     sum.family = read_u32(row);
     sum.stack = lookup_want_stack(&fetch->lookup, stack, sum.family);
     sum.amount.count = read_u64(row);
@@ -182,6 +195,7 @@ static void add_samples(struct fetch *fetch)
     vector_sort(&fetch->sums, compare_sums);
     for_each (sum, &fetch->sums) {
         struct thread thread = {.pid = sum->pid, .tid = sum->tid, .name = sum->group ? sum->group : nameless};
+        thread.pid = fetch->detail.repeat_sizes ? sum->repeat : thread.pid;
         thread.name = sum->name == NONE ? thread.name : lookup_take_name(&fetch->lookup, sum->name);
         thread.process_name =
             sum->process_name == NONE ? thread.name : lookup_take_name(&fetch->lookup, sum->process_name);
@@ -209,6 +223,16 @@ static void settle_detail(struct fetch *fetch)
                      "--group thread keeps them apart",
                      FEW_RECORDINGS);
     fetch->keeps_jit_maps = detail->processes || are_few;
+}
+
+static bool plan_repeats(struct fetch *fetch, struct error *error)
+{
+    AUTO_FREE char *condition = selection_condition(&fetch->selection);
+    if (!repeat_plan_make(&fetch->repeats, &fetch->server, fetch->query, condition, error))
+        return false;
+    for_each (size, &fetch->repeats.sizes)
+        vector_push(fetch->detail.repeat_sizes, *size);
+    return true;
 }
 
 static bool fetch_events(struct fetch *fetch, struct error *error)
@@ -258,8 +282,9 @@ bool fetch_profile(struct profile *profile, const struct fleet_query *query, con
     bool done = check_options(options, error) && server_open(&fetch.server, query->url, &query->access, error) &&
                 schema_open(&fetch.server, &cluster, error) &&
                 select_events(&fetch.selection, &fetch.server, query, options, profile, error) &&
-                fetch_events(&fetch, error);
+                (!detail.repeat_sizes || plan_repeats(&fetch, error)) && fetch_events(&fetch, error);
     server_close(&fetch.server);
+    repeat_plan_free(&fetch.repeats);
     lookup_free(&fetch.lookup);
     vector_free(&fetch.selection.events);
     vector_free(&fetch.sums);

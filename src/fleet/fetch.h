@@ -14,6 +14,9 @@ struct fetch_detail {
     bool threads;
     bool threads_of_few; // threads are told apart if there are only a few recordings
     bool lines;          // warn about profiles that were stored without lines
+    // Unless this is NULL, repeats are told apart as fleet/repeats.h says. A thread's pid is then the number of its
+    // repeat, and this list gets how many recordings each repeat pools.
+    index_vector *repeat_sizes;
 };
 
 // The profile must be empty. It gets no timeline. Warnings and notices go into its notes, also on failure.

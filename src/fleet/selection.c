@@ -189,12 +189,19 @@ static bool choose_unit(event_vector *events, struct server *server, const struc
     return true;
 }
 
+char *selection_condition(const struct selection *selection)
+{
+    text_buffer condition = {0};
+    text_cut(&condition, 0);
+    for_each (event, &selection->events)
+        text_format(&condition, "%s%s", condition.count ? " OR " : "", event->condition);
+    return condition.items;
+}
+
 static bool describe_recordings(struct selection *selection, struct server *server, const struct fleet_query *query,
                                 struct profile *profile, struct error *error)
 {
-    AUTO_FREE text_buffer wanted = {0};
-    for_each (event, &selection->events)
-        text_format(&wanted, "%s%s", wanted.count ? " OR " : "", event->condition);
+    AUTO_FREE char *wanted = selection_condition(selection);
     struct cursor rows;
     bool done = server_select(
         server, &rows, error,
@@ -204,7 +211,7 @@ static bool describe_recordings(struct selection *selection, struct server *serv
         "any(host) AS its_host, any(duration) AS its_duration, any(lost_samples) AS its_lost, "
         "any(throttles) AS its_throttles, any(stack_copy_size) AS its_copy FROM %s GROUP BY recording) "
         "GROUP BY used ORDER BY used DESC",
-        text_string(&wanted),
+        wanted,
         chosen_profiles(&server->arena, query,
                         EVENT_COLUMNS ", recording, command, first_time, host, duration, lost_samples, "
                                       "throttles, stack_copy_size"));

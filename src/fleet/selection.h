@@ -39,5 +39,8 @@ const char *value_of_label(struct arena *arena, const char *key, size_t length);
 bool select_events(struct selection *selection, struct server *server, const struct fleet_query *query,
                    const struct load_options *options, struct profile *profile, struct error *error);
 
+// Returns the condition that a row of chosen_profiles() is of a selected event, as a string to free().
+char *selection_condition(const struct selection *selection);
+
 // Sets the error to say that the query matches no samples, and returns false.
 bool explain_no_match(struct server *server, const struct fleet_query *query, struct error *error);

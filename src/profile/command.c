@@ -19,6 +19,7 @@ static const char *const names_with_values[] = {
 struct recorder_option {
     char letter;       // for an option that chooses the target, its short form; else 0
     const char *value; // or NULL
+    bool cuts_window;  // With it, a recording is not one whole run of its command.
 };
 
 // Returns the number of words up to the recorder's options, or 0 if the line is not a recorder's.
@@ -46,12 +47,16 @@ static struct recorder_option read_long_option(const char *text, const string_ve
         const char *name;
         char letter;
     } targets[] = {{"pid", 'p'}, {"tid", 't'}, {"all-cpus", 'a'}, {"cgroup", 'G'}};
+    static const char *const windows[] = {"cpu",      "delay",     "duration",      "every",
+                                          "max-size", "overwrite", "switch-output", "uid"};
     size_t length = strcspn(text, "=");
-    struct recorder_option option = {.value = text[length] ? text + length + 1 : NULL};
+    AUTO_FREE char *name = format_string("%.*s", (int)length, text);
+    struct recorder_option option = {.value = text[length] ? text + length + 1 : NULL,
+                                     .cuts_window = is_one_of(name, windows, COUNT_OF(windows))};
     if (is_one_of(text, names_with_values, COUNT_OF(names_with_values)))
         option.value = take_word(words, next);
     for (size_t i = 0; i < COUNT_OF(targets); i++)
-        if (strlen(targets[i].name) == length && starts_with(text, targets[i].name))
+        if (equal_strings(name, targets[i].name))
             option.letter = targets[i].letter;
     return option;
 }
@@ -65,23 +70,35 @@ static struct recorder_option read_letters(const char *letters, const string_vec
         if (!strchr(letters_with_values, *letters))
             continue;
         const char *value = letters[1] ? letters + 1 : take_word(words, next);
-        return strchr("ptG", *letters) ? (struct recorder_option){*letters, value} : option;
+        option.cuts_window = strchr("CDu", *letters);
+        return strchr("ptG", *letters) ? (struct recorder_option){.letter = *letters, .value = value} : option;
     }
     return option;
 }
 
-// Moves `next` past the recorder's options, and appends those that choose the target to `targets`.
-static void skip_recorder_options(const string_vector *words, size_t *next, text_buffer *targets)
+// Moves `next` past the recorder's options, and appends those that choose the target to `targets`. Returns whether
+// any of them makes the recording a window.
+static bool skip_recorder_options(const string_vector *words, size_t *next, text_buffer *targets)
 {
+    bool is_window = false;
     while (*next < words->count && *words->items[*next] == '-') {
         const char *word = take_word(words, next);
         if (equal_strings(word, "--"))
-            return;
+            break;
         struct recorder_option option =
             word[1] == '-' ? read_long_option(word + 2, words, next) : read_letters(word + 1, words, next);
         if (option.letter)
             text_format(targets, " -%c%s%s", option.letter, option.value ? " " : "", option.value ? option.value : "");
+        is_window |= option.letter || option.cuts_window;
     }
+    return is_window;
+}
+
+bool command_is_whole_run(const string_vector *words)
+{
+    size_t next = count_recorder_words(words);
+    AUTO_FREE text_buffer targets = {0};
+    return next && !skip_recorder_options(words, &next, &targets) && next < words->count;
 }
 
 static bool is_regular_file(const char *path)

@@ -13,6 +13,9 @@ void command_add_shareable(text_buffer *text, const string_vector *words, const 
 // Like command_add_shareable(), for words that have been joined with spaces.
 void command_add_shareable_line(text_buffer *text, const char *line, const char *folder);
 
+// Returns whether a recorder's command line follows a command from its start to its end, and nothing else.
+bool command_is_whole_run(const string_vector *words);
+
 // Sets the profile's command from one of its strings, which may be a title or a whole command line. It counts as a
 // command line if it has options or assignments.
 void command_set_from_title(struct profile *profile, uint32_t title);

@@ -19,9 +19,9 @@ void write_diff_table(FILE *stream, const struct comparison *comparison, const s
 void write_diff_svg(FILE *stream, const struct comparison *comparison, const struct diff_options *options,
                     const char *title);
 
-// Formats one side of a pair as a share, or as a weight if `absolute`.
+// Formats one side of a pair as a share, or if `absolute` as its weight in one run.
 struct short_text as_side(const struct comparison *comparison, bool absolute, struct amount_pair pair, enum side side);
 
-// Formats a change with its sign, in percentage points or as a weight.
+// Formats a change with its sign, in percentage points or as a weight in one run.
 struct short_text as_change(const struct comparison *comparison, const struct noise_model *noise,
                             struct amount_pair pair);

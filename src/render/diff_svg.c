@@ -7,7 +7,7 @@
 
 enum { SAME = 0xe6e4e0, GREW = 0xf4655c, SHRANK = 0x5c9df4, NEW = 0xf5a83d, VANISHED = 0xb48cf0 };
 
-// The widths of one side's boxes add up to this when shares are compared.
+// The widths of one side's boxes add up to at most this.
 #define SIDE_WIDTH 0x1p40
 
 struct renderer {
@@ -57,30 +57,16 @@ static void add_figures(void *context, const struct flame_box *box, text_buffer 
                 noise_model_is_significant(&renderer->noise, pair) ? "beyond" : "within");
 }
 
-// Notes each stack's totals, and leaves widths in their place.
-static void measure_stacks(struct renderer *renderer, struct call_tree *tree, bool absolute)
+// Gives each side the same width, or for costs the same width for each unit of weight in a run.
+static void set_widths(struct call_tree *tree, const struct comparison *comparison, bool absolute)
 {
-    const struct amount *all = renderer->comparison->all.sides;
-    size_t count = tree->stacks.nodes.count;
-    renderer->totals = allocate(count, sizeof *renderer->totals);
+    const struct design *design = &comparison->design;
+    double widest = fmax(cost_per_run(design, comparison->all, BEFORE), cost_per_run(design, comparison->all, AFTER));
     for_each (sample, &tree->samples) {
-        amount_add(&renderer->totals[sample->stack].sides[sample->event], sample->amount);
-        if (!absolute)
-            sample->amount.weight =
-                (uint64_t)(SIDE_WIDTH * (double)sample->amount.weight / (double)MAX(all[sample->event].weight, 1));
+        double whole =
+            absolute ? widest * design->runs[sample->event] : (double)comparison->all.sides[sample->event].weight;
+        sample->amount.weight = (uint64_t)(SIDE_WIDTH * (double)sample->amount.weight / fmax(whole, 1));
     }
-    for (uint32_t stack = (uint32_t)count - 1; stack != EMPTY_STACK; stack--) {
-        struct stack_node node = stack_at(&tree->stacks, stack);
-        uint32_t frame = tree->frames.items[node.frame];
-        renderer->totals[stack].is_kernel =
-            frame != NONE && renderer->comparison->both.frames.items[frame].kind == FRAME_KERNEL;
-        for (enum side side = BEFORE; side < SIDE_COUNT; side++)
-            amount_add(&renderer->totals[node.caller].sides[side], renderer->totals[stack].sides[side]);
-    }
-    renderer->noise = noise_model_fit(renderer->comparison->all, absolute, renderer->totals, count);
-    for (size_t stack = 0; stack < count; stack++)
-        renderer->greatest_change =
-            MAX(renderer->greatest_change, fabs(noise_model_change(&renderer->noise, renderer->totals[stack])));
 }
 
 void write_diff_svg(FILE *stream, const struct comparison *comparison, const struct diff_options *options,
@@ -88,8 +74,11 @@ void write_diff_svg(FILE *stream, const struct comparison *comparison, const str
 {
     CLEANUP(call_tree_free) struct call_tree tree;
     struct renderer renderer = {.comparison = comparison};
-    call_tree_build(&tree, &comparison->both, options->labels, LABELS_WHOLE);
-    measure_stacks(&renderer, &tree, options->absolute);
+    renderer.totals = changes_by_stack(&tree, &renderer.noise, comparison, options->labels, options->absolute);
+    set_widths(&tree, comparison, options->absolute);
+    for (size_t stack = 0; stack < tree.stacks.nodes.count; stack++)
+        renderer.greatest_change =
+            MAX(renderer.greatest_change, fabs(noise_model_change(&renderer.noise, renderer.totals[stack])));
     const struct legend_entry legend[] = {{"grew", GREW},
                                           {"shrank", SHRANK},
                                           {"new", NEW},
@@ -97,11 +86,12 @@ void write_diff_svg(FILE *stream, const struct comparison *comparison, const str
                                           {"pale: within the noise", blend(GREW, 0.15)},
                                           {0}};
     AUTO_FREE char *names = format_string("From %s to %s", options->names[BEFORE], options->names[AFTER]);
-    AUTO_FREE char *summary =
-        format_string("%s samples before and %s after, compared by %s. A box's width is its mean; its colour is its "
-                      "change with all that it calls.",
-                      with_commas(comparison->all.sides[BEFORE].count).text,
-                      with_commas(comparison->all.sides[AFTER].count).text, options->absolute ? "weight" : "share");
+    AUTO_FREE char *summary = format_string(
+        "%s samples before and %s after, compared by %s. A box's width is its mean; its colour is its "
+        "change with all that it calls.%s",
+        with_commas(comparison->all.sides[BEFORE].count).text, with_commas(comparison->all.sides[AFTER].count).text,
+        options->absolute ? "cost" : "share",
+        design_has_repeats(&comparison->design) ? "" : " One recording a side cannot show how runs vary.");
     write_styled_svg(
         stream, &comparison->both, &tree,
         &(struct svg_style){title ? title : names, summary, legend, colour_of, add_figures, &renderer, .jobs = 1});

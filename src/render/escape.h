@@ -9,5 +9,8 @@
 void add_xml(text_buffer *text, const char *string);
 void write_xml(FILE *stream, const char *string);
 
+// Writes a printable string as code in Markdown, where it stays text even in a table's cell.
+void write_markdown_code(FILE *stream, const char *string);
+
 // Writes the printable form of `string` between two texts that are written as they are.
 void write_printable(FILE *stream, const char *before, const char *string, const char *after);

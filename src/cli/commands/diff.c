@@ -1,72 +1,18 @@
 // `perflame diff` compares two profiles, as a table, a picture or a verdict for CI.
 #include "render/diff.h"
+#include "analysis/gate.h"
 #include "analysis/lost_names.h"
 #include "cli/faults.h"
 #include "cli/pipeline.h"
+#include "cli/sides.h"
+
+#include <math.h>
 
 enum { ROWS_FOR_PEOPLE = 15 };
 
 // The least part of a profile, in percent, whose lost names forbid a verdict. --fail-above chooses between the two.
 #define USUAL_LOSS_LIMIT 5.0
 #define STRICTEST_LOSS_LIMIT 1.0
-
-struct sides {
-    struct profile profiles[SIDE_COUNT];
-    struct comparison_input inputs[SIDE_COUNT];
-    text_buffer names[SIDE_COUNT], summaries[SIDE_COUNT];
-};
-
-// Each side gets settings of its own, with one operand or with its labels.
-static bool load_side(struct sides *sides, const struct settings *settings, enum side side, struct error *error)
-{
-    struct settings own = *settings;
-    own.operands.count = MIN(settings->operands.count, 1);
-    if (own.operands.count) {
-        own.operands.items += side;
-        text_add_printable(&sides->names[side], *own.operands.items);
-    }
-    own.query.where = (string_vector){0};
-    for_each (label, &settings->query.where)
-        vector_push(&own.query.where, *label);
-    for_each (label, &settings->diff.labels[side]) {
-        vector_push(&own.query.where, *label);
-        text_add(&sides->names[side], sides->names[side].count ? " " : "");
-        text_add_printable(&sides->names[side], *label);
-    }
-    struct profile *profile = &sides->profiles[side];
-    bool loaded = load_profile(profile, &own, error);
-    vector_free(&own.query.where);
-    if (!loaded)
-        return false;
-    struct quality quality = profile_quality(profile);
-    add_profile_summary(&sides->summaries[side], profile, &quality);
-    warn_of_quality(profile, &quality);
-    sides->inputs[side] = (struct comparison_input){profile, NONE};
-    return true;
-}
-
-// The reader of folded stacks makes an event of each column.
-static bool load_columns(struct sides *sides, struct settings *settings, struct error *error)
-{
-    static const char *const events[] = {"before", "after"};
-    struct profile *profile = &sides->profiles[BEFORE];
-    settings->load.event = "all";
-    if (!load_side(sides, settings, BEFORE, error))
-        return false;
-    text_add(&sides->names[AFTER], sides->names[BEFORE].items);
-    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        struct event_key key = {.name = profile_string(profile, events[side])};
-        sides->inputs[side] = (struct comparison_input){profile, table_find(&profile->events, &key)};
-        if (sides->inputs[side].event == NONE)
-            return fail(
-                error,
-                "%s: it is one profile, and not folded stacks with two weights a line. Name both BEFORE and AFTER",
-                settings->operands.items[0]);
-        text_cut(&sides->summaries[side], 0);
-        text_format(&sides->summaries[side], "its %s column", side == BEFORE ? "first" : "second");
-    }
-    return true;
-}
 
 static const char *first_event(const struct profile *profile)
 {
@@ -76,30 +22,29 @@ static const char *first_event(const struct profile *profile)
     return "";
 }
 
-static bool load_both(struct sides *sides, const struct settings *settings, struct error *error)
+// Whole runs did the same work, so their costs mean something. Windows of a running process have only shares.
+static bool settle_measure(const struct sides *sides, struct settings *settings, struct error *error)
 {
-    struct profile *before = &sides->profiles[BEFORE], *after = &sides->profiles[AFTER];
-    if (!load_side(sides, settings, BEFORE, error) || !load_side(sides, settings, AFTER, error))
-        return false;
-    profile_raise_decimals(before, after->unit.decimals);
-    profile_raise_decimals(after, before->unit.decimals);
-    const char *units[] = {profile_text(before, before->unit.name), profile_text(after, after->unit.name)};
-    if (equal_strings(units[BEFORE], units[AFTER]))
+    settings->diff.absolute |= !settings->diff.shares && sides_are_whole_runs(sides);
+    const struct side_source *first = source_of(sides->inputs[BEFORE].items), *odd = sides_find_other_unit(sides);
+    if (!odd)
         return true;
+    const char *first_unit = profile_text(&first->profile, first->profile.unit.name);
+    const char *odd_unit = profile_text(&odd->profile, odd->profile.unit.name);
     if (settings->diff.absolute)
         return fail(
             error,
             "%s counts %s and %s counts %s, so --absolute cannot compare them. Leave it out, or use --weight samples",
-            sides->names[BEFORE].items, units[BEFORE], sides->names[AFTER].items, units[AFTER]);
-    if (!equal_strings(first_event(before), first_event(after)))
-        print_notice("comparing the shares of %s with those of %s", first_event(before), first_event(after));
+            first->name, first_unit, odd->name, odd_unit);
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        for_each (input, &sides->inputs[side])
+            if (!have_one_unit(input->profile, sides->inputs[side].items->profile))
+                return fail(error, "%s and %s are on one side, but count different things. Use --weight samples",
+                            source_of(sides->inputs[side].items)->name, source_of(input)->name);
+    if (!equal_strings(first_event(&first->profile), first_event(&odd->profile)))
+        print_notice("comparing the shares of %s with those of %s", first_event(&first->profile),
+                     first_event(&odd->profile));
     return true;
-}
-
-// With --fail-above, 1 means a regression and nothing else.
-static int trouble_status(const struct settings *settings)
-{
-    return settings->diff.threshold.is_given ? EXIT_USAGE : EXIT_FAILED;
 }
 
 static bool is_drawn(const struct settings *settings)
@@ -116,15 +61,16 @@ static bool check_names(const struct sides *sides, const struct settings *settin
     double limit =
         threshold.is_given ? MIN(MAX(threshold.value, STRICTEST_LOSS_LIMIT), USUAL_LOSS_LIMIT) : USUAL_LOSS_LIMIT;
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        const struct profile *profile = &sides->profiles[side];
-        struct lost_names lost =
-            lost_names_find(profile, &sides->profiles[side == BEFORE ? AFTER : BEFORE], limit / 100);
-        if (lost.module && (!lost.is_lost_in_both || threshold.is_given))
-            return fail(error,
-                        "no verdict: %s has no names for %s, which is on %s of its samples. Supply the build that was "
-                        "recorded with --symfs or --debug-dir, record again, or compare with --by module",
-                        sides->names[side].items, profile_text(profile, lost.module->key.path),
-                        as_percentage(lost.samples, lost.all_samples).text);
+        const struct profile *other = sides->inputs[other_side(side)].items->profile;
+        for_each (input, &sides->inputs[side]) {
+            struct lost_names lost = lost_names_find(input->profile, other, limit / 100);
+            if (lost.module && (!lost.is_lost_in_both || threshold.is_given))
+                return fail(error,
+                            "no verdict: %s has no names for %s, which is on %s of its samples. Supply the build that "
+                            "was recorded with --symfs or --debug-dir, record again, or compare with --by module",
+                            source_of(input)->name, profile_text(input->profile, lost.module->key.path),
+                            as_percentage(lost.samples, lost.all_samples).text);
+        }
     }
     return true;
 }
@@ -156,46 +102,44 @@ static bool write_diff(const struct sides *sides, const struct comparison *compa
     return output_commit(&output, error);
 }
 
-static bool check_threshold(const struct changes *changes, struct percentage_option threshold, struct error *error)
+// Prints the verdict of --fail-above unless it is a plain pass, and returns the exit status.
+static int judge(const struct changes *changes, double allowed)
 {
-    for_each (row, &changes->rows) {
-        const struct measure *measures[] = {&row->self, &row->total};
-        for (size_t i = 0; i < COUNT_OF(measures) && threshold.is_given; i++)
-            if (measures[i]->is_significant && 100 * measures[i]->change > threshold.value)
-                return fail(error, "regression: %s grew by %.2f%% of the whole (%s), and --fail-above allows %g%%",
-                            row->name, 100 * measures[i]->change, i ? "with what it calls" : "itself", threshold.value);
-    }
-    return true;
+    struct gate_result result = gate_judge(changes, allowed / 100);
+    const struct change *row = result.row;
+    const char *name = row ? row->name : "everything together";
+    const char *part = !row ? "" : result.measure == &row->self ? " (itself)" : " (with what it calls)";
+    const char *caveat = design_has_repeats(changes->noise.design)
+                             ? ""
+                             : ". One recording a side cannot show how runs vary, which `perflame compare` measures";
+    double change = 100 * result.measure->change, margin = 100 * result.measure->margin;
+    if (result.verdict == VERDICT_SLOWER)
+        return print_error("regression: %s grew by %.2f%% of the whole%s, and --fail-above allows %g%%%s", name, change,
+                           part, allowed, caveat);
+    if (result.verdict == VERDICT_UNDECIDED && isinf(margin))
+        print_warning("passing, but undecided: there are too few runs to bound the change of %s", name);
+    else if (result.verdict == VERDICT_UNDECIDED)
+        print_warning("passing, but undecided: the noise could hide that %s grew by up to %.1f%% of the whole%s, and "
+                      "--fail-above allows %g%%%s",
+                      name, change + margin, part, allowed, caveat);
+    return EXIT_DONE;
 }
 
 static int compare_sides(struct settings *settings)
 {
-    struct sides sides = {0};
+    CLEANUP(sides_free) struct sides sides = {0};
     struct error error;
-    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
-        profile_init(&sides.profiles[side]);
-    bool done =
-        check_output(settings, &error) &&
-        (settings->operands.count == 1 ? load_columns(&sides, settings, &error)
-                                       : load_both(&sides, settings, &error) && check_names(&sides, settings, &error));
-    bool has_regression = false;
-    if (done) {
+    if (check_output(settings, &error) && sides_load(&sides, settings, &error) &&
+        settle_measure(&sides, settings, &error) && check_names(&sides, settings, &error)) {
         CLEANUP(comparison_free) struct comparison comparison;
         CLEANUP(changes_free) struct changes changes;
-        comparison_build(&comparison, sides.inputs);
+        comparison_build(&comparison, sides.inputs, sides.is_paired);
         changes_build(&changes, &comparison, settings->report.by, settings->diff.absolute);
-        done = write_diff(&sides, &comparison, &changes, settings, &error);
-        has_regression = done && !check_threshold(&changes, settings->diff.threshold, &error);
+        if (write_diff(&sides, &comparison, &changes, settings, &error))
+            return settings->diff.threshold.is_given ? judge(&changes, settings->diff.threshold.value) : EXIT_DONE;
     }
-    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        profile_free(&sides.profiles[side]);
-        vector_free(&sides.names[side]);
-        vector_free(&sides.summaries[side]);
-    }
-    if (done && !has_regression)
-        return EXIT_DONE;
     print_error("%s", error.message);
-    return has_regression ? EXIT_FAILED : trouble_status(settings);
+    return trouble_status(settings);
 }
 
 static bool check_usage(const struct settings *settings, struct error *error)
@@ -206,14 +150,22 @@ static bool check_usage(const struct settings *settings, struct error *error)
         return false;
     if (settings->output && ends_with(settings->output, ".html"))
         return fail(error, "%s: diff draws SVG, so end the name in .svg", settings->output);
+    if (settings->diff.absolute && settings->diff.shares)
+        return fail(error, "give --absolute or --shares, not both");
     if (settings->query.url)
         return (has_labels[BEFORE] && has_labels[AFTER]) ||
                fail(error, "--db needs --before KEY=VALUE and --after KEY=VALUE");
     if (has_labels[BEFORE] || has_labels[AFTER])
         return fail(error, "--before and --after choose among stored profiles, so they need --db URL");
-    if (operands->count == 2 && equal_strings(operands->items[0], "-") && equal_strings(operands->items[1], "-"))
+    size_t piped = 0;
+    for_each (operand, operands)
+        piped += equal_strings(*operand, "-");
+    if (piped > 1)
         return fail(error, "only one input can be standard input");
-    return operands->count == 1 || operands->count == 2 || fail(error, "name two inputs: BEFORE and AFTER");
+    if (settings->diff.before_count)
+        return operands->count > settings->diff.before_count || fail(error, "name the AFTER inputs after --vs");
+    return operands->count == 1 || operands->count == 2 ||
+           fail(error, "name two inputs: BEFORE and AFTER. For several a side, write BEFORE… --vs AFTER…");
 }
 
 static int run(struct settings *settings)
@@ -224,10 +176,20 @@ static int run(struct settings *settings)
     return check_usage(settings, &error) ? compare_sides(settings) : usage_error(&diff_command, "%s", error.message);
 }
 
+static TAKE(take_versus)
+{
+    if (settings->diff.before_count || !settings->operands.count)
+        return fail(error, "give it once, between the BEFORE inputs and the AFTER inputs");
+    settings->diff.before_count = settings->operands.count;
+    return true;
+}
+
 static const struct option_group own_options = {
     "Comparing",
     (const struct option_spec[]){
-        {"absolute", 0, NULL, "compare weights instead of shares", SET(diff.absolute)},
+        {"vs", 0, NULL, "stands between several BEFORE inputs and several AFTER inputs", .take = take_versus},
+        {"absolute", 0, NULL, "compare costs per recording (default for whole runs of a command)", SET(diff.absolute)},
+        {"shares", 0, NULL, "compare shares of the whole (default for other inputs)", SET(diff.shares)},
         {"fail-above", 0, "PERCENT", "exit with 1 if a row grew beyond noise by over PERCENT of the whole; 2 on errors",
          SET(diff.threshold)},
         {"by", 0, "function|module|line", "what a row is (default: function)", SET(report.by)},
@@ -248,13 +210,15 @@ static const struct option_group own_options = {
 
 const struct command diff_command = {
     .name = "diff",
-    .operands = "BEFORE AFTER",
+    .operands = "BEFORE… [--vs] AFTER…",
     .summary = "tell what changed between two profiles",
-    .details = "Lists what grew and what shrank, and marks the changes that exceed the noise of sampling.\n"
-               "The inputs may be of any format. One file of folded stacks with two weights a line stands for both.",
+    .details =
+        "Lists what grew and what shrank, and marks the changes that exceed the noise. That is how runs vary if\n"
+        "a side has several inputs, and otherwise only the noise of sampling. The inputs may be of any format.\n"
+        "A folder from `perflame compare`, or folded stacks with two weights a line, stands for both sides.",
     .examples = "  perflame diff old.data new.data\n"
                 "  perflame diff old.data new.data -o change.svg\n"
-                "  perflame diff main.folded branch.data --fail-above 2\n"
+                "  perflame diff main-*.data --vs branch-*.data --fail-above 2\n"
                 "  perflame diff --db http://localhost:8123 --before version=1.4 --after version=1.5\n",
     .groups = {&own_options, READ_OPTIONS},
     .run = run,

@@ -3,34 +3,11 @@
 #include "cli/pipeline.h"
 #include "cli/record_options.h"
 
-#include <errno.h>
-#include <time.h>
 #include <unistd.h>
 
 #define VIEWER_NAME "profile.html"
 
 enum { TOP_FUNCTIONS = 10 };
-
-// Returns NAME-TIME, or NAME-TIME-2 and so on where several start at once, as a string to free(); or NULL.
-static char *create_folder(const char *name)
-{
-    char stamp[32];
-    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime(&(time_t){time(NULL)}));
-    for (unsigned number = 1;; number++) {
-        char *folder =
-            number == 1 ? format_string("%s-%s", name, stamp) : format_string("%s-%s-%u", name, stamp, number);
-        if (mkdir(folder, 0777) == 0)
-            return folder;
-        bool taken = errno == EEXIST;
-        if (!taken)
-            print_error("%s: cannot create it: %s. %s", folder, strerror(errno),
-                        errno == ENOENT && strchr(name, '/') ? "Create the folder that it is in"
-                                                             : "Run from another folder, or give --name a path");
-        free(folder);
-        if (!taken)
-            return NULL;
-    }
-}
 
 // Follows the flame graph. The context says whether to write the viewer beside it, from the same profile.
 static bool add_table_and_viewer(const struct loaded *loaded, struct error *error)
@@ -71,9 +48,10 @@ static int run(struct settings *settings)
     if (status >= 0)
         return status;
     char *const *command = settings->record.target.command;
-    AUTO_FREE char *folder = create_folder(settings->run.name                               ? settings->run.name
-                                           : command && !settings->record.target.pids.count ? base_name(command[0])
-                                                                                            : "profile");
+    AUTO_FREE char *folder =
+        create_recording_folder(settings->run.name                               ? settings->run.name
+                                : command && !settings->record.target.pids.count ? base_name(command[0])
+                                                                                 : "profile");
     if (!folder)
         return EXIT_FAILED;
     AUTO_FREE char *recording = format_string("%s/perf.data", folder);

@@ -43,10 +43,11 @@ enum feature {
     FEATURE_CPU_PMU_CAPS = 28,
     FEATURE_CLOCK_DATA = 29,
     FEATURE_SHAREABLE_COMMAND = 210, // ours: a version, and the command as it may be shared
+    FEATURE_INTERRUPTED = 211,       // ours: a version alone; the command was told to end
     FEATURE_COUNT = 256,
 };
 
-enum { SHAREABLE_COMMAND_VERSION = 1 };
+enum { SHAREABLE_COMMAND_VERSION = 1, INTERRUPTED_VERSION = 1 };
 
 // Positions in the bit field of perf_event_attr.
 enum attribute_flag {

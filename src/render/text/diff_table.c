@@ -5,11 +5,17 @@
 
 #include <math.h>
 
-static const char *const side_names[] = {"before", "after"};
+// A mean of several runs can be a fraction of a sample, which is shown to two decimals.
+static struct short_text as_mean_weight(const struct profile *profile, double weight)
+{
+    if (weight == floor(weight) || weight >= 100 || profile->unit.decimals || profile->unit.kind == UNIT_NANOSECONDS)
+        return as_weight(profile, (uint64_t)round(fmin(weight, 0x1.fffffffffffffp63)));
+    return as_decimal((uint64_t)round(100 * weight), 2);
+}
 
 struct short_text as_side(const struct comparison *comparison, bool absolute, struct amount_pair pair, enum side side)
 {
-    return absolute ? as_weight(&comparison->both, pair.sides[side].weight)
+    return absolute ? as_mean_weight(&comparison->both, cost_per_run(&comparison->design, pair, side))
                     : as_percentage(pair.sides[side].weight, comparison->all.sides[side].weight);
 }
 
@@ -17,11 +23,11 @@ struct short_text as_change(const struct comparison *comparison, const struct no
                             struct amount_pair pair)
 {
     struct short_text result = {"0"};
-    uint64_t before = pair.sides[BEFORE].weight, after = pair.sides[AFTER].weight;
+    double before = cost_per_run(noise->design, pair, BEFORE), after = cost_per_run(noise->design, pair, AFTER);
     double points = 100 * noise_model_change(noise, pair);
     if (noise->absolute && before != after)
         snprintf(result.text, sizeof result.text, "%c%.40s", after > before ? '+' : '-',
-                 as_weight(&comparison->both, MAX(before, after) - MIN(before, after)).text);
+                 as_mean_weight(&comparison->both, fabs(after - before)).text);
     else if (points != 0)
         snprintf(result.text, sizeof result.text, "%+.*f", fabs(points) < 0.095 ? 2 : 1, points);
     return result;
@@ -57,8 +63,10 @@ static void write_json_measure(struct json *json, const struct measure *measure,
 {
     json_open(json, '{');
     for (enum side side = BEFORE; side < SIDE_COUNT; side++)
-        json_decimal(json_key(json, side_names[side]), measure->amounts.sides[side].weight, decimals);
+        json_decimal(json_key(json, name_of_side(side)), measure->amounts.sides[side].weight, decimals);
     json_fixed(json_key(json, "change"), 100 * measure->change, 4);
+    if (isfinite(measure->margin))
+        json_fixed(json_key(json, "margin"), 100 * measure->margin, 4);
     json_bool(json_key(json, "significant"), measure->is_significant);
     json_close(json, '}');
 }
@@ -77,8 +85,8 @@ static void write_tsv(FILE *stream, const struct comparison *comparison, const r
     }
 }
 
-static void write_json(FILE *stream, const struct comparison *comparison, const row_vector *rows,
-                       const struct diff_options *options)
+static void write_json(FILE *stream, const struct comparison *comparison, const struct changes *changes,
+                       const row_vector *rows, const struct diff_options *options)
 {
     struct breakdown_names columns = names_of_breakdown(options->table.by);
     unsigned decimals = comparison->both.unit.decimals;
@@ -87,12 +95,16 @@ static void write_json(FILE *stream, const struct comparison *comparison, const 
     json_string(json_key(json, "by"), columns.name);
     json_bool(json_key(json, "absolute"), options->absolute);
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        json_open(json_key(json, side_names[side]), '{');
+        json_open(json_key(json, name_of_side(side)), '{');
         json_string(json_key(json, "name"), options->names[side]);
         json_decimal(json_key(json, "weight"), comparison->all.sides[side].weight, decimals);
         json_number(json_key(json, "samples"), comparison->all.sides[side].count);
+        json_number(json_key(json, "runs"), comparison->design.runs[side]);
+        json_number(json_key(json, "repeats"), comparison->design.repeat_counts[side]);
         json_close(json, '}');
     }
+    if (options->absolute)
+        write_json_measure(json_key(json, "whole"), &changes->whole, decimals);
     json_open(json_key(json, "rows"), '[');
     for_each (row, rows) {
         json_open(json_new_line(json, 2), '{');
@@ -142,7 +154,7 @@ static void write_heading(struct table_writer *writer, const char *heading)
         printer_end_line(printer, STYLE_PLAIN, "");
     for (size_t i = 0; i < COUNT_OF(measures); i++) {
         for (enum side side = BEFORE; side < SIDE_COUNT && writer->shows_sides; side++)
-            printer_add_figure(printer, STYLE_BOLD, side_names[side], writer->figure_width);
+            printer_add_figure(printer, STYLE_BOLD, name_of_side(side), writer->figure_width);
         printer_add_figure(printer, STYLE_BOLD,
                            writer->shows_sides ? "change "
                            : i                 ? "total "
@@ -150,6 +162,30 @@ static void write_heading(struct table_writer *writer, const char *heading)
                            writer->figure_width + 2);
     }
     printer_end_line(printer, STYLE_BOLD, heading);
+}
+
+static void write_whole(struct table_writer *writer, const struct measure *whole)
+{
+    printer_paragraph(&writer->printer, "A whole run went from %s to %s: %+.1f%%, %s the noise.",
+                      as_side(writer->comparison, true, whole->amounts, BEFORE).text,
+                      as_side(writer->comparison, true, whole->amounts, AFTER).text, 100 * whole->change,
+                      whole->is_significant ? "beyond" : "within");
+}
+
+static void write_method(struct printer *printer, const struct noise_model *noise)
+{
+    const char *unit = noise->absolute ? "" : "Changes are in percentage points. ";
+    if (design_has_repeats(noise->design))
+        printer_paragraph(printer,
+                          "%sThe noise is how the repeats vary, by %s t-test at 99%% confidence for the whole table.",
+                          unit, noise->design->is_paired ? "a paired" : "Welch's");
+    else
+        printer_paragraph(
+            printer,
+            "%sThe noise is only that of sampling, by a G-test at 99%% confidence for the whole table. One "
+            "recording a side cannot show how runs vary, so a mark may be the machine's doing%s. To be sure, "
+            "use `perflame compare`, or give several recordings a side.",
+            unit, noise->absolute ? "" : ", and shares cannot show that everything got slower");
 }
 
 static void write_verdict(struct table_writer *writer, const struct changes *changes, size_t shown, const char *noun)
@@ -163,15 +199,16 @@ static void write_verdict(struct table_writer *writer, const struct changes *cha
     printer_end_line(printer, STYLE_PLAIN, "");
     if (shown < changed)
         printer_paragraph(printer, "… and %s more. --limit 0 shows all.", with_commas(changed - shown).text);
+    if (writer->noise->absolute)
+        write_whole(writer, &changes->whole);
     if (real[0] || real[2])
         printer_paragraph(printer, "Beyond the noise (*), %s %s%s grew and %s shrank.", with_commas(real[2]).text, noun,
                           plural(real[2]), with_commas(real[0]).text);
+    else if (changes->whole.is_significant)
+        printer_paragraph(printer, "No single %s's change exceeds the noise.", noun);
     else
         printer_paragraph(printer, "No change exceeds the noise.");
-    printer_paragraph(printer,
-                      "%sThe noise is judged by a G-test of the sample counts, with room for how runs differ, at 99%% "
-                      "confidence for the whole table.",
-                      writer->noise->absolute ? "" : "Changes are in percentage points. ");
+    write_method(printer, writer->noise);
 }
 
 static void write_table(FILE *stream, const struct comparison *comparison, const struct changes *changes,
@@ -180,7 +217,7 @@ static void write_table(FILE *stream, const struct comparison *comparison, const
     enum { SHARE_WIDTH = 6, ROOM_FOR_NAMES = 24 };
     struct table_writer writer = {printer_open(stream), comparison, &changes->noise, SHARE_WIDTH, true};
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        printer_paragraph(&writer.printer, "%s: %s: %s", side_names[side], options->names[side],
+        printer_paragraph(&writer.printer, "%s: %s: %s", name_of_side(side), options->names[side],
                           options->summaries[side]);
         if (options->absolute)
             writer.figure_width =
@@ -211,7 +248,7 @@ void write_diff_table(FILE *stream, const struct comparison *comparison, const s
     if (options->table.format == FORMAT_TSV)
         write_tsv(stream, comparison, &rows, names_of_breakdown(options->table.by).within);
     else if (options->table.format == FORMAT_JSON)
-        write_json(stream, comparison, &rows, options);
+        write_json(stream, comparison, changes, &rows, options);
     else
         write_table(stream, comparison, changes, &rows, options);
 }

@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-enum table_format { FORMAT_TABLE, FORMAT_TSV, FORMAT_JSON };
+enum table_format { FORMAT_TABLE, FORMAT_TSV, FORMAT_JSON, FORMAT_MARKDOWN };
 
 struct report_options {
     enum breakdown by;

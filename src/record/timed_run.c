@@ -1,0 +1,172 @@
+#include "record/timed_run.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/system.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { CANNOT_RUN_STATUS = 127, ERRORS_SHOWN = 2000 };
+
+#define TIME_TO_END NANOSECONDS_PER_SECOND
+
+bool command_needs_shell(const char *line)
+{
+    line += strspn(line, " ");
+    return strpbrk(line, "\t\n\"#$&'()*;<>?[\\`{|~!") || memchr(line, '=', strcspn(line, " "));
+}
+
+// Each child gets a copy of the counter, which starts at its exec and is added to ours at its exit.
+static void open_counter(struct run_timer *timer)
+{
+    struct error unused;
+    if (!event_list_add(&timer->events, "instructions:u", &unused))
+        return;
+    struct named_event *event = timer->events.events.items;
+    event->attribute.inherit = event->attribute.enable_on_exec = true;
+    counter_open(&timer->instructions, event, getpid());
+}
+
+static uint64_t read_instructions(struct run_timer *timer)
+{
+    AUTO_FREE counter_reading_vector changes = {0};
+    counter_read(&timer->instructions, &changes);
+    double sum = 0;
+    for_each (change, &changes)
+        sum += change->running ? (double)change->value * (double)change->enabled / (double)change->running : 0;
+    return (uint64_t)sum;
+}
+
+bool run_timer_open(struct run_timer *timer, bool uses_shell, struct error *error)
+{
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    *timer = (struct run_timer){.uses_shell = uses_shell, .errors = create_temporary_file()};
+    if (timer->errors < 0)
+        return fail(error, "%s: cannot create a file there: %s. Set TMPDIR to another folder", temporary_directory(),
+                    strerror(errno));
+    fcntl(timer->errors, F_SETFL, O_APPEND);
+    signal(SIGCHLD, SIG_DFL); // If it were ignored, the command's status would be lost.
+    sigemptyset(&timer->awaited);
+    sigaddset(&timer->awaited, SIGCHLD);
+    struct sigaction action;
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&timer->awaited, endings[i]);
+    sigprocmask(SIG_BLOCK, &timer->awaited, &timer->first_mask);
+    open_counter(timer);
+    return true;
+}
+
+void run_timer_close(struct run_timer *timer)
+{
+    close_if_open(&timer->errors);
+    counter_close(&timer->instructions);
+    event_list_free(&timer->events);
+}
+
+// `words` may be NULL. What cannot be run directly goes to the shell, which has it built in or says what is wrong.
+_Noreturn static void become_command(const struct run_timer *timer, const char *line, char *const *words)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    dup2(timer->errors, STDERR_FILENO);
+    sigprocmask(SIG_SETMASK, &timer->first_mask, NULL);
+    if (words && *words)
+        execvp(*words, words);
+    execl("/bin/sh", "sh", "-c", line, NULL);
+    dprintf(STDERR_FILENO, "/bin/sh: %s\n", strerror(errno));
+    _exit(CANNOT_RUN_STATUS);
+}
+
+// Returns RUN_SUCCEEDED once the child has exited in any way, and leaves it to be reaped.
+static enum run_end await_exit(const struct run_timer *timer, pid_t child, uint64_t deadline)
+{
+    for (uint64_t now; (now = clock_now(CLOCK_MONOTONIC)) < deadline;) {
+        uint64_t left = MIN(deadline - now, INT32_MAX * NANOSECONDS_PER_SECOND);
+        struct timespec timeout = {(time_t)(left / NANOSECONDS_PER_SECOND), (long)(left % NANOSECONDS_PER_SECOND)};
+        int number = sigtimedwait(&timer->awaited, NULL, &timeout);
+        if (number > 0 && number != SIGCHLD)
+            return RUN_INTERRUPTED;
+        siginfo_t change = {0};
+        if (waitid(P_PID, (id_t)child, &change, WEXITED | WNOHANG | WNOWAIT) != 0 || change.si_pid)
+            return RUN_SUCCEEDED;
+    }
+    return RUN_TIMED_OUT;
+}
+
+static void end_family(const struct run_timer *timer, pid_t child)
+{
+    AUTO_FREE index_vector family = {0};
+    vector_push(&family, (uint32_t)child);
+    list_descendants(&family);
+    for_each (pid, &family)
+        kill((pid_t)*pid, SIGTERM);
+    await_exit(timer, child, clock_now(CLOCK_MONOTONIC) + TIME_TO_END);
+    for_each (pid, &family)
+        kill((pid_t)*pid, SIGKILL);
+}
+
+static uint64_t nanoseconds_of_timeval(struct timeval time)
+{
+    return nanoseconds_of((struct timespec){time.tv_sec, time.tv_usec * 1000});
+}
+
+enum run_end run_timer_run(struct run_timer *timer, const char *line, uint64_t deadline, struct run_cost *cost,
+                           struct error *error)
+{
+    AUTO_FREE char *copy = copy_string(line);
+    AUTO_FREE VECTOR(char *) words = {0};
+    for (char *rest = copy, *word; (word = strsep(&rest, " "));)
+        if (*word)
+            vector_push(&words, word);
+    vector_push(&words, NULL);
+    bool uses_shell = timer->uses_shell || command_needs_shell(line);
+
+    *cost = (struct run_cost){0};
+    pid_t child = -1;
+    // After vfork() or posix_spawn(), the child's peak memory would include all the libraries that we have mapped.
+    if (ftruncate(timer->errors, 0) == 0) {
+        cost->start = clock_now(CLOCK_MONOTONIC);
+        child = fork();
+    }
+    if (child == 0)
+        become_command(timer, line, uses_shell ? NULL : words.items);
+    if (child < 0) {
+        error_set(error, "cannot be started: %s", strerror(errno));
+        return RUN_FAILED;
+    }
+    enum run_end end = await_exit(timer, child, deadline);
+    cost->of[METRIC_WALL_TIME] = clock_now(CLOCK_MONOTONIC) - cost->start;
+    if (end != RUN_SUCCEEDED)
+        end_family(timer, child);
+    int status = 0;
+    struct rusage usage = {0};
+    wait4(child, &status, 0, &usage);
+    cost->of[METRIC_CPU_TIME] = nanoseconds_of_timeval(usage.ru_utime) + nanoseconds_of_timeval(usage.ru_stime);
+    cost->of[METRIC_PEAK_MEMORY] = (uint64_t)usage.ru_maxrss * 1024;
+    cost->of[METRIC_INSTRUCTIONS] = read_instructions(timer);
+    if (end != RUN_SUCCEEDED || status == 0)
+        return end;
+    if (WIFSIGNALED(status))
+        error_set(error, "was killed by signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
+    else
+        error_set(error, "failed with status %d", WEXITSTATUS(status));
+    return RUN_FAILED;
+}
+
+char *run_timer_last_errors(const struct run_timer *timer)
+{
+    char *text = allocate(ERRORS_SHOWN + 1, 1);
+    off_t size = lseek(timer->errors, 0, SEEK_END);
+    if (pread(timer->errors, text, ERRORS_SHOWN, MAX(size - ERRORS_SHOWN, 0)) < 0)
+        *text = 0;
+    return text;
+}
