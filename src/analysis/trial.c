@@ -28,18 +28,19 @@ static struct metric_change judge_metric(const run_pair_vector *pairs, enum metr
 struct trial_result trial_judge(const run_pair_vector *pairs, double gate)
 {
     struct trial_result result = {.pair_count = pairs->count, .gate = gate};
-    AUTO_FREE difference_vector wall_ratios = {0};
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        AUTO_FREE difference_vector ratios = {0};
-        result.metrics[metric] = judge_metric(pairs, metric, metric == METRIC_WALL_TIME ? &wall_ratios : &ratios);
-    }
-    struct interval wall = result.metrics[METRIC_WALL_TIME].change;
-    if (wall.low > gate)
+    difference_vector ratios[METRIC_COUNT] = {0};
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        result.metrics[metric] = judge_metric(pairs, metric, &ratios[metric]);
+    result.judged = result.metrics[METRIC_UNQUEUED_TIME].is_measured ? METRIC_UNQUEUED_TIME : METRIC_WALL_TIME;
+    struct interval time = result.metrics[result.judged].change;
+    if (time.low > gate)
         result.verdict = VERDICT_SLOWER;
-    else if (wall.high <= gate && !sequential_leans_above(&wall_ratios, log1p(gate)))
+    else if (time.high <= gate && !sequential_leans_above(&ratios[result.judged], log1p(gate)))
         result.verdict = VERDICT_NOT_SLOWER;
     // A slowdown moves the whole interval, and shows once the lower bound has passed the gate.
-    result.resolution = isinf(wall.low) ? INFINITY : (1 + gate) * (1 + wall.estimate) / (1 + wall.low) - 1;
+    result.resolution = isinf(time.low) ? INFINITY : (1 + gate) * (1 + time.estimate) / (1 + time.low) - 1;
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        vector_free(&ratios[metric]);
     return result;
 }
 
@@ -50,7 +51,7 @@ bool trial_is_complete(const struct trial_result *result, uint64_t frequency)
     const struct metric_change *cpu = &result->metrics[METRIC_CPU_TIME];
     double growth = cpu->change.estimate;
     // No number of samples would show a slowdown that is mostly waiting.
-    if (growth < result->metrics[METRIC_WALL_TIME].change.estimate / 2)
+    if (growth < result->metrics[result->judged].change.estimate / 2)
         return true;
     double samples = cpu->means[BEFORE] / NANOSECONDS_PER_SECOND * (double)frequency * (double)result->pair_count;
     return result->pair_count >= PAIRS_TO_NAME && growth * sqrt(samples) >= ERRORS_TO_NAME;

@@ -26,8 +26,9 @@ struct trial_result {
     size_t pair_count;
     double gate; // the slowdown that is allowed, as a fraction
     struct metric_change metrics[METRIC_COUNT];
-    enum verdict verdict; // of the wall time
-    double resolution;    // about the least slowdown that these runs would have called slower; may be infinite
+    enum metric judged; // the unqueued time if that is measured, else the wall time
+    enum verdict verdict;
+    double resolution; // about the least slowdown that these runs would have called slower; may be infinite
 };
 
 // Judges at least one pair. The verdict holds whenever the runs were stopped, and for whatever reason.

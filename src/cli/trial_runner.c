@@ -95,8 +95,8 @@ static void show_progress(const struct runner *runner)
 {
     AUTO_FREE text_buffer text = {0};
     size_t count = runner->pairs.count;
-    text_format(&text, "%zu pair%s, wall time ", count, plural(count));
-    add_relative_change(&text, runner->result.metrics[METRIC_WALL_TIME].change);
+    text_format(&text, "%zu pair%s, time ", count, plural(count));
+    add_relative_change(&text, runner->result.metrics[runner->result.judged].change);
     progress_report(&runner->progress, text.items, MIN(clock_now(CLOCK_MONOTONIC) - runner->start, runner->allowance),
                     runner->allowance);
 }

@@ -27,6 +27,7 @@ struct record_options {
     uint32_t graph_size; // bytes to copy, or for frame pointers frames to keep; 0 for the default
     bool compress, off_cpu, sched;
     bool leaves_jit_alone, leaves_runtimes_alone;
+    bool slows_evenly;  // No birth clock is used, since its random rate slows one task more than the next.
     bool dumps_threads; // Each thread of the pids gets one sample, and no symbols folder is made.
     struct logger logger;
 

@@ -16,6 +16,9 @@ enum { CANNOT_RUN_STATUS = 127, ERRORS_SHOWN = 2000 };
 
 #define TIME_TO_END NANOSECONDS_PER_SECOND
 
+// A first thread counts as alone if the rest of the CPU time is at most this part, plus what its own exit may take.
+enum { HELPERS_DIVISOR = 100, EXIT_NANOSECONDS = 200000 };
+
 bool command_needs_shell(const char *line)
 {
     line += strspn(line, " ");
@@ -119,6 +122,26 @@ static uint64_t nanoseconds_of_timeval(struct timeval time)
     return nanoseconds_of((struct timespec){time.tv_sec, time.tv_usec * 1000});
 }
 
+struct scheduled_time {
+    uint64_t running, queued; // Both are 0 if the kernel does not keep them.
+};
+
+// Reads the times of a process's first thread, which last until it is reaped.
+static struct scheduled_time read_scheduled_time(pid_t pid)
+{
+    AUTO_FREE char *text = read_text_file("/proc/%d/schedstat", pid);
+    char *rest = NULL;
+    uint64_t running = text ? strtoull(text, &rest, 10) : 0;
+    return (struct scheduled_time){running, text ? strtoull(rest, NULL, 10) : 0};
+}
+
+static uint64_t unqueued_time(const struct run_cost *cost, struct scheduled_time first_thread)
+{
+    uint64_t wall = cost->of[METRIC_WALL_TIME], cpu = cost->of[METRIC_CPU_TIME];
+    bool is_alone = first_thread.running && cpu <= first_thread.running + cpu / HELPERS_DIVISOR + EXIT_NANOSECONDS;
+    return is_alone ? MAX(wall - MIN(first_thread.queued, wall), MIN(cpu, wall)) : 0;
+}
+
 enum run_end run_timer_run(struct run_timer *timer, const char *line, uint64_t deadline, struct run_cost *cost,
                            struct error *error)
 {
@@ -143,14 +166,20 @@ enum run_end run_timer_run(struct run_timer *timer, const char *line, uint64_t d
         error_set(error, "cannot be started: %s", strerror(errno));
         return RUN_FAILED;
     }
+    uint64_t queued_before = read_scheduled_time(getpid()).queued;
     enum run_end end = await_exit(timer, child, deadline);
     cost->of[METRIC_WALL_TIME] = clock_now(CLOCK_MONOTONIC) - cost->start;
+    // Our own wait for a CPU, after the command's exit, is in the wall time too.
+    uint64_t queued_after = read_scheduled_time(getpid()).queued;
+    struct scheduled_time first_thread = read_scheduled_time(child);
+    first_thread.queued += queued_after - MIN(queued_before, queued_after);
     if (end != RUN_SUCCEEDED)
         end_family(timer, child);
     int status = 0;
     struct rusage usage = {0};
     wait4(child, &status, 0, &usage);
     cost->of[METRIC_CPU_TIME] = nanoseconds_of_timeval(usage.ru_utime) + nanoseconds_of_timeval(usage.ru_stime);
+    cost->of[METRIC_UNQUEUED_TIME] = unqueued_time(cost, first_thread);
     cost->of[METRIC_PEAK_MEMORY] = (uint64_t)usage.ru_maxrss * 1024;
     cost->of[METRIC_INSTRUCTIONS] = read_instructions(timer);
     if (end != RUN_SUCCEEDED || status == 0)

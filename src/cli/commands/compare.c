@@ -7,6 +7,7 @@
 #include "cli/sides.h"
 #include "cli/trial_runner.h"
 #include "formats/trial/runs.h"
+#include "record/kernel_events.h"
 #include "render/text/trial_report.h"
 
 #include <fcntl.h>
@@ -31,6 +32,7 @@ static int record_trial(struct settings *settings, const char *folder)
     struct record_options *options = &settings->record;
     options->target.command = command.items;
     options->output = recording;
+    options->slows_evenly = true;
     options->logger = (struct logger){print_notice, print_warning};
     vector_push(&options->command_line, "perflame");
     vector_push(&options->command_line, "compare");
@@ -139,7 +141,9 @@ static bool try_output(const struct settings *settings, struct error *error)
 
 static void settle_options(struct settings *settings)
 {
-    settings->record.frequency = settings->record.frequency ? settings->record.frequency : USUAL_FREQUENCY;
+    // A sample by ptrace stops its thread for so long that the usual rate would distort the times.
+    if (!settings->record.frequency)
+        settings->record.frequency = event_probe_access() == ACCESS_NONE ? DEFAULT_FREQUENCY : USUAL_FREQUENCY;
     settle_table_options(settings, ROWS_FOR_PEOPLE);
 }
 
@@ -186,7 +190,8 @@ static const struct option_group own_options = {
          SET_POSITIVE_TIME(compare.max_time)},
         {"prepare", 0, "COMMAND", "run this before each run, untimed; give it twice for BEFORE and for AFTER",
          SET(compare.preparations)},
-        {"freq", 'F', "HZ", "samples per second (default: 3999)", SET_NUMBER(record.frequency, UINT32_MAX)},
+        {"freq", 'F', "HZ", "samples per second (default: 3999, or 999 by ptrace)",
+         SET_NUMBER(record.frequency, UINT32_MAX)},
         {0},
     },
 };

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #define TABLE_NAME "runs.tsv"
-#define HEADER "side\tstart_ns\twall_ns\tcpu_ns\tpeak_bytes\tinstructions"
+#define HEADER "side\tstart_ns\twall_ns\tunqueued_ns\tcpu_ns\tpeak_bytes\tinstructions"
 
 bool is_trial_folder(const char *path)
 {

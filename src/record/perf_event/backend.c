@@ -74,8 +74,8 @@ static bool open_events(struct sampler *sampler, struct error *error)
         return event_explain_failure(failed, backend->target, failure, error);
     sampler->mean_period = mean_period_of(first);
     clock_pairs_init(&sampler->pairs, &sampler->set);
-    sampler->has_birth_clock =
-        is_clock && birth_clock_init(&sampler->births, backend, &sampler->rings, &sampler->captures);
+    sampler->has_birth_clock = is_clock && !backend->options->slows_evenly &&
+                               birth_clock_init(&sampler->births, backend, &sampler->rings, &sampler->captures);
     return true;
 }
 

@@ -29,6 +29,7 @@ static const struct {
     struct short_text (*format)(double value);
 } metrics[METRIC_COUNT] = {
     [METRIC_WALL_TIME] = {"wall time", "wall_ns", as_time},
+    [METRIC_UNQUEUED_TIME] = {"unqueued time", "unqueued_ns", as_time},
     [METRIC_CPU_TIME] = {"CPU time", "cpu_ns", as_time},
     [METRIC_PEAK_MEMORY] = {"peak memory", "peak_bytes", as_megabytes},
     [METRIC_INSTRUCTIONS] = {"instructions", "instructions", as_count},
@@ -70,9 +71,10 @@ void add_relative_change(text_buffer *text, struct interval change)
 
 void add_verdict(text_buffer *text, const struct trial_result *result)
 {
-    struct interval wall = result->metrics[METRIC_WALL_TIME].change;
+    struct interval wall = result->metrics[result->judged].change;
     double gate = 100 * result->gate;
-    text_format(text, "%s: the wall time changed by ", verdict_names[result->verdict]);
+    text_format(text, "%s: the wall time%s changed by ", verdict_names[result->verdict],
+                result->judged == METRIC_UNQUEUED_TIME ? ", less the time queued for a CPU," : "");
     add_relative_change(text, wall);
     if (result->verdict == VERDICT_SLOWER)
         text_format(text, ", which is more than the %g%% allowed", gate);
@@ -174,6 +176,7 @@ static void write_json(FILE *stream, const struct trial_report *report, const fu
     struct json *json = JSON_FOR_REPORTS(stream);
     json_open(json, '{');
     json_string(json_key(json, "verdict"), verdict_names[result->verdict]);
+    json_string(json_key(json, "judged"), metrics[result->judged].key);
     write_json_figure(json, "gate", 100 * result->gate, 4);
     write_json_figure(json, "resolution", 100 * result->resolution, 4);
     json_number(json_key(json, "pairs"), result->pair_count);
