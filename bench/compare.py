@@ -25,7 +25,7 @@ GATE = 0.02
 SLOWDOWN = 0.05
 LEVEL = 0.005  # of one tail, as in `compare`
 MOST_SECONDS = 60
-MOST_PEER_RUNS = 200
+MOST_PEER_RUNS = 150
 FOLDER = SCRATCH / "gate"
 
 
@@ -67,7 +67,9 @@ def calibrate(program: Program) -> None:
     pairs = [(cpu_time(0), cpu_time(large)) for _ in range(60)]
     program.extra = round(large * SLOWDOWN / statistics.median(after / before - 1 for before, after in pairs))
     milliseconds = 1000 * statistics.median(before for before, _ in pairs)
-    print(f"  {program.name}: {milliseconds:.0f} ms of CPU time; {program.planted} gets {program.extra / 10}% more work")
+    print(
+        f"  {program.name}: {milliseconds:.0f} ms of CPU time; {program.planted} gets {program.extra / 10}% more work"
+    )
 
 
 def be_a_neighbour() -> None:
@@ -97,7 +99,9 @@ def hyperfine_says_slower(lines: list[str], runs: int) -> bool:
     allowed = [(1 + GATE) * seconds for seconds in before]
     variances = [statistics.variance(times) / runs for times in (allowed, after)]
     freedom = (runs - 1) * sum(variances) ** 2 / sum(variance**2 for variance in variances)
-    return student_tail((statistics.mean(after) - statistics.mean(allowed)) / math.sqrt(sum(variances)), freedom) < LEVEL
+    return (
+        student_tail((statistics.mean(after) - statistics.mean(allowed)) / math.sqrt(sum(variances)), freedom) < LEVEL
+    )
 
 
 def try_once(program: Program, is_slowed: bool) -> None:

@@ -115,6 +115,12 @@ def known_with_frame_pointers(build):
 
 
 @pytest.fixture(scope="session")
+def costs(build):
+    """It has no debug info, so that time in inlined code is its functions' own."""
+    return build("costs.c", "-g0")
+
+
+@pytest.fixture(scope="session")
 def waits(build):
     return build("waits.c")
 

@@ -222,3 +222,11 @@ def test_samples_by_ptrace_are_never_named_cycles(machine, known):
     done = machine.run("record", known, "split", lacks="rings")
     assert "ptrace" in done.stderr
     assert tool("perf", "evlist", cwd=machine.folder, env=BARE).split() == ["cpu-clock"]
+
+
+def test_compare_counts_each_run_s_instructions(machine, costs):
+    """This machine's instructions are nanoseconds on either kind of core."""
+    result = json.loads(machine.run("compare", "--json", f"{costs} 12 0", f"{costs} 3 0").stdout)
+    for side in ("before", "after"):
+        assert 0.5 * result["cpu_ns"][side] < result["instructions"][side] < 1.1 * result["wall_ns"][side]
+    assert result["instructions"]["change"] < 0

@@ -27,7 +27,7 @@ fn index(words: &[String]) -> Vec<u32> {
 fn score(counts: &[u32], steps: usize) -> u64 {
     let (mut sum, mut step) = (1u64, 0);
     while step < steps {
-        sum = (sum ^ (sum >> 29) ^ counts[step % 4096] as u64) * 0x9e3779b97f4a7c15;
+        sum = (sum ^ (sum >> 29) ^ counts[step % 2048] as u64) * 0x9e3779b97f4a7c15;
         step += 1;
     }
     sum
@@ -35,6 +35,6 @@ fn score(counts: &[u32], steps: usize) -> u64 {
 
 fn main() {
     let extra: usize = std::env::args().nth(1).map_or(0, |text| text.parse().unwrap());
-    let counts = index(&make_words(25_000));
-    std::process::exit((score(&counts, 800 * (1000 + extra)) == 0) as i32);
+    let counts = index(&make_words(10_000));
+    std::process::exit((score(&counts, 350 * (1000 + extra)) == 0) as i32);
 }

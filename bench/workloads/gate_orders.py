@@ -25,4 +25,4 @@ def audit(sums, steps):
     return check
 
 
-audit(total(parse(make_lines(6000))), 30 * (1000 + int(sys.argv[1])))
+audit(total(parse(make_lines(1500))), 20 * (1000 + int(sys.argv[1])))

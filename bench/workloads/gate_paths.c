@@ -4,7 +4,7 @@
 
 #define STAGE __attribute__((noipa))
 
-enum { NODES = 4096, DEGREE = 8, SEARCHES = 14, UNREACHED = 1 << 30 };
+enum { NODES = 4096, DEGREE = 8, SEARCHES = 6, UNREACHED = 1 << 30 };
 
 static struct {
     uint16_t to, length;

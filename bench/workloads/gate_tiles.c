@@ -6,7 +6,7 @@
 
 #define STAGE __attribute__((noipa))
 
-enum { TILES = 96, SIDE = 32, PIXELS = SIDE * SIDE, MOST_ITERATIONS = 40, THREADS = 2 };
+enum { TILES = 48, SIDE = 32, PIXELS = SIDE * SIDE, MOST_ITERATIONS = 40, THREADS = 2 };
 
 static atomic_uint next_tile, result;
 static size_t extra;

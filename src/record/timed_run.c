@@ -25,21 +25,21 @@ bool command_needs_shell(const char *line)
     return strpbrk(line, "\t\n\"#$&'()*;<>?[\\`{|~!") || memchr(line, '=', strcspn(line, " "));
 }
 
-// Each child gets a copy of the counter, which starts at its exec and is added to ours at its exit.
-static void open_counter(struct run_timer *timer)
+static void probe_instructions(struct run_timer *timer)
 {
     struct error unused;
     if (!event_list_add(&timer->events, "instructions:u", &unused))
         return;
     struct named_event *event = timer->events.events.items;
     event->attribute.inherit = event->attribute.enable_on_exec = true;
-    counter_open(&timer->instructions, event, getpid());
+    CLEANUP(counter_close) struct event_counter counter = {0};
+    timer->instructions = counter_open(&counter, event, 0) == 0 ? event : NULL;
 }
 
-static uint64_t read_instructions(struct run_timer *timer)
+static uint64_t read_total(struct event_counter *counter)
 {
     AUTO_FREE counter_reading_vector changes = {0};
-    counter_read(&timer->instructions, &changes);
+    counter_read(counter, &changes);
     double sum = 0;
     for_each (change, &changes)
         sum += change->running ? (double)change->value * (double)change->enabled / (double)change->running : 0;
@@ -62,14 +62,13 @@ bool run_timer_open(struct run_timer *timer, bool uses_shell, struct error *erro
         if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             sigaddset(&timer->awaited, endings[i]);
     sigprocmask(SIG_BLOCK, &timer->awaited, &timer->first_mask);
-    open_counter(timer);
+    probe_instructions(timer);
     return true;
 }
 
 void run_timer_close(struct run_timer *timer)
 {
     close_if_open(&timer->errors);
-    counter_close(&timer->instructions);
     event_list_free(&timer->events);
 }
 
@@ -87,6 +86,40 @@ _Noreturn static void become_command(const struct run_timer *timer, const char *
     execl("/bin/sh", "sh", "-c", line, NULL);
     dprintf(STDERR_FILENO, "/bin/sh: %s\n", strerror(errno));
     _exit(CANNOT_RUN_STATUS);
+}
+
+// Returns the child, or -1 with errno set. After vfork() or posix_spawn(), its peak memory would include all the
+// libraries that we have mapped.
+static pid_t start_command(const struct run_timer *timer, const char *line, struct event_counter *counter,
+                           uint64_t *start)
+{
+    AUTO_FREE char *copy = copy_string(line);
+    AUTO_FREE VECTOR(char *) words = {0};
+    for (char *rest = copy, *word; (word = strsep(&rest, " "));)
+        if (*word)
+            vector_push(&words, word);
+    vector_push(&words, NULL);
+    bool uses_shell = timer->uses_shell || command_needs_shell(line);
+
+    // A child that is to be counted waits for its counter, until this pipe is closed.
+    int gate[2] = {-1, -1};
+    if (ftruncate(timer->errors, 0) != 0 || (timer->instructions && pipe2(gate, O_CLOEXEC) != 0))
+        return -1;
+    *start = clock_now(CLOCK_MONOTONIC);
+    pid_t child = fork();
+    if (child == 0) {
+        close_if_open(&gate[1]);
+        if (timer->instructions && read(gate[0], &(char){0}, 1) != 0)
+            _exit(CANNOT_RUN_STATUS);
+        become_command(timer, line, uses_shell ? NULL : words.items);
+    }
+    if (child > 0 && timer->instructions) {
+        counter_open(counter, timer->instructions, child);
+        *start = clock_now(CLOCK_MONOTONIC);
+    }
+    close_if_open(&gate[0]);
+    close_if_open(&gate[1]);
+    return child;
 }
 
 // Returns RUN_SUCCEEDED once the child has exited in any way, and leaves it to be reaped.
@@ -145,23 +178,9 @@ static uint64_t unqueued_time(const struct run_cost *cost, struct scheduled_time
 enum run_end run_timer_run(struct run_timer *timer, const char *line, uint64_t deadline, struct run_cost *cost,
                            struct error *error)
 {
-    AUTO_FREE char *copy = copy_string(line);
-    AUTO_FREE VECTOR(char *) words = {0};
-    for (char *rest = copy, *word; (word = strsep(&rest, " "));)
-        if (*word)
-            vector_push(&words, word);
-    vector_push(&words, NULL);
-    bool uses_shell = timer->uses_shell || command_needs_shell(line);
-
     *cost = (struct run_cost){0};
-    pid_t child = -1;
-    // After vfork() or posix_spawn(), the child's peak memory would include all the libraries that we have mapped.
-    if (ftruncate(timer->errors, 0) == 0) {
-        cost->start = clock_now(CLOCK_MONOTONIC);
-        child = fork();
-    }
-    if (child == 0)
-        become_command(timer, line, uses_shell ? NULL : words.items);
+    CLEANUP(counter_close) struct event_counter counter = {0};
+    pid_t child = start_command(timer, line, &counter, &cost->start);
     if (child < 0) {
         error_set(error, "cannot be started: %s", strerror(errno));
         return RUN_FAILED;
@@ -181,7 +200,7 @@ enum run_end run_timer_run(struct run_timer *timer, const char *line, uint64_t d
     cost->of[METRIC_CPU_TIME] = nanoseconds_of_timeval(usage.ru_utime) + nanoseconds_of_timeval(usage.ru_stime);
     cost->of[METRIC_UNQUEUED_TIME] = unqueued_time(cost, first_thread);
     cost->of[METRIC_PEAK_MEMORY] = (uint64_t)usage.ru_maxrss * 1024;
-    cost->of[METRIC_INSTRUCTIONS] = read_instructions(timer);
+    cost->of[METRIC_INSTRUCTIONS] = read_total(&counter);
     if (end != RUN_SUCCEEDED || status == 0)
         return end;
     if (WIFSIGNALED(status))

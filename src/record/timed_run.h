@@ -12,7 +12,7 @@ struct run_timer {
     int errors;      // a temporary file with the last command's standard error
     sigset_t awaited, first_mask;
     struct event_list events;
-    struct event_counter instructions;
+    struct named_event *instructions; // in `events`; NULL if this machine cannot count them
 };
 
 enum run_end { RUN_SUCCEEDED, RUN_FAILED, RUN_TIMED_OUT, RUN_INTERRUPTED };

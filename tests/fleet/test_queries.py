@@ -152,6 +152,26 @@ def test_each_side_of_a_diff_is_a_query(single, folded):
     assert_same(sides, [before, after], "diff", "--tsv")
 
 
+@pytest.mark.parametrize("hosts, periods", [(3, 2), (1, 3)])
+def test_hosts_or_else_periods_are_the_repeats_of_a_diff(database, folded, hosts, periods):
+    """The files hold each repeat's sum."""
+    files = []
+    for version, mean in ((1, 3000), (2, 3600)):
+        sums = {}
+        for host in range(hosts):
+            weights = [mean + 1000 * host + 10 * period for period in range(periods)]
+            labels = ["--label", f"version={version}", "--label", f"host=h{host}"]
+            database.push(*(folded(f"main;a {weight}\nmain;b 3000\nmain;c 9") for weight in weights), *labels)
+            sums |= {host: weights} if hosts > 1 else {period: [weight] for period, weight in enumerate(weights)}
+        files.append([folded(f"main;a {sum(each)}\nmain;b {3000 * len(each)}") for each in sums.values()])
+    sides = [*database.query, "--before", "version=1", "--after", "version=2", "--exclude", "^c$"]
+    stored, local = (
+        json.loads(perflame("diff", "--json", *each).stdout) for each in (sides, [*files[0], "--vs", *files[1]])
+    )
+    assert stored["rows"] == local["rows"] and stored["rows"][0]["self"]["significant"] == (hosts == 1)
+    assert (stored["after"]["repeats"], stored["after"]["runs"]) == (3, hosts * periods)
+
+
 def test_host_and_build_id_are_labels_by_default(single, ours, known):
     file = ours(known, "split")
     single.push(file)

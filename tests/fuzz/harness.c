@@ -3,6 +3,7 @@
 
 #include "formats/import.h"
 #include "formats/table.h"
+#include "formats/trial/runs.h"
 #include "render/svg.h"
 #include "render/text/diagnosis.h"
 
@@ -61,6 +62,13 @@ void try_reading(const struct trial *trial)
     }
 }
 
+static void try_runs(const struct trial *trial)
+{
+    AUTO_FREE run_pair_vector pairs = {0};
+    if (trial_runs_read(trial->input, &pairs, &(struct error){0}))
+        trial_judge(&pairs, 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const struct {
@@ -69,6 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     } ways[] = {
         {"reading", try_reading}, {"salvaging", try_salvaging}, {"decoding", try_decoding},
         {"answers", try_answers}, {"scripts", try_scripts},     {"url", try_url},
+        {"runs", try_runs},
     };
     const char *path = getenv("FUZZED_FILE"), *way = getenv("FUZZED_WAY");
     struct trial trial = {{data, size}, getenv("FUZZED_INPUT"), fopen("/dev/null", "we")};

@@ -389,7 +389,14 @@ def url(folder):
     return as_input(folder, [b"http://user@localhost:8123/name", b"https://[::1]/proxy?database=name"], "url")
 
 
+def trial_runs(folder):
+    table = "side\tstart_ns\twall_ns\tunqueued_ns\tcpu_ns\tpeak_bytes\tinstructions\n" + "".join(
+        f"{('before', 'after')[run % 2]}\t{100 * run}\t{50 + run}\t40\t30\t4096\t0\n" for run in range(24)
+    )
+    return Target([table.encode()], folder / "runs.tsv", folder, "runs")
+
+
 MAKERS = (perf_data, own_features, tracepoints, intel_pt, text, pprof, firefox, ctf_streams, ctf_metadata, ctf_events)
 MAKERS += (elf, dwarf, dwp_4, dwp_5, dwz, cfi, go_table, maps, kallsyms, jitdump, manifest, clickhouse, url, compat)
-MAKERS += (dotnet_code, other_json, tracers)
+MAKERS += (dotnet_code, other_json, tracers, trial_runs)
 PARSERS = {make.__name__: make for make in MAKERS}
