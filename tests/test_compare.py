@@ -88,7 +88,7 @@ def test_time_in_the_run_queue_is_left_out_only_for_one_thread(costs, tmp_path):
     with started(*one_cpu, costs, 100000):
         alone = compare(tmp_path, LENIENT, *[f"{' '.join(one_cpu)} {costs} 15 0"] * 2)
     wall, unqueued, cpu = (alone[key]["after"] for key in ("wall_ns", "unqueued_ns", "cpu_ns"))
-    assert alone["judged"] == "unqueued_ns" and cpu <= unqueued < wall - 5 * MILLISECOND
+    assert alone["judged"] == "unqueued_ns" and 0.99 * cpu < unqueued < wall - 5 * MILLISECOND
     together = compare(tmp_path, LENIENT, f"{costs} 2 0", f"{costs} 2 0 & {costs} 2 0; wait")
     assert together["judged"] == "wall_ns" and "unqueued_ns" not in together
 

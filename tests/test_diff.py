@@ -182,6 +182,7 @@ def test_windows_are_compared_by_share(ours, record, costs, tmp_path):
 
     whole = ours(costs, "200", "100")
     assert is_by_cost(whole, record(costs, "50", "0")) and not is_by_cost(whole, whole, "--time", "0,0.15")
+    assert not is_by_cost(whole, whole, "--weight=samples")
     assert not is_by_cost(whole, ours(costs, "100000", options=("--duration=0.3",)))
     with started(PERFLAME, "record", "sh", "-c", f"{costs} 50; touch ready; exec sleep 100", cwd=tmp_path) as recorder:
         wait_until((tmp_path / "ready").exists)

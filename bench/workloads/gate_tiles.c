@@ -14,7 +14,8 @@ static size_t extra;
 STAGE static void shade(uint8_t *pixels, unsigned tile)
 {
     for (unsigned i = 0; i < PIXELS; i++) {
-        double real = (tile % 12 * SIDE + i % SIDE) / 150.0 - 2, imaginary = (tile / 12 * SIDE + i / SIDE) / 128.0 - 1;
+        unsigned column = tile % 12 * SIDE + i % SIDE, row = tile / 12 * SIDE + i / SIDE;
+        double real = column / 150.0 - 2, imaginary = row / 128.0 - 1;
         double x = 0, y = 0;
         for (pixels[i] = 0; pixels[i] < MOST_ITERATIONS && x * x + y * y < 4; pixels[i]++) {
             double next = x * x - y * y + real;

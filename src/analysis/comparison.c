@@ -155,9 +155,9 @@ static uint64_t guess_period(struct comparison_input input)
 
 // Says what stands at the roots of the merged stacks.
 struct roots {
-    VECTOR(uint32_t *) threads; // by input: see threads_at_roots()
-    bool are_folded;            // some input has its threads as root frames
-    bool lack_threads;          // some input has no threads at all, so none keeps them
+    uint32_t **threads; // by input: see threads_at_roots()
+    bool are_folded;    // some input has its threads as root frames
+    bool lack_threads;  // some input has no threads at all, so none keeps them
 };
 
 static struct roots find_roots(const comparison_input_vector inputs[SIDE_COUNT], struct profile *both)
@@ -166,11 +166,11 @@ static struct roots find_roots(const comparison_input_vector inputs[SIDE_COUNT],
     for (enum side side = BEFORE; side < SIDE_COUNT; side++)
         for_each (input, &inputs[side])
             threaded = is_folded(input->profile) ? threaded : input->profile;
-    struct roots roots = {0};
+    struct roots roots = {.threads = allocate(inputs[BEFORE].count + inputs[AFTER].count, sizeof *roots.threads)};
+    size_t number = 0;
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         for_each (input, &inputs[side]) {
-            uint32_t *threads = threads_at_roots(input->profile, threaded, both);
-            vector_push(&roots.threads, threads);
+            uint32_t *threads = roots.threads[number++] = threads_at_roots(input->profile, threaded, both);
             roots.are_folded |= threads != NULL;
             roots.lack_threads |= !threads && is_folded(input->profile);
         }
@@ -253,14 +253,14 @@ void comparison_build(struct comparison *comparison, const comparison_input_vect
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         for_each (input, &inputs[side]) {
             struct copier copier = {both, input->profile, inputs, {0}};
-            AUTO_FREE uint32_t *root_threads = roots.threads.items[number++];
+            AUTO_FREE uint32_t *root_threads = roots.threads[number++];
             AUTO_FREE uint32_t *stacks = copy_stacks(&copier, root_threads), *threads = copy_threads(&copier, &roots);
             add_input(comparison, side, input,
                       (struct translation){.stacks = stacks, .threads = threads, .root_threads = root_threads});
             vector_free(&copier.text);
         }
     }
-    vector_free(&roots.threads);
+    free(roots.threads);
     __typeof__(both->samples) by_repeat = comparison->by_repeat.samples;
     comparison->by_repeat = *both;
     comparison->by_repeat.samples = by_repeat;

@@ -48,7 +48,8 @@ static double wealth(const struct game *game, double shift, enum direction direc
     double sum = 0;
     for (size_t i = 0; i < game->scale_count; i++)
         sum += wealth_at_scale(game->differences, shift, direction * scales[i]);
-    return sum / (double)(game->scale_count * COUNT_OF(stakes));
+    size_t bettors = game->scale_count * COUNT_OF(stakes);
+    return sum / (double)bettors;
 }
 
 // Returns the last shift that betting in this direction rules out.

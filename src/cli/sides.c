@@ -175,7 +175,7 @@ const struct side_source *sides_find_other_unit(const struct sides *sides)
 bool sides_are_whole_runs(const struct sides *sides)
 {
     for (const struct side_source *source = sides->sources; source && !sides->is_paired; source = source->next)
-        if (!source->profile.whole_runs)
+        if (!source->profile.whole_runs || source->profile.unit.kind == UNIT_SAMPLES)
             return false;
     return !sides_find_other_unit(sides);
 }

@@ -26,9 +26,11 @@ bool sides_load(struct sides *sides, struct settings *settings, struct error *er
 bool sides_load_trial(struct sides *sides, const struct settings *settings, const char *folder,
                       const run_pair_vector *pairs, struct error *error);
 
-// Returns whether each input covers whole runs of a command in one unit, so that their costs can be compared.
+// Returns whether each input covers whole runs of a command in one unit, so that their costs can be compared. A count
+// of samples is no cost, since it depends on the rate.
 bool sides_are_whole_runs(const struct sides *sides);
 
+// Returns whether the weights of two profiles count the same thing.
 bool have_one_unit(const struct profile *a, const struct profile *b);
 
 // Returns an input whose unit is not that of the first one before, or NULL.

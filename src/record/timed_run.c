@@ -9,6 +9,8 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,8 +18,8 @@ enum { CANNOT_RUN_STATUS = 127, ERRORS_SHOWN = 2000 };
 
 #define TIME_TO_END NANOSECONDS_PER_SECOND
 
-// A first thread counts as alone if the rest of the CPU time is at most this part, plus what its own exit may take.
-enum { HELPERS_DIVISOR = 100, EXIT_NANOSECONDS = 200000 };
+// A first thread counts as alone if the rest of the CPU time is at most this part.
+enum { HELPERS_DIVISOR = 100 };
 
 bool command_needs_shell(const char *line)
 {
@@ -150,9 +152,11 @@ static void end_family(const struct run_timer *timer, pid_t child)
         kill((pid_t)*pid, SIGKILL);
 }
 
-static uint64_t nanoseconds_of_timeval(struct timeval time)
+static uint64_t cpu_time_of(const struct rusage *usage)
 {
-    return nanoseconds_of((struct timespec){time.tv_sec, time.tv_usec * 1000});
+    struct timeval sum;
+    timeradd(&usage->ru_utime, &usage->ru_stime, &sum);
+    return nanoseconds_of((struct timespec){sum.tv_sec, sum.tv_usec * 1000});
 }
 
 struct scheduled_time {
@@ -168,11 +172,16 @@ static struct scheduled_time read_scheduled_time(pid_t pid)
     return (struct scheduled_time){running, text ? strtoull(rest, NULL, 10) : 0};
 }
 
-static uint64_t unqueued_time(const struct run_cost *cost, struct scheduled_time first_thread)
+// Returns METRIC_UNQUEUED_TIME for a child that has exited, and is not yet reaped.
+static uint64_t unqueued_time(pid_t child, uint64_t wall)
 {
-    uint64_t wall = cost->of[METRIC_WALL_TIME], cpu = cost->of[METRIC_CPU_TIME];
-    bool is_alone = first_thread.running && cpu <= first_thread.running + cpu / HELPERS_DIVISOR + EXIT_NANOSECONDS;
-    return is_alone ? MAX(wall - MIN(first_thread.queued, wall), MIN(cpu, wall)) : 0;
+    // The child may still be leaving its CPU, so the sum is read before its part. Only the raw call gives the sum yet.
+    struct rusage usage = {0};
+    syscall(SYS_waitid, P_PID, child, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT, &usage);
+    uint64_t cpu = cpu_time_of(&usage);
+    struct scheduled_time first_thread = read_scheduled_time(child);
+    bool is_alone = first_thread.running && cpu <= first_thread.running + cpu / HELPERS_DIVISOR;
+    return is_alone ? MAX(wall - MIN(first_thread.queued, wall), cpu) : 0;
 }
 
 enum run_end run_timer_run(struct run_timer *timer, const char *line, uint64_t deadline, struct run_cost *cost,
@@ -187,18 +196,17 @@ enum run_end run_timer_run(struct run_timer *timer, const char *line, uint64_t d
     }
     uint64_t queued_before = read_scheduled_time(getpid()).queued;
     enum run_end end = await_exit(timer, child, deadline);
-    cost->of[METRIC_WALL_TIME] = clock_now(CLOCK_MONOTONIC) - cost->start;
+    uint64_t wall = cost->of[METRIC_WALL_TIME] = clock_now(CLOCK_MONOTONIC) - cost->start;
     // Our own wait for a CPU, after the command's exit, is in the wall time too.
     uint64_t queued_after = read_scheduled_time(getpid()).queued;
-    struct scheduled_time first_thread = read_scheduled_time(child);
-    first_thread.queued += queued_after - MIN(queued_before, queued_after);
+    uint64_t own_delay = queued_after - MIN(queued_before, queued_after);
+    cost->of[METRIC_UNQUEUED_TIME] = unqueued_time(child, wall - MIN(own_delay, wall));
     if (end != RUN_SUCCEEDED)
         end_family(timer, child);
     int status = 0;
     struct rusage usage = {0};
     wait4(child, &status, 0, &usage);
-    cost->of[METRIC_CPU_TIME] = nanoseconds_of_timeval(usage.ru_utime) + nanoseconds_of_timeval(usage.ru_stime);
-    cost->of[METRIC_UNQUEUED_TIME] = unqueued_time(cost, first_thread);
+    cost->of[METRIC_CPU_TIME] = cpu_time_of(&usage);
     cost->of[METRIC_PEAK_MEMORY] = (uint64_t)usage.ru_maxrss * 1024;
     cost->of[METRIC_INSTRUCTIONS] = read_total(&counter);
     if (end != RUN_SUCCEEDED || status == 0)
