@@ -75,7 +75,18 @@ def test_a_burst_of_tiny_periods_takes_no_wall_time(tmp_path):
     scene = burst_after_waking(Event("offcpu-time", 1, 10))
     scene.sample(1, scene.at("main", "sleeps"), event=1, period=100 * MILLISECOND)
     rows = report(*scene.save(tmp_path), "--clock", "wall")
-    assert rows["wakes"][0] < 1000 and rows["works"][0] == pytest.approx(10 * MILLISECOND, rel=0.001)
+    assert (rows["wakes"][0], rows["works"][0]) == (20 * 1000, 10 * MILLISECOND)
+
+
+def test_wall_time_does_not_depend_on_the_speed_of_the_cpu(tmp_path):
+    scene = Scene(cycles(), Event("offcpu-time", 1, 10))
+    for i in range(200):
+        name, gigahertz = ("slow", 1) if i < 100 else ("fast", 4)
+        time = 101 * 10**9 + i * MILLISECOND + i % 2 * MILLISECOND // 5
+        scene.sample(1, scene.at("main", name), period=gigahertz * MILLISECOND, time=time)
+    scene.sample(1, scene.at("main", "sleeps"), event=1, period=100 * MILLISECOND)
+    rows = report(*scene.save(tmp_path), "--clock", "wall")
+    assert [rows[name][0] for name in ("slow", "fast", "sleeps")] == [100 * MILLISECOND] * 3
 
 
 NAMES = ["web: worker 1", "a 1.5: b", "pool 12 x: y", "Worker 1", "Worker 2", "app"]

@@ -1,5 +1,6 @@
 """Code that lies in unusual places, or that its symbols and tables describe badly."""
 
+import os
 import shutil
 import subprocess
 
@@ -35,6 +36,18 @@ def test_a_program_and_a_library_in_a_memfd(build, library, as_user, public_fold
             "record", "--", program, *scene, wrapper=wrapper, program=public_folder / "perflame", cwd=public_folder
         )
         assert share_of(public_folder / "perf.data", *names) > 0.9
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root may open /proc/PID/map_files")
+@pytest.mark.parametrize("flags", [(), (NO_ID,)])
+def test_a_library_in_a_memfd_that_is_closed(build, library, ours, flags):
+    path = ours(build("moved_code.c"), "closed-library", library("library_leaf", *flags))
+    assert share_of(path, "entry", "library_leaf") > 0.9
+
+
+def test_text_that_was_moved_to_an_unlinked_file(build, ours, record):
+    for way in (ours, record):
+        assert share_of(way(build("moved_code.c"), "unlinks-program"), "own_entry") > 0.9
 
 
 def test_text_that_was_moved_to_anonymous_memory(build, library, ours, record):
@@ -98,8 +111,29 @@ def test_folded_functions_get_the_name_that_their_call_has_or_else_all(build, ou
         {f"called_by_right{suffix}"},
         {every},
     ]
+    assert stacks.share("chained" + suffix, "forwarder" + suffix) > 0.1
+    assert callees(stacks, "forwarder") <= {every, f"called_by_right{suffix}"}
     tool("strip", "--strip-debug", "-o", tmp_path / "bare", program)
     assert callees(fold(ours(tmp_path / "bare")), "left") == {every}
+
+
+# Without any symbol, the frames of a few functions cannot be derived.
+@pytest.mark.parametrize(("flags", "least"), [((), 0.99), (("-static", "-s"), 0.8)])
+def test_musl_without_its_symbols(build, ours, flags, least):
+    assert complete_share(ours(build("libraries.c", "-fno-builtin", *flags, compiler=need("musl-gcc")))) >= least
+
+
+@pytest.mark.parametrize("flags", ["0", "SA_SIGINFO"])
+def test_a_32_bit_signal_handler(ours, tmp_path, flags):
+    (tmp_path / "main.c").write_text(
+        "#include <signal.h>\n#include <time.h>\n"
+        "void handles(int number) { for (volatile int i = 0; i < 1000000; i++); }\n"
+        f"int main(void) {{ sigaction(SIGUSR1, &(struct sigaction){{.sa_handler = handles, .sa_flags = {flags}}}, 0);\n"
+        "while (clock() < 200000) raise(SIGUSR1); }\n"
+    )
+    tool(need("i686-linux-gnu-gcc"), "-O2", "-static", "main.c", cwd=tmp_path)
+    stacks = fold(ours(tmp_path / "a.out")).through("handles")
+    assert stacks.total() > 50 and stacks.through("main").total() == stacks.total()
 
 
 def test_a_symbol_without_a_size_names_its_own_code_and_no_more(ours, tmp_path):

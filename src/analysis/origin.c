@@ -17,9 +17,10 @@ static bool is_system_path(const char *path)
 
 static bool is_prebuilt(const char *path)
 {
-    static const char *const parts[] = {
-        "/site-packages/", "/dist-packages/", "/node_modules/", "/nix/store/", "/snap/", "/.rustup/",
-        "/rustup/",        "conda",           "mamba",          "/jdk",        "/jre"};
+    static const char *const parts[] = {"/site-packages/", "/dist-packages/", "/node_modules/", "/nix/store/",
+                                        "/snap/",          "/.rustup/",       "/rustup/",       "/conda",
+                                        "/.conda",         "/miniconda",      "/anaconda",      "/miniforge",
+                                        "/mamba",          "/micromamba",     "/jdk",           "/jre"};
     static const char *const names[] = {"node", "libnode.", "libjvm.", "libjava.", "python", "libpython"};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (strstr(path, parts[i]))

@@ -225,15 +225,16 @@ struct remedy unwind_table_remedy(const struct profile *profile, const struct mo
         [ORIGIN_DISTRIBUTION] = {"Its debug info may have the tables. Install that, or ask your distribution's server",
                                  ASK_SERVER},
         [ORIGIN_PREBUILT] = {"It was built without the tables, but may keep frame pointers", "perflame record -g …"},
-        [ORIGIN_GO] =
-            {"Go runs on two stacks, and perf copies one. Record with perflame, as root if C code is in between",
-             "sudo perflame record …"},
+        [ORIGIN_GO] = {"Go runs on two stacks. Only perflame as root copies both, and even it misses some nested "
+                       "callbacks from C",
+                       "sudo perflame record …"},
         [ORIGIN_RUST] = {"Rebuild with unwind tables", "export RUSTFLAGS='-C force-unwind-tables=yes'"},
         [ORIGIN_C] = {"Rebuild with unwind tables",
                       "export CFLAGS=-fasynchronous-unwind-tables CXXFLAGS=-fasynchronous-unwind-tables"},
     };
     bool is_go = equal_strings(profile_text(profile, module->language), "Go");
-    return remedies[is_go ? ORIGIN_GO : origin_of(profile, module)];
+    enum origin origin = is_go ? ORIGIN_GO : origin_of(profile, module);
+    return remedies[origin == ORIGIN_KERNEL && module->state == MODULE_FOUND ? ORIGIN_PREBUILT : origin];
 }
 
 struct remedy naming_remedy(const struct profile *profile, const struct module *module, enum wasmtime_host host,

@@ -4,9 +4,10 @@
 
 // What a worker's stack has become in the profile.
 struct translation {
-    uint32_t stack; // EMPTY_STACK until a real frame has been seen
-    uint16_t end;   // enum stack_end
-    bool folds;     // The stack has a runtime frame, into which plumbing is folded.
+    uint32_t stack;      // EMPTY_STACK until a real frame has been seen
+    uint16_t end;        // enum stack_end
+    bool folds;          // The stack has a runtime frame, into which plumbing is folded.
+    bool is_undescribed; // The top frame is a folded function, and the debug info there may be another's.
 };
 
 // What a worker's location has become.
@@ -43,14 +44,35 @@ static uint32_t drop_plumbing(const struct assembler *assembler, uint32_t stack)
     return stack;
 }
 
+static bool is_folded(const struct location_frames *range)
+{
+    return range->names && range->names->folded;
+}
+
+// `caller` is NONE if no call site tells which of the folded functions ran.
+static struct translation push_folded(const struct assembler *assembler, struct translation callers, uint32_t location,
+                                      uint32_t caller)
+{
+    const struct location_frames *range = &assembler->frames->by_location[location];
+    struct stack_tree *stacks = &assembler->profile->stacks;
+    uint32_t called = frame_builder_called_frame(assembler->frames, location, caller, &callers.is_undescribed);
+    callers.stack = stack_push(stacks, callers.stack, called);
+    for (uint32_t i = 1; i < range->count && !callers.is_undescribed; i++)
+        callers.stack = stack_push(stacks, callers.stack, assembler->frames->frames.items[range->first + i]);
+    return callers;
+}
+
 // Another tool's profile may have its own mark of truncation.
 static inline struct translation push_frames(const struct assembler *assembler, struct translation callers,
                                              uint32_t location)
 {
     const struct location_frames *range = &assembler->frames->by_location[location];
+    if (is_folded(range) && !callers.folds)
+        return push_folded(assembler, callers, location, NONE);
+    callers.is_undescribed = false;
     if (!callers.folds && assembler->frames->interpreters.count &&
         assembler->frames->locations.items[location].kind == LOCATION_RUNTIME)
-        callers = (struct translation){drop_plumbing(assembler, callers.stack), callers.end, true};
+        callers = (struct translation){drop_plumbing(assembler, callers.stack), callers.end, .folds = true};
     for (uint32_t i = range->first; i < range->first + range->count; i++) {
         uint32_t frame = assembler->frames->frames.items[i];
         if (callers.folds && frame_builder_is_plumbing(assembler->frames, frame))
@@ -86,25 +108,7 @@ static struct translation begin_stack(struct assembler *assembler, enum stack_en
         end = STACK_UNVERIFIED;
     uint32_t root =
         is_cut_short(end) ? stack_push(&assembler->profile->stacks, EMPTY_STACK, assembler->truncated) : EMPTY_STACK;
-    return push_frames(assembler, (struct translation){root, (uint16_t)end, false}, location);
-}
-
-static bool is_folded(const struct location_frames *range)
-{
-    return range->names && range->names->folded;
-}
-
-static struct translation push_folded(const struct assembler *assembler, struct translation callers, uint32_t location,
-                                      uint32_t caller)
-{
-    const struct location_frames *range = &assembler->frames->by_location[location];
-    struct stack_tree *stacks = &assembler->profile->stacks;
-    bool is_alone;
-    uint32_t called = frame_builder_called_frame(assembler->frames, location, caller, &is_alone);
-    callers.stack = stack_push(stacks, callers.stack, called);
-    for (uint32_t i = 1; i < range->count && !is_alone; i++)
-        callers.stack = stack_push(stacks, callers.stack, assembler->frames->frames.items[range->first + i]);
-    return callers;
+    return push_frames(assembler, (struct translation){root, (uint16_t)end, .folds = false}, location);
 }
 
 // Returns what becomes of a stack when one of the worker's locations is put on top of it.
@@ -115,18 +119,19 @@ static inline struct translation extend(const struct transfer *transfer, struct 
     struct own_location location = transfer->locations[node.frame];
     if (callers.stack != EMPTY_STACK && location.is_plain)
         return (struct translation){stack_push(&assembler->profile->stacks, callers.stack, location.outermost),
-                                    callers.end, callers.folds};
+                                    callers.end, .folds = callers.folds};
     if (location.number == NONE)
-        return (struct translation){
-            EMPTY_STACK, (uint16_t)worker_resolver(transfer->worker)->locations.items[node.frame].source, false};
+        return (struct translation){EMPTY_STACK,
+                                    (uint16_t)worker_resolver(transfer->worker)->locations.items[node.frame].source,
+                                    .folds = false};
     // A broken chain runs on into data. What it found there is no frame.
     if (callers.stack == EMPTY_STACK && assembler->frames->locations.items[location.number].kind == LOCATION_UNMAPPED)
         return (struct translation){EMPTY_STACK, callers.end == STACK_COMPLETE ? STACK_BROKEN_UNWIND : callers.end,
-                                    false};
+                                    .folds = false};
     if (callers.stack == EMPTY_STACK ||
         (is_cut_short(callers.end) && assembler->frames->by_location[location.number].is_start_routine))
         return begin_stack(assembler, callers.end, location.number);
-    if (is_folded(&assembler->frames->by_location[location.number]) && !callers.folds)
+    if (is_folded(&assembler->frames->by_location[location.number]) && !callers.folds && !callers.is_undescribed)
         return push_folded(assembler, callers, location.number,
                            transfer->locations[stack_at(&transfer->worker->stacks, node.caller).frame].number);
     return push_frames(assembler, callers, location.number);

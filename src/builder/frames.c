@@ -250,14 +250,13 @@ uint32_t frame_builder_called_frame(const struct frame_builder *builder, uint32_
                                     bool *is_alone)
 {
     struct profile *profile = builder->modules->context->profile;
-    const struct address_frames *own = builder->by_location[location].names, *call = builder->by_location[caller].names;
-    uint32_t number = builder->frames.items[builder->by_location[location].first];
-    *is_alone = false;
-    if (!call || !call->callee || !is_one_of(call->callee, own->folded->names, own->folded->count))
-        return number;
-    struct frame frame = profile->frames.items[number];
-    frame.name = profile_string(profile, call->callee);
-    *is_alone = !own->described || !equal_strings(own->described, call->callee);
+    const struct address_frames *own = builder->by_location[location].names,
+                                *call = caller == NONE ? NULL : builder->by_location[caller].names;
+    struct frame frame = profile->frames.items[builder->frames.items[builder->by_location[location].first]];
+    bool is_named = call && call->callee && is_one_of(call->callee, own->folded->names, own->folded->count);
+    if (is_named)
+        frame.name = profile_string(profile, call->callee);
+    *is_alone = !is_named || !own->described || !equal_strings(own->described, call->callee);
     if (*is_alone)
         frame.file = frame.line = frame.start_line = 0;
     return table_intern(&profile->frames, &frame);

@@ -31,8 +31,9 @@ struct location frame_builder_add_named(struct frame_builder *builder, const uin
 // Names all the locations, on all cores. What cannot be named gets a frame that says where it lies.
 void frame_builder_run(struct frame_builder *builder);
 
-// Returns the frame with which a location begins, given the location that called it. That tells folded functions apart.
-// `is_alone` is set if the location's other frames describe another of those. Only one thread may call this at a time.
+// Returns the frame with which a location begins, given the location that called it or NONE. That tells folded
+// functions apart. `is_alone` is set if the location's other frames may describe another of those. Only one thread may
+// call this at a time.
 uint32_t frame_builder_called_frame(const struct frame_builder *builder, uint32_t location, uint32_t caller,
                                     bool *is_alone);
 

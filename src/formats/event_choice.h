@@ -8,7 +8,7 @@
 struct event_use {
     uint32_t event;        // the profile's number for it, or NONE if the samples are dropped
     uint64_t fixed_weight; // of each sample, or 0 to use its period
-    double scale;          // of its period; 0 stands for 1
+    uint64_t interval;     // If this is set, the weight is the time between samples, and usually this long.
     bool shown;            // Otherwise the samples go only into the timeline.
 };
 

@@ -19,8 +19,8 @@ struct symbol_match {
     // For each address, of the symbols that start between the previous address and it:
     struct code_symbol *nearest, *farthest; // the one that starts last, and the one that ends last
     size_t last_index;
-    code_symbol_vector
-        *twins; // If it is set, it gets the symbols that have lost to another of the same place and size.
+    // If this is set, it gets the symbols that have lost to another of the same place and size.
+    code_symbol_vector *twins;
 };
 
 // Borrows the sorted addresses until symbol_match_finish().

@@ -91,7 +91,11 @@ static void set_space(struct tasks *tasks, uint32_t pid, uint64_t time, uint32_t
 
 uint32_t tasks_file_mapping_under(const struct tasks *tasks, const struct task_change *change)
 {
-    if (change->kind != CHANGE_MAP || kind_of(string_at(&tasks->strings, change->text), change) != MAPPED_ANONYMOUS)
+    if (change->kind != CHANGE_MAP)
+        return NONE;
+    // libhugetlbfs moves text to a file that it has unlinked.
+    const char *path = string_at(&tasks->strings, change->text);
+    if (kind_of(path, change) != MAPPED_ANONYMOUS && (change->map.build_id.size || !ends_with(path, " (deleted)")))
         return NONE;
     uint32_t space = tasks_space_at(tasks, change->pid, change->time);
     uint64_t end = change->map.start + MIN(change->map.size, UINT64_MAX - change->map.start);

@@ -6,6 +6,7 @@
 #include "symbols/file_version.h"
 
 #include <elf.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 _Static_assert(sizeof(struct versioned_file_key) == 2 * sizeof(uint64_t), "a hash key has no padding");
@@ -74,8 +75,11 @@ static bool is_elf_memfd(struct file_versions *versions, const struct task_chang
     struct versioned_file *file = table_entry(&versions->files, &key);
     if (versions->files.count > known) {
         AUTO_FREE char *link = find_open_file(mapping->pid, path, mapping->map.inode),
-                       *program = format_string("/proc/%u/exe", mapping->pid);
-        AUTO_CLOSE int descriptor = open_regular_file(NULL, link ? link : program);
+                       *program = format_string("/proc/%u/exe", mapping->pid),
+                       *mapped = format_string("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapping->pid,
+                                               mapping->map.start, mapping->map.start + mapping->map.size);
+        // Only a privileged user may open a file that the process has closed.
+        AUTO_CLOSE int descriptor = open_regular_file(NULL, link ? link : access(mapped, R_OK) == 0 ? mapped : program);
         struct stat status;
         char magic[SELFMAG];
         file->version = descriptor >= 0 && fstat(descriptor, &status) == 0 && status.st_ino == mapping->map.inode &&

@@ -81,6 +81,8 @@ static void apply_change(struct record_pipeline *pipeline, const struct task_cha
     if (!chunk_next_record(&(struct chunk){.records = cursor_over(bytes_of(&records), false)}, &record) ||
         !task_change_read(&pipeline->recording.header, &record, &tasks->strings, &answer))
         return;
+    if (answer.text == change->text && !is_memory_path(string_at(&tasks->strings, answer.text)))
+        return; // It is a file in its own right.
     answer.map.generation = tasks->files.items[tasks->mappings.items[covered].file].generation;
     if (is_memory_path(string_at(&tasks->strings, answer.text)))
         answer.map.generation = file_version_pack(FILE_VERSION_MISSED, 0, 0);

@@ -53,6 +53,30 @@ static enum entry_kind detect_in_glibc(struct entry_detector *detector, struct b
                                                              : NOT_ENTRY;
 }
 
+static bool is_named(struct elf *code, uint64_t address, const char *name)
+{
+    return address == elf_symbol_address(code, SHT_DYNSYM, name) ||
+           address == elf_symbol_address(code, SHT_SYMTAB, name);
+}
+
+// musl's start routines have no CFI and never return. They end as `exit(main())` and `pthread_exit(function())` do.
+static bool passes_result_to_exit(struct elf *code, uint64_t return_address, bool is_static)
+{
+    struct bytes after = elf_bytes_at(code, return_address);
+    bool is_main = bytes_start_with(after, "\x89\xc7\xe8"); // mov %eax, %edi; call
+    if (code->machine != EM_X86_64 || !(is_main || bytes_start_with(after, "\x48\x89\xc7\xe8")))
+        return false;
+    struct cursor operand = cursor_at(after, is_main ? 3 : 4, code->swap);
+    uint64_t distance = (uint64_t)(int32_t)read_u32(&operand),
+             end = return_address + (uint64_t)(operand.next - after.data);
+    if (!is_static || elf_symbols(code, SHT_SYMTAB).count)
+        return is_named(code, end + distance, is_main ? "exit" : "pthread_exit");
+    // Without names, only the padding after the call shows that the function ends there.
+    struct bytes padding = elf_bytes_at(code, end);
+    return bytes_start_with(padding, "\x0f\x1f") || bytes_start_with(padding, "\x66\x0f\x1f") ||
+           bytes_start_with(padding, "\x66\x2e\x0f\x1f") || bytes_start_with(padding, "\x66\x66\x2e");
+}
+
 enum entry_kind entry_detect(struct entry_detector *detector, struct binary *binary, uint64_t address, const char *name)
 {
     if (name && is_start_routine(name))
@@ -67,6 +91,10 @@ enum entry_kind entry_detect(struct entry_detector *detector, struct binary *bin
     const struct architecture *architecture = architecture_of_machine(code->machine);
     if (architecture && rule_in_binary(architecture, binary, address, &detector->rules)->kind == RULE_ENTRY)
         return THREAD_ENTRY;
+    struct frame_description description;
+    if (has_libc && !binary_find_frame(binary, address, &description) &&
+        passes_result_to_exit(code, address + 1, is_static))
+        return START_ROUTINE;
     if (name || !has_libc)
         return name && equal_strings(name, "_start") ? THREAD_ENTRY : NOT_ENTRY;
     return is_glibc ? detect_in_glibc(detector, binary, address) : MAYBE_ENTRY;

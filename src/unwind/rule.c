@@ -88,6 +88,10 @@ const struct unwind_rule *rule_in_binary(const struct architecture *architecture
         return &frame_pointer_rule;
     struct frame_description description;
     bool has_cfi = binary_find_frame(binary, address, &description);
+    // A handler returns to the first instruction of i386's sigreturn, so the address is one short of its CFI.
+    if (!has_cfi && code->machine == EM_386 && binary_find_frame(binary, address + 1, &description) &&
+        description.is_signal_frame)
+        return rule_in_binary(architecture, binary, address + 1, arena);
     // AArch64's vdso has CFI for this that lacks most registers.
     bool is_described = has_cfi && architecture->machine == EM_X86_64 && !binary->go.count;
     if (!is_described && is_signal_return(architecture, code, address))

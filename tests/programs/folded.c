@@ -27,12 +27,25 @@ CALLS(left, called_by_left, 80)
 CALLS(right, called_by_right, 81)
 CALLS(indirect, pointer, 82)
 
+// The callers are folded too, so the debug info at their call may be that of the one which never runs.
+#define FORWARDS(name, callee)                                                                                         \
+    FRAME void name(void);                                                                                             \
+    void name(void)                                                                                                    \
+    {                                                                                                                  \
+        callee();                                                                                                      \
+        STAY();                                                                                                        \
+    }
+FORWARDS(a_forwarder, a_never_called)
+FORWARDS(forwarder, called_by_right)
+CALLS(chained, forwarder, 83)
+
 int main(int count, char **arguments)
 {
     if (count > 1 && *arguments[1])
-        a_never_called();
+        a_forwarder();
     left();
     right();
     indirect();
+    chained();
     STAY();
 }

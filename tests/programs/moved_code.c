@@ -1,7 +1,7 @@
 // Runs code from where no file on a disk seems to hold it. It is also built as the library that it loads.
 //
 //   memfd-program FILE | memfd-library FILE | moves-program | moves-library FILE | replaces-library FILE
-//   archive FILE OFFSET ENTRY OFFSET ENTRY
+//   closed-library FILE | unlinks-program | archive FILE OFFSET ENTRY OFFSET ENTRY
 #include "spin.h"
 
 #include <dlfcn.h>
@@ -69,6 +69,17 @@ static void move_to_anonymous_memory(void *code)
     mprotect(page_of(code), PAGE, PROT_READ | PROT_EXEC);
 }
 
+// libhugetlbfs does this.
+static void move_to_unlinked_file(void *code)
+{
+    char name[] = "text.XXXXXX";
+    int file = mkstemp(name);
+    unlink(name);
+    (void)!write(file, page_of(code), PAGE);
+    (void)!mmap(page_of(code), PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, file, 0);
+    close(file);
+}
+
 static void replace_with_other_code(void *code)
 {
     static const char loop[] =
@@ -85,14 +96,19 @@ int main(int count, char **arguments)
     char path[32];
     if (strcmp(scene, "memfd-program") == 0)
         return fexecve(copy_to_memfd(arguments[2]), (char *[]){"embedded", "plain", NULL}, environ);
-    if (strcmp(scene, "memfd-library") == 0) {
-        snprintf(path, sizeof path, "/proc/self/fd/%d", copy_to_memfd(arguments[2]));
+    if (strcmp(scene, "memfd-library") == 0 || strcmp(scene, "closed-library") == 0) {
+        int memory = copy_to_memfd(arguments[2]);
+        snprintf(path, sizeof path, "/proc/self/fd/%d", memory);
         entry = entry_of(path);
+        if (strstr(scene, "closed-"))
+            close(memory);
     } else if (strstr(scene, "-library")) {
         entry = entry_of(arguments[2]);
     }
     if (strstr(scene, "moves-"))
         move_to_anonymous_memory(entry);
+    if (strstr(scene, "unlinks-"))
+        move_to_unlinked_file(entry);
     if (strstr(scene, "replaces-"))
         replace_with_other_code(entry);
     if (getenv("WAITS") && (puts("ready"), fflush(stdout), getchar()))

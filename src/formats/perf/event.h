@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/text.h"
 #include "formats/perf/format.h"
@@ -17,9 +18,7 @@ struct perf_event {
     uint32_t stack_copy_size;
     int32_t clock;
     uint32_t max_stack;
-    // The scan adds these up.
-    uint64_t sample_count;
-    double period_sum, period_squares;
+    uint64_t sample_count; // from the scan
 };
 
 // Reads one attribute, as far as its own size says, and gives the event perf's usual name for it. Returns false if the
@@ -65,3 +64,10 @@ const char *perf_event_plain_name(const struct perf_event *event, struct arena *
 
 // Returns what the event's period counts, such as "nanoseconds". The string may lie in the arena.
 const char *perf_event_unit(const struct perf_event *event, struct arena *arena);
+
+// Returns the usual nanoseconds between the samples of a hardware event at a frequency, or 0 for any other.
+static inline uint64_t perf_event_interval(const struct perf_event *event)
+{
+    bool is_paced = event->type != PERF_TYPE_SOFTWARE && perf_event_has(event, ATTRIBUTE_FREQUENCY);
+    return is_paced ? NANOSECONDS_PER_SECOND / MAX(event->period, 1) : 0;
+}

@@ -17,13 +17,6 @@ struct scan {
     bool untimed_samples;
 };
 
-static void count_sample(struct perf_event *event, uint64_t period)
-{
-    event->sample_count++;
-    event->period_sum += (double)period;
-    event->period_squares += (double)period * (double)period;
-}
-
 // A group's members have no samples of their own: each gets one whenever the leader finds that it has grown.
 static void scan_counters(struct scan *scan, const struct record *record, struct perf_sample *sample)
 {
@@ -36,7 +29,7 @@ static void scan_counters(struct scan *scan, const struct record *record, struct
         state->value = counter.value;
         if (counter.event == NONE || !growth)
             continue;
-        count_sample(&header->events.items[counter.event], growth);
+        header->events.items[counter.event].sample_count++;
         vector_push(&scan->recording->counter_steps, (struct counter_step){record->position, growth, counter.event});
     }
 }
@@ -66,7 +59,9 @@ static void scan_sample(struct scan *scan, const struct record *record)
     if (event->sample_type & PERF_SAMPLE_READ)
         scan_counters(scan, record, &sample);
     else
-        count_sample(event, sample.period);
+        event->sample_count++;
+    if (recording->finds_bursts && perf_event_interval(event))
+        bursts_scan(&recording->bursts, &sample, record->position, perf_event_interval(event));
 }
 
 static void scan_deferred_chain(struct recording *recording, const struct record *record)
@@ -202,6 +197,7 @@ void recording_free(struct recording *recording)
     record_source_free(&recording->source);
     tasks_free(&recording->tasks);
     off_cpu_free(&recording->off_cpu);
+    bursts_free(&recording->bursts);
     vector_free(&recording->counter_steps);
     table_free(&recording->deferred);
     string_table_free(&recording->deferred_chains);

@@ -2,6 +2,7 @@
 // are then independent of each other, and can be read from `source` in any order.
 #pragma once
 
+#include "formats/perf/bursts.h"
 #include "formats/perf/off_cpu.h"
 #include "formats/perf/records.h"
 #include "formats/perf/sample.h"
@@ -32,6 +33,8 @@ struct recording {
     uint64_t lost_samples, throttles;
     bool has_aux_trace;
     bool follows_switches; // set this before the scan, to have `off_cpu` filled
+    bool finds_bursts;     // and this for `bursts`
+    struct bursts bursts;
     struct off_cpu off_cpu;
 
     // By how much each counter of a PERF_SAMPLE_READ sample grew, in the order of the records' positions.

@@ -134,6 +134,7 @@ void dwarf_find_scopes(struct dwarf_unit *unit, const uint64_t *addresses, size_
 
 void dwarf_find_callees(struct dwarf_unit *unit, const uint64_t *addresses, size_t count, struct dwarf_names *callees)
 {
+    AUTO_FREE bool *is_seen = allocate(count, sizeof *is_seen);
     for (struct cursor cursor = unit->entries; cursor_left(&cursor);) {
         const struct abbreviation *abbreviation = dwarf_read_code(unit->table, &cursor);
         if (!abbreviation)
@@ -145,8 +146,12 @@ void dwarf_find_callees(struct dwarf_unit *unit, const uint64_t *addresses, size
             !dwarf_address(unit, dwarf_field(&entry, FIELD_LOW_PC), &return_address))
             continue;
         size_t i = count_below(addresses, count, sizeof *addresses, return_address - 1);
-        if (i < count && addresses[i] == return_address - 1)
-            callees[i] = dwarf_names_of(dwarf_reference(unit, dwarf_field(&entry, FIELD_ORIGIN)));
+        if (i == count || addresses[i] != return_address - 1)
+            continue;
+        // gold gives each of several folded callers the same addresses, and then no entry is sure to be the right one.
+        callees[i] = is_seen[i] ? (struct dwarf_names){0}
+                                : dwarf_names_of(dwarf_reference(unit, dwarf_field(&entry, FIELD_ORIGIN)));
+        is_seen[i] = true;
     }
 }
 

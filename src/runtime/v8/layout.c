@@ -1,7 +1,6 @@
 #include "runtime/v8/layout.h"
 
 #include "base/text.h"
-#include "runtime/v8/collector.h"
 
 #include <stdio.h>
 
@@ -169,10 +168,8 @@ bool v8_layout_detect(struct runtime_binary *binary)
     snprintf(binary->name, sizeof binary->name, "V8 %u.%u", major, minor);
     struct v8_layout *layout = binary->layout = allocate(1, sizeof *layout);
     binary->problem = read_layout(&constants, VERSION(major, minor), layout);
-    if (!binary->problem) {
+    if (!binary->problem)
         v8_builtins_init(&layout->builtins, binary->binary);
-        v8_collector_find_layout(elf, layout);
-    }
     return true;
 }
 

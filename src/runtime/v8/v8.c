@@ -302,11 +302,19 @@ static bool step(void *opaque, struct unwind_state *state, struct location locat
     return true;
 }
 
+static bool detect(struct runtime_binary *binary)
+{
+    bool is_v8 = v8_layout_detect(binary);
+    if (is_v8 && !binary->problem)
+        v8_collector_find_layout(binary->binary->code, binary->layout);
+    return is_v8;
+}
+
 const struct runtime_type v8_runtime = {
     .perf_map_switch = "node --perf-basic-prof",
     // A young closure's memory is reused after two scavenges, which a busy program makes within about this time.
     .patience = 4 * NANOSECONDS_PER_MILLISECOND,
-    .detect = v8_layout_detect,
+    .detect = detect,
     .free_layout = v8_layout_free,
     .attach = attach,
     .detach = detach,

@@ -1,7 +1,5 @@
 #include "formats/perf/load/events.h"
 
-#include "base/clock.h"
-
 // The time off the CPU that is computed from context switches.
 static const struct input_event off_cpu_event = {"off-cpu", .unit = "nanoseconds", .kind = EVENT_OFF_CPU};
 
@@ -48,13 +46,8 @@ static bool show_event(struct perf_loader *loader, const struct event_choice *ch
             name);
     struct event_use *use = &loader->events[number];
     *use = input_event_show(profile, &choice->events.items[number]);
-    // The usual number of cycles stands for the time between two samples. After a wake-up the kernel starts with far
-    // fewer, and those samples cover next to none of the time, so the usual number is a mean that is weighted by
-    // itself.
-    if (loader->options->clock == CLOCK_WALL && !use->fixed_weight && event->type != PERF_TYPE_SOFTWARE &&
-        event->period_squares > 0)
-        use->scale =
-            (double)NANOSECONDS_PER_SECOND / (double)MAX(event->period, 1) * event->period_sum / event->period_squares;
+    if (loader->options->clock == CLOCK_WALL)
+        use->interval = perf_event_interval(event);
     profile->stack_copy_size = MAX(profile->stack_copy_size, event->stack_copy_size);
     return true;
 }

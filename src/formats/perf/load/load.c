@@ -33,6 +33,7 @@ static bool open_recording(struct perf_loader *loader, struct input *input, stru
     if ((input->folder || loader->recording.header.is_folder_head) && !input_add_parts(input, error))
         return false;
     loader->recording.follows_switches = loader->options->clock != CLOCK_ON_CPU || loader->options->timeline;
+    loader->recording.finds_bursts = loader->options->clock == CLOCK_WALL;
     recording_scan(&loader->recording, input->files.items, input->files.count, loader->options->jobs,
                    &loader->options->progress);
     derive_command(&loader->recording.header, input);

@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "formats/perf/stack.h"
 
-#include <math.h>
-
 typedef VECTOR(struct sample_weight) weight_vector;
 
 // The context of both passes over the records.
@@ -16,7 +14,6 @@ struct sample_pass {
 
 static struct sample_weight weight_of(const struct event_use *use, uint64_t period)
 {
-    period = use->scale > 0 ? (uint64_t)fmin((double)period * use->scale + 0.5, 0x1p62) : period;
     return (struct sample_weight){use->fixed_weight ? use->fixed_weight : period, (uint16_t)use->event, use->shown};
 }
 
@@ -34,8 +31,11 @@ static void find_weights(const struct perf_loader *loader, const struct record *
     weights->count = 0;
     struct counter_step own;
     struct counter_steps steps = recording_counter_steps(recording, record, sample, &own);
-    for_each (step, &steps)
-        add_weight(weights, &loader->events[step->event], step->growth);
+    for_each (step, &steps) {
+        const struct event_use *use = &loader->events[step->event];
+        add_weight(weights, use,
+                   use->interval ? bursts_duration(&recording->bursts, record->position, use->interval) : step->growth);
+    }
     const struct off_cpu_interval *intervals = recording->off_cpu.intervals.items;
     size_t count = recording->off_cpu.intervals.count,
            index = count_below(intervals, count, sizeof *intervals, record->position);
