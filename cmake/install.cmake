@@ -49,5 +49,5 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_BINARY_DIR}/triggers)
 # These are loaded on demand.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
-    "libbabeltrace2-0, libbpf1, libcurl4, libdebuginfod1, libmicrohttpd12, libncursesw6, libpfm4, libzydis4.0")
+    "libbabeltrace2-0, libbpf1, libcapstone4, libcurl4, libdebuginfod1, libmicrohttpd12, libncursesw6, libpfm4, libzydis4.0")
 include(CPack)

@@ -34,8 +34,7 @@ bool filter_check(const struct filter *filter, struct error *error)
     return true;
 }
 
-// Sets `matches` for the frames whose names match.
-static bool mark_frames(const struct profile *profile, const char *pattern, bool *matches, struct error *error)
+bool mark_matching_frames(const struct profile *profile, const char *pattern, bool *matches, struct error *error)
 {
     pcre2_code *regex = compile(pattern, error);
     if (!regex)
@@ -60,7 +59,7 @@ static bool drop_stacks(const struct profile *profile, const char *pattern, bool
 {
     AUTO_FREE bool *frame_matches = allocate(profile->frames.count, sizeof(bool));
     AUTO_FREE bool *stack_matches = allocate(profile->stacks.nodes.count, sizeof(bool));
-    bool done = mark_frames(profile, pattern, frame_matches, error);
+    bool done = mark_matching_frames(profile, pattern, frame_matches, error);
     dropped[EMPTY_STACK] |= keep;
     for (uint32_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
         struct stack_node node = stack_at(&profile->stacks, stack);
@@ -144,7 +143,7 @@ bool profile_filter(struct profile *profile, const struct filter *filter, struct
     for_each (pattern, &filter->exclude)
         done = done && drop_stacks(profile, *pattern, false, dropped, error);
     for_each (pattern, &filter->hide)
-        done = done && mark_frames(profile, *pattern, hidden, error);
+        done = done && mark_matching_frames(profile, *pattern, hidden, error);
     if (done) {
         AUTO_FREE uint32_t *frames = replace_frames(profile, hidden, filter->short_names);
         rebuild(profile, frames, dropped);

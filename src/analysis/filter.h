@@ -19,5 +19,8 @@ bool filter_check(const struct filter *filter, struct error *error);
 // left.
 bool profile_filter(struct profile *profile, const struct filter *filter, struct error *error);
 
+// Sets `matches` for the frames whose names match, and leaves the rest. Fails if the pattern is malformed or too slow.
+bool mark_matching_frames(const struct profile *profile, const char *pattern, bool *matches, struct error *error);
+
 // Frees the lists, but not the patterns.
 void filter_free(struct filter *filter);

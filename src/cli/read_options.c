@@ -145,7 +145,7 @@ const struct option_group general_options = {
     },
 };
 
-static TAKE(take_source_folder)
+TAKE(take_source_folder)
 {
     int descriptor = open_directory(NULL, value);
     if (descriptor < 0)

@@ -8,9 +8,10 @@ extern const struct option_group sample_options, frame_options, name_options, ge
 #define READ_OPTIONS &sample_options, &frame_options, &name_options, &query_options, &access_options, &general_options
 #define INPUT_HELP "INPUT is perf.data by default, or - for standard input. Several inputs are merged."
 
-// These take --lines and --limit, whose help differs from command to command.
+// These take --lines, --limit and --source-dir, whose help differs from command to command.
 TAKE(take_lines);
 TAKE(take_limit);
+TAKE(take_source_folder);
 
 // Limits a table for people to this many rows unless --limit was given, and makes --lines and --by line agree.
 void settle_table_options(struct settings *settings, size_t rows_for_people);

@@ -51,6 +51,10 @@ struct settings {
         struct percentage_option least_share;
     } tree; // report
     struct {
+        const char *pattern;
+        bool has_only_source, shows_cold_code;
+    } annotate;
+    struct {
         string_vector labels[SIDE_COUNT];
         size_t before_count; // how many operands precede --vs; 0 without it
         bool absolute, shares;

@@ -94,16 +94,10 @@ static uint64_t aarch64_slot(const struct elf *elf, uint64_t address)
     return 0;
 }
 
-struct plt_target plt_target_at(struct plt_targets *targets, struct elf *elf, uint64_t address)
+static struct plt_target relocated_target(struct plt_targets *targets, struct elf *elf, uint64_t slot)
 {
-    const struct elf_section *section = plt_section_at(elf, address);
-    if (!section || (elf->machine != EM_X86_64 && elf->machine != EM_386 && elf->machine != EM_AARCH64))
-        return (struct plt_target){0};
     if (!targets->loaded)
         load_slots(targets, elf);
-    uint64_t slot = elf->machine == EM_X86_64 ? x86_64_slot(elf, section, address)
-                    : elf->machine == EM_386  ? i386_slot(elf, section, address)
-                                              : aarch64_slot(elf, address);
     size_t index = count_below(targets->slots.items, targets->slots.count, sizeof *targets->slots.items, slot);
     if (index == targets->slots.count || targets->slots.items[index].address != slot)
         return (struct plt_target){0};
@@ -113,4 +107,41 @@ struct plt_target plt_target_at(struct plt_targets *targets, struct elf *elf, ui
         return (struct plt_target){.resolver = elf->machine == EM_386 ? read_u32(&content) : relocation.addend};
     struct elf_symbol_table symbols = elf_symbols(elf, SHT_DYNSYM);
     return (struct plt_target){.name = string_in(symbols.strings, elf_symbol_at(&symbols, relocation.symbol).name)};
+}
+
+struct plt_target got_target_at(struct plt_targets *targets, struct elf *elf, uint64_t slot)
+{
+    const struct elf_section *table = elf_section(elf, ".got");
+    struct plt_target target = relocated_target(targets, elf, slot);
+    if (!table || slot - table->address >= table->size)
+        return (struct plt_target){0}; // A pointer elsewhere is a variable, and may have changed.
+    if (target.name || target.resolver)
+        return target;
+    // The cache leaves out relative relocations, which are legion. Linkers sort them to the front by address.
+    struct bytes relocations = elf_named_data(elf, ".rela.dyn");
+    for (size_t low = 0, high = relocations.size / sizeof(Elf64_Rela); low < high;) {
+        size_t middle = low + (high - low) / 2;
+        struct cursor entry = cursor_at(relocations, middle * sizeof(Elf64_Rela), elf->swap);
+        struct elf_relocation relocation = {0};
+        bool is_relative = elf_read_relocation(elf, &entry, &relocation) && relocation.type == R_X86_64_RELATIVE;
+        if (is_relative && relocation.address == slot)
+            return (struct plt_target){.resolver = relocation.addend};
+        if (is_relative && relocation.address < slot)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    struct cursor content = cursor_over(elf_bytes_at(elf, slot), elf->swap);
+    return (struct plt_target){.resolver = read_u64(&content)};
+}
+
+struct plt_target plt_target_at(struct plt_targets *targets, struct elf *elf, uint64_t address)
+{
+    const struct elf_section *section = plt_section_at(elf, address);
+    if (!section || (elf->machine != EM_X86_64 && elf->machine != EM_386 && elf->machine != EM_AARCH64))
+        return (struct plt_target){0};
+    uint64_t slot = elf->machine == EM_X86_64 ? x86_64_slot(elf, section, address)
+                    : elf->machine == EM_386  ? i386_slot(elf, section, address)
+                                              : aarch64_slot(elf, address);
+    return relocated_target(targets, elf, slot);
 }

@@ -23,3 +23,6 @@ uint64_t plt_x86_stub_size(const struct elf *elf, const struct elf_section *sect
 
 // Returns the target of the x86 or AArch64 stub at the address. It is zeroed if the target is unknown.
 struct plt_target plt_target_at(struct plt_targets *targets, struct elf *elf, uint64_t address);
+
+// Returns the function that a slot of an x86-64 global offset table holds. One without a name is given as `resolver`.
+struct plt_target got_target_at(struct plt_targets *targets, struct elf *elf, uint64_t slot);

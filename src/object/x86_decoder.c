@@ -1,7 +1,5 @@
 #include "object/x86_decoder.h"
 
-#include "base/library.h"
-
 #include <Zydis/Zydis.h>
 #include <stdio.h>
 
@@ -12,6 +10,16 @@ struct x86_decoder {
     ZydisDecoder modes[2]; // by whether the code is 64-bit
     ZydisDecoder full;     // for operands
 };
+
+bool load_zydis(const struct library_function *functions, size_t count, const char *purpose, struct error *error)
+{
+    // Its structures change between minor versions, so only that of the header will do.
+    char version[16], soname[32];
+    snprintf(version, sizeof version, "%u.%u", ZYDIS_VERSION_MAJOR(ZYDIS_VERSION), ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
+    snprintf(soname, sizeof soname, "libZydis.so.%s", version);
+    return load_library(soname, functions, count) ||
+           fail(error, "%s needs %s. Install it: sudo apt install libzydis%s", purpose, soname, version);
+}
 
 struct x86_decoder *x86_decoder_open(const char *purpose, struct error *error)
 {
@@ -25,12 +33,7 @@ struct x86_decoder *x86_decoder_open(const char *purpose, struct error *error)
         {"ZydisDecoderDecodeFull", &decoder->decode_operands},
         {"ZydisRegisterGetLargestEnclosing", &decoder->whole_register},
     };
-    // Its structures change between minor versions, so only that of the header will do.
-    char version[16], soname[32];
-    snprintf(version, sizeof version, "%u.%u", ZYDIS_VERSION_MAJOR(ZYDIS_VERSION), ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
-    snprintf(soname, sizeof soname, "libZydis.so.%s", version);
-    if (!load_library(soname, functions, COUNT_OF(functions))) {
-        error_set(error, "%s needs %s. Install it: sudo apt install libzydis%s", purpose, soname, version);
+    if (!load_zydis(functions, COUNT_OF(functions), purpose, error)) {
         free(decoder);
         return NULL;
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/library.h"
 #include "object/x86_encoding.h"
 
 // Where control goes after an instruction. Callers may rely on the order of the three groups.
@@ -47,8 +48,10 @@ struct x86_effect {
     bool jumps_through_got; // It is a jump to where a fixed address points, and so a tail call.
 };
 
-// Returns a decoder, which threads may share and the caller must free(). If Zydis is not installed, returns NULL and
-// sets an error that starts with `purpose`, such as "decoding Intel PT".
+// If Zydis is not installed, fails with an error that starts with `purpose`, such as "decoding Intel PT".
+bool load_zydis(const struct library_function *functions, size_t count, const char *purpose, struct error *error);
+
+// Returns a decoder, which threads may share and the caller must free(); or NULL if load_zydis() fails.
 struct x86_decoder *x86_decoder_open(const char *purpose, struct error *error);
 
 // Decodes the instruction at the start of `code`, which is loaded at `address` and is either 64-bit or 32-bit code.

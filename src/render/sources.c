@@ -5,26 +5,19 @@
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/recode.h"
+#include "base/text.h"
 
 // web/viewer/hot_lines.js shows as many lines on each side.
 enum { CONTEXT_LINES = 4, TAB_WIDTH = 8, LONGEST_LINE = 240, LARGEST_FILE = 32 << 20 };
 
-struct line_position {
-    const char *path;
-    uint32_t line;
-    uint64_t weight;
-};
-
-typedef VECTOR(struct line_position) place_vector;
-
 static int compare_places(const void *first, const void *second)
 {
-    const struct line_position *a = first, *b = second;
+    const struct source_place *a = first, *b = second;
     return a->path != b->path ? strcmp(a->path, b->path) : COMPARE(a->line, b->line);
 }
 
 // Of the frames that are on some sample's stack.
-static place_vector list_places(const struct profile *profile)
+static source_places list_places(const struct profile *profile)
 {
     const struct stack_tree *tree = &profile->stacks;
     AUTO_FREE struct amount *stacks = allocate(tree->nodes.count, sizeof *stacks);
@@ -39,14 +32,12 @@ static place_vector list_places(const struct profile *profile)
     include_callees(tree, stacks);
     for (uint32_t stack = 1; stack < tree->nodes.count; stack++)
         frames[stack_at(tree, stack).frame].count |= stacks[stack].count;
-    place_vector places = {0};
+    source_places places = {0};
     for_each (frame, &profile->frames) {
         struct amount amount = frames[frame - profile->frames.items];
-        if (amount.count && frame->file && frame->line)
-            vector_push(&places,
-                        (struct line_position){profile_text(profile, frame->file), frame->line, amount.weight});
+        if (amount.count)
+            vector_push(&places, (struct source_place){profile_text(profile, frame->file), frame->line, amount.weight});
     }
-    vector_sort(&places, compare_places);
     return places;
 }
 
@@ -74,8 +65,8 @@ static const char *copy_line(struct sources *sources, struct cursor line)
     return arena_format(&sources->arena, "%.*s%s", (int)length, text, cursor_left(&line) ? "…" : "");
 }
 
-static void take_lines(struct sources *sources, struct bytes bytes, const struct line_position *place,
-                       const struct line_position *end)
+static void take_lines(struct sources *sources, struct bytes bytes, const struct source_place *place,
+                       const struct source_place *end)
 {
     struct cursor text = lines_of(bytes), line;
     for (uint64_t number = 1; place < end && next_piece(&text, '\n', &line); number++) {
@@ -95,7 +86,7 @@ static bool is_newer(const struct file *file, const struct timeline *timeline)
 
 // The places are of one file. Returns false if that is not text.
 static bool add_source(struct sources *sources, const struct profile *profile, const struct file *file,
-                       const struct line_position *first, const struct line_position *end)
+                       const struct source_place *first, const struct source_place *end)
 {
     struct bytes bytes = file->bytes;
     AUTO_FREE byte_buffer recoded = {0};
@@ -115,20 +106,21 @@ static bool add_source(struct sources *sources, const struct profile *profile, c
     return is_text;
 }
 
-void sources_read(struct sources *sources, const struct profile *profile, const string_vector *folders,
-                  const char *root)
+void sources_read_at(struct sources *sources, const struct profile *profile, source_places *places,
+                     const string_vector *folders, const char *root)
 {
     *sources = (struct sources){0};
-    AUTO_FREE place_vector places = list_places(profile);
+    vector_keep_if(place, places, *place->path && place->line);
+    vector_sort(places, compare_places);
     uint64_t worst_weight = 0;
-    for (size_t first = 0, end = 0; first < places.count; first = end) {
-        const char *path = places.items[first].path;
+    for (size_t first = 0, end = 0; first < places->count; first = end) {
+        const char *path = places->items[first].path;
         uint64_t weight = 0;
-        for (; end < places.count && places.items[end].path == path; end++)
-            weight += places.items[end].weight;
+        for (; end < places->count && places->items[end].path == path; end++)
+            weight += places->items[end].weight;
         struct file file;
         bool found = open_source(&file, path, folders, root);
-        bool added = found && add_source(sources, profile, &file, places.items + first, places.items + end);
+        bool added = found && add_source(sources, profile, &file, places->items + first, places->items + end);
         if (found)
             file_close(&file);
         if (!added && (sources->missing_count++ == 0 || weight > worst_weight)) {
@@ -136,6 +128,30 @@ void sources_read(struct sources *sources, const struct profile *profile, const 
             worst_weight = weight;
         }
     }
+}
+
+void sources_read(struct sources *sources, const struct profile *profile, const string_vector *folders,
+                  const char *root)
+{
+    AUTO_FREE source_places places = list_places(profile);
+    sources_read_at(sources, profile, &places, folders, root);
+}
+
+static int compare_numbers(const void *number, const void *line)
+{
+    return COMPARE(*(const uint32_t *)number, ((const struct source_line *)line)->number);
+}
+
+const char *sources_line(const struct sources *sources, const char *path, uint32_t number)
+{
+    const struct source_file *file =
+        sources->list.count ? bsearch(&path, sources->list.items, sources->list.count, sizeof *file, compare_strings)
+                            : NULL;
+    const struct source_line *line =
+        file && file->line_count
+            ? bsearch(&number, sources->lines.items + file->first_line, file->line_count, sizeof *line, compare_numbers)
+            : NULL;
+    return line ? line->text : NULL;
 }
 
 void sources_free(struct sources *sources)

@@ -27,4 +27,19 @@ struct sources {
 void sources_read(struct sources *sources, const struct profile *profile, const string_vector *folders,
                   const char *root);
 
+struct source_place {
+    const char *path; // a text of the profile
+    uint32_t line;
+    uint64_t weight;
+};
+
+typedef VECTOR(struct source_place) source_places;
+
+// Like sources_read(), for the text around these places, which it reorders.
+void sources_read_at(struct sources *sources, const struct profile *profile, source_places *places,
+                     const string_vector *folders, const char *root);
+
+// Returns NULL for a line that was not read.
+const char *sources_line(const struct sources *sources, const char *path, uint32_t number);
+
 void sources_free(struct sources *sources);

@@ -192,3 +192,34 @@ void symtab_symbolize(struct symbol_query *query, struct kernel *kernel, const u
         query->names[i].function.name = query->names[i].folded ? query->names[i].folded->joined : name;
     }
 }
+
+struct code_symbol *symtab_function_ranges(struct binary *binary, const number_vector *addresses)
+{
+    enum { AARCH64_STUB_SIZE = 16 };
+    struct symbol_match match;
+    symbol_match_init(&match, addresses->items, addresses->count);
+    bool is_complete = offer_file_symbols(binary, &match);
+    struct code_symbol *ranges = symbol_match_finish(&match);
+    // Backwards, so that a symbol without a size reaches to the last of its addresses.
+    for (size_t i = addresses->count; i-- > 0;) {
+        uint64_t address = addresses->items[i];
+        struct code_symbol *range = &ranges[i];
+        const struct elf_section *stubs = plt_section_at(binary->code, address);
+        struct frame_description description;
+        if (range->name && address < range->end)
+            continue;
+        if (stubs) {
+            uint64_t size =
+                binary->code->machine == EM_AARCH64 ? AARCH64_STUB_SIZE : plt_x86_stub_size(binary->code, stubs);
+            range->start = address - (address - stubs->address) % size;
+            range->end = range->start + size;
+        } else if (binary_find_frame(binary, address, &description)) {
+            *range = (struct code_symbol){description.start, .end = description.end};
+        } else if (range->name && unsized_symbol_reaches(binary, range, address, is_complete)) {
+            range->end = i + 1 < addresses->count && range[1].start == range->start ? range[1].end : address + 1;
+        } else {
+            *range = (struct code_symbol){0};
+        }
+    }
+    return ranges;
+}

@@ -7,3 +7,7 @@
 // query's addresses in the terms of the binary's file. If they are NULL, only kallsyms is used.
 void symtab_symbolize(struct symbol_query *query, struct kernel *kernel, const uint64_t *file_addresses,
                       struct arena *arena);
+
+// Returns the bounds of the function at each sorted address, as an array to free(). They are empty where they are not
+// known. The binary's code must have been found.
+struct code_symbol *symtab_function_ranges(struct binary *binary, const number_vector *addresses);

@@ -1,0 +1,183 @@
+#include "builder/disassembly.h"
+
+#include "base/sort.h"
+#include "object/disassembler.h"
+#include "object/plt.h"
+#include "symbols/demangle.h"
+#include "symbols/symbolizer.h"
+#include "symbols/symtab_symbolizer.h"
+
+#include <inttypes.h>
+
+// Compilers make nothing near this, so a larger symbol is damaged.
+enum { LARGEST_FUNCTION = 16 << 20 };
+
+struct decoded_instruction {
+    struct disassembled form;
+    const char *text;
+    uint64_t function_start;
+};
+
+struct disassembly {
+    struct listing *listing;
+    struct profile *profile;
+    uint32_t module;
+    struct binary *binary;
+    VECTOR(struct decoded_instruction) decoded; // beside the listing's instructions
+    struct plt_targets slots;
+    struct arena arena;
+};
+
+static void decode_range(struct disassembly *work, struct disassembler *disassembler, struct code_symbol range)
+{
+    struct cursor code = cursor_over(elf_bytes_at(work->binary->code, range.start), false);
+    AUTO_FREE text_buffer text = {0};
+    for (uint64_t address = range.start; address < range.end && cursor_left(&code);) {
+        text_cut(&text, 0);
+        struct disassembled form =
+            disassembler->read(disassembler, (struct bytes){code.next, cursor_left(&code)}, address, &text);
+        vector_push(&work->decoded,
+                    (struct decoded_instruction){form, arena_copy_string(&work->arena, text.items), range.start});
+        vector_push(&work->listing->instructions,
+                    (struct listed_instruction){address, form.length, .goes_on = form.goes_on,
+                                                .jumps_indirectly = form.is_jump && !form.target && !form.referenced,
+                                                .is_padding = form.is_padding});
+        cursor_skip(&code, form.length);
+        address += form.length;
+    }
+}
+
+static void add_bare_address(struct disassembly *work, uint64_t address)
+{
+    vector_push(&work->decoded, (struct decoded_instruction){0});
+    vector_push(&work->listing->instructions, (struct listed_instruction){address, .size = 1});
+}
+
+// `disassembler` is NULL if the code cannot be read.
+static void decode_functions(struct disassembly *work, struct disassembler *disassembler,
+                             const number_vector *addresses)
+{
+    struct listing *listing = work->listing;
+    AUTO_FREE struct code_symbol *ranges = disassembler ? symtab_function_ranges(work->binary, addresses) : NULL;
+    for (size_t i = 0; i < addresses->count; i++) {
+        const struct listed_instruction *last =
+            listing->instructions.count ? vector_last(&listing->instructions) : NULL;
+        uint64_t listed_end = last ? last->address + last->size : 0;
+        if (ranges && ranges[i].start >= listed_end && ranges[i].end - ranges[i].start <= LARGEST_FUNCTION)
+            decode_range(work, disassembler, ranges[i]);
+        if (listing_find(listing, addresses->items[i]) == NONE)
+            add_bare_address(work, addresses->items[i]);
+    }
+}
+
+static uint32_t chain_of(struct disassembly *work, const struct address_frames *names)
+{
+    struct profile *profile = work->profile;
+    uint32_t chain = EMPTY_STACK;
+    for (uint32_t i = 0; i <= names->inlined_count; i++) {
+        const struct source_frame *source = i ? &names->inlined[i - 1] : &names->function;
+        struct frame frame = {profile_string(profile, source->name), work->module,
+                              profile_string(profile, source->file), source->line, .inlined = i > 0};
+        chain = stack_push(&work->listing->chains, chain, table_intern(&profile->frames, &frame));
+    }
+    return chain;
+}
+
+// Returns where a call or a jump leads, if it goes there directly or through a slot of the global offset table.
+static struct plt_target destination_of(struct disassembly *work, struct disassembled form)
+{
+    if (form.referenced && (form.is_call || form.is_jump))
+        return got_target_at(&work->slots, work->binary->code, form.referenced);
+    return (struct plt_target){.resolver = form.target};
+}
+
+static const struct address_frames *answer_for(const struct symbol_query *query, uint64_t address)
+{
+    return &query->names[count_below(query->addresses.items, query->addresses.count, sizeof address, address)];
+}
+
+static void add_destination(struct disassembly *work, text_buffer *text, const struct decoded_instruction *decoded,
+                            const struct symbol_query *query)
+{
+    struct plt_target destination = destination_of(work, decoded->form);
+    uint64_t address = destination.resolver;
+    const char *name = address ? answer_for(query, address)->function.name : NULL;
+    if (decoded->form.referenced)
+        text_format(text, "  # %" PRIx64, decoded->form.referenced);
+    if (decoded->form.is_jump && address >= decoded->function_start && listing_find(work->listing, address) != NONE) {
+        text_format(text, " <+0x%" PRIx64 ">", address - decoded->function_start);
+    } else if (destination.name) {
+        text_add(text, " <");
+        demangle(destination.name, text);
+        text_add(text, ">");
+    } else if (name) {
+        text_format(text, " <%s>", name);
+    }
+}
+
+static void describe_instructions(struct disassembly *work, const struct load_options *options)
+{
+    struct listing *listing = work->listing;
+    struct symbol_query query = {.binary = work->binary};
+    for (size_t i = 0; i < work->decoded.count; i++) {
+        vector_push(&query.addresses, listing->instructions.items[i].address);
+        vector_push(&query.addresses, destination_of(work, work->decoded.items[i].form).resolver);
+    }
+    vector_sort_by_number(&query.addresses);
+    uint64_t previous = 0;
+    vector_keep_if(address, &query.addresses, *address != previous && (previous = *address));
+    AUTO_FREE struct arena *arenas = allocate(options->jobs, sizeof *arenas);
+    symbolize_queries(&query, 1, NULL,
+                      (struct symbol_query_options){options->inlined, true, options->jobs, &options->progress}, arenas);
+    AUTO_FREE text_buffer text = {0};
+    for_each (instruction, &listing->instructions) {
+        const struct decoded_instruction *decoded = &work->decoded.items[instruction - listing->instructions.items];
+        if (instruction->address)
+            instruction->chain = chain_of(work, answer_for(&query, instruction->address));
+        if (!decoded->text)
+            continue;
+        text_cut(&text, 0);
+        text_add(&text, decoded->text);
+        add_destination(work, &text, decoded, &query);
+        instruction->text = profile_string(work->profile, text.items);
+    }
+    for (unsigned job = 0; job < options->jobs; job++)
+        arena_free(&arenas[job]);
+    vector_free(&query.addresses);
+}
+
+static void link_jumps(struct disassembly *work)
+{
+    for (size_t i = 0; i < work->decoded.count; i++) {
+        struct disassembled form = work->decoded.items[i].form;
+        work->listing->instructions.items[i].target =
+            form.is_jump && form.target ? listing_find(work->listing, form.target) : NONE;
+    }
+}
+
+bool disassemble(struct listing *listing, struct profile *profile, uint32_t module, const number_vector *addresses,
+                 const struct load_options *options, struct error *error)
+{
+    *listing = (struct listing){0};
+    stack_tree_init(&listing->chains);
+    struct disassembly work = {listing, profile, module, .binary = profile->modules.items[module].binary};
+    bool is_readable = work.binary && profile->modules.items[module].kind == FRAME_USER && binary_code(work.binary);
+    uint16_t machine = is_readable ? work.binary->code->machine : EM_NONE;
+    struct disassembler *disassembler = NULL;
+    if (machine == EM_X86_64 || machine == EM_386 || machine == EM_AARCH64) {
+        disassembler = machine == EM_AARCH64 ? aarch64_disassembler_open(error)
+                                             : x86_disassembler_open(machine == EM_X86_64, error);
+        if (!disassembler)
+            return false;
+    }
+    decode_functions(&work, disassembler, addresses);
+    link_jumps(&work);
+    if (is_readable)
+        describe_instructions(&work, options);
+    if (disassembler)
+        disassembler->close(disassembler);
+    vector_free(&work.decoded);
+    vector_free(&work.slots.slots);
+    arena_free(&work.arena);
+    return true;
+}
