@@ -24,12 +24,11 @@ static bool explain_unknown(const struct input *input, struct error *error)
     const char *kind = bytes_start_with(bytes, ELFMAG) ? "a program (ELF)"
                        : looks_like_text(bytes)        ? "text without samples or stacks"
                                                        : "of an unknown format";
-    return fail_as(
-        error, ERROR_NOT_A_PROFILE,
-        "%s: it is not a profile: it is %s. Name a perf.data, the text of `perf script`, folded stacks, the stacks "
-        "that "
-        "bpftrace, bcc or DTrace print, a pprof, Firefox, speedscope or V8 profile, or the folder of a CTF trace",
-        input->name, kind);
+    return fail_as(error, ERROR_NOT_A_PROFILE,
+                   "%s: it is not a profile: it is %s. Name a perf.data, the text of `perf script`, folded stacks, "
+                   "the stacks that bpftrace, bcc or DTrace print, a pprof, Firefox, speedscope or V8 profile, "
+                   "or the folder of a CTF trace",
+                   input->name, kind);
 }
 
 static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)

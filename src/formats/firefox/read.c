@@ -223,8 +223,8 @@ static void read_profile(struct exchange *exchange)
 {
     struct firefox_reader reader = {.exchange = exchange};
     struct json_object root = exchange_parse_json(exchange, &reader.arena);
-    if (json_starts_with(json_get(&root, "profile"),
-                         '{')) // Firefox's DevTools have saved it within their own recording.
+    // Firefox's DevTools save the profile within their own recording.
+    if (json_starts_with(json_get(&root, "profile"), '{'))
         root = json_object_of(json_get(&root, "profile"), &reader.arena);
     struct json_object meta = json_object_of(json_get(&root, "meta"), &reader.arena);
     read_meta(&reader, &meta);

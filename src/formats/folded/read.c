@@ -68,7 +68,10 @@ static bool is_row_of_numbers(struct cursor line)
     struct weight weight;
     if (memchr(line.next, ';', cursor_left(&line)))
         return false;
-    if (take_weight(&rest, &weight) && take_weight(&rest, &weight))
+    unsigned numbers = 0;
+    while (numbers < 2 && take_weight(&rest, &weight))
+        numbers++;
+    if (numbers == 2)
         return true;
     while (cursor_left(&line) && (is_digit(*line.next) || strchr(" \t+-*.,%", *line.next)))
         line.next++;
