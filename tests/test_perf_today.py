@@ -97,6 +97,9 @@ NAMES = ["web: worker 1", "a 1.5: b", "pool 12 x: y", "Worker 1", "Worker 2", "a
     [
         "comm,tid,period,event,ip,sym,dso",
         "comm,time,ip,sym,dso",
+        "comm,tid,ip,sym,dso",
+        "comm,ip,sym",
+        "comm,event,ip,sym",
         "comm,pid,tid,time,event,ip,sym,dso,phys_addr,data_page_size",
     ],
 )
@@ -121,3 +124,29 @@ for name in {NAMES}:
 def test_a_long_weight_is_no_address(tmp_path, line):
     (tmp_path / "text").write_text(f"{line}\n")
     assert perflame("fold", tmp_path / "text").stdout == f"{line}\n"
+
+
+@pytest.mark.parametrize("header", ["{} 28473", "{} ", "{} cpu-clock:ppp: ", "{} cycles: ", "{} 28473 cycles: "])
+@pytest.mark.parametrize("odd", ["a: b", "Worker 1", "pool 12 x: y", "a 1.5: b"])
+@pytest.mark.parametrize("has_callchains", [True, False])
+def test_no_name_changes_the_layout_of_a_text_without_times(tmp_path, header, odd, has_callchains):
+    names = [odd, "Worker 22222", "app", "app"]
+    lines = [
+        f"{header.format(name)}\n\t1100 f (app)\n\n"
+        if has_callchains
+        else f"{header.format(name.rjust(16))} {1100:16} f (app)\n"
+        for name in names
+    ]
+    (tmp_path / "text").write_text("".join(lines))
+    assert fold(tmp_path / "text", group="comm") == {(name, "f"): names.count(name) for name in names}
+
+
+def test_a_text_whose_every_name_has_a_colon(tmp_path):
+    (tmp_path / "text").write_text("web: a 28473\n\t1100 f (app)\n\ndb: b 28474\n\t1100 f (app)\n\n")
+    assert fold(tmp_path / "text", group="comm") == {("web: a", "f"): 1, ("db: b", "f"): 1}
+
+
+def test_a_few_odd_headers_rename_no_thread(tmp_path):
+    headers = ["app 28470"] * 998 + ["odd"] * 2
+    (tmp_path / "text").write_text("".join(f"{header} 1.000000: cycles:\n\t1100 f (app)\n\n" for header in headers))
+    assert fold(tmp_path / "text", group="comm") == {("app", "f"): 998, ("odd", "f"): 2}

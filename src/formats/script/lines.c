@@ -166,6 +166,7 @@ static void parse_after_time(struct cursor rest, struct script_header *header)
     if (is_event(word)) {
         header->fields |= FIELD_EVENT;
         header->event = between(word.next, word.end - 1);
+        header->is_event_sure = true;
         rest = after;
     }
     parse_end(rest, header);
@@ -194,6 +195,7 @@ static bool parse_around_event(struct cursor line, struct cursor event, size_t i
 {
     header->fields = FIELD_EVENT;
     header->event = between(event.next, event.end - 1);
+    header->is_event_sure = event.end - line.next >= LONGEST_NAME;
     parse_start(between(line.next, event.next), indent, true, absent, header);
     parse_end((struct cursor){.next = event.end, .end = line.end}, header);
     return (header->fields & (FIELD_THREAD | FIELD_CPU | FIELD_PERIOD)) &&
@@ -207,7 +209,7 @@ static bool parse_without_time(struct cursor line, size_t indent, unsigned absen
     const uint8_t *address = find_address(line, indent);
     struct cursor rest = line;
     bool is_sure = false;
-    for (size_t i = 0; i < MOST_WORDS_BEFORE_TIME && cursor_left(&rest); i++) {
+    for (size_t i = 0; !(absent & FIELD_EVENT) && i < MOST_WORDS_BEFORE_TIME && cursor_left(&rest); i++) {
         struct cursor word = take_word(&rest);
         if (!is_event(word) || (address && address < word.next))
             continue;
@@ -233,7 +235,7 @@ bool parse_script_header(struct cursor line, size_t indent, unsigned absent, str
     struct script_header timed = {.event = empty, .details = empty, .frame = empty, .cpu = NONE, .period = 1};
     *header = timed;
     struct cursor time = find_time(line, &timed.time);
-    if (!cursor_left(&time))
+    if (!cursor_left(&time) || ((absent & FIELD_TIME) && may_be_in_name(line, time)))
         return parse_without_time(line, indent, absent, header);
     if (may_be_in_name(line, time) && parse_without_time(line, indent, absent, header) && header->name.end > time.end)
         return true;

@@ -23,6 +23,7 @@ struct script_header {
     uint64_t time, period;
     size_t thread_width; // of its thread's id with the blanks before it
     bool is_thread_sure; // No name can end as that id is written.
+    bool is_event_sure;  // Its event cannot be a word of a name.
 };
 
 // Parses a line as a sample's header. Any line reads as one, if only as a thread's name, so this returns true only if

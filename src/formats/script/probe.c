@@ -45,9 +45,10 @@ bool script_begins_sample(enum script_layout layout, unsigned absent, const stru
 struct line_counts {
     size_t lines, details; // all that are not comments or warnings; those that belong to a sample
     size_t callchains;
+    size_t tracer_frames; // in DTrace's or SystemTap's form
     bool has_tabs;
     struct candidate {
-        size_t headers;
+        size_t headers, named, timed;
         unsigned fields;
     } layouts[LAYOUT_THREADS + 1];
 };
@@ -58,11 +59,15 @@ static void count_line(struct line_counts *counts, struct script_probe *probe, c
     static const enum script_layout layouts[] = {LAYOUT_HEADERS, LAYOUT_VAGUE_HEADERS, LAYOUT_ADDRESSES,
                                                  LAYOUT_THREADS};
     struct script_header header;
+    struct cursor words = line->text, first = take_word(&words);
     counts->lines++;
+    counts->tracer_frames += line_starts_with(first, "0x") || memchr(first.next, '`', cursor_left(&first));
     for (size_t i = 0; i < COUNT_OF(layouts) && !(line->has_tab && is_frame(line)); i++) {
         if (!script_begins_sample(layouts[i], 0, line, rest, &header))
             continue;
         counts->layouts[layouts[i]].headers++;
+        counts->layouts[layouts[i]].named += (header.fields & (FIELD_NAME | FIELD_EVENT)) != 0;
+        counts->layouts[layouts[i]].timed += (header.fields & FIELD_TIME) != 0;
         counts->layouts[layouts[i]].fields |= header.fields;
         if (!probe->first_time && !line_starts_with(header.details, "PERF_RECORD_"))
             probe->first_time = header.time;
@@ -73,6 +78,26 @@ static void count_line(struct line_counts *counts, struct script_probe *probe, c
     counts->details += is_frame(line) || is_script_trailer(line->text) ||
                        (line->indent && is_script_field_line(line->text) && counts->has_tabs) ||
                        (line->indent && parse_script_source(line->text, &(struct script_source){0}));
+}
+
+// Without a time, a header that seems sure may owe that to its name, as "Worker 1 cycles:" does. Then the layout must
+// be the one that admits the other headers too.
+static enum script_layout choose_layout(const struct line_counts *counts)
+{
+    const struct candidate *sure = &counts->layouts[LAYOUT_HEADERS], *addresses = &counts->layouts[LAYOUT_ADDRESSES];
+    size_t vague = counts->layouts[LAYOUT_VAGUE_HEADERS].headers, threads = counts->layouts[LAYOUT_THREADS].headers;
+    if (sure->timed > vague + addresses->named + threads)
+        return LAYOUT_HEADERS;
+    if ((sure->headers && (vague || counts->has_tabs)) || vague * 2 > counts->callchains)
+        return LAYOUT_VAGUE_HEADERS;
+    if (counts->callchains)
+        return LAYOUT_CALLCHAINS;
+    // A tracer pads its counts as perf does its addresses.
+    if (sure->headers ? addresses->named * 2 > addresses->headers : addresses->headers > counts->tracer_frames * 2)
+        return LAYOUT_ADDRESSES;
+    if (threads && (threads + sure->headers) * 2 > counts->lines)
+        return LAYOUT_THREADS;
+    return sure->headers ? LAYOUT_HEADERS : LAYOUT_UNKNOWN;
 }
 
 struct script_probe script_probe_text(struct bytes text)
@@ -92,13 +117,9 @@ struct script_probe script_probe_text(struct bytes text)
     // A shell's prompt and a few remarks may stand around a short text.
     if ((sure + vague + addresses + threads + counts.details) * 3 <= counts.lines)
         return probe;
-    probe.layout = sure                                     ? LAYOUT_HEADERS
-                   : vague && vague * 2 > counts.callchains ? LAYOUT_VAGUE_HEADERS
-                   : counts.callchains                      ? LAYOUT_CALLCHAINS
-                   : addresses                              ? LAYOUT_ADDRESSES
-                   : threads * 2 > counts.lines             ? LAYOUT_THREADS
-                                                            : LAYOUT_UNKNOWN;
-    probe.fields = counts.layouts[probe.layout].fields;
+    probe.layout = choose_layout(&counts);
+    probe.absent = probe.layout == LAYOUT_HEADERS ? 0 : FIELD_TIME;
+    probe.fields = (counts.layouts[probe.layout].fields | counts.layouts[LAYOUT_HEADERS].fields) & ~probe.absent;
     return probe;
 }
 

@@ -133,20 +133,52 @@ static void free_shards(struct script_reader *reader)
     text_shards_free(reader->shards, reader->options->jobs);
 }
 
+static struct header_evidence gather_evidence(const struct script_reader *reader)
+{
+    struct header_evidence all = {0};
+    for (unsigned job = 0; job < reader->options->jobs; job++) {
+        const struct header_evidence *own = &reader->workers[job].evidence;
+        all.named += own->named;
+        all.without_number += own->without_number;
+        all.with_event += own->with_event;
+        all.without_event += own->without_event;
+        all.has_sure_id |= own->has_sure_id;
+        all.has_unpadded_number |= own->has_unpadded_number;
+        all.has_sure_event |= own->has_sure_event;
+    }
+    return all;
+}
+
+// A few damaged headers among many show nothing.
+static bool is_more_than_damage(uint64_t odd_headers, uint64_t headers)
+{
+    enum { HEADERS_PER_DAMAGED = 50 };
+    return odd_headers > headers / HEADERS_PER_DAMAGED;
+}
+
+// Either all headers have an event or none has. So if some have none, the others' belong to their names, as in "a: b".
+static bool events_are_names(const struct script_reader *reader)
+{
+    struct header_evidence all = gather_evidence(reader);
+    return reader->probe.layout != LAYOUT_HEADERS && all.with_event && !all.has_sure_event &&
+           is_more_than_damage(all.without_event, all.with_event);
+}
+
 // Either all headers have a thread's id or none has. So if some have no number, the others' belong to their names,
-// as in "Worker 1". One damaged line among many shows nothing.
+// as in "Worker 1".
 static bool numbers_are_names(const struct script_reader *reader)
 {
-    struct thread_evidence all = {0};
-    for (const struct script_worker *worker = reader->workers; worker < reader->workers + reader->options->jobs;
-         worker++) {
-        all.headers += worker->threads.headers;
-        all.without_number += worker->threads.without_number;
-        all.has_sure_id |= worker->threads.has_sure_id;
-        all.has_unpadded_number |= worker->threads.has_unpadded_number;
-    }
-    return all.without_number && all.without_number < all.headers && !all.has_sure_id &&
-           (all.has_unpadded_number || all.without_number > 1);
+    struct header_evidence all = gather_evidence(reader);
+    return all.without_number && all.without_number < all.named && !all.has_sure_id &&
+           (all.has_unpadded_number || (all.without_number > 1 && is_more_than_damage(all.without_number, all.named)));
+}
+
+static void read_again_without(struct script_reader *reader, enum script_field field)
+{
+    free_shards(reader);
+    reader->probe.absent |= field;
+    reader->probe.fields &= ~reader->probe.absent;
+    read_shards(reader);
 }
 
 static bool load(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
@@ -155,12 +187,13 @@ static bool load(struct profile *profile, struct input *input, const struct load
         .input = input, .options = options, .probe = script_probe_text(input->files.items[0].bytes)};
     reader.times = selection_times(&options->selection, reader.probe.first_time);
     read_shards(&reader);
-    if (numbers_are_names(&reader)) {
-        free_shards(&reader);
-        reader.probe.absent = FIELD_THREAD;
-        reader.probe.fields &= ~reader.probe.absent;
-        read_shards(&reader);
+    if (events_are_names(&reader)) {
+        read_again_without(&reader, FIELD_EVENT);
+        struct header_evidence all = gather_evidence(&reader);
+        reader.probe.fields |= (all.named ? FIELD_NAME : 0) | (all.without_number < all.named ? FIELD_THREAD : 0);
     }
+    if (numbers_are_names(&reader))
+        read_again_without(&reader, FIELD_THREAD);
     text_warn_of_unreadable(profile, input, reader.shards, options->jobs);
     name_processes(&reader);
     bool loaded = check_options(profile, &reader, error) && merge_script_events(profile, &reader, error);

@@ -22,7 +22,7 @@ enum script_layout {
 struct script_probe {
     enum script_layout layout;
     unsigned fields; // that any header has
-    unsigned absent; // those that only the whole text shows to be missing
+    unsigned absent; // those that the text lacks, though a name may look as if it had them
     uint64_t first_time;
     struct cursor comments; // before the first sample
 };
@@ -90,10 +90,11 @@ struct script_event {
     bool has_period, has_frame, has_callchain;
 };
 
-// What the headers that have a name show about the numbers that end some names.
-struct thread_evidence {
-    uint64_t headers, without_number;
-    bool has_sure_id, has_unpadded_number;
+// What the headers show about the parts of names that look like fields.
+struct header_evidence {
+    uint64_t named, without_number; // the headers that have a name, and those of them that have no thread's id
+    uint64_t with_event, without_event;
+    bool has_sure_id, has_unpadded_number, has_sure_event;
 };
 
 struct script_worker {
@@ -101,7 +102,7 @@ struct script_worker {
     VECTOR(struct script_event) events;    // by the shard's event
     VECTOR(const uint8_t *) thread_places; // by the shard's thread: where its last sample lies in the text
     uint64_t first_time, last_time;
-    struct thread_evidence threads;
+    struct header_evidence evidence;
 };
 
 struct script_reader {

@@ -119,6 +119,27 @@ static bool take_record(struct sample_parser *parser, struct cursor details)
     return line_starts_with(details, "PERF_RECORD_");
 }
 
+// In "a: b 28473", what follows the seeming event is a thread's id. Only a tracepoint has so short a number there.
+static bool has_id_after_event(const struct script_header *header)
+{
+    enum { ADDRESS_DIGITS = 16 };
+    struct cursor rest = header->details, last = take_last_word(&rest);
+    return cursor_left(&rest) && last.end - rest.end < ADDRESS_DIGITS && parse_decimal(last, &(uint64_t){0}) &&
+           !is_tracepoint_name(header->event);
+}
+
+static void add_evidence(struct header_evidence *evidence, const struct script_header *header)
+{
+    bool has_event = header->fields & FIELD_EVENT;
+    evidence->named += (header->fields & FIELD_NAME) != 0;
+    evidence->without_number += (header->fields & (FIELD_NAME | FIELD_THREAD)) == FIELD_NAME;
+    evidence->with_event += has_event;
+    evidence->without_event += !has_event || (!header->is_event_sure && has_id_after_event(header));
+    evidence->has_sure_id |= header->is_thread_sure;
+    evidence->has_unpadded_number |= header->thread_width && header->thread_width < THREAD_WIDTH;
+    evidence->has_sure_event |= header->is_event_sure;
+}
+
 static bool open_sample(struct sample_parser *parser, const struct script_header *header, const uint8_t *place)
 {
     struct profile *profile = &parser->shard->profile;
@@ -135,10 +156,7 @@ static bool open_sample(struct sample_parser *parser, const struct script_header
         .cpu = header->cpu,
         .event = (uint16_t)count_event(parser, header, place),
     };
-    worker->threads.headers += (header->fields & FIELD_NAME) != 0;
-    worker->threads.without_number += (header->fields & (FIELD_NAME | FIELD_THREAD)) == FIELD_NAME;
-    worker->threads.has_sure_id |= header->is_thread_sure;
-    worker->threads.has_unpadded_number |= header->thread_width && header->thread_width < THREAD_WIDTH;
+    add_evidence(&worker->evidence, header);
     worker->first_time = MIN(worker->first_time, header->time);
     worker->last_time = MAX(worker->last_time, header->time);
     parser->is_open = true;
