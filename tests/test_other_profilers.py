@@ -205,3 +205,97 @@ def test_whole_numbers_with_a_point_keep_a_firefox_profiles_unit(known, record, 
 )
 def test_a_foreign_file_is_refused_by_its_name(tmp_path, text, cause):
     assert cause in perflame("fold", saved(tmp_path, text), status=1).stderr
+
+
+def dtrace_stack(*frames):
+    return "".join(f"{'':14}{frame}\n" for frame in frames)
+
+
+@pytest.mark.parametrize(
+    ("entry", "stack"),
+    [
+        (f"{1234:9}\n{dtrace_stack('a`f+0x1', 'a`main+0x2')}{7:17}\n", "main;f"),
+        (f"{1234:9}\n{dtrace_stack('a`f+0x1')}{7:17}\n", "f"),
+        (f"{1234:9}\n{dtrace_stack('0x4010', '0x4020')}{7:17}\n", "[0x4020];[0x4010]"),
+        (f"{1234:9}{5:9}\n{dtrace_stack('a`f+0x1', 'a`g', 'a`main')}{7:17}\n", "main;g;f"),
+        (f"{1234:9}\n\n{dtrace_stack('a`f+0x1', 'a`main+0x2')}{7:17}\n", "main;f"),
+        (f"  {'bash':50}{1234:9}\n{dtrace_stack('a`f+0x1', 'a`main')}{7:17}\n", "bash;main;f"),
+        (f"{dtrace_stack('a`f+0x1', 'a`main+0x2')}{1234:9}{7:17}\n", "main;f"),
+        (f"{dtrace_stack('unix`read')}{1234:9}\n{dtrace_stack('a`f', 'a`main')}{7:17}\n", "main;f;read"),
+    ],
+)
+@pytest.mark.parametrize("copies", [1, 100])
+def test_a_number_among_dtraces_keys_is_no_count(tmp_path, entry, stack, copies):
+    done = perflame("fold", saved(tmp_path, f"\n{entry}" * copies))
+    assert done.stdout == f"{stack} {7 * copies}\n" and "skipped" not in done.stderr
+
+
+def bpftrace_entry(*keys, value=" 1", name="@"):
+    """A key that is a list is a stack."""
+    texts = [
+        "".join(f"\n    {frame}" for frame in key) + "\n" * bool(key) if isinstance(key, list) else key for key in keys
+    ]
+    return f"{name}[{', '.join(texts)}]:{value}\n"
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["user first", "kernel first"])
+@pytest.mark.parametrize(
+    ("user", "kernel"),
+    [(["0x7f9f5c0bc9cd"], []), ([], ["ksys_read+1"]), (["main+4"], ["k+1"]), (["u+1"], ["0xffffffff81000010"])],
+)
+def test_any_entry_of_a_map_settles_the_order_of_its_stacks(tmp_path, user, kernel, step):
+    keys = [(["leaf+1", "caller+2"], "a, b", ["inner+3", "outer+4"]), (user, "other", kernel)]
+    done = perflame("fold", saved(tmp_path, "".join(bpftrace_entry(*key[::step]) for key in keys)))
+    assert "a, b;caller;leaf;outer;inner 1\n" in done.stdout and "which stack" not in done.stderr
+
+
+def test_an_unknown_order_of_stacks_is_warned_of(tmp_path):
+    done = perflame("fold", saved(tmp_path, bpftrace_entry(["a+1"], ["b+1"])))
+    assert done.stdout == "b;a 1\n" and "which stack of the map @ called which" in done.stderr
+
+
+def test_very_many_stacks_in_one_key(tmp_path):
+    path = saved(tmp_path, bpftrace_entry(*[["entry_SYSCALL_64+1"]] * 200_000))
+    assert folded(path)[0].count(";") == 199_999
+
+
+def test_a_number_among_bpftraces_keys_is_no_thread(tmp_path):
+    path = saved(tmp_path, bpftrace_entry("3", "4711", ["f+1"]) + bpftrace_entry("-1", "4712", ["f+1"]))
+    assert folded(path) == ["f 2"]
+    assert "-3" not in folded(saved(tmp_path, bpftrace_entry("3", "app", ["f+1"])), "--group", "thread")[0]
+
+
+@pytest.mark.parametrize(
+    "value", [" \n[2, 4)   3 |@@@@|\n", " count 3, average 4, total 12", " { .count = 3, .average = 4, .total = 12 }"]
+)
+def test_only_counts_and_sums_of_bpftrace_are_read(tmp_path, value):
+    summary = bpftrace_entry(["f+1"], value=value, name="@sizes")
+    assert "only count() and sum()" in perflame("fold", saved(tmp_path, summary), status=1).stderr
+    path = saved(tmp_path, summary + bpftrace_entry(["g+1"]))
+    done = perflame("fold", path)
+    assert done.stdout == "g 1\n" and "leaving out the map @sizes" in done.stderr
+    assert "only count() and sum()" in perflame("fold", path, "--event", "sizes", status=1).stderr
+
+
+def test_the_stacks_of_wakers_are_refused(tmp_path):
+    lines = [
+        "waker:           swapper/0 0",
+        "do_idle",
+        "--               --",
+        "schedule",
+        "target:          app 12",
+        "    40",
+    ]
+    path = saved(tmp_path, "".join(f"    {line}\n" for line in lines))
+    assert "Run the tool with -f" in perflame("fold", path, status=1).stderr
+
+
+def test_the_stacks_of_systemtap(tmp_path):
+    text = """ 0xffffffff8103ce3b : ext4_read+0xb/0x10 [ext4]
+ 0xffffffff8101c6a3 : vfs_read+0x1/0x10 [kernel] (inexact)
+\t24
+ 0x7f0011223344 [/lib/libc.so.6+0x3344/0x1c000]
+ 0x401020 : main+0x20/0x80 [/bin/app]
+\t3
+"""
+    assert folded(saved(tmp_path, text * 2)) == ["main;[libc.so.6] 6", "vfs_read;ext4_read 48"]

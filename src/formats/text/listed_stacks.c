@@ -59,21 +59,57 @@ static void take_position(struct profile *profile, struct cursor *line, struct f
     line->end = at;
 }
 
+// Takes SystemTap's ` [MODULE]`, or ` [MODULE+OFFSET/SIZE]`, off a line that starts with an address. Returns the
+// module.
+static struct cursor take_systemtap_module(struct cursor *line)
+{
+    line->end -= line_ends_with(*line, " (inexact)") ? strlen(" (inexact)") : 0;
+    const uint8_t *bracket = find_last(*line, " [");
+    if (!bracket || !line_ends_with(*line, "]"))
+        return (struct cursor){0};
+    struct cursor module = {.next = bracket + 2, .end = line->end - 1};
+    const uint8_t *offset = find_last(module, "+0x");
+    module.end = offset ? offset : module.end;
+    line->end = bracket;
+    return module;
+}
+
+static bool is_systemtap_frame(struct cursor line)
+{
+    return line_starts_with(take_word(&line), "0x") &&
+           (line_starts_with(line, " : ") || line_starts_with(line, " (inexact)") ||
+            (line_starts_with(line, " [") && find_last(line, "+0x")));
+}
+
+// Takes `+OFFSET` or `+OFFSET/SIZE` off a line.
+static void take_offset(struct cursor *line)
+{
+    const uint8_t *plus = find_last(*line, "+"), *slash = find_last(*line, "/0x");
+    if (plus && plus > line->next &&
+        is_number((struct cursor){.next = plus + 1, .end = slash && slash > plus ? slash : line->end}))
+        line->end = plus;
+}
+
 void listed_stacks_add_frame(struct listed_stacks *stacks, struct cursor line)
 {
     struct exchange *exchange = stacks->exchange;
     struct profile *profile = exchange->profile;
+    bool is_systemtap = is_systemtap_frame(line);
+    struct cursor path = is_systemtap ? take_systemtap_module(&line) : (struct cursor){0};
     struct cursor rest = line, first = take_word(&rest);
+    rest.next += is_systemtap && line_starts_with(rest, " : ") ? strlen(" : ") : 0;
     skip_blanks(&rest);
     if (cursor_left(&rest) && is_address(first))
         line = rest;
     struct frame frame = {.module = NONE, .inlined = line_starts_with(line, "[inlined] ")};
-    line.next += frame.inlined ? strlen("[inlined] ") : 0;
-    uint32_t module = intern_cursor(profile, take_module(&line));
+    if (frame.inlined)
+        line.next += strlen("[inlined] ");
+    uint32_t module = intern_cursor(profile, is_systemtap ? path : take_module(&line));
+    if (is_systemtap && module && cursor_left(&first) == strlen("0xffffffff81000000") &&
+        line_starts_with(first, "0xffff"))
+        frame.kind = FRAME_KERNEL;
     take_position(profile, &line, &frame);
-    const uint8_t *plus = find_last(line, "+");
-    if (plus && plus > line.next && is_number((struct cursor){.next = plus + 1, .end = line.end}))
-        line.end = plus;
+    take_offset(&line);
     if (line_starts_with(line, "b'") && line_ends_with(line, "'") && cursor_left(&line) > 2) // Python's bytes, from bcc
         line = (struct cursor){.next = line.next + 2, .end = line.end - 1};
     if (module && !equal_strings(profile_text(profile, module), "[unknown]"))
@@ -88,19 +124,48 @@ void listed_stacks_add_frame(struct listed_stacks *stacks, struct cursor line)
     vector_push(&stacks->frames, frame);
 }
 
-bool listed_stacks_mark_kernel(struct listed_stacks *stacks, size_t first)
+static bool starts_with_any(struct cursor name, const char *const *starts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (line_starts_with(name, starts[i]))
+            return true;
+    return false;
+}
+
+static bool is_kernel_entry(struct cursor name)
 {
     static const char *const entries[] = {
         "entry_SYS",         "entry_INT",      "asm_exc_", "asm_sysvec_",        "asm_common_interrupt",
         "ret_from_fork",     "el0t_",          "el0_sync", "__primary_switched", "__secondary_switched",
         "secondary_startup", "common_startup",
     };
-    size_t end = stacks->frames.count;
-    for (bool is_entry = false; end > first; end--) {
-        for (size_t i = 0; i < COUNT_OF(entries); i++)
-            is_entry |=
-                starts_with(profile_text(stacks->exchange->profile, stacks->frames.items[end - 1].name), entries[i]);
-        if (is_entry)
+    return starts_with_any(name, entries, COUNT_OF(entries));
+}
+
+int listed_frame_side(struct cursor line)
+{
+    static const char *const kernel[] = {
+        "do_syscall_", "x64_sys_call", "__x64_sys_",  "__arm64_sys_",       "__do_sys_",        "ksys_",
+        "vfs_",        "_raw_spin_",   "__schedule+", "finish_task_switch", "handle_mm_fault+", "do_user_addr_fault+",
+        "do_idle+",    "kthread+",
+    };
+    static const char *const user[] = {"main+",         "_start+",  "__libc_", "__GI_",
+                                       "start_thread+", "runtime.", "std::",   "_Z"};
+    struct cursor rest = line, address = take_word(&rest);
+    if (!is_address(address))
+        return (is_kernel_entry(line) || starts_with_any(line, kernel, COUNT_OF(kernel))) -
+               starts_with_any(line, user, COUNT_OF(user));
+    address.next += line_starts_with(address, "0x") ? 2 : 0;
+    if (cursor_left(&address) == 16)
+        return line_starts_with(address, "ff");
+    return cursor_left(&address) == 8 && *address.next >= '8' ? 0 : -1; // A 32-bit kernel may lie there.
+}
+
+bool listed_stacks_mark_kernel(struct listed_stacks *stacks, size_t first, size_t end)
+{
+    for (; end > first; end--) {
+        const char *name = profile_text(stacks->exchange->profile, stacks->frames.items[end - 1].name);
+        if (is_kernel_entry(cursor_over((struct bytes){(const uint8_t *)name, strlen(name)}, false)))
             break;
     }
     for (size_t i = first; i < end; i++)

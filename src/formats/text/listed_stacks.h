@@ -14,11 +14,16 @@ struct listed_stacks {
     text_buffer text;
 };
 
-// Adds a line's frame to the present stack. The line is `[ADDRESS] [MODULE`]NAME[+OFFSET] [(MODULE)]`, or an address.
+// Adds a line's frame to the present stack. The line is `[ADDRESS] [MODULE`]NAME[+OFFSET] [(MODULE)]`, an address,
+// or SystemTap's `ADDRESS : NAME+OFFSET/SIZE [MODULE]`.
 void listed_stacks_add_frame(struct listed_stacks *stacks, struct cursor line);
 
-// Makes the frames from `first` on the kernel's, if they have come through one of its entries. Returns whether so.
-bool listed_stacks_mark_kernel(struct listed_stacks *stacks, size_t first);
+// Returns 1 if a frame's line shows that it is the kernel's, -1 if it shows that it is user code, and else 0.
+int listed_frame_side(struct cursor line);
+
+// Makes the frames from `first` to `end` the kernel's, if they have come through one of its entries. Returns whether
+// so.
+bool listed_stacks_mark_kernel(struct listed_stacks *stacks, size_t first, size_t end);
 
 // Names the present stack's thread. `id` is 0 if it is not known.
 void listed_stacks_set_thread(struct listed_stacks *stacks, struct cursor name, uint32_t id);
