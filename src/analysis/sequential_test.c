@@ -8,6 +8,8 @@
 static const double stakes[] = {0.95, 0.5, 0.25, 0.125, 0.0625};
 static const double scales[] = {1, 0x1p-2, 0x1p-4, 0x1p-6, 0x1p-8, 0x1p-10};
 
+enum { SCALES_OF_MEAN = 1, ALL_SCALES = COUNT_OF(scales) };
+
 enum direction { BELOW = -1, ABOVE = 1 };
 
 // A product of this many bets fits in a double.
@@ -78,17 +80,23 @@ static double find_balance(const struct game *game)
     return (low + high) / 2;
 }
 
-struct interval sequential_interval(const difference_vector *differences)
+static struct game begin_game(const difference_vector *differences, size_t scale_count)
 {
-    struct game game = {differences, COUNT_OF(scales), INFINITY, -INFINITY};
+    struct game game = {differences, scale_count, INFINITY, -INFINITY};
     for_each (difference, differences) {
         game.least = MIN(game.least, *difference - scales[0]);
         game.most = MAX(game.most, *difference + scales[0]);
     }
+    return game;
+}
+
+struct interval sequential_interval(const difference_vector *differences)
+{
+    struct game game = begin_game(differences, ALL_SCALES);
     double low = find_bound(&game, ABOVE), high = find_bound(&game, BELOW);
     // If only some runs have changed, the median and the mean rule each other out. The mean is what those runs cost.
     if (low > high) {
-        game.scale_count = 1;
+        game.scale_count = SCALES_OF_MEAN;
         low = find_bound(&game, ABOVE);
         high = find_bound(&game, BELOW);
     }
@@ -97,5 +105,13 @@ struct interval sequential_interval(const difference_vector *differences)
 
 bool sequential_leans_above(const difference_vector *differences, double shift)
 {
-    return wealth(&(struct game){.differences = differences, .scale_count = COUNT_OF(scales)}, shift, ABOVE) > 1;
+    // Those who bet on the mean began with a sixth of the money, so the losses of the others would hide their gains.
+    struct game all = begin_game(differences, ALL_SCALES), mean = begin_game(differences, SCALES_OF_MEAN);
+    return wealth(&all, shift, ABOVE) > 1 || wealth(&mean, shift, ABOVE) > 1;
+}
+
+double sequential_bound_of_mean(const difference_vector *differences)
+{
+    struct game game = begin_game(differences, SCALES_OF_MEAN);
+    return find_bound(&game, BELOW);
 }

@@ -25,3 +25,6 @@ struct interval sequential_interval(const difference_vector *differences);
 // Returns whether the pairs, taken together, hint at a shift above this one. A few much slower runs do so long before
 // they are sure.
 bool sequential_leans_above(const difference_vector *differences, double shift);
+
+// Returns the upper bound of the mean difference, which may be infinite. Unlike the interval, it heeds outliers.
+double sequential_bound_of_mean(const difference_vector *differences);

@@ -37,6 +37,9 @@ struct trial_result trial_judge(const run_pair_vector *pairs, double gate)
         result.verdict = VERDICT_SLOWER;
     else if (time.high <= gate && !sequential_leans_above(&ratios[result.judged], log1p(gate)))
         result.verdict = VERDICT_NOT_SLOWER;
+    else if (time.high <= gate) // Most runs are within the gate, so the doubt is about the mean.
+        result.metrics[result.judged].change.high =
+            MAX(time.high, expm1(sequential_bound_of_mean(&ratios[result.judged])));
     // A slowdown moves the whole interval, and shows once the lower bound has passed the gate.
     result.resolution = isinf(time.low) ? INFINITY : (1 + gate) * (1 + time.estimate) / (1 + time.low) - 1;
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)

@@ -108,6 +108,23 @@ TEST(a_slowdown_of_only_some_runs_is_caught)
         assert_int_equal(run_trial(&machine, 1, 0.3, 1000).verdict, VERDICT_SLOWER);
 }
 
+// Every fifth run takes twice as long, so the mean grows by 20%.
+TEST(a_few_slow_runs_forbid_a_pass_and_widen_the_interval)
+{
+    for (size_t count = FEWEST_PAIRS; count <= 60; count++) {
+        AUTO_FREE run_pair_vector pairs = {0};
+        for (size_t number = 1; number <= count; number++) {
+            struct run_pair pair = {0};
+            pair.sides[BEFORE].of[METRIC_WALL_TIME] = 1000;
+            pair.sides[AFTER].of[METRIC_WALL_TIME] = number % 5 ? 1000 : 2000;
+            vector_push(&pairs, pair);
+        }
+        struct trial_result result = trial_judge(&pairs, GATE);
+        assert_int_not_equal(result.verdict, VERDICT_NOT_SLOWER);
+        assert_true(result.metrics[METRIC_WALL_TIME].change.high > GATE);
+    }
+}
+
 TEST(the_fewest_pairs_are_needed_and_can_suffice)
 {
     struct machine machine = {.noise = NORMAL, .seed = 0x94d049bb133111eb};
@@ -178,6 +195,7 @@ SUITE(run_statistics_tests)
         cmocka_unit_test(stopping_early_does_not_inflate_errors),
         cmocka_unit_test(every_kind_of_noise_ends_in_the_right_verdict),
         cmocka_unit_test(a_slowdown_of_only_some_runs_is_caught),
+        cmocka_unit_test(a_few_slow_runs_forbid_a_pass_and_widen_the_interval),
         cmocka_unit_test(the_fewest_pairs_are_needed_and_can_suffice),
         cmocka_unit_test(the_resolution_is_the_least_slowdown_that_the_same_runs_show),
         cmocka_unit_test(quantiles_match_the_tables),
