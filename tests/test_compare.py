@@ -121,6 +121,8 @@ def test_too_few_runs_are_undecided_and_pass(tmp_path):
         ),
         (["--fail-above=2", "exit 1", "true"], 2, r"BEFORE \(exit\) failed with status 1"),
         (["--fail-above=2", "true", "./absent"], 2, "status 127.*\n.*absent: .*not found"),
+        (["true", "seq 1000 >&2; exit 3"], 1, r"said:\n  981\n(  \d+\n){18}  1000\n$"),
+        (["true", r"printf 'a\0the cause' >&2; exit 3"], 1, "a the cause"),
         (["true", "kill -SEGV $$"], 1, "killed by signal 11"),
         (["--prepare=false", "true", "true"], 1, r"--prepare \(false\) failed"),
         (["--fail-above=2", "--max-time=0.1", "sleep 100", "sleep 100"], 2, "Raise --max-time"),

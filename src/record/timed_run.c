@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CANNOT_RUN_STATUS = 127, ERRORS_SHOWN = 2000 };
+enum { CANNOT_RUN_STATUS = 127, ERRORS_SHOWN = 2000, ERROR_LINES_SHOWN = 20 };
 
 #define TIME_TO_END NANOSECONDS_PER_SECOND
 
@@ -222,7 +222,15 @@ char *run_timer_last_errors(const struct run_timer *timer)
 {
     char *text = allocate(ERRORS_SHOWN + 1, 1);
     off_t size = lseek(timer->errors, 0, SEEK_END);
-    if (pread(timer->errors, text, ERRORS_SHOWN, MAX(size - ERRORS_SHOWN, 0)) < 0)
-        *text = 0;
+    ssize_t got = pread(timer->errors, text, ERRORS_SHOWN, MAX(size - ERRORS_SHOWN, 0));
+    size_t end = got > 0 ? (size_t)got : 0, start = end;
+    // A NUL would hide all that follows it.
+    for (size_t i = 0; i < end; i++)
+        if (!text[i])
+            text[i] = ' ';
+    for (int lines = 0; start > 0; start--)
+        if (start < end && text[start - 1] == '\n' && ++lines == ERROR_LINES_SHOWN)
+            break;
+    memmove(text, text + start, end - start + 1);
     return text;
 }
