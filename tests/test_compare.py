@@ -70,6 +70,20 @@ def test_a_damaged_table_of_runs_is_trouble(slowed, tmp_path, damage):
     assert "runs.tsv: it is damaged at line" in perflame("diff", tmp_path, "--fail-above=2", status=2).stderr
 
 
+def test_runs_without_their_samples_do_not_count_as_free(slowed, tmp_path):
+    assert "leave --time out" in perflame("diff", slowed[1], "--time=0,0.2", "--fail-above=2", status=2).stderr
+    copy = shutil.copytree(slowed[1], tmp_path / "copy")
+    os.truncate(copy / "perf.data", (copy / "perf.data").stat().st_size // 2)
+    assert "its recording is incomplete" in perflame("diff", copy, "--fail-above=2", status=2).stderr
+
+
+def test_one_pair_is_not_said_to_be_judged_by_sampling(slowed, tmp_path):
+    copy = shutil.copytree(slowed[1], tmp_path / "copy")
+    (copy / "runs.tsv").write_text("".join((copy / "runs.tsv").read_text().splitlines(keepends=True)[:3]))
+    done = perflame("diff", copy, "--fail-above=2")
+    assert "too few runs" in done.stderr and "G-test" not in done.stdout
+
+
 def test_a_speed_up_passes_and_memory_is_the_command_s_own(costs, tmp_path):
     result = compare(tmp_path, "--fail-above=2", f"{costs} 1 20 0 20", f"{costs} 1 2")
     assert result["verdict"] == "not slower" and result["rows"][-1]["name"] == "order"

@@ -176,6 +176,15 @@ def test_whole_runs_are_compared_by_cost(ours, costs):
     assert "A whole run went from" in done.stdout
 
 
+def test_half_a_recording_of_a_run_is_trouble_and_no_regression(ours, costs, tmp_path):
+    whole, half = ours(costs, "200", "100"), tmp_path / "half.data"
+    half.write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])
+    for sides in ((half, whole), (whole, half)):
+        assert "half.data is incomplete" in perflame("diff", *sides, "--fail-above=2", status=2).stderr
+    assert "cut short" in perflame("diff", half, whole).stderr
+    perflame("diff", half, whole, "--shares", "--fail-above=100")
+
+
 def test_windows_are_compared_by_share(ours, record, costs, tmp_path):
     def is_by_cost(*arguments):
         return json.loads(perflame("diff", "--json", *arguments).stdout)["absolute"]

@@ -109,11 +109,17 @@ static bool load_columns(struct sides *sides, struct settings *settings, const c
 bool sides_load_trial(struct sides *sides, const struct settings *settings, const char *folder,
                       const run_pair_vector *pairs, struct error *error)
 {
+    // A run that has lost its samples would count as one that cost nothing.
+    if (settings->load.selection.by_time)
+        return fail(error, "%s: its runs are compared whole, so leave --time out", folder);
     struct settings own = *settings;
     own.load.timeline = true;
     const struct profile *profile = load_source(sides, own, folder, folder, error);
     if (!profile)
         return false;
+    if (profile->is_incomplete)
+        return fail_as(error, ERROR_DAMAGED, "%s: its recording is incomplete. Copy it again, or repeat the comparison",
+                       folder);
     describe(profile, NULL);
     sides->is_paired = true;
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {

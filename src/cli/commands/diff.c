@@ -47,6 +47,21 @@ static bool settle_measure(const struct sides *sides, struct settings *settings,
     return true;
 }
 
+// Part of a run has other costs and other shares than all of it, which must not pass for a regression or hide one.
+static bool check_completeness(const struct sides *sides, const struct settings *settings, struct error *error)
+{
+    const struct side_source *incomplete = NULL;
+    bool has_whole_run = false;
+    for (const struct side_source *source = sides->sources; source; source = source->next) {
+        incomplete = source->profile.is_incomplete ? source : incomplete;
+        has_whole_run |= source->profile.whole_runs > 0;
+    }
+    if (!incomplete || !has_whole_run || !settings->diff.threshold.is_given || settings->diff.shares)
+        return true;
+    return fail(error, "no verdict: %s is incomplete, and is compared with a whole run. Record again, or give --shares",
+                incomplete->name);
+}
+
 static bool is_drawn(const struct settings *settings)
 {
     return settings->output && settings->report.format == FORMAT_TABLE;
@@ -130,7 +145,8 @@ static int compare_sides(struct settings *settings)
     CLEANUP(sides_free) struct sides sides = {0};
     struct error error;
     if (check_output(settings, &error) && sides_load(&sides, settings, &error) &&
-        settle_measure(&sides, settings, &error) && check_names(&sides, settings, &error)) {
+        check_completeness(&sides, settings, &error) && settle_measure(&sides, settings, &error) &&
+        check_names(&sides, settings, &error)) {
         CLEANUP(comparison_free) struct comparison comparison;
         CLEANUP(changes_free) struct changes changes;
         comparison_build(&comparison, sides.inputs, sides.is_paired);

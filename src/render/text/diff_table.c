@@ -175,7 +175,7 @@ static void write_whole(struct table_writer *writer, const struct measure *whole
 static void write_method(struct printer *printer, const struct noise_model *noise)
 {
     const char *unit = noise->absolute ? "" : "Changes are in percentage points. ";
-    if (design_has_repeats(noise->design))
+    if (design_has_repeats(noise->design) || noise->design->is_paired)
         printer_paragraph(printer,
                           "%sThe noise is how the repeats vary, by %s t-test at 99%% confidence for the whole table.",
                           unit, noise->design->is_paired ? "a paired" : "Welch's");

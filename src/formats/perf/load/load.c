@@ -164,9 +164,11 @@ static void describe_recording(struct perf_loader *loader, uint64_t unreadable)
         profile->command = profile_string(profile, recording->header.command);
         profile->host = profile_string(profile, recording->header.host);
     }
+    bool is_incomplete = recording->header.cut_short || recording->header.unfinished ||
+                         recording->source.ends_in_record || recording->source.damaged_size;
+    profile->is_incomplete |= is_incomplete;
     profile->whole_runs += command_is_whole_run(&recording->header.command_line) &&
-                           !recording->header.was_interrupted && !recording->header.cut_short &&
-                           !recording->header.unfinished && !loader->options->selection.by_time;
+                           !recording->header.was_interrupted && !is_incomplete && !loader->options->selection.by_time;
     profile->duration += recording->last_time - recording->first_time;
     uint64_t until = loader->search.recorded_until, length = recording->last_time - recording->first_time;
     timeline_cover(&profile->timeline, recording->first_time, recording->last_time,
