@@ -299,3 +299,15 @@ def test_the_stacks_of_systemtap(tmp_path):
 \t3
 """
     assert folded(saved(tmp_path, text * 2)) == ["main;[libc.so.6] 6", "vfs_read;ext4_read 48"]
+
+
+def test_a_cpuprofile_without_samples_has_its_hit_counts(tmp_path):
+    profile = {"nodes": [node(1, "(root)", 2), {**node(2, "f"), "hitCount": 5}], "samples": [], "timeDeltas": []}
+    assert folded(saved(tmp_path, profile)) == ["f 5"]
+
+
+@pytest.mark.parametrize(
+    "text", ["events: poll 3\nmain;f 2\n", "events: poll 28473 1.000000: cycles:\n\t1100 f (app)\n"]
+)
+def test_one_line_makes_no_callgrind_profile(tmp_path, text):
+    assert folded(saved(tmp_path, text))[0].startswith("events: poll")

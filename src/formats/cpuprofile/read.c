@@ -148,7 +148,8 @@ static void read_profile(struct exchange *exchange)
         read_node(&reader, node);
     if (json_starts_with(json_get(&root, "head"), '{'))
         read_node(&reader, json_get(&root, "head"));
-    exchange->has_times = json_starts_with(json_get(&root, "samples"), '[');
+    struct json_items samples = json_items_of(json_get(&root, "samples"));
+    exchange->has_times = json_next_item(&samples, &(struct cursor){0}); // Otherwise the nodes' hit counts serve.
     exchange->event = "a V8 profile";
     exchange->unit = exchange->has_times ? "nanoseconds" : "samples";
     exchange->kind = EVENT_ON_CPU;
