@@ -130,8 +130,8 @@ static void describe_instructions(struct disassembly *work, const struct load_op
     symbolize_queries(&query, 1, NULL,
                       (struct symbol_query_options){options->inlined, true, options->jobs, &options->progress}, arenas);
     AUTO_FREE text_buffer text = {0};
-    for_each (instruction, &listing->instructions) {
-        const struct decoded_instruction *decoded = &work->decoded.items[instruction - listing->instructions.items];
+    for_each (decoded, &work->decoded) {
+        struct listed_instruction *instruction = &listing->instructions.items[decoded - work->decoded.items];
         if (instruction->address)
             instruction->chain = chain_of(work, answer_for(&query, instruction->address));
         if (!decoded->text)
@@ -160,6 +160,7 @@ bool disassemble(struct listing *listing, struct profile *profile, uint32_t modu
 {
     *listing = (struct listing){0};
     stack_tree_init(&listing->chains);
+    vector_reserve(&listing->instructions, addresses->count);
     struct disassembly work = {listing, profile, module, .binary = profile->modules.items[module].binary};
     bool is_readable = work.binary && profile->modules.items[module].kind == FRAME_USER && binary_code(work.binary);
     uint16_t machine = is_readable ? work.binary->code->machine : EM_NONE;

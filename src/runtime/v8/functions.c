@@ -51,12 +51,12 @@ static uint32_t script_of(struct v8_functions *functions, uint64_t shared)
         !v8_read_name(heap, v8_field(heap, object, SCRIPT_NAME), &name))
         return NONE;
     struct v8_script script = {key, .line_offset = v8_integer(v8_field(heap, object, SCRIPT_LINE_OFFSET))};
-    if (has_lines && !find_lines(heap, source, key.length, &script.line_starts))
+    bool found_lines = has_lines && find_lines(heap, source, key.length, &script.line_starts);
+    bool is_sampled = v8_is_as_sampled(functions->collector, shared);
+    if (!found_lines || !is_sampled)
         vector_free(&script.line_starts);
-    if (!v8_is_as_sampled(functions->collector, shared)) {
-        vector_free(&script.line_starts);
+    if (!is_sampled)
         return NONE;
-    }
     script.file = intern_string(&functions->strings, script_path(text_string(&name)));
     functions->line_count += script.line_starts.count;
     number = table_intern(&functions->scripts, &key);

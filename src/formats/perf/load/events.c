@@ -90,8 +90,8 @@ static bool choose_clock_events(struct perf_loader *loader, struct event_choice 
     }
     if (!strchr(wanted, '/'))
         event_choice_add_other_cores(choice);
-    for (size_t i = 0; i < choice->events.count; i++)
-        if (events[i].is_chosen && !show_event(loader, choice, i, error))
+    for_each (event, &choice->events)
+        if (event->is_chosen && !show_event(loader, choice, (size_t)(event - events), error))
             return false;
     if (lacks_on_cpu)
         return fail_as(
@@ -100,9 +100,9 @@ static bool choose_clock_events(struct perf_loader *loader, struct event_choice 
             name);
     // perf --off-cpu has added the times up already.
     bool summed = false;
-    for (size_t i = 0; i < choice->events.count; i++)
-        if (events[i].kind == EVENT_OFF_CPU && events[i].sample_count &&
-            !(summed = show_event(loader, choice, i, error)))
+    for_each (event, &choice->events)
+        if (event->kind == EVENT_OFF_CPU && event->sample_count &&
+            !(summed = show_event(loader, choice, (size_t)(event - events), error)))
             return false;
     if (!summed && !loader->recording.off_cpu.intervals.count)
         return fail_as(error, ERROR_INVALID_OPTION,
