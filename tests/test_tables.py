@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.tools import perflame
+from support.tools import fold, perflame
 
 
 @pytest.fixture
@@ -21,3 +21,23 @@ def test_flame_refuses_a_name_that_promises_another_format(save, tmp_path):
         assert ".svg" in said and ".html" in said and not (tmp_path / name).exists()
     perflame("flame", path, "-o", tmp_path / "x.png.tmp")
     assert "<svg" in (tmp_path / "x.png.tmp").read_text()
+
+
+NAMES = ["Grid::operator[](int)", "main.(*T).run", "[unknown]", "operator||(A, B)", "void ns::Box<int>::put(char**)"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_pattern_may_be_a_name(save, name):
+    path = save("".join(f"top;{each} 1\n" for each in NAMES))
+    assert set(fold(path, "--focus", name)) == {("top", name)}
+    assert fold(path, "--exclude", name).names() == fold(path, "--hide", name).names() == {"top", *NAMES} - {name}
+
+
+def test_a_pattern_may_be_a_shortened_name(save):
+    name = f"{'space::' * 9}table<int>::find(int)"
+    path = save(f"main;{name} 3\nmain;find 1\n")
+    for columns in ("40", "100"):
+        printed = perflame("report", path, "-n", 1, env={"COLUMNS": columns}).stdout.split("75.0%")[-1]
+        printed = printed.splitlines()[0].split()[-1]
+        assert printed != name and set(fold(path, "--focus", printed)) == {("main", name)}
+    assert "not a regular expression" in perflame("fold", path, "--hide", "absent(char**)", status=1).stderr

@@ -5,6 +5,8 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#define ELLIPSIS "…"
+
 static pcre2_code *compile(const char *pattern, struct error *error)
 {
     int code;
@@ -20,11 +22,22 @@ static pcre2_code *compile(const char *pattern, struct error *error)
     return regex;
 }
 
+// Many names are malformed as regular expressions, such as "operator[](int)" and "main.(*T).run".
+static bool could_be_name(const char *pattern)
+{
+    ptrdiff_t depth = 0;
+    for (const char *next = pattern; *next && depth >= 0; next++)
+        depth += (*next == '(' || *next == '[') - (*next == ')' || *next == ']');
+    return strstr(pattern, ELLIPSIS) || (depth == 0 && !strchr("*+?^", *pattern));
+}
+
 bool filter_check(const struct filter *filter, struct error *error)
 {
     const string_vector *lists[] = {&filter->focus, &filter->exclude, &filter->hide};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         for_each (pattern, lists[i]) {
+            if (could_be_name(*pattern))
+                continue;
             pcre2_code *regex = compile(*pattern, error);
             if (!regex)
                 return false;
@@ -34,23 +47,60 @@ bool filter_check(const struct filter *filter, struct error *error)
     return true;
 }
 
-bool mark_matching_frames(const struct profile *profile, const char *pattern, bool *matches, struct error *error)
+// A table may have left out the name's middle, and folded text has a colon for each semicolon.
+static bool spells(const char *printed, const char *name)
 {
+    while (*name && (*printed == *name || (*printed == ':' && *name == ';'))) {
+        printed++;
+        name++;
+    }
+    return starts_with(printed, ELLIPSIS) ? ends_with(name, printed + strlen(ELLIPSIS)) : !*printed && !*name;
+}
+
+// Sets `matches` for the names that some output prints as `printed`, and returns whether there are any.
+static bool mark_printed_names(const string_vector *names, const char *printed, bool *matches)
+{
+    AUTO_FREE text_buffer whole = {0}, brief = {0};
+    bool found = false;
+    for (size_t i = 0; i < names->count; i++) {
+        text_cut(&whole, 0);
+        text_add_printable(&whole, names->items[i]);
+        short_name(whole.items, &brief);
+        if (spells(printed, whole.items) || spells(printed, brief.items))
+            found = matches[i] = true;
+    }
+    return found;
+}
+
+// Sets `matches` for the names that the pattern matches.
+static bool mark_names(const string_vector *names, const char *pattern, bool *matches, struct error *error)
+{
+    // As regular expressions, "[unknown]" and "operator||" would match nearly everything.
+    if (*pattern && could_be_name(pattern) && mark_printed_names(names, pattern, matches) &&
+        strpbrk(pattern, "\\^$|?*+()[]{}"))
+        return true;
     pcre2_code *regex = compile(pattern, error);
     if (!regex)
         return false;
     pcre2_jit_compile(regex, PCRE2_JIT_COMPLETE);
     pcre2_match_data *match = pcre2_match_data_create(1, NULL);
     int result = PCRE2_ERROR_NOMATCH;
-    for (size_t i = 0; i < profile->frames.count && result >= PCRE2_ERROR_NOMATCH; i++) {
-        const char *name = profile_text(profile, profile->frames.items[i].name);
-        result = pcre2_match(regex, (PCRE2_SPTR)name, PCRE2_ZERO_TERMINATED, 0, 0, match, NULL);
+    for (size_t i = 0; i < names->count && result >= PCRE2_ERROR_NOMATCH; i++) {
+        result = pcre2_match(regex, (PCRE2_SPTR)names->items[i], PCRE2_ZERO_TERMINATED, 0, 0, match, NULL);
         matches[i] |= result >= 0;
     }
     pcre2_match_data_free(match);
     pcre2_code_free(regex);
     return result >= PCRE2_ERROR_NOMATCH ||
            fail_as(error, ERROR_INVALID_OPTION, "'%s' takes too long to match: simplify it", pattern);
+}
+
+bool mark_matching_frames(const struct profile *profile, const char *pattern, bool *matches, struct error *error)
+{
+    AUTO_FREE string_vector names = {0};
+    for_each (frame, &profile->frames)
+        vector_push(&names, profile_text(profile, frame->name));
+    return mark_names(&names, pattern, matches, error);
 }
 
 // Sets `dropped` for the stacks that have a matching frame, or with `keep` for those that have none.

@@ -4,7 +4,8 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-// The patterns are PCRE2 regular expressions, searched for in whole names.
+// The patterns are PCRE2 regular expressions, searched for in whole names. A pattern also matches the names that are
+// printed as it, whole or shortened. If there are such names and it has special characters, it matches only those.
 struct filter {
     string_vector focus;   // keep the stacks in which each of these matches a frame
     string_vector exclude; // drop the stacks in which any of these does
@@ -12,7 +13,7 @@ struct filter {
     bool short_names;
 };
 
-// Fails if a pattern is malformed, so that this can be known before a long read.
+// Fails if a pattern is malformed and cannot be a name either, so that this can be known before a long read.
 bool filter_check(const struct filter *filter, struct error *error);
 
 // Rewrites the profile's stacks, samples and timeline. Fails if a pattern is malformed or too slow, or if no sample is

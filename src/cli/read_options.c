@@ -81,7 +81,8 @@ const struct option_group frame_options = {
     (const struct option_spec[]){
         {"group", 0, "comm|process|thread|none|label:KEY", "the root frame (default: comm, the thread's name)",
          .take = take_group},
-        {"focus", 0, "REGEX", "keep only stacks that have a matching frame", SET(filter.focus)},
+        {"focus", 0, "REGEX", "keep only stacks that have a matching frame; a name as printed works too",
+         SET(filter.focus)},
         {"exclude", 0, "REGEX", "drop stacks that have a matching frame", SET(filter.exclude)},
         {"hide", 0, "REGEX", "drop matching frames; their callers get their weight", SET(filter.hide)},
         {"no-inline", 0, NULL, "leave out inlined frames", .take = take_no_inline},
