@@ -41,3 +41,14 @@ def test_a_pattern_may_be_a_shortened_name(save):
         printed = printed.splitlines()[0].split()[-1]
         assert printed != name and set(fold(path, "--focus", printed)) == {("main", name)}
     assert "not a regular expression" in perflame("fold", path, "--hide", "absent(char**)", status=1).stderr
+
+
+def tsv(*arguments):
+    header, *rows = (line.split("\t") for line in perflame("report", "--tsv", *arguments).stdout.splitlines())
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def test_a_line_of_one_function_names_it_under_short_names(save):
+    path = save("app 1 1.0: 1 cpu-clock:\n\t1000 parse<int>(long)+0x1 (/app)\n  parse.cc:7\n\n")
+    rows = tsv(path, "--by", "line", "--short-names")
+    assert [(row["name"], row["function"]) for row in rows] == [("parse.cc:7", "parse")]

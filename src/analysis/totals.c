@@ -44,11 +44,26 @@ static uint32_t frame_row(struct totals_builder *builder, const struct profile *
     return finish_row(builder);
 }
 
+// Returns whether each frame is on a sample's stack, as an array to free(). A filter leaves other frames behind.
+static bool *find_sampled_frames(const struct profile *profile)
+{
+    const struct stack_tree *tree = &profile->stacks;
+    bool *frames = allocate(profile->frames.count, sizeof *frames);
+    AUTO_FREE bool *stacks = allocate(tree->nodes.count, sizeof *stacks);
+    for_each (sample, &profile->samples) {
+        for (uint32_t stack = sample->key.stack; stack != EMPTY_STACK && !stacks[stack];
+             stack = stack_at(tree, stack).caller)
+            stacks[stack] = frames[stack_at(tree, stack).frame] = true;
+    }
+    return frames;
+}
+
 static void add_frames(struct totals_builder *builder, const struct profile *profile, enum breakdown by)
 {
     AUTO_FREE uint32_t *rows = allocate(profile->frames.count, sizeof *rows);
+    AUTO_FREE bool *is_sampled = find_sampled_frames(profile);
     for (size_t i = 0; i < profile->frames.count; i++)
-        rows[i] = frame_row(builder, profile, &profile->frames.items[i], by);
+        rows[i] = is_sampled[i] ? frame_row(builder, profile, &profile->frames.items[i], by) : NONE;
     AUTO_FREE struct cost *costs = cost_by_row(profile, rows, builder->totals->rows.count);
     for (size_t i = 0; i < builder->totals->rows.count; i++)
         builder->totals->rows.items[i].cost = costs[i];
