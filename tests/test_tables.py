@@ -1,5 +1,7 @@
 """What the tables say, how their rows are chosen, and the summary of `run`."""
 
+import json
+
 import pytest
 
 from support.tools import fold, perflame
@@ -52,3 +54,13 @@ def test_a_line_of_one_function_names_it_under_short_names(save):
     path = save("app 1 1.0: 1 cpu-clock:\n\t1000 parse<int>(long)+0x1 (/app)\n  parse.cc:7\n\n")
     rows = tsv(path, "--by", "line", "--short-names")
     assert [(row["name"], row["function"]) for row in rows] == [("parse.cc:7", "parse")]
+
+
+@pytest.mark.parametrize("options", [[], ["--tree"]])
+def test_a_pipe_gets_very_long_names_shortened_unless_it_is_for_programs(save, options):
+    name = f"ns::table<{'int, ' * 180}char>::find(int)"
+    path = save(f"main;{name} 3\nmain;get<int>(long) 1\n")
+    table = perflame("report", path, *options).stdout
+    assert " ns::table::find\n" in table and " get<int>(long)\n" in table
+    for rows in (tsv(path, *options), json.loads(perflame("report", path, *options, "--json").stdout)["rows"]):
+        assert name in {row["name"] for row in rows}

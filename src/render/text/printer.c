@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { GAP = 2, NARROWEST_NAME = 8 };
+enum { GAP = 2, NARROWEST_NAME = 8, WIDEST_WHOLE_NAME = 160 };
 
 struct printer printer_open(FILE *stream)
 {
@@ -59,13 +59,19 @@ size_t count_columns(const char *text)
     return columns;
 }
 
+// Returns the name, or its short form in `brief` if it is wider than `width` and is not a path.
+static const char *shorten_if_wider(const char *name, size_t width, text_buffer *brief)
+{
+    if (count_columns(name) <= width || strchr(name, '/'))
+        return name;
+    short_name(name, brief);
+    return brief->count ? brief->items : name;
+}
+
 void add_fitted(text_buffer *text, const char *name, size_t width)
 {
     AUTO_FREE text_buffer brief = {0};
-    if (count_columns(name) > width && !strchr(name, '/')) {
-        short_name(name, &brief);
-        name = brief.count ? brief.items : name;
-    }
+    name = shorten_if_wider(name, width, &brief);
     size_t length = count_columns(name);
     if (length > width && width) {
         // The end has the function's own name, or the file's. One more column goes, in case a wide character is cut.
@@ -104,8 +110,8 @@ void printer_add_figure(struct printer *printer, enum text_style style, const ch
 
 static void add_name(struct printer *printer, enum text_style style, const char *name, size_t width)
 {
-    AUTO_FREE text_buffer fitted = {0};
-    add_fitted(&fitted, name, width);
+    AUTO_FREE text_buffer brief = {0}, fitted = {0};
+    add_fitted(&fitted, printer->width == SIZE_MAX ? shorten_if_wider(name, WIDEST_WHOLE_NAME, &brief) : name, width);
     printer_add(printer, style, fitted.items);
 }
 

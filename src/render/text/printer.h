@@ -28,7 +28,8 @@ void printer_add(struct printer *printer, enum text_style style, const char *tex
 void printer_add_figure(struct printer *printer, enum text_style style, const char *text, size_t width);
 void printer_add_name(struct printer *printer, enum text_style style, const char *name, size_t width);
 
-// Ends the line with a name, which is shortened to what is left.
+// Ends the line with a name, which is shortened to what is left. Without a limit, only a very long name is shortened,
+// and it keeps its middle.
 void printer_end_line(struct printer *printer, enum text_style style, const char *name);
 
 // Writes a paragraph, wrapped between words.
