@@ -64,3 +64,15 @@ def test_a_pipe_gets_very_long_names_shortened_unless_it_is_for_programs(save, o
     assert " ns::table::find\n" in table and " get<int>(long)\n" in table
     for rows in (tsv(path, *options), json.loads(perflame("report", path, *options, "--json").stdout)["rows"]):
         assert name in {row["name"] for row in rows}
+
+
+def test_too_few_samples_are_called_that(recorder, known, tmp_path):
+    said = perflame("run", "-F", 20, known, "split", cwd=tmp_path).stderr
+    assert "too few" in said and "self time" not in said
+    (folder,) = tmp_path.iterdir()
+    assert all("too few samples" in perflame("report", folder, *options).stdout for options in ([], ["--tree"]))
+    assert "too few" not in perflame("report", folder, "--tsv").stdout
+
+
+def test_enough_samples_get_no_caution(ours, known):
+    assert "too few" not in perflame("report", ours(known, "split")).stdout

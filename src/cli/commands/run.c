@@ -9,12 +9,22 @@
 
 enum { TOP_FUNCTIONS = 10 };
 
+static void print_top_functions(const struct loaded *loaded)
+{
+    uint64_t count = loaded->quality.all.count;
+    if (has_too_few_samples(loaded->profile, &loaded->quality))
+        print_notice("%s sample%s: too few to say where the time went. Record for longer, or raise -F",
+                     with_commas(count).text, plural(count));
+    else
+        write_report(stderr, loaded->profile, &loaded->quality, loaded->settings->report);
+}
+
 // Follows the flame graph. The context says whether to write the viewer beside it, from the same profile.
 static bool add_table_and_viewer(const struct loaded *loaded, struct error *error)
 {
     const struct settings *settings = loaded->settings;
     if (settings->report.limit && !settings->quiet)
-        write_report(stderr, loaded->profile, &loaded->quality, settings->report);
+        print_top_functions(loaded);
     if (!*(const bool *)loaded->context)
         return true;
     AUTO_FREE char *folder = directory_name(settings->output), *path = format_string("%s/" VIEWER_NAME, folder);

@@ -68,6 +68,15 @@ void write_summary(struct printer *printer, const struct profile *profile, const
     printer_end_line(printer, STYLE_PLAIN, "");
 }
 
+void write_caution(struct printer *printer, const struct profile *profile, const struct quality *quality)
+{
+    if (!has_too_few_samples(profile, quality))
+        return;
+    printer_end_line(printer, STYLE_PLAIN, "");
+    printer_paragraph(printer,
+                      "There are too few samples for these shares to mean anything. Record for longer, or raise -F.");
+}
+
 static void write_tsv(FILE *stream, const struct profile *profile, const struct total *rows, size_t count,
                       const char *within)
 {
@@ -154,6 +163,7 @@ static void write_table(FILE *stream, const struct profile *profile, const struc
         printer_paragraph(&printer, "… and %s more. --limit 0 shows all.",
                           with_commas(totals->rows.count - count).text);
     }
+    write_caution(&printer, profile, quality);
 }
 
 void write_report(FILE *stream, const struct profile *profile, const struct quality *quality,

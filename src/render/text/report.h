@@ -35,6 +35,9 @@ size_t weight_width(const struct profile *profile, uint64_t greatest);
 // Writes the profile's summary and an empty line.
 void write_summary(struct printer *printer, const struct profile *profile, const struct quality *quality);
 
+// Writes an empty line and a caution below a table, if the profile has too few samples.
+void write_caution(struct printer *printer, const struct profile *profile, const struct quality *quality);
+
 // These write the columns or members that all tables of functions share. The caller adds its own, and ends the row.
 #define TSV_HEADER "self\ttotal\tname\tself_samples\ttotal_samples"
 void begin_tsv_row(FILE *stream, const struct profile *profile, const char *name, struct cost cost);
