@@ -76,3 +76,10 @@ def test_too_few_samples_are_called_that(recorder, known, tmp_path):
 
 def test_enough_samples_get_no_caution(ours, known):
     assert "too few" not in perflame("report", ours(known, "split")).stdout
+
+
+def test_sorting_by_total(save):
+    path = save("main;parse;read 5\nmain;parse 1\nmain;draw 4\n")
+    assert [row["name"] for row in tsv(path)] == ["read", "draw", "parse", "main"]
+    assert [row["name"] for row in tsv(path, "--sort", "total", "--limit", 3)] == ["main", "parse", "read"]
+    assert "--sort" in perflame("report", path, "--sort", "total", "--tree", status=2).stderr

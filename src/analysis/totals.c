@@ -109,6 +109,18 @@ void totals_build(struct totals *totals, const struct profile *profile, enum bre
     vector_free(&builder.within);
 }
 
+static int compare_rows_by_total(const void *first, const void *second)
+{
+    const struct total *a = first, *b = second;
+    int order = COMPARE(b->cost.total.weight, a->cost.total.weight);
+    return order ? order : compare_rows(a, b);
+}
+
+void totals_sort_by_total(struct totals *totals)
+{
+    vector_sort(&totals->rows, compare_rows_by_total);
+}
+
 void totals_free(struct totals *totals)
 {
     vector_free(&totals->rows);

@@ -20,3 +20,6 @@ struct totals {
 // Builds the rows, which own their printable names. The caller frees them with totals_free().
 void totals_build(struct totals *totals, const struct profile *profile, enum breakdown by);
 void totals_free(struct totals *totals);
+
+// Orders the rows by their total weight instead of their self weight.
+void totals_sort_by_total(struct totals *totals);

@@ -133,6 +133,8 @@ static const char *find_conflict(const struct settings *settings)
     if ((has_tree || settings->tree.browses) && (settings->report.by != BY_FUNCTION || settings->load.schedule_only))
         return "--tree, --callers, --callees and --tui show functions, so they do not go with --by or --sched. See "
                "--group and --lines";
+    if (settings->report.order != SORT_SELF && (has_tree || settings->tree.browses || settings->load.schedule_only))
+        return "--sort is for the flat table. Trees are always sorted by total, and in --tui the s key sorts";
     if (settings->tree.browses && (settings->output || settings->report.format != FORMAT_TABLE))
         return "--tui does not go with --tsv, --json or -o";
     return settings->tree.least_share.is_given && (!has_tree || settings->tree.browses)
@@ -162,6 +164,7 @@ static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
         {"by", 0, "function|module|line|thread|process", "what a row is (default: function)", SET(report.by)},
+        {"sort", 0, "self|total", "the column that orders the rows (default: self)", SET(report.order)},
         {"tree", 0, NULL, "the call tree, from its roots", .take = take_tree},
         {"callers", 0, "FUNCTION", "the tree of FUNCTION's callers; a part of its name is enough",
          .take = take_callers},

@@ -171,6 +171,8 @@ void write_report(FILE *stream, const struct profile *profile, const struct qual
 {
     CLEANUP(totals_free) struct totals totals;
     totals_build(&totals, profile, options.by);
+    if (options.order == SORT_TOTAL)
+        totals_sort_by_total(&totals);
     size_t count = limited_row_count(options, totals.rows.count);
     if (options.format == FORMAT_TSV)
         write_tsv(stream, profile, totals.rows.items, count, names_of_breakdown(options.by).within);

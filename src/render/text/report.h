@@ -10,10 +10,13 @@
 
 enum table_format { FORMAT_TABLE, FORMAT_TSV, FORMAT_JSON, FORMAT_MARKDOWN };
 
+enum row_order { SORT_SELF, SORT_TOTAL };
+
 struct report_options {
     enum breakdown by;
     enum table_format format;
     size_t limit; // of rows; 0 for all
+    enum row_order order;
 };
 
 void write_report(FILE *stream, const struct profile *profile, const struct quality *quality,
