@@ -83,3 +83,19 @@ def test_sorting_by_total(save):
     assert [row["name"] for row in tsv(path)] == ["read", "draw", "parse", "main"]
     assert [row["name"] for row in tsv(path, "--sort", "total", "--limit", 3)] == ["main", "parse", "read"]
     assert "--sort" in perflame("report", path, "--sort", "total", "--tree", status=2).stderr
+
+
+def test_hiding_by_kind(save):
+    path = save("main;script_[j];read;vfs_read_[k] 5\n")
+    assert fold(path, "--hide-kind", "kernel") == {("main", "script", "read"): 5}
+    assert fold(path, "--hide-kind", "user,jit") == {("vfs_read",): 5}
+    perflame("fold", path, "--hide-kind", "other", status=2)
+
+
+def test_hiding_by_module_and_inlining(ours, known):
+    path = ours(known, "split")
+    before = {row["name"] for row in tsv(path, "--by", "module")}
+    after = {row["name"] for row in tsv(path, "--by", "module", "--hide-module", "^libc")}
+    assert before - after == {"libc.so.6"}
+    assert fold(path, "--hide-module", "libc.so.6").total() == fold(path).total()
+    assert fold(path, "--hide-kind", "inlined").through("main", "split", "heavy")

@@ -33,7 +33,7 @@ static bool could_be_name(const char *pattern)
 
 bool filter_check(const struct filter *filter, struct error *error)
 {
-    const string_vector *lists[] = {&filter->focus, &filter->exclude, &filter->hide};
+    const string_vector *lists[] = {&filter->focus, &filter->exclude, &filter->hide, &filter->hide_modules};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         for_each (pattern, lists[i]) {
             if (could_be_name(*pattern))
@@ -101,6 +101,25 @@ bool mark_matching_frames(const struct profile *profile, const char *pattern, bo
     for_each (frame, &profile->frames)
         vector_push(&names, profile_text(profile, frame->name));
     return mark_names(&names, pattern, matches, error);
+}
+
+static bool mark_frames_of_modules(const struct profile *profile, const char *pattern, bool *matches,
+                                   struct error *error)
+{
+    AUTO_FREE string_vector names = {0};
+    AUTO_FREE bool *modules = allocate(profile->modules.count, sizeof *modules);
+    for_each (module, &profile->modules)
+        vector_push(&names, profile_text(profile, module->name));
+    bool done = mark_names(&names, pattern, modules, error);
+    for (size_t i = 0; i < profile->frames.count; i++)
+        matches[i] |= profile->frames.items[i].module != NONE && modules[profile->frames.items[i].module];
+    return done;
+}
+
+static bool is_of_hidden_kind(const struct frame *frame, const bool *hidden)
+{
+    return (frame->kind == FRAME_KERNEL && hidden[HIDE_KERNEL]) || (frame->kind == FRAME_USER && hidden[HIDE_USER]) ||
+           (frame->kind == FRAME_JIT && hidden[HIDE_JIT]) || (frame->inlined && hidden[HIDE_INLINED]);
 }
 
 // Sets `dropped` for the stacks that have a matching frame, or with `keep` for those that have none.
@@ -181,9 +200,15 @@ static void rebuild(struct profile *profile, const uint32_t *frames, const bool 
     rebuild_timeline(&profile->timeline, &old, stacks, dropped);
 }
 
+bool filter_hides_groups(const struct filter *filter)
+{
+    return filter->hide_modules.count || memchr(filter->hide_kinds, true, sizeof filter->hide_kinds);
+}
+
 bool profile_filter(struct profile *profile, const struct filter *filter, struct error *error)
 {
-    if (!filter->focus.count && !filter->exclude.count && !filter->hide.count && !filter->short_names)
+    if (!filter->focus.count && !filter->exclude.count && !filter->hide.count && !filter_hides_groups(filter) &&
+        !filter->short_names)
         return true;
     AUTO_FREE bool *dropped = allocate(profile->stacks.nodes.count, sizeof(bool));
     AUTO_FREE bool *hidden = allocate(profile->frames.count, sizeof(bool));
@@ -194,6 +219,10 @@ bool profile_filter(struct profile *profile, const struct filter *filter, struct
         done = done && drop_stacks(profile, *pattern, false, dropped, error);
     for_each (pattern, &filter->hide)
         done = done && mark_matching_frames(profile, *pattern, hidden, error);
+    for_each (pattern, &filter->hide_modules)
+        done = done && mark_frames_of_modules(profile, *pattern, hidden, error);
+    for (size_t i = 0; i < profile->frames.count; i++)
+        hidden[i] |= is_of_hidden_kind(&profile->frames.items[i], filter->hide_kinds);
     if (done) {
         AUTO_FREE uint32_t *frames = replace_frames(profile, hidden, filter->short_names);
         rebuild(profile, frames, dropped);
@@ -210,4 +239,5 @@ void filter_free(struct filter *filter)
     vector_free(&filter->focus);
     vector_free(&filter->exclude);
     vector_free(&filter->hide);
+    vector_free(&filter->hide_modules);
 }

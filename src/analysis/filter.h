@@ -1,17 +1,25 @@
-// Filters a profile by function name, as --focus, --exclude, --hide and --short-names ask.
+// Filters a profile by its frames, as --focus, --exclude, the --hide options and --short-names ask.
 #pragma once
 
 #include "base/error.h"
 #include "profile/profile.h"
 
+// The values are in the order of the choices of --hide-kind.
+enum hidden_kind { HIDE_KERNEL, HIDE_USER, HIDE_JIT, HIDE_INLINED, HIDDEN_KIND_COUNT };
+
 // The patterns are PCRE2 regular expressions, searched for in whole names. A pattern also matches the names that are
 // printed as it, whole or shortened. If there are such names and it has special characters, it matches only those.
 struct filter {
-    string_vector focus;   // keep the stacks in which each of these matches a frame
-    string_vector exclude; // drop the stacks in which any of these does
-    string_vector hide;    // drop the frames that any of these matches
+    string_vector focus;        // keep the stacks in which each of these matches a frame
+    string_vector exclude;      // drop the stacks in which any of these does
+    string_vector hide;         // drop the frames that any of these matches
+    string_vector hide_modules; // drop the frames whose module's name any of these matches
+    bool hide_kinds[HIDDEN_KIND_COUNT];
     bool short_names;
 };
+
+// Returns whether the filter hides frames by their module or their kind.
+bool filter_hides_groups(const struct filter *filter);
 
 // Fails if a pattern is malformed and cannot be a name either, so that this can be known before a long read.
 bool filter_check(const struct filter *filter, struct error *error);

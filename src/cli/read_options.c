@@ -64,6 +64,17 @@ static TAKE(take_group)
     return parse_choice(value, option->argument, &settings->labels.grouping, error);
 }
 
+static TAKE(take_hidden_kinds)
+{
+    for (const char *name; (name = strsep(&value, ","));) {
+        enum hidden_kind kind;
+        if (!parse_choice(name, option->argument, &kind, error))
+            return false;
+        settings->filter.hide_kinds[kind] = true;
+    }
+    return true;
+}
+
 static TAKE(take_no_inline)
 {
     settings->load.inlined = false;
@@ -85,6 +96,9 @@ const struct option_group frame_options = {
          SET(filter.focus)},
         {"exclude", 0, "REGEX", "drop stacks that have a matching frame", SET(filter.exclude)},
         {"hide", 0, "REGEX", "drop matching frames; their callers get their weight", SET(filter.hide)},
+        {"hide-module", 0, "REGEX", "drop the frames of matching modules, such as libc", SET(filter.hide_modules)},
+        {"hide-kind", 0, "kernel|user|jit|inlined", "drop the frames of these kinds, separated by commas",
+         .take = take_hidden_kinds},
         {"no-inline", 0, NULL, "leave out inlined frames", .take = take_no_inline},
         {"join", 0, NULL, "complete truncated stacks from other samples, which may guess wrong",
          SET_TO(load.joining, JOIN_INFERRED)},

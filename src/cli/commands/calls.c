@@ -34,6 +34,8 @@ static int run(struct settings *settings)
         return usage_error(
             &calls_command,
             "calls are counted exactly and by function, so --itrace, --lines and --weight samples do not apply");
+    if (filter_hides_groups(&settings->filter))
+        return usage_error(&calls_command, "rows are chosen by name, so --hide-module and --hide-kind do not apply");
     settle_table_options(settings, ROWS_FOR_PEOPLE);
     settings->load.calls = true;
     settings->load.weighting = WEIGHT_PERIOD; // the table has both

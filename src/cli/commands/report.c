@@ -70,7 +70,7 @@ static const char *find_schedule_conflict(const struct settings *settings)
 {
     const struct filter *filter = &settings->filter;
     const struct load_options *load = &settings->load;
-    if (filter->focus.count || filter->exclude.count || filter->hide.count)
+    if (filter->focus.count || filter->exclude.count || filter->hide.count || filter_hides_groups(filter))
         return "--focus, --exclude or --hide";
     if (load->event || load->weighting != WEIGHT_PERIOD || load->clock != CLOCK_ON_CPU || load->itrace)
         return "--event, --weight, --clock or --itrace";
