@@ -24,7 +24,7 @@ def test_from_a_command_to_a_picture(known, tmp_path):
     browser.chmod(0o755)
     done = perflame("run", "--name", "block", "--open", "--", known, "split", cwd=tmp_path, env={"BROWSER": browser})
     folder = only_folder(tmp_path, "block")
-    assert done.stdout == "" and folder.name in done.stderr and "count_to" in done.stderr
+    assert done.stdout == "" and folder.name in done.stderr and " heavy\n" in done.stderr
     assert "warning" not in done.stderr
     assert "<title>heavy" in (folder / "flamegraph.svg").read_text()
     assert fold(folder / "perf.data").share("main", "split", "heavy") == pytest.approx(0.75, abs=0.04)

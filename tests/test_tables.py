@@ -1,6 +1,7 @@
 """What the tables say, how their rows are chosen, and the summary of `run`."""
 
 import json
+import re
 
 import pytest
 
@@ -99,3 +100,10 @@ def test_hiding_by_module_and_inlining(ours, known):
     assert before - after == {"libc.so.6"}
     assert fold(path, "--hide-module", "libc.so.6").total() == fold(path).total()
     assert fold(path, "--hide-kind", "inlined").through("main", "split", "heavy")
+
+
+def test_an_inlined_helper_counts_for_its_host_in_the_summary(recorder, build, tmp_path):
+    said = perflame("run", "-F", 4000, build("inlined_helper.c"), cwd=tmp_path).stderr
+    assert re.search(r"function\n.* host\n", said) and " helper\n" not in said
+    (folder,) = tmp_path.iterdir()
+    assert tsv(folder)[0]["name"] == "helper" and tsv(folder, "--hide-kind", "inlined")[0]["name"] == "host"

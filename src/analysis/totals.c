@@ -1,12 +1,19 @@
 #include "analysis/totals.h"
 
 #include "analysis/call_tree.h"
+#include "analysis/subset.h"
 
 struct totals_builder {
     struct totals *totals;
     TABLE(uint32_t) names;
     text_buffer name, within;
+    bool skips_inlined;
 };
+
+static bool is_inlined_native(const struct frame *frame)
+{
+    return frame->inlined && frame->kind != FRAME_JIT;
+}
 
 // Takes the texts from the builder's buffers. What has one name is one row, as it is one box in a flame graph.
 static uint32_t finish_row(struct totals_builder *builder)
@@ -27,7 +34,8 @@ static uint32_t frame_row(struct totals_builder *builder, const struct profile *
                           enum breakdown by)
 {
     const char *name = profile_text(profile, frame->name);
-    if (frame->kind == FRAME_MARKER && equal_strings(name, TRUNCATED_NAME))
+    if ((frame->kind == FRAME_MARKER && equal_strings(name, TRUNCATED_NAME)) ||
+        (builder->skips_inlined && is_inlined_native(frame)))
         return NONE;
     const char *module = frame->module == NONE ? "" : profile_text(profile, profile->modules.items[frame->module].name);
     if (by == BY_MODULE) {
@@ -94,10 +102,10 @@ static int compare_rows(const void *first, const void *second)
     return order ? order : strcmp(a->name, b->name);
 }
 
-void totals_build(struct totals *totals, const struct profile *profile, enum breakdown by)
+static void build(struct totals *totals, const struct profile *profile, enum breakdown by, bool skips_inlined)
 {
     *totals = (struct totals){0};
-    struct totals_builder builder = {.totals = totals};
+    struct totals_builder builder = {.totals = totals, .skips_inlined = skips_inlined};
     if (by == BY_THREAD || by == BY_PROCESS)
         add_threads(&builder, profile, by == BY_THREAD ? GROUP_THREAD : GROUP_PROCESS);
     else
@@ -107,6 +115,23 @@ void totals_build(struct totals *totals, const struct profile *profile, enum bre
     table_free(&builder.names);
     vector_free(&builder.name);
     vector_free(&builder.within);
+}
+
+void totals_build(struct totals *totals, const struct profile *profile, enum breakdown by)
+{
+    build(totals, profile, by, false);
+}
+
+void totals_build_without_inlined(struct totals *totals, const struct profile *profile)
+{
+    CLEANUP(profile_subset_free) struct profile moved = profile_without_samples(profile);
+    for_each (original, &profile->samples) {
+        struct sample sample = *original;
+        while (sample.key.stack != EMPTY_STACK && is_inlined_native(profile_top_frame(profile, sample.key.stack)))
+            sample.key.stack = stack_at(&profile->stacks, sample.key.stack).caller;
+        profile_add_sample(&moved, sample);
+    }
+    build(totals, &moved, BY_FUNCTION, true);
 }
 
 static int compare_rows_by_total(const void *first, const void *second)

@@ -23,3 +23,7 @@ void totals_free(struct totals *totals);
 
 // Orders the rows by their total weight instead of their self weight.
 void totals_sort_by_total(struct totals *totals);
+
+// Like totals_build() by function, but native code that was inlined counts for the function that it lies in. What a
+// JIT compiler inlines changes as the program runs, so those frames keep their rows.
+void totals_build_without_inlined(struct totals *totals, const struct profile *profile);

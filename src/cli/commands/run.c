@@ -41,6 +41,7 @@ static bool draw(struct settings *settings, const char *folder, const char *file
     settings->output = path;
     settings->load.clock = clock;
     settings->report.limit = clock == CLOCK_ON_CPU ? TOP_FUNCTIONS : 0;
+    settings->report.skips_inlined = true;
     settings->load.timeline = false;
     if (with_viewer)
         driver_prepare(&settings->load, format_find_writer("html"));

@@ -170,7 +170,10 @@ void write_report(FILE *stream, const struct profile *profile, const struct qual
                   struct report_options options)
 {
     CLEANUP(totals_free) struct totals totals;
-    totals_build(&totals, profile, options.by);
+    if (options.skips_inlined)
+        totals_build_without_inlined(&totals, profile);
+    else
+        totals_build(&totals, profile, options.by);
     if (options.order == SORT_TOTAL)
         totals_sort_by_total(&totals);
     size_t count = limited_row_count(options, totals.rows.count);

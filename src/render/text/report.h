@@ -17,6 +17,7 @@ struct report_options {
     enum table_format format;
     size_t limit; // of rows; 0 for all
     enum row_order order;
+    bool skips_inlined; // only by function; see totals_build_without_inlined()
 };
 
 void write_report(FILE *stream, const struct profile *profile, const struct quality *quality,
