@@ -107,3 +107,33 @@ def test_an_inlined_helper_counts_for_its_host_in_the_summary(recorder, build, t
     assert re.search(r"function\n.* host\n", said) and " helper\n" not in said
     (folder,) = tmp_path.iterdir()
     assert tsv(folder)[0]["name"] == "helper" and tsv(folder, "--hide-kind", "inlined")[0]["name"] == "host"
+
+
+def test_waits_by_call_site(recorder, root, waits, tmp_path):
+    done = perflame("run", "--off-cpu", waits, "phases", cwd=tmp_path)
+    truth = {name: float(milliseconds) * 1e6 for name, milliseconds in map(str.split, done.stdout.splitlines())}
+    (folder,) = tmp_path.iterdir()
+    for table in (done.stderr, perflame("report", folder, "--clock", "off-cpu").stdout):
+        assert re.search(r" 4 +\d+ ms +\w*usleep +sleeps at waits.c:31\n", table)
+        assert re.search(r"\w*pthread_mutex_lock +waits_for_lock at waits.c:37\n", table)
+    rows = tsv(folder, "--clock", "off-cpu", "--by", "call-site")
+    for name in ("sleeps", "waits_for_lock"):
+        waited = sum(int(row["self"]) for row in rows if row["name"].startswith(f"{name} at "))
+        assert waited == pytest.approx(truth[name], rel=0.05)
+    assert sum(int(row["self"]) for row in rows) == fold(folder, "--clock", "off-cpu", weight="period").total()
+    assert "module" in tsv(folder, "--clock", "off-cpu")[0]
+
+
+def test_the_call_site_of_known_stacks(save):
+    path = save(
+        "main;load;std::fs::read;entry_[k];__x64_sys_read_[k];schedule_[k] 5\n"
+        "main;load;entry_[k];do_syscall_64_[k];__x64_sys_futex_[k];schedule_[k] 4\n"
+        "main;load;asm_sysvec_[k];irqentry_exit_[k];schedule_[k] 3\n"
+        "main;exit_to_user_mode_loop_[k];get_signal_[k];schedule_[k] 2\n"
+    )
+    assert [(row["name"], row["waited_in"]) for row in tsv(path, "--by", "call-site")] == [
+        ("load", "std::fs::read"),
+        ("load", "__x64_sys_futex"),
+        ("load", "[preempted]"),
+        ("main", "exit_to_user_mode_loop"),
+    ]

@@ -1,13 +1,19 @@
 #include "analysis/totals.h"
 
+#include "analysis/call_site.h"
 #include "analysis/call_tree.h"
 #include "analysis/subset.h"
 
+struct row_key {
+    uint32_t name, within; // the second is 0 unless it tells rows apart
+};
+
 struct totals_builder {
     struct totals *totals;
-    TABLE(uint32_t) names;
+    TABLE(struct row_key) names;
     text_buffer name, within;
     bool skips_inlined;
+    bool splits_names; // A name has a row for each `within`.
 };
 
 static bool is_inlined_native(const struct frame *frame)
@@ -19,8 +25,11 @@ static bool is_inlined_native(const struct frame *frame)
 static uint32_t finish_row(struct totals_builder *builder)
 {
     struct totals *totals = builder->totals;
-    uint32_t name = intern_string(&totals->strings, builder->name.items), number = table_intern(&builder->names, &name);
-    const char *within = string_at(&totals->strings, intern_string(&totals->strings, builder->within.items));
+    uint32_t name = intern_string(&totals->strings, builder->name.items);
+    uint32_t within_number = intern_string(&totals->strings, builder->within.items);
+    uint32_t number =
+        table_intern(&builder->names, (&(struct row_key){name, builder->splits_names ? within_number : 0}));
+    const char *within = string_at(&totals->strings, within_number);
     if (number == totals->rows.count)
         vector_push(&totals->rows, (struct total){.name = string_at(&totals->strings, name), .within = within});
     else if (!equal_strings(totals->rows.items[number].within, within))
@@ -77,6 +86,30 @@ static void add_frames(struct totals_builder *builder, const struct profile *pro
         builder->totals->rows.items[i].cost = costs[i];
 }
 
+static void add_to_row(struct totals *totals, uint32_t row, struct amount amount)
+{
+    struct cost *cost = &totals->rows.items[row].cost;
+    amount_add(&cost->self, amount);
+    cost->total = cost->self;
+}
+
+static void add_call_sites(struct totals_builder *builder, const struct profile *profile)
+{
+    AUTO_FREE uint8_t *ranks = rank_frames(profile);
+    builder->splits_names = true;
+    for_each (sample, &profile->samples) {
+        struct call_site site = find_call_site(profile, ranks, sample->key.stack);
+        text_add_printable(&builder->name, site.caller ? profile_text(profile, site.caller->name) : NO_STACK_NAME);
+        if (site.caller && site.caller->file && site.caller->line) {
+            text_add(&builder->name, " at ");
+            text_add_printable(&builder->name, base_name(profile_text(profile, site.caller->file)));
+            text_format(&builder->name, ":%u", site.caller->line);
+        }
+        text_add_printable(&builder->within, site.waited_in);
+        add_to_row(builder->totals, finish_row(builder), sample->amount);
+    }
+}
+
 static void add_threads(struct totals_builder *builder, const struct profile *profile, enum grouping grouping)
 {
     AUTO_FREE uint32_t *rows = allocate(profile->threads.count, sizeof *rows);
@@ -87,11 +120,8 @@ static void add_threads(struct totals_builder *builder, const struct profile *pr
             add_group_label(&builder->name, profile, &profile->threads.items[i], grouping);
         rows[i] = finish_row(builder);
     }
-    for_each (sample, &profile->samples) {
-        struct cost *cost = &builder->totals->rows.items[rows[sample->key.thread]].cost;
-        amount_add(&cost->self, sample->amount);
-        cost->total = cost->self;
-    }
+    for_each (sample, &profile->samples)
+        add_to_row(builder->totals, rows[sample->key.thread], sample->amount);
 }
 
 static int compare_rows(const void *first, const void *second)
@@ -99,7 +129,8 @@ static int compare_rows(const void *first, const void *second)
     const struct total *a = first, *b = second;
     int order = COMPARE(b->cost.self.weight, a->cost.self.weight);
     order = order ? order : COMPARE(b->cost.total.weight, a->cost.total.weight);
-    return order ? order : strcmp(a->name, b->name);
+    order = order ? order : strcmp(a->name, b->name);
+    return order ? order : strcmp(a->within, b->within);
 }
 
 static void build(struct totals *totals, const struct profile *profile, enum breakdown by, bool skips_inlined)
@@ -108,6 +139,8 @@ static void build(struct totals *totals, const struct profile *profile, enum bre
     struct totals_builder builder = {.totals = totals, .skips_inlined = skips_inlined};
     if (by == BY_THREAD || by == BY_PROCESS)
         add_threads(&builder, profile, by == BY_THREAD ? GROUP_THREAD : GROUP_PROCESS);
+    else if (by == BY_CALL_SITE)
+        add_call_sites(&builder, profile);
     else
         add_frames(&builder, profile, by);
     vector_keep_if(row, &totals->rows, row->cost.total.weight || row->cost.total.count);

@@ -1,14 +1,14 @@
-// Builds the rows of a flat report: self and total cost by function, module, line, thread or process.
+// Builds the rows of a flat report: self and total cost by function, module, line, thread, process or call site.
 #pragma once
 
 #include "analysis/cost.h"
 #include "analysis/labels.h"
 
-enum breakdown { BY_FUNCTION, BY_MODULE, BY_LINE, BY_THREAD, BY_PROCESS };
+enum breakdown { BY_FUNCTION, BY_MODULE, BY_LINE, BY_THREAD, BY_PROCESS, BY_CALL_SITE };
 
 struct total {
     const char *name;
-    const char *within; // a function's module or a line's function, else ""
+    const char *within; // a function's module, a line's function or what a call site waited in, else ""
     struct cost cost;
 };
 

@@ -196,7 +196,7 @@ void settle_table_options(struct settings *settings, size_t rows_for_people)
         settings->report.limit = rows_for_people;
     if (settings->labels.lines && settings->report.by == BY_FUNCTION)
         settings->report.by = BY_LINE;
-    settings->load.lines = settings->report.by == BY_LINE;
+    settings->load.lines = settings->report.by == BY_LINE || settings->report.by == BY_CALL_SITE;
 }
 
 int trouble_status(const struct settings *settings)

@@ -45,9 +45,9 @@ struct settings {
         uint64_t interval_milliseconds, runs;
     } stat;
     struct {
-        enum pane_kind shape; // PANE_FUNCTIONS for a flat table
-        const char *function; // whose callers or callees are shown
-        bool browses;
+        enum pane_kind shape;        // PANE_FUNCTIONS for a flat table
+        const char *function;        // whose callers or callees are shown
+        bool browses, has_breakdown; // --tui and --by were given
         struct percentage_option least_share;
     } tree; // report
     struct {

@@ -1,5 +1,6 @@
 // `perflame report` lists where the time went: as a table, a call tree, a schedule or in the terminal browser.
 #include "cli/pipeline.h"
+#include "cli/values.h"
 #include "formats/import.h"
 #include "render/terminal/browser.h"
 #include "render/text/schedule.h"
@@ -28,6 +29,12 @@ static TAKE(take_callers)
 static TAKE(take_callees)
 {
     return choose_tree(settings, PANE_CALLEES, value, error);
+}
+
+static TAKE(take_breakdown)
+{
+    settings->tree.has_breakdown = true;
+    return parse_choice(value, option->argument, &settings->report.by, error);
 }
 
 static void print_table(FILE *stream, const struct loaded *loaded)
@@ -74,8 +81,9 @@ static const char *find_schedule_conflict(const struct settings *settings)
         return "--focus, --exclude or --hide";
     if (load->event || load->weighting != WEIGHT_PERIOD || load->clock != CLOCK_ON_CPU || load->itrace)
         return "--event, --weight, --clock or --itrace";
-    if (settings->report.by == BY_MODULE || settings->report.by == BY_LINE || settings->labels.lines)
-        return "a breakdown by module or line";
+    enum breakdown by = settings->report.by;
+    if (by == BY_MODULE || by == BY_LINE || by == BY_CALL_SITE || settings->labels.lines)
+        return "a breakdown by module, line or call site";
     return settings->query.url ? "--db" : NULL;
 }
 
@@ -154,6 +162,10 @@ static int run(struct settings *settings)
     }
     if (settings->tree.shape != PANE_FUNCTIONS)
         return run_pipeline(settings, (struct pipeline){.finish = print_tree});
+    // Programs that read TSV or JSON get the same columns whatever the clock.
+    if (settings->load.clock == CLOCK_OFF_CPU && settings->report.format == FORMAT_TABLE &&
+        settings->report.order == SORT_SELF && !settings->tree.has_breakdown && !settings->labels.lines)
+        settings->report.by = BY_CALL_SITE;
     settle_table_options(settings, ROWS_FOR_PEOPLE);
     if (settings->load.schedule_only)
         return report_schedule(settings);
@@ -163,7 +175,8 @@ static int run(struct settings *settings)
 static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
-        {"by", 0, "function|module|line|thread|process", "what a row is (default: function)", SET(report.by)},
+        {"by", 0, "function|module|line|thread|process|call-site",
+         "what a row is (default: function, but call-site in a table of --clock off-cpu)", .take = take_breakdown},
         {"sort", 0, "self|total", "the column that orders the rows (default: self)", SET(report.order)},
         {"tree", 0, NULL, "the call tree, from its roots", .take = take_tree},
         {"callers", 0, "FUNCTION", "the tree of FUNCTION's callers; a part of its name is enough",
@@ -192,6 +205,7 @@ const struct command report_command = {
     .examples = "  perflame report\n"
                 "  perflame report --by line --focus '^parse'\n"
                 "  perflame report --callers malloc\n"
+                "  perflame report --clock off-cpu\n"
                 "  perflame report --tui\n"
                 "  perflame report --sched\n"
                 "  perflame report -i daemon.data --symfs /mnt/image --tsv\n",

@@ -1,4 +1,5 @@
 // `perflame run` records a command into a new folder, and draws its flame graph and its viewer there.
+#include "analysis/subset.h"
 #include "cli/faults.h"
 #include "cli/pipeline.h"
 #include "cli/record_options.h"
@@ -7,7 +8,7 @@
 
 #define VIEWER_NAME "profile.html"
 
-enum { TOP_FUNCTIONS = 10 };
+enum { TOP_ROWS = 10 };
 
 static void print_top_functions(const struct loaded *loaded)
 {
@@ -16,15 +17,36 @@ static void print_top_functions(const struct loaded *loaded)
         print_notice("%s sample%s: too few to say where the time went. Record for longer, or raise -F",
                      with_commas(count).text, plural(count));
     else
-        write_report(stderr, loaded->profile, &loaded->quality, loaded->settings->report);
+        write_report(stderr, loaded->profile, &loaded->quality,
+                     (struct report_options){.limit = TOP_ROWS, .skips_inlined = true});
+}
+
+// Takes the waits out of a profile of wall time, which saves reading the recording once more.
+static void print_top_waits(const struct profile *wall)
+{
+    CLEANUP(profile_subset_free) struct profile waits = profile_without_samples(wall);
+    AUTO_FREE struct event *events = allocate(wall->events.count, sizeof *events);
+    for (size_t i = 0; i < wall->events.count; i++) {
+        events[i] = wall->events.items[i];
+        events[i].shown &= events[i].kind == EVENT_OFF_CPU;
+    }
+    waits.events.items = events;
+    for_each (sample, &wall->samples)
+        if (events[sample->key.event].shown)
+            profile_add_sample(&waits, *sample);
+    struct quality quality = profile_quality(&waits);
+    if (waits.samples.count)
+        write_report(stderr, &waits, &quality, (struct report_options){.by = BY_CALL_SITE, .limit = TOP_ROWS});
 }
 
 // Follows the flame graph. The context says whether to write the viewer beside it, from the same profile.
 static bool add_table_and_viewer(const struct loaded *loaded, struct error *error)
 {
     const struct settings *settings = loaded->settings;
-    if (settings->report.limit && !settings->quiet)
+    if (!settings->quiet && settings->load.clock == CLOCK_ON_CPU)
         print_top_functions(loaded);
+    else if (!settings->quiet)
+        print_top_waits(loaded->profile);
     if (!*(const bool *)loaded->context)
         return true;
     AUTO_FREE char *folder = directory_name(settings->output), *path = format_string("%s/" VIEWER_NAME, folder);
@@ -40,8 +62,7 @@ static bool draw(struct settings *settings, const char *folder, const char *file
     AUTO_FREE char *path = format_string("%s/%s", folder, file);
     settings->output = path;
     settings->load.clock = clock;
-    settings->report.limit = clock == CLOCK_ON_CPU ? TOP_FUNCTIONS : 0;
-    settings->report.skips_inlined = true;
+    settings->load.lines = true; // for call sites
     settings->load.timeline = false;
     if (with_viewer)
         driver_prepare(&settings->load, format_find_writer("html"));

@@ -5,8 +5,9 @@
 struct breakdown_names names_of_breakdown(enum breakdown by)
 {
     static const struct breakdown_names names[] = {
-        [BY_FUNCTION] = {"function", "module"}, [BY_MODULE] = {"module", NULL},   [BY_LINE] = {"line", "function"},
-        [BY_THREAD] = {"thread", NULL},         [BY_PROCESS] = {"process", NULL},
+        [BY_FUNCTION] = {"function", "module"}, [BY_MODULE] = {"module", NULL},
+        [BY_LINE] = {"line", "function"},       [BY_THREAD] = {"thread", NULL},
+        [BY_PROCESS] = {"process", NULL},       [BY_CALL_SITE] = {"call-site", "waited_in"},
     };
     return names[by];
 }
@@ -140,24 +141,53 @@ static void end_row(struct printer *printer, struct table_layout layout, enum te
     printer_end_line(printer, style, layout.by == BY_LINE ? within : name);
 }
 
+static void write_costs(struct printer *printer, const struct profile *profile, uint64_t whole,
+                        const struct total *rows, size_t count, enum breakdown by)
+{
+    struct table_layout layout = lay_out(printer, profile, whole, rows, count, by);
+    printer_add_figure(printer, STYLE_BOLD, "self", SHARE_WIDTH);
+    printer_add_figure(printer, STYLE_BOLD, "total", SHARE_WIDTH);
+    end_row(printer, layout, STYLE_BOLD, profile->unit.kind == UNIT_NANOSECONDS ? "self time" : "weight",
+            names_of_breakdown(by).name, names_of_breakdown(by).within);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t self = rows[i].cost.self.weight;
+        printer_add_figure(printer, style_of_share(self, whole), as_percentage(self, whole).text, SHARE_WIDTH);
+        printer_add_figure(printer, STYLE_PLAIN, as_percentage(rows[i].cost.total.weight, whole).text, SHARE_WIDTH);
+        end_row(printer, layout, STYLE_PLAIN, as_weight(profile, self).text, rows[i].name, rows[i].within);
+    }
+}
+
+// A call site has no callees, so the number of waits takes the place of the total.
+static void write_call_sites(struct printer *printer, const struct profile *profile, uint64_t whole,
+                             const struct total *rows, size_t count)
+{
+    struct table_layout layout = lay_out(printer, profile, whole, rows, count, BY_CALL_SITE);
+    size_t count_width = strlen("count");
+    for (size_t i = 0; i < count; i++)
+        count_width = MAX(count_width, strlen(with_commas(rows[i].cost.self.count).text));
+    layout.middle_width = MAX(layout.middle_width, strlen("waited in"));
+    printer_add_figure(printer, STYLE_BOLD, "share", SHARE_WIDTH);
+    printer_add_figure(printer, STYLE_BOLD, "count", count_width);
+    end_row(printer, layout, STYLE_BOLD, profile->unit.kind == UNIT_NANOSECONDS ? "time" : "weight", "call site",
+            "waited in");
+    for (size_t i = 0; i < count; i++) {
+        struct amount waits = rows[i].cost.self;
+        printer_add_figure(printer, style_of_share(waits.weight, whole), as_percentage(waits.weight, whole).text,
+                           SHARE_WIDTH);
+        printer_add_figure(printer, STYLE_PLAIN, with_commas(waits.count).text, count_width);
+        end_row(printer, layout, STYLE_PLAIN, as_weight(profile, waits.weight).text, rows[i].name, rows[i].within);
+    }
+}
+
 static void write_table(FILE *stream, const struct profile *profile, const struct quality *quality,
                         const struct totals *totals, size_t count, enum breakdown by)
 {
     CLEANUP(printer_close) struct printer printer = printer_open(stream);
-    uint64_t whole = quality->all.weight;
-    struct table_layout layout = lay_out(&printer, profile, whole, totals->rows.items, count, by);
     write_summary(&printer, profile, quality);
-    printer_add_figure(&printer, STYLE_BOLD, "self", SHARE_WIDTH);
-    printer_add_figure(&printer, STYLE_BOLD, "total", SHARE_WIDTH);
-    end_row(&printer, layout, STYLE_BOLD, profile->unit.kind == UNIT_NANOSECONDS ? "self time" : "weight",
-            names_of_breakdown(by).name, names_of_breakdown(by).within);
-    for (size_t i = 0; i < count; i++) {
-        const struct total *row = &totals->rows.items[i];
-        uint64_t self = row->cost.self.weight;
-        printer_add_figure(&printer, style_of_share(self, whole), as_percentage(self, whole).text, SHARE_WIDTH);
-        printer_add_figure(&printer, STYLE_PLAIN, as_percentage(row->cost.total.weight, whole).text, SHARE_WIDTH);
-        end_row(&printer, layout, STYLE_PLAIN, as_weight(profile, self).text, row->name, row->within);
-    }
+    if (by == BY_CALL_SITE)
+        write_call_sites(&printer, profile, quality->all.weight, totals->rows.items, count);
+    else
+        write_costs(&printer, profile, quality->all.weight, totals->rows.items, count, by);
     if (count < totals->rows.count) {
         printer_end_line(&printer, STYLE_PLAIN, "");
         printer_paragraph(&printer, "… and %s more. --limit 0 shows all.",
