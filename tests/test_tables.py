@@ -137,3 +137,16 @@ def test_the_call_site_of_known_stacks(save):
         ("load", "[preempted]"),
         ("main", "exit_to_user_mode_loop"),
     ]
+
+
+def test_processes_are_told_apart_by_their_files_and_keep_their_secrets(recorder, known, tmp_path):
+    (tmp_path / "src").mkdir()
+    for name in ("a.c", "b.c", "hunter2"):
+        (tmp_path / "src" / name).touch()
+    jobs = (f"{known} split {name} swordfish --token hunter2 {name}" for name in ("a.c", "b.c"))
+    (tmp_path / "build.sh").write_text(f"cd src; {' & '.join(jobs)}; wait")
+    perflame("record", "sh", "build.sh", cwd=tmp_path)
+    path = tmp_path / "perf.data"
+    assert sorted(row["files"] for row in tsv(path, "--by", "process") if "known-" in row["name"]) == ["a.c", "b.c"]
+    assert re.search(r"known-\d+ +a.c\n", perflame("report", path, "--by", "process").stdout)
+    assert not re.search(b"hunter2|swordfish", path.read_bytes())

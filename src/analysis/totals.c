@@ -114,10 +114,15 @@ static void add_threads(struct totals_builder *builder, const struct profile *pr
 {
     AUTO_FREE uint32_t *rows = allocate(profile->threads.count, sizeof *rows);
     for (size_t i = 0; i < profile->threads.count; i++) {
-        if (is_nameless(&profile->threads.items[i]))
+        const struct thread *thread = &profile->threads.items[i];
+        uint32_t job =
+            table_find(&profile->process_files, (&(struct process_files_key){thread->pid, thread->process_name}));
+        if (grouping == GROUP_PROCESS && job != NONE)
+            text_add_printable(&builder->within, profile_text(profile, profile->process_files.items[job].files));
+        if (is_nameless(thread))
             text_add(&builder->name, "[unknown]");
         else
-            add_group_label(&builder->name, profile, &profile->threads.items[i], grouping);
+            add_group_label(&builder->name, profile, thread, grouping);
         rows[i] = finish_row(builder);
     }
     for_each (sample, &profile->samples)

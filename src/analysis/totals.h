@@ -8,7 +8,8 @@ enum breakdown { BY_FUNCTION, BY_MODULE, BY_LINE, BY_THREAD, BY_PROCESS, BY_CALL
 
 struct total {
     const char *name;
-    const char *within; // a function's module, a line's function or what a call site waited in, else ""
+    const char
+        *within; // a function's module, a line's function, a process's files or what a call site waited in, else ""
     struct cost cost;
 };
 

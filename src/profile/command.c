@@ -152,6 +152,23 @@ void command_add_shareable_line(text_buffer *text, const char *line, const char 
     command_add_shareable(text, &words, folder);
 }
 
+void command_add_files(text_buffer *text, const string_vector *words, const char *folder)
+{
+    enum { MOST_FILES = 16 }; // A linker may have thousands.
+    const char *files[MOST_FILES];
+    size_t count = 0;
+    for (size_t i = 1; i < words->count && count < MOST_FILES; i++) {
+        const char *word = words->items[i];
+        if (*word == '-' || announces_secret(words->items[i - 1]) || is_one_of(word, files, count))
+            continue;
+        AUTO_FREE char *path = *word == '/' ? copy_string(word) : format_string("%s/%s", folder, word);
+        if (!is_regular_file(path))
+            continue;
+        text_format(text, "%s%s", count ? " " : "", word);
+        files[count++] = word;
+    }
+}
+
 void command_set_from_title(struct profile *profile, uint32_t title)
 {
     const char *line = profile_text(profile, title);

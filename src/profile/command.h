@@ -13,6 +13,9 @@ void command_add_shareable(text_buffer *text, const string_vector *words, const 
 // Like command_add_shareable(), for words that have been joined with spaces.
 void command_add_shareable_line(text_buffer *text, const char *line, const char *folder);
 
+// Appends the arguments that name files, each once and without the program. They are looked up only from `folder`.
+void command_add_files(text_buffer *text, const string_vector *words, const char *folder);
+
 // Returns whether a recorder's command line follows a command from its start to its end, and nothing else.
 bool command_is_whole_run(const string_vector *words);
 

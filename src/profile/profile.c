@@ -19,6 +19,7 @@ void profile_free(struct profile *profile)
     table_free(&profile->modules);
     table_free(&profile->frames);
     table_free(&profile->threads);
+    table_free(&profile->process_files);
     table_free(&profile->events);
     stack_tree_free(&profile->stacks);
     table_free(&profile->samples);

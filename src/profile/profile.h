@@ -68,6 +68,14 @@ struct thread {
     uint32_t name, process_name; // a thread that changes its name counts as another
 };
 
+// The arguments of a process that named files; see command.h.
+struct process_files {
+    struct process_files_key {
+        uint32_t pid, process_name;
+    } key;
+    uint32_t files;
+};
+
 enum event_kind {
     EVENT_OTHER,
     EVENT_ON_CPU, // it samples running time: a clock, or cycles
@@ -144,6 +152,7 @@ struct profile {
     TABLE(struct module) modules;
     TABLE(struct frame) frames;
     TABLE(struct thread) threads;
+    TABLE(struct process_files) process_files;
     TABLE(struct event) events;
     struct stack_tree stacks;
     TABLE(struct sample) samples;

@@ -1,7 +1,9 @@
 #include "record/pipeline.h"
 
 #include "base/clock.h"
+#include "base/system.h"
 #include "formats/perf/task_records.h"
+#include "profile/command.h"
 #include "record/event_plan.h"
 #include "record/synthesize.h"
 #include "symbols/file_version.h"
@@ -90,6 +92,28 @@ static void apply_change(struct record_pipeline *pipeline, const struct task_cha
     tasks_apply(tasks, &answer);
 }
 
+// The kernel reports no arguments, so they are read from the process, unless it has ended or runs another program by
+// now. Only the shareable ones are stored.
+static void note_job_files(struct record_pipeline *pipeline, const struct task_change *exec)
+{
+    const char *name = string_at(&pipeline->recording.tasks.strings, exec->text);
+    AUTO_FREE char *path = format_string("/proc/%u/cmdline", exec->pid);
+    CLEANUP(file_close) struct file line = {0};
+    struct task_statistics now;
+    if (!file_open(&line, NULL, path) || !read_task_statistics(&now, exec->pid, exec->pid) ||
+        !equal_strings(now.name, name))
+        return;
+    AUTO_FREE string_vector words = {0};
+    for (struct cursor rest = cursor_over(line.bytes, false); cursor_left(&rest) && !rest.failed;)
+        vector_push(&words, read_string(&rest));
+    AUTO_FREE char *folder = format_string("/proc/%u/cwd", exec->pid);
+    AUTO_FREE text_buffer files = {0};
+    command_add_files(&files, &words, folder);
+    if (files.count)
+        job_files_write(&pipeline->writer.features[FEATURE_JOB_FILES],
+                        (struct job_files){exec->pid, name, files.items});
+}
+
 static void apply_changes(struct record_pipeline *pipeline)
 {
     struct tasks *tasks = &pipeline->recording.tasks;
@@ -98,6 +122,10 @@ static void apply_changes(struct record_pipeline *pipeline)
     for_each (change, &pipeline->changes) {
         change->time = MAX(change->time, tasks->last_time); // It was being written when the last round ended.
         apply_change(pipeline, change);
+        // What strangers run on the machine is not ours to keep.
+        if (change->kind == CHANGE_EXEC && !pipeline->options->target.whole_machine &&
+            !pipeline->options->target.cgroup)
+            note_job_files(pipeline, change);
         if (change->kind == CHANGE_FORK)
             jit_files_note_fork(&pipeline->archive.jit, change->parent.pid, change->pid);
         if (change->kind == CHANGE_FORK && change->pid != change->parent.pid && pipeline->account->processes.count)

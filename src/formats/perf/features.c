@@ -114,6 +114,9 @@ void perf_header_read_feature(struct perf_header *header, uint64_t feature, stru
     case FEATURE_UNSAMPLED:
         unsampled_read(&header->unsampled, section);
         break;
+    case FEATURE_JOB_FILES:
+        job_files_read(&header->job_files, &header->arena, section);
+        break;
     case FEATURE_INTERRUPTED:
         header->was_interrupted = true;
         break;

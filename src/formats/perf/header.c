@@ -167,6 +167,7 @@ void perf_header_free(struct perf_header *header)
     table_free(&header->joins);
     runtime_frames_free(&header->runtime_frames);
     vector_free(&header->unsampled);
+    vector_free(&header->job_files);
     vector_free(&header->build_ids);
     vector_free(&header->command_line);
     arena_free(&header->arena);

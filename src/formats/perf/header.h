@@ -6,6 +6,7 @@
 #include "base/table.h"
 #include "base/vector.h"
 #include "formats/perf/event.h"
+#include "formats/perf/job_files.h"
 #include "formats/perf/runtime_frames.h"
 #include "formats/perf/tracepoints.h"
 #include "formats/perf/unsampled.h"
@@ -55,6 +56,7 @@ struct perf_header {
     struct tracepoints tracepoints;
     join_table joins;
     unsampled_vector unsampled;
+    job_files_vector job_files;
     struct runtime_frames runtime_frames;
 
     struct arena arena;

@@ -7,7 +7,7 @@ struct breakdown_names names_of_breakdown(enum breakdown by)
     static const struct breakdown_names names[] = {
         [BY_FUNCTION] = {"function", "module"}, [BY_MODULE] = {"module", NULL},
         [BY_LINE] = {"line", "function"},       [BY_THREAD] = {"thread", NULL},
-        [BY_PROCESS] = {"process", NULL},       [BY_CALL_SITE] = {"call-site", "waited_in"},
+        [BY_PROCESS] = {"process", "files"},    [BY_CALL_SITE] = {"call-site", "waited_in"},
     };
     return names[by];
 }
@@ -110,13 +110,18 @@ struct table_layout {
 
 enum { SHARE_WIDTH = 6, WEIGHT_WIDTH = 9, WIDEST_MIDDLE = 60, NARROW_TERMINAL = 60 };
 
+// The long text comes last: a function after its module, but a line before its function and a process before its files.
+static bool name_comes_first(enum breakdown by)
+{
+    return by == BY_LINE || by == BY_PROCESS;
+}
+
 // Returns the text of the middle column. The row of code without a line has its function's name as its own.
 static const char *middle_text(enum breakdown by, const char *name, const char *within)
 {
-    return by != BY_LINE ? within : equal_strings(name, within) ? "[no line]" : name;
+    return !name_comes_first(by) ? within : by == BY_LINE && equal_strings(name, within) ? "[no line]" : name;
 }
 
-// The long text comes last: a function after its module, but a line before its function.
 static struct table_layout lay_out(const struct printer *printer, const struct profile *profile, uint64_t whole,
                                    const struct total *rows, size_t count, enum breakdown by)
 {
@@ -124,10 +129,10 @@ static struct table_layout lay_out(const struct printer *printer, const struct p
     for (size_t i = 0; i < count && names_of_breakdown(by).within; i++)
         layout.middle_width = MAX(layout.middle_width, count_columns(middle_text(by, rows[i].name, rows[i].within)));
     if (layout.middle_width)
-        layout.middle_width = MIN(MAX(layout.middle_width, strlen("module")),
-                                  MIN(WIDEST_MIDDLE, printer->width / (by == BY_LINE ? 3 : 4)));
+        layout.middle_width = MIN(MAX(layout.middle_width, strlen(by == BY_PROCESS ? "process" : "module")),
+                                  MIN(WIDEST_MIDDLE, printer->width / (name_comes_first(by) ? 3 : 4)));
     if (printer->width < NARROW_TERMINAL)
-        layout = (struct table_layout){by, 0, by == BY_LINE ? layout.middle_width : 0};
+        layout = (struct table_layout){by, 0, name_comes_first(by) ? layout.middle_width : 0};
     return layout;
 }
 
@@ -138,7 +143,7 @@ static void end_row(struct printer *printer, struct table_layout layout, enum te
         printer_add_figure(printer, style, weight, layout.weight_width);
     if (layout.middle_width)
         printer_add_name(printer, style, middle_text(layout.by, name, within), layout.middle_width);
-    printer_end_line(printer, style, layout.by == BY_LINE ? within : name);
+    printer_end_line(printer, style, name_comes_first(layout.by) ? within : name);
 }
 
 static void write_costs(struct printer *printer, const struct profile *profile, uint64_t whole,

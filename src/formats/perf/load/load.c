@@ -164,6 +164,10 @@ static void describe_recording(struct perf_loader *loader, uint64_t unreadable)
         profile->command = profile_string(profile, recording->header.command);
         profile->host = profile_string(profile, recording->header.host);
     }
+    for_each (job, &recording->header.job_files) {
+        struct process_files_key key = {job->pid, profile_string(profile, job->name)};
+        table_entry(&profile->process_files, &key)->files = profile_string(profile, job->files);
+    }
     bool is_incomplete = recording->header.cut_short || recording->header.unfinished ||
                          recording->source.ends_in_record || recording->source.damaged_size;
     profile->is_incomplete |= is_incomplete;
