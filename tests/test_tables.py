@@ -2,10 +2,12 @@
 
 import json
 import re
+import signal
 
 import pytest
 
-from support.tools import fold, perflame
+from support.processes import started
+from support.tools import PERFLAME, fold, perflame
 
 
 @pytest.fixture
@@ -150,3 +152,28 @@ def test_processes_are_told_apart_by_their_files_and_keep_their_secrets(recorder
     assert sorted(row["files"] for row in tsv(path, "--by", "process") if "known-" in row["name"]) == ["a.c", "b.c"]
     assert re.search(r"known-\d+ +a.c\n", perflame("report", path, "--by", "process").stdout)
     assert not re.search(b"hunter2|swordfish", path.read_bytes())
+
+
+def test_repeats_go_into_one_profile(recorder, tmp_path):
+    script = "i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done; echo ran"
+    done = perflame("run", "--repeat", 20, "-F", 4000, "sh", "-c", script, cwd=tmp_path)
+    assert done.stdout == "ran\n" * 20 and "too few" not in done.stderr
+    (folder,) = tmp_path.iterdir()
+    assert len(tsv(folder, "--by", "process")) >= 20
+    stacks = fold(folder, group="comm")
+    assert stacks.share("sh") > 0.8 and {stack[0] for stack in stacks} <= {"sh", "perflame-repeat", "exe"}
+
+
+def test_a_run_that_fails_is_the_last(recorder, tmp_path):
+    script = "echo ran; [ -e mark ] && exit 7; touch mark"
+    assert perflame("run", "-r", 5, "sh", "-c", script, cwd=tmp_path, status=7).stdout == "ran\n" * 2
+    perflame("run", "-r", 5, "sh", "-c", "kill -KILL $$", cwd=tmp_path, status=128 + signal.SIGKILL)
+    perflame("run", "-r", 5, "./absent", cwd=tmp_path, status=127)
+    perflame("run", "-r", 5, "-a", cwd=tmp_path, status=2)
+
+
+def test_a_signal_ends_the_repeats(recorder, waits, tmp_path):
+    with started(PERFLAME, "run", "-r", "5", waits, "serve", cwd=tmp_path) as run:
+        assert run.stdout.readline() == "ready\n"
+        run.send_signal(signal.SIGTERM)
+        assert run.wait(30) == 128 + signal.SIGTERM and run.stdout.read() == ""

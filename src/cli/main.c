@@ -5,6 +5,7 @@
 #include "cli/commands/compat.h"
 #include "cli/faults.h"
 #include "formats/ctf/read.h"
+#include "record/repeater.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -60,6 +61,9 @@ _Noreturn static void run_subprocess_job(char **arguments)
 
 int main(int count, char **arguments)
 {
+    // This comes first, so that the repeated command inherits nothing of our set-up.
+    if (count > 3 && equal_strings(arguments[1], REPEATER_NAME))
+        repeater_run(strtoull(arguments[2], NULL, 10), arguments + 3);
     hold_closed_streams();
     faults_init();
     // Giving memory back and faulting it in again stalls every thread, and we are soon done.

@@ -40,6 +40,7 @@ struct settings {
     struct {
         const char *name;
         bool opens_browser;
+        uint64_t repeats;
     } run; // the name also for compare
     struct {
         uint64_t interval_milliseconds, runs;

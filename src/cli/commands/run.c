@@ -1,9 +1,13 @@
 // `perflame run` records a command into a new folder, and draws its flame graph and its viewer there.
 #include "analysis/subset.h"
+#include "base/subprocess.h"
 #include "cli/faults.h"
 #include "cli/pipeline.h"
 #include "cli/record_options.h"
+#include "record/program_search.h"
+#include "record/repeater.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #define VIEWER_NAME "profile.html"
@@ -14,7 +18,7 @@ static void print_top_functions(const struct loaded *loaded)
 {
     uint64_t count = loaded->quality.all.count;
     if (has_too_few_samples(loaded->profile, &loaded->quality))
-        print_notice("%s sample%s: too few to say where the time went. Record for longer, or raise -F",
+        print_notice("%s sample%s: too few to say where the time went. Repeat a short command with -r 100, or raise -F",
                      with_commas(count).text, plural(count));
     else
         write_report(stderr, loaded->profile, &loaded->quality,
@@ -74,12 +78,36 @@ static bool draw(struct settings *settings, const char *folder, const char *file
     return drawn;
 }
 
+// Like record_tolerantly(), with the repeater in the command's place.
+static bool record_repeats(struct record_options options, uint64_t repeats, struct record_result *result,
+                           struct error *error)
+{
+    char *const *command = options.target.command;
+    int failure = program_search(command[0]);
+    if (failure) {
+        *result = (struct record_result){.exit_status = program_explain_failure(command[0], failure, error)};
+        return false;
+    }
+    AUTO_FREE char *program = subprocess_program(), *count = format_string("%" PRIu64, repeats);
+    AUTO_FREE VECTOR(char *) words = {0};
+    vector_push(&words, program);
+    vector_push(&words, (char *)REPEATER_NAME);
+    vector_push(&words, count);
+    for (; *command; command++)
+        vector_push(&words, *command);
+    vector_push(&words, NULL);
+    options.target.command = words.items;
+    return record_tolerantly(&options, result, error);
+}
+
 static int run(struct settings *settings)
 {
     int status = finish_record_options(&run_command, settings);
     if (status >= 0)
         return status;
     char *const *command = settings->record.target.command;
+    if (settings->run.repeats && !command)
+        return usage_error(&run_command, "-r needs a command");
     AUTO_FREE char *folder =
         create_recording_folder(settings->run.name                               ? settings->run.name
                                 : command && !settings->record.target.pids.count ? base_name(command[0])
@@ -90,7 +118,9 @@ static int run(struct settings *settings)
     settings->record.output = recording;
     struct record_result result;
     struct error error;
-    if (!record_tolerantly(&settings->record, &result, &error)) {
+    bool recorded = settings->run.repeats > 1 ? record_repeats(settings->record, settings->run.repeats, &result, &error)
+                                              : record_tolerantly(&settings->record, &result, &error);
+    if (!recorded) {
         rmdir(folder);
         print_error("%s", error.message);
         status = result.exit_status ? result.exit_status : EXIT_FAILED;
@@ -103,8 +133,9 @@ static int run(struct settings *settings)
         if (result.samples || result.unsampled_time || result.is_trace)
             drawn = draw(settings, folder, "flamegraph.svg", CLOCK_ON_CPU, true);
         else if (!result.cut_short && !follows_switches)
-            print_warning("%s has no samples to draw: the program was idle or too brief. Raise -F, or try --off-cpu",
-                          recording);
+            print_warning(
+                "%s has no samples to draw: the program was idle or too brief. Raise -F, or try --off-cpu or -r 100",
+                recording);
         if (follows_switches)
             drawn &= draw(settings, folder, "wall.svg", CLOCK_WALL, !result.samples);
         status = status_of_recording(&result, drawn);
@@ -116,6 +147,8 @@ static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
         {"name", 0, "NAME", "the folder is NAME-TIME (default: the command's name)", SET_NAME(run.name)},
+        {"repeat", 'r', "N", "run the command N times into one profile; a run that fails is the last",
+         SET_NUMBER(run.repeats, UINT16_MAX)},
         TITLE_OPTION,
         {"open", 0, NULL, "open the viewer in a browser", SET(run.opens_browser)},
         {0},
@@ -132,6 +165,7 @@ const struct command run_command = {
         "Ctrl-C there is still a picture.",
     .examples = "  perflame run -- ./program --its-flag\n"
                 "  perflame run --name block --open -- ./node --dev\n"
+                "  perflame run -r 200 -- ./brief-program\n"
                 "  perflame run -p 1234 --duration 10\n",
     .groups = {&own_options, &target_options, &sampling_options},
     .takes_command = true,
