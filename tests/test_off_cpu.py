@@ -35,6 +35,16 @@ def test_perfs_recordings(perf, root, waits, tmp_path):
     check_times(tmp_path, *perf, "-o", "perf.data", *events, "-m", "1024", "--call-graph", "dwarf", waits)
 
 
+def test_a_range_of_times_cuts_the_waits_at_its_ends(ours, root, waits, tmp_path):
+    """The program sleeps for 4 × 50 ms, so its waits fill any range in there. They do so in a text too."""
+    path, text = ours(waits, "sleeps", options=("--off-cpu",)), tmp_path / "script"
+    perflame("convert", path, "--clock", "off-cpu", "--to", "script", "-o", text)
+    for source in (path, text):
+        for time, length in [("60ms,70ms", 10e6), ("40ms,180ms", 140e6)]:
+            total = fold(source, "--clock", "off-cpu", "--time", time, weight="period").total()
+            assert total == between(length / 2, length)
+
+
 def test_times_without_stacks_are_shown_as_that(perf, waits, tmp_path):
     output = tool(
         *perf, "-o", "perf.data", "--switch-events", "-e", "cpu-clock", "-g", waits, "phases", cwd=tmp_path, env=BARE

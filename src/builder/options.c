@@ -35,6 +35,19 @@ struct number_range selection_times(const struct sample_selection *selection, ui
     return (struct number_range){start + selection->from, open_ended ? UINT64_MAX : start + selection->to};
 }
 
+bool cut_to_range(struct number_range range, uint64_t *start, uint64_t *length)
+{
+    uint64_t before = range.first - MIN(range.first, *start);
+    if (*start > range.last || before >= *length)
+        return false;
+    *start += before;
+    *length -= before;
+    // perf --off-cpu makes up times so late that their stretches would end after UINT64_MAX.
+    if (range.last != UINT64_MAX)
+        *length = MIN(*length, range.last - *start);
+    return *length > 0;
+}
+
 void load_options_free(struct load_options *options)
 {
     vector_free(&options->selection.pids);

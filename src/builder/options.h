@@ -67,5 +67,8 @@ bool selection_has_thread(const struct sample_selection *selection, uint32_t pid
 // both lie before its start: then they count from there.
 struct number_range selection_times(const struct sample_selection *selection, uint64_t first_time);
 
+// Cuts the stretch of time that begins at `*start` to the range. Returns whether any of it is left.
+bool cut_to_range(struct number_range range, uint64_t *start, uint64_t *length);
+
 // Frees the lists. The strings in them stay the caller's.
 void load_options_free(struct load_options *options);

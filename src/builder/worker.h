@@ -9,7 +9,8 @@
 struct sample_weight {
     uint64_t weight;
     uint16_t event;
-    bool is_shown; // Otherwise the sample is only for the timeline.
+    bool is_shown;   // Otherwise the sample is only for the timeline.
+    bool is_stretch; // The weight is a time that begins with the sample, so a range of times cuts it.
 };
 
 struct worker_thread {
@@ -48,7 +49,7 @@ struct worker {
     // The rest is private.
     struct queued_sample *queue;
     size_t queued_count;
-    VECTOR(struct sample_weight) queued_weights;
+    VECTOR(struct queued_weight) queued_weights;
     VECTOR(struct pending_sum) pending;
     struct cached_callers *callchain_cache;
     size_t callchain_mask;

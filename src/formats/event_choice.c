@@ -118,7 +118,8 @@ bool event_choice_set_unit(const struct event_choice *choice, const char *remedy
 struct event_use input_event_show(struct profile *profile, const struct input_event *event)
 {
     return (struct event_use){profile_event(profile, event->name, event->frequency, event->kind),
-                              profile->unit.kind == UNIT_SAMPLES, .shown = true};
+                              profile->unit.kind == UNIT_SAMPLES, .shown = true,
+                              .is_off_cpu = event->kind == EVENT_OFF_CPU};
 }
 
 struct event_use input_event_keep(struct profile *profile, const struct input_event *event)
@@ -128,5 +129,5 @@ struct event_use input_event_keep(struct profile *profile, const struct input_ev
     if (profile->events.items[number].shown)
         return (struct event_use){.event = NONE};
     profile->events.items[number] = (struct event){key, unit_parse(&profile->strings, event->unit), event->kind, false};
-    return (struct event_use){.event = number};
+    return (struct event_use){.event = number, .is_off_cpu = event->kind == EVENT_OFF_CPU};
 }

@@ -10,6 +10,7 @@ struct event_use {
     uint64_t fixed_weight; // of each sample, or 0 to use its period
     uint64_t interval;     // If this is set, the weight is the time between samples, and usually this long.
     bool shown;            // Otherwise the samples go only into the timeline.
+    bool is_off_cpu;       // A sample's period is the time for which its thread then stayed away.
 };
 
 // The reader describes the event, and owns the strings.

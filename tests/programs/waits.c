@@ -66,6 +66,28 @@ static void phases(void)
     pthread_join(thread, NULL);
 }
 
+FRAME void renames_itself(void)
+{
+    spin(50);
+    pthread_setname_np(pthread_self(), "renamed");
+    spin(100);
+}
+
+// The first thread is the busiest, but only the second runs at the end.
+FRAME void *takes_over(void *unused)
+{
+    spin(100);
+    return unused;
+}
+
+static void hands_over(void)
+{
+    pthread_t thread;
+    spin(150);
+    pthread_create(&thread, NULL, takes_over, NULL);
+    pthread_join(thread, NULL);
+}
+
 static void catch_signal(int number)
 {
     signals_caught += number == SIGUSR1;
@@ -109,6 +131,15 @@ int main(int count, char **arguments)
     const char *scene = count > 1 ? arguments[1] : "";
     if (strcmp(scene, "phases") == 0) {
         phases();
+    } else if (strcmp(scene, "renames_itself") == 0) {
+        renames_itself();
+    } else if (strcmp(scene, "hands_over") == 0) {
+        hands_over();
+    } else if (strcmp(scene, "sleeps") == 0) {
+        sleeps();
+    } else if (strcmp(scene, "computes_and_runs") == 0) {
+        computes();
+        execv(arguments[2], arguments + 2);
     } else if (strcmp(scene, "event_loop") == 0) {
         event_loop();
     } else if (strcmp(scene, "serve_headless") == 0) {

@@ -178,6 +178,10 @@ void recording_scan(struct recording *recording, const struct file *files, size_
     recording->first_time = MIN(recording->first_time, recording->last_time);
     off_cpu_finish(&recording->off_cpu, &recording->tasks, recording->first_time,
                    MAX(recording->last_time, recording->ordered_by_time ? recording->tasks.last_time : 0));
+    for_each (interval, &recording->off_cpu.intervals) {
+        cover_time(recording, interval->start);
+        cover_time(recording, interval->start + interval->duration);
+    }
     vector_free(&scan.changes);
     table_free(&scan.counters);
 }

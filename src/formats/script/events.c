@@ -11,6 +11,11 @@ bool is_tracepoint_name(struct cursor name)
     return false;
 }
 
+bool is_off_cpu_name(const char *name)
+{
+    return starts_with(name, "offcpu-time") || equal_strings(name, "off-cpu");
+}
+
 static void describe_event(struct input_event *event, const struct script_event *seen, const struct script_probe *probe,
                            struct arena *arena)
 {
@@ -19,7 +24,7 @@ static void describe_event(struct input_event *event, const struct script_event 
     struct perf_event attributes = {.name = seen->name, .type = is_tracepoint ? PERF_TYPE_TRACEPOINT : PERF_TYPE_RAW};
     const char *plain = event->plain_name = perf_event_plain_name(&attributes, arena);
     bool is_clock = equal_strings(plain, "cpu-clock") || equal_strings(plain, "task-clock");
-    bool is_off_cpu = equal_strings(plain, "offcpu-time") || equal_strings(plain, "off-cpu");
+    bool is_off_cpu = is_off_cpu_name(plain);
     event->unit = is_tracepoint            ? "events"
                   : !seen->has_period      ? "samples"
                   : is_clock || is_off_cpu ? "nanoseconds"

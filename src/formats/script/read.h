@@ -120,5 +120,8 @@ void read_script_piece(void *context, struct cursor piece, struct text_shard *sh
 // Whether an event's name is like "sched:sched_switch", and not like "cycles:ppu".
 bool is_tracepoint_name(struct cursor name);
 
+// Whether the event's periods are times off the CPU.
+bool is_off_cpu_name(const char *name);
+
 // Picks the events that the options ask for, and merges the shards into the profile. Fails if the text lacks them.
 bool merge_script_events(struct profile *profile, const struct script_reader *reader, struct error *error);

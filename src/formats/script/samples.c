@@ -93,13 +93,19 @@ static uint32_t count_thread(struct sample_parser *parser, const struct script_h
     return number;
 }
 
-static bool is_selected(const struct sample_parser *parser, const struct script_header *header)
+// Also cuts a stretch off the CPU to the selected times.
+static bool select_sample(struct sample_parser *parser, const struct script_header *header)
 {
     const struct profile *profile = &parser->shard->profile;
     const struct script_reader *reader = parser->reader;
     const struct sample_selection *selection = &reader->options->selection;
-    const char *name = profile_text(profile, profile->threads.items[parser->sample.thread].name);
-    return header->time >= reader->times.first && header->time <= reader->times.last &&
+    struct timed_sample *sample = &parser->sample;
+    const char *name = profile_text(profile, profile->threads.items[sample->thread].name);
+    bool is_stretch = selection->by_time && (header->fields & FIELD_PERIOD) &&
+                      reader->options->weighting != WEIGHT_SAMPLES &&
+                      is_off_cpu_name(parser->worker->events.items[sample->event].name);
+    return (!is_stretch || cut_to_range(reader->times, &sample->time, &sample->weight)) &&
+           sample->time >= reader->times.first && sample->time <= reader->times.last &&
            ranges_hold(&selection->cpus, header->cpu) &&
            selection_has_thread(selection, header->pid, header->tid, name);
 }
@@ -160,7 +166,7 @@ static bool open_sample(struct sample_parser *parser, const struct script_header
     worker->first_time = MIN(worker->first_time, header->time);
     worker->last_time = MAX(worker->last_time, header->time);
     parser->is_open = true;
-    parser->is_kept = is_selected(parser, header);
+    parser->is_kept = select_sample(parser, header);
     if (cursor_left(&header->frame)) {
         struct script_location location = frame_of_line(parser, header->frame);
         if (location.frame != NONE)

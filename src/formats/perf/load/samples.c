@@ -14,7 +14,8 @@ struct sample_pass {
 
 static struct sample_weight weight_of(const struct event_use *use, uint64_t period)
 {
-    return (struct sample_weight){use->fixed_weight ? use->fixed_weight : period, (uint16_t)use->event, use->shown};
+    return (struct sample_weight){use->fixed_weight ? use->fixed_weight : period, (uint16_t)use->event, use->shown,
+                                  use->is_off_cpu && !use->fixed_weight};
 }
 
 static void add_weight(weight_vector *weights, const struct event_use *use, uint64_t period)
