@@ -3,7 +3,7 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all install deps demo test test-aarch64 test-runtimes test-threads lint bench fuzz static deb clean
+.PHONY: all install deps demo test test-aarch64 test-browsers test-runtimes test-threads lint bench fuzz static deb clean
 
 all:
 	@scripts/deps check build
@@ -40,6 +40,9 @@ bench:
 test-aarch64:
 	@scripts/deps install build test
 	@scripts/test-aarch64 $(TESTS)
+
+test-browsers:
+	@PERFLAME_ALL_BROWSERS=1 $(MAKE) test TESTS="tests/browser $(TESTS)"
 
 test-runtimes:
 	@scripts/install-runtimes

@@ -90,7 +90,7 @@ def run() -> list[bool]:
     compare([Contestant("perflame flame -o profile.html", [PERFLAME, "flame", "-o", str(page)])], folder)
     megabytes = page.stat().st_size / 1e6
     print(f"  {'profile.html':32} {megabytes:7.1f} MB")
-    with Browser(node, chromium) as browser:
+    with Browser(node, "chromium", chromium) as browser:
         rounds = [use_viewer(browser, page) for _ in range(ROUNDS)]
         times = {action: statistics.median(times[action] for times in rounds) for action in rounds[0]}
         for action, took in times.items():

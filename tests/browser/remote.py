@@ -8,8 +8,8 @@ from pathlib import Path
 class Browser:
     """Calling it calls a method of the page. That fails if the page logs an error or uses the network."""
 
-    def __init__(self, node, chromium):
-        command = [node, Path(__file__).with_suffix(".js"), chromium]
+    def __init__(self, node, kind, program):
+        command = [node, Path(__file__).with_suffix(".js"), kind, program]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
     def __enter__(self):

@@ -9,6 +9,7 @@ WIDTHS = """Object.fromEntries([...document.querySelectorAll("#frames > g:not(.h
 
 
 @pytest.mark.parametrize("options", [[], ["--inverted"]])
+@pytest.mark.firefox
 def test_zoom_and_search(viewer, tmp_path, options):
     stacks = "main;draw 750\nmain;parse 125\nmain;parse;lex(int) 125\n"
     (tmp_path / "graph.svg").write_text(perflame("compat", "flamegraph", *options, input=stacks, stdin=None).stdout)

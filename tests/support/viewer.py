@@ -1,5 +1,6 @@
 """Using the viewer as a person does, and reading what it shows."""
 
+import itertools
 import re
 from dataclasses import dataclass
 from urllib.parse import parse_qsl
@@ -15,10 +16,13 @@ BOX_HEIGHT = 18
 NANOSECONDS = {"": 1, "ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}
 
 
-def start_browser():
+BROWSERS = {"chromium": "chromium", "firefox": "firefox-esr"}
+
+
+def start_browser(kind="chromium"):
     if not (ROOT / "node_modules" / "playwright-core").exists():
         pytest.skip("playwright-core is not installed")
-    return Browser(need("node"), need("chromium"))
+    return Browser(need("node"), kind, need(BROWSERS[kind]))
 
 
 def number(text):
@@ -51,6 +55,7 @@ class Box:
 class Viewer:
     def __init__(self, browser, folder):
         self.browser, self.path = browser, folder / "profile.html"
+        self.loads = itertools.count()
 
     def open(self, *arguments, fragment=""):
         """Writes the page from these arguments. Gives what perflame said."""
@@ -58,9 +63,12 @@ class Viewer:
         self.load(fragment)
         return said
 
+    def resize(self, width, height=800):
+        self.browser("setViewportSize", {"width": width, "height": height})
+
     def load(self, fragment):
-        self.browser("goto", "about:blank")
-        self.browser("goto", f"{self.path.as_uri()}#{fragment}")
+        """Another query makes the browser read the file anew."""
+        self.browser("goto", f"{self.path.as_uri()}?{next(self.loads)}#{fragment}")
         self.do("waitForSelector", "#page")
 
     def do(self, *call):
@@ -74,6 +82,38 @@ class Viewer:
     def press(self, *keys):
         for key in keys:
             self.do("keyboard.press", key)
+
+    def search(self, text):
+        self.do("fill", "#search", text)
+
+    def matched(self):
+        """In percent."""
+        return float(re.fullmatch(r"Matched: <?([\d.]+)%", self.text("#matched"))[1])
+
+    def wait_until(self, condition):
+        """Playwright's own way needs eval(), which the page forbids."""
+        self.do("evaluate", f"(async () => {{ while (!({condition})) await new Promise(requestAnimationFrame); }})()")
+
+    def back(self):
+        self.do("evaluate", "new Promise((done) => { onpopstate = () => done(); history.back(); })")
+
+    def is_in_sight(self, selector):
+        place = self.place(selector)
+        return place["height"] > 0 and place["top"] >= 0 and place["bottom"] <= self.read("innerHeight")
+
+    def shares_mended(self, cause):
+        """Of the findings in Trust that have this cause."""
+        rows = self.read("[...document.querySelectorAll('#findings tr')].map((row) => row.innerText)")
+        return [row.split()[0] for row in rows if cause in row]
+
+    def chips(self):
+        return self.read("[...document.querySelectorAll('.chip')].map((chip) => chip.textContent)")
+
+    def scrolled(self, selector):
+        return self.read(f"document.querySelector({selector!r}).scrollTop")
+
+    def scroll(self, selector, top):
+        self.do("evaluate", f"document.querySelector({selector!r}).scrollTop = {top}")
 
     def place(self, selector):
         return self.read(f"document.querySelector({selector!r}).getBoundingClientRect().toJSON()")
@@ -92,7 +132,7 @@ class Viewer:
         return self.read(f"[...document.querySelectorAll('{table} .row')].map((row) => {cells})")
 
     def click_row(self, table, text, *modifiers):
-        self.do("click", f"{table} .row > :text-is({text!r})", {"modifiers": modifiers})
+        self.do("click", f"{table} .row > [title={text!r}]", {"modifiers": modifiers})
 
     def drag(self, selector, start, end):
         """Between two shares of an element's width."""
@@ -120,6 +160,14 @@ class Viewer:
             x, y, width = (float(rect.get(attribute)) for attribute in ("x", "y", "width"))
             boxes.append(Box(name, facts, x - left, y - top, width, rect.get("fill")))
         return boxes
+
+    def labels(self):
+        """Each box's name, with the text that is written on it."""
+        return [
+            (rect[0].text.partition("\n")[0], text.text)
+            for rect, text in itertools.pairwise(self.export())
+            if len(rect) and text.tag == f"{SVG}text" and 0 < float(text.get("y")) - float(rect.get("y")) < BOX_HEIGHT
+        ]
 
     def middle_of(self, name):
         """On the screen, of the widest box with this name in an upright flame graph."""
