@@ -274,7 +274,6 @@ def test_recordings_of_different_builds_and_formats(record, build, known, tmp_pa
         ("a b --before x=1", "need --db"),
         ("--db http://localhost --before x=1", "needs --before KEY=VALUE and --after"),
         ("a b --fail-above much", "not a percentage"),
-        ("a b -o x.html", "end the name in .svg"),
     ],
 )
 def test_wrong_usage(arguments, cause):

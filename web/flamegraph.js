@@ -1,5 +1,6 @@
 // Zoom, search and fitting to the window for the SVG flame graph. The picture is complete without it.
-import { compile, elide, FEWEST_CHARACTERS } from "./names.js";
+import { elideToColumns, FEWEST_CHARACTERS, plainName, readName } from "./names.js";
+import { findNames } from "./search.js";
 
 /** @typedef {import("./names.js").Name & {origin: string}} Name */
 
@@ -17,9 +18,12 @@ import { compile, elide, FEWEST_CHARACTERS } from "./names.js";
 
 const SVG = "http://www.w3.org/2000/svg";
 const XHTML = "http://www.w3.org/1999/xhtml";
-const NARROWEST_WINDOW = 700;
+const NARROWEST_WINDOW = 480;
 const LOWEST_PANE = 200;
 const CONTROLS_WIDTH = 640;
+const CONTROLS_HEIGHT = 26;
+const LEGEND_GAP = 16;
+const SHORTEST_DETAILED_NAME = 20;
 
 /** @param {string} id */
 function element(id) {
@@ -31,10 +35,10 @@ const margin = Number(picture.getAttribute("data-margin"));
 const inset = Number(picture.getAttribute("data-inset"));
 
 /** @type {Name[]} */
-const names = JSON.parse(element("names").textContent ?? "").map(
-  /** @param {[string, string, number, string]} row */
-  ([whole, brief, own, origin]) => ({ whole, brief: brief || whole, own, origin }),
-);
+const names = JSON.parse(element("names").textContent ?? "").map((/** @type {any[]} */ values) => ({
+  ...readName(values),
+  origin: values.at(-1),
+}));
 
 /** Callers come before their callees. @type {Box[]} */
 const boxes = Array.from(element("boxes").children, (group) => {
@@ -58,15 +62,13 @@ function addControl(tag, id, parent) {
 }
 
 const holder = element("header").appendChild(document.createElementNS(SVG, "foreignObject"));
-holder.setAttribute("y", "48");
-holder.setAttribute("width", String(CONTROLS_WIDTH));
-holder.setAttribute("height", "24");
+holder.setAttribute("height", String(CONTROLS_HEIGHT));
 const controls = addControl("div", "controls", holder);
 const matched = addControl("span", "matched", controls);
 const reset = addControl("button", "reset", controls);
 const query = /** @type {HTMLInputElement} */ (addControl("input", "search", controls));
 reset.textContent = "Reset zoom";
-query.placeholder = "Search (regular expression)";
+query.placeholder = "Search (text or regex)";
 query.setAttribute("aria-label", query.placeholder);
 
 const details = /** @type {SVGTextElement} */ (element("details"));
@@ -74,6 +76,12 @@ details.textContent = "x".repeat(100);
 const characterWidth = details.getComputedTextLength() / 100 || 6.65;
 const HINT = "Click a frame to zoom, / to search, Esc to reset.";
 details.textContent = HINT;
+
+const headings = ["title", "headline", "summary"].flatMap((id) => {
+  const line = /** @type {SVGTextElement | null} */ (document.querySelector(`#${id}`));
+  return line ? [{ line, text: line.textContent ?? "", width: line.getComputedTextLength() }] : [];
+});
+const legendEnd = /** @type {SVGTextElement} */ (details.previousElementSibling).getBBox();
 
 // The boxes move into a pane that scrolls below the header, and that starts at the bottom, where the widest are.
 const headerHeight = Math.min(...new Set(boxes.map((box) => box.y)));
@@ -83,18 +91,43 @@ const pane = addControl("div", "pane", frame);
 const canvas = pane.appendChild(document.createElementNS(SVG, "svg"));
 canvas.appendChild(element("boxes")).setAttribute("transform", `translate(0 ${-headerHeight})`);
 canvas.setAttribute("height", String(stackHeight));
-frame.setAttribute("y", String(headerHeight));
 picture.removeAttribute("viewBox");
+
+/** @param {number} room in pixels */
+function fitHeadings(room) {
+  for (const { line, text, width } of headings) {
+    const hint = document.createElementNS(SVG, "title");
+    hint.textContent = text;
+    line.replaceChildren(text);
+    if (width <= room) continue;
+    for (let columns = Math.floor((text.length * room) / width); line.getComputedTextLength() > room; columns--)
+      line.replaceChildren(elideToColumns(plainName(text), columns), hint);
+  }
+}
 
 function fitToWindow() {
   const width = Math.max(NARROWEST_WINDOW, window.innerWidth);
-  const height = Math.min(stackHeight, Math.max(LOWEST_PANE, window.innerHeight - headerHeight));
+  // Where the controls would cover the legend, they get a row of their own.
+  const hasOwnRow = legendEnd.x + legendEnd.width + LEGEND_GAP > width - margin - CONTROLS_WIDTH;
+  const top = headerHeight + (hasOwnRow ? CONTROLS_HEIGHT : 0);
+  const height = Math.min(stackHeight, Math.max(LOWEST_PANE, window.innerHeight - top));
+  const controlsWidth = Math.min(CONTROLS_WIDTH, width - 2 * margin);
   picture.setAttribute("width", String(width));
-  picture.setAttribute("height", String(headerHeight + height));
+  picture.setAttribute("height", String(top + height));
+  frame.setAttribute("y", String(top));
   frame.setAttribute("width", String(width));
   frame.setAttribute("height", String(height));
-  holder.setAttribute("x", String(width - margin - CONTROLS_WIDTH));
+  holder.setAttribute("x", String(width - margin - controlsWidth));
+  holder.setAttribute("y", String(headerHeight - (hasOwnRow ? 4 : 48)));
+  holder.setAttribute("width", String(controlsWidth));
+  fitHeadings(width - 2 * margin);
   draw();
+}
+
+/** @param {Box} box */
+function scrollToBox(box) {
+  const { top, height } = pane.getBoundingClientRect();
+  pane.scrollTop += box.rect.getBoundingClientRect().top - top - height / 2;
 }
 
 /**
@@ -114,7 +147,7 @@ function place(box, x, width) {
   box.text ??= box.group.appendChild(document.createElementNS(SVG, "text"));
   box.text.setAttribute("x", (x + inset).toFixed(2));
   box.text.setAttribute("y", String(box.y + 12));
-  box.text.textContent = elide(box.name, room);
+  box.text.textContent = elideToColumns(box.name, room);
 }
 
 /**
@@ -146,8 +179,9 @@ function share(weight) {
 
 // A stack counts once, however many of its frames match. Frames without boxes cannot be searched.
 function search() {
-  const regex = query.value ? compile(query.value) : null;
-  const hits = new Set(names.filter((name, index) => index > 0 && regex?.test(name.whole)));
+  const spellings = names.map(({ whole, brief }, index) => (index ? [whole, brief] : []));
+  const found = query.value ? findNames(query.value, spellings) : [];
+  const hits = new Set(names.filter((_, index) => found[index]));
   let weight = 0;
   let unsearched = 0;
   /** @type {Box | null} */
@@ -160,15 +194,26 @@ function search() {
     weight += hit ? box.weight : 0;
     unsearched += hit ? 0 : box.undrawn;
   }
-  element("boxes").classList.toggle("searching", regex !== null);
+  element("boxes").classList.toggle("searching", query.value !== "");
   const doubt = unsearched > boxes[0].weight / 1000 ? ` (${share(unsearched)} more is too narrow to search)` : "";
-  matched.textContent = regex ? `Matched: ${share(weight)}${doubt}` : "";
+  matched.textContent = query.value ? `Matched: ${share(weight)}${doubt}` : "";
 }
 
 /** @param {Box} box */
 function zoom(box) {
   zoomed = box;
   draw();
+}
+
+/** @param {number} step 1 for the next match, -1 for the one before */
+function zoomToMatch(step) {
+  const hits = boxes.filter((box) => box.group.classList.contains("match")).sort((a, b) => b.weight - a.weight);
+  const position = hits.includes(zoomed) ? hits.indexOf(zoomed) + step : Math.min(step, 0);
+  const box = hits.at(position % hits.length);
+  if (!box) return;
+  zoom(box);
+  scrollToBox(box);
+  details.textContent = describe(box);
 }
 
 /** @param {Event} event */
@@ -180,10 +225,11 @@ function boxAt(event) {
 function describe(box) {
   const figures = `${(box.group.children[0].textContent ?? "").slice(box.name.whole.length)} ${box.name.origin}`;
   const room = Math.floor((pane.clientWidth - 2 * margin) / characterWidth) - figures.length;
-  return elide(box.name, Math.max(room, FEWEST_CHARACTERS)) + figures;
+  return elideToColumns(box.name, Math.max(room, SHORTEST_DETAILED_NAME)) + figures;
 }
 
-element("boxes").addEventListener("click", (event) => zoom(boxAt(event) ?? zoomed));
+// The first click of a double click has put another box under the pointer.
+pane.addEventListener("click", (event) => event.detail < 2 && zoom(boxAt(event) ?? zoomed));
 picture.addEventListener("mouseover", (event) => {
   const box = boxAt(event);
   details.textContent = box ? describe(box) : HINT;
@@ -196,6 +242,8 @@ window.addEventListener("keydown", (event) => {
     query.blur();
     search();
     zoom(boxes[0]);
+  } else if (event.key === "Enter" && event.target === query) {
+    zoomToMatch(event.shiftKey ? -1 : 1);
   } else if (event.key === "/" ? event.target !== query : event.key === "f" && (event.ctrlKey || event.metaKey)) {
     event.preventDefault();
     query.focus({ preventScroll: true });
@@ -205,3 +253,4 @@ window.addEventListener("keydown", (event) => {
 window.addEventListener("resize", fitToWindow);
 
 fitToWindow();
+scrollToBox(boxes[Number(picture.getAttribute("data-first-seen"))]);

@@ -248,6 +248,8 @@ void comparison_build(struct comparison *comparison, const comparison_input_vect
     profile_init(both);
     const struct profile *first = inputs[BEFORE].items[0].profile;
     both->unit = unit_parse(&both->strings, profile_text(first, first->unit.name));
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        profile_event(both, name_of_side(side), 0, EVENT_OTHER);
     struct roots roots = find_roots(inputs, both);
     size_t number = 0;
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {

@@ -137,9 +137,13 @@ static void prepare_viewer(struct write_options *options, struct sources *source
 bool write_profile(const struct loaded *loaded, struct driver_output output, struct error *error)
 {
     const struct settings *settings = loaded->settings;
-    struct write_options options = {settings->labels,    settings->load.min_duration,
-                                    settings->load.jobs, &loaded->quality,
-                                    settings->title,     .group_key = settings->query.group};
+    struct write_options options = {settings->labels,
+                                    settings->load.min_duration,
+                                    settings->load.jobs,
+                                    &loaded->quality,
+                                    settings->title,
+                                    .group_key = settings->query.group,
+                                    .names_event = settings->load.event != NULL};
     CLEANUP(sources_free) struct sources sources = {0};
     if (equal_strings(output.format->name, "html"))
         prepare_viewer(&options, &sources, loaded);

@@ -22,9 +22,9 @@ static void write_as_svg(FILE *stream, const struct profile *profile, struct wri
 
 static void write_as_html(FILE *stream, const struct profile *profile, struct write_options options)
 {
-    write_viewer(
-        stream, profile, options.quality,
-        (struct viewer_options){options.labels, options.title, options.sources, options.jobs, options.group_key});
+    write_viewer(stream, profile,
+                 (struct viewer_options){options.labels, options.title, options.sources, options.jobs,
+                                         options.group_key, options.names_event});
 }
 
 // The readers with the surest signatures come first.

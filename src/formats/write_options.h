@@ -15,4 +15,5 @@ struct write_options {
     const char *title;             // the heading; the default is the recorded command
     const struct sources *sources; // the source text to embed
     const char *group_key;         // the stored label whose values stand for the threads' names
+    bool names_event;              // The user chose the event that is shown.
 };

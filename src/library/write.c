@@ -11,7 +11,8 @@ static bool write_profile(const struct perflame_profile *handle, const struct fo
                        "%s: a CTF trace is made of one recording, without focus, exclude and hide", path);
     struct driver_output output = {format, path, .may_gzip = true, .input = handle->inputs.items[0]};
     struct quality quality = profile_quality(&handle->profile);
-    struct write_options options = {handle->labels, .jobs = handle->load.jobs, .quality = &quality};
+    struct write_options options = {handle->labels, .jobs = handle->load.jobs, .quality = &quality,
+                                    .names_event = handle->load.event != NULL};
     if (!format->needs_inputs)
         return driver_write(&output, &handle->profile, options, error);
     // A handle keeps no input open, since several threads may be using it.

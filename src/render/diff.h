@@ -1,4 +1,4 @@
-// Writes the changes between two profiles, as a table or as a differential flame graph.
+// Writes the changes between two profiles, as a table, a differential flame graph or the viewer's page.
 #pragma once
 
 #include "analysis/changes.h"
@@ -18,6 +18,10 @@ void write_diff_table(FILE *stream, const struct comparison *comparison, const s
 // Its colour shows the change of its total.
 void write_diff_svg(FILE *stream, const struct comparison *comparison, const struct diff_options *options,
                     const char *title);
+
+// Writes the viewer's page, which shows the same graph and the changes of functions.
+void write_diff_viewer(FILE *stream, const struct comparison *comparison, const struct diff_options *options,
+                       const char *title);
 
 // Formats one side of a pair as a share, or if `absolute` as its weight in one run.
 struct short_text as_side(const struct comparison *comparison, bool absolute, struct amount_pair pair, enum side side);

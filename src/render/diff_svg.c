@@ -1,18 +1,16 @@
 // Draws a differential flame graph: the colours and tooltips that diff adds to an ordinary one.
 #include "render/diff.h"
 
+#include "render/diff_tree.h"
 #include "render/svg.h"
 
 #include <math.h>
 
 enum { SAME = 0xe6e4e0, GREW = 0xf4655c, SHRANK = 0x5c9df4, NEW = 0xf5a83d, VANISHED = 0xb48cf0 };
 
-// The widths of one side's boxes add up to at most this.
-#define SIDE_WIDTH 0x1p40
-
 struct renderer {
     const struct comparison *comparison;
-    struct amount_pair *totals; // by stack
+    const struct amount_pair *totals; // by stack
     struct noise_model noise;
     double greatest_change;
 };
@@ -57,43 +55,48 @@ static void add_figures(void *context, const struct flame_box *box, text_buffer 
                 noise_model_is_significant(&renderer->noise, pair) ? "beyond" : "within");
 }
 
-// Gives each side the same width, or for costs the same width for each unit of weight in a run.
-static void set_widths(struct call_tree *tree, const struct comparison *comparison, bool absolute)
+// Finds the stack that changed most, and follows it for as long as one callee has most of that change.
+static uint32_t find_main_change(const struct diff_tree *diff)
 {
-    const struct design *design = &comparison->design;
-    double widest = fmax(cost_per_run(design, comparison->all, BEFORE), cost_per_run(design, comparison->all, AFTER));
-    for_each (sample, &tree->samples) {
-        double whole =
-            absolute ? widest * design->runs[sample->event] : (double)comparison->all.sides[sample->event].weight;
-        sample->amount.weight = (uint64_t)(SIDE_WIDTH * (double)sample->amount.weight / fmax(whole, 1));
+    uint32_t found = EMPTY_STACK;
+    double greatest = 0;
+    for (uint32_t stack = 1; stack < diff->tree.stacks.nodes.count; stack++) {
+        double change = fabs(noise_model_change(&diff->noise, diff->totals[stack]));
+        if (change > greatest && noise_model_is_significant(&diff->noise, diff->totals[stack])) {
+            greatest = change;
+            found = stack;
+        }
     }
+    // A callee has a higher number than its caller.
+    for (uint32_t stack = found + 1; found != EMPTY_STACK && stack < diff->tree.stacks.nodes.count; stack++)
+        if (stack_at(&diff->tree.stacks, stack).caller == found &&
+            fabs(noise_model_change(&diff->noise, diff->totals[stack])) > greatest / 2)
+            found = stack;
+    return found;
 }
 
 void write_diff_svg(FILE *stream, const struct comparison *comparison, const struct diff_options *options,
                     const char *title)
 {
-    CLEANUP(call_tree_free) struct call_tree tree;
-    struct renderer renderer = {.comparison = comparison};
-    renderer.totals = changes_by_stack(&tree, &renderer.noise, comparison, options->labels, options->absolute);
-    set_widths(&tree, comparison, options->absolute);
-    for (size_t stack = 0; stack < tree.stacks.nodes.count; stack++)
+    CLEANUP(diff_tree_free) struct diff_tree diff;
+    diff_tree_build(&diff, comparison, options, title);
+    struct renderer renderer = {comparison, diff.totals, diff.noise, 0};
+    for (size_t stack = 0; stack < diff.tree.stacks.nodes.count; stack++)
         renderer.greatest_change =
-            MAX(renderer.greatest_change, fabs(noise_model_change(&renderer.noise, renderer.totals[stack])));
+            MAX(renderer.greatest_change, fabs(noise_model_change(&diff.noise, diff.totals[stack])));
     const struct legend_entry legend[] = {{"grew", GREW},
                                           {"shrank", SHRANK},
                                           {"new", NEW},
                                           {"vanished", VANISHED},
                                           {"pale: within the noise", blend(GREW, 0.15)},
                                           {0}};
-    AUTO_FREE char *names = format_string("From %s to %s", options->names[BEFORE], options->names[AFTER]);
     AUTO_FREE char *summary = format_string(
         "%s samples before and %s after, compared by %s. A box's width is its mean; its colour is its "
         "change with all that it calls.%s",
         with_commas(comparison->all.sides[BEFORE].count).text, with_commas(comparison->all.sides[AFTER].count).text,
         options->absolute ? "cost" : "share",
         design_has_repeats(&comparison->design) ? "" : " One recording a side cannot show how runs vary.");
-    write_styled_svg(
-        stream, &comparison->both, &tree,
-        &(struct svg_style){title ? title : names, summary, legend, colour_of, add_figures, &renderer, .jobs = 1});
-    free(renderer.totals);
+    write_styled_svg(stream, &comparison->both, &diff.tree,
+                     &(struct svg_style){diff.title, summary, diff.headline.items, find_main_change(&diff), legend,
+                                         colour_of, add_figures, &renderer, .jobs = 1});
 }

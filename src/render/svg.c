@@ -1,9 +1,8 @@
 #include "render/svg.h"
 
-#include "analysis/short_name.h"
 #include "base/hash.h"
-#include "base/json_writer.h"
 #include "base/parallel.h"
+#include "render/abbreviation.h"
 #include "render/box_kind.h"
 #include "render/escape.h"
 
@@ -11,7 +10,15 @@
 extern const char flamegraph_js[], flamegraph_css[];
 
 // web/flamegraph.js lays the picture out again for the window's width, and takes these from the file.
-enum { WIDTH = 1200, MARGIN = 12, HEADER_HEIGHT = 96, ROW_HEIGHT = 17, TEXT_INSET = 3, TITLE_CHARACTERS = 100 };
+enum {
+    WIDTH = 1200,
+    MARGIN = 12,
+    HEADER_HEIGHT = 96,
+    LINE_HEIGHT = 20,
+    ROW_HEIGHT = 17,
+    TEXT_INSET = 3,
+    TITLE_CHARACTERS = 100
+};
 enum { MOST_BOXES = 25000, BOXES_PER_PIXEL = 10, BOXES_PER_BATCH = 512, MOST_THREADS = 4 };
 #define CHARACTER_WIDTH 6.65
 
@@ -39,8 +46,9 @@ struct renderer {
     uint32_t height;
     const struct flame_layout *layout;
     TABLE(struct drawn_label) labels; // numbered for the script
+    struct abbreviation *names;       // by those numbers
     struct ordered_section *section;
-    text_buffer markup, text, brief; // each thread has its own
+    text_buffer markup, text; // each thread has its own
 };
 
 // Damaged weights can wrap around when they are added.
@@ -68,26 +76,6 @@ static const struct frame *frame_of(const struct renderer *renderer, uint32_t la
 static const char *name_of(const struct renderer *renderer, uint32_t label)
 {
     return label == NONE ? "all" : string_at(&renderer->tree->labels, label);
-}
-
-// The first that fits of: the whole name, the short one, its end, and the start of the function's own name.
-// elide() in web/names.js does the same.
-static void add_elided(struct renderer *renderer, const char *name, size_t room)
-{
-    if (count_characters(name) > room) {
-        short_name(name, &renderer->brief);
-        name = text_string(&renderer->brief);
-    }
-    size_t length = count_characters(name);
-    const char *own = own_name(name);
-    if (length <= room)
-        text_add(&renderer->text, name);
-    else if (count_characters(own) < room)
-        text_format(&renderer->text, "…%s", name + size_of_characters(name, length - (room - 1)));
-    else if (count_characters(own) == room)
-        text_add(&renderer->text, own);
-    else
-        text_format(&renderer->text, "%.*s…", (int)size_of_characters(own, room - 1), own);
 }
 
 // There are many boxes, and printf would take longer than reading the recording did.
@@ -138,7 +126,7 @@ static void make_tooltip(struct renderer *renderer, const struct flame_box *box)
     text_add(text, ")");
 }
 
-static void number_labels(struct renderer *renderer)
+static void number_labels(struct renderer *renderer, struct arena *arena)
 {
     for_each (box, &renderer->layout->boxes) {
         struct drawn_label *drawn = table_entry(&renderer->labels, &box->label);
@@ -147,12 +135,15 @@ static void number_labels(struct renderer *renderer)
         if (!drawn->colour)
             drawn->colour = colour_of(box_kind_of(frame_of(renderer, box->label)), XXH64(name, strlen(name), 0) & 255);
     }
+    renderer->names = arena_allocate(arena, renderer->labels.count * sizeof *renderer->names);
+    for (size_t i = 0; i < renderer->labels.count; i++)
+        renderer->names[i].whole = name_of(renderer, renderer->labels.items[i].label);
+    abbreviate_together(renderer->names, renderer->labels.count, arena);
 }
 
 FLATTENED static void add_box(struct renderer *renderer, const struct flame_box *box)
 {
     enum { FEWEST_CHARACTERS = 3 };
-    const char *name = name_of(renderer, box->label);
     double x = MARGIN + fraction(renderer, box->start) * (WIDTH - 2 * MARGIN),
            width = fraction(renderer, box->amount.weight) * (WIDTH - 2 * MARGIN);
     uint32_t y = renderer->height - MARGIN - (box->depth + 1) * ROW_HEIGHT;
@@ -179,7 +170,7 @@ FLATTENED static void add_box(struct renderer *renderer, const struct flame_box 
         add_field(markup, "\" y=\"", y + ROW_HEIGHT - 5);
         text_add(markup, "\">");
         text_cut(&renderer->text, 0);
-        add_elided(renderer, name, (size_t)room);
+        add_abbreviated(&renderer->text, &renderer->names[number], (size_t)room);
         add_xml(markup, renderer->text.items);
         text_add(markup, "</text>");
     }
@@ -190,7 +181,6 @@ static void free_buffers(struct renderer *renderer)
 {
     vector_free(&renderer->markup);
     vector_free(&renderer->text);
-    vector_free(&renderer->brief);
 }
 
 static void write_batch(void *context, size_t index, unsigned worker)
@@ -206,7 +196,7 @@ static void write_batch(void *context, size_t index, unsigned worker)
     free_buffers(&renderer);
 }
 
-// For each label: the name, its short form if that differs, the length of the own name in it, and where it is from.
+// For each label: its abbreviation, and where it is from.
 static void write_names(struct renderer *renderer)
 {
     FILE *stream = renderer->stream;
@@ -214,14 +204,9 @@ static void write_names(struct renderer *renderer)
     fputs("<metadata id=\"names\">", stream);
     json_open(json, '[');
     for_each (drawn, &renderer->labels) {
-        const char *name = name_of(renderer, drawn->label);
         const struct frame *frame = frame_of(renderer, drawn->label);
-        short_name(name, &renderer->brief);
-        const char *brief = text_string(&renderer->brief);
         json_open(drawn > renderer->labels.items ? json_new_line(json, 0) : json, '[');
-        json_string(json, name);
-        json_string(json, equal_strings(brief, name) ? "" : brief);
-        json_number(json, count_characters(own_name(brief)));
+        write_abbreviation(json, &renderer->names[drawn - renderer->labels.items]);
         text_cut(&renderer->text, 0);
         if (frame && frame->module != NONE) {
             text_add(&renderer->text, frame->inlined ? "inlined in " : "in ");
@@ -236,7 +221,7 @@ static void write_names(struct renderer *renderer)
     fputs("</metadata>\n", stream);
 }
 
-static void write_legend(const struct renderer *renderer)
+static void write_legend(const struct renderer *renderer, int y)
 {
     bool used[COUNT_OF(box_colours)] = {0};
     for_each (drawn, &renderer->labels)
@@ -249,8 +234,8 @@ static void write_legend(const struct renderer *renderer)
     for (const struct legend_entry *entry = renderer->style->legend ? renderer->style->legend : kinds; entry->name;
          entry++) {
         fprintf(renderer->stream,
-                "<path d=\"M%zu 55h10v10h-10z\" fill=\"#%06x\"/><text class=\"note\" x=\"%zu\" y=\"64\">", x,
-                entry->colour, x + 14);
+                "<path d=\"M%zu %dh10v10h-10z\" fill=\"#%06x\"/><text class=\"note\" x=\"%zu\" y=\"%d\">", x, y - 9,
+                entry->colour, x + 14, y);
         write_xml(renderer->stream, entry->name);
         fputs("</text>\n", renderer->stream);
         x += 30 + 7 * count_characters(entry->name);
@@ -260,6 +245,20 @@ static void write_legend(const struct renderer *renderer)
 static const char *default_title(const struct profile *profile)
 {
     return profile->command ? profile_text(profile, profile->command) : "Flame graph";
+}
+
+static int header_height(const struct svg_style *style)
+{
+    return HEADER_HEIGHT + (style->headline ? LINE_HEIGHT : 0);
+}
+
+static void write_heading(struct renderer *renderer, const char *id, int y, const char *line)
+{
+    fprintf(renderer->stream, "<text id=\"%s\" class=\"note\" x=\"%d\" y=\"%d\">", id, MARGIN, y);
+    text_cut(&renderer->text, 0);
+    text_add_printable(&renderer->text, line);
+    write_xml(renderer->stream, renderer->text.items);
+    fputs("</text>\n", renderer->stream);
 }
 
 static void write_header(struct renderer *renderer)
@@ -275,15 +274,28 @@ static void write_header(struct renderer *renderer)
     }
     fprintf(stream,
             "<g id=\"header\"><path class=\"paper\" d=\"M0 0h99999v%dH0z\"/><text id=\"title\" x=\"%d\" y=\"24\">",
-            HEADER_HEIGHT - 6, MARGIN);
-    write_xml(stream, text->items);
-    fprintf(stream, "</text>\n<text id=\"summary\" class=\"note\" x=\"%d\" y=\"44\">", MARGIN);
-    text_cut(text, 0);
-    text_add_printable(text, style->summary ? style->summary : "");
+            header_height(style) - 6, MARGIN);
     write_xml(stream, text->items);
     fputs("</text>\n", stream);
-    write_legend(renderer);
-    fprintf(stream, "<text id=\"details\" x=\"%d\" y=\"83\"/></g>\n", MARGIN);
+    int y = 24;
+    if (style->headline)
+        write_heading(renderer, "headline", y += LINE_HEIGHT, style->headline);
+    write_heading(renderer, "summary", y += LINE_HEIGHT, style->summary ? style->summary : "");
+    write_legend(renderer, y += LINE_HEIGHT);
+    fprintf(stream, "<text id=\"details\" x=\"%d\" y=\"%d\"/></g>\n", MARGIN, y + LINE_HEIGHT - 1);
+}
+
+// Returns the number of the box at which the picture opens.
+static size_t find_first_seen(const struct renderer *renderer)
+{
+    AUTO_FREE bool *is_on_way = allocate(renderer->tree->stacks.nodes.count, sizeof *is_on_way);
+    for (uint32_t stack = renderer->style->first_seen; stack != EMPTY_STACK;
+         stack = stack_at(&renderer->tree->stacks, stack).caller)
+        is_on_way[stack] = true;
+    size_t number = renderer->layout->boxes.count - 1;
+    while (number && !is_on_way[renderer->layout->boxes.items[number].stack])
+        number--;
+    return number;
 }
 
 void write_styled_svg(FILE *stream, const struct profile *profile, const struct call_tree *tree,
@@ -296,16 +308,18 @@ void write_styled_svg(FILE *stream, const struct profile *profile, const struct 
                                 tree,
                                 style,
                                 layout.boxes.items[0].amount,
-                                .height = HEADER_HEIGHT + (layout.depth + 1) * ROW_HEIGHT + MARGIN,
+                                .height = (uint32_t)header_height(style) + (layout.depth + 1) * ROW_HEIGHT + MARGIN,
                                 .layout = &layout,
                                 .section = &(struct ordered_section){0}};
-    number_labels(&renderer);
+    CLEANUP(arena_free) struct arena arena = {0};
+    number_labels(&renderer, &arena);
     fprintf(stream,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\" "
-            "data-margin=\"%d\" data-inset=\"%d\">\n"
-            "<style>\n%s</style>\n<path class=\"paper\" d=\"M0 0h99999v%uH0z\"/>\n<g id=\"boxes\">\n",
-            WIDTH, renderer.height, WIDTH, renderer.height, MARGIN, TEXT_INSET, flamegraph_css, renderer.height);
+            "data-margin=\"%d\" data-inset=\"%d\" data-first-seen=\"%zu\">\n"
+            "<style>\n%s</style>\n<path class=\"paper\" d=\"M0 0h99999v%uH0z\"/>\n<g id=\"boxes\" class=\"%s\">\n",
+            WIDTH, renderer.height, WIDTH, renderer.height, MARGIN, TEXT_INSET, find_first_seen(&renderer),
+            flamegraph_css, renderer.height, style->colour ? "by-value" : "by-kind");
     parallel_for(MIN(style->jobs, MOST_THREADS), (layout.boxes.count + BOXES_PER_BATCH - 1) / BOXES_PER_BATCH,
                  write_batch, &renderer);
     fputs("</g>\n", stream);

@@ -22,8 +22,10 @@ struct legend_entry {
 // Overrides the texts and colours of a picture. A NULL member leaves that part as write_svg() has it.
 struct svg_style {
     const char *title, *summary;
+    const char *headline; // one more line, under the title
+    uint32_t first_seen;  // A tall picture opens at this stack's box, or at that of its nearest caller that has one.
     const struct legend_entry *legend;
-    // 0xRRGGBB, light enough for black text.
+    // 0xRRGGBB, light enough for black text. A search leaves these colours as they are.
     uint32_t (*colour)(void *context, const struct flame_box *box);
     // Appends the printable text that follows a box's name in its tooltip, in parentheses.
     void (*add_figures)(void *context, const struct flame_box *box, text_buffer *text);

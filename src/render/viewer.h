@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analysis/labels.h"
-#include "analysis/quality.h"
 #include "render/sources.h"
 
 #include <stdio.h>
@@ -13,11 +12,11 @@ struct viewer_options {
     const struct sources *sources; // or NULL
     unsigned jobs;
     const char *group_key; // of the stored label whose values stand for the threads' names, or NULL
+    bool names_event;      // The user chose the event that is shown, so the page opens with it in any case.
 };
 
 // The profile should have been read with its timeline and its lines. Write errors are left in the stream.
-void write_viewer(FILE *stream, const struct profile *profile, const struct quality *quality,
-                  struct viewer_options options);
+void write_viewer(FILE *stream, const struct profile *profile, struct viewer_options options);
 
 // Returns a sentence about the part of the timeline that is too large for a browser and is left out, as a string to
 // free(); or NULL.

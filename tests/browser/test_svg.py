@@ -9,7 +9,7 @@ from support.synthetic import Event, Scene
 from support.tools import fold, perflame, report
 from support.viewer import SVG
 
-pytestmark = pytest.mark.unsanitized
+pytestmark = [pytest.mark.unsanitized, pytest.mark.firefox]
 
 LONG = "library::detail::containers::table<std::pair<int, std::vector<char> >, 64>::rehash_all(unsigned long)"
 HOSTILE = b"</script><img src=x onerror=alert(1)>]]>&\"'\x1b[2J\xff\t;"
@@ -33,7 +33,7 @@ OBSERVE = """({
     title: group.querySelector("title").textContent,
     text: group.querySelector("text")?.textContent ?? "",
     textWidth: group.querySelector("text")?.getComputedTextLength() ?? 0,
-    width: group.querySelector("rect").getBoundingClientRect().width,
+    width: group.querySelector("rect").getBBox().width,
     matches: group.classList.contains("match"),
   })),
 })"""
@@ -122,6 +122,14 @@ def test_search_counts_a_stack_once(browse, picture):
     assert found["matched"] == "Matched: 70.0%"
     assert {box["title"].split()[0] for box in found["boxes"] if box["matches"]} == {"parse", "lex"}
     assert literal["matched"] == "Matched: 10.0%"
+
+
+def test_enter_zooms_from_match_to_match_and_a_narrow_window_holds_the_heading(browse, viewer, picture):
+    *_, first, second, _ = browse(picture, "press:/", "type:^(lex|emit)$", "press:Enter", "press:Enter", "width:480")
+    assert first["details"].startswith("lex (15.0 ms") and not box(first, "emit")
+    assert second["details"].startswith("emit (") and not box(second, "lex")
+    ends = "[...document.querySelectorAll('#header text, #search')].map((part) => part.getBoundingClientRect().right)"
+    assert max(viewer.read(ends)) <= 480
 
 
 def test_search_says_how_much_it_could_not_see(browse, tmp_path):

@@ -94,6 +94,7 @@ def test_each_form_of_the_graph_equals_the_folded_stacks(viewer, mixed):
     assert viewer.graph() == as_graph(stacks, lambda stack: (name for name, _ in itertools.groupby(stack)))
 
 
+@pytest.mark.firefox
 def test_the_canvas_shows_what_is_exported(viewer, mixed):
     viewer.open(*mixed, "--group", "none")
     fills = set()

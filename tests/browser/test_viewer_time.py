@@ -72,6 +72,7 @@ def test_the_chart_is_in_the_order_of_time(viewer, phases):
     assert [box.name for box in viewer.boxes()] == ["[truncated]", "run", "sort"]
 
 
+@pytest.mark.firefox
 def test_the_wheel_zooms_about_the_pointer_and_keys_choose_a_thread(viewer, phases):
     viewer.open(*phases, fragment="view=chart")
     ruler = viewer.place("#chart-ruler")
@@ -87,12 +88,20 @@ def test_the_wheel_zooms_about_the_pointer_and_keys_choose_a_thread(viewer, phas
     assert viewer.text("#chart-thread") == "helper-1/2"
 
 
-def test_the_chart_does_not_join_what_alternates_within_a_pixel(viewer, tmp_path):
+@pytest.mark.parametrize(
+    "names, drawn, sampled_for",
+    [("aab", "a", 4e6), ("abc", "Too narrow to draw", 6e6)],
+    ids=["most", "none"],
+)
+def test_the_chart_draws_what_most_of_a_pixel_shares(viewer, tmp_path, names, drawn, sampled_for):
     scene = Scene()
     for turn in range(6000):
-        scene.sample(1, scene.at("run", "rare" if turn % 3 == 0 else "common"), period=1000)
+        scene.sample(1, scene.at("run", names[turn % 3]), period=1000)
+    viewer.browser("setViewportSize", {"width": 600, "height": 600})
     viewer.open(*scene.save(tmp_path), fragment="view=chart")
-    assert [box.name for box in viewer.boxes()] == ["[truncated]", "run", "Too narrow to draw"]
+    boxes = viewer.boxes()
+    assert [box.name for box in boxes] == ["[truncated]", "run", drawn]
+    assert number(next(iter(boxes[-1].facts.values()))) == pytest.approx(sampled_for, rel=0.01)
 
 
 def test_states_of_a_program_with_known_sleeps(viewer, ours, tracefs, waits):
@@ -104,9 +113,6 @@ def test_states_of_a_program_with_known_sleeps(viewer, ours, tracefs, waits):
     main, holder = viewer.rows("#state-list")
     assert number(main[1]) == watch.on_cpu(300 * MILLISECOND, rel=0.15)
     assert number(holder[4]) >= 249 * MILLISECOND and number(main[4]) + number(main[2]) >= 440 * MILLISECOND
-    viewer.click_row("#state-list", holder[0])
-    assert [row[0] for row in viewer.rows("#state-list")] == [holder[0]]
-    viewer.press("Escape")
     shares = [1 - step / 100 for step in range(1, 50)]
     asleep = next(share for share in shares if "blocked" in sweep(viewer, "#state-list", 1, [share])[0])
     [waiting] = sweep(viewer, "#state-list", 0, [asleep])

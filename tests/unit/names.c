@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "analysis/short_name.h"
+#include "render/abbreviation.h"
 #include "symbols/demangle.h"
 
 TEST(symbols_are_demangled)
@@ -68,10 +69,48 @@ TEST(short_names_keep_what_identifies_a_function)
     vector_free(&name);
 }
 
+TEST(abbreviations_keep_what_tells_names_apart)
+{
+    static const struct {
+        const char *whole;
+        size_t columns;
+        const char *expected;
+    } cases[] = {
+        {"rustc::typeck::execute::__rust_end_short_backtrace", 18, "typeck…__rust_end…"},
+        {"rustc::layout_of::execute::__rust_end_short_backtrace", 18, "layout_o…__rust_e…"},
+        {"llvm::PassManager<llvm::Loop>::run(llvm::Loop&)", 40, "llvm::PassManager::run‹Loop›"},
+        {"llvm::PassManager<llvm::Module>::run(llvm::Module&)", 14, "…::run‹Module›"},
+        {"<anonymous> (app/lib/parser.js:12)", 30, "<anonymous> (parser.js:12)"},
+        {"<anonymous> (app/lib/parser.js:345)", 16, "<anonym…js:345)"},
+        {"scan (app/lib/parser.js)", 20, "scan (parser.js)"},
+        {"load (site/json/util.py)", 20, "load (json/util.py)"},
+        {"load (site/yaml/util.py)", 20, "load (yaml/util.py)"},
+        {"Builtins_LoadIC", 10, "Bui…LoadIC"},
+        {"Builtins_StoreIC", 10, "Bui…toreIC"},
+        {"java.util.concurrent.ConcurrentHashMap.get", 22, "…ConcurrentHashMap.get"},
+        {"parse_request.cold", 8, "parse_r…"},
+        {"解析請求並且產生回應", 9, "解析請求…"},
+    };
+    struct abbreviation names[COUNT_OF(cases)];
+    struct arena arena = {0};
+    text_buffer text = {0};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        names[i].whole = cases[i].whole;
+    abbreviate_together(names, COUNT_OF(names), &arena);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        text_cut(&text, 0);
+        add_abbreviated(&text, &names[i], cases[i].columns);
+        assert_string_equal(text.items, cases[i].expected);
+    }
+    vector_free(&text);
+    arena_free(&arena);
+}
+
 SUITE(run_name_tests)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(symbols_are_demangled),
+        cmocka_unit_test(abbreviations_keep_what_tells_names_apart),
         cmocka_unit_test(a_symbol_whose_name_would_be_endless_stays_as_it_is),
         cmocka_unit_test(short_names_keep_what_identifies_a_function),
     };

@@ -1,17 +1,21 @@
 // From the user's choices to weights. Each step is redone only when what it depends on has changed.
-import { compile } from "../names.js";
-import { clamp, countBelow, remembering } from "./arrays.js";
+import { findNames } from "../search.js";
+import { countBelow, remembering } from "./arrays.js";
+import { Comparison } from "./comparison.js";
 import { NANOSECONDS } from "./format.js";
 import { findMeasure, UNUSED } from "./measure.js";
-import { buildShape, PAINT_GROUP } from "./shape.js";
-import { Sums } from "./tree.js";
+import { readRange } from "./range.js";
+import { buildShape } from "./shape.js";
+import { listItems } from "./state.js";
+import { findOutermost, markSubtrees, Sums } from "./tree.js";
 import { weigh } from "./weights.js";
 
 /**
  * @typedef {import("./profile.js").Profile} Profile
  * @typedef {import("./measure.js").Measure} Measure
+ * @typedef {import("./range.js").Range} Range
  * @typedef {import("./shape.js").Shape} Shape
- * @typedef {{from: number, to: number}} Range both ends belong to it
+ * @typedef {import("./state.js").State} State
  */
 
 /**
@@ -19,7 +23,7 @@ import { weigh } from "./weights.js";
  * @typedef {object} Selection
  * @property {Measure} measure
  * @property {Range | null} range
- * @property {number[]} threads those chosen; none means all
+ * @property {number[]} threads those chosen, each under all of its names; none means all
  * @property {Uint8Array} keeps by thread
  */
 
@@ -34,68 +38,33 @@ import { weigh } from "./weights.js";
  * What every view is drawn from.
  * @typedef {object} Scene
  * @property {Profile} profile
- * @property {import("./state.js").State} state
+ * @property {State} state
  * @property {Shape} shape
  * @property {Selection} selection
  * @property {Range} range the selected one, or the whole recording
  * @property {string} unit
- * @property {Sums} sums by node of the shape
+ * @property {Sums} sums by node of the shape; in a comparison, widths
  * @property {number} count of samples; 0 for a hardware trace
  * @property {() => Sums} counts the same by node, which only a tooltip asks for
+ * @property {Comparison | null} comparison
  * @property {Matches | null} matches
  * @property {import("./tree.js").Weights | null} matched of the stacks that have a match
  */
 
-/**
- * As --time takes it: in seconds on the recording's own clock, which may have more digits than a number holds.
- * @param {Profile} profile
- * @param {Range} range
- */
-export function writeRange({ startSeconds, startNanoseconds }, { from, to }) {
-  const write = (/** @type {number} */ time) => {
-    const nanoseconds = startNanoseconds + Math.round(time);
-    return `${startSeconds + Math.floor(nanoseconds / 1e9)}.${String(nanoseconds % 1e9).padStart(9, "0")}`;
-  };
-  return `${write(from)},${write(to)}`;
-}
-
-/**
- * Also as --time does, it counts from the recording's start if it would end before that.
- * @param {Profile} profile
- * @param {string} text
- * @returns {Range | null}
- */
-export function readRange({ startSeconds, startNanoseconds, whole, hasTimes }, text) {
-  /** @type {(seconds: number, nanoseconds: number) => number[]} */
-  const since = (seconds, nanoseconds) =>
-    text.split(",").map((time) => {
-      const [digits, decimals = ""] = time.split(".");
-      return (Number(digits) - seconds) * 1e9 + Math.round(Number(`0.${decimals}`) * 1e9) - nanoseconds;
-    });
-  const own = since(startSeconds, startNanoseconds);
-  const [from, to] = (own[1] < 0 ? since(0, 0) : own).map((time) => clamp(time, whole.from, whole.to));
-  return hasTimes && from < to ? { from, to } : null;
-}
+/** The fields of the state that the shape depends on. */
+const SHAPING = /** @type {const} */ (["group", "short", "inlined", "lines", "collapse", "focus", "hide", "modules"]);
 
 /**
  * @param {Shape} shape
- * @param {string} pattern
+ * @param {string} query
  * @returns {Matches | null}
  */
-function findMatches({ labels, tree }, pattern) {
-  if (!pattern) return null;
-  const regex = compile(pattern);
-  const hits = new Uint8Array(labels.map((label) => Number(label.paint !== PAINT_GROUP && regex.test(label.whole))));
-  const stacks = new Uint8Array(tree.item.length);
-  const outermost = [];
-  const { item, end } = tree;
-  for (let node = 1; node < stacks.length; node++) {
-    if (!hits[item[node]]) continue;
-    outermost.push(node);
-    stacks.fill(1, node, end[node]);
-    node = end[node] - 1;
-  }
-  return { labels: hits, stacks, outermost };
+function findMatches({ labels, tree }, query) {
+  if (!query) return null;
+  const spellings = labels.map((label) => label.spellings);
+  const hits = Uint8Array.from(findNames(query, spellings), Number);
+  const outermost = findOutermost(tree, hits);
+  return { labels: hits, stacks: markSubtrees(tree, outermost), outermost };
 }
 
 /**
@@ -103,7 +72,7 @@ function findMatches({ labels, tree }, pattern) {
  * @param {Matches} matches
  * @returns {import("./tree.js").Weights}
  */
-function sumMatches(sums, { stacks, outermost }) {
+export function sumMatches(sums, { stacks, outermost }) {
   const running = new Float64Array(outermost.length + 1);
   outermost.forEach((node, i) => (running[i + 1] = running[i] + sums.total(node)));
   const before = (/** @type {number} */ node) => running[countBelow(outermost.length, (i) => outermost[i] < node)];
@@ -117,35 +86,52 @@ function sumMatches(sums, { stacks, outermost }) {
  * @param {Profile} profile
  * @param {Shape} shape
  * @param {Selection} selection
+ * @param {boolean} isAsWritten whether the shape is that with which the page opens
  */
-function sumNodes(profile, { tree, nodes }, selection) {
-  const { weights, count } = weigh(profile, selection, nodes, tree.item.length);
-  const countNodes = () => {
-    const measure = {
-      ...selection.measure,
-      weights: selection.measure.weights.map((fixed) => (fixed === UNUSED ? fixed : 1)),
-    };
-    const none = new Float64Array(tree.item.length + 1);
-    return new Sums(tree, count ? weigh(profile, { ...selection, measure }, nodes, tree.item.length).weights : none);
+function sumNodes(profile, { tree, nodes }, selection, isAsWritten) {
+  const { measure } = selection;
+  /** @param {(fixed: number, event: number) => number} weightOf what replaces each of the measure's weights */
+  const sumWith = (weightOf) => {
+    const other = { ...selection, measure: { ...measure, weights: measure.weights.map(weightOf) } };
+    return new Sums(tree, weigh(profile, other, nodes, tree.item.length).weights);
   };
-  return { sums: new Sums(tree, weights), count, counts: remembering(countNodes) };
+  const { weights, count } = weigh(profile, selection, nodes, tree.item.length);
+  const counts = remembering(() =>
+    count ? sumWith((fixed) => (fixed === UNUSED ? fixed : 1)) : new Sums(tree, new Float64Array(weights.length)),
+  );
+  if (!profile.comparison) return { sums: new Sums(tree, weights), count, counts, comparison: null };
+  const sides = [0, 1].map((side) => sumWith((fixed, event) => (event === side ? fixed : UNUSED)));
+  const comparison = new Comparison(profile.comparison, sides, measure.unit, isAsWritten && !selection.threads.length);
+  return { sums: comparison.widths(tree), count, counts, comparison };
 }
 
 /**
  * @param {Profile} profile
- * @returns {(state: import("./state.js").State) => Scene}
+ * @param {State} defaults
+ * @returns {(state: State) => Scene}
  */
-export function sceneMaker(profile) {
-  const shapeOf = remembering((/** @type {string} */ group, /** @type {boolean[]} */ ...switches) => {
-    const [short, inlined, lines, collapse] = switches;
-    return buildShape(profile, { group, short, inlined, lines, collapse });
+export function sceneMaker(profile, defaults) {
+  const shapeOf = remembering((/** @type {string[]} */ ...values) => {
+    const [group, short, inlined, lines, collapse, focus, hide, modules] = values;
+    return buildShape(profile, {
+      group,
+      short: short === "on",
+      inlined: inlined === "on",
+      lines: lines === "on",
+      collapse: collapse === "on",
+      focus,
+      hidden: listItems(hide),
+      modules: listItems(modules),
+    });
   });
   const measureOf = remembering(
     (/** @type {string} */ clock, /** @type {string} */ event) =>
       /** @type {Measure} */ (findMeasure(profile, clock, event) ?? findMeasure(profile, "", "")),
   );
   const select = remembering((/** @type {Measure} */ measure, /** @type {string[]} */ ...[time, list]) => {
-    const threads = [...new Set(list.match(/\d+/g)?.map(Number))].filter((thread) => thread < profile.threads.length);
+    const threads = [
+      ...new Set(list.match(/\d+/g)?.flatMap((thread) => profile.taskOf[Number(thread)]?.threads ?? [])),
+    ];
     const keeps = new Uint8Array(profile.threads.length).fill(Number(!threads.length));
     for (const thread of threads) keeps[thread] = 1;
     return { measure, range: readRange(profile, time), threads, keeps };
@@ -153,10 +139,11 @@ export function sceneMaker(profile) {
   const sumsOf = remembering(sumNodes);
   const matchesOf = remembering(findMatches);
   return (state) => {
-    const switches = [state.short, state.inlined, state.lines, state.collapse].map((value) => value === "on");
-    const shape = shapeOf(state.group, ...switches);
-    const selection = select(measureOf(state.clock, state.event), state.time, state.threads);
-    const weights = sumsOf(profile, shape, selection);
+    const shape = shapeOf(...SHAPING.map((field) => state[field]));
+    const measure = profile.comparison ? measureOf("", "") : measureOf(state.clock, state.event);
+    const selection = select(measure, state.time, state.threads);
+    const isAsWritten = SHAPING.every((field) => state[field] === defaults[field]);
+    const weights = sumsOf(profile, shape, selection, isAsWritten);
     const matches = matchesOf(shape, state.search);
     return {
       profile,
@@ -164,7 +151,7 @@ export function sceneMaker(profile) {
       shape,
       selection,
       range: selection.range ?? profile.whole,
-      unit: selection.range && selection.measure.traced ? NANOSECONDS : selection.measure.unit,
+      unit: selection.range && measure.traced ? NANOSECONDS : measure.unit,
       ...weights,
       matches,
       matched: matches && sumMatches(weights.sums, matches),

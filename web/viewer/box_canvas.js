@@ -1,9 +1,11 @@
 // Rows of boxes that scroll, with a tooltip and a keyboard cursor: what the flame graph and the flame chart share.
+import { plainName } from "../names.js";
 import { clamp, greatest, NONE } from "./arrays.js";
 import { make, setAttributes } from "./dom.js";
-import { groupLabel, PAINT_GROUP, PAINTS } from "./shape.js";
+import { openFrameMenu } from "./frame_menu.js";
+import { groupLabel, PAINT_GROUP, PAINTS } from "./labels.js";
 import { CanvasSurface, fit } from "./surface.js";
-import { colour, labelColour, PAINT_NAMES } from "./theme.js";
+import { colour, faded, labelColour, PAINT_NAMES } from "./theme.js";
 import { asPlainText, showTooltip } from "./tooltip.js";
 
 /**
@@ -18,7 +20,9 @@ import { asPlainText, showTooltip } from "./tooltip.js";
  * @property {number} label or NONE for everything, or CROWD
  * @property {boolean} [faint]
  * @property {string} [caption] of a crowd
- * @property {() => number} [matched] the share of it that leads to a match, which may be out of sight
+ * @property {() => string} [fill] if that is not its label's colour
+ * @property {import("./comparison.js").Change} [change]
+ * @property {() => [number, number][]} [underlines] the parts of it that lead to a match, which may be out of sight
  * @property {() => [string, string][]} facts
  * @property {() => void} choose
  */
@@ -41,8 +45,11 @@ export function addBox(rows, depth, box) {
 }
 
 export class BoxCanvas {
-  /** @param {HTMLElement} scroller */
-  constructor(scroller) {
+  /**
+   * @param {import("./main.js").Page} page
+   * @param {HTMLElement} scroller
+   */
+  constructor(page, scroller) {
     this.scroller = scroller;
     this.canvas = make("canvas", "");
     this.outline = make("div", "outline");
@@ -52,10 +59,18 @@ export class BoxCanvas {
     /** @type {Scene | null} */
     this.scene = null;
     this.upward = false;
+    this.home = 0; // the row of the root, or of the middle of a sandwich
+    /** @type {Box | null} */
+    this.pointed = null;
+    /** The last that Enter in the search went to. @type {Box | null} */
+    this.match = null;
     this.fromRoot = 0; // how far it is scrolled
+    this.paintedTop = 0;
     this.cursor = { depth: NONE, x: 0 };
     setAttributes(scroller, { tabindex: 0, role: "application" });
     scroller.addEventListener("scroll", () => {
+      // The event of our own scrolling comes late, when the height may be another.
+      if (scroller.scrollTop === this.paintedTop) return;
       this.fromRoot = this.upward ? this.slack() - scroller.scrollTop : scroller.scrollTop;
       this.paint();
     });
@@ -63,7 +78,18 @@ export class BoxCanvas {
     scroller.addEventListener("blur", () => this.point(null));
     this.canvas.addEventListener("mousemove", (event) => this.point(this.follow(event), event));
     this.canvas.addEventListener("mouseleave", () => this.point(null));
-    this.canvas.addEventListener("click", (event) => this.follow(event)?.choose());
+    // The first click of a double click has put another box under the pointer.
+    this.canvas.addEventListener("click", (event) => event.detail < 2 && this.follow(event)?.choose());
+    scroller.addEventListener("contextmenu", (event) => {
+      const byMouse = event.target === this.canvas;
+      if (byMouse) this.point(this.follow(event), event);
+      const label = this.pointedFrame();
+      if (!label) return;
+      event.preventDefault();
+      const { left, bottom } = this.outline.getBoundingClientRect();
+      openFrameMenu(page, label, byMouse ? event : { clientX: left, clientY: bottom });
+      showTooltip(null);
+    });
   }
 
   get width() {
@@ -77,22 +103,27 @@ export class BoxCanvas {
   /**
    * @param {Scene} scene
    * @param {Box[][]} rows
-   * @param {boolean} upward
-   * @param {number} [firstRow] to scroll to
+   * @param {{upward: boolean, home: number}} options
    */
-  show(scene, rows, upward, firstRow = this.fromRoot / BOX_HEIGHT) {
-    Object.assign(this, { scene, rows, upward });
+  show(scene, rows, { upward, home }) {
+    const firstRow = this.fromRoot / BOX_HEIGHT;
+    Object.assign(this, { scene, rows, upward, home, match: null });
     this.content.style.height = `${rows.length * BOX_HEIGHT}px`;
     this.canvas.style.height = "0";
-    this.scrollPast(firstRow);
     this.point(null);
-    this.paint();
+    this.scrollPast(firstRow);
   }
 
   /** @param {number} rows how many at the root are to be out of sight */
   scrollPast(rows) {
     this.fromRoot = clamp(rows * BOX_HEIGHT, 0, this.slack());
     this.scroller.scrollTop = this.upward ? this.slack() - this.fromRoot : this.fromRoot;
+    this.paint();
+  }
+
+  /** @param {number} depth */
+  centre(depth) {
+    this.scrollPast(depth - Math.floor(this.scroller.clientHeight / BOX_HEIGHT / 2));
   }
 
   /** @param {number} depth */
@@ -111,6 +142,7 @@ export class BoxCanvas {
 
   paint() {
     const { scrollTop, clientHeight } = this.scroller;
+    this.paintedTop = scrollTop;
     const surface = new CanvasSurface(this.canvas, this.width, clientHeight);
     const height = this.content.clientHeight;
     this.rows.forEach((row, depth) => {
@@ -123,12 +155,22 @@ export class BoxCanvas {
   draw(surface) {
     const height = this.rows.length * BOX_HEIGHT;
     this.rows.forEach((row, depth) => this.drawRow(surface, row, this.top(depth, height)));
-    return { width: this.width, height };
+    return { width: this.width, height, opensAt: this.top(this.home, height) };
   }
 
   /** @param {Box} box */
   labelOf(box) {
     return (box.label >= 0 && this.scene?.shape.labels[box.label]) || EVERYTHING;
+  }
+
+  /**
+   * @param {Box} box
+   * @param {boolean} faint
+   */
+  fillOf(box, faint) {
+    if (box.label === CROWD) return colour("crowd");
+    if (!box.fill) return labelColour(this.labelOf(box), faint);
+    return faint ? faded(box.fill()) : box.fill();
   }
 
   /**
@@ -144,12 +186,17 @@ export class BoxCanvas {
       const room = Math.round(box.right) - left;
       const hit = hits?.[box.label];
       const faint = !hit && Boolean(hits || box.faint);
-      const fill = box.label === CROWD ? colour("crowd") : hit ? colour("match") : labelColour(label, faint);
+      // In a comparison every colour has a meaning, so a match keeps its own and is underlined.
+      const isPainted = hit && !box.change;
+      const fill = isPainted ? colour("match") : this.fillOf(box, faint);
       surface.rect(left, y, room > 2 ? room - 1 : room, BOX_HEIGHT - 1, fill, () => asPlainText(this.describe(box)));
-      const matched = hits && !hit ? (box.matched?.() ?? 0) : 0;
-      if (matched) surface.rect(left, y + BOX_HEIGHT - 3, Math.max(1, matched * (room - 1)), 2, colour("match"));
-      const text = fit(box.label === CROWD ? groupLabel(box.caption ?? "") : label, room - 2 * TEXT_INSET);
-      const ink = colour(hit ? "match-ink" : faint || box.label === CROWD ? "muted" : "box-ink");
+      const underlines = !hits || isPainted ? [] : hit ? [[left, left + room]] : (box.underlines?.() ?? []);
+      for (const [from, to] of underlines) {
+        const width = Math.max(1, Math.min(to, left + room - 1) - from);
+        surface.rect(from, y + BOX_HEIGHT - 3, width, 2, colour(box.change ? "ink" : "match"));
+      }
+      const text = fit(box.label === CROWD ? plainName(box.caption ?? "") : label, room - 2 * TEXT_INSET);
+      const ink = colour(isPainted ? "match-ink" : faint || box.label === CROWD ? "muted" : "box-ink");
       if (text) surface.text(text, left + TEXT_INSET, y + BOX_HEIGHT / 2 - 1, ink);
     }
   }
@@ -176,6 +223,35 @@ export class BoxCanvas {
     ];
   }
 
+  pointedFrame() {
+    return this.pointed ? this.scene?.shape.labels[this.pointed.label] : undefined;
+  }
+
+  /**
+   * Goes through the matches from the widest on. One that is too narrow to draw is shown by the box that stands for it.
+   * @param {number} step
+   */
+  goToMatch(step) {
+    const hits = this.scene?.matches?.labels;
+    const isStop = (/** @type {Box} */ box) => (box.label === CROWD ? box.underlines?.().length : hits?.[box.label]);
+    const widthOf = (/** @type {Box} */ box) => (box.label === CROWD ? 0 : box.right - box.left);
+    const stops = this.rows.flatMap((row, depth) => row.filter(isStop).map((box) => ({ box, depth })));
+    stops.sort((a, b) => widthOf(b.box) - widthOf(a.box));
+    const position = this.match ? stops.findIndex(({ box }) => box === this.match) + step : Math.min(step, 0);
+    const stop = stops.at(position % stops.length);
+    if (stop) this.goTo((this.match = stop.box), stop.depth);
+  }
+
+  /**
+   * @param {Box} box
+   * @param {number} depth
+   */
+  goTo(box, depth) {
+    this.cursor = { depth, x: (box.left + box.right) / 2 };
+    this.reveal(depth);
+    this.point(box);
+  }
+
   boxAtCursor() {
     const { depth, x } = this.cursor;
     return this.rows[depth]?.find((box) => box.left <= x && x < box.right) ?? null;
@@ -194,6 +270,7 @@ export class BoxCanvas {
    * @param {MouseEvent} [event]
    */
   point(box, event) {
+    this.pointed = box;
     this.outline.hidden = !box;
     this.canvas.style.cursor = box ? "pointer" : "";
     if (!box) return showTooltip(null);
@@ -211,8 +288,8 @@ export class BoxCanvas {
     if (event.key === "Enter") return box?.choose();
     if (!event.key.startsWith("Arrow")) return;
     event.preventDefault();
-    let depth = box ? this.cursor.depth : 0;
-    let next = box ?? this.rows[0]?.[0];
+    let depth = box ? this.cursor.depth : this.home;
+    let next = box ?? this.rows[depth]?.[0];
     if (box && (event.key === "ArrowLeft" || event.key === "ArrowRight")) {
       const row = this.rows[depth].filter((other) => other === box || other.label !== CROWD);
       next = row[row.indexOf(box) + (event.key === "ArrowLeft" ? -1 : 1)] ?? box;
@@ -223,9 +300,6 @@ export class BoxCanvas {
       next = touching.find(({ left, right }) => right - left === widest) ?? box;
       if (next !== box) depth = other;
     }
-    if (!next) return;
-    this.cursor = { depth, x: (next.left + next.right) / 2 };
-    this.reveal(depth);
-    this.point(next);
+    if (next) this.goTo(next, depth);
   }
 }

@@ -1,7 +1,8 @@
 // The boxes of a flame graph, found only when they are wide enough to be drawn. A whole inverted tree would have a
 // node for nearly every frame of every stack.
-import { NONE, remembering } from "./arrays.js";
-import { PAINT_GROUP } from "./shape.js";
+import { remembering } from "./arrays.js";
+import { PAINT_GROUP } from "./labels.js";
+import { findOutermost } from "./tree.js";
 
 /**
  * @typedef {import("./shape.js").Shape} Shape
@@ -14,9 +15,12 @@ import { PAINT_GROUP } from "./shape.js";
  * @property {number} label
  * @property {number} weight
  * @property {(weights: Weights) => number} share the same, of other weights
- * @property {number} node in the shape; NONE for one that stands for many
+ * @property {(weights: Weights) => number} [self] the part of that which is not in its callees
  * @property {() => Branch[]} branches callees in the order of their names; callers heaviest first
  */
+
+/** @type {(a: Branch, b: Branch) => number} */
+const byLabel = (a, b) => a.label - b.label;
 
 /**
  * @param {Shape} shape
@@ -30,9 +34,44 @@ export function calleeBranch(shape, sums, node) {
     const callees = [];
     for (let callee = node + 1; callee < end[node]; callee = end[callee])
       if (sums.total(callee)) callees.push(calleeBranch(shape, sums, callee));
-    return callees;
+    return callees.sort(byLabel);
   };
-  return { label: item[node], weight: sums.total(node), share: (other) => other.total(node), node, branches };
+  return {
+    label: item[node],
+    weight: sums.total(node),
+    share: (other) => other.total(node),
+    self: (other) => other.self(node),
+    branches,
+  };
+}
+
+/**
+ * One branch for each label among the nodes, none of which may call another.
+ * @param {Shape} shape
+ * @param {Sums} sums
+ * @param {number[]} nodes
+ * @returns {Branch[]}
+ */
+export function mergedBranches(shape, sums, nodes) {
+  const { item, end } = shape.tree;
+  /** @type {Map<number, number[]>} */
+  const parts = new Map();
+  for (const node of nodes) {
+    if (!sums.total(node)) continue;
+    if (!parts.has(item[node])) parts.set(item[node], []);
+    parts.get(item[node])?.push(node);
+  }
+  return Array.from(parts, ([label, alike]) => {
+    const share = (/** @type {Weights} */ some) => alike.reduce((sum, node) => sum + some.total(node), 0);
+    const self = (/** @type {Weights} */ some) => alike.reduce((sum, node) => sum + some.self(node), 0);
+    const branches = remembering(() => {
+      const callees = [];
+      for (const node of alike)
+        for (let callee = node + 1; callee < end[node]; callee = end[callee]) callees.push(callee);
+      return mergedBranches(shape, sums, callees);
+    });
+    return { label, weight: share(sums), share, self, branches };
+  }).sort(byLabel);
 }
 
 /**
@@ -41,9 +80,10 @@ export function calleeBranch(shape, sums, node) {
  * @param {Sums} sums
  * @param {number} root where the way ends
  * @param {number[]} places pairs of a leaf and the node that it has reached
+ * @param {keyof Weights} counted what of a leaf's weight counts
  * @returns {Branch[]}
  */
-function callerBranches(shape, sums, root, places) {
+function callerBranches(shape, sums, root, places, counted) {
   const { item, caller } = shape.tree;
   /** @type {Map<number, number[]>} */
   const parts = new Map();
@@ -57,11 +97,11 @@ function callerBranches(shape, sums, root, places) {
   return Array.from(parts, ([label, further]) => {
     const share = (/** @type {Weights} */ some) => {
       let sum = 0;
-      for (let i = 0; i < further.length; i += 2) sum += some.self(further[i]);
+      for (let i = 0; i < further.length; i += 2) sum += some[counted](further[i]);
       return sum;
     };
-    const branches = remembering(() => callerBranches(shape, sums, root, further));
-    return { label, weight: share(sums), share, node: NONE, branches };
+    const branches = remembering(() => callerBranches(shape, sums, root, further, counted));
+    return { label, weight: share(sums), share, branches };
   }).sort((a, b) => b.weight - a.weight || a.label - b.label);
 }
 
@@ -83,7 +123,22 @@ export function invertedBranch(shape, sums, root) {
       else if (sums.self(node)) places.push(node, node);
       node = isGroup ? end[node] : node + 1;
     }
-    return [...groups, ...callerBranches(shape, sums, root, places)];
+    return [...groups.sort(byLabel), ...callerBranches(shape, sums, root, places, "self")];
   };
   return { ...calleeBranch(shape, sums, root), branches: remembering(find) };
+}
+
+/**
+ * A function with its callers, and with its callees. A stack counts once, at its outermost call of the function.
+ * @param {Shape} shape
+ * @param {Sums} sums
+ * @param {number} label which must have weight
+ * @returns {Branch[]}
+ */
+export function sandwichBranches(shape, sums, label) {
+  const isWanted = shape.labels.map((_, other) => Number(other === label));
+  const nodes = findOutermost(shape.tree, isWanted).filter((node) => sums.total(node));
+  const [callees] = mergedBranches(shape, sums, nodes);
+  const places = nodes.flatMap((node) => [node, shape.tree.caller[node]]);
+  return [{ ...callees, branches: () => callerBranches(shape, sums, 0, places, "total") }, callees];
 }

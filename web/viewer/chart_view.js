@@ -1,97 +1,58 @@
 // The flame chart: one thread's stacks in the order of time.
-import { writeRange } from "./analysis.js";
-import { countBelow, greatest, NONE, remembering } from "./arrays.js";
+import { greatest } from "./arrays.js";
 import { addBox, BoxCanvas, CROWD, NARROWEST_BOX } from "./box_canvas.js";
 import { byId } from "./dom.js";
 import { asDuration, asStretch } from "./format.js";
-import { sampleIntervals, UNUSED } from "./measure.js";
-import { PAINT_GROUP } from "./shape.js";
+import { PAINT_GROUP } from "./labels.js";
+import { writeRange } from "./range.js";
+import { findSlices, stretchesOf, timeOnStack } from "./stretches.js";
 import { CanvasSurface } from "./surface.js";
 import { offerRanges, RULER_HEIGHT, TimeAxis } from "./time_axis.js";
-import { weighThreads } from "./tracks.js";
+import { busiestTasks } from "./tracks.js";
 
 /**
  * @typedef {import("./analysis.js").Scene} Scene
- * @typedef {(start: number, end: number, node: number, enters: boolean) => void} StretchVisitor
+ * @typedef {import("./tasks.js").Task} Task
  */
 
-// Samples come a little late at times, and that is no pause.
-const LATENESS = 1.5;
-
-/**
- * Visits the thread's samples or calls, in order. No two overlap.
- * @param {Scene} scene
- * @param {number} thread
- * @param {StretchVisitor} visit
- */
-function visitStretches({ profile, state, shape, selection, range }, thread, visit) {
-  const { samples, calls } = profile;
-  if (selection.measure.traced) {
-    const { item, caller } = profile.stacks;
-    for (const i of calls.byThread[thread]) {
-      if (calls.end[i] < range.from || calls.start[i] > range.to) continue;
-      const label = shape.frameLabels[item[calls.stack[i]]];
-      const merged = state.collapse === "on" && label === shape.frameLabels[item[caller[calls.stack[i]]]];
-      visit(calls.start[i], calls.end[i], shape.nodes.calls[i], calls.enters[i] === 1 && label !== NONE && !merged);
-    }
-    return;
-  }
-  const intervals = sampleIntervals(profile);
-  const positions = samples.byThread[thread];
-  const isUsed = (/** @type {number} */ at) => selection.measure.weights[samples.event[positions[at]]] !== UNUSED;
-  let at = countBelow(positions.length, (at) => samples.time[positions[at]] < range.from);
-  while (at > 0 && !isUsed(--at)) continue;
-  for (let next = at + 1; at < positions.length && samples.time[positions[at]] <= range.to; at = next++) {
-    while (next < positions.length && !isUsed(next)) next++;
-    if (!isUsed(at)) continue;
-    const start = samples.time[positions[at]];
-    const length = intervals[samples.event[positions[at]]] || samples.weight[positions[at]];
-    const following = next < positions.length ? samples.time[positions[next]] : Infinity;
-    const isExact = profile.events[samples.event[positions[at]]].kind === "off-cpu";
-    const end = following - start <= length * (isExact ? 1 : LATENESS) ? following : start + length;
-    if (end >= range.from) visit(start, end, shape.nodes.samples[positions[at]], false);
-  }
-}
+// A thread that was less busy than this share of another counts as idle.
+const IDLE_SHARE = 0.1;
 
 /**
- * Stretches within one pixel become a slice that has only the frames which they share. So a box is never drawn across
- * a moment at which its function was seen not to be on the stack.
+ * The busiest of the whole recording, so that zooming stays with one thread; but not one that was idle in the range.
  * @param {Scene} scene
- * @param {number} thread
- * @param {number} pixel its length of time
  */
-function findSlices(scene, thread, pixel) {
-  const { caller, end: ends, depth } = scene.shape.tree;
-  /** @type {{start: number, end: number, node: number, enters: boolean, deepest: number}[]} */
-  const slices = [];
-  visitStretches(scene, thread, (start, end, node, enters) => {
-    const last = slices[slices.length - 1];
-    if (!last || end - last.start > pixel) {
-      slices.push({ start, end, node, enters, deepest: depth[node] });
-      return;
-    }
-    const shared = enters ? caller[node] : node;
-    for (; shared < last.node || shared >= ends[last.node]; last.enters = false) last.node = caller[last.node];
-    last.end = end;
-    last.deepest = Math.max(last.deepest, depth[node]);
-  });
-  return slices;
+function chooseTask(scene) {
+  const { profile, selection, shape, range } = scene;
+  const isKept = (/** @type {Task} */ { threads }) => selection.keeps[threads[0]];
+  const tasks = busiestTasks(profile, selection.measure).filter(isKept);
+  const timeOf = (/** @type {Task} */ task) => timeOnStack(stretchesOf(scene, task), range, shape.tree, 0);
+  if (tasks.length && timeOf(tasks[0]) >= IDLE_SHARE * (range.to - range.from)) return tasks[0];
+  const times = tasks.map(timeOf);
+  const most = greatest(times);
+  return tasks.find((_, i) => times[i] >= IDLE_SHARE * most) ?? /** @type {Task} */ (profile.tasks.find(isKept));
 }
 
 /**
  * @param {Scene} scene
- * @param {number} thread
+ * @param {Task} task
  * @param {TimeAxis} axis
  * @param {import("./state.js").Store} store
  */
-function layOutChart(scene, thread, axis, store) {
+function layOutChart(scene, task, axis, store) {
   const { tree, labels } = scene.shape;
-  const slices = findSlices(scene, thread, axis.pixel);
-  const top = scene.state.group === "none" || scene.profile.threads[thread].nameless ? 1 : 2;
+  const { traced } = scene.selection.measure;
+  const stretches = stretchesOf(scene, task);
+  const slices = findSlices(scene, stretches, axis.pixel);
+  const top = scene.state.group === "none" || scene.profile.threads[task.threads[0]].nameless ? 1 : 2;
   /** @type {import("./box_canvas.js").Box[][]} */
   const rows = [];
-  /** @type {(label: number, start: number, end: number) => import("./box_canvas.js").Box} */
-  const boxOf = (label, start, end) => {
+  /** @type {(node: number, range: Scene["range"]) => number} */
+  const timeOf = (node, range) =>
+    traced || node === CROWD ? range.to - range.from : timeOnStack(stretches, range, tree, node);
+  /** @type {(node: number, start: number, end: number) => import("./box_canvas.js").Box} */
+  const boxOf = (node, start, end) => {
+    const label = node === CROWD ? CROWD : tree.item[node];
     const [from, to] = [Math.max(start, axis.from), Math.min(end, axis.to)];
     const isCut = start < axis.from || end > axis.to;
     const named = label >= 0 && labels[label].paint !== PAINT_GROUP;
@@ -100,7 +61,7 @@ function layOutChart(scene, thread, axis, store) {
       right: Math.max(axis.x(to), axis.x(from) + 1),
       label,
       facts: () => [
-        [isCut ? "In view" : scene.selection.measure.traced ? "Lasted" : "Sampled for", asDuration(to - from)],
+        [isCut ? "In view" : traced ? "Lasted" : "Sampled for", asDuration(timeOf(node, { from, to }))],
         ["From", asStretch(from, to)],
       ],
       choose: () =>
@@ -132,7 +93,7 @@ function layOutChart(scene, thread, axis, store) {
     if (depth >= top && now - starts[depth] < NARROWEST_BOX * axis.pixel) addCrowd(depth, starts[depth], now);
     else if (depth >= top) {
       closeCrowd(depth);
-      addBox(rows, depth - top, boxOf(tree.item[open], starts[depth], now));
+      addBox(rows, depth - top, boxOf(open, starts[depth], now));
     }
     open = tree.caller[open];
   };
@@ -154,23 +115,22 @@ function layOutChart(scene, thread, axis, store) {
  * @returns {import("./main.js").View}
  */
 export function chartView(page) {
-  const boxes = new BoxCanvas(byId("chart-boxes"));
+  const boxes = new BoxCanvas(page, byId("chart-boxes"));
   const ruler = /** @type {HTMLCanvasElement} */ (byId("chart-ruler"));
-  // Of the whole recording, so that zooming stays with one thread.
-  const wholeWeights = remembering(weighThreads);
   const axis = () => new TimeAxis(page.scene().range, boxes.width);
   offerRanges(page, byId("chart"), ruler, () => page.scene().range);
   return {
     show(scene) {
-      const all = wholeWeights(scene.profile, scene.selection.measure, null);
-      const weights = all.map((weight, thread) => (weight + 1) * scene.selection.keeps[thread]);
-      const thread = weights.indexOf(greatest(weights));
-      byId("chart-thread").textContent = scene.profile.threads[thread].labels.thread;
+      const task = chooseTask(scene);
+      byId("chart-thread").textContent = task.name;
       axis().drawRuler(new CanvasSurface(ruler, boxes.width, RULER_HEIGHT));
-      boxes.show(scene, layOutChart(scene, thread, axis(), page.store), false);
+      boxes.show(scene, layOutChart(scene, task, axis(), page.store), { upward: false, home: 0 });
       return boxes.legend();
     },
     lacks: ({ profile }) => (profile.samples.time.length + profile.calls.start.length ? "" : "no-times"),
+    pointed: () => boxes.pointedFrame(),
+    goToMatch: (step) => boxes.goToMatch(step),
+    subject: () => `The timeline of ${byId("chart-thread").textContent}`,
     drawings: [
       (surface) => {
         axis().drawRuler(surface);

@@ -1,8 +1,10 @@
-// The tabs, the toolbar, the status line and the keys. body.html says which control sets which field of the state.
-import { byId, make, swatch } from "./dom.js";
-import { asDuration, asPercentage, asStretch, asWeight, counted } from "./format.js";
+// The tabs, the toolbar and the keys. body.html says which control sets which field of the state.
+import { byId } from "./dom.js";
+import { frameActions } from "./frame_menu.js";
 import { findMeasure, usableEvents } from "./measure.js";
+import { describeFilters } from "./status.js";
 import { movedRange } from "./time_axis.js";
+import { findJudgement } from "./trust_view.js";
 
 /**
  * @typedef {import("./main.js").Page} Page
@@ -29,6 +31,50 @@ const searchBox = /** @type {HTMLInputElement} */ (byId("search"));
 const helpDialog = /** @type {HTMLDialogElement} */ (byId("help"));
 
 /**
+ * Does what a letter stands for: with the frame that is pointed at, or else with a control. Gives whether it did.
+ * @param {Page} page
+ * @param {string} key
+ */
+function useShortcut(page, key) {
+  const label = page.view().pointed?.();
+  const action = label && frameActions(page, label).find((action) => action.key === key);
+  const control = controlsFor("[aria-keyshortcuts]").find(
+    (control) => control.getAttribute("aria-keyshortcuts") === key && control.offsetParent,
+  );
+  if (action) action.run();
+  else control?.click();
+  return Boolean(action ?? control);
+}
+
+/**
+ * What else must change with a field.
+ * @param {Page} page
+ * @param {Field} field
+ * @param {string} value
+ * @returns {Partial<import("./state.js").State>}
+ */
+function consequencesOf(page, field, value) {
+  const clocks = page.profile.events.filter(({ kind }) => kind === "cpu").map(({ name }) => name);
+  const { measure } = page.scene().selection;
+  if (field === "event") return clocks.includes(value) ? {} : { clock: "cpu" };
+  if (field === "clock") return countsOtherEvents(page.profile, measure) ? { event: clocks[0] } : {};
+  // The function that is shown may be only the first of a list, which another shape would sort anew.
+  const chosen = page.store.state.function ? undefined : page.view().chosen?.();
+  const isRenaming = field === "short" || field === "lines" || field === "inlined";
+  return { ...(RESHAPING.includes(field) && { zoom: "" }), ...(isRenaming && chosen && { function: chosen.whole }) };
+}
+
+/**
+ * Whether the profile measures running time, and the measure is of something else, such as context switches.
+ * @param {Page["profile"]} profile
+ * @param {Scene["selection"]["measure"]} measure
+ */
+function countsOtherEvents(profile, { event }) {
+  const kinds = new Map(usableEvents(profile).map(({ name, kind }) => [name, kind]));
+  return kinds.get(event) === "other" && [...kinds.values()].includes("cpu");
+}
+
+/**
  * @param {Page} page
  * @param {KeyboardEvent} event
  */
@@ -39,10 +85,11 @@ function pressKey(page, event) {
   if (helpDialog.open) return;
   if (event.key === "Escape") {
     // One thing at a time, the latest kind first.
-    const fields = /** @type {Field[]} */ (["search", store.state.view === "flame" && "zoom", "time", "threads"]);
-    const field = fields.find((field) => store.state[field]);
-    if (field && (field === "search" || !typing)) store.update({ [field]: "" });
+    const removal = store.state.search ? { search: "" } : !typing && describeFilters(page.scene())[0]?.removal;
+    if (removal) store.update(removal);
     searchBox.blur();
+  } else if (event.key === "Enter" && event.target === searchBox) {
+    if (store.state.search) page.view().goToMatch?.(event.shiftKey ? -1 : 1);
   } else if (event.ctrlKey || event.metaKey ? event.key === "f" : event.key === "/" && !typing) {
     if (searchBox.checkVisibility?.() === false) return;
     searchBox.select();
@@ -50,7 +97,7 @@ function pressKey(page, event) {
   } else if (typing || event.ctrlKey || event.metaKey || event.altKey) {
     return;
   } else if (change && page.profile.hasTimes) {
-    store.adjust({ time: movedRange(page, change) });
+    store.adjust("time", movedRange(page, change));
   } else if (
     event.key.startsWith("Arrow") &&
     !(/** @type {Element} */ (event.target).closest(".table, .boxes, #trust"))
@@ -58,12 +105,8 @@ function pressKey(page, event) {
     const main = /** @type {HTMLElement | null} */ (byId(store.state.view).querySelector("[tabindex]"));
     main?.focus();
     main?.dispatchEvent(new KeyboardEvent("keydown", { key: event.key }));
-  } else {
-    const control = controlsFor("[aria-keyshortcuts]").find(
-      (control) => control.getAttribute("aria-keyshortcuts") === event.key,
-    );
-    if (!control?.offsetParent) return;
-    control.click();
+  } else if (!useShortcut(page, event.key)) {
+    return;
   }
   event.preventDefault();
 }
@@ -75,12 +118,7 @@ export function connectControls(page) {
     const field = /** @type {Field} */ (control.dataset.field);
     control.addEventListener(control instanceof HTMLSelectElement ? "change" : "click", () => {
       const value = control.value || (store.state[field] === "on" ? "off" : "on");
-      const isOther = field === "event" && !profile.events.some(({ name, kind }) => name === value && kind === "cpu");
-      store.update({
-        [field]: value,
-        ...(RESHAPING.includes(field) && { zoom: "" }),
-        ...(isOther && { clock: "cpu" }),
-      });
+      store.update({ [field]: value, ...consequencesOf(page, field, value) });
     });
   }
   for (const control of controlsFor("[data-field=clock]")) {
@@ -88,6 +126,8 @@ export function connectControls(page) {
     if (control.disabled) control.title = "Record with: perflame record --off-cpu. With --db, give --clock";
   }
   byId("clocks").hidden = profile.exact;
+  byId("headline").textContent = byId("headline").title = profile.comparison?.headline ?? "";
+  document.body.classList.toggle("comparison", Boolean(profile.comparison));
   const events = usableEvents(profile)
     .filter(({ kind }) => kind !== "off-cpu")
     .map(({ name }) => name);
@@ -100,53 +140,27 @@ export function connectControls(page) {
   const { frames } = profile;
   const useless = {
     event: names.size < 2,
-    short: frames.name.every((name, frame) => name === frames.brief[frame]),
+    short: profile.names.every(({ whole, brief }) => whole === brief),
     inlined: !frames.inlined.includes(1),
     lines: !frames.line.some(Boolean),
   };
   for (const [field, disabled] of Object.entries(useless)) controlsFor(`[data-field=${field}]`)[0].disabled = disabled;
-  searchBox.addEventListener("input", () => store.adjust({ search: searchBox.value }));
+  searchBox.addEventListener("input", () => store.adjust("search", searchBox.value));
+  searchBox.addEventListener("blur", () => store.settle());
   byId("theme").onclick = () =>
     store.update({ theme: document.documentElement.dataset.theme === "dark" ? "light" : "dark" });
   byId("open-help").onclick = () => helpDialog.showModal();
   helpDialog.onclick = () => helpDialog.close();
   byId("title").textContent = byId("title").title = profile.title;
   document.title = `${profile.title || "Profile"} – perflame`;
-  byId("trust-tab").classList.toggle("doubtful", profile.doubtful || profile.notes.some(({ warning }) => warning));
   window.addEventListener("keydown", (event) => pressKey(page, event));
 }
 
-/**
- * What narrows the view, by the field that holds it.
- * @param {Scene} scene
- */
-export function describeFilters({ profile, selection, state }) {
-  const { range, threads } = selection;
-  return Object.entries({
-    time: range ? `${asStretch(range.from, range.to)} (${asDuration(range.to - range.from)})` : "",
-    threads:
-      threads.length > 1 ? counted(threads.length, "thread") : (profile.threads[threads[0]]?.labels.thread ?? ""),
-    zoom: state.view === "flame" && state.zoom ? "zoomed" : "",
-  }).filter(([, text]) => text);
-}
-
 /** @param {Scene} scene */
-export function describeWeight({ selection, sums, count, unit }) {
-  return `${selection.measure.name}: ${asWeight(sums.all, count, unit)}`;
-}
-
-/** @param {Scene} scene */
-export function describeMatches({ matched, sums }) {
-  return matched ? `Matched: ${asPercentage(matched.total(0), sums.all)}` : "";
-}
-
-/**
- * @param {Page} page
- * @param {Scene} scene
- */
-export function showControls({ store }, scene) {
-  const { clock, event } = scene.selection.measure;
-  const state = { ...scene.state, clock, event };
+export function showControls({ profile, selection: { measure }, state: chosen }) {
+  const state = { ...chosen, clock: countsOtherEvents(profile, measure) ? "" : measure.clock, event: measure.event };
+  for (const control of controlsFor("[data-field=icicle], [data-field=inverted]"))
+    control.disabled = state.sandwich === "on";
   for (const control of controlsFor("[data-field]")) {
     const value = state[/** @type {Field} */ (control.dataset.field)];
     if (!(control instanceof HTMLSelectElement))
@@ -156,18 +170,6 @@ export function showControls({ store }, scene) {
   for (const element of controlsFor("[data-views]"))
     element.hidden = !element.dataset.views?.split(" ").includes(state.view);
   if (searchBox.value !== state.search) searchBox.value = state.search;
-  byId("matched").textContent = describeMatches(scene);
-  byId("weight").textContent = describeWeight(scene);
-  const chips = describeFilters(scene).map(([field, text]) => {
-    const chip = make("button", "chip", text);
-    chip.title = "Remove (Esc)";
-    chip.onclick = () => store.update({ [field]: "" });
-    return chip;
-  });
-  byId("filters").replaceChildren(...chips);
-}
-
-/** @param {import("./main.js").Legend} legend */
-export function showLegend(legend) {
-  byId("legend").replaceChildren(...legend.map(([text, fill]) => make("span", "", swatch(fill), text)));
+  const isDoubtful = findJudgement(profile, measure)?.doubtful || profile.notes.some(({ warning }) => warning);
+  byId("trust-tab").classList.toggle("doubtful", isDoubtful);
 }

@@ -1,4 +1,5 @@
 // What ran on each CPU, and how much of them each process used.
+import { plainName } from "../names.js";
 import { greatest, NONE, numbersBelow, positionsByKey } from "./arrays.js";
 import { byId } from "./dom.js";
 import { asAmount, asMoment, asPercentage, NANOSECONDS } from "./format.js";
@@ -13,12 +14,12 @@ import {
   timesOf,
   within,
 } from "./schedule.js";
-import { groupLabel } from "./shape.js";
 import { fit } from "./surface.js";
 import { Table, TABLE_ROW } from "./table.js";
+import { drawTable } from "./table_drawing.js";
 import { colour } from "./theme.js";
 import { drawBins } from "./time_axis.js";
-import { chooseThreads, NAME_WIDTH } from "./tracks.js";
+import { chooseThreads, nameWidth } from "./tracks.js";
 
 /**
  * @typedef {import("./main.js").Page} Page
@@ -40,7 +41,7 @@ function processColour({ rank }) {
 /**
  * @param {Profile["schedule"]} schedule
  * @param {Int32Array[]} lists
- * @param {import("./analysis.js").Range} range
+ * @param {import("./range.js").Range} range
  */
 function runningTime(schedule, lists, range) {
   let time = 0;
@@ -123,7 +124,7 @@ function drawRuns(surface, axis, profile, runs, colourOf) {
       colourOf(thread),
     );
     surface.move(-left, 0);
-    const text = right - left > 30 && fit(groupLabel(profile.threads[thread].labels.comm), right - left - 8);
+    const text = right - left > 30 && fit(plainName(profile.threads[thread].labels.comm), right - left - 8);
     if (text) surface.text(text, left + 4, RUN_HEIGHT / 2, colour("box-ink"));
   }
 }
@@ -206,17 +207,17 @@ export function cpusView(page) {
   /** @type {import("./table.js").Column<{time: number}>[]} */
   const figures = [
     { title: "Usage", width: 68, style: "number", text: ({ time }) => asPercentage(time, length()) },
-    { title: "Running", width: 80, style: "number", text: ({ time }) => asAmount(time, NANOSECONDS) },
+    { title: "Running", width: 80, needs: 600, style: "number", text: ({ time }) => asAmount(time, NANOSECONDS) },
   ];
   /** @type {Table<CpuRow>} */
   const cpuTable = new Table(page, byId("cpu-list"), {
-    columns: [{ title: "CPU", width: NAME_WIDTH, text: ({ cpu }) => `CPU ${cpu}` }, ...figures],
+    columns: [{ title: "CPU", width: nameWidth, text: ({ cpu }) => `CPU ${cpu}` }, ...figures],
     lane: cpuLane(page, processes.ofThread),
     whenEmpty: "The recording does not say which CPU ran what. Record with --sample-cpu.",
   });
   /** @type {Table<ProcessRow>} */
   const usageTable = new Table(page, byId("usage-list"), {
-    columns: [{ title: "Process", width: NAME_WIDTH, text: ({ name }) => name, swatch: processColour }, ...figures],
+    columns: [{ title: "Process", width: nameWidth, text: ({ name }) => name, swatch: processColour }, ...figures],
     lane: usageLane(page),
     choose: ({ threads }, adding) => chooseThreads(page, threads, adding),
     whenEmpty: "None of these threads ran in this range.",
@@ -236,8 +237,8 @@ export function cpusView(page) {
       ].filter((_, i) => cpus.some(({ lists }) => lists[INTERRUPT + i].length));
       return [["idle, or not recorded", colour("paper")], ...interrupts];
     },
-    laneStart: cpuTable.laneStart(),
+    laneStart: () => cpuTable.laneStart(),
     lacks: () => (schedule.start.length ? "" : "no-schedule"),
-    drawings: [cpuTable, usageTable].map((table) => (surface) => table.draw(surface)),
+    drawings: [cpuTable, usageTable].map((table) => (surface) => drawTable(table, surface)),
   };
 }

@@ -1,156 +1,116 @@
-// The flame graph: upright or as an icicle, from the roots or from the leaves.
-import { NONE, remembering } from "./arrays.js";
-import { addBox, BoxCanvas, CROWD, NARROWEST_BOX } from "./box_canvas.js";
-import { calleeBranch, invertedBranch } from "./branches.js";
+// The flame graph: upright or as an icicle, from the roots or from the leaves, or around one function as a sandwich.
+import { greatest } from "./arrays.js";
+import { BoxCanvas } from "./box_canvas.js";
+import { sandwichBranches } from "./branches.js";
+import { changeLegend } from "./comparison.js";
 import { byId } from "./dom.js";
-import { asPercentage, asWeight, counted } from "./format.js";
-import { PAINT_GROUP } from "./shape.js";
+import { layOutFlame } from "./flame_layout.js";
+import { allFunctions, findChosen } from "./functions.js";
+import { PAINT_GROUP } from "./labels.js";
+import { colour } from "./theme.js";
+import { findZoomed, writeZoom } from "./zoom.js";
 
 /**
  * @typedef {import("./analysis.js").Scene} Scene
- * @typedef {import("./branches.js").Branch} Branch
- * @typedef {{branch: Branch, below: Path | null, depth: number}} Path
+ * @typedef {import("./box_canvas.js").Box} Box
+ * @typedef {import("./flame_layout.js").Path} Path
+ * @typedef {import("./state.js").Store} Store
  */
 
 // After a zoom, so that there is room for the callees.
 const CALLERS_IN_SIGHT = 4;
-const CAPTIONED_WIDTH = 140;
-
-/** A link names the zoomed box by a hash of each name on the way to it. @param {import("./shape.js").Label} label */
-function stepName(label) {
-  return (label.hash % 36 ** 5).toString(36);
-}
-
-/**
- * As far as the selected samples go.
- * @param {Scene} scene
- * @param {Branch} root
- */
-function findZoomed({ state, shape }, root) {
-  /** @type {Path} */
-  let path = { branch: root, below: null, depth: 0 };
-  for (const step of state.zoom.split(".")) {
-    const branch = path.branch.branches().find(({ label }) => stepName(shape.labels[label]) === step);
-    if (!branch) break;
-    path = { branch, below: path, depth: path.depth + 1 };
-  }
-  return path;
-}
 
 /**
  * @param {Scene} scene
  * @param {Path} path
- * @returns {Partial<import("./state.js").State>}
  */
-function zoomedTo({ shape }, path) {
-  const steps = [];
-  for (let step = path; step.below; step = step.below) steps.push(stepName(shape.labels[step.branch.label]));
-  const label = shape.labels[path.branch.label];
-  return { zoom: steps.reverse().join("."), ...(label && label.paint !== PAINT_GROUP && { function: label.whole }) };
+function functionAt({ shape }, { branch }) {
+  const label = shape.labels[branch.label];
+  return label && label.paint !== PAINT_GROUP ? { function: label.whole } : {};
 }
 
 /**
+ * Callers above the function and callees below it.
  * @param {Scene} scene
- * @param {Path} zoomed
+ * @param {number} label
  * @param {number} width
- * @param {import("./state.js").Store} store
+ * @param {Store} store
  */
-function layOutFlame(scene, zoomed, width, store) {
-  /** @param {Branch["share"]} share */
-  const figures = (share) => {
-    const weight = share(scene.sums);
-    return `${asPercentage(weight, scene.sums.all)} (${asWeight(weight, share(scene.counts()), scene.unit)})`;
-  };
-  /** @type {(path: Path, left: number, right: number) => import("./box_canvas.js").Box} */
-  const boxOf = (path, left, right) => ({
-    left,
-    right,
-    label: path.branch.label,
-    faint: path.depth < zoomed.depth,
-    matched: () => {
-      const { node, share, weight } = path.branch;
-      return !scene.matched || (scene.state.inverted === "off" && scene.matches?.stacks[node])
-        ? 0
-        : share(scene.matched) / weight;
-    },
-    choose: () => store.update(zoomedTo(scene, path)),
-    facts() {
-      const { weight, share, node } = path.branch;
-      /** @type {[string, string][]} */
-      const facts = [["Total", figures(share)]];
-      if (node !== NONE && scene.sums.self(node)) facts.push(["Self", figures((sums) => sums.self(node))]);
-      if (zoomed.depth && path.depth > zoomed.depth)
-        facts.push(["Of the zoom", asPercentage(weight, zoomed.branch.weight)]);
-      if (scene.matched && share(scene.matched))
-        facts.push(["Matched", asPercentage(share(scene.matched), scene.sums.all)]);
-      return facts;
-    },
-  });
-  /** @type {import("./box_canvas.js").Box[][]} */
-  const rows = [];
-  for (let path = zoomed.below; path; path = path.below) addBox(rows, path.depth, boxOf(path, 0, width));
-  const scale = width / zoomed.branch.weight;
-  // Row by row, so that each is filled from left to right.
-  const pending = [{ path: zoomed, left: 0 }];
-  addBox(rows, zoomed.depth, boxOf(zoomed, 0, width));
-  for (const { path, left } of pending) {
-    const depth = path.depth + 1;
-    /** @type {Branch[]} */
-    const crowd = [];
-    let x = left;
-    for (const branch of path.branch.branches()) {
-      if (branch.weight * scale < NARROWEST_BOX) {
-        crowd.push(branch);
-        continue;
-      }
-      const callee = { branch, below: path, depth };
-      pending.push({ path: callee, left: x });
-      addBox(rows, depth, boxOf(callee, x, (x += branch.weight * scale)));
-    }
-    /** @type {Branch["share"]} */
-    const share = (sums) => crowd.reduce((sum, branch) => sum + branch.share(sums), 0);
-    const room = share(scene.sums) * scale;
-    if (room < 1) continue;
-    const box = boxOf(path, x, x + room);
-    addBox(rows, depth, {
-      ...box,
-      label: CROWD,
-      caption: room > CAPTIONED_WIDTH ? counted(crowd.length, "narrow frame") : "",
-      // Where no zoom would widen them, the table has them.
-      choose: path === zoomed ? () => store.update({ view: "functions" }) : box.choose,
-      matched: () => (scene.matched ? share(scene.matched) / share(scene.sums) : 0),
-      facts: () => [["Total", figures(share)]],
-    });
-  }
-  return rows;
+function layOutSandwich(scene, label, width, store) {
+  const [callers, callees] = sandwichBranches(scene.shape, scene.sums, label).map((branch) =>
+    layOutFlame(scene, { branch, below: null, depth: 0 }, width, {
+      choose: (path) => store.update(functionAt(scene, path)),
+      showTable: () => store.update({ view: "functions" }),
+      isOfStacks: false,
+    }),
+  );
+  callees[0][0].fill ??= () => colour("centre");
+  return { rows: [...callers.slice(1).reverse(), ...callees], home: callers.length - 1 };
+}
+
+/**
+ * The last row that has most of the greatest change, as in the SVG.
+ * @param {Box[][]} rows
+ */
+function findMainChange(rows) {
+  const sizes = rows.map((row) =>
+    row.reduce((most, { change }) => Math.max(most, change?.isReal ? Math.abs(change.size) : 0), 0),
+  );
+  const most = greatest(sizes);
+  return Math.max(
+    0,
+    sizes.findLastIndex((size) => size > most / 2),
+  );
 }
 
 /**
  * @param {import("./main.js").Page} page
  * @returns {import("./main.js").View}
  */
-export function flameView({ store }) {
-  const boxes = new BoxCanvas(byId("flame-boxes"));
-  const rootOf = remembering(
-    /** @type {(make: typeof calleeBranch, shape: Scene["shape"], sums: Scene["sums"]) => Branch} */
-    (make, shape, sums) => make(shape, sums, 0),
-  );
-  let lastZoom = "";
+export function flameView(page) {
+  const { store } = page;
+  const boxes = new BoxCanvas(page, byId("flame-boxes"));
+  /** @type {import("./labels.js").Label | undefined} */
+  let centre;
+  /** What the scrolling was last set for. @type {string | null} */
+  let placedFor = null;
+  const hasMoved = (/** @type {string} */ place) => placedFor !== (placedFor = place);
+
+  /** @type {(scene: Scene, row: import("./functions.js").FunctionRow) => void} */
+  const showSandwich = (scene, { number, label }) => {
+    const { rows, home } = layOutSandwich(scene, number, boxes.width, store);
+    boxes.show(scene, rows, { upward: false, home });
+    if (hasMoved(`sandwich ${label.whole}`)) boxes.centre(home);
+  };
+  /** @type {(scene: Scene, isOfStacks: boolean) => void} */
+  const showGraph = (scene, isOfStacks) => {
+    const zoomed = findZoomed(scene);
+    const rows = layOutFlame(scene, zoomed, boxes.width, {
+      choose: (path) => store.update({ zoom: writeZoom(scene, path), ...functionAt(scene, path) }),
+      showTable: () => store.update({ view: "functions" }),
+      isOfStacks,
+    });
+    boxes.show(scene, rows, { upward: scene.state.icicle === "off", home: 0 });
+    if (!hasMoved(`zoom ${writeZoom(scene, zoomed)} ${scene.state.focus}`)) return;
+    if (scene.comparison && !zoomed.depth) boxes.centre(findMainChange(rows));
+    else boxes.scrollPast(zoomed.depth - CALLERS_IN_SIGHT);
+  };
   return {
     show(scene) {
-      const { state, shape, sums } = scene;
-      const zoomed = findZoomed(scene, rootOf(state.inverted === "on" ? invertedBranch : calleeBranch, shape, sums));
-      const rows = layOutFlame(scene, zoomed, boxes.width, store);
-      boxes.show(
-        scene,
-        rows,
-        state.icicle === "off",
-        state.zoom === lastZoom ? undefined : zoomed.depth - CALLERS_IN_SIGHT,
-      );
-      lastZoom = state.zoom;
-      return boxes.legend();
+      const { state, comparison } = scene;
+      const chosen = state.sandwich === "on" ? findChosen(scene, allFunctions(scene)) : undefined;
+      const isOfStacks = !chosen && state.inverted === "off";
+      centre = chosen?.label;
+      if (chosen) showSandwich(scene, chosen);
+      else showGraph(scene, isOfStacks);
+      if (comparison) return changeLegend(isOfStacks && comparison.changed.stacks !== null);
+      return [...(chosen ? [["chosen", colour("centre")]] : []), ...boxes.legend()];
     },
     lacks: ({ sums }) => (sums.all ? "" : "no-samples"),
+    chosen: () => centre,
+    pointed: () => boxes.pointedFrame(),
+    goToMatch: (step) => boxes.goToMatch(step),
+    subject: () => (centre ? `Callers above and callees below ${centre.whole}` : ""),
     drawings: [(surface) => boxes.draw(surface)],
   };
 }

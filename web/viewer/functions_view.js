@@ -1,50 +1,37 @@
 // The table of functions, and the callers, callees and lines of the chosen one.
-import { greatest, NONE, numbersBelow, remembering } from "./arrays.js";
+import { baseName, plainName } from "../names.js";
+import { greatest, NONE, remembering } from "./arrays.js";
 import { byId } from "./dom.js";
 import { asAmount, asPercentage } from "./format.js";
+import { allFunctions, findChosen, rankLabels } from "./functions.js";
 import { addSourceText, findHotLines } from "./hot_lines.js";
-import { PAINT_GROUP } from "./shape.js";
 import { Table } from "./table.js";
+import { drawTable } from "./table_drawing.js";
 import { labelColour } from "./theme.js";
 
 /**
- * @typedef {import("./analysis.js").Scene} Scene
  * @typedef {import("./main.js").Page} Page
  * @typedef {import("./hot_lines.js").LineRow} LineRow
- * @typedef {{number: number, label: import("./shape.js").Label, self: number, total: number}} FunctionRow
+ * @typedef {import("./functions.js").FunctionRow} FunctionRow
+ * @typedef {import("./table.js").Column<FunctionRow>} FunctionColumn
  */
 
 /**
- * The labels that have weight, heaviest first.
- * @param {Scene["shape"]} shape
- * @param {Scene["sums"]} sums
- * @param {(node: number) => number} labelOf
- * @returns {FunctionRow[]}
+ * @typedef {object} FigureOptions
+ * @property {string} title
+ * @property {"self" | "total"} part
+ * @property {() => number} whole
+ * @property {number} needs the width of the table from which on all columns are shown
+ * @property {boolean} [isFunction] the rows are whole functions, and not calls of one by another
  */
-function rankLabels({ labels }, sums, labelOf) {
-  const { self, total } = sums.tally(labels.length, labelOf);
-  return numbersBelow(labels.length)
-    .filter((number) => total[number])
-    .sort((a, b) => total[b] - total[a])
-    .map((number) => ({ number, label: labels[number], self: self[number], total: total[number] }));
-}
-
-const rankFunctions = remembering((/** @type {Scene["shape"]} */ shape, /** @type {Scene["sums"]} */ sums) =>
-  rankLabels(shape, sums, (node) => shape.tree.item[node])
-    .filter(({ label }) => label.paint !== PAINT_GROUP && label.whole !== "[truncated]")
-    .sort((a, b) => b.self - a.self),
-);
 
 /**
  * A share with its bar, and the weight itself.
- * @template Row
  * @param {Page} page
- * @param {string} title
- * @param {(row: Row) => number} weight
- * @param {() => number} whole
- * @returns {import("./table.js").Column<Row>[]}
+ * @param {FigureOptions} options
+ * @returns {FunctionColumn[]}
  */
-function weightColumns(page, title, weight, whole) {
+function weightColumns(page, { title, part, whole, needs }) {
   const asText = (/** @type {number} */ amount) => asAmount(amount, page.scene().unit);
   const width = () => Math.max(72, 18 + 8 * asText(page.scene().sums.all).length);
   return [
@@ -52,19 +39,61 @@ function weightColumns(page, title, weight, whole) {
       title,
       width: 66,
       style: "number",
-      text: (row) => asPercentage(weight(row), whole()),
-      bar: (row) => weight(row) / whole(),
+      text: (row) => asPercentage(row[part], whole()),
+      bar: (row) => row[part] / whole(),
+      key: (row) => row[part],
     },
-    { title: "", width, style: "number", text: (row) => asText(weight(row)) },
+    { title: "", width, needs, style: "number", text: (row) => asText(row[part]) },
   ];
 }
 
-/** @type {import("./table.js").Column<FunctionRow>} */
+/**
+ * The change, with a mark if it exceeds the noise, and the two sides.
+ * @param {Page} page
+ * @param {FigureOptions} options
+ * @returns {FunctionColumn[]}
+ */
+function changeColumns(page, { title, part, needs, isFunction }) {
+  const comparison = () => /** @type {import("./comparison.js").Comparison} */ (page.scene().comparison);
+  /** @param {FunctionRow} row */
+  const judge = (row) => comparison().judge(row.sides[part], row.label, isFunction ? "functions" : null);
+  /** @type {FunctionColumn[]} */
+  const sides = ["before", "after"].map((name, side) => ({
+    title: name,
+    width: comparison().absolute ? 72 : 58,
+    needs: needs + (part === "total" && isFunction ? 160 : 0),
+    style: "number",
+    text: (row) => comparison().spellSide(judge(row), side),
+  }));
+  return [
+    {
+      title: `${isFunction ? title : "Total"} ±`,
+      width: comparison().absolute ? 88 : 70,
+      style: "number",
+      text: (row) => `${judge(row).isReal ? "* " : ""}${comparison().spellChange(judge(row))}`,
+      key: (row) => Math.abs(judge(row).size),
+    },
+    ...sides,
+  ];
+}
+
+/** @type {FunctionColumn} */
 const NAME_COLUMN = {
   title: "Function",
   text: ({ label }) => label.whole,
   name: ({ label }) => label,
   swatch: ({ label }) => labelColour(label),
+  key: ({ label }) => label.whole,
+};
+
+/** @type {FunctionColumn} */
+const MODULE_COLUMN = {
+  title: "Module",
+  width: 124,
+  needs: 740,
+  style: "remark",
+  text: ({ label }) => label.module,
+  key: ({ label }) => label.module,
 };
 
 /**
@@ -75,12 +104,12 @@ function lineTable(page, whole) {
   /** @type {(title: string, part: "self" | "total") => import("./table.js").Column<LineRow>} */
   const share = (title, part) => ({
     title,
-    width: 66,
+    width: 60,
     style: "number",
     text: (row) => (row[part] ? asPercentage(row[part], page.scene().sums.all) : ""),
     bar: (row) => row[part] / whole(),
   });
-  const hasText = (/** @type {LineRow} */ row) => row.text || !row.total;
+  const text = (/** @type {LineRow} */ row) => (row.text || !row.total ? row.text : row.file);
   return new Table(page, byId("lines"), {
     columns: [
       share("Self", "self"),
@@ -89,12 +118,31 @@ function lineTable(page, whole) {
       {
         title: page.profile.sources ? "Source" : "File (--source would embed its text)",
         style: page.profile.sources ? "code" : undefined,
-        text: (row) => (hasText(row) ? row.text : row.file),
+        text,
+        name: (row) => (text(row) === row.file ? plainName(row.file, baseName(row.file)) : null),
       },
     ],
     isRemark: (row) => !row.line,
     whenEmpty: "No lines are known. They come from debug info: build with -g.",
   });
+}
+
+/**
+ * @param {import("./analysis.js").Scene} scene
+ * @param {number} label
+ */
+function findDetails(scene, label) {
+  const { item, caller } = scene.shape.tree;
+  const { sources } = scene.profile;
+  const hot = scene.comparison ? [] : findHotLines(scene, label);
+  const changed = sources?.filter(({ file, changed }) => changed && hot.some((row) => row.file === file)) ?? [];
+  const files = changed.map(({ file }) => baseName(file)).join(", ");
+  return {
+    callers: rankLabels(scene, (node) => (item[node] === label ? item[caller[node]] : NONE)),
+    callees: rankLabels(scene, (node) => (item[caller[node]] === label ? item[node] : NONE)),
+    lines: sources ? addSourceText(hot, sources) : hot,
+    warning: files && `Changed since the recording, so figures may stand beside other text: ${files}`,
+  };
 }
 
 /**
@@ -106,76 +154,73 @@ export function functionsView(page) {
   let chosen;
   const all = () => page.scene().sums.all;
   const ofChosen = () => chosen?.total ?? 0;
-  /** @param {FunctionRow} row */
-  const choose = ({ label }) => page.store.update({ function: label.whole });
-  /** @type {(title: string, part: "self" | "total") => import("./table.js").Column<FunctionRow>[]} */
-  const sortable = (title, part) => {
-    const [share, amount] = weightColumns(page, title, (/** @type {FunctionRow} */ row) => row[part], all);
-    return [{ ...share, key: (row) => row[part] }, amount];
-  };
+  const figures = page.profile.comparison ? changeColumns : weightColumns;
+  /** @param {FunctionRow} row a caller or callee may be one that the search has removed */
+  const choose = ({ label, number }) =>
+    page.store.update({ function: label.whole, ...(page.scene().matches?.labels[number] === 0 && { search: "" }) });
+  const frameOf = (/** @type {FunctionRow} */ row) => row.label;
   const functions = new Table(page, byId("function-list"), {
     columns: [
-      ...sortable("Self", "self"),
-      ...sortable("Total", "total"),
-      { ...NAME_COLUMN, key: ({ label }) => label.whole },
-      {
-        title: "Module",
-        width: 124,
-        style: "remark",
-        text: ({ label }) => label.module,
-        key: ({ label }) => label.module,
-      },
+      ...figures(page, { title: "Self", part: "self", whole: all, needs: 580, isFunction: true }),
+      ...figures(page, { title: "Total", part: "total", whole: all, needs: 580, isFunction: true }),
+      NAME_COLUMN,
+      { ...MODULE_COLUMN, ...(page.profile.comparison && { needs: 900 }) },
     ],
     sortField: "sort",
     isChosen: (row) => row === chosen,
     choose,
+    frameOf,
     whenEmpty: "No function matches the search.",
   });
   const [callers, callees] = ["Callers", "Callees"].map((title) => {
-    const weights = weightColumns(page, "Share", (/** @type {FunctionRow} */ row) => row.total, ofChosen);
-    const columns = [...weights, { ...NAME_COLUMN, title }];
-    return new Table(page, byId(title.toLowerCase()), { columns, choose, whenEmpty: "None." });
+    const weights = figures(page, { title: "Share", part: "total", whole: ofChosen, needs: 440 });
+    const columns = [...weights, { ...NAME_COLUMN, title }].map((column) => ({ ...column, key: undefined }));
+    return new Table(page, byId(title.toLowerCase()), { columns, choose, frameOf, whenEmpty: "None." });
   });
   const lines = lineTable(page, ofChosen);
+  byId("lines").hidden = Boolean(page.profile.comparison);
 
-  const showChosen = remembering((/** @type {FunctionRow | undefined} */ row) => {
-    const scene = page.scene();
-    const { shape, sums } = scene;
-    const { item, caller } = shape.tree;
-    const number = row?.number ?? NaN;
-    const hot = findHotLines(scene, number);
-    functions.reveal(row ? functions.rows.indexOf(row) : 0, 3);
-    return {
-      callers: rankLabels(shape, sums, (node) => (item[node] === number ? item[caller[node]] : NONE)).filter(
-        ({ label }) => label.paint !== PAINT_GROUP,
-      ),
-      callees: rankLabels(shape, sums, (node) => (item[caller[node]] === number ? item[node] : NONE)),
-      lines: scene.profile.sources ? addSourceText(hot, scene.profile.sources) : hot,
-    };
-  });
-  /** @type {unknown} */
-  let lastDetails = null;
+  const detailsOf = remembering((/** @type {FunctionRow | undefined} */ row) =>
+    findDetails(page.scene(), row?.number ?? NaN),
+  );
+  let last = { details: {}, sort: page.store.state.sort, search: page.store.state.search };
   return {
-    show({ shape, sums, matches, state }) {
-      const rows = rankFunctions(shape, sums);
-      chosen = rows.find(({ label }) => label.whole === state.function);
-      const listed = matches ? rows.filter(({ number }) => matches.labels[number]) : rows;
-      chosen ??= listed[0];
-      functions.show(listed);
-      const details = showChosen(chosen);
+    show(scene) {
+      const { matches, state, comparison } = scene;
+      const listed = allFunctions(scene).filter(({ number }) => !matches || matches.labels[number]);
+      chosen = findChosen(scene, listed);
+      const details = detailsOf(chosen);
       byId("chosen").textContent = chosen?.label.whole ?? "";
+      byId("changed").textContent = details.warning;
+      functions.show(listed);
       callers.show(details.callers);
       callees.show(details.callees);
       lines.show(details.lines);
-      if (details !== lastDetails) {
+      if (state.sort !== last.sort || state.search !== last.search) functions.reveal(0);
+      else if (details !== last.details && chosen && state.function)
+        functions.reveal(functions.rows.indexOf(chosen), 3);
+      if (details !== last.details) {
         const weights = details.lines.map((row) => row.total);
         lines.reveal(weights.indexOf(greatest(weights)), 4);
         for (const table of [callers, callees]) table.reveal(0);
       }
-      lastDetails = details;
-      return [];
+      last = { details, sort: state.sort, search: state.search };
+      if (!comparison) return [];
+      return [[comparison.changed.functions ? "* beyond the noise" : "not tested for noise", ""]];
     },
     lacks: ({ sums }) => (sums.all ? "" : "no-samples"),
-    drawings: [callers, callees, lines, functions].map((table) => (surface) => table.draw(surface)),
+    chosen: () => chosen?.label,
+    pointed: () => [functions, callers, callees].map((table) => table.pointedFrame()).find(Boolean) ?? chosen?.label,
+    goToMatch(step) {
+      const { rows } = functions;
+      const position =
+        chosen?.label.whole === page.store.state.function ? rows.indexOf(chosen) + step : Math.min(step, 0);
+      const row = rows.at(position % rows.length);
+      if (row) choose(row);
+    },
+    subject: () => (chosen ? `Callers and callees of ${chosen.label.whole}` : ""),
+    drawings: [callers, callees, ...(page.profile.comparison ? [] : [lines]), functions].map(
+      (table) => (surface) => drawTable(table, surface),
+    ),
   };
 }

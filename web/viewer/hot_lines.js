@@ -12,7 +12,7 @@ import { weigh } from "./weights.js";
  * @property {number} total
  */
 
-// src/export/sources.c embeds as many.
+// src/render/sources.c embeds as many.
 const CONTEXT_LINES = 4;
 
 /**
@@ -22,7 +22,7 @@ const CONTEXT_LINES = 4;
  * @returns {LineRow[]}
  */
 export function findHotLines({ profile, shape, selection }, label) {
-  const { frames, stacks, strings, totals, samples, calls } = profile;
+  const { frames, stacks, strings } = profile;
   /** @type {Map<string, LineRow & {number: number}>} */
   const lines = new Map();
   const frameRows = shape.frameLabels.map((own, frame) => {
@@ -33,9 +33,11 @@ export function findHotLines({ profile, shape, selection }, label) {
     return row.number;
   });
   if (!lines.size) return [];
-  const places = { totals: totals.stack, samples: samples.stack, calls: calls.stack };
+  /** @type {(list: "totals" | "samples" | "calls") => Int32Array} */
+  const inFocus = (list) => profile[list].stack.map((stack, i) => (shape.nodes[list][i] === NONE ? NONE : stack));
+  const places = { totals: inFocus("totals"), samples: inFocus("samples"), calls: inFocus("calls") };
   const { weights } = weigh(profile, selection, places, stacks.item.length);
-  // Inlined frames that are left out give their weight to the line that calls them.
+  // Frames that are left out give their weight to the line that calls them.
   for (let node = stacks.item.length - 1; node > 0; node--) {
     if (shape.frameLabels[stacks.item[node]] !== NONE) continue;
     weights[stacks.caller[node]] += weights[node];

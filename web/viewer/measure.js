@@ -16,6 +16,7 @@ export const OWN_WEIGHT = 0;
  * @property {string} name
  * @property {string} unit
  * @property {Float64Array} weights by event: UNUSED, OWN_WEIGHT, or what each of its samples weighs
+ * @property {Uint8Array} stretches by event: whether its samples are times off the CPU, which a range cuts
  * @property {boolean} traced its times are those of a hardware trace's calls
  */
 
@@ -40,16 +41,21 @@ function combine(profile, clock, events) {
     weights: Float64Array.from(profile.events, (event) =>
       !events.includes(event) ? UNUSED : converts(event) ? Math.floor(1e9 / event.frequency) : OWN_WEIGHT,
     ),
+    stretches: Uint8Array.from(profile.events, (event) =>
+      Number(events.includes(event) && event.kind === "off-cpu" && event.unit === NANOSECONDS),
+    ),
     traced: profile.calls.start.length > 0 && events.some((event) => !event.timedCount),
   };
 }
 
 /**
- * Of an event that is not shown at first, the page has timed samples or nothing.
+ * Of an event that is not shown at first, the page has timed samples or nothing. Beside waits, a clock that has no
+ * samples still says something: that nothing ran.
  * @param {Profile} profile
  */
-export function usableEvents(profile) {
-  return profile.events.filter((event) => event.shown || event.timedCount);
+export function usableEvents({ events }) {
+  const hasWaits = events.some(({ kind, timedCount }) => kind === "off-cpu" && timedCount);
+  return events.filter(({ shown, timedCount, kind }) => shown || timedCount || (hasWaits && kind === "cpu"));
 }
 
 /**
@@ -63,14 +69,21 @@ export function findMeasure(profile, clock, name) {
   const events = usableEvents(profile);
   const away = events.filter((event) => event.kind === "off-cpu");
   const others = events.filter((event) => event.kind !== "off-cpu");
-  const shown = others.filter((event) => event.shown);
+  const clockEvent = others.find((event) => event.kind === "cpu");
+  // Where nothing ran, the command line falls back on the next event that has samples, such as context switches.
+  const isIdle = !profile.namesEvent && clockEvent?.timedCount === 0 && !clockEvent.shown;
+  const shown = isIdle ? [clockEvent] : others.filter((event) => event.shown);
   const shownAway = away.filter((event) => event.shown);
   const named = others.filter((event) => event.name === name);
-  const chosen = named.length ? named : shown.length ? shown : others.filter((event) => event.name === others[0].name);
+  const chosen = named.length
+    ? named
+    : shown.length
+      ? shown
+      : others.filter((event) => event.name === (clockEvent ?? others[0]).name);
   const offCpu = shownAway.length ? shownAway : away.slice(0, 1);
-  const usual = !shownAway.length ? "cpu" : shown.length ? "wall" : "off-cpu";
-  if (!clock && !name) return combine(profile, usual, [...shown, ...shownAway]);
-  clock ||= usual;
+  const usual = shownAway.length ? (others.some((event) => event.shown) ? "wall" : "off-cpu") : isIdle ? "wall" : "cpu";
+  if (!clock && !name && !isIdle) return combine(profile, usual, [...shown, ...shownAway]);
+  clock ||= named[0]?.kind === "other" ? "cpu" : usual;
   if (clock !== "wall") return combine(profile, clock, clock === "cpu" ? chosen : offCpu);
   const first = [...chosen, ...others].find((event) => event.kind === "cpu");
   const running = others.filter((event) => event.name === first?.name);

@@ -1,6 +1,9 @@
-// Unpacking the profile that src/export/viewer/ has put into the page. Times are nanoseconds from its start.
+// Unpacking the profile that src/render/viewer/ has put into the page. Times are nanoseconds from its start.
+import { readName } from "../names.js";
 import { clamp, greatest, least, NONE, positionsByKey } from "./arrays.js";
 import { markCounted, splitCalls } from "./calls.js";
+import { NANOSECONDS } from "./format.js";
+import { findTasks } from "./tasks.js";
 import { makeTree } from "./tree.js";
 
 /**
@@ -31,7 +34,6 @@ import { makeTree } from "./tree.js";
 /**
  * @typedef {object} Header
  * @property {string} title
- * @property {string} summary
  * @property {string} host
  * @property {number} date in milliseconds since 1970, or 0
  * @property {number} startSeconds on the recording's clock
@@ -41,12 +43,14 @@ import { makeTree } from "./tree.js";
  * @property {string} grouping
  * @property {string} groupKey of the stored label whose values stand for the threads' names, or ""
  * @property {boolean} lines whether labels have them at first
- * @property {boolean} doubtful
+ * @property {boolean} namesEvent the command line has chosen the event that is shown
  * @property {boolean} abridged some of its timeline was too much for a page
  * @property {{warning: boolean, text: string}[]} notes
  * @property {Thread[]} threads
  * @property {ProfileEvent[]} events
  * @property {Source[]} [sources]
+ * @property {import("./trust_view.js").Judgement[]} judgements first that of the shown events; none in a comparison
+ * @property {import("./comparison.js").ComparisonHeader} [comparison] its sides are the events 0 and 1
  */
 
 /**
@@ -71,34 +75,39 @@ class ColumnReader {
     return JSON.parse(text);
   }
 
-  beginTable() {
-    this.count = this.fill(new Float64Array(1), 0)[0];
+  number() {
+    const { bytes } = this;
+    let value = 0;
+    let scale = 1;
+    for (; bytes[this.position] > 127; scale *= 128) value += (bytes[this.position++] - 128) * scale;
+    return value + bytes[this.position++] * scale;
   }
 
-  /**
-   * @template {Int32Array | Float64Array} Column
-   * @param {Column} column
-   * @param {number} bias
-   */
-  fill(column, bias) {
+  beginTable() {
+    this.count = this.number();
+  }
+
+  /** These fit 32 bits, and shifts read them faster than number() would. */
+  indexes() {
+    const column = new Int32Array(this.count);
+    if (!this.count || !this.number()) return column.fill(this.count && this.number() + NONE);
     const { bytes } = this;
     let { position } = this;
     for (let i = 0; i < column.length; i++) {
-      let value = bias;
-      let scale = 1;
-      for (; bytes[position] > 127; scale *= 128) value += (bytes[position++] - 128) * scale;
-      column[i] = value + bytes[position++] * scale;
+      let value = 0;
+      let shift = 0;
+      for (; bytes[position] > 127; shift += 7) value |= (bytes[position++] & 127) << shift;
+      column[i] = (value | (bytes[position++] << shift)) + NONE;
     }
     this.position = position;
     return column;
   }
 
-  indexes() {
-    return this.fill(new Int32Array(this.count), NONE);
-  }
-
   numbers() {
-    return this.fill(new Float64Array(this.count), 0);
+    const column = new Float64Array(this.count);
+    if (!this.count || !this.number()) return column.fill(this.count && this.number());
+    for (let i = 0; i < column.length; i++) column[i] = this.number();
+    return column;
   }
 
   /** Each is stored as the step from the one before. */
@@ -120,15 +129,16 @@ function decodeBase64(base64) {
 
 /** @param {string} base64 */
 async function inflate(base64) {
-  const stream = new Blob([decodeBase64(base64)]).stream().pipeThrough(new DecompressionStream("gzip"));
+  // A Blob would first be copied to another process.
+  const stream = new Response(decodeBase64(base64)).body?.pipeThrough(new DecompressionStream("gzip"));
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
 /** @param {ColumnReader} reader */
 function readFrames(reader) {
   reader.beginTable();
-  const [name, brief, own, module, file, line, paint, inlined] = Array.from({ length: 8 }, () => reader.indexes());
-  return { name, brief, own, module, file, line, paint, inlined };
+  const [name, module, file, line, paint, inlined] = Array.from({ length: 6 }, () => reader.indexes());
+  return { name, module, file, line, paint, inlined };
 }
 
 /** @param {ColumnReader} reader */
@@ -150,8 +160,6 @@ export async function unpackProfile(base64) {
   const reader = new ColumnReader(await inflate(base64));
   /** @type {Header} */
   const header = reader.json();
-  /** @type {import("./trust_view.js").Diagnosis} */
-  const diagnosis = reader.json();
   const beginThreads = () => {
     reader.beginTable();
     const thread = reader.indexes();
@@ -171,14 +179,23 @@ export async function unpackProfile(base64) {
     waker: reader.indexes(),
     name: reader.indexes(),
   };
+  const names = /** @type {any[][]} */ (reader.json()).map(readName);
   /** @type {string[]} */
   const strings = reader.json();
-  const nameOf = (/** @type {number} */ stack) => strings[frames.name[stacks.item[stack]]];
+  const nameOf = (/** @type {number} */ stack) => names[frames.name[stacks.item[stack]]]?.whole;
   const calls = { ...stretches, counts: markCounted(stretches.stack, totals.stack, nameOf) };
-  const lists = [samples.time, calls.start, calls.end, schedule.start, schedule.end].filter(({ length }) => length);
+  const isWait = header.events.map(({ kind, unit }) => kind === "off-cpu" && unit === NANOSECONDS);
+  const sampleEnds = isWait.includes(true)
+    ? samples.time.map((time, i) => time + (isWait[samples.event[i]] ? samples.weight[i] : 0))
+    : [];
+  const outerTimes = [...samples.time.slice(0, 1), ...samples.time.slice(-1)];
+  const lists = [outerTimes, sampleEnds, calls.start, calls.end, schedule.start, schedule.end].filter(
+    ({ length }) => length,
+  );
   const hasTimes = lists.length > 0;
   // What the command line's filters have left of the recording. `perf record --off-cpu` dates samples far beyond it.
   const to = clamp(greatest(lists.map(greatest)), 1, header.duration);
   const whole = { from: clamp(least(lists.map(least)), 0, to - 1), to };
-  return { ...header, diagnosis, strings, frames, stacks, totals, samples, calls, schedule, hasTimes, whole };
+  const tasks = findTasks(header, [{ ...samples, start: samples.time }, calls, schedule]);
+  return { ...header, ...tasks, names, strings, frames, stacks, totals, samples, calls, schedule, hasTimes, whole };
 }

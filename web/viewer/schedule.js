@@ -4,6 +4,7 @@ import { asDuration, asStretch } from "./format.js";
 
 /**
  * @typedef {import("./profile.js").Profile["schedule"]} Schedule
+ * @typedef {import("./range.js").Range} Range
  * @typedef {import("./time_axis.js").TimeAxis} TimeAxis
  */
 
@@ -14,7 +15,7 @@ export const ACTIVITY_NAMES = ["running", "waiting for a CPU", "blocked", "inter
  * Those of a list that touch a range.
  * @param {Schedule} schedule
  * @param {Int32Array} activities in order, and without overlaps
- * @param {import("./analysis.js").Range} range
+ * @param {Range} range
  */
 export function within({ start, end }, activities, { from, to }) {
   return activities.subarray(
@@ -26,7 +27,7 @@ export function within({ start, end }, activities, { from, to }) {
 /**
  * @param {Schedule} schedule
  * @param {number} activity
- * @param {import("./analysis.js").Range} range
+ * @param {Range} range
  */
 export function lengthWithin({ start, end }, activity, { from, to }) {
   return Math.max(0, Math.min(end[activity], to) - Math.max(start[activity], from));

@@ -1,4 +1,5 @@
 // All that the user has chosen. It lives in the URL's fragment, so that Back, reloading and links work.
+import { Steps } from "./history.js";
 
 /** The first of each is the default. */
 const CHOICES = {
@@ -11,16 +12,46 @@ const CHOICES = {
   lines: ["off", "on"],
   icicle: ["off", "on"],
   inverted: ["off", "on"],
+  sandwich: ["off", "on"],
   tracks: ["on", "off"],
   theme: ["", "light", "dark"],
 };
-const FREE_FIELDS = /** @type {const} */ (["event", "threads", "time", "zoom", "search", "function", "sort", "order"]);
+const FREE_FIELDS = /** @type {const} */ ([
+  "event",
+  "threads",
+  "time",
+  "zoom",
+  "search",
+  "function",
+  "sort",
+  "order",
+  "focus",
+  "hide",
+  "modules",
+]);
 
 /** @typedef {keyof typeof CHOICES | typeof FREE_FIELDS[number]} Field */
 /** @typedef {Record<Field, string>} State */
 
 // Browsers refuse a page that changes its URL at the rate of keys or of a wheel.
 const SETTLING_MILLISECONDS = 400;
+
+/**
+ * A field that holds several names has one on each line.
+ * @param {string} list
+ */
+export function listItems(list) {
+  return list.split("\n").filter(Boolean);
+}
+
+/** @type {(list: string, item: string) => string} */
+export const withoutItem = (list, item) =>
+  listItems(list)
+    .filter((other) => other !== item)
+    .join("\n");
+
+/** @type {(list: string, item: string) => string} */
+export const withItem = (list, item) => [...listItems(withoutItem(list, item)), item].join("\n");
 
 export class Store {
   /**
@@ -33,10 +64,14 @@ export class Store {
     this.defaults = { ...Object.fromEntries(usual.map(([field, values]) => [field, values[0]])), ...defaults };
     this.onChange = onChange;
     this.state = this.read();
+    this.steps = new Steps();
     this.timer = 0;
+    /** The field whose changes still belong to the present step, or "". */
+    this.adjusted = "";
     window.addEventListener("popstate", () => {
       clearTimeout(this.timer);
-      this.timer = 0;
+      this.adjusted = "";
+      this.steps.follow();
       this.state = this.read();
       onChange();
     });
@@ -52,33 +87,45 @@ export class Store {
     return state;
   }
 
-  /** Makes the present state a step in the history. */
-  save() {
-    clearTimeout(this.timer);
-    this.timer = 0;
-    const fragment = Object.entries(this.state)
+  fragment() {
+    return Object.entries(this.state)
       .filter(([field, value]) => value !== this.defaults[/** @type {Field} */ (field)])
       .map(([field, value]) => `${field}=${encodeURIComponent(value).replaceAll("%2C", ",")}`)
       .join("&");
-    if (fragment !== location.hash.slice(1)) history.pushState(null, "", `#${fragment}`);
   }
 
-  /** @param {Partial<State>} changes */
+  /** Ends a run of adjustments, so that the next change is a step of its own. */
+  settle() {
+    clearTimeout(this.timer);
+    if (this.adjusted) this.steps.replace(this.fragment());
+    this.adjusted = "";
+  }
+
+  /**
+   * Makes the changes a step in the history.
+   * @param {Partial<State>} changes
+   */
   update(changes) {
-    if (this.timer) this.save();
+    this.settle();
+    const before = this.fragment();
     this.state = { ...this.state, ...changes };
-    this.save();
+    if (this.fragment() !== before) this.steps.push(this.fragment());
     this.onChange();
   }
 
   /**
-   * For changes that come in bursts, and are one step together.
-   * @param {Partial<State>} changes
+   * For changes that are one step together: a burst of the wheel, or a search however slowly it is typed.
+   * @param {"time" | "search"} field
+   * @param {string} value
    */
-  adjust(changes) {
+  adjust(field, value) {
+    if (value === this.state[field]) return;
+    if (this.adjusted !== field) this.update({ [field]: value });
+    this.adjusted = field;
+    this.state = { ...this.state, [field]: value };
+    const pause = () => (field === "search" ? this.steps.replace(this.fragment()) : this.settle());
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.save(), SETTLING_MILLISECONDS);
-    this.state = { ...this.state, ...changes };
+    this.timer = setTimeout(pause, SETTLING_MILLISECONDS);
     this.onChange();
   }
 }

@@ -1,5 +1,5 @@
 // Each thread's states over time, and who woke it.
-import { NONE, positionsByKey } from "./arrays.js";
+import { NONE } from "./arrays.js";
 import { byId } from "./dom.js";
 import { asAmount, NANOSECONDS, withCommas } from "./format.js";
 import {
@@ -14,13 +14,16 @@ import {
   within,
 } from "./schedule.js";
 import { Table, TABLE_ROW } from "./table.js";
+import { drawTable } from "./table_drawing.js";
+import { abbreviateTask, positionsOf } from "./tasks.js";
 import { colour } from "./theme.js";
 import { drawBins } from "./time_axis.js";
-import { chooseThreads, NAME_WIDTH } from "./tracks.js";
+import { chooseThreads, nameWidth } from "./tracks.js";
+import { describeWait } from "./waits.js";
 
 /**
  * @typedef {import("./profile.js").Profile} Profile
- * @typedef {{name: string, threads: number[], activities: Int32Array}} Task a thread, whatever names it has had
+ * @typedef {import("./tasks.js").Task & {activities: Int32Array}} Task
  * @typedef {Task & {times: number[], longestWait: number, switches: number}} StateRow
  */
 
@@ -28,28 +31,10 @@ import { chooseThreads, NAME_WIDTH } from "./tracks.js";
 const MOST_WAKE_LINES = 120;
 
 /**
- * @param {Profile} profile
- * @returns {Task[]}
- */
-function findTasks({ threads, schedule }) {
-  // The threads are sorted, so those of one task are neighbours.
-  const firsts = new Int32Array(threads.length);
-  threads.forEach(
-    ({ pid, tid }, i) => (firsts[i] = threads[i - 1]?.pid === pid && threads[i - 1].tid === tid ? firsts[i - 1] : i),
-  );
-  const members = positionsByKey(firsts, threads.length);
-  const keys = schedule.thread.map((thread) => firsts[thread] ?? NONE);
-  return positionsByKey(keys, threads.length).flatMap((activities, first) => {
-    const last = threads[schedule.thread[activities[activities.length - 1]]];
-    return last ? [{ name: last.labels.thread, threads: [...members[first]], activities }] : [];
-  });
-}
-
-/**
  * As `perflame report --sched` does.
  * @param {Profile["schedule"]} schedule
  * @param {Task} task
- * @param {import("./analysis.js").Range} range
+ * @param {import("./range.js").Range} range
  * @returns {StateRow}
  */
 function sumStates(schedule, task, range) {
@@ -93,11 +78,43 @@ function drawWakeUps(surface, axis, schedule, rows) {
 }
 
 /**
+ * @param {Profile} profile
+ * @param {Int32Array} activities of one task
+ * @param {number} i one of them
+ * @returns {import("./tooltip.js").Description}
+ */
+function describeActivity(profile, activities, i) {
+  const { schedule, threads, strings } = profile;
+  const isBlocked = schedule.kind[i] === BLOCKED;
+  /** @type {[string, string][]} */
+  const facts = [["State", ACTIVITY_NAMES[schedule.kind[i]]], ...timesOf(schedule, i)];
+  if (isBlocked) facts.push(...describeWait(profile, i));
+  else if (schedule.cpu[i] !== NONE) facts.push(["CPU", String(schedule.cpu[i])]);
+  const waker = strings[schedule.name[i]] || threads[schedule.waker[i]]?.labels.thread;
+  if (waker) facts.push(["Woken by", waker]);
+  if (isBlocked && schedule.kind[activities[activities.indexOf(i) + 1]] === RUNNING)
+    facts.push(["Wake-up", "not recorded, so this includes the wait for a CPU"]);
+  return { title: threads[schedule.thread[i]].labels.thread, facts };
+}
+
+/**
+ * The chosen tasks, and those that woke one of them in the range.
+ * @param {import("./analysis.js").Scene} scene
+ * @param {Task[]} tasks
+ */
+function withWakers({ profile: { schedule }, selection: { keeps }, range }, tasks) {
+  const shown = keeps.slice();
+  for (const { activities } of tasks.filter(({ threads }) => keeps[threads[0]]))
+    for (const i of within(schedule, activities, range)) if (schedule.waker[i] !== NONE) shown[schedule.waker[i]] = 1;
+  return tasks.filter(({ threads }) => threads.some((thread) => shown[thread]));
+}
+
+/**
  * @param {import("./main.js").Page} page
  * @returns {import("./table.js").Lane<StateRow>}
  */
 function stateLane(page) {
-  const { schedule, threads, strings } = page.profile;
+  const { schedule } = page.profile;
   return {
     range: () => page.scene().range,
     draw(surface, axis, rows) {
@@ -115,15 +132,15 @@ function stateLane(page) {
     },
     describe({ activities }, axis, x) {
       const i = activityAt(schedule, activities, axis, x);
+      return i === undefined ? null : describeActivity(page.profile, activities, i);
+    },
+    stretchBeside({ activities }, present, step) {
+      const shown = within(schedule, activities, page.scene().range).filter((i) => schedule.end[i] > schedule.start[i]);
+      const i = present
+        ? shown[shown.findIndex((i) => schedule.start[i] === present.from) + step]
+        : shown.at(Math.min(step, 0));
       if (i === undefined) return null;
-      /** @type {[string, string][]} */
-      const facts = [["State", ACTIVITY_NAMES[schedule.kind[i]]], ...timesOf(schedule, i)];
-      if (schedule.kind[i] !== BLOCKED && schedule.cpu[i] !== NONE) facts.push(["CPU", String(schedule.cpu[i])]);
-      const waker = strings[schedule.name[i]] || threads[schedule.waker[i]]?.labels.thread;
-      if (waker) facts.push(["Woken by", waker]);
-      if (schedule.kind[i] === BLOCKED && schedule.kind[activities[activities.indexOf(i) + 1]] === RUNNING)
-        facts.push(["Wake-up", "not recorded, so this includes the wait for a CPU"]);
-      return { title: threads[schedule.thread[i]].labels.thread, facts };
+      return { from: schedule.start[i], to: schedule.end[i], ...describeActivity(page.profile, activities, i) };
     },
   };
 }
@@ -134,7 +151,12 @@ function stateLane(page) {
  */
 export function statesView(page) {
   const nameOf = (/** @type {StateRow} */ row) => row.name;
-  const tasks = findTasks(page.profile);
+  const { schedule } = page.profile;
+  const tasks = page.profile.tasks.map((task) => ({
+    ...task,
+    activities: positionsOf(task, schedule.byThread, schedule.start),
+  }));
+  const isChosen = (/** @type {StateRow} */ { threads }) => page.scene().selection.threads.includes(threads[0]);
   /** @type {(title: string, width: number, key: (row: StateRow) => number) => import("./table.js").Column<StateRow>} */
   const time = (title, width, key) => ({
     title,
@@ -145,29 +167,28 @@ export function statesView(page) {
   });
   const table = new Table(page, byId("state-list"), {
     columns: [
-      { title: "Thread", width: NAME_WIDTH, text: nameOf },
+      { title: "Thread", width: nameWidth, text: nameOf, name: abbreviateTask },
       time("Running", 80, (row) => row.times[RUNNING]),
-      time("Waiting", 76, (row) => row.times[WAITING]),
-      time("Longest wait", 104, (row) => row.longestWait),
-      time("Blocked", 76, (row) => row.times[BLOCKED]),
-      { ...time("Switches", 80, (row) => row.switches), text: (row) => withCommas(row.switches) },
+      { ...time("Waiting", 76, (row) => row.times[WAITING]), needs: 900 },
+      { ...time("Longest wait", 104, (row) => row.longestWait), needs: 1200 },
+      { ...time("Blocked", 76, (row) => row.times[BLOCKED]), needs: 600 },
+      { ...time("Switches", 80, (row) => row.switches), needs: 1100, text: (row) => withCommas(row.switches) },
     ],
     lane: stateLane(page),
     sortField: "order",
+    isChosen,
     choose: (row, adding) => chooseThreads(page, row.threads, adding),
     whenEmpty: "The scheduler's events say nothing of these threads in this range.",
   });
   return {
-    show({ profile, range, selection }) {
-      const chosen = tasks.filter(({ threads }) => threads.some((thread) => selection.keeps[thread]));
-      table.show(
-        chosen.map((task) => sumStates(profile.schedule, task, range)).filter(({ times }) => times.some(Boolean)),
-      );
+    show(scene) {
+      const rows = withWakers(scene, tasks).map((task) => sumStates(schedule, task, scene.range));
+      table.show(rows.filter(({ times }) => times.some(Boolean)));
       const states = ["running", "waiting", "blocked"].map((name, kind) => [ACTIVITY_NAMES[kind], colour(name)]);
       return [...states, ["wake-up", colour("wake")]];
     },
-    laneStart: table.laneStart(),
+    laneStart: () => table.laneStart(),
     lacks: ({ profile }) => (profile.schedule.start.length ? "" : "no-schedule"),
-    drawings: [(surface) => table.draw(surface)],
+    drawings: [(surface) => drawTable(table, surface)],
   };
 }

@@ -1,22 +1,26 @@
 // A table that makes elements only for the rows in sight. Its last column may be a lane, which is drawn along time.
 import { clamp, compare } from "./arrays.js";
 import { make, setAttributes, swatch } from "./dom.js";
-import { groupLabel } from "./shape.js";
+import { openFrameMenu } from "./frame_menu.js";
 import { CanvasSurface, fit } from "./surface.js";
-import { colour } from "./theme.js";
 import { offerRanges, RULER_HEIGHT, TimeAxis } from "./time_axis.js";
 import { showTooltip } from "./tooltip.js";
 
-/** @typedef {import("./surface.js").Surface} Surface */
+/**
+ * @typedef {import("./range.js").Range} Range
+ * @typedef {import("./surface.js").Surface} Surface
+ * @typedef {import("./tooltip.js").Description} Description
+ */
 
 /**
  * @template Row
  * @typedef {object} Column
  * @property {string} title
  * @property {number | (() => number)} [width] in pixels; without one, it takes what is left
+ * @property {number} [needs] it is left out of a table that is narrower than this
  * @property {"number" | "remark" | "code"} [style]
  * @property {(row: Row) => string} text
- * @property {(row: Row) => import("../names.js").Name} [name] for text that is better shortened than cut
+ * @property {(row: Row) => import("../names.js").Name | null} [name] for text that is better shortened than cut
  * @property {(row: Row) => number} [bar] the share of the cell that is shaded
  * @property {(row: Row) => string} [swatch]
  * @property {(row: Row) => number | string} [key] to sort by: numbers descend, and text ascends
@@ -25,9 +29,10 @@ import { showTooltip } from "./tooltip.js";
 /**
  * @template Row
  * @typedef {object} Lane
- * @property {() => import("./analysis.js").Range} range
+ * @property {() => Range} range
  * @property {(surface: Surface, axis: TimeAxis, rows: Row[]) => void} draw each TABLE_ROW below the one before
- * @property {(row: Row, axis: TimeAxis, x: number, y: number) => import("./tooltip.js").Description | null} describe
+ * @property {(row: Row, axis: TimeAxis, x: number, y: number) => Description | null} describe
+ * @property {(row: Row, from: Range | null, step: number) => (Range & Description) | null} [stretchBeside] for the keyboard
  */
 
 /**
@@ -39,15 +44,16 @@ import { showTooltip } from "./tooltip.js";
  * @property {(row: Row) => boolean} [isChosen]
  * @property {(row: Row) => boolean} [isRemark]
  * @property {(row: Row, adding: boolean) => void} [choose]
+ * @property {(row: Row) => import("./labels.js").Label} [frameOf] gives rows the menu of a frame
  * @property {string} [whenEmpty]
  */
 
 export const TABLE_ROW = 22;
-const CELL_INSET = 8;
-// A name shares its cell with a swatch, and is a little larger there than fit() reckons.
-const NAME_INSETS = 2 * CELL_INSET + 16;
+export const CELL_INSET = 8;
+const SWATCH_WIDTH = 16;
+// Text is a little larger in a cell than fit() reckons.
 const NAME_SCALE = 0.94;
-const MOST_EXPORTED_ROWS = 500;
+const CODE_SCALE = 0.8;
 
 /** @template Row */
 export class Table {
@@ -63,12 +69,16 @@ export class Table {
     /** @type {Row[]} */
     this.rows = [];
     this.cursor = 0;
+    /** The one in the lane that the keyboard has reached. @type {Range | null} */
+    this.stretch = null;
+    this.outline = make("div", "outline");
+    this.outline.hidden = true;
     this.ruler = make("canvas", "");
     this.canvas = make("canvas", "lane");
     this.headings = options.columns.map((column) => this.makeHeading(column));
     this.head = make("div", "head", ...this.headings, options.lane ? make("div", "ruler", this.ruler) : null);
     this.list = make("div", "list");
-    this.body = make("div", "body", this.list, options.lane ? this.canvas : null);
+    this.body = make("div", "body", this.list, ...(options.lane ? [this.canvas, this.outline] : []));
     this.list.dataset.whenEmpty = options.whenEmpty ?? "";
     this.head.setAttribute("role", "row");
     element.append(this.head, this.body);
@@ -77,7 +87,11 @@ export class Table {
     setAttributes(element, { tabindex: 0, role: "grid" });
     element.addEventListener("scroll", () => this.paint());
     element.addEventListener("keydown", (event) => this.press(event));
-    this.body.addEventListener("click", (event) => this.chooseRow(Math.floor(this.depthOf(event) / TABLE_ROW), event));
+    this.body.addEventListener("click", (event) => {
+      // The first click of a double click may have put another row under the pointer.
+      if (event.detail < 2) this.chooseRow(Math.floor(this.depthOf(event) / TABLE_ROW), event);
+    });
+    element.addEventListener("contextmenu", (event) => this.openMenu(event));
     if (options.lane) this.watchLane(options.lane);
   }
 
@@ -94,6 +108,7 @@ export class Table {
   /** @param {Lane<Row>} lane */
   watchLane(lane) {
     offerRanges(this.page, this.element, this.ruler, lane.range);
+    this.element.addEventListener("blur", () => this.pointAtStretch(null));
     this.canvas.addEventListener("mouseleave", () => showTooltip(null));
     this.canvas.addEventListener("mousemove", (event) => {
       const y = this.depthOf(event);
@@ -112,8 +127,36 @@ export class Table {
     return new TimeAxis(lane.range(), this.ruler.parentElement?.clientWidth ?? 0);
   }
 
+  /** @param {MouseEvent} event which the keyboard sends to the table itself */
+  openMenu(event) {
+    const position = event.target === this.element ? this.cursor : Math.floor(this.depthOf(event) / TABLE_ROW);
+    if (!this.options.frameOf || !(position in this.rows)) return;
+    event.preventDefault();
+    openFrameMenu(this.page, this.options.frameOf(this.rows[position]), event);
+  }
+
+  /** That of the cursor's row, while the table has the keyboard. */
+  pointedFrame() {
+    const isActive = this.element === document.activeElement && this.cursor in this.rows;
+    return isActive ? this.options.frameOf?.(this.rows[this.cursor]) : undefined;
+  }
+
+  /** The columns for which there is room. */
+  shownColumns() {
+    const room = this.element.offsetWidth;
+    return this.options.columns.filter(({ needs }) => !needs || needs <= room);
+  }
+
+  /** The widths that they ask for; 0 for the rest. */
   widths() {
-    return this.options.columns.map(({ width }) => (typeof width === "function" ? width() : (width ?? 0)));
+    return this.shownColumns().map(({ width }) => (typeof width === "function" ? width() : (width ?? 0)));
+  }
+
+  /** The columns as they are on the screen. */
+  layout() {
+    return this.options.columns.flatMap((column, i) =>
+      this.headings[i].hidden ? [] : [{ column, width: this.headings[i].offsetWidth }],
+    );
   }
 
   laneStart() {
@@ -129,8 +172,13 @@ export class Table {
   show(rows) {
     const sorting = this.sorting();
     const direction = sorting.startsWith("-") ? -1 : 1;
+    const shown = this.shownColumns();
     this.rows = rows;
-    this.options.columns.forEach(({ title, key, style }, i) => {
+    this.stretch = null;
+    this.outline.hidden = true;
+    this.options.columns.forEach((column, i) => {
+      const { title, key, style } = column;
+      this.headings[i].hidden = !shown.includes(column);
       this.headings[i].removeAttribute("aria-sort");
       if (!key || title !== sorting.replace(/^-/, "")) return;
       const sign = style === "number" ? -direction : direction;
@@ -152,12 +200,14 @@ export class Table {
   /**
    * @param {Row} row
    * @param {number} position
-   * @param {number[]} widths of the columns
+   * @param {{column: Column<Row>, width: number}[]} layout
    */
-  makeRow(row, position, widths) {
-    const cells = this.options.columns.map((column, i) => {
+  makeRow(row, position, layout) {
+    const cells = layout.map(({ column, width }) => {
       const text = column.text(row);
-      const shown = column.name ? fit(column.name(row), (widths[i] - NAME_INSETS) * NAME_SCALE) : text;
+      const name = column.name?.(row);
+      const room = width - 2 * CELL_INSET - (column.swatch ? SWATCH_WIDTH : 0);
+      const shown = name ? fit(name, room * (column.style === "code" ? CODE_SCALE : NAME_SCALE)) : text;
       const cell = make("div", column.style ?? "", column.swatch ? swatch(column.swatch(row)) : null, shown);
       cell.setAttribute("role", "gridcell");
       if (column.style !== "number") cell.title = text;
@@ -175,9 +225,9 @@ export class Table {
     const { scrollTop, clientHeight } = this.element;
     const first = Math.max(0, Math.floor(scrollTop / TABLE_ROW) - 2);
     const rows = this.rows.slice(first, first + Math.ceil(clientHeight / TABLE_ROW) + 4);
-    const widths = this.headings.map((heading) => heading.offsetWidth);
+    const layout = this.layout();
     this.list.style.top = this.canvas.style.top = `${first * TABLE_ROW}px`;
-    this.list.replaceChildren(...rows.map((row, i) => this.makeRow(row, first + i, widths)));
+    this.list.replaceChildren(...rows.map((row, i) => this.makeRow(row, first + i, layout)));
     const { lane } = this.options;
     if (!lane) return;
     const axis = this.axis(lane);
@@ -217,44 +267,31 @@ export class Table {
     /** @type {Record<string, number>} */
     const steps = { ArrowUp: -1, ArrowDown: 1, PageUp: -screen, PageDown: screen, Home: -Infinity, End: Infinity };
     if (event.key === "Enter") this.chooseRow(this.cursor, event);
-    if (!(event.key in steps)) return;
+    const sideways = Number(event.key === "ArrowRight") - Number(event.key === "ArrowLeft");
+    const { lane } = this.options;
+    if (event.key in steps) {
+      this.pointAtStretch(null);
+      this.reveal(clamp(this.cursor + steps[event.key], 0, this.rows.length - 1));
+    } else if (sideways && !event.altKey && lane?.stretchBeside && this.rows.length) {
+      const next = lane.stretchBeside(this.rows[this.cursor], this.stretch, sideways);
+      if (next) this.pointAtStretch(next);
+    } else {
+      return;
+    }
     event.preventDefault();
-    this.reveal(clamp(this.cursor + steps[event.key], 0, this.rows.length - 1));
   }
 
-  /** @type {import("./export.js").Drawing} */
-  draw(surface) {
-    const rows = this.rows.slice(0, MOST_EXPORTED_ROWS);
-    const { columns, lane } = this.options;
-    let left = 0;
-    columns.forEach((column, i) => {
-      const width = this.headings[i].offsetWidth;
-      [column.title, ...rows.map(column.text)].forEach((text, line) => {
-        const y = line * TABLE_ROW;
-        const ink = colour(line && column.style !== "remark" ? "ink" : "muted");
-        const bar = line && column.bar ? width * column.bar(rows[line - 1]) : 0;
-        if (bar) surface.rect(left, y + 3, bar, TABLE_ROW - 6, colour("bar"));
-        if (column.style === "number") surface.text(text, left + width - CELL_INSET, y + TABLE_ROW / 2, ink, "end");
-        else
-          surface.text(
-            fit((line && column.name?.(rows[line - 1])) || groupLabel(text), width - CELL_INSET),
-            left + CELL_INSET,
-            y + TABLE_ROW / 2,
-            ink,
-          );
-      });
-      left += width;
-    });
-    if (lane) {
-      surface.move(left, 0);
-      this.axis(lane).drawRuler(surface);
-      surface.move(0, TABLE_ROW);
-      lane.draw(surface, this.axis(lane), rows);
-      surface.move(-left, -TABLE_ROW);
-    }
-    const height = (rows.length + 1) * TABLE_ROW;
-    const more = this.rows.length - rows.length;
-    if (more) surface.text(`and ${more} more`, CELL_INSET, height + TABLE_ROW / 2, colour("muted"));
-    return { width: this.head.offsetWidth, height: height + TABLE_ROW };
+  /** @param {(Range & Description) | null} stretch in the cursor's row */
+  pointAtStretch(stretch) {
+    const { lane } = this.options;
+    this.stretch = stretch;
+    this.outline.hidden = !stretch;
+    if (!stretch || !lane) return showTooltip(null);
+    this.reveal(this.cursor);
+    const [from, to] = [stretch.from, stretch.to].map((time) => this.axis(lane).x(time));
+    const [left, top] = [this.canvas.offsetLeft + from, this.cursor * TABLE_ROW + 2];
+    this.outline.style.cssText = `left: ${left}px; top: ${top}px; width: ${Math.max(1, to - from)}px`;
+    const place = this.outline.getBoundingClientRect();
+    showTooltip(stretch, { clientX: place.left, clientY: place.bottom - TABLE_ROW / 2 });
   }
 }

@@ -1,5 +1,5 @@
 // The colours of style.css, for what is drawn rather than styled.
-import { PAINTS } from "./shape.js";
+import { hashOf, PAINTS } from "./labels.js";
 
 const SHADES = 16;
 const FADING = 0.7;
@@ -20,7 +20,7 @@ export function applyTheme(choice) {
  * @param {string[]} ends two colours, as #rrggbb
  * @param {number} share of the second
  */
-function blend(ends, share) {
+export function blend(ends, share) {
   const channels = [1, 3, 5].map((offset) => {
     const [from, to] = ends.map((end) => parseInt(end.slice(offset, offset + 2), 16));
     return Math.round(from + (to - from) * share).toString(16);
@@ -42,13 +42,18 @@ export function colour(name, hash = SHADES / 2) {
   return shades[hash % shades.length];
 }
 
+/** @param {string} fill */
+export function faded(fill) {
+  return blend([fill, colour("paper")], FADING);
+}
+
 /**
- * @param {import("./shape.js").Label} label
+ * @param {import("./labels.js").Label} label
  * @param {boolean} [faint]
  */
 export function labelColour(label, faint) {
-  if (!faint) return colour(PAINTS[label.paint], label.hash >>> 8);
+  if (!faint) return colour(PAINTS[label.paint], hashOf(label) >>> 8);
   const name = `faint ${label.paint}`;
-  if (!knownColours.has(name)) knownColours.set(name, [blend([colour(PAINTS[label.paint]), colour("paper")], FADING)]);
+  if (!knownColours.has(name)) knownColours.set(name, [faded(colour(PAINTS[label.paint]))]);
   return colour(name);
 }

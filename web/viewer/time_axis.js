@@ -1,13 +1,13 @@
 // Time across the screen: rulers, bins of one pixel, and choosing a range.
-import { readRange, writeRange } from "./analysis.js";
 import { clamp } from "./arrays.js";
 import { byId } from "./dom.js";
 import { asDuration, asMoment } from "./format.js";
+import { readRange, writeRange } from "./range.js";
 import { colour } from "./theme.js";
 import { showTooltip } from "./tooltip.js";
 
 /**
- * @typedef {import("./analysis.js").Range} Range
+ * @typedef {import("./range.js").Range} Range
  * @typedef {import("./surface.js").Surface} Surface
  * @typedef {import("./main.js").Page} Page
  */
@@ -151,11 +151,11 @@ export function offerRanges(page, area, canvas, shownRange) {
       event.preventDefault();
       const { range } = page.scene();
       const time = new TimeAxis(shownRange(), width).time(event.clientX - left);
-      const about = clamp((time - range.from) / (range.to - range.from), 0, 1);
+      const about = clamp((time - range.from) / Math.max(1, range.to - range.from), 0, 1);
       const change = sideways
         ? { shift: sideways / width }
         : { scale: 2 ** clamp(event.deltaY / 100, -0.5, 0.5), about };
-      page.store.adjust({ time: movedRange(page, change) });
+      page.store.adjust("time", movedRange(page, change));
     },
     { passive: false },
   );

@@ -1,9 +1,10 @@
 // The tracks above each view: every thread's weight over the whole recording. Threads and ranges are chosen here.
-import { greatest, NONE, numbersBelow, remembering } from "./arrays.js";
+import { clamp, greatest, remembering } from "./arrays.js";
 import { byId } from "./dom.js";
 import { asAmount, asMoment, asPercentage, NANOSECONDS } from "./format.js";
 import { sampleIntervals, UNUSED } from "./measure.js";
 import { Table, TABLE_ROW } from "./table.js";
+import { abbreviateTask } from "./tasks.js";
 import { colour } from "./theme.js";
 import { drawBins } from "./time_axis.js";
 import { weigh } from "./weights.js";
@@ -12,15 +13,24 @@ import { weigh } from "./weights.js";
  * @typedef {import("./analysis.js").Scene} Scene
  * @typedef {import("./measure.js").Measure} Measure
  * @typedef {import("./time_axis.js").TimeAxis} TimeAxis
+ * @typedef {import("./tasks.js").Task} Task
  * @typedef {"all" | "running" | "matched"} Layer
  */
 
-export const NAME_WIDTH = 200;
 const SHARE_WIDTH = 60;
-const ALL_THREADS = NONE;
+/** @type {Task} */
+const ALL_THREADS = { name: "All threads", threads: [] };
+
+/** Of the column that names a lane. */
+export function nameWidth() {
+  return clamp(Math.round(innerWidth / 4), 120, 200);
+}
+
+/** @type {(weights: Float64Array, task: Task) => number} */
+const weighTask = (weights, { threads }) => threads.reduce((sum, thread) => sum + weights[thread], 0);
 
 /** The weights by thread, whichever are chosen. */
-export const weighThreads = remembering(
+const weighThreads = remembering(
   /** @type {(profile: Scene["profile"], measure: Measure, range: Scene["range"] | null) => Float64Array} */
   (profile, measure, range) => {
     const { totals, samples, calls, threads } = profile;
@@ -29,6 +39,14 @@ export const weighThreads = remembering(
     return weigh(profile, selection, places, threads.length).weights.subarray(0, threads.length);
   },
 );
+
+/** Those that have weight, heaviest first. */
+export const busiestTasks = remembering((/** @type {Scene["profile"]} */ profile, /** @type {Measure} */ measure) => {
+  const weights = weighThreads(profile, measure, null);
+  return profile.tasks
+    .filter((task) => weighTask(weights, task))
+    .sort((a, b) => weighTask(weights, b) - weighTask(weights, a));
+});
 
 /**
  * Chooses these threads alone, or adds them; and takes them back if they were chosen.
@@ -73,8 +91,9 @@ function spreadSamples({ time, event, weight }, positions, weights, intervals, a
  * @param {number} thread
  * @param {TimeAxis} axis
  * @param {Layer} layer
+ * @param {Float64Array} bins
  */
-function fillTrack({ profile, shape, selection, matches }, thread, axis, layer, bins = new Float64Array(axis.width)) {
+function fillTrack({ profile, shape, selection, matches }, thread, axis, layer, bins) {
   const { calls, samples, events } = profile;
   const { weights, traced } = selection.measure;
   const wanted = layer === "matched" ? matches?.stacks : undefined;
@@ -86,26 +105,26 @@ function fillTrack({ profile, shape, selection, matches }, thread, axis, layer, 
   for (const i of traced ? calls.byThread[thread] : [])
     if (calls.counts[i] && (!wanted || wanted[shape.nodes.calls[i]]))
       axis.spread(bins, calls.start[i], calls.end[i], calls.end[i] - calls.start[i]);
-  return bins;
 }
 
 /**
  * @param {import("./main.js").Page} page
- * @returns {import("./table.js").Lane<number>}
+ * @returns {import("./table.js").Lane<Task>}
  */
 function trackLane(page) {
   const emptyCache = (/** @type {unknown[]} */ ...validFor) => ({ validFor, rows: new Map() });
   const caches = { all: remembering(emptyCache), running: remembering(emptyCache), matched: remembering(emptyCache) };
-  /** @type {(row: number, axis: TimeAxis, layer: Layer) => Float64Array} */
+  /** @type {(row: Task, axis: TimeAxis, layer: Layer) => Float64Array} */
   const binsOf = (row, axis, layer) => {
     const scene = page.scene();
     const { rows } = caches[layer](scene.selection.measure, axis.width, layer === "matched" && scene.matches);
     if (rows.has(row)) return rows.get(row);
-    const bins = row === ALL_THREADS ? new Float64Array(axis.width) : fillTrack(scene, row, axis, layer);
-    // The bins of a busy thread are worth keeping for its own track.
-    for (const thread of row === ALL_THREADS ? page.profile.threads.keys() : []) {
-      if (page.profile.samples.byThread[thread].length < axis.width) fillTrack(scene, thread, axis, layer, bins);
-      else binsOf(thread, axis, layer).forEach((weight, x) => (bins[x] += weight));
+    const bins = new Float64Array(axis.width);
+    for (const task of row === ALL_THREADS ? page.profile.tasks : [row]) {
+      // The bins of a busy thread are worth keeping for its own track.
+      const isBusy = task.threads.some((thread) => page.profile.samples.byThread[thread].length >= axis.width);
+      if (task !== row && isBusy) binsOf(task, axis, layer).forEach((weight, x) => (bins[x] += weight));
+      else for (const thread of task.threads) fillTrack(scene, thread, axis, layer, bins);
     }
     rows.set(row, bins);
     return bins;
@@ -124,7 +143,7 @@ function trackLane(page) {
         /** @type {(layer: Layer, name: string) => void} */
         const draw = (layer, name) =>
           drawBins(surface, binsOf(row, axis, layer), full, (line + 1) * TABLE_ROW - 2, TABLE_ROW - 5, colour(name));
-        const isChosen = row === ALL_THREADS || keeps[row];
+        const isChosen = row === ALL_THREADS || keeps[row.threads[0]];
         if (measure.clock === "wall") draw("all", "away");
         draw(measure.clock === "wall" ? "running" : "all", isChosen ? "track" : "unchosen");
         if (matches) draw("matched", "match");
@@ -143,7 +162,7 @@ function trackLane(page) {
       const weight = binsOf(row, axis, "all")[Math.floor(x)] ?? 0;
       const perSecond = `${asAmount((weight * 1e9) / axis.pixel, "")} ${page.scene().unit}/s`;
       return {
-        title: row === ALL_THREADS ? "All threads" : page.profile.threads[row].labels.thread,
+        title: row.threads.map((thread) => page.profile.threads[thread].labels.thread).join(", then ") || row.name,
         remark: "Click to choose, drag to keep a range.",
         facts: [
           ["At", asMoment(axis.time(x), axis.pixel)],
@@ -160,39 +179,29 @@ function trackLane(page) {
  */
 export function threadTracks(page) {
   const { profile } = page;
-  const heaviestFirst = remembering((/** @type {Measure} */ measure) => {
-    const self = weighThreads(profile, measure, null);
-    const threads = numbersBelow(self.length).filter((thread) => self[thread]);
-    return threads.sort((a, b) => self[b] - self[a]);
-  });
   let weights = new Float64Array(0);
   let whole = 0;
-  let nameWidth = NAME_WIDTH;
-  let rows = [0];
-  const weightOf = (/** @type {number} */ row) => (row === ALL_THREADS ? whole : weights[row]);
-  /** @type {import("./table.js").Column<number>} */
+  let firstWidth = 0;
+  const weightOf = (/** @type {Task} */ row) => (row === ALL_THREADS ? whole : weighTask(weights, row));
+  /** @type {import("./table.js").Column<Task>} */
   const shareBar = { title: "", style: "number", text: () => "", bar: (row) => weightOf(row) / whole };
-  /** @type {Table<number>} */
+  /** @type {Table<Task>} */
   const table = new Table(page, byId("tracks"), {
     columns: [
-      {
-        title: "Thread",
-        width: () => nameWidth,
-        text: (row) => (row === ALL_THREADS ? "All threads" : profile.threads[row].labels.thread),
-      },
+      { title: "Thread", width: () => firstWidth, text: (row) => row.name, name: abbreviateTask },
       { title: "Share", width: SHARE_WIDTH, style: "number", text: (row) => asPercentage(weightOf(row), whole) },
       ...(profile.hasTimes ? [] : [shareBar]),
     ],
     lane: profile.hasTimes ? trackLane(page) : undefined,
-    isChosen: (row) => page.scene().selection.threads.includes(row),
+    isChosen: (row) => page.scene().selection.threads.includes(row.threads[0]),
     choose: (row, adding) =>
-      row === ALL_THREADS ? page.store.update({ threads: "" }) : chooseThreads(page, [row], adding),
+      row === ALL_THREADS ? page.store.update({ threads: "" }) : chooseThreads(page, row.threads, adding),
   });
   return ({ selection, state }, laneStart) => {
-    nameWidth = laneStart ? laneStart - SHARE_WIDTH : NAME_WIDTH;
-    rows = heaviestFirst(selection.measure);
-    byId("tracks").hidden =
-      state.view === "trust" || (!profile.hasTimes && (rows.length < 2 || state.tracks === "off"));
+    firstWidth = laneStart ? laneStart - SHARE_WIDTH : nameWidth();
+    const rows = busiestTasks(profile, selection.measure);
+    const isUseless = profile.comparison || (!profile.hasTimes && (rows.length < 2 || state.tracks === "off"));
+    byId("tracks").hidden = state.view === "trust" || Boolean(isUseless);
     weights = weighThreads(profile, selection.measure, selection.range);
     whole = weights.reduce((sum, weight) => sum + weight, 0);
     table.show(rows.length < 2 ? rows : state.tracks === "off" || laneStart ? [ALL_THREADS] : [ALL_THREADS, ...rows]);

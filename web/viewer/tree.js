@@ -1,5 +1,5 @@
 // Trees of stacks, and sums over them.
-import { NONE, positionsByKey } from "./arrays.js";
+import { NONE } from "./arrays.js";
 
 /**
  * Nodes are numbered depth first from the root, 0, so a node and all that it calls are the numbers up to its `end`.
@@ -26,6 +26,32 @@ export function makeTree(caller, item) {
   return { caller, item, end, depth };
 }
 
+/**
+ * The nodes whose item is wanted and that have no such caller.
+ * @param {Tree} tree
+ * @param {ArrayLike<number>} isWanted by item
+ */
+export function findOutermost({ item, end }, isWanted) {
+  const nodes = [];
+  for (let node = 1; node < item.length; node++) {
+    if (!isWanted[item[node]]) continue;
+    nodes.push(node);
+    node = end[node] - 1;
+  }
+  return nodes;
+}
+
+/**
+ * By node, whether it is one of these or is called by one.
+ * @param {Tree} tree
+ * @param {number[]} nodes
+ */
+export function markSubtrees({ end }, nodes) {
+  const marks = new Uint8Array(end.length);
+  for (const node of nodes) marks.fill(1, node, end[node]);
+  return marks;
+}
+
 /** @param {Int32Array} column */
 function doubled(column) {
   const larger = new Int32Array(2 * column.length);
@@ -34,17 +60,34 @@ function doubled(column) {
 }
 
 export class TreeBuilder {
-  /**
-   * @param {number} itemCount
-   * @param {number} capacity a guess at the number of nodes
-   */
-  constructor(itemCount, capacity) {
-    this.itemCount = itemCount;
+  /** @param {number} capacity a guess at the number of nodes */
+  constructor(capacity) {
     this.count = 1;
     this.caller = new Int32Array(capacity + 1);
     this.item = new Int32Array(capacity + 1).fill(NONE, 0, 1);
-    /** The nodes that do not directly follow their caller, as most do. @type {Map<number, number>} */
-    this.branches = new Map();
+    /** A hash table of the nodes that do not directly follow their caller, as most do. A Map takes twice as long. */
+    this.branches = new Int32Array(2 ** Math.ceil(Math.log2(capacity / 2 + 2)));
+    this.branchCount = 0;
+  }
+
+  /**
+   * The place in `branches` that has this node, or else the empty one where it belongs.
+   * @param {number} caller
+   * @param {number} item
+   */
+  slotOf(caller, item) {
+    const { branches } = this;
+    const mask = branches.length - 1;
+    let slot = (Math.imul(caller + Math.imul(item, 0x85ebca6b), 0x9e3779b1) >>> 4) & mask;
+    for (let node; (node = branches[slot]); slot = (slot + 1) & mask)
+      if (this.caller[node] === caller && this.item[node] === item) break;
+    return slot;
+  }
+
+  growBranches() {
+    const nodes = this.branches.filter(Boolean);
+    this.branches = new Int32Array(4 * this.branches.length);
+    for (const node of nodes) this.branches[this.slotOf(this.caller[node], this.item[node])] = node;
   }
 
   /**
@@ -56,10 +99,11 @@ export class TreeBuilder {
     const next = caller + 1;
     if (next < this.count) {
       if (this.caller[next] === caller && this.item[next] === item) return next;
-      const key = caller * this.itemCount + item;
-      const known = this.branches.get(key);
-      if (known) return known;
-      this.branches.set(key, this.count);
+      if (2 * this.branchCount >= this.branches.length) this.growBranches();
+      const slot = this.slotOf(caller, item);
+      if (this.branches[slot]) return this.branches[slot];
+      this.branches[slot] = this.count;
+      this.branchCount++;
     }
     if (this.count === this.caller.length) [this.caller, this.item] = [doubled(this.caller), doubled(this.item)];
     this.caller[this.count] = caller;
@@ -67,25 +111,21 @@ export class TreeBuilder {
     return this.count++;
   }
 
-  /** The tree, with callees in the order of their items, and for each node of the builder its number there. */
+  /** The tree, and for each node of the builder its number there. */
   finish() {
-    const { caller, count } = this;
+    const { caller, item, count } = this;
     const sizes = new Int32Array(count).fill(1);
     for (let node = count - 1; node > 0; node--) sizes[caller[node]] += sizes[node];
-    const numbers = new Int32Array(count);
-    const taken = new Int32Array(count);
-    for (const nodes of positionsByKey(this.item.subarray(0, count), this.itemCount)) {
-      for (let i = 0; i < nodes.length; i++) {
-        numbers[nodes[i]] = 1 + taken[caller[nodes[i]]];
-        taken[caller[nodes[i]]] += sizes[nodes[i]];
-      }
-    }
-    const callers = new Int32Array(count);
-    const items = new Int32Array(count);
-    for (let node = 0; node < count; node++) {
-      numbers[node] += numbers[caller[node]];
-      callers[numbers[node]] = numbers[caller[node]];
-      items[numbers[node]] = this.item[node];
+    const [numbers, callers, items] = [new Int32Array(count), new Int32Array(count), new Int32Array(count)];
+    // Once a node has its number, its size gives way to the number of its next callee.
+    const next = sizes.fill(1, 0, 1);
+    items[0] = NONE;
+    for (let node = 1; node < count; node++) {
+      const number = (numbers[node] = next[caller[node]]);
+      next[caller[node]] += sizes[node];
+      next[node] = number + 1;
+      callers[number] = numbers[caller[node]];
+      items[number] = item[node];
     }
     return { tree: makeTree(callers, items), numbers };
   }

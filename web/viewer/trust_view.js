@@ -1,6 +1,8 @@
 // What was recorded, and what `perflame doctor` says of it.
+import { remembering } from "./arrays.js";
 import { byId, make } from "./dom.js";
 import { asDuration, asPercentage, counted, withCommas } from "./format.js";
+import { UNUSED } from "./measure.js";
 
 /**
  * As `perflame doctor --json` prints it.
@@ -32,7 +34,20 @@ import { asDuration, asPercentage, counted, withCommas } from "./format.js";
  *   & {gaps: Record<string, number>, needed_files: string[]}} DiagnosedTrace
  */
 
-/** @typedef {import("./dom.js").Content} Content */
+/**
+ * What the doctor says of one clock or event.
+ * @typedef {object} Judgement
+ * @property {number[]} events
+ * @property {string} summary
+ * @property {boolean} doubtful
+ * @property {boolean} byTime its diagnosis counts microseconds in place of samples
+ * @property {Diagnosis} diagnosis
+ */
+
+/**
+ * @typedef {import("./dom.js").Content} Content
+ * @typedef {import("./profile.js").Profile} Profile
+ */
 
 // As in the doctor's text, what touches fewer of the samples is left out.
 const LEAST_SHARE = 1 / 200;
@@ -58,8 +73,22 @@ function card(title, id, rows) {
   return rows.length ? make("section", "card", make("h2", "", title), table) : null;
 }
 
-/** @param {import("./profile.js").Profile} profile */
-function recordingRows({ diagnosis, host, date, duration, threads, events, summary }) {
+/**
+ * That of the measure, or else that of the events with which the page opens. A comparison has none.
+ * @param {Profile} profile
+ * @param {import("./measure.js").Measure} measure
+ * @returns {Judgement | undefined}
+ */
+export function findJudgement({ judgements }, { weights }) {
+  const used = String([...weights.keys()].filter((event) => weights[event] !== UNUSED));
+  return judgements.find(({ events }) => String(events) === used) ?? judgements[0];
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Judgement} judgement
+ */
+function recordingRows({ host, date, duration, threads, events }, { diagnosis, summary }) {
   const processes = new Set(threads.map(({ pid }) => pid)).size;
   const eventLines = events.map(({ name, frequency, timedCount }) =>
     make(
@@ -86,22 +115,29 @@ function recordingRows({ diagnosis, host, date, duration, threads, events, summa
   return rows.filter(([, value]) => value);
 }
 
-/** @param {Diagnosis} diagnosis */
-function qualityRows({ samples, stacks, frames, lost, throttled }) {
+/**
+ * @param {Profile} profile
+ * @param {Judgement} judgement
+ */
+function qualityRows({ judgements }, { diagnosis: { samples, stacks, frames, lost, throttled }, byTime }) {
   /** @type {(name: string, count: number, all: number, meaning: string) => string[]} */
-  const row = (name, count, all, meaning) => [name, asPercentage(count, all), withCommas(count), meaning];
+  const row = (name, count, all, meaning) => [name, asPercentage(count, all), byTime ? "" : withCommas(count), meaning];
+  const throttles = byTime ? judgements.find((other) => !other.byTime)?.diagnosis.throttled : throttled;
   return [
     ...STACK_ENDS.filter(([key], i) => i === 0 || stacks[key]).map(([key, name, meaning]) =>
       row(`Stacks: ${name}`, stacks[key], samples, meaning),
     ),
     row("Frames: named", frames.named, frames.all, "have a function's name"),
     row("Samples: lost", lost, lost + samples, "did not fit in the recorder's buffers"),
-    ["Throttled", "", withCommas(throttled), "times the kernel lowered the rate"],
+    ...(throttles === undefined ? [] : [["Throttled", "", withCommas(throttles), "times the kernel lowered the rate"]]),
   ];
 }
 
-/** @param {import("./profile.js").Profile} profile */
-function findingRows({ diagnosis, notes }) {
+/**
+ * @param {Profile} profile
+ * @param {Diagnosis} diagnosis
+ */
+function findingRows({ notes }, diagnosis) {
   const all = diagnosis.samples;
   /** @type {Content[][]} */
   const rows = [
@@ -152,19 +188,63 @@ function moduleRows({ modules, samples }) {
 }
 
 /**
+ * @param {Profile} profile
+ * @param {Judgement} judgement
+ */
+function judgementCards(profile, judgement) {
+  const { diagnosis, byTime } = judgement;
+  const judged = [...new Set(judgement.events.map((event) => profile.events[event].name))];
+  const subject = judged.length > 3 ? counted(judged.length, "event") : judged.join(" + ");
+  const notices = profile.notes.filter(({ warning }) => !warning).map(({ text }) => [text]);
+  const left = [
+    card(
+      `Findings, by the share of ${byTime ? "the time" : "samples"} that each would mend`,
+      "findings",
+      findingRows(profile, diagnosis),
+    ),
+    card(
+      `How far ${subject} can be trusted`,
+      "quality",
+      diagnosis.samples ? qualityRows(profile, judgement) : [["It has no samples."]],
+    ),
+    card("Intel PT", "trace", diagnosis.trace ? traceRows(diagnosis.trace) : []),
+    card(
+      `Modules, by the share of ${byTime ? "the time" : "stacks"} that they are on`,
+      "modules",
+      moduleRows(diagnosis),
+    ),
+  ];
+  const right = [
+    card("What was recorded", "recording", recordingRows(profile, judgement)),
+    card("Notes", "notes", notices),
+  ];
+  return [make("div", "", ...left), make("div", "", ...right)];
+}
+
+/** @param {Profile} profile */
+function comparisonCards({ comparison }) {
+  const rows = comparison?.sides.map(({ name, summary }, side) => [
+    side ? "After" : "Before",
+    make("div", "", make("b", "", name), make("div", "", summary)),
+  ]);
+  return [make("div", "", card("What is compared", "recording", rows ?? []))];
+}
+
+/**
  * @param {import("./main.js").Page} page
  * @returns {import("./main.js").View}
  */
 export function trustView({ profile }) {
-  const { diagnosis, notes } = profile;
-  const notices = notes.filter(({ warning }) => !warning).map(({ text }) => [text]);
-  const left = [
-    card("Findings, by the share of samples that each would mend", "findings", findingRows(profile)),
-    card("How far it can be trusted", "quality", qualityRows(diagnosis)),
-    card("Intel PT", "trace", diagnosis.trace ? traceRows(diagnosis.trace) : []),
-    card("Modules, by the share of stacks that they are on", "modules", moduleRows(diagnosis)),
-  ];
-  const right = [card("What was recorded", "recording", recordingRows(profile)), card("Notes", "notes", notices)];
-  byId("trust").append(make("div", "cards", make("div", "", ...left), make("div", "", ...right)));
-  return { show: () => [], lacks: () => "", drawings: [] };
+  const showCards = remembering((/** @type {Judgement | undefined} */ judgement) => {
+    const cards = judgement ? judgementCards(profile, judgement) : comparisonCards(profile);
+    byId("trust").replaceChildren(make("div", "cards", ...cards));
+  });
+  return {
+    show({ selection }) {
+      showCards(findJudgement(profile, selection.measure));
+      return [];
+    },
+    lacks: () => "",
+    drawings: [],
+  };
 }

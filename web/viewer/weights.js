@@ -1,11 +1,12 @@
 // Adding up the samples that the user has selected.
-import { countBelow } from "./arrays.js";
+import { countBelow, NONE } from "./arrays.js";
 import { UNUSED } from "./measure.js";
 
 /**
  * @typedef {import("./profile.js").Profile} Profile
  * @typedef {import("./analysis.js").Selection} Selection
- * @typedef {{totals: Int32Array, samples: Int32Array, calls: Int32Array}} Places for each entry of a profile's lists
+ * @typedef {{totals: Int32Array, samples: Int32Array, calls: Int32Array}} Places for each entry of a profile's lists;
+ *   NONE leaves it out
  */
 
 /**
@@ -15,14 +16,35 @@ import { UNUSED } from "./measure.js";
  * @param {Float64Array} sums
  * @returns {number} how many it took
  */
-function addSamples({ time, thread, event, weight }, { measure: { weights }, range, keeps }, places, sums) {
+function addSamples({ time, thread, event, weight }, { measure, range, keeps }, places, sums) {
+  const weights = measure.weights.map((fixed, event) => (range && measure.stretches[event] ? UNUSED : fixed));
   const first = range ? countBelow(time.length, (i) => time[i] < range.from) : 0;
   const end = range ? countBelow(time.length, (i) => time[i] <= range.to) : time.length;
   let count = 0;
   for (let i = first; i < end; i++) {
     const fixed = weights[event[i]];
-    if (fixed === UNUSED || keeps[thread[i]] === 0) continue;
+    if (fixed === UNUSED || keeps[thread[i]] === 0 || places[i] === NONE) continue;
     sums[places[i]] += fixed > 0 ? fixed : weight[i];
+    count++;
+  }
+  return count;
+}
+
+/**
+ * Adds what lies within the range of each stretch off the CPU, which may begin at any time before.
+ * @param {Profile["samples"]} samples
+ * @param {Selection} selection
+ * @param {Int32Array} places
+ * @param {Float64Array} sums
+ * @returns {number} how many it took
+ */
+function addCutStretches({ time, thread, event, weight }, { measure, range, keeps }, places, sums) {
+  if (!range || !measure.stretches.includes(1)) return 0;
+  let count = 0;
+  for (let i = 0; i < time.length && time[i] < range.to; i++) {
+    const overlap = Math.min(time[i] + weight[i], range.to) - Math.max(time[i], range.from);
+    if (overlap <= 0 || !measure.stretches[event[i]] || !keeps[thread[i]] || places[i] === NONE) continue;
+    sums[places[i]] += measure.weights[event[i]] || overlap;
     count++;
   }
   return count;
@@ -39,7 +61,7 @@ function addTotals({ thread, event, weight, count }, { measure: { weights }, kee
   let samples = 0;
   for (let i = 0; i < weight.length; i++) {
     const fixed = weights[event[i]];
-    if (fixed === UNUSED || keeps[thread[i]] === 0) continue;
+    if (fixed === UNUSED || keeps[thread[i]] === 0 || places[i] === NONE) continue;
     sums[places[i]] += fixed > 0 ? fixed * count[i] : weight[i];
     samples += count[i];
   }
@@ -48,7 +70,7 @@ function addTotals({ thread, event, weight, count }, { measure: { weights }, kee
 
 /**
  * @param {Profile["calls"]} calls
- * @param {import("./analysis.js").Range} range
+ * @param {import("./range.js").Range} range
  * @param {Uint8Array} keeps
  * @param {Int32Array} places
  * @param {Float64Array} sums
@@ -56,7 +78,7 @@ function addTotals({ thread, event, weight, count }, { measure: { weights }, kee
 function addCalls({ start, end, thread, counts }, { from, to }, keeps, places, sums) {
   for (let i = 0; i < start.length; i++) {
     const overlap = Math.min(end[i], to) - Math.max(start[i], from);
-    if (overlap > 0 && counts[i] && keeps[thread[i]]) sums[places[i]] += overlap;
+    if (overlap > 0 && counts[i] && keeps[thread[i]] && places[i] !== NONE) sums[places[i]] += overlap;
   }
 }
 
@@ -72,6 +94,7 @@ export function weigh({ totals, samples, calls, exact }, selection, places, plac
   const { range, measure, keeps } = selection;
   const weights = new Float64Array(placeCount + 1);
   let count = addSamples(samples, selection, places.samples, weights);
+  count += addCutStretches(samples, selection, places.samples, weights);
   if (!range) count += addTotals(totals, selection, places.totals, weights);
   else if (measure.traced) addCalls(calls, range, keeps, places.calls, weights);
   return { weights, count: exact ? 0 : count };

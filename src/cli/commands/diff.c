@@ -110,7 +110,9 @@ static bool write_diff(const struct sides *sides, const struct comparison *compa
     struct output_file output;
     if (!open_text_output(&output, settings, error))
         return false;
-    if (is_drawn(settings))
+    if (is_drawn(settings) && ends_with(settings->output, ".html"))
+        write_diff_viewer(output.stream, comparison, &options, settings->title);
+    else if (is_drawn(settings))
         write_diff_svg(output.stream, comparison, &options, settings->title);
     else
         write_diff_table(output.stream, comparison, changes, &options);
@@ -164,8 +166,6 @@ static bool check_usage(const struct settings *settings, struct error *error)
     bool has_labels[] = {settings->diff.labels[BEFORE].count, settings->diff.labels[AFTER].count};
     if (!check_query(settings, error))
         return false;
-    if (settings->output && ends_with(settings->output, ".html"))
-        return fail(error, "%s: diff draws SVG, so end the name in .svg", settings->output);
     if (settings->diff.absolute && settings->diff.shares)
         return fail(error, "give --absolute or --shares, not both");
     if (settings->query.url)
@@ -213,7 +213,7 @@ static const struct option_group own_options = {
          .take = take_limit},
         {"tsv", 0, NULL, "tab-separated: name, self_before, self_after, …", SET_TO(report.format, FORMAT_TSV)},
         JSON_OPTION,
-        {"output", 'o', "FILE", "draw an SVG flame graph there; with --tsv or --json, write the table there",
+        {"output", 'o', "FILE", "write an SVG there, or the viewer if it ends in .html; or the --tsv or --json",
          SET_NAME(output)},
         {"title", 0, "TEXT", "the picture's heading", SET(title)},
         {"before", 0, "KEY=VALUE", "with --db: the label that selects the BEFORE profiles",

@@ -102,5 +102,6 @@ void viewer_data_free(struct viewer_data *data)
     numbering_free(&data->threads);
     numbering_free(&data->stacks);
     numbering_free(&data->frames);
+    string_table_free(&data->names);
     string_table_free(&data->strings);
 }

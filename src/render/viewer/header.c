@@ -1,8 +1,6 @@
-// Writes the JSON at the start of the viewer's data: titles, threads, events, notes, sources and the diagnosis.
+// Writes the JSON at the start of the viewer's data: titles, threads, events, notes, sources and diagnoses.
 #include "analysis/call_tree.h"
-#include "analysis/findings.h"
 #include "base/clock.h"
-#include "render/text/diagnosis.h"
 #include "render/viewer/data.h"
 
 static const char *const grouping_names[] = {
@@ -90,17 +88,14 @@ static void write_sources(struct json *json, const struct sources *sources)
     json_close(json, ']');
 }
 
-void viewer_write_header(struct viewer_data *data, const struct quality *quality, struct viewer_options options)
+void viewer_write_header(struct viewer_data *data, struct viewer_options options,
+                         const struct viewer_comparison *comparison)
 {
     const struct profile *profile = data->profile;
     const struct timeline *timeline = &profile->timeline;
     struct json *json = &(struct json){.stream = data->stream};
     json_open(json, '{');
     json_string(json_key(json, "title"), options.title ? options.title : profile_text(profile, profile->command));
-    AUTO_FREE text_buffer text = {0};
-    add_profile_summary(&text, profile, quality);
-    json_string(json_key(json, "summary"), text.items);
-    json_bool(json_key(json, "doubtful"), add_quality_warning(&text, profile, quality));
     json_string(json_key(json, "host"), profile_text(profile, profile->host));
     json_number(json_key(json, "date"), timeline->wall_start / 1000000);
     json_number(json_key(json, "startSeconds"), timeline->start / NANOSECONDS_PER_SECOND);
@@ -110,13 +105,18 @@ void viewer_write_header(struct viewer_data *data, const struct quality *quality
     json_string(json_key(json, "grouping"), grouping_names[options.labels.grouping]);
     json_string(json_key(json, "groupKey"), options.group_key ? options.group_key : "");
     json_bool(json_key(json, "lines"), options.labels.lines);
+    json_bool(json_key(json, "namesEvent"), options.names_event);
     write_threads(json, data);
     write_events(json, data);
     write_notes(json, profile);
     if (options.sources)
         write_sources(json, options.sources);
+    if (comparison)
+        viewer_write_comparison(json_key(json, "comparison"), comparison);
+    json_open(json_key(json, "judgements"), '[');
+    if (!comparison)
+        viewer_write_diagnoses(json, data);
+    json_close(json, ']');
     json_close(json, '}');
-    viewer_end_json(json);
-    write_diagnosis_json(data->stream, profile, quality);
     viewer_end_json(json);
 }

@@ -27,8 +27,8 @@ static void write_base64(FILE *stream, const uint8_t *bytes, size_t size)
     }
 }
 
-static void write_data(FILE *stream, const struct profile *profile, const struct quality *quality,
-                       struct viewer_options options)
+static void write_data(FILE *stream, const struct profile *profile, struct viewer_options options,
+                       const struct viewer_comparison *comparison)
 {
     AUTO_FREE char *packed = NULL;
     size_t size;
@@ -37,7 +37,7 @@ static void write_data(FILE *stream, const struct profile *profile, const struct
         out_of_memory();
     struct viewer_data data;
     viewer_data_init(&data, gzip_open(memory, options.jobs), profile);
-    viewer_write_header(&data, quality, options);
+    viewer_write_header(&data, options, comparison);
     viewer_write_tables(&data);
     fclose(data.stream);
     viewer_data_free(&data);
@@ -46,11 +46,25 @@ static void write_data(FILE *stream, const struct profile *profile, const struct
     write_base64(stream, (const uint8_t *)packed, size);
 }
 
-void write_viewer(FILE *stream, const struct profile *profile, const struct quality *quality,
-                  struct viewer_options options)
+static void write_page(FILE *stream, const struct profile *profile, struct viewer_options options,
+                       const struct viewer_comparison *comparison)
 {
     fprintf(stream, "%s<style>\n%s</style>\n<body>\n%s<script id=\"data\" type=\"application/gzip\">", page_head,
             viewer_style_css, viewer_body_html);
-    write_data(stream, profile, quality, options);
+    write_data(stream, profile, options, comparison);
     fprintf(stream, "</script>\n<script type=\"module\">\n%s</script>\n</html>\n", viewer_main_js);
+}
+
+void write_viewer(FILE *stream, const struct profile *profile, struct viewer_options options)
+{
+    write_page(stream, profile, options, NULL);
+}
+
+void write_diff_viewer(FILE *stream, const struct comparison *comparison, const struct diff_options *options,
+                       const char *title)
+{
+    CLEANUP(diff_tree_free) struct diff_tree diff;
+    diff_tree_build(&diff, comparison, options, title);
+    write_page(stream, &comparison->both, (struct viewer_options){options->labels, diff.title, .jobs = 1},
+               &(struct viewer_comparison){options, &diff});
 }

@@ -1,6 +1,6 @@
-// Writes the viewer's tables of frames, stacks, samples, calls and scheduling, and their strings.
-#include "analysis/short_name.h"
+// Writes the viewer's tables of frames, stacks, samples, calls and scheduling, and their names and strings.
 #include "base/byte_buffer.h"
+#include "render/abbreviation.h"
 #include "render/box_kind.h"
 #include "render/viewer/data.h"
 
@@ -9,33 +9,42 @@ enum { MOST_COLUMNS = 8 };
 // Rows go in, and columns come out, which compress better.
 struct column_table {
     byte_buffer columns[MOST_COLUMNS];
+    uint64_t first_row[MOST_COLUMNS];
+    bool varies[MOST_COLUMNS];
     size_t count;
     uint64_t time; // of the last row
 };
 
 static inline void add_cells(struct column_table *table, const uint64_t *cells, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         put_leb128(&table->columns[i], cells[i]);
+        table->first_row[i] = table->count ? table->first_row[i] : cells[i];
+        table->varies[i] |= cells[i] != table->first_row[i];
+    }
     table->count++;
 }
 
 #define add_row(table, ...) add_cells(table, (uint64_t[]){__VA_ARGS__}, COUNT_OF(((uint64_t[]){__VA_ARGS__})))
 
-static void write_column(FILE *stream, byte_buffer *column)
+static void write_number(FILE *stream, uint64_t number)
 {
-    if (column->count)
-        fwrite(column->items, 1, column->count, stream);
-    vector_free(column);
+    AUTO_FREE byte_buffer bytes = {0};
+    put_leb128(&bytes, number);
+    fwrite(bytes.items, 1, bytes.count, stream);
 }
 
 static void finish_table(struct viewer_data *data, struct column_table *table)
 {
-    byte_buffer count = {0};
-    put_leb128(&count, table->count);
-    write_column(data->stream, &count);
-    for (size_t i = 0; i < MOST_COLUMNS; i++)
-        write_column(data->stream, &table->columns[i]);
+    write_number(data->stream, table->count);
+    for (size_t i = 0; i < MOST_COLUMNS && table->columns[i].count; i++) {
+        write_number(data->stream, table->varies[i]);
+        if (table->varies[i])
+            fwrite(table->columns[i].items, 1, table->columns[i].count, data->stream);
+        else
+            write_number(data->stream, table->first_row[i]);
+        vector_free(&table->columns[i]);
+    }
 }
 
 // One more than the index, which makes NONE 0.
@@ -66,19 +75,17 @@ static void write_frames(struct viewer_data *data)
 {
     const struct profile *profile = data->profile;
     struct column_table table = {0};
-    AUTO_FREE text_buffer brief = {0};
+    AUTO_FREE text_buffer name = {0};
     for_each (number, &data->frames.items) {
         const struct frame *frame = &profile->frames.items[*number];
-        const char *name = profile_text(profile, frame->name);
-        short_name(name, &brief);
-        const char *shortened = frame->unnamed ? name : text_string(&brief);
+        text_cut(&name, 0);
+        text_add_printable(&name, profile_text(profile, frame->name));
         uint32_t module = frame->module == NONE ? 0 : profile->modules.items[frame->module].name;
         // One by one, so that every compiler numbers the strings alike.
-        uint64_t name_cell = text_cell(data, name), brief_cell = text_cell(data, shortened),
-                 module_cell = text_cell(data, profile_text(profile, module)),
+        uint64_t module_cell = text_cell(data, profile_text(profile, module)),
                  file_cell = text_cell(data, profile_text(profile, frame->file));
-        add_row(&table, name_cell, brief_cell, index_cell((uint32_t)count_characters(own_name(shortened))), module_cell,
-                file_cell, index_cell(frame->line), index_cell(box_kind_of(frame)), index_cell(frame->inlined));
+        add_row(&table, index_cell(intern_string(&data->names, name.items)), module_cell, file_cell,
+                index_cell(frame->line), index_cell(box_kind_of(frame)), index_cell(frame->inlined));
     }
     finish_table(data, &table);
 }
@@ -164,6 +171,24 @@ static void write_activities(struct viewer_data *data)
     finish_table(data, &table);
 }
 
+static void write_names(struct json *json, const struct string_table *table)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    size_t count = string_count(table);
+    AUTO_FREE struct abbreviation *names = allocate(count, sizeof *names);
+    for (uint32_t i = 0; i < count; i++)
+        names[i].whole = string_at(table, i);
+    abbreviate_together(names, count, &arena);
+    json_open(json, '[');
+    for (size_t i = 0; i < count; i++) {
+        json_open(json, '[');
+        write_abbreviation(json, &names[i]);
+        json_close(json, ']');
+    }
+    json_close(json, ']');
+    viewer_end_json(json);
+}
+
 void viewer_write_tables(struct viewer_data *data)
 {
     write_frames(data);
@@ -172,6 +197,7 @@ void viewer_write_tables(struct viewer_data *data)
     write_samples(data);
     write_calls(data);
     write_activities(data);
+    write_names(&(struct json){.stream = data->stream}, &data->names);
     struct json *json = &(struct json){.stream = data->stream};
     json_open(json, '[');
     for (uint32_t string = 0; string < string_count(&data->strings); string++)

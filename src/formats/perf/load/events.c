@@ -138,10 +138,14 @@ bool perf_choose_events(struct perf_loader *loader, struct error *error)
     if (!(loader->options->clock == CLOCK_ON_CPU ? choose_sampled_events : choose_clock_events)(loader, &choice, error))
         return false;
     bool keeps_times = loader->builder.context.keeps_times = loader->options->timeline && loader->recording.last_time;
-    for (size_t i = 0; keeps_times && i < choice.events.count; i++)
-        if (choice.events.items[i].sample_count && loader->events[i].event == NONE)
-            loader->events[i] = input_event_keep(loader->profile, &choice.events.items[i]);
-    if (keeps_times && loader->recording.off_cpu.intervals.count && loader->off_cpu.event == NONE)
+    bool has_waits = loader->recording.off_cpu.intervals.count;
+    for (size_t i = 0; keeps_times && i < choice.events.count; i++) {
+        // A process that only waited has no sample of its running time, which is still half of the wall clock.
+        const struct input_event *event = &choice.events.items[i];
+        if ((event->sample_count || (has_waits && event->kind == EVENT_ON_CPU)) && loader->events[i].event == NONE)
+            loader->events[i] = input_event_keep(loader->profile, event);
+    }
+    if (keeps_times && has_waits && loader->off_cpu.event == NONE)
         loader->off_cpu = input_event_keep(loader->profile, &off_cpu_event);
     return true;
 }

@@ -1,0 +1,80 @@
+"""The picture and the page of `diff`, against its table."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+from support.tools import fold, perflame
+from support.viewer import SVG, number
+
+GONE = "ModuleToPostOrderCGSCCPassAdaptor"
+
+
+@pytest.fixture
+def sides(rustc, tmp_path):
+    """The compiler, and the same without one pass that runs deep in its stacks."""
+    for name, options in [("before", []), ("after", ["--exclude", GONE])]:
+        perflame("fold", rustc, "--weight", "samples", *options, "-o", tmp_path / name)
+    return tmp_path / "before", tmp_path / "after"
+
+
+def changes(*arguments):
+    return {row["name"]: row for row in json.loads(perflame("diff", "--json", *arguments).stdout)["rows"]}
+
+
+@pytest.mark.firefox
+@pytest.mark.unsanitized
+def test_the_picture_opens_on_its_change_and_a_match_keeps_its_colour(viewer, sides, tmp_path):
+    perflame("diff", *sides, "-o", tmp_path / "change.svg")
+    viewer.resize(1200, 320)
+    viewer.do("goto", (tmp_path / "change.svg").as_uri())
+    observe = """[...document.querySelectorAll("#boxes g")].map(({ children: [title, rect] }) => {
+        const { top, bottom } = rect.getBoundingClientRect();
+        return [title.textContent, getComputedStyle(rect).fill, top > 116 && bottom < innerHeight];
+    })"""
+    boxes = viewer.read(observe)
+    assert any("vanished; " in title and "beyond" in title and in_sight for title, _, in_sight in boxes)
+    assert not boxes[0][2]
+    viewer.search("llvm")
+    assert [fill for _, fill, _ in viewer.read(observe)] == [fill for _, fill, _ in boxes]
+
+
+def test_the_heading_names_the_largest_changes(tmp_path):
+    (tmp_path / "before").write_text("main;parse 5000\nmain;emit 4000\nmain;same 1000\n")
+    (tmp_path / "after").write_text("main;parse 2000\nmain;emit 6000\nmain;same 1000\nmain;check 1000\n")
+    for other, headline in [
+        ("after", "Largest changes, in points: parse -30.0, emit +20.0, check +10.0"),
+        ("before", "No function changed beyond the noise"),
+    ]:
+        perflame("diff", "before", other, "-o", "change.svg", cwd=tmp_path)
+        assert ElementTree.parse(tmp_path / "change.svg").findtext(f".//{SVG}text[@id='headline']") == headline
+
+
+@pytest.mark.parametrize("options", [[], ["--absolute"]], ids=["shares", "absolute"])
+def test_the_page_has_the_changes_of_the_table_and_of_the_picture(viewer, sides, tmp_path, options):
+    expected, wholes = changes(*sides, *options), [fold(side).total() for side in sides]
+    for output in (viewer.path, tmp_path / "change.svg"):
+        perflame("diff", *sides, *options, "-o", output)
+    viewer.resize(2000, 1000)
+    viewer.load("view=functions&sort=Total ±")
+    rows = viewer.rows("#function-list")
+    for *figures, name, _ in rows:
+        for part, (change, *shown) in [("self", figures[:3]), ("total", figures[3:])]:
+            weights = [expected[name][part][side] for side in ("before", "after")]
+            exact = (
+                weights if options else [100 * weight / whole for weight, whole in zip(weights, wholes, strict=True)]
+            )
+            assert [number(text.strip("<%")) for text in shown] == pytest.approx(exact, abs=0.1), name
+            assert number(change.strip("* ")) == pytest.approx(exact[1] - exact[0], abs=0.051), name
+            assert change.startswith("*") == expected[name][part]["significant"], name
+    assert any(GONE in row[6] and row[3].startswith("* -") for row in rows)
+    viewer.press("1")
+    picture = ElementTree.parse(tmp_path / "change.svg")
+    real = {title.text.rpartition(" (")[0] for title in picture.iter(f"{SVG}title") if "beyond the noise" in title.text}
+    assert {box.name for box in viewer.boxes() if "beyond" in box.facts["Change"]} == real != set()
+    assert viewer.text("#headline") == picture.findtext(f".//{SVG}text[@id='headline']")
+    viewer.press("i")
+    assert "not tested" in viewer.text("#legend") and not any("noise" in box.facts["Change"] for box in viewer.boxes())
+    viewer.press("w", "6")
+    assert str(sides[1]) in viewer.text("#trust")

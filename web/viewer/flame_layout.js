@@ -1,0 +1,146 @@
+// Where the boxes of a flame graph lie, and what each says of itself.
+import { addBox, CROWD, NARROWEST_BOX } from "./box_canvas.js";
+import { changeColour } from "./comparison.js";
+import { asPercentage, asWeight, counted } from "./format.js";
+
+/**
+ * @typedef {import("./analysis.js").Scene} Scene
+ * @typedef {import("./box_canvas.js").Box} Box
+ * @typedef {import("./branches.js").Branch} Branch
+ * @typedef {{branch: Branch, below: Path | null, depth: number}} Path
+ */
+
+const CAPTIONED_WIDTH = 140;
+
+/** Notes where the outermost matches lie, so that the boxes on the way to them can be underlined there. */
+class MatchMap {
+  /** @param {number} width */
+  constructor(width) {
+    /** By pixel, the number of rows that lead to a match. */
+    this.depths = new Int32Array(Math.ceil(width));
+  }
+
+  /** @type {(left: number, right: number, depth: number) => void} */
+  add(left, right, depth) {
+    const start = Math.min(Math.round(left), this.depths.length - 1);
+    for (let x = start; x < Math.max(start + 1, Math.round(right)); x++)
+      this.depths[x] = Math.max(this.depths[x], depth);
+  }
+
+  /** @type {(left: number, right: number, depth: number) => [number, number][]} */
+  find(left, right, depth) {
+    /** @type {[number, number][]} */
+    const spans = [];
+    for (let x = Math.round(left); x < Math.round(right); x++) {
+      if (this.depths[x] <= depth) continue;
+      const last = spans.at(-1);
+      if (last?.[1] === x) last[1]++;
+      else spans.push([x, x + 1]);
+    }
+    return spans;
+  }
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Pick<Branch, "label" | "share" | "self">} branch
+ * @param {boolean} isStack whether it is one stack from its root, which is what `perflame diff` tests for noise
+ */
+function changeOf({ comparison, shape }, { label, share }, isStack) {
+  return comparison?.judge(comparison.sides.map(share), shape.labels[label], isStack ? "stacks" : null);
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Pick<Branch, "share" | "self">} branch
+ * @param {Branch | null} zoom that it is a part of
+ */
+function weightFacts({ sums, counts, matched, unit }, { share, self }, zoom) {
+  /** @param {Branch["share"]} part */
+  const figures = (part) => `${asPercentage(part(sums), sums.all)} (${asWeight(part(sums), part(counts()), unit)})`;
+  /** @type {[string, string][]} */
+  const facts = [["Total", figures(share)]];
+  if (self?.(sums)) facts.push(["Self", figures(self)]);
+  if (zoom) facts.push(["Of the zoom", asPercentage(share(sums), zoom.weight)]);
+  if (matched && share(matched)) facts.push(["Matched", asPercentage(share(matched), sums.all)]);
+  return facts;
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Path} zoomed
+ * @param {number} width
+ * @param {{choose: (path: Path) => void, showTable: () => void, isOfStacks: boolean}} options
+ */
+export function layOutFlame(scene, zoomed, width, { choose, showTable, isOfStacks }) {
+  const { matches, matched, comparison } = scene;
+  const matchMap = new MatchMap(width);
+  /** @type {Box[][]} */
+  const rows = [];
+  let greatestChange = 0;
+  /** @type {(path: Path, left: number, right: number, more?: Partial<Box>) => void} */
+  const add = (path, left, right, more) => {
+    const { branch, depth } = path;
+    const change = changeOf(scene, branch, isOfStacks && branch.label !== CROWD);
+    greatestChange = Math.max(greatestChange, Math.abs(change?.size ?? 0));
+    addBox(rows, depth, {
+      left,
+      right,
+      label: branch.label,
+      faint: depth < zoomed.depth,
+      change,
+      fill: change && (() => changeColour(change, greatestChange)),
+      underlines: () => matchMap.find(left, right, depth),
+      choose: () => choose(path),
+      facts: () =>
+        (change && comparison?.describe(change)) ??
+        weightFacts(scene, branch, zoomed.depth && depth > zoomed.depth ? zoomed.branch : null),
+      ...more,
+    });
+  };
+  let isBelowMatch = false;
+  for (let /** @type {Path | null} */ path = zoomed; path; path = path.below) {
+    add(path, 0, width);
+    if (!matches?.labels[path.branch.label]) continue;
+    matchMap.depths.fill(path.depth);
+    isBelowMatch = true;
+  }
+  const scale = width / zoomed.branch.weight;
+  // Row by row, so that each is filled from left to right.
+  const pending = [{ path: zoomed, left: 0, isMatched: isBelowMatch }];
+  for (const { path, left, isMatched } of pending) {
+    const depth = path.depth + 1;
+    const branches = path.branch.branches();
+    const crowd = branches.filter(({ weight }) => weight * scale < NARROWEST_BOX);
+    let x = left;
+    for (const branch of branches) {
+      if (branch.weight * scale < NARROWEST_BOX) continue;
+      const callee = { branch, below: path, depth };
+      const isHit = Boolean(matches?.labels[branch.label]);
+      if (isHit && !isMatched) matchMap.add(x, x + branch.weight * scale, depth);
+      pending.push({ path: callee, left: x, isMatched: isMatched || isHit });
+      add(callee, x, (x += branch.weight * scale));
+    }
+    const start = x;
+    const leadsToMatch = matched && !isMatched && crowd.length && path.branch.share(matched);
+    for (const { share, weight } of crowd) {
+      const part = leadsToMatch ? share(matched) : 0;
+      if (part) matchMap.add(x, x + part * scale, depth + 1);
+      x += weight * scale;
+    }
+    if (x - start < 1) continue;
+    /** @type {Branch["share"]} */
+    const share = (sums) => crowd.reduce((sum, branch) => sum + branch.share(sums), 0);
+    add(
+      { branch: { label: CROWD, weight: (x - start) / scale, share, branches: () => [] }, below: path, depth },
+      start,
+      x,
+      {
+        caption: x - start > CAPTIONED_WIDTH ? counted(crowd.length, "narrow frame") : "",
+        // Where no zoom would widen them, the table has them.
+        choose: path === zoomed ? showTable : () => choose(path),
+      },
+    );
+  }
+  return rows;
+}

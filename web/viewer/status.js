@@ -1,0 +1,90 @@
+// What the page says of the present choices: in the status line, and in the heading of an export.
+import { sumMatches } from "./analysis.js";
+import { byId, make, swatch } from "./dom.js";
+import { asDuration, asPercentage, asStretch, asWeight, counted } from "./format.js";
+import { listItems, withoutItem } from "./state.js";
+import { findZoomed } from "./zoom.js";
+
+/**
+ * @typedef {import("./analysis.js").Scene} Scene
+ * @typedef {{text: string, removal: Partial<import("./state.js").State>}} Filter
+ */
+
+/**
+ * What narrows the view, in the order in which Esc drops it.
+ * @param {Scene} scene
+ * @returns {Filter[]}
+ */
+export function describeFilters(scene) {
+  const { profile, selection, state } = scene;
+  const { range } = selection;
+  const tasks = [...new Set(selection.threads.map((thread) => profile.taskOf[thread]))];
+  const isZoomed = state.zoom && state.view === "flame" && state.sandwich === "off" && findZoomed(scene).depth;
+  /** @type {(field: "hide" | "modules", verb: string) => Filter[]} */
+  const each = (field, verb) =>
+    listItems(state[field])
+      .reverse()
+      .map((item) => ({ text: `${verb} ${item}`, removal: { [field]: withoutItem(state[field], item) } }));
+  return [
+    { text: isZoomed ? "zoomed" : "", removal: { zoom: "" } },
+    {
+      text: range ? `${asStretch(range.from, range.to)} (${asDuration(range.to - range.from)})` : "",
+      removal: { time: "" },
+    },
+    { text: tasks.length > 1 ? counted(tasks.length, "thread") : (tasks[0]?.name ?? ""), removal: { threads: "" } },
+    { text: state.focus && `focus on ${state.focus}`, removal: { focus: "", zoom: "" } },
+    ...each("hide", "hiding"),
+    ...each("modules", "collapsing"),
+  ].filter(({ text }) => text);
+}
+
+/** @param {Scene} scene */
+function describeWeight({ selection, sums, count, unit, comparison }) {
+  if (!comparison) return `${selection.measure.name}: ${asWeight(sums.all, count, unit)}`;
+  const [before, after] = comparison.sides.map(({ all }) => asWeight(all, 0, unit));
+  return comparison.absolute ? `${before} before, ${after} after` : "Shares are compared";
+}
+
+/** @param {Scene} scene */
+function describeMatches({ matches, matched, sums, comparison }) {
+  if (!matches || !matched) return "";
+  if (!comparison) return `Matched: ${asPercentage(matched.total(0), sums.all)}`;
+  const [before, after] = comparison.sides.map((side) => asPercentage(sumMatches(side, matches).total(0), side.all));
+  return `Matched: ${before} before, ${after} after`;
+}
+
+/**
+ * @param {Scene} scene
+ * @param {string} subject of the view, or ""
+ */
+export function exportHeadings(scene, subject) {
+  const { profile, state } = scene;
+  return [
+    profile.title || "Profile",
+    profile.comparison?.headline ?? "",
+    [describeWeight(scene), ...describeFilters(scene).map(({ text }) => text)].join(" · "),
+    state.search && `${describeMatches(scene)} by the search for ${state.search}`,
+    subject,
+  ].filter(Boolean);
+}
+
+/**
+ * @param {import("./state.js").Store} store
+ * @param {Scene} scene
+ */
+export function showStatus(store, scene) {
+  byId("matched").textContent = describeMatches(scene);
+  byId("weight").textContent = describeWeight(scene);
+  const chips = describeFilters(scene).map(({ text, removal }) => {
+    const chip = make("button", "chip", make("span", "", text));
+    chip.title = `${text}\nClick to remove (Esc)`;
+    chip.onclick = () => store.update(removal);
+    return chip;
+  });
+  byId("filters").replaceChildren(...chips);
+}
+
+/** @param {import("./main.js").Legend} legend */
+export function showLegend(legend) {
+  byId("legend").replaceChildren(...legend.map(([text, fill]) => make("span", "", fill && swatch(fill), text)));
+}
