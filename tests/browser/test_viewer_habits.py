@@ -78,19 +78,18 @@ def test_the_chip_of_a_zoom_goes_when_nothing_is_zoomed(viewer, split):
 
 
 def test_a_double_click_zooms_once(viewer, rustc):
+    """A zoom scrolls the graph, which puts another frame under the pointer."""
+    name = "LLVMRustOptimize"
+    viewer.resize(1400, 500)
     viewer.open(rustc, "--group", "none")
-    canvas = viewer.place("#flame canvas")
-    place = (canvas["x"] + 0.3 * canvas["width"], canvas["bottom"] - 20.5 * BOX_HEIGHT)
-    place = next(
-        (x, place[1])
-        for x in range(20, 1300, 40)
-        if viewer.tooltip_at(x, place[1]).partition("\n")[0] not in ("", "Too narrow to draw")
-    )
-    name = viewer.text("#tooltip b")
-    for count in (1, 2):
-        viewer.browser("mouse.down", {"clickCount": count})
-        viewer.do("mouse.up", {"clickCount": count})
-    assert viewer.state()["function"] == name
+    x, y = viewer.middle_of(name)
+    viewer.do("mouse.click", x, y)
+    link, canvas = viewer.fragment(), viewer.place("#flame canvas")
+    places = (canvas["x"] + step for step in range(5, 1300, 50))
+    x = next(x for x in places if viewer.tooltip_at(x, y).partition("\n")[0] not in ("", name, "Too narrow to draw"))
+    # Firefox would count real clicks by their timing.
+    viewer.do("dispatchEvent", "#flame canvas", "click", {"detail": 2, "clientX": x, "clientY": y})
+    assert viewer.state()["function"] == name and viewer.fragment() == link
 
 
 @pytest.mark.firefox

@@ -103,15 +103,15 @@ export class BoxCanvas {
   /**
    * @param {Scene} scene
    * @param {Box[][]} rows
-   * @param {{upward: boolean, home: number}} options
+   * @param {{upward: boolean, home: number, firstRow?: number, middleRow?: number}} options without a row, it stays
+   *   scrolled as it is
    */
-  show(scene, rows, { upward, home }) {
-    const firstRow = this.fromRoot / BOX_HEIGHT;
+  show(scene, rows, { upward, home, firstRow = this.fromRoot / BOX_HEIGHT, middleRow }) {
     Object.assign(this, { scene, rows, upward, home, match: null });
     this.content.style.height = `${rows.length * BOX_HEIGHT}px`;
     this.canvas.style.height = "0";
     this.point(null);
-    this.scrollPast(firstRow);
+    this.scrollPast(middleRow === undefined ? firstRow : middleRow - Math.floor(this.rowsInSight() / 2));
   }
 
   /** @param {number} rows how many at the root are to be out of sight */
@@ -121,15 +121,13 @@ export class BoxCanvas {
     this.paint();
   }
 
-  /** @param {number} depth */
-  centre(depth) {
-    this.scrollPast(depth - Math.floor(this.scroller.clientHeight / BOX_HEIGHT / 2));
+  rowsInSight() {
+    return Math.floor(this.scroller.clientHeight / BOX_HEIGHT);
   }
 
   /** @param {number} depth */
   reveal(depth) {
-    const inSight = Math.floor(this.scroller.clientHeight / BOX_HEIGHT);
-    this.scrollPast(clamp(this.fromRoot / BOX_HEIGHT, depth + 1 - inSight, depth));
+    this.scrollPast(clamp(this.fromRoot / BOX_HEIGHT, depth + 1 - this.rowsInSight(), depth));
   }
 
   /**

@@ -79,8 +79,7 @@ export function flameView(page) {
   /** @type {(scene: Scene, row: import("./functions.js").FunctionRow) => void} */
   const showSandwich = (scene, { number, label }) => {
     const { rows, home } = layOutSandwich(scene, number, boxes.width, store);
-    boxes.show(scene, rows, { upward: false, home });
-    if (hasMoved(`sandwich ${label.whole}`)) boxes.centre(home);
+    boxes.show(scene, rows, { upward: false, home, ...(hasMoved(`sandwich ${label.whole}`) && { middleRow: home }) });
   };
   /** @type {(scene: Scene, isOfStacks: boolean) => void} */
   const showGraph = (scene, isOfStacks) => {
@@ -90,10 +89,12 @@ export function flameView(page) {
       showTable: () => store.update({ view: "functions" }),
       isOfStacks,
     });
-    boxes.show(scene, rows, { upward: scene.state.icicle === "off", home: 0 });
-    if (!hasMoved(`zoom ${writeZoom(scene, zoomed)} ${scene.state.focus}`)) return;
-    if (scene.comparison && !zoomed.depth) boxes.centre(findMainChange(rows));
-    else boxes.scrollPast(zoomed.depth - CALLERS_IN_SIGHT);
+    const place =
+      scene.comparison && !zoomed.depth
+        ? { middleRow: findMainChange(rows) }
+        : { firstRow: zoomed.depth - CALLERS_IN_SIGHT };
+    const isNew = hasMoved(`zoom ${writeZoom(scene, zoomed)} ${scene.state.focus}`);
+    boxes.show(scene, rows, { upward: scene.state.icicle === "off", home: 0, ...(isNew && place) });
   };
   return {
     show(scene) {

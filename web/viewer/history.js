@@ -17,6 +17,7 @@ export class Steps {
     return /** @type {number} */ (history.state);
   }
 
+  /** Call it before anything of the next step is drawn. */
   leave() {
     const panes = [...document.querySelectorAll(".boxes, .table, #trust")].filter((pane) => pane.clientHeight);
     this.scrollings.set(
@@ -27,9 +28,8 @@ export class Steps {
 
   /** @param {string} fragment */
   push(fragment) {
-    this.leave();
-    history.pushState(null, "", `#${fragment}`);
-    this.current = this.identify();
+    this.current = Math.random();
+    history.pushState(this.current, "", `#${fragment}`);
     this.pending = [];
   }
 

@@ -66,11 +66,11 @@ export class Store {
     this.state = this.read();
     this.steps = new Steps();
     this.timer = 0;
-    /** The field whose changes still belong to the present step, or "". */
-    this.adjusted = "";
+    /** Adjustments that are one step together. @type {{field: Field, saved: string, isPushed: boolean} | null} */
+    this.run = null;
     window.addEventListener("popstate", () => {
       clearTimeout(this.timer);
-      this.adjusted = "";
+      this.run = null;
       this.steps.follow();
       this.state = this.read();
       onChange();
@@ -94,11 +94,20 @@ export class Store {
       .join("&");
   }
 
-  /** Ends a run of adjustments, so that the next change is a step of its own. */
-  settle() {
+  /** Puts a run's state so far into the address. */
+  saveRun() {
     clearTimeout(this.timer);
-    if (this.adjusted) this.steps.replace(this.fragment());
-    this.adjusted = "";
+    const fragment = this.fragment();
+    if (!this.run || fragment === this.run.saved) return;
+    if (this.run.isPushed) this.steps.replace(fragment);
+    else this.steps.push(fragment);
+    this.run = { ...this.run, saved: fragment, isPushed: true };
+  }
+
+  /** Ends a run, so that the next change is a step of its own. */
+  settle() {
+    this.saveRun();
+    this.run = null;
   }
 
   /**
@@ -107,6 +116,7 @@ export class Store {
    */
   update(changes) {
     this.settle();
+    this.steps.leave();
     const before = this.fragment();
     this.state = { ...this.state, ...changes };
     if (this.fragment() !== before) this.steps.push(this.fragment());
@@ -119,13 +129,14 @@ export class Store {
    * @param {string} value
    */
   adjust(field, value) {
-    if (value === this.state[field]) return;
-    if (this.adjusted !== field) this.update({ [field]: value });
-    this.adjusted = field;
+    if (this.run?.field !== field) {
+      this.settle();
+      this.steps.leave();
+      this.run = { field, saved: this.fragment(), isPushed: false };
+    }
     this.state = { ...this.state, [field]: value };
-    const pause = () => (field === "search" ? this.steps.replace(this.fragment()) : this.settle());
     clearTimeout(this.timer);
-    this.timer = setTimeout(pause, SETTLING_MILLISECONDS);
+    this.timer = setTimeout(() => (field === "search" ? this.saveRun() : this.settle()), SETTLING_MILLISECONDS);
     this.onChange();
   }
 }
