@@ -78,12 +78,13 @@ export function layOutFlame(scene, zoomed, width, { choose, showTable, isOfStack
   /** @type {Box[][]} */
   const rows = [];
   let greatestChange = 0;
-  /** @type {(path: Path, left: number, right: number, more?: Partial<Box>) => void} */
-  const add = (path, left, right, more) => {
+  /** @type {(path: Path, left: number, right: number) => Box} */
+  const add = (path, left, right) => {
     const { branch, depth } = path;
     const change = changeOf(scene, branch, isOfStacks && branch.label !== CROWD);
     greatestChange = Math.max(greatestChange, Math.abs(change?.size ?? 0));
-    addBox(rows, depth, {
+    /** @type {Box} */
+    const box = {
       left,
       right,
       label: branch.label,
@@ -95,8 +96,9 @@ export function layOutFlame(scene, zoomed, width, { choose, showTable, isOfStack
       facts: () =>
         (change && comparison?.describe(change)) ??
         weightFacts(scene, branch, zoomed.depth && depth > zoomed.depth ? zoomed.branch : null),
-      ...more,
-    });
+    };
+    addBox(rows, depth, box);
+    return box;
   };
   let isBelowMatch = false;
   for (let /** @type {Path | null} */ path = zoomed; path; path = path.below) {
@@ -131,16 +133,11 @@ export function layOutFlame(scene, zoomed, width, { choose, showTable, isOfStack
     if (x - start < 1) continue;
     /** @type {Branch["share"]} */
     const share = (sums) => crowd.reduce((sum, branch) => sum + branch.share(sums), 0);
-    add(
-      { branch: { label: CROWD, weight: (x - start) / scale, share, branches: () => [] }, below: path, depth },
-      start,
-      x,
-      {
-        caption: x - start > CAPTIONED_WIDTH ? counted(crowd.length, "narrow frame") : "",
-        // Where no zoom would widen them, the table has them.
-        choose: path === zoomed ? showTable : () => choose(path),
-      },
-    );
+    const branch = { label: CROWD, weight: (x - start) / scale, share, branches: () => [] };
+    const box = add({ branch, below: path, depth }, start, x);
+    box.caption = x - start > CAPTIONED_WIDTH ? counted(crowd.length, "narrow frame") : "";
+    // Where no zoom would widen them, the table has them.
+    box.choose = path === zoomed ? showTable : () => choose(path);
   }
   return rows;
 }

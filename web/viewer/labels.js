@@ -15,7 +15,6 @@ export const SEVERAL_MODULES = "[several]";
  * @property {string} module
  * @property {string} function its name without the line, or "" if it stands for no function
  * @property {string[]} spellings all that a search looks at
- * @property {number} hash 0 until hashOf() is asked
  */
 
 /** @typedef {import("../names.js").Name & LabelFacts} Label */
@@ -29,15 +28,20 @@ export const SEVERAL_MODULES = "[several]";
  * @property {string[]} modules each of which is collapsed into one label
  */
 
+/** @type {WeakMap<Label, number>} */
+const knownHashes = new WeakMap();
+
 /**
  * FNV-1a. It picks colours, and names frames in links.
  * @param {Label} label
  */
 export function hashOf(label) {
-  if (label.hash) return label.hash;
+  const known = knownHashes.get(label);
+  if (known) return known;
   let hash = 0x811c9dc5;
   for (let i = 0; i < label.whole.length; i++) hash = Math.imul(hash ^ label.whole.charCodeAt(i), 0x01000193);
-  return (label.hash = hash >>> 0);
+  knownHashes.set(label, hash >>> 0);
+  return hash >>> 0;
 }
 
 /**
@@ -45,7 +49,7 @@ export function hashOf(label) {
  * @returns {Label}
  */
 export function groupLabel(whole) {
-  return { ...plainName(whole), paint: PAINT_GROUP, module: "", function: "", spellings: [], hash: 0 };
+  return { ...plainName(whole), paint: PAINT_GROUP, module: "", function: "", spellings: [] };
 }
 
 /**
@@ -130,22 +134,7 @@ export function labelFrames(profile, { short, inlined, lines, hidden, modules })
     let label = known.get(name.whole);
     if (!label) {
       const called = short ? source.brief : source.whole;
-      const { whole, brief, medium, own, scope, detail, telling, shared } = name;
-      label = {
-        whole,
-        brief,
-        medium,
-        own,
-        scope,
-        detail,
-        telling,
-        shared,
-        paint,
-        module,
-        function: called,
-        spellings: [whole],
-        hash: 0,
-      };
+      label = { paint, module, function: called, spellings: [name.whole], ...name };
       known.set(name.whole, label);
     }
     if (!label.spellings.includes(source.whole)) label.spellings.push(source.whole);
