@@ -1,6 +1,7 @@
 """The picture and the page of `diff`, against its table."""
 
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -78,3 +79,79 @@ def test_the_page_has_the_changes_of_the_table_and_of_the_picture(viewer, sides,
     assert "not tested" in viewer.text("#legend") and not any("noise" in box.facts["Change"] for box in viewer.boxes())
     viewer.press("w", "6")
     assert str(sides[1]) in viewer.text("#trust")
+
+
+def write_repeats(folder):
+    """steady and erratic have the same sums on each side, but only steady grows in every run."""
+    runs = {
+        "before": [(1000, 1000, 3), (1001, 1000, 4), (999, 1000, 3)],
+        "after": [(1500, 100, 9), (1501, 100, 8), (1499, 100, 9), (1500, 5700, 9)],
+    }
+    for side, weights in runs.items():
+        for i, (steady, erratic, rare) in enumerate(weights):
+            lines = [f"main;steady {steady}", f"main;erratic {erratic}", f"main;rest;rare {rare}", "main;rest 90000"]
+            (folder / f"{side}-{i}").write_text("\n".join(lines) + "\n")
+    before, after = (sorted(folder.glob(f"{side}-*")) for side in runs)
+    return [*before, "--vs", *after]
+
+
+@pytest.fixture(params=["one recording", "repeats", "compare"])
+def inputs(request, tmp_path):
+    if request.param == "compare":
+        request.getfixturevalue("recorder")
+        costs = request.getfixturevalue("costs")
+        commands = [f"{costs} 10 4", f"{costs} 5 16"]
+        said = perflame("compare", "--json", "--fail-above=2", *commands, cwd=tmp_path, timeout=120, status=1).stdout
+        return [tmp_path / json.loads(said)["folder"]]
+    repeats = write_repeats(tmp_path)
+    return repeats if request.param == "repeats" else [repeats[0], repeats[-1]]
+
+
+def picture_of(path):
+    """Each box's name with its figures, and its share of the width."""
+    groups = [
+        (group.findtext(f"{SVG}title"), float(group.find(f"{SVG}rect").get("width").strip("%")))
+        for group in ElementTree.parse(path).iterfind(f".//{SVG}*[@id='boxes']/{SVG}g")
+    ]
+    return [(re.sub(r"\((new|vanished); ", "(", title), width / groups[0][1]) for title, width in groups]
+
+
+@pytest.mark.parametrize("measure", ["--shares", "--absolute"])
+def test_the_page_agrees_with_diff_however_the_sides_were_measured(viewer, inputs, tmp_path, measure):
+    table = json.loads(perflame("diff", "--json", *inputs, measure).stdout)
+    expected = {row["name"]: row for row in table["rows"]}
+    for output in (viewer.path, tmp_path / "change.svg"):
+        perflame("diff", *inputs, measure, "-o", output)
+    viewer.resize(2000, 1000)
+    viewer.load("view=functions")
+    rows = viewer.rows("#function-list")
+    assert any(row[0].startswith("*") for row in rows)
+    for *figures, name, _ in rows:
+        for part, (change, *shown) in [("self", figures[:3]), ("total", figures[3:])]:
+            row = expected[name][part]
+            assert change.startswith("*") == row["significant"], name
+            if measure == "--shares":
+                assert number(change.strip("* ")) == pytest.approx(row["change"], abs=0.051), name
+                continue
+            before, after = (row[side] / table[side]["runs"] for side in ("before", "after"))
+            exact = pytest.approx([after - before, before, after], rel=0.005, abs=0.5)
+            assert [number(text.strip("* ")) for text in (change, *shown)] == exact, name
+    viewer.press("1")
+    boxes, drawn = viewer.boxes(), picture_of(tmp_path / "change.svg")
+    whole = max(box.width for box in boxes)
+    wide = [box for box in boxes if "noise" in box.facts["Change"] and box.width > whole / 200]
+    assert len(wide) >= 4
+    for box in wide:
+        title = "{} ({Before} before, {After} after: {Change})".format(box.name, **box.facts)
+        assert (title, pytest.approx(box.width / whole, abs=0.002)) in drawn
+
+
+def test_a_verdict_belongs_to_its_stack_and_not_to_its_weights(viewer, tmp_path):
+    perflame("diff", *write_repeats(tmp_path), "--absolute", "-o", viewer.path)
+    viewer.load("")
+    changes = {box.name: box.facts["Change"] for box in viewer.boxes()}
+    assert (changes["steady"], changes["erratic"]) == ("+500, beyond the noise", "+500, within the noise")
+    assert viewer.text("#weight").endswith("per run")
+    viewer.press("2")
+    changes = {row[6]: row[0] for row in viewer.rows("#function-list")}
+    assert (changes["steady"], changes["erratic"], changes["rare"][-5:]) == ("* +500", "+500", "+5.42")

@@ -88,7 +88,8 @@ export function sumMatches(sums, { stacks, outermost }) {
  * @param {Selection} selection
  * @param {boolean} isAsWritten whether the shape is that with which the page opens
  */
-function sumNodes(profile, { tree, nodes }, selection, isAsWritten) {
+function sumNodes(profile, shape, selection, isAsWritten) {
+  const { tree, nodes } = shape;
   const { measure } = selection;
   /** @param {(fixed: number, event: number) => number} weightOf what replaces each of the measure's weights */
   const sumWith = (weightOf) => {
@@ -101,7 +102,8 @@ function sumNodes(profile, { tree, nodes }, selection, isAsWritten) {
   );
   if (!profile.comparison) return { sums: new Sums(tree, weights), count, counts, comparison: null };
   const sides = [0, 1].map((side) => sumWith((fixed, event) => (event === side ? fixed : UNUSED)));
-  const comparison = new Comparison(profile.comparison, sides, measure.unit, isAsWritten && !selection.threads.length);
+  const tested = isAsWritten && !selection.threads.length ? shape : null;
+  const comparison = new Comparison(profile.comparison, sides, measure.unit, tested);
   return { sums: comparison.widths(tree), count, counts, comparison };
 }
 

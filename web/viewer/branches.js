@@ -13,6 +13,7 @@ import { findOutermost } from "./tree.js";
 /**
  * @typedef {object} Branch
  * @property {number} label
+ * @property {number} [node] of the shape, if it is one stack from its root
  * @property {number} weight
  * @property {(weights: Weights) => number} share the same, of other weights
  * @property {(weights: Weights) => number} [self] the part of that which is not in its callees
@@ -38,6 +39,7 @@ export function calleeBranch(shape, sums, node) {
   };
   return {
     label: item[node],
+    node,
     weight: sums.total(node),
     share: (other) => other.total(node),
     self: (other) => other.self(node),

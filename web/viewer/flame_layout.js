@@ -43,11 +43,12 @@ class MatchMap {
 
 /**
  * @param {Scene} scene
- * @param {Pick<Branch, "label" | "share" | "self">} branch
- * @param {boolean} isStack whether it is one stack from its root, which is what `perflame diff` tests for noise
+ * @param {Pick<Branch, "node" | "share">} branch
+ * @param {boolean} isOfStacks whether the graph is of stacks from their roots, which is what `perflame diff` tests for noise
  */
-function changeOf({ comparison, shape }, { label, share }, isStack) {
-  return comparison?.judge(comparison.sides.map(share), shape.labels[label], isStack ? "stacks" : null);
+function changeOf({ comparison }, { node, share }, isOfStacks) {
+  if (isOfStacks && node !== undefined) return comparison?.judgeStack(node);
+  return comparison?.measure(comparison.sides.map(share));
 }
 
 /**
@@ -81,7 +82,7 @@ export function layOutFlame(scene, zoomed, width, { choose, showTable, isOfStack
   /** @type {(path: Path, left: number, right: number) => Box} */
   const add = (path, left, right) => {
     const { branch, depth } = path;
-    const change = changeOf(scene, branch, isOfStacks && branch.label !== CROWD);
+    const change = changeOf(scene, branch, isOfStacks);
     greatestChange = Math.max(greatestChange, Math.abs(change?.size ?? 0));
     /** @type {Box} */
     const box = {

@@ -39,7 +39,7 @@ const rankFunctions = remembering(
   (shape, sums, comparison) => {
     const rows = rankLabels({ shape, sums, comparison }, (node) => shape.tree.item[node]);
     /** @param {FunctionRow} row */
-    const rank = (row) => (comparison ? Math.abs(comparison.judge(row.sides.self, row.label, null).size) : row.self);
+    const rank = (row) => (comparison ? Math.abs(comparison.measure(row.sides.self).size) : row.self);
     return rows.filter(({ label }) => label.whole !== "[truncated]").sort((a, b) => rank(b) - rank(a));
   },
 );

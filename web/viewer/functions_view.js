@@ -56,7 +56,7 @@ function weightColumns(page, { title, part, whole, needs }) {
 function changeColumns(page, { title, part, needs, isFunction }) {
   const comparison = () => /** @type {import("./comparison.js").Comparison} */ (page.scene().comparison);
   /** @param {FunctionRow} row */
-  const judge = (row) => comparison().judge(row.sides[part], row.label, isFunction ? "functions" : null);
+  const judge = (row) => (isFunction ? comparison().judgeFunction(row, part) : comparison().measure(row.sides[part]));
   /** @type {FunctionColumn[]} */
   const sides = ["before", "after"].map((name, side) => ({
     title: name,
@@ -123,7 +123,7 @@ function lineTable(page, whole) {
       },
     ],
     isRemark: (row) => !row.line,
-    whenEmpty: "No lines are known. They come from debug info: build with -g.",
+    whenEmpty: "No lines are known: the recording has no debug info or line table for this function.",
   });
 }
 

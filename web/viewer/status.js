@@ -41,8 +41,10 @@ export function describeFilters(scene) {
 /** @param {Scene} scene */
 function describeWeight({ selection, sums, count, unit, comparison }) {
   if (!comparison) return `${selection.measure.name}: ${asWeight(sums.all, count, unit)}`;
-  const [before, after] = comparison.sides.map(({ all }) => asWeight(all, 0, unit));
-  return comparison.absolute ? `${before} before, ${after} after` : "Shares are compared";
+  if (!comparison.absolute) return "Shares are compared";
+  const means = comparison.perRun(comparison.sides.map(({ all }) => all));
+  const [before, after] = means.map((mean) => asWeight(mean, 0, unit));
+  return `${before} before, ${after} after${comparison.runs.some((runs) => runs > 1) ? ", per run" : ""}`;
 }
 
 /** @param {Scene} scene */

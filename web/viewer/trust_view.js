@@ -227,7 +227,10 @@ function comparisonCards({ comparison }) {
     side ? "After" : "Before",
     make("div", "", make("b", "", name), make("div", "", summary)),
   ]);
-  return [make("div", "", card("What is compared", "recording", rows ?? []))];
+  const noise = comparison?.hasRepeats
+    ? "How the runs vary"
+    : "That of sampling. One recording a side cannot show how runs vary, which perflame compare measures.";
+  return [make("div", "", card("What is compared", "recording", [...(rows ?? []), ["Noise", noise]]))];
 }
 
 /**

@@ -110,7 +110,7 @@ static bool write_diff(const struct sides *sides, const struct comparison *compa
     struct output_file output;
     if (!open_text_output(&output, settings, error))
         return false;
-    if (is_drawn(settings) && ends_with(settings->output, ".html"))
+    if (is_drawn(settings) && is_html_name(settings->output))
         write_diff_viewer(output.stream, comparison, &options, settings->title);
     else if (is_drawn(settings))
         write_diff_svg(output.stream, comparison, &options, settings->title);
