@@ -6,7 +6,7 @@ import pytest
 
 from support.clocks import Stopwatch
 from support.rig import stepped
-from support.synthetic import Scene
+from support.synthetic import FREQUENCY, Event, Scene
 from support.tools import perflame, report
 from support.tracepoints import Traced
 from support.traces import Machine
@@ -202,3 +202,20 @@ def test_the_chart_of_a_hardware_trace_has_each_call(viewer, build, tmp_path):
     part, shown = report(path, "--time", viewer.state()["time"]), viewer.functions()
     assert all(shown[name] == pytest.approx(part[name], rel=0.01, abs=2) for name in ("pthread_create", "start_thread"))
     assert shown["pthread_create"][1] < whole["pthread_create"][1]
+
+
+def test_a_burst_of_tiny_periods_takes_no_more_time_than_passed(viewer, tmp_path):
+    scene = Scene(Event("cycles", 0, 0, flags=(FREQUENCY,), period=1000), Event("offcpu-time", 1, 10))
+    start = 101 * 10**9
+    for i in range(20):
+        scene.sample(1, scene.at("main", "wakes"), period=1 + i, time=start + 10_000 * i)
+    for i in range(10, 20):
+        scene.sample(1, scene.at("main", "works"), period=3 * MILLISECOND, time=start + i * MILLISECOND)
+    scene.sample(1, scene.at("main", "sleeps"), event=1, period=5 * MILLISECOND, time=start + 20 * MILLISECOND)
+    arguments = scene.save(tmp_path)
+    viewer.open(*arguments, fragment="view=functions&clock=wall")
+    expected = report(*arguments, "--clock", "wall")
+    assert viewer.functions() == {name: as_shown(weights) for name, weights in expected.items()}
+    viewer.press("3")
+    lengths = {box.name: next(iter(box.facts.values())) for box in viewer.boxes()}
+    assert (lengths["wakes"], lengths["works"]) == ("200 µs", "10.0 ms")

@@ -16,6 +16,7 @@ export const OWN_WEIGHT = 0;
  * @property {string} name
  * @property {string} unit
  * @property {Float64Array} weights by event: UNUSED, OWN_WEIGHT, or what each of its samples weighs
+ * @property {Float64Array} paces by event: if its samples weigh their durations, the usual one; else 0
  * @property {Uint8Array} stretches by event: whether its samples are times off the CPU, which a range cuts
  * @property {boolean} traced its times are those of a hardware trace's calls
  */
@@ -38,8 +39,9 @@ function combine(profile, clock, events) {
     event: clock === "cpu" && names.length > 1 ? "all" : names[0],
     name: names.length > 3 ? `${names.length} events` : names.join(" + "),
     unit,
-    weights: Float64Array.from(profile.events, (event) =>
-      !events.includes(event) ? UNUSED : converts(event) ? Math.floor(1e9 / event.frequency) : OWN_WEIGHT,
+    weights: Float64Array.from(profile.events, (event) => (events.includes(event) ? OWN_WEIGHT : UNUSED)),
+    paces: Float64Array.from(profile.events, (event) =>
+      events.includes(event) && converts(event) ? Math.floor(1e9 / event.frequency) : 0,
     ),
     stretches: Uint8Array.from(profile.events, (event) =>
       Number(events.includes(event) && event.kind === "off-cpu" && event.unit === NANOSECONDS),

@@ -169,7 +169,14 @@ export async function unpackProfile(base64) {
   const frames = readFrames(reader);
   const stacks = readStacks(reader);
   const totals = { ...beginStacks(), event: reader.indexes(), weight: reader.numbers(), count: reader.numbers() };
-  const samples = { ...beginStacks(), event: reader.indexes(), weight: reader.numbers(), time: reader.times() };
+  const samples = {
+    ...beginStacks(),
+    event: reader.indexes(),
+    weight: reader.numbers(),
+    time: reader.times(),
+    /** The time that a sample stands for, if its event has a frequency and weights that are not times. */
+    duration: reader.numbers(),
+  };
   const stretches = splitCalls({ ...beginStacks(), ...readStretches(reader) });
   const schedule = {
     ...beginThreads(),

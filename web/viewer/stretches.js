@@ -46,7 +46,7 @@ const measuredSamples = remembering(
  * @returns {Stretches}
  */
 function sampleStretches({ profile, shape, selection }, task) {
-  const { time, event, weight } = profile.samples;
+  const { time, event, weight, duration } = profile.samples;
   const intervals = sampleIntervals(profile);
   const positions = measuredSamples(profile.samples, selection.measure, task);
   return ({ from, to }, visit) => {
@@ -56,7 +56,8 @@ function sampleStretches({ profile, shape, selection }, task) {
       const length = intervals[event[i]] || weight[i];
       const following = at + 1 < positions.length ? time[positions[at + 1]] : Infinity;
       const isExact = profile.events[event[i]].kind === "off-cpu";
-      const end = following - time[i] <= length * (isExact ? 1 : LATENESS) ? following : time[i] + length;
+      const isFollowed = following - time[i] <= length * (isExact ? 1 : LATENESS);
+      const end = isFollowed ? following : time[i] + (duration[i] || length);
       if (end >= from && shape.nodes.samples[i] !== NONE) visit(time[i], end, shape.nodes.samples[i], false);
     }
   };

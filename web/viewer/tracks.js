@@ -72,16 +72,17 @@ function keepMatched(positions, nodes, wanted) {
 /**
  * @param {Scene["profile"]["samples"]} samples
  * @param {Int32Array} positions
- * @param {Float64Array} weights as in a measure
+ * @param {Pick<import("./measure.js").Measure, "weights" | "paces">} measure
  * @param {Float64Array} intervals
  * @param {TimeAxis} axis
  * @param {Float64Array} bins
  */
-function spreadSamples({ time, event, weight }, positions, weights, intervals, axis, bins) {
+function spreadSamples({ time, event, weight, duration }, positions, { weights, paces }, intervals, axis, bins) {
   for (let at = 0; at < positions.length; at++) {
     const i = positions[at];
-    if (weights[event[i]] !== UNUSED)
-      axis.spread(bins, time[i], time[i] + (intervals[event[i]] || weight[i]), weights[event[i]] || weight[i]);
+    if (weights[event[i]] === UNUSED) continue;
+    const length = duration[i] || intervals[event[i]] || weight[i];
+    axis.spread(bins, time[i], time[i] + length, paces[event[i]] > 0 ? duration[i] : weight[i]);
   }
 }
 
@@ -95,13 +96,13 @@ function spreadSamples({ time, event, weight }, positions, weights, intervals, a
  */
 function fillTrack({ profile, shape, selection, matches }, thread, axis, layer, bins) {
   const { calls, samples, events } = profile;
-  const { weights, traced } = selection.measure;
+  const { weights, paces, traced } = selection.measure;
   const wanted = layer === "matched" ? matches?.stacks : undefined;
   const counted = weights.map((fixed, i) => (layer === "running" && events[i].kind === "off-cpu" ? UNUSED : fixed));
   const positions = wanted
     ? keepMatched(samples.byThread[thread], shape.nodes.samples, wanted)
     : samples.byThread[thread];
-  spreadSamples(samples, positions, counted, sampleIntervals(profile), axis, bins);
+  spreadSamples(samples, positions, { weights: counted, paces }, sampleIntervals(profile), axis, bins);
   for (const i of traced ? calls.byThread[thread] : [])
     if (calls.counts[i] && (!wanted || wanted[shape.nodes.calls[i]]))
       axis.spread(bins, calls.start[i], calls.end[i], calls.end[i] - calls.start[i]);

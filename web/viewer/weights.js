@@ -16,15 +16,16 @@ import { UNUSED } from "./measure.js";
  * @param {Float64Array} sums
  * @returns {number} how many it took
  */
-function addSamples({ time, thread, event, weight }, { measure, range, keeps }, places, sums) {
+function addSamples({ time, thread, event, weight, duration }, { measure, range, keeps }, places, sums) {
   const weights = measure.weights.map((fixed, event) => (range && measure.stretches[event] ? UNUSED : fixed));
+  const { paces } = measure;
   const first = range ? countBelow(time.length, (i) => time[i] < range.from) : 0;
   const end = range ? countBelow(time.length, (i) => time[i] <= range.to) : time.length;
   let count = 0;
   for (let i = first; i < end; i++) {
     const fixed = weights[event[i]];
     if (fixed === UNUSED || keeps[thread[i]] === 0 || places[i] === NONE) continue;
-    sums[places[i]] += fixed > 0 ? fixed : weight[i];
+    sums[places[i]] += fixed > 0 ? fixed : paces[event[i]] > 0 ? duration[i] : weight[i];
     count++;
   }
   return count;
@@ -57,10 +58,10 @@ function addCutStretches({ time, thread, event, weight }, { measure, range, keep
  * @param {Float64Array} sums
  * @returns {number} how many samples it took
  */
-function addTotals({ thread, event, weight, count }, { measure: { weights }, keeps }, places, sums) {
+function addTotals({ thread, event, weight, count }, { measure: { weights, paces }, keeps }, places, sums) {
   let samples = 0;
   for (let i = 0; i < weight.length; i++) {
-    const fixed = weights[event[i]];
+    const fixed = weights[event[i]] || paces[event[i]];
     if (fixed === UNUSED || keeps[thread[i]] === 0 || places[i] === NONE) continue;
     sums[places[i]] += fixed > 0 ? fixed * count[i] : weight[i];
     samples += count[i];

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "analysis/numbering.h"
+#include "base/clock.h"
 #include "base/json_writer.h"
 #include "render/diff_tree.h"
 #include "render/viewer.h"
@@ -22,6 +23,7 @@ struct viewer_data {
     struct timeline timeline; // borrowed: the profile's, or none if it is too long
     uint64_t shortest_call;   // of those that are kept
     uint64_t *timed_counts;   // by event
+    uint32_t *durations;      // by timed sample: the nanoseconds that it stands for, if its event has an interval
     struct numbering threads, stacks, frames;
     struct string_table names, strings; // of frames; of all else
 };
@@ -38,6 +40,18 @@ void viewer_write_tables(struct viewer_data *data);
 // These write parts of the header: values of an open array, first that of the shown events; and one object.
 void viewer_write_diagnoses(struct json *json, const struct viewer_data *data);
 void viewer_write_comparison(struct json *json, const struct viewer_comparison *comparison);
+
+static inline const struct unit *viewer_unit_of(const struct profile *profile, const struct event *event)
+{
+    return event->shown ? &profile->unit : &event->unit;
+}
+
+// Returns the usual nanoseconds between an event's samples, or 0 if it has no frequency or its weights are times.
+static inline uint32_t viewer_interval_of(const struct profile *profile, const struct event *event)
+{
+    bool is_paced = event->key.frequency && viewer_unit_of(profile, event)->kind != UNIT_NANOSECONDS;
+    return is_paced ? (uint32_t)(NANOSECONDS_PER_SECOND / event->key.frequency) : 0;
+}
 
 static inline void viewer_end_json(struct json *json)
 {

@@ -1,63 +1,56 @@
 // Writes the doctor's findings for each event and clock that the viewer can show. They differ: a program that only
 // waits is on none of the CPU's samples.
 #include "analysis/findings.h"
-#include "analysis/subset.h"
-#include "base/clock.h"
+#include "analysis/time_shares.h"
 #include "render/text/diagnosis.h"
 #include "render/viewer/data.h"
 
 // Each diagnosis takes several passes over all stacks.
 enum { MOST_EVENTS_JUDGED = 16 };
 
-static const struct unit *unit_of(const struct profile *profile, const struct event *event)
-{
-    return event->shown ? &profile->unit : &event->unit;
-}
-
 // One wait can outweigh all other samples together, so where there are waits a "sample" is a microsecond.
 static bool is_judged_by_time(const struct profile *profile, const bool *chosen)
 {
     for_each (event, &profile->events)
         if (chosen[event - profile->events.items] && event->kind == EVENT_OFF_CPU)
-            return unit_of(profile, event)->kind == UNIT_NANOSECONDS && !profile->trace.is_exact;
+            return viewer_unit_of(profile, event)->kind == UNIT_NANOSECONDS && !profile->trace.is_exact;
     return false;
 }
 
-// Returns a profile with the samples of the chosen events. Free it with profile_subset_free().
-static struct profile choose_samples(const struct viewer_data *data, const bool *chosen)
+// Returns a profile with the samples of the chosen events, whose weights are nanoseconds if `by_time`. Free it with
+// profile_subset_free().
+static struct profile choose_samples(const struct viewer_data *data, const bool *chosen, bool by_time)
 {
-    struct profile subset = *data->profile;
-    memset(&subset.samples, 0, sizeof subset.samples);
-    for_each (sample, &data->profile->samples)
-        if (chosen[sample->key.event])
-            profile_add_sample(&subset, *sample);
-    for_each (timed, &data->timeline.samples)
-        if (chosen[timed->event] && !subset.events.items[timed->event].shown)
-            profile_add_sample(&subset, (struct sample){{timed->stack, timed->thread, timed->event, timed->end, false},
-                                                        {timed->weight, 1}});
+    const struct profile *profile = data->profile;
+    struct profile subset = profile_without_samples(profile);
+    for_each (sample, &profile->samples) {
+        struct sample copy = *sample;
+        uint32_t interval = by_time ? viewer_interval_of(profile, &profile->events.items[copy.key.event]) : 0;
+        copy.amount.weight = interval ? copy.amount.count * interval : copy.amount.weight;
+        if (chosen[copy.key.event] && !(interval && data->timed_counts[copy.key.event]))
+            profile_add_sample(&subset, copy);
+    }
+    for_each (timed, &data->timeline.samples) {
+        const struct event *event = &profile->events.items[timed->event];
+        bool converts = by_time && viewer_interval_of(profile, event);
+        uint64_t weight = converts ? data->durations[timed - data->timeline.samples.items] : timed->weight;
+        if (chosen[timed->event] && (converts || !event->shown))
+            profile_add_sample(
+                &subset, (struct sample){{timed->stack, timed->thread, timed->event, timed->end, false}, {weight, 1}});
+    }
     return subset;
 }
 
 static void count_microseconds(struct profile *subset)
 {
-    uint64_t samples = 0, microseconds = 0;
-    for_each (sample, &subset->samples) {
-        const struct event *event = &subset->events.items[sample->key.event];
-        uint64_t time = unit_of(subset, event)->kind == UNIT_NANOSECONDS
-                            ? sample->amount.weight
-                            : sample->amount.count * (NANOSECONDS_PER_SECOND / MAX(event->key.frequency, 1));
-        samples += sample->amount.count;
-        microseconds += sample->amount.count = MAX(time / 1000, 1);
-    }
-    // Nothing is known of a lost sample, so it stands for an average one.
-    subset->lost_samples *= microseconds / MAX(samples, 1);
-    subset->throttles *= microseconds / MAX(samples, 1);
+    CLEANUP(profile_subset_free) struct profile timed = *subset;
+    *subset = profile_counting_microseconds(&timed);
 }
 
 static void write_judgement(struct json *json, const struct viewer_data *data, const bool *chosen)
 {
-    CLEANUP(profile_subset_free) struct profile subset = choose_samples(data, chosen);
-    bool by_time = is_judged_by_time(&subset, chosen), is_shown = true;
+    bool by_time = is_judged_by_time(data->profile, chosen), is_shown = true;
+    CLEANUP(profile_subset_free) struct profile subset = choose_samples(data, chosen, by_time);
     if (by_time)
         count_microseconds(&subset);
     json_open(json, '{');

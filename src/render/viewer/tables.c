@@ -137,7 +137,8 @@ static void write_samples(struct viewer_data *data)
     struct column_table table = {.time = data->timeline.start};
     for_each (sample, &data->timeline.samples)
         add_row(&table, numbered_cell(&data->threads, sample->thread), numbered_cell(&data->stacks, sample->stack),
-                index_cell(sample->event), sample->weight, time_cell(&table, sample->time));
+                index_cell(sample->event), sample->weight, time_cell(&table, sample->time),
+                data->durations[sample - data->timeline.samples.items]);
     finish_table(data, &table);
 }
 
