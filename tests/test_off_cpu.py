@@ -1,9 +1,12 @@
 """Time off the CPU, against what a program measures of itself."""
 
+import re
+
 import pytest
 
 from support.clocks import Stopwatch, between
 from support.processes import serving, state_of, wait_until
+from support.synthetic import JIT, Event, Scene
 from support.tools import BARE, PERFLAME, fold, perflame, tool
 
 
@@ -68,3 +71,16 @@ def test_a_thread_that_never_wakes_is_shown_where_it_waits(recorder, root, waits
     assert stacks.total() == between(300e6, watch.elapsed) and stacks.share("read") == 1
     assert options or stacks.share("main", "serve") == 1
     assert "context-switches" in tool("perf", "script", cwd=tmp_path, env=BARE)
+
+
+def test_warnings_and_the_doctor_weigh_waits_by_their_time(tmp_path):
+    """One sample in 200 has no name, and it is a wait that takes nine tenths of the time."""
+    scene = Scene(Event(), Event("offcpu-time", 1, 10))
+    for _ in range(199):
+        scene.sample(1, scene.at("works"), period=10**6)
+    scene.sample(1, [JIT + (1 << 20)], event=1, period=9 * 199 * 10**6)
+    arguments = scene.save(tmp_path)
+    assert "100% of frames named" in perflame("report", *arguments).stdout
+    said = perflame("report", *arguments, "--clock", "wall")
+    assert "10.0% of frames named" in said.stdout and "10.0% of frames named" in said.stderr
+    assert re.search(r"named +10.0%", perflame("doctor", *arguments, "--clock", "wall").stdout)

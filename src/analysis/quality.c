@@ -1,6 +1,7 @@
 #include "analysis/quality.h"
 
 #include "analysis/labels.h"
+#include "analysis/subset.h"
 
 struct frame_counts {
     uint32_t all, named;
@@ -52,6 +53,39 @@ bool has_too_few_samples(const struct profile *profile, const struct quality *qu
         if (event->shown && event->kind != EVENT_ON_CPU)
             return false;
     return true;
+}
+
+static bool is_weighed_with_waits(const struct profile *profile)
+{
+    for_each (event, &profile->events)
+        if (event->shown && event->kind == EVENT_OFF_CPU)
+            return profile->unit.kind == UNIT_NANOSECONDS && !profile->trace.is_exact;
+    return false;
+}
+
+struct profile profile_counting_microseconds(const struct profile *profile)
+{
+    struct profile view = profile_without_samples(profile);
+    uint64_t samples = 0, microseconds = 0;
+    for_each (sample, &profile->samples) {
+        struct sample copy = *sample;
+        samples += copy.amount.count;
+        microseconds += copy.amount.count = MAX(copy.amount.weight / 1000, 1);
+        profile_add_sample(&view, copy);
+    }
+    // Nothing is known of a lost sample, so it stands for an average one.
+    view.lost_samples *= MAX(microseconds / MAX(samples, 1), 1);
+    view.throttles *= MAX(microseconds / MAX(samples, 1), 1);
+    return view;
+}
+
+const struct profile *judge_by_time(const struct profile *profile, struct profile *view, struct quality *quality)
+{
+    if (!is_weighed_with_waits(profile))
+        return profile;
+    *view = profile_counting_microseconds(profile);
+    *quality = profile_quality(view);
+    return view;
 }
 
 void add_quality_summary(text_buffer *text, const struct quality *quality)
@@ -107,5 +141,8 @@ void add_profile_summary(text_buffer *text, const struct profile *profile, const
     if (profile->lost_samples)
         text_format(text, ", %s lost", with_commas(profile->lost_samples).text);
     text_add(text, "; ");
-    add_quality_summary(text, quality);
+    CLEANUP(profile_subset_free) struct profile view = {0};
+    struct quality shares = *quality;
+    judge_by_time(profile, &view, &shares);
+    add_quality_summary(text, &shares);
 }

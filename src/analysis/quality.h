@@ -16,6 +16,15 @@ struct quality {
 
 struct quality profile_quality(const struct profile *profile);
 
+// Returns a view of the profile whose counts of samples are microseconds. All weights must be nanoseconds. The caller
+// frees it with profile_subset_free().
+struct profile profile_counting_microseconds(const struct profile *profile);
+
+// One wait can outweigh all other samples together, so counts of samples then mislead.
+// If the shown events include times off the CPU, makes such a view in `view`, replaces `quality` with the view's and
+// returns the view. Otherwise it returns `profile`. The caller zeroes `view` before, and frees it in either case.
+const struct profile *judge_by_time(const struct profile *profile, struct profile *view, struct quality *quality);
+
 // Appends text such as "98.5% of stacks complete, 100% of frames named".
 void add_quality_summary(text_buffer *text, const struct quality *quality);
 

@@ -2,6 +2,7 @@
 
 #include "analysis/findings.h"
 #include "analysis/remedies.h"
+#include "analysis/subset.h"
 #include "fleet/fetch.h"
 #include "formats/perf/header.h"
 #include "render/viewer.h"
@@ -76,13 +77,16 @@ bool load_profile(struct profile *profile, struct settings *settings, struct err
 
 void warn_of_quality(const struct profile *profile, const struct quality *quality)
 {
+    CLEANUP(profile_subset_free) struct profile view = {0};
+    struct quality shares = *quality;
+    profile = judge_by_time(profile, &view, &shares);
     AUTO_FREE text_buffer text = {0};
-    if (add_quality_warning(&text, profile, quality))
+    if (add_quality_warning(&text, profile, &shares))
         print_warning("%s", text.items);
-    if (quality->ends[STACK_JOINED] > quality->all.count / 4)
+    if (shares.ends[STACK_JOINED] > shares.all.count / 4)
         print_notice("%s of stacks got their outer frames from other samples, which cannot show a caller that was "
                      "never sampled. --no-join leaves them truncated",
-                     as_percentage(quality->ends[STACK_JOINED], quality->all.count).text);
+                     as_percentage(shares.ends[STACK_JOINED], shares.all.count).text);
 }
 
 bool is_html_name(const char *path)

@@ -2,6 +2,7 @@
 #include "library/handles.h"
 
 #include "analysis/findings.h"
+#include "analysis/subset.h"
 #include "base/parallel.h"
 
 _Static_assert(PERFLAME_WEIGHT_INSTRUCTIONS == (int)WEIGHT_INSTRUCTIONS && PERFLAME_CLOCK_WALL == (int)CLOCK_WALL &&
@@ -113,8 +114,10 @@ static void gather_warnings(struct perflame_profile *handle)
         if (note->level == NOTE_WARNING)
             vector_push(&handle->warnings, note->library_text);
     struct quality quality = profile_quality(profile);
+    CLEANUP(profile_subset_free) struct profile view = {0};
+    const struct profile *judged = judge_by_time(profile, &view, &quality);
     AUTO_FREE text_buffer text = {0};
-    if (add_quality_warning(&text, profile, &quality))
+    if (add_quality_warning(&text, judged, &quality))
         vector_push(&handle->warnings, profile_string(profile, message_resolve(text.items, AUDIENCE_LIBRARY)));
 }
 

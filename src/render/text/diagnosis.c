@@ -3,6 +3,7 @@
 #include "analysis/cost.h"
 #include "analysis/findings.h"
 #include "analysis/remedies.h"
+#include "analysis/subset.h"
 #include "render/escape.h"
 #include "render/text/trace_diagnosis.h"
 
@@ -46,7 +47,7 @@ static void write_share(FILE *stream, const char *label, uint64_t count, uint64_
     fprintf(stream, "  %-11s %6s %11s  %s\n", label, as_percentage(count, all).text, with_commas(count).text, meaning);
 }
 
-static void write_shares(FILE *stream, const struct profile *profile, const struct quality *quality)
+static void write_shares(FILE *stream, const struct profile *profile, const struct quality *quality, uint64_t throttles)
 {
     uint64_t all = quality->all.count;
     fputs("\nStacks\n", stream);
@@ -72,8 +73,7 @@ static void write_shares(FILE *stream, const struct profile *profile, const stru
                 as_percentage(quality->not_sampled, quality->all.weight).text, "");
     write_share(stream, "lost", profile->lost_samples, profile->lost_samples + all,
                 "did not fit in the recorder's buffers");
-    fprintf(stream, "  %-11s %18s  times the kernel lowered the rate\n", "throttled",
-            with_commas(profile->throttles).text);
+    fprintf(stream, "  %-11s %18s  times the kernel lowered the rate\n", "throttled", with_commas(throttles).text);
 }
 
 // Precompiled code has no file that we could use, so none is missing.
@@ -122,15 +122,11 @@ static void write_remedies(FILE *stream, const struct findings *findings, const 
           stream);
 }
 
-void write_diagnosis(FILE *stream, const struct profile *profile, const struct quality *quality)
+static void write_judgement(FILE *stream, const struct profile *profile, const struct quality *quality,
+                            uint64_t throttles)
 {
     uint64_t all = quality->all.count;
-    AUTO_FREE text_buffer summary = {0};
-    add_profile_summary(&summary, profile, quality);
-    if (profile->command)
-        write_printable(stream, "", profile_text(profile, profile->command), "\n");
-    fprintf(stream, "%s\n", summary.items);
-    write_shares(stream, profile, quality);
+    write_shares(stream, profile, quality, throttles);
     write_trace_diagnosis(stream, profile);
 
     fputs("\nModules, by the share of stacks that they are on\n", stream);
@@ -148,6 +144,22 @@ void write_diagnosis(FILE *stream, const struct profile *profile, const struct q
     CLEANUP(findings_free) struct findings findings;
     findings_build(&findings, profile, quality);
     write_remedies(stream, &findings, quality);
+}
+
+void write_diagnosis(FILE *stream, const struct profile *profile, const struct quality *quality)
+{
+    AUTO_FREE text_buffer summary = {0};
+    add_profile_summary(&summary, profile, quality);
+    if (profile->command)
+        write_printable(stream, "", profile_text(profile, profile->command), "\n");
+    fprintf(stream, "%s\n", summary.items);
+    CLEANUP(profile_subset_free) struct profile view = {0};
+    struct quality shares = *quality;
+    const struct profile *judged = judge_by_time(profile, &view, &shares);
+    if (judged != profile)
+        fputs("One wait can outweigh all other samples, so shares are of time, and a sample below is a microsecond.\n",
+              stream);
+    write_judgement(stream, judged, &shares, profile->throttles);
 }
 
 // An empty text is written as null.

@@ -1,7 +1,7 @@
 // Writes the doctor's findings for each event and clock that the viewer can show. They differ: a program that only
 // waits is on none of the CPU's samples.
 #include "analysis/findings.h"
-#include "analysis/time_shares.h"
+#include "analysis/subset.h"
 #include "render/text/diagnosis.h"
 #include "render/viewer/data.h"
 
