@@ -155,3 +155,16 @@ def test_a_verdict_belongs_to_its_stack_and_not_to_its_weights(viewer, tmp_path)
     viewer.press("2")
     changes = {row[6]: row[0] for row in viewer.rows("#function-list")}
     assert (changes["steady"], changes["erratic"], changes["rare"][-5:]) == ("* +500", "+500", "+5.42")
+
+
+@pytest.mark.parametrize("width", [480, 800, 1440])
+def test_large_costs_keep_all_their_digits(viewer, tmp_path, width):
+    (tmp_path / "before").write_text("main;parse 1234567891\nmain;emit 7654321\n")
+    (tmp_path / "after").write_text("main;parse 234567\nmain;emit 7654321\n")
+    perflame("diff", "before", "after", "--absolute", "-o", viewer.path, cwd=tmp_path)
+    viewer.resize(width)
+    viewer.load("view=functions")
+    cells = "[...document.querySelectorAll('#function-list .row .number, #callers .row .number')]"
+    assert viewer.read(f"{cells}.length") >= 7
+    assert viewer.read(f"{cells}.filter((cell) => cell.scrollWidth > cell.clientWidth).length") == 0
+    assert viewer.read("document.querySelector('#function-list [title=parse]').offsetWidth") >= 120

@@ -57,18 +57,27 @@ function changeColumns(page, { title, part, needs, isFunction }) {
   const comparison = () => /** @type {import("./comparison.js").Comparison} */ (page.scene().comparison);
   /** @param {FunctionRow} row */
   const judge = (row) => (isFunction ? comparison().judgeFunction(row, part) : comparison().measure(row.sides[part]));
+  /** @type {(least: number, extra: number) => () => number} room for the whole cost, and for `extra` characters */
+  const fitting = (least, extra) => () => {
+    const { absolute, sides } = comparison();
+    const whole = comparison().measure(sides.map(({ all }) => all));
+    const digits = Math.max(...sides.map((_, side) => comparison().spellSide(whole, side).length));
+    return absolute ? Math.max(least + 14, 18 + 8 * (digits + extra)) : least;
+  };
+  // All six columns of figures grow with a long cost.
+  const widening = Math.max(0, fitting(58, 0)() - 72);
   /** @type {FunctionColumn[]} */
   const sides = ["before", "after"].map((name, side) => ({
     title: name,
-    width: comparison().absolute ? 72 : 58,
-    needs: needs + (part === "total" && isFunction ? 160 : 0),
+    width: fitting(58, 0),
+    needs: needs + 6 * widening + (part === "total" && isFunction ? 160 : 0),
     style: "number",
     text: (row) => comparison().spellSide(judge(row), side),
   }));
   return [
     {
       title: `${isFunction ? title : "Total"} ±`,
-      width: comparison().absolute ? 88 : 70,
+      width: fitting(70, 2),
       style: "number",
       text: (row) => `${judge(row).isReal ? "* " : ""}${comparison().spellChange(judge(row))}`,
       key: (row) => Math.abs(judge(row).size),
@@ -123,7 +132,7 @@ function lineTable(page, whole) {
       },
     ],
     isRemark: (row) => !row.line,
-    whenEmpty: "No lines are known: the recording has no debug info or line table for this function.",
+    whenEmpty: "No lines are known for this function.",
   });
 }
 
