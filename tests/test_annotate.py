@@ -16,10 +16,10 @@ RUST = """
 #[inline(never)]
 #[no_mangle]
 fn churns(values: &[u64]) -> u64 { values.iter().map(|v| v.wrapping_mul(31) / (v % 7 + 1)).fold(0, |a, v| a ^ v) }
+extern "C" { fn clock() -> i64; }
 fn main() {
     let values: Vec<u64> = (0..100000).collect();
-    let start = std::time::Instant::now();
-    while start.elapsed().as_millis() < 400 { std::hint::black_box(churns(std::hint::black_box(&values))); }
+    while unsafe { clock() } < 300000 { std::hint::black_box(churns(std::hint::black_box(&values))); }
 }
 """
 

@@ -70,7 +70,9 @@ def test_a_file_cut_short_gives_every_whole_sample(record, known, tmp_path, frac
 
 def test_a_compressed_recording_cut_short(record, known, tmp_path):
     path = record(known, "split", options=("-z",))
-    (tmp_path / "cut").write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    # The features after the data can be half of so small a file.
+    start, size = struct.unpack_from("<QQ", path.read_bytes(), 40)
+    (tmp_path / "cut").write_bytes(path.read_bytes()[: start + size * 2 // 3])
     stacks = fold(tmp_path / "cut")
     assert 0 < stacks.total() < fold(path).total() and "cut short" in stacks.warnings
 
