@@ -8,13 +8,17 @@ const char overview_examples[] = "  perflame run -- ./program                   
                                  "  perflame doctor perf.data\n";
 
 const struct command *const all_commands[] = {
-    &run_command,    &record_command,  &stat_command,
-    &dump_command,   &flame_command,   &view_command,
-    &fold_command,   &report_command,  &annotate_command,
-    &diff_command,   &compare_command, &convert_command,
-    &calls_command,  &doctor_command,  &collect_command,
-    &compat_command, &push_command,    &labels_command,
-    &expire_command, &help_command,    NULL,
+    &run_command,      &record_command,
+    &stat_command,     &dump_command,
+    &flame_command,    &view_command,
+    &fold_command,     &report_command,
+    &annotate_command, &diff_command,
+    &compare_command,  &convert_command,
+    &calls_command,    &doctor_command,
+    &collect_command,  &compat_command,
+    &push_command,     &labels_command,
+    &expire_command,   &list_command,
+    &help_command,     NULL,
 };
 
 const struct command *find_command(const char *name)

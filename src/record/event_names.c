@@ -7,6 +7,7 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <stdio.h>
 
 #define MODIFIERS "ukhIGHpPD"
 
@@ -39,15 +40,25 @@ static bool find_generic(const char *name, struct perf_event_attr *attribute)
     return false;
 }
 
-static bool find_cache(const char *name, struct perf_event_attr *attribute)
+bool cache_event_at(size_t number, struct cache_event *event)
 {
-    static const char *const caches[] = {"L1-dcache-", "L1-icache-", "LLC-", "dTLB-", "iTLB-", "branch-", "node-"};
+    static const char *const caches[] = {"L1-dcache", "L1-icache", "LLC", "dTLB", "iTLB", "branch", "node"};
     static const char *const accesses[] = {"loads",       "stores",       "prefetches",
                                            "load-misses", "store-misses", "prefetch-misses"};
-    for (size_t cache = 0; cache < COUNT_OF(caches); cache++)
-        for (size_t access = 0; access < COUNT_OF(accesses) && starts_with(name, caches[cache]); access++)
-            if (equal_strings(name + strlen(caches[cache]), accesses[access]))
-                return set_kind(attribute, PERF_TYPE_HW_CACHE, cache | access % 3 << 8 | access / 3 << 16);
+    size_t cache = number / COUNT_OF(accesses), access = number % COUNT_OF(accesses);
+    if (cache >= COUNT_OF(caches))
+        return false;
+    snprintf(event->name, sizeof event->name, "%s-%s", caches[cache], accesses[access]);
+    event->config = cache | access % 3 << 8 | access / 3 << 16;
+    return true;
+}
+
+static bool find_cache(const char *name, struct perf_event_attr *attribute)
+{
+    struct cache_event event;
+    for (size_t number = 0; cache_event_at(number, &event); number++)
+        if (equal_strings(name, event.name))
+            return set_kind(attribute, PERF_TYPE_HW_CACHE, event.config);
     return false;
 }
 
@@ -209,7 +220,7 @@ static bool add_event(struct event_list *list, const char *written, struct error
         find_core_pmus(list, &event, !is_known);
         vector_push(&list->events, event);
     } else if (!strchr(name, ':')) {
-        return fail(error, "%s: this machine has no such event. `perf list` shows those it has%s", written,
+        return fail(error, "%s: this machine has no such event. `perflame list` shows those it has%s", written,
                     has_libpfm ? "" : ". For the processor's own names, install libpfm4");
     } else if (!add_tracepoints(list, event, name, error)) {
         return false;

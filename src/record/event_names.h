@@ -31,3 +31,11 @@ struct event_list {
 bool event_list_add(struct event_list *list, const char *names, struct error *error);
 
 void event_list_free(struct event_list *list);
+
+struct cache_event {
+    char name[32];
+    uint64_t config; // for PERF_TYPE_HW_CACHE
+};
+
+// Describes one of the kernel's generic cache events, which are numbered from 0. Returns false past the last.
+bool cache_event_at(size_t number, struct cache_event *event);

@@ -53,7 +53,7 @@ bool tracefs_match(struct tracefs *tracefs, const char *pattern, string_vector *
         vector_push(names, name);
     }
     return found.gl_pathc > 0 ||
-           fail(error, "%s: this kernel has no such event or tracepoint. `perf list` shows those it has", pattern);
+           fail(error, "%s: this kernel has no such event or tracepoint. `perflame list` shows those it has", pattern);
 }
 
 uint64_t tracefs_id(const struct tracefs *tracefs, const char *name)
