@@ -1,6 +1,13 @@
 """What users of perf expect: list, process names, -t, --delay and groups of events."""
 
-from support.tools import perflame, tool
+import os
+import shutil
+from collections import Counter
+
+import pytest
+
+from support.processes import ask_for_work, attached, serving
+from support.tools import BARE, fold, perflame, tool
 
 
 def listed(*patterns):
@@ -22,3 +29,27 @@ def test_list_selects_by_part_or_pattern():
 
 def test_list_has_tracepoints(tracefs):
     assert listed("sched:*")["sched:sched_switch"] == "tracepoint"
+
+
+def threads_by_perf(path):
+    """Counts the samples of each thread."""
+    return Counter(map(int, tool("perf", "script", "-i", path, "-F", "tid", "-G", env=BARE).split()))
+
+
+@pytest.mark.parametrize("prefix", ["7w", "longer-than-the-kernel-keeps-"])
+def test_a_name_stands_for_every_process_that_has_it(recorder, waits, tmp_path, prefix):
+    name = f"{prefix}{os.getpid()}"
+    program, other = shutil.copy(waits, tmp_path / name), shutil.copy(waits, tmp_path / f"{name}x")
+    with (
+        serving(program) as first,
+        serving(program) as second,
+        serving(other) as stranger,
+        attached("-p", name, cwd=tmp_path) as recording,
+    ):
+        for server in (first, second, stranger):
+            ask_for_work(server)
+        recording.terminate()
+        assert recording.wait() == 0
+    roots = {stack[0] for stack in fold(tmp_path / "perf.data", group="process")}
+    assert {int(root.rpartition("-")[2]) for root in roots} == {first.pid, second.pid}
+    assert "no process is named" in perflame("record", "-p", name, status=2).stderr

@@ -139,6 +139,25 @@ void list_numbered(index_vector *numbers, const char *format, ...)
         closedir(directory);
 }
 
+// The kernel cuts a name to 15 bytes, and a process may change it. Its first argument has neither flaw.
+static bool is_named(uint32_t pid, const char *name)
+{
+    struct task_statistics statistics;
+    if (read_task_statistics(&statistics, pid, pid) && equal_strings(statistics.name, name))
+        return true;
+    AUTO_FREE char *arguments = read_text_file("/proc/%u/cmdline", pid);
+    return arguments && *name && equal_strings(base_name(arguments), name);
+}
+
+void list_processes_named(index_vector *processes, const char *name)
+{
+    AUTO_FREE index_vector all = {0};
+    list_numbered(&all, "/proc");
+    for_each (pid, &all)
+        if (*pid != (uint32_t)getpid() && is_named(*pid, name) && process_is_alive(*pid))
+            vector_push(processes, *pid);
+}
+
 void list_children(index_vector *processes, uint32_t pid, uint32_t tid)
 {
     AUTO_FREE char *children = read_text_file("/proc/%u/task/%u/children", pid, tid);

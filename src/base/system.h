@@ -53,6 +53,9 @@ void read_process_memory(byte_buffer *memory, uint32_t tid, uint64_t address, si
 // Appends the entries of a folder that are numbers: processes, or a process's threads.
 void list_numbered(index_vector *numbers, const char *format, ...) PRINTF_LIKE(2, 3);
 
+// Appends the living processes, other than this one, that have this name or were started by it.
+void list_processes_named(index_vector *processes, const char *name);
+
 // Appends the processes that the thread has started, if this kernel lists them.
 void list_children(index_vector *processes, uint32_t pid, uint32_t tid);
 

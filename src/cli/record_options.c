@@ -1,6 +1,7 @@
 #include "cli/record_options.h"
 
 #include "base/clock.h"
+#include "base/system.h"
 #include "cli/faults.h"
 #include "cli/values.h"
 #include "record/recorder.h"
@@ -8,13 +9,29 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+static bool add_id(index_vector *ids, const char *text, struct error *error)
+{
+    uint64_t id;
+    if (!parse_number(text, 1, INT32_MAX, &id, error))
+        return false;
+    vector_push(ids, (uint32_t)id);
+    return true;
+}
+
+static bool add_processes_named(index_vector *pids, const char *name, struct error *error)
+{
+    size_t known = pids->count;
+    list_processes_named(pids, name);
+    return pids->count > known || fail(error, "no process is named '%s'. `ps -e` lists those that run", name);
+}
+
 TAKE(take_processes)
 {
-    uint64_t pid;
+    index_vector *pids = &settings->record.target.pids;
     for (char *item; (item = strsep(&value, ","));) {
-        if (!parse_number(item, 1, INT32_MAX, &pid, error))
+        bool is_name = item[strspn(item, "0123456789")];
+        if (!(is_name ? add_processes_named(pids, item, error) : add_id(pids, item, error)))
             return false;
-        vector_push(&settings->record.target.pids, (uint32_t)pid);
     }
     return true;
 }
@@ -22,7 +39,7 @@ TAKE(take_processes)
 const struct option_group target_options = {
     "What to measure, if not the command",
     (const struct option_spec[]){
-        {"pid", 'p', "PID,…", "running processes, until they end", .take = take_processes},
+        {"pid", 'p', "PID,…", "running processes, by pid or by name, until they end", .take = take_processes},
         {"all-cpus", 'a', NULL, "the whole machine; ignored if -p is given, as in perf",
          SET(record.target.whole_machine)},
         {"cgroup", 'G', "NAME", "a cgroup, by its path under /sys/fs/cgroup", SET(record.target.cgroup)},

@@ -5,7 +5,7 @@
 
 extern const struct option_group target_options, sampling_options;
 
-// Takes a list of pids, as -p does.
+// Takes a list of pids and process names, as -p does.
 TAKE(take_processes);
 
 // Completes `settings->record` from the operands. Returns the exit status, or -1 to go on.

@@ -99,7 +99,7 @@ static int run(struct settings *settings)
 static const struct option_group own_options = {
     "Options",
     (const struct option_spec[]){
-        {"pid", 'p', "PID,…", "the running processes", .take = take_processes},
+        {"pid", 'p', "PID,…", "the running processes, by pid or by name", .take = take_processes},
         {"native", 0, NULL, "show an interpreter's own frames too", SET(load.native)},
         OUTPUT_OPTION,
         QUIET_OPTION,
