@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from support.processes import ask_for_work, attached, serving
-from support.tools import BARE, fold, perflame, tool
+from support.processes import ask_for_work, attached, serving, started
+from support.tools import BARE, fold, perflame, report, tool
 
 
 def listed(*patterns):
@@ -53,3 +53,24 @@ def test_a_name_stands_for_every_process_that_has_it(recorder, waits, tmp_path, 
     roots = {stack[0] for stack in fold(tmp_path / "perf.data", group="process")}
     assert {int(root.rpartition("-")[2]) for root in roots} == {first.pid, second.pid}
     assert "no process is named" in perflame("record", "-p", name, status=2).stderr
+
+
+@pytest.mark.parametrize("options", [(), ("-c", 1000000), ("--off-cpu",)])
+def test_one_thread_is_recorded_until_it_ends(recorder, build, tmp_path, options):
+    with started(build("two_workers.c", "-D_GNU_SOURCE")) as program:
+        tid = int(program.stdout.readline())
+        with attached("-t", tid, *options, cwd=tmp_path) as recording:
+            print(file=program.stdin, flush=True)
+            assert recording.wait(30) == 0 and program.poll() is None
+    path = tmp_path / "perf.data"
+    assert set(threads_by_perf(path)) == {tid}
+    assert (
+        fold(path).through("second_worker").total() > 100 and "[not sampled]" not in fold(path, weight="period").names()
+    )
+    modules = report(path, "--by", "module")
+    assert max(modules, key=modules.get) == "libm.so.6"
+
+
+def test_wrong_threads():
+    assert "there is no thread 4194305" in perflame("record", "-t", 4194305, status=1).stderr
+    assert "does not go with -p" in perflame("record", "-t", os.getpid(), "-p", os.getpid(), status=2).stderr

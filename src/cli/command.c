@@ -137,6 +137,7 @@ int execute_command(const struct command *command, int count, char **arguments)
     vector_free(&settings.record.events);
     vector_free(&settings.record.command_line);
     vector_free(&settings.record.target.pids);
+    vector_free(&settings.record.target.tids);
     load_options_free(&settings.load);
     return status;
 }

@@ -73,12 +73,21 @@ static TAKE(take_frame_pointers)
     return true;
 }
 
+static TAKE(take_threads)
+{
+    for (char *item; (item = strsep(&value, ","));)
+        if (!add_id(&settings->record.target.tids, item, error))
+            return false;
+    return true;
+}
+
 const struct option_group sampling_options = {
     "Sampling",
     (const struct option_spec[]){
         {"event", 'e', "EVENT,…", "the events to sample, by perf's names (default: cpu-clock)", SET(record.events)},
         {"freq", 'F', "HZ", "samples per second (default: 999)", .take = take_frequency},
         {"count", 'c', "N", "sample every Nth event, instead of at a frequency", SET_NUMBER(record.period, INT64_MAX)},
+        {"tid", 't', "TID,…", "sample only these running threads, until they end", .take = take_threads},
         {"call-graph", 0, "auto|fp|dwarf[,SIZE]|lbr|none",
          "how to get stacks (default: auto, which unwinds while recording)", .take = take_call_graph},
         {"frame-pointers", 'g', NULL, "the same as --call-graph fp", .take = take_frame_pointers},
@@ -95,6 +104,10 @@ int finish_record_options(const struct command *command, struct settings *settin
 {
     struct record_options *options = &settings->record;
     struct target_options *target = &options->target;
+    if (target->tids.count && (target->pids.count || target->cgroup))
+        return usage_error(command, "-t does not go with -p or --cgroup");
+    for_each (tid, &target->tids)
+        vector_push(&target->pids, *tid);
     if (!settings->operands.count && !target->pids.count && !target->whole_machine && !target->cgroup)
         return usage_error(command, "give a command, -p PID, --cgroup or -a");
     if (target->pids.count && target->cgroup)

@@ -12,6 +12,7 @@ struct named_event {
     struct perf_event_attr attribute; // only what the name says
     bool has_modes;                   // a modifier chose user or kernel
     bool most_precise;                // the modifier P asks for as much precision as the processor has
+    bool is_for_cgroup;               // its scope is a cgroup's descriptor, not a thread
     const struct pmu *pmu;            // the one PMU that has the event, or NULL if the name does not choose one
     struct pmu_list core_pmus;        // for an event of a hybrid processor's cores: all their PMUs
     double scale;                     // what one count is in `unit`, or 0 if the PMU does not say

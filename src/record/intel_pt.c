@@ -136,7 +136,7 @@ static void add_target(struct handover *handover)
     for_each (pid, &target->pids)
         text_format(&pids, "%s%u", pids.count ? "," : "", *pid);
     if (pids.count)
-        add_option(handover, "-p", arena_copy_string(&handover->arena, pids.items));
+        add_option(handover, target->tids.count ? "-t" : "-p", arena_copy_string(&handover->arena, pids.items));
     else if (target->whole_machine || target->cgroup)
         add_option(handover, "-a", NULL);
     if (target->cgroup)

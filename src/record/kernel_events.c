@@ -40,7 +40,7 @@ enum { WITHOUT_KSYMBOL = 1, WITHOUT_BUILD_ID = 2, WITHOUT_ALL = 3 };
 // is the event's, as one PMU takes it. The event changes only if it opens. Returns a descriptor, or -1 with errno set.
 static int open_best(struct named_event *event, struct perf_event_attr attribute, int scope, uint32_t cpu)
 {
-    unsigned long flags = !attribute.inherit && scope >= 0 ? PERF_FLAG_PID_CGROUP : 0;
+    unsigned long flags = event->is_for_cgroup ? PERF_FLAG_PID_CGROUP : 0;
     const struct perf_event_attr wanted = attribute;
     unsigned optional = (wanted.ksymbol ? WITHOUT_KSYMBOL : 0) | (wanted.build_id ? WITHOUT_BUILD_ID : 0);
     unsigned most_steps = event->most_precise ? wanted.precise_ip : 0;
@@ -128,7 +128,9 @@ void event_adapt(struct named_event *event, const struct target *target, enum ev
 {
     event->attribute.disabled = true;
     event->attribute.enable_on_exec = target_is_command(target);
-    event->attribute.inherit = target_is_command(target) || target->options->pids.count;
+    event->attribute.inherit =
+        target_is_command(target) || (target->options->pids.count && !target->options->tids.count);
+    event->is_for_cgroup = target->cgroup >= 0;
     if (access != ACCESS_KERNEL && !event->has_modes)
         event->attribute.exclude_kernel = event->attribute.exclude_hv = true;
     // Newer kernels refuse these too, even if the kernel itself is not sampled.

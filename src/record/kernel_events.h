@@ -37,7 +37,7 @@ void event_adapt(struct named_event *event, const struct target *target, enum ev
 
 // Opens an adapted event on each of the CPUs that has it, and appends the descriptors. On a hybrid processor each CPU
 // gets the event of its own kind of core, and the CPU NONE gets one for each kind. Drops from the attribute only what
-// the kernel refuses. `scope` is a thread for an inherited event, and otherwise a cgroup's descriptor or -1.
+// the kernel refuses. `scope` is a thread, the descriptor of the target's cgroup, or -1 for whole CPUs.
 // Returns 0 or an errno, and then has added no descriptor unless that is ESRCH.
 int event_open(struct named_event *event, int scope, const index_vector *cpus, descriptor_vector *descriptors);
 

@@ -121,7 +121,7 @@ static void describe_blocked_threads(struct recorder *recorder, uint32_t pid)
     list_numbered(&threads, "/proc/%u/task", pid);
     for_each (tid, &threads) {
         uint64_t time = clock_now(CLOCK_MONOTONIC); // It is read first, so that a waking comes after it.
-        if (strchr("RZX", thread_state(pid, *tid)))
+        if (!target_samples_thread(&recorder->target, *tid) || strchr("RZX", thread_state(pid, *tid)))
             continue;
         if (event)
             blocked_thread_sample(&recorder->segment->pipeline, event, pid, *tid, time, false);
@@ -278,8 +278,8 @@ static bool run(struct recorder *recorder, struct error *error)
     if (!(recorder->segment = segment_create(options, backend->events, backend->list.events.count, error)))
         return false;
     const struct named_event *first = backend->list.events.items;
-    // A user who chooses user or kernel time alone does not miss the other.
-    if (is_cpu_clock(&first->attribute) && !first->has_modes && !options->dumps_threads)
+    // A user who chooses user or kernel time alone does not miss the other, and likewise for threads.
+    if (is_cpu_clock(&first->attribute) && !first->has_modes && !options->dumps_threads && !options->target.tids.count)
         recorder->account.period = mean_period_of(&first->attribute);
     recorder->tracer.own_child = (uint32_t)recorder->target.child;
     recorder->target.tracer = &recorder->tracer;

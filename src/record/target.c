@@ -22,6 +22,8 @@ enum { SECONDS_TO_END = 5, SIGNAL_STATUS = 128 };
 static bool find_process(struct target *target, uint32_t pid, struct error *error)
 {
     AUTO_FREE char *leader = process_status(pid, "Tgid");
+    if (!leader && target->options->tids.count)
+        return fail(error, "there is no thread %u. `ps -eT` lists those that run", pid);
     if (!leader)
         return fail(error,
                     "there is no process %u. `ps -e` lists those that run; give a container's by its pid on the host",
@@ -116,6 +118,14 @@ bool target_prepare(struct target *target, const struct target_options *options,
 bool target_is_command(const struct target *target)
 {
     return !target->options->pids.count && !target->options->whole_machine && !target->options->cgroup;
+}
+
+bool target_samples_thread(const struct target *target, uint32_t tid)
+{
+    for_each (chosen, &target->options->tids)
+        if (*chosen == tid)
+            return true;
+    return !target->options->tids.count;
 }
 
 uint64_t target_command_time(const struct target *target)
@@ -242,6 +252,14 @@ bool target_start(struct target *target, struct error *error)
     return true;
 }
 
+static bool have_chosen_threads_ended(const struct target *target)
+{
+    for_each (tid, &target->options->tids)
+        if (!strchr("ZX", thread_state(*tid, *tid)))
+            return false;
+    return target->options->tids.count > 0;
+}
+
 bool target_wait(struct target *target, int descriptor, uint64_t timeout)
 {
     uint64_t now = clock_now(CLOCK_MONOTONIC);
@@ -249,7 +267,8 @@ bool target_wait(struct target *target, int descriptor, uint64_t timeout)
     while (target->processes.count && !process_is_alive(*vector_last(&target->processes)))
         target->processes.count--;
     target->timed_out = !target->child_exited && (clock_now(CLOCK_MONOTONIC) >= target->deadline ||
-                                                  (target->options->pids.count && !target->processes.count));
+                                                  (target->options->pids.count && !target->processes.count) ||
+                                                  have_chosen_threads_ended(target));
     return !target->timed_out && !(target->child ? target->child_exited : target->interrupted);
 }
 

@@ -12,6 +12,7 @@
 struct target_options {
     char *const *command; // may be NULL; beside pids, the machine or a cgroup, it only sets how long to measure
     index_vector pids;
+    index_vector tids;  // if there are any, only these threads are sampled, and `pids` has the same numbers
     bool whole_machine; // perf lets pids override this
     const char *cgroup;
     uint64_t duration; // in nanoseconds; 0 for no limit
@@ -41,6 +42,9 @@ bool target_prepare(struct target *target, const struct target_options *options,
 
 // Whether the command itself is what is measured.
 bool target_is_command(const struct target *target);
+
+// Whether this thread of the target is to be sampled. All are, unless the options name some.
+bool target_samples_thread(const struct target *target, uint32_t tid);
 
 // Returns the nanoseconds of CPU time that the command and its children have used, or 0 until it has exited.
 uint64_t target_command_time(const struct target *target);

@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "record/event_plan.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <math.h>
 #include <sys/ioctl.h>
@@ -55,6 +56,34 @@ static void add_clock_parts(struct opening *opening, struct named_event clock)
     }
 }
 
+// A thread that is not sampled may map the code that a sampled one runs. So one event on all threads takes over the
+// reports of such changes. Context switches stay with the samples.
+static void add_task_changes_part(struct opening *opening)
+{
+    assert(opening->parts.count > 0);
+    struct named_event *first = &opening->parts.items[0].named;
+    struct named_event changes = {.attribute = first->attribute, .is_for_cgroup = first->is_for_cgroup};
+    struct perf_event_attr *attribute = &changes.attribute;
+    attribute->type = PERF_TYPE_SOFTWARE;
+    attribute->config = PERF_COUNT_SW_DUMMY;
+    attribute->config1 = attribute->config2 = attribute->branch_sample_type = 0;
+    attribute->sample_type = COMMON_SAMPLE_FIELDS;
+    attribute->sample_regs_user = attribute->sample_stack_user = 0;
+    attribute->sample_period = attribute->precise_ip = 0;
+    attribute->freq = attribute->context_switch = false;
+    attribute->inherit |= opening->backend->target->options->tids.count > 0;
+
+    bool reports_switches = first->attribute.context_switch;
+    first->attribute = attribute_for_samples_only(first->attribute);
+    first->attribute.context_switch = reports_switches;
+    vector_push(&opening->parts, (struct event_part){changes, 0, ROLE_TASK_CHANGES});
+}
+
+static bool takes_samples(enum event_role role)
+{
+    return role != ROLE_SIDE_BAND && role != ROLE_TASK_CHANGES;
+}
+
 static int adopt_descriptor(struct opening *opening, const struct event_part *part, struct event_descriptor kernel,
                             int scope)
 {
@@ -63,7 +92,7 @@ static int adopt_descriptor(struct opening *opening, const struct event_part *pa
     *table_entry(&opening->set->events, &id) =
         (struct open_event){id, kernel, part->event, (uint32_t)scope, part->role};
     vector_push(&opening->backend->events[part->event].ids, id);
-    if (part->role != ROLE_SIDE_BAND)
+    if (takes_samples(part->role))
         captures_attach(opening->captures, &part->named.attribute, kernel.descriptor);
     return rings_connect(opening->rings, kernel) ? 0 : errno;
 }
@@ -74,6 +103,8 @@ static int open_scope(struct opening *opening, int scope)
     int failure = 0;
     for (size_t i = 0; i < opening->parts.count && !failure; i++) {
         struct event_part *part = &opening->parts.items[i];
+        if (part->role != ROLE_TASK_CHANGES && !target_samples_thread(opening->backend->target, (uint32_t)scope))
+            continue;
         opening->descriptors.count = 0;
         opening->failed = &opening->backend->list.events.items[part->event];
         failure = event_open(&part->named, scope, &opening->cpus, &opening->descriptors);
@@ -139,6 +170,8 @@ int event_set_open(struct event_set *set, struct backend *backend, const struct 
             vector_push(&opening.parts, (struct event_part){*event, i, ROLE_WHOLE});
     }
     const struct target *target = backend->target;
+    if (target->options->tids.count)
+        add_task_changes_part(&opening);
     int failure = target->options->pids.count
                       ? attach(&opening)
                       : open_scope(&opening, target_is_command(target) ? target->child : target->cgroup);
@@ -165,7 +198,7 @@ void event_set_attach_captures(const struct event_set *set, const struct backend
                                const struct captures *captures)
 {
     for_each (event, &set->events)
-        if (event->role != ROLE_SIDE_BAND)
+        if (takes_samples(event->role))
             captures_attach(captures, &backend->events[event->event].attribute, event->kernel.descriptor);
 }
 

@@ -5,8 +5,15 @@
 #include "record/backend.h"
 #include "record/perf_event/captures.h"
 
-// Which part of a recorded event a kernel event is. Only a clock has more than the first. See clock_pairs.h.
-enum event_role { ROLE_WHOLE, ROLE_FIRST_CLOCK, ROLE_SECOND_CLOCK, ROLE_SIDE_BAND };
+// Which part of a recorded event a kernel event is.
+enum event_role {
+    ROLE_WHOLE,
+    // These three make up a clock. See clock_pairs.h.
+    ROLE_FIRST_CLOCK,
+    ROLE_SECOND_CLOCK,
+    ROLE_SIDE_BAND,
+    ROLE_TASK_CHANGES, // reports mappings, names and forks when samples are taken of only a part of the target
+};
 
 struct open_event {
     uint64_t id;

@@ -228,7 +228,8 @@ static void leave_alone(struct sampler *sampler, uint32_t tid, const char *name,
 static void visit_thread(struct sampler *sampler, uint32_t pid, uint32_t tid, uint64_t elapsed)
 {
     struct task_statistics statistics;
-    if (!read_task_statistics(&statistics, pid, tid) || (statistics.state != 'R' && tid != pid))
+    if (!target_samples_thread(sampler->backend->target, tid) || !read_task_statistics(&statistics, pid, tid) ||
+        (statistics.state != 'R' && tid != pid))
         return;
     if (update_name(sampler, pid, tid, statistics.name, clock_now(CLOCK_MONOTONIC)))
         table_entry(&sampler->threads, &tid)->is_left_alone = false;
