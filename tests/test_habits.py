@@ -74,3 +74,22 @@ def test_one_thread_is_recorded_until_it_ends(recorder, build, tmp_path, options
 def test_wrong_threads():
     assert "there is no thread 4194305" in perflame("record", "-t", 4194305, status=1).stderr
     assert "does not go with -p" in perflame("record", "-t", os.getpid(), "-p", os.getpid(), status=2).stderr
+
+
+@pytest.mark.parametrize("options", [("-D", 700), ("--delay", "0.7s", "-c", 1000000), ("-D", 700, "--off-cpu")])
+def test_a_delay_skips_the_start(recorder, waits, tmp_path, options):
+    """The server starts during the delay, in which a shell uses CPU time too."""
+    script = f"timeout 0.2 sh -c 'while :; do :; done'; (sleep 0.9; echo) | {waits} serve"
+    perflame("record", *options, "--", "sh", "-c", script, cwd=tmp_path)
+    path = tmp_path / "perf.data"
+    assert fold(path, weight="period").share("late_thread") > 0.85
+    assert "late_thread" in tool("perf", "script", "-i", path, env=BARE)
+    if "--off-cpu" in options:
+        assert fold(path, "--clock", "off-cpu", weight="period").through("serve").total() > 2e8
+
+
+def test_the_duration_follows_the_delay(recorder, tmp_path):
+    with started("sh", "-c", "while :; do :; done") as busy:
+        perflame("record", "-p", busy.pid, "-D", 400, "--duration", "200ms", cwd=tmp_path)
+    assert 0 < fold(tmp_path / "perf.data", weight="period").total() < 3.5e8
+    assert "Shorten --delay" in perflame("record", "-D", "1m", "--", "true", cwd=tmp_path).stderr

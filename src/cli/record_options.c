@@ -81,6 +81,15 @@ static TAKE(take_threads)
     return true;
 }
 
+// As in perf, a bare number is in milliseconds.
+static TAKE(take_delay)
+{
+    bool is_bare = *value && !value[strspn(value, "0123456789.")];
+    AUTO_FREE char *time = format_string("%s%s", value, is_bare ? "ms" : "");
+    return parse_time(time, &settings->record.target.delay, error) ||
+           fail(error, "'%s' is not a time such as 500 (milliseconds), 2s or 1m", value);
+}
+
 const struct option_group sampling_options = {
     "Sampling",
     (const struct option_spec[]){
@@ -88,6 +97,8 @@ const struct option_group sampling_options = {
         {"freq", 'F', "HZ", "samples per second (default: 999)", .take = take_frequency},
         {"count", 'c', "N", "sample every Nth event, instead of at a frequency", SET_NUMBER(record.period, INT64_MAX)},
         {"tid", 't', "TID,…", "sample only these running threads, until they end", .take = take_threads},
+        {"delay", 'D', "MS", "start sampling after this many milliseconds, or after a time such as 2s",
+         .take = take_delay},
         {"call-graph", 0, "auto|fp|dwarf[,SIZE]|lbr|none",
          "how to get stacks (default: auto, which unwinds while recording)", .take = take_call_graph},
         {"frame-pointers", 'g', NULL, "the same as --call-graph fp", .take = take_frame_pointers},

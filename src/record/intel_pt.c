@@ -9,6 +9,7 @@
 #include "record/program_search.h"
 #include "symbols/symbols_folder.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #define EVENT_NAME "intel_pt"
@@ -159,6 +160,9 @@ static void build_command(struct handover *handover)
         add_option(handover, "--kcore", NULL);
     if (options->compress)
         add_option(handover, "-z", NULL);
+    if (options->target.delay)
+        add_option(handover, "-D",
+                   arena_format(&handover->arena, "%" PRIu64, options->target.delay / NANOSECONDS_PER_MILLISECOND));
     add_target(handover);
     AUTO_FREE text_buffer text = {0};
     for_each (word, &handover->command)
@@ -180,6 +184,7 @@ static bool run_perf(struct handover *handover, struct record_result *result, st
     struct stat before, after;
     bool had_one = stat_recording(handover, &before);
     struct target_options perf = {.command = (char *const *)handover->command.items,
+                                  .delay = options->target.delay,
                                   .duration = options->target.duration};
     struct target target;
     bool ran = target_prepare(&target, &perf, NULL, error) && target_start(&target, error);

@@ -97,6 +97,12 @@ static void mark_end(struct recorder *recorder)
     pipeline_feed(&recorder->segment->pipeline, &recorder->synthesized);
 }
 
+// Whether the user has chosen the processes, rather than a whole machine or cgroup.
+static bool has_chosen_processes(const struct recorder *recorder)
+{
+    return target_is_command(&recorder->target) || recorder->options->target.pids.count;
+}
+
 static void describe_kernel(struct recorder *recorder)
 {
     struct record_pipeline *pipeline = &recorder->segment->pipeline;
@@ -142,7 +148,7 @@ static void describe_attached(struct recorder *recorder)
         synthesize_process(&recorder->synthesized, *pid);
     synthesize_thread_map(&recorder->synthesized, target->options->pids.items[0]);
     pipeline_feed(&recorder->segment->pipeline, &recorder->synthesized);
-    if (recorder->backend.events[0].attribute.context_switch)
+    if (recorder->backend.events[0].attribute.context_switch && !target->is_delayed)
         for_each (pid, &family)
             describe_blocked_threads(recorder, *pid);
 }
@@ -210,13 +216,38 @@ static void end_period_if_due(struct recorder *recorder)
     recorder->segment = next;
 }
 
+// Has the samples checked against the CPU time from here on. A user who chooses user or kernel time alone does not
+// miss the other, and likewise for threads.
+static void start_accounting(struct recorder *recorder)
+{
+    const struct record_options *options = recorder->options;
+    const struct named_event *first = recorder->backend.list.events.items;
+    if (is_cpu_clock(&first->attribute) && !first->has_modes && !options->dumps_threads && !options->target.tids.count)
+        recorder->account.period = mean_period_of(&first->attribute);
+}
+
+static void end_delay(struct recorder *recorder)
+{
+    // The account is still off, so this writes off the time until now without reporting it.
+    cpu_account_settle(&recorder->account, 0, &recorder->segment->pipeline.writer.features[FEATURE_UNSAMPLED]);
+    start_accounting(recorder);
+    AUTO_FREE index_vector living = {0};
+    if (recorder->backend.events[0].attribute.context_switch && has_chosen_processes(recorder))
+        cpu_account_list_living(&recorder->account, &living);
+    for_each (pid, &living)
+        describe_blocked_threads(recorder, *pid);
+}
+
 static void sample_target(struct recorder *recorder)
 {
     uint64_t flushed = clock_now(CLOCK_MONOTONIC);
     for (bool going = true; going && !recorder->segment->pipeline.writer.failure;) {
         end_period_if_due(recorder);
         struct record_pipeline *pipeline = &recorder->segment->pipeline;
+        bool was_delayed = recorder->target.is_delayed;
         going = recorder->backend_type->poll(&recorder->backend, pipeline);
+        if (going && was_delayed && !recorder->target.is_delayed)
+            end_delay(recorder);
         tracer_poll(&recorder->tracer);
         cpu_account_update(&recorder->account);
         uint64_t now = clock_now(CLOCK_MONOTONIC);
@@ -277,15 +308,12 @@ static bool run(struct recorder *recorder, struct error *error)
     struct backend *backend = &recorder->backend;
     if (!(recorder->segment = segment_create(options, backend->events, backend->list.events.count, error)))
         return false;
-    const struct named_event *first = backend->list.events.items;
-    // A user who chooses user or kernel time alone does not miss the other, and likewise for threads.
-    if (is_cpu_clock(&first->attribute) && !first->has_modes && !options->dumps_threads && !options->target.tids.count)
-        recorder->account.period = mean_period_of(&first->attribute);
+    if (!recorder->target.is_delayed)
+        start_accounting(recorder);
     recorder->tracer.own_child = (uint32_t)recorder->target.child;
     recorder->target.tracer = &recorder->tracer;
     // The processes of a whole machine or cgroup were not chosen by the user, so they are never stopped.
-    bool has_chosen = target_is_command(&recorder->target) || options->target.pids.count;
-    recorder->deep_stacks.tracer = has_chosen ? &recorder->tracer : NULL;
+    recorder->deep_stacks.tracer = has_chosen_processes(recorder) ? &recorder->tracer : NULL;
     recorder->segment->pipeline.deep_stacks = &recorder->deep_stacks;
     recorder->segment->pipeline.account = &recorder->account;
     describe_kernel(recorder);
@@ -302,6 +330,8 @@ static bool run(struct recorder *recorder, struct error *error)
         segment_install(recorder->segment);
         sample_target(recorder);
         finish(recorder);
+        if (recorder->target.is_delayed)
+            options->logger.warning("the recording ended before its delay did, so it has no samples. Shorten --delay");
         tell_of_survivors(recorder);
     }
     segment_free(recorder->segment, &recorder->result);

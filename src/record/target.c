@@ -104,6 +104,7 @@ bool target_prepare(struct target *target, const struct target_options *options,
 {
     *target = (struct target){
         .options = options, .gate = -1, .exec_result = -1, .cgroup = -1, .signals = -1, .deadline = UINT64_MAX};
+    target->is_delayed = options->delay > 0;
     for_each (pid, &options->pids)
         if (!find_process(target, *pid, error))
             return false;
@@ -247,8 +248,9 @@ bool target_start(struct target *target, struct error *error)
         target->exit_status = program_explain_failure(target->options->command[0], failure, error);
         return false;
     }
+    target->delay_end = clock_now(CLOCK_MONOTONIC) + target->options->delay;
     if (target->options->duration)
-        target->deadline = clock_now(CLOCK_MONOTONIC) + target->options->duration;
+        target->deadline = target->delay_end + MIN(target->options->duration, UINT64_MAX - target->delay_end);
     return true;
 }
 
@@ -262,8 +264,9 @@ static bool have_chosen_threads_ended(const struct target *target)
 
 bool target_wait(struct target *target, int descriptor, uint64_t timeout)
 {
-    uint64_t now = clock_now(CLOCK_MONOTONIC);
-    pause_for(target, descriptor, MIN(timeout, target->deadline - MIN(now, target->deadline)));
+    uint64_t now = clock_now(CLOCK_MONOTONIC), due = target->is_delayed ? target->delay_end : target->deadline;
+    pause_for(target, descriptor, MIN(timeout, due - MIN(now, due)));
+    target->is_delayed = target->is_delayed && clock_now(CLOCK_MONOTONIC) < target->delay_end;
     while (target->processes.count && !process_is_alive(*vector_last(&target->processes)))
         target->processes.count--;
     target->timed_out = !target->child_exited && (clock_now(CLOCK_MONOTONIC) >= target->deadline ||

@@ -15,7 +15,8 @@ struct target_options {
     index_vector tids;  // if there are any, only these threads are sampled, and `pids` has the same numbers
     bool whole_machine; // perf lets pids override this
     const char *cgroup;
-    uint64_t duration; // in nanoseconds; 0 for no limit
+    uint64_t delay;    // the nanoseconds before sampling begins
+    uint64_t duration; // in nanoseconds, after the delay; 0 for no limit
 };
 
 struct target {
@@ -26,7 +27,8 @@ struct target {
     int signals;            // a signalfd
     int pending_stop;       // a stop signal that we have yet to obey, or 0
     struct tracer *tracer;  // may be NULL; it is made to detach from all threads before this process stops
-    uint64_t deadline;
+    uint64_t delay_end, deadline;
+    bool is_delayed; // no samples are wanted yet; target_wait() clears it
     bool interrupted, timed_out, child_exited;
     bool was_broken_off; // Ctrl-C has killed the command
     int exit_status;     // as a shell would give it

@@ -104,9 +104,13 @@ static void start(struct backend *backend)
     if (backend->access == ACCESS_USER)
         backend->options->logger.notice("recording user space only. For time in the kernel too, run as root, or: sudo "
                                         "sysctl kernel.perf_event_paranoid=1");
-    if (!target_is_command(backend->target))
-        event_set_switch(&sampler->set, true);
     sampler->was_active = true;
+    if (target_is_command(backend->target))
+        return;
+    if (backend->target->is_delayed)
+        event_set_follow_tasks(&sampler->set);
+    else
+        event_set_switch(&sampler->set, true);
 }
 
 // A loss is reported by whichever event next finds room, and the file knows no birth clock.
@@ -196,10 +200,11 @@ static void read_round(struct sampler *sampler, uint64_t until)
     follow_interpreters(sampler);
     if (sampler->backend->events[0].attribute.inherit)
         tell_of_set_id_programs(sampler);
-    if (sampler->has_birth_clock)
+    bool follows_births = sampler->has_birth_clock && !sampler->backend->target->is_delayed;
+    if (follows_births)
         birth_clock_note_births(&sampler->births, changes);
     rings_read_samples(&sampler->rings, take_sample, sampler);
-    if (sampler->has_birth_clock)
+    if (follows_births)
         birth_clock_end_round(&sampler->births, changes);
     for_each (change, changes)
         if (change->kind == CHANGE_EXIT)
@@ -224,11 +229,15 @@ static bool poll_rings(struct backend *backend, struct record_pipeline *pipeline
     struct sampler *sampler = backend->state;
     sampler->pipeline = pipeline;
     follow_interpreters(sampler); // The recorder has fed those that were running already.
+    bool was_delayed = backend->target->is_delayed;
     bool going =
         target_wait(backend->target, sampler->rings.wakeups, choose_round_time(sampler, clock_now(CLOCK_MONOTONIC)));
     uint64_t now = clock_now(CLOCK_MONOTONIC);
     if (!going) {
         event_set_switch(&sampler->set, false);
+    } else if (was_delayed) {
+        if (!backend->target->is_delayed)
+            event_set_switch(&sampler->set, true);
     } else if (now >= sampler->turn_end) {
         clock_pairs_take_turns(&sampler->pairs);
         sampler->turn_end = now + random_around(&sampler->random, PERIODS_PER_TURN * sampler->mean_period);

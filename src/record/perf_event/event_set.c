@@ -56,8 +56,8 @@ static void add_clock_parts(struct opening *opening, struct named_event clock)
     }
 }
 
-// A thread that is not sampled may map the code that a sampled one runs. So one event on all threads takes over the
-// reports of such changes. Context switches stay with the samples.
+// Sampled code may have been mapped during the delay, or by a thread that is not sampled. So one event that is always
+// on, for all threads, takes over the reports of such changes. Context switches stay with the samples.
 static void add_task_changes_part(struct opening *opening)
 {
     assert(opening->parts.count > 0);
@@ -76,6 +76,8 @@ static void add_task_changes_part(struct opening *opening)
     bool reports_switches = first->attribute.context_switch;
     first->attribute = attribute_for_samples_only(first->attribute);
     first->attribute.context_switch = reports_switches;
+    for_each (part, &opening->parts)
+        part->named.attribute.enable_on_exec &= !opening->backend->target->is_delayed;
     vector_push(&opening->parts, (struct event_part){changes, 0, ROLE_TASK_CHANGES});
 }
 
@@ -170,7 +172,7 @@ int event_set_open(struct event_set *set, struct backend *backend, const struct 
             vector_push(&opening.parts, (struct event_part){*event, i, ROLE_WHOLE});
     }
     const struct target *target = backend->target;
-    if (target->options->tids.count)
+    if (target->options->tids.count || target->is_delayed)
         add_task_changes_part(&opening);
     int failure = target->options->pids.count
                       ? attach(&opening)
@@ -192,6 +194,13 @@ void event_set_switch(const struct event_set *set, bool on)
     for_each (event, &set->events)
         if (!on || event->role != ROLE_SECOND_CLOCK)
             ioctl(event->kernel.descriptor, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void event_set_follow_tasks(const struct event_set *set)
+{
+    for_each (event, &set->events)
+        if (event->role == ROLE_TASK_CHANGES)
+            ioctl(event->kernel.descriptor, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 void event_set_attach_captures(const struct event_set *set, const struct backend *backend,

@@ -12,7 +12,8 @@ enum event_role {
     ROLE_FIRST_CLOCK,
     ROLE_SECOND_CLOCK,
     ROLE_SIDE_BAND,
-    ROLE_TASK_CHANGES, // reports mappings, names and forks when samples are taken of only a part of the target
+    ROLE_TASK_CHANGES, // reports mappings, names and forks when samples are taken of only some threads, or after a
+                       // delay
 };
 
 struct open_event {
@@ -46,6 +47,9 @@ int event_set_open(struct event_set *set, struct backend *backend, const struct 
 
 // Starts or stops all events. The second clock of a pair starts only in its turn.
 void event_set_switch(const struct event_set *set, bool on);
+
+// Starts only the reports of mappings, names and forks, which must go on during a delay.
+void event_set_follow_tasks(const struct event_set *set);
 
 // Calls captures_attach() again for each event that takes samples.
 void event_set_attach_captures(const struct event_set *set, const struct backend *backend,

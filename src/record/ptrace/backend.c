@@ -308,7 +308,8 @@ static bool poll_threads(struct backend *backend, struct record_pipeline *pipeli
         return true;
     sampler->pipeline = pipeline;
     // What happened while we were held up for long is not known.
-    visit_processes(sampler, MIN(now - sampler->last_tick, MOST_INTERVALS * sampler->interval));
+    uint64_t elapsed = MIN(now - sampler->last_tick, MOST_INTERVALS * sampler->interval);
+    visit_processes(sampler, backend->target->is_delayed ? 0 : elapsed);
     pipeline_feed(pipeline, &sampler->records);
     sampler->last_tick = now;
     // Slow ticks must still leave the threads time to run.
