@@ -1,13 +1,15 @@
 """What users of perf expect: list, process names, -t, --delay and groups of events."""
 
+import json
 import os
+import re
 import shutil
 from collections import Counter
 
 import pytest
 
 from support.processes import ask_for_work, attached, serving, started
-from support.tools import BARE, fold, perflame, report, tool
+from support.tools import BARE, fold, need, perflame, report, tool
 
 
 def listed(*patterns):
@@ -93,3 +95,54 @@ def test_the_duration_follows_the_delay(recorder, tmp_path):
         perflame("record", "-p", busy.pid, "-D", 400, "--duration", "200ms", cwd=tmp_path)
     assert 0 < fold(tmp_path / "perf.data", weight="period").total() < 3.5e8
     assert "Shorten --delay" in perflame("record", "-D", "1m", "--", "true", cwd=tmp_path).stderr
+
+
+def group_leaders(tmp_path, *arguments):
+    """Runs perflame, and maps each software event that joined a group to its leader, as strace saw them opened."""
+    log = tmp_path / "calls"
+    done = perflame(
+        *arguments,
+        wrapper=[need("strace"), "-o", log, "-e", "trace=perf_event_open"],
+        cwd=tmp_path,
+        env={"ASAN_OPTIONS": "detect_leaks=0"},
+    )
+    events, leaders = {}, {}
+    for event, leader, descriptor in re.findall(
+        r"config=PERF_COUNT_SW_(\w+).*, (-?\d+), \S+\) = (\d+)", log.read_text()
+    ):
+        events[descriptor] = event
+        if leader != "-1":
+            leaders[event] = events[leader]
+    return leaders, done.stdout
+
+
+def test_stat_counts_a_group(recorder, known, tmp_path):
+    events = "{task-clock,page-faults}:u,minor-faults:u"
+    leaders, table = group_leaders(tmp_path, "stat", "-e", events, "--", known, "split")
+    assert leaders == {"PAGE_FAULTS": "TASK_CLOCK"}
+    grouped, alone = (
+        int(re.search(rf"([\d,]+) +{name}-faults:u", table)[1].replace(",", "")) for name in ("page", "minor")
+    )
+    assert grouped >= alone > 0.8 * grouped
+
+
+def test_a_group_counts_at_once_in_a_running_process(recorder):
+    with started("sh", "-c", "while :; do :; done") as busy:
+        done = perflame("stat", "-e", "{page-faults,task-clock}", "-p", busy.pid, "--duration", "200ms", "--json")
+    assert [(event["name"], event["running"]) for event in json.loads(done.stdout)["events"]] == [
+        ("page-faults", 1),
+        ("task-clock", 1),
+    ]
+
+
+def test_each_member_of_a_group_is_sampled(recorder, known, tmp_path):
+    leaders, _ = group_leaders(tmp_path, "record", "-e", "{cpu-clock,page-faults/period=1/}", "--", known, "split")
+    assert leaders == {"PAGE_FAULTS": "CPU_CLOCK"}
+    counts = Counter(tool("perf", "script", "-F", "event", "-G", cwd=tmp_path, env=BARE).split())
+    assert counts["cpu-clock:"] == fold(tmp_path / "perf.data").total() > 100
+    assert counts["page-faults/period=1/:"] > 10
+
+
+@pytest.mark.parametrize("events", ["{}", "{cs", "cs}", "{cs,{faults}}", "{cs}u", "a{cs}"])
+def test_a_malformed_group_is_refused(events):
+    assert "write a group as" in perflame("stat", "-e", events, "--", "true", status=1).stderr

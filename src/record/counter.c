@@ -25,33 +25,47 @@ static int open_core_clocks(struct event_counter *counter, const struct named_ev
     return failure;
 }
 
-static int open_event(struct event_counter *counter, struct named_event *event, int scope, bool per_cpu)
+static int open_event(struct event_counter *counter, struct named_event *event, int scope, bool per_cpu,
+                      const struct event_counter *leader)
 {
     AUTO_FREE index_vector cpus = {0};
     if (per_cpu)
         list_online_cpus(&cpus);
     else
         vector_push(&cpus, NONE);
-    int failure = event_open(event, scope, &cpus, &counter->descriptors);
+    descriptor_vector leaders = {.items = leader ? leader->descriptors.items : NULL,
+                                 .count = leader ? leader->event_count : 0};
+    int failure = event_open_in_group(event, scope, &cpus, &leaders, &counter->descriptors);
     return failure;
 }
 
 int counter_open(struct event_counter *counter, struct named_event *event, int scope)
+{
+    return counter_open_in_group(counter, event, scope, NULL);
+}
+
+int counter_open_in_group(struct event_counter *counter, struct named_event *event, int scope,
+                          const struct event_counter *leader)
 {
     struct perf_event_attr *attribute = &event->attribute;
     attribute->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     // Enabling it later could miss a copy that a fork is making at that moment.
     attribute->disabled = attribute->enable_on_exec;
     counter->follows_thread = attribute->inherit;
-    int failure = open_event(counter, event, scope, !attribute->inherit);
+    int failure = open_event(counter, event, scope, !attribute->inherit, leader);
     // An older kernel lets only the CPU choose the kind of core.
     if (attribute->inherit && event->core_pmus.count && event_error_is_unsupported(failure)) {
         event->refusing_cores = 0;
-        failure = open_event(counter, event, scope, true);
+        failure = open_event(counter, event, scope, true, leader);
     }
     counter->event_count = counter->descriptors.count;
     if (!failure && attribute->inherit && event->core_pmus.count && (event->pmu || event->refusing_cores))
         failure = open_core_clocks(counter, event, scope);
+    // A member that joins a running group may not start until the group is next scheduled.
+    if (!failure && leader && !attribute->enable_on_exec) {
+        event_descriptors_switch(&leader->descriptors, false);
+        event_descriptors_switch(&leader->descriptors, true);
+    }
     if (failure)
         counter_close(counter);
     else

@@ -23,6 +23,10 @@ typedef VECTOR(struct counter_reading) counter_reading_vector;
 // and otherwise at once. Returns 0 or an errno, and then the counter is closed.
 int counter_open(struct event_counter *counter, struct named_event *event, int scope);
 
+// Like counter_open(), but joins the group of `leader`, an open counter of the same scope. That may be NULL.
+int counter_open_in_group(struct event_counter *counter, struct named_event *event, int scope,
+                          const struct event_counter *leader);
+
 // Appends what was counted since the last call, as readings that can each be scaled by enabled / running.
 void counter_read(struct event_counter *counter, counter_reading_vector *changes);
 

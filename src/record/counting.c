@@ -50,12 +50,30 @@ static bool is_uncore(const struct named_event *event)
     return event->pmu && event->pmu->is_uncore;
 }
 
+// `thread` is NULL for the counters that are not of one thread.
+static struct event_counter *counter_at(struct counting *counting, struct counted_thread *thread, size_t index)
+{
+    return thread ? &thread->counters[index] : &counting->events[index].whole;
+}
+
+// Returns the first open counter among the earlier events of this one's group, or NULL.
+static const struct event_counter *find_leader(struct counting *counting, struct counted_thread *thread, size_t index)
+{
+    const struct event_counter *leader = NULL;
+    while (counting->list.events.items[index].joins_group) {
+        const struct event_counter *earlier = counter_at(counting, thread, --index);
+        leader = earlier->event_count ? earlier : leader;
+    }
+    return leader;
+}
+
 // Returns 0 or an errno. An event that this machine lacks is no failure.
-static int open_counter(struct counting *counting, size_t index, struct event_counter *counter, int scope)
+static int open_counter(struct counting *counting, struct counted_thread *thread, size_t index, int scope)
 {
     if (counting->events[index].state != COUNTED)
         return 0;
-    int failure = counter_open(counter, &counting->list.events.items[index], scope);
+    int failure = counter_open_in_group(counter_at(counting, thread, index), &counting->list.events.items[index], scope,
+                                        find_leader(counting, thread, index));
     if (event_error_is_unsupported(failure)) {
         counting->events[index].state = NOT_SUPPORTED;
         return 0;
@@ -83,7 +101,7 @@ static int open_thread(void *context, uint32_t tid)
     int failure = 0;
     for (size_t i = 0; i < counting->list.events.count && !failure; i++)
         if (!is_uncore(&counting->list.events.items[i]))
-            failure = open_counter(counting, i, &thread->counters[i], (int)tid);
+            failure = open_counter(counting, thread, i, (int)tid);
     if (failure)
         close_thread(counting, tid);
     return failure;
@@ -115,13 +133,12 @@ static bool open_counters(struct counting *counting, const struct target *target
         counting->events[i].state = is_permitted ? COUNTED : NOT_PERMITTED;
         // An uncore PMU belongs to no thread or cgroup, and refuses to tell user space from the kernel.
         if (is_uncore(event)) {
-            failure = open_counter(counting, i, &counting->events[i].whole, -1);
+            failure = open_counter(counting, NULL, i, -1);
             continue;
         }
         event_adapt(event, target, counting->access);
         if (!target->options->pids.count)
-            failure = open_counter(counting, i, &counting->events[i].whole,
-                                   target_is_command(target) ? target->child : target->cgroup);
+            failure = open_counter(counting, NULL, i, target_is_command(target) ? target->child : target->cgroup);
     }
     if (!failure && target->options->pids.count)
         failure = open_on_processes(counting, target);

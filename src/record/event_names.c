@@ -228,20 +228,55 @@ static bool add_event(struct event_list *list, const char *written, struct error
     return !unknown || fail(error, "%s: '%s' is not one of its terms", written, unknown);
 }
 
+// Returns the length of a list's first item. Commas between slashes or braces do not end it.
+static size_t measure_item(const char *names)
+{
+    bool in_terms = false, in_group = false;
+    size_t length = 0;
+    for (char next; (next = names[length]) && (next != ',' || in_terms || in_group); length++) {
+        in_terms ^= next == '/';
+        in_group = next == '{' || (in_group && next != '}');
+    }
+    return length;
+}
+
+// Spells a group's member with the group's modifiers after its own.
+static const char *with_modifiers(struct arena *arena, const char *member, const char *modifiers)
+{
+    const char *colon = strrchr(member, ':');
+    bool needs_colon = *modifiers && !strchr(member, '/') && !(colon && !colon[1 + strspn(colon + 1, MODIFIERS)]);
+    return arena_format(arena, "%s%s%s", member, needs_colon ? ":" : "", modifiers);
+}
+
+// {EVENT,…}[:MODIFIERS]
+static bool add_group(struct event_list *list, const char *written, struct error *error)
+{
+    size_t length = strcspn(written + 1, "{}");
+    const char *end = written + 1 + length;
+    if (*written != '{' || *end != '}' || !length || (end[1] && end[1] != ':'))
+        return fail(error, "%s: write a group as {EVENT,EVENT} or {EVENT,EVENT}:MODIFIERS", written);
+    const char *modifiers = end[1] ? end + 2 : "";
+    size_t leader = list->events.count;
+    for (const char *next = arena_copy(&list->arena, written + 1, length);; next++) {
+        const char *member = arena_copy(&list->arena, next, measure_item(next));
+        if (!add_event(list, with_modifiers(&list->arena, member, modifiers), error))
+            return false;
+        if (!*(next += strlen(member)))
+            break;
+    }
+    for (size_t i = leader + 1; i < list->events.count; i++)
+        list->events.items[i].joins_group = true;
+    return true;
+}
+
 bool event_list_add(struct event_list *list, const char *names, struct error *error)
 {
-    if (strpbrk(names, "{}"))
-        return fail(error, "%s: groups are not supported. List the events without braces", names);
-    bool in_terms = false;
-    for (const char *start = names, *next = names;; next++) {
-        in_terms ^= *next == '/';
-        if (*next && (*next != ',' || in_terms))
-            continue;
-        if (!add_event(list, arena_copy(&list->arena, start, (size_t)(next - start)), error))
+    for (const char *next = names;; next++) {
+        const char *item = arena_copy(&list->arena, next, measure_item(next));
+        if (!(strpbrk(item, "{}") ? add_group(list, item, error) : add_event(list, item, error)))
             return false;
-        if (!*next)
+        if (!*(next += strlen(item)))
             return true;
-        start = next + 1;
     }
 }
 

@@ -12,6 +12,7 @@ struct named_event {
     struct perf_event_attr attribute; // only what the name says
     bool has_modes;                   // a modifier chose user or kernel
     bool most_precise;                // the modifier P asks for as much precision as the processor has
+    bool joins_group;                 // it is in braces together with the event before it
     bool is_for_cgroup;               // its scope is a cgroup's descriptor, not a thread
     const struct pmu *pmu;            // the one PMU that has the event, or NULL if the name does not choose one
     struct pmu_list core_pmus;        // for an event of a hybrid processor's cores: all their PMUs
@@ -27,8 +28,8 @@ struct event_list {
     struct arena arena;
 };
 
-// Adds the events that `names` lists with commas. The list owns all that they point to. Fails at the first unknown
-// name.
+// Adds the events that `names` lists with commas, and perhaps in groups: {a,b}:u,c. The list owns all that they point
+// to. Fails at the first unknown name.
 bool event_list_add(struct event_list *list, const char *names, struct error *error);
 
 void event_list_free(struct event_list *list);

@@ -5,9 +5,36 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+// Where an event is opened. See event_open_in_group().
+struct placement {
+    int scope;
+    uint32_t cpu;
+    const descriptor_vector *leaders;
+};
+
+static int call_perf_event_open(struct perf_event_attr *attribute, int pid, int cpu, int leader, unsigned long flags)
+{
+    return (int)syscall(SYS_perf_event_open, attribute, pid, cpu, leader, flags | PERF_FLAG_FD_CLOEXEC);
+}
+
 int open_perf_event(struct perf_event_attr *attribute, int pid, int cpu, unsigned long flags)
 {
-    return (int)syscall(SYS_perf_event_open, attribute, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+    return call_perf_event_open(attribute, pid, cpu, -1, flags);
+}
+
+// A leader may have a descriptor for each kind of core, and the kernel accepts only the one that fits. Returns a
+// descriptor, or -1 with errno set.
+static int open_placed(struct perf_event_attr attribute, struct placement place, unsigned long flags)
+{
+    if (!place.leaders || !place.leaders->count)
+        return open_perf_event(&attribute, place.scope, (int)place.cpu, flags);
+    attribute.disabled = attribute.enable_on_exec = attribute.pinned = false; // these are the leader's to decide
+    int descriptor = -1;
+    errno = ENOENT;
+    for_each (leader, place.leaders)
+        if (descriptor < 0 && leader->cpu == place.cpu && event_error_is_unsupported(errno))
+            descriptor = call_perf_event_open(&attribute, place.scope, (int)place.cpu, leader->descriptor, flags);
+    return descriptor;
 }
 
 bool event_probe_attribute(struct perf_event_attr attribute, int pid, int cpu)
@@ -38,7 +65,7 @@ enum { WITHOUT_KSYMBOL = 1, WITHOUT_BUILD_ID = 2, WITHOUT_ALL = 3 };
 
 // The kernel does not say which attribute it refuses, so this tries every combination, from the best down. `attribute`
 // is the event's, as one PMU takes it. The event changes only if it opens. Returns a descriptor, or -1 with errno set.
-static int open_best(struct named_event *event, struct perf_event_attr attribute, int scope, uint32_t cpu)
+static int open_best(struct named_event *event, struct perf_event_attr attribute, struct placement place)
 {
     unsigned long flags = event->is_for_cgroup ? PERF_FLAG_PID_CGROUP : 0;
     const struct perf_event_attr wanted = attribute;
@@ -49,7 +76,7 @@ static int open_best(struct named_event *event, struct perf_event_attr attribute
             attribute.ksymbol = wanted.ksymbol && !(without & WITHOUT_KSYMBOL);
             attribute.build_id = wanted.build_id && !(without & WITHOUT_BUILD_ID);
             attribute.precise_ip = (wanted.precise_ip - steps) & 3;
-            int descriptor = open_perf_event(&attribute, scope, (int)cpu, flags);
+            int descriptor = open_placed(attribute, place, flags);
             if (descriptor >= 0) {
                 event->attribute.ksymbol = attribute.ksymbol;
                 event->attribute.build_id = attribute.build_id;
@@ -68,7 +95,7 @@ static bool is_generic(uint32_t type)
 }
 
 // `core` is one of the event's core PMUs, or NULL. Returns 0 or an errno.
-static int open_on_pmu(struct named_event *event, const struct pmu *core, int scope, uint32_t cpu,
+static int open_on_pmu(struct named_event *event, const struct pmu *core, struct placement place,
                        descriptor_vector *descriptors)
 {
     struct perf_event_attr attribute = event->attribute;
@@ -76,13 +103,13 @@ static int open_on_pmu(struct named_event *event, const struct pmu *core, int sc
         attribute.config |= (uint64_t)core->type << PERF_PMU_TYPE_SHIFT;
     else if (core && attribute.type == PERF_TYPE_RAW)
         attribute.type = core->type;
-    int descriptor = open_best(event, attribute, scope, cpu);
+    int descriptor = open_best(event, attribute, place);
     // An older kernel takes no PMU in the config, but it picks the PMU of the CPU that the event is bound to.
-    if (descriptor < 0 && core && is_generic(attribute.type) && cpu != NONE && event_error_is_unsupported(errno))
-        descriptor = open_best(event, event->attribute, scope, cpu);
+    if (descriptor < 0 && core && is_generic(attribute.type) && place.cpu != NONE && event_error_is_unsupported(errno))
+        descriptor = open_best(event, event->attribute, place);
     if (descriptor < 0)
         return errno;
-    vector_push(descriptors, (struct event_descriptor){descriptor, cpu});
+    vector_push(descriptors, (struct event_descriptor){descriptor, place.cpu});
     return 0;
 }
 
@@ -97,17 +124,17 @@ bool event_is_for_core(const struct named_event *event, const struct pmu *core)
 }
 
 // Returns 0 or an errno. It is ENOENT if the event is not for this CPU.
-static int open_on_cpu(struct named_event *event, int scope, uint32_t cpu, descriptor_vector *descriptors)
+static int open_on_cpu(struct named_event *event, struct placement place, descriptor_vector *descriptors)
 {
-    if (event->pmu && cpu != NONE && !pmu_covers(event->pmu, cpu))
+    if (event->pmu && place.cpu != NONE && !pmu_covers(event->pmu, place.cpu))
         return ENOENT;
     if (!event->core_pmus.count)
-        return open_on_pmu(event, NULL, scope, cpu, descriptors);
+        return open_on_pmu(event, NULL, place, descriptors);
     size_t before = descriptors->count;
     for_each (core, &event->core_pmus) {
-        if (!event_is_for_core(event, core) || (cpu != NONE && !pmu_covers(core, cpu)))
+        if (!event_is_for_core(event, core) || (place.cpu != NONE && !pmu_covers(core, place.cpu)))
             continue;
-        int failure = open_on_pmu(event, core, scope, cpu, descriptors);
+        int failure = open_on_pmu(event, core, place, descriptors);
         if (failure && !event_error_is_unsupported(failure))
             return failure;
         if (failure)
@@ -143,10 +170,16 @@ void event_adapt(struct named_event *event, const struct target *target, enum ev
 
 int event_open(struct named_event *event, int scope, const index_vector *cpus, descriptor_vector *descriptors)
 {
+    return event_open_in_group(event, scope, cpus, NULL, descriptors);
+}
+
+int event_open_in_group(struct named_event *event, int scope, const index_vector *cpus,
+                        const descriptor_vector *leaders, descriptor_vector *descriptors)
+{
     size_t before = descriptors->count;
     int failure = 0;
     for (size_t i = 0; i < cpus->count && (!failure || failure == ENOENT); i++)
-        failure = open_on_cpu(event, scope, cpus->items[i], descriptors);
+        failure = open_on_cpu(event, (struct placement){scope, cpus->items[i], leaders}, descriptors);
     if (failure == ENOENT && descriptors->count > before)
         return 0;
     // A thread that has ended meanwhile may have passed the events on to a child.
@@ -172,6 +205,9 @@ bool event_explain_failure(const struct named_event *event, const struct target 
 {
     if (error_number == ESRCH)
         return fail(error, "the process has ended");
+    if (event_error_is_unsupported(error_number) && event->joins_group)
+        return fail(error, "%s: this machine does not support it, or not in this group. Try it outside the braces",
+                    event->name);
     if (event_error_is_unsupported(error_number))
         return fail(
             error,

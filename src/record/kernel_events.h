@@ -41,6 +41,11 @@ void event_adapt(struct named_event *event, const struct target *target, enum ev
 // Returns 0 or an errno, and then has added no descriptor unless that is ESRCH.
 int event_open(struct named_event *event, int scope, const index_vector *cpus, descriptor_vector *descriptors);
 
+// Like event_open(), but the event joins a group, and counts just while that group's leader does. `leaders` has the
+// leader's descriptors for the same scope. If it is NULL or empty, the event stands alone.
+int event_open_in_group(struct named_event *event, int scope, const index_vector *cpus,
+                        const descriptor_vector *leaders, descriptor_vector *descriptors);
+
 // Whether the event is for that kind of core, which is one of its `core_pmus`, and has not been refused by it.
 bool event_is_for_core(const struct named_event *event, const struct pmu *core);
 

@@ -61,7 +61,9 @@ static bool open_events(struct sampler *sampler, struct error *error)
 {
     struct backend *backend = sampler->backend;
     const struct perf_event_attr *first = &backend->list.events.items[0].attribute;
-    bool is_clock = is_cpu_clock(first) && first->freq;
+    // A group must run all the time, which a pair of clocks that take turns does not.
+    bool leads_group = backend->list.events.count > 1 && backend->list.events.items[1].joins_group;
+    bool is_clock = is_cpu_clock(first) && first->freq && !leads_group;
     const struct named_event *failed;
     int failure = event_set_open(&sampler->set, backend, &sampler->rings, &sampler->captures, is_clock, &failed);
     if (failure == EMFILE && is_clock) {

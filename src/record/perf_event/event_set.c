@@ -25,8 +25,8 @@ struct opening {
     const struct captures *captures;
     VECTOR(struct event_part) parts;
     index_vector cpus;
-    descriptor_vector descriptors;
-    TABLE(uint32_t) seen; // threads
+    descriptor_vector descriptors, leaders; // of the last part, and of the last one that joined no group
+    TABLE(uint32_t) seen;                   // threads
     const struct named_event *failed;
 };
 
@@ -109,8 +109,12 @@ static int open_scope(struct opening *opening, int scope)
             continue;
         opening->descriptors.count = 0;
         opening->failed = &opening->backend->list.events.items[part->event];
-        failure = event_open(&part->named, scope, &opening->cpus, &opening->descriptors);
+        if (!part->named.joins_group)
+            opening->leaders.count = 0;
+        failure = event_open_in_group(&part->named, scope, &opening->cpus, &opening->leaders, &opening->descriptors);
         for_each (kernel, &opening->descriptors) {
+            if (!part->named.joins_group)
+                vector_push(&opening->leaders, *kernel);
             int refusal = adopt_descriptor(opening, part, *kernel, scope);
             failure = failure ? failure : refusal;
         }
@@ -185,6 +189,7 @@ int event_set_open(struct event_set *set, struct backend *backend, const struct 
     vector_free(&opening.parts);
     vector_free(&opening.cpus);
     vector_free(&opening.descriptors);
+    vector_free(&opening.leaders);
     table_free(&opening.seen);
     return failure;
 }
