@@ -12,6 +12,7 @@ import pytest
 from support import skips
 from support.runtimes import WAYS, Recorder
 from support.skips import Lack, kernel_opens_perf_events, require, succeeds
+from support.terminal import Terminal
 from support.tools import BARE, PERFLAME, PROGRAMS, ROOT, need, perflame, tool
 from support.tracepoints import require_tracefs
 
@@ -229,3 +230,10 @@ def corpus():
     folder = Path(os.environ.get("PERFLAME_CORPUS", ROOT.parent / "shared" / "data"))
     require(folder.is_dir(), Lack.CORPUS)
     return folder
+
+
+@pytest.fixture
+def terminal(tmp_path_factory):
+    terminal = Terminal(tmp_path_factory.mktemp("tmux"))
+    yield terminal
+    terminal.call("kill-server")

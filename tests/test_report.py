@@ -5,7 +5,6 @@ import pty
 import re
 import shlex
 import subprocess
-import time
 
 import pytest
 
@@ -96,34 +95,6 @@ def test_width_and_colour(tmp_path, options):
     coloured = on_terminal("report", tmp_path / "long", *options)
     assert coloured != plain and re.sub(r"\x1b\[\d*m", "", coloured).split() == plain.split()
     assert "x" * 200 in perflame("report", tmp_path / "long", *options).stdout
-
-
-class Terminal:
-    def __init__(self, folder):
-        self.tmux = [need("tmux"), "-u", "-f", os.devnull, "-S", folder / "tmux"]
-
-    def call(self, *arguments):
-        return subprocess.run([*self.tmux, *arguments], env=BARE, capture_output=True, text=True, check=True).stdout
-
-    def start(self, command, rows=30):
-        self.call("new-session", "-d", "-x", "110", "-y", str(rows), f"{command}; echo status $?; exec sleep 60")
-
-    def expect(self, pattern, *keys):
-        """Presses the keys and waits until the screen matches."""
-        for key in keys:
-            self.call("send-keys", key)
-        deadline = time.monotonic() + 30
-        while not re.search(pattern, screen := self.call("capture-pane", "-p")):
-            assert time.monotonic() < deadline, screen
-            time.sleep(0.02)
-        return screen
-
-
-@pytest.fixture
-def terminal(tmp_path_factory):
-    terminal = Terminal(tmp_path_factory.mktemp("tmux"))
-    yield terminal
-    terminal.call("kill-server")
 
 
 def test_browsing(terminal, stacks):

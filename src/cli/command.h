@@ -17,7 +17,7 @@ struct command {
 extern const struct command run_command, record_command, stat_command, dump_command, flame_command, view_command,
     fold_command, report_command, annotate_command, diff_command, compare_command, convert_command, calls_command,
     doctor_command, collect_command, compat_command, push_command, labels_command, expire_command, list_command,
-    help_command;
+    top_command, help_command;
 
 // The process that `compare` starts and records. It is not for users, and is called by SUBPROCESS_NAME.
 extern const struct command trial_runner_command;

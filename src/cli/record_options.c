@@ -50,6 +50,14 @@ const struct option_group target_options = {
     },
 };
 
+#define SHORTEST_PERIOD (NANOSECONDS_PER_SECOND / 10)
+
+TAKE(take_every)
+{
+    return parse_time(value, &settings->record.every, error) &&
+           (settings->record.every >= SHORTEST_PERIOD || fail(error, "it must be at least 100ms"));
+}
+
 static TAKE(take_frequency)
 {
     settings->record.frequency = UINT32_MAX;

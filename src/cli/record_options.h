@@ -8,6 +8,9 @@ extern const struct option_group target_options, sampling_options;
 // Takes a list of pids and process names, as -p does.
 TAKE(take_processes);
 
+// Takes the length of a period, as --every does.
+TAKE(take_every);
+
 // Completes `settings->record` from the operands. Returns the exit status, or -1 to go on.
 int finish_record_options(const struct command *command, struct settings *settings);
 

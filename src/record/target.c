@@ -269,7 +269,8 @@ bool target_wait(struct target *target, int descriptor, uint64_t timeout)
     target->is_delayed = target->is_delayed && clock_now(CLOCK_MONOTONIC) < target->delay_end;
     while (target->processes.count && !process_is_alive(*vector_last(&target->processes)))
         target->processes.count--;
-    target->timed_out = !target->child_exited && (clock_now(CLOCK_MONOTONIC) >= target->deadline ||
+    bool is_called_off = target->options->ends_at_signal && target->interrupted;
+    target->timed_out = !target->child_exited && (clock_now(CLOCK_MONOTONIC) >= target->deadline || is_called_off ||
                                                   (target->options->pids.count && !target->processes.count) ||
                                                   have_chosen_threads_ended(target));
     return !target->timed_out && !(target->child ? target->child_exited : target->interrupted);

@@ -15,8 +15,9 @@ struct target_options {
     index_vector tids;  // if there are any, only these threads are sampled, and `pids` has the same numbers
     bool whole_machine; // perf lets pids override this
     const char *cgroup;
-    uint64_t delay;    // the nanoseconds before sampling begins
-    uint64_t duration; // in nanoseconds, after the delay; 0 for no limit
+    bool ends_at_signal; // Ctrl-C or SIGTERM ends the command as the duration does, even if it ignores the signal
+    uint64_t delay;      // the nanoseconds before sampling begins
+    uint64_t duration;   // in nanoseconds, after the delay; 0 for no limit
 };
 
 struct target {

@@ -1,16 +1,7 @@
 // `perflame record` writes a perf.data, and with --db pushes it to ClickHouse period by period.
-#include "base/clock.h"
 #include "cli/record_options.h"
 #include "cli/values.h"
 #include "fleet/continuous.h"
-
-#define SHORTEST_PERIOD (NANOSECONDS_PER_SECOND / 10)
-
-static TAKE(take_every)
-{
-    return parse_time(value, &settings->record.every, error) &&
-           (settings->record.every >= SHORTEST_PERIOD || fail(error, "it must be at least 100ms"));
-}
 
 static void tell_result(const struct record_options *options, struct record_result result)
 {

@@ -6,6 +6,8 @@
 
 #define HINTS "Enter open  / search  c callers  d callees  l lines  t thread  ? help  q quit"
 
+#define LIVE_HINTS "c callers  d callees  l lines  f freeze  ? help  q quit"
+
 static const char *const help[] = {
     "Up Down, k j     move; PgUp PgDn Home End move further",
     "Enter            open or close a row",
@@ -18,6 +20,7 @@ static const char *const help[] = {
     "t                choose a thread",
     "Tab              switch between the functions and the call tree",
     "s                sort the functions by self or by total",
+    "f                in top, freeze the table or let it go on",
     "Esc, Backspace   go back",
     "q                quit",
 };
@@ -36,6 +39,10 @@ struct browser {
     bool has_sources, by_total;
     text_buffer search, status;
     size_t page_size;
+
+    const struct profile_feed *feed; // or NULL
+    struct profile *fed_profile;     // which `profile` then points to
+    bool is_frozen;
 };
 
 static bool is_of_thread(const struct sample *sample, uint32_t thread)
@@ -80,7 +87,9 @@ static int draw_and_read_key(struct browser *browser, const char *status)
         &browser->subset, browser->summary.items, browser->thread.items, status,
         (is_of_all ? pane->rows.items->cost : browser->tree.costs[EMPTY_STACK]).total.weight};
     browser->page_size = draw_pane(browser->screen, pane, &context);
-    return screen_wait_for_key(browser->screen);
+    const struct profile_feed *feed = browser->feed;
+    int key = screen_wait_for_key(browser->screen, feed ? feed->descriptor : -1);
+    return !feed || feed->receive(feed->context) ? key : PRESS_END_OF_INPUT;
 }
 
 static void find(struct browser *browser, bool backwards, bool from_selected)
@@ -200,6 +209,9 @@ static void handle_key(struct browser *browser, int key)
         browser->by_total = !browser->by_total;
         restart(browser, PANE_FUNCTIONS);
         break;
+    case 'f':
+        browser->is_frozen = !browser->is_frozen;
+        break;
     case '?':
     case 'h':
         vector_push(&browser->panes, pane_of_help(help, COUNT_OF(help)));
@@ -226,27 +238,106 @@ static bool show_function(struct browser *browser, struct error *error)
     return true;
 }
 
+// A new profile would take away what the user has opened or chosen.
+static bool is_paused(const struct browser *browser)
+{
+    for_each (row, &browser->panes.items->rows)
+        if (row->is_open)
+            return true;
+    return browser->is_frozen || browser->panes.count > 1 || browser->thread.count;
+}
+
+static struct profile *create_profile(void)
+{
+    struct profile *profile = allocate(1, sizeof *profile);
+    profile_init(profile);
+    return profile;
+}
+
+static void destroy_profile(struct profile *profile)
+{
+    profile_free(profile);
+    free(profile);
+}
+
+// A selection that the user has moved stays with its function.
+static void follow_feed(struct browser *browser)
+{
+    struct profile *next = create_profile(), *previous = browser->fed_profile;
+    if (!browser->feed->take(browser->feed->context, next)) {
+        destroy_profile(next);
+        return;
+    }
+    struct pane *pane = browser->panes.items;
+    AUTO_FREE char *selected = pane->selected ? copy_string(pane->rows.items[pane->selected].name) : NULL;
+    browser->profile = browser->fed_profile = next;
+    choose_thread(browser, NONE, pane->kind);
+    pane = browser->panes.items;
+    for (size_t row = 0; selected && !pane->selected && row < pane->rows.count; row++)
+        if (equal_strings(pane->rows.items[row].name, selected))
+            pane->selected = row;
+    sources_free(&browser->sources);
+    browser->sources = (struct sources){0};
+    browser->has_sources = false;
+    destroy_profile(previous);
+}
+
+static void add_hints(struct browser *browser)
+{
+    const struct profile_feed *feed = browser->feed;
+    if (feed)
+        text_format(&browser->status, "%-8s  " LIVE_HINTS,
+                    is_paused(browser) ? "Paused" : feed->describe_state(feed->context));
+    else
+        text_add(&browser->status, HINTS);
+}
+
+static void handle_keys(struct browser *browser)
+{
+    for (;;) {
+        if (browser->feed && !is_paused(browser))
+            follow_feed(browser);
+        if (!browser->status.count)
+            add_hints(browser);
+        int key = draw_and_read_key(browser, browser->status.items);
+        if (key == 'q' || key == PRESS_END_OF_INPUT)
+            return;
+        text_cut(&browser->status, 0);
+        handle_key(browser, key);
+    }
+}
+
+static bool browse(struct browser *browser, struct error *error)
+{
+    const struct browser_options *options = browser->options;
+    choose_thread(browser, NONE, options->start == PANE_TREE ? PANE_TREE : PANE_FUNCTIONS);
+    bool shown = (!options->function || show_function(browser, error)) && (browser->screen = screen_open(error));
+    if (shown) {
+        handle_keys(browser);
+        screen_close(browser->screen);
+    }
+    close_panes(browser, 0);
+    vector_free(&browser->panes);
+    summed_tree_free(&browser->tree);
+    profile_subset_free(&browser->subset);
+    sources_free(&browser->sources);
+    vector_free(&browser->summary);
+    vector_free(&browser->thread);
+    vector_free(&browser->search);
+    vector_free(&browser->status);
+    return shown;
+}
+
 bool browse_profile(const struct profile *profile, const struct browser_options *options, struct error *error)
 {
-    struct browser browser = {.profile = profile, .options = options};
-    choose_thread(&browser, NONE, options->start == PANE_TREE ? PANE_TREE : PANE_FUNCTIONS);
-    bool shown = (!options->function || show_function(&browser, error)) && (browser.screen = screen_open(error));
-    for (int key; shown &&
-                  (key = draw_and_read_key(&browser, browser.status.count ? browser.status.items : HINTS)) != 'q' &&
-                  key != PRESS_END_OF_INPUT;) {
-        text_cut(&browser.status, 0);
-        handle_key(&browser, key);
-    }
-    if (shown)
-        screen_close(browser.screen);
-    close_panes(&browser, 0);
-    vector_free(&browser.panes);
-    summed_tree_free(&browser.tree);
-    profile_subset_free(&browser.subset);
-    sources_free(&browser.sources);
-    vector_free(&browser.summary);
-    vector_free(&browser.thread);
-    vector_free(&browser.search);
-    vector_free(&browser.status);
+    return browse(&(struct browser){.profile = profile, .options = options}, error);
+}
+
+bool browse_feed(const struct profile_feed *feed, const struct browser_options *options, struct error *error)
+{
+    struct profile *empty = create_profile();
+    struct browser browser = {.profile = empty, .options = options, .feed = feed, .fed_profile = empty};
+    bool shown = browse(&browser, error);
+    destroy_profile(browser.fed_profile);
     return shown;
 }

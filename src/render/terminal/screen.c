@@ -43,16 +43,16 @@ static bool start(struct screen *screen, struct error *error)
 #define LIST(name) {#name, &screen->name},
     const struct library_function functions[] = {CURSES_FUNCTIONS(LIST)};
     if (!load_library("libncursesw.so.6", functions, COUNT_OF(functions)))
-        return fail(error, "--tui needs ncurses. Install libncursesw6, or use --tree");
+        return fail(error, "the terminal browser needs ncurses. Install libncursesw6, or use `perflame report --tree`");
     if (!(screen->keyboard = fopen("/dev/tty", "re")))
-        return fail(error, "--tui cannot read the keyboard: /dev/tty: %s", strerror(errno));
+        return fail(error, "cannot read the keyboard: /dev/tty: %s", strerror(errno));
     // Names are UTF-8 here as in every output, and servers often have no locale set.
     if (!setlocale(LC_CTYPE, "") || !equal_strings(nl_langinfo(CODESET), "UTF-8"))
         setlocale(LC_CTYPE, "C.UTF-8");
     const char *type = getenv("TERM");
     screen->terminal = type && !equal_strings(type, "dumb") ? screen->newterm(type, stdout, screen->keyboard) : NULL;
     return screen->terminal ||
-           fail(error, "--tui cannot drive a terminal of type '%s'. Set TERM, to xterm for example", type ? type : "");
+           fail(error, "cannot drive a terminal of type '%s'. Set TERM, to xterm for example", type ? type : "");
 }
 
 struct screen *screen_open(struct error *error)
@@ -121,7 +121,7 @@ void screen_add(struct screen *screen, enum text_style style, const char *text)
     screen->room = text[strlen(fitting)] ? 0 : screen->room - columns;
 }
 
-int screen_wait_for_key(struct screen *screen)
+int screen_wait_for_key(struct screen *screen, int descriptor)
 {
     static const int keys[][2] = {
         {KEY_UP, PRESS_UP},       {KEY_DOWN, PRESS_DOWN},     {KEY_LEFT, PRESS_LEFT},
@@ -132,9 +132,11 @@ int screen_wait_for_key(struct screen *screen)
     };
     int key = screen->wgetch(screen->window);
     if (key == ERR) {
-        struct pollfd keyboard = {.fd = fileno(screen->keyboard), .events = POLLIN};
-        if (ppoll(&keyboard, 1, NULL, &screen->usual_mask) < 0)
+        struct pollfd watched[] = {{fileno(screen->keyboard), POLLIN, 0}, {descriptor, POLLIN, 0}};
+        if (ppoll(watched, COUNT_OF(watched), NULL, &screen->usual_mask) < 0)
             return errno == EINTR ? PRESS_OTHER : PRESS_END_OF_INPUT;
+        if (!watched[0].revents)
+            return PRESS_OTHER;
         if ((key = screen->wgetch(screen->window)) == ERR)
             return PRESS_END_OF_INPUT;
     }

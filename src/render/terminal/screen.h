@@ -40,5 +40,6 @@ void screen_begin_row(struct screen *screen, size_t row, bool inverted);
 // Appends text to the current row, and cuts off what does not fit.
 void screen_add(struct screen *screen, enum text_style style, const char *text);
 
-// Shows what was drawn and waits for a key. Returns a byte, or one of the keys above.
-int screen_wait_for_key(struct screen *screen);
+// Shows what was drawn and waits for a key. Returns a byte, or one of the keys above. `descriptor` may be -1. If it
+// becomes readable first, the result is PRESS_OTHER.
+int screen_wait_for_key(struct screen *screen, int descriptor);

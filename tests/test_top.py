@@ -1,0 +1,91 @@
+"""`perflame top` in a real terminal."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from support.processes import ask_for_work, serving, state_of, wait_until
+from support.tools import PERFLAME, perflame, sanitizer_flags
+
+
+@pytest.fixture
+def top(recorder, terminal, tmp_path):
+    """Starts top, with its pid in the file `pid` and its periods in the folder `periods`."""
+    (tmp_path / "periods").mkdir()
+
+    def start(*arguments):
+        script = f'echo $$ > {tmp_path}/pid; TMPDIR={tmp_path}/periods exec "$@"'
+        command = ["sh", "-c", script, "-", PERFLAME, "top", "-d", "100ms", *arguments]
+        terminal.start("trap : INT; " + shlex.join(map(str, command)))
+        return terminal
+
+    return start
+
+
+def test_a_process_is_followed_and_callers_are_a_key_away(top, waits, tmp_path):
+    with serving(waits) as server:
+        screen = top("-p", server.pid)
+        screen.expect("Idle")
+        ask_for_work(server)
+        screen.expect(r"late_thread[\s\S]*Idle")
+        screen.expect(r"Callers of late_thread[\s\S]*start_thread[\s\S]*Paused", "/", "late_thread", "Enter", "c")
+        screen.expect(r"Functions[\s\S]*Idle", "BSpace")
+        screen.expect("Paused", "f")
+        screen.expect("Idle", "f")
+    screen.expect(r"late_thread[\s\S]*Ended")
+    screen.expect("status 0", "q")
+    assert not list((tmp_path / "periods").iterdir())
+
+
+def test_keys_do_no_harm_before_the_first_sample(top, waits):
+    with serving(waits) as server:
+        screen = top("-p", server.pid)
+        screen.expect("Idle")
+        keys = ["Down", "End", "Enter", "e", "c", "l", "Tab", "e", "s", "t", "Enter", "/", "x", "Enter"]
+        screen.expect("status 0", *keys, "q")
+
+
+@pytest.mark.parametrize("key", ["q", "C-c"])
+def test_quitting_ends_the_command(top, tmp_path, key):
+    screen = top("sh", "-c", f"trap '' INT; echo $$ > {tmp_path}/command; echo noise; while :; do :; done")
+    assert "noise" not in screen.expect(r"samples of cpu-clock[\s\S]*Live")
+    screen.expect("status 0", key)
+    assert state_of(int((tmp_path / "command").read_text())) == "Z"
+
+
+def test_the_commands_status_is_passed_on(top, known):
+    screen = top("sh", "-c", f"{known} split; exit 3")
+    screen.expect("Ended")
+    screen.expect("status 3", "q")
+
+
+def test_errors_outlast_the_screen(top):
+    top("/no/such/program").expect(r"error: .*/no/such/program[\s\S]*status 127")
+    assert "top needs a terminal" in perflame("top", "true", status=1).stderr
+
+
+def test_memory_descriptors_and_files_do_not_pile_up(top, tmp_path):
+    screen = top("-F", 4999, "sh", "-c", "while :; do :; done")
+    screen.expect("Live")
+    browser = int((tmp_path / "pid").read_text())
+    processes = [browser, *map(int, Path(f"/proc/{browser}/task/{browser}/children").read_text().split())]
+    seen = set()
+
+    def measure_after(periods):
+        def has_passed():
+            present = {path.name for path in (tmp_path / "periods").glob("*/perf.data.*Z")}
+            assert len(present) < 20
+            seen.update(present)
+            return len(seen) >= periods
+
+        wait_until(has_passed)
+        statuses = [Path(f"/proc/{pid}/status").read_text() for pid in processes]
+        kilobytes = sum(int(re.search(r"RssAnon:\s+(\d+)", status)[1]) for status in statuses)
+        return kilobytes, sum(len(list(Path(f"/proc/{pid}/fd").iterdir())) for pid in processes)
+
+    (early_memory, early_descriptors), (memory, descriptors) = measure_after(8), measure_after(28)
+    assert descriptors < early_descriptors + 20
+    assert sanitizer_flags() or memory < early_memory + 16384  # a sanitizer holds on to what was freed
+    screen.expect("status 0", "q")
