@@ -146,3 +146,15 @@ def test_each_member_of_a_group_is_sampled(recorder, known, tmp_path):
 @pytest.mark.parametrize("events", ["{}", "{cs", "cs}", "{cs,{faults}}", "{cs}u", "a{cs}"])
 def test_a_malformed_group_is_refused(events):
     assert "write a group as" in perflame("stat", "-e", events, "--", "true", status=1).stderr
+
+
+def test_ptrace_keeps_to_the_thread_and_the_delay(sandbox, build, tmp_path):
+    with started(build("two_workers.c", "-D_GNU_SOURCE")) as program:
+        tid = int(program.stdout.readline())
+        with attached("-t", tid, cwd=tmp_path, wrapper=sandbox) as recording:
+            print(file=program.stdin, flush=True)
+            assert recording.wait(30) == 0
+    assert set(threads_by_perf(tmp_path / "perf.data")) == {tid}
+    busy = ["sh", "-c", "while :; do :; done"]
+    perflame("record", "-D", 400, "--duration", "200ms", *busy, cwd=tmp_path, wrapper=sandbox)
+    assert 0 < fold(tmp_path / "perf.data", weight="period").total() < 3.5e8
