@@ -194,10 +194,12 @@ def test_a_file_that_exists_is_not_called_missing(known, record, tmp_path, as_us
     assert f"{program} was not found" in fold(path).warnings
 
 
-def test_every_command_names_the_package_with_the_debug_info(ours):
+def test_every_command_points_to_the_package_with_the_debug_info(ours):
     path = ours("sh", "-c", "head -c 100M /dev/zero | sha256sum")
     advice = "sudo apt install coreutils-dbgsym"
-    assert doctor(path)["remedies"][0]["command"] == advice and advice in perflame("report", path).stderr
+    assert doctor(path)["remedies"][0]["command"] == advice
+    warning = perflame("report", path).stderr
+    assert "-dbgsym" in warning and "perflame doctor" in warning and "rebuild" not in warning.lower()
     assert advice in perflame("flame", path, "--hide", "^[^[]", "--source", "-o", path.with_suffix(".html")).stderr
 
 

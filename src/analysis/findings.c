@@ -10,6 +10,7 @@ struct builder {
     struct findings *findings;
     const struct profile *profile;
     const struct quality *quality;
+    bool is_thorough; // It is for the doctor, and not for a warning.
 };
 
 struct blame {
@@ -82,7 +83,8 @@ static void add_naming_finding(struct builder *builder, const struct module *mod
     }
     bool lacks_file = !found && module->kind == FRAME_USER && !is_precompiled(profile, module);
     add_finding(builder, kind, lacks_file ? FINDING_SEVERE : FINDING_USUAL, samples,
-                arena_format(arena, "%s %s", path, problem), naming_remedy(profile, module, host, arena));
+                arena_format(arena, "%s %s", path, problem),
+                naming_remedy(profile, module, host, builder->is_thorough, arena));
 }
 
 static void find_unnamed(struct builder *builder)
@@ -271,10 +273,11 @@ static int compare_findings(const void *first, const void *second)
 
 // Skips the work for what cannot touch `least` samples.
 static void build(struct findings *findings, const struct profile *profile, const struct quality *quality,
-                  uint64_t least)
+                  bool is_thorough)
 {
+    uint64_t least = is_thorough ? 1 : MAX(quality->all.count / 100, 1);
     *findings = (struct findings){0};
-    struct builder builder = {findings, profile, quality};
+    struct builder builder = {findings, profile, quality, is_thorough};
     if (quality->frames - quality->named_frames >= least)
         find_unnamed(&builder);
     for (enum stack_end end = STACK_BROKEN_CHAIN; end <= STACK_BROKEN_UNWIND; end++)
@@ -287,7 +290,7 @@ static void build(struct findings *findings, const struct profile *profile, cons
 
 void findings_build(struct findings *findings, const struct profile *profile, const struct quality *quality)
 {
-    build(findings, profile, quality, 1);
+    build(findings, profile, quality, true);
 }
 
 void findings_free(struct findings *findings)
@@ -301,7 +304,7 @@ bool add_quality_warning(text_buffer *text, const struct profile *profile, const
     enum { MOST_SHOWN = 2 };
     CLEANUP(findings_free) struct findings findings;
     uint64_t count = quality->all.count;
-    build(&findings, profile, quality, MAX(count / 100, 1));
+    build(&findings, profile, quality, false);
     bool many_cut_short = count && (quality->truncated + quality->broken) * 10 >= count;
     size_t shown = 0;
     // The severe come first, for they often cause the others.

@@ -168,7 +168,8 @@ static struct remedy jit_naming_remedy(const struct profile *profile, const stru
 #define ASK_SERVER "export DEBUGINFOD_URLS=…"
 
 // Returns where debug info comes from, or how to build with it.
-static struct remedy debug_info_remedy(const struct profile *profile, const struct module *module, struct arena *arena)
+static struct remedy debug_info_remedy(const struct profile *profile, const struct module *module, bool finds_package,
+                                       struct arena *arena)
 {
     static const struct remedy remedies[] = {
         [ORIGIN_UNKNOWN] = SEE_RECORDING,
@@ -176,7 +177,8 @@ static struct remedy debug_info_remedy(const struct profile *profile, const stru
                            "perflame flame --vmlinux FILE …"},
         [ORIGIN_DOTNET] = {"It is .NET's own native code. For Microsoft's builds, dotnet-symbol fetches its debug file",
                            "dotnet-symbol --symbols …"},
-        [ORIGIN_DISTRIBUTION] = {"Install its debug info, or ask your distribution's server", ASK_SERVER},
+        [ORIGIN_DISTRIBUTION] = {"Install its debug package (-dbgsym or -debuginfo), or ask your distribution's server",
+                                 ASK_SERVER},
         [ORIGIN_PREBUILT] = {"Get its debug file from where you got it, and name that file's folder",
                              "perflame flame --debug-dir DIR …"},
         [ORIGIN_GO] = {"Build it without -ldflags '-s -w'", "go build …"},
@@ -187,7 +189,7 @@ static struct remedy debug_info_remedy(const struct profile *profile, const stru
     };
     enum origin origin = origin_of(profile, module);
     const char *path = profile_text(profile, module->key.path),
-               *package = origin == ORIGIN_DISTRIBUTION ? package_of_file(path, arena) : NULL;
+               *package = origin == ORIGIN_DISTRIBUTION && finds_package ? package_of_file(path, arena) : NULL;
     if (equal_strings(path, "[vdso]"))
         return (struct remedy){"The kernel exports only the vdso's entries. Its debug package may have the rest",
                                ASK_SERVER};
@@ -238,7 +240,7 @@ struct remedy unwind_table_remedy(const struct profile *profile, const struct mo
 }
 
 struct remedy naming_remedy(const struct profile *profile, const struct module *module, enum wasmtime_host host,
-                            struct arena *arena)
+                            bool finds_package, struct arena *arena)
 {
     const char *path = profile_text(profile, module->key.path);
     if (module->is_runtime)
@@ -262,7 +264,7 @@ struct remedy naming_remedy(const struct profile *profile, const struct module *
     if (module->state != MODULE_FOUND)
         return (struct remedy){"Give --symfs a folder that holds the recorded files, or run where they still are",
                                "perflame collect …"};
-    return debug_info_remedy(profile, module, arena);
+    return debug_info_remedy(profile, module, finds_package, arena);
 }
 
 struct remedy line_remedy(const struct profile *profile, struct arena *arena)
@@ -281,6 +283,6 @@ struct remedy line_remedy(const struct profile *profile, struct arena *arena)
     if (module->kind == FRAME_JIT)
         return (struct remedy){"A perf map has no lines. perflame reads those of Python, Java and JavaScript",
                                "perflame record -- …"};
-    return module->state == MODULE_FOUND ? debug_info_remedy(profile, module, arena)
-                                         : naming_remedy(profile, module, NO_WASMTIME, arena);
+    return module->state == MODULE_FOUND ? debug_info_remedy(profile, module, true, arena)
+                                         : naming_remedy(profile, module, NO_WASMTIME, true, arena);
 }

@@ -37,5 +37,6 @@ struct remedy unwind_table_remedy(const struct profile *profile, const struct mo
 struct remedy line_remedy(const struct profile *profile, struct arena *arena);
 
 // Returns the remedy for a module that has frames without names. Its texts are static or in `arena`.
+// Finding the package of a system's file reads the lists of all packages, which takes longer than most profiles do.
 struct remedy naming_remedy(const struct profile *profile, const struct module *module, enum wasmtime_host host,
-                            struct arena *arena);
+                            bool finds_package, struct arena *arena);

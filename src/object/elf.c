@@ -274,6 +274,17 @@ struct elf_symbol_table elf_symbols(struct elf *elf, uint32_t type)
 struct elf_symbol elf_symbol_at(const struct elf_symbol_table *table, size_t index)
 {
     const struct elf *elf = table->elf;
+    // A large table has a million entries, so the usual kind is read whole.
+    if (elf->is_64 && !elf->swap && elf->type != ET_REL && index < table->entries.size / sizeof(Elf64_Sym)) {
+        Elf64_Sym native;
+        memcpy(&native, table->entries.data + index * sizeof native, sizeof native);
+        return (struct elf_symbol){native.st_name,
+                                   ELF64_ST_TYPE(native.st_info),
+                                   ELF64_ST_BIND(native.st_info),
+                                   native.st_shndx,
+                                   native.st_value,
+                                   native.st_size};
+    }
     struct cursor entry =
         cursor_at(table->entries, index * (elf->is_64 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym)), elf->swap);
     struct elf_symbol symbol = {.name = read_u32(&entry)};

@@ -48,18 +48,27 @@ bool symbol_match_wants_unsized(struct symbol_match *match, uint64_t start)
     return index < match->count && start >= match->nearest[index].start;
 }
 
+// Few symbols start where another does, so this stays out of the loop over a table.
+__attribute__((noinline)) static void offer_alias(struct symbol_match *match, size_t index, struct code_symbol symbol)
+{
+    struct code_symbol *nearest = &match->nearest[index];
+    bool is_better = is_better_alias(&symbol, nearest);
+    if (match->twins && symbol.end == nearest->end && symbol.end > match->addresses[index])
+        vector_push(match->twins, is_better ? *nearest : symbol);
+    if (is_better)
+        *nearest = symbol;
+}
+
 void symbol_match_offer(struct symbol_match *match, struct code_symbol symbol)
 {
     size_t index = locate(match, symbol.start);
     if (index == match->count)
         return;
     struct code_symbol *nearest = &match->nearest[index];
-    if (match->twins && nearest->name && symbol.start == nearest->start && symbol.end == nearest->end &&
-        symbol.end > match->addresses[index])
-        vector_push(match->twins, is_better_alias(&symbol, nearest) ? *nearest : symbol);
-    if (!nearest->name || symbol.start > nearest->start ||
-        (symbol.start == nearest->start && is_better_alias(&symbol, nearest)))
+    if (!nearest->name || symbol.start > nearest->start)
         *nearest = symbol;
+    else if (symbol.start == nearest->start)
+        offer_alias(match, index, symbol);
     if (symbol.end > match->addresses[index] && ends_later(&symbol, &match->farthest[index]))
         match->farthest[index] = symbol;
 }
