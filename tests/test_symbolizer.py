@@ -78,7 +78,9 @@ def compare(program, folder, oracle=None):
     aliases = defaultdict(list)
     for symbol, (start, _) in symbols.items():
         aliases[start].append(symbol)
-    for address, ours, theirs in zip(addresses, our_frames(program, addresses, folder), expected, strict=True):
+    for address, ours, llvms in zip(addresses, our_frames(program, addresses, folder), expected, strict=True):
+        # Of functions that were folded into one, LLVM gives the lines of one, though another may have run.
+        theirs = [(llvms[0][0], None, 0)] if " | " in ours[0][0] else llvms
         assert [frame[1:] for frame in ours] == [frame[1:] for frame in theirs], hex(address)
         # Of several symbols for one function, we choose the most public and LLVM the last.
         outer = [theirs[0][0], *aliases[max(start for start in aliases if start <= address)]]

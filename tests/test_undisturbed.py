@@ -128,5 +128,11 @@ def test_a_leak_checker_never_finds_us_attached(sandbox, build, tmp_path, saniti
     command = ["sh", "-c", f"for i in $(seq 15); do {build('stopped.c', f'-fsanitize={sanitizer}')} brief; done <&-"]
     done = perflame("record", "-F", "10000", *command, wrapper=sandbox, cwd=tmp_path)
     assert "fatal error" not in done.stderr and done.stderr.count("stopped is not sampled: its LeakSanitizer") == 1
-    perflame("record", *command, wrapper=sandbox, cwd=tmp_path, env={"ASAN_OPTIONS": "detect_leaks=0"})
-    assert fold(tmp_path / "perf.data").share("work") > 0.3
+    # LeakSanitizer alone does not read ASAN_OPTIONS.
+    for variable in ("ASAN_OPTIONS", "LSAN_OPTIONS"):
+        done = perflame("record", *command, wrapper=sandbox, cwd=tmp_path, env={variable: "detect_leaks=0"})
+        assert "fatal error" not in done.stderr
+        if (sanitizer, variable) == ("leak", "ASAN_OPTIONS"):
+            assert "stopped is not sampled" in done.stderr
+        else:
+            assert fold(tmp_path / "perf.data").share("work") > 0.3

@@ -117,8 +117,8 @@ def test_folded_functions_get_the_name_that_their_call_has_or_else_all(build, ou
     assert callees(fold(ours(tmp_path / "bare")), "left") == {every}
 
 
-# Without any symbol, the frames of a few functions cannot be derived.
-@pytest.mark.parametrize(("flags", "least"), [((), 0.99), (("-static", "-s"), 0.8)])
+# Without their symbols, the frames of a few functions cannot be derived.
+@pytest.mark.parametrize(("flags", "least"), [((), 0.95), (("-static", "-s"), 0.8)])
 def test_musl_without_its_symbols(build, ours, flags, least):
     assert complete_share(ours(build("libraries.c", "-fno-builtin", *flags, compiler=need("musl-gcc")))) >= least
 

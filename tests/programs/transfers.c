@@ -10,7 +10,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { SIZE = 4 << 20, ROUNDS = 24 };
+enum { SIZE = 4 << 20, ROUNDS = 64 };
 
 static char sent[SIZE], received[SIZE];
 static int ends[2], file;

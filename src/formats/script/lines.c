@@ -322,6 +322,8 @@ bool parse_script_source(struct cursor line, struct script_source *source)
 
 bool is_script_field_line(struct cursor line)
 {
+    if (parse_script_source(line, &(struct script_source){0}))
+        return false;
     for (struct cursor word; word = take_word(&line), cursor_left(&word);)
         if (!consists_of(word, "0123456789abcdef") && !consists_of(word, "0123456789KMGTN/A") && *word.next != '/')
             return false;

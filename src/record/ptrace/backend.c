@@ -217,7 +217,7 @@ static void leave_alone(struct sampler *sampler, uint32_t tid, const char *name,
     static const char *const reasons[] = {
         [STOP_REFUSED] = "it may not be traced. It is set-user-ID or another user's, or is being debugged",
         [STOP_FOREIGN] = "it is a 32-bit program, which ptrace would disturb",
-        [STOP_CHECKS_LEAKS] = "its LeakSanitizer fails under ptrace. To sample it, set ASAN_OPTIONS=detect_leaks=0",
+        [STOP_CHECKS_LEAKS] = "its LeakSanitizer fails under ptrace. To sample it, set LSAN_OPTIONS=detect_leaks=0",
     };
     table_entry(&sampler->threads, &tid)->is_left_alone = result == STOP_FOREIGN;
     size_t told = string_count(&sampler->unsampled_names);
