@@ -154,6 +154,7 @@ def test_processes_are_told_apart_by_their_files_and_keep_their_secrets(recorder
     assert not re.search(b"hunter2|swordfish", path.read_bytes())
 
 
+@pytest.mark.unsanitized  # AddressSanitizer makes each fork of the repeater cost as much as the command.
 def test_repeats_go_into_one_profile(recorder, tmp_path):
     script = "i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done; echo ran"
     done = perflame("run", "--repeat", 20, "-F", 4000, "sh", "-c", script, cwd=tmp_path)

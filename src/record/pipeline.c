@@ -93,8 +93,8 @@ static void apply_change(struct record_pipeline *pipeline, const struct task_cha
 }
 
 // The kernel reports no arguments, so they are read from the process, unless it has ended or runs another program by
-// now. Only the shareable ones are stored.
-static void note_job_files(struct record_pipeline *pipeline, const struct task_change *exec)
+// now. Only the shareable ones are stored. Returns false if the exec has not yet set them up.
+static bool note_job_files(struct record_pipeline *pipeline, const struct task_change *exec)
 {
     const char *name = string_at(&pipeline->recording.tasks.strings, exec->text);
     AUTO_FREE char *path = format_string("/proc/%u/cmdline", exec->pid);
@@ -102,7 +102,9 @@ static void note_job_files(struct record_pipeline *pipeline, const struct task_c
     struct task_statistics now;
     if (!file_open(&line, NULL, path) || !read_task_statistics(&now, exec->pid, exec->pid) ||
         !equal_strings(now.name, name))
-        return;
+        return true;
+    if (!line.bytes.size)
+        return now.state == 'Z';
     AUTO_FREE string_vector words = {0};
     for (struct cursor rest = cursor_over(line.bytes, false); cursor_left(&rest) && !rest.failed;)
         vector_push(&words, read_string(&rest));
@@ -112,6 +114,7 @@ static void note_job_files(struct record_pipeline *pipeline, const struct task_c
     if (files.count)
         job_files_write(&pipeline->writer.features[FEATURE_JOB_FILES],
                         (struct job_files){exec->pid, name, files.items});
+    return true;
 }
 
 static void apply_changes(struct record_pipeline *pipeline)
@@ -125,12 +128,13 @@ static void apply_changes(struct record_pipeline *pipeline)
         // What strangers run on the machine is not ours to keep.
         if (change->kind == CHANGE_EXEC && !pipeline->options->target.whole_machine &&
             !pipeline->options->target.cgroup)
-            note_job_files(pipeline, change);
+            vector_push(&pipeline->unread_execs, *change);
         if (change->kind == CHANGE_FORK)
             jit_files_note_fork(&pipeline->archive.jit, change->parent.pid, change->pid);
         if (change->kind == CHANGE_FORK && change->pid != change->parent.pid && pipeline->account->processes.count)
             cpu_account_add_birth(pipeline->account, change->pid);
     }
+    vector_keep_if(exec, &pipeline->unread_execs, !note_job_files(pipeline, exec));
     module_map_update(&pipeline->module_map);
     if (symbol_archive_update(&pipeline->archive))
         resolver_forget(&pipeline->walker.resolver);
@@ -444,6 +448,7 @@ void pipeline_free(struct record_pipeline *pipeline)
     symbol_archive_free(&pipeline->archive);
     file_versions_free(&pipeline->file_versions);
     vector_free(&pipeline->changes);
+    vector_free(&pipeline->unread_execs);
     walker_free(&pipeline->walker);
     module_map_free(&pipeline->module_map);
     recording_free(&pipeline->recording);

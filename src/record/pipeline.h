@@ -30,7 +30,8 @@ struct record_pipeline {
     struct interpreter_stop interpreter_stop;
     size_t written_runtime_frames;
     uint64_t runtime_patience, last_runtime_sample;
-    task_change_vector changes; // of the last pipeline_feed(), in the order of time
+    task_change_vector changes;      // of the last pipeline_feed(), in the order of time
+    task_change_vector unread_execs; // whose arguments are still to be read
     // The recorder sets and owns these two, which outlast a file.
     struct deep_stacks *deep_stacks;
     struct cpu_account *account;

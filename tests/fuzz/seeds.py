@@ -294,7 +294,9 @@ def other_json(folder):
         {"head": {"id": 1, "functionName": "f", "children": [{"id": 2}]}, "samples": [2], "timestamps": [7]},
         {"profiles": [{"unit": "none", "events": events}], "shared": {"frames": [{"name": "f", "line": 1}]}},
     ]
-    return converted(folder, "speedscope") + as_input(folder, [json.dumps(profile).encode() for profile in profiles])
+    return as_input(
+        folder, converted(folder, "speedscope").seeds + [json.dumps(profile).encode() for profile in profiles]
+    )
 
 
 def tracers(folder):
