@@ -71,7 +71,8 @@ def check_chains(path, known, share=0.995):
     others = unknown_chains(chains, known)
     assert not others.where(lambda chain: not any(name.startswith("[") for name in chain))
     assert is_nearly_all(chains.total() - others.total(), chains.total(), share), others
-    assert complete_share(path) >= 0.99
+    count = fold(path).total()
+    assert is_nearly_all(round(complete_share(path) * count), count, 0.99)
     return chains
 
 
