@@ -60,7 +60,8 @@ static void add_clock_parts(struct opening *opening, struct named_event clock)
 // on, for all threads, takes over the reports of such changes. Context switches stay with the samples.
 static void add_task_changes_part(struct opening *opening)
 {
-    assert(opening->parts.items);
+    if (!opening->parts.items)
+        return;
     struct named_event *first = &opening->parts.items[0].named;
     struct named_event changes = {.attribute = first->attribute, .is_for_cgroup = first->is_for_cgroup};
     struct perf_event_attr *attribute = &changes.attribute;
