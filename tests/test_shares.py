@@ -1,6 +1,5 @@
 """True shares and a true total under default settings, for programs whose shape misleads a sampler."""
 
-import functools
 import math
 import os
 import shutil
@@ -73,13 +72,13 @@ def record_scene(build, public_folder):
     return run
 
 
-def check_shares(path, times, bias=0):
+def check_shares(path, times):
     stacks, samples = fold(path, weight="period"), fold(path)
     count = sum(samples.through(name).total() for name in FUNCTIONS)
     weights = [stacks.through(name).total() for name in FUNCTIONS]
     for weight, time in zip(weights, times, strict=True):
         share = time / sum(times)
-        assert weight / sum(weights) == pytest.approx(share, abs=bias + 5 * math.sqrt(share * (1 - share) / count))
+        assert weight / sum(weights) == pytest.approx(share, abs=5 * math.sqrt(share * (1 - share) / count))
     return stacks, sum(weights)
 
 
@@ -102,9 +101,6 @@ def test_shares_and_total(record_scene, wrapper, public_folder, scene, length):
     is_ptrace = "sandbox" in str(wrapper)
     is_beyond_ptrace = is_ptrace and scene in TASKS and length <= 2000
     check = check_nothing_is_overstated if is_beyond_ptrace else check_shares
-    # This is an open fault, which docs/recording.md describes. The bound only keeps it from growing.
-    if wrapper and not is_ptrace and (scene, length) == ("relay", 1200):
-        check = functools.partial(check_shares, bias=0.09)
     stacks, weight = check(public_folder / "perf.data", times)
     assert stacks.total() == pytest.approx(cpu_time, rel=0.05)
     # Only ptrace may leave much of the work itself to [not sampled].

@@ -15,12 +15,11 @@ void clock_pairs_init(struct clock_pairs *pairs, const struct event_set *set)
     // A thread that ended while we attached may have only a first clock. It stays on.
     for_each (second, &set->events)
         if (second->role == ROLE_SECOND_CLOCK)
-            table_entry(&pairs->pairs, (&(struct pair_key){second->owner, second->kernel.cpu}))->descriptors[1] =
-                second->kernel.descriptor;
+            table_entry(&pairs->pairs, (&(struct pair_key){second->owner, second->kernel.cpu}))->clocks[1] = second;
     for_each (first, &set->events) {
         uint32_t pair = table_find(&pairs->pairs, (&(struct pair_key){first->owner, first->kernel.cpu}));
         if (first->role == ROLE_FIRST_CLOCK && pair != NONE)
-            pairs->pairs.items[pair].descriptors[0] = first->kernel.descriptor;
+            pairs->pairs.items[pair].clocks[0] = first;
     }
 }
 
@@ -43,7 +42,8 @@ static void change_clock(struct clock_pair *pair)
     pair->is_queued = false;
     pair->is_second_on = !pair->is_second_on;
     for (int i = 0; i < 2; i++)
-        ioctl(pair->descriptors[i], i == pair->is_second_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        ioctl(pair->clocks[i]->kernel.descriptor,
+              i == pair->is_second_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 void clock_pairs_take_turns(struct clock_pairs *pairs)

@@ -10,7 +10,7 @@ struct clock_pair {
     struct pair_key {
         uint32_t owner, cpu;
     } key;
-    int descriptors[2];
+    const struct open_event *clocks[2];
     bool is_second_on, is_queued;
 };
 
@@ -26,7 +26,7 @@ struct clock_pairs {
 // turn of this length, either clock drifts once through a loop that beats with the mean rate.
 enum { PERIODS_PER_TURN = 20 };
 
-// The pairs borrow the set's descriptors.
+// The pairs borrow the set's events.
 void clock_pairs_init(struct clock_pairs *pairs, const struct event_set *set);
 
 // Notes that a clock has taken a sample.

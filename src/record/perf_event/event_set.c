@@ -3,7 +3,6 @@
 #include "base/system.h"
 #include "record/event_plan.h"
 
-#include <assert.h>
 #include <errno.h>
 #include <math.h>
 #include <sys/ioctl.h>
@@ -37,15 +36,24 @@ static uint64_t period_in_pair(uint64_t mean_period, enum event_role role)
     return (uint64_t)((double)mean_period / (role == ROLE_FIRST_CLOCK ? 1 + spread : 1 - spread));
 }
 
+// Returns an event that takes no samples, and reports the same mappings, names and forks as `model`.
+static struct named_event dummy_like(const struct named_event *model)
+{
+    struct named_event dummy = {.attribute = model->attribute, .is_for_cgroup = model->is_for_cgroup};
+    struct perf_event_attr *attribute = &dummy.attribute;
+    attribute->type = PERF_TYPE_SOFTWARE;
+    attribute->config = PERF_COUNT_SW_DUMMY;
+    attribute->config1 = attribute->config2 = attribute->branch_sample_type = 0;
+    attribute->sample_type = COMMON_SAMPLE_FIELDS;
+    attribute->sample_regs_user = attribute->sample_stack_user = 0;
+    attribute->sample_period = attribute->precise_ip = attribute->freq = 0;
+    return dummy;
+}
+
 // A clock that is switched off reports no mappings or forks, so a third event reports those.
 static void add_clock_parts(struct opening *opening, struct named_event clock)
 {
-    struct named_event side_band = clock;
-    side_band.attribute.config = PERF_COUNT_SW_DUMMY;
-    side_band.attribute.sample_type = COMMON_SAMPLE_FIELDS;
-    side_band.attribute.sample_regs_user = side_band.attribute.sample_stack_user = 0;
-    side_band.attribute.sample_period = side_band.attribute.freq = 0;
-    vector_push(&opening->parts, (struct event_part){side_band, 0, ROLE_SIDE_BAND});
+    vector_push(&opening->parts, (struct event_part){dummy_like(&clock), 0, ROLE_SIDE_BAND});
     for (enum event_role role = ROLE_FIRST_CLOCK; role <= ROLE_SECOND_CLOCK; role++) {
         struct event_part part = {clock, 0, role};
         part.named.attribute = attribute_for_samples_only(clock.attribute);
@@ -63,16 +71,9 @@ static void add_task_changes_part(struct opening *opening)
     if (!opening->parts.items)
         return;
     struct named_event *first = &opening->parts.items[0].named;
-    struct named_event changes = {.attribute = first->attribute, .is_for_cgroup = first->is_for_cgroup};
-    struct perf_event_attr *attribute = &changes.attribute;
-    attribute->type = PERF_TYPE_SOFTWARE;
-    attribute->config = PERF_COUNT_SW_DUMMY;
-    attribute->config1 = attribute->config2 = attribute->branch_sample_type = 0;
-    attribute->sample_type = COMMON_SAMPLE_FIELDS;
-    attribute->sample_regs_user = attribute->sample_stack_user = 0;
-    attribute->sample_period = attribute->precise_ip = 0;
-    attribute->freq = attribute->context_switch = false;
-    attribute->inherit |= opening->backend->target->options->tids.count > 0;
+    struct named_event changes = dummy_like(first);
+    changes.attribute.context_switch = false;
+    changes.attribute.inherit |= opening->backend->target->options->tids.count > 0;
 
     bool reports_switches = first->attribute.context_switch;
     first->attribute = attribute_for_samples_only(first->attribute);
@@ -223,11 +224,46 @@ const struct open_event *event_set_find(const struct event_set *set, uint64_t id
     return entry == NONE ? NULL : &set->events.items[entry];
 }
 
+static bool is_paired(enum event_role role)
+{
+    return role == ROLE_FIRST_CLOCK || role == ROLE_SECOND_CLOCK;
+}
+
+static void close_pair(struct event_set *set, uint32_t owner, uint32_t cpu)
+{
+    for_each (event, &set->events) {
+        if (event->owner == owner && event->kernel.cpu == cpu && is_paired(event->role)) {
+            close(event->kernel.descriptor);
+            event->kernel.descriptor = -1;
+        }
+    }
+    for_each (claim, &set->claims)
+        if (claim->key.cpu == cpu && claim->clock_owner == owner)
+            claim->clock_owner = 0;
+}
+
+// Each pass of attaching can add a pair to a line of threads. The pairs all fire at the same age, and their interrupts
+// would lengthen the code that runs there. If a thread has two pairs, the younger one's owner has inherited the older.
+static bool is_duplicate_clock(struct event_set *set, struct event_claim *claim, const struct open_event *clock)
+{
+    if (clock->kernel.descriptor >= 0 && claim->whole_pair && clock->id > claim->whole_pair)
+        close_pair(set, clock->owner, clock->kernel.cpu);
+    if (clock->kernel.descriptor < 0)
+        return true;
+    // The second clock was opened after the first, so a thread that has it has both.
+    if (clock->role == ROLE_SECOND_CLOCK)
+        claim->whole_pair = clock->id;
+    claim->clock_owner = claim->clock_owner ? claim->clock_owner : clock->owner;
+    return claim->clock_owner != clock->owner;
+}
+
 bool event_set_is_duplicate(struct event_set *set, const struct open_event *event, uint32_t tid)
 {
     if (!set->may_overlap)
         return false;
     struct event_claim *claim = table_entry(&set->claims, (&(struct claim_key){tid, event->kernel.cpu, event->event}));
+    if (is_paired(event->role))
+        return is_duplicate_clock(set, claim, event);
     claim->owner = claim->owner ? claim->owner : event->owner;
     return claim->owner != event->owner;
 }
@@ -239,7 +275,7 @@ void event_set_forget_thread(struct event_set *set, const struct backend *backen
         for_each (ring, &rings->rings) {
             uint32_t claim = table_find(&set->claims, (&(struct claim_key){tid, ring->cpu, event}));
             if (claim != NONE)
-                set->claims.items[claim].owner = 0;
+                set->claims.items[claim] = (struct event_claim){.key = set->claims.items[claim].key};
         }
     }
 }

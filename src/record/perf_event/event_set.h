@@ -12,8 +12,8 @@ enum event_role {
     ROLE_FIRST_CLOCK,
     ROLE_SECOND_CLOCK,
     ROLE_SIDE_BAND,
-    ROLE_TASK_CHANGES, // reports mappings, names and forks when samples are taken of only some threads, or after a
-                       // delay
+    // This one reports mappings, names and forks when samples are taken of only some threads, or after a delay.
+    ROLE_TASK_CHANGES,
 };
 
 struct open_event {
@@ -29,7 +29,8 @@ struct event_claim {
     struct claim_key {
         uint32_t tid, cpu, event;
     } key;
-    uint32_t owner;
+    uint32_t owner, clock_owner; // The second is for the samples of a pair of clocks.
+    uint64_t whole_pair;         // the id of the oldest second clock that has sampled the thread, or 0
 };
 
 // A zeroed one is empty.
@@ -58,7 +59,8 @@ void event_set_attach_captures(const struct event_set *set, const struct backend
 // Returns NULL for an id that is not of this set.
 const struct open_event *event_set_find(const struct event_set *set, uint64_t id);
 
-// Whether this record of the thread repeats what another owner's events report.
+// Whether this record of the thread repeats what another owner's events report. A pair of clocks that can only ever
+// repeat another is closed, and its descriptors become -1.
 bool event_set_is_duplicate(struct event_set *set, const struct open_event *event, uint32_t tid);
 
 // Forgets who reported an earlier thread with this id.
