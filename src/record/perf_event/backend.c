@@ -152,10 +152,10 @@ static void take_sample(void *context, const struct record *record, struct recor
             birth_clock_enlarge_copies(&sampler->births);
         return;
     }
-    if (event_set_is_duplicate(&sampler->set, event, origin.tid))
-        return;
     if (event->role != ROLE_WHOLE)
         clock_pairs_note_sample(&sampler->pairs, event);
+    if (event_set_is_duplicate(&sampler->set, event, origin.tid))
+        return;
     if (event->event != 0 || !sampler->has_birth_clock ||
         !birth_clock_replaces(&sampler->births, origin.tid, event->kernel.cpu))
         captures_add_sample(&sampler->captures, sampler->pipeline, &sampler->backend->events[event->event].attribute,
