@@ -208,9 +208,12 @@ static void read_round(struct sampler *sampler, uint64_t until)
     rings_read_samples(&sampler->rings, take_sample, sampler);
     if (follows_births)
         birth_clock_end_round(&sampler->births, changes);
-    for_each (change, changes)
-        if (change->kind == CHANGE_EXIT)
+    for_each (change, changes) {
+        if (change->kind == CHANGE_FORK)
+            clock_pairs_note_birth(&sampler->pairs);
+        else if (change->kind == CHANGE_EXIT)
             event_set_forget_thread(&sampler->set, sampler->backend, &sampler->rings, change->tid);
+    }
 }
 
 static uint64_t choose_round_time(struct sampler *sampler, uint64_t now)
@@ -235,16 +238,15 @@ static bool poll_rings(struct backend *backend, struct record_pipeline *pipeline
     bool going =
         target_wait(backend->target, sampler->rings.wakeups, choose_round_time(sampler, clock_now(CLOCK_MONOTONIC)));
     uint64_t now = clock_now(CLOCK_MONOTONIC);
-    if (!going) {
+    if (!going)
         event_set_switch(&sampler->set, false);
-    } else if (was_delayed) {
-        if (!backend->target->is_delayed)
-            event_set_switch(&sampler->set, true);
-    } else if (now >= sampler->turn_end) {
+    else if (was_delayed && !backend->target->is_delayed)
+        event_set_switch(&sampler->set, true);
+    read_round(sampler, going ? now : UINT64_MAX);
+    if (going && !was_delayed && now >= sampler->turn_end) {
         clock_pairs_take_turns(&sampler->pairs);
         sampler->turn_end = now + random_around(&sampler->random, PERIODS_PER_TURN * sampler->mean_period);
     }
-    read_round(sampler, going ? now : UINT64_MAX);
     return going;
 }
 

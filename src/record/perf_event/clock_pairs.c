@@ -36,31 +36,55 @@ void clock_pairs_note_sample(struct clock_pairs *pairs, const struct open_event 
     enqueue(pairs, table_find(&pairs->pairs, (&(struct pair_key){clock->owner, clock->kernel.cpu})));
 }
 
-// The first clock is always switched first. The gap that this leaves at one change is the overlap at the next.
-static void change_clock(struct clock_pair *pair)
+void clock_pairs_note_birth(struct clock_pairs *pairs)
 {
-    pair->is_queued = false;
-    pair->is_second_on = !pair->is_second_on;
+    pairs->saw_birth = true;
+}
+
+// The first clock is always switched first. The gap that this leaves at one change is the overlap at the next.
+static void set_clocks(const struct clock_pair *pair)
+{
     for (int i = 0; i < 2; i++)
         ioctl(pair->clocks[i]->kernel.descriptor,
               i == pair->is_second_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
+static void change_clock(struct clock_pairs *pairs, uint32_t number)
+{
+    struct clock_pair *pair = &pairs->pairs.items[number];
+    pair->is_queued = false;
+    pair->is_second_on = !pair->is_second_on;
+    set_clocks(pair);
+    vector_push(&pairs->changed, number);
+}
+
+// A child that is born in the middle of a change can have both clocks off, or both on, and the kernel may then swap its
+// events with its parent's. Setting the clocks again mends that, and interrupts no other thread.
+static void confirm_changes(struct clock_pairs *pairs)
+{
+    for_each (number, &pairs->changed)
+        set_clocks(&pairs->pairs.items[*number]);
+    pairs->saw_birth = false;
+}
+
 void clock_pairs_take_turns(struct clock_pairs *pairs)
 {
     enum { IDLE_CHANGE_INTERVAL = 8 };
+    if (pairs->saw_birth)
+        confirm_changes(pairs);
     uint64_t start = clock_now(CLOCK_MONOTONIC);
     if (!pairs->pairs.count || start < pairs->resting_until)
         return;
-    // A child that is born in the middle of a change can be left with both clocks off until the next one.
+    // A line of threads that escaped even the confirmation takes no samples, which would otherwise end its turn.
     if (++pairs->next_idle % IDLE_CHANGE_INTERVAL == 0)
         enqueue(pairs, (uint32_t)(pairs->next_idle / IDLE_CHANGE_INTERVAL % pairs->pairs.count));
     if (!pairs->queue.count)
         return;
     uint64_t used_before = clock_now(CLOCK_THREAD_CPUTIME_ID);
     size_t done = 0;
+    pairs->changed.count = 0;
     while (done < pairs->queue.count && clock_now(CLOCK_MONOTONIC) - start < LONGEST_SWITCHING)
-        change_clock(&pairs->pairs.items[pairs->queue.items[done++]]);
+        change_clock(pairs, pairs->queue.items[done++]);
     pairs->queue.count -= done;
     memmove(pairs->queue.items, pairs->queue.items + done, pairs->queue.count * sizeof *pairs->queue.items);
     pairs->resting_until = start + (clock_now(CLOCK_THREAD_CPUTIME_ID) - used_before) * TIME_DIVISOR;
@@ -70,4 +94,5 @@ void clock_pairs_free(struct clock_pairs *pairs)
 {
     table_free(&pairs->pairs);
     vector_free(&pairs->queue);
+    vector_free(&pairs->changed);
 }

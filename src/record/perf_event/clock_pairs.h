@@ -17,7 +17,9 @@ struct clock_pair {
 // A zeroed one is empty.
 struct clock_pairs {
     TABLE(struct clock_pair) pairs;
-    index_vector queue; // the pairs that have taken a sample in their present turn
+    index_vector queue;   // the pairs that have taken a sample in their present turn
+    index_vector changed; // the pairs whose turn ended last
+    bool saw_birth;       // since they were last set
     size_t next_idle;
     uint64_t resting_until;
 };
@@ -31,6 +33,8 @@ void clock_pairs_init(struct clock_pairs *pairs, const struct event_set *set);
 
 // Notes that a clock has taken a sample.
 void clock_pairs_note_sample(struct clock_pairs *pairs, const struct open_event *clock);
+
+void clock_pairs_note_birth(struct clock_pairs *pairs);
 
 // Ends the turn of the clocks that are in use. Call this at random moments.
 void clock_pairs_take_turns(struct clock_pairs *pairs);

@@ -48,8 +48,9 @@ def resume(generator):
 
 
 def repeat(seconds, call):
-    end = time.monotonic() + seconds
-    while time.monotonic() < end:
+    """Counts CPU time, so that a busy machine gives as many samples as an idle one."""
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
         call()
 
 
