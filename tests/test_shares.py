@@ -119,6 +119,12 @@ def test_a_caller_that_waits_gets_none_of_the_work(record_scene, wrapper, public
     assert work.total() > 10 and work.share("calls_sleeps") < 0.05
 
 
+def test_a_page_that_was_never_touched_cuts_no_stack(root, recorder, record_scene, public_folder):
+    record_scene([], "sparse", 300, "-F", "4000", milliseconds=300)
+    stacks = fold(public_folder / "perf.data").through("sparse_frame")
+    assert stacks.total() > 50 and stacks.share("main") == 1
+
+
 def test_deep_page_faults_stay_with_the_code_that_had_them(recorder, record_scene, public_folder):
     record_scene([], "deep_faults", 1000, "-e", "page-faults", "-c", "1", milliseconds=300)
     stacks = fold(public_folder / "perf.data")

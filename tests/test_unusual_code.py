@@ -180,11 +180,7 @@ def test_libraries_without_cfi(build, ours, compiler, flags):
         assert all(
             whole.through(callee).total() == whole.through(callee).through("main", caller).total() for callee in callees
         )
-    assert {stack[stack.index("main") + 1] for stack in whole if stack[-1] != "main"} <= {
-        *only,
-        "cpu_milliseconds",
-        "touch_stack",
-    }
+    assert {stack[stack.index("main") + 1] for stack in whole if stack[-1] != "main"} <= {*only, "cpu_milliseconds"}
 
 
 def test_a_file_that_exists_is_not_called_missing(known, record, tmp_path, as_user, public_folder, root):

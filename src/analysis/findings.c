@@ -10,7 +10,7 @@ struct builder {
     struct findings *findings;
     const struct profile *profile;
     const struct quality *quality;
-    bool is_thorough; // It is for the doctor, and not for a warning.
+    bool finds_package; // The search takes too long for a warning.
 };
 
 struct blame {
@@ -84,7 +84,7 @@ static void add_naming_finding(struct builder *builder, const struct module *mod
     bool lacks_file = !found && module->kind == FRAME_USER && !is_precompiled(profile, module);
     add_finding(builder, kind, lacks_file ? FINDING_SEVERE : FINDING_USUAL, samples,
                 arena_format(arena, "%s %s", path, problem),
-                naming_remedy(profile, module, host, builder->is_thorough, arena));
+                naming_remedy(profile, module, host, builder->finds_package, arena));
 }
 
 static void find_unnamed(struct builder *builder)
@@ -238,10 +238,12 @@ static void find_recording_limits(struct builder *builder)
                 arena_format(&builder->findings->arena, "stacks are larger than the %s bytes that were copied",
                              with_commas(profile->stack_copy_size).text),
                 profile->stack_copy_size < NEARLY_LARGEST_STACK_COPY ? larger_copy : no_copy);
-    add_finding(builder, "stack-page", FINDING_USUAL, ends[STACK_COPY_STOPPED],
-                "the kernel stopped copying stacks at a page that had never been touched",
-                (struct remedy){"Use `perflame record`, or where the code has frame pointers, record with those",
-                                "perflame record -g …"});
+    add_finding(
+        builder, "stack-page", FINDING_USUAL, ends[STACK_COPY_STOPPED],
+        "the kernel stopped copying stacks at a page that had never been touched",
+        (struct remedy){
+            "As root, `perflame record` copies past such a page. Where the code has frame pointers, record with those",
+            "perflame record -g …"});
     add_finding(builder, "stack-depth", FINDING_USUAL, ends[STACK_TOO_DEEP], "stacks have more frames than were kept",
                 (struct remedy){"Record with --call-graph dwarf, or for frame pointers raise the kernel's limit",
                                 "sudo sysctl kernel.perf_event_max_stack=1024"});
@@ -273,11 +275,10 @@ static int compare_findings(const void *first, const void *second)
 
 // Skips the work for what cannot touch `least` samples.
 static void build(struct findings *findings, const struct profile *profile, const struct quality *quality,
-                  bool is_thorough)
+                  uint64_t least, bool finds_package)
 {
-    uint64_t least = is_thorough ? 1 : MAX(quality->all.count / 100, 1);
     *findings = (struct findings){0};
-    struct builder builder = {findings, profile, quality, is_thorough};
+    struct builder builder = {findings, profile, quality, finds_package};
     if (quality->frames - quality->named_frames >= least)
         find_unnamed(&builder);
     for (enum stack_end end = STACK_BROKEN_CHAIN; end <= STACK_BROKEN_UNWIND; end++)
@@ -290,7 +291,7 @@ static void build(struct findings *findings, const struct profile *profile, cons
 
 void findings_build(struct findings *findings, const struct profile *profile, const struct quality *quality)
 {
-    build(findings, profile, quality, true);
+    build(findings, profile, quality, 1, true);
 }
 
 void findings_free(struct findings *findings)
@@ -304,7 +305,7 @@ bool add_quality_warning(text_buffer *text, const struct profile *profile, const
     enum { MOST_SHOWN = 2 };
     CLEANUP(findings_free) struct findings findings;
     uint64_t count = quality->all.count;
-    build(&findings, profile, quality, false);
+    build(&findings, profile, quality, MAX(quality->all.count / 100, 1), false);
     bool many_cut_short = count && (quality->truncated + quality->broken) * 10 >= count;
     size_t shown = 0;
     // The severe come first, for they often cause the others.

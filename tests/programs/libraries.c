@@ -58,17 +58,8 @@ FRAME static void second(void)
 }
 #endif
 
-// The kernel's copy of a stack stops at a page that was never touched, which large frames may span.
-FRAME static void touch_stack(void)
-{
-    volatile char pages[32 << 10];
-    for (size_t i = 0; i < sizeof pages; i += 1024)
-        pages[i] = 0;
-}
-
 int main(void)
 {
-    touch_stack();
     while (cpu_milliseconds() < 1000) {
         first();
         second();

@@ -226,6 +226,23 @@ FRAME void calls_faults(void)
     STAY();
 }
 
+// The kernel's copy of the stack stops at the first page of the buffer, which is never touched.
+FRAME void sparse_frame(void)
+{
+    volatile char buffer[30000];
+    buffer[0] = 0;
+    ten();
+    buffer[0]++;
+}
+
+static void sparse(void)
+{
+    for (long i = 0; i < turns; i++) {
+        seventy();
+        sparse_frame();
+    }
+}
+
 // The page faults are under one caller, and nearly all the time under the other.
 static void deep_faults(void)
 {
@@ -341,6 +358,7 @@ int main(int count, char **arguments)
                   {"many_parents", many_parents},
                   {"deep_then_wait", deep_then_wait},
                   {"deep_faults", deep_faults},
+                  {"sparse", sparse},
                   {"coroutine", coroutine}};
     if (count != 4)
         return 2;

@@ -32,6 +32,10 @@ struct task_struct {
 // The recorder is woken for this many samples of a new process, by when it has mapped its interpreter or has none.
 enum { WAKING_SAMPLES = 6 };
 enum { SENT_PAGES = 4, SENT_PER_PAGE = 8192 };
+enum {
+    SURELY_COPIED = 63 << 10,
+    LARGEST_REST = (OTHER_STACK_MOST_RECORDS * OTHER_STACK_RECORD_PAGES - 1) * OTHER_STACK_PAGE
+};
 
 struct other_stack_record {
     struct other_stack_header header;
@@ -100,18 +104,26 @@ static __always_inline uint64_t go_word(uint64_t address)
     return cpython_word(NULL, address);
 }
 
+// Returns where the kernel's copy of a stack will stop. A large frame may span a page that was never touched.
+static __always_inline uint64_t find_end_of_copy(struct stack_range stack)
+{
+    uint64_t end = stack.end - stack.start < SURELY_COPIED ? stack.end : stack.start + SURELY_COPIED;
+    uint64_t page = stack.start / OTHER_STACK_PAGE * OTHER_STACK_PAGE;
+    for (int i = 0; i <= SURELY_COPIED / OTHER_STACK_PAGE + 1 && page < end; i++, page += OTHER_STACK_PAGE)
+        if (!cpython_read(NULL, &(uint8_t){0}, 1, page))
+            return page;
+    return end;
+}
+
 // Returns the part of a thread's stack that lies past the kernel's copy, unless that is too large to send. The first
 // thread's stack ends where it began, and any other's below its thread pointer.
 static __always_inline struct stack_range find_rest_of_stack(struct task_struct *task)
 {
-    enum {
-        SURELY_COPIED = 63 << 10,
-        LARGEST_REST = (OTHER_STACK_MOST_RECORDS * OTHER_STACK_RECORD_PAGES - 1) * OTHER_STACK_PAGE
-    };
-    uint64_t start =
-        ((const struct pt_regs *)bpf_task_pt_regs(task))->sp + SURELY_COPIED; // NOLINT(performance-no-int-to-ptr)
-    uint64_t end = task->thread.fsbase - start <= LARGEST_REST ? task->thread.fsbase : task->mm->start_stack;
-    return (struct stack_range){start, end - start <= LARGEST_REST ? end : start};
+    enum { LARGEST_STACK = SURELY_COPIED + LARGEST_REST };
+    uint64_t top = ((const struct pt_regs *)bpf_task_pt_regs(task))->sp; // NOLINT(performance-no-int-to-ptr)
+    uint64_t end = task->thread.fsbase - top <= LARGEST_STACK ? task->thread.fsbase : task->mm->start_stack;
+    uint64_t start = end - top <= LARGEST_STACK ? find_end_of_copy((struct stack_range){top, end}) : end;
+    return (struct stack_range){end - start <= LARGEST_REST ? start : end, end};
 }
 
 static __always_inline void send_other_stack(void *event, struct task_struct *task)
