@@ -67,7 +67,14 @@ def test_diff_and_the_viewer_take_the_folder(slowed, tmp_path):
 )
 def test_a_damaged_table_of_runs_is_trouble(slowed, tmp_path, damage):
     (tmp_path / "runs.tsv").write_text(damage((slowed[1] / "runs.tsv").read_text()))
-    assert "runs.tsv: it is damaged at line" in perflame("diff", tmp_path, "--fail-above=2", status=2).stderr
+    message = perflame("diff", tmp_path, "--fail-above=2", status=2).stderr
+    assert "runs.tsv: " in message and "Copy the file again" in message
+
+
+def test_a_table_of_runs_that_has_been_through_windows_reads_the_same(slowed, tmp_path):
+    copy = shutil.copytree(slowed[1], tmp_path / "copy")
+    (copy / "runs.tsv").write_text("\ufeff" + (copy / "runs.tsv").read_text().replace("\n", "\r\n\r\n"))
+    assert perflame("diff", copy, "--tsv").stdout == perflame("diff", slowed[1], "--tsv").stdout
 
 
 def test_runs_without_their_samples_do_not_count_as_free(slowed, tmp_path):

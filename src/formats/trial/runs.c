@@ -1,6 +1,7 @@
 #include "formats/trial/runs.h"
 
 #include "base/file.h"
+#include "base/lines.h"
 #include "base/output_file.h"
 
 #include <errno.h>
@@ -9,6 +10,7 @@
 
 #define TABLE_NAME "runs.tsv"
 #define HEADER "side\tstart_ns\twall_ns\tunqueued_ns\tcpu_ns\tpeak_bytes\tinstructions"
+#define REMEDY ". Copy the file again, or repeat the comparison"
 
 bool is_trial_folder(const char *path)
 {
@@ -34,24 +36,27 @@ bool trial_runs_write(const char *folder, const run_pair_vector *pairs, struct e
     return output_commit(&output, error);
 }
 
-static bool take_number(char **line, uint64_t *number)
+// A bound on the numbers keeps their sums from overflowing.
+static bool take_number(struct cursor *line, uint64_t *number)
 {
-    enum { MOST_DIGITS = 18 };
-    const char *field = strsep(line, "\t");
-    size_t digits = field ? strspn(field, "0123456789") : 0;
-    if (!digits || digits > MOST_DIGITS || field[digits])
-        return false;
-    *number = strtoull(field, NULL, 10);
-    return true;
+    struct cursor field;
+    return next_piece(line, '\t', &field) && parse_decimal(field, number) && *number <= INT64_MAX / 2;
 }
 
 // Columns after the known ones are passed over, so that more can be added.
-static bool parse_run(char *line, enum side side, struct run_cost *run)
+static bool read_run(struct cursor *lines, enum side side, struct run_cost *run)
 {
-    bool valid = line && equal_strings(strsep(&line, "\t"), name_of_side(side)) && take_number(&line, &run->start);
+    struct cursor line, name;
+    bool valid = next_line(lines, &line) && next_piece(&line, '\t', &name) &&
+                 line_starts_with(name, name_of_side(side)) && take_number(&line, &run->start);
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
         valid = valid && take_number(&line, &run->of[metric]);
     return valid;
+}
+
+static bool has_more_lines(struct cursor lines)
+{
+    return next_line(&lines, &(struct cursor){0});
 }
 
 // Runs do not overlap, which also bounds the work of sorting samples into them.
@@ -73,21 +78,18 @@ bool trial_runs_read(const char *folder, run_pair_vector *pairs, struct error *e
     CLEANUP(file_close) struct file file = {0};
     if (!file_open(&file, NULL, path))
         return fail_as(error, error_code_of_errno(errno), "%s: %s", path, file_problem(errno));
-    AUTO_FREE text_buffer text = {0};
-    text_cut(&text, 0);
-    if (file.bytes.size)
-        text_append(&text, (const char *)file.bytes.data, file.bytes.size);
-    char *rest = text.items;
-    bool valid = starts_with(strsep(&rest, "\n"), HEADER);
-    size_t line = 1;
-    for (uint64_t last_end = 0; valid && rest && *rest;) {
+    struct cursor lines = lines_of(file.bytes), header;
+    if (!next_line(&lines, &header) || !line_starts_with(header, HEADER))
+        return fail_as(error, ERROR_DAMAGED, "%s: it does not begin with the header that `compare` wrote" REMEDY, path);
+    uint64_t last_end = 0;
+    do {
         struct run_pair pair = {0};
-        for (enum side side = BEFORE; side < SIDE_COUNT && valid; side++, line++)
-            valid = parse_run(strsep(&rest, "\n"), side, &pair.sides[side]);
-        valid = valid && follows(&pair, &last_end);
+        if (!read_run(&lines, BEFORE, &pair.sides[BEFORE]) || !read_run(&lines, AFTER, &pair.sides[AFTER]) ||
+            !follows(&pair, &last_end))
+            return fail_as(error, ERROR_DAMAGED,
+                           "%s: pair %zu is not two rows of whole numbers, later than the last pair" REMEDY, path,
+                           pairs->count + 1);
         vector_push(pairs, pair);
-    }
-    return (valid && pairs->count) ||
-           fail_as(error, ERROR_DAMAGED, "%s: it is damaged at line %zu. Copy it again, or repeat the comparison", path,
-                   line);
+    } while (has_more_lines(lines));
+    return true;
 }
