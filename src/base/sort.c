@@ -28,7 +28,7 @@ static void distribute(char *to, const char *from, size_t count, size_t item_siz
 }
 
 // Least significant digit first, and only over the bits in which the numbers differ.
-void sort_by_number(void *items, size_t count, size_t item_size)
+FLATTENED void sort_by_number(void *items, size_t count, size_t item_size)
 {
     char *from = items;
     uint64_t differing = 0;
@@ -45,7 +45,13 @@ void sort_by_number(void *items, size_t count, size_t item_size)
     while (differing) {
         unsigned shift = (unsigned)__builtin_ctzll(differing);
         differing &= ~((uint64_t)(DIGIT_COUNT - 1) << shift);
-        distribute(to, from, count, item_size, shift);
+        // With a constant size, an item is copied without a call.
+        if (item_size == sizeof(uint64_t))
+            distribute(to, from, count, sizeof(uint64_t), shift);
+        else if (item_size == 2 * sizeof(uint64_t))
+            distribute(to, from, count, 2 * sizeof(uint64_t), shift);
+        else
+            distribute(to, from, count, item_size, shift);
         char *filled = to;
         to = from;
         from = filled;

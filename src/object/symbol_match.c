@@ -1,10 +1,38 @@
 #include "object/symbol_match.h"
 
+static size_t slice_of(const struct symbol_match *match, uint64_t address)
+{
+    return (address - match->lowest) >> match->shift;
+}
+
+// Most slices hold no address, so most symbols need no search.
+static void cut_slices(struct symbol_match *match)
+{
+    enum { SLICES_PER_ADDRESS = 16, MOST_SLICES = 1 << 16 };
+    // The segments of a damaged file can put the addresses out of order.
+    for (size_t i = 0; i < match->count; i++) {
+        match->lowest = MIN(match->lowest, match->addresses[i]);
+        match->highest = MAX(match->highest, match->addresses[i]);
+    }
+    while (slice_of(match, match->highest) >= MIN(match->count * SLICES_PER_ADDRESS, MOST_SLICES))
+        match->shift++;
+    size_t slice_count = slice_of(match, match->highest) + 1;
+    match->slices = allocate(slice_count + 1, sizeof *match->slices);
+    for (size_t i = 0; i < match->count; i++)
+        match->slices[slice_of(match, match->addresses[i]) + 1]++;
+    for (size_t i = 0; i < slice_count; i++)
+        match->slices[i + 1] += match->slices[i];
+}
+
 void symbol_match_init(struct symbol_match *match, const uint64_t *addresses, size_t count)
 {
-    *match = (struct symbol_match){
-        addresses, count, allocate(count, sizeof(struct code_symbol)), allocate(count, sizeof(struct code_symbol)),
-        0,         NULL};
+    *match = (struct symbol_match){.addresses = addresses,
+                                   .count = count,
+                                   .lowest = UINT64_MAX,
+                                   .nearest = allocate(count, sizeof *match->nearest),
+                                   .farthest = allocate(count, sizeof *match->farthest)};
+    if (count)
+        cut_slices(match);
 }
 
 // name@VERSION serves only old programs; name@@VERSION is current.
@@ -32,17 +60,17 @@ static bool ends_later(const struct code_symbol *a, const struct code_symbol *b)
 }
 
 // The number of the first address from `start` on.
-static size_t locate(struct symbol_match *match, uint64_t start)
+static size_t locate(const struct symbol_match *match, uint64_t start)
 {
-    // Neighbours in a table often lie between the same two addresses.
-    size_t index = match->last_index;
-    if ((index > 0 && match->addresses[index - 1] >= start) ||
-        (index < match->count && match->addresses[index] < start))
-        match->last_index = count_below(match->addresses, match->count, sizeof *match->addresses, start);
-    return match->last_index;
+    if (start > match->highest)
+        return match->count;
+    if (start <= match->lowest)
+        return 0;
+    const uint32_t *slice = &match->slices[slice_of(match, start)];
+    return slice[0] + count_below(match->addresses + slice[0], slice[1] - slice[0], sizeof *match->addresses, start);
 }
 
-bool symbol_match_wants_unsized(struct symbol_match *match, uint64_t start)
+bool symbol_match_wants_unsized(const struct symbol_match *match, uint64_t start)
 {
     size_t index = locate(match, start);
     return index < match->count && start >= match->nearest[index].start;
@@ -113,6 +141,7 @@ struct code_symbol *symbol_match_finish(struct symbol_match *match)
                                                     : (struct code_symbol){0};
     }
     free(match->farthest);
+    free(match->slices);
     *match = (struct symbol_match){0};
     return symbols;
 }

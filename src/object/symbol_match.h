@@ -18,7 +18,10 @@ struct symbol_match {
     size_t count;
     // For each address, of the symbols that start between the previous address and it:
     struct code_symbol *nearest, *farthest; // the one that starts last, and the one that ends last
-    size_t last_index;
+    // The range of the addresses is cut into slices of 2^`shift` bytes.
+    uint64_t lowest, highest;
+    unsigned shift;
+    uint32_t *slices; // the number of addresses below each
     // If this is set, it gets the symbols that have lost to another of the same place and size.
     code_symbol_vector *twins;
 };
@@ -30,7 +33,7 @@ void symbol_match_init(struct symbol_match *match, const uint64_t *addresses, si
 void symbol_match_offer(struct symbol_match *match, struct code_symbol symbol);
 
 // Returns false if offering a symbol without a size at `start` would change nothing.
-bool symbol_match_wants_unsized(struct symbol_match *match, uint64_t start);
+bool symbol_match_wants_unsized(const struct symbol_match *match, uint64_t start);
 
 // Returns the name of a symbol, or NULL if it does not name code.
 const char *code_symbol_name(struct elf *elf, const struct elf_symbol_table *table, struct elf_symbol symbol);
