@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.processes import ask_for_work, serving, state_of, wait_until
-from support.tools import PERFLAME, perflame, sanitizer_flags
+from support.tools import PERFLAME, need, perflame, sanitizer_flags, tool
 
 
 @pytest.fixture
@@ -89,3 +89,11 @@ def test_memory_descriptors_and_files_do_not_pile_up(top, tmp_path):
     assert descriptors < early_descriptors + 20
     assert sanitizer_flags() or memory < early_memory + 16384  # a sanitizer holds on to what was freed
     screen.expect("status 0", "q")
+
+
+def test_sampling_by_ptrace_records_exits_so_that_periods_can_forget(sandbox, tmp_path):
+    script = "i=0; while [ $i -lt 60 ]; do sleep 0.01 & echo $!; wait; i=$((i + 1)); done"
+    children = tool(*sandbox, PERFLAME, "record", "sh", "-c", script, cwd=tmp_path).split()
+    events = tool(need("perf"), "script", "--show-task-events", "-F", "pid", cwd=tmp_path)
+    ended = re.findall(r"PERF_RECORD_EXIT\((\d+):", events)
+    assert ended and set(ended) <= set(children)

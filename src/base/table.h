@@ -146,6 +146,17 @@ static inline __attribute__((always_inline)) void refuse_cleared_bytes(const voi
 // Makes room for `more` items at once, which spares a large table from growing step by step.
 #define table_reserve(table, more) table_reserve_untyped(&(table)->untyped, sizeof *(table)->items, more)
 
+// Drops the items that fail the condition, and so renumbers the rest. `key` names the member that is their key.
+#define table_keep_if(item, table, key, condition)                                                                     \
+    do {                                                                                                               \
+        __typeof__(*(table)) kept_items = {0};                                                                         \
+        for_each (item, table)                                                                                         \
+            if (condition)                                                                                             \
+                *table_entry(&kept_items, &item->key) = *item;                                                         \
+        table_free(table);                                                                                             \
+        *(table) = kept_items;                                                                                         \
+    } while (0)
+
 #define table_free(table) table_free_untyped(&(table)->untyped)
 
 // Frees a local table when it goes out of scope.

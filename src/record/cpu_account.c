@@ -96,6 +96,20 @@ static void read_processes(struct cpu_account *account, uint64_t command_time, u
                        account->charged - account->explained - pending);
 }
 
+// The first process stays, since it stands for those that are not known.
+static void forget_ended_processes(struct cpu_account *account)
+{
+    enum { LEAST_WORTH_IT = 256 };
+    if (account->processes.count < 2 * account->living.count + LEAST_WORTH_IT)
+        return;
+    AUTO_FREE index_vector pids = {0};
+    for_each (number, &account->living)
+        vector_push(&pids, account->processes.items[*number].pid);
+    table_keep_if(process, &account->processes, pid, process->is_alive || process == account->processes.items);
+    for (size_t i = 0; i < pids.count; i++)
+        account->living.items[i] = table_find(&account->processes, &pids.items[i]);
+}
+
 void cpu_account_update(struct cpu_account *account)
 {
     uint64_t now = clock_now(CLOCK_MONOTONIC);
@@ -103,6 +117,7 @@ void cpu_account_update(struct cpu_account *account)
         return;
     uint64_t used_before = clock_now(CLOCK_THREAD_CPUTIME_ID);
     read_processes(account, 0, LEAST_PERIODS / 2 * account->period);
+    forget_ended_processes(account);
     account->next_reading =
         now + MAX(READING_INTERVAL, (clock_now(CLOCK_THREAD_CPUTIME_ID) - used_before) * TIME_DIVISOR);
 }

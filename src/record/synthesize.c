@@ -91,6 +91,14 @@ void synthesize_thread_name(byte_buffer *records, uint32_t pid, uint32_t tid, co
     put_name(records, 0, pid, tid, name, time);
 }
 
+void synthesize_exit(byte_buffer *records, uint32_t pid, uint32_t tid, uint64_t time)
+{
+    size_t start = perf_begin_record(records, PERF_RECORD_EXIT, 0);
+    put_bytes(records, (uint32_t[]){pid, pid, tid, tid}, 4 * sizeof(uint32_t)); // The parent is not known.
+    put_u64(records, time);
+    end_with_trailer(records, start, pid, tid, time);
+}
+
 void synthesize_exec(byte_buffer *records, uint32_t pid, const char *name, uint64_t time)
 {
     put_name(records, PERF_RECORD_MISC_COMM_EXEC, pid, pid, name, time);

@@ -10,6 +10,9 @@ void synthesize_kernel_mappings(byte_buffer *records, struct bytes kallsyms);
 
 void synthesize_thread_name(byte_buffer *records, uint32_t pid, uint32_t tid, const char *name, uint64_t time);
 
+// Says that a thread has ended.
+void synthesize_exit(byte_buffer *records, uint32_t pid, uint32_t tid, uint64_t time);
+
 // Says that a process has begun another program, and so has lost its mappings.
 void synthesize_exec(byte_buffer *records, uint32_t pid, const char *name, uint64_t time);
 

@@ -185,6 +185,7 @@ static void tell_of_set_id_programs(struct sampler *sampler)
                 name);
         *name = 0;
     }
+    table_keep_if(exec, &sampler->execs, pid, *exec->name);
 }
 
 static void follow_interpreters(struct sampler *sampler)

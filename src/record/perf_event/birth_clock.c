@@ -311,12 +311,7 @@ static void forget_ended_tasks(struct birth_clock *clock)
     enum { LEAST_WORTH_IT = 4096 };
     if (clock->ended_count < MAX(clock->tasks.count / 2, LEAST_WORTH_IT))
         return;
-    __typeof__(clock->tasks) living = {0};
-    for_each (task, &clock->tasks)
-        if (!task->has_ended)
-            *table_entry(&living, &task->tid) = *task;
-    table_free(&clock->tasks);
-    clock->tasks = living;
+    table_keep_if(task, &clock->tasks, tid, !task->has_ended);
     clock->ended_count = 0;
 }
 

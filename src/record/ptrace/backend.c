@@ -22,7 +22,7 @@ struct schedule_times {
 };
 
 struct sampled_thread {
-    uint32_t tid;
+    uint32_t tid, pid; // The pid is 0 until the recording has its name.
     char name[16];
     struct schedule_times times; // when it was last sampled
     int64_t unweighed;           // the time that it has run, less the weight of its samples
@@ -42,6 +42,7 @@ struct sampler {
     uint64_t usual_hold; // for how long a stop keeps its thread from running
     struct random random;
     TABLE(struct sampled_thread) threads;
+    size_t surviving_threads; // when those that had ended were last forgotten
     struct string_table unsampled_names;
     byte_buffer stack, records;
 };
@@ -135,6 +136,7 @@ static bool update_name(struct sampler *sampler, uint32_t pid, uint32_t tid, con
     struct sampled_thread *thread = table_entry(&sampler->threads, &tid);
     if (equal_strings(name, thread->name))
         return false;
+    thread->pid = pid;
     snprintf(thread->name, sizeof thread->name, "%s", name);
     synthesize_thread_name(&sampler->records, pid, tid, name, time);
     return true;
@@ -283,6 +285,26 @@ static void visit_processes(struct sampler *sampler, uint64_t elapsed)
     }
 }
 
+// Without a record of its exit, each period's file would hand a process on to the next.
+static bool retire_if_ended(struct sampler *sampler, struct sampled_thread *thread)
+{
+    if (thread_state(thread->tid, thread->tid) != 'X')
+        return false;
+    if (thread->pid)
+        synthesize_exit(&sampler->records, thread->pid, thread->tid, clock_now(CLOCK_MONOTONIC));
+    vector_free(&thread->mappings);
+    return true;
+}
+
+static void forget_ended_threads(struct sampler *sampler)
+{
+    enum { LEAST_WORTH_IT = 16 };
+    if (sampler->threads.count < 2 * sampler->surviving_threads + LEAST_WORTH_IT)
+        return;
+    table_keep_if(thread, &sampler->threads, tid, !retire_if_ended(sampler, thread));
+    sampler->surviving_threads = sampler->threads.count;
+}
+
 static void start(struct backend *backend)
 {
     struct sampler *sampler = backend->state;
@@ -310,6 +332,7 @@ static bool poll_threads(struct backend *backend, struct record_pipeline *pipeli
     // What happened while we were held up for long is not known.
     uint64_t elapsed = MIN(now - sampler->last_tick, MOST_INTERVALS * sampler->interval);
     visit_processes(sampler, backend->target->is_delayed ? 0 : elapsed);
+    forget_ended_threads(sampler);
     pipeline_feed(pipeline, &sampler->records);
     sampler->last_tick = now;
     // Slow ticks must still leave the threads time to run.
