@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from support.processes import started
-from support.tools import PERFLAME, fold, perflame
+from support.tools import PERFLAME, fold, need, perflame, tool
 
 
 @pytest.fixture
@@ -157,12 +157,23 @@ def test_processes_are_told_apart_by_their_files_and_keep_their_secrets(recorder
 @pytest.mark.unsanitized  # AddressSanitizer makes each fork of the repeater cost as much as the command.
 def test_repeats_go_into_one_profile(recorder, tmp_path):
     script = "i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done; echo ran"
-    done = perflame("run", "--repeat", 20, "-F", 4000, "sh", "-c", script, cwd=tmp_path)
+    done = perflame("run", "--repeat", 20, "-c", 250000, "sh", "-c", script, cwd=tmp_path)
     assert done.stdout == "ran\n" * 20 and "too few" not in done.stderr
     (folder,) = tmp_path.iterdir()
-    assert len(tsv(folder, "--by", "process")) >= 20
+    assert len(tsv(folder, "--by", "process")) == 20
     stacks = fold(folder, group="comm")
-    assert stacks.share("sh") > 0.8 and {stack[0] for stack in stacks} <= {"sh", "perflame-repeat", "exe"}
+    assert {stack[0] for stack in stacks} == {"sh"} and "repeater_run" not in stacks.names()
+
+
+@pytest.mark.unsanitized
+def test_the_repeater_is_no_thread_of_the_recording(recorder, tmp_path):
+    done = perflame("run", "-r", 30, "-F", 10000, "--off-cpu", "sh", "-c", "echo $$; exec sleep 0.001", cwd=tmp_path)
+    runs = {f"{name}-{pid}/{pid}" for pid in done.stdout.split() for name in ("sh", "sleep")}
+    (folder,) = tmp_path.iterdir()
+    for view in (["--by", "thread", "--clock", "wall"], ["--sched"]):
+        threads = set(re.findall(r"\S+-\d+/\d+", perflame("report", folder, *view, "-n", 0).stdout))
+        assert threads and threads <= runs
+    assert set(tool(need("perf"), "script", "-i", folder / "perf.data", "-F", "comm").split()) <= {"sh", "sleep"}
 
 
 def test_a_run_that_fails_is_the_last(recorder, tmp_path):

@@ -173,9 +173,7 @@ TAKE(take_source_folder)
 const struct option_group viewer_options = {
     "The viewer",
     (const struct option_spec[]){
-        {"source", 0, NULL, "embed the source text around the lines that have samples", SET(viewer.embeds_source)},
-        {"source-dir", 0, "DIR", "like --source, and look for the source files in DIR first",
-         .take = take_source_folder},
+        SOURCE_OPTIONS,
         {"min-duration", 0, "TIME", "leave Intel PT calls shorter than TIME, such as 10us, out of the timeline",
          SET_TIME(load.min_duration)},
         {0},

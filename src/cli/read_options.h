@@ -13,6 +13,12 @@ TAKE(take_lines);
 TAKE(take_limit);
 TAKE(take_source_folder);
 
+// clang-format off
+#define SOURCE_OPTIONS \
+    {"source", 0, NULL, "embed the source text around the lines that have samples", SET(viewer.embeds_source)}, \
+    {"source-dir", 0, "DIR", "like --source, and look for the source files in DIR first", .take = take_source_folder}
+// clang-format on
+
 // Limits a table for people to this many rows unless --limit was given, and makes --lines and --by line agree.
 void settle_table_options(struct settings *settings, size_t rows_for_people);
 

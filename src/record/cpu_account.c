@@ -60,6 +60,10 @@ void cpu_account_add_sample(struct cpu_account *account, uint32_t pid, uint64_t 
 
 static void note_unsampled(struct cpu_account *account, uint32_t pid, uint64_t *since, uint64_t now, uint64_t amount)
 {
+    if (account->stand_in.pid && pid == account->processes.items[0].pid) {
+        pid = account->stand_in.pid;
+        *since = MAX(*since, MIN(account->stand_in.start, now));
+    }
     vector_push(&account->unsampled, (struct unsampled_time){*since, now, amount, pid});
     *since = now;
     account->explained += amount;

@@ -27,6 +27,11 @@ struct cpu_account {
     uint64_t sampled, explained, settled;
     unsampled_vector unsampled;
     uint64_t explained_at, next_reading;
+    // If this is set, the time that would be put down to the first process goes to it: the repeater's latest run.
+    struct account_stand_in {
+        uint32_t pid;
+        uint64_t start;
+    } stand_in;
 };
 
 // Follows a process, unless that is done already. If `was_running`, the time that it has used so far does not count.

@@ -117,6 +117,16 @@ static bool note_job_files(struct record_pipeline *pipeline, const struct task_c
     return true;
 }
 
+// The repeater's child runs the repeater's code too, until its exec.
+static bool runs_repeater(const struct record_pipeline *pipeline, uint32_t pid, uint64_t time)
+{
+    if (!pipeline->repeater)
+        return false;
+    const struct tasks *tasks = &pipeline->recording.tasks;
+    uint32_t comm = tasks_comm_at(tasks, pid, time);
+    return pid == pipeline->repeater || (comm != NONE && tasks->comms.items[comm].parent_pid == pipeline->repeater);
+}
+
 static void apply_changes(struct record_pipeline *pipeline)
 {
     struct tasks *tasks = &pipeline->recording.tasks;
@@ -124,6 +134,10 @@ static void apply_changes(struct record_pipeline *pipeline)
     vector_sort(&pipeline->changes, compare_task_changes);
     for_each (change, &pipeline->changes) {
         change->time = MAX(change->time, tasks->last_time); // It was being written when the last round ended.
+        if (change->kind == CHANGE_EXEC && runs_repeater(pipeline, change->pid, change->time)) {
+            cpu_account_add_birth(pipeline->account, change->pid);
+            pipeline->account->stand_in = (struct account_stand_in){change->pid, change->time};
+        }
         apply_change(pipeline, change);
         // What strangers run on the machine is not ours to keep.
         if (change->kind == CHANGE_EXEC && !pipeline->options->target.whole_machine &&
@@ -131,7 +145,8 @@ static void apply_changes(struct record_pipeline *pipeline)
             vector_push(&pipeline->unread_execs, *change);
         if (change->kind == CHANGE_FORK)
             jit_files_note_fork(&pipeline->archive.jit, change->parent.pid, change->pid);
-        if (change->kind == CHANGE_FORK && change->pid != change->parent.pid && pipeline->account->processes.count)
+        if (change->kind == CHANGE_FORK && change->pid != change->parent.pid && pipeline->account->processes.count &&
+            !runs_repeater(pipeline, change->pid, change->time))
             cpu_account_add_birth(pipeline->account, change->pid);
     }
     vector_keep_if(exec, &pipeline->unread_execs, !note_job_files(pipeline, exec));
@@ -316,12 +331,23 @@ static size_t size_before_user_chain(struct cursor chain)
     return size;
 }
 
+// The time is accounted for, so that it does not come back as [not sampled].
+static bool drop_if_repeaters(struct record_pipeline *pipeline, size_t event, uint32_t pid, uint64_t time,
+                              uint64_t period)
+{
+    bool drops = runs_repeater(pipeline, pid, time);
+    if (drops && event == 0)
+        cpu_account_add_sample(pipeline->account, pid, period);
+    return drops;
+}
+
 void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *record, const struct bytes *capture,
                          struct stack_copy other_stack)
 {
     struct perf_sample source;
     struct stack_sample sample;
-    if (!perf_sample_read(&pipeline->recording.header, record, SAMPLE_WHOLE, &source))
+    if (!perf_sample_read(&pipeline->recording.header, record, SAMPLE_WHOLE, &source) ||
+        drop_if_repeaters(pipeline, source.event, source.pid, source.time, source.period))
         return;
     perf_stack_read(&pipeline->stack_reader, &source, source.time, &sample);
     sample.other_stack = other_stack;
@@ -372,6 +398,8 @@ bool pipeline_stack_is_complete(struct record_pipeline *pipeline, const struct w
 void pipeline_add_stack(struct record_pipeline *pipeline, const struct written_event *event, struct stack_sample sample,
                         uint64_t period)
 {
+    if (drop_if_repeaters(pipeline, (size_t)(event - pipeline->events), sample.pid, sample.time, period))
+        return;
     size_t size = cursor_left(&sample.copy), room = pipeline_stack_room(event);
     fill_in_own_sample(pipeline, event, &sample);
     struct deep_result stack =
@@ -398,6 +426,20 @@ void pipeline_add_stack(struct record_pipeline *pipeline, const struct written_e
     perf_end_record(out, start);
 }
 
+// Whose a switch is can be told only once the changes of its round have been applied.
+static void put_switches_of_runs(struct record_pipeline *pipeline, const byte_buffer *records)
+{
+    struct record record;
+    struct perf_sample trailer;
+    for (struct chunk chunk = {.records = cursor_over(bytes_of(records), false)}; chunk_next_record(&chunk, &record);) {
+        if (record.type != PERF_RECORD_SWITCH)
+            continue;
+        perf_sample_read_trailer(&pipeline->recording.header, &record, &trailer);
+        if (!runs_repeater(pipeline, trailer.pid, trailer.time))
+            perf_put_record(&pipeline->writer.pending, &record);
+    }
+}
+
 void pipeline_feed(struct record_pipeline *pipeline, byte_buffer *records)
 {
     struct recording *recording = &pipeline->recording;
@@ -408,6 +450,13 @@ void pipeline_feed(struct record_pipeline *pipeline, byte_buffer *records)
     for (struct chunk chunk = {.records = cursor_over(bytes_of(records), false)}; chunk_next_record(&chunk, &record);) {
         assert(record.type != PERF_RECORD_SAMPLE);
         bool is_change = task_change_read(&recording->header, &record, strings, &change);
+        if (pipeline->repeater && (is_change ? change.pid == pipeline->repeater : record.type == PERF_RECORD_SWITCH))
+            continue;
+        // In the file a run begins with its exec, as a single command does.
+        if (pipeline->repeater && is_change && change.kind == CHANGE_FORK && change.parent.pid == pipeline->repeater) {
+            vector_push(&pipeline->changes, change);
+            continue;
+        }
         if (is_change && record.type == PERF_RECORD_MMAP2 &&
             file_versions_identify(&pipeline->file_versions, &change, string_at(strings, change.text)))
             put_versioned_mapping(&pipeline->writer.pending, &recording->header, &record, change.map.generation);
@@ -421,6 +470,8 @@ void pipeline_feed(struct record_pipeline *pipeline, byte_buffer *records)
         }
     }
     apply_changes(pipeline);
+    if (pipeline->repeater)
+        put_switches_of_runs(pipeline, records);
     records->count = 0;
 }
 

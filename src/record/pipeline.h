@@ -35,6 +35,7 @@ struct record_pipeline {
     // The recorder sets and owns these two, which outlast a file.
     struct deep_stacks *deep_stacks;
     struct cpu_account *account;
+    uint32_t repeater; // its pid, or 0; see repeater.h
 };
 
 // Starts a file on `descriptor`, which stays the caller's. `events` have the attributes that the kernel was given, and

@@ -160,7 +160,8 @@ static void describe_target(struct recorder *recorder)
     if (target_is_command(target)) {
         uint32_t pid = (uint32_t)target->child;
         cpu_account_add_process(&recorder->account, pid, true);
-        synthesize_thread_name(records, pid, pid, base_name(target->options->command[0]), 0);
+        const char *program = target->options->repeated ? target->options->repeated : target->options->command[0];
+        synthesize_thread_name(records, pid, pid, base_name(program), 0);
         synthesize_thread_map(records, pid);
     } else if (target->options->pids.count) {
         describe_attached(recorder);
@@ -171,6 +172,8 @@ static void describe_target(struct recorder *recorder)
             synthesize_process(records, *pid);
     }
     pipeline_feed(&recorder->segment->pipeline, records);
+    if (target->options->repeated)
+        recorder->segment->pipeline.repeater = (uint32_t)target->child;
 }
 
 static void end_segment(struct recorder *recorder)

@@ -74,6 +74,7 @@ void segment_hand_over(struct output_segment *segment, struct output_segment *ne
     next->pipeline.account = segment->pipeline.account;
     synthesize_known_state(&records, &segment->pipeline.recording.tasks);
     pipeline_feed(&next->pipeline, &records);
+    next->pipeline.repeater = segment->pipeline.repeater;
 }
 
 void segment_finish(struct output_segment *segment)

@@ -11,6 +11,7 @@
 
 struct target_options {
     char *const *command; // may be NULL; beside pids, the machine or a cgroup, it only sets how long to measure
+    const char *repeated; // if `command` starts a repeater (see repeater.h), the program that this runs; else NULL
     index_vector pids;
     index_vector tids;  // if there are any, only these threads are sampled, and `pids` has the same numbers
     bool whole_machine; // perf lets pids override this

@@ -96,6 +96,7 @@ static bool record_repeats(struct record_options options, uint64_t repeats, stru
     for (; *command; command++)
         vector_push(&words, *command);
     vector_push(&words, NULL);
+    options.target.repeated = *options.target.command;
     options.target.command = words.items;
     return record_tolerantly(&options, result, error);
 }
@@ -150,6 +151,7 @@ static const struct option_group own_options = {
         {"repeat", 'r', "N", "run the command N times into one profile; a run that fails is the last",
          SET_NUMBER(run.repeats, UINT16_MAX)},
         TITLE_OPTION,
+        SOURCE_OPTIONS,
         {"open", 0, NULL, "open the viewer in a browser", SET(run.opens_browser)},
         {0},
     },

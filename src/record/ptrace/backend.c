@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "record/event_plan.h"
+#include "record/repeater.h"
 #include "record/synthesize.h"
 
 #include <stdio.h>
@@ -231,7 +232,7 @@ static void visit_thread(struct sampler *sampler, uint32_t pid, uint32_t tid, ui
 {
     struct task_statistics statistics;
     if (!target_samples_thread(sampler->backend->target, tid) || !read_task_statistics(&statistics, pid, tid) ||
-        (statistics.state != 'R' && tid != pid))
+        (statistics.state != 'R' && tid != pid) || equal_strings(statistics.name, REPEATER_NAME))
         return;
     if (update_name(sampler, pid, tid, statistics.name, clock_now(CLOCK_MONOTONIC)))
         table_entry(&sampler->threads, &tid)->is_left_alone = false;
