@@ -1,16 +1,19 @@
 """`annotate`, judged by perf annotate, objdump and llvm-symbolizer."""
 
+import base64
 import csv
+import gzip
 import json
 import re
+import shlex
 import shutil
 import sys
 
 import pytest
 
 from support.binaries import build_id, functions
-from support.synthetic import BASE, Event, Recording
-from support.tools import need, perflame, tool
+from support.synthetic import BASE, JIT, KERNEL, USE_CLOCKID, Event, Recording, jitdump
+from support.tools import PERFLAME, fold, need, perflame, tool
 
 RUST = """
 #[inline(never)]
@@ -21,6 +24,23 @@ fn main() {
     let values: Vec<u64> = (0..100000).collect();
     while unsafe { clock() } < 300000 { std::hint::black_box(churns(std::hint::black_box(&values))); }
 }
+"""
+CLOCKS = """
+#include <time.h>
+int main(void) {
+    struct timespec now;
+    while (clock() < 150000)
+        for (int i = 0; i < 10000; i++) clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+}
+"""
+LINKED = 0xFFFF_FFFF_8100_0000
+KERNEL_SOURCE = """
+volatile int counter;
+void _text(void) {}
+__attribute__((noinline)) void helps(void) { counter--; }
+static inline void ticks(void) { counter++; }
+void works(void) { while (counter < 9) { helps(); ticks(); } }
+void ends(void) {}
 """
 
 
@@ -33,6 +53,10 @@ def functions_of(*arguments):
     return json.loads(perflame("annotate", *arguments, "--json", "--weight", "samples").stdout)["rows"]
 
 
+def page_data(page):
+    return gzip.decompress(base64.b64decode(re.search(r'type="application/gzip">([^<]*)', page.read_text())[1]))
+
+
 def plain(text):
     """Leaves out comments, names, spacing, and the ways to write one number."""
     text = re.sub(r"(  +# |\s+//| <).*", "", text)
@@ -43,7 +67,7 @@ def plain(text):
 
 def objdump(program, prefix=""):
     listing = tool(need(prefix + "objdump"), "-d", "--no-show-raw-insn", program)
-    return dict(re.findall(r"^ +([0-9a-f]+):\t(.*)", listing, re.MULTILINE))
+    return dict(re.findall(r"^ *([0-9a-f]+):\t(.*)", listing, re.MULTILINE))
 
 
 def sampled_everywhere(program, folder, machine):
@@ -146,6 +170,159 @@ def test_a_script_is_shown_by_its_lines(ours, tmp_path):
     path = ours(sys.executable, script)
     text = perflame("annotate", path, "--function", "^works", "--source-only").stdout
     assert re.search(r"[5-9]\d\.\d% +3 +x = i \*\* 7 % 13  # \\x1b", text) and "\x1b" not in text
+
+
+def test_inlined_calls_are_folded(build, ours):
+    path = ours(build("annotated.c"))
+    rows = rows_of(path)
+    inlined = [row for row in rows if row["function"] != row["symbol"]]
+    text = perflame("annotate", path, "--fold", "hashes", "--all", "--weight", "samples").stdout
+    assert "+ hashes  at annotated.c:24" in text and "mixes" not in text and "div " not in text
+    assert sum(map(int, re.findall(r"\+ (\d+) instructions? of hashes", text))) == len(inlined)
+    share = 100 * sum(int(row["self"]) for row in inlined) / sum(int(row["total"]) for row in rows)
+    assert float(re.search(r"([\d.]+)% +[\d.]+%  \+ hashes", text)[1]) == pytest.approx(share, abs=0.11)
+    assert all(row["instruction"] in text for row in rows if row not in inlined)
+    assert "  + mixes  at" in perflame("annotate", path, "--fold", "mixes").stdout
+    perflame("annotate", path, "--fold", ".", "--tsv", status=2)
+
+
+def test_the_browser_shows_and_folds_the_same_rows(terminal, build, ours):
+    path = ours(build("annotated.c"))
+
+    def instructions(text):
+        return re.findall(r"^[ \d.%]{16}[0-9a-f]{4} .{0,60}", text, re.MULTILINE)
+
+    printed = instructions(perflame("annotate", path, "--all").stdout)
+    terminal.start(shlex.join([str(PERFLAME), "report", "--tui", str(path)]), rows=120)
+    terminal.expect(r"Code of churns[\s\S]*is imprecise[\s\S]*- hashes  at.*\n.*  - mixes  at", "a")
+    assert instructions(terminal.expect(r"(?s)\A(?!.*… \d+ instr).*the costly.*q quit", "x")) == printed != []
+    terminal.expect(r"(?s)\A(?!.*div ).*\+ mixes  at.*of mixes", "/", "mixes  at", "Enter", "Enter")
+    terminal.expect(r"\+ hashes  at.*\n\n", "Up", "Left")
+    terminal.expect(r"- hashes  at.*\n.*\+ mixes", "Right")
+    terminal.expect(r"- mixes[\s\S]*div ", "e", "Enter")
+    terminal.expect(r"\+ hashes[\s\S]*instructions of hashes", "z")
+    terminal.expect("Functions", "BSpace")
+    terminal.expect(r"Code of main[\s\S]*<churns", "/", "churns", "Enter", "c", "Down", "a")
+    terminal.expect("status 0", "q")
+
+
+def test_run_embeds_source_on_request(recorder, build, tmp_path):
+    page = tmp_path / "again.html"
+    perflame("run", "--source", build("annotated.c"), 50, cwd=tmp_path)
+    (folder,) = tmp_path.iterdir()
+    perflame("flame", folder, "-o", page)
+    assert b"the costly line" in page_data(folder / "profile.html") and b"the costly line" not in page_data(page)
+
+
+def test_jit_code_comes_from_the_kept_jitdump(build, ours, tmp_path):
+    path = ours(build("jit.c"), "dump")
+    dump = next(path.parent.glob("jit-*.dump")).rename(tmp_path / "moved")
+    # Both functions had one address, and the second was moved.
+    early, late = (rows_of(path, "--function", f"^{name}$") for name in ("early", "late"))
+    for rows in (early, late):
+        start = int(rows[0]["address"], 16)
+        bounds = [f"--start-address={start}", f"--stop-address={start + 12}"]
+        listing = tool(need("objdump"), "-D", "-b", "binary", "-m", "i386:x86-64", "--no-show-raw-insn", *bounds, dump)
+        theirs = re.findall(r"^ +([0-9a-f]+):\t(.*)", listing, re.MULTILINE)
+        assert [(row["address"], plain(row["instruction"])) for row in rows] == [(at, plain(it)) for at, it in theirs]
+        assert len(rows) == 6 and max(rows, key=lambda row: int(row["total"]))["instruction"].startswith("call")
+    stacks = fold(path)
+    assert early[0]["address"] != late[0]["address"]
+    assert sum(int(row["total"]) for row in late) == stacks.through("late").total() > 0
+
+
+def test_a_jit_call_names_what_lay_at_its_target_then(tmp_path):
+    code = bytes.fromhex("e8fb000000 75f9").ljust(16, b"\xc3")  # call .+0x100; jne .-5; ret…
+    loads = [(1, JIT + 0x100, "callee"), (2, JIT, "caller"), (3, JIT + 0x100, "successor")]
+    (tmp_path / "jit-1.dump").write_bytes(jitdump(loads, code))
+    recording = Recording(Event(flags=(USE_CLOCKID,)))
+    recording.map(1, JIT, 4096, "//anon")
+    recording.map(1, BASE, 4096, tmp_path / "jit-1.dump")
+    recording.sample(1, [JIT + 5])
+    call, jump, *_ = rows_of(recording.save(tmp_path))
+    assert call["instruction"].split() == ["call", f"{JIT + 0x100:x}", "<callee>"]
+    assert jump["instruction"].split() == ["jne", call["address"], "<+0x0>"] and jump["self"] == "1"
+
+
+def test_a_perf_map_has_no_code(build, ours):
+    assert (
+        "no jitdump has its code" in perflame("annotate", ours(build("jit.c"), "map"), "--function", "compiled").stderr
+    )
+
+
+def test_the_vdso_comes_from_the_recording(build, ours, tmp_path):
+    (tmp_path / "clocks.c").write_text(CLOCKS)
+    path = ours(build(tmp_path / "clocks.c"))
+    rows = [row for row in rows_of(path, "-n", 0) if row["module"] == "[vdso]"]
+    (image,) = (
+        file
+        for file in path.parent.glob("*.symbols/build-id/*/binary")
+        if b"-vdso.so.1" in file.read_bytes() and file.stat().st_size < 1 << 16
+    )
+    texts = objdump(image)
+    sampled = [row for row in rows if int(row["self"]) and "nop" not in row["instruction"]]
+    assert sampled and all(plain(row["instruction"]) == plain(texts[row["address"]]) for row in sampled)
+
+
+@pytest.fixture
+def vmlinux(tmp_path):
+    (tmp_path / "kernel.c").write_text(KERNEL_SOURCE)
+    flags = ["-O2", "-g", "-mcmodel=kernel", "-fno-pic", "-no-pie", "-nostdlib", "-fno-toplevel-reorder"]
+    tool("gcc", *flags, f"-Wl,--build-id,-Ttext={LINKED:#x},-e,_text", "kernel.c", "-o", "vmlinux", cwd=tmp_path)
+    return tmp_path / "vmlinux"
+
+
+def recording_in_kernel(vmlinux, slide):
+    recording = Recording()
+    recording.map_kernel(LINKED + slide, 0x1000, "[kernel.kallsyms]_text", LINKED + slide)
+    recording.build_ids = [("[kernel.kallsyms]", build_id(vmlinux), KERNEL)]
+    recording.sample(0, [], kernel=[functions(vmlinux)["works"][0] + slide])
+    return recording
+
+
+def assert_is_works(rows, vmlinux):
+    texts, (start, size) = objdump(vmlinux), functions(vmlinux)["works"]
+    own = [row for row in rows if int(row["address"], 16) < start + size]
+    assert [row["address"] for row in own] == [at for at in texts if start <= int(at, 16) < start + size]
+    assert all(plain(row["instruction"]) == plain(texts[row["address"]]) for row in own)
+    assert rows[0]["self"] == "1" and any(row["instruction"].endswith("<helps>") for row in rows)
+
+
+def test_the_kernel_comes_from_its_vmlinux(vmlinux, tmp_path):
+    path = recording_in_kernel(vmlinux, 0x1900_0000).save(tmp_path)
+    rows = rows_of(path, "--vmlinux", vmlinux)
+    assert_is_works(rows, vmlinux)
+    assert {row["function"] for row in rows} == {"works", "ticks"}
+    tool("gcc", "-nostdlib", "-Wl,--build-id,-e,_text", "kernel.c", "-o", "other", cwd=tmp_path)
+    done = perflame("annotate", path, "--vmlinux", tmp_path / "other")
+    assert "cannot be read" in done.stderr and "/proc/kcore" in done.stderr and "call" not in done.stdout
+
+
+@pytest.mark.parametrize("owner", ["", "my_disk"])
+def test_the_kernel_and_its_modules_come_from_kcore(vmlinux, tmp_path, owner):
+    folder = tmp_path / "recording"
+    (folder / "kcore_dir").mkdir(parents=True)
+    kcore = shutil.copy(vmlinux, folder / "kcore_dir/kcore")
+    symbols = [line for line in tool("nm", "-n", vmlinux).splitlines() if " T " in line]
+    lines = [f"{LINKED - 0x1000:x} T _text", *(f"{line}\t[{owner}]" for line in symbols)] if owner else symbols
+    (folder / "kcore_dir/kallsyms").write_text("\n".join(lines) + "\n")
+    recording = Recording() if owner else recording_in_kernel(vmlinux, 0)
+    if owner:
+        recording.map_kernel(LINKED - 0x1000, 0x1000, "[kernel.kallsyms]_text", LINKED - 0x1000)
+        recording.map_kernel(LINKED, 0x1000, "[my_disk]")
+        recording.sample(0, [], kernel=[functions(vmlinux)["works"][0]])
+    recording.save(folder, "data")
+    assert_is_works(rows_of(folder), vmlinux)
+    kcore.write_bytes(kcore.read_bytes()[:100])
+    assert "cannot be read" in perflame("annotate", folder).stderr
+
+
+@pytest.mark.parametrize(("event", "is_told"), [("cycles", True), ("cycles:p", True), ("cycles:ppp", False)])
+def test_skid_is_told_unless_the_event_is_precise(build, tmp_path, event, is_told):
+    program, recording = build("annotated.c"), Recording(Event(event, type=0))
+    recording.map_binary(1, program, build_id=build_id(program))
+    recording.sample(1, [BASE + functions(program)["main"][0]])
+    assert (f"{event} is imprecise" in perflame("annotate", recording.save(tmp_path)).stdout) == is_told
 
 
 def test_what_cannot_be_shown_is_said(tmp_path):

@@ -183,6 +183,7 @@ def test_mutated_jitdumps(build, record):
     for _ in range(30):
         dump.write_bytes(mutated(data, chance))
         assert report(path, timeout=20)["first_callback"] == before
+        assert "first_callback" in perflame("annotate", path, "--function", "early|late|first_callback", "-n", 0).stdout
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,11 @@ def test_system_calls_are_followed_through_a_kernel_that_patches_itself(build, t
     entries = Counter(step.address for step in history.steps)
     for name in (*INNERMOST, "trace_hook"):
         assert calls(tmp_path)[name]["calls"] == entries[kernel.symbols[name]] > 0
+    listing = perflame(
+        "annotate", tmp_path, "--function", "^do_syscall_64$", "--tsv", "--weight", "instructions"
+    ).stdout
+    counts = {int(address, 16): int(count) for address, count in re.findall(r"^(f\w+)\t(\d+)", listing, re.MULTILINE)}
+    assert len(counts) > 1 and counts == {address: entries[address] for address in counts}
 
     (tmp_path / "kcore_dir" / "kcore").unlink()
     assert "--kcore" in perflame("fold", tmp_path).stderr

@@ -39,11 +39,21 @@ def test_a_process_is_followed_and_callers_are_a_key_away(top, waits, tmp_path):
     assert not list((tmp_path / "periods").iterdir())
 
 
+def test_code_is_a_key_away(top, build):
+    screen = top(build("annotated.c"), 60000)
+    screen.expect(r"mixes[\s\S]*Live")
+    screen.expect("Paused", "f")
+    screen.expect(r"Code of churns[\s\S]*- mixes  at[\s\S]*Paused", "/", "mixes", "Enter", "a")
+    screen.expect(r"div +%r", "/", "div ", "Enter")
+    screen.expect(r"Functions[\s\S]*Live", "BSpace", "f")
+    screen.expect("status 0", "q")
+
+
 def test_keys_do_no_harm_before_the_first_sample(top, waits):
     with serving(waits) as server:
         screen = top("-p", server.pid)
         screen.expect("Idle")
-        keys = ["Down", "End", "Enter", "e", "c", "l", "Tab", "e", "s", "t", "Enter", "/", "x", "Enter"]
+        keys = ["Down", "End", "Enter", "e", "c", "l", "a", "Tab", "e", "s", "t", "Enter", "/", "x", "Enter"]
         screen.expect("status 0", *keys, "q")
 
 

@@ -155,7 +155,7 @@ void annotation_weigh(struct annotation *annotation, const struct profile *profi
         return;
     AUTO_FREE uint32_t *rows = allocate_nones(profile->frames.count);
     for_each (frame, &annotation->function->frames)
-        rows[*frame] = listing_find(listing, profile->frames.items[*frame].address);
+        rows[*frame] = listing_find(listing, profile->frames.items[*frame].address - listing->slide);
     annotation->costs = cost_by_row(profile, rows, listing->instructions.count);
     annotation->loops = find_loops(listing, annotation->costs);
     weigh_inlined_calls(annotation, profile);

@@ -11,7 +11,7 @@ struct annotated_function {
     } key;
     struct cost cost;
     index_vector frames;
-    number_vector addresses; // those of its frames, sorted; empty for a script's function
+    number_vector addresses; // those of its frames, sorted; empty for a script's function, and without a jitdump
 };
 
 typedef VECTOR(struct annotated_function) annotated_functions;

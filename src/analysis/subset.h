@@ -23,6 +23,14 @@ static inline struct profile profile_subset(const struct profile *profile,
     return subset;
 }
 
+// Borrows the tables anew, as is needed after the profile's have grown.
+static inline void profile_subset_follow(struct profile *subset, const struct profile *profile)
+{
+    __typeof__(subset->samples) samples = subset->samples;
+    *subset = *profile;
+    subset->samples = samples;
+}
+
 static inline void profile_subset_free(struct profile *subset)
 {
     table_free(&subset->samples);

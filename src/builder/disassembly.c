@@ -1,43 +1,52 @@
 #include "builder/disassembly.h"
 
 #include "base/sort.h"
+#include "builder/machine_code.h"
 #include "object/disassembler.h"
 #include "object/plt.h"
 #include "symbols/demangle.h"
 #include "symbols/symbolizer.h"
-#include "symbols/symtab_symbolizer.h"
 
 #include <inttypes.h>
-
-// Compilers make nothing near this, so a larger symbol is damaged.
-enum { LARGEST_FUNCTION = 16 << 20 };
 
 struct decoded_instruction {
     struct disassembled form;
     const char *text;
-    uint64_t function_start;
+    const struct code_block *block;
 };
 
 struct disassembly {
     struct listing *listing;
     struct profile *profile;
     uint32_t module;
-    struct binary *binary;
+    struct machine_code code;
     VECTOR(struct decoded_instruction) decoded; // beside the listing's instructions
     struct plt_targets slots;
     struct arena arena;
 };
 
-static void decode_range(struct disassembly *work, struct disassembler *disassembler, struct code_symbol range)
+// JIT code is listed where the jitdump has it, but what it refers to outside itself is given as it was in memory.
+static struct disassembled decode(struct disassembler *disassembler, const struct code_block *block, struct bytes code,
+                                  uint64_t address, text_buffer *text)
 {
-    struct cursor code = cursor_over(elf_bytes_at(work->binary->code, range.start), false);
+    text_cut(text, 0);
+    struct disassembled form = disassembler->read(disassembler, code, address, text);
+    uint64_t operand = form.target ? form.target : form.referenced;
+    if (!block->jit || !operand || (operand >= block->start && operand < block->end))
+        return form;
+    text_cut(text, 0);
+    return disassembler->read(disassembler, code, address - block->start + block->jit->start, text);
+}
+
+static void decode_block(struct disassembly *work, struct disassembler *disassembler, const struct code_block *block)
+{
+    struct cursor code = cursor_over(block->bytes, false);
     AUTO_FREE text_buffer text = {0};
-    for (uint64_t address = range.start; address < range.end && cursor_left(&code);) {
-        text_cut(&text, 0);
+    for (uint64_t address = block->start; address < block->end && cursor_left(&code);) {
         struct disassembled form =
-            disassembler->read(disassembler, (struct bytes){code.next, cursor_left(&code)}, address, &text);
+            decode(disassembler, block, (struct bytes){code.next, cursor_left(&code)}, address, &text);
         vector_push(&work->decoded,
-                    (struct decoded_instruction){form, arena_copy_string(&work->arena, text.items), range.start});
+                    (struct decoded_instruction){form, arena_copy_string(&work->arena, text.items), block});
         vector_push(&work->listing->instructions,
                     (struct listed_instruction){address, form.length, .goes_on = form.goes_on,
                                                 .jumps_indirectly = form.is_jump && !form.target && !form.referenced,
@@ -58,15 +67,18 @@ static void decode_functions(struct disassembly *work, struct disassembler *disa
                              const number_vector *addresses)
 {
     struct listing *listing = work->listing;
-    AUTO_FREE struct code_symbol *ranges = disassembler ? symtab_function_ranges(work->binary, addresses) : NULL;
-    for (size_t i = 0; i < addresses->count; i++) {
-        const struct listed_instruction *last =
-            listing->instructions.count ? vector_last(&listing->instructions) : NULL;
-        uint64_t listed_end = last ? last->address + last->size : 0;
-        if (ranges && ranges[i].start >= listed_end && ranges[i].end - ranges[i].start <= LARGEST_FUNCTION)
-            decode_range(work, disassembler, ranges[i]);
-        if (listing_find(listing, addresses->items[i]) == NONE)
-            add_bare_address(work, addresses->items[i]);
+    size_t next = 0;
+    for_each (sampled, addresses) {
+        uint64_t address = *sampled - listing->slide;
+        for (; disassembler && next < work->code.blocks.count && work->code.blocks.items[next].start <= address;
+             next++) {
+            const struct listed_instruction *last =
+                listing->instructions.count ? vector_last(&listing->instructions) : NULL;
+            if (!last || work->code.blocks.items[next].start >= last->address + last->size)
+                decode_block(work, disassembler, &work->code.blocks.items[next]);
+        }
+        if (listing_find(listing, address) == NONE)
+            add_bare_address(work, address);
     }
 }
 
@@ -86,8 +98,8 @@ static uint32_t chain_of(struct disassembly *work, const struct address_frames *
 // Returns where a call or a jump leads, if it goes there directly or through a slot of the global offset table.
 static struct plt_target destination_of(struct disassembly *work, struct disassembled form)
 {
-    if (form.referenced && (form.is_call || form.is_jump))
-        return got_target_at(&work->slots, work->binary->code, form.referenced);
+    if (work->code.binary && form.referenced && (form.is_call || form.is_jump))
+        return got_target_at(&work->slots, work->code.binary->code, form.referenced);
     return (struct plt_target){.resolver = form.target};
 }
 
@@ -101,11 +113,13 @@ static void add_destination(struct disassembly *work, text_buffer *text, const s
 {
     struct plt_target destination = destination_of(work, decoded->form);
     uint64_t address = destination.resolver;
-    const char *name = address ? answer_for(query, address)->function.name : NULL;
+    const char *name = !address            ? NULL
+                       : work->code.binary ? answer_for(query, address + work->listing->slide)->function.name
+                                           : machine_code_name_at(&work->code, decoded->block, address);
     if (decoded->form.referenced)
         text_format(text, "  # %" PRIx64, decoded->form.referenced);
-    if (decoded->form.is_jump && address >= decoded->function_start && listing_find(work->listing, address) != NONE) {
-        text_format(text, " <+0x%" PRIx64 ">", address - decoded->function_start);
+    if (decoded->form.is_jump && address >= decoded->block->start && listing_find(work->listing, address) != NONE) {
+        text_format(text, " <+0x%" PRIx64 ">", address - decoded->block->start);
     } else if (destination.name) {
         text_add(text, " <");
         demangle(destination.name, text);
@@ -118,22 +132,24 @@ static void add_destination(struct disassembly *work, text_buffer *text, const s
 static void describe_instructions(struct disassembly *work, const struct load_options *options)
 {
     struct listing *listing = work->listing;
-    struct symbol_query query = {.binary = work->binary};
+    struct symbol_query query = {.binary = work->code.binary};
     for (size_t i = 0; i < work->decoded.count; i++) {
-        vector_push(&query.addresses, listing->instructions.items[i].address);
-        vector_push(&query.addresses, destination_of(work, work->decoded.items[i].form).resolver);
+        vector_push(&query.addresses, listing->instructions.items[i].address + listing->slide);
+        uint64_t destination = destination_of(work, work->decoded.items[i].form).resolver;
+        if (destination)
+            vector_push(&query.addresses, destination + listing->slide);
     }
     vector_sort_by_number(&query.addresses);
     uint64_t previous = 0;
     vector_keep_if(address, &query.addresses, *address != previous && (previous = *address));
     AUTO_FREE struct arena *arenas = allocate(options->jobs, sizeof *arenas);
-    symbolize_queries(&query, 1, NULL,
+    symbolize_queries(&query, query.binary != NULL, work->profile->modules.items[work->module].kernel,
                       (struct symbol_query_options){options->inlined, true, options->jobs, &options->progress}, arenas);
     AUTO_FREE text_buffer text = {0};
     for_each (decoded, &work->decoded) {
         struct listed_instruction *instruction = &listing->instructions.items[decoded - work->decoded.items];
-        if (instruction->address)
-            instruction->chain = chain_of(work, answer_for(&query, instruction->address));
+        if (query.binary && instruction->address + listing->slide)
+            instruction->chain = chain_of(work, answer_for(&query, instruction->address + listing->slide));
         if (!decoded->text)
             continue;
         text_cut(&text, 0);
@@ -161,24 +177,27 @@ bool disassemble(struct listing *listing, struct profile *profile, uint32_t modu
     *listing = (struct listing){0};
     stack_tree_init(&listing->chains);
     vector_reserve(&listing->instructions, addresses->count);
-    struct disassembly work = {listing, profile, module, .binary = profile->modules.items[module].binary};
-    bool is_readable = work.binary && profile->modules.items[module].kind == FRAME_USER && binary_code(work.binary);
-    uint16_t machine = is_readable ? work.binary->code->machine : EM_NONE;
+    struct disassembly work = {listing, profile, module,
+                               .code = machine_code_find(&profile->modules.items[module], addresses)};
+    listing->slide = work.code.slide;
+    uint16_t machine = work.code.machine;
     struct disassembler *disassembler = NULL;
     if (machine == EM_X86_64 || machine == EM_386 || machine == EM_AARCH64) {
         disassembler = machine == EM_AARCH64 ? aarch64_disassembler_open(error)
                                              : x86_disassembler_open(machine == EM_X86_64, error);
-        if (!disassembler)
+        if (!disassembler) {
+            machine_code_free(&work.code);
             return false;
+        }
     }
     decode_functions(&work, disassembler, addresses);
     link_jumps(&work);
-    if (is_readable)
-        describe_instructions(&work, options);
+    describe_instructions(&work, options);
     if (disassembler)
         disassembler->close(disassembler);
     vector_free(&work.decoded);
     vector_free(&work.slots.slots);
     arena_free(&work.arena);
+    machine_code_free(&work.code);
     return true;
 }

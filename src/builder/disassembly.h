@@ -1,4 +1,4 @@
-// Fills a listing from a binary: it decodes a function's instructions, and finds their sources and their targets'
+// Fills a listing from machine code: it decodes a function's instructions, and finds their sources and their targets'
 // names.
 #pragma once
 

@@ -128,6 +128,7 @@ static void add_jit_frame(struct namer *namer, const struct location *location)
         demangle_jit_name(name, &namer->text);
     struct frame frame = frame_in(namer->profile, module);
     frame.name = profile_string(namer->profile, text_string(&namer->text));
+    frame.address = module_map_jit_position(namer->context->module_map, *location);
     add_frame(namer, frame);
     if (starts_with(name, PYTHON_TRAMPOLINE))
         table_intern(&namer->builder->trampolines, vector_last(&namer->builder->frames));

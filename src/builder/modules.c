@@ -84,6 +84,7 @@ uint32_t module_builder_binary(struct module_builder *modules, uint32_t number)
     module->binary = context->options->keeps_inputs ? binary : NULL;
     module->kind =
         identity->kind == BINARY_KERNEL || identity->kind == BINARY_KERNEL_MODULE ? FRAME_KERNEL : FRAME_USER;
+    module->kernel = module->binary && module->kind == FRAME_KERNEL ? &context->module_map->kernel : NULL;
     module->has_symbols = query->has_symbols;
     module->has_debug_info = query->has_debug_info || (is_adopted && module->has_debug_info);
     module->language = profile_string(profile, query->language);
@@ -120,6 +121,7 @@ uint32_t module_builder_jit(struct module_builder *modules, uint32_t number)
     struct module *module = &profile->modules.items[*known];
     struct short_text spare;
     module->kind = FRAME_JIT;
+    module->jit = modules->context->options->keeps_inputs ? jit_code_table(jit) : NULL;
     module->has_symbols = jit_code_table(jit)->functions.count > 0;
     module->language =
         profile_string(profile, tasks_comm_name(tasks, tasks_comm_at(tasks, jit->pid, UINT64_MAX), jit->pid, &spare));

@@ -104,6 +104,14 @@ void live_recorder_discard_period(struct live_recorder *recorder)
     recorder->period = NULL;
 }
 
+void live_recorder_keep_period(struct live_recorder *recorder)
+{
+    char *former = recorder->kept_period;
+    recorder->kept_period = recorder->period;
+    recorder->period = former;
+    live_recorder_discard_period(recorder);
+}
+
 static void take_message(struct live_recorder *recorder, enum message_kind kind, const char *text)
 {
     string_vector *warnings = &recorder->warnings;
@@ -170,6 +178,7 @@ void live_recorder_free(struct live_recorder *recorder)
     close_if_open(&recorder->socket);
     scratch_folder_remove(&recorder->folder);
     free(recorder->period);
+    free(recorder->kept_period);
     vector_free(&recorder->warnings);
     arena_free(&recorder->arena);
 }

@@ -12,6 +12,7 @@ struct live_recorder {
     int socket; // readable when live_recorder_receive() has work; -1 once the recording has ended
     struct scratch_folder folder;
     char *period;           // the file of the newest period that has not been discarded, or NULL
+    char *kept_period;      // or NULL
     bool is_idle;           // the last period had no samples, and was discarded at once
     struct arena arena;     // for the warnings
     string_vector warnings; // each once
@@ -32,6 +33,9 @@ void live_recorder_receive(struct live_recorder *recorder);
 
 // Deletes the files of `period`, if there is one.
 void live_recorder_discard_period(struct live_recorder *recorder);
+
+// Makes `period` the kept one, for a reader that will go back to its files, and deletes the one kept before.
+void live_recorder_keep_period(struct live_recorder *recorder);
 
 // Ends the recording and any command, as the end of a duration does. Returns the exit status that record() gave.
 int live_recorder_stop(struct live_recorder *recorder);

@@ -3,6 +3,7 @@
 #include "analysis/findings.h"
 #include "analysis/remedies.h"
 #include "analysis/subset.h"
+#include "builder/disassembly.h"
 #include "fleet/fetch.h"
 #include "formats/perf/header.h"
 #include "render/viewer.h"
@@ -87,6 +88,21 @@ void warn_of_quality(const struct profile *profile, const struct quality *qualit
         print_notice("%s of stacks got their outer frames from other samples, which cannot show a caller that was "
                      "never sampled. --no-join leaves them truncated",
                      as_percentage(shares.ends[STACK_JOINED], shares.all.count).text);
+}
+
+static bool list_code(void *options, struct listing *listing, struct profile *profile, uint32_t module,
+                      const number_vector *addresses, struct error *error)
+{
+    struct load_options quiet = *(const struct load_options *)options;
+    quiet.progress = (struct progress){0}; // The browser has the terminal.
+    return disassemble(listing, profile, module, addresses, &quiet, error);
+}
+
+struct browser_options prepare_browser(struct settings *settings)
+{
+    settings->load.addresses = settings->load.lines = settings->load.keeps_inputs = true;
+    return (struct browser_options){settings->labels, settings->tree.shape, settings->tree.function,
+                                    settings->load.search.symfs, .disassembly = {list_code, &settings->load}};
 }
 
 bool is_html_name(const char *path)

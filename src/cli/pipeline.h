@@ -5,6 +5,7 @@
 #include "base/output_file.h"
 #include "cli/read_options.h"
 #include "formats/driver.h"
+#include "render/terminal/browser.h"
 
 // What a command's callbacks receive.
 struct loaded {
@@ -47,6 +48,9 @@ bool open_text_output(struct output_file *output, const struct settings *setting
 
 // Warns of poor stacks and names. It prints nothing for a good profile.
 void warn_of_quality(const struct profile *profile, const struct quality *quality);
+
+// Makes the settings load what the terminal browser shows, and returns its options, which borrow the settings.
+struct browser_options prepare_browser(struct settings *settings);
 
 // Returns whether the path ends in .html or .htm, in any case.
 bool is_html_name(const char *path);

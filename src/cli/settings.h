@@ -52,7 +52,7 @@ struct settings {
         struct percentage_option least_share;
     } tree; // report
     struct {
-        const char *pattern;
+        const char *pattern, *folded_pattern;
         bool has_only_source, shows_cold_code;
     } annotate;
     struct {

@@ -10,6 +10,7 @@ enum location_kind {
     LOCATION_BINARY,   // `source` is a binary of the module map, and `address` is as the symbolizer takes it.
     LOCATION_UNPLACED, // It lies in the mapping of the binary `source`, whose file is missing or has no code there.
     LOCATION_JIT,      // `source` is a JIT module of the map, and `address` numbers its function, or is NONE.
+                       // The upper half of `address` may hold an offset: see `keeps_jit_offsets` in module_map.h.
     LOCATION_LABELLED, // `source` is a mapped file, whose path is all that there is to say.
     LOCATION_NAMED,    // A reader has named it: see frame_builder_add_named().
     LOCATION_RUNTIME,  // `address` numbers one of the recording's runtime frames: see runtime/frames.h.

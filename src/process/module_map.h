@@ -19,7 +19,8 @@ struct jit_module {
 struct module_map {
     const struct tasks *tasks;
     struct search_context *search;
-    bool monotonic; // the samples' clock is CLOCK_MONOTONIC
+    bool monotonic;         // the samples' clock is CLOCK_MONOTONIC
+    bool keeps_jit_offsets; // Each instruction of a jitdump's code is a location, and not only each function.
     struct kernel kernel;
     VECTOR(struct binary *) binaries;
     index_vector file_binaries; // by mapped file: its binary, or NONE
@@ -41,7 +42,14 @@ uint32_t module_map_add_binary(struct module_map *module_map, struct binary_iden
 static inline const struct jit_function *module_map_jit_function(const struct module_map *module_map,
                                                                  struct location location)
 {
-    return &module_map->jits.items[location.source].code->table.functions.items[location.address];
+    return &module_map->jits.items[location.source].code->table.functions.items[(uint32_t)location.address];
+}
+
+// Returns the position in its jitdump of such a location's instruction, or 0 if that is not known.
+static inline uint64_t module_map_jit_position(const struct module_map *module_map, struct location location)
+{
+    uint64_t function = module_map->keeps_jit_offsets ? module_map_jit_function(module_map, location)->position : 0;
+    return function + (location.address >> 32);
 }
 
 void module_map_free(struct module_map *module_map);

@@ -57,9 +57,12 @@ static bool find_jit_function(const struct module_map *module_map, const struct 
                        : code == module_map->jits.items[own].inherited ? space->jit.inherited
                                                                        : LATEST_JIT_VERSION;
     uint32_t function = jit_table_find(jit_code_table(code), version, address);
-    if (function != NONE)
-        *location = (struct location){function, jit, LOCATION_JIT};
-    return function != NONE;
+    if (function == NONE)
+        return false;
+    const struct jit_function *found = &code->table.functions.items[function];
+    uint64_t offset = module_map->keeps_jit_offsets && found->position ? address - found->start : 0;
+    *location = (struct location){offset << 32 | function, jit, LOCATION_JIT};
+    return true;
 }
 
 static struct location kernel_location(const struct module_map *module_map, const struct mapping *mapping,

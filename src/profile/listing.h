@@ -17,6 +17,7 @@ struct listed_instruction {
 struct listing {
     VECTOR(struct listed_instruction) instructions; // by address
     struct stack_tree chains;                       // the function's frame, and on top of it those that are inlined
+    uint64_t slide; // A frame's address is its instruction's plus this. It is 0 outside the kernel.
 };
 
 // Returns the number of the instruction that holds the address, or NONE.
@@ -25,6 +26,14 @@ static inline uint32_t listing_find(const struct listing *listing, uint64_t addr
     const struct listed_instruction *all = listing->instructions.items;
     size_t after = count_up_to(all, listing->instructions.count, sizeof *all, address);
     return after && address - all[after - 1].address < all[after - 1].size ? (uint32_t)after - 1 : NONE;
+}
+
+static inline bool listing_has_code(const struct listing *listing)
+{
+    for_each (instruction, &listing->instructions)
+        if (instruction->text)
+            return true;
+    return false;
 }
 
 static inline void listing_free(struct listing *listing)

@@ -36,7 +36,7 @@ struct frame {
     // These are 0 unless addresses were asked for, which makes each instruction a frame. A caller's lies within its
     // call.
     uint32_t start_line; // of the function
-    uint64_t address;    // as the module's symbols count
+    uint64_t address;    // as the module's symbols count; for JIT code, the position in the jitdump
 };
 
 enum module_state {
@@ -60,6 +60,9 @@ struct module {
     bool has_symbols, has_debug_info;
     bool is_runtime;       // It stands for the frames that the recorder read from a language runtime.
     struct binary *binary; // its open files, if the profile keeps its inputs and has read any for it; else NULL
+    // With kept inputs, these lead to the code of the kernel and its modules, and of a JIT compiler.
+    struct kernel *kernel;
+    const struct jit_table *jit;
     index_vector searched; // "PLACE: why it was of no use"
 };
 

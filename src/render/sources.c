@@ -142,11 +142,16 @@ static int compare_numbers(const void *number, const void *line)
     return COMPARE(*(const uint32_t *)number, ((const struct source_line *)line)->number);
 }
 
+const struct source_file *sources_file(const struct sources *sources, const char *path)
+{
+    return sources->list.count
+               ? bsearch(&path, sources->list.items, sources->list.count, sizeof *sources->list.items, compare_strings)
+               : NULL;
+}
+
 const char *sources_line(const struct sources *sources, const char *path, uint32_t number)
 {
-    const struct source_file *file =
-        sources->list.count ? bsearch(&path, sources->list.items, sources->list.count, sizeof *file, compare_strings)
-                            : NULL;
+    const struct source_file *file = sources_file(sources, path);
     const struct source_line *line =
         file && file->line_count
             ? bsearch(&number, sources->lines.items + file->first_line, file->line_count, sizeof *line, compare_numbers)

@@ -39,6 +39,9 @@ typedef VECTOR(struct source_place) source_places;
 void sources_read_at(struct sources *sources, const struct profile *profile, source_places *places,
                      const string_vector *folders, const char *root);
 
+// Returns NULL for a file that was not read.
+const struct source_file *sources_file(const struct sources *sources, const char *path);
+
 // Returns NULL for a line that was not read.
 const char *sources_line(const struct sources *sources, const char *path, uint32_t number);
 

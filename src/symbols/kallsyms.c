@@ -48,6 +48,25 @@ uint64_t kallsyms_address(const struct kallsyms *kallsyms, const char *name)
     return 0;
 }
 
+const struct kernel_symbol *kallsyms_function_at(const struct kallsyms *kallsyms, uint64_t address, uint64_t *end)
+{
+    const struct kernel_symbol *nearest = NULL;
+    *end = UINT64_MAX;
+    for_each (symbol, &kallsyms->symbols) {
+        if (symbol->address > address)
+            *end = MIN(*end, symbol->address);
+        else if (!nearest || symbol->address > nearest->address ||
+                 (symbol->address == nearest->address && symbol->type == 'T'))
+            nearest = symbol;
+    }
+    if (!nearest || !strchr("tTwW", nearest->type) || address - nearest->address >= MAX_KERNEL_FUNCTION_SIZE)
+        return NULL;
+    // A module's last function has no symbol after it, so it is taken to end with the address's page.
+    if (*end - nearest->address > MAX_KERNEL_FUNCTION_SIZE)
+        *end = (address | 4095) + 1;
+    return nearest;
+}
+
 void kallsyms_free(struct kallsyms *kallsyms)
 {
     vector_free(&kallsyms->symbols);

@@ -5,6 +5,9 @@
 #include "base/cursor.h"
 #include "base/vector.h"
 
+// kallsyms has no sizes, and no function is this long.
+enum { MAX_KERNEL_FUNCTION_SIZE = 1 << 20 };
+
 struct kernel_symbol {
     uint64_t address;
     const char *name;   // in the text, so not terminated
@@ -29,5 +32,9 @@ static inline bool kernel_symbol_is(const struct kernel_symbol *symbol, const ch
 
 // Returns the address of a symbol that is in no module, or 0.
 uint64_t kallsyms_address(const struct kallsyms *kallsyms, const char *name);
+
+// Returns the function that holds the address and sets `end` to where the next symbol lies, or returns NULL. It
+// searches the whole table.
+const struct kernel_symbol *kallsyms_function_at(const struct kallsyms *kallsyms, uint64_t address, uint64_t *end);
 
 void kallsyms_free(struct kallsyms *kallsyms);

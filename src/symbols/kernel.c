@@ -143,6 +143,23 @@ bool kernel_image_slide(struct kernel *kernel, uint64_t *slide)
     return reference && identity->first_offset;
 }
 
+int kernel_open_kcore(struct kernel *kernel, const struct kallsyms **symbols)
+{
+    const struct search_context *search = kernel->image->search;
+    enum kallsyms_origin origin = KALLSYMS_KCORE_DIR;
+    int descriptor = search->folder ? open_regular_file(search->folder, "kcore_dir/kcore") : -1;
+    if (descriptor < 0 && search->same_kernel && recorded_in_this_boot(search)) {
+        origin = KALLSYMS_RUNNING;
+        descriptor = open_regular_file(NULL, "/proc/kcore");
+    }
+    const struct kallsyms_source *source = descriptor < 0 ? NULL : load_source(kernel, origin);
+    if (source && !source->slide)
+        *symbols = &source->table;
+    else
+        close_if_open(&descriptor);
+    return descriptor;
+}
+
 char *kernel_module_name(const char *path)
 {
     const char *start = base_name(path);

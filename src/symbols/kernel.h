@@ -47,6 +47,10 @@ const struct kallsyms_source *kernel_kallsyms(struct kernel *kernel);
 // Sets `slide` to a recorded address minus the same address in vmlinux. Returns false if no vmlinux is to be used.
 bool kernel_image_slide(struct kernel *kernel, uint64_t *slide);
 
+// Opens the memory of the recorded boot: the copy that `perf record --kcore` made, or else /proc/kcore. Returns a
+// descriptor and sets the symbols that go with it, or returns -1.
+int kernel_open_kcore(struct kernel *kernel, const struct kallsyms **symbols);
+
 // Offers the symbols of the kernel, at their recorded addresses, or those of a module, from RELOCATABLE_BASE on.
 // Returns the source that had them, or NULL.
 const struct kallsyms_source *kernel_offer_symbols(struct kernel *kernel, const struct binary *binary,

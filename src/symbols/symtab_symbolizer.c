@@ -6,9 +6,6 @@
 #include "symbols/demangle.h"
 #include "symbols/folded.h"
 
-// kallsyms has no sizes, and no function is this long.
-enum { MAX_KERNEL_FUNCTION_SIZE = 1 << 20 };
-
 // Returns whether the symbols are complete, as opposed to only the exported ones.
 static bool offer_file_symbols(struct binary *binary, struct symbol_match *match)
 {

@@ -41,11 +41,11 @@ def runtime_address(number):
     return 0x525446 << 40 | number << 8 | 1
 
 
-def jitdump(loads):
-    """Each load is a time, an address and a name, for 16 bytes of code."""
+def jitdump(loads, code=bytes(16)):
+    """Each load is a time, an address and a name, for the same 16 bytes of code."""
     data = struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 1, 0, 0)
     for index, (time, address, name) in enumerate(loads):
-        body = struct.pack("<2I4Q", 1, 1, address, address, 16, index) + padded(name, 1) + bytes(16)
+        body = struct.pack("<2I4Q", 1, 1, address, address, 16, index) + padded(name, 1) + code
         data += struct.pack("<2IQ", 0, 16 + len(body), time) + body
     return data
 

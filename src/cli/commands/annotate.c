@@ -1,30 +1,13 @@
 // `perflame annotate` shows a function's source and instructions with their weights.
 #include "builder/disassembly.h"
+#include "builder/machine_code.h"
 #include "cli/pipeline.h"
 #include "render/text/annotation.h"
+#include "render/text/annotation_rows.h"
 
 enum { MATCHES_FOR_PEOPLE = 5 };
 
 typedef VECTOR(struct annotation) annotation_vector;
-
-static void tell_of_gaps(const struct profile *profile, const struct annotation *annotation, bool has_only_source)
-{
-    const struct annotated_function *function = annotation->function;
-    const char *name = profile_text(profile, function->key.name);
-    bool has_code = false, has_lines = false;
-    for_each (instruction, &annotation->listing.instructions)
-        has_code |= instruction->text != 0;
-    for_each (line, &annotation->lines)
-        has_lines |= line->key.line != 0;
-    if (annotation->listing.instructions.count && !has_code)
-        print_warning("the code of %s cannot be read, so only its addresses are listed. %s", name,
-                      profile->modules.items[function->key.module].kind == FRAME_KERNEL
-                          ? "It is the kernel's, which `perf annotate` can show"
-                          : "`perflame doctor INPUT` tells which files are missing");
-    else if (!has_lines && !has_code)
-        print_warning("%s has no lines%s. `perflame doctor INPUT` tells how to get them", name,
-                      has_only_source ? "" : " or addresses in this input");
-}
 
 static bool annotate_functions(annotation_vector *annotations, struct profile *profile, const struct settings *settings,
                                struct error *error)
@@ -36,7 +19,10 @@ static bool annotate_functions(annotation_vector *annotations, struct profile *p
                          error))
             return false;
         annotation_weigh(annotation, profile);
-        tell_of_gaps(profile, annotation, settings->annotate.has_only_source);
+        AUTO_FREE text_buffer gap = {0};
+        annotation_explain_gap(&gap, annotation, profile, settings->annotate.has_only_source);
+        if (gap.count)
+            print_warning("%s", gap.items);
     }
     return true;
 }
@@ -45,16 +31,8 @@ static void read_sources(struct sources *sources, const struct profile *profile,
                          const struct settings *settings)
 {
     AUTO_FREE source_places places = {0};
-    for_each (annotation, annotations) {
-        for_each (line, &annotation->lines)
-            vector_push(&places, (struct source_place){profile_text(profile, line->key.file), line->key.line,
-                                                       line->cost.total.weight});
-        const struct stack_tree *chains = &annotation->listing.chains;
-        for (uint32_t chain = 1; chain < chains->nodes.count; chain++) {
-            const struct frame *frame = &profile->frames.items[stack_at(chains, chain).frame];
-            vector_push(&places, (struct source_place){profile_text(profile, frame->file), .line = frame->line});
-        }
-    }
+    for_each (annotation, annotations)
+        annotation_list_places(&places, annotation, profile);
     sources_read_at(sources, profile, &places, &settings->viewer.source_folders, settings->load.search.symfs);
     if (sources->missing_count)
         print_notice("%zu source file%s not found, such as %s. --source-dir DIR looks in another place",
@@ -65,15 +43,28 @@ static void read_sources(struct sources *sources, const struct profile *profile,
                           file->path);
 }
 
-// The kernel's code is not read, so by default its functions give way to the hottest of a program.
+static bool is_unreadable_kernel_code(const struct annotated_function *function, const struct profile *profile)
+{
+    if (profile->frames.items[*function->frames.items].kind != FRAME_KERNEL)
+        return false;
+    if (function->key.module == NONE)
+        return true;
+    CLEANUP(machine_code_free)
+    struct machine_code code = machine_code_find(&profile->modules.items[function->key.module], &function->addresses);
+    return !code.blocks.count;
+}
+
+// Where the kernel's code cannot be read, its functions give way to the hottest of a program.
 static size_t choose_default(const annotated_functions *functions, const struct profile *profile)
 {
-    for (size_t i = 0; i < functions->count; i++) {
+    if (!is_unreadable_kernel_code(functions->items, profile))
+        return 0;
+    for (size_t i = 1; i < functions->count; i++) {
         if (profile->frames.items[*functions->items[i].frames.items].kind == FRAME_KERNEL)
             continue;
-        if (i)
-            print_notice("the hottest function, %s, is the kernel's. This is the hottest outside it",
-                         profile_text(profile, functions->items->key.name));
+        print_notice(
+            "the hottest function, %s, is the kernel's, whose code cannot be read here. This is the hottest outside it",
+            profile_text(profile, functions->items->key.name));
         return i;
     }
     return 0;
@@ -105,11 +96,14 @@ static bool print_annotations(const struct loaded *loaded, struct error *error)
         vector_push(&annotations, (struct annotation){.function = &functions.items[first + i]});
     CLEANUP(sources_free) struct sources sources = {0};
     bool done = annotate_functions(&annotations, profile, settings, error);
+    AUTO_FREE bool *folded = allocate(profile->frames.count, sizeof *folded);
+    if (done && settings->annotate.folded_pattern)
+        done = mark_matching_frames(profile, settings->annotate.folded_pattern, folded, error);
     if (done) {
         read_sources(&sources, profile, &annotations, settings);
         done = write_page(&(struct annotation_page){profile, &loaded->quality, &sources, annotations.items,
                                                     annotations.count, settings->annotate.has_only_source,
-                                                    settings->annotate.shows_cold_code},
+                                                    settings->annotate.shows_cold_code, folded},
                           settings, error);
     }
     if (done && settings->annotate.pattern && annotations.count < functions.count)
@@ -122,6 +116,10 @@ static bool print_annotations(const struct loaded *loaded, struct error *error)
 
 static int run(struct settings *settings)
 {
+    if (settings->annotate.folded_pattern &&
+        (settings->report.format != FORMAT_TABLE || settings->annotate.has_only_source))
+        return usage_error(&annotate_command, "--fold is for the text of instructions, so it does not go with --tsv, "
+                                              "--json or --source-only. See --no-inline");
     if (!settings->has_limit)
         settings->report.limit = !settings->annotate.pattern               ? 1
                                  : settings->report.format == FORMAT_TABLE ? MATCHES_FOR_PEOPLE
@@ -137,6 +135,8 @@ static const struct option_group own_options = {
          SET_NAME(annotate.pattern)},
         {"limit", 'n', "N", "functions to show; 0 for all (default: 1, or 5 of those that match)", .take = take_limit},
         {"source-only", 0, NULL, "lines of source, and no instructions", SET(annotate.has_only_source)},
+        {"fold", 0, "REGEX", "show the inlined calls that match without their instructions; . folds all",
+         SET_NAME(annotate.folded_pattern)},
         {"all", 0, NULL, "show cold code too", SET(annotate.shows_cold_code)},
         {"source-dir", 0, "DIR", "look for the source files in DIR first", .take = take_source_folder},
         {"tsv", 0, NULL, "tab-separated: address, self, total, instruction, function, file, line, …",
@@ -156,6 +156,7 @@ const struct command annotate_command = {
         "A function of Python, Java or JavaScript is shown by its lines.\n" INPUT_HELP,
     .examples = "  perflame annotate\n"
                 "  perflame annotate --function '^parse' --source-only\n"
+                "  perflame annotate --fold '^(std|core)::'\n"
                 "  perflame annotate --weight samples --tsv\n",
     .groups = {&own_options, READ_OPTIONS},
     .run = run,

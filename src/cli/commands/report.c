@@ -66,11 +66,9 @@ static bool print_tree(const struct loaded *loaded, struct error *error)
 
 static bool browse(const struct loaded *loaded, struct error *error)
 {
-    const struct settings *settings = loaded->settings;
     clear_progress();
-    struct browser_options options = {settings->labels, settings->tree.shape, settings->tree.function,
-                                      settings->load.search.symfs};
-    return browse_profile(loaded->profile, &options, error);
+    // Listings add their texts and frames to the profile.
+    return browse_profile((struct profile *)loaded->profile, loaded->context, error);
 }
 
 static const char *find_schedule_conflict(const struct settings *settings)
@@ -156,8 +154,8 @@ static int run(struct settings *settings)
     if (find_conflict(settings))
         return usage_error(&report_command, "%s", find_conflict(settings));
     if (settings->tree.browses) {
-        settings->load.lines = true;
-        return screen_check(&error) ? run_pipeline(settings, (struct pipeline){.finish = browse})
+        struct browser_options options = prepare_browser(settings);
+        return screen_check(&error) ? run_pipeline(settings, (struct pipeline){.finish = browse, .context = &options})
                                     : print_error("%s", error.message);
     }
     if (settings->tree.shape != PANE_FUNCTIONS)

@@ -34,7 +34,7 @@ static bool take_profile(void *context, struct profile *profile)
         return false;
     bool loaded = driver_load(profile, &(string_vector){.items = &path, .count = 1}, &top->settings->load,
                               &top->settings->filter, &top->load_error);
-    live_recorder_discard_period(&top->recorder);
+    (loaded ? live_recorder_keep_period : live_recorder_discard_period)(&top->recorder);
     top->has_load_error = !loaded;
     top->has_shown |= loaded;
     return loaded;
@@ -70,7 +70,8 @@ static bool show(struct top *top, struct error *error)
     epoll_ctl(news, EPOLL_CTL_ADD, signals, &(struct epoll_event){.events = EPOLLIN});
     epoll_ctl(news, EPOLL_CTL_ADD, top->recorder.socket, &(struct epoll_event){.events = EPOLLIN});
     struct profile_feed feed = {news, receive, take_profile, describe_state, top};
-    return browse_feed(&feed, &(struct browser_options){.labels = top->settings->labels}, error);
+    struct browser_options options = prepare_browser(top->settings);
+    return browse_feed(&feed, &options, error);
 }
 
 static int run(struct settings *settings)
@@ -84,7 +85,6 @@ static int run(struct settings *settings)
         return print_error("top needs a terminal, and standard output is none. Use `perflame run`, or `ssh -t`");
     options->every = options->every ? options->every : NANOSECONDS_PER_SECOND;
     settings->load.clock = options->off_cpu || options->sched ? CLOCK_WALL : CLOCK_ON_CPU;
-    settings->load.lines = true;
     settings->load.jobs = 1; // the cores are for the recorded programs
 
     struct top top = {.settings = settings};
@@ -115,9 +115,10 @@ static const struct option_group own_options = {
 const struct command top_command = {
     .name = "top",
     .operands = "[-- COMMAND…]",
-    .summary = "show the hottest functions live, with their callers",
+    .summary = "show the hottest functions live, with their callers and code",
     .details = "Shows the last second of a command, running processes or, by default, the machine, in the browser of\n"
-               "`report --tui`. c opens a function's callers, f freezes the table, and q quits and ends the command.",
+               "`report --tui`. c opens a function's callers and a its code. f freezes the table, and q quits and\n"
+               "ends the command.",
     .examples = "  perflame top -p nginx\n"
                 "  perflame top -d 5 -- ./program\n",
     .groups = {&own_options, &target_options, &sampling_options},

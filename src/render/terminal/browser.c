@@ -4,9 +4,13 @@
 #include "analysis/subset.h"
 #include "render/terminal/drawing.h"
 
-#define HINTS "Enter open  / search  c callers  d callees  l lines  t thread  ? help  q quit"
+#include <malloc.h>
 
-#define LIVE_HINTS "c callers  d callees  l lines  f freeze  ? help  q quit"
+#define HINTS "Enter open  / search  c callers  d callees  l lines  a code  ? help  q quit"
+
+#define LIVE_HINTS "c callers  d callees  l lines  a code  f freeze  ? help  q quit"
+
+#define CODE_HINTS "Enter fold  z fold all  e hottest  x cold code  ? help  q quit"
 
 static const char *const help[] = {
     "Up Down, k j     move; PgUp PgDn Home End move further",
@@ -17,6 +21,9 @@ static const char *const help[] = {
     "c                the callers of this function",
     "d                its callees",
     "l                its hot lines",
+    "a                its code: source and instructions",
+    "Enter, z         in code: fold or unfold an inlined call, or all of them",
+    "e, x             in code: go to the hottest row; show or hide cold code",
     "t                choose a thread",
     "Tab              switch between the functions and the call tree",
     "s                sort the functions by self or by total",
@@ -26,7 +33,7 @@ static const char *const help[] = {
 };
 
 struct browser {
-    const struct profile *profile;
+    struct profile *profile;
     const struct browser_options *options;
     struct screen *screen;
     // Of the chosen thread.
@@ -40,8 +47,7 @@ struct browser {
     text_buffer search, status;
     size_t page_size;
 
-    const struct profile_feed *feed; // or NULL
-    struct profile *fed_profile;     // which `profile` then points to
+    const struct profile_feed *feed; // or NULL; with one, the browser owns `profile`
     bool is_frozen;
 };
 
@@ -53,7 +59,7 @@ static bool is_of_thread(const struct sample *sample, uint32_t thread)
 static void close_panes(struct browser *browser, size_t kept)
 {
     while (browser->panes.count > kept)
-        pane_free(&browser->panes.items[--browser->panes.count]);
+        code_pane_free(&browser->panes.items[--browser->panes.count]);
 }
 
 static void restart(struct browser *browser, enum pane_kind kind)
@@ -82,10 +88,10 @@ static void choose_thread(struct browser *browser, uint32_t thread, enum pane_ki
 static int draw_and_read_key(struct browser *browser, const char *status)
 {
     struct pane *pane = vector_last(&browser->panes);
-    bool is_of_all = pane->kind == PANE_THREADS;
-    struct pane_context context = {
-        &browser->subset, browser->summary.items, browser->thread.items, status,
-        (is_of_all ? pane->rows.items->cost : browser->tree.costs[EMPTY_STACK]).total.weight};
+    uint64_t whole = pane->kind == PANE_CODE      ? code_pane_whole(pane)
+                     : pane->kind == PANE_THREADS ? pane->rows.items->cost.total.weight
+                                                  : browser->tree.costs[EMPTY_STACK].total.weight;
+    struct pane_context context = {&browser->subset, browser->summary.items, browser->thread.items, status, whole};
     browser->page_size = draw_pane(browser->screen, pane, &context);
     const struct profile_feed *feed = browser->feed;
     int key = screen_wait_for_key(browser->screen, feed ? feed->descriptor : -1);
@@ -120,6 +126,19 @@ static void ask_search(struct browser *browser)
         find(browser, false, true);
 }
 
+static void open_code_pane(struct browser *browser, uint32_t function_name)
+{
+    struct pane pane;
+    struct error error;
+    if (code_pane_open(&pane, browser->profile, &browser->subset, function_name, &browser->options->disassembly,
+                       browser->options->source_root, &error)) {
+        vector_push(&browser->panes, pane);
+    } else {
+        text_add_printable(&browser->status, message_resolve(error.message, AUDIENCE_CLI));
+        code_pane_free(&pane);
+    }
+}
+
 static void open_function_pane(struct browser *browser, enum pane_kind kind)
 {
     const struct pane *pane = vector_last(&browser->panes);
@@ -127,6 +146,10 @@ static void open_function_pane(struct browser *browser, enum pane_kind kind)
     uint32_t frame = node ? browser->tree.calls.frames.items[node->label] : NONE;
     if (frame == NONE) {
         text_add(&browser->status, "This row is not a function");
+        return;
+    }
+    if (kind == PANE_CODE) {
+        open_code_pane(browser, browser->profile->frames.items[frame].name);
         return;
     }
     if (kind == PANE_LINES && !browser->has_sources) {
@@ -168,9 +191,37 @@ static void enter(struct browser *browser, struct pane *pane)
         pane_open_row(pane);
 }
 
+// Returns false for a key that has its usual meaning here.
+static bool handle_key_in_code(struct pane *pane, int key)
+{
+    switch (key) {
+    case PRESS_ENTER:
+        return code_pane_fold(pane, TOGGLE_FOLD);
+    case PRESS_RIGHT:
+    case '+':
+        return code_pane_fold(pane, UNFOLD);
+    case PRESS_LEFT:
+    case '-':
+        return code_pane_fold(pane, FOLD);
+    case 'z':
+        code_pane_fold_all(pane);
+        return true;
+    case 'x':
+        code_pane_toggle_cold_code(pane);
+        return true;
+    case 'e':
+        code_pane_select_hottest(pane);
+        return true;
+    default:
+        return false;
+    }
+}
+
 static void handle_key(struct browser *browser, int key)
 {
     struct pane *pane = vector_last(&browser->panes);
+    if (pane->kind == PANE_CODE && handle_key_in_code(pane, key))
+        return;
     switch (key) {
     case PRESS_ENTER:
         enter(browser, pane);
@@ -198,6 +249,9 @@ static void handle_key(struct browser *browser, int key)
     case 'd':
     case 'l':
         open_function_pane(browser, key == 'c' ? PANE_CALLERS : key == 'd' ? PANE_CALLEES : PANE_LINES);
+        break;
+    case 'a':
+        open_function_pane(browser, PANE_CODE);
         break;
     case 't':
         vector_push(&browser->panes, pane_of_threads(browser->profile));
@@ -263,14 +317,14 @@ static void destroy_profile(struct profile *profile)
 // A selection that the user has moved stays with its function.
 static void follow_feed(struct browser *browser)
 {
-    struct profile *next = create_profile(), *previous = browser->fed_profile;
+    struct profile *next = create_profile(), *previous = browser->profile;
     if (!browser->feed->take(browser->feed->context, next)) {
         destroy_profile(next);
         return;
     }
     struct pane *pane = browser->panes.items;
     AUTO_FREE char *selected = pane->selected ? copy_string(pane->rows.items[pane->selected].name) : NULL;
-    browser->profile = browser->fed_profile = next;
+    browser->profile = next;
     choose_thread(browser, NONE, pane->kind);
     pane = browser->panes.items;
     for (size_t row = 0; selected && !pane->selected && row < pane->rows.count; row++)
@@ -280,16 +334,17 @@ static void follow_feed(struct browser *browser)
     browser->sources = (struct sources){0};
     browser->has_sources = false;
     destroy_profile(previous);
+    malloc_trim(0); // Otherwise the largest period would set the size of the process for good.
 }
 
 static void add_hints(struct browser *browser)
 {
     const struct profile_feed *feed = browser->feed;
     if (feed)
-        text_format(&browser->status, "%-8s  " LIVE_HINTS,
-                    is_paused(browser) ? "Paused" : feed->describe_state(feed->context));
-    else
-        text_add(&browser->status, HINTS);
+        text_format(&browser->status, "%-8s  ", is_paused(browser) ? "Paused" : feed->describe_state(feed->context));
+    text_add(&browser->status, vector_last(&browser->panes)->kind == PANE_CODE ? CODE_HINTS
+                               : feed                                          ? LIVE_HINTS
+                                                                               : HINTS);
 }
 
 static void handle_keys(struct browser *browser)
@@ -328,16 +383,15 @@ static bool browse(struct browser *browser, struct error *error)
     return shown;
 }
 
-bool browse_profile(const struct profile *profile, const struct browser_options *options, struct error *error)
+bool browse_profile(struct profile *profile, const struct browser_options *options, struct error *error)
 {
     return browse(&(struct browser){.profile = profile, .options = options}, error);
 }
 
 bool browse_feed(const struct profile_feed *feed, const struct browser_options *options, struct error *error)
 {
-    struct profile *empty = create_profile();
-    struct browser browser = {.profile = empty, .options = options, .feed = feed, .fed_profile = empty};
+    struct browser browser = {.profile = create_profile(), .options = options, .feed = feed};
     bool shown = browse(&browser, error);
-    destroy_profile(browser.fed_profile);
+    destroy_profile(browser.profile);
     return shown;
 }

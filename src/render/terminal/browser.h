@@ -1,7 +1,7 @@
 // The interactive browser of `report --tui` and `top`: it maps keys to actions on a stack of panes.
 #pragma once
 
-#include "render/terminal/pane.h"
+#include "render/terminal/code_pane.h"
 #include "render/terminal/screen.h"
 
 struct browser_options {
@@ -9,11 +9,12 @@ struct browser_options {
     enum pane_kind start; // the functions, the tree, or the callers or callees of `function`
     const char *function;
     const char *source_root; // or NULL
+    struct disassembly_service disassembly;
 };
 
 // Returns when the user quits. Fails if the terminal cannot be used or the function is not found. Hot lines need a
-// profile that was read with lines.
-bool browse_profile(const struct profile *profile, const struct browser_options *options, struct error *error);
+// profile that was read with lines. Code needs addresses and kept inputs too, and adds texts and frames to the profile.
+bool browse_profile(struct profile *profile, const struct browser_options *options, struct error *error);
 
 // A source of profiles, each of which replaces the one before.
 struct profile_feed {

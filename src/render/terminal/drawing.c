@@ -1,5 +1,6 @@
 #include "render/terminal/drawing.h"
 
+#include "render/text/annotation_rows.h"
 #include "render/text/tree.h"
 
 enum { ROWS_ABOVE = 3, ROWS_BELOW = 1, SHARE_WIDTH = 6, WIDE_SCREEN = 70 };
@@ -78,7 +79,10 @@ static void draw_row(struct renderer *renderer, size_t number)
     const struct tree_node *node = pane_node_at(pane, number);
     uint64_t whole = renderer->context->whole, self = row->cost.self.weight, total = row->cost.total.weight;
     begin_row(renderer, ROWS_ABOVE + number - pane->top, number == pane->selected);
-    if (pane->kind != PANE_HELP) {
+    if (pane->kind == PANE_CODE) {
+        add_cell(renderer, style_of_share(self, whole), annotation_share(self, whole).text, SHARE_WIDTH, true);
+        add_cell(renderer, style_of_share(total, whole), annotation_share(total, whole).text, SHARE_WIDTH, true);
+    } else if (pane->kind != PANE_HELP) {
         bool has_self = row->depth <= 1 || pane->tree_view.direction == TO_CALLEES;
         add_cell(renderer, style_of_share(self, whole), has_self ? as_percentage(self, whole).text : "", SHARE_WIDTH,
                  true);
@@ -89,7 +93,7 @@ static void draw_row(struct renderer *renderer, size_t number)
     if (node)
         add_node(renderer, row, node);
     else
-        add_text(renderer, STYLE_PLAIN, row->name);
+        add_text(renderer, row->style, row->name);
 }
 
 static void draw_heading(struct renderer *renderer)
@@ -100,6 +104,7 @@ static void draw_heading(struct renderer *renderer)
         [PANE_CALLERS] = {"Callers of ", "function, and its callers"},
         [PANE_CALLEES] = {"Callees of ", "function, and its callees"},
         [PANE_LINES] = {"Hot lines of ", "line"},
+        [PANE_CODE] = {"Code of ", "(of this function)"},
         [PANE_THREADS] = {"Choose a thread", "thread"},
         [PANE_HELP] = {"Keys", ""},
     };
@@ -131,7 +136,7 @@ size_t draw_pane(struct screen *screen, struct pane *pane, const struct pane_con
     struct renderer renderer = {.screen = screen, .pane = pane, .context = context};
     size_t height;
     screen_clear(screen, &renderer.width, &height);
-    if (renderer.width >= WIDE_SCREEN) {
+    if (renderer.width >= WIDE_SCREEN && pane->kind != PANE_CODE) {
         renderer.weight_width = MAX(SHARE_WIDTH, weight_width(context->profile, context->whole));
         renderer.module_width =
             pane->tree_view.tree && context->profile->modules.count ? MIN(renderer.width / 6, WIDEST_MODULE) : 0;

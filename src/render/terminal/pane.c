@@ -9,7 +9,7 @@ static void insert_children(struct pane *pane, uint32_t number, size_t place)
     memmove(rows + node->child_count, rows, (pane->rows.count - place) * sizeof *rows);
     pane->rows.count += node->child_count;
     for (uint32_t child = node->first_child; child < node->first_child + node->child_count; child++)
-        *rows++ = (struct pane_row){nodes[child].name, nodes[child].cost, child, nodes[child].depth, false};
+        *rows++ = (struct pane_row){nodes[child].name, nodes[child].cost, child, nodes[child].depth, .is_open = false};
 }
 
 struct pane pane_of_tree(const struct summed_tree *tree, enum pane_kind kind, uint32_t label, bool by_self)
@@ -42,13 +42,8 @@ struct line_position {
 
 static const char *source_text(const struct sources *sources, const char *path, uint32_t number)
 {
-    for_each (source, &sources->list) {
-        const struct source_line *lines = sources->lines.items + source->first_line;
-        for (size_t i = 0; i < source->line_count && !source->changed && equal_strings(source->path, path); i++)
-            if (lines[i].number == number)
-                return lines[i].text + strspn(lines[i].text, " ");
-    }
-    return "";
+    const char *text = sources_line(sources, path, number);
+    return text && !sources_file(sources, path)->changed ? text + strspn(text, " ") : "";
 }
 
 struct pane pane_of_lines(const struct profile *profile, const struct sources *sources, uint32_t function_name,

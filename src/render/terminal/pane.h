@@ -4,15 +4,26 @@
 
 #include "analysis/tree_view.h"
 #include "render/sources.h"
+#include "render/text/printer.h"
 
-enum pane_kind { PANE_FUNCTIONS, PANE_TREE, PANE_CALLERS, PANE_CALLEES, PANE_LINES, PANE_THREADS, PANE_HELP };
+enum pane_kind {
+    PANE_FUNCTIONS,
+    PANE_TREE,
+    PANE_CALLERS,
+    PANE_CALLEES,
+    PANE_LINES,
+    PANE_CODE,
+    PANE_THREADS,
+    PANE_HELP
+};
 
 struct pane_row {
     const char *name; // printable
     struct cost cost;
-    uint32_t item;  // its branch, or its thread
+    uint32_t item;  // its branch, its thread, or its row of an annotation
     uint32_t depth; // 0 where there is no tree
     bool is_open;
+    enum text_style style; // of a row that is no tree node
 };
 
 struct pane {
@@ -22,6 +33,7 @@ struct pane {
     VECTOR(struct pane_row) rows;
     size_t selected, top;
     struct arena arena;
+    struct code_view *code; // of PANE_CODE; see code_pane.h
 };
 
 // `label` names the function for PANE_CALLERS and PANE_CALLEES.

@@ -13,6 +13,7 @@ struct annotation_page {
     size_t count;
     bool has_only_source;
     bool shows_cold_code;
+    const bool *folded_frames; // by frame: whether its inlined calls are folded in the text; may be NULL
 };
 
 void write_annotation_text(FILE *stream, const struct annotation_page *page);

@@ -80,9 +80,10 @@ bool perf_map_touches(struct bytes text, const struct range *ranges, size_t coun
     return false;
 }
 
-static void load_code(struct jit_table *table, struct cursor *record, uint64_t time)
+// `dump` is the start of the file, or NULL if the record has been copied out of that.
+static void load_code(struct jit_table *table, struct cursor *record, uint64_t time, const uint8_t *dump)
 {
-    struct jit_function function = {.start = read_u64(record)};
+    struct jit_function function = {.start = read_u64(record), .time = time};
     function.size = read_u64(record);
     cursor_skip(record, 8); // index
     const char *name = read_string(record);
@@ -92,6 +93,8 @@ static void load_code(struct jit_table *table, struct cursor *record, uint64_t t
     table->lost_history |= !time && replaced != NONE && strcmp(table->functions.items[replaced].name, name) != 0;
     function.name = arena_copy_string(&table->names, name);
     function.code = bytes_slice((struct bytes){record->next, cursor_left(record)}, 0, function.size);
+    if (dump && function.code.size)
+        function.position = table->dumped_size + (uint64_t)(function.code.data - dump);
     add_function(table, time, function);
 }
 
@@ -103,18 +106,24 @@ static void move_code(struct jit_table *table, struct cursor *record, uint64_t t
         return;
     if (time)
         set_range(table, time, from, size, NONE);
-    add_function(table, time, (struct jit_function){to, size, table->functions.items[moved].name, {0}});
+    const struct jit_function *before = &table->functions.items[moved];
+    add_function(
+        table, time,
+        (struct jit_function){to, size, before->name, .position = size <= before->size ? before->position : 0});
 }
 
 // Takes a record off `records`, and returns whether it was intact.
-static bool add_record(struct jit_table *table, struct cursor *records, bool timed)
+static bool add_record(struct jit_table *table, struct cursor *records, bool timed, const uint8_t *dump)
 {
     uint32_t kind = read_u32(records), size = read_u32(records);
     uint64_t time = read_u64(records);
     struct cursor record = read_part(records, (uint64_t)size - JIT_RECORD_HEADER_SIZE);
     if (kind == JIT_CODE_LOAD || kind == JIT_CODE_MOVE) {
         cursor_skip(&record, 16); // pid, tid, the address of the mapping
-        (kind == JIT_CODE_LOAD ? load_code : move_code)(table, &record, timed ? time : 0);
+        if (kind == JIT_CODE_LOAD)
+            load_code(table, &record, timed ? time : 0, dump);
+        else
+            move_code(table, &record, timed ? time : 0);
     }
     return !record.failed;
 }
@@ -122,7 +131,7 @@ static bool add_record(struct jit_table *table, struct cursor *records, bool tim
 size_t jit_table_add_records(struct jit_table *table, struct bytes records)
 {
     size_t size = 0, known = table->functions.count;
-    for (struct cursor rest = cursor_over(records, false); cursor_left(&rest) && add_record(table, &rest, false);)
+    for (struct cursor rest = cursor_over(records, false); cursor_left(&rest) && add_record(table, &rest, false, NULL);)
         size = records.size - cursor_left(&rest);
     for (size_t i = known; i < table->functions.count; i++) {
         struct bytes *code = &table->functions.items[i].code;
@@ -138,13 +147,15 @@ const char *jit_table_add_dump(struct jit_table *table, struct bytes dump, bool 
     header.swap = magic != JITDUMP_MAGIC;
     cursor_skip(&header, 4); // version
     struct cursor records = cursor_at(dump, read_u32(&header), header.swap);
-    cursor_skip(&header, 20); // machine, padding, pid, time
+    table->machine = (uint16_t)read_u32(&header);
+    cursor_skip(&header, 16); // padding, pid, time
     bool timed = monotonic && !(read_u64(&header) & JITDUMP_COUNTS_CYCLES);
     if (header.failed || records.failed || (header.swap && magic != __builtin_bswap32(JITDUMP_MAGIC)))
         return "it is not a jitdump";
     bool whole = true;
     while (cursor_left(&records))
-        whole &= add_record(table, &records, timed);
+        whole &= add_record(table, &records, timed, dump.data);
+    table->dumped_size += dump.size;
     return whole ? NULL : "it is damaged or cut short";
 }
 

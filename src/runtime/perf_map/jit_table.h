@@ -10,6 +10,8 @@ struct jit_function {
     uint64_t start, size;
     const char *name;
     struct bytes code; // in the jitdump; empty for a map's function, and for one that has moved
+    uint64_t position; // of its code in the jitdump, even after a move; 0 if it has none. Unlike `start`, it is unique
+    uint64_t time;     // of its load, or 0
 };
 
 // A zeroed table is empty. Threads may share one to which nothing is being added.
@@ -19,6 +21,8 @@ struct jit_table {
     history versions;
     flat_range_map only_version; // empty until jit_table_finish()
     bool lost_history;           // an address was reused, in a dump whose clock is not the recording's
+    uint16_t machine;            // for which a jitdump's code is, as in ELF
+    uint64_t dumped_size;        // Positions in a further jitdump count on from here.
     struct arena names;
 };
 

@@ -237,6 +237,7 @@ static bool load_stacks(struct perf_loader *loader, struct error *error)
     context->expected_samples = loader->recording.sample_count;
     context->links = options->joining == JOIN_INFERRED ? &loader->links : NULL;
     prepare_search(loader);
+    loader->module_map.keeps_jit_offsets = options->addresses && options->keeps_inputs && !pt.is_wanted;
     if (pt.is_wanted && !pt_loader_decode(loader, &pt, error))
         return false;
     // Samples stand in for a trace that cannot be decoded, and their files are to be collected too.

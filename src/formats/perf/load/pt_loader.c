@@ -14,8 +14,8 @@ static bool check_options(const struct perf_loader *loader, struct pt_loader *pt
     struct pt_sampling *sampling = &pt->sampling;
     struct error cause;
     // Some formats take lines wherever there are any. That is not worth looking at every instruction, or losing the
-    // calls.
-    bool wants_lines = options->lines && !options->timeline && !options->addresses;
+    // calls. Annotation, which keeps its inputs, is about instructions.
+    bool wants_lines = options->lines && !options->timeline && (!options->addresses || options->keeps_inputs);
     *sampling = wants_lines ? (struct pt_sampling){SAMPLING_ALL, 1} : (struct pt_sampling){0};
     if (options->itrace && !itrace_parse(options->itrace, sampling, &cause))
         return fail_as(error, ERROR_INVALID_OPTION, OPTION("itrace") " %s: %s", options->itrace, cause.message);
