@@ -1,4 +1,5 @@
 // Where the boxes of a flame graph lie, and what each says of itself.
+import { NONE } from "./arrays.js";
 import { addBox, CROWD, NARROWEST_BOX } from "./box_canvas.js";
 import { changeColour } from "./comparison.js";
 import { asPercentage, asWeight, counted } from "./format.js";
@@ -8,6 +9,16 @@ import { asPercentage, asWeight, counted } from "./format.js";
  * @typedef {import("./box_canvas.js").Box} Box
  * @typedef {import("./branches.js").Branch} Branch
  * @typedef {{branch: Branch, below: Path | null, depth: number}} Path
+ */
+
+/**
+ * A box at or above the zoomed one, as a search needs it.
+ * @typedef {object} Placed
+ * @property {Path} path
+ * @property {number} left
+ * @property {number} caller its position in the list, or NONE
+ * @property {Branch[]} crowd its callees that are too narrow to draw
+ * @property {number} crowdLeft
  */
 
 const CAPTIONED_WIDTH = 140;
@@ -43,6 +54,37 @@ class MatchMap {
 
 /**
  * @param {Scene} scene
+ * @param {Placed[]} placed callers first
+ * @param {number} width
+ */
+function mapMatches({ matches, matched }, placed, width) {
+  const map = new MatchMap(width);
+  if (!matches || !matched) return map;
+  const zoomed = placed[0].path;
+  const scale = width / zoomed.branch.weight;
+  /** Whether a box or one of its callers matches. */
+  const isMatched = new Uint8Array(placed.length);
+  for (let /** @type {Path | null} */ path = zoomed; path; path = path.below) {
+    if (!matches.labels[path.branch.label]) continue;
+    map.depths.fill(path.depth);
+    isMatched[0] = 1;
+  }
+  placed.forEach(({ path: { branch, depth }, left, caller, crowd, crowdLeft }, i) => {
+    if ((isMatched[i] ||= isMatched[caller])) return;
+    if ((isMatched[i] = matches.labels[branch.label])) return map.add(left, left + branch.weight * scale, depth);
+    if (!crowd.length || !branch.share(matched)) return;
+    let x = crowdLeft;
+    for (const { share, weight } of crowd) {
+      const part = share(matched);
+      if (part) map.add(x, x + part * scale, depth + 2);
+      x += weight * scale;
+    }
+  });
+  return map;
+}
+
+/**
+ * @param {Scene} scene
  * @param {Pick<Branch, "node" | "share">} branch
  * @param {boolean} isOfStacks whether the graph is of stacks from their roots, which is what `perflame diff` tests for noise
  */
@@ -68,14 +110,16 @@ function weightFacts({ sums, counts, matched, unit }, { share, self }, zoom) {
 }
 
 /**
+ * A search moves no box. So this gives a function that returns the rows for any scene that has the same weights.
  * @param {Scene} scene
  * @param {Path} zoomed
  * @param {number} width
  * @param {{choose: (path: Path) => void, showTable: () => void, isOfStacks: boolean}} options
+ * @returns {(scene: Scene) => Box[][]}
  */
 export function layOutFlame(scene, zoomed, width, { choose, showTable, isOfStacks }) {
-  const { matches, matched, comparison } = scene;
-  const matchMap = new MatchMap(width);
+  const { comparison } = scene;
+  let matchMap = new MatchMap(width);
   /** @type {Box[][]} */
   const rows = [];
   let greatestChange = 0;
@@ -101,36 +145,25 @@ export function layOutFlame(scene, zoomed, width, { choose, showTable, isOfStack
     addBox(rows, depth, box);
     return box;
   };
-  let isBelowMatch = false;
-  for (let /** @type {Path | null} */ path = zoomed; path; path = path.below) {
-    add(path, 0, width);
-    if (!matches?.labels[path.branch.label]) continue;
-    matchMap.depths.fill(path.depth);
-    isBelowMatch = true;
-  }
+  for (let /** @type {Path | null} */ path = zoomed; path; path = path.below) add(path, 0, width);
   const scale = width / zoomed.branch.weight;
-  // Row by row, so that each is filled from left to right.
-  const pending = [{ path: zoomed, left: 0, isMatched: isBelowMatch }];
-  for (const { path, left, isMatched } of pending) {
+  /** Row by row, so that each is filled from left to right. @type {Placed[]} */
+  const placed = [{ path: zoomed, left: 0, caller: NONE, crowd: [], crowdLeft: 0 }];
+  for (let caller = 0; caller < placed.length; caller++) {
+    const { path, left, crowd } = placed[caller];
     const depth = path.depth + 1;
-    const branches = path.branch.branches();
-    const crowd = branches.filter(({ weight }) => weight * scale < NARROWEST_BOX);
     let x = left;
-    for (const branch of branches) {
-      if (branch.weight * scale < NARROWEST_BOX) continue;
+    for (const branch of path.branch.branches()) {
+      if (branch.weight * scale < NARROWEST_BOX) {
+        crowd.push(branch);
+        continue;
+      }
       const callee = { branch, below: path, depth };
-      const isHit = Boolean(matches?.labels[branch.label]);
-      if (isHit && !isMatched) matchMap.add(x, x + branch.weight * scale, depth);
-      pending.push({ path: callee, left: x, isMatched: isMatched || isHit });
+      placed.push({ path: callee, left: x, caller, crowd: [], crowdLeft: 0 });
       add(callee, x, (x += branch.weight * scale));
     }
-    const start = x;
-    const leadsToMatch = matched && !isMatched && crowd.length && path.branch.share(matched);
-    for (const { share, weight } of crowd) {
-      const part = leadsToMatch ? share(matched) : 0;
-      if (part) matchMap.add(x, x + part * scale, depth + 1);
-      x += weight * scale;
-    }
+    const start = (placed[caller].crowdLeft = x);
+    for (const { weight } of crowd) x += weight * scale;
     if (x - start < 1) continue;
     /** @type {Branch["share"]} */
     const share = (sums) => crowd.reduce((sum, branch) => sum + branch.share(sums), 0);
@@ -140,5 +173,9 @@ export function layOutFlame(scene, zoomed, width, { choose, showTable, isOfStack
     // Where no zoom would widen them, the table has them.
     box.choose = path === zoomed ? showTable : () => choose(path);
   }
-  return rows;
+  return (present) => {
+    scene = present;
+    matchMap = mapMatches(scene, placed, width);
+    return rows;
+  };
 }

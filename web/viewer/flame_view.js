@@ -1,5 +1,5 @@
 // The flame graph: upright or as an icicle, from the roots or from the leaves, or around one function as a sandwich.
-import { greatest } from "./arrays.js";
+import { greatest, remembering } from "./arrays.js";
 import { BoxCanvas } from "./box_canvas.js";
 import { sandwichBranches } from "./branches.js";
 import { changeLegend } from "./comparison.js";
@@ -42,7 +42,7 @@ function layOutSandwich(scene, label, width, store) {
       choose: (path) => store.update(functionAt(scene, path)),
       showTable: () => store.update({ view: "functions" }),
       isOfStacks: false,
-    }),
+    })(scene),
   );
   callees[0][0].fill ??= () => colour("centre");
   return { rows: [...callers.slice(1).reverse(), ...callees], home: callers.length - 1 };
@@ -81,14 +81,20 @@ export function flameView(page) {
     const { rows, home } = layOutSandwich(scene, number, boxes.width, store);
     boxes.show(scene, rows, { upward: false, home, ...(hasMoved(`sandwich ${label.whole}`) && { middleRow: home }) });
   };
-  /** @type {(scene: Scene, isOfStacks: boolean) => void} */
-  const showGraph = (scene, isOfStacks) => {
+  const layOutGraph = remembering((/** @type {unknown[]} */ ...validFor) => {
+    const scene = page.scene();
     const zoomed = findZoomed(scene);
-    const rows = layOutFlame(scene, zoomed, boxes.width, {
+    const rowsFor = layOutFlame(scene, zoomed, boxes.width, {
       choose: (path) => store.update({ zoom: writeZoom(scene, path), ...functionAt(scene, path) }),
       showTable: () => store.update({ view: "functions" }),
-      isOfStacks,
+      isOfStacks: scene.state.inverted === "off",
     });
+    return { validFor, zoomed, rowsFor };
+  });
+  /** @param {Scene} scene */
+  const showGraph = (scene) => {
+    const { zoomed, rowsFor } = layOutGraph(scene.sums, scene.state.zoom, scene.state.inverted, boxes.width);
+    const rows = rowsFor(scene);
     const place =
       scene.comparison && !zoomed.depth
         ? { middleRow: findMainChange(rows) }
@@ -103,7 +109,7 @@ export function flameView(page) {
       const isOfStacks = !chosen && state.inverted === "off";
       centre = chosen?.label;
       if (chosen) showSandwich(scene, chosen);
-      else showGraph(scene, isOfStacks);
+      else showGraph(scene);
       if (comparison) return changeLegend(isOfStacks && comparison.changed.stacks !== null);
       return [...(chosen ? [["chosen", colour("centre")]] : []), ...boxes.legend()];
     },
