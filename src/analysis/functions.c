@@ -1,5 +1,7 @@
 #include "analysis/functions.h"
 
+#include "analysis/cost.h"
+
 struct file_use {
     struct file_use_key {
         uint32_t name, file;
@@ -39,4 +41,22 @@ struct function *list_functions(const struct profile *profile)
         }
     }
     return functions;
+}
+
+struct amount *find_sampled_frames(const struct profile *profile)
+{
+    const struct stack_tree *tree = &profile->stacks;
+    AUTO_FREE struct amount *stacks = allocate(tree->nodes.count, sizeof *stacks);
+    struct amount *frames = allocate(profile->frames.count, sizeof *frames);
+    for_each (sample, &profile->samples) {
+        stacks[sample->key.stack].count = 1;
+        if (sample->key.stack != EMPTY_STACK)
+            frames[stack_at(tree, sample->key.stack).frame].weight += sample->amount.weight;
+    }
+    for_each (sample, &profile->timeline.samples)
+        stacks[sample->stack].count = 1;
+    include_callees(tree, stacks);
+    for (uint32_t stack = 1; stack < tree->nodes.count; stack++)
+        frames[stack_at(tree, stack).frame].count |= stacks[stack].count;
+    return frames;
 }

@@ -12,3 +12,7 @@ struct function {
 
 // Returns an array to free(), indexed by the string number of a function's name.
 struct function *list_functions(const struct profile *profile);
+
+// Returns an array to free(), by frame. A count is not 0 if the frame is on the stack of a sample of any event, and a
+// weight is that of the shown samples that end in it.
+struct amount *find_sampled_frames(const struct profile *profile);

@@ -157,12 +157,8 @@ static inline bool is_plain(char character, bool in_markup)
            !(in_markup && (character == '<' || character == '>' || character == '&'));
 }
 
-void json_string(struct json *json, const char *string)
+static inline void write_string(struct json *json, const char *string, bool keeps_layout)
 {
-    if (!string) {
-        json_raw(json, "null");
-        return;
-    }
     json_open(json, '"');
     for (bool in_markup = json->in_markup;;) {
         const char *start = string;
@@ -174,7 +170,9 @@ void json_string(struct json *json, const char *string)
         uint32_t code;
         size_t size = decode_utf8(string, &code);
         char *next = make_room(json);
-        if (!is_printable(code))
+        if (keeps_layout && (code == '\n' || code == '\r' || code == '\t'))
+            next = stpcpy(next, code == '\n' ? "\\n" : code == '\r' ? "\\r" : "\\t");
+        else if (!is_printable(code))
             for (size_t i = 0; i < size; i++)
                 next += sprintf(next, "\\\\x%02x", (unsigned char)string[i]);
         else if (size > 1)
@@ -187,4 +185,17 @@ void json_string(struct json *json, const char *string)
         string += size;
     }
     json_close(json, '"');
+}
+
+void json_string(struct json *json, const char *string)
+{
+    if (string)
+        write_string(json, string, false);
+    else
+        json_raw(json, "null");
+}
+
+void json_lines(struct json *json, const char *text)
+{
+    write_string(json, text, true);
 }

@@ -56,6 +56,9 @@ void json_fixed(struct json *json, double number, int places);
 // reads the same in every output.
 void json_string(struct json *json, const char *string);
 
+// Like json_string(), but line ends and tabs stay what they are.
+void json_lines(struct json *json, const char *text);
+
 static inline void json_bool(struct json *json, bool value)
 {
     json_raw(json, value ? "true" : "false");

@@ -1,6 +1,7 @@
 #include "builder/frames.h"
 
 #include "base/sort.h"
+#include "builder/extents.h"
 #include "runtime/perf_map/jit_name.h"
 #include "symbols/demangle.h"
 #include "unwind/entry.h"
@@ -243,6 +244,9 @@ void frame_builder_run(struct frame_builder *builder)
         else if (location->kind != LOCATION_BINARY)
             name_location(&namer, i, NULL);
     }
+    for_each (binary, &builder->modules->binaries)
+        if (context->options->extents && binary->query && binary->is_described)
+            add_extents(context->profile, binary->module, binary->query);
     table_free(&namer.texts);
     vector_free(&namer.text);
 }

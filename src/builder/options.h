@@ -41,6 +41,7 @@ struct load_options {
     bool native;           // An interpreter's own frames stay beside the runtime frames that they serve.
     bool tiers;            // Script functions keep the names that a perf map or a jitdump gives them.
     bool addresses;        // Frames keep their addresses, so each instruction is a frame.
+    bool extents;          // Also find the bounds of the function at each address.
     bool timeline;         // Fill in the timeline, with the samples of every event.
     bool schedule_only;    // Fill in only the timeline's schedule, and read no samples.
     const char *itrace;    // how to sample a hardware trace; NULL to follow it exactly

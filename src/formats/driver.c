@@ -11,6 +11,7 @@ void driver_prepare(struct load_options *options, const struct format *format)
     options->timeline |= format->needs_times;
     options->lines |= format->needs_lines;
     options->addresses |= format->needs_addresses;
+    options->extents |= format->needs_extents;
     options->diagnose |= format->needs_diagnosis;
     options->keeps_inputs |= format->needs_inputs;
     options->ignores_traces |= format->needs_inputs; // a hardware trace has no records to write

@@ -33,7 +33,8 @@ const struct format format_table[] = {
     {"ctf", &ctf_format, .write_folder = ctf_write, .needs_inputs = true, .can_collect = true},
     {"cpuprofile", .reader = &cpuprofile_format},
     {"speedscope", &speedscope_format, write_speedscope, .needs_times = true, .needs_lines = true},
-    {"firefox", &firefox_format, write_firefox, .needs_times = true, .needs_lines = true},
+    {"firefox", &firefox_format, write_firefox, .needs_times = true, .needs_lines = true, .needs_addresses = true,
+     .needs_extents = true},
     // Firefox's reader reads the Gecko format too.
     {"gecko", NULL, write_gecko, .can_hold = gecko_can_hold, .needs_times = true, .needs_lines = true,
      .lacks_weights = true},

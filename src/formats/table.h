@@ -15,7 +15,7 @@ struct format {
     // Fails if the format cannot hold this profile. NULL means that it can hold any.
     bool (*can_hold)(const struct profile *profile, struct error *error);
     // What the writer needs beside stacks and weights. driver_prepare() asks the readers for it.
-    bool needs_times, needs_lines, needs_addresses, needs_diagnosis, needs_inputs;
+    bool needs_times, needs_lines, needs_addresses, needs_extents, needs_diagnosis, needs_inputs;
     bool lacks_weights; // each sample counts once
     bool is_binary;
     bool can_collect;     // its reader can save the files that it used in a symbols folder

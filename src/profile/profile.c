@@ -18,6 +18,7 @@ void profile_free(struct profile *profile)
     string_table_free(&profile->strings);
     table_free(&profile->modules);
     table_free(&profile->frames);
+    table_free(&profile->extents);
     table_free(&profile->threads);
     table_free(&profile->process_files);
     table_free(&profile->events);

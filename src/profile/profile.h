@@ -39,6 +39,14 @@ struct frame {
     uint64_t address;    // as the module's symbols count; for JIT code, the position in the jitdump
 };
 
+// The bounds of the function that holds an address. Both are 0 if they are not known.
+struct extent {
+    struct extent_key {
+        uint64_t address, module;
+    } key;
+    uint64_t start, end;
+};
+
 enum module_state {
     MODULE_FOUND,
     MODULE_MISSING,
@@ -63,6 +71,7 @@ struct module {
     // With kept inputs, these lead to the code of the kernel and its modules, and of a JIT compiler.
     struct kernel *kernel;
     const struct jit_table *jit;
+    uint64_t base_address; // of its first segment, if it has extents
     index_vector searched; // "PLACE: why it was of no use"
 };
 
@@ -154,6 +163,7 @@ struct profile {
     struct string_table strings;
     TABLE(struct module) modules;
     TABLE(struct frame) frames;
+    TABLE(struct extent) extents; // of the frames' addresses, if they were asked for
     TABLE(struct thread) threads;
     TABLE(struct process_files) process_files;
     TABLE(struct event) events;

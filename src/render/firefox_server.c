@@ -1,5 +1,6 @@
 #include "render/firefox_server.h"
 
+#include "base/byte_buffer.h"
 #include "base/library.h"
 #include "base/text.h"
 
@@ -12,7 +13,13 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
-enum { IDLE_SECONDS = 60 };
+enum { IDLE_SECONDS = 60, LONGEST_REQUEST = 64 << 10 };
+
+static const struct route {
+    const char *path; // behind the secret
+    bool is_query;
+    enum firefox_query query;
+} routes[] = {{.path = "/profile.json"}, {"/source/v1", true, QUERY_SOURCE}, {"/asm/v1", true, QUERY_ASSEMBLY}};
 
 struct firefox_server {
     __typeof__(MHD_start_daemon) *start_daemon;
@@ -25,21 +32,26 @@ struct firefox_server {
     __typeof__(MHD_queue_response) *queue_response;
     __typeof__(MHD_destroy_response) *destroy_response;
     struct MHD_Daemon *daemon;
-    int descriptor;
+    struct firefox_content content;
     uint64_t size;
-    char path[64];
+    char secret[64]; // the start of every path
     char *origin;
     struct firefox_urls urls;
 };
 
-// Compares in constant time, so that timing does not tell how much of a guess was right.
-static bool is_secret_path(const struct firefox_server *server, const char *path)
+// Compares the secret in constant time, so that timing does not tell how much of a guess was right.
+static const struct route *find_route(const struct firefox_server *server, const char *path)
 {
-    size_t length = strlen(server->path);
-    unsigned difference = strlen(path) != length;
-    for (size_t i = 0; i < length && path[i]; i++)
-        difference |= (unsigned char)(path[i] ^ server->path[i]);
-    return !difference;
+    size_t length = strlen(server->secret);
+    if (strlen(path) < length)
+        return NULL;
+    unsigned difference = 0;
+    for (size_t i = 0; i < length; i++)
+        difference |= (unsigned char)(path[i] ^ server->secret[i]);
+    for (size_t i = 0; i < COUNT_OF(routes) && !difference; i++)
+        if (equal_strings(path + length, routes[i].path))
+            return &routes[i];
+    return NULL;
 }
 
 // Any other host name means DNS rebinding. Any port is accepted, as ssh may forward ours.
@@ -50,30 +62,71 @@ static bool is_own_host(const char *host)
 }
 
 static unsigned status_of_request(const struct firefox_server *server, struct MHD_Connection *connection,
-                                  const char *path, const char *method)
+                                  const struct route *route, const char *method)
 {
     const char *origin = server->lookup_value(connection, MHD_HEADER_KIND, "Origin"),
                *host = server->lookup_value(connection, MHD_HEADER_KIND, "Host");
-    if (!is_secret_path(server, path))
+    if (!route)
         return MHD_HTTP_NOT_FOUND;
     if ((origin && !equal_strings(origin, server->origin)) || (host && !is_own_host(host)))
         return MHD_HTTP_FORBIDDEN;
     if (equal_strings(method, "OPTIONS"))
         return MHD_HTTP_NO_CONTENT;
-    return equal_strings(method, "GET") || equal_strings(method, "HEAD") ? MHD_HTTP_OK : MHD_HTTP_METHOD_NOT_ALLOWED;
+    bool is_allowed =
+        route->is_query ? equal_strings(method, "POST") : equal_strings(method, "GET") || equal_strings(method, "HEAD");
+    return is_allowed ? MHD_HTTP_OK : MHD_HTTP_METHOD_NOT_ALLOWED;
 }
 
+static struct MHD_Response *answer_query(const struct firefox_server *server, enum firefox_query query,
+                                         const byte_buffer *body)
+{
+    AUTO_FREE char *text = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream)
+        out_of_memory();
+    server->content.answer(server->content.context, query, bytes_of(body), stream);
+    if (ferror(stream) || fclose(stream) != 0)
+        out_of_memory();
+    return server->response_from_buffer(size, text, MHD_RESPMEM_MUST_COPY);
+}
+
+static void forget_request(void *context, struct MHD_Connection *connection, void **request,
+                           enum MHD_RequestTerminationCode code)
+{
+    (void)context, (void)connection, (void)code;
+    byte_buffer *body = *request;
+    if (body)
+        vector_free(body);
+    free(body);
+}
+
+// The library calls this once for the headers, once for each piece of a body, and once more at its end.
 // NOLINTBEGIN(readability-non-const-parameter): the type is the library's
 static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path, const char *method,
                               const char *version, const char *upload, size_t *upload_size, void **request)
 // NOLINTEND(readability-non-const-parameter)
 {
-    (void)version, (void)upload, (void)upload_size, (void)request;
+    (void)version;
     const struct firefox_server *server = context;
-    unsigned status = status_of_request(server, connection, path, method);
+    const struct route *route = find_route(server, path);
+    unsigned status = status_of_request(server, connection, route, method);
+    byte_buffer *body = *request;
+    if (status == MHD_HTTP_OK && route->is_query && !body) {
+        *request = allocate(1, sizeof *body);
+        return MHD_YES;
+    }
+    if (body && *upload_size) {
+        if (body->count <= LONGEST_REQUEST)
+            put_bytes(body, upload, *upload_size);
+        *upload_size = 0;
+        return MHD_YES;
+    }
+    status = body && body->count > LONGEST_REQUEST ? MHD_HTTP_CONTENT_TOO_LARGE : status;
     struct MHD_Response *response =
-        status == MHD_HTTP_OK ? server->response_from_file(server->size, fcntl(server->descriptor, F_DUPFD_CLOEXEC, 0))
-                              : server->response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
+        status != MHD_HTTP_OK ? server->response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT)
+        : body                ? answer_query(server, route->query, body)
+               : server->response_from_file(server->size, fcntl(server->content.descriptor, F_DUPFD_CLOEXEC, 0));
     if (!response)
         return MHD_NO;
     const char *const headers[][2] = {
@@ -109,19 +162,22 @@ static bool start(struct firefox_server *server, struct error *error)
     uint64_t secret[2];
     struct stat status;
     struct sockaddr_in place = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    if (getrandom(secret, sizeof secret, 0) == sizeof secret && fstat(server->descriptor, &status) == 0) {
-        snprintf(server->path, sizeof server->path, "/%016" PRIx64 "%016" PRIx64 "/profile.json", secret[0], secret[1]);
+    if (getrandom(secret, sizeof secret, 0) == sizeof secret && fstat(server->content.descriptor, &status) == 0) {
+        snprintf(server->secret, sizeof server->secret, "/%016" PRIx64 "%016" PRIx64, secret[0], secret[1]);
         server->size = (uint64_t)status.st_size;
-        server->daemon =
-            server->start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, answer, server, MHD_OPTION_SOCK_ADDR,
-                                 &place, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+        server->daemon = server->start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, answer, server,
+                                              MHD_OPTION_SOCK_ADDR, &place, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
+                                              MHD_OPTION_NOTIFY_COMPLETED, forget_request, NULL, MHD_OPTION_END);
     }
     if (!server->daemon)
         return fail(error, "cannot listen on 127.0.0.1: %s. Use `perflame convert --to firefox`", strerror(errno));
-    server->urls.profile =
-        format_string("http://127.0.0.1:%u%s", server->get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port,
-                      server->path);
     return true;
+}
+
+static void add_escaped(text_buffer *text, const char *url)
+{
+    for (; *url; url++)
+        text_format(text, *url == ':' || *url == '/' ? "%%%02X" : "%c", *url);
 }
 
 const char *firefox_profiler_site(struct error *error)
@@ -134,21 +190,26 @@ const char *firefox_profiler_site(struct error *error)
     return NULL;
 }
 
-struct firefox_server *firefox_server_start(int descriptor, const char *site, struct firefox_urls *urls,
+struct firefox_server *firefox_server_start(struct firefox_content content, const char *site, struct firefox_urls *urls,
                                             struct error *error)
 {
     struct firefox_server *server = allocate(1, sizeof *server);
     const char *host = strstr(site, "://") + strlen("://");
-    server->descriptor = descriptor;
+    server->content = content;
     server->origin = format_string("%.*s", (int)(strchrnul(host, '/') - site), site);
     if (!start(server, error)) {
         firefox_server_stop(server);
         return NULL;
     }
+    AUTO_FREE char *root =
+        format_string("http://127.0.0.1:%u%s", server->get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port,
+                      server->secret);
+    server->urls.profile = format_string("%s%s", root, routes[0].path);
     text_buffer page = {0};
     text_format(&page, "%s%sfrom-url/", site, ends_with(site, "/") ? "" : "/");
-    for (const char *next = server->urls.profile; *next; next++)
-        text_format(&page, *next == ':' || *next == '/' ? "%%%02X" : "%c", *next);
+    add_escaped(&page, server->urls.profile);
+    text_add(&page, "?symbolServer=");
+    add_escaped(&page, root);
     server->urls.page = page.items;
     *urls = server->urls;
     return server;

@@ -1,6 +1,6 @@
 #include "render/sources.h"
 
-#include "analysis/cost.h"
+#include "analysis/functions.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/lines.h"
@@ -19,19 +19,7 @@ static int compare_places(const void *first, const void *second)
 // Of the frames that are on some sample's stack.
 static source_places list_places(const struct profile *profile)
 {
-    const struct stack_tree *tree = &profile->stacks;
-    AUTO_FREE struct amount *stacks = allocate(tree->nodes.count, sizeof *stacks);
-    AUTO_FREE struct amount *frames = allocate(profile->frames.count, sizeof *frames);
-    for_each (sample, &profile->samples) {
-        stacks[sample->key.stack].count = 1;
-        if (sample->key.stack != EMPTY_STACK)
-            frames[stack_at(tree, sample->key.stack).frame].weight += sample->amount.weight;
-    }
-    for_each (sample, &profile->timeline.samples)
-        stacks[sample->stack].count = 1;
-    include_callees(tree, stacks);
-    for (uint32_t stack = 1; stack < tree->nodes.count; stack++)
-        frames[stack_at(tree, stack).frame].count |= stacks[stack].count;
+    AUTO_FREE struct amount *frames = find_sampled_frames(profile);
     source_places places = {0};
     for_each (frame, &profile->frames) {
         struct amount amount = frames[frame - profile->frames.items];
@@ -84,26 +72,47 @@ static bool is_newer(const struct file *file, const struct timeline *timeline)
     return timeline->wall_start && file->status.st_mtime > (time_t)ended + 1;
 }
 
+// Returns the file's text, which may be in `recoded`. It is empty if the file is too large or is not text.
+static struct bytes text_of_file(const struct file *file, byte_buffer *recoded)
+{
+    struct bytes bytes = file->bytes;
+    if (bytes.size == 0 || bytes.size > LARGEST_FILE)
+        return (struct bytes){0};
+    if (needs_recoding(bytes)) {
+        collect_stream(recode_stream, bytes, SIZE_MAX, recoded);
+        bytes = bytes_of(recoded);
+    }
+    return memchr(bytes.data, 0, bytes.size) ? (struct bytes){0} : bytes;
+}
+
 // The places are of one file. Returns false if that is not text.
 static bool add_source(struct sources *sources, const struct profile *profile, const struct file *file,
                        const struct source_place *first, const struct source_place *end)
 {
-    struct bytes bytes = file->bytes;
     AUTO_FREE byte_buffer recoded = {0};
-    if (bytes.size == 0 || bytes.size > LARGEST_FILE)
+    struct bytes bytes = text_of_file(file, &recoded);
+    if (!bytes.size)
         return false;
-    if (needs_recoding(bytes)) {
-        collect_stream(recode_stream, bytes, SIZE_MAX, &recoded);
-        bytes = bytes_of(&recoded);
-    }
-    bool is_text = !memchr(bytes.data, 0, bytes.size);
-    if (is_text) {
-        size_t before = sources->lines.count;
-        take_lines(sources, bytes, first, end);
-        vector_push(&sources->list, (struct source_file){first->path, is_newer(file, &profile->timeline), before,
-                                                         sources->lines.count - before});
-    }
-    return is_text;
+    size_t before = sources->lines.count;
+    take_lines(sources, bytes, first, end);
+    vector_push(&sources->list, (struct source_file){first->path, is_newer(file, &profile->timeline), before,
+                                                     sources->lines.count - before});
+    return true;
+}
+
+bool source_read_whole(text_buffer *text, bool *is_changed, const struct profile *profile, const char *path,
+                       const string_vector *folders, const char *root)
+{
+    struct file file;
+    if (!open_source(&file, path, folders, root))
+        return false;
+    AUTO_FREE byte_buffer recoded = {0};
+    struct bytes bytes = text_of_file(&file, &recoded);
+    if (bytes.size)
+        text_append(text, (const char *)bytes.data, bytes.size);
+    *is_changed = is_newer(&file, &profile->timeline);
+    file_close(&file);
+    return bytes.size > 0;
 }
 
 void sources_read_at(struct sources *sources, const struct profile *profile, source_places *places,

@@ -1,6 +1,7 @@
 // Reads the source text around the lines of a profile's frames. The rest of each file is left out.
 #pragma once
 
+#include "base/text.h"
 #include "profile/profile.h"
 
 struct source_line {
@@ -41,6 +42,10 @@ void sources_read_at(struct sources *sources, const struct profile *profile, sou
 
 // Returns NULL for a file that was not read.
 const struct source_file *sources_file(const struct sources *sources, const char *path);
+
+// Looks for one file in the same way, and appends all of its text. Returns false if there is none.
+bool source_read_whole(text_buffer *text, bool *is_changed, const struct profile *profile, const char *path,
+                       const string_vector *folders, const char *root);
 
 // Returns NULL for a line that was not read.
 const char *sources_line(const struct sources *sources, const char *path, uint32_t number);

@@ -1,5 +1,6 @@
 // `perflame view` opens a profile in the web browser: in perflame's own viewer, or in the Firefox Profiler.
 #include "cli/pipeline.h"
+#include "formats/firefox/symbol_api.h"
 #include "render/firefox_server.h"
 #include "render/temporary_page.h"
 
@@ -7,10 +8,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-// Writes a temporary file and stores its descriptor in the context, so that the profile can be freed before serving.
-static bool write_for_firefox(const struct loaded *loaded, struct error *error)
+static bool write_for_firefox(int descriptor, const struct loaded *loaded, struct error *error)
 {
-    int descriptor = *(int *)loaded->context = create_temporary_file();
     FILE *stream = descriptor < 0 ? NULL : fdopen(dup(descriptor), "w");
     if (stream)
         format_find_writer("firefox")->write(stream, loaded->profile,
@@ -23,7 +22,14 @@ static bool write_for_firefox(const struct loaded *loaded, struct error *error)
     return written;
 }
 
-static int serve_until_interrupted(int descriptor, const char *site)
+static void answer_query(void *context, enum firefox_query query, struct bytes request, FILE *stream)
+{
+    struct symbol_api *api = context;
+    (query == QUERY_SOURCE ? symbol_api_source : symbol_api_assembly)(api, request, stream);
+    print_notes(api->profile);
+}
+
+static bool serve_until_interrupted(struct firefox_content content, const char *site, struct error *error)
 {
     // These are blocked before the server's thread starts, which would otherwise receive them.
     sigset_t endings;
@@ -32,18 +38,35 @@ static int serve_until_interrupted(int descriptor, const char *site)
     sigaddset(&endings, SIGTERM);
     sigaddset(&endings, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &endings, NULL);
-    struct error error;
     struct firefox_urls urls;
-    struct firefox_server *server = firefox_server_start(descriptor, site, &urls, &error);
+    struct firefox_server *server = firefox_server_start(content, site, &urls, error);
     if (!server)
-        return print_error("%s", error.message);
+        return false;
     puts(urls.page);
     fflush(stdout);
     print_notice("serving the profile at %s. Press Ctrl-C to stop", urls.profile);
     open_in_browser(urls.page);
     sigwait(&endings, &(int){0});
     firefox_server_stop(server);
-    return EXIT_DONE;
+    return true;
+}
+
+// The context is the profiler's address.
+static bool serve_to_firefox(const struct loaded *loaded, struct error *error)
+{
+    AUTO_CLOSE int descriptor = create_temporary_file();
+    if (!write_for_firefox(descriptor, loaded, error))
+        return false;
+    clear_progress();
+    warn_of_quality(loaded->profile, &loaded->quality);
+    struct load_options options = loaded->settings->load;
+    options.progress = (struct progress){0};
+    // Answers add to the profile, which nothing else reads from here on.
+    CLEANUP(symbol_api_free)
+    struct symbol_api api = {(struct profile *)loaded->profile, &options,
+                             .source_folders = &loaded->settings->viewer.source_folders};
+    symbol_api_init(&api);
+    return serve_until_interrupted((struct firefox_content){descriptor, answer_query, &api}, loaded->context, error);
 }
 
 static int view_in_firefox(struct settings *settings)
@@ -53,9 +76,9 @@ static int view_in_firefox(struct settings *settings)
     if (!site)
         return print_error("%s", error.message);
     driver_prepare(&settings->load, format_find_writer("firefox"));
-    AUTO_CLOSE int descriptor = -1;
-    int status = run_pipeline(settings, (struct pipeline){.finish = write_for_firefox, .context = &descriptor});
-    return status == EXIT_DONE ? serve_until_interrupted(descriptor, site) : status;
+    settings->load.keeps_inputs = true;
+    return run_pipeline(settings,
+                        (struct pipeline){.finish = serve_to_firefox, .context = (void *)site, .tells_quality = true});
 }
 
 static int write_and_open(struct settings *settings)
@@ -82,8 +105,8 @@ static int view_temporary(struct settings *settings)
 
 static int run(struct settings *settings)
 {
-    if (settings->viewer.uses_firefox && (settings->output || settings->title || settings->viewer.embeds_source))
-        return usage_error(&view_command, "--firefox does not go with -o, --title or --source. For a file, use "
+    if (settings->viewer.uses_firefox && (settings->output || settings->title))
+        return usage_error(&view_command, "--firefox does not go with -o or --title. For a file, use "
                                           "`perflame convert --to firefox`");
     if (settings->viewer.uses_firefox)
         return view_in_firefox(settings);
@@ -103,7 +126,7 @@ static const struct option_group own_options = {
         {"output", 'o', "FILE.html", "where to write the page (default: in $TMPDIR, where it stays at least a day)",
          SET_NAME(output)},
         TITLE_OPTION,
-        {"firefox", 0, NULL, "open the Firefox Profiler instead, and serve it the profile until Ctrl-C",
+        {"firefox", 0, NULL, "open the Firefox Profiler instead, and serve it the profile and its code until Ctrl-C",
          SET(viewer.uses_firefox)},
         {0},
     },

@@ -2,6 +2,7 @@
 #include "formats/firefox/write.h"
 
 #include "analysis/quality.h"
+#include "formats/firefox/native_address.h"
 #include "formats/firefox/write_common.h"
 #include "object/breakpad_id.h"
 
@@ -16,6 +17,7 @@ struct placed_frame {
 
 struct symbol_key {
     uint32_t module, name;
+    uint32_t start, size;
 };
 
 enum weighing {
@@ -221,12 +223,13 @@ static void write_stacks(struct processed_writer *writer)
     json_close(json, '}');
 }
 
-// A symbol says what a frame was inlined into, and which library it is in where its function does not.
-static uint32_t symbol_of(struct processed_writer *writer, const struct placed_frame *placed)
+// A symbol says where a frame's code is, what it was inlined into, and which library it is in if its function does not.
+static uint32_t symbol_of(struct processed_writer *writer, const struct placed_frame *placed,
+                          struct native_address address)
 {
     const struct frame *frames = writer->common.profile->frames.items;
-    struct symbol_key key = {frames[placed->frame].module, frames[placed->outermost].name};
-    bool needed = placed->depth || writer->common.functions[key.name].in_several_modules;
+    struct symbol_key key = {frames[placed->frame].module, frames[placed->outermost].name, address.start, address.size};
+    bool needed = address.size || placed->depth || writer->common.functions[key.name].in_several_modules;
     return needed && key.module != NONE ? table_intern(&writer->symbols, &key) : NONE;
 }
 
@@ -241,14 +244,26 @@ static void write_frames(struct processed_writer *writer)
     struct json *json = &writer->common.json;
     const struct frame *frames = writer->common.profile->frames.items;
     size_t count = writer->frames.count;
+    AUTO_FREE struct native_address *addresses = allocate(count, sizeof *addresses);
+    for (size_t i = 0; i < count; i++) {
+        const struct frame *frame = &frames[writer->frames.items[i].frame];
+        addresses[i] = native_address_of(writer->common.profile, frame);
+        // The profiler asks for a file on behalf of its first function, which must therefore have a library.
+        if (!writer->common.functions[frame->name].in_several_modules)
+            number_of(&writer->functions, frame->name);
+    }
     open_table(json, "frameTable", count);
     COLUMN(json, "func", placed, &writer->frames,
            json_number(json, number_of(&writer->functions, frames[placed->frame].name)));
     COLUMN(json, "category", placed, &writer->frames, json_number(json, firefox_category(&frames[placed->frame])));
     COLUMN(json, "line", placed, &writer->frames, json_index(json, line_of(writer, &frames[placed->frame])));
     COLUMN(json, "inlineDepth", placed, &writer->frames, json_number(json, MIN(placed->depth, UINT8_MAX)));
-    COLUMN(json, "nativeSymbol", placed, &writer->frames, json_index(json, symbol_of(writer, placed)));
-    constant_column(json, "address", count, "-1");
+    COLUMN(json, "nativeSymbol", placed, &writer->frames,
+           json_index(json, symbol_of(writer, placed, addresses[placed - writer->frames.items])));
+    json_open(json_key(json, "address"), '[');
+    for (size_t i = 0; i < count; i++)
+        json_signed(json, addresses[i].offset == NONE ? INT64_C(-1) : addresses[i].offset);
+    json_close(json, ']');
     constant_column(json, "subcategory", count, "0");
     constant_column(json, "innerWindowID", count, "0");
     constant_column(json, "column", count, "null");
@@ -283,8 +298,8 @@ static void write_origins(struct processed_writer *writer)
     open_table(json, "nativeSymbols", writer->symbols.count);
     COLUMN(json, "name", symbol, &writer->symbols, json_number(json, firefox_string(common, symbol->name)));
     COLUMN(json, "libIndex", symbol, &writer->symbols, json_number(json, number_of(&writer->modules, symbol->module)));
-    constant_column(json, "address", writer->symbols.count, "0");
-    constant_column(json, "functionSize", writer->symbols.count, "null");
+    COLUMN(json, "address", symbol, &writer->symbols, json_number(json, symbol->start));
+    COLUMN(json, "functionSize", symbol, &writer->symbols, json_index(json, symbol->size ? symbol->size : NONE));
     json_close(json, '}');
 
     open_table(json, "sources", writer->files.items.count);
