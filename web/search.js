@@ -11,7 +11,8 @@ const BRACKETED_NAME = /^\[[^\]]*\]$/;
  * @returns {boolean[]} by name
  */
 export function findNames(query, spellings) {
-  const found = spellings.map((texts) => texts.some((text) => text.includes(query)));
+  const hasQuery = (/** @type {string} */ text) => text.includes(query);
+  const found = spellings.map((texts) => texts.some(hasQuery));
   const matches = found.includes(true) || BRACKETED_NAME.test(query) ? null : compilePattern(query);
   return matches ? spellings.map((texts) => texts.some(matches)) : found;
 }

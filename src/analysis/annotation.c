@@ -167,7 +167,7 @@ void annotation_free(struct annotation *annotation)
     free(annotation->costs);
     vector_free(&annotation->lines);
     table_free(&annotation->inlined);
-    vector_free(&annotation->loops);
+    loops_free(&annotation->loops);
 }
 
 const char *imprecise_event(const struct profile *profile)

@@ -131,6 +131,7 @@ loop_vector find_loops(const struct listing *listing, const struct cost *costs)
         for_each (node, &body) {
             if (*node == count)
                 continue;
+            vector_push(&loop.body, *node);
             loop.first = MIN(loop.first, *node);
             loop.last = MAX(loop.last, *node);
             amount_add(&loop.cost.self, costs[*node].self);
@@ -138,9 +139,18 @@ loop_vector find_loops(const struct listing *listing, const struct cost *costs)
         }
         if (loop.cost.total.weight)
             vector_push(&loops, loop);
+        else
+            vector_free(&loop.body);
     }
     vector_free(&graph.forward);
     vector_free(&graph.backward);
     vector_sort(&loops, compare_loops);
     return loops;
+}
+
+void loops_free(loop_vector *loops)
+{
+    for_each (loop, loops)
+        vector_free(&loop->body);
+    vector_free(loops);
 }

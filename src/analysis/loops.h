@@ -7,9 +7,11 @@
 struct loop {
     uint32_t first, last; // its instructions with the lowest and the highest address
     struct cost cost;     // the sum of its instructions'
+    index_vector body;    // its instructions
 };
 
 typedef VECTOR(struct loop) loop_vector;
 
 // `costs` has an item for each instruction. Returns the loops that have weight, by address and the outer ones first.
 loop_vector find_loops(const struct listing *listing, const struct cost *costs);
+void loops_free(loop_vector *loops);

@@ -4,6 +4,7 @@
 #include "analysis/remedies.h"
 #include "analysis/subset.h"
 #include "builder/disassembly.h"
+#include "cli/hottest_code.h"
 #include "fleet/fetch.h"
 #include "formats/perf/header.h"
 #include "render/viewer.h"
@@ -65,6 +66,8 @@ static struct fetch_detail detail_shown(const struct settings *settings)
 bool load_profile(struct profile *profile, struct settings *settings, struct error *error)
 {
     settings->load.progress = terminal_progress();
+    if (settings->viewer.embeds_source)
+        settings->load.addresses = settings->load.keeps_inputs = true;
     bool loaded = check_query(settings, error) && check_search_paths(&settings->load.search, error) &&
                   (settings->query.url
                        ? fetch_profile(profile, &settings->query, &settings->load, detail_shown(settings), error) &&
@@ -139,13 +142,17 @@ static void tell_of_sources(const struct profile *profile, const struct sources 
             plural(changed));
 }
 
-static void prepare_viewer(struct write_options *options, struct sources *sources, const struct loaded *loaded)
+static void prepare_viewer(struct write_options *options, struct sources *sources, struct viewer_code *code,
+                           const struct loaded *loaded)
 {
     const struct settings *settings = loaded->settings;
     if (settings->viewer.embeds_source) {
         sources_read(sources, loaded->profile, &settings->viewer.source_folders, settings->load.search.symfs);
         tell_of_sources(loaded->profile, sources);
         options->sources = sources;
+        // The frames that this adds are on no stack, so no output has them.
+        hottest_code_find(code, (struct profile *)loaded->profile, settings);
+        options->code = code;
     }
     AUTO_FREE char *omission = viewer_omission(loaded->profile);
     if (omission)
@@ -165,8 +172,9 @@ bool write_profile(const struct loaded *loaded, struct driver_output output, str
                                     .group_key = settings->query.group,
                                     .names_event = settings->load.event != NULL};
     CLEANUP(sources_free) struct sources sources = {0};
+    CLEANUP(hottest_code_free) struct viewer_code code = {0};
     if (equal_strings(output.format->name, "html"))
-        prepare_viewer(&options, &sources, loaded);
+        prepare_viewer(&options, &sources, &code, loaded);
     output.progress = settings->load.progress;
     return driver_write(&output, loaded->profile, options, error);
 }

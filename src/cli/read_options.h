@@ -15,7 +15,7 @@ TAKE(take_source_folder);
 
 // clang-format off
 #define SOURCE_OPTIONS \
-    {"source", 0, NULL, "embed the source text around the lines that have samples", SET(viewer.embeds_source)}, \
+    {"source", 0, NULL, "embed the source of sampled lines, and the hottest code", SET(viewer.embeds_source)}, \
     {"source-dir", 0, "DIR", "like --source, and look for the source files in DIR first", .take = take_source_folder}
 // clang-format on
 

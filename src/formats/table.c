@@ -24,7 +24,7 @@ static void write_as_html(FILE *stream, const struct profile *profile, struct wr
 {
     write_viewer(stream, profile,
                  (struct viewer_options){options.labels, options.title, options.sources, options.jobs,
-                                         options.group_key, options.names_event});
+                                         options.group_key, options.names_event, options.code});
 }
 
 // The readers with the surest signatures come first.

@@ -12,8 +12,9 @@ struct write_options {
     unsigned jobs;
     // The rest is for SVG and HTML. Only `quality` is required.
     const struct quality *quality;
-    const char *title;             // the heading; the default is the recorded command
-    const struct sources *sources; // the source text to embed
-    const char *group_key;         // the stored label whose values stand for the threads' names
-    bool names_event;              // The user chose the event that is shown.
+    const char *title;              // the heading; the default is the recorded command
+    const struct sources *sources;  // the source text to embed
+    const char *group_key;          // the stored label whose values stand for the threads' names
+    bool names_event;               // The user chose the event that is shown.
+    const struct viewer_code *code; // the instructions to embed
 };

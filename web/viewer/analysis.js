@@ -62,7 +62,7 @@ const SHAPING = /** @type {const} */ (["group", "short", "inlined", "lines", "co
 function findMatches({ labels, tree }, query) {
   if (!query) return null;
   const spellings = labels.map((label) => label.spellings);
-  const hits = Uint8Array.from(findNames(query, spellings), Number);
+  const hits = new Uint8Array(findNames(query, spellings).map(Number));
   const outermost = findOutermost(tree, hits);
   return { labels: hits, stacks: markSubtrees(tree, outermost), outermost };
 }

@@ -143,6 +143,7 @@ export function connectControls(page) {
     short: profile.names.every(({ whole, brief }) => whole === brief),
     inlined: !frames.inlined.includes(1),
     lines: !frames.line.some(Boolean),
+    code: !profile.code,
   };
   for (const [field, disabled] of Object.entries(useless)) controlsFor(`[data-field=${field}]`)[0].disabled = disabled;
   searchBox.addEventListener("input", () => store.adjust("search", searchBox.value));

@@ -55,7 +55,7 @@ export function frameActions({ store, profile }, label) {
       module && module !== SEVERAL_MODULES,
       { modules: (isCollapsed ? withoutItem : withItem)(state.modules, module), zoom: "" },
     ],
-    ["o", "Show its source", isCode && !profile.comparison, { view: "functions", function: whole, search: "" }],
+    ["o", "Show its source", isCode && !profile.comparison, { view: "functions", function: whole, search: "", code: "off" }],
   ];
   return [
     { key: "y", text: "Copy its name", run: () => copyText(label.function || whole) },

@@ -1,6 +1,7 @@
 // The table of functions, and the callers, callees and lines of the chosen one.
 import { baseName, plainName } from "../names.js";
 import { greatest, NONE, remembering } from "./arrays.js";
+import { codePane } from "./code_pane.js";
 import { byId } from "./dom.js";
 import { asAmount, asPercentage } from "./format.js";
 import { allFunctions, findChosen, rankLabels } from "./functions.js";
@@ -187,12 +188,13 @@ export function functionsView(page) {
     return new Table(page, byId(title.toLowerCase()), { columns, choose, frameOf, whenEmpty: "None." });
   });
   const lines = lineTable(page, ofChosen);
-  byId("lines").hidden = Boolean(page.profile.comparison);
+  const code = page.profile.code && codePane(page, page.profile.code);
+  const shownCode = () => (page.store.state.code === "on" ? code : undefined);
 
   const detailsOf = remembering((/** @type {FunctionRow | undefined} */ row) =>
     findDetails(page.scene(), row?.number ?? NaN),
   );
-  let last = { details: {}, sort: page.store.state.sort, search: page.store.state.search };
+  let last = { details: {}, sort: page.store.state.sort, search: page.store.state.search, code: "" };
   return {
     show(scene) {
       const { matches, state, comparison } = scene;
@@ -201,6 +203,10 @@ export function functionsView(page) {
       const details = detailsOf(chosen);
       byId("chosen").textContent = chosen?.label.whole ?? "";
       byId("changed").textContent = details.warning;
+      byId("code").hidden = !shownCode();
+      byId("callers").hidden = byId("callees").hidden = Boolean(shownCode());
+      byId("lines").hidden = Boolean(shownCode() ?? comparison);
+      shownCode()?.show(chosen);
       functions.show(listed);
       callers.show(details.callers);
       callees.show(details.callees);
@@ -208,12 +214,12 @@ export function functionsView(page) {
       if (state.sort !== last.sort || state.search !== last.search) functions.reveal(0);
       else if (details !== last.details && chosen && state.function)
         functions.reveal(functions.rows.indexOf(chosen), 3);
-      if (details !== last.details) {
+      if (details !== last.details || state.code !== last.code) {
         const weights = details.lines.map((row) => row.total);
         lines.reveal(weights.indexOf(greatest(weights)), 4);
         for (const table of [callers, callees]) table.reveal(0);
       }
-      last = { details, sort: state.sort, search: state.search };
+      last = { details, sort: state.sort, search: state.search, code: state.code };
       if (!comparison) return [];
       return [[comparison.changed.functions ? "* beyond the noise" : "not tested for noise", ""]];
     },
@@ -227,9 +233,10 @@ export function functionsView(page) {
       const row = rows.at(position % rows.length);
       if (row) choose(row);
     },
-    subject: () => (chosen ? `Callers and callees of ${chosen.label.whole}` : ""),
-    drawings: [callers, callees, ...(page.profile.comparison ? [] : [lines]), functions].map(
-      (table) => (surface) => drawTable(table, surface),
-    ),
+    subject: () => shownCode()?.caption() ?? (chosen ? `Callers and callees of ${chosen.label.whole}` : ""),
+    get drawings() {
+      const details = shownCode()?.tables() ?? [callers, callees, ...(page.profile.comparison ? [] : [lines])];
+      return [...details, functions].map((table) => (/** @type {import("./surface.js").Surface} */ surface) => drawTable(table, surface));
+    },
   };
 }

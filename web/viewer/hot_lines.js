@@ -16,23 +16,12 @@ import { weigh } from "./weights.js";
 const CONTEXT_LINES = 4;
 
 /**
- * The lines that have weight, heaviest first.
+ * Gives a function that adds up the scene's weights by a row for each frame, which may be NONE.
  * @param {import("./analysis.js").Scene} scene
- * @param {number} label
- * @returns {LineRow[]}
+ * @returns {(rowCount: number, frameRows: ArrayLike<number>) => {self: Float64Array, total: Float64Array}}
  */
-export function findHotLines({ profile, shape, selection }, label) {
-  const { frames, stacks, strings } = profile;
-  /** @type {Map<string, LineRow & {number: number}>} */
-  const lines = new Map();
-  const frameRows = shape.frameLabels.map((own, frame) => {
-    if (own !== label || !frames.file[frame] || !frames.line[frame]) return NONE;
-    const [file, line] = [strings[frames.file[frame]], frames.line[frame]];
-    const row = lines.get(`${file}:${line}`) ?? { file, line, text: "", self: 0, total: 0, number: lines.size };
-    lines.set(`${file}:${line}`, row);
-    return row.number;
-  });
-  if (!lines.size) return [];
+export function frameTallier({ profile, shape, selection }) {
+  const { stacks } = profile;
   /** @type {(list: "totals" | "samples" | "calls") => Int32Array} */
   const inFocus = (list) => profile[list].stack.map((stack, i) => (shape.nodes[list][i] === NONE ? NONE : stack));
   const places = { totals: inFocus("totals"), samples: inFocus("samples"), calls: inFocus("calls") };
@@ -43,7 +32,30 @@ export function findHotLines({ profile, shape, selection }, label) {
     weights[stacks.caller[node]] += weights[node];
     weights[node] = 0;
   }
-  const { self, total } = new Sums(stacks, weights).tally(lines.size, (node) => frameRows[stacks.item[node]]);
+  const sums = new Sums(stacks, weights);
+  return (rowCount, frameRows) => sums.tally(rowCount, (node) => frameRows[stacks.item[node]]);
+}
+
+/**
+ * The lines that have weight, heaviest first.
+ * @param {import("./analysis.js").Scene} scene
+ * @param {number} label
+ * @returns {LineRow[]}
+ */
+export function findHotLines(scene, label) {
+  const { profile, shape } = scene;
+  const { frames, strings } = profile;
+  /** @type {Map<string, LineRow & {number: number}>} */
+  const lines = new Map();
+  const frameRows = shape.frameLabels.map((own, frame) => {
+    if (own !== label || !frames.file[frame] || !frames.line[frame]) return NONE;
+    const [file, line] = [strings[frames.file[frame]], frames.line[frame]];
+    const row = lines.get(`${file}:${line}`) ?? { file, line, text: "", self: 0, total: 0, number: lines.size };
+    lines.set(`${file}:${line}`, row);
+    return row.number;
+  });
+  if (!lines.size) return [];
+  const { self, total } = frameTallier(scene)(lines.size, frameRows);
   const rows = Array.from(lines.values(), (row, number) => ({ ...row, self: self[number], total: total[number] }));
   return rows
     .filter((row) => row.total)

@@ -49,6 +49,7 @@ import { makeTree } from "./tree.js";
  * @property {Thread[]} threads
  * @property {ProfileEvent[]} events
  * @property {Source[]} [sources]
+ * @property {import("./code_pane.js").Code} [code]
  * @property {import("./trust_view.js").Judgement[]} judgements first that of the shown events; none in a comparison
  * @property {import("./comparison.js").ComparisonHeader} [comparison] its sides are the events 0 and 1
  */

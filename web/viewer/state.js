@@ -13,6 +13,7 @@ const CHOICES = {
   icicle: ["off", "on"],
   inverted: ["off", "on"],
   sandwich: ["off", "on"],
+  code: ["off", "on"],
   tracks: ["on", "off"],
   theme: ["", "light", "dark"],
 };

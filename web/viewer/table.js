@@ -18,7 +18,7 @@ import { showTooltip } from "./tooltip.js";
  * @property {string} title
  * @property {number | (() => number)} [width] in pixels; without one, it takes what is left
  * @property {number} [needs] it is left out of a table that is narrower than this
- * @property {"number" | "remark" | "code"} [style]
+ * @property {"number" | "remark" | "code" | "gutter"} [style]
  * @property {(row: Row) => string} text
  * @property {(row: Row) => import("../names.js").Name | null} [name] for text that is better shortened than cut
  * @property {(row: Row) => number} [bar] the share of the cell that is shaded
@@ -43,6 +43,7 @@ import { showTooltip } from "./tooltip.js";
  * @property {"sort" | "order"} [sortField] of the state: a column's title, after a - if it is reversed
  * @property {(row: Row) => boolean} [isChosen]
  * @property {(row: Row) => boolean} [isRemark]
+ * @property {(row: Row) => string} [classOf]
  * @property {(row: Row, adding: boolean) => void} [choose]
  * @property {(row: Row) => import("./labels.js").Label} [frameOf] gives rows the menu of a frame
  * @property {string} [whenEmpty]
@@ -50,6 +51,7 @@ import { showTooltip } from "./tooltip.js";
 
 export const TABLE_ROW = 22;
 export const CELL_INSET = 8;
+export const GUTTER_PITCH = 11.5; // the width of a character of .gutter in style.css
 const SWATCH_WIDTH = 16;
 // Text is a little larger in a cell than fit() reckons.
 const NAME_SCALE = 0.94;
@@ -216,6 +218,7 @@ export class Table {
     });
     const element = make("div", position === this.cursor ? "row cursor" : "row", ...cells);
     if (this.options.isRemark?.(row)) element.classList.add("remark");
+    if (this.options.classOf) element.classList.add(this.options.classOf(row));
     const chosen = this.options.isChosen?.(row) ?? false;
     setAttributes(element, { role: "row", "aria-rowindex": position + 2, "aria-selected": chosen });
     return element;

@@ -1,10 +1,28 @@
 // A table as a picture, for export.
 import { plainName } from "../names.js";
 import { fit } from "./surface.js";
-import { CELL_INSET, TABLE_ROW } from "./table.js";
+import { CELL_INSET, GUTTER_PITCH, TABLE_ROW } from "./table.js";
 import { colour } from "./theme.js";
 
 const MOST_EXPORTED_ROWS = 500;
+
+/**
+ * Box-drawing characters would not join in a picture's font, so they become lines.
+ * @param {import("./surface.js").Surface} surface
+ * @param {string} gutter
+ * @param {number} y of the row's middle
+ */
+function drawGutter(surface, gutter, y) {
+  const [half, ink] = [GUTTER_PITCH / 2, colour("accent")];
+  Array.from(gutter).forEach((shape, i) => {
+    const x = i * GUTTER_PITCH + half;
+    if ("│└┴┼".includes(shape)) surface.rect(x, y - TABLE_ROW / 2, 1, TABLE_ROW / 2, ink);
+    if ("│┌┬┼".includes(shape)) surface.rect(x, y, 1, TABLE_ROW / 2, ink);
+    if ("─┴┬┼".includes(shape)) surface.rect(x - half, y, half, 1, ink);
+    if ("└┌─┴┬┼".includes(shape)) surface.rect(x, y, half, 1, ink);
+    if (shape === ">") surface.text(shape, x - half, y, ink);
+  });
+}
 
 /**
  * @template Row
@@ -24,7 +42,10 @@ function drawColumn(surface, column, rows, width) {
   rows.forEach((row, i) => {
     const bar = width * (column.bar?.(row) ?? 0);
     if (bar) surface.rect(0, (i + 1) * TABLE_ROW + 3, bar, TABLE_ROW - 6, colour("bar"));
-    write(column.name?.(row) ?? plainName(column.text(row)), i + 1, column.style === "remark" ? "muted" : "ink");
+    if (column.style === "gutter") return drawGutter(surface, column.text(row), (i + 1.5) * TABLE_ROW);
+    // A picture would drop the spaces that indent code.
+    const text = column.style === "code" ? column.text(row).replace(/^ +/, (spaces) => "\u00a0".repeat(spaces.length)) : column.text(row);
+    write(column.name?.(row) ?? plainName(text), i + 1, column.style === "remark" ? "muted" : "ink");
   });
 }
 

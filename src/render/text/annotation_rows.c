@@ -26,6 +26,7 @@ struct view {
     struct jump_arrows arrows;
     struct annotation_rows rows;
     text_buffer text; // of the row that is being made
+    size_t gutter_start, gutter_end;
 };
 
 static bool is_hot(const struct view *view, struct cost cost)
@@ -39,8 +40,11 @@ static struct annotation_row *end_row(struct view *view, enum text_style style, 
     AUTO_FREE text_buffer printable = {0};
     text_add_printable(&printable, text_string(&view->text));
     text_cut(&view->text, 0);
-    vector_push(&view->rows.list, (struct annotation_row){arena_copy_string(&view->rows.arena, text_string(&printable)),
-                                                          cost, style, ROW_PLAIN, NONE, NONE});
+    vector_push(&view->rows.list,
+                (struct annotation_row){arena_copy_string(&view->rows.arena, text_string(&printable)), cost, style,
+                                        ROW_PLAIN, NONE, NONE, .gutter_start = view->gutter_start,
+                                        .gutter_end = view->gutter_end});
+    view->gutter_start = view->gutter_end = 0;
     return vector_last(&view->rows.list);
 }
 
@@ -98,16 +102,25 @@ static void write_inlined_calls(struct view *view, uint32_t caller, int depth)
             continue;
         text_format(&view->text, "%*s", 2 * MIN(depth, DEEPEST_INDENT), "");
         add_call(view, fold);
-        end_row(view, STYLE_PLAIN, fold->is_folded ? cost_of_fold(view, i) : call->cost)->call = i;
+        struct annotation_row *row = end_row(view, STYLE_PLAIN, fold->is_folded ? cost_of_fold(view, i) : call->cost);
+        row->kind = ROW_CALL;
+        row->call = i;
         if (!fold->is_folded)
             write_inlined_calls(view, i, depth + 1);
     }
 }
 
+static void add_gutter(struct view *view, uint32_t stretch, bool is_above)
+{
+    view->gutter_start = view->text.count;
+    jump_arrows_draw(&view->arrows, stretch, is_above, &view->text);
+    view->gutter_end = view->text.count;
+}
+
 static void begin_row_above(struct view *view, uint32_t stretch)
 {
     text_format(&view->text, "%*s ", view->address_width, "");
-    jump_arrows_draw(&view->arrows, stretch, true, &view->text);
+    add_gutter(view, stretch, true);
     text_add(&view->text, " ");
 }
 
@@ -137,7 +150,9 @@ static void write_chain(struct view *view, uint32_t stretch, uint32_t chain, uin
         add_place(view, frame->file, frame->line);
         if (source)
             text_format(&view->text, "  %s", source + strspn(source, " "));
-        end_row(view, STYLE_FAINT, (struct cost){0})->call = depth ? view->layout->folds->by_chain.items[chain] : NONE;
+        struct annotation_row *row = end_row(view, STYLE_FAINT, (struct cost){0});
+        row->kind = ROW_SOURCE;
+        row->call = depth ? view->layout->folds->by_chain.items[chain] : NONE;
     }
 }
 
@@ -228,6 +243,7 @@ static uint32_t write_elision(struct view *view, const stretch_vector *stretches
     struct annotation_row *row = end_row(view, STYLE_FAINT, cost);
     row->kind = ROW_ELISION;
     row->instruction = instruction;
+    row->count = stretches->items[end - 1].end - instruction;
     return end;
 }
 
@@ -239,10 +255,12 @@ static void write_loop_marks(struct view *view, uint32_t stretch, const uint32_t
             !is_hot(view, loop->cost))
             continue;
         begin_row_above(view, stretch);
-        text_format(&view->text, "loop to %" PRIx64 ": %s",
-                    view->annotation->listing.instructions.items[loop->last].address,
-                    annotation_share(loop->cost.total.weight, view->whole).text);
-        end_row(view, STYLE_BOLD, (struct cost){0});
+        text_format(&view->text, "loop to %" PRIx64, view->annotation->listing.instructions.items[loop->last].address);
+        if (!view->layout->omits_loop_shares)
+            text_format(&view->text, ": %s", annotation_share(loop->cost.total.weight, view->whole).text);
+        struct annotation_row *row = end_row(view, STYLE_BOLD, (struct cost){0});
+        row->kind = ROW_LOOP;
+        row->loop = loop;
     }
 }
 
@@ -260,7 +278,7 @@ static void write_stretch(struct view *view, const struct stretch *stretch, uint
     const struct listed_instruction *instruction = &view->annotation->listing.instructions.items[stretch->first];
     uint32_t count = stretch->end - stretch->first;
     text_format(&view->text, "%*" PRIx64 " ", view->address_width, instruction->address);
-    jump_arrows_draw(&view->arrows, number, false, &view->text);
+    add_gutter(view, number, false);
     if (stretch->fold == NONE) {
         text_format(&view->text, "     %s", instruction->text ? profile_text(view->profile, instruction->text) : "?");
     } else {
@@ -269,7 +287,9 @@ static void write_stretch(struct view *view, const struct stretch *stretch, uint
     }
     struct annotation_row *row = end_row(view, STYLE_PLAIN, stretch->cost);
     row->call = stretch->fold == NONE ? folds->by_chain.items[instruction->chain] : stretch->fold;
+    row->kind = ROW_INSTRUCTIONS;
     row->instruction = stretch->first;
+    row->count = count;
 }
 
 static void write_instructions(struct view *view)

@@ -1,19 +1,22 @@
-// Lays out an annotated function as rows of text, for `annotate` and for the terminal browser.
+// Lays out an annotated function as rows of text, for `annotate`, the terminal browser and the viewer.
 #pragma once
 
 #include "analysis/folds.h"
 #include "render/sources.h"
 #include "render/text/printer.h"
 
-enum annotation_row_kind { ROW_PLAIN, ROW_HEADING, ROW_ELISION };
+enum annotation_row_kind { ROW_PLAIN, ROW_HEADING, ROW_CALL, ROW_LOOP, ROW_SOURCE, ROW_INSTRUCTIONS, ROW_ELISION };
 
 struct annotation_row {
     const char *text; // printable
     struct cost cost;
     enum text_style style;
     enum annotation_row_kind kind;
-    uint32_t call;        // the inlined call that it stands for or lies in, or NONE
-    uint32_t instruction; // the first that it stands for, or NONE
+    uint32_t call;                   // the inlined call that it stands for or lies in, or NONE
+    uint32_t instruction;            // the first that it stands for, or NONE
+    uint32_t count;                  // of those instructions
+    const struct loop *loop;         // that it marks, or NULL
+    size_t gutter_start, gutter_end; // the arrows in `text`, which follow the address; both are 0 outside the listing
 };
 
 struct annotation_rows {
@@ -28,6 +31,7 @@ struct annotation_layout {
     const struct sources *sources;
     bool shows_cold_code;
     bool marks_open_calls; // with a minus, as folded ones always are with a plus
+    bool omits_loop_shares;
 };
 
 struct annotation_rows annotation_lay_out(const struct annotation_layout *layout);

@@ -41,6 +41,9 @@ void viewer_write_tables(struct viewer_data *data);
 void viewer_write_diagnoses(struct json *json, const struct viewer_data *data);
 void viewer_write_comparison(struct json *json, const struct viewer_comparison *comparison);
 
+// Writes one object of the header.
+void viewer_write_code(struct json *json, const struct viewer_data *data, const struct viewer_code *code);
+
 static inline const struct unit *viewer_unit_of(const struct profile *profile, const struct event *event)
 {
     return event->shown ? &profile->unit : &event->unit;

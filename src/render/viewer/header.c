@@ -110,6 +110,8 @@ void viewer_write_header(struct viewer_data *data, struct viewer_options options
     write_notes(json, profile);
     if (options.sources)
         write_sources(json, options.sources);
+    if (options.code && options.code->annotations.count)
+        viewer_write_code(json_key(json, "code"), data, options.code);
     if (comparison)
         viewer_write_comparison(json_key(json, "comparison"), comparison);
     json_open(json_key(json, "judgements"), '[');
