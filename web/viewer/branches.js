@@ -23,29 +23,42 @@ import { findOutermost } from "./tree.js";
 /** @type {(a: Branch, b: Branch) => number} */
 const byLabel = (a, b) => a.label - b.label;
 
-/**
- * @param {Shape} shape
- * @param {Sums} sums
- * @param {number} node
- * @returns {Branch}
- */
-export function calleeBranch(shape, sums, node) {
-  const { item, end } = shape.tree;
-  const branches = () => {
+/** A graph has tens of thousands of these, most too narrow to draw. So their functions are made only when asked for. */
+class CalleeBranch {
+  /**
+   * @param {Shape} shape
+   * @param {Sums} sums
+   * @param {number} node
+   */
+  constructor(shape, sums, node) {
+    this.shape = shape;
+    this.sums = sums;
+    this.node = node;
+    this.label = shape.tree.item[node];
+    this.weight = sums.total(node);
+  }
+
+  get share() {
+    return (/** @type {Weights} */ other) => other.total(this.node);
+  }
+
+  get self() {
+    return (/** @type {Weights} */ other) => other.self(this.node);
+  }
+
+  /** @returns {Branch[]} */
+  branches() {
+    const { shape, sums, node } = this;
+    const { end } = shape.tree;
     const callees = [];
     for (let callee = node + 1; callee < end[node]; callee = end[callee])
-      if (sums.total(callee)) callees.push(calleeBranch(shape, sums, callee));
-    return callees.sort(byLabel);
-  };
-  return {
-    label: item[node],
-    node,
-    weight: sums.total(node),
-    share: (other) => other.total(node),
-    self: (other) => other.self(node),
-    branches,
-  };
+      if (sums.total(callee)) callees.push(new CalleeBranch(shape, sums, callee));
+    return callees.length > 1 ? callees.sort(byLabel) : callees;
+  }
 }
+
+/** @type {(shape: Shape, sums: Sums, node: number) => Branch} */
+export const calleeBranch = (shape, sums, node) => new CalleeBranch(shape, sums, node);
 
 /**
  * One branch for each label among the nodes, none of which may call another.
@@ -127,7 +140,7 @@ export function invertedBranch(shape, sums, root) {
     }
     return [...groups.sort(byLabel), ...callerBranches(shape, sums, root, places, "self")];
   };
-  return { ...calleeBranch(shape, sums, root), branches: remembering(find) };
+  return Object.assign(calleeBranch(shape, sums, root), { branches: remembering(find) });
 }
 
 /**

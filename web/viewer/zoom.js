@@ -22,7 +22,7 @@ const rootBranch = remembering(
     if (inverted || !shape.focused.size) return root;
     const isFocused = shape.labels.map((_, label) => Number(shape.focused.has(label)));
     const branches = mergedBranches(shape, sums, findOutermost(shape.tree, isFocused));
-    return { ...root, branches: () => branches };
+    return Object.assign(root, { branches: () => branches });
   },
 );
 
