@@ -157,7 +157,7 @@ def test_processes_are_told_apart_by_their_files_and_keep_their_secrets(recorder
 @pytest.mark.unsanitized  # AddressSanitizer makes each fork of the repeater cost as much as the command.
 def test_repeats_go_into_one_profile(recorder, tmp_path):
     script = "i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done; echo ran"
-    done = perflame("run", "--repeat", 20, "-c", 250000, "sh", "-c", script, cwd=tmp_path)
+    done = perflame("run", "--repeat", 20, "-F", 4000, "sh", "-c", script, cwd=tmp_path)
     assert done.stdout == "ran\n" * 20 and "too few" not in done.stderr
     (folder,) = tmp_path.iterdir()
     assert len(tsv(folder, "--by", "process")) == 20

@@ -46,9 +46,8 @@ bool birth_clock_init(struct birth_clock *clock, const struct backend *backend, 
     };
     // The kernel throttles an event that samples faster than this.
     uint64_t most_rate = (uint64_t)MAX(read_number_file("/proc/sys/kernel/perf_event_max_sample_rate", 0), 1);
-    while (((uint64_t)SHORTEST_PERIOD << clock->lowest_level) * most_rate < NANOSECONDS_PER_SECOND)
-        clock->lowest_level++;
-    if (!usual->attribute.inherit || (uint64_t)SHORTEST_PERIOD << clock->lowest_level > clock->mean_period / 2)
+    clock->least_period = MAX(NANOSECONDS_PER_SECOND / most_rate, SHORTEST_PERIOD);
+    if (!usual->attribute.inherit || clock->least_period > clock->mean_period / 2)
         return false;
     struct perf_event_attr *attribute = &clock->event.attribute;
     *attribute = attribute_for_samples_only(*attribute);
@@ -98,10 +97,13 @@ void birth_clock_note_births(struct birth_clock *clock, const task_change_vector
             continue;
         struct owned_clock *owned =
             clock_for_child(clock, table_entry(&clock->tasks, &change->parent.tid), change->time);
-        *table_entry(&clock->tasks, &change->tid) =
-            (struct born_task){change->tid, change->parent.tid, .clock = owned ? owned->first_id : 0};
+        struct born_task *task = table_entry(&clock->tasks, &change->tid);
+        *task = (struct born_task){.tid = change->tid, .parent = change->parent.tid};
         if (!owned)
             continue;
+        task->clock = owned->first_id;
+        task->shortest_period =
+            change->time < owned->range_changed_at ? owned->earlier_shortest_period : owned->shortest_period;
         owned->living_heirs++;
         clock->last_activity = change->time;
         // Tasks also run on CPUs where none of them ends.
@@ -134,22 +136,25 @@ bool birth_clock_convert(struct birth_clock *clock, const struct record *record,
     // An owner's clock starts afresh at each change of period, so only its descendants are sampled by it.
     if (!owned || owned->owner == task->tid || !head.period)
         return false;
-    owned->must_close |= ++task->all_birth_samples > MOST_BIRTH_SAMPLES;
+    owned->must_close |= ++task->birth_samples > MOST_BIRTH_SAMPLES;
     if (owned->first_id != task->clock)
         return false;
     // Counting misses the samples that fell in the kernel, for a user who may not see those.
-    uint64_t number = ++task->clock_samples;
-    if (clock->event.attribute.sample_type & PERF_SAMPLE_READ)
-        number = (read_u64(&body) + head.period / 4) / head.period;
-    double weight = random_period_weight(clock->mean_period, head.period, MAX(number, 1));
+    task->age += head.period;
+    if (clock->event.attribute.sample_type & PERF_SAMPLE_READ) {
+        uint64_t periods = (read_u64(&body) + head.period / 4) / head.period;
+        task->age = MAX(periods, 1) * head.period;
+    }
+    double weight =
+        random_period_weight((struct period_range){task->shortest_period, clock->mean_period}, head.period, task->age);
     clock->recent_time += weight;
     clock->owed += weight;
     if (clock->owed < (double)clock->mean_period / 2)
         return false;
-    clock->owed -= (double)clock->mean_period;
 
     head.id = clock->file_id;
-    head.period = clock->mean_period;
+    head.period = (uint64_t)round(clock->owed / (double)clock->mean_period) * clock->mean_period;
+    clock->owed -= (double)head.period;
     clock->sample.count = 0;
     size_t start = perf_begin_record(&clock->sample, record->type, record->misc);
     put_bytes(&clock->sample, &head, sizeof head);
@@ -170,21 +175,22 @@ void birth_clock_enlarge_copies(struct birth_clock *clock)
 }
 
 // Longer tasks allow a longer shortest period, which costs fewer interrupts.
-static unsigned choose_level(const struct birth_clock *clock)
+static uint64_t choose_shortest_period(const struct birth_clock *clock)
 {
     double most = MIN(clock->recent_time / (clock->recent_ends + 1) / PERIODS_PER_TASK, (double)clock->mean_period / 2);
-    unsigned level = clock->lowest_level;
-    while (level + 1 < PERIOD_LEVELS && (double)((uint64_t)SHORTEST_PERIOD << (level + 1)) <= most)
-        level++;
-    return level;
+    uint64_t period = clock->least_period;
+    while ((double)period * 2 <= most)
+        period *= 2;
+    return period;
 }
 
 // Steps of the golden ratio cover the range more evenly than independent draws.
-static void draw_period(const struct birth_clock *clock, struct birth_event *event)
+static void draw_period(const struct birth_clock *clock, const struct owned_clock *owned, struct birth_event *event)
 {
     event->fraction = fmod(event->fraction + (sqrt(5) - 1) / 2, 1);
     event->is_stale = false;
-    uint64_t period = random_period_at(clock->mean_period, choose_level(clock), event->fraction);
+    uint64_t period =
+        random_period_at((struct period_range){owned->shortest_period, clock->mean_period}, event->fraction);
     ioctl(event->kernel.descriptor, PERF_EVENT_IOC_PERIOD, &period);
 }
 
@@ -211,7 +217,8 @@ static void close_clock(struct owned_clock *owned)
 
 static void add_owner(struct birth_clock *clock, struct born_task *task)
 {
-    struct owned_clock owned = {.owner = task->tid, .anchor = open_anchor(task->tid)};
+    struct owned_clock owned = {
+        .owner = task->tid, .anchor = open_anchor(task->tid), .shortest_period = choose_shortest_period(clock)};
     // The task has ended, or we have run out of descriptors.
     if (owned.anchor < 0)
         return;
@@ -226,7 +233,7 @@ static void add_owner(struct birth_clock *clock, struct born_task *task)
         vector_push(&owned.events, (struct birth_event){*kernel, random_fraction(&clock->random), false});
         captures_attach(clock->captures, &clock->event.attribute, kernel->descriptor);
         rings_connect(clock->rings, *kernel);
-        draw_period(clock, vector_last(&owned.events));
+        draw_period(clock, &owned, vector_last(&owned.events));
     }
     if (is_open) {
         event_descriptors_switch(&opened, true);
@@ -289,6 +296,20 @@ static void note_end(struct birth_clock *clock, const struct task_change *change
     }
 }
 
+static void draw_stale_periods(const struct birth_clock *clock, struct owned_clock *owned)
+{
+    uint64_t shortest = choose_shortest_period(clock);
+    if (shortest != owned->shortest_period) {
+        owned->earlier_shortest_period = owned->shortest_period;
+        owned->shortest_period = shortest;
+        owned->range_changed_at = clock_now(CLOCK_MONOTONIC);
+        mark_stale(owned, NONE);
+    }
+    for_each (event, &owned->events)
+        if (event->is_stale)
+            draw_period(clock, owned, event);
+}
+
 // Closes the clocks that are of no more use, and draws new periods for the others.
 static void update_clocks(struct birth_clock *clock)
 {
@@ -298,9 +319,8 @@ static void update_clocks(struct birth_clock *clock)
             close_clock(owned);
             continue;
         }
-        for_each (event, &owned->events)
-            if (event->is_stale && !owned->owner_has_ended)
-                draw_period(clock, event);
+        if (!owned->owner_has_ended)
+            draw_stale_periods(clock, owned);
         clock->clocks.items[kept++] = *owned;
     }
     clock->clocks.count = kept;

@@ -14,9 +14,10 @@
 // A task that was born during the recording, or that has started one. Clocks are known by their first event's id.
 struct born_task {
     uint32_t tid, parent;
-    uint64_t clock;     // that samples it, or 0
-    uint64_t own_clock; // that it owns, or 0
-    uint32_t clock_samples, all_birth_samples, usual_samples;
+    uint64_t own_clock;            // that it owns, or 0
+    uint64_t clock;                // that samples it, or 0
+    uint64_t shortest_period, age; // of that clock, and as its last sample showed
+    uint32_t birth_samples, usual_samples;
     bool has_ended;
 };
 
@@ -31,6 +32,7 @@ struct birth_event {
 struct owned_clock {
     uint64_t first_id, last_id; // of its events
     uint64_t opened_at;
+    uint64_t shortest_period, earlier_shortest_period, range_changed_at;
     uint32_t owner, living_heirs;
     bool owner_has_ended, must_close;
     int anchor;
@@ -41,9 +43,8 @@ struct birth_clock {
     struct named_event event;
     const struct rings *rings;
     const struct captures *captures;
-    uint64_t mean_period, file_id;
+    uint64_t mean_period, least_period, file_id;
     uint32_t largest_copy;
-    unsigned lowest_level;
     struct random random;
 
     TABLE(struct born_task) tasks;

@@ -7,11 +7,17 @@
 
 #include <stdint.h>
 
-// The shortest period is this many nanoseconds, doubled once for each level. The kernel allows no less.
-enum { SHORTEST_PERIOD = 10000, PERIOD_LEVELS = 16 };
+// In nanoseconds. The kernel allows no less.
+enum { SHORTEST_PERIOD = 10000 };
 
-// Returns the period at `fraction` of the range. Its lowest bits hold the level, which its samples need.
-uint64_t random_period_at(uint64_t mean_period, unsigned level, double fraction);
+// The shortest is at most half of the longest.
+struct period_range {
+    uint64_t shortest, longest;
+};
 
-// Returns the nanoseconds that the sample at the age `number` × `period` stands for. `number` starts at 1.
-double random_period_weight(uint64_t mean_period, uint64_t period, uint64_t number);
+// Returns the period at `fraction` of the range.
+uint64_t random_period_at(struct period_range range, double fraction);
+
+// Returns the nanoseconds that a sample at this age stands for. Where a timer fires late, a kernel may give one sample
+// a multiple of the period.
+double random_period_weight(struct period_range range, uint64_t period, uint64_t age);
