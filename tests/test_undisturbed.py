@@ -23,8 +23,13 @@ def test_dd_copies_all_that_it_is_asked_to(sandbox, tmp_path):
 
 @pytest.mark.parametrize("call", ["getrandom", "readv", "write", "writev", "send", "sendmsg", "sendfile"])
 def test_no_transfer_comes_up_short(sandbox, build, tmp_path, call):
-    done = perflame("record", "-F", "2000", build("transfers.c"), call, wrapper=sandbox, cwd=tmp_path)
-    assert done.stdout == "0 faults\n" and fold(tmp_path / "perf.data").total() > 10
+    """Every run must be right. One that was hardly stopped, for the recorder lacked a CPU, proves too little."""
+    for _ in range(5):
+        done = perflame("record", "-F", "2000", build("transfers.c"), call, wrapper=sandbox, cwd=tmp_path)
+        assert done.stdout == "0 faults\n"
+        if fold(tmp_path / "perf.data").total() > 10:
+            return
+    pytest.fail("the program was hardly ever stopped")
 
 
 @pytest.fixture
