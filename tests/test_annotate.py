@@ -162,6 +162,21 @@ def test_a_call_has_the_total_of_its_callee(build, ours):
     assert re.fullmatch(r"call +\w+ <churns\S*>", call["instruction"]) and call["self"] == "0"
 
 
+def test_a_sample_in_a_recursion_counts_once_for_a_loop_or_an_inlined_call(build, tmp_path):
+    program, recording = build("annotated.c"), Recording(Event())
+    start, size = next(place for name, place in functions(program).items() if name.startswith("churns"))
+    texts = objdump(program).items()
+    division = next(int(at, 16) for at, text in texts if "div" in text and start <= int(at, 16) < start + size)
+    recording.map_binary(1, program, build_id=build_id(program))
+    # As a return address, the division stands for the instruction before it.
+    for stack in [[division, division]] + 3 * [[start]]:
+        recording.sample(1, [BASE + address for address in stack])
+    path = recording.save(tmp_path)
+    assert [loop["total"] for loop in functions_of(path)[0]["loops"]] == [1, 1]
+    text = perflame("annotate", path, "--fold", "hashes").stdout
+    assert re.findall(r"([\d.]+)% +(?:\+ hashes|\w+ .* of hashes)", text) == ["25.0", "25.0"]
+
+
 def test_a_script_is_shown_by_its_lines(ours, tmp_path):
     script = tmp_path / "script.py"
     script.write_text(

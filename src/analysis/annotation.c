@@ -132,7 +132,7 @@ static void weigh_inlined_calls(struct annotation *annotation, const struct prof
     const struct listing *listing = &annotation->listing;
     AUTO_FREE index_vector frames = {0};
     for (size_t i = 0; i < listing->instructions.count; i++) {
-        struct cost cost = annotation->costs[i];
+        struct cost cost = annotation->costs.each[i];
         stack_frames(&listing->chains, cost.total.count ? listing->instructions.items[i].chain : EMPTY_STACK, &frames);
         uint32_t call = NONE;
         for (size_t depth = frames.count; depth > 1; depth--) {
@@ -140,11 +140,13 @@ static void weigh_inlined_calls(struct annotation *annotation, const struct prof
             struct inlined_key key = {call, profile->frames.items[frames.items[depth - 2]].name, caller->file,
                                       caller->line};
             call = table_intern(&annotation->inlined, &key);
-            amount_add(&annotation->inlined.items[call].cost.total, cost.total);
+            vector_push(&annotation->inlined.items[call].instructions, (uint32_t)i);
         }
         if (call != NONE)
             amount_add(&annotation->inlined.items[call].cost.self, cost.self);
     }
+    for_each (call, &annotation->inlined)
+        call->cost.total = instruction_costs_of_set(&annotation->costs, &call->instructions).total;
 }
 
 void annotation_weigh(struct annotation *annotation, const struct profile *profile)
@@ -156,16 +158,18 @@ void annotation_weigh(struct annotation *annotation, const struct profile *profi
     AUTO_FREE uint32_t *rows = allocate_nones(profile->frames.count);
     for_each (frame, &annotation->function->frames)
         rows[*frame] = listing_find(listing, profile->frames.items[*frame].address - listing->slide);
-    annotation->costs = cost_by_row(profile, rows, listing->instructions.count);
-    annotation->loops = find_loops(listing, annotation->costs);
+    annotation->costs = instruction_costs_of(profile, rows, listing->instructions.count);
+    annotation->loops = find_loops(listing, &annotation->costs);
     weigh_inlined_calls(annotation, profile);
 }
 
 void annotation_free(struct annotation *annotation)
 {
     listing_free(&annotation->listing);
-    free(annotation->costs);
+    instruction_costs_free(&annotation->costs);
     vector_free(&annotation->lines);
+    for_each (call, &annotation->inlined)
+        vector_free(&call->instructions);
     table_free(&annotation->inlined);
     loops_free(&annotation->loops);
 }

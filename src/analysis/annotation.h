@@ -30,13 +30,14 @@ struct inlined_call {
         uint32_t file, line; // of the call
     } key;
     struct cost cost;
+    index_vector instructions; // those with samples, in it and in the calls within it
 };
 
 // Set `function`, which is borrowed, and `listing` if there is one. Zero the rest.
 struct annotation {
     const struct annotated_function *function;
     struct listing listing;
-    struct cost *costs;                  // of the listing's instructions
+    struct instruction_costs costs;      // of the listing's instructions
     VECTOR(struct annotated_line) lines; // those with samples, by file and number
     TABLE(struct inlined_call) inlined;
     loop_vector loops;

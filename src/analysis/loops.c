@@ -112,7 +112,7 @@ static int compare_loops(const void *first, const void *second)
     return a->first != b->first ? COMPARE(a->first, b->first) : COMPARE(b->last, a->last);
 }
 
-loop_vector find_loops(const struct listing *listing, const struct cost *costs)
+loop_vector find_loops(const struct listing *listing, const struct instruction_costs *costs)
 {
     uint32_t count = (uint32_t)listing->instructions.count, clock = 0;
     AUTO_FREE uint32_t *entered = allocate(count + 1, sizeof *entered), *left = allocate(count + 1, sizeof *left),
@@ -134,9 +134,8 @@ loop_vector find_loops(const struct listing *listing, const struct cost *costs)
             vector_push(&loop.body, *node);
             loop.first = MIN(loop.first, *node);
             loop.last = MAX(loop.last, *node);
-            amount_add(&loop.cost.self, costs[*node].self);
-            amount_add(&loop.cost.total, costs[*node].total);
         }
+        loop.cost = instruction_costs_of_set(costs, &loop.body);
         if (loop.cost.total.weight)
             vector_push(&loops, loop);
         else

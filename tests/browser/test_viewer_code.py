@@ -76,6 +76,16 @@ def test_weights_follow_the_chosen_threads(viewer, churns):
     assert [row[1] for row in viewer.rows("#instructions") if row[4].startswith("loop to")] == ["75.0%", ""]
 
 
+def test_a_sample_in_a_recursion_counts_once_for_a_loop(viewer, churns, tmp_path):
+    program, recording = churns.path.parent / "program", Recording(Event())
+    recording.map_binary(1, program, build_id=build_id(program))
+    division, call, entry = (BASE + int(at, 16) for at in (churns.division, churns.call, churns.entry))
+    for stack in [[division, call + 5]] + 3 * [[entry]]:
+        recording.sample(1, stack)
+    open_code(viewer, SimpleNamespace(path=recording.save(tmp_path)))
+    assert [row[1] for row in viewer.rows("#instructions") if row[4].startswith("loop to")] == ["25.0%", "25.0%"]
+
+
 def test_an_inlined_call_folds_with_its_instructions(viewer, churns):
     open_code(viewer, churns)
     tree = [["", "60.0%", "▾ hashes  at annotated.c:24"], ["60.0%", "60.0%", "  ▾ mixes  at annotated.c:16"]]

@@ -54,9 +54,12 @@ function weighCode(scene, functions, label) {
   frameRows.fill(NONE);
   for (const [frame] of code.frames) frameRows[frame] = 0;
   const [whole] = tally(1, frameRows).total;
-  for (const [frame, instruction] of code.frames) frameRows[frame] = instruction;
-  const { self, total } = tally(code.count, frameRows);
-  return { code, whole, self, total };
+  /** @type {(rowCount: number, rowOf: (instruction: number) => number) => ReturnType<typeof tally>} */
+  const tallyInstructions = (rowCount, rowOf) => {
+    for (const [frame, instruction] of code.frames) frameRows[frame] = rowOf(instruction);
+    return tally(rowCount, frameRows);
+  };
+  return { code, whole, tallyInstructions, ...tallyInstructions(code.count, (instruction) => instruction) };
 }
 
 /**
@@ -93,16 +96,43 @@ function foldRows({ rows, callers }, folded) {
   return shown;
 }
 
+/** @type {(members: number[], weights: Float64Array) => number} */
+const sumOf = (members, weights) => members.reduce((sum, member) => sum + weights[member], 0);
+
+/**
+ * In a recursive function a sample may have several of a row's instructions on its stack, and must count once.
+ * @param {NonNullable<ReturnType<typeof weighCode>>} weighed
+ * @param {CodeRow[]} rows
+ */
+function findTotals({ code, whole, total, tallyInstructions }, rows) {
+  const totals = rows.map(({ members }) => sumOf(members, total));
+  const isRecursive = total.reduce((sum, weight) => sum + weight, 0) > whole;
+  const pending = new Set(isRecursive ? [...rows.keys()].filter((row) => rows[row].members.length > 1) : []);
+  // Rows that share no instruction are weighed in one walk over the stacks.
+  while (pending.size) {
+    const owners = new Int32Array(code.count).fill(NONE);
+    const taken = [];
+    for (const row of pending) {
+      if (rows[row].members.some((member) => owners[member] !== NONE)) continue;
+      for (const member of rows[row].members) owners[member] = row;
+      pending.delete(row);
+      taken.push(row);
+    }
+    const exact = tallyInstructions(rows.length, (instruction) => owners[instruction]).total;
+    for (const row of taken) totals[row] = exact[row];
+  }
+  return totals;
+}
+
 /**
  * @param {NonNullable<ReturnType<typeof weighCode>>} weighed
  * @param {CodeRow[]} rows
  * @returns {WeighedRow[]}
  */
-function addShares({ whole, self, total }, rows) {
-  // A sum over the instructions of a recursive function may count a sample more than once.
-  /** @type {(members: number[], part: Float64Array) => number} */
-  const share = (members, part) => Math.min(1, members.reduce((sum, member) => sum + part[member], 0) / (whole || 1));
-  return rows.map((row) => ({ ...row, self: share(row.own ?? row.members, self), total: share(row.members, total) }));
+function addShares(weighed, rows) {
+  const totals = findTotals(weighed, rows);
+  const whole = weighed.whole || 1;
+  return rows.map((row, i) => ({ ...row, self: sumOf(row.own ?? row.members, weighed.self) / whole, total: totals[i] / whole }));
 }
 
 /** @type {import("./table.js").Column<WeighedRow>[]} */

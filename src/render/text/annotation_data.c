@@ -54,9 +54,10 @@ void write_annotation_tsv(FILE *stream, const struct annotation_page *page)
         const struct listing *listing = &one->listing;
         for (size_t i = 0; i < listing->instructions.count; i++) {
             const struct listed_instruction *instruction = &listing->instructions.items[i];
-            write_tsv_row(stream, profile, one->function, as_address(instruction->address).text,
-                          profile_text(profile, instruction->text),
-                          (struct annotated_line){innermost_line(profile, listing, instruction->chain), one->costs[i]});
+            write_tsv_row(
+                stream, profile, one->function, as_address(instruction->address).text,
+                profile_text(profile, instruction->text),
+                (struct annotated_line){innermost_line(profile, listing, instruction->chain), one->costs.each[i]});
         }
         for (size_t i = 0; i < one->lines.count && !listing->instructions.count; i++)
             write_tsv_row(stream, profile, one->function, "",
@@ -83,7 +84,7 @@ static void write_instructions(struct json *json, const struct profile *profile,
     const struct listing *listing = &annotation->listing;
     json_open(json_key(json, "instructions"), '[');
     for_each (instruction, &listing->instructions) {
-        begin_weighed(json, profile, annotation->costs[instruction - listing->instructions.items]);
+        begin_weighed(json, profile, annotation->costs.each[instruction - listing->instructions.items]);
         json_string(json_key(json, "address"), as_address(instruction->address).text);
         json_string(json_key(json, "instruction"), instruction->text ? profile_text(profile, instruction->text) : NULL);
         json_open(json_key(json, "frames"), '[');

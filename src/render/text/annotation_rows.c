@@ -75,24 +75,6 @@ static void add_call(struct view *view, const struct fold *call)
     add_place(view, call->key.file, call->key.line);
 }
 
-static void add_cost(struct cost *sum, struct cost cost)
-{
-    amount_add(&sum->self, cost.self);
-    amount_add(&sum->total, cost.total);
-}
-
-// A folded call's self takes in that of the calls which it hides.
-static struct cost cost_of_fold(const struct view *view, uint32_t call)
-{
-    const struct annotation *annotation = view->annotation;
-    struct cost cost = {0};
-    for (size_t i = 0; i < annotation->listing.instructions.count; i++)
-        if (annotation->costs[i].total.count &&
-            folds_outermost(view->layout->folds, annotation->listing.instructions.items[i].chain) == call)
-            add_cost(&cost, annotation->costs[i]);
-    return cost;
-}
-
 static void write_inlined_calls(struct view *view, uint32_t caller, int depth)
 {
     for (uint32_t i = 0; i < view->annotation->inlined.count; i++) {
@@ -102,7 +84,10 @@ static void write_inlined_calls(struct view *view, uint32_t caller, int depth)
             continue;
         text_format(&view->text, "%*s", 2 * MIN(depth, DEEPEST_INDENT), "");
         add_call(view, fold);
-        struct annotation_row *row = end_row(view, STYLE_PLAIN, fold->is_folded ? cost_of_fold(view, i) : call->cost);
+        // A folded call's self takes in that of the calls which it hides.
+        struct cost cost =
+            fold->is_folded ? instruction_costs_of_set(&view->annotation->costs, &call->instructions) : call->cost;
+        struct annotation_row *row = end_row(view, STYLE_PLAIN, cost);
         row->kind = ROW_CALL;
         row->call = i;
         if (!fold->is_folded)
@@ -177,8 +162,9 @@ static stretch_vector find_stretches(const struct view *view)
         if (!i || folds[i] == NONE || folds[i] != folds[i - 1] || is_entered[i])
             vector_push(&stretches, (struct stretch){i, .fold = folds[i]});
         vector_last(&stretches)->end = i + 1;
-        add_cost(&vector_last(&stretches)->cost, view->annotation->costs[i]);
     }
+    for_each (stretch, &stretches)
+        stretch->cost = instruction_costs_of_range(&view->annotation->costs, stretch->first, stretch->end);
     return stretches;
 }
 
@@ -234,10 +220,10 @@ static struct jump_arrows place_arrows(const struct view *view, const stretch_ve
 // Returns the next stretch that is shown.
 static uint32_t write_elision(struct view *view, const stretch_vector *stretches, uint32_t first, const bool *is_shown)
 {
-    struct cost cost = {0};
     uint32_t end = first, instruction = stretches->items[first].first;
-    for (; end < stretches->count && !is_shown[end]; end++)
-        add_cost(&cost, stretches->items[end].cost);
+    while (end < stretches->count && !is_shown[end])
+        end++;
+    struct cost cost = instruction_costs_of_range(&view->annotation->costs, instruction, stretches->items[end - 1].end);
     begin_row_above(view, first);
     text_format(&view->text, "… %s instructions", with_commas(stretches->items[end - 1].end - instruction).text);
     struct annotation_row *row = end_row(view, STYLE_FAINT, cost);
@@ -377,10 +363,9 @@ void annotation_rows_free(struct annotation_rows *rows)
     arena_free(&rows->arena);
 }
 
-// A sum over the instructions of a recursive function may count a sample more than once.
 struct short_text annotation_share(uint64_t weight, uint64_t whole)
 {
-    return weight ? as_percentage(MIN(weight, whole), whole) : (struct short_text){0};
+    return weight ? as_percentage(weight, whole) : (struct short_text){0};
 }
 
 void annotation_list_places(source_places *places, const struct annotation *annotation, const struct profile *profile)
