@@ -33,6 +33,27 @@ int main(void) {
         for (int i = 0; i < 10000; i++) clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 }
 """
+JAVASCRIPT = """function optimized(x) {
+  for (let i = 0; i < 1e5; i++) {
+    x = Math.imul(x, x);
+    x ^= 0x123456;
+  }
+  return x & 255;
+}
+function baseline(x) {
+  for (let i = 0; i < 1e5; i++) x ^= i;
+  return x;
+}
+%NeverOptimizeFunction(baseline);
+%NeverOptimizeFunction(main);
+function main() {
+  %PrepareFunctionForOptimization(optimized);
+  optimized(1);
+  %OptimizeFunctionOnNextCall(optimized);
+  for (let i = 0; i < 300; i++) baseline(optimized(i));
+}
+main();
+"""
 LINKED = 0xFFFF_FFFF_8100_0000
 KERNEL_SOURCE = """
 volatile int counter;
@@ -257,6 +278,31 @@ def test_a_jit_call_names_what_lay_at_its_target_then(tmp_path):
     call, jump, *_ = rows_of(recording.save(tmp_path))
     assert call["instruction"].split() == ["call", f"{JIT + 0x100:x}", "<callee>"]
     assert jump["instruction"].split() == ["jne", call["address"], "<+0x0>"] and jump["self"] == "1"
+
+
+def test_jit_code_has_the_lines_of_its_jitdump(tmp_path):
+    lines = [(8, 9, b"b.js"), (2, 5, b"a.js"), (4, 6, b"\xff"), (16, 1, b"beyond.js")]
+    (tmp_path / "jit-1.dump").write_bytes(jitdump([(1, JIT, "first"), (2, JIT + 16, "second")], b"\x90" * 16, lines))
+    recording = Recording(Event(flags=(USE_CLOCKID,)))
+    recording.map(1, JIT, 4096, "//anon")
+    recording.map(1, BASE, 4096, tmp_path / "jit-1.dump")
+    for offset in (5, 5, 16 + 5):
+        recording.sample(1, [JIT + offset])
+    path = recording.save(tmp_path)
+    places = [f"{row['file']}:{row['line']}" for row in rows_of(path, "-n", 0)]
+    assert places == 2 * [":0"] + 2 * ["a.js:5"] + 4 * ["a.js:6"] + 8 * ["b.js:9"] + 16 * [":0"]
+    assert [(row["file"], row["line"], row["self"]) for row in rows_of(path, "--source-only")] == [("a.js", "6", "2")]
+
+
+def test_v8s_lines_lie_at_their_instructions(recorder, tmp_path):
+    (tmp_path / "script.mjs").write_text(JAVASCRIPT)
+    flags = ["--perf-prof", "--allow-natives-syntax", "--always-sparkplug"]
+    perflame("record", "--no-runtimes", "--", need("node"), *flags, "script.mjs", cwd=tmp_path)
+    path = tmp_path / "perf.data"
+    rows = rows_of(path, "--function", "^optimized")
+    marked = {row["line"]: row["file"] for row in rows if row["file"] and "$0x123456" in row["instruction"]}
+    assert marked == {"4": str(tmp_path / "script.mjs")}
+    assert {row["line"] for row in rows_of(path, "--function", "^baseline")} == {"0"}
 
 
 def test_a_perf_map_has_no_code(build, ours):

@@ -1,6 +1,7 @@
 #include "builder/disassembly.h"
 
 #include "base/sort.h"
+#include "builder/frames.h"
 #include "builder/machine_code.h"
 #include "object/disassembler.h"
 #include "object/plt.h"
@@ -95,6 +96,17 @@ static uint32_t chain_of(struct disassembly *work, const struct address_frames *
     return chain;
 }
 
+// A jitdump tells no inlined calls, so this is a single frame.
+static uint32_t jit_chain_of(struct disassembly *work, const struct jit_function *function, uint64_t position,
+                             const struct load_options *options)
+{
+    struct jit_line line = jit_table_line_at(work->code.jit, position);
+    AUTO_FREE text_buffer name = {0};
+    add_jit_frame_name(&name, function->name, options);
+    return chain_of(work, &(struct address_frames){
+                              .function = {.name = text_string(&name), .file = line.file, .line = line.number}});
+}
+
 // Returns where a call or a jump leads, if it goes there directly or through a slot of the global offset table.
 static struct plt_target destination_of(struct disassembly *work, struct disassembled form)
 {
@@ -152,6 +164,8 @@ static void describe_instructions(struct disassembly *work, const struct load_op
             instruction->chain = chain_of(work, answer_for(&query, instruction->address + listing->slide));
         if (!decoded->text)
             continue;
+        if (decoded->block->jit)
+            instruction->chain = jit_chain_of(work, decoded->block->jit, instruction->address, options);
         text_cut(&text, 0);
         text_add(&text, decoded->text);
         add_destination(work, &text, decoded, &query);

@@ -116,6 +116,12 @@ static void add_binary_frames(struct namer *namer, const struct location *locati
     }
 }
 
+void add_jit_frame_name(text_buffer *text, const char *name, const struct load_options *options)
+{
+    if (options->tiers || !jit_name_add_script(text, name))
+        demangle_jit_name(name, text);
+}
+
 static void add_jit_frame(struct namer *namer, const struct location *location)
 {
     uint32_t module = module_builder_jit(namer->builder->modules, location->source);
@@ -125,11 +131,16 @@ static void add_jit_frame(struct namer *namer, const struct location *location)
     }
     text_cut(&namer->text, 0);
     const char *name = module_map_jit_function(namer->context->module_map, *location)->name;
-    if (namer->context->options->tiers || !jit_name_add_script(&namer->text, name))
-        demangle_jit_name(name, &namer->text);
+    add_jit_frame_name(&namer->text, name, namer->context->options);
     struct frame frame = frame_in(namer->profile, module);
     frame.name = profile_string(namer->profile, text_string(&namer->text));
     frame.address = module_map_jit_position(namer->context->module_map, *location);
+    if (frame.address && namer->context->options->lines) {
+        struct jit_line line =
+            jit_table_line_at(&namer->context->module_map->jits.items[location->source].code->table, frame.address);
+        frame.file = profile_string(namer->profile, line.file);
+        frame.line = line.number;
+    }
     add_frame(namer, frame);
     if (starts_with(name, PYTHON_TRAMPOLINE))
         table_intern(&namer->builder->trampolines, vector_last(&namer->builder->frames));

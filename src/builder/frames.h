@@ -44,4 +44,7 @@ bool frame_builder_is_plumbing(const struct frame_builder *builder, uint32_t fra
 // that is 0, "[libc.so.6+0x271d0]".
 struct frame unnamed_frame(struct profile *profile, uint32_t module, uint64_t function_start);
 
+// Appends the name of the frames in a function that a perf map or a jitdump calls `name`.
+void add_jit_frame_name(text_buffer *text, const char *name, const struct load_options *options);
+
 void frame_builder_free(struct frame_builder *builder);

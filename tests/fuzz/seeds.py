@@ -244,6 +244,10 @@ def jitdump(folder):
         head = struct.pack(order + "6I2Q", 0x4A695444, 1, 40, 62, 0, 1, 0, 0)
         load = struct.pack(order + "2I4Q", 1, 1, JIT, JIT, 32, 0) + b"early\0" + bytes(32)
         move = struct.pack(order + "2I5Q", 1, 1, JIT + 64, JIT, JIT + 64, 32, 0)
+        lines = struct.pack(order + "2Q", JIT, 2) + b"".join(
+            struct.pack(order + "Q2I", JIT + line, line, 0) + name for line, name in [(4, b"a.js\0"), (9, b"\xff\0")]
+        )
+        head += record(2, 1, lines)
         return head + record(0, 1, load) + record(1, 2, move) + record(0, 3, load) + record(3, 4, b"")
 
     return jit_recording(folder, "jit/jit-1.dump", [dump("<"), dump(">")])

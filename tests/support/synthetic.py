@@ -41,9 +41,15 @@ def runtime_address(number):
     return 0x525446 << 40 | number << 8 | 1
 
 
-def jitdump(loads, code=bytes(16)):
-    """Each load is a time, an address and a name, for the same 16 bytes of code."""
+def jitdump(loads, code=bytes(16), lines=()):
+    """Each load is a time, an address and a name, for the same 16 bytes of code. The first load has the lines, each of
+    which is an offset, a number and a file's name."""
     data = struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 1, 0, 0)
+    if lines:
+        time, address, _ = loads[0]
+        body = struct.pack("<2Q", address, len(lines))
+        body += b"".join(struct.pack("<Q2I", address + at, line, 0) + file + b"\0" for at, line, file in lines)
+        data += struct.pack("<2IQ", 2, 16 + len(body), time) + body
     for index, (time, address, name) in enumerate(loads):
         body = struct.pack("<2I4Q", 1, 1, address, address, 16, index) + padded(name, 1) + code
         data += struct.pack("<2IQ", 0, 16 + len(body), time) + body

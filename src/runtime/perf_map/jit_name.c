@@ -17,6 +17,12 @@ static const char *skip_v8_tier(const char *name)
     return NULL;
 }
 
+bool jit_name_is_unoptimized_v8(const char *name)
+{
+    const char *rest = skip_v8_tier(name);
+    return rest && (rest[-1] == '~' || rest[-1] == '^');
+}
+
 // Cuts ":NUMBER" off the end, and returns the number, or 0 if there is none.
 static uint32_t cut_number(char *text)
 {

@@ -7,6 +7,9 @@
 // Under -X perf, Python calls its evaluator through a trampoline whose name starts with this.
 #define PYTHON_TRAMPOLINE "py::"
 
+// Whether the name is that of code which V8 interprets, or which its baseline compiler made.
+bool jit_name_is_unoptimized_v8(const char *name);
+
 // Appends the spelling of a name such as "JS:*add /app/main.js:1:13" or "py::Box.open:/app/box.py". A .NET method's
 // name only loses its tier. Returns false, and appends nothing, for any other name.
 bool jit_name_add_script(text_buffer *text, const char *name);

@@ -2,13 +2,28 @@
 #include "runtime/perf_map/jit_table.h"
 
 #include "base/lines.h"
+#include "base/sort.h"
+#include "runtime/perf_map/jit_name.h"
+#include "runtime/perf_map/script_name.h"
 
 enum {
     JITDUMP_MAGIC = 0x4a695444,
     JITDUMP_COUNTS_CYCLES = 1,
     JIT_CODE_LOAD = 0,
     JIT_CODE_MOVE = 1,
+    JIT_CODE_DEBUG_INFO = 2,
     JIT_RECORD_HEADER_SIZE = 16
+};
+
+// V8 has this in its header's padding. It adds to each line's address the size of the ELF header that `perf inject`
+// once put before the code.
+#define V8_PADDING 0xdeadbeef
+enum { V8_LINE_BIAS = 64 };
+
+struct dump_reader {
+    const uint8_t *start; // of the file; NULL if the records have been copied out of that
+    bool is_timed, is_v8;
+    struct cursor debug_info; // the record that has the next load's lines, or empty
 };
 
 static uint32_t latest_version(const struct jit_table *table)
@@ -80,8 +95,35 @@ bool perf_map_touches(struct bytes text, const struct range *ranges, size_t coun
     return false;
 }
 
-// `dump` is the start of the file, or NULL if the record has been copied out of that.
-static void load_code(struct jit_table *table, struct cursor *record, uint64_t time, const uint8_t *dump)
+static void add_lines(struct jit_table *table, const struct dump_reader *dump, const struct jit_function *function)
+{
+    struct cursor record = dump->debug_info;
+    // For unoptimized code V8 writes offsets in the bytecode, which say nothing about instructions.
+    if (read_u64(&record) != function->start || record.failed || jit_name_is_unoptimized_v8(function->name))
+        return;
+    size_t first = table->lines.count;
+    const char *file = "";
+    for (uint64_t left = read_u64(&record); left && !record.failed; left--) {
+        uint64_t offset = read_u64(&record) - function->start - (dump->is_v8 ? V8_LINE_BIAS : 0);
+        uint32_t number = read_u32(&record);
+        cursor_skip(&record, 4); // discriminator
+        const char *written = read_string(&record);
+        file = equal_strings(written, "\xff") ? file : script_path(written); // That byte repeats the last name.
+        if (!record.failed && offset < function->code.size)
+            vector_push(&table->lines,
+                        (struct jit_line){function->position + offset, *file ? file : NULL, *file ? number : 0});
+    }
+    vector_push(&table->lines, (struct jit_line){.position = function->position + function->code.size});
+    sort_by_number(table->lines.items + first, table->lines.count - first, sizeof *table->lines.items);
+}
+
+struct jit_line jit_table_line_at(const struct jit_table *table, uint64_t position)
+{
+    size_t after = count_up_to(table->lines.items, table->lines.count, sizeof *table->lines.items, position);
+    return after ? table->lines.items[after - 1] : (struct jit_line){0};
+}
+
+static void load_code(struct jit_table *table, struct cursor *record, uint64_t time, struct dump_reader *dump)
 {
     struct jit_function function = {.start = read_u64(record), .time = time};
     function.size = read_u64(record);
@@ -93,8 +135,11 @@ static void load_code(struct jit_table *table, struct cursor *record, uint64_t t
     table->lost_history |= !time && replaced != NONE && strcmp(table->functions.items[replaced].name, name) != 0;
     function.name = arena_copy_string(&table->names, name);
     function.code = bytes_slice((struct bytes){record->next, cursor_left(record)}, 0, function.size);
-    if (dump && function.code.size)
-        function.position = table->dumped_size + (uint64_t)(function.code.data - dump);
+    if (dump->start && function.code.size) {
+        function.position = table->dumped_size + (uint64_t)(function.code.data - dump->start);
+        add_lines(table, dump, &function);
+    }
+    dump->debug_info = (struct cursor){0};
     add_function(table, time, function);
 }
 
@@ -113,7 +158,7 @@ static void move_code(struct jit_table *table, struct cursor *record, uint64_t t
 }
 
 // Takes a record off `records`, and returns whether it was intact.
-static bool add_record(struct jit_table *table, struct cursor *records, bool timed, const uint8_t *dump)
+static bool add_record(struct jit_table *table, struct cursor *records, struct dump_reader *dump)
 {
     uint32_t kind = read_u32(records), size = read_u32(records);
     uint64_t time = read_u64(records);
@@ -121,9 +166,11 @@ static bool add_record(struct jit_table *table, struct cursor *records, bool tim
     if (kind == JIT_CODE_LOAD || kind == JIT_CODE_MOVE) {
         cursor_skip(&record, 16); // pid, tid, the address of the mapping
         if (kind == JIT_CODE_LOAD)
-            load_code(table, &record, timed ? time : 0, dump);
+            load_code(table, &record, dump->is_timed ? time : 0, dump);
         else
-            move_code(table, &record, timed ? time : 0);
+            move_code(table, &record, dump->is_timed ? time : 0);
+    } else if (kind == JIT_CODE_DEBUG_INFO) {
+        dump->debug_info = record;
     }
     return !record.failed;
 }
@@ -131,7 +178,8 @@ static bool add_record(struct jit_table *table, struct cursor *records, bool tim
 size_t jit_table_add_records(struct jit_table *table, struct bytes records)
 {
     size_t size = 0, known = table->functions.count;
-    for (struct cursor rest = cursor_over(records, false); cursor_left(&rest) && add_record(table, &rest, false, NULL);)
+    struct dump_reader copied = {0};
+    for (struct cursor rest = cursor_over(records, false); cursor_left(&rest) && add_record(table, &rest, &copied);)
         size = records.size - cursor_left(&rest);
     for (size_t i = known; i < table->functions.count; i++) {
         struct bytes *code = &table->functions.items[i].code;
@@ -148,13 +196,14 @@ const char *jit_table_add_dump(struct jit_table *table, struct bytes dump, bool 
     cursor_skip(&header, 4); // version
     struct cursor records = cursor_at(dump, read_u32(&header), header.swap);
     table->machine = (uint16_t)read_u32(&header);
-    cursor_skip(&header, 16); // padding, pid, time
-    bool timed = monotonic && !(read_u64(&header) & JITDUMP_COUNTS_CYCLES);
+    struct dump_reader reader = {dump.data, .is_v8 = read_u32(&header) == V8_PADDING};
+    cursor_skip(&header, 12); // pid, time
+    reader.is_timed = monotonic && !(read_u64(&header) & JITDUMP_COUNTS_CYCLES);
     if (header.failed || records.failed || (header.swap && magic != __builtin_bswap32(JITDUMP_MAGIC)))
         return "it is not a jitdump";
     bool whole = true;
     while (cursor_left(&records))
-        whole &= add_record(table, &records, timed, dump.data);
+        whole &= add_record(table, &records, &reader);
     table->dumped_size += dump.size;
     return whole ? NULL : "it is damaged or cut short";
 }
@@ -169,6 +218,7 @@ void jit_table_free(struct jit_table *table)
 {
     vector_free(&table->only_version);
     vector_free(&table->functions);
+    vector_free(&table->lines);
     range_maps_free(&table->ranges);
     vector_free(&table->versions);
     arena_free(&table->names);

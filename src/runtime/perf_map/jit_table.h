@@ -14,10 +14,18 @@ struct jit_function {
     uint64_t time;     // of its load, or 0
 };
 
+// The source of the code from a position in the jitdump up to that of the next line.
+struct jit_line {
+    uint64_t position;
+    const char *file; // in the jitdump; NULL if the code has no source
+    uint32_t number;
+};
+
 // A zeroed table is empty. Threads may share one to which nothing is being added.
 struct jit_table {
     VECTOR(struct jit_function) functions;
-    struct range_maps ranges; // to functions
+    VECTOR(struct jit_line) lines; // by position
+    struct range_maps ranges;      // to functions
     history versions;
     flat_range_map only_version; // empty until jit_table_finish()
     bool lost_history;           // an address was reused, in a dump whose clock is not the recording's
@@ -63,5 +71,8 @@ static inline uint32_t jit_table_version_at(const struct jit_table *table, uint6
 
 // Returns the index in `functions` of the function at an address, or NONE.
 uint32_t jit_table_find(const struct jit_table *table, uint32_t version, uint64_t address);
+
+// Returns the source of the instruction at a position in the jitdump, or zeros.
+struct jit_line jit_table_line_at(const struct jit_table *table, uint64_t position);
 
 void jit_table_free(struct jit_table *table);
