@@ -162,6 +162,19 @@ def test_the_text_of_a_whole_c_library_is_objdumps(build, tmp_path):
     assert len(rows) > 50000 and len(unlike) < len(rows) / 100, unlike[:20]
 
 
+def test_instructions_whose_intel_names_would_mislead(build, tmp_path):
+    names = ("fsub", "fsubr", "fdiv", "fdivr")
+    forms = [
+        name + operands for name in names for operands in (" %st,%st(2)", " %st(2),%st", "p %st,%st(1)", "l (%rax)")
+    ]
+    forms += ["fld %st(0)", "cvtsi2sdl (%rax),%xmm0", "vcvtsi2ssq (%rax),%xmm1,%xmm0", "call __executable_start"]
+    (tmp_path / "forms.c").write_text('int main(void) { __asm__("' + "; ".join(forms) + '"); }\n')
+    program = build(tmp_path / "forms.c")
+    rows, texts = rows_of(sampled_everywhere(program, tmp_path, "x86_64"), "--function", "^main$"), objdump(program)
+    assert len(rows) > len(forms)
+    assert [plain(row["instruction"]) for row in rows] == [plain(texts[row["address"]]) for row in rows]
+
+
 def test_loops_calls_and_source_after_a_rebuild(build, ours, tmp_path):
     program = shutil.copy(build("annotated.c"), tmp_path / "annotated")
     path = ours(program)

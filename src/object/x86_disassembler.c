@@ -41,11 +41,17 @@ static const char *size_suffix(unsigned bits)
 static unsigned unstated_size(const struct decoded *decoded)
 {
     ZydisInstructionCategory category = decoded->instruction.meta.category;
+    const ZydisDecodedOperand *operands = decoded->operands;
+    ZydisMnemonic mnemonic = decoded->instruction.mnemonic;
+    if (mnemonic == ZYDIS_MNEMONIC_CVTSI2SD || mnemonic == ZYDIS_MNEMONIC_CVTSI2SS ||
+        mnemonic == ZYDIS_MNEMONIC_VCVTSI2SD || mnemonic == ZYDIS_MNEMONIC_VCVTSI2SS) {
+        const ZydisDecodedOperand *source = &operands[decoded->instruction.operand_count_visible - 1];
+        return source->type == ZYDIS_OPERAND_TYPE_MEMORY ? source->size : 0;
+    }
     bool counts_in_cl = category == ZYDIS_CATEGORY_SHIFT || category == ZYDIS_CATEGORY_ROTATE;
     bool is_integer = counts_in_cl || category == ZYDIS_CATEGORY_BINARY || category == ZYDIS_CATEGORY_LOGICAL ||
                       category == ZYDIS_CATEGORY_DATAXFER || category == ZYDIS_CATEGORY_BITBYTE ||
                       category == ZYDIS_CATEGORY_WIDENOP;
-    const ZydisDecodedOperand *operands = decoded->operands;
     bool has_register = decoded->instruction.operand_count_visible > 1 && !counts_in_cl &&
                         category != ZYDIS_CATEGORY_WIDENOP && operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER;
     return is_integer && !has_register && operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY ? operands[0].size : 0;
@@ -59,6 +65,16 @@ static const char *x87_suffix(const struct decoded *decoded)
     if (operand->element_type == ZYDIS_ELEMENT_TYPE_INT)
         return operand->size == 16 ? "s" : operand->size == 32 ? "l" : "ll";
     return operand->size == 32 ? "s" : operand->size == 64 ? "l" : operand->size == 80 ? "t" : "";
+}
+
+// Where the result goes to a register other than the top of the stack, AT&T's names are the reverse of Intel's.
+static const char *x87_name(const char *name, const ZydisDecodedInstruction *instruction)
+{
+    static const struct spelling reversed[] = {{"fsub", "fsubr"},   {"fsubr", "fsub"},  {"fsubp", "fsubrp"},
+                                               {"fsubrp", "fsubp"}, {"fdiv", "fdivr"},  {"fdivr", "fdiv"},
+                                               {"fdivp", "fdivrp"}, {"fdivrp", "fdivp"}};
+    bool is_reversed = instruction->raw.modrm.mod == 3 && (instruction->opcode == 0xdc || instruction->opcode == 0xde);
+    return is_reversed ? respell(name, reversed, COUNT_OF(reversed)) : name;
 }
 
 static void add_mnemonic(text_buffer *text, const char *name, const struct decoded *decoded)
@@ -77,7 +93,7 @@ static void add_mnemonic(text_buffer *text, const char *name, const struct decod
     else if (instruction->mnemonic == ZYDIS_MNEMONIC_MOV && instruction->raw.imm[0].size == 64)
         text_add(text, "movabs");
     else if (instruction->meta.category == ZYDIS_CATEGORY_X87_ALU)
-        text_format(text, "%s%s", name, x87_suffix(decoded));
+        text_format(text, "%s%s", x87_name(name, instruction), x87_suffix(decoded));
     else if (instruction->meta.category == ZYDIS_CATEGORY_STRINGOP)
         text_format(text, "%.4s%s", name, size_suffix(operands[0].size));
     else
@@ -100,6 +116,12 @@ static void add_prefixes(text_buffer *text, ZydisInstructionAttributes attribute
 static void add_operand(const struct x86_disassembler *self, text_buffer *text, const struct decoded *decoded,
                         const ZydisDecodedOperand *operand)
 {
+    ZydisRegister named = operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? operand->reg.value : ZYDIS_REGISTER_NONE;
+    if (named >= ZYDIS_REGISTER_ST0 && named <= ZYDIS_REGISTER_ST7) {
+        text_format(text, operand->encoding == ZYDIS_OPERAND_ENCODING_MODRM_RM ? "%%st(%d)" : "%%st",
+                    (int)(named - ZYDIS_REGISTER_ST0));
+        return;
+    }
     char buffer[128] = "";
     self->format_operand(&self->formatter, &decoded->instruction, operand, buffer, sizeof buffer,
                          ZYDIS_RUNTIME_ADDRESS_NONE, NULL);
@@ -176,7 +198,7 @@ static struct disassembled read_instruction(struct disassembler *base, struct by
     if (!decoded.instruction.operand_count_visible)
         return result;
     text_format(text, "%*s ", (int)(MNEMONIC_WIDTH - MIN(text->count - start, MNEMONIC_WIDTH)), "");
-    if (result.target) {
+    if (decoded.instruction.raw.imm[0].is_relative) {
         text_format(text, "%" PRIx64, result.target);
         return result;
     }
