@@ -391,9 +391,21 @@ def test_the_kernel_and_its_modules_come_from_kcore(vmlinux, tmp_path, owner):
     assert "cannot be read" in perflame("annotate", folder).stderr
 
 
-@pytest.mark.parametrize(("event", "is_told"), [("cycles", True), ("cycles:p", True), ("cycles:ppp", False)])
+@pytest.mark.parametrize(
+    ("event", "is_told"),
+    [
+        ("cycles", True),
+        ("cycles:p", True),
+        ("cycles:ppp", False),
+        ("branches:u", True),
+        ("r00c0", True),
+        ("mem_load_retired.l3_miss", True),
+        ("cpu/mem-loads/pp", False),
+        ("page-faults", False),
+    ],
+)
 def test_skid_is_told_unless_the_event_is_precise(build, tmp_path, event, is_told):
-    program, recording = build("annotated.c"), Recording(Event(event, type=0))
+    program, recording = build("annotated.c"), Recording(Event(event, type=0, config=0 if "cycles" in event else 4))
     recording.map_binary(1, program, build_id=build_id(program))
     recording.sample(1, [BASE + functions(program)["main"][0]])
     assert (f"{event} is imprecise" in perflame("annotate", recording.save(tmp_path)).stdout) == is_told

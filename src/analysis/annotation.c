@@ -174,6 +174,18 @@ void annotation_free(struct annotation *annotation)
     loops_free(&annotation->loops);
 }
 
+// A profile has only an event's name. Tracepoints and the kernel's software events are exact.
+static bool is_hardware_event(const char *name)
+{
+    static const char *const parts[] = {"cycles", "instructions", "branches",    "misses", "-references",
+                                        "-loads", "-stores",      "-prefetches", "/",      "."};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (strstr(name, parts[i]))
+            return true;
+    size_t digits = *name == 'r' ? strspn(name + 1, "0123456789abcdefABCDEF") : 0;
+    return digits && (!name[1 + digits] || name[1 + digits] == ':');
+}
+
 const char *imprecise_event(const struct profile *profile)
 {
     for_each (event, &profile->events) {
@@ -181,8 +193,7 @@ const char *imprecise_event(const struct profile *profile)
         modifiers = modifiers && strrchr(modifiers, '/') ? strrchr(modifiers, '/') : modifiers;
         // One p promises only a constant skid.
         bool is_precise = !strstr(name, "clock") && modifiers && (strstr(modifiers, "pp") || strchr(modifiers, 'P'));
-        bool is_counted = event->kind == EVENT_ON_CPU || strstr(name, "cycles") || strstr(name, "instructions") ||
-                          strstr(name, "misses");
+        bool is_counted = event->kind == EVENT_ON_CPU || is_hardware_event(name);
         if (event->shown && is_counted && !is_precise && !profile->trace.is_exact)
             return name;
     }
