@@ -1,6 +1,7 @@
 // All shares below a function's heading are of that function's total.
 #include "render/text/annotation.h"
 
+#include "analysis/short_name.h"
 #include "render/text/annotation_rows.h"
 
 enum { SHARE_WIDTH = 6 };
@@ -8,6 +9,21 @@ enum { SHARE_WIDTH = 6 };
 static void add_share(struct printer *printer, uint64_t weight, uint64_t whole)
 {
     printer_add_figure(printer, style_of_share(weight, whole), annotation_share(weight, whole).text, SHARE_WIDTH);
+}
+
+// Of a row's text, only the name that ends an instruction may be shortened.
+static void add_row_text(text_buffer *text, const struct annotation_row *row, size_t width)
+{
+    const char *name = row->kind == ROW_INSTRUCTIONS && ends_with(row->text, ">") ? strstr(row->text, " <") : NULL;
+    if (!name || count_columns(row->text) <= width) {
+        text_add(text, row->text);
+        return;
+    }
+    name += strlen(" <");
+    AUTO_FREE char *whole = format_string("%.*s", (int)strlen(name) - 1, name);
+    AUTO_FREE text_buffer brief = {0};
+    short_name(whole, &brief);
+    text_format(text, "%.*s%s>", (int)(name - row->text), row->text, brief.count ? brief.items : whole);
 }
 
 static void write_row(struct printer *printer, const struct annotation_row *row, uint64_t whole)
@@ -23,8 +39,11 @@ static void write_row(struct printer *printer, const struct annotation_row *row,
     add_share(printer, row->cost.total.weight, whole);
     // Text is cut at the right, because the start of an instruction or of a line of source says the most.
     size_t columns = printer->width - MIN(printer->used, printer->width);
-    AUTO_FREE char *fitting = format_string("%.*s", (int)size_of_columns(row->text, &columns), row->text);
-    printer_end_line(printer, row->style, fitting);
+    AUTO_FREE text_buffer text = {0};
+    add_row_text(&text, row, printer->width == SIZE_MAX ? WIDEST_WHOLE_NAME : columns);
+    text_cut(&text, size_of_columns(text_string(&text), &columns));
+    printer_add(printer, row->style, text_string(&text));
+    printer_end_line(printer, STYLE_PLAIN, "");
 }
 
 static void write_function(struct printer *printer, const struct annotation_page *page,

@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { GAP = 2, NARROWEST_NAME = 8, WIDEST_WHOLE_NAME = 160 };
+enum { GAP = 2, NARROWEST_NAME = 8 };
 
 struct printer printer_open(FILE *stream)
 {

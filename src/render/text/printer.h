@@ -7,6 +7,8 @@
 
 enum text_style { STYLE_PLAIN, STYLE_BOLD, STYLE_FAINT, STYLE_RED, STYLE_GREEN };
 
+enum { WIDEST_WHOLE_NAME = 160 }; // where the width has no limit
+
 // A printer builds a line piece by piece, and then writes it.
 struct printer {
     FILE *stream;
