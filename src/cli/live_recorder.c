@@ -25,10 +25,11 @@ static void send_message(enum message_kind kind, const char *text)
     send(socket_to_parent, message, strlen(message), MSG_NOSIGNAL);
 }
 
+// Without root a wait has no sample, so a period that follows switches is never taken for empty.
 static void send_period(void *context, const char *path, uint64_t samples)
 {
-    (void)context;
-    send_message(samples ? MESSAGE_PERIOD : MESSAGE_EMPTY_PERIOD, path);
+    const struct record_options *options = context;
+    send_message(samples || options->off_cpu || options->sched ? MESSAGE_PERIOD : MESSAGE_EMPTY_PERIOD, path);
 }
 
 PRINTF_LIKE(1, 2) static void send_warning(const char *format, ...)
@@ -57,6 +58,7 @@ _Noreturn static void run_child(struct record_options options, record_function *
     options.output = format_string("%s/perf.data", folder);
     options.logger = (struct logger){drop_notice, send_warning};
     options.on_period = send_period;
+    options.context = &options;
     options.target.ends_at_signal = true;
     struct record_result result;
     struct error error;

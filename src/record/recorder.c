@@ -89,11 +89,11 @@ static void tell_conditions(const struct recorder *recorder)
 }
 
 // A thread that is blocked at the end has been so until now.
-static void mark_end(struct recorder *recorder)
+static void mark_end(struct recorder *recorder, uint64_t time)
 {
     if (!recorder->backend.events[0].attribute.context_switch)
         return;
-    synthesize_switch_out(&recorder->synthesized, 0, 0, clock_now(CLOCK_MONOTONIC));
+    synthesize_switch_out(&recorder->synthesized, 0, 0, time);
     pipeline_feed(&recorder->segment->pipeline, &recorder->synthesized);
 }
 
@@ -119,14 +119,14 @@ static void describe_kernel(struct recorder *recorder)
         put_tracing_data(&pipeline->writer.features[FEATURE_TRACING_DATA], &list->tracefs, &tracepoints);
 }
 
-// A thread that never wakes has no switch of its own, and would not be seen at all.
-static void describe_blocked_threads(struct recorder *recorder, uint32_t pid)
+// A thread that never wakes has no switch of its own, and would not be seen at all. `time` must have passed,
+// so that a waking comes after it.
+static void describe_blocked_threads(struct recorder *recorder, uint32_t pid, uint64_t time)
 {
     const struct written_event *event = find_switch_event(&recorder->backend);
     AUTO_FREE index_vector threads = {0};
     list_numbered(&threads, "/proc/%u/task", pid);
     for_each (tid, &threads) {
-        uint64_t time = clock_now(CLOCK_MONOTONIC); // It is read first, so that a waking comes after it.
         if (!target_samples_thread(&recorder->target, *tid) || strchr("RZX", thread_state(pid, *tid)))
             continue;
         if (event)
@@ -150,7 +150,20 @@ static void describe_attached(struct recorder *recorder)
     pipeline_feed(&recorder->segment->pipeline, &recorder->synthesized);
     if (recorder->backend.events[0].attribute.context_switch && !target->is_delayed)
         for_each (pid, &family)
-            describe_blocked_threads(recorder, *pid);
+            describe_blocked_threads(recorder, *pid, clock_now(CLOCK_MONOTONIC));
+}
+
+// Starts anew the waits that began before the delay ended, or in an earlier file.
+static void describe_waits_in_progress(struct recorder *recorder, uint64_t time)
+{
+    if (!recorder->backend.events[0].attribute.context_switch || !has_chosen_processes(recorder) ||
+        recorder->target.is_delayed)
+        return;
+    AUTO_FREE index_vector living = {0};
+    cpu_account_list_living(&recorder->account, &living);
+    for_each (pid, &living)
+        describe_blocked_threads(recorder, *pid, time);
+    pipeline_feed(&recorder->segment->pipeline, &recorder->synthesized);
 }
 
 static void describe_target(struct recorder *recorder)
@@ -176,12 +189,12 @@ static void describe_target(struct recorder *recorder)
         recorder->segment->pipeline.repeater = (uint32_t)target->child;
 }
 
-static void end_segment(struct recorder *recorder)
+static void end_segment(struct recorder *recorder, uint64_t time)
 {
     uint64_t command_time = target_is_command(&recorder->target) ? target_command_time(&recorder->target) : 0;
     byte_buffer *feature = &recorder->segment->pipeline.writer.features[FEATURE_UNSAMPLED];
     recorder->result.unsampled_time += cpu_account_settle(&recorder->account, command_time, feature);
-    mark_end(recorder);
+    mark_end(recorder, time);
 }
 
 static void prepare_jit(struct recorder *recorder)
@@ -211,12 +224,13 @@ static void end_period_if_due(struct recorder *recorder)
         options->logger.warning("%s. Going on in %s", error.message, recorder->segment->path);
         return;
     }
-    end_segment(recorder);
+    end_segment(recorder, now);
     segment_install(next);
     segment_hand_over(recorder->segment, next);
     segment_free(recorder->previous_segment, &recorder->result);
     segment_finish_in_background(recorder->previous_segment = recorder->segment);
     recorder->segment = next;
+    describe_waits_in_progress(recorder, now);
 }
 
 // Has the samples checked against the CPU time from here on. A user who chooses user or kernel time alone does not
@@ -234,11 +248,7 @@ static void end_delay(struct recorder *recorder)
     // The account is still off, so this writes off the time until now without reporting it.
     cpu_account_settle(&recorder->account, 0, &recorder->segment->pipeline.writer.features[FEATURE_UNSAMPLED]);
     start_accounting(recorder);
-    AUTO_FREE index_vector living = {0};
-    if (recorder->backend.events[0].attribute.context_switch && has_chosen_processes(recorder))
-        cpu_account_list_living(&recorder->account, &living);
-    for_each (pid, &living)
-        describe_blocked_threads(recorder, *pid);
+    describe_waits_in_progress(recorder, clock_now(CLOCK_MONOTONIC));
 }
 
 static void sample_target(struct recorder *recorder)
@@ -259,7 +269,7 @@ static void sample_target(struct recorder *recorder)
             flushed = now;
         }
     }
-    end_segment(recorder);
+    end_segment(recorder, clock_now(CLOCK_MONOTONIC));
     tracer_finish(&recorder->tracer);
     inherited_restore_priority();
     stop_backend(recorder);

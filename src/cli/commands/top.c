@@ -26,14 +26,30 @@ static bool receive(void *context)
     return !top->recorder.has_failed && read(top->signals, &signal, sizeof signal) < 0;
 }
 
+static bool load_period(struct top *top, struct profile *profile, const char *path)
+{
+    const string_vector inputs = {.items = &path, .count = 1};
+    struct load_options *options = &top->settings->load; // The profile keeps pointers into them.
+    if (driver_load(profile, &inputs, options, &top->settings->filter, &top->load_error))
+        return true;
+    if (options->clock != CLOCK_WALL || top->load_error.code != ERROR_INVALID_OPTION)
+        return false;
+    // In a period without a wait, the running time is all of the wall time.
+    profile_free(profile);
+    profile_init(profile);
+    options->clock = CLOCK_ON_CPU;
+    bool loaded = driver_load(profile, &inputs, options, &top->settings->filter, &top->load_error);
+    options->clock = CLOCK_WALL;
+    return loaded;
+}
+
 static bool take_profile(void *context, struct profile *profile)
 {
     struct top *top = context;
     const char *path = top->recorder.period;
     if (!path)
         return false;
-    bool loaded = driver_load(profile, &(string_vector){.items = &path, .count = 1}, &top->settings->load,
-                              &top->settings->filter, &top->load_error);
+    bool loaded = load_period(top, profile, path);
     (loaded ? live_recorder_keep_period : live_recorder_discard_period)(&top->recorder);
     top->has_load_error = !loaded;
     top->has_shown |= loaded;
