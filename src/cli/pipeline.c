@@ -114,6 +114,21 @@ bool is_html_name(const char *path)
     return extension && (strcasecmp(extension, ".html") == 0 || strcasecmp(extension, ".htm") == 0);
 }
 
+// Any other ending, or none, gets SVG: scripts write to temporary names.
+bool check_picture_name(const char *path, struct error *error)
+{
+    static const char *const extensions[] = {".avif", ".bmp", ".eps", ".gif", ".jpeg", ".jpg", ".json",
+                                             ".pdf",  ".png", ".ps",  ".tif", ".tiff", ".webp"};
+    const char *extension = strrchr(path, '.');
+    for (size_t i = 0; extension && i < COUNT_OF(extensions); i++)
+        if (strcasecmp(extension, extensions[i]) == 0)
+            return fail(error,
+                        "%s: it would hold SVG, not what its name promises. End the name in .svg for a picture, or in "
+                        ".html for the viewer. rsvg-convert makes PNG or PDF of the picture",
+                        path);
+    return true;
+}
+
 void open_in_browser(const char *place)
 {
     struct error error;

@@ -55,5 +55,8 @@ struct browser_options prepare_browser(struct settings *settings);
 // Returns whether the path ends in .html or .htm, in any case.
 bool is_html_name(const char *path);
 
+// Fails if the name for a picture ends as that of another format does, such as x.png.
+bool check_picture_name(const char *path, struct error *error);
+
 // Opens a file or a URL in the web browser, and warns if that fails.
 void open_in_browser(const char *place);

@@ -164,7 +164,7 @@ static bool check_usage(const struct settings *settings, struct error *error)
 {
     const string_vector *operands = &settings->operands;
     bool has_labels[] = {settings->diff.labels[BEFORE].count, settings->diff.labels[AFTER].count};
-    if (!check_query(settings, error))
+    if (!check_query(settings, error) || (is_drawn(settings) && !check_picture_name(settings->output, error)))
         return false;
     if (settings->diff.absolute && settings->diff.shares)
         return fail(error, "give --absolute or --shares, not both");

@@ -1,28 +1,13 @@
 // `perflame flame` draws a flame graph as SVG, or writes the viewer.
 #include "cli/pipeline.h"
 
-#include <strings.h>
 #include <unistd.h>
-
-// Any other ending, or none, gets SVG: scripts write to temporary names.
-static bool promises_other_format(const char *path)
-{
-    static const char *const extensions[] = {".avif", ".bmp", ".eps", ".gif", ".jpeg", ".jpg", ".json",
-                                             ".pdf",  ".png", ".ps",  ".tif", ".tiff", ".webp"};
-    const char *extension = strrchr(path, '.');
-    for (size_t i = 0; extension && i < COUNT_OF(extensions); i++)
-        if (strcasecmp(extension, extensions[i]) == 0)
-            return true;
-    return false;
-}
 
 static int run(struct settings *settings)
 {
-    if (settings->output && promises_other_format(settings->output))
-        return usage_error(&flame_command,
-                           "%s: flame writes only .svg, a picture, and .html, the viewer. rsvg-convert makes PNG or "
-                           "PDF of the picture, and `perflame convert` writes other profilers' formats",
-                           settings->output);
+    struct error error;
+    if (settings->output && !check_picture_name(settings->output, &error))
+        return usage_error(&flame_command, "%s, and `perflame convert` writes other profilers' formats", error.message);
     bool is_viewer = settings->output && is_html_name(settings->output);
     if (!is_viewer && settings->viewer.embeds_source)
         return usage_error(&flame_command,
