@@ -44,10 +44,10 @@ struct quality profile_quality(const struct profile *profile)
     return quality;
 }
 
-bool has_too_few_samples(const struct profile *profile, const struct quality *quality)
+bool has_too_few_samples(const struct profile *profile, uint64_t count)
 {
     enum { FEWEST_SAMPLES = 25 }; // With these, a share of a half is known to 20 points either way, 19 times in 20.
-    if (quality->all.count >= FEWEST_SAMPLES || profile->trace.is_exact)
+    if (count >= FEWEST_SAMPLES || profile->trace.is_exact)
         return false;
     for_each (event, &profile->events)
         if (event->shown && event->kind != EVENT_ON_CPU)

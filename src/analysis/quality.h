@@ -31,6 +31,6 @@ void add_quality_summary(text_buffer *text, const struct quality *quality);
 // Appends one printable line: the events, the number of samples, their weight, and the quality summary.
 void add_profile_summary(text_buffer *text, const struct profile *profile, const struct quality *quality);
 
-// Returns whether the profile samples running time so few times that its shares are mostly chance. Traces and waits
+// Returns whether shares among `count` of the profile's samples of running time are mostly chance. Traces and waits
 // are measured rather than sampled, and other events may be counted one by one, so a few of those are not too few.
-bool has_too_few_samples(const struct profile *profile, const struct quality *quality);
+bool has_too_few_samples(const struct profile *profile, uint64_t count);

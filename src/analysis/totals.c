@@ -106,7 +106,9 @@ static void add_call_sites(struct totals_builder *builder, const struct profile 
             text_format(&builder->name, ":%u", site.caller->line);
         }
         text_add_printable(&builder->within, site.waited_in);
-        add_to_row(builder->totals, finish_row(builder), sample->amount);
+        uint32_t row = finish_row(builder);
+        add_to_row(builder->totals, row, sample->amount);
+        builder->totals->rows.items[row].caller = site.caller;
     }
 }
 

@@ -11,6 +11,7 @@ struct total {
     const char
         *within; // a function's module, a line's function, a process's files or what a call site waited in, else ""
     struct cost cost;
+    const struct frame *caller; // of a call site, in the profile; otherwise NULL
 };
 
 struct totals {

@@ -148,6 +148,14 @@ static const char *find_conflict(const struct settings *settings)
                : NULL;
 }
 
+// Programs that read TSV or JSON get the same columns whatever the clock.
+static bool defaults_to_call_sites(const struct settings *settings)
+{
+    return settings->load.clock == CLOCK_OFF_CPU && settings->report.format == FORMAT_TABLE &&
+           settings->tree.shape == PANE_FUNCTIONS && settings->report.order == SORT_SELF &&
+           !settings->tree.has_breakdown && !settings->labels.lines;
+}
+
 static int run(struct settings *settings)
 {
     struct error error;
@@ -155,14 +163,14 @@ static int run(struct settings *settings)
         return usage_error(&report_command, "%s", find_conflict(settings));
     if (settings->tree.browses) {
         struct browser_options options = prepare_browser(settings);
+        if (defaults_to_call_sites(settings))
+            options.start = PANE_CALL_SITES;
         return screen_check(&error) ? run_pipeline(settings, (struct pipeline){.finish = browse, .context = &options})
                                     : print_error("%s", error.message);
     }
     if (settings->tree.shape != PANE_FUNCTIONS)
         return run_pipeline(settings, (struct pipeline){.finish = print_tree});
-    // Programs that read TSV or JSON get the same columns whatever the clock.
-    if (settings->load.clock == CLOCK_OFF_CPU && settings->report.format == FORMAT_TABLE &&
-        settings->report.order == SORT_SELF && !settings->tree.has_breakdown && !settings->labels.lines)
+    if (defaults_to_call_sites(settings))
         settings->report.by = BY_CALL_SITE;
     settle_table_options(settings, ROWS_FOR_PEOPLE);
     if (settings->load.schedule_only)

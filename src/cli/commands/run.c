@@ -17,7 +17,7 @@ enum { TOP_ROWS = 10 };
 static void print_top_functions(const struct loaded *loaded)
 {
     uint64_t count = loaded->quality.all.count;
-    if (has_too_few_samples(loaded->profile, &loaded->quality))
+    if (has_too_few_samples(loaded->profile, count))
         print_notice("%s sample%s: too few to say where the time went. Repeat a short command with -r 100, or raise -F",
                      with_commas(count).text, plural(count));
     else

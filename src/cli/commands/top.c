@@ -87,6 +87,8 @@ static bool show(struct top *top, struct error *error)
     epoll_ctl(news, EPOLL_CTL_ADD, top->recorder.socket, &(struct epoll_event){.events = EPOLLIN});
     struct profile_feed feed = {news, receive, take_profile, describe_state, top};
     struct browser_options options = prepare_browser(top->settings);
+    if (top->settings->record.off_cpu)
+        options.start = PANE_CALL_SITES;
     return browse_feed(&feed, &options, error);
 }
 

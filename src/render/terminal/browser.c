@@ -3,6 +3,7 @@
 #include "analysis/quality.h"
 #include "analysis/subset.h"
 #include "render/terminal/drawing.h"
+#include "render/text/report.h"
 
 #include <malloc.h>
 
@@ -25,7 +26,7 @@ static const char *const help[] = {
     "Enter, z         in code: fold or unfold an inlined call, or all of them",
     "e, x             in code: go to the hottest row; show or hide cold code",
     "t                choose a thread",
-    "Tab              switch between the functions and the call tree",
+    "Tab              switch between the functions, the call tree and any call sites",
     "s                sort the functions by self or by total",
     "f                in top, freeze the table or let it go on",
     "Esc, Backspace   go back",
@@ -39,6 +40,7 @@ struct browser {
     // Of the chosen thread.
     struct profile subset;
     struct summed_tree tree;
+    uint64_t sample_count;
     text_buffer summary, thread;
 
     VECTOR(struct pane) panes; // the last is shown
@@ -65,7 +67,17 @@ static void close_panes(struct browser *browser, size_t kept)
 static void restart(struct browser *browser, enum pane_kind kind)
 {
     close_panes(browser, 0);
-    vector_push(&browser->panes, pane_of_tree(&browser->tree, kind, NONE, !browser->by_total));
+    vector_push(&browser->panes, kind == PANE_CALL_SITES
+                                     ? pane_of_call_sites(&browser->subset)
+                                     : pane_of_tree(&browser->tree, kind, NONE, !browser->by_total));
+}
+
+static enum pane_kind next_first_pane(const struct browser *browser)
+{
+    enum pane_kind kind = browser->panes.items->kind;
+    if (kind == PANE_TREE && browser->options->start == PANE_CALL_SITES)
+        return PANE_CALL_SITES;
+    return kind == PANE_FUNCTIONS ? PANE_TREE : PANE_FUNCTIONS;
 }
 
 static void choose_thread(struct browser *browser, uint32_t thread, enum pane_kind kind)
@@ -77,21 +89,35 @@ static void choose_thread(struct browser *browser, uint32_t thread, enum pane_ki
     summed_tree_build(&browser->tree, &browser->subset, browser->options->labels);
     struct quality quality = profile_quality(&browser->subset);
     text_cut(&browser->summary, 0);
-    add_profile_summary(&browser->summary, &browser->subset, &quality);
+    browser->sample_count = quality.all.count;
+    if (browser->subset.samples.count)
+        add_profile_summary(&browser->summary, &browser->subset, &quality);
+    else
+        text_add(&browser->summary, "No samples yet");
     text_cut(&browser->thread, 0);
     if (thread != NONE)
         add_group_label(&browser->thread, browser->profile, &browser->profile->threads.items[thread], GROUP_THREAD);
     restart(browser, kind);
 }
 
+static const char *caution_for(const struct browser *browser, const struct pane *pane)
+{
+    uint64_t count = pane->kind == PANE_CODE ? code_pane_whole(pane).count : browser->sample_count;
+    if (!count || pane->kind == PANE_HELP || pane->kind == PANE_THREADS ||
+        !has_too_few_samples(&browser->subset, count))
+        return "";
+    return browser->feed ? TOO_FEW_SAMPLES " Raise -d or -F." : TOO_FEW_SAMPLES " Record for longer, or raise -F.";
+}
+
 // Shows the last pane with this under it.
 static int draw_and_read_key(struct browser *browser, const char *status)
 {
     struct pane *pane = vector_last(&browser->panes);
-    uint64_t whole = pane->kind == PANE_CODE      ? code_pane_whole(pane)
+    uint64_t whole = pane->kind == PANE_CODE      ? code_pane_whole(pane).weight
                      : pane->kind == PANE_THREADS ? pane->rows.items->cost.total.weight
                                                   : browser->tree.costs[EMPTY_STACK].total.weight;
-    struct pane_context context = {&browser->subset, browser->summary.items, browser->thread.items, status, whole};
+    struct pane_context context = {
+        &browser->subset, browser->summary.items, browser->thread.items, caution_for(browser, pane), status, whole};
     browser->page_size = draw_pane(browser->screen, pane, &context);
     const struct profile_feed *feed = browser->feed;
     int key = screen_wait_for_key(browser->screen, feed ? feed->descriptor : -1);
@@ -139,11 +165,24 @@ static void open_code_pane(struct browser *browser, uint32_t function_name)
     }
 }
 
-static void open_function_pane(struct browser *browser, enum pane_kind kind)
+// Returns the label of the selected row's function, or NONE.
+static uint32_t selected_label(struct browser *browser)
 {
     const struct pane *pane = vector_last(&browser->panes);
     const struct tree_node *node = pane_node_at(pane, pane->selected);
-    uint32_t frame = node ? browser->tree.calls.frames.items[node->label] : NONE;
+    if (node)
+        return node->label;
+    uint32_t frame = pane->kind == PANE_CALL_SITES && pane->rows.count ? pane->rows.items[pane->selected].item : NONE;
+    if (frame == NONE)
+        return NONE;
+    AUTO_FREE text_buffer text = {0};
+    add_frame_label(&text, browser->profile, &browser->profile->frames.items[frame], browser->options->labels.lines);
+    return intern_string(&browser->tree.calls.labels, text_string(&text)); // Every frame's label is there already.
+}
+
+static void open_function_pane(struct browser *browser, enum pane_kind kind)
+{
+    uint32_t label = selected_label(browser), frame = label == NONE ? NONE : browser->tree.calls.frames.items[label];
     if (frame == NONE) {
         text_add(&browser->status, "This row is not a function");
         return;
@@ -157,8 +196,9 @@ static void open_function_pane(struct browser *browser, enum pane_kind kind)
         browser->has_sources = true;
     }
     struct pane next = kind == PANE_LINES ? pane_of_lines(&browser->subset, &browser->sources,
-                                                          browser->profile->frames.items[frame].name, node->name)
-                                          : pane_of_tree(&browser->tree, kind, node->label, false);
+                                                          browser->profile->frames.items[frame].name,
+                                                          string_at(&browser->tree.calls.labels, label))
+                                          : pane_of_tree(&browser->tree, kind, label, false);
     vector_push(&browser->panes, next);
 }
 
@@ -185,6 +225,8 @@ static void enter(struct browser *browser, struct pane *pane)
 {
     if (pane->kind == PANE_THREADS)
         choose_thread(browser, pane->rows.items[pane->selected].item, browser->panes.items->kind);
+    else if (pane->kind == PANE_CALL_SITES)
+        open_function_pane(browser, PANE_CALLERS);
     else if (pane->rows.count && pane->rows.items[pane->selected].is_open)
         pane_close_row(pane);
     else
@@ -257,7 +299,7 @@ static void handle_key(struct browser *browser, int key)
         vector_push(&browser->panes, pane_of_threads(browser->profile));
         break;
     case '\t':
-        restart(browser, browser->panes.items->kind == PANE_TREE ? PANE_FUNCTIONS : PANE_TREE);
+        restart(browser, next_first_pane(browser));
         break;
     case 's':
         browser->by_total = !browser->by_total;
@@ -365,7 +407,7 @@ static void handle_keys(struct browser *browser)
 static bool browse(struct browser *browser, struct error *error)
 {
     const struct browser_options *options = browser->options;
-    choose_thread(browser, NONE, options->start == PANE_TREE ? PANE_TREE : PANE_FUNCTIONS);
+    choose_thread(browser, NONE, options->function ? PANE_FUNCTIONS : options->start);
     bool shown = (!options->function || show_function(browser, error)) && (browser->screen = screen_open(error));
     if (shown) {
         handle_keys(browser);

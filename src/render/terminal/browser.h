@@ -6,7 +6,7 @@
 
 struct browser_options {
     struct label_options labels;
-    enum pane_kind start; // the functions, the tree, or the callers or callees of `function`
+    enum pane_kind start; // the functions, the call sites, the tree, or the callers or callees of `function`
     const char *function;
     const char *source_root; // or NULL
     struct disassembly_service disassembly;

@@ -9,7 +9,6 @@ struct code_view {
     struct sources sources;
     struct annotation_layout layout;
     struct annotation_rows rows;
-    string_vector notes; // which go above the rows
 };
 
 static const struct annotated_function *find_host(const annotated_functions *functions, const struct profile *profile,
@@ -28,17 +27,12 @@ static const struct annotated_function *find_host(const annotated_functions *fun
     return costs[best].total.count ? &functions->items[best] : NULL;
 }
 
-// Rows are not wrapped, so each sentence gets its own.
 static void add_note(struct pane *pane, const char *text)
 {
     AUTO_FREE text_buffer printable = {0};
     text_add_printable(&printable, text);
-    for (const char *rest = text_string(&printable); *rest;) {
-        const char *stop = strstr(rest, ". ");
-        size_t size = stop ? (size_t)(stop - rest) + 1 : strlen(rest);
-        vector_push(&pane->code->notes, arena_copy(&pane->arena, rest, size));
-        rest += size + (stop != NULL);
-    }
+    if (printable.count)
+        vector_push(&pane->notes, arena_copy_string(&pane->arena, printable.items));
 }
 
 static void add_notes(struct pane *pane, const struct profile *profile)
@@ -70,8 +64,6 @@ static void lay_out(struct pane *pane)
     annotation_rows_free(&code->rows);
     code->rows = annotation_lay_out(&code->layout);
     pane->rows.count = 0;
-    for_each (note, &code->notes)
-        vector_push(&pane->rows, (struct pane_row){*note, .item = NONE, .style = STYLE_FAINT});
     for_each (row, &code->rows.list) {
         if (row->kind == ROW_HEADING && pane->rows.count)
             vector_push(&pane->rows, (struct pane_row){"", .item = NONE});
@@ -161,9 +153,9 @@ void code_pane_select_hottest(struct pane *pane)
     }
 }
 
-uint64_t code_pane_whole(const struct pane *pane)
+struct amount code_pane_whole(const struct pane *pane)
 {
-    return pane->code->annotation.function->cost.total.weight;
+    return pane->code->annotation.function->cost.total;
 }
 
 void code_pane_free(struct pane *pane)
@@ -175,7 +167,6 @@ void code_pane_free(struct pane *pane)
         folds_free(&code->folds);
         sources_free(&code->sources);
         annotation_rows_free(&code->rows);
-        vector_free(&code->notes);
         free(code);
     }
     pane_free(pane);

@@ -27,8 +27,8 @@ void code_pane_fold_all(struct pane *pane);
 void code_pane_toggle_cold_code(struct pane *pane);
 void code_pane_select_hottest(struct pane *pane);
 
-// Returns the weight that the rows' shares are of.
-uint64_t code_pane_whole(const struct pane *pane);
+// Returns the amount that the rows' shares are of.
+struct amount code_pane_whole(const struct pane *pane);
 
 // Like pane_free(), for a pane of any kind.
 void code_pane_free(struct pane *pane);

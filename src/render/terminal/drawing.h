@@ -6,7 +6,7 @@
 
 struct pane_context {
     const struct profile *profile;
-    const char *summary, *thread, *status; // printable
+    const char *summary, *thread, *caution, *status; // printable
     uint64_t whole;
 };
 

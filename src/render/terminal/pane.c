@@ -1,5 +1,8 @@
 #include "render/terminal/pane.h"
 
+#include "analysis/subset.h"
+#include "analysis/totals.h"
+
 static void insert_children(struct pane *pane, uint32_t number, size_t place)
 {
     tree_view_expand(&pane->tree_view, number);
@@ -75,6 +78,23 @@ struct pane pane_of_lines(const struct profile *profile, const struct sources *s
     return pane;
 }
 
+struct pane pane_of_call_sites(const struct profile *profile)
+{
+    struct pane pane = {.kind = PANE_CALL_SITES, .subject = ""};
+    CLEANUP(profile_subset_free) struct profile waits = profile_without_samples(profile);
+    for_each (sample, &profile->samples)
+        if (profile->events.items[sample->key.event].kind != EVENT_ON_CPU)
+            profile_add_sample(&waits, *sample);
+    CLEANUP(totals_free) struct totals totals;
+    totals_build(&totals, &waits, BY_CALL_SITE);
+    for_each (site, &totals.rows)
+        vector_push(&pane.rows,
+                    (struct pane_row){arena_copy_string(&pane.arena, site->name), site->cost,
+                                      site->caller ? (uint32_t)(site->caller - profile->frames.items) : NONE,
+                                      .waited_in = arena_copy_string(&pane.arena, site->within)});
+    return pane;
+}
+
 struct pane pane_of_threads(const struct profile *profile)
 {
     struct pane pane = {.kind = PANE_THREADS, .subject = ""};
@@ -112,6 +132,7 @@ void pane_free(struct pane *pane)
 {
     tree_view_free(&pane->tree_view);
     vector_free(&pane->rows);
+    vector_free(&pane->notes);
     arena_free(&pane->arena);
 }
 

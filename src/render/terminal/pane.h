@@ -11,6 +11,7 @@ enum pane_kind {
     PANE_TREE,
     PANE_CALLERS,
     PANE_CALLEES,
+    PANE_CALL_SITES,
     PANE_LINES,
     PANE_CODE,
     PANE_THREADS,
@@ -20,10 +21,11 @@ enum pane_kind {
 struct pane_row {
     const char *name; // printable
     struct cost cost;
-    uint32_t item;  // its branch, its thread, or its row of an annotation
+    uint32_t item;  // its branch, its thread, its call site's frame, or its row of an annotation
     uint32_t depth; // 0 where there is no tree
     bool is_open;
     enum text_style style; // of a row that is no tree node
+    const char *waited_in; // of a call site
 };
 
 struct pane {
@@ -31,6 +33,7 @@ struct pane {
     const char *subject; // the function that it is about, or ""
     struct tree_view tree_view;
     VECTOR(struct pane_row) rows;
+    string_vector notes; // printable; they stay below the rows
     size_t selected, top;
     struct arena arena;
     struct code_view *code; // of PANE_CODE; see code_pane.h
@@ -40,6 +43,9 @@ struct pane {
 struct pane pane_of_tree(const struct summed_tree *tree, enum pane_kind kind, uint32_t label, bool by_self);
 struct pane pane_of_lines(const struct profile *profile, const struct sources *sources, uint32_t function_name,
                           const char *label);
+
+// Lists where threads were off the CPU. A row's item is NONE if the wait has no stack.
+struct pane pane_of_call_sites(const struct profile *profile);
 
 // The first row is for all threads, and its item is NONE.
 struct pane pane_of_threads(const struct profile *profile);

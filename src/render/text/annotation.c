@@ -67,6 +67,7 @@ static void write_function(struct printer *printer, const struct annotation_page
         page->profile, annotation, &folds, page->sources, .shows_cold_code = page->shows_cold_code});
     for_each (row, &rows.list)
         write_row(printer, row, whole);
+    write_caution(printer, page->profile, count);
 }
 
 void write_annotation_text(FILE *stream, const struct annotation_page *page)

@@ -132,16 +132,23 @@ void printer_end_line(struct printer *printer, enum text_style style, const char
     printer->line.count = printer->used = 0;
 }
 
+size_t take_wrapped_line(const char **rest, size_t width)
+{
+    const char *line = *rest;
+    size_t size = size_of_columns(line, &(size_t){MAX(width, NARROWEST_NAME)});
+    const char *blank = line[size] ? memrchr(line, ' ', size + 1) : NULL;
+    size = blank ? (size_t)(blank - line) : size;
+    *rest += size + (blank != NULL);
+    return size;
+}
+
 void printer_paragraph(struct printer *printer, const char *format, ...)
 {
     AUTO_FREE char *text = format_own_arguments(format);
     const char *rest = text;
     do {
-        size_t size = size_of_columns(rest, &(size_t){MAX(printer->width, NARROWEST_NAME)});
-        const char *blank = rest[size] ? memrchr(rest, ' ', size + 1) : NULL;
-        size = blank ? (size_t)(blank - rest) : size;
-        fprintf(printer->stream, "%.*s\n", (int)size, rest);
-        rest += size + (blank != NULL);
+        const char *line = rest;
+        fprintf(printer->stream, "%.*s\n", (int)take_wrapped_line(&rest, printer->width), line);
     } while (*rest);
 }
 

@@ -45,5 +45,8 @@ size_t count_columns(const char *text);
 // Returns the size in bytes of the longest prefix that fits in `*columns`, and sets that to the prefix's width.
 size_t size_of_columns(const char *text, size_t *columns);
 
+// Returns the size in bytes of the words that fit in `width` columns, and moves `*rest` to the next line's first word.
+size_t take_wrapped_line(const char **rest, size_t width);
+
 // Appends the first of these that fits in `width` columns: the name, its short form, or that form without its middle.
 void add_fitted(text_buffer *text, const char *name, size_t width);

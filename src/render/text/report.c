@@ -69,13 +69,12 @@ void write_summary(struct printer *printer, const struct profile *profile, const
     printer_end_line(printer, STYLE_PLAIN, "");
 }
 
-void write_caution(struct printer *printer, const struct profile *profile, const struct quality *quality)
+void write_caution(struct printer *printer, const struct profile *profile, uint64_t count)
 {
-    if (!has_too_few_samples(profile, quality))
+    if (!has_too_few_samples(profile, count))
         return;
     printer_end_line(printer, STYLE_PLAIN, "");
-    printer_paragraph(printer,
-                      "There are too few samples for these shares to mean anything. Record for longer, or raise -F.");
+    printer_paragraph(printer, TOO_FEW_SAMPLES " Record for longer, or raise -F.");
 }
 
 static void write_tsv(FILE *stream, const struct profile *profile, const struct total *rows, size_t count,
@@ -198,7 +197,7 @@ static void write_table(FILE *stream, const struct profile *profile, const struc
         printer_paragraph(&printer, "… and %s more. --limit 0 shows all.",
                           with_commas(totals->rows.count - count).text);
     }
-    write_caution(&printer, profile, quality);
+    write_caution(&printer, profile, quality->all.count);
 }
 
 void write_report(FILE *stream, const struct profile *profile, const struct quality *quality,

@@ -39,8 +39,10 @@ size_t weight_width(const struct profile *profile, uint64_t greatest);
 // Writes the profile's summary and an empty line.
 void write_summary(struct printer *printer, const struct profile *profile, const struct quality *quality);
 
-// Writes an empty line and a caution below a table, if the profile has too few samples.
-void write_caution(struct printer *printer, const struct profile *profile, const struct quality *quality);
+#define TOO_FEW_SAMPLES "There are too few samples for these shares to mean anything."
+
+// Writes an empty line and a caution below a table, if the `count` samples that it divides are too few.
+void write_caution(struct printer *printer, const struct profile *profile, uint64_t count);
 
 // These write the columns or members that all tables of functions share. The caller adds its own, and ends the row.
 #define TSV_HEADER "self\ttotal\tname\tself_samples\ttotal_samples"

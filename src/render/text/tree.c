@@ -123,7 +123,7 @@ void write_tree(FILE *stream, const struct profile *profile, const struct qualit
             printer_paragraph(&printer, "Branches under %.2g%% are left out. --min-percent 0 shows all.",
                               least_percentage);
         }
-        write_caution(&printer, profile, quality);
+        write_caution(&printer, profile, quality->all.count);
     } else if (options.format == FORMAT_JSON) {
         write_json(stream, profile, quality, tree_view, &rows);
     } else {
