@@ -65,11 +65,12 @@ static void take_lines(struct sources *sources, struct bytes bytes, const struct
     }
 }
 
-// The recording's date may be a little early, so the next second gets the benefit of the doubt.
+// A date in whole seconds has been rounded down, so the rest of its second gets the benefit of the doubt.
 static bool is_newer(const struct file *file, const struct timeline *timeline)
 {
-    uint64_t ended = (timeline->wall_start + timeline->end - timeline->start) / NANOSECONDS_PER_SECOND;
-    return timeline->wall_start && file->status.st_mtime > (time_t)ended + 1;
+    uint64_t doubt = timeline->wall_start % NANOSECONDS_PER_SECOND ? 0 : NANOSECONDS_PER_SECOND;
+    uint64_t ended = timeline->wall_start + timeline->end - timeline->start;
+    return timeline->wall_start && file->status.st_mtime > 0 && nanoseconds_of(file->status.st_mtim) > ended + doubt;
 }
 
 // Returns the file's text, which may be in `recoded`. It is empty if the file is too large or is not text.
