@@ -1,5 +1,6 @@
 // `perflame run` records a command into a new folder, and draws its flame graph and its viewer there.
 #include "analysis/subset.h"
+#include "base/clock.h"
 #include "base/subprocess.h"
 #include "cli/faults.h"
 #include "cli/pipeline.h"
@@ -14,15 +15,25 @@
 
 enum { TOP_ROWS = 10 };
 
+// The table of waits then says where the time went, and repeating the command would add nothing.
+static bool has_mostly_waited(const struct loaded *loaded)
+{
+    const struct record_options *options = &loaded->settings->record;
+    uint64_t period = NANOSECONDS_PER_SECOND / (options->frequency ? options->frequency : DEFAULT_FREQUENCY);
+    uint64_t running = loaded->profile->unit.kind == UNIT_NANOSECONDS ? loaded->quality.all.weight
+                                                                      : loaded->quality.all.count * period;
+    return (options->off_cpu || options->sched) && loaded->profile->duration / 2 > running;
+}
+
 static void print_top_functions(const struct loaded *loaded)
 {
     uint64_t count = loaded->quality.all.count;
-    if (has_too_few_samples(loaded->profile, count))
-        print_notice("%s sample%s: too few to say where the time went. Repeat a short command with -r 100, or raise -F",
-                     with_commas(count).text, plural(count));
-    else
+    if (!has_too_few_samples(loaded->profile, count))
         write_report(stderr, loaded->profile, &loaded->quality,
                      (struct report_options){.limit = TOP_ROWS, .skips_inlined = true});
+    else if (!has_mostly_waited(loaded))
+        print_notice("%s sample%s: too few to say where the time went. Repeat a short command with -r 100, or raise -F",
+                     with_commas(count).text, plural(count));
 }
 
 // Takes the waits out of a profile of wall time, which saves reading the recording once more.
