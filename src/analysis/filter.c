@@ -2,6 +2,8 @@
 
 #include "analysis/short_name.h"
 
+#include <ctype.h>
+
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
@@ -103,17 +105,38 @@ bool mark_matching_frames(const struct profile *profile, const char *pattern, bo
     return mark_names(&names, pattern, matches, error);
 }
 
-static bool mark_frames_of_modules(const struct profile *profile, const char *pattern, bool *matches,
-                                   struct error *error)
+// A library's file has a fuller version than its soname: libz.so.1.3 for libz.so.1, or libc-2.31.so for libc.so.6.
+static bool is_soname_of(const char *soname, const char *file)
+{
+    const char *suffix = strstr(soname, ".so");
+    if (!suffix)
+        return false;
+    size_t stem = (size_t)(suffix - soname);
+    if (starts_with(file, soname))
+        return file[strlen(soname)] == '.';
+    return strncmp(file, soname, stem) == 0 && file[stem] == '-' && isdigit((uint8_t)file[stem + 1]) &&
+           ends_with(file, ".so");
+}
+
+static bool mark_frames_of_modules(struct profile *profile, const char *pattern, bool *matches, struct error *error)
 {
     AUTO_FREE string_vector names = {0};
     AUTO_FREE bool *modules = allocate(profile->modules.count, sizeof *modules);
     for_each (module, &profile->modules)
         vector_push(&names, profile_text(profile, module->name));
-    bool done = mark_names(&names, pattern, modules, error);
+    if (!mark_names(&names, pattern, modules, error))
+        return false;
+    bool found = false;
+    for (size_t i = 0; i < names.count; i++) {
+        modules[i] |= is_soname_of(pattern, names.items[i]);
+        found |= modules[i];
+    }
+    if (!found)
+        profile_note(profile, NOTE_WARNING,
+                     "--hide-module: no module matches '%s'. `perflame report --by module` lists them", pattern);
     for (size_t i = 0; i < profile->frames.count; i++)
         matches[i] |= profile->frames.items[i].module != NONE && modules[profile->frames.items[i].module];
-    return done;
+    return true;
 }
 
 static bool is_of_hidden_kind(const struct frame *frame, const bool *hidden)
