@@ -67,6 +67,7 @@ static bool choose_backend(struct recorder *recorder, struct error *error)
     for (size_t i = 0; result == BACKEND_READY && i < backend->list.events.count; i++) {
         backend->events[i].attribute = backend->list.events.items[i].attribute;
         backend->events[i].name = backend->list.events.items[i].name;
+        backend->events[i].joins_group = backend->list.events.items[i].joins_group;
     }
     return result == BACKEND_READY;
 }

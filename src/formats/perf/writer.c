@@ -91,6 +91,26 @@ static void describe_events(byte_buffer *feature, const struct written_event *ev
     }
 }
 
+static void describe_groups(byte_buffer *feature, const struct written_event *events, size_t count)
+{
+    AUTO_FREE byte_buffer groups = {0};
+    uint32_t group_count = 0;
+    for (size_t leader = 0, end = 1; leader < count; leader = end++) {
+        while (end < count && events[end].joins_group)
+            end++;
+        if (end - leader == 1)
+            continue;
+        perf_put_counted_string(&groups, "{anon_group}"); // perf's word for a group without a name
+        put_u32(&groups, (uint32_t)leader);
+        put_u32(&groups, (uint32_t)(end - leader));
+        group_count++;
+    }
+    if (!group_count)
+        return;
+    put_u32(feature, group_count);
+    put_bytes(feature, groups.items, groups.count);
+}
+
 static void begin_compression(struct perf_writer *writer)
 {
     if (!(writer->compressor = ZSTD_createCCtx()))
@@ -124,6 +144,7 @@ void perf_writer_begin(struct perf_writer *writer, int descriptor, const struct 
     write_at(writer, FILE_HEADER_SIZE, &ids);
     write_at(writer, writer->attributes_offset, &attributes);
     describe_events(&writer->features[FEATURE_EVENT_DESC], events, count);
+    describe_groups(&writer->features[FEATURE_GROUP_DESC], events, count);
 }
 
 static void compress_pending(struct perf_writer *writer)

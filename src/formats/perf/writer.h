@@ -10,6 +10,7 @@ struct written_event {
     struct perf_event_attr attribute;
     const char *name;
     number_vector ids;
+    bool joins_group; // of the event before it
 };
 
 struct perf_writer {
