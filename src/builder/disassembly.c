@@ -7,6 +7,7 @@
 #include "object/plt.h"
 #include "symbols/demangle.h"
 #include "symbols/symbolizer.h"
+#include "symbols/symtab_symbolizer.h"
 
 #include <inttypes.h>
 
@@ -23,6 +24,8 @@ struct disassembly {
     struct machine_code code;
     VECTOR(struct decoded_instruction) decoded; // beside the listing's instructions
     struct plt_targets slots;
+    number_vector referenced;               // the addresses of operands, sorted
+    struct code_symbol *referenced_symbols; // beside those, or NULL
     struct arena arena;
 };
 
@@ -120,6 +123,41 @@ static const struct address_frames *answer_for(const struct symbol_query *query,
     return &query->names[count_below(query->addresses.items, query->addresses.count, sizeof address, address)];
 }
 
+static void sort_uniquely(number_vector *addresses)
+{
+    vector_sort_by_number(addresses);
+    uint64_t previous = 0;
+    vector_keep_if(address, addresses, *address != previous && (previous = *address));
+}
+
+static void find_referenced_symbols(struct disassembly *work)
+{
+    for_each (decoded, &work->decoded)
+        if (decoded->form.referenced)
+            vector_push(&work->referenced, decoded->form.referenced);
+    sort_uniquely(&work->referenced);
+    if (work->referenced.count && work->code.binary)
+        work->referenced_symbols = symtab_referenced_symbols(work->code.binary, &work->referenced);
+}
+
+// A slot of the global offset table has no symbol, and is named after what it points to.
+static void add_referenced_name(struct disassembly *work, text_buffer *text, uint64_t address)
+{
+    struct code_symbol symbol =
+        work->referenced_symbols[count_below(work->referenced.items, work->referenced.count, sizeof address, address)];
+    if (!symbol.name)
+        symbol =
+            (struct code_symbol){address, .name = got_target_at(&work->slots, work->code.binary->code, address).name};
+    if (!symbol.name)
+        return;
+    AUTO_FREE char *unversioned = format_string("%.*s", (int)strcspn(symbol.name, "@"), symbol.name);
+    text_add(text, " <");
+    demangle(unversioned, text);
+    if (address > symbol.start)
+        text_format(text, "+0x%" PRIx64, address - symbol.start);
+    text_add(text, ">");
+}
+
 static void add_destination(struct disassembly *work, text_buffer *text, const struct decoded_instruction *decoded,
                             const struct symbol_query *query)
 {
@@ -138,6 +176,8 @@ static void add_destination(struct disassembly *work, text_buffer *text, const s
         text_add(text, ">");
     } else if (name) {
         text_format(text, " <%s>", name);
+    } else if (decoded->form.referenced && work->referenced_symbols) {
+        add_referenced_name(work, text, decoded->form.referenced);
     }
 }
 
@@ -151,9 +191,7 @@ static void describe_instructions(struct disassembly *work, const struct load_op
         if (destination)
             vector_push(&query.addresses, destination + listing->slide);
     }
-    vector_sort_by_number(&query.addresses);
-    uint64_t previous = 0;
-    vector_keep_if(address, &query.addresses, *address != previous && (previous = *address));
+    sort_uniquely(&query.addresses);
     AUTO_FREE struct arena *arenas = allocate(options->jobs, sizeof *arenas);
     symbolize_queries(&query, query.binary != NULL, work->profile->modules.items[work->module].kernel,
                       (struct symbol_query_options){options->inlined, true, options->jobs, &options->progress}, arenas);
@@ -206,11 +244,14 @@ bool disassemble(struct listing *listing, struct profile *profile, uint32_t modu
     }
     decode_functions(&work, disassembler, addresses);
     link_jumps(&work);
+    find_referenced_symbols(&work);
     describe_instructions(&work, options);
     if (disassembler)
         disassembler->close(disassembler);
     vector_free(&work.decoded);
     vector_free(&work.slots.slots);
+    vector_free(&work.referenced);
+    free(work.referenced_symbols);
     arena_free(&work.arena);
     machine_code_free(&work.code);
     return true;

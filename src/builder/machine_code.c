@@ -10,7 +10,7 @@
 // Compilers make nothing near this, so a larger symbol is damaged.
 enum { LARGEST_FUNCTION = 16 << 20 };
 
-enum { KCORE_HEADERS_SIZE = 64 << 10 };
+enum { KCORE_HEADERS_SIZE = 64 << 10, AARCH64_INSTRUCTION_SIZE = 4 };
 
 static bool is_found(const struct machine_code *code, uint64_t address)
 {
@@ -26,7 +26,15 @@ static void find_in_binary(struct machine_code *code, struct binary *binary, con
         vector_push(&in_file, *address - code->slide);
     vector_sort_by_number(&in_file);
     AUTO_FREE struct code_symbol *ranges = symtab_function_ranges(binary, &in_file);
-    for (const struct code_symbol *range = ranges; range < ranges + in_file.count; range++) {
+    for (struct code_symbol *range = ranges; range < ranges + in_file.count; range++) {
+        // A symbol without a size may go on past the end that its unwind table gives.
+        if (range->start < range->end && is_found(code, range->start) && !is_found(code, range->end - 1))
+            range->start = vector_last(&code->blocks)->end;
+        // Where all instructions have one size, one can be read without knowing where its function starts.
+        if (range->start == range->end && code->machine == EM_AARCH64) {
+            range->start = in_file.items[range - ranges] / AARCH64_INSTRUCTION_SIZE * AARCH64_INSTRUCTION_SIZE;
+            range->end = range->start + AARCH64_INSTRUCTION_SIZE;
+        }
         struct bytes bytes = elf_bytes_at(binary->code, range->start);
         if (bytes.size && range->start < range->end && range->end - range->start <= LARGEST_FUNCTION &&
             !is_found(code, range->start))

@@ -41,6 +41,62 @@ static struct disassembled classify(uint32_t word, uint64_t address)
     return result;
 }
 
+// objdump has values in hexadecimal, but offsets, shifts and bit positions in decimal. Capstone goes by their size.
+static void add_operands(text_buffer *text, const char *mnemonic, const char *operands)
+{
+    static const char *const with_values[] = {"add",  "adds", "and",  "ands", "bic", "brk", "ccmn", "ccmp", "cmn",
+                                              "cmp",  "eor",  "hint", "hlt",  "hvc", "mov", "movi", "movk", "movn",
+                                              "movz", "msr",  "mvni", "orr",  "smc", "sub", "subs", "svc",  "tst"};
+    bool has_values = is_one_of(mnemonic, with_values, COUNT_OF(with_values));
+    for (const char *mark; (mark = strchr(operands, '#'));) {
+        bool is_shift = mark - operands >= 2 && mark[-2] != ',';
+        char *end;
+        uint64_t number = strtoull(mark + 1, &end, strspn(mark + 1, "0") > 1 ? 16 : 0);
+        text_append(text, operands, (size_t)(mark + 1 - operands));
+        if (*end == '.') {
+            double real = strtod(mark + 1, &end);
+            text_format(text, real == 0 ? "%.1f" : "%.18e", real);
+        } else {
+            text_format(text, has_values && !is_shift ? "0x%" PRIx64 : "%" PRId64, number);
+        }
+        operands = end;
+    }
+    text_add(text, operands);
+}
+
+// Writes movz, movn or orr as the mov of a constant, where that is the preferred form. Returns false where it is not.
+static bool add_constant_move(text_buffer *text, uint32_t word, const char *operands)
+{
+    uint64_t mask = word >> 31 ? UINT64_MAX : UINT32_MAX, half = word >> 5 & 0xffff, shift = (word >> 21 & 3) * 16,
+             value;
+    if ((word & 0x7f800000) == 0x52800000 && (half || !shift))
+        value = half << shift;
+    else if ((word & 0x7f800000) == 0x12800000 && (half || !shift) && (half != 0xffff || word >> 31))
+        value = ~(half << shift);
+    else if ((word & 0x7f8003e0) == 0x320003e0 && strchr(operands, '#'))
+        value = strtoull(strchr(operands, '#') + 1, NULL, 0);
+    else
+        return false;
+    text_format(text, "mov    %.*s, #0x%" PRIx64, (int)strcspn(operands, ","), operands, value & mask);
+    return true;
+}
+
+static void add_instruction(text_buffer *text, const cs_insn *instruction, uint64_t target)
+{
+    const char *mnemonic = instruction->mnemonic, *last = strrchr(instruction->op_str, '#');
+    mnemonic = equal_strings(mnemonic, "b.hs") ? "b.cs" : equal_strings(mnemonic, "b.lo") ? "b.cc" : mnemonic;
+    bool has_address = last && (target || starts_with(mnemonic, "adr"));
+    AUTO_FREE char *operands =
+        format_string("%.*s", has_address ? (int)(last - instruction->op_str) : -1, instruction->op_str);
+    char *condition = strrchr(operands, ' ');
+    if (ends_with(operands, ", hs") || ends_with(operands, ", lo"))
+        memcpy(condition + 1, condition[1] == 'h' ? "cs" : "cc", sizeof "cs");
+    text_format(text, *instruction->op_str ? "%-6s " : "%s", mnemonic);
+    add_operands(text, mnemonic, operands);
+    if (has_address)
+        text_format(text, "%" PRIx64, target ? target : (uint64_t)strtoull(last + 1, NULL, 0));
+}
+
 static struct disassembled read_instruction(struct disassembler *base, struct bytes code, uint64_t address,
                                             text_buffer *text)
 {
@@ -53,15 +109,8 @@ static struct disassembled read_instruction(struct disassembler *base, struct by
         text_format(text, ".inst  0x%08" PRIx32, word);
         return result;
     }
-    const char *operands = instruction->op_str, *last = strrchr(operands, '#');
-    bool is_plain_move = equal_strings(instruction->mnemonic, "movz") && !strstr(operands, "lsl");
-    text_format(text, *operands ? "%-6s " : "%s", is_plain_move ? "mov" : instruction->mnemonic);
-    if (result.target && last)
-        text_format(text, "%.*s%" PRIx64, (int)(last - operands), operands, result.target);
-    else if (starts_with(instruction->mnemonic, "adr") && last)
-        text_format(text, "%.*s%llx", (int)(last - operands), operands, strtoull(last + 1, NULL, 0));
-    else
-        text_add(text, operands);
+    if (!add_constant_move(text, word, instruction->op_str))
+        add_instruction(text, instruction, result.target);
     self->free(instruction, 1);
     return result;
 }

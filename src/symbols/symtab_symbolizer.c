@@ -220,3 +220,35 @@ struct code_symbol *symtab_function_ranges(struct binary *binary, const number_v
     }
     return ranges;
 }
+
+// Returns false if the file has no table of that type.
+static bool offer_variables(struct symbol_match *match, struct elf *elf, uint32_t type)
+{
+    struct elf_symbol_table table = elf_symbols(elf, type);
+    for (size_t i = 1; i < table.count; i++) {
+        struct elf_symbol symbol = elf_symbol_at(&table, i);
+        const char *name = symbol.type == STT_OBJECT && symbol.section != SHN_UNDEF && symbol.section != SHN_ABS
+                               ? string_in(table.strings, symbol.name)
+                               : NULL;
+        if (name && *name)
+            symbol_match_offer(match, (struct code_symbol){symbol.address, symbol.address + symbol.size, name,
+                                                           symbol.binding == STB_LOCAL, symbol.binding == STB_WEAK});
+    }
+    return table.count > 1;
+}
+
+struct code_symbol *symtab_referenced_symbols(struct binary *binary, const number_vector *addresses)
+{
+    struct symbol_match match;
+    symbol_match_init(&match, addresses->items, addresses->count);
+    offer_file_symbols(binary, &match);
+    if (!offer_variables(&match, binary->code, SHT_SYMTAB) &&
+        !offer_variables(&match, binary_debug(binary), SHT_SYMTAB))
+        offer_variables(&match, binary->code, SHT_DYNSYM);
+    struct code_symbol *symbols = symbol_match_finish(&match);
+    // What merely follows a symbol, as a string constant does, is no part of it.
+    for (size_t i = 0; i < addresses->count; i++)
+        if (addresses->items[i] != symbols[i].start && addresses->items[i] >= symbols[i].end)
+            symbols[i].name = NULL;
+    return symbols;
+}

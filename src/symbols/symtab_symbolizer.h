@@ -8,6 +8,10 @@
 void symtab_symbolize(struct symbol_query *query, struct kernel *kernel, const uint64_t *file_addresses,
                       struct arena *arena);
 
+// Returns the variable or function that holds each sorted address of the binary's file, as an array to free(). Its name
+// is NULL if there is none. The binary's code must have been found.
+struct code_symbol *symtab_referenced_symbols(struct binary *binary, const number_vector *addresses);
+
 // Returns the bounds of the function at each sorted address, as an array to free(). They are empty where they are not
 // known. The binary's code must have been found.
 struct code_symbol *symtab_function_ranges(struct binary *binary, const number_vector *addresses);
