@@ -298,6 +298,9 @@ static struct deep_result walk_sample(struct record_pipeline *pipeline, struct s
         pipeline->recording.fingerprint = sample->time;
     if (source.event == 0)
         cpu_account_add_sample(pipeline->account, sample->pid, period);
+    if (pipeline->options->every && pipeline->deep_stacks->tracer &&
+        perf_event_is_software(&pipeline->recording.header.events.items[source.event], PERF_COUNT_SW_CONTEXT_SWITCHES))
+        last_registers_note(&pipeline->last_registers, sample->pid, sample->tid, sample->registers);
     if (pipeline->walker.resolver.locations.count >= MOST_LOCATIONS) {
         symbol_archive_forget_locations(&pipeline->archive);
         walker_free(&pipeline->walker);
@@ -498,6 +501,7 @@ void pipeline_free(struct record_pipeline *pipeline)
     runtimes_free(&pipeline->runtimes);
     symbol_archive_free(&pipeline->archive);
     file_versions_free(&pipeline->file_versions);
+    table_free(&pipeline->last_registers);
     vector_free(&pipeline->changes);
     vector_free(&pipeline->unread_execs);
     walker_free(&pipeline->walker);

@@ -8,6 +8,7 @@
 #include "record/deep_stacks.h"
 #include "record/file_versions.h"
 #include "record/interpreter_stops.h"
+#include "record/last_registers.h"
 #include "record/options.h"
 #include "record/symbol_archive.h"
 #include "runtime/runtimes.h"
@@ -28,6 +29,7 @@ struct record_pipeline {
     struct file_versions file_versions;
     struct runtimes runtimes;
     struct interpreter_stop interpreter_stop;
+    last_registers last_registers; // kept only where another file will follow
     size_t written_runtime_frames;
     uint64_t runtime_patience, last_runtime_sample;
     task_change_vector changes;      // of the last pipeline_feed(), in the order of time

@@ -70,6 +70,7 @@ void segment_hand_over(struct output_segment *segment, struct output_segment *ne
     put_bytes(&next->pipeline.writer.features[FEATURE_TRACING_DATA], tracing_data->items, tracing_data->count);
     next->pipeline.archive.kallsyms = segment->pipeline.archive.kallsyms;
     jit_files_hand_over(&segment->pipeline.archive.jit, &next->pipeline.archive.jit);
+    last_registers_hand_over(&segment->pipeline.last_registers, &next->pipeline.last_registers);
     next->pipeline.deep_stacks = segment->pipeline.deep_stacks;
     next->pipeline.account = segment->pipeline.account;
     synthesize_known_state(&records, &segment->pipeline.recording.tasks);
