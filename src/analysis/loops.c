@@ -109,7 +109,9 @@ static void collect_body(const struct flow_graph *graph, uint32_t head, uint32_t
 static int compare_loops(const void *first, const void *second)
 {
     const struct loop *a = first, *b = second;
-    return a->first != b->first ? COMPARE(a->first, b->first) : COMPARE(b->last, a->last);
+    int order = a->first != b->first ? COMPARE(a->first, b->first) : COMPARE(b->last, a->last);
+    order = order ? order : COMPARE(b->body.count, a->body.count);
+    return order ? order : COMPARE(a->head, b->head);
 }
 
 loop_vector find_loops(const struct listing *listing, const struct instruction_costs *costs)
@@ -127,7 +129,7 @@ loop_vector find_loops(const struct listing *listing, const struct instruction_c
     size_t steps = 0;
     for (uint32_t head = 0; head < count && steps < MOST_STEPS; head++, steps += body.count) {
         collect_body(&graph, head, owners, &body);
-        struct loop loop = {.first = head, .last = head};
+        struct loop loop = {.first = head, .last = head, .head = head};
         for_each (node, &body) {
             if (*node == count)
                 continue;

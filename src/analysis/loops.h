@@ -6,6 +6,7 @@
 
 struct loop {
     uint32_t first, last; // its instructions with the lowest and the highest address
+    uint32_t head;        // where each round starts; no two loops share it
     struct cost cost;     // of its instructions together
     index_vector body;    // its instructions
 };

@@ -233,6 +233,22 @@ static uint32_t write_elision(struct view *view, const stretch_vector *stretches
     return end;
 }
 
+// Nested loops can span the same addresses, and only their heads tell them apart.
+static void add_loop_label(struct view *view, const struct loop *loop)
+{
+    const struct listed_instruction *instructions = view->annotation->listing.instructions.items;
+    text_format(&view->text, "loop to %" PRIx64, instructions[loop->last].address);
+    if (loop->head != loop->first)
+        text_format(&view->text, ", head at %" PRIx64, instructions[loop->head].address);
+    if (view->layout->omits_loop_shares)
+        return;
+    struct short_text self = as_percentage(loop->cost.self.weight, view->whole),
+                      total = annotation_share(loop->cost.total.weight, view->whole);
+    text_format(&view->text, ": %s", total.text);
+    if (!equal_strings(self.text, total.text))
+        text_format(&view->text, " total, %s self", self.text);
+}
+
 // A loop that lies within a folded stretch is hidden with that.
 static void write_loop_marks(struct view *view, uint32_t stretch, const uint32_t *numbers, bool is_folded)
 {
@@ -241,9 +257,7 @@ static void write_loop_marks(struct view *view, uint32_t stretch, const uint32_t
             !is_hot(view, loop->cost))
             continue;
         begin_row_above(view, stretch);
-        text_format(&view->text, "loop to %" PRIx64, view->annotation->listing.instructions.items[loop->last].address);
-        if (!view->layout->omits_loop_shares)
-            text_format(&view->text, ": %s", annotation_share(loop->cost.total.weight, view->whole).text);
+        add_loop_label(view, loop);
         struct annotation_row *row = end_row(view, STYLE_BOLD, (struct cost){0});
         row->kind = ROW_LOOP;
         row->loop = loop;
