@@ -4,6 +4,7 @@ import base64
 import csv
 import gzip
 import json
+import os
 import re
 import shlex
 import shutil
@@ -79,9 +80,8 @@ def page_data(page):
 
 
 def plain(text):
-    """Leaves out comments, names, spacing, and the ways to write one number."""
+    """Leaves out comments, names, spacing, and what an x86 instruction implies."""
     text = re.sub(r"(  +# |\s+//| <).*", "", text)
-    text = re.sub(r"#(-?)(0x[0-9a-f]+|\d+)\b", lambda match: f"#{int(match[1] + match[2], 0) % 2**32}", text)
     text = re.sub(r"^((sh|sa|ro)[lr].? +)\$(0x)?1,", r"\1", text)
     return re.sub(r"\s|\b0x0(?=\()", "", text)
 
@@ -243,7 +243,7 @@ def test_the_browser_shows_and_folds_the_same_rows(terminal, build, ours):
 
     printed = instructions(perflame("annotate", path, "--all").stdout)
     terminal.start(shlex.join([str(PERFLAME), "report", "--tui", str(path)]), rows=120)
-    terminal.expect(r"Code of churns[\s\S]*is imprecise[\s\S]*- hashes  at.*\n.*  - mixes  at", "a")
+    terminal.expect(r"Code of churns[\s\S]*- hashes  at.*\n.*  - mixes  at[\s\S]*is imprecise", "a")
     assert instructions(terminal.expect(r"(?s)\A(?!.*… \d+ instr).*the costly.*q quit", "x")) == printed != []
     terminal.expect(r"(?s)\A(?!.*div ).*\+ mixes  at.*of mixes", "/", "mixes  at", "Enter", "Enter")
     terminal.expect(r"\+ hashes  at.*\n\n", "Up", "Left")
@@ -418,3 +418,79 @@ def test_what_cannot_be_shown_is_said(tmp_path):
         "no function with samples matches 'x'"
         in perflame("annotate", tmp_path / "folded", "--function", "x", status=1).stderr
     )
+
+
+def test_the_text_of_an_aarch64_c_library_is_objdumps(build, tmp_path):
+    program = build("annotated.c", "-static-pie", compiler=need("aarch64-linux-gnu-gcc"))
+    texts = objdump(program, "aarch64-linux-gnu-")
+    rows = rows_of(sampled_everywhere(program, tmp_path, "aarch64"), "-n", "0")
+    pairs = [(row["instruction"], texts[row["address"]]) for row in rows if row["address"] in texts]
+    # Capstone 4 lacks the newer extensions, such as SVE.
+    unlike = [pair for pair in pairs if plain(pair[0]) != plain(pair[1]) and not pair[0].startswith(".inst")]
+    assert len(pairs) > 50000 and len(unlike) < len(pairs) / 500, unlike[:20]
+
+
+LONG_LINES = f"""
+int counts[8];
+int main(int n, char **words) {{
+    for (int i = 0; i < n; i++) for (int j = 0; j < i; j++) counts[2] += (int)(words[j][0]) {"+ (n ^ 1) " * 12};
+}}
+"""
+
+
+@pytest.fixture
+def long_lines(tmp_path):
+    """A recording with one sample at each instruction of main."""
+    source, program = tmp_path / "long.c", tmp_path / "long"
+    source.write_text(LONG_LINES)
+    tool(need("gcc"), "-g", "-fPIE", "-pie", "-o", program, source)
+    start, size = functions(program)["main"]
+    recording = Recording(Event())
+    recording.map_binary(1, program, build_id=build_id(program))
+    for address in (int(address, 16) for address in objdump(program)):
+        if start <= address < start + size:
+            recording.sample(1, [BASE + address])
+    return recording.save(tmp_path)
+
+
+def test_a_pipe_gets_a_long_line_whole(long_lines):
+    assert f"long.c:4  {LONG_LINES.splitlines()[3].strip()}\n" in perflame("annotate", long_lines).stdout
+
+
+def test_data_is_named_as_by_objdump(long_lines, tmp_path):
+    texts = objdump(tmp_path / "long")
+    pairs = [(row["instruction"], texts[row["address"]]) for row in rows_of(long_lines) if "#" in row["instruction"]]
+    assert pairs and all(ours.split("#")[1] == theirs.split("#")[1] for ours, theirs in pairs)
+    assert pairs[0][0].endswith("<counts+0x8>")
+
+
+def test_a_loop_that_starts_in_its_middle_names_its_head(long_lines, tmp_path):
+    """Without optimisation, each loop is entered by a jump to its condition."""
+    texts = objdump(tmp_path / "long")
+    entries = {texts[row["address"]].split()[1] for row in rows_of(long_lines) if row["instruction"].startswith("jmp")}
+    heads = re.findall(r"loop to \w+, head at (\w+):", perflame("annotate", long_lines).stdout)
+    assert len(heads) == 2 and set(heads) == entries
+
+
+def test_an_edit_just_after_the_recording_is_noticed(long_lines, tmp_path):
+    second = 1_700_000_000 * 10**9
+    os.utime(long_lines, ns=(second, second + 200_000_001))
+    for edited, is_changed in [(second + 100_000_000, False), (second + 300_000_000, True)]:
+        os.utime(tmp_path / "long.c", ns=(edited, edited))
+        assert ("changed after the recording" in perflame("annotate", long_lines).stderr) == is_changed
+
+
+def test_too_few_samples_are_those_of_the_function(build, tmp_path, terminal):
+    program = build("annotated.c")
+    starts = {name.split(".")[0]: start for name, (start, _) in functions(program).items()}
+    recording = Recording(Event())
+    recording.map_binary(1, program, build_id=build_id(program))
+    for name in ["churns"] * 100 + ["main"] * 3:
+        recording.sample(1, [BASE + starts[name]])
+    path = recording.save(tmp_path)
+    assert "too few" not in perflame("annotate", path).stdout
+    assert "too few samples" in perflame("annotate", path, "--function", "^main$").stdout
+    terminal.start(shlex.join([str(PERFLAME), "report", "--tui", str(path)]))
+    assert "too few" not in terminal.expect("q quit")
+    terminal.call("resize-window", "-x", "50")
+    terminal.expect(r"Code of main[\s\S]*mostly\sthe\snext[\s\S]*too few[\s\S]*raise\s-F", "/", "main", "Enter", "a")

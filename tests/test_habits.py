@@ -141,6 +141,7 @@ def test_each_member_of_a_group_is_sampled(recorder, known, tmp_path):
     counts = Counter(tool("perf", "script", "-F", "event", "-G", cwd=tmp_path, env=BARE).split())
     assert counts["cpu-clock:"] == fold(tmp_path / "perf.data").total() > 100
     assert counts["page-faults/period=1/:"] > 10
+    assert tool("perf", "evlist", "-g", cwd=tmp_path, env=BARE).split() == ["{cpu-clock,page-faults/period=1/}"]
 
 
 @pytest.mark.parametrize("events", ["{}", "{cs", "cs}", "{cs,{faults}}", "{cs}u", "a{cs}"])

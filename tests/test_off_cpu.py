@@ -1,13 +1,14 @@
 """Time off the CPU, against what a program measures of itself."""
 
 import re
+from pathlib import Path
 
 import pytest
 
 from support.clocks import Stopwatch, between
-from support.processes import serving, state_of, wait_until
+from support.processes import serving, started, state_of, wait_until
 from support.synthetic import JIT, Event, Scene
-from support.tools import BARE, PERFLAME, fold, perflame, tool
+from support.tools import BARE, PERFLAME, fold, need, perflame, tool
 
 
 def measured(output):
@@ -84,3 +85,37 @@ def test_warnings_and_the_doctor_weigh_waits_by_their_time(tmp_path):
     said = perflame("report", *arguments, "--clock", "wall")
     assert "10.0% of frames named" in said.stdout and "10.0% of frames named" in said.stderr
     assert re.search(r"named +10.0%", perflame("doctor", *arguments, "--clock", "wall").stdout)
+
+
+def test_a_wait_goes_on_in_each_period_with_its_whole_stack(recorder, root, tmp_path):
+    """Without optimisation, unwinding takes the frame pointer, which /proc does not show."""
+    (tmp_path / "stuck.c").write_text("#include <unistd.h>\nvoid stuck(void) { pause(); }\nint main(void) { stuck(); }")
+    tool(need("gcc"), "-o", "stuck", "stuck.c", cwd=tmp_path)
+
+    def periods():
+        return sorted(tmp_path.glob("perf.data.*Z"))
+
+    with started(PERFLAME, "record", "--off-cpu", "--every", "200ms", "./stuck", cwd=tmp_path) as recording:
+        children = Path(f"/proc/{recording.pid}/task/{recording.pid}/children")
+        wait_until(lambda: periods() and all(state_of(int(pid)) == "S" for pid in children.read_text().split()))
+        first = len(periods()) + 1
+        wait_until(lambda: len(periods()) > first + 2)
+        recording.terminate()
+        recording.wait(30)
+    for path in periods()[first : first + 2]:
+        stacks = fold(path, "--clock", "off-cpu", weight="period")
+        assert stacks.total() > 0 and stacks.share("_start") == stacks.share("main", "stuck") == 1
+
+
+def test_a_program_that_waits_is_not_told_to_repeat_itself(recorder, root, tmp_path):
+    said = perflame("run", "--off-cpu", "-F", 500, "--", "sleep", 0.4, cwd=tmp_path).stderr
+    assert "waited in" in said and "-r 100" not in said
+
+
+def test_the_browser_opens_on_call_sites(ours, root, waits, terminal):
+    path = ours(waits, "sleeps", options=("--off-cpu",))
+    terminal.start(f"{PERFLAME} report --tui --clock off-cpu {path}")
+    terminal.expect(r"waited in +call site\n[\s\S]* usleep +sleeps at waits.c:\d+")
+    terminal.expect(r"Callers of sleeps[\s\S]*main", "/", "sleeps at", "Enter", "Enter")
+    terminal.expect("^Functions", "Tab")
+    terminal.expect("^Where threads waited", "Tab", "Tab")

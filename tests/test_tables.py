@@ -19,12 +19,13 @@ def save(tmp_path):
     return write
 
 
-def test_flame_refuses_a_name_that_promises_another_format(save, tmp_path):
-    path = save("main 1\n")
+@pytest.mark.parametrize(("command", "inputs"), [("flame", 1), ("diff", 2)])
+def test_a_picture_is_refused_a_name_that_promises_another_format(save, tmp_path, command, inputs):
+    paths = [save("main 1\n")] * inputs
     for name in ("x.png", "x.PDF"):
-        said = perflame("flame", path, "-o", tmp_path / name, status=2).stderr
+        said = perflame(command, *paths, "-o", tmp_path / name, status=2).stderr
         assert ".svg" in said and ".html" in said and not (tmp_path / name).exists()
-    perflame("flame", path, "-o", tmp_path / "x.png.tmp")
+    perflame(command, *paths, "-o", tmp_path / "x.png.tmp")
     assert "<svg" in (tmp_path / "x.png.tmp").read_text()
 
 
@@ -93,6 +94,15 @@ def test_hiding_by_kind(save):
     assert fold(path, "--hide-kind", "kernel") == {("main", "script", "read"): 5}
     assert fold(path, "--hide-kind", "user,jit") == {("vfs_read",): 5}
     perflame("fold", path, "--hide-kind", "other", status=2)
+
+
+def test_a_module_is_hidden_by_its_soname(save):
+    frames = "\t30 copy (/lib/libc-2.31.so)\n\t20 sort (/lib/libstdc++.so.6.0.30)\n\t10 main (/app)\n"
+    path = save(f"app 1 1.0: 1 cpu-clock:\n{frames}\n")
+    for name in ("libstdc++.so.6", "libstdc++.so.6.0.30"):
+        assert fold(path, "--hide-module", name).names() == {"main", "copy"}
+    assert fold(path, "--hide-module", "libc.so.6").names() == {"main", "sort"}
+    assert "no module matches 'libm.so.6'" in perflame("fold", path, "--hide-module", "libm.so.6").stderr
 
 
 def test_hiding_by_module_and_inlining(ours, known):

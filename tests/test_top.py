@@ -39,6 +39,15 @@ def test_a_process_is_followed_and_callers_are_a_key_away(top, waits, tmp_path):
     assert not list((tmp_path / "periods").iterdir())
 
 
+def test_a_blocked_thread_stays_in_the_table_of_waits(top, root, waits, tmp_path):
+    with serving(waits) as server:
+        screen = top("--off-cpu", "-p", server.pid)
+        seen = set()
+        wait_until(lambda: seen.update((tmp_path / "periods").glob("*/perf.data.*Z")) or len(seen) > 3)
+        screen.expect(r"Where threads waited[\s\S]* serve at waits.c[\s\S]*Live")
+        screen.expect("status 0", "q")
+
+
 def test_code_is_a_key_away(top, build):
     screen = top(build("annotated.c"), 60000)
     screen.expect(r"mixes[\s\S]*Live")
@@ -52,7 +61,7 @@ def test_code_is_a_key_away(top, build):
 def test_keys_do_no_harm_before_the_first_sample(top, waits):
     with serving(waits) as server:
         screen = top("-p", server.pid)
-        screen.expect("Idle")
+        screen.expect(r"No samples yet[\s\S]*Idle")
         keys = ["Down", "End", "Enter", "e", "c", "l", "a", "Tab", "e", "s", "t", "Enter", "/", "x", "Enter"]
         screen.expect("status 0", *keys, "q")
 
