@@ -179,7 +179,8 @@ static uint32_t *replace_frames(struct profile *profile, const bool *hidden, boo
     return replacements;
 }
 
-// A call whose own frame is hidden goes, and leaves its time to its caller.
+// A call whose own frame is hidden goes, and leaves its time to its caller. A probed call has no callers by which
+// --focus could judge it, so it stays.
 static void rebuild_timeline(struct timeline *timeline, const struct stack_tree *old, const uint32_t *stacks,
                              const bool *dropped)
 {
@@ -193,7 +194,8 @@ static void rebuild_timeline(struct timeline *timeline, const struct stack_tree 
     timeline->samples.count = kept;
     kept = 0;
     for_each (span, &timeline->spans) {
-        bool keeps = !dropped[span->stack] && stacks[span->stack] != stacks[stack_at(old, span->stack).caller];
+        bool keeps = (span->is_probed || !dropped[span->stack]) &&
+                     stacks[span->stack] != stacks[stack_at(old, span->stack).caller];
         span->stack = stacks[span->stack];
         timeline->spans.items[kept] = *span;
         kept += keeps;

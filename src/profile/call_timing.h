@@ -4,6 +4,24 @@
 
 #include "base/table.h"
 
+// How much of a call was seen.
+enum call_outcome {
+    CALL_RETURNED,
+    CALL_UNWOUND, // An exception, a panic or a longjmp ended it.
+    // The durations of the rest are unknown.
+    CALL_OPEN_AT_START,
+    CALL_OPEN_AT_END,
+    CALL_ABANDONED, // Its frame was used again, and nothing showed when it had been left.
+    CALL_LOST,      // Events were lost while it ran.
+    CALL_OUTCOME_COUNT
+};
+
+// Whether both ends of the call were seen. Only such calls count in percentiles.
+static inline bool call_is_whole(enum call_outcome outcome)
+{
+    return outcome <= CALL_UNWOUND;
+}
+
 // The finished calls of one function that took about equally long. Durations below 256 ns have a bucket each, and
 // longer ones share a bucket only if they differ by less than 1%.
 struct duration_bucket {

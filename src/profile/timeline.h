@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/vector.h"
+#include "profile/call_timing.h"
 
 // One sample of any event, shown or not. An off-CPU sample covers the interval that starts at `time` and lasts
 // `weight`.
@@ -17,10 +18,16 @@ struct timed_sample {
     uint8_t end; // enum stack_end
 };
 
-// One call of the top frame of `stack`, from a hardware trace. A thread's calls nest, and a caller comes first.
+// One call of the top frame of `stack`. The calls of a hardware trace nest within their thread, a caller comes first,
+// and together they are all that the thread did.
+//
+// Probed calls stand beside the samples instead. Their stack is the function alone, and their thread is the one that
+// made the call. Those of goroutines and fibers may overlap without nesting.
 struct span {
     uint64_t start, end;
     uint32_t stack, thread;
+    uint8_t outcome; // enum call_outcome
+    bool is_probed;
 };
 
 // A tracepoint's hit.

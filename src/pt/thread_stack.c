@@ -61,6 +61,8 @@ static void limit_spans(struct thread_stacks *stacks)
 // Clips the span to the wanted times. Returns whether it belongs in the timeline, and if so counts it.
 static bool keeps_span(struct thread_stacks *stacks, struct span *span)
 {
+    if (span->start < stacks->request->first_time || span->end > stacks->request->last_time)
+        span->outcome = span->end > stacks->request->last_time ? CALL_OPEN_AT_END : CALL_OPEN_AT_START;
     span->start = MAX(span->start, stacks->request->first_time);
     span->end = MIN(span->end, stacks->request->last_time);
     bool keeps = stacks->request->keeps_timeline && !stacks->samples_locations && span->start <= span->end &&
@@ -74,7 +76,10 @@ static void end_call(struct thread_stacks *stacks, struct traced_thread *thread,
     const struct open_call *call = &thread->calls.items[--thread->calls.count];
     if (finishes && call->flags & CALL_COUNTED && stacks->request->times_calls)
         call_timing_exit(&stacks->result->calls, call->function, thread->clock - call->start_clock);
-    struct span span = {call->start, thread->time, call->first_node, thread->number};
+    enum call_outcome outcome = !(call->flags & CALL_COUNTED) ? CALL_OPEN_AT_START
+                                : finishes                    ? CALL_RETURNED
+                                                              : CALL_OPEN_AT_END;
+    struct span span = {call->start, thread->time, call->first_node, thread->number, .outcome = (uint8_t)outcome};
     if (thread->is_chosen && !(call->flags & CALL_INNER) && keeps_span(stacks, &span)) {
         vector_push(&thread->spans, span);
         limit_spans(stacks);
@@ -237,7 +242,7 @@ void thread_stack_add_amount(struct thread_stacks *stacks, struct traced_thread 
                            intern_location(stacks, (struct location){.kind = marker}));
         struct sample_key key = {.stack = stack, .thread = thread->number};
         amount_add(&table_entry(&result->samples, &key)->amount, amount);
-        struct span span = {time, time + amount.weight, stack, thread->number};
+        struct span span = {time, time + amount.weight, stack, thread->number, .outcome = CALL_LOST};
         if (keeps_span(stacks, &span)) {
             vector_push(&result->spans, span);
             limit_spans(stacks);
@@ -259,7 +264,7 @@ void thread_stack_add_amount(struct thread_stacks *stacks, struct traced_thread 
 
 void thread_stack_add_pause(struct thread_stacks *stacks, struct traced_thread *thread, uint64_t start)
 {
-    struct span span = {start, thread->time, NONE, thread->number};
+    struct span span = {start, thread->time, NONE, thread->number, .outcome = CALL_LOST};
     if (!thread->is_chosen || !thread->calls.count || start >= thread->time || !keeps_span(stacks, &span))
         return;
     span.stack =
