@@ -15,9 +15,40 @@ static call_timing calls_by_printable_name(const struct profile *profile, struct
     return calls;
 }
 
+static const char *printable_copy(struct string_table *strings, const char *string)
+{
+    AUTO_FREE text_buffer text = {0};
+    text_add_printable(&text, string);
+    return string_at(strings, intern_string(strings, text_string(&text)));
+}
+
+static int compare_probed_rows(const void *first, const void *second)
+{
+    const struct call_row *a = first, *b = second;
+    return a->total_time != b->total_time ? COMPARE(b->total_time, a->total_time) : strcmp(a->name, b->name);
+}
+
+static void add_probed_rows(struct call_times *times, const struct profile *profile)
+{
+    struct string_table *strings = &times->totals.strings;
+    for_each (function, &profile->probes.functions)
+        vector_push(&times->rows,
+                    (struct call_row){.name = printable_copy(strings, profile_text(profile, function->name)),
+                                      .module = printable_copy(strings, profile_text(profile, function->module)),
+                                      .summary = call_timing_summarize(&profile->calls, function->name),
+                                      .self_time = function->self_time,
+                                      .total_time = function->total_time,
+                                      .probed = function});
+    vector_sort(&times->rows, compare_probed_rows);
+}
+
 void call_times_build(struct call_times *times, const struct profile *profile)
 {
     *times = (struct call_times){0};
+    if (profile->probes.functions.count) {
+        add_probed_rows(times, profile);
+        return;
+    }
     totals_build(&times->totals, profile, BY_FUNCTION);
     call_timing calls = calls_by_printable_name(profile, &times->totals.strings);
     bool is_timed = profile->unit.kind == UNIT_NANOSECONDS;

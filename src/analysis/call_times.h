@@ -10,6 +10,7 @@ struct call_row {
     const char *name, *module; // printable
     struct call_summary summary;
     uint64_t self_instructions, total_instructions, self_time, total_time;
+    const struct probed_totals *probed; // the profile's, or NULL for a hardware trace
 };
 
 struct call_times {
@@ -17,7 +18,8 @@ struct call_times {
     struct totals totals;
 };
 
-// Makes a row for each function that is in a stack. Free the table with call_times_free().
+// Makes a row for each function that was probed, or else for each that is in a stack. Free the table with
+// call_times_free().
 void call_times_build(struct call_times *times, const struct profile *profile);
 
 // Keeps the rows whose names pass the filter. Durations are known by function and not by stack, so patterns choose rows

@@ -96,6 +96,23 @@ char *find_open_file(uint32_t pid, const char *path, uint64_t inode)
     return NULL;
 }
 
+// A line of /proc/PID/maps is: START-END rwxp OFFSET MAJOR:MINOR INODE PATH
+struct listed_mapping parse_mapping(char *line)
+{
+    struct listed_mapping mapping = {.line = line};
+    mapping.start = strtoull(line, &line, 16);
+    mapping.end = *line ? strtoull(line + 1, &line, 16) : 0;
+    if (strlen(line) < strlen(" rwxp 0"))
+        return mapping;
+    mapping.is_executable = line[3] == 'x';
+    mapping.offset = strtoull(line + strlen(" rwxp"), &line, 16);
+    line += strspn(line, " ");
+    mapping.inode = strtoull(line + strcspn(line, " "), &line, 10);
+    mapping.path = line + strspn(line, " ");
+    mapping.path = *mapping.path ? mapping.path : "//anon";
+    return mapping;
+}
+
 int open_process_memory(uint32_t tid)
 {
     char path[32];

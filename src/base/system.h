@@ -35,6 +35,15 @@ bool read_blocked_state(struct blocked_state *state, uint32_t pid, uint32_t tid)
 // `path` is as the kernel spells it, and `inode` may be 0.
 char *find_open_file(uint32_t pid, const char *path, uint64_t inode);
 
+struct listed_mapping {
+    uint64_t start, end, offset, inode;
+    bool is_executable;
+    const char *path, *line;
+};
+
+// Parses a line of /proc/PID/maps, which the result borrows. Its path is NULL if the line is none.
+struct listed_mapping parse_mapping(char *line);
+
 // Returns a descriptor whose offsets are the thread's addresses, or -1.
 int open_process_memory(uint32_t tid);
 

@@ -135,6 +135,7 @@ int execute_command(const struct command *command, int count, char **arguments)
     vector_free(&settings.compare.preparations);
     filter_free(&settings.filter);
     vector_free(&settings.record.events);
+    vector_free(&settings.record.traced);
     vector_free(&settings.record.command_line);
     vector_free(&settings.record.target.pids);
     vector_free(&settings.record.target.tids);

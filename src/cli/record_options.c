@@ -5,6 +5,7 @@
 #include "cli/faults.h"
 #include "cli/values.h"
 #include "record/recorder.h"
+#include "record/trace/selector.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -119,6 +120,24 @@ const struct option_group sampling_options = {
     },
 };
 
+static TAKE(take_traced)
+{
+    CLEANUP(selectors_free) selector_vector checked = {0};
+    vector_push(&settings->record.traced, value);
+    return selectors_add(&checked, value, error);
+}
+
+const struct option_group tracing_options = {
+    "Timing each call",
+    (const struct option_spec[]){
+        {"trace", 0, "FUNCTION,…", "time each call of these: a name, a pattern or MODULE:NAME; needs root",
+         .take = take_traced},
+        {"trace-budget", 0, "PERCENT", "stop probes that cost this much of a CPU (default: 25, after 2 million calls)",
+         SET_NUMBER(record.trace_budget, UINT16_MAX)},
+        {0},
+    },
+};
+
 int finish_record_options(const struct command *command, struct settings *settings)
 {
     struct record_options *options = &settings->record;
@@ -133,6 +152,10 @@ int finish_record_options(const struct command *command, struct settings *settin
         return usage_error(command, "give -p or --cgroup, not both");
     if (options->frequency && options->period)
         return usage_error(command, "give -F or -c, not both");
+    if (options->traced.count && !target->pids.count && (target->whole_machine || target->cgroup))
+        return usage_error(command, "--trace needs a command or -p");
+    if (options->trace_budget && !options->traced.count)
+        return usage_error(command, "--trace-budget needs --trace");
     options->start_time = clock_now(CLOCK_REALTIME);
     options->logger = (struct logger){print_notice, print_warning};
     vector_push(&options->command_line, "perflame");
@@ -175,11 +198,14 @@ bool record_tolerantly(const struct record_options *options, struct record_resul
         print_warning("%s. Stacks and names may be missing", shortage.message);
         result->lacks_symbols = true;
     }
+    if (recorded && *result->unmatched.message)
+        print_error("%s", result->unmatched.message);
     return recorded;
 }
 
 int status_of_recording(const struct record_result *result, bool is_rest_done)
 {
-    bool is_done = is_rest_done && !result->cut_short && !result->lacks_symbols;
+    bool is_done = is_rest_done && !result->cut_short && !result->lacks_symbols && !result->lacks_functions &&
+                   !*result->unmatched.message;
     return result->exit_status ? result->exit_status : is_done ? EXIT_DONE : EXIT_FAILED;
 }

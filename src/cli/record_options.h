@@ -3,7 +3,7 @@
 
 #include "cli/read_options.h"
 
-extern const struct option_group target_options, sampling_options;
+extern const struct option_group target_options, sampling_options, tracing_options;
 
 // Takes a list of pids and process names, as -p does.
 TAKE(take_processes);

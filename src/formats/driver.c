@@ -25,6 +25,8 @@ bool driver_load(struct profile *profile, const string_vector *inputs, const str
     for_each (input, inputs)
         if (!import_profile(profile, *input, options, error))
             return false;
+    if (options->calls && profile->probes.functions.count)
+        return true;
     if (!profile->samples.count && options->itrace && !options->selection.by_time)
         return fail_as(error, ERROR_NO_SAMPLES, "%s: " CLI_ONLY("--") "itrace took no sample of the chosen threads",
                        inputs->items[0]);

@@ -65,7 +65,7 @@ static struct cursor entry_at(const struct go_table *table, uint64_t index)
     return cursor_at(table->functions, 2 * index * table->entry_size, table->elf->swap);
 }
 
-static bool read_function(const struct go_table *table, uint64_t index, struct go_function *function)
+bool go_table_read(const struct go_table *table, uint64_t index, struct go_function *function)
 {
     enum { TOP_FRAME = 1, WRITES_SP = 2 };
     struct cursor entry = entry_at(table, index);
@@ -87,7 +87,7 @@ void go_table_offer(const struct go_table *table, struct symbol_match *match)
 {
     struct go_function function;
     for (uint64_t i = 0; i < table->count; i++)
-        if (read_function(table, i, &function))
+        if (go_table_read(table, i, &function))
             symbol_match_offer(match,
                                (struct code_symbol){function.start, function.end, function.name, .is_local = true});
 }
@@ -100,7 +100,7 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct go_fun
         struct cursor entry = entry_at(table, middle);
         *(table->text + read_sized(&entry, table->entry_size) <= address ? &low : &high) = middle;
     }
-    return table->count && read_function(table, low, function) && function->start <= address && address < function->end;
+    return table->count && go_table_read(table, low, function) && function->start <= address && address < function->end;
 }
 
 // A program is pairs of numbers: the change of the value, zigzag-encoded, and for how many bytes of code it then holds.

@@ -23,6 +23,9 @@ struct go_function {
 // The result is empty unless the file has a table from Go 1.16 or later.
 struct go_table go_table_of(struct elf *elf);
 
+// Reads the function of this number, which is below `count`. Returns false if its entry is damaged.
+bool go_table_read(const struct go_table *table, uint64_t index, struct go_function *function);
+
 // Offers the table's functions to the match.
 void go_table_offer(const struct go_table *table, struct symbol_match *match);
 

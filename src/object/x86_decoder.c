@@ -124,6 +124,16 @@ static uint8_t base_of(const ZydisDecodedOperand *operand)
     return is_plain ? number_of(operand->mem.base) : X86_NO_REGISTER;
 }
 
+static bool follows_pointer(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operand)
+{
+    if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN ||
+        decoded->mnemonic == ZYDIS_MNEMONIC_NOP)
+        return false;
+    ZydisRegister base = operand->mem.base;
+    return operand->mem.index != ZYDIS_REGISTER_NONE ||
+           (base != ZYDIS_REGISTER_NONE && base != ZYDIS_REGISTER_RSP && base != ZYDIS_REGISTER_RIP);
+}
+
 static struct x86_effect find_move(ZydisMnemonic mnemonic, const ZydisDecodedOperand *first,
                                    const ZydisDecodedOperand *second)
 {
@@ -162,6 +172,7 @@ struct x86_instruction x86_decode_effect(const struct x86_decoder *decoder, stru
         return (struct x86_instruction){.flow = X86_INVALID};
     *effect = find_move(decoded.mnemonic, &operands[0], &operands[1]);
     for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded.operand_count; operand++) {
+        effect->follows_pointer |= follows_pointer(&decoded, operand);
         if (effect->kind != X86_OTHER || operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
             !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
             continue;

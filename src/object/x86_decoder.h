@@ -45,6 +45,7 @@ struct x86_effect {
     int64_t offset;
     uint16_t clobbers; // a bit for each register that it changes in another way
     bool traps;
+    bool follows_pointer;   // It touches memory other than the stack, a thread's variables or a fixed address.
     bool jumps_through_got; // It is a jump to where a fixed address points, and so a tail call.
 };
 

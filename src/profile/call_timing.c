@@ -54,6 +54,14 @@ struct call_summary call_timing_summarize(const call_timing *timing, uint32_t fu
     return summary;
 }
 
+void call_timing_histogram(const call_timing *timing, uint32_t function, uint64_t counts[64])
+{
+    memset(counts, 0, 64 * sizeof *counts);
+    if (function < timing->count && timing->items[function])
+        for_each (bucket, &timing->items[function]->durations)
+            counts[63 - __builtin_clzll(bucket->least | 1)] += bucket->count;
+}
+
 void call_timing_free(call_timing *timing)
 {
     for_each (calls, timing) {

@@ -6,7 +6,7 @@
 
 // How much of a call was seen.
 enum call_outcome {
-    CALL_RETURNED,
+    CALL_FINISHED,
     CALL_UNWOUND, // An exception, a panic or a longjmp ended it.
     // The durations of the rest are unknown.
     CALL_OPEN_AT_START,
@@ -68,5 +68,9 @@ void call_timing_merge(call_timing *timing, uint32_t function, const struct func
 
 // Returns zeros for a function that was never called. A percentile is accurate to the width of its bucket.
 struct call_summary call_timing_summarize(const call_timing *timing, uint32_t function);
+
+// Counts a function's finished calls by the powers of two: item N has those from 2^N ns up to twice that, and item 0
+// also those of no duration.
+void call_timing_histogram(const call_timing *timing, uint32_t function, uint64_t counts[64]);
 
 void call_timing_free(call_timing *timing);

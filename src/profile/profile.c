@@ -27,6 +27,7 @@ void profile_free(struct profile *profile)
     timeline_free(&profile->timeline);
     hardware_trace_free(&profile->trace);
     call_timing_free(&profile->calls);
+    table_free(&profile->probes.functions);
     vector_free(&profile->notes);
 }
 

@@ -8,6 +8,7 @@
 #include "base/string_table.h"
 #include "profile/call_timing.h"
 #include "profile/hardware_trace.h"
+#include "profile/probed_calls.h"
 #include "profile/stack_tree.h"
 #include "profile/timeline.h"
 #include "profile/unit.h"
@@ -181,6 +182,7 @@ struct profile {
     uint32_t stack_copy_size;
     uint64_t lost_samples, throttles;
     struct hardware_trace trace;
+    struct probed_calls probes;
     call_timing calls;                     // by the string that names the function; only if calls were asked for
     VECTOR(struct note) notes;             // for the user, from whoever read or changed the profile
     VECTOR(struct open_input) open_inputs; // closed in this order when the profile is freed

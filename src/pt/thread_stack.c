@@ -77,7 +77,7 @@ static void end_call(struct thread_stacks *stacks, struct traced_thread *thread,
     if (finishes && call->flags & CALL_COUNTED && stacks->request->times_calls)
         call_timing_exit(&stacks->result->calls, call->function, thread->clock - call->start_clock);
     enum call_outcome outcome = !(call->flags & CALL_COUNTED) ? CALL_OPEN_AT_START
-                                : finishes                    ? CALL_RETURNED
+                                : finishes                    ? CALL_FINISHED
                                                               : CALL_OPEN_AT_END;
     struct span span = {call->start, thread->time, call->first_node, thread->number, .outcome = (uint8_t)outcome};
     if (thread->is_chosen && !(call->flags & CALL_INNER) && keeps_span(stacks, &span)) {

@@ -10,6 +10,7 @@ struct backend {
     struct target *target;
     struct tracer *tracer;
     struct cpu_account *account;
+    struct tracing *tracing; // NULL without --trace
 
     // The probe fills these in, and the recorder frees the list and the events.
     enum event_access access;

@@ -16,6 +16,10 @@ enum call_graph {
 
 enum { DEFAULT_FREQUENCY = 999, LARGEST_STACK_COPY = 65528, PERFS_STACK_COPY = 8192 };
 
+// A traced function's probes may cost this percentage of one CPU. Unless the user gives a budget, that applies only
+// after so many calls.
+enum { DEFAULT_TRACE_BUDGET = 25, CALLS_BEFORE_BUDGET = 2000000 };
+
 struct record_options {
     struct target_options target;
     const char *output;
@@ -24,7 +28,9 @@ struct record_options {
     string_vector events;       // lists, as -e takes them
     uint64_t frequency, period; // 0 for the default
     enum call_graph call_graph;
-    uint32_t graph_size; // bytes to copy, or for frame pointers frames to keep; 0 for the default
+    uint32_t graph_size;   // bytes to copy, or for frame pointers frames to keep; 0 for the default
+    string_vector traced;  // lists of functions, as --trace takes them
+    uint64_t trace_budget; // 0 for the default
     bool compress, off_cpu, sched;
     bool leaves_jit_alone, leaves_runtimes_alone;
     bool slows_evenly;  // No birth clock is used, since its random rate slows one task more than the next.
@@ -51,5 +57,8 @@ struct record_result {
     bool cut_short;          // a write failed
     bool is_trace;           // of Intel PT, which has no samples
     bool lacks_symbols;      // the symbols folder could not be completed
+    uint64_t calls;          // of traced functions
+    bool lacks_functions;    // some of them could not be probed
+    struct error unmatched;  // its message is empty unless a name of --trace has matched nothing
     char path[PATH_MAX];     // where the last file is; empty for Intel PT
 };

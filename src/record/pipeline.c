@@ -344,6 +344,26 @@ static bool drop_if_repeaters(struct record_pipeline *pipeline, size_t event, ui
     return drops;
 }
 
+// Moves a sample that fell within a probe back to the program's own code. Returns whether it has, and the sample's
+// registers are then in `registers`.
+static bool leave_trap(const struct record_pipeline *pipeline, struct stack_sample *sample,
+                       uint64_t registers[SAMPLED_REGISTERS])
+{
+    struct bytes room = {(const uint8_t *)registers, SAMPLED_REGISTERS * sizeof *registers};
+    if (!pipeline->traps || cursor_left(&sample->registers) != room.size)
+        return false;
+    memcpy(registers, sample->registers.next, room.size);
+    uint64_t *counter = &registers[SAMPLED_PROGRAM_COUNTER],
+             address = traps_true_address(pipeline->traps, &pipeline->recording.tasks, sample->pid,
+                                          (struct single_step){sample->time, *counter, sample->tid},
+                                          registers[SAMPLED_STACK_POINTER]);
+    if (address == *counter)
+        return false;
+    sample->user_leaf = *counter = address;
+    sample->registers = cursor_over(room, false);
+    return true;
+}
+
 void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *record, const struct bytes *capture,
                          struct stack_copy other_stack)
 {
@@ -354,8 +374,11 @@ void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *
         return;
     perf_stack_read(&pipeline->stack_reader, &source, source.time, &sample);
     sample.other_stack = other_stack;
+    uint64_t registers[SAMPLED_REGISTERS];
+    bool was_in_trap = leave_trap(pipeline, &sample, registers);
     struct deep_result stack =
         walk_sample(pipeline, (struct sample_source){source.event, capture, false}, &sample, source.period);
+    stack.has_other_leaf |= was_in_trap;
     byte_buffer *out = &pipeline->writer.pending;
     if (!stack.frames) {
         perf_put_record(out, record);

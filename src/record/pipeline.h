@@ -11,6 +11,7 @@
 #include "record/last_registers.h"
 #include "record/options.h"
 #include "record/symbol_archive.h"
+#include "record/trace/traps.h"
 #include "runtime/runtimes.h"
 
 struct record_pipeline {
@@ -30,7 +31,8 @@ struct record_pipeline {
     struct runtimes runtimes;
     struct interpreter_stop interpreter_stop;
     last_registers last_registers; // kept only where another file will follow
-    size_t written_runtime_frames;
+    size_t written_runtime_frames, written_traced_functions;
+    const struct traps *traps; // of --trace, or NULL
     uint64_t runtime_patience, last_runtime_sample;
     task_change_vector changes;      // of the last pipeline_feed(), in the order of time
     task_change_vector unread_execs; // whose arguments are still to be read

@@ -11,6 +11,7 @@
 #include "record/jit_switches.h"
 #include "record/segment.h"
 #include "record/synthesize.h"
+#include "record/trace/tracing.h"
 
 #include <unistd.h>
 
@@ -24,6 +25,7 @@ struct recorder {
     struct tracer tracer;
     struct cpu_account account;
     struct deep_stacks deep_stacks;
+    struct tracing *tracing;                 // NULL without --trace
     const struct backend_type *backend_type; // NULL unless the back end is still to be stopped
     struct backend backend;
     struct file kallsyms;
@@ -61,7 +63,8 @@ static bool choose_backend(struct recorder *recorder, struct error *error)
         *backend = (struct backend){.options = recorder->options,
                                     .target = &recorder->target,
                                     .tracer = &recorder->tracer,
-                                    .account = &recorder->account};
+                                    .account = &recorder->account,
+                                    .tracing = recorder->tracing};
         result = (recorder->backend_type = types[i])->probe(backend, error);
     }
     for (size_t i = 0; result == BACKEND_READY && i < backend->list.events.count; i++) {
@@ -69,6 +72,8 @@ static bool choose_backend(struct recorder *recorder, struct error *error)
         backend->events[i].name = backend->list.events.items[i].name;
         backend->events[i].joins_group = backend->list.events.items[i].joins_group;
     }
+    if (result == BACKEND_READY && recorder->tracing && recorder->backend_type != &perf_event_backend)
+        return fail(error, "--trace needs perf_event_open, which is forbidden here. `perflame doctor` says why");
     return result == BACKEND_READY;
 }
 
@@ -270,6 +275,8 @@ static void sample_target(struct recorder *recorder)
             flushed = now;
         }
     }
+    if (recorder->tracing)
+        tracing_stop(recorder->tracing, &recorder->segment->pipeline);
     end_segment(recorder, clock_now(CLOCK_MONOTONIC));
     tracer_finish(&recorder->tracer);
     inherited_restore_priority();
@@ -332,11 +339,16 @@ static bool run(struct recorder *recorder, struct error *error)
     recorder->segment->pipeline.account = &recorder->account;
     describe_kernel(recorder);
     prepare_jit(recorder);
-    // The rings would fill during those two steps. The target is read afterwards, so that no change is missed.
+    if (recorder->tracing && !tracing_attach(recorder->tracing, error)) {
+        segment_free(recorder->segment, &recorder->result);
+        return false;
+    }
+    // The rings would fill during those steps. The target is read afterwards, so that no change is missed.
     recorder->backend_type->start(backend);
     inherited_raise_priority(); // A recorder that waits for a CPU loses samples.
     describe_target(recorder);
-    bool started = target_start(&recorder->target, error);
+    bool started = target_start(&recorder->target, error) &&
+                   (!recorder->tracing || tracing_await_command(recorder->tracing, error));
     if (started) {
         target_leave_streams(&recorder->target);
         recorder->period_end = clock_now(CLOCK_MONOTONIC) + options->every;
@@ -347,6 +359,8 @@ static bool run(struct recorder *recorder, struct error *error)
         if (recorder->target.is_delayed)
             options->logger.warning("the recording ended before its delay did, so it has no samples. Shorten --delay");
         tell_of_survivors(recorder);
+        if (recorder->tracing)
+            tracing_report(recorder->tracing, &recorder->result);
     }
     segment_free(recorder->segment, &recorder->result);
     return started;
@@ -354,6 +368,10 @@ static bool run(struct recorder *recorder, struct error *error)
 
 bool record(const struct record_options *options, struct record_result *result, struct error *error)
 {
+    if (asks_for_intel_pt(options) && options->traced.count) {
+        *result = (struct record_result){0};
+        return fail(error, "Intel PT times every function already, so leave --trace out");
+    }
     if (asks_for_intel_pt(options))
         return record_intel_pt(options, result, error);
     AUTO_FREE struct recorder *recorder = allocate(1, sizeof *recorder);
@@ -362,11 +380,13 @@ bool record(const struct record_options *options, struct record_result *result, 
     if (options->target.command && !options->target.pids.count && !options->leaves_jit_alone)
         jit_switches_choose(&recorder->switches);
     bool recorded = target_prepare(&recorder->target, &options->target, &recorder->switches.settings, error) &&
+                    (!options->traced.count || (recorder->tracing = tracing_open(options, &recorder->target, error))) &&
                     choose_backend(recorder, error) && run(recorder, error);
     *result = recorder->result;
     result->exit_status = recorder->target.exit_status;
     file_close(&recorder->kallsyms);
     close_backend(recorder);
+    tracing_close(recorder->tracing);
     deep_stacks_free(&recorder->deep_stacks);
     cpu_account_free(&recorder->account);
     target_close(&recorder->target);

@@ -115,29 +115,6 @@ static void put_thread_names(byte_buffer *records, uint32_t pid)
     }
 }
 
-struct listed_mapping {
-    uint64_t start, end, offset, inode;
-    bool is_executable;
-    const char *path, *line;
-};
-
-// A line of /proc/PID/maps is: START-END rwxp OFFSET MAJOR:MINOR INODE PATH
-static struct listed_mapping parse_mapping(char *line)
-{
-    struct listed_mapping mapping = {.line = line};
-    mapping.start = strtoull(line, &line, 16);
-    mapping.end = *line ? strtoull(line + 1, &line, 16) : 0;
-    if (strlen(line) < strlen(" rwxp 0"))
-        return mapping;
-    mapping.is_executable = line[3] == 'x';
-    mapping.offset = strtoull(line + strlen(" rwxp"), &line, 16);
-    line += strspn(line, " ");
-    mapping.inode = strtoull(line + strcspn(line, " "), &line, 10);
-    mapping.path = line + strspn(line, " ");
-    mapping.path = *mapping.path ? mapping.path : "//anon";
-    return mapping;
-}
-
 static struct build_id build_id_of(uint32_t pid, const struct listed_mapping *mapping)
 {
     AUTO_FREE char *link = format_string("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end),

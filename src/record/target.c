@@ -19,6 +19,8 @@
 
 enum { SECONDS_TO_END = 5, SIGNAL_STATUS = 128 };
 
+#define ERRAND_INTERVAL (NANOSECONDS_PER_MILLISECOND / 4)
+
 static bool find_process(struct target *target, uint32_t pid, struct error *error)
 {
     AUTO_FREE char *leader = process_status(pid, "Tgid");
@@ -234,8 +236,12 @@ static int release_command(struct target *target)
     if (!write_all(target->gate, "", 1))
         return 0;
     // Ctrl-Z can stop the command before its exec.
-    while (!poll_and_relay(target, target->exec_result, NANOSECONDS_PER_SECOND))
+    struct target_errand errand = target->before_exec;
+    while (!poll_and_relay(target, target->exec_result, errand.run ? ERRAND_INTERVAL : NANOSECONDS_PER_SECOND)) {
         check_child(target);
+        if (errand.run)
+            errand.run(errand.context);
+    }
     raise(SIGCHLD); // in place of any that was consumed above, so that the next wait looks at the command at once
     int failure;
     return read(target->exec_result, &failure, sizeof failure) == sizeof failure ? failure : 0;

@@ -21,6 +21,11 @@ struct target_options {
     uint64_t duration;   // in nanoseconds, after the delay; 0 for no limit
 };
 
+struct target_errand {
+    void (*run)(void *context);
+    void *context;
+};
+
 struct target {
     const struct target_options *options;
     pid_t child; // 0 if there is none
@@ -29,6 +34,8 @@ struct target {
     int signals;            // a signalfd
     int pending_stop;       // a stop signal that we have yet to obey, or 0
     struct tracer *tracer;  // may be NULL; it is made to detach from all threads before this process stops
+    // If this is set, target_start() runs it again and again until the command's exec, which may be waiting for it.
+    struct target_errand before_exec;
     uint64_t delay_end, deadline;
     bool is_delayed; // no samples are wanted yet; target_wait() clears it
     bool interrupted, timed_out, child_exited;

@@ -20,6 +20,15 @@ struct elf *binary_code(struct binary *binary)
     return binary->code;
 }
 
+void binary_set_code(struct binary *binary, struct elf *code)
+{
+    if (once_begin(&binary->code_sought)) {
+        binary->code = code;
+        binary->go = go_table_of(code);
+        once_end(&binary->code_sought);
+    }
+}
+
 struct elf *binary_debug(struct binary *binary)
 {
     if (binary_code(binary) && once_begin(&binary->debug_sought)) {

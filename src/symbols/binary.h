@@ -27,6 +27,9 @@ struct binary {
 struct elf *binary_code(struct binary *binary);
 struct elf *binary_debug(struct binary *binary);
 
+// Gives the binary its file, in place of a search. The file stays the caller's, and must outlive the binary.
+void binary_set_code(struct binary *binary, struct elf *code);
+
 // Converts an offset in the mapped file to an address in the ELF file. Returns false if there is no file, or no
 // executable segment holds the offset.
 bool binary_address_of(struct binary *binary, uint64_t offset, uint64_t *address);

@@ -1,4 +1,4 @@
-// `perflame calls` lists each function's exact calls and times, from an Intel PT trace.
+// `perflame calls` lists each function's exact calls and times, from probes or an Intel PT trace.
 #include "render/text/calls.h"
 #include "cli/pipeline.h"
 
@@ -9,9 +9,11 @@ static bool print_calls(const struct loaded *loaded, struct error *error)
 {
     const struct profile *profile = loaded->profile;
     const struct settings *settings = loaded->settings;
-    if (!profile->trace.is_exact)
-        return fail(error, "calls needs an Intel PT trace, as samples cannot count them. Record with -e intel_pt//u, "
-                           "or use `perflame report`");
+    if (!profile->trace.is_exact && !profile->probes.functions.count)
+        return fail(error, "calls needs an Intel PT trace or probes, as samples cannot count them. Record with "
+                           "--trace FUNCTION or -e intel_pt//u, or use `perflame report`");
+    if (profile->trace.is_exact && profile->probes.functions.count)
+        return fail(error, "the calls of probes and of Intel PT do not add up. Give inputs of one kind");
     CLEANUP(call_times_free) struct call_times times;
     call_times_build(&times, profile);
     struct output_file output;
@@ -20,7 +22,7 @@ static bool print_calls(const struct loaded *loaded, struct error *error)
         write_calls(output.stream, profile, &times, settings->report);
         done = output_commit(&output, error);
     }
-    if (done && settings->report.format == FORMAT_TSV) {
+    if (done && settings->report.format == FORMAT_TSV && profile->trace.is_exact) {
         AUTO_FREE text_buffer text = {0};
         add_resolution(&text, &profile->trace);
         print_notice("%s", text.items);
@@ -62,12 +64,14 @@ static const struct option_group own_options = {
 const struct command calls_command = {
     .name = "calls",
     .operands = "[INPUT…]",
-    .summary = "list each function's exact calls and run time, from Intel PT",
+    .summary = "list each function's exact calls and run time, from --trace or Intel PT",
     .details =
         "Lists each function's calls, instructions, self and total time, and its shortest, median, 99th-percentile\n"
         "and longest call. A tail jump counts as a call, and recursion counts once in the total.\n"
+        "For --trace, and for perf's entry and return probes, a histogram and the slowest calls follow.\n"
         "Here --focus, --exclude and --hide choose rows by name.\n" INPUT_HELP,
-    .examples = "  perflame record -e intel_pt//u -- ./program && perflame calls\n"
+    .examples = "  perflame record --trace 'parse_*' -- ./program && perflame calls\n"
+                "  perflame record -e intel_pt//u -- ./program && perflame calls\n"
                 "  perflame calls --focus '^parse' --tid 1234\n"
                 "  perflame calls --clock wall --tsv                 with the time in system calls\n",
     .groups = {&own_options, READ_OPTIONS},

@@ -11,9 +11,11 @@ static void tell_result(const struct record_options *options, struct record_resu
     if (result.cut_short || result.is_trace || options->on_period) // perf itself reports on a trace
         return;
     bool is_small = result.size < 1000000;
-    print_notice("wrote %s%s: %s sample%s, %.1f %s", options->every ? options->output : result.path,
+    AUTO_FREE char *calls = format_string("%s call%s, ", with_commas(result.calls).text, plural(result.calls));
+    print_notice("wrote %s%s: %s sample%s, %s%.1f %s", options->every ? options->output : result.path,
                  options->every ? ".*" : "", with_commas(result.samples).text, plural(result.samples),
-                 (double)result.size / (is_small ? 1e3 : 1e6), is_small ? "KB" : "MB");
+                 options->traced.count ? calls : "", (double)result.size / (is_small ? 1e3 : 1e6),
+                 is_small ? "KB" : "MB");
 }
 
 // Starts the pusher, and has the recorder hand it each period. Returns NULL on failure.
@@ -101,9 +103,11 @@ const struct command record_command = {
     .examples = "  perflame record -- ./program --its-flag\n"
                 "  perflame record -p 1234 --duration 30\n"
                 "  perflame record --off-cpu -- ./server && perflame flame --clock wall\n"
+                "  perflame record --trace handle_request -p 1234 && perflame calls\n"
                 "  perflame record -e page-faults -c 1 -- ./program\n"
                 "  perflame record -a -F 19 --every 60s --db http://db:8123 --label service=api\n",
-    .groups = {&own_options, &target_options, &sampling_options, &store_options, &spool_options, &access_options},
+    .groups = {&own_options, &target_options, &sampling_options, &tracing_options, &store_options, &spool_options,
+               &access_options},
     .takes_command = true,
     .run = run,
 };

@@ -180,7 +180,7 @@ const struct command run_command = {
                 "  perflame run --name block --open -- ./node --dev\n"
                 "  perflame run -r 200 -- ./brief-program\n"
                 "  perflame run -p 1234 --duration 10\n",
-    .groups = {&own_options, &target_options, &sampling_options},
+    .groups = {&own_options, &target_options, &sampling_options, &tracing_options},
     .takes_command = true,
     .run = run,
 };

@@ -129,6 +129,10 @@ static void absorb_event_update(struct perf_header *header, struct cursor body)
         header->events.items[event].name = perf_header_copy_string(header, body);
     else if (kind == EVENT_UPDATE_RUNTIME_FRAME)
         runtime_frame_read(&header->runtime_frames, body);
+    else if (kind == EVENT_UPDATE_PROBED_FUNCTION)
+        probe_hits_read_function(&header->probe_hits, body);
+    else if (kind == EVENT_UPDATE_PROBE_HITS)
+        probe_hits_read_run(&header->probe_hits, body);
 }
 
 void perf_header_absorb(struct perf_header *header, const struct record *record)
@@ -166,6 +170,7 @@ void perf_header_free(struct perf_header *header)
     table_free(&header->ids);
     table_free(&header->joins);
     runtime_frames_free(&header->runtime_frames);
+    probe_hits_free(&header->probe_hits);
     vector_free(&header->unsampled);
     vector_free(&header->job_files);
     vector_free(&header->build_ids);

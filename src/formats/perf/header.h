@@ -7,6 +7,7 @@
 #include "base/vector.h"
 #include "formats/perf/event.h"
 #include "formats/perf/job_files.h"
+#include "formats/perf/probe_hits.h"
 #include "formats/perf/runtime_frames.h"
 #include "formats/perf/tracepoints.h"
 #include "formats/perf/unsampled.h"
@@ -58,6 +59,7 @@ struct perf_header {
     unsampled_vector unsampled;
     job_files_vector job_files;
     struct runtime_frames runtime_frames;
+    struct probe_hits probe_hits;
 
     struct arena arena;
 };

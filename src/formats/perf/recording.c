@@ -175,6 +175,8 @@ void recording_scan(struct recording *recording, const struct file *files, size_
         cover_time(recording, entry->start);
         cover_time(recording, entry->end);
     }
+    cover_time(recording, recording->header.probe_hits.first_time);
+    cover_time(recording, recording->header.probe_hits.last_time);
     recording->first_time = MIN(recording->first_time, recording->last_time);
     off_cpu_finish(&recording->off_cpu, &recording->tasks, recording->first_time,
                    MAX(recording->last_time, recording->ordered_by_time ? recording->tasks.last_time : 0));

@@ -5,13 +5,17 @@
 #include "record/event_plan.h"
 #include "record/perf_event/birth_clock.h"
 #include "record/perf_event/clock_pairs.h"
+#include "record/trace/tracing.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 // Each sample takes a whole copy's room in its ring, however small the stack.
 enum { RING_FOR_COPIES = 32 << 20, RING_FOR_CHAINS = 2 << 20, ALL_RINGS = 1 << 30, LEAST_SAMPLES_PER_RING = 32 };
+
+enum { MOST_WAKEUPS = 256 };
 
 // A process must still be there when its mappings are read.
 #define LONGEST_ROUND (20 * NANOSECONDS_PER_MILLISECOND)
@@ -106,6 +110,10 @@ static void start(struct backend *backend)
     if (backend->access == ACCESS_USER)
         backend->options->logger.notice("recording user space only. For time in the kernel too, run as root, or: sudo "
                                         "sysctl kernel.perf_event_paranoid=1");
+    // A thread that waits wakes us, and other reports do not.
+    if (backend->tracing)
+        epoll_ctl(sampler->rings.wakeups, EPOLL_CTL_ADD, tracing_wakeups(backend->tracing),
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLET});
     sampler->was_active = true;
     if (target_is_command(backend->target))
         return;
@@ -197,9 +205,16 @@ static void follow_interpreters(struct sampler *sampler)
 static void read_round(struct sampler *sampler, uint64_t until)
 {
     const task_change_vector *changes = &sampler->pipeline->changes;
+    struct tracing *tracing = sampler->backend->tracing;
+    if (tracing) {
+        epoll_wait(sampler->rings.wakeups, (struct epoll_event[MOST_WAKEUPS]){0}, MOST_WAKEUPS, 0);
+        tracing_read(tracing, sampler->pipeline);
+    }
     rings_read_side_band(&sampler->rings, until, take_side_band, sampler);
     sampler->was_active = sampler->side_band.count > 0;
     pipeline_feed(sampler->pipeline, &sampler->side_band);
+    if (tracing)
+        tracing_follow_changes(tracing, sampler->pipeline);
     follow_interpreters(sampler);
     if (sampler->backend->events[0].attribute.inherit)
         tell_of_set_id_programs(sampler);

@@ -1,15 +1,17 @@
 #include "render/text/calls.h"
 
+#include "render/text/probed_calls.h"
+
 #include <inttypes.h>
 
 static const struct column {
     const char *name;
     size_t offset;
-    enum { COLUMN_COUNT, COLUMN_TIME, COLUMN_DURATION } kind;
+    enum { COLUMN_COUNT, COLUMN_INSTRUCTIONS, COLUMN_TIME, COLUMN_DURATION } kind;
     const char *heading; // NULL if it is only for programs
 } columns[] = {
     {"calls", offsetof(struct call_row, summary.calls), COLUMN_COUNT, "calls"},
-    {"self_instructions", offsetof(struct call_row, self_instructions), COLUMN_COUNT, "instructions"},
+    {"self_instructions", offsetof(struct call_row, self_instructions), COLUMN_INSTRUCTIONS, "instructions"},
     {"self_ns", offsetof(struct call_row, self_time), COLUMN_TIME, "self"},
     {"total_ns", offsetof(struct call_row, total_time), COLUMN_TIME, "total"},
     {"min_ns", offsetof(struct call_row, summary.least), COLUMN_DURATION, "min"},
@@ -17,7 +19,7 @@ static const struct column {
     {"p99_ns", offsetof(struct call_row, summary.percentile_99), COLUMN_DURATION, "p99"},
     {"max_ns", offsetof(struct call_row, summary.most), COLUMN_DURATION, "max"},
     {"finished_calls", offsetof(struct call_row, summary.finished_calls), COLUMN_COUNT, NULL},
-    {"total_instructions", offsetof(struct call_row, total_instructions), COLUMN_COUNT, NULL},
+    {"total_instructions", offsetof(struct call_row, total_instructions), COLUMN_INSTRUCTIONS, NULL},
 };
 
 static uint64_t value_of(const struct call_row *row, const struct column *column)
@@ -25,23 +27,36 @@ static uint64_t value_of(const struct call_row *row, const struct column *column
     return *(const uint64_t *)((const char *)row + column->offset);
 }
 
-static bool is_known(const struct profile *profile, const struct call_row *row, const struct column *column)
+// Probes count no instructions, and a trace may lack times.
+static bool has_column(const struct profile *profile, const struct column *column)
 {
+    bool is_probed = profile->probes.functions.count > 0;
     return column->kind == COLUMN_COUNT ||
-           (profile->unit.kind == UNIT_NANOSECONDS && (column->kind == COLUMN_TIME || row->summary.finished_calls));
+           (column->kind == COLUMN_INSTRUCTIONS ? !is_probed : is_probed || profile->unit.kind == UNIT_NANOSECONDS);
 }
 
-static void write_tsv(FILE *stream, const struct call_row *rows, size_t count)
+static bool is_known(const struct profile *profile, const struct call_row *row, const struct column *column)
+{
+    return has_column(profile, column) && (column->kind != COLUMN_DURATION || row->summary.finished_calls);
+}
+
+static void write_tsv(FILE *stream, const struct profile *profile, const struct call_row *rows, size_t count)
 {
     fputs("name", stream);
     for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++)
         fprintf(stream, "\t%s", column->name);
-    fputs("\tmodule\n", stream);
+    fputs("\tmodule", stream);
+    if (profile->probes.functions.count)
+        write_probed_tsv_header(stream);
+    fputc('\n', stream);
     for (size_t i = 0; i < count; i++) {
         fputs(rows[i].name, stream);
         for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++)
             fprintf(stream, "\t%" PRIu64, value_of(&rows[i], column));
-        fprintf(stream, "\t%s\n", rows[i].module);
+        fprintf(stream, "\t%s", rows[i].module);
+        if (rows[i].probed)
+            write_probed_tsv_cells(stream, rows[i].probed);
+        fputc('\n', stream);
     }
 }
 
@@ -60,6 +75,8 @@ static void write_json(FILE *stream, const struct profile *profile, const struct
     json_open(json, '{');
     json_string(json_key(json, "clock"), trace->clock);
     write_if_known(json_key(json, "resolution_ns"), trace->resolution, trace->clock);
+    if (profile->probes.functions.count)
+        write_if_known(json_key(json, "probe_cost_ns"), profile->probes.cost, profile->probes.cost);
     json_open(json_key(json, "rows"), '[');
     for (size_t i = 0; i < count; i++) {
         const struct call_row *row = &rows[i];
@@ -68,6 +85,8 @@ static void write_json(FILE *stream, const struct profile *profile, const struct
         for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++)
             write_if_known(json_key(json, column->name), value_of(row, column), is_known(profile, row, column));
         json_string(json_key(json, "module"), row->module);
+        if (row->probed)
+            write_probed_json(json, profile, row->probed);
         json_close(json, '}');
     }
     end_json_table(json);
@@ -77,7 +96,7 @@ static struct short_text cell(const struct profile *profile, const struct call_r
 {
     if (!is_known(profile, row, column))
         return (struct short_text){"-"};
-    return (column->kind == COLUMN_COUNT ? with_commas : as_duration)(value_of(row, column));
+    return (column->kind <= COLUMN_INSTRUCTIONS ? with_commas : as_duration)(value_of(row, column));
 }
 
 void add_resolution(text_buffer *text, const struct hardware_trace *trace)
@@ -93,14 +112,18 @@ static void write_table(FILE *stream, const struct profile *profile, const struc
 {
     struct quality quality = profile_quality(profile);
     AUTO_FREE text_buffer summary = {0};
-    add_profile_summary(&summary, profile, &quality);
-    text_add(&summary, "\n");
-    add_resolution(&summary, &profile->trace);
+    if (profile->probes.functions.count) {
+        add_probed_summary(&summary, profile);
+    } else {
+        add_profile_summary(&summary, profile, &quality);
+        text_add(&summary, "\n");
+        add_resolution(&summary, &profile->trace);
+    }
     fprintf(stream, "%s\n\n", summary.items);
     const struct call_row *rows = times->rows.items;
     int widths[COUNT_OF(columns)] = {0};
     for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
-        if (!column->heading || (column->kind != COLUMN_COUNT && profile->unit.kind != UNIT_NANOSECONDS))
+        if (!column->heading || !has_column(profile, column))
             continue;
         size_t width = strlen(column->heading);
         for (size_t i = 0; i < count; i++)
@@ -118,6 +141,8 @@ static void write_table(FILE *stream, const struct profile *profile, const struc
     }
     if (count < times->rows.count)
         fprintf(stream, "\n… and %s more. --limit 0 shows all.\n", with_commas(times->rows.count - count).text);
+    if (profile->probes.functions.count)
+        write_probed_details(stream, profile, rows, count);
 }
 
 void write_calls(FILE *stream, const struct profile *profile, const struct call_times *times,
@@ -125,7 +150,7 @@ void write_calls(FILE *stream, const struct profile *profile, const struct call_
 {
     size_t count = limited_row_count(options, times->rows.count);
     if (options.format == FORMAT_TSV)
-        write_tsv(stream, times->rows.items, count);
+        write_tsv(stream, profile, times->rows.items, count);
     else if (options.format == FORMAT_JSON)
         write_json(stream, profile, times->rows.items, count);
     else

@@ -1,4 +1,4 @@
-// Writes each function's calls and durations from a hardware trace, as a table, TSV or JSON.
+// Writes each function's calls and durations from probes or a hardware trace, as a table, TSV or JSON.
 #pragma once
 
 #include "analysis/call_times.h"

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "formats/perf/load/collect.h"
 #include "formats/perf/load/events.h"
+#include "formats/perf/load/probed_calls.h"
 #include "formats/perf/load/pt_loader.h"
 #include "formats/perf/load/samples.h"
 #include "formats/perf/load/timeline.h"
@@ -185,7 +186,7 @@ static void describe_recording(struct perf_loader *loader, uint64_t unreadable)
     if (loader->search.debuginfod.failure)
         profile_note(profile, NOTE_WARNING, "debuginfod, which DEBUGINFOD_URLS asks for: %s",
                      loader->search.debuginfod.failure);
-    if (loader->options->selection.by_time && profile->samples.count == 0)
+    if (loader->options->selection.by_time && profile->samples.count == 0 && !profile->calls.count)
         profile_note(profile, NOTE_NOTICE, "%s: its samples run from %.6f to %.6f", loader->input->name,
                      (double)recording->first_time / 1e9, (double)recording->last_time / 1e9);
 }
@@ -225,11 +226,26 @@ static bool load_schedule(struct perf_loader *loader, struct error *error)
     return true;
 }
 
+// The table of calls needs no samples.
+static bool load_probed_calls(struct perf_loader *loader, struct error *error)
+{
+    if (loader->options->selection.cpus.count)
+        return fail_as(error, ERROR_INVALID_OPTION, "%s: a call may run on several CPUs, so --cpu does not apply",
+                       loader->input->name);
+    warn_of_damage(loader);
+    loader->builder.context.times = selection_times(&loader->options->selection, loader->recording.first_time);
+    perf_add_probed_calls(loader);
+    describe_recording(loader, 0);
+    return true;
+}
+
 static bool load_stacks(struct perf_loader *loader, struct error *error)
 {
     CLEANUP(pt_loader_free) struct pt_loader pt = {0};
     const struct load_options *options = loader->options;
     struct builder_context *context = &loader->builder.context;
+    if (options->calls && !loader->recording.has_aux_trace && perf_has_probed_calls(loader))
+        return load_probed_calls(loader, error);
     if (!pt_loader_prepare(loader, &pt, error) || (!pt.is_wanted && !check_samples(loader, error)))
         return false;
     warn_of_damage(loader);
@@ -253,6 +269,8 @@ static bool load_stacks(struct perf_loader *loader, struct error *error)
         return false;
     if (context->keeps_times)
         perf_complete_timeline(loader);
+    if (context->keeps_times && !trace_suffices && perf_has_probed_calls(loader))
+        perf_add_probed_calls(loader);
     describe_recording(loader, unreadable);
     return !options->collect || perf_collect_files(loader, error);
 }

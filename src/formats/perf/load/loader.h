@@ -1,10 +1,11 @@
 // The state of reading one perf.data into a profile. load.c owns it and runs the steps:
 //
-//   events.c     chooses the events and their unit
-//   samples.c    gives the samples to the builder, on all cores
-//   pt_loader.c  or gives it the stacks of an Intel PT trace
-//   timeline.c   adds what else happened when, if that is wanted
-//   collect.c    saves the files that were used, for `perflame collect`
+//   events.c        chooses the events and their unit
+//   samples.c       gives the samples to the builder, on all cores
+//   pt_loader.c     or gives it the stacks of an Intel PT trace
+//   timeline.c      adds what else happened when, if that is wanted
+//   probed_calls.c  adds the calls that probes have seen
+//   collect.c       saves the files that were used, for `perflame collect`
 #pragma once
 
 #include "builder/builder.h"

@@ -53,10 +53,11 @@ bool pt_loader_prepare(struct perf_loader *loader, struct pt_loader *pt, struct 
     recording->has_aux_trace |= recording->source.torn_trace.file != NULL;
     bool has_trace = recording->has_aux_trace && pt_trace_read(&pt->trace, recording);
     if (!has_trace && options->calls)
-        return fail(error,
-                    "%s: it has no Intel PT trace, and samples cannot count calls. Record with -e intel_pt//u, or use "
-                    "`perflame report`",
-                    loader->input->name);
+        return fail(
+            error,
+            "%s: it has no Intel PT trace and no probes, and samples cannot count calls. Record with --trace FUNCTION "
+            "or -e intel_pt//u, or use `perflame report`",
+            loader->input->name);
     if (!has_trace && options->itrace)
         profile_note(loader->profile, NOTE_NOTICE, "%s: it has no Intel PT trace, so --itrace does nothing",
                      loader->input->name);

@@ -1,0 +1,165 @@
+// The BPF program that runs at each uprobe of --trace, and reports it to the recorder. probe_program.c loads it.
+#include "record/trace/probe_protocol.h"
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+// The kernel's struct pt_regs for x86-64.
+struct registers {
+    uint64_t r15, r14, others[14], ip, cs, flags, sp, ss;
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct thread_struct {
+    unsigned long features;
+};
+
+struct task_struct {
+    struct thread_struct thread;
+};
+#pragma clang attribute pop
+
+enum { RING_SIZE = 32 << 20, WAKING_SIZE = RING_SIZE / 8 };
+enum { LONGEST_HOLD = 500000000, HOLD_ROUNDS = 8, MOST_LOOPS = 1 << 23 };
+enum { GO_STACK_TOP = 8, SHADOW_STACK = 1 };
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, RING_SIZE);
+} reports SEC(".maps");
+
+#define MAP(name, map_type, entries, key_type, value_type)                                                             \
+    struct {                                                                                                           \
+        __uint(type, map_type);                                                                                        \
+        __uint(max_entries, entries);                                                                                  \
+        __uint(key_size, sizeof(key_type));                                                                            \
+        __uint(value_size, sizeof(value_type));                                                                        \
+    } name SEC(".maps")
+
+MAP(shared, BPF_MAP_TYPE_ARRAY, 1, uint32_t, struct probe_shared);
+MAP(held, BPF_MAP_TYPE_HASH, 4096, uint32_t, uint32_t);                    // the threads that wait
+MAP(returns, BPF_MAP_TYPE_LRU_HASH, 1 << 14, struct return_key, uint32_t); // whether each is probed
+
+static __always_inline bool send(struct probe_shared *state, struct probe_report *report)
+{
+    // Waking the recorder costs more than all the rest, and it looks every few milliseconds anyway.
+    uint64_t backlog = bpf_ringbuf_query(&reports, BPF_RB_AVAIL_DATA);
+    bool wakes = report->is_held || backlog % WAKING_SIZE > WAKING_SIZE - 2 * sizeof *report;
+    report->losses = state->losses;
+    report->time = bpf_ktime_get_ns();
+    if (bpf_ringbuf_output(&reports, report, sizeof *report, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0)
+        return true;
+    __sync_fetch_and_add(&state->losses, 1);
+    return false;
+}
+
+struct hold {
+    uint32_t tid;
+    uint64_t deadline;
+};
+
+static long is_released(uint32_t index, struct hold *hold)
+{
+    (void)index;
+    return !bpf_map_lookup_elem(&held, &hold->tid) || bpf_ktime_get_ns() > hold->deadline;
+}
+
+// A program cannot sleep until it is told, so this one spins. A signal would be seen by the process and its parent, and
+// would leave it stopped if the recorder were killed.
+static __always_inline void hold_thread(struct probe_shared *state, struct probe_report report)
+{
+    struct hold hold = {report.tid, bpf_ktime_get_ns() + LONGEST_HOLD};
+    report.is_held = true;
+    bpf_map_update_elem(&held, &hold.tid, &hold.tid, BPF_ANY);
+    if (send(state, &report))
+        for (int round = 0; round < HOLD_ROUNDS; round++)
+            bpf_loop(MOST_LOOPS, is_released, &hold, 0);
+    bpf_map_delete_elem(&held, &hold.tid);
+}
+
+static __always_inline bool watch_return(struct probe_shared *state, struct probe_report report, uint64_t slot)
+{
+    struct return_key key = {report.probe, 0};
+    if (bpf_probe_read_user(&key.address, sizeof key.address, (void *)slot) != 0)
+        return false;
+    uint32_t *is_probed = bpf_map_lookup_elem(&returns, &key);
+    if (!is_probed) {
+        report.address = key.address;
+        hold_thread(state, report);
+        is_probed = bpf_map_lookup_elem(&returns, &key);
+    }
+    return is_probed && *is_probed;
+}
+
+static __always_inline void report_probe(struct registers *registers, union probe_cookie cookie, uint64_t address,
+                                         uint64_t stack_pointer)
+{
+    struct probe_shared *state = bpf_map_lookup_elem(&shared, &(uint32_t){0});
+    if (!state)
+        return;
+    // A thread in another namespace has our numbers only if ours is the first.
+    struct bpf_pidns_info ids;
+    if (bpf_get_ns_current_pid_tgid(state->namespace_device, state->namespace_inode, &ids, sizeof ids) != 0) {
+        uint64_t both = bpf_get_current_pid_tgid();
+        ids = (struct bpf_pidns_info){.pid = (uint32_t)both, .tgid = (uint32_t)(both >> 32)};
+    }
+    uint64_t slot = stack_pointer + (uint64_t)cookie.frame_offset, top = 0;
+    struct probe_report report = {0, slot, 0, address, stack_pointer, ids.tgid, ids.pid, cookie.probe, 0, 0, 0};
+    if (cookie.flags & PROBE_GO &&
+        bpf_probe_read_user(&top, sizeof top, (void *)(registers->r14 + GO_STACK_TOP)) == 0) {
+        report.goroutine = registers->r14;
+        report.frame = slot - top;
+    }
+    if (cookie.flags & PROBE_WATCHES_RETURN)
+        report.return_is_probed = watch_return(state, report, slot);
+    if (cookie.flags & PROBE_HOLDS)
+        hold_thread(state, report);
+    else
+        send(state, &report);
+}
+
+static __always_inline int report_only(struct registers *registers)
+{
+    report_probe(registers, (union probe_cookie){bpf_get_attach_cookie(registers)}, registers->ip, registers->sp);
+    return 0;
+}
+
+static __always_inline bool has_shadow_stack(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    return bpf_core_field_exists(task->thread.features) && task->thread.features & SHADOW_STACK;
+}
+
+// The kernel emulates pushes and jumps, but single-steps a `ret`, which in a virtual machine costs ten times the trap.
+// From Linux 6.18 on, a program may carry the instruction out itself.
+static __always_inline int report_and_return(struct registers *registers)
+{
+    union probe_cookie cookie = {bpf_get_attach_cookie(registers)};
+    uint64_t address = bpf_get_func_ip(registers), caller;
+    bool has_returned = registers->ip != address; // by another probe of the same instruction
+    report_probe(registers, cookie, address, registers->sp - (has_returned ? sizeof caller : 0));
+    if (cookie.flags & PROBE_AT_RETURN && !has_returned && !has_shadow_stack() &&
+        bpf_probe_read_user(&caller, sizeof caller, (void *)registers->sp) == 0 && caller != address) {
+        registers->ip = caller;
+        registers->sp += sizeof caller;
+    }
+    return 0;
+}
+
+// A program serves either events or links.
+#define PROGRAM(name, body)                                                                                            \
+    int name(struct registers *registers);                                                                             \
+    SEC("uprobe") int name(struct registers *registers)                                                                \
+    {                                                                                                                  \
+        return body(registers);                                                                                        \
+    }
+
+PROGRAM(event, report_only)
+PROGRAM(link, report_only)
+PROGRAM(returning_event, report_and_return)
+PROGRAM(returning_link, report_and_return)
+
+char licence[] SEC("license") = "Dual MIT/GPL";

@@ -1,0 +1,225 @@
+#include "record/trace/probe_program.h"
+
+#include <errno.h>
+
+#ifdef PERFLAME_BPF
+
+#include "base/library.h"
+#include "base/text.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/sysmacros.h>
+
+extern const char probe_bpf[];
+extern const size_t probe_bpf_size;
+
+// A reading ends after this many reports, so that a busy target cannot keep the recorder from its samples.
+enum { MOST_EVENTS = 8, MOST_AT_ONCE = 1 << 19 };
+
+struct probe_library {
+    __typeof__(libbpf_set_print) *set_print;
+    __typeof__(libbpf_probe_bpf_map_type) *probe_map_type;
+    __typeof__(bpf_object__open_mem) *open;
+    __typeof__(bpf_object__load) *load;
+    __typeof__(bpf_object__close) *close;
+    __typeof__(bpf_object__find_program_by_name) *find_program;
+    __typeof__(bpf_object__find_map_fd_by_name) *find_map;
+    __typeof__(bpf_program__set_autoload) *set_autoload;
+    __typeof__(bpf_program__set_expected_attach_type) *set_attach_type;
+    __typeof__(bpf_program__fd) *program_descriptor;
+    __typeof__(bpf_map_lookup_elem) *lookup;
+    __typeof__(bpf_map_update_elem) *update;
+    __typeof__(bpf_map_delete_elem) *remove;
+    __typeof__(ring_buffer__new) *open_ring;
+    __typeof__(ring_buffer__consume) *read_ring;
+    __typeof__(ring_buffer__free) *close_ring;
+};
+
+static bool load_libbpf(struct probe_library *library)
+{
+    const struct library_function functions[] = {
+        {"libbpf_set_print", &library->set_print},
+        {"libbpf_probe_bpf_map_type", &library->probe_map_type},
+        {"bpf_object__open_mem", &library->open},
+        {"bpf_object__load", &library->load},
+        {"bpf_object__close", &library->close},
+        {"bpf_object__find_program_by_name", &library->find_program},
+        {"bpf_object__find_map_fd_by_name", &library->find_map},
+        {"bpf_program__set_autoload", &library->set_autoload},
+        {"bpf_program__set_expected_attach_type", &library->set_attach_type},
+        {"bpf_program__fd", &library->program_descriptor},
+        {"bpf_map_lookup_elem", &library->lookup},
+        {"bpf_map_update_elem", &library->update},
+        {"bpf_map_delete_elem", &library->remove},
+        {"ring_buffer__new", &library->open_ring},
+        {"ring_buffer__consume", &library->read_ring},
+        {"ring_buffer__free", &library->close_ring},
+    };
+    return load_library("libbpf.so.1", functions, COUNT_OF(functions));
+}
+
+// Returns 0 or an errno.
+static int load_variant(struct probe_program *program, bool emulates_returns)
+{
+    static const char *const names[2][2] = {{"event", "link"}, {"returning_event", "returning_link"}};
+    const struct probe_library *library = program->library;
+    library->close(program->object);
+    if (!(program->object = library->open(probe_bpf, probe_bpf_size, NULL)))
+        return errno;
+    struct bpf_program *used[2];
+    for (size_t i = 0; i < COUNT_OF(used); i++) {
+        used[i] = library->find_program(program->object, names[emulates_returns][i]);
+        library->set_autoload(library->find_program(program->object, names[!emulates_returns][i]), false);
+    }
+    library->set_attach_type(used[1], (enum bpf_attach_type)UPROBE_LINK_TYPE);
+    int failure = -library->load(program->object);
+    if (failure)
+        return failure;
+    program->emulates_returns = emulates_returns;
+    program->for_events = library->program_descriptor(used[0]);
+    program->for_links = library->program_descriptor(used[1]);
+    program->for_links = uprobes_can_link(program->for_links) ? program->for_links : -1;
+    return 0;
+}
+
+static int take_report(void *context, void *report, size_t size)
+{
+    (void)size;
+    struct probe_program *program = context;
+    program->visit(program->context, report);
+    return --program->unread ? 0 : -EAGAIN;
+}
+
+static void name_namespace(const struct probe_program *program)
+{
+    enum { KERNEL_MINOR_BITS = 20 };
+    struct stat status;
+    if (stat("/proc/self/ns/pid", &status) != 0)
+        return;
+    struct probe_shared shared = {(uint64_t)major(status.st_dev) << KERNEL_MINOR_BITS | minor(status.st_dev),
+                                  status.st_ino, 0};
+    program->library->update(program->shared, &(uint32_t){0}, &shared, BPF_ANY);
+}
+
+bool probe_program_load(struct probe_program *program, report_visitor *visit, void *context, struct error *error)
+{
+    struct probe_library *library = allocate(1, sizeof *library);
+    *program = (struct probe_program){.library = library, .visit = visit, .context = context};
+    if (uprobe_event_type() < 0)
+        return fail(error, "--trace needs uprobes, and this kernel has none (CONFIG_UPROBE_EVENTS)");
+    if (!load_libbpf(library))
+        return fail(error, "--trace needs libbpf.so.1. Install it: sudo apt install libbpf1");
+    library->set_print(NULL);
+    if (library->probe_map_type(BPF_MAP_TYPE_LRU_HASH, NULL) != 1)
+        return fail_as(error, ERROR_PERMISSION,
+                       "--trace needs the right to place uprobes and load BPF. Run as root, or in a container add "
+                       "CAP_SYS_ADMIN and CAP_SYS_PTRACE");
+    int failure = load_variant(program, true) ? load_variant(program, false) : 0;
+    if (failure)
+        return fail(error, "--trace needs Linux 5.17 with BPF, and this kernel refuses its program: %s",
+                    strerror(failure));
+    program->wakeups = library->find_map(program->object, "reports");
+    program->shared = library->find_map(program->object, "shared");
+    program->held = library->find_map(program->object, "held");
+    program->returns = library->find_map(program->object, "returns");
+    name_namespace(program);
+    program->ring = library->open_ring(program->wakeups, take_report, program, NULL);
+    return program->ring || fail(error, "cannot map the buffer for --trace: %s", strerror(errno));
+}
+
+int probe_program_attach(struct probe_program *program, struct uprobe_batch batch, bool wanted,
+                         uprobe_descriptors *descriptors)
+{
+    if (program->for_links >= 0 && (!wanted || program->event_count + batch.count > MOST_EVENTS))
+        return uprobes_link(batch, program->for_links, descriptors);
+    program->event_count += batch.count;
+    return uprobes_open(batch, program->for_events, descriptors);
+}
+
+void probe_program_read(struct probe_program *program)
+{
+    program->unread = MOST_AT_ONCE;
+    program->library->read_ring(program->ring);
+}
+
+uint64_t probe_program_losses(const struct probe_program *program)
+{
+    struct probe_shared shared = {0};
+    program->library->lookup(program->shared, &(uint32_t){0}, &shared);
+    return shared.losses;
+}
+
+bool probe_program_holds(const struct probe_program *program, uint32_t tid)
+{
+    return program->library->lookup(program->held, &tid, &(uint32_t){0}) == 0;
+}
+
+void probe_program_release(const struct probe_program *program, uint32_t tid)
+{
+    program->library->remove(program->held, &tid);
+}
+
+void probe_program_note_return(const struct probe_program *program, struct return_key key, bool is_probed)
+{
+    program->library->update(program->returns, &key, &(uint32_t){is_probed}, BPF_ANY);
+}
+
+void probe_program_free(struct probe_program *program)
+{
+    if (program->ring)
+        program->library->close_ring(program->ring);
+    if (program->object)
+        program->library->close(program->object);
+    free(program->library);
+    *program = (struct probe_program){0};
+}
+
+#else
+
+bool probe_program_load(struct probe_program *program, report_visitor *visit, void *context, struct error *error)
+{
+    (void)program, (void)visit, (void)context;
+    return fail(error, "--trace needs BPF, which only the dynamically linked build for x86-64 has");
+}
+
+int probe_program_attach(struct probe_program *program, struct uprobe_batch batch, bool wanted,
+                         uprobe_descriptors *descriptors)
+{
+    (void)program, (void)batch, (void)wanted, (void)descriptors;
+    return ENOSYS;
+}
+
+void probe_program_read(struct probe_program *program)
+{
+    (void)program;
+}
+
+uint64_t probe_program_losses(const struct probe_program *program)
+{
+    (void)program;
+    return 0;
+}
+
+bool probe_program_holds(const struct probe_program *program, uint32_t tid)
+{
+    (void)program, (void)tid;
+    return false;
+}
+
+void probe_program_release(const struct probe_program *program, uint32_t tid)
+{
+    (void)program, (void)tid;
+}
+
+void probe_program_note_return(const struct probe_program *program, struct return_key key, bool is_probed)
+{
+    (void)program, (void)key, (void)is_probed;
+}
+
+void probe_program_free(struct probe_program *program)
+{
+    (void)program;
+}
+
+#endif

@@ -1,0 +1,40 @@
+// What the recorder and probe.bpf.c say to each other.
+#pragma once
+
+#include <stdint.h>
+
+enum probe_flag {
+    PROBE_GO = 1,             // The frame counts from the top of the goroutine's stack, which moves as it grows.
+    PROBE_AT_RETURN = 2,      // The instruction is a plain `ret`.
+    PROBE_HOLDS = 4,          // The thread waits until the recorder has seen the report.
+    PROBE_WATCHES_RETURN = 8, // It waits only if its return address is new to the recorder.
+};
+
+union probe_cookie {
+    uint64_t whole;
+    struct {
+        uint32_t probe; // the recorder's number
+        int16_t frame_offset;
+        uint16_t flags;
+    };
+};
+
+struct probe_report {
+    uint64_t time;
+    uint64_t frame, goroutine;
+    uint64_t address, stack_pointer; // If the thread waits for its return address to be probed, `address` is that.
+    uint32_t pid, tid;
+    uint32_t probe;
+    uint16_t is_held, return_is_probed;
+    uint64_t losses; // how many reports have found the ring full so far
+};
+
+struct return_key {
+    uint64_t probe, address;
+};
+
+// The only item of the map `shared`.
+struct probe_shared {
+    uint64_t namespace_device, namespace_inode; // of the recorder's pids
+    uint64_t losses;
+};
