@@ -1,21 +1,11 @@
 """Go's stacks, which its runtime and cgo leave for the thread's own, and profiles that Go can use."""
 
-import os
 import shutil
 
 import pytest
 
 from support.judges import convert
-from support.tools import PROGRAMS, ROOT, complete_share, doctor, fold, perflame, tool
-
-
-def go_build(source, output, *flags, cgo=False):
-    """The cache outlasts the tests, since building the standard library takes longer than they do."""
-    environment = {**os.environ, "GOCACHE": ROOT / "build/go-cache", "GOTOOLCHAIN": "local", "HOME": output.parent}
-    environment |= {"CGO_ENABLED": str(int(cgo)), "CC": "gcc", "GOFLAGS": "-buildvcs=false"}
-    folder, target = (source, ".") if source.is_dir() else (source.parent, source.name)
-    tool("go", "build", *flags, "-o", output, target, env=environment, cwd=folder)
-    return output
+from support.tools import PROGRAMS, complete_share, doctor, fold, go_build, perflame, tool
 
 
 @pytest.fixture(scope="module")

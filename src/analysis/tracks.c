@@ -160,7 +160,10 @@ static void add_markers(struct tracks_builder *builder)
     const struct profile *profile = builder->profile;
     const struct timeline *timeline = &profile->timeline;
     for_each (span, &timeline->spans)
-        add_marker(builder, span->thread, (struct track_marker){span->start, span->end, MARKER_CALL, {span->stack}});
+        add_marker(builder, span->thread,
+                   span->is_probed ? (struct track_marker){span->start, span->end, MARKER_PROBED_CALL,
+                                                           .span = (uint32_t)(span - timeline->spans.items)}
+                                   : (struct track_marker){span->start, span->end, MARKER_CALL, {span->stack}});
     for_each (mark, &timeline->marks)
         add_marker(builder, mark->thread,
                    (struct track_marker){mark->time, mark->time, MARKER_TRACEPOINT,

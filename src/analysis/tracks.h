@@ -14,7 +14,7 @@ struct track_row {
     uint16_t event;
 };
 
-enum marker_kind { MARKER_TRACEPOINT, MARKER_CALL, MARKER_OFF_CPU };
+enum marker_kind { MARKER_TRACEPOINT, MARKER_CALL, MARKER_OFF_CPU, MARKER_PROBED_CALL };
 
 struct track_marker {
     uint64_t start, end;
@@ -22,6 +22,7 @@ struct track_marker {
     union {
         uint32_t stack;
         uint32_t mark; // of a tracepoint, in the timeline
+        uint32_t span; // of a probed call, likewise
     };
 };
 

@@ -4,6 +4,19 @@
 
 enum { SIGNIFICANT_BITS = 8 };
 
+const char *call_outcome_phrase(enum call_outcome outcome)
+{
+    static const char *const phrases[CALL_OUTCOME_COUNT] = {
+        [CALL_FINISHED] = "returned",
+        [CALL_UNWOUND] = "ended by an exception or a longjmp",
+        [CALL_OPEN_AT_START] = "open at the start",
+        [CALL_OPEN_AT_END] = "open at the end",
+        [CALL_ABANDONED] = "left at an unknown time",
+        [CALL_LOST] = "with a lost event",
+    };
+    return phrases[outcome];
+}
+
 static inline __attribute__((always_inline)) void add_bucket(struct function_calls *calls, struct duration_bucket more)
 {
     struct duration_bucket *bucket = table_entry(&calls->durations, &more.rank);

@@ -22,6 +22,9 @@ static inline bool call_is_whole(enum call_outcome outcome)
     return outcome <= CALL_UNWOUND;
 }
 
+// Returns a phrase such as "open at the end".
+const char *call_outcome_phrase(enum call_outcome outcome);
+
 // The finished calls of one function that took about equally long. Durations below 256 ns have a bucket each, and
 // longer ones share a bucket only if they differ by less than 1%.
 struct duration_bucket {

@@ -23,6 +23,7 @@ class Lack(enum.Enum):
     DEFAULT_PARANOIA = "kernel.perf_event_paranoid is not 2"
     PTRACE = "the kernel refuses ptrace"
     TRACEFS = "tracefs cannot be mounted"
+    UPROBES = "the kernel has no uprobes"
     NAMESPACES = "the kernel refuses a namespace, or a mount in it"
     CGROUP = "no cgroup can be made"
     FILE_SYSTEM = "the temporary folder's file system lacks a feature"

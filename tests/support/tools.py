@@ -42,6 +42,15 @@ def tool(name, *arguments, **options):
     return done.stdout
 
 
+def go_build(source, output, *flags, cgo=False):
+    """The cache outlasts the tests, since building the standard library takes longer than they do."""
+    environment = {**os.environ, "GOCACHE": ROOT / "build/go-cache", "GOTOOLCHAIN": "local", "HOME": output.parent}
+    environment |= {"CGO_ENABLED": str(int(cgo)), "CC": "gcc", "GOFLAGS": "-buildvcs=false"}
+    folder, target = (source, ".") if source.is_dir() else (source.parent, source.name)
+    tool("go", "build", *flags, "-o", output, target, env=environment, cwd=folder)
+    return output
+
+
 def perflame(*arguments, status=0, env=None, wrapper=(), program=PERFLAME, **options):
     """`status` may be a tuple."""
     options = {"stdin": subprocess.DEVNULL, "timeout": 60, **options}

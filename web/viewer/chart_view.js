@@ -4,6 +4,7 @@ import { addBox, BoxCanvas, CROWD, NARROWEST_BOX } from "./box_canvas.js";
 import { byId } from "./dom.js";
 import { asDuration, asStretch } from "./format.js";
 import { PAINT_GROUP } from "./labels.js";
+import { layOutProbedCalls } from "./probed_calls.js";
 import { writeRange } from "./range.js";
 import { findSlices, stretchesOf, timeOnStack } from "./stretches.js";
 import { CanvasSurface } from "./surface.js";
@@ -124,7 +125,8 @@ export function chartView(page) {
       const task = chooseTask(scene);
       byId("chart-thread").textContent = task.name;
       axis().drawRuler(new CanvasSurface(ruler, boxes.width, RULER_HEIGHT));
-      boxes.show(scene, layOutChart(scene, task, axis(), page.store), { upward: false, home: 0 });
+      const rows = [layOutProbedCalls, layOutChart].flatMap((layOut) => layOut(scene, task, axis(), page.store));
+      boxes.show(scene, rows, { upward: false, home: 0 });
       return boxes.legend();
     },
     lacks: ({ profile }) => (profile.samples.time.length + profile.calls.start.length ? "" : "no-times"),

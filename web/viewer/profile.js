@@ -179,6 +179,8 @@ export async function unpackProfile(base64) {
     duration: reader.numbers(),
   };
   const stretches = splitCalls({ ...beginStacks(), ...readStretches(reader) });
+  /** The calls that probes have timed, beside the samples. */
+  const probed = { ...beginStacks(), ...readStretches(reader), outcome: reader.indexes() };
   const schedule = {
     ...beginThreads(),
     ...readStretches(reader),
@@ -197,13 +199,13 @@ export async function unpackProfile(base64) {
     ? samples.time.map((time, i) => time + (isWait[samples.event[i]] ? samples.weight[i] : 0))
     : [];
   const outerTimes = [...samples.time.slice(0, 1), ...samples.time.slice(-1)];
-  const lists = [outerTimes, sampleEnds, calls.start, calls.end, schedule.start, schedule.end].filter(
-    ({ length }) => length,
-  );
+  const bounds = [calls, probed, schedule].flatMap(({ start, end }) => [start, end]);
+  const lists = [outerTimes, sampleEnds, ...bounds].filter(({ length }) => length);
   const hasTimes = lists.length > 0;
   // What the command line's filters have left of the recording. `perf record --off-cpu` dates samples far beyond it.
   const to = clamp(greatest(lists.map(greatest)), 1, header.duration);
   const whole = { from: clamp(least(lists.map(least)), 0, to - 1), to };
-  const tasks = findTasks(header, [{ ...samples, start: samples.time }, calls, schedule]);
-  return { ...header, ...tasks, names, strings, frames, stacks, totals, samples, calls, schedule, hasTimes, whole };
+  const tasks = findTasks(header, [{ ...samples, start: samples.time }, calls, probed, schedule]);
+  const tables = { names, strings, frames, stacks, totals, samples, calls, probed, schedule };
+  return { ...header, ...tasks, ...tables, hasTimes, whole };
 }

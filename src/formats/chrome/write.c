@@ -54,6 +54,27 @@ static void write_slice(struct chrome_writer *writer, const struct thread *threa
     json_close(json, '}');
 }
 
+// A probed call is asynchronous, because it need not nest with the samples' slices, nor in Go with other calls.
+static void write_probed_call(struct chrome_writer *writer, const struct thread *thread,
+                              const struct track_marker *call)
+{
+    const struct span *span = &writer->profile->timeline.spans.items[call->span];
+    const char *name = profile_text(writer->profile, profile_top_frame(writer->profile, span->stack)->name);
+    for (int is_end = 0; is_end <= 1; is_end++) {
+        struct json *json = begin_event(writer, thread, is_end ? "e" : "b", name);
+        json_string(json_key(json, "cat"), "call");
+        json_number(json_key(json, "id"), call->span + 1);
+        json_decimal(json_key(json, "ts"), is_end ? call->end : call->start, MICROSECOND_PLACES);
+        if (!is_end) {
+            json_open(json_key(json, "args"), '{');
+            json_number(json_key(json, "tid"), thread->tid);
+            json_string(json_key(json, "outcome"), call_outcome_phrase(span->outcome));
+            json_close(json, '}');
+        }
+        json_close(json, '}');
+    }
+}
+
 static void write_tracepoint(struct chrome_writer *writer, const struct thread *thread,
                              const struct track_marker *marker)
 {
@@ -125,12 +146,15 @@ static void write_track(struct chrome_writer *writer, const struct tracks *track
         has_calls |= marker->kind == MARKER_CALL;
         if (marker->kind == MARKER_CALL)
             write_slice(writer, track->thread, marker);
+        else if (marker->kind == MARKER_PROBED_CALL)
+            write_probed_call(writer, track->thread, marker);
         else if (marker->kind == MARKER_TRACEPOINT)
             write_tracepoint(writer, track->thread, marker);
     }
     // A traced thread may have only calls that were too short to keep, and then nothing stands in for them.
     const struct profile *profile = writer->profile;
-    bool is_traced = profile->timeline.spans.count || (profile->trace.is_exact && writer->options.min_duration);
+    bool is_traced = (profile->timeline.spans.count && !profile->probes.functions.count) ||
+                     (profile->trace.is_exact && writer->options.min_duration);
     if (!has_calls && (track->has_times || !is_traced))
         write_samples(writer, track, tracks->interval);
 }

@@ -61,6 +61,10 @@ static const struct marker_type {
                      "\"isStackBased\":true",
                      "[]"},
     [MARKER_OFF_CPU] = {"OffCPU", "\"display\":[\"marker-chart\",\"marker-table\",\"timeline-overview\"]", "[]"},
+    [MARKER_PROBED_CALL] = {"TracedCall",
+                            "\"display\":[\"marker-chart\",\"marker-table\",\"timeline-overview\"],"
+                            "\"chartLabel\":\"{marker.name}\",\"tableLabel\":\"{marker.data.outcome}\"",
+                            "[{\"key\":\"outcome\",\"label\":\"Outcome\",\"format\":\"string\",\"searchable\":true}]"},
 };
 
 void firefox_write_meta(struct firefox_writer *writer, const char *fields_key)
@@ -145,20 +149,26 @@ enum firefox_category firefox_category(const struct frame *frame)
     return categories[frame->kind];
 }
 
+// Returns the function of a call, or NULL for another marker.
+static const struct frame *called_frame(const struct profile *profile, const struct track_marker *marker)
+{
+    if (marker->kind == MARKER_PROBED_CALL)
+        return profile_top_frame(profile, profile->timeline.spans.items[marker->span].stack);
+    return marker->kind == MARKER_CALL ? profile_top_frame(profile, marker->stack) : NULL;
+}
+
 enum firefox_category firefox_marker_category(const struct firefox_writer *writer, const struct track_marker *marker)
 {
-    return marker->kind == MARKER_CALL      ? firefox_category(profile_top_frame(writer->profile, marker->stack))
-           : marker->kind == MARKER_OFF_CPU ? CATEGORY_OFF_CPU
-                                            : CATEGORY_TRACEPOINT;
+    const struct frame *called = called_frame(writer->profile, marker);
+    return called ? firefox_category(called) : marker->kind == MARKER_OFF_CPU ? CATEGORY_OFF_CPU : CATEGORY_TRACEPOINT;
 }
 
 uint32_t firefox_marker_name(struct firefox_writer *writer, const struct track_marker *marker)
 {
     if (marker->kind == MARKER_OFF_CPU)
         return intern_string(&writer->strings, "Off CPU");
-    return firefox_string(writer, marker->kind == MARKER_CALL
-                                      ? profile_top_frame(writer->profile, marker->stack)->name
-                                      : writer->profile->timeline.marks.items[marker->mark].name);
+    const struct frame *called = called_frame(writer->profile, marker);
+    return firefox_string(writer, called ? called->name : writer->profile->timeline.marks.items[marker->mark].name);
 }
 
 void firefox_open_marker(struct firefox_writer *writer, const struct track_marker *marker)
@@ -166,6 +176,9 @@ void firefox_open_marker(struct firefox_writer *writer, const struct track_marke
     struct json *json = &writer->json;
     json_open(json, '{');
     json_string(json_key(json, "type"), marker_types[marker->kind].name);
+    if (marker->kind == MARKER_PROBED_CALL)
+        json_string(json_key(json, "outcome"),
+                    call_outcome_phrase(writer->profile->timeline.spans.items[marker->span].outcome));
     if (marker->kind != MARKER_TRACEPOINT)
         return;
     const struct mark *mark = &writer->profile->timeline.marks.items[marker->mark];

@@ -149,10 +149,11 @@ static __always_inline int report_and_return(struct registers *registers)
     return 0;
 }
 
-// A program serves either events or links.
+// A program serves either events or links. It is sleepable, since any other would hold the RCU read lock as it spins,
+// and placing a probe waits for a grace period.
 #define PROGRAM(name, body)                                                                                            \
     int name(struct registers *registers);                                                                             \
-    SEC("uprobe") int name(struct registers *registers)                                                                \
+    SEC("uprobe.s") int name(struct registers *registers)                                                                \
     {                                                                                                                  \
         return body(registers);                                                                                        \
     }

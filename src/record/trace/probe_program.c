@@ -117,7 +117,7 @@ bool probe_program_load(struct probe_program *program, report_visitor *visit, vo
                        "CAP_SYS_ADMIN and CAP_SYS_PTRACE");
     int failure = load_variant(program, true) ? load_variant(program, false) : 0;
     if (failure)
-        return fail(error, "--trace needs Linux 5.17 with BPF, and this kernel refuses its program: %s",
+        return fail(error, "--trace needs Linux 6.0 with BPF, and this kernel refuses its program: %s",
                     strerror(failure));
     program->wakeups = library->find_map(program->object, "reports");
     program->shared = library->find_map(program->object, "shared");
@@ -131,9 +131,11 @@ bool probe_program_load(struct probe_program *program, report_visitor *visit, vo
 int probe_program_attach(struct probe_program *program, struct uprobe_batch batch, bool wanted,
                          uprobe_descriptors *descriptors)
 {
-    if (program->for_links >= 0 && (!wanted || program->event_count + batch.count > MOST_EVENTS))
+    bool is_first = !program->event_count || batch.pid == program->event_pid;
+    if (program->for_links >= 0 && (!wanted || !is_first || program->event_count + batch.count > MOST_EVENTS))
         return uprobes_link(batch, program->for_links, descriptors);
     program->event_count += batch.count;
+    program->event_pid = batch.pid;
     return uprobes_open(batch, program->for_events, descriptors);
 }
 

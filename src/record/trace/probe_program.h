@@ -1,4 +1,4 @@
-// Loads probe.bpf.c, with libbpf, attaches it to uprobes, and reads its reports. That takes root and Linux 5.17.
+// Loads probe.bpf.c, with libbpf, attaches it to uprobes, and reads its reports. That takes root and Linux 6.0.
 #pragma once
 
 #include "base/error.h"
@@ -19,6 +19,7 @@ struct probe_program {
     int for_events, for_links; // descriptors that the object owns; the second is -1 if the kernel has no such links
     int shared, held, returns;
     size_t event_count, unread;
+    uint32_t event_pid;
     report_visitor *visit;
     void *context;
 };
@@ -27,7 +28,8 @@ struct probe_program {
 bool probe_program_load(struct probe_program *program, report_visitor *visit, void *context, struct error *error);
 
 // Places the probes, and appends their descriptors. Returns 0 or an errno. Probes that are `wanted` by the user are
-// events as long as they are few. The others are links if the kernel has those, since many events take long to close.
+// events as long as they are few and in one process. The others are links if the kernel has those, since events close
+// slowly, one by one, and keep new ones waiting meanwhile.
 int probe_program_attach(struct probe_program *program, struct uprobe_batch batch, bool wanted,
                          uprobe_descriptors *descriptors);
 

@@ -4,14 +4,10 @@
 
 enum { MOST_SECTIONS = 5, BAR_WIDTH = 40, POWERS = 64 };
 
-static const struct outcome_name {
-    const char *column, *phrase;
-} outcome_names[CALL_OUTCOME_COUNT] = {
-    [CALL_UNWOUND] = {"unwound_calls", "ended by an exception or a longjmp"},
-    [CALL_OPEN_AT_START] = {"open_at_start", "open at the start"},
-    [CALL_OPEN_AT_END] = {"open_at_end", "open at the end"},
-    [CALL_ABANDONED] = {"abandoned_calls", "left at an unknown time"},
-    [CALL_LOST] = {"lost_calls", "with a lost event"},
+static const char *const outcome_columns[CALL_OUTCOME_COUNT] = {
+    [CALL_UNWOUND] = "unwound_calls",   [CALL_OPEN_AT_START] = "open_at_start",
+    [CALL_OPEN_AT_END] = "open_at_end", [CALL_ABANDONED] = "abandoned_calls",
+    [CALL_LOST] = "lost_calls",
 };
 
 void add_probed_summary(text_buffer *text, const struct profile *profile)
@@ -79,7 +75,7 @@ static void add_outcomes(text_buffer *text, const struct probed_totals *function
     for (enum call_outcome outcome = CALL_UNWOUND; outcome < CALL_OUTCOME_COUNT; outcome++)
         if (function->outcomes[outcome])
             text_format(text, "%s%s %s%s", text->count ? "; " : ": ", with_commas(function->outcomes[outcome]).text,
-                        outcome_names[outcome].phrase, call_is_whole(outcome) ? "" : ", not timed");
+                        call_outcome_phrase(outcome), call_is_whole(outcome) ? "" : ", not timed");
     if (function->was_stopped)
         text_format(text, "%sstopped for its cost", text->count ? "; " : ": ");
 }
@@ -104,7 +100,7 @@ void write_probed_details(FILE *stream, const struct profile *profile, const str
 void write_probed_tsv_header(FILE *stream)
 {
     for (enum call_outcome outcome = CALL_UNWOUND; outcome < CALL_OUTCOME_COUNT; outcome++)
-        fprintf(stream, "\t%s", outcome_names[outcome].column);
+        fprintf(stream, "\t%s", outcome_columns[outcome]);
     fputs("\tstopped", stream);
 }
 
@@ -118,7 +114,7 @@ void write_probed_tsv_cells(FILE *stream, const struct probed_totals *function)
 void write_probed_json(struct json *json, const struct profile *profile, const struct probed_totals *function)
 {
     for (enum call_outcome outcome = CALL_UNWOUND; outcome < CALL_OUTCOME_COUNT; outcome++)
-        json_number(json_key(json, outcome_names[outcome].column), function->outcomes[outcome]);
+        json_number(json_key(json, outcome_columns[outcome]), function->outcomes[outcome]);
     json_raw(json_key(json, "stopped"), function->was_stopped ? "true" : "false");
     uint64_t counts[POWERS];
     call_timing_histogram(&profile->calls, function->name, counts);

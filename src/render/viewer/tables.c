@@ -151,11 +151,24 @@ static void write_calls(struct viewer_data *data)
 {
     struct column_table table = {.time = data->timeline.start};
     for_each (span, &data->timeline.spans) {
-        if (span->end - span->start < data->shortest_call)
+        if (span->is_probed || span->end - span->start < data->shortest_call)
             continue;
         uint64_t start = time_cell(&table, span->start);
         add_row(&table, numbered_cell(&data->threads, span->thread), numbered_cell(&data->stacks, span->stack), start,
                 length_cell(&table, span->end));
+    }
+    finish_table(data, &table);
+}
+
+static void write_probed_calls(struct viewer_data *data)
+{
+    struct column_table table = {.time = data->timeline.start};
+    for_each (span, &data->timeline.spans) {
+        if (!span->is_probed || span->end - span->start < data->shortest_call)
+            continue;
+        uint64_t start = time_cell(&table, span->start);
+        add_row(&table, numbered_cell(&data->threads, span->thread), numbered_cell(&data->stacks, span->stack), start,
+                length_cell(&table, span->end), index_cell(span->outcome));
     }
     finish_table(data, &table);
 }
@@ -197,6 +210,7 @@ void viewer_write_tables(struct viewer_data *data)
     write_totals(data);
     write_samples(data);
     write_calls(data);
+    write_probed_calls(data);
     write_activities(data);
     write_names(&(struct json){.stream = data->stream}, &data->names);
     struct json *json = &(struct json){.stream = data->stream};

@@ -1,0 +1,238 @@
+"""`record --trace` and `calls`, against what the traced programs count and measure themselves."""
+
+import json
+import os
+import shutil
+import statistics
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+from support.processes import attached, started, wait_until
+from support.skips import Lack, require
+from support.tools import BARE, PROGRAMS, fold, go_build, perflame, tool
+from support.tracepoints import with_tracefs
+
+pytestmark = pytest.mark.unsanitized
+COUNT = 20000
+
+
+@pytest.fixture(scope="module", autouse=True)
+def uprobes(recorder):
+    require(os.geteuid() == 0, Lack.ROOT)
+    require(Path("/sys/bus/event_source/devices/uprobe").exists(), Lack.UPROBES)
+
+
+@pytest.fixture(scope="module")
+def probed(build):
+    return build("probed.c")
+
+
+def told(output):
+    """Maps each name that a program has printed to its numbers."""
+    numbers = defaultdict(list)
+    for name, number in (line.split() for line in output.splitlines() if line != "ready"):
+        numbers[name].append(int(number))
+    return numbers
+
+
+def calls(folder, *options):
+    done = perflame("calls", "--json", *options, cwd=folder)
+    return {row["name"]: row for row in json.loads(done.stdout)["rows"]}
+
+
+def trace(folder, functions, *command, **options):
+    return perflame("record", "--trace", functions, "--", *command, cwd=folder, **options)
+
+
+def trace_attached(folder, functions, *command):
+    (folder / "perf.data").unlink(missing_ok=True)
+    with started(*command, "wait") as program:
+        assert program.stdout.readline() == "ready\n"
+        with attached("--trace", functions, "-p", program.pid, cwd=folder) as recorder:
+            output = program.communicate("\n")[0]
+            assert recorder.wait() == 0, recorder.stderr.read()
+    return output
+
+
+LANGUAGES = {
+    "probed.c": "step",
+    "probed_throws.cc": "shop::step",
+    "probed_panics.rs": "probed_panics::step",
+    "probed_goroutines.go": "main.(*worker).step",
+}
+
+
+@pytest.mark.parametrize("source", LANGUAGES)
+def test_counts_are_exact_and_results_unchanged(source, build, tmp_path):
+    is_go = source.endswith(".go")
+    command = [go_build(PROGRAMS / source, tmp_path / "go", "-ldflags=-s") if is_go else build(source), "steps", COUNT]
+    alone = told(tool(*command))
+    for run in (lambda *arguments: trace(*arguments).stdout, trace_attached):
+        assert told(run(tmp_path, LANGUAGES[source], *command)) == alone
+        (row,) = calls(tmp_path).values()
+        assert row["calls"] == row["finished_calls"] == alone["step"][0] == COUNT
+        assert row["unwound_calls"] == sum(alone["thrown"])
+        assert sum(bucket["calls"] for bucket in row["histogram"]) == COUNT
+        assert row["slowest"][0]["duration_ns"] == row["max_ns"]
+
+
+SHAPES = ("recurse", "jumps_to_rest", "jumps_to_library", "jumps_through", "leaps")
+
+
+@pytest.fixture(scope="module")
+def shapes(probed, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shapes")
+    return folder, told(trace(folder, "recurse,jumps_*,leaps,loops,rest", probed, "shapes", 50).stdout)
+
+
+def slices(folder, *options):
+    perflame("convert", "--to", "chrome", "-o", "trace.json", *options, cwd=folder)
+    events = json.loads((folder / "trace.json").read_text())["traceEvents"]
+    open_calls, found = defaultdict(list), defaultdict(list)
+    for event in (event for event in events if event.get("cat") == "call"):
+        if event["ph"] == "b":
+            open_calls[event["id"]].append(event)
+        else:
+            begin = open_calls[event["id"]].pop()
+            found[begin["name"]].append((begin["ts"], round((event["ts"] - begin["ts"]) * 1000)))
+    return {name: [duration for _, duration in sorted(items)] for name, items in found.items()}
+
+
+def test_recursion_tail_calls_and_longjmp_are_counted(shapes):
+    rows = calls(shapes[0])
+    expected = {**dict.fromkeys((*SHAPES, "loops"), 50), "recurse": 200, "rest": 200}
+    assert {name: row["calls"] for name, row in rows.items()} == expected
+    assert {name: row["finished_calls"] for name, row in rows.items()} == expected
+    assert rows["leaps"]["unwound_calls"] == 25
+    outermost = slices(shapes[0])["recurse"][::4]
+    assert rows["recurse"]["total_ns"] == sum(outermost) <= sum(shapes[1]["recurse"])
+    assert rows["jumps_to_rest"]["self_ns"] <= rows["jumps_to_rest"]["total_ns"] - 50 * 300_000
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_durations_match_the_programs_own(shapes, name):
+    """The program's measurement encloses the call, so a thread that is preempted in between measures more."""
+    ours = slices(shapes[0])[name][:: 4 if name == "recurse" else 1]
+    ratios = [duration / own for duration, own in zip(ours, shapes[1][name], strict=True)]
+    assert min(ours) >= 300_000 and max(ratios) <= 1
+    assert statistics.median(ratios) > 0.95
+
+
+def test_the_table_the_exports_and_perf_agree(shapes, perf):
+    folder = shapes[0]
+    rows = calls(folder)
+    text = perflame("calls", "--focus", "^leaps$", cwd=folder).stdout
+    assert "leaps: 25 ended by an exception or a longjmp" in text and "█" in text
+    chosen = text.partition("slowest:\n")[2].split()[2:6]
+    assert calls(folder, *chosen)["leaps"]["max_ns"] == rows["leaps"]["max_ns"]
+    assert calls(folder, *chosen)["leaps"]["calls"] == 1
+    header, *lines = (line.split("\t") for line in perflame("calls", "--tsv", cwd=folder).stdout.splitlines())
+    assert {line[0]: int(line[header.index("total_ns")]) for line in lines} == {
+        name: row["total_ns"] for name, row in rows.items()
+    }
+    perflame("convert", "--to", "firefox", "-o", "firefox.json", cwd=folder)
+    (thread,) = json.loads((folder / "firefox.json").read_text())["threads"]
+    assert thread["markers"]["length"] == sum(row["calls"] for row in rows.values())
+    tool(perf[0], "script", cwd=folder, env=BARE)
+
+
+def test_fibers_pair_by_their_own_stacks(probed, tmp_path):
+    trace(tmp_path, "yields", probed, "fibers", 1000)
+    row = calls(tmp_path)["yields"]
+    assert (row["calls"], row["finished_calls"], row["open_at_end"]) == (1000, 998, 2)
+
+
+def test_a_call_that_began_before_is_counted_and_not_timed(probed, tmp_path):
+    trace_attached(tmp_path, "await_line", probed, "steps", 4)
+    row = calls(tmp_path)["await_line"]
+    assert (row["calls"], row["open_at_start"], row["finished_calls"], row["max_ns"]) == (1, 1, 0, None)
+
+
+def test_children_and_wrappers_are_traced_from_their_first_call(probed, build, tmp_path):
+    script = f"{probed} forks 400; env {build('probed.c', '-static')} steps 400 | cat"
+    done = trace(tmp_path, "step", "sh", "-c", script)
+    assert "warning" not in done.stderr
+    assert calls(tmp_path)["step"]["finished_calls"] == sum(told(done.stdout)["step"]) == 1200
+
+
+def test_a_library_is_traced_from_its_constructor_on(build, tmp_path):
+    plugin = shutil.copy(build("probed.c", "-DPLUGIN", "-shared", "-fPIC"), tmp_path / "libplugin.so")
+    trace(tmp_path, "libplugin:step", build("probed.c", "-DLOADS"), "load", 100, env={"PLUGIN": str(plugin)})
+    row = calls(tmp_path)["step"]
+    assert (row["finished_calls"], row["module"]) == (101, "libplugin.so")
+
+
+def test_sampled_stacks_stay_whole_within_probes(probed, tmp_path):
+    """Nearly all of the time goes to the probes."""
+    trace(tmp_path, "step,mix", probed, "steps", COUNT)
+    stacks = fold(tmp_path / "perf.data").where(lambda stack: {"step", "mix", "[uprobes]"} & set(stack))
+    assert stacks.total() > 20
+    assert stacks.through("run_steps", "step") == stacks
+    assert not {"[truncated]", "[uprobes]"} & stacks.names()
+
+
+def test_a_function_over_its_budget_is_stopped(probed, tmp_path):
+    command = [probed, "steps", 40_000_000]
+    done = perflame("record", "--trace", "step", "--trace-budget", 1, "--", *command, cwd=tmp_path)
+    assert "stopped tracing step" in done.stderr and done.stdout == tool(*command)
+    row = calls(tmp_path)["step"]
+    assert row["stopped"] and 0 < row["finished_calls"] < 40_000_000
+    assert "was stopped" in perflame("calls", cwd=tmp_path).stderr
+
+
+def test_names_that_match_nothing_are_errors(probed, tmp_path):
+    done = trace(tmp_path, "recurce", probed, "steps", 4, status=1)
+    assert "Near names: recurse" in done.stderr and not done.stdout and not list(tmp_path.iterdir())
+    assert "inlined at 2 call sites, in inlines" in trace(tmp_path, "always_inlined", probed, "", 0, status=1).stderr
+    # A wrapper might yet have loaded it, so the command runs.
+    done = trace(tmp_path, "recurce", "env", probed, "steps", 4, status=1)
+    assert "Near names: recurse" in done.stderr and done.stdout
+
+
+def test_inlined_calls_are_reported(probed, tmp_path):
+    assert "inlined at 1 call site, in inlines" in trace(tmp_path, "partly_inlined", probed, "inlines", 0).stderr
+    assert calls(tmp_path)["partly_inlined"]["calls"] == 1
+
+
+def test_without_the_right_nothing_is_recorded(as_user, public_folder):
+    done = trace(public_folder, "main", "touch", "ran", status=1, wrapper=as_user, program=public_folder / "perflame")
+    assert "Run as root" in done.stderr
+    assert [path.name for path in public_folder.iterdir()] == ["perflame"]
+
+
+def test_a_killed_recorder_leaves_the_program_as_it_was(probed, tmp_path):
+    with started(probed, "steps", COUNT, "wait") as program:
+        assert program.stdout.readline() == "ready\n"
+        start, end = (
+            int(bound, 16)
+            for line in Path(f"/proc/{program.pid}/maps").read_text().splitlines()
+            if " r-xp " in line and line.endswith(probed.name)
+            for bound in line.split()[0].split("-")
+        )
+
+        def code():
+            with open(f"/proc/{program.pid}/mem", "rb", buffering=0) as memory:
+                return os.pread(memory.fileno(), end - start, start)
+
+        before = code()
+        with attached("--trace", "step", "-p", program.pid, cwd=tmp_path) as recorder:
+            assert code() != before
+            recorder.kill()
+        wait_until(lambda: code() == before)
+        assert program.communicate("\n")[0] == tool(probed, "steps", COUNT)
+
+
+def test_the_probes_of_perf_are_paired(probed, perf, tracefs, tmp_path):
+    group = f"perflame_{os.getpid()}"
+    points = [f"--add={group}:recurse=recurse", f"--add={group}:recurse=recurse%return"]
+    tool(*with_tracefs(perf[0], "probe", "-q", "-x", probed, *points), env=BARE)
+    try:
+        command = with_tracefs(*perf, "-N", "-o", "perf.data", "-e", f"{group}:*", "--", probed, "shapes", 20)
+        output = tool(*command, cwd=tmp_path, env=BARE)
+    finally:
+        tool(*with_tracefs(perf[0], "probe", "-q", "--del", f"{group}:*"), env=BARE)
+    row = calls(tmp_path)["recurse"]
+    assert row["calls"] == row["finished_calls"] == 80
+    assert 20 * 300_000 <= row["total_ns"] <= sum(told(output)["recurse"])
