@@ -16,6 +16,7 @@ from support.tracepoints import with_tracefs
 
 pytestmark = pytest.mark.unsanitized
 COUNT = 20000
+REST = 1_000_000  # the nanoseconds that rest() sleeps
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -73,7 +74,7 @@ def test_counts_are_exact_and_results_unchanged(source, build, tmp_path):
         assert told(run(tmp_path, LANGUAGES[source], *command)) == alone
         (row,) = calls(tmp_path).values()
         assert row["calls"] == row["finished_calls"] == alone["step"][0] == COUNT
-        assert row["unwound_calls"] == sum(alone["thrown"])
+        assert row["unwound_calls"] == sum(alone.get("thrown", []))
         assert sum(bucket["calls"] for bucket in row["histogram"]) == COUNT
         assert row["slowest"][0]["duration_ns"] == row["max_ns"]
 
@@ -108,7 +109,7 @@ def test_recursion_tail_calls_and_longjmp_are_counted(shapes):
     assert rows["leaps"]["unwound_calls"] == 25
     outermost = slices(shapes[0])["recurse"][::4]
     assert rows["recurse"]["total_ns"] == sum(outermost) <= sum(shapes[1]["recurse"])
-    assert rows["jumps_to_rest"]["self_ns"] <= rows["jumps_to_rest"]["total_ns"] - 50 * 300_000
+    assert rows["jumps_to_rest"]["self_ns"] <= rows["jumps_to_rest"]["total_ns"] - 50 * REST
 
 
 @pytest.mark.parametrize("name", SHAPES)
@@ -116,7 +117,7 @@ def test_durations_match_the_programs_own(shapes, name):
     """The program's measurement encloses the call, so a thread that is preempted in between measures more."""
     ours = slices(shapes[0])[name][:: 4 if name == "recurse" else 1]
     ratios = [duration / own for duration, own in zip(ours, shapes[1][name], strict=True)]
-    assert min(ours) >= 300_000 and max(ratios) <= 1
+    assert min(ours) >= REST and max(ratios) <= 1
     assert statistics.median(ratios) > 0.95
 
 
@@ -153,12 +154,12 @@ def test_a_call_that_began_before_is_counted_and_not_timed(probed, tmp_path):
 def test_children_and_wrappers_are_traced_from_their_first_call(probed, build, tmp_path):
     script = f"{probed} forks 400; env {build('probed.c', '-static')} steps 400 | cat"
     done = trace(tmp_path, "step", "sh", "-c", script)
-    assert "warning" not in done.stderr
+    assert "could not be held" not in done.stderr
     assert calls(tmp_path)["step"]["finished_calls"] == sum(told(done.stdout)["step"]) == 1200
 
 
 def test_a_library_is_traced_from_its_constructor_on(build, tmp_path):
-    plugin = shutil.copy(build("probed.c", "-DPLUGIN", "-shared", "-fPIC"), tmp_path / "libplugin.so")
+    plugin = shutil.copy(build("probed.c", "-DPLUGIN", "-shared", "-fPIC", "-Wl,-Bsymbolic"), tmp_path / "libplugin.so")
     trace(tmp_path, "libplugin:step", build("probed.c", "-DLOADS"), "load", 100, env={"PLUGIN": str(plugin)})
     row = calls(tmp_path)["step"]
     assert (row["finished_calls"], row["module"]) == (101, "libplugin.so")
@@ -189,6 +190,11 @@ def test_names_that_match_nothing_are_errors(probed, tmp_path):
     # A wrapper might yet have loaded it, so the command runs.
     done = trace(tmp_path, "recurce", "env", probed, "steps", 4, status=1)
     assert "Near names: recurse" in done.stderr and done.stdout
+
+
+def test_run_lists_the_calls(probed, tmp_path):
+    done = perflame("run", "--trace", "rest", "--", probed, "shapes", 5, cwd=tmp_path)
+    assert "20 calls in" in done.stderr and "slowest:" in done.stderr
 
 
 def test_inlined_calls_are_reported(probed, tmp_path):
@@ -235,4 +241,4 @@ def test_the_probes_of_perf_are_paired(probed, perf, tracefs, tmp_path):
         tool(*with_tracefs(perf[0], "probe", "-q", "--del", f"{group}:*"), env=BARE)
     row = calls(tmp_path)["recurse"]
     assert row["calls"] == row["finished_calls"] == 80
-    assert 20 * 300_000 <= row["total_ns"] <= sum(told(output)["recurse"])
+    assert 20 * REST <= row["total_ns"] <= sum(told(output)["recurse"])

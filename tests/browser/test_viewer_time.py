@@ -49,6 +49,25 @@ def phases(tmp_path):
     return scene.save(tmp_path)
 
 
+def test_traced_calls_lie_above_the_samples(viewer, tmp_path):
+    scene = Scene()
+    start = scene.clock + 1000
+    for moment in range(101):
+        scene.sample(1, scene.at("run", "parse"), period=MILLISECOND, time=start + moment * MILLISECOND)
+    scene.probed_function(0, "handle")
+    hits = ((10, 0, 900), (20, 0, 800), (25, 1, 800), (40, 1, 900), (80, 0, 900))
+    scene.probe_hits(1, [(start + moment * MILLISECOND, kind, 0, frame) for moment, kind, frame in hits])
+    viewer.open(*scene.save(tmp_path))
+    viewer.do("click", "text=Timeline")
+    boxes = viewer.boxes()
+    assert [(box.y, next(iter(box.facts.items()))) for box in boxes if box.name == "handle"] == [
+        (0, ("Traced call", "30.0 ms")),
+        (0, ("Not timed", "it was open at the end")),
+        (BOX_HEIGHT, ("Traced call", "5.00 ms")),
+    ]
+    assert [box.y for box in boxes if box.name == "parse"] == [5 * BOX_HEIGHT]
+
+
 def test_the_chart_is_in_the_order_of_time(viewer, phases):
     viewer.open(*phases)
     viewer.do("click", "text=Timeline")

@@ -93,7 +93,7 @@ def perf_data(folder):
 
 
 def own_features(folder):
-    """What only our recorder writes: cut marks, runtime frames, and the features 200, 201 and 210."""
+    """What only our recorder writes: cut marks, runtime frames, probes, and the features 200, 201 and 210."""
 
     def seed(order):
         recording = Recording(Event(max_stack=65535), order=order)
@@ -105,6 +105,9 @@ def own_features(folder):
         flags = (0, synthetic.INLINED, synthetic.UNNAMED)
         frames = [recording.runtime_frame(n, "f (a.py)", "/a.py", 3, flags[n], plumbing="/absent") for n in range(3)]
         recording.sample(1, [BASE + 8, *frames, synthetic.runtime_address(9), BASE + 16], period=1000)
+        recording.probed_function(0, "handle")
+        kinds = (1, 0, 8, 16, 2, 0, 3, 0, 4, 1, 0, 5, 6)
+        recording.probe_hits(1, [(start + 100 * i, kind, 0, 4096 - i // 6 * 64) for i, kind in enumerate(kinds)])
         recording.own_features = {
             200: recording.pack("IIQIIQ", 0, 1, BASE + 24, 1, NO_JOIN, BASE + 32),
             201: recording.pack("II" + "3QI4x" * 2, 1, 32, start, start + 2000, 500, 1, start, start, 7, 2),

@@ -51,7 +51,7 @@ static void steps(void)
 
 FRAME void rest(void)
 {
-    usleep(300);
+    usleep(1000);
     STAY();
 }
 
@@ -71,7 +71,7 @@ FRAME void jumps_to_rest(void)
 
 FRAME int jumps_to_library(void)
 {
-    return usleep(300);
+    return usleep(1000);
 }
 
 FRAME void jumps_through(void (*function)(void))

@@ -37,6 +37,10 @@ def padded(text, size=8):
     return data + bytes(-len(data) % size)
 
 
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
 def runtime_address(number):
     return 0x525446 << 40 | number << 8 | 1
 
@@ -108,6 +112,21 @@ class Recording:
         body = self.pack("QQIII", RUNTIME_FRAME_UPDATE, 1, number, line, flags) + texts
         self.add(78, body + bytes(-len(body) % 8))
         return runtime_address(number)
+
+    def probed_function(self, number, name, module="/absent"):
+        body = self.pack("QQII", 0x54524601, 1, number, 1000) + padded(name, 1) + padded(module, 1)
+        self.add(78, body + bytes(-len(body) % 8))
+
+    def probe_hits(self, pid, hits):
+        """Adds hits as docs/calls.md describes them. Each is a time, a kind with its flags, a function and a frame."""
+        encoded, last = b"", (0, 0)
+        for time, kind, function, frame in hits:
+            changes = [time - last[0], frame - last[1], *(() if encoded else (pid, pid, 0))]
+            zigzags = (2 * change if change >= 0 else -2 * change - 1 for change in changes)
+            encoded += b"".join(map(varint, [function << 6 | (0 if encoded else 32) | kind, *zigzags]))
+            last = time, frame
+        body = self.pack("QQQQI", 0x54524801, 1, hits[0][0], hits[-1][0], len(encoded)) + encoded
+        self.add(78, body + bytes(-len(body) % 8))
 
     def map_kernel(self, start, size, path, reference=0):
         body = self.pack("IIQQQ", 2**32 - 1, 0, start, size, reference) + padded(path)

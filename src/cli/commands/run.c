@@ -7,6 +7,7 @@
 #include "cli/record_options.h"
 #include "record/program_search.h"
 #include "record/repeater.h"
+#include "render/text/calls.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -89,6 +90,24 @@ static bool draw(struct settings *settings, const char *folder, const char *file
     return drawn;
 }
 
+static bool print_calls(const struct loaded *loaded, struct error *error)
+{
+    (void)error;
+    CLEANUP(call_times_free) struct call_times times;
+    call_times_build(&times, loaded->profile);
+    fputc('\n', stderr);
+    write_calls(stderr, loaded->profile, &times, (struct report_options){.limit = TOP_ROWS});
+    return true;
+}
+
+static bool list_calls(struct settings *settings)
+{
+    settings->output = NULL;
+    settings->load.timeline = false;
+    settings->load.calls = true;
+    return run_pipeline(settings, (struct pipeline){.finish = print_calls}) == EXIT_DONE;
+}
+
 // Like record_tolerantly(), with the repeater in the command's place.
 static bool record_repeats(struct record_options options, uint64_t repeats, struct record_result *result,
                            struct error *error)
@@ -150,6 +169,8 @@ static int run(struct settings *settings)
                 recording);
         if (follows_switches)
             drawn &= draw(settings, folder, "wall.svg", CLOCK_WALL, !result.samples);
+        if (result.calls && !settings->quiet)
+            drawn &= list_calls(settings);
         status = status_of_recording(&result, drawn);
     }
     return status;

@@ -4,7 +4,6 @@
 #include <linux/bpf.h>
 #include <stdbool.h>
 
-#include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
 // The kernel's struct pt_regs for x86-64.
@@ -12,19 +11,9 @@ struct registers {
     uint64_t r15, r14, others[14], ip, cs, flags, sp, ss;
 };
 
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct thread_struct {
-    unsigned long features;
-};
-
-struct task_struct {
-    struct thread_struct thread;
-};
-#pragma clang attribute pop
-
 enum { RING_SIZE = 32 << 20, WAKING_SIZE = RING_SIZE / 8 };
-enum { LONGEST_HOLD = 500000000, HOLD_ROUNDS = 8, MOST_LOOPS = 1 << 23 };
-enum { GO_STACK_TOP = 8, SHADOW_STACK = 1 };
+enum { LONGEST_HOLD = 1000000000, MOST_LOOPS = 1 << 23 };
+enum { GO_STACK_TOP = 8 };
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -58,12 +47,15 @@ static __always_inline bool send(struct probe_shared *state, struct probe_report
 
 struct hold {
     uint32_t tid;
-    uint64_t deadline;
+    uint64_t deadline, stack_pointer;
 };
 
 static long is_released(uint32_t index, struct hold *hold)
 {
     (void)index;
+    // This helper lets other tasks run even where the kernel is not preempted, and the recorder may need this CPU.
+    char byte;
+    bpf_copy_from_user_task(&byte, sizeof byte, (void *)hold->stack_pointer, bpf_get_current_task_btf(), 0);
     return !bpf_map_lookup_elem(&held, &hold->tid) || bpf_ktime_get_ns() > hold->deadline;
 }
 
@@ -71,12 +63,11 @@ static long is_released(uint32_t index, struct hold *hold)
 // would leave it stopped if the recorder were killed.
 static __always_inline void hold_thread(struct probe_shared *state, struct probe_report report)
 {
-    struct hold hold = {report.tid, bpf_ktime_get_ns() + LONGEST_HOLD};
+    struct hold hold = {report.tid, bpf_ktime_get_ns() + LONGEST_HOLD, report.stack_pointer};
     report.is_held = true;
     bpf_map_update_elem(&held, &hold.tid, &hold.tid, BPF_ANY);
     if (send(state, &report))
-        for (int round = 0; round < HOLD_ROUNDS; round++)
-            bpf_loop(MOST_LOOPS, is_released, &hold, 0);
+        bpf_loop(MOST_LOOPS, is_released, &hold, 0);
     bpf_map_delete_elem(&held, &hold.tid);
 }
 
@@ -94,9 +85,10 @@ static __always_inline bool watch_return(struct probe_shared *state, struct prob
     return is_probed && *is_probed;
 }
 
-static __always_inline void report_probe(struct registers *registers, union probe_cookie cookie, uint64_t address,
-                                         uint64_t stack_pointer)
+static __always_inline void report_probe(struct registers *registers)
 {
+    union probe_cookie cookie = {bpf_get_attach_cookie(registers)};
+    uint64_t address = registers->ip, stack_pointer = registers->sp;
     struct probe_shared *state = bpf_map_lookup_elem(&shared, &(uint32_t){0});
     if (!state)
         return;
@@ -121,46 +113,20 @@ static __always_inline void report_probe(struct registers *registers, union prob
         send(state, &report);
 }
 
-static __always_inline int report_only(struct registers *registers)
-{
-    report_probe(registers, (union probe_cookie){bpf_get_attach_cookie(registers)}, registers->ip, registers->sp);
-    return 0;
-}
-
-static __always_inline bool has_shadow_stack(void)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    return bpf_core_field_exists(task->thread.features) && task->thread.features & SHADOW_STACK;
-}
-
-// The kernel emulates pushes and jumps, but single-steps a `ret`, which in a virtual machine costs ten times the trap.
-// From Linux 6.18 on, a program may carry the instruction out itself.
-static __always_inline int report_and_return(struct registers *registers)
-{
-    union probe_cookie cookie = {bpf_get_attach_cookie(registers)};
-    uint64_t address = bpf_get_func_ip(registers), caller;
-    bool has_returned = registers->ip != address; // by another probe of the same instruction
-    report_probe(registers, cookie, address, registers->sp - (has_returned ? sizeof caller : 0));
-    if (cookie.flags & PROBE_AT_RETURN && !has_returned && !has_shadow_stack() &&
-        bpf_probe_read_user(&caller, sizeof caller, (void *)registers->sp) == 0 && caller != address) {
-        registers->ip = caller;
-        registers->sp += sizeof caller;
-    }
-    return 0;
-}
-
 // A program serves either events or links. It is sleepable, since any other would hold the RCU read lock as it spins,
 // and placing a probe waits for a grace period.
-#define PROGRAM(name, body)                                                                                            \
-    int name(struct registers *registers);                                                                             \
-    SEC("uprobe.s") int name(struct registers *registers)                                                                \
-    {                                                                                                                  \
-        return body(registers);                                                                                        \
-    }
+int on_event(struct registers *registers), on_link(struct registers *registers);
 
-PROGRAM(event, report_only)
-PROGRAM(link, report_only)
-PROGRAM(returning_event, report_and_return)
-PROGRAM(returning_link, report_and_return)
+SEC("uprobe.s") int on_event(struct registers *registers)
+{
+    report_probe(registers);
+    return 0;
+}
+
+SEC("uprobe.s") int on_link(struct registers *registers)
+{
+    report_probe(registers);
+    return 0;
+}
 
 char licence[] SEC("license") = "Dual MIT/GPL";

@@ -10,9 +10,3 @@ struct probe_cost {
 
 // Takes a few milliseconds. Returns 0, or the errno with which the kernel has refused a probe.
 int probe_cost_measure(struct probe_cost *cost, struct probe_set *set);
-
-// Whether the kernel single-steps the instruction after its probe.
-static inline bool probe_is_stepped(const struct probe_program *program, struct probe_site site)
-{
-    return site.is_stepped && !(site.is_return && program->emulates_returns);
-}

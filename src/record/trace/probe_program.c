@@ -4,6 +4,7 @@
 
 #ifdef PERFLAME_BPF
 
+#include "base/clock.h"
 #include "base/library.h"
 #include "base/text.h"
 
@@ -14,8 +15,7 @@
 extern const char probe_bpf[];
 extern const size_t probe_bpf_size;
 
-// A reading ends after this many reports, so that a busy target cannot keep the recorder from its samples.
-enum { MOST_EVENTS = 8, MOST_AT_ONCE = 1 << 19 };
+enum { MOST_EVENTS = 8 };
 
 struct probe_library {
     __typeof__(libbpf_set_print) *set_print;
@@ -25,7 +25,6 @@ struct probe_library {
     __typeof__(bpf_object__close) *close;
     __typeof__(bpf_object__find_program_by_name) *find_program;
     __typeof__(bpf_object__find_map_fd_by_name) *find_map;
-    __typeof__(bpf_program__set_autoload) *set_autoload;
     __typeof__(bpf_program__set_expected_attach_type) *set_attach_type;
     __typeof__(bpf_program__fd) *program_descriptor;
     __typeof__(bpf_map_lookup_elem) *lookup;
@@ -46,7 +45,6 @@ static bool load_libbpf(struct probe_library *library)
         {"bpf_object__close", &library->close},
         {"bpf_object__find_program_by_name", &library->find_program},
         {"bpf_object__find_map_fd_by_name", &library->find_map},
-        {"bpf_program__set_autoload", &library->set_autoload},
         {"bpf_program__set_expected_attach_type", &library->set_attach_type},
         {"bpf_program__fd", &library->program_descriptor},
         {"bpf_map_lookup_elem", &library->lookup},
@@ -60,25 +58,18 @@ static bool load_libbpf(struct probe_library *library)
 }
 
 // Returns 0 or an errno.
-static int load_variant(struct probe_program *program, bool emulates_returns)
+static int load_object(struct probe_program *program)
 {
-    static const char *const names[2][2] = {{"event", "link"}, {"returning_event", "returning_link"}};
     const struct probe_library *library = program->library;
-    library->close(program->object);
     if (!(program->object = library->open(probe_bpf, probe_bpf_size, NULL)))
         return errno;
-    struct bpf_program *used[2];
-    for (size_t i = 0; i < COUNT_OF(used); i++) {
-        used[i] = library->find_program(program->object, names[emulates_returns][i]);
-        library->set_autoload(library->find_program(program->object, names[!emulates_returns][i]), false);
-    }
-    library->set_attach_type(used[1], (enum bpf_attach_type)UPROBE_LINK_TYPE);
+    struct bpf_program *for_links = library->find_program(program->object, "on_link");
+    library->set_attach_type(for_links, (enum bpf_attach_type)UPROBE_LINK_TYPE);
     int failure = -library->load(program->object);
     if (failure)
         return failure;
-    program->emulates_returns = emulates_returns;
-    program->for_events = library->program_descriptor(used[0]);
-    program->for_links = library->program_descriptor(used[1]);
+    program->for_events = library->program_descriptor(library->find_program(program->object, "on_event"));
+    program->for_links = library->program_descriptor(for_links);
     program->for_links = uprobes_can_link(program->for_links) ? program->for_links : -1;
     return 0;
 }
@@ -88,7 +79,7 @@ static int take_report(void *context, void *report, size_t size)
     (void)size;
     struct probe_program *program = context;
     program->visit(program->context, report);
-    return --program->unread ? 0 : -EAGAIN;
+    return ((const struct probe_report *)report)->time <= program->read_until ? 0 : -EAGAIN;
 }
 
 static void name_namespace(const struct probe_program *program)
@@ -115,9 +106,9 @@ bool probe_program_load(struct probe_program *program, report_visitor *visit, vo
         return fail_as(error, ERROR_PERMISSION,
                        "--trace needs the right to place uprobes and load BPF. Run as root, or in a container add "
                        "CAP_SYS_ADMIN and CAP_SYS_PTRACE");
-    int failure = load_variant(program, true) ? load_variant(program, false) : 0;
+    int failure = load_object(program);
     if (failure)
-        return fail(error, "--trace needs Linux 6.0 with BPF, and this kernel refuses its program: %s",
+        return fail(error, "--trace needs Linux 6.0 with BPF and BTF, and this kernel refuses its program: %s",
                     strerror(failure));
     program->wakeups = library->find_map(program->object, "reports");
     program->shared = library->find_map(program->object, "shared");
@@ -141,7 +132,7 @@ int probe_program_attach(struct probe_program *program, struct uprobe_batch batc
 
 void probe_program_read(struct probe_program *program)
 {
-    program->unread = MOST_AT_ONCE;
+    program->read_until = clock_now(CLOCK_MONOTONIC);
     program->library->read_ring(program->ring);
 }
 

@@ -9,8 +9,7 @@ typedef void report_visitor(void *context, const struct probe_report *report);
 
 // A zeroed program is not loaded.
 struct probe_program {
-    bool emulates_returns; // so that a probe at a `ret` costs no single step
-    int wakeups;           // readable while there are reports
+    int wakeups; // readable while there are reports
 
     // The rest is private.
     struct probe_library *library;
@@ -18,7 +17,8 @@ struct probe_program {
     struct ring_buffer *ring;
     int for_events, for_links; // descriptors that the object owns; the second is -1 if the kernel has no such links
     int shared, held, returns;
-    size_t event_count, unread;
+    uint64_t read_until;
+    size_t event_count;
     uint32_t event_pid;
     report_visitor *visit;
     void *context;
@@ -33,13 +33,14 @@ bool probe_program_load(struct probe_program *program, report_visitor *visit, vo
 int probe_program_attach(struct probe_program *program, struct uprobe_batch batch, bool wanted,
                          uprobe_descriptors *descriptors);
 
-// Visits the reports that have arrived, in the order in which they were made.
+// Visits the reports that have arrived, in the order in which they were made. It ends with the first that is younger
+// than the call, so that a busy target cannot keep the recorder from its samples.
 void probe_program_read(struct probe_program *program);
 
 // Returns how many reports have found the ring full.
 uint64_t probe_program_losses(const struct probe_program *program);
 
-// Whether the thread still waits. It gives up after half a second.
+// Whether the thread still waits. It gives up after a second.
 bool probe_program_holds(const struct probe_program *program, uint32_t tid);
 void probe_program_release(const struct probe_program *program, uint32_t tid);
 

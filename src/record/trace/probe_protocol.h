@@ -5,9 +5,8 @@
 
 enum probe_flag {
     PROBE_GO = 1,             // The frame counts from the top of the goroutine's stack, which moves as it grows.
-    PROBE_AT_RETURN = 2,      // The instruction is a plain `ret`.
-    PROBE_HOLDS = 4,          // The thread waits until the recorder has seen the report.
-    PROBE_WATCHES_RETURN = 8, // It waits only if its return address is new to the recorder.
+    PROBE_HOLDS = 2,          // The thread waits until the recorder has seen the report.
+    PROBE_WATCHES_RETURN = 4, // It waits only if its return address is new to the recorder.
 };
 
 union probe_cookie {

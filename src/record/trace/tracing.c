@@ -15,6 +15,8 @@
 // The loader passes its gate before it loads a program's libraries, and again afterwards.
 enum { LOADS_AT_START = 2 };
 
+enum { MOST_HITS_OF_CALL = 3 };
+
 struct tracing {
     const struct record_options *options;
     struct target *target;
@@ -135,7 +137,7 @@ static void take_report(void *context, const struct probe_report *report)
             serve_gate(tracing, report, probe->role);
         return;
     }
-    bool is_stepped = probe_is_stepped(&tracing->program, probe->site);
+    bool is_stepped = probe->site.is_stepped;
     traps_note(&tracing->traps, (struct trap_place){report->address, report->stack_pointer}, is_stepped,
                (struct single_step){report->time, report->address, report->tid});
     if (!counts || report->time < group->since || probe->role == SEES_NOTHING)
@@ -143,6 +145,7 @@ static void take_report(void *context, const struct probe_report *report)
     if (probe->function != NONE) {
         struct traced_function *function = &tracing->plan.functions.items[probe->function];
         function->calls += probe->role == SEES_ENTRY || probe->role == SEES_BOTH;
+        function->hits++;
         function->recent_cost += is_stepped ? tracing->cost.stepped : tracing->cost.emulated;
     }
     if (report->time < tracing->target->delay_end && tracing->options->target.delay)
@@ -251,8 +254,9 @@ static void check_budget(struct tracing *tracing, uint64_t interval)
     unsigned given = (unsigned)tracing->options->trace_budget, budget = given ? given : DEFAULT_TRACE_BUDGET;
     for (uint32_t i = 0; i < tracing->plan.functions.count; i++) {
         const struct traced_function *function = &tracing->plan.functions.items[i];
-        if (!function->is_stopped && (given || function->calls > CALLS_BEFORE_BUDGET) &&
-            function->recent_cost > interval / 100 * budget)
+        // A loop's head, or a place that a call returns to, can be hit far more often than there are calls.
+        bool is_due = given || MAX(function->calls, function->hits / MOST_HITS_OF_CALL) > CALLS_BEFORE_BUDGET;
+        if (!function->is_stopped && is_due && function->recent_cost > interval / 100 * budget)
             stop_function(tracing, i, interval, budget);
         tracing->plan.functions.items[i].recent_cost = 0;
     }
