@@ -71,9 +71,7 @@ def check_durations(program: str) -> list[bool]:
     """A clock around the call also sees the single step of its `ret`, which comes after our probe."""
     inside, around = map(int, run_started("works", [program, "works", "2000"]).split())
     ours = traced_row()["median_ns"]
-    print(
-        f"  the median call: {ours / 1000:.1f} µs; the program has {inside / 1000:.1f} within, {around / 1000:.1f} around"
-    )
+    print(f"  median: {ours / 1000:.1f} µs; the program has {inside / 1000:.1f} within, {around / 1000:.1f} around")
     return [
         verdict(f"5% {place}", abs(ours / own - 1) <= 0.05) for place, own in (("within", inside), ("around", around))
     ]
