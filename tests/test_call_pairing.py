@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support.synthetic import Scene
 from support.tools import perflame
 
@@ -26,6 +28,16 @@ def test_a_call_across_a_loss_is_not_timed(tmp_path):
 def test_a_call_whose_frame_is_used_again_is_not_timed(tmp_path):
     row, _ = paired(tmp_path, (ENTRY, 900), (RETURN, 900), (ENTRY, 900), (EXIT, 900))
     assert (row["calls"], row["abandoned_calls"], row["finished_calls"], row["total_ns"]) == (2, 1, 1, 100)
+
+
+@pytest.mark.parametrize("format", ["firefox", "gecko", "chrome", "speedscope", "pprof", "script"])
+def test_a_function_whose_module_has_no_samples_is_exported(tmp_path, format):
+    scene = Scene()
+    scene.sample(1, scene.at("run"))
+    scene.probed_function(0, "handle")
+    scene.probe_hits(1, [(scene.clock, ENTRY, 0, 900), (scene.clock + 100, EXIT, 0, 900)])
+    perflame("convert", "--to", format, "-o", tmp_path / "out", *scene.save(tmp_path))
+    assert (b"handle" in (tmp_path / "out").read_bytes()) == (format in ("firefox", "gecko", "chrome"))
 
 
 def test_a_catch_ends_only_the_calls_within_it(tmp_path):
