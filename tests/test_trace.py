@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import statistics
+import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -156,6 +157,13 @@ def test_children_and_wrappers_are_traced_from_their_first_call(probed, build, t
     done = trace(tmp_path, "step", "sh", "-c", script)
     assert "could not be held" not in done.stderr
     assert calls(tmp_path)["step"]["finished_calls"] == sum(told(done.stdout)["step"]) == 1200
+
+
+def test_an_exec_by_a_second_thread_runs_and_is_reported(probed, tmp_path):
+    script = "import os, sys, threading; threading.Thread(target=os.execv, args=(sys.argv[1], sys.argv[1:])).start()"
+    done = trace(tmp_path, "libc:malloc", sys.executable, "-S", "-c", script, probed, "steps", 400)
+    assert done.stdout == tool(probed, "steps", 400)
+    assert "calls may be missing" in perflame("calls", cwd=tmp_path).stderr
 
 
 def test_a_library_is_traced_from_its_constructor_on(build, tmp_path):

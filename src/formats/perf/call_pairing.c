@@ -35,7 +35,8 @@ static void end_call(const struct call_pairing *pairing, struct paired_call *cal
 // a longjmp may only have switched to another fiber.
 static void empty_slot(struct call_pairing *pairing, struct frame_slot *slot, enum call_outcome outcome, uint64_t time)
 {
-    for (uint32_t number = slot->call - 1; number != NONE; number = pairing->calls.items[number].jumped_from)
+    for (uint32_t number = slot->call - 1; pairing->calls.items && number != NONE;
+         number = pairing->calls.items[number].jumped_from)
         if (outcome == CALL_FINISHED || !pairing->calls.items[number].end)
             end_call(pairing, &pairing->calls.items[number], outcome, time);
     slot->call = 0;

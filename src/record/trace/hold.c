@@ -30,9 +30,6 @@ static int next_stop(const struct hold *hold, uint32_t tid)
 static int await_event(struct hold *hold)
 {
     int status = next_stop(hold, hold->tid);
-    // A thread that calls exec takes over the id of its process.
-    if (!status && hold->tid != hold->pid)
-        status = next_stop(hold, hold->tid = hold->pid);
     int event = WSTOPSIG(status) == SYSTEM_CALL_STOP ? -1 : status >> 16;
     hold->is_stopped = status != 0;
     hold->signal = event ? 0 : WSTOPSIG(status);

@@ -21,7 +21,7 @@ bool hold_begin(const struct hold *hold);
 bool hold_await(struct hold *hold);
 
 // Lets the thread run until it has forked or has begun another program. Returns the stopped process that is new or
-// changed, or 0 if the call failed.
+// changed, or 0 if the call failed. Only a process's first thread may be followed through an exec.
 uint32_t hold_follow(struct hold *hold);
 
 // Lets the thread and its child go.

@@ -68,6 +68,13 @@ static bool completes_start(struct tracing *tracing, uint32_t pid, enum probe_ro
 
 static void serve_gate(struct tracing *tracing, const struct probe_report *report, enum probe_role role)
 {
+    // Another thread's exec ends the first one, to which the probes belong, and takes its id. They are placed anew.
+    if (role == SEES_EXEC && report->tid != report->pid) {
+        probe_set_remove_process(&tracing->set, table_entry(&tracing->set.processes, &report->pid));
+        put_mark(tracing, HIT_LATE_START, report->time, 0, 0);
+        probe_program_release(&tracing->program, report->tid);
+        return;
+    }
     // An exec waits for the other threads to end, and one that our sampler has would wait for us.
     if (role == SEES_EXEC && tracing->target->tracer)
         tracer_detach_all(tracing->target->tracer);
