@@ -146,6 +146,19 @@ def test_fibers_pair_by_their_own_stacks(probed, tmp_path):
     assert (row["calls"], row["finished_calls"], row["open_at_end"]) == (1000, 998, 2)
 
 
+def test_no_probe_lies_in_data(probed, tmp_path):
+    assert trace(tmp_path, "holds_data,is_jumped_to", probed, "assembly", 5).stdout == tool(probed, "assembly", 5)
+    rows = calls(tmp_path)
+    assert rows["holds_data"]["finished_calls"] == rows["is_jumped_to"]["calls"] == 5
+
+
+def test_no_probe_lies_in_a_loop_after_the_call(probed, tmp_path):
+    trace(tmp_path, "jumps_to_rest", probed, "loop", 200_000)
+    assert calls(tmp_path)["jumps_to_rest"]["finished_calls"] == 1
+    # Each hit would take three bytes.
+    assert (tmp_path / "perf.data").stat().st_size < 200_000
+
+
 def test_a_call_that_began_before_is_counted_and_not_timed(probed, tmp_path):
     trace_attached(tmp_path, "await_line", probed, "steps", 4)
     row = calls(tmp_path)["await_line"]
@@ -231,8 +244,10 @@ def test_a_killed_recorder_leaves_the_program_as_it_was(probed, tmp_path):
                 return os.pread(memory.fileno(), end - start, start)
 
         before = code()
-        with attached("--trace", "step", "-p", program.pid, cwd=tmp_path) as recorder:
-            assert code() != before
+        with attached("--trace", "step,uses_avx", "-p", program.pid, cwd=tmp_path) as recorder:
+            # Some kernels would take this `vpor` for a jump, so the probe is on the instruction after it.
+            avx = before.index(bytes.fromhex("c5f1ebc1 488b07"))
+            assert code()[avx : avx + 5] == bytes.fromhex("c5f1ebc1 cc")
             recorder.kill()
         wait_until(lambda: code() == before)
         assert program.communicate("\n")[0] == tool(probed, "steps", COUNT)

@@ -134,6 +134,13 @@ static bool follows_pointer(const ZydisDecodedInstruction *decoded, const ZydisD
            (base != ZYDIS_REGISTER_NONE && base != ZYDIS_REGISTER_RSP && base != ZYDIS_REGISTER_RIP);
 }
 
+static bool has_jump_opcode(const ZydisDecodedInstruction *decoded)
+{
+    uint8_t opcode = decoded->opcode;
+    return decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY &&
+           (opcode >> 4 == 7 || opcode == 0x90 || opcode == 0xe8 || opcode == 0xe9 || opcode == 0xeb);
+}
+
 static struct x86_effect find_move(ZydisMnemonic mnemonic, const ZydisDecodedOperand *first,
                                    const ZydisDecodedOperand *second)
 {
@@ -173,6 +180,10 @@ struct x86_instruction x86_decode_effect(const struct x86_decoder *decoder, stru
     *effect = find_move(decoded.mnemonic, &operands[0], &operands[1]);
     for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded.operand_count; operand++) {
         effect->follows_pointer |= follows_pointer(&decoded, operand);
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base == ZYDIS_REGISTER_RIP)
+            effect->fixed_address = address + decoded.length + (uint64_t)operand->mem.disp.value;
+        else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base == ZYDIS_REGISTER_NONE)
+            effect->fixed_address = (uint64_t)operand->mem.disp.value;
         if (effect->kind != X86_OTHER || operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
             !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
             continue;
@@ -182,6 +193,7 @@ struct x86_instruction x86_decode_effect(const struct x86_decoder *decoder, stru
     effect->jumps_through_got = decoded.mnemonic == ZYDIS_MNEMONIC_JMP &&
                                 operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
                                 operands[0].mem.base == ZYDIS_REGISTER_RIP;
+    effect->has_jump_opcode = has_jump_opcode(&decoded);
     effect->traps = decoded.mnemonic == ZYDIS_MNEMONIC_HLT || decoded.mnemonic == ZYDIS_MNEMONIC_UD2 ||
                     decoded.mnemonic == ZYDIS_MNEMONIC_INT3;
     return describe(&decoded, address, true);

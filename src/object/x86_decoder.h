@@ -47,6 +47,8 @@ struct x86_effect {
     bool traps;
     bool follows_pointer;   // It touches memory other than the stack, a thread's variables or a fixed address.
     bool jumps_through_got; // It is a jump to where a fixed address points, and so a tail call.
+    bool has_jump_opcode;   // It is an AVX instruction whose opcode, without its prefix, is that of a branch or a nop.
+    uint64_t fixed_address; // that a memory operand names, before any index is added; or 0
 };
 
 // If Zydis is not installed, fails with an error that starts with `purpose`, such as "decoding Intel PT".

@@ -89,9 +89,42 @@ FRAME void leaps(int really)
     STAY();
 }
 
+#define ASSEMBLY(name, code)                                                                                           \
+    __asm__(".globl " name "; .type " name ", @function; " name ": " code "; .size " name ", . - " name)
+
 // Its loop begins at its first instruction.
 void loops(long times);
-__asm__(".globl loops; .type loops, @function; loops: dec %rdi; jnz loops; ret; .size loops, . - loops");
+ASSEMBLY("loops", "1: dec %rdi; jnz 1b; ret");
+
+// It keeps a constant that decodes as `ret` instructions.
+long holds_data(void (*next)(void));
+ASSEMBLY("holds_data", "test %rdi, %rdi; jz 1f; jmp *%rdi; 1: mov 2f(%rip), %rax; ret; 2: .fill 8, 1, 0xc3");
+
+// `is_jumped_to` finds a pointer to a constant where its return address should be.
+long pushes_pointer(void);
+ASSEMBLY("pushes_pointer", "lea 1f(%rip), %rax; push %rax; jmp is_jumped_to; .fill 8; 1: .fill 8, 1, 0x50");
+ASSEMBLY("is_jumped_to", "nop; pop %rax; mov (%rax), %rax; jmp only_returns");
+ASSEMBLY("only_returns", "ret");
+
+// It is probed, and never called.
+ASSEMBLY("uses_avx", "vpor %xmm1, %xmm1, %xmm0; mov (%rdi), %rax; ret");
+
+static void assembly(void)
+{
+    for (int i = 0; i < count; i++)
+        printf("holds_data %ld\nis_jumped_to %ld\n", holds_data(NULL), pushes_pointer());
+}
+
+// A long loop comes right after the call.
+void calls_then_loops(long times);
+ASSEMBLY("calls_then_loops", ".cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; mov %rdi, %rbx;"
+                             "call jumps_to_rest; xor %eax, %eax; 1: inc %rax; cmp %rbx, %rax; jb 1b;"
+                             "pop %rbx; .cfi_def_cfa_offset 8; ret; .cfi_endproc");
+
+static void loop_after_call(void)
+{
+    calls_then_loops(count);
+}
 
 #define MEASURE(name, call)                                                                                            \
     do {                                                                                                               \
@@ -205,7 +238,8 @@ int main(int argument_count, char **arguments)
         const char *name;
         void (*run)(void);
     } scenes[] = {
-        {"steps", steps}, {"shapes", shapes}, {"fibers", switch_fibers}, {"forks", forks}, {"inlines", inlines},
+        {"steps", steps},     {"shapes", shapes},     {"fibers", switch_fibers}, {"forks", forks},
+        {"inlines", inlines}, {"assembly", assembly}, {"loop", loop_after_call},
 #ifdef LOADS
         {"load", load},
 #endif

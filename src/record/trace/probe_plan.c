@@ -165,7 +165,8 @@ static void note_catches(struct file_search_state *search, uint64_t start)
     else if (is_one_of(search->name.whole.items, jumps, COUNT_OF(jumps)))
         probe_sites_in_longjmp(search->plan->decoder, &file->binary, start, &sites);
     for_each (site, &sites)
-        add_once(&file->catches, SEES_CATCH, *site);
+        if (site->address)
+            add_once(&file->catches, SEES_CATCH, *site);
 }
 
 static bool lacks_only_arguments(const struct selector *selector, const char *symbol, const char *demangled)

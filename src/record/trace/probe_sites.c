@@ -9,6 +9,7 @@ enum { RSP = 7, WORD = 8, MOST_SKIPPED = 12, MOST_PARTS = 64 };
 struct decoded {
     uint64_t address;
     struct x86_instruction instruction;
+    uint64_t fixed_address;
     bool is_target;
 };
 
@@ -72,11 +73,12 @@ static bool sweep_part(struct sweep *sweep, struct range part)
     struct cursor rest = cursor_over(bytes, false);
     while (cursor_left(&rest)) {
         uint64_t address = part.end - cursor_left(&rest);
+        struct x86_effect effect;
         struct x86_instruction instruction =
-            x86_decode(sweep->decoder, (struct bytes){rest.next, cursor_left(&rest)}, address, true);
+            x86_decode_effect(sweep->decoder, (struct bytes){rest.next, cursor_left(&rest)}, address, &effect);
         if (instruction.flow == X86_INVALID)
             return false;
-        vector_push(&sweep->code, (struct decoded){address, instruction, false});
+        vector_push(&sweep->code, (struct decoded){address, instruction, effect.fixed_address, false});
         sweep->has_hidden_targets |= instruction.flow == X86_INDIRECT_JUMP;
         cursor_skip(&rest, instruction.length);
     }
@@ -120,6 +122,15 @@ static bool sweep_function(struct sweep *sweep, uint64_t start, uint64_t end)
     return true;
 }
 
+// Constants and jump tables may well decode as instructions, but the code that uses them gives them away.
+static bool may_hold_data(const struct sweep *sweep, uint64_t start)
+{
+    for_each (step, &sweep->code)
+        if (step->fixed_address != start && sweep_holds(sweep, step->fixed_address))
+            return true;
+    return false;
+}
+
 static struct probe_site site_at(struct bytes code, uint64_t address, struct x86_instruction instruction,
                                  int64_t frame_offset)
 {
@@ -134,7 +145,8 @@ static struct probe_site site_at(struct bytes code, uint64_t address, struct x86
 }
 
 // Returns the first instruction from `address` on that is cheap to probe, if nothing before it can take long or can be
-// reached in another way; and otherwise that at `address`. `sweep` may lack the code.
+// reached in another way; and otherwise the first that is safe to probe, or none. Some kernels emulate an AVX
+// instruction as the jump that has the same opcode, so those are not safe.
 static struct probe_site cheap_site_from(const struct sweep *sweep, uint64_t address, int64_t frame_offset)
 {
     struct probe_site first = {0};
@@ -144,17 +156,17 @@ static struct probe_site cheap_site_from(const struct sweep *sweep, uint64_t add
         struct x86_instruction instruction = x86_decode_effect(sweep->decoder, code, address, &effect);
         struct probe_site site = site_at(code, address, instruction, frame_offset);
         const struct decoded *known = decoded_at(sweep, address);
-        first = skipped ? first : site;
-        if (!site.address || (skipped && known && known->is_target))
+        if (!site.address || (skipped && (!known || known->is_target)))
             break;
+        first = first.address || effect.has_jump_opcode ? first : site;
         if (!site.is_stepped || site.is_return)
             return site;
         bool adjusts_stack = effect.kind == X86_COPY && effect.target == RSP && effect.source == RSP;
         bool sets_stack = effect.clobbers >> RSP & 1 || effect.kind == X86_PUSH || effect.kind == X86_POP ||
                           (effect.target == RSP && effect.kind != X86_STORE && !adjusts_stack);
         frame_offset -= adjusts_stack ? effect.offset : 0;
-        if (instruction.flow != X86_NO_BRANCH || effect.follows_pointer || effect.traps || sets_stack ||
-            llabs(frame_offset) > INT16_MAX)
+        if (instruction.flow != X86_NO_BRANCH || (effect.follows_pointer && first.address) || effect.traps ||
+            sets_stack || llabs(frame_offset) > INT16_MAX)
             break;
         address += instruction.length;
     }
@@ -209,16 +221,45 @@ const char *function_sites_find(const struct x86_decoder *decoder, struct binary
     CLEANUP(sweep_free) struct sweep sweep = {decoder, binary, .has_hidden_targets = false};
     if (!sweep_function(&sweep, start, end))
         return "it has data among its instructions";
-    find_exits(&sweep, start, sites);
+    if (may_hold_data(&sweep, start))
+        sites->may_tail_call = true;
+    else
+        find_exits(&sweep, start, sites);
     uint64_t entry = sites->is_go && decoded_at(&sweep, start)->is_target ? skip_stack_check(&sweep, start) : start;
     sites->loops_to_entry = decoded_at(&sweep, entry)->is_target;
     sites->entry = cheap_site_from(&sweep, entry, 0);
-    return NULL;
+    sites->may_tail_call &= !sites->entry.is_return;
+    return sites->entry.address ? NULL : "the kernel cannot probe its first instruction safely";
 }
 
+static bool follows_call(const struct x86_decoder *decoder, struct binary *binary, uint64_t address)
+{
+    enum { SHORTEST_CALL = 2, LONGEST_CALL = 7 };
+    for (uint64_t length = SHORTEST_CALL; length <= LONGEST_CALL; length++) {
+        struct x86_instruction call = x86_decode(decoder, elf_bytes_at(binary->code, address - length), 0, true);
+        if (call.length == length && (call.flow == X86_CALL || call.flow == X86_INDIRECT_CALL))
+            return true;
+    }
+    return false;
+}
+
+// The caller is decoded so that the site does not lie in a loop after the call. And what a function finds on top of
+// its stack need not be a return address, if assembly has jumped to it.
 struct probe_site probe_site_after_call(const struct x86_decoder *decoder, struct binary *binary, uint64_t address)
 {
-    return cheap_site_from(&(struct sweep){decoder, binary, .has_hidden_targets = false}, address, -WORD);
+    CLEANUP(sweep_free) struct sweep sweep = {decoder, binary, .has_hidden_targets = false};
+    struct go_function function;
+    struct frame_description description;
+    bool is_swept = go_table_find(&binary->go, address, &function)
+                        ? sweep_function(&sweep, function.start, function.end)
+                        : binary_find_frame(binary, address, &description) &&
+                              sweep_function(&sweep, description.start, description.end);
+    if (!is_swept || may_hold_data(&sweep, sweep.parts.items->start))
+        sweep.code.count = 0;
+    // A signal's handler and a fiber's first function return to code that has not called them.
+    if (!decoded_at(&sweep, address) && !follows_call(decoder, binary, address))
+        return (struct probe_site){0};
+    return cheap_site_from(&sweep, address, -WORD);
 }
 
 // Sweeps the function at the address, as far as its call frame information reaches.

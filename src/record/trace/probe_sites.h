@@ -21,7 +21,9 @@ struct function_sites {
     // This is the first instruction, or a cheaper one soon after that every call passes. In a function of a few
     // instructions it may be the only exit.
     struct probe_site entry;
-    bool may_tail_call; // It may leave by a jump, and then only its caller sees it return. See probe_site_after_call().
+    // It may leave by a jump, or by a `ret` that cannot be told from data. Then only its caller sees it return. See
+    // probe_site_after_call().
+    bool may_tail_call;
     bool loops_to_entry; // One call may pass the entry several times.
     bool is_go;
 };
@@ -31,7 +33,7 @@ struct function_sites {
 const char *function_sites_find(const struct x86_decoder *decoder, struct binary *binary, uint64_t start, uint64_t end,
                                 struct function_sites *sites);
 
-// Returns the site that sees calls return to this address, and gives their frame.
+// Returns the site that sees calls return to this address, and gives their frame. Its address is 0 if none is safe.
 struct probe_site probe_site_after_call(const struct x86_decoder *decoder, struct binary *binary, uint64_t address);
 
 // Appends the sites at which the longjmp at this address has taken the stack of its target. Their frame is that of the
