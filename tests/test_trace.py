@@ -1,5 +1,6 @@
 """`record --trace` and `calls`, against what the traced programs count and measure themselves."""
 
+import functools
 import json
 import os
 import shutil
@@ -17,6 +18,7 @@ from support.tracepoints import with_tracefs
 
 pytestmark = pytest.mark.unsanitized
 COUNT = 20000
+NO_BUDGET = ("--trace-budget", 100)  # The programs do little but call their functions.
 REST = 1_000_000  # the nanoseconds that rest() sleeps
 
 
@@ -44,15 +46,14 @@ def calls(folder, *options):
     return {row["name"]: row for row in json.loads(done.stdout)["rows"]}
 
 
-def trace(folder, functions, *command, **options):
-    return perflame("record", "--trace", functions, "--", *command, cwd=folder, **options)
+def trace(folder, functions, *command, budget=NO_BUDGET, **options):
+    return perflame("record", "--trace", functions, *budget, "--", *command, cwd=folder, **options)
 
 
 def trace_attached(folder, functions, *command):
-    (folder / "perf.data").unlink(missing_ok=True)
     with started(*command, "wait") as program:
         assert program.stdout.readline() == "ready\n"
-        with attached("--trace", functions, "-p", program.pid, cwd=folder) as recorder:
+        with attached("--trace", functions, *NO_BUDGET, "-p", program.pid, cwd=folder) as recorder:
             output = program.communicate("\n")[0]
             assert recorder.wait() == 0, recorder.stderr.read()
     return output
@@ -66,14 +67,36 @@ LANGUAGES = {
 }
 
 
+@pytest.fixture(scope="module")
+def languages(build, tmp_path_factory):
+    """Gives a program's folder, its output alone, and its output for each folder in there that has a recording."""
+
+    @functools.cache
+    def run(source):
+        folder, name = tmp_path_factory.mktemp("language"), LANGUAGES[source]
+        is_go = source.endswith(".go")
+        command = [
+            go_build(PROGRAMS / source, folder / "go", "-ldflags=-s") if is_go else build(source),
+            "steps",
+            COUNT,
+        ]
+        for way in ("started", "attached"):
+            (folder / way).mkdir()
+        outputs = {
+            "started": trace(folder / "started", name, *command).stdout,
+            "attached": trace_attached(folder / "attached", name, *command),
+        }
+        return folder, told(tool(*command)), outputs
+
+    return run
+
+
 @pytest.mark.parametrize("source", LANGUAGES)
-def test_counts_are_exact_and_results_unchanged(source, build, tmp_path):
-    is_go = source.endswith(".go")
-    command = [go_build(PROGRAMS / source, tmp_path / "go", "-ldflags=-s") if is_go else build(source), "steps", COUNT]
-    alone = told(tool(*command))
-    for run in (lambda *arguments: trace(*arguments).stdout, trace_attached):
-        assert told(run(tmp_path, LANGUAGES[source], *command)) == alone
-        (row,) = calls(tmp_path).values()
+def test_counts_are_exact_and_results_unchanged(source, languages):
+    folder, alone, outputs = languages(source)
+    for way, output in outputs.items():
+        assert told(output) == alone
+        (row,) = calls(folder / way).values()
         assert row["calls"] == row["finished_calls"] == alone["step"][0] == COUNT
         assert row["unwound_calls"] == sum(alone.get("thrown", []))
         assert sum(bucket["calls"] for bucket in row["histogram"]) == COUNT
@@ -186,6 +209,17 @@ def test_a_library_is_traced_from_its_constructor_on(build, tmp_path):
     assert (row["finished_calls"], row["module"]) == (101, "libplugin.so")
 
 
+@pytest.mark.parametrize("source", [source for source in LANGUAGES if source != "probed.c"])
+def test_sampled_stacks_stay_whole_in_other_languages(source, languages):
+    folder, name = languages(source)[0] / "started", LANGUAGES[source]
+    stacks = fold(folder / "perf.data")
+    within = stacks.where(lambda stack: any(name in frame for frame in stack))
+    root = "runtime.goexit" if source.endswith(".go") else "_start"
+    assert within.total() > 20
+    assert within.where(lambda stack: any(frame.startswith(root) for frame in stack)) == within
+    assert "[uprobes]" not in stacks.names()
+
+
 def test_sampled_stacks_stay_whole_within_probes(probed, tmp_path):
     """Nearly all of the time goes to the probes."""
     trace(tmp_path, "step,mix", probed, "steps", COUNT)
@@ -195,12 +229,14 @@ def test_sampled_stacks_stay_whole_within_probes(probed, tmp_path):
     assert not {"[truncated]", "[uprobes]"} & stacks.names()
 
 
-def test_a_function_over_its_budget_is_stopped(probed, tmp_path):
+def test_functions_that_stall_the_program_are_stopped(probed, tmp_path):
+    """Neither is over the budget by itself. The one that is called once is spared."""
     command = [probed, "steps", 40_000_000]
-    done = perflame("record", "--trace", "step", "--trace-budget", 1, "--", *command, cwd=tmp_path)
+    done = trace(tmp_path, "step,mix,run_steps", *command, budget=())
     assert "stopped tracing step" in done.stderr and done.stdout == tool(*command)
-    row = calls(tmp_path)["step"]
-    assert row["stopped"] and 0 < row["finished_calls"] < 40_000_000
+    rows = calls(tmp_path)
+    assert rows["step"]["stopped"] and 0 < rows["step"]["finished_calls"] < 4_000_000
+    assert not rows["run_steps"]["stopped"] and rows["run_steps"]["finished_calls"] == 4
     assert "was stopped" in perflame("calls", cwd=tmp_path).stderr
 
 

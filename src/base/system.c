@@ -65,6 +65,29 @@ char thread_state(uint32_t pid, uint32_t tid)
     return (char)(read_task_statistics(&statistics, pid, tid) ? statistics.state : 'X');
 }
 
+struct schedule_times schedule_times_of(uint32_t pid, uint32_t tid)
+{
+    char *text = read_text_file("/proc/%u/task/%u/schedstat", pid, tid), *rest = text;
+    struct schedule_times times = {0};
+    if (text) {
+        times.running = strtoull(rest, &rest, 10);
+        times.waiting = strtoull(rest, &rest, 10);
+        times.arrivals = strtoull(rest, NULL, 10);
+    }
+    free(text);
+    return times;
+}
+
+bool read_process_cpu_time(uint32_t pid, uint64_t *cpu_time)
+{
+    clockid_t clock;
+    struct timespec time;
+    if (clock_getcpuclockid((pid_t)pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+        return false;
+    *cpu_time = nanoseconds_of(time);
+    return true;
+}
+
 // The file has the number and the two registers. Within a system call the arguments lie between them.
 bool read_blocked_state(struct blocked_state *state, uint32_t pid, uint32_t tid)
 {

@@ -50,6 +50,17 @@ int open_process_memory(uint32_t tid);
 // Returns the kernel's letter for a thread's state, such as R, S, D or Z; or X if the thread has gone.
 char thread_state(uint32_t pid, uint32_t tid);
 
+struct schedule_times {
+    uint64_t running, waiting; // for a CPU
+    uint64_t arrivals;         // how often the thread has been given a CPU
+};
+
+// All are 0 if the kernel does not say. Those of a first thread last until its process is reaped.
+struct schedule_times schedule_times_of(uint32_t pid, uint32_t tid);
+
+// Reads the nanoseconds that all of a process's threads have run. Fails once it has been reaped.
+bool read_process_cpu_time(uint32_t pid, uint64_t *cpu_time);
+
 // Returns the pid, or another of the process's threads if the first has exited and so shows no memory.
 uint32_t living_thread(uint32_t pid);
 

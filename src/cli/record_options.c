@@ -132,8 +132,8 @@ const struct option_group tracing_options = {
     (const struct option_spec[]){
         {"trace", 0, "FUNCTION,…", "time each call of these: a name, a pattern or MODULE:NAME; needs root",
          .take = take_traced},
-        {"trace-budget", 0, "PERCENT", "stop probes that cost this much of a CPU (default: 25, after 2 million calls)",
-         SET_NUMBER(record.trace_budget, UINT16_MAX)},
+        {"trace-budget", 0, "PERCENT", "stop probes that take more of a thread's CPU time (default: 66; 100: never)",
+         SET_NUMBER(record.trace_budget, 100)},
         {0},
     },
 };

@@ -14,13 +14,11 @@ enum { TIME_DIVISOR = 200 };
 // The kernel shows both times to any user, even for a set-user-ID process. Fails once the process has been reaped.
 static bool read_times(uint32_t pid, uint64_t *own, uint64_t *of_children)
 {
-    clockid_t clock;
-    struct timespec time;
     struct task_statistics statistics;
-    if (clock_getcpuclockid((pid_t)pid, &clock) != 0 || clock_gettime(clock, &time) != 0 ||
-        !read_task_statistics(&statistics, pid, pid))
+    uint64_t time;
+    if (!read_process_cpu_time(pid, &time) || !read_task_statistics(&statistics, pid, pid))
         return false;
-    *own = nanoseconds_of(time);
+    *own = time;
     *of_children = statistics.children_time;
     return true;
 }

@@ -16,9 +16,8 @@ enum call_graph {
 
 enum { DEFAULT_FREQUENCY = 999, LARGEST_STACK_COPY = 65528, PERFS_STACK_COPY = 8192 };
 
-// A traced function's probes may cost this percentage of one CPU. Unless the user gives a budget, that applies only
-// after so many calls.
-enum { DEFAULT_TRACE_BUDGET = 25, CALLS_BEFORE_BUDGET = 2000000 };
+// The probes of --trace may take this percentage of a thread's CPU time, which slows it threefold.
+enum { DEFAULT_TRACE_BUDGET = 66 };
 
 struct record_options {
     struct target_options target;

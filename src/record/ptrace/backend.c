@@ -17,11 +17,6 @@
 
 #define REMEDY "`perflame doctor` shows how to allow it"
 
-struct schedule_times {
-    uint64_t running, waiting; // for a CPU
-    uint64_t arrivals;         // how often the thread has been given a CPU
-};
-
 struct sampled_thread {
     uint32_t tid, pid; // The pid is 0 until the recording has its name.
     char name[16];
@@ -80,20 +75,6 @@ static enum backend_probe probe(struct backend *backend, struct error *error)
     sampler->random = random_seeded(clock_now(CLOCK_REALTIME));
     prctl(PR_SET_CHILD_SUBREAPER, 1); // The command's orphans become our children, where we can still find them.
     return BACKEND_READY;
-}
-
-// All are 0 if the kernel does not say.
-static struct schedule_times schedule_times_of(uint32_t pid, uint32_t tid)
-{
-    char *text = read_text_file("/proc/%u/task/%u/schedstat", pid, tid), *rest = text;
-    struct schedule_times times = {0};
-    if (text) {
-        times.running = strtoull(rest, &rest, 10);
-        times.waiting = strtoull(rest, &rest, 10);
-        times.arrivals = strtoull(rest, NULL, 10);
-    }
-    free(text);
-    return times;
 }
 
 // A runnable thread may only be waiting for a CPU, so a sample counts for the part of such time that the thread runs.

@@ -52,7 +52,7 @@ struct traced_function {
     } key;
     // The rest is the user's to keep.
     bool is_stopped;
-    uint64_t calls, hits, recent_cost;
+    uint64_t calls, recent_cost;
 };
 
 // A zeroed plan may be freed. It must not move.

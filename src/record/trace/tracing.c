@@ -1,6 +1,7 @@
 #include "record/trace/tracing.h"
 
 #include "formats/perf/probe_hits.h"
+#include "record/trace/budget.h"
 #include "record/trace/hold.h"
 #include "record/trace/probe_cost.h"
 #include "record/trace/unseen.h"
@@ -10,12 +11,14 @@
 #include <unistd.h>
 
 #define BUDGET_INTERVAL (NANOSECONDS_PER_SECOND / 4)
+#define MOST_SHED_AT_ONCE 0.9 // of the probes' cost
 #define LONGEST_START (2 * NANOSECONDS_PER_SECOND)
 
 // The loader passes its gate before it loads a program's libraries, and again afterwards.
 enum { LOADS_AT_START = 2 };
 
-enum { MOST_HITS_OF_CALL = 3 };
+// Probes cost more than we have measured when many threads contend for them, so the default budget has a second limit.
+enum { MANY_CALLS = 2000000, PERCENT_OF_CPU_AFTER_MANY = 25 };
 
 struct tracing {
     const struct record_options *options;
@@ -24,6 +27,7 @@ struct tracing {
     struct probe_program program;
     struct probe_set set;
     struct probe_cost cost;
+    struct probe_budget budget;
     struct traps traps;
     struct hit_writer hits;
     uint64_t calls, losses, interval_start;
@@ -152,8 +156,9 @@ static void take_report(void *context, const struct probe_report *report)
     if (probe->function != NONE) {
         struct traced_function *function = &tracing->plan.functions.items[probe->function];
         function->calls += probe->role == SEES_ENTRY || probe->role == SEES_BOTH;
-        function->hits++;
-        function->recent_cost += is_stepped ? tracing->cost.stepped : tracing->cost.emulated;
+        uint64_t cost = is_stepped ? tracing->cost.stepped : tracing->cost.emulated;
+        function->recent_cost += cost;
+        probe_budget_charge(&tracing->budget, report->pid, report->tid, function->is_stopped ? 0 : cost);
     }
     if (report->time < tracing->target->delay_end && tracing->options->target.delay)
         return;
@@ -167,6 +172,7 @@ struct tracing *tracing_open(const struct record_options *options, struct target
     struct tracing *tracing = allocate(1, sizeof *tracing);
     tracing->options = options;
     tracing->target = target;
+    tracing->budget.percent = options->trace_budget ? options->trace_budget : DEFAULT_TRACE_BUDGET;
     tracing->set = (struct probe_set){.plan = &tracing->plan, .program = &tracing->program};
     if (probe_plan_init(&tracing->plan, &options->traced, &options->logger, error) &&
         probe_program_load(&tracing->program, take_report, tracing, error)) {
@@ -241,30 +247,52 @@ bool tracing_await_command(struct tracing *tracing, struct error *error)
     return is_sound;
 }
 
-static void stop_function(struct tracing *tracing, uint32_t number, uint64_t interval, unsigned budget)
+// `share` is what the probes have taken of the `whole`.
+static void stop_function(struct tracing *tracing, uint32_t number, double share, const char *whole, uint64_t percent)
 {
-    struct traced_function *function = &tracing->plan.functions.items[number];
-    function->is_stopped = true;
+    tracing->plan.functions.items[number].is_stopped = true;
     probe_set_remove_function(&tracing->set, number);
     probe_program_read(&tracing->program);
     put_mark(tracing, HIT_STOP, clock_now(CLOCK_MONOTONIC), number, 0);
-    function = &tracing->plan.functions.items[number];
+    const struct traced_function *function = &tracing->plan.functions.items[number];
     tracing->options->logger.warning(
-        "stopped tracing %s after %s calls: its probes cost %.0f%% of a CPU, and the budget is %u%%. Trace a function "
-        "that is called less often, or raise --trace-budget",
-        string_at(&tracing->plan.strings, function->key.name), with_commas(function->calls).text,
-        100.0 * (double)function->recent_cost / (double)interval, budget);
+        "stopped tracing %s after %s calls: probes took %.0f%% of %s, and the budget is %u%%. Trace a function "
+        "that is called less often, or give --trace-budget 100 to see every call",
+        string_at(&tracing->plan.strings, function->key.name), with_commas(function->calls).text, 100 * share, whole,
+        (unsigned)percent);
 }
 
+// Returns the traced function whose probes have cost the most in this interval, or NONE.
+static uint32_t find_costliest(const struct probe_plan *plan)
+{
+    uint32_t costliest = NONE;
+    uint64_t most = 0;
+    for_each (function, &plan->functions) {
+        if (function->is_stopped || function->recent_cost <= most)
+            continue;
+        most = function->recent_cost;
+        costliest = (uint32_t)(function - plan->functions.items);
+    }
+    return costliest;
+}
+
+// A stall is the work of all the functions together. One that has a small part in it is spared until the next check.
 static void check_budget(struct tracing *tracing, uint64_t interval)
 {
-    unsigned given = (unsigned)tracing->options->trace_budget, budget = given ? given : DEFAULT_TRACE_BUDGET;
+    struct stall stall = probe_budget_check(&tracing->budget, interval);
+    double excess = 0;
+    for_each (function, &tracing->plan.functions)
+        excess += MIN(stall.excess, MOST_SHED_AT_ONCE) * (double)function->recent_cost;
+    for (uint32_t number; excess > 0 && (number = find_costliest(&tracing->plan)) != NONE;) {
+        excess -= (double)tracing->plan.functions.items[number].recent_cost;
+        stop_function(tracing, number, stall.share, "the caller's CPU time", tracing->budget.percent);
+    }
     for (uint32_t i = 0; i < tracing->plan.functions.count; i++) {
         const struct traced_function *function = &tracing->plan.functions.items[i];
-        // A loop's head, or a place that a call returns to, can be hit far more often than there are calls.
-        bool is_due = given || MAX(function->calls, function->hits / MOST_HITS_OF_CALL) > CALLS_BEFORE_BUDGET;
-        if (!function->is_stopped && is_due && function->recent_cost > interval / 100 * budget)
-            stop_function(tracing, i, interval, budget);
+        double share = (double)function->recent_cost / (double)interval;
+        if (!tracing->options->trace_budget && !function->is_stopped && function->calls > MANY_CALLS &&
+            100 * share > PERCENT_OF_CPU_AFTER_MANY)
+            stop_function(tracing, i, share, "a CPU", PERCENT_OF_CPU_AFTER_MANY);
         tracing->plan.functions.items[i].recent_cost = 0;
     }
 }
@@ -363,6 +391,7 @@ void tracing_close(struct tracing *tracing)
     probe_set_free(&tracing->set);
     probe_program_free(&tracing->program);
     probe_plan_free(&tracing->plan);
+    probe_budget_free(&tracing->budget);
     traps_free(&tracing->traps);
     hit_writer_free(&tracing->hits);
     free(tracing);
