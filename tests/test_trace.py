@@ -182,6 +182,12 @@ def test_no_probe_lies_in_a_loop_after_the_call(probed, tmp_path):
     assert (tmp_path / "perf.data").stat().st_size < 200_000
 
 
+def test_a_signal_handler_may_end_in_a_jump(probed, tmp_path):
+    trace(tmp_path, "handles", probed, "signals", 5)
+    row = calls(tmp_path)["handles"]
+    assert row["finished_calls"] == 5 and row["min_ns"] >= REST
+
+
 def test_a_call_that_began_before_is_counted_and_not_timed(probed, tmp_path):
     trace_attached(tmp_path, "await_line", probed, "steps", 4)
     row = calls(tmp_path)["await_line"]

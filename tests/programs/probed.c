@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -179,6 +180,19 @@ static void switch_fibers(void)
         swapcontext(&scheduler, &fibers[i % 2]);
 }
 
+FRAME void handles(int number)
+{
+    (void)number;
+    rest();
+}
+
+static void signals(void)
+{
+    signal(SIGUSR1, handles);
+    for (int i = 0; i < count; i++)
+        raise(SIGUSR1);
+}
+
 static void forks(void)
 {
     pid_t child = fork();
@@ -239,7 +253,7 @@ int main(int argument_count, char **arguments)
         void (*run)(void);
     } scenes[] = {
         {"steps", steps},     {"shapes", shapes},     {"fibers", switch_fibers}, {"forks", forks},
-        {"inlines", inlines}, {"assembly", assembly}, {"loop", loop_after_call},
+        {"inlines", inlines}, {"assembly", assembly}, {"loop", loop_after_call}, {"signals", signals},
 #ifdef LOADS
         {"load", load},
 #endif

@@ -250,10 +250,11 @@ struct probe_site probe_site_after_call(const struct x86_decoder *decoder, struc
     CLEANUP(sweep_free) struct sweep sweep = {decoder, binary, .has_hidden_targets = false};
     struct go_function function;
     struct frame_description description;
-    bool is_swept = go_table_find(&binary->go, address, &function)
-                        ? sweep_function(&sweep, function.start, function.end)
-                        : binary_find_frame(binary, address, &description) &&
-                              sweep_function(&sweep, description.start, description.end);
+    bool is_swept = false;
+    if (go_table_find(&binary->go, address, &function))
+        is_swept = sweep_function(&sweep, function.start, function.end);
+    else if (binary_find_frame(binary, address, &description)) // A signal frame's begins a byte before its code.
+        is_swept = sweep_function(&sweep, description.start + description.is_signal_frame, description.end);
     if (!is_swept || may_hold_data(&sweep, sweep.parts.items->start))
         sweep.code.count = 0;
     // A signal's handler and a fiber's first function return to code that has not called them.
