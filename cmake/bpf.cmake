@@ -1,3 +1,13 @@
+# Compiles the BPF programs with clang and adds them to `assets`. Without them, the recorder stops threads instead.
+find_program(bpf_compiler clang)
+find_path(bpf_headers bpf/libbpf.h)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 OR PERFLAME_STATIC)
+  return()
+elseif(NOT bpf_compiler OR NOT bpf_headers)
+  message(WARNING "Building without BPF, which needs clang and libbpf's headers")
+  return()
+endif()
+
 # Embeds FOLDER/NAME.bpf.c as NAME_bpf, for the source file `loader`. Further arguments are patterns of its headers.
 function(add_bpf_program folder name loader)
   set(source ${CMAKE_SOURCE_DIR}/${folder}/${name}.bpf.c)
