@@ -59,7 +59,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 file(GLOB library_sources CONFIGURE_DEPENDS src/library/*.c)
 list(REMOVE_ITEM core_sources ${cli_sources} ${library_sources})
-list(FILTER core_sources EXCLUDE REGEX "\\.bpf\\.c$")
+list(FILTER core_sources EXCLUDE REGEX "\\.bpf\\.c$|/src/record/heap/preload/")
 
 add_library(perflame_core OBJECT ${core_sources} ${assets})
 target_include_directories(perflame_core PUBLIC src)
@@ -80,6 +80,7 @@ if(NOT PERFLAME_STATIC)
   target_link_options(libperflame PRIVATE LINKER:--exclude-libs,ALL)
 endif()
 
+include(cmake/heap.cmake)
 include(cmake/install.cmake)
 
 # `make test` builds these, and pytest runs them.

@@ -34,6 +34,8 @@ def draws(program, known, folder):
 
 def test_the_installed_program_draws(prefix, recorder, known, tmp_path):
     assert draws(prefix / "bin/perflame", known, tmp_path)
+    tool(prefix / "bin/perflame", "record", "--heap=1", "ls", cwd=tmp_path, env=BARE)
+    assert "opendir" in tool(prefix / "bin/perflame", "fold", "--event", "allocated", cwd=tmp_path, env=BARE)
     assert "<svg" in tool(prefix / "libexec/perflame/compat/flamegraph.pl", input="a;b 1\n")
 
 

@@ -79,7 +79,7 @@ static bool was_preempted(const struct profile *profile, uint32_t stack)
 
 struct call_site find_call_site(const struct profile *profile, const uint8_t *ranks, uint32_t stack)
 {
-    struct call_site site = {NULL, "[unknown]"};
+    struct call_site site = {NULL, profile->unit.kind == UNIT_BYTES ? "[allocator]" : "[unknown]"};
     const char *callee = site.waited_in;
     bool is_in_system_call = false;
     uint8_t best = 0;

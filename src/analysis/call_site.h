@@ -5,7 +5,7 @@
 
 struct call_site {
     const struct frame *caller; // the innermost frame of the user's own code; NULL if the stack is empty
-    const char *waited_in;      // the function that it called, "[preempted]" or "[unknown]"
+    const char *waited_in;      // the function that it called, "[preempted]", "[allocator]" or "[unknown]"
 };
 
 // Returns how likely each frame is to be the user's own code, as an array to free() that is for find_call_site().

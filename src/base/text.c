@@ -163,6 +163,22 @@ struct short_text as_duration(uint64_t nanoseconds)
     return result;
 }
 
+struct short_text as_size(uint64_t bytes)
+{
+    static const char *const units[] = {"bytes", "KB", "MB", "GB", "TB", "PB", "EB"};
+    double size = (double)bytes;
+    size_t unit = 0;
+    for (; size >= 999.5; unit++)
+        size /= 1000;
+    struct short_text result;
+    snprintf(result.text, sizeof result.text, "%.*f %s",
+             !unit || size >= 99.95 ? 0
+             : size >= 9.995        ? 1
+                                    : 2,
+             size, units[unit]);
+    return result;
+}
+
 struct short_text as_percentage(uint64_t part, uint64_t whole)
 {
     struct short_text result;

@@ -78,6 +78,9 @@ struct short_text with_commas(uint64_t number);
 // Formats a duration with three or four digits and a unit: "12.3 ms".
 struct short_text as_duration(uint64_t nanoseconds);
 
+// Formats a number of bytes with three digits and a decimal unit: "12.3 MB".
+struct short_text as_size(uint64_t bytes);
+
 // Formats a share with one decimal. Rounding never turns a part into 100% or 0%.
 struct short_text as_percentage(uint64_t part, uint64_t whole);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/progress.h"
+#include "profile/heap.h"
 #include "symbols/search.h"
 
 enum weighting { WEIGHT_PERIOD, WEIGHT_SAMPLES, WEIGHT_INSTRUCTIONS };
@@ -48,6 +49,7 @@ struct load_options {
     uint64_t min_duration; // of the calls that the timeline keeps, in nanoseconds
     bool calls;            // Count and time the calls of a hardware trace.
     enum joining joining;
+    enum heap_detail heap_detail;
     bool diagnose;       // Also find out what only the doctor shows.
     bool collect;        // Save the files that were used in INPUT.symbols.
     bool keeps_inputs;   // Inputs and their binaries stay open with the profile. These options must then outlive it.

@@ -8,11 +8,6 @@ struct queued_sample {
     struct cached_callers *cached; // the place for its callers, or NULL if it has no key
 };
 
-struct queued_weight {
-    struct sample_weight weight;
-    uint64_t time;
-};
-
 struct pending_sum {
     struct worker_sample sample;
     uint32_t timed; // the timed sample that is to refer to it, or NONE
@@ -147,9 +142,8 @@ static void walk_queue(struct worker *worker)
             walker_prefetch(&worker->walker, &queued[1].sample);
         struct worker_sample_key key = walk(worker, queued);
         for (size_t i = 0; i < queued->weight_count; i++) {
-            const struct queued_weight *entry = &worker->queued_weights.items[queued->first_weight + i];
-            struct sample_weight weight = entry->weight;
-            struct timed_sample timed = {entry->time, weight.weight, .cpu = queued->sample.cpu, weight.event};
+            struct sample_weight weight = worker->queued_weights.items[queued->first_weight + i];
+            struct timed_sample timed = {weight.time, weight.weight, .cpu = queued->sample.cpu, weight.event};
             key.event = weight.event;
             add_sum(worker, (struct worker_sample){key, {weight.is_shown ? weight.weight : 0, weight.is_shown}},
                     worker->context->keeps_times ? &timed : NULL);
@@ -169,8 +163,9 @@ void worker_add_sample(struct worker *worker, const struct sample_weight *weight
     const struct stack_sample *sample = &queued->sample;
     queued->first_weight = worker->queued_weights.count;
     for (size_t i = 0; i < count; i++) {
-        struct queued_weight entry = {weights[i], sample->time};
-        if ((!entry.weight.is_stretch || cut_to_range(worker->context->times, &entry.time, &entry.weight.weight)) &&
+        struct sample_weight entry = weights[i];
+        entry.time = entry.time ? entry.time : sample->time;
+        if ((!entry.is_stretch || cut_to_range(worker->context->times, &entry.time, &entry.weight)) &&
             time_is_selected(worker->context, entry.time, sample->cpu))
             vector_push(&worker->queued_weights, entry);
     }

@@ -11,7 +11,10 @@ struct sample_weight {
     uint16_t event;
     bool is_shown;   // Otherwise the sample is only for the timeline.
     bool is_stretch; // The weight is a time that begins with the sample, so a range of times cuts it.
+    uint64_t time;   // at which it counts, if that is not the sample's; else 0
 };
+
+typedef VECTOR(struct sample_weight) sample_weight_vector;
 
 struct worker_thread {
     struct thread_key key;
@@ -49,7 +52,7 @@ struct worker {
     // The rest is private.
     struct queued_sample *queue;
     size_t queued_count;
-    VECTOR(struct queued_weight) queued_weights;
+    sample_weight_vector queued_weights;
     VECTOR(struct pending_sum) pending;
     struct cached_callers *callchain_cache;
     size_t callchain_mask;

@@ -22,7 +22,7 @@ int usage_error(const struct command *command, const char *format, ...)
 static void print_option(const struct option_spec *option)
 {
     int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
-    width += printf("--%s%s%s", option->name, option->argument ? " " : "", option->argument ? option->argument : "");
+    width += printf("--%s%s%s", option->name, option_separator(option), option->argument ? option->argument : "");
     width -= option->argument ? (int)(strlen(option->argument) - count_columns(option->argument)) : 0;
     if (width > HELP_COLUMN - 2)
         width = printf("\n") - 1;
@@ -54,8 +54,11 @@ static void build_parser(struct parser *parser, const struct command *command)
     for_each_option (spec, command) {
         int code = FIRST_LONG_OPTION + (int)parser->specs.count;
         vector_push(&parser->specs, spec);
-        vector_push(&parser->long_options,
-                    (struct option){spec->name, spec->argument ? required_argument : no_argument, NULL, code});
+        vector_push(&parser->long_options, (struct option){spec->name,
+                                                           has_optional_value(spec) ? optional_argument
+                                                           : spec->argument         ? required_argument
+                                                                                    : no_argument,
+                                                           NULL, code});
         if (spec->letter)
             text_format(&parser->letters, "%c%s", spec->letter, spec->argument ? ":" : "");
     }

@@ -70,13 +70,18 @@ static void write_zsh_option(FILE *stream, const struct option_spec *option)
         fprintf(stream, " \\\n        '*'{-%c%s,--%s%s}'[", option->letter, option->argument ? "+" : "", option->name,
                 option->argument ? "=" : "");
     else
-        fprintf(stream, " \\\n        '*--%s%s[", option->name, option->argument ? "=" : "");
+        fprintf(stream, " \\\n        '*--%s%s[", option->name,
+                has_optional_value(option) ? "=-"
+                : option->argument         ? "="
+                                           : "");
     write_zsh_text(stream, option->help);
     fputs("]", stream);
     if (has_choices(option)) {
         fputs(":value:(", stream);
         write_choices(stream, option->argument);
         fputs(")", stream);
+    } else if (has_optional_value(option)) {
+        fputs("::value: ", stream);
     } else if (option->argument) {
         fputs(":", stream);
         write_zsh_text(stream, option->argument);

@@ -37,7 +37,7 @@ static void write_options(FILE *stream, const struct command *command)
         for (const struct option_spec *option = command->groups[i]->options; option->name; option++) {
             const char letter[] = {'-', option->letter, ',', ' ', 0};
             write_part(stream, ".TP\n.B", "%s--%s%s%s", option->letter ? letter : "", option->name,
-                       option->argument ? " " : "", option->argument ? option->argument : "");
+                       option_separator(option), option->argument ? option->argument : "");
             write_roff(stream, option->help);
         }
     }

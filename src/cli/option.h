@@ -6,13 +6,24 @@
 struct option_spec {
     const char *name;
     char letter;          // 0 if it has no short form
-    const char *argument; // the placeholder for its value, or NULL for a switch
+    const char *argument; // the placeholder for its value, or NULL for a switch; "[=NAME]" if the value is optional
     const char *help;
     // Stores the value, or fails with what is wrong with it. `value` may be changed, and lasts as long as the settings.
     bool (*take)(struct settings *settings, const struct option_spec *option, char *value, struct error *error);
     size_t offset;     // of the member of the settings that a SET macro names
     uint64_t constant; // the further argument of SET_TO() and SET_NUMBER()
 };
+
+static inline bool has_optional_value(const struct option_spec *option)
+{
+    return option->argument && *option->argument == '[' && option->argument[1] == '=';
+}
+
+// Returns what stands between an option's name and its placeholder.
+static inline const char *option_separator(const struct option_spec *option)
+{
+    return option->argument && !has_optional_value(option) ? " " : "";
+}
 
 struct option_group {
     const char *title;

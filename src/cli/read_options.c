@@ -38,7 +38,9 @@ static TAKE(take_itrace)
 const struct option_group sample_options = {
     "Samples",
     (const struct option_spec[]){
-        {"event", 'e', "NAME|all", "the event to show (default: the first that has samples)", SET(load.event)},
+        {"event", 'e', "NAME|all",
+         "the event to show (default: the first); of a heap: allocated, allocations, peak, leaked, live",
+         SET(load.event)},
         {"weight", 0, "period|samples|instructions", "what a sample weighs (default: its period, in the event's unit)",
          SET(load.weighting)},
         {"clock", 0, "cpu|off-cpu|wall", "which time to show: running (default), blocked or waiting to run, or both",

@@ -99,11 +99,20 @@ static TAKE(take_delay)
            fail(error, "'%s' is not a time such as 500 (milliseconds), 2s or 1m", value);
 }
 
+// The stacks of allocations repeat each other far more than those of a clock.
+static TAKE(take_heap)
+{
+    settings->record.heap = DEFAULT_HEAP_GAP;
+    settings->record.compress = true;
+    return !value || (parse_size(value, &settings->record.heap, error) &&
+                      (settings->record.heap <= UINT64_C(1) << 40 || fail(error, "it must be at most 1024G")));
+}
+
 const struct option_group sampling_options = {
     "Sampling",
     (const struct option_spec[]){
         {"event", 'e', "EVENT,…", "the events to sample, by perf's names (default: cpu-clock)", SET(record.events)},
-        {"freq", 'F', "HZ", "samples per second (default: 999)", .take = take_frequency},
+        {"freq", 'F', "HZ", "samples per second (default: 999, or 199 with --heap)", .take = take_frequency},
         {"count", 'c', "N", "sample every Nth event, instead of at a frequency", SET_NUMBER(record.period, INT64_MAX)},
         {"tid", 't', "TID,…", "sample only these running threads, until they end", .take = take_threads},
         {"delay", 'D', "MS", "start sampling after this many milliseconds, or after a time such as 2s",
@@ -113,6 +122,8 @@ const struct option_group sampling_options = {
         {"frame-pointers", 'g', NULL, "the same as --call-graph fp", .take = take_frame_pointers},
         {"off-cpu", 0, NULL, "also record where threads block, and for how long", SET(record.off_cpu)},
         {"sched", 0, NULL, "like --off-cpu, and also record scheduling and interrupts; needs root", SET(record.sched)},
+        {"heap", 0, "[=BYTES]", "also sample allocations, one in so many bytes (default: 512K); 1 takes all",
+         .take = take_heap},
         {"compress", 'z', NULL, "compress with zstd", SET(record.compress)},
         {"no-jit", 0, NULL, "do not ask runtimes for their perf maps", SET(record.leaves_jit_alone)},
         {"no-runtimes", 0, NULL, "do not read Python, Java or JavaScript frames", SET(record.leaves_runtimes_alone)},

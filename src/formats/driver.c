@@ -13,6 +13,7 @@ void driver_prepare(struct load_options *options, const struct format *format)
     options->addresses |= format->needs_addresses;
     options->extents |= format->needs_extents;
     options->diagnose |= format->needs_diagnosis;
+    options->heap_detail = MAX(options->heap_detail, format->heap_detail);
     options->keeps_inputs |= format->needs_inputs;
     options->ignores_traces |= format->needs_inputs; // a hardware trace has no records to write
 }

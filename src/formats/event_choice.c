@@ -4,7 +4,7 @@
 
 bool input_event_matches(const struct input_event *event, const char *wanted, bool exact)
 {
-    if (equal_strings(wanted, "all") || equal_strings(event->name, wanted))
+    if ((equal_strings(wanted, "all") && !event->is_derived) || equal_strings(event->name, wanted))
         return true;
     return !exact && (equal_strings(event->plain_name, wanted) ||
                       (starts_with(event->name, wanted) && strchr(event->separators, event->name[strlen(wanted)])));

@@ -22,6 +22,7 @@ struct input_event {
     uint32_t core_kind; // It tells apart the events of a hybrid processor that have one name; else 0.
     enum event_kind kind;
     bool has_weight; // It has samples, or time that stands in for them. Otherwise it is never chosen by name.
+    bool is_derived; // It weighs another event's samples in another way, so only its own name chooses it.
     bool is_chosen;
 };
 

@@ -38,7 +38,8 @@ const struct format format_table[] = {
     // Firefox's reader reads the Gecko format too.
     {"gecko", NULL, write_gecko, .can_hold = gecko_can_hold, .needs_times = true, .needs_lines = true,
      .lacks_weights = true},
-    {"pprof", &pprof_format, write_pprof, .needs_lines = true, .needs_addresses = true, .is_binary = true},
+    {"pprof", &pprof_format, write_pprof, .needs_lines = true, .needs_addresses = true, .is_binary = true,
+     .heap_detail = HEAP_TOTALS},
     {"chrome", NULL, write_chrome, .needs_times = true},
     {"bpftrace", .reader = &bpftrace_format},
     {"script", &script_format, write_script, .needs_times = true, .needs_addresses = true},
@@ -46,7 +47,7 @@ const struct format format_table[] = {
     {"folded", &folded_format, write_as_folded, .has_own_command = true},
     {"svg", NULL, write_as_svg, .has_own_command = true},
     {"html", NULL, write_as_html, .needs_times = true, .needs_lines = true, .needs_diagnosis = true,
-     .has_own_command = true},
+     .heap_detail = HEAP_HISTORY, .has_own_command = true},
     {0},
 };
 

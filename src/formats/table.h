@@ -16,6 +16,7 @@ struct format {
     bool (*can_hold)(const struct profile *profile, struct error *error);
     // What the writer needs beside stacks and weights. driver_prepare() asks the readers for it.
     bool needs_times, needs_lines, needs_addresses, needs_extents, needs_diagnosis, needs_inputs;
+    enum heap_detail heap_detail;
     bool lacks_weights; // each sample counts once
     bool is_binary;
     bool can_collect;     // its reader can save the files that it used in a symbols folder

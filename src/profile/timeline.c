@@ -20,4 +20,5 @@ void timeline_free(struct timeline *timeline)
     vector_free(&timeline->marks);
     vector_free(&timeline->schedule);
     vector_free(&timeline->lifetimes);
+    vector_free(&timeline->resident);
 }

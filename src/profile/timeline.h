@@ -61,6 +61,11 @@ struct lifetime {
     uint32_t thread;
 };
 
+// How much memory the processes of a heap profile have together, from a time on.
+struct resident_size {
+    uint64_t time, bytes;
+};
+
 struct timeline {
     uint64_t start, end; // of the recording
     uint64_t wall_start; // `start` in nanoseconds since 1970, or 0. These three are set even if nothing else is
@@ -69,6 +74,7 @@ struct timeline {
     VECTOR(struct mark) marks;
     VECTOR(struct activity) schedule;
     VECTOR(struct lifetime) lifetimes; // at most one for each thread of an input
+    VECTOR(struct resident_size) resident;
 };
 
 // Widens the timeline to hold another input's times.

@@ -17,6 +17,7 @@ struct backend {
     struct event_list list;
     struct written_event *events; // one for each event of the list
     void *state;
+    uint64_t described_until; // The pipeline knows all mappings and tasks up to this time, unless there is `describe`.
 };
 
 enum backend_probe {
@@ -35,6 +36,9 @@ struct backend_type {
     bool (*poll)(struct backend *backend, struct record_pipeline *pipeline);
     // Leaves the target alone from here on, and frees `state`.
     void (*stop)(struct backend *backend);
+    // Gives the pipeline a thread's name and mappings as they are now. It is NULL if the kernel reports those.
+    void (*describe)(struct backend *backend, struct record_pipeline *pipeline, uint32_t pid, uint32_t tid,
+                     uint64_t time);
 };
 
 extern const struct backend_type dump_backend, perf_event_backend, ptrace_backend;

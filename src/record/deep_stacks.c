@@ -243,6 +243,11 @@ struct deep_result deep_stacks_walk(struct deep_stacks *deep, struct walker *wal
     walk_with_memory(&walk, *sample, &deep->read);
     if (!walk.frames_in_copy)
         return (struct deep_result){&walker->stack.unwound, walker->stack.end, false};
+    // A thread that waits to have its whole stack read needs no witness.
+    if (sample->holds_still && !cursor_left(&sample->copy) && deep->read.frames.count) {
+        close(walk.memory);
+        return (struct deep_result){&deep->read.frames, deep->read.end, false};
+    }
     walk.thread = tasks_comm_at(walker->resolver.module_map->tasks, sample->tid, sample->time);
     uint64_t now = clock_now(CLOCK_MONOTONIC);
     deep->credit = MIN(deep->credit + (int64_t)((now - deep->last_use) / TIME_DIVISOR), MOST_CREDIT);

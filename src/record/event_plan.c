@@ -16,11 +16,14 @@
 // A thread can switch a hundred times as often as it is sampled. Stopping a thread costs far more than an interrupt.
 enum { SWITCH_STACK_COPY = 32768, PTRACE_FREQUENCY = 499 };
 
+// At the usual rate, the clock would slow a program more than the sampling of its heap does.
+enum { HEAP_FREQUENCY = 199 };
+
 static void set_rate(struct named_event *event, const struct record_options *options, enum event_access access)
 {
     struct perf_event_attr *attribute = &event->attribute;
     if (!attribute->sample_period) {
-        uint64_t usual = access == ACCESS_NONE ? PTRACE_FREQUENCY : DEFAULT_FREQUENCY;
+        uint64_t usual = options->heap ? HEAP_FREQUENCY : access == ACCESS_NONE ? PTRACE_FREQUENCY : DEFAULT_FREQUENCY;
         attribute->freq = !options->period && !event->tracepoint;
         attribute->sample_period = !attribute->freq     ? MAX(options->period, 1)
                                    : options->frequency ? options->frequency

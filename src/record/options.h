@@ -14,7 +14,7 @@ enum call_graph {
     GRAPH_NONE,
 };
 
-enum { DEFAULT_FREQUENCY = 999, LARGEST_STACK_COPY = 65528, PERFS_STACK_COPY = 8192 };
+enum { DEFAULT_FREQUENCY = 999, DEFAULT_HEAP_GAP = 512 << 10, LARGEST_STACK_COPY = 65528, PERFS_STACK_COPY = 8192 };
 
 // The probes of --trace may take this percentage of a thread's CPU time, which slows it threefold.
 enum { DEFAULT_TRACE_BUDGET = 66 };
@@ -30,6 +30,7 @@ struct record_options {
     uint32_t graph_size;   // bytes to copy, or for frame pointers frames to keep; 0 for the default
     string_vector traced;  // lists of functions, as --trace takes them
     uint64_t trace_budget; // 0 for the default
+    uint64_t heap;         // the mean bytes between samples of allocations; 0 for none
     bool compress, off_cpu, sched;
     bool leaves_jit_alone, leaves_runtimes_alone;
     bool slows_evenly;  // No birth clock is used, since its random rate slows one task more than the next.
@@ -52,6 +53,7 @@ static inline bool reads_runtimes(const struct record_options *options)
 struct record_result {
     int exit_status; // the command's, or 0. After a failure: 126 or 127 if it could not be run, or 0
     uint64_t samples, lost_samples, size;
+    uint64_t heap_samples;   // which are among those
     uint64_t unsampled_time; // CPU time that the samples missed, in nanoseconds
     bool cut_short;          // a write failed
     bool is_trace;           // of Intel PT, which has no samples

@@ -208,6 +208,7 @@ struct sample_source {
     size_t event;
     const struct bytes *capture; // as for pipeline_add_sample()
     bool is_own;                 // The recorder has taken it, from a thread that was stopped or blocked.
+    uint64_t thread_pointer;     // only for an allocation
 };
 
 static bool samples_time(const struct record_pipeline *pipeline, size_t event)
@@ -282,6 +283,19 @@ static struct deep_result unwind_sample(struct record_pipeline *pipeline, struct
                                 : interpreter_stop_capture_own(&pipeline->interpreter_stop, interpreter, sample));
 }
 
+static struct deep_result unwind_allocation(struct record_pipeline *pipeline, struct sample_source source,
+                                            const struct stack_sample *sample)
+{
+    const struct runtime_process *interpreter = runtimes_selected_interpreter(&pipeline->runtimes);
+    interpreter = interpreter && interpreter->memory.descriptor >= 0 ? interpreter : NULL;
+    AUTO_FREE byte_buffer capture = {0};
+    if (interpreter && sample->holds_still) {
+        remote_cache_forget(interpreter->memory.cache);
+        interpreter->binary->type->capture(interpreter->instance, source.thread_pointer, &capture);
+    }
+    return unwind_and_merge(pipeline, source.event, sample, interpreter, bytes_of(&capture));
+}
+
 // What is read of a thread that holds still is true of its sample, however late that is read.
 static void select_runtimes(struct record_pipeline *pipeline, struct stack_sample *sample)
 {
@@ -308,7 +322,9 @@ static struct deep_result walk_sample(struct record_pipeline *pipeline, struct s
     }
     struct deep_result stack = {0};
     select_runtimes(pipeline, sample);
-    if (pipeline->unwinds && pipeline->events[source.event].attribute.sample_type & PERF_SAMPLE_STACK_USER)
+    if (source.thread_pointer)
+        stack = unwind_allocation(pipeline, source, sample);
+    else if (pipeline->unwinds && pipeline->events[source.event].attribute.sample_type & PERF_SAMPLE_STACK_USER)
         stack = unwind_sample(pipeline, source, sample);
     else
         walker_walk(&pipeline->walker, sample);
@@ -377,7 +393,7 @@ void pipeline_add_sample(struct record_pipeline *pipeline, const struct record *
     uint64_t registers[SAMPLED_REGISTERS];
     bool was_in_trap = leave_trap(pipeline, &sample, registers);
     struct deep_result stack =
-        walk_sample(pipeline, (struct sample_source){source.event, capture, false}, &sample, source.period);
+        walk_sample(pipeline, (struct sample_source){source.event, capture, .is_own = false}, &sample, source.period);
     stack.has_other_leaf |= was_in_trap;
     byte_buffer *out = &pipeline->writer.pending;
     if (!stack.frames) {
@@ -417,7 +433,7 @@ bool pipeline_stack_is_complete(struct record_pipeline *pipeline, const struct w
 {
     fill_in_own_sample(pipeline, event, &sample);
     select_runtimes(pipeline, &sample);
-    struct sample_source source = {(size_t)(event - pipeline->events), NULL, true};
+    struct sample_source source = {(size_t)(event - pipeline->events), NULL, .is_own = true};
     return unwind_sample(pipeline, source, &sample).end == STACK_COMPLETE;
 }
 
@@ -428,8 +444,8 @@ void pipeline_add_stack(struct record_pipeline *pipeline, const struct written_e
         return;
     size_t size = cursor_left(&sample.copy), room = pipeline_stack_room(event);
     fill_in_own_sample(pipeline, event, &sample);
-    struct deep_result stack =
-        walk_sample(pipeline, (struct sample_source){(size_t)(event - pipeline->events), NULL, true}, &sample, period);
+    struct deep_result stack = walk_sample(
+        pipeline, (struct sample_source){(size_t)(event - pipeline->events), NULL, .is_own = true}, &sample, period);
 
     byte_buffer *out = &pipeline->writer.pending;
     size_t start = perf_begin_record(out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
@@ -450,6 +466,41 @@ void pipeline_add_stack(struct record_pipeline *pipeline, const struct written_e
         put_bytes(out, (uint64_t[]){2, (uint64_t)PERF_CONTEXT_USER, sample.user_leaf}, 3 * sizeof(uint64_t));
     }
     perf_end_record(out, start);
+}
+
+bool pipeline_add_allocation(struct record_pipeline *pipeline, struct stack_sample sample, struct allocation allocation)
+{
+    size_t event = pipeline->recording.header.events.count - 1;
+    if (drop_if_repeaters(pipeline, event, sample.pid, sample.time, allocation.period))
+        return false;
+    sample.moment = sample.time;
+    sample.end = STACK_BROKEN_UNWIND;
+    sample.placeholder = LOCATION_UNMAPPED;
+    sample.architecture = pipeline->architecture;
+    sample.register_mask = pipeline->architecture->usual_register_mask;
+    sample.has_copy = true;
+    struct sample_source source = {event, NULL, true, MAX(allocation.thread_pointer, 1)};
+    struct deep_result stack = walk_sample(pipeline, source, &sample, allocation.period);
+    unwound_vector callers = *stack.frames;
+    for (size_t i = 0; i + 1 < stack.frames->count; i++) {
+        uint64_t address = stack.frames->items[i].address;
+        if (address >= allocation.sampler_start && address < allocation.sampler_end)
+            callers = (unwound_vector){stack.frames->items + i + 1, .count = stack.frames->count - i - 1};
+    }
+    stack.frames = &callers;
+
+    byte_buffer *out = &pipeline->writer.pending;
+    size_t start = perf_begin_record(out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
+    struct common_sample_fields fields = {pipeline->events[event].ids.items[0], sample.user_leaf, sample.pid,
+                                          sample.tid, .time = sample.time};
+    put_bytes(out, &fields, offsetof(struct common_sample_fields, cpu));
+    put_u64(out, allocation.period);
+    put_u64(out, 0);
+    stack.has_other_leaf = true;
+    end_callchain(out, start, out->count, true, stack);
+    put_u64(out, allocation.size);
+    perf_end_record(out, start);
+    return runtimes_selected_interpreter(&pipeline->runtimes) != NULL;
 }
 
 // Whose a switch is can be told only once the changes of its round have been applied.

@@ -64,6 +64,19 @@ void pipeline_capture_stopped(struct record_pipeline *pipeline, uint32_t pid, ui
 void pipeline_add_stack(struct record_pipeline *pipeline, const struct written_event *event, struct stack_sample sample,
                         uint64_t period);
 
+// What a sample of the heap has beside its stack.
+struct allocation {
+    uint64_t period, size;
+    uint64_t thread_pointer;
+    uint64_t sampler_start, sampler_end; // The frames in this code, and all that they have called, are left out.
+};
+
+// Takes a sample for the last event, which is the heap's. It is set up as for pipeline_add_stack(), with the usual
+// registers and a copy of any size. A thread that holds still needs no copy. Returns whether the process runs an
+// interpreter, whose frames can be read only of such a thread.
+bool pipeline_add_allocation(struct record_pipeline *pipeline, struct stack_sample sample,
+                             struct allocation allocation);
+
 // Whether pipeline_add_stack() would unwind the sample to its thread's entry.
 bool pipeline_stack_is_complete(struct record_pipeline *pipeline, const struct written_event *event,
                                 struct stack_sample sample);

@@ -7,7 +7,8 @@
 
 enum { STATUS_NOT_EXECUTABLE = 126, STATUS_NOT_FOUND = 127 };
 
-int program_search(const char *name)
+// `found` gets the path, to free(), of a program that is on the PATH.
+static int search(const char *name, char **found)
 {
     struct stat status;
     if (strchr(name, '/'))
@@ -19,9 +20,22 @@ int program_search(const char *name)
         AUTO_FREE char *path = format_string("%s/%s", *folder ? folder : ".", name);
         if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
             failure = access(path, X_OK) == 0 ? 0 : EACCES;
+        *found = failure ? NULL : copy_string(path);
     }
     free(folders);
     return failure;
+}
+
+int program_search(const char *name)
+{
+    AUTO_FREE char *path = NULL;
+    return search(name, &path);
+}
+
+char *program_find(const char *name)
+{
+    char *path = NULL;
+    return search(name, &path) == 0 && !path ? copy_string(name) : path;
 }
 
 int program_explain_failure(const char *name, int error_number, struct error *error)

@@ -7,6 +7,9 @@
 // there is no such file.
 int program_search(const char *name);
 
+// Returns the path of that program, as a string to free(); or NULL.
+char *program_find(const char *name);
+
 // Explains why executing `name` failed with `error_number`. Returns the exit status: 127 if the program is missing, and
 // otherwise 126.
 int program_explain_failure(const char *name, int error_number, struct error *error);

@@ -6,6 +6,7 @@
 #include "record/backend.h"
 #include "record/blocked_thread.h"
 #include "record/event_plan.h"
+#include "record/heap/sampler.h"
 #include "record/inherited.h"
 #include "record/intel_pt.h"
 #include "record/jit_switches.h"
@@ -28,6 +29,8 @@ struct recorder {
     struct tracing *tracing;                 // NULL without --trace
     const struct backend_type *backend_type; // NULL unless the back end is still to be stopped
     struct backend backend;
+    struct heap_sampler heap;
+    size_t event_count; // in the back end's `events`, where the heap's follows its own
     struct file kallsyms;
     struct output_segment *segment, *previous_segment;
     uint64_t period_end;
@@ -224,8 +227,7 @@ static void end_period_if_due(struct recorder *recorder)
         return;
     recorder->period_end += ((now - recorder->period_end) / options->every + 1) * options->every;
     struct error error;
-    struct output_segment *next =
-        segment_create(options, recorder->backend.events, recorder->backend.list.events.count, &error);
+    struct output_segment *next = segment_create(options, recorder->backend.events, recorder->event_count, &error);
     if (!next) {
         options->logger.warning("%s. Going on in %s", error.message, recorder->segment->path);
         return;
@@ -265,6 +267,7 @@ static void sample_target(struct recorder *recorder)
         struct record_pipeline *pipeline = &recorder->segment->pipeline;
         bool was_delayed = recorder->target.is_delayed;
         going = recorder->backend_type->poll(&recorder->backend, pipeline);
+        heap_sampler_poll(&recorder->heap, recorder->backend_type, &recorder->backend, pipeline, !going);
         if (going && was_delayed && !recorder->target.is_delayed)
             end_delay(recorder);
         tracer_poll(&recorder->tracer);
@@ -275,6 +278,7 @@ static void sample_target(struct recorder *recorder)
             flushed = now;
         }
     }
+    heap_sampler_stop(&recorder->heap);
     if (recorder->tracing)
         tracing_stop(recorder->tracing, &recorder->segment->pipeline);
     end_segment(recorder, clock_now(CLOCK_MONOTONIC));
@@ -327,7 +331,12 @@ static bool run(struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
     struct backend *backend = &recorder->backend;
-    if (!(recorder->segment = segment_create(options, backend->events, backend->list.events.count, error)))
+    recorder->event_count = backend->list.events.count;
+    if (options->heap) {
+        backend->events = reallocate(backend->events, recorder->event_count + 1, sizeof *backend->events);
+        backend->events[recorder->event_count++] = recorder->heap.event;
+    }
+    if (!(recorder->segment = segment_create(options, recorder->backend.events, recorder->event_count, error)))
         return false;
     if (!recorder->target.is_delayed)
         start_accounting(recorder);
@@ -347,6 +356,7 @@ static bool run(struct recorder *recorder, struct error *error)
     recorder->backend_type->start(backend);
     inherited_raise_priority(); // A recorder that waits for a CPU loses samples.
     describe_target(recorder);
+    heap_sampler_start(&recorder->heap, &recorder->segment->pipeline);
     bool started = target_start(&recorder->target, error) &&
                    (!recorder->tracing || tracing_await_command(recorder->tracing, error));
     if (started) {
@@ -366,6 +376,16 @@ static bool run(struct recorder *recorder, struct error *error)
     return started;
 }
 
+static bool prepare_target(struct recorder *recorder, struct error *error)
+{
+    AUTO_FREE string_vector environment = {0};
+    for_each (setting, &recorder->switches.settings)
+        vector_push(&environment, *setting);
+    for_each (setting, &recorder->heap.environment)
+        vector_push(&environment, *setting);
+    return target_prepare(&recorder->target, &recorder->options->target, &environment, error);
+}
+
 bool record(const struct record_options *options, struct record_result *result, struct error *error)
 {
     if (asks_for_intel_pt(options) && options->traced.count) {
@@ -376,15 +396,22 @@ bool record(const struct record_options *options, struct record_result *result, 
         return record_intel_pt(options, result, error);
     AUTO_FREE struct recorder *recorder = allocate(1, sizeof *recorder);
     recorder->options = options;
+    if (!heap_sampler_open(&recorder->heap, options, error)) {
+        heap_sampler_close(&recorder->heap);
+        *result = recorder->result;
+        return false;
+    }
     recorder->switches.logger = &options->logger;
     if (options->target.command && !options->target.pids.count && !options->leaves_jit_alone)
         jit_switches_choose(&recorder->switches);
-    bool recorded = target_prepare(&recorder->target, &options->target, &recorder->switches.settings, error) &&
+    bool recorded = prepare_target(recorder, error) &&
                     (!options->traced.count || (recorder->tracing = tracing_open(options, &recorder->target, error))) &&
                     choose_backend(recorder, error) && run(recorder, error);
     *result = recorder->result;
+    result->heap_samples = recorder->heap.sample_count;
     result->exit_status = recorder->target.exit_status;
     file_close(&recorder->kallsyms);
+    heap_sampler_close(&recorder->heap);
     close_backend(recorder);
     tracing_close(recorder->tracing);
     deep_stacks_free(&recorder->deep_stacks);

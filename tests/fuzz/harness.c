@@ -62,6 +62,16 @@ void try_reading(const struct trial *trial)
     }
 }
 
+static void try_heap(const struct trial *trial)
+{
+    size_t size = trial->data.size;
+    for (enum heap_detail detail = HEAP_TOTALS; detail <= HEAP_HISTORY; detail++)
+        read_with(trial, &(struct load_options){.event = heap_measure_name((size + detail) % (HEAP_LIVE + 1)),
+                                                .timeline = detail == HEAP_HISTORY,
+                                                .heap_detail = detail,
+                                                .jobs = 1});
+}
+
 static void try_runs(const struct trial *trial)
 {
     AUTO_FREE run_pair_vector pairs = {0};
@@ -77,7 +87,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     } ways[] = {
         {"reading", try_reading}, {"salvaging", try_salvaging}, {"decoding", try_decoding},
         {"answers", try_answers}, {"scripts", try_scripts},     {"url", try_url},
-        {"runs", try_runs},
+        {"runs", try_runs},       {"heap", try_heap},
     };
     const char *path = getenv("FUZZED_FILE"), *way = getenv("FUZZED_WAY");
     struct trial trial = {{data, size}, getenv("FUZZED_INPUT"), fopen("/dev/null", "we")};

@@ -118,6 +118,25 @@ def own_features(folder):
     return as_input(folder, [seed(order) for order in "<>"])
 
 
+def heap_log(folder):
+    """The recorder compresses a heap profile, which would hide it from mutations."""
+
+    def seed(order):
+        recording = Recording(Event(max_stack=65535), order=order)
+        recording.name(1, "app", exec=True)
+        recording.map(1, BASE, 4096, "/absent")
+        start = recording.clock + 1000
+        recording.heap_log()
+        for number in range(3):
+            recording.sample(1, [BASE + 8, BASE + 16], period=4096, time=start + number)
+        release, end, resident, loss = range(1, 5)
+        recording.heap_log((release, 1, start + 5, start, 1024), (resident, 1, start + 1, 0, 8192))
+        recording.heap_log((release, 1, start + 6, start + 1, 4096), (loss, 0, start, 0, 1), (end, 1, start + 9, 0, 0))
+        return recording.to_bytes()
+
+    return as_input(folder, [seed(order) for order in "<>"], "heap")
+
+
 def binaries(folder, variants):
     """The recording has a sample at every twelfth byte of the first one's code, and finds it in its symbols folder."""
     seeds = []
@@ -407,5 +426,5 @@ def trial_runs(folder):
 
 MAKERS = (perf_data, own_features, tracepoints, intel_pt, text, pprof, firefox, ctf_streams, ctf_metadata, ctf_events)
 MAKERS += (elf, dwarf, dwp_4, dwp_5, dwz, cfi, go_table, maps, kallsyms, jitdump, manifest, clickhouse, url, compat)
-MAKERS += (dotnet_code, other_json, tracers, trial_runs)
+MAKERS += (dotnet_code, other_json, tracers, trial_runs, heap_log)
 PARSERS = {make.__name__: make for make in MAKERS}

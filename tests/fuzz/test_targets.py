@@ -18,4 +18,4 @@ def test_the_seeds_run(name, perf, request, tmp_path):
     target = PARSERS[name](tmp_path)
     seeds = target.save_seeds(tmp_path / "seeds")
     profiles = int(tool(BUILD / "fuzz_replay", *seeds, env=BARE | target.environment(tmp_path)))
-    assert seeds and (profiles > 0) == (target.way in ("reading", "decoding", "answers"))
+    assert seeds and (profiles > 0) == (target.way in ("reading", "decoding", "answers", "heap"))

@@ -128,6 +128,10 @@ class Recording:
         body = self.pack("QQQQI", 0x54524801, 1, hits[0][0], hits[-1][0], len(encoded)) + encoded
         self.add(78, body + bytes(-len(body) % 8))
 
+    def heap_log(self, *entries):
+        """Makes the first event the heap's. Each entry is a kind, a pid, a time, a sample's time and bytes."""
+        self.add(78, self.pack("QQ", 0x48455001, 1) + b"".join(self.pack("IIQQQ", *entry) for entry in entries))
+
     def map_kernel(self, start, size, path, reference=0):
         body = self.pack("IIQQQ", 2**32 - 1, 0, start, size, reference) + padded(path)
         self.side_band(1, body, 0, 0, KERNEL)

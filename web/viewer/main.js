@@ -8,6 +8,7 @@ import { byId } from "./dom.js";
 import { saveSvg } from "./export.js";
 import { flameView } from "./flame_view.js";
 import { functionsView } from "./functions_view.js";
+import { heapChart } from "./heap_chart.js";
 import { unpackProfile } from "./profile.js";
 import { Store } from "./state.js";
 import { statesView } from "./states_view.js";
@@ -68,6 +69,7 @@ function startViewer(profile) {
   /** @type {Page} */
   const page = { profile, store, scene: () => sceneOf(store.state), view: drawnView };
   const showTracks = threadTracks(page);
+  const showHeap = heapChart(page);
   const exportButton = /** @type {HTMLButtonElement} */ (byId("export"));
   /** @type {Record<string, View>} */
   const views = {};
@@ -93,6 +95,7 @@ function startViewer(profile) {
     showControls(scene);
     showStatus(store, scene);
     showTracks(scene, lacking ? undefined : view.laneStart?.());
+    showHeap(scene);
     drawnSize = sizeOfViews();
     const legend = lacking ? [] : view.show(scene);
     showLegend(legend);

@@ -1,5 +1,6 @@
 // What is being weighed: one event, or a clock that is made of several. This follows --event and --clock.
 import { NANOSECONDS } from "./format.js";
+import { hasHeapHistory, historySigns, LIVE_EVENT, MOMENTARY_EVENTS } from "./heap.js";
 
 export const UNUSED = -1;
 export const OWN_WEIGHT = 0;
@@ -57,7 +58,11 @@ function combine(profile, clock, events) {
  */
 export function usableEvents({ events }) {
   const hasWaits = events.some(({ kind, timedCount }) => kind === "off-cpu" && timedCount);
-  return events.filter(({ shown, timedCount, kind }) => shown || timedCount || (hasWaits && kind === "cpu"));
+  const isAlwaysUsable = (/** @type {ProfileEvent} */ { kind, name }) =>
+    (hasWaits && kind === "cpu") || (name === LIVE_EVENT && hasHeapHistory(events));
+  return events.filter(
+    (event, i) => !historySigns(events)[i] && (event.shown || event.timedCount || isAlwaysUsable(event)),
+  );
 }
 
 /**
@@ -97,7 +102,8 @@ export function findMeasure(profile, clock, name) {
  * @param {Profile} profile
  */
 export function sampleIntervals({ events, whole }) {
-  return Float64Array.from(events, ({ unit, frequency, timedCount }) =>
-    unit === NANOSECONDS ? 0 : frequency ? 1e9 / frequency : (whole.to - whole.from) / timedCount,
-  );
+  return Float64Array.from(events, ({ name, unit, frequency, timedCount }) => {
+    if (MOMENTARY_EVENTS.includes(name)) return 1;
+    return unit === NANOSECONDS ? 0 : frequency ? 1e9 / frequency : (whole.to - whole.from) / timedCount;
+  });
 }

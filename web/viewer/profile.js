@@ -189,6 +189,8 @@ export async function unpackProfile(base64) {
     waker: reader.indexes(),
     name: reader.indexes(),
   };
+  reader.beginTable();
+  const resident = { time: reader.times(), bytes: reader.numbers() };
   const names = /** @type {any[][]} */ (reader.json()).map(readName);
   /** @type {string[]} */
   const strings = reader.json();
@@ -206,6 +208,6 @@ export async function unpackProfile(base64) {
   const to = clamp(greatest(lists.map(greatest)), 1, header.duration);
   const whole = { from: clamp(least(lists.map(least)), 0, to - 1), to };
   const tasks = findTasks(header, [{ ...samples, start: samples.time }, calls, probed, schedule]);
-  const tables = { names, strings, frames, stacks, totals, samples, calls, probed, schedule };
+  const tables = { names, strings, frames, stacks, totals, samples, calls, probed, schedule, resident };
   return { ...header, ...tasks, ...tables, hasTimes, whole };
 }

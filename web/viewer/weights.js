@@ -1,5 +1,6 @@
 // Adding up the samples that the user has selected.
 import { countBelow, NONE } from "./arrays.js";
+import { addLiveHeap, hasHeapHistory, LIVE_EVENT } from "./heap.js";
 import { UNUSED } from "./measure.js";
 
 /**
@@ -91,9 +92,14 @@ function addCalls({ start, end, thread, counts }, { from, to }, keeps, places, s
  * @param {Places} places
  * @param {number} placeCount
  */
-export function weigh({ totals, samples, calls, exact }, selection, places, placeCount) {
+export function weigh(profile, selection, places, placeCount) {
+  const { totals, samples, calls, exact } = profile;
   const { range, measure, keeps } = selection;
   const weights = new Float64Array(placeCount + 1);
+  if (range && measure.event === LIVE_EVENT && hasHeapHistory(profile.events)) {
+    addLiveHeap(profile, range, keeps, places.samples, weights);
+    return { weights, count: 0 };
+  }
   let count = addSamples(samples, selection, places.samples, weights);
   count += addCutStretches(samples, selection, places.samples, weights);
   if (!range) count += addTotals(totals, selection, places.totals, weights);

@@ -59,7 +59,10 @@ static void print_top_waits(const struct profile *wall)
 static bool add_table_and_viewer(const struct loaded *loaded, struct error *error)
 {
     const struct settings *settings = loaded->settings;
-    if (!settings->quiet && settings->load.clock == CLOCK_ON_CPU)
+    if (!settings->quiet && settings->load.event)
+        write_report(stderr, loaded->profile, &loaded->quality,
+                     (struct report_options){.by = BY_CALL_SITE, .limit = TOP_ROWS});
+    else if (!settings->quiet && settings->load.clock == CLOCK_ON_CPU)
         print_top_functions(loaded);
     else if (!settings->quiet)
         print_top_waits(loaded->profile);
@@ -80,6 +83,7 @@ static bool draw(struct settings *settings, const char *folder, const char *file
     settings->load.clock = clock;
     settings->load.lines = true; // for call sites
     settings->load.timeline = false;
+    settings->load.heap_detail = HEAP_SHOWN_ONLY;
     if (with_viewer)
         driver_prepare(&settings->load, format_find_writer("html"));
     struct pipeline pipeline = {
@@ -161,14 +165,19 @@ static int run(struct settings *settings)
         bool follows_switches = settings->record.off_cpu || settings->record.sched;
         settings->operands.count = 0;
         vector_push(&settings->operands, *result.path ? result.path : recording);
-        if (result.samples || result.unsampled_time || result.is_trace)
-            drawn = draw(settings, folder, "flamegraph.svg", CLOCK_ON_CPU, true);
-        else if (!result.cut_short && !follows_switches)
+        if (result.samples > result.heap_samples || result.unsampled_time || result.is_trace)
+            drawn = draw(settings, folder, "flamegraph.svg", CLOCK_ON_CPU, !result.heap_samples);
+        else if (!result.cut_short && !follows_switches && !result.heap_samples)
             print_warning(
                 "%s has no samples to draw: the program was idle or too brief. Raise -F, or try --off-cpu or -r 100",
                 recording);
         if (follows_switches)
             drawn &= draw(settings, folder, "wall.svg", CLOCK_WALL, !result.samples);
+        if (result.heap_samples) {
+            settings->load.event = heap_measure_name(HEAP_PEAK);
+            drawn &= draw(settings, folder, "peak.svg", CLOCK_ON_CPU, true);
+            settings->load.event = NULL;
+        }
         if (result.calls && !settings->quiet)
             drawn &= list_calls(settings);
         status = status_of_recording(&result, drawn);
@@ -200,6 +209,7 @@ const struct command run_command = {
     .examples = "  perflame run -- ./program --its-flag\n"
                 "  perflame run --name block --open -- ./node --dev\n"
                 "  perflame run -r 200 -- ./brief-program\n"
+                "  perflame run --heap -- ./program\n"
                 "  perflame run -p 1234 --duration 10\n",
     .groups = {&own_options, &target_options, &sampling_options, &tracing_options},
     .takes_command = true,

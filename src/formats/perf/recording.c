@@ -60,6 +60,8 @@ static void scan_sample(struct scan *scan, const struct record *record)
         scan_counters(scan, record, &sample);
     else
         event->sample_count++;
+    if (recording->heap.is_present && sample.event == recording->heap.event)
+        heap_log_scan_sample(&recording->heap, &recording->header, record);
     if (recording->finds_bursts && perf_event_interval(event))
         bursts_scan(&recording->bursts, &sample, record->position, perf_event_interval(event));
 }
@@ -104,6 +106,10 @@ static void scan_record(void *context, const struct record *record, struct bytes
         break;
     case RECORD_AUXTRACE:
         recording->has_aux_trace = true;
+        break;
+    case RECORD_EVENT_UPDATE:
+        heap_log_scan_update(&recording->heap, &recording->header, body);
+        perf_header_absorb(&recording->header, record);
         break;
     default:
         if (task_change_read(&recording->header, record, &recording->tasks.strings, &change))
@@ -167,7 +173,9 @@ void recording_scan(struct recording *recording, const struct file *files, size_
     recording_assign_build_ids(recording);
 
     // perf repeats the buffers' losses per event when it ends.
-    recording->lost_samples = MAX(scan.lost_in_buffers, scan.lost_by_events);
+    recording->lost_samples = MAX(scan.lost_in_buffers, scan.lost_by_events) + recording->heap.lost;
+    heap_log_finish(&recording->heap);
+    cover_time(recording, recording->heap.last_time);
     if (!recording->sample_count)
         for_each (event, &recording->off_cpu.events)
             cover_time(recording, event->time);
@@ -203,6 +211,7 @@ void recording_free(struct recording *recording)
     record_source_free(&recording->source);
     tasks_free(&recording->tasks);
     off_cpu_free(&recording->off_cpu);
+    heap_log_free(&recording->heap);
     bursts_free(&recording->bursts);
     vector_free(&recording->counter_steps);
     table_free(&recording->deferred);

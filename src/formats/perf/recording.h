@@ -3,6 +3,7 @@
 #pragma once
 
 #include "formats/perf/bursts.h"
+#include "formats/perf/heap_log.h"
 #include "formats/perf/off_cpu.h"
 #include "formats/perf/records.h"
 #include "formats/perf/sample.h"
@@ -36,6 +37,7 @@ struct recording {
     bool finds_bursts;     // and this for `bursts`
     struct bursts bursts;
     struct off_cpu off_cpu;
+    struct heap_log heap;
 
     // By how much each counter of a PERF_SAMPLE_READ sample grew, in the order of the records' positions.
     VECTOR(struct counter_step) counter_steps;

@@ -1,5 +1,6 @@
 #include "formats/pprof/write.h"
 
+#include "analysis/heap_totals.h"
 #include "analysis/numbering.h"
 #include "analysis/quality.h"
 #include "analysis/tracks.h"
@@ -99,7 +100,20 @@ static void write_weight_type(struct pprof_writer *writer, unsigned field)
     write_value_type(writer, field, is_measure ? name : unit, is_measure ? unit : "count");
 }
 
-static void write_description(struct pprof_writer *writer, const struct tracks *tracks)
+static void write_heap_types(struct pprof_writer *writer, enum heap_total shown)
+{
+    static const char *const names[] = {[TOTAL_ALLOCATIONS] = "alloc_objects",
+                                        [TOTAL_ALLOCATED] = "alloc_space",
+                                        [TOTAL_HELD_BLOCKS] = "inuse_objects",
+                                        [TOTAL_HELD] = "inuse_space"};
+    for (enum heap_total total = 0; total < HEAP_TOTAL_COUNT; total++)
+        write_value_type(writer, PPROF_SAMPLE_TYPE, names[total],
+                         total == TOTAL_ALLOCATED || total == TOTAL_HELD ? "bytes" : "count");
+    write_value_type(writer, PPROF_PERIOD_TYPE, "space", "bytes");
+    put_text(writer, &writer->head, PPROF_DEFAULT_SAMPLE_TYPE, names[shown]);
+}
+
+static void write_types(struct pprof_writer *writer, const struct tracks *tracks)
 {
     const struct profile *profile = writer->profile;
     if (writer->has_weights)
@@ -109,6 +123,11 @@ static void write_description(struct pprof_writer *writer, const struct tracks *
         write_weight_type(writer, PPROF_PERIOD_TYPE);
         put_number(&writer->head, PPROF_PERIOD, tracks->interval);
     }
+}
+
+static void write_description(struct pprof_writer *writer)
+{
+    const struct profile *profile = writer->profile;
     put_number(&writer->head, PPROF_TIME, profile->timeline.wall_start);
     put_number(&writer->head, PPROF_DURATION, profile->duration);
     struct quality quality = profile_quality(profile);
@@ -146,25 +165,46 @@ static void put_label(struct pprof_writer *writer, byte_buffer *labels, const ch
     put_part(labels, SAMPLE_LABEL, &writer->part);
 }
 
+static void put_labels(struct pprof_writer *writer, byte_buffer *labels, const struct thread *thread)
+{
+    put_label(writer, labels, "thread", thread->name, 0);
+    put_label(writer, labels, "process", thread->process_name, 0);
+    put_label(writer, labels, "tid", 0, thread->tid);
+    put_label(writer, labels, "pid", 0, thread->pid);
+}
+
+static void write_sample(struct pprof_writer *writer, uint32_t stack, const uint64_t *values, size_t count,
+                         const byte_buffer *labels)
+{
+    for (uint32_t step = find_step(writer, stack); step != NONE; step = writer->steps.items[step].below) {
+        writer->locations.items[writer->steps.items[step].location].used = true;
+        put_varint(&writer->part, writer->steps.items[step].location + 1);
+    }
+    put_part(&writer->message, SAMPLE_LOCATIONS, &writer->part);
+    for (size_t i = 0; i < count; i++)
+        put_varint(&writer->part, values[i]);
+    put_part(&writer->message, SAMPLE_VALUES, &writer->part);
+    put_bytes(&writer->message, labels->items, labels->count);
+    write_message(writer, PPROF_SAMPLE);
+}
+
 static void write_samples(struct pprof_writer *writer, const struct track *track)
 {
     AUTO_FREE byte_buffer labels = {0};
-    put_label(writer, &labels, "thread", track->thread->name, 0);
-    put_label(writer, &labels, "process", track->thread->process_name, 0);
-    put_label(writer, &labels, "tid", 0, track->thread->tid);
-    put_label(writer, &labels, "pid", 0, track->thread->pid);
-    for_each (row, &track->rows) {
-        for (uint32_t step = find_step(writer, row->stack); step != NONE; step = writer->steps.items[step].below) {
-            writer->locations.items[writer->steps.items[step].location].used = true;
-            put_varint(&writer->part, writer->steps.items[step].location + 1);
-        }
-        put_part(&writer->message, SAMPLE_LOCATIONS, &writer->part);
-        if (writer->has_weights)
-            put_varint(&writer->part, row->amount.count);
-        put_varint(&writer->part, row->amount.weight);
-        put_part(&writer->message, SAMPLE_VALUES, &writer->part);
-        put_bytes(&writer->message, labels.items, labels.count);
-        write_message(writer, PPROF_SAMPLE);
+    put_labels(writer, &labels, track->thread);
+    size_t count = writer->has_weights ? 2 : 1;
+    for_each (row, &track->rows)
+        write_sample(writer, row->stack, (uint64_t[]){row->amount.count, row->amount.weight} + 2 - count, count,
+                     &labels);
+}
+
+static void write_heap_samples(struct pprof_writer *writer, const struct heap_totals *heap)
+{
+    AUTO_FREE byte_buffer labels = {0};
+    for_each (row, &heap->rows) {
+        labels.count = 0;
+        put_labels(writer, &labels, &writer->profile->threads.items[row->key.thread]);
+        write_sample(writer, row->key.stack, row->totals, HEAP_TOTAL_COUNT, &labels);
     }
 }
 
@@ -233,9 +273,17 @@ void write_pprof(FILE *stream, const struct profile *profile, struct write_optio
     numbering_init(&writer.modules, profile->modules.count);
     CLEANUP(tracks_free) struct tracks tracks = {0};
     tracks_build(&tracks, profile, TRACK_PER_NAMED_THREAD);
-    write_description(&writer, &tracks);
-    for_each (track, &tracks.list)
-        write_samples(&writer, track);
+    AUTO_FREE struct heap_totals heap;
+    if (heap_totals_build(&heap, profile)) {
+        write_heap_types(&writer, heap.shown);
+        write_description(&writer);
+        write_heap_samples(&writer, &heap);
+    } else {
+        write_types(&writer, &tracks);
+        write_description(&writer);
+        for_each (track, &tracks.list)
+            write_samples(&writer, track);
+    }
     if (tracks.list.count)
         put_program_first(&writer, &tracks);
     for (uint32_t i = 0; i < writer.locations.count; i++)

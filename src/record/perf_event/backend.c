@@ -210,6 +210,7 @@ static void read_round(struct sampler *sampler, uint64_t until)
         epoll_wait(sampler->rings.wakeups, (struct epoll_event[MOST_WAKEUPS]){0}, MOST_WAKEUPS, 0);
         tracing_read(tracing, sampler->pipeline);
     }
+    sampler->backend->described_until = until;
     rings_read_side_band(&sampler->rings, until, take_side_band, sampler);
     sampler->was_active = sampler->side_band.count > 0;
     pipeline_feed(sampler->pipeline, &sampler->side_band);
@@ -280,4 +281,4 @@ static void stop(struct backend *backend)
     free(sampler);
 }
 
-const struct backend_type perf_event_backend = {probe, start, poll_rings, stop};
+const struct backend_type perf_event_backend = {probe, start, poll_rings, stop, NULL};

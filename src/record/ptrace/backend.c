@@ -339,4 +339,16 @@ static void stop(struct backend *backend)
     free(sampler);
 }
 
-const struct backend_type ptrace_backend = {probe, start, poll_threads, stop};
+static void describe(struct backend *backend, struct record_pipeline *pipeline, uint32_t pid, uint32_t tid,
+                     uint64_t time)
+{
+    struct sampler *sampler = backend->state;
+    struct task_statistics statistics;
+    update_mappings(sampler, pid, time);
+    if (read_task_statistics(&statistics, pid, tid) && update_name(sampler, pid, tid, statistics.name, time))
+        table_entry(&sampler->threads, &tid)->is_left_alone = false;
+    if (sampler->records.count)
+        pipeline_feed(pipeline, &sampler->records);
+}
+
+const struct backend_type ptrace_backend = {probe, start, poll_threads, stop, describe};

@@ -126,4 +126,4 @@ static void do_nothing(struct backend *backend)
     (void)backend;
 }
 
-const struct backend_type dump_backend = {probe, do_nothing, poll_once, do_nothing};
+const struct backend_type dump_backend = {probe, do_nothing, poll_once, do_nothing, NULL};

@@ -166,14 +166,19 @@ static void write_call_sites(struct printer *printer, const struct profile *prof
                              const struct total *rows, size_t count)
 {
     struct table_layout layout = lay_out(printer, profile, whole, rows, count, BY_CALL_SITE);
-    size_t count_width = strlen("count");
+    bool is_heap = profile->unit.kind == UNIT_BYTES;
+    const char *count_title = is_heap ? "samples" : "count";
+    size_t count_width = strlen(count_title);
     for (size_t i = 0; i < count; i++)
         count_width = MAX(count_width, strlen(with_commas(rows[i].cost.self.count).text));
     layout.middle_width = MAX(layout.middle_width, strlen("waited in"));
     printer_add_figure(printer, STYLE_BOLD, "share", SHARE_WIDTH);
-    printer_add_figure(printer, STYLE_BOLD, "count", count_width);
-    end_row(printer, layout, STYLE_BOLD, profile->unit.kind == UNIT_NANOSECONDS ? "time" : "weight", "call site",
-            "waited in");
+    printer_add_figure(printer, STYLE_BOLD, count_title, count_width);
+    end_row(printer, layout, STYLE_BOLD,
+            profile->unit.kind == UNIT_NANOSECONDS ? "time"
+            : is_heap                              ? "bytes"
+                                                   : "weight",
+            "call site", is_heap ? "called" : "waited in");
     for (size_t i = 0; i < count; i++) {
         struct amount waits = rows[i].cost.self;
         printer_add_figure(printer, style_of_share(waits.weight, whole), as_percentage(waits.weight, whole).text,

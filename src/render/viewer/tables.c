@@ -185,6 +185,14 @@ static void write_activities(struct viewer_data *data)
     finish_table(data, &table);
 }
 
+static void write_resident_sizes(struct viewer_data *data)
+{
+    struct column_table table = {.time = data->timeline.start};
+    for_each (size, &data->timeline.resident)
+        add_row(&table, time_cell(&table, size->time), size->bytes);
+    finish_table(data, &table);
+}
+
 static void write_names(struct json *json, const struct string_table *table)
 {
     CLEANUP(arena_free) struct arena arena = {0};
@@ -212,6 +220,7 @@ void viewer_write_tables(struct viewer_data *data)
     write_calls(data);
     write_probed_calls(data);
     write_activities(data);
+    write_resident_sizes(data);
     write_names(&(struct json){.stream = data->stream}, &data->names);
     struct json *json = &(struct json){.stream = data->stream};
     json_open(json, '[');

@@ -29,7 +29,9 @@ static struct input_event describe_event(struct perf_header *header, const struc
 static bool show_event(struct perf_loader *loader, const struct event_choice *choice, size_t number,
                        struct error *error)
 {
-    const struct perf_event *event = &loader->recording.header.events.items[number];
+    const struct recording *recording = &loader->recording;
+    const struct perf_event *event =
+        &recording->header.events.items[choice->events.items[number].is_derived ? recording->heap.event : number];
     const struct sample_selection *selection = &loader->options->selection;
     struct profile *profile = loader->profile;
     const char *name = loader->input->name;
@@ -129,17 +131,19 @@ bool perf_choose_events(struct perf_loader *loader, struct error *error)
 {
     struct perf_header *header = &loader->recording.header;
     AUTO_FREE struct event_choice choice = {{0}, loader->profile, loader->input, loader->options};
-    loader->events = allocate(header->events.count, sizeof *loader->events);
+    for_each (event, &header->events)
+        vector_push(&choice.events, describe_event(header, event));
+    heap_measures_init(&loader->heap, &loader->recording.heap, &loader->builder.context, loader->recording.last_time);
+    heap_measures_describe(&loader->heap, &choice);
+    loader->events = allocate(choice.events.count, sizeof *loader->events);
     loader->off_cpu.event = NONE;
-    for (size_t i = 0; i < header->events.count; i++) {
+    for (size_t i = 0; i < choice.events.count; i++)
         loader->events[i].event = NONE;
-        vector_push(&choice.events, describe_event(header, &header->events.items[i]));
-    }
     if (!(loader->options->clock == CLOCK_ON_CPU ? choose_sampled_events : choose_clock_events)(loader, &choice, error))
         return false;
     bool keeps_times = loader->builder.context.keeps_times = loader->options->timeline && loader->recording.last_time;
     bool has_waits = loader->recording.off_cpu.intervals.count;
-    for (size_t i = 0; keeps_times && i < choice.events.count; i++) {
+    for (size_t i = 0; keeps_times && i < header->events.count; i++) {
         // A process that only waited has no sample of its running time, which is still half of the wall clock.
         const struct input_event *event = &choice.events.items[i];
         if ((event->sample_count || (has_waits && event->kind == EVENT_ON_CPU)) && loader->events[i].event == NONE)
@@ -147,5 +151,6 @@ bool perf_choose_events(struct perf_loader *loader, struct error *error)
     }
     if (keeps_times && has_waits && loader->off_cpu.event == NONE)
         loader->off_cpu = input_event_keep(loader->profile, &off_cpu_event);
+    loader->builder.context.keeps_times |= heap_measures_keep(&loader->heap, &choice, loader->events);
     return true;
 }

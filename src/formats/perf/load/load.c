@@ -267,7 +267,7 @@ static bool load_stacks(struct perf_loader *loader, struct error *error)
     builder_finish(&loader->builder);
     if (pt.is_wanted && !pt_loader_describe(loader, &pt, error))
         return false;
-    if (context->keeps_times)
+    if (context->keeps_times && options->timeline)
         perf_complete_timeline(loader);
     if (context->keeps_times && !trace_suffices && perf_has_probed_calls(loader))
         perf_add_probed_calls(loader);

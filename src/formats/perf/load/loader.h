@@ -1,6 +1,7 @@
 // The state of reading one perf.data into a profile. load.c owns it and runs the steps:
 //
 //   events.c        chooses the events and their unit
+//   heap.c          derives the peak and the other measures of a heap profile
 //   samples.c       gives the samples to the builder, on all cores
 //   pt_loader.c     or gives it the stacks of an Intel PT trace
 //   timeline.c      adds what else happened when, if that is wanted
@@ -10,6 +11,7 @@
 
 #include "builder/builder.h"
 #include "formats/event_choice.h"
+#include "formats/perf/load/heap.h"
 #include "formats/perf/recording.h"
 
 struct perf_loader {
@@ -23,7 +25,8 @@ struct perf_loader {
     struct builder builder;
     struct arena arena;
 
-    struct event_use *events; // by the recording's number
+    struct event_use *events; // by the recording's number; the heap's further measures follow
+    struct heap_measures heap;
     struct event_use off_cpu;
     bool has_pt_trace;
 };

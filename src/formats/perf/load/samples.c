@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "formats/perf/stack.h"
 
-typedef VECTOR(struct sample_weight) weight_vector;
-
 // The context of both passes over the records.
 struct sample_pass {
     struct perf_loader *loader;
@@ -15,10 +13,10 @@ struct sample_pass {
 static struct sample_weight weight_of(const struct event_use *use, uint64_t period)
 {
     return (struct sample_weight){use->fixed_weight ? use->fixed_weight : period, (uint16_t)use->event, use->shown,
-                                  use->is_off_cpu && !use->fixed_weight};
+                                  .is_stretch = use->is_off_cpu && !use->fixed_weight};
 }
 
-static void add_weight(weight_vector *weights, const struct event_use *use, uint64_t period)
+static void add_weight(sample_weight_vector *weights, const struct event_use *use, uint64_t period)
 {
     if (use->event != NONE)
         vector_push(weights, weight_of(use, period));
@@ -26,7 +24,7 @@ static void add_weight(weight_vector *weights, const struct event_use *use, uint
 
 // A sample counts for its events, and for the time off the CPU that began with it.
 static void find_weights(const struct perf_loader *loader, const struct record *record,
-                         const struct perf_sample *sample, weight_vector *weights)
+                         const struct perf_sample *sample, sample_weight_vector *weights)
 {
     const struct recording *recording = &loader->recording;
     weights->count = 0;
@@ -37,6 +35,7 @@ static void find_weights(const struct perf_loader *loader, const struct record *
         add_weight(weights, use,
                    use->interval ? bursts_duration(&recording->bursts, record->position, use->interval) : step->growth);
     }
+    heap_measures_weigh(&loader->heap, sample, weights);
     const struct off_cpu_interval *intervals = recording->off_cpu.intervals.items;
     size_t count = recording->off_cpu.intervals.count,
            index = count_below(intervals, count, sizeof *intervals, record->position);
@@ -63,7 +62,7 @@ static void read_chunk(void *context, struct chunk chunk, size_t index, unsigned
         kernel_kallsyms(&loader->module_map.kernel);
     struct worker *worker = builder_worker(&loader->builder, job);
     struct perf_stack_reader reader = {.recording = recording, .ignores_joins = loader->options->joining == JOIN_NONE};
-    AUTO_FREE weight_vector weights = {0};
+    AUTO_FREE sample_weight_vector weights = {0};
     for (struct record record; chunk_next_record(&chunk, &record);) {
         struct perf_sample source;
         struct stack_sample *sample = worker_next_sample(worker);

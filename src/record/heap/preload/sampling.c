@@ -1,0 +1,84 @@
+#include "record/heap/preload/sampling.h"
+
+// Once a bucket has overflowed, all frees that fall into it are reported, and the recorder picks out the samples.
+enum { WAYS = 7, OVERFLOWED = 1 << WAYS };
+
+_Thread_local struct byte_count thread_bytes;
+_Atomic uint8_t sampled_ways[SAMPLED_BUCKETS];
+
+// The way comes first, so that the pages of the later ways are seldom touched.
+static const void *_Atomic sampled_blocks[WAYS][SAMPLED_BUCKETS];
+
+bool sampling_renew(size_t size)
+{
+    if (!sender_connect()) {
+        thread_bytes.due = sender_is_alone() ? UINT64_MAX : 0;
+        return false;
+    }
+    if (!thread_bytes.has_gap) {
+        thread_bytes.has_gap = true;
+        thread_bytes.due = thread_bytes.total - (size + 1) + sender_draw_gap();
+        if (thread_bytes.total <= thread_bytes.due)
+            return false;
+    }
+    thread_bytes.due = thread_bytes.total + sender_draw_gap();
+    return true;
+}
+
+void *sampling_take(void *block, size_t size)
+{
+    if (sampling_renew(size)) {
+        sampling_remember(block);
+        sender_send((struct heap_event){MESSAGE_ALLOCATED, true, .address = (uintptr_t)block, .size = size});
+    }
+    return block;
+}
+
+void sampling_remember(const void *block)
+{
+    size_t bucket = bucket_of(block);
+    for (unsigned way = 0; way < WAYS; way++) {
+        if (!(atomic_fetch_or(&sampled_ways[bucket], (uint8_t)(1 << way)) & 1 << way)) {
+            sampled_blocks[way][bucket] = block;
+            return;
+        }
+    }
+    atomic_fetch_or(&sampled_ways[bucket], OVERFLOWED);
+}
+
+bool sampling_forget(const void *block)
+{
+    size_t bucket = bucket_of(block);
+    unsigned ways = block ? sampled_ways[bucket] : 0;
+    for (unsigned way = 0; way < WAYS; way++) {
+        if (ways & 1U << way && sampled_blocks[way][bucket] == block) {
+            sampled_blocks[way][bucket] = NULL;
+            atomic_fetch_and(&sampled_ways[bucket], (uint8_t) ~(1 << way));
+            return true;
+        }
+    }
+    return ways & OVERFLOWED;
+}
+
+void sampling_release(const void *block)
+{
+    if (sampling_forget(block))
+        sender_send((struct heap_event){MESSAGE_FREED, .address = (uintptr_t)block});
+}
+
+// Otherwise all the children of one parent would take their first sample at the same byte.
+static void drop_gap(void)
+{
+    thread_bytes.has_gap = false;
+    thread_bytes.due = 0;
+}
+
+// This is what pthread_atfork() calls in glibc. It is weak so that a program with another C library still starts.
+int register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+                    void *library) __asm__("__register_atfork") __attribute__((weak, visibility("default")));
+
+__attribute__((constructor)) static void start(void)
+{
+    if (sender_connect() && register_atfork)
+        register_atfork(NULL, NULL, drop_gap, NULL);
+}

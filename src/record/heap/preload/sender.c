@@ -1,0 +1,194 @@
+#include "record/heap/preload/sender.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+// A recorder that shows no sign of life for this many waits is dead or stopped.
+enum { WAIT_NANOSECONDS = 100000000, MOST_IDLE_WAITS = 20, SECOND = 1000000000, SMALLEST_PAGE = 4096 };
+
+// The linker puts these at the two ends of this library.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+__attribute__((visibility("hidden"))) extern const char __ehdr_start[], _end[];
+
+static struct heap_channel *_Atomic channel;
+static atomic_bool is_alone;
+static uintptr_t first_stack_top;
+static _Thread_local uintptr_t readable_from; // The thread's stack is known to be readable from here up.
+
+static struct heap_channel *attach(void)
+{
+    const char *id = getenv(HEAP_VARIABLE);
+    struct heap_channel *memory = id ? shmat((int)strtol(id, NULL, 10), NULL, 0) : NULL;
+    if (!memory || (intptr_t)memory == -1)
+        return NULL;
+    if (memory->magic == HEAP_MAGIC)
+        return memory;
+    shmdt(memory);
+    return NULL;
+}
+
+bool sender_connect(void)
+{
+    static atomic_flag was_tried = ATOMIC_FLAG_INIT;
+    // Before the C library has its environment, a sanitizer may be setting up the functions that we call.
+    if (channel || !environ || atomic_flag_test_and_set(&was_tried))
+        return channel;
+    int error_number = errno;
+    first_stack_top = getauxval(AT_RANDOM); // The kernel puts these bytes above the first frame.
+    channel = attach();
+    is_alone = !channel;
+    if (channel) {
+        channel->running_on[getpid() % HEAP_PIDS] = 0; // That was said of the program before the exec.
+        sender_send((struct heap_event){.kind = MESSAGE_STARTED});
+    }
+    errno = error_number;
+    return channel;
+}
+
+bool sender_is_alone(void)
+{
+    return is_alone;
+}
+
+uint64_t sender_draw_gap(void)
+{
+    return channel->gaps[channel->next_gap++ % HEAP_GAPS];
+}
+
+uint64_t sender_now(void)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+static void ring_doorbell(void)
+{
+    if (!atomic_exchange(&channel->doorbell, 1))
+        syscall(SYS_futex, &channel->doorbell, FUTEX_WAKE, 1);
+}
+
+// Waits for the recorder to change a word, and returns false if it has stalled. The waits are counted, and not timed as
+// a whole, because the recorder may have been stopped and resumed together with this process.
+static bool await_change(_Atomic uint32_t *word, uint32_t value)
+{
+    ring_doorbell();
+    for (unsigned idle_waits = 0; *word == value && !channel->is_stalled;) {
+        uint32_t heartbeat = channel->heartbeat;
+        uint64_t end = sender_now() + WAIT_NANOSECONDS;
+        for (uint64_t now; *word == value && (now = sender_now()) < end;)
+            syscall(SYS_futex, word, FUTEX_WAIT, value, &(struct timespec){0, (long)(end - now)});
+        idle_waits = channel->heartbeat == heartbeat ? idle_waits + 1 : 0;
+        if (idle_waits == MOST_IDLE_WAITS)
+            channel->is_stalled = true;
+    }
+    return *word != value;
+}
+
+// Returns HEAP_SLOTS if there is none to be had. The lowest slots come first, so that few pages are ever touched.
+static unsigned claim_slot(uint32_t state)
+{
+    uint32_t heartbeat;
+    do {
+        heartbeat = channel->heartbeat;
+        for (unsigned slot = 0; slot < HEAP_SLOTS; slot++)
+            if (!channel->states[slot] && atomic_compare_exchange_strong(&channel->states[slot], &(uint32_t){0}, state))
+                return slot;
+    } while (await_change(&channel->heartbeat, heartbeat));
+    return HEAP_SLOTS;
+}
+
+// Asks the kernel, with a call that moves no waiter and that every sandbox allows.
+static bool is_readable(uintptr_t address)
+{
+    return syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, address, 0) >= 0 || errno == EAGAIN;
+}
+
+// Returns how many words lie between the stack pointer and the top of the thread's own stack. It is 0 if they do not
+// fit in a slot, or if this is another stack, such as a coroutine's, whose end is unknown.
+static size_t measure_stack(uintptr_t pointer)
+{
+    // The C library keeps a thread's control block above its stack, except for the first thread.
+    uintptr_t control_block = (uintptr_t)pthread_self();
+    uintptr_t top = control_block - pointer < first_stack_top - pointer ? control_block : first_stack_top;
+    if (top - pointer > HEAP_STACK_WORDS * sizeof(uint64_t))
+        return 0;
+    if (top - readable_from > HEAP_STACK_WORDS * sizeof(uint64_t) + SMALLEST_PAGE)
+        readable_from = top / SMALLEST_PAGE * SMALLEST_PAGE;
+    for (; pointer < readable_from; readable_from -= SMALLEST_PAGE)
+        if (!is_readable(readable_from - SMALLEST_PAGE))
+            return 0;
+    return (top - pointer) / sizeof(uint64_t);
+}
+
+// The frame that these registers describe must last until the stack has been read, so this is part of its caller.
+static inline __attribute__((always_inline)) const uint64_t *save_registers(uint64_t (*registers)[HEAP_REGISTERS])
+{
+    const uint64_t *stack;
+#if defined __x86_64__
+    __asm__ volatile("mov %%rbx, 3*8(%2); mov %%rbp, 6*8(%2); mov %%rsp, 7*8(%2)\n"
+                     "mov %%r12, 12*8(%2); mov %%r13, 13*8(%2); mov %%r14, 14*8(%2); mov %%r15, 15*8(%2)\n"
+                     "lea 0(%%rip), %0; mov %0, 16*8(%2); mov %%rsp, %0"
+                     : "=&a"(stack), "+m"(*registers)
+                     : "d"(registers));
+#elif defined __aarch64__
+    __asm__ volatile("stp x19, x20, [%2, 19*8]; stp x21, x22, [%2, 21*8]; stp x23, x24, [%2, 23*8]\n"
+                     "stp x25, x26, [%2, 25*8]; stp x27, x28, [%2, 27*8]; stp x29, x30, [%2, 29*8]\n"
+                     "adr %0, .; str %0, [%2, 32*8]; mov %0, sp; str %0, [%2, 31*8]"
+                     : "=&r"(stack), "+m"(*registers)
+                     : "r"(registers));
+#endif
+    return stack;
+}
+
+static void copy_stack(struct heap_slot *slot, const uint64_t *stack)
+{
+    size_t count = measure_stack((uintptr_t)stack);
+    // A sanitizer would intercept memcpy(), and object to a read across frames.
+    for (size_t i = 0; i < count; i++)
+        slot->stack[i] = stack[i];
+    slot->message.stack_words = count;
+    slot->message.thread_pointer = (uintptr_t)pthread_self();
+    slot->message.library_start = (uintptr_t)__ehdr_start;
+    slot->message.library_end = (uintptr_t)_end;
+}
+
+static void publish(unsigned slot, uint32_t owner, bool must_hold)
+{
+    _Atomic uint32_t *state = &channel->states[slot];
+    *state = owner + (must_hold ? SLOT_HELD : SLOT_READY);
+    if (must_hold && !await_change(state, owner + SLOT_HELD))
+        atomic_compare_exchange_strong(state, &(uint32_t){owner + SLOT_HELD}, owner + SLOT_READY);
+    else if (slot == HEAP_SLOTS / 2)
+        ring_doorbell();
+}
+
+void sender_send(struct heap_event event)
+{
+    if (!sender_connect())
+        return;
+    int error_number = errno;
+    uint32_t pid = (uint32_t)getpid(), tid = (uint32_t)syscall(SYS_gettid), owner = tid * SLOT_PHASES;
+    unsigned number = claim_slot(owner + SLOT_WRITING);
+    if (number == HEAP_SLOTS) {
+        channel->lost++;
+    } else {
+        struct heap_slot *slot = &channel->slots[number];
+        event.time = event.time ? event.time : sender_now();
+        slot->message.event = event;
+        slot->message.pid = pid;
+        slot->message.tid = tid;
+        if (event.is_sample)
+            copy_stack(slot, save_registers(&slot->message.registers));
+        publish(number, owner,
+                event.is_sample && (!slot->message.stack_words || channel->running_on[pid % HEAP_PIDS] != pid));
+    }
+    errno = error_number;
+}

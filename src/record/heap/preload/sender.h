@@ -1,0 +1,19 @@
+// The library's end of the channel. It takes no lock, allocates nothing, keeps no descriptor and leaves errno alone, so
+// it can be used anywhere: before main, in a signal handler, after fork and while a thread exits.
+#pragma once
+
+#include "record/heap/protocol.h"
+
+// Connects to the recorder, unless that has been tried. Returns false if there is none, or none yet.
+bool sender_connect(void);
+
+// Whether sender_connect() has failed for good.
+bool sender_is_alone(void);
+
+// Returns how many bytes to let pass before the next sample. The sender must be connected.
+uint64_t sender_draw_gap(void);
+
+uint64_t sender_now(void);
+
+// Reports an event, with the caller's stack if it is a sample. An event without a time gets the present one.
+void sender_send(struct heap_event event);
