@@ -27,3 +27,4 @@ endfunction()
 add_bpf_program(src/record/perf_event capture bpf_capture.c src/runtime/cpython/*.h src/runtime/go/*.h
                 src/runtime/process_key.h src/record/perf_event/other_stack.h)
 add_bpf_program(src/record/trace probe probe_program.c src/record/trace/probe_protocol.h)
+add_bpf_program(src/record/heap allocator probes.c src/record/heap/*protocol.h)

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.judges import convert, pprof_figures
-from support.processes import ask_for_work, child_of, started, state_of, wait_until
+from support.processes import ask_for_work, attached, child_of, started, state_of, wait_until
 from support.tools import BARE, BUILD, PERFLAME, PROGRAMS, fold, need, perflame, tool
 
 pytestmark = pytest.mark.usefixtures("recorder")
@@ -260,6 +260,36 @@ def test_what_cannot_be_sampled_is_named(scenes, tmp_path):
     assert not (tmp_path / "perf.data").exists()
     done = perflame("record", "--heap", "--", "env", "-i", scenes, "exec", cwd=tmp_path)
     assert "the heap of scenes is not in the recording" in done.stderr
+
+
+def test_a_static_program_is_probed(build, root, tmp_path):
+    done = perflame("record", "--heap=1", "--", build("heap/sites.c", "-static"), 1, cwd=tmp_path)
+    assert "uprobes" in done.stderr
+    for column, event in enumerate(["allocated", "peak", "leaked", "allocations"]):
+        found = by_site(tmp_path / "perf.data", event)
+        assert {name: found[name] for name in truth_of(done.stdout)} == {
+            name: figures[column] for name, figures in truth_of(done.stdout).items()
+        }
+
+
+def test_a_running_process_is_probed(scenes, root, tmp_path):
+    with started(scenes, "serve", 500) as server:
+        assert server.stdout.readline() == "ready\n"
+        with attached("--heap=1", "-p", server.pid, cwd=tmp_path) as process:
+            ask_for_work(server)
+            process.send_signal(signal.SIGINT)
+            process.wait()
+        ask_for_work(server)
+    allocated, leaked = (measure(tmp_path / "perf.data", event) for event in ("allocated", "leaked"))
+    assert allocated.through("churn").through("_start").total() == allocated.through("start_thread", "churn").total()
+    assert allocated.through("churn").total() == 2 * 500 * 100
+    assert [leaked.through(name).total() for name in ("churn", "trimmed", "not_grown")] == [0, 6 * PAGE, 1008]
+
+
+def test_probes_need_root(build, as_user, public_folder):
+    program = shutil.copy(build("heap/sites.c", "-static"), public_folder)
+    options = {"wrapper": as_user, "program": public_folder / "perflame", "cwd": public_folder, "status": 1}
+    assert re.search("statically.* need root", perflame("record", "--heap", "--", program, 1, **options).stderr)
 
 
 def test_a_musl_program(build, tmp_path):

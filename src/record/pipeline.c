@@ -287,9 +287,9 @@ static struct deep_result unwind_allocation(struct record_pipeline *pipeline, st
                                             const struct stack_sample *sample)
 {
     const struct runtime_process *interpreter = runtimes_selected_interpreter(&pipeline->runtimes);
-    interpreter = interpreter && interpreter->memory.descriptor >= 0 ? interpreter : NULL;
+    interpreter = interpreter && interpreter->memory.descriptor >= 0 && sample->holds_still ? interpreter : NULL;
     AUTO_FREE byte_buffer capture = {0};
-    if (interpreter && sample->holds_still) {
+    if (interpreter) {
         remote_cache_forget(interpreter->memory.cache);
         interpreter->binary->type->capture(interpreter->instance, source.thread_pointer, &capture);
     }

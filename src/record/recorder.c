@@ -383,7 +383,8 @@ static bool prepare_target(struct recorder *recorder, struct error *error)
         vector_push(&environment, *setting);
     for_each (setting, &recorder->heap.environment)
         vector_push(&environment, *setting);
-    return target_prepare(&recorder->target, &recorder->options->target, &environment, error);
+    return target_prepare(&recorder->target, &recorder->options->target, &environment, error) &&
+           heap_sampler_attach(&recorder->heap, &recorder->target, error);
 }
 
 bool record(const struct record_options *options, struct record_result *result, struct error *error)

@@ -1,34 +1,16 @@
 #include "record/heap/channel.h"
 
 #include "base/clock.h"
-#include "base/random.h"
 #include "base/subprocess.h"
 #include "base/system.h"
+#include "record/heap/gaps.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
-#include <math.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-enum { STRATA = 128 };
-_Static_assert(HEAP_GAPS % STRATA == 0, "the gaps are whole runs");
-
-// Each gap is exponential. But each run of them has one from every quantile, in random order, so that their sum varies
-// little: what a program allocates in one phase is then known far better than independent gaps would tell.
-static void draw_gaps(uint64_t *gaps, uint64_t mean)
-{
-    struct random random = random_seeded(clock_now(CLOCK_REALTIME));
-    for (uint64_t *run = gaps; run < gaps + HEAP_GAPS; run += STRATA) {
-        for (size_t i = 0; i < STRATA; i++) {
-            size_t place = (size_t)(random_fraction(&random) * (double)(i + 1));
-            run[i] = run[place];
-            run[place] = (uint64_t)(-log1p(-((double)i + random_fraction(&random)) / STRATA) * (double)mean);
-        }
-    }
-}
 
 bool channel_open(struct channel *channel, uint64_t mean, struct error *error)
 {
@@ -41,8 +23,7 @@ bool channel_open(struct channel *channel, uint64_t mean, struct error *error)
                     sizeof *channel->shared / 1000000 + 1, strerror(failure));
     channel->shared = memory;
     channel->shared->magic = HEAP_MAGIC;
-    if (mean > 1)
-        draw_gaps(channel->shared->gaps, mean);
+    heap_gaps_draw(channel->shared->gaps, mean);
     return true;
 }
 
@@ -124,7 +105,7 @@ void channel_receive(struct channel *channel, uint64_t until, received_vector *m
 void channel_release(struct channel *channel, const struct received_message *received)
 {
     channel->shared->states[received->slot] = 0;
-    if (is_held(received))
+    if (is_thread_held(received))
         wake_all(&channel->shared->states[received->slot]);
     beat(channel);
 }

@@ -35,7 +35,7 @@ void channel_listen(struct channel *channel);
 // Replaces the list with the messages up to a time, in the order of time. Each must then be released.
 void channel_receive(struct channel *channel, uint64_t until, received_vector *messages);
 
-static inline bool is_held(const struct received_message *received)
+static inline bool is_thread_held(const struct received_message *received)
 {
     return received->state % SLOT_PHASES == SLOT_HELD;
 }

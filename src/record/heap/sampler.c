@@ -15,35 +15,57 @@ struct round {
     const struct backend_type *type;
     struct backend *backend;
     struct record_pipeline *pipeline;
+    size_t next_change;
 };
 
-static bool check_command(char *const *command, struct error *error)
+static bool open_probes(struct heap_sampler *sampler, const char *reason, const char *remedy, struct error *error)
+{
+    const struct record_options *options = sampler->options;
+    if (options->traced.count)
+        return fail(error, "%s, so --heap takes return probes, which do not go with --trace", reason);
+    struct error cause;
+    sampler->probes = heap_probes_open(options->heap, &options->logger, &cause);
+    return sampler->probes || fail(error, "%s, so --heap takes uprobes, but %s. Or %s", reason, cause.message, remedy);
+}
+
+static bool prepare_command(struct heap_sampler *sampler, char *const *command, struct error *error)
 {
     bool is_repeated = command[1] && equal_strings(command[1], REPEATER_NAME) && command[2] && command[3];
     const char *name = command[is_repeated ? 3 : 0];
-    AUTO_FREE char *path = program_find(name);
+    AUTO_FREE char *path = program_find(name), *reason = format_string("%s is linked statically", name);
     switch (path ? program_kind_of(path) : PROGRAM_ORDINARY) {
     case PROGRAM_GO:
         return fail(error, "%s is a Go program, which does not allocate with malloc. " GO_HEAP_ADVICE, name);
-    case PROGRAM_STATIC:
-        return fail(error, "%s is linked statically, so it cannot load the heap sampler. Link it dynamically", name);
     case PROGRAM_32_BIT:
         return fail(error, "%s is a 32-bit program, and --heap samples only 64-bit ones", name);
+    case PROGRAM_STATIC:
+        if (is_repeated)
+            return fail(error, "%s, so --heap sees only one run of it. Leave -r out", reason);
+        sampler->static_program = copy_string(path);
+        return open_probes(sampler, reason, "link it dynamically", error);
     default:
-        return true;
+        return channel_open(&sampler->channel, sampler->options->heap, error) &&
+               launch_add_environment(&sampler->environment, sampler->channel.id, error);
     }
 }
 
-static bool check_options(const struct record_options *options, struct error *error)
+static bool prepare(struct heap_sampler *sampler, struct error *error)
 {
-    const struct target_options *target = &options->target;
-    if (target->pids.count || target->whole_machine || target->cgroup)
-        return fail(error, "--heap loads its sampler as a program starts, so it does not go with -p, -t, -a or "
-                           "--cgroup. Start the program under perflame");
-    if (options->every || options->on_period)
+    const struct target_options *target = &sampler->options->target;
+    if (sampler->options->every || sampler->options->on_period)
         return fail(error,
                     "--heap does not go with --every, --db or top: a period would lack the blocks of earlier ones");
-    return check_command(target->command, error);
+    if (!target->pids.count && (target->whole_machine || target->cgroup))
+        return fail(error, "--heap does not go with -a or --cgroup. Give a command, or -p");
+    if (!target->pids.count)
+        return prepare_command(sampler, target->command, error);
+    for_each (pid, &target->pids) {
+        AUTO_FREE char *program = format_string("/proc/%u/exe", *pid);
+        if (program_kind_of(program) == PROGRAM_GO)
+            return fail(error, "process %u is a Go program, which does not allocate with malloc. " GO_HEAP_ADVICE,
+                        *pid);
+    }
+    return open_probes(sampler, "a running process cannot load a library", "start the program under perflame", error);
 }
 
 bool heap_sampler_open(struct heap_sampler *sampler, const struct record_options *options, struct error *error)
@@ -54,8 +76,23 @@ bool heap_sampler_open(struct heap_sampler *sampler, const struct record_options
     sampler->processes.mean = options->heap;
     sampler->event = (struct written_event){heap_attribute(options->heap), .name = heap_measure_name(HEAP_ALLOCATED)};
     vector_push(&sampler->event.ids, EVENT_ID);
-    return check_options(options, error) && channel_open(&sampler->channel, options->heap, error) &&
-           launch_add_environment(&sampler->environment, sampler->channel.id, error);
+    return prepare(sampler, error);
+}
+
+bool heap_sampler_attach(struct heap_sampler *sampler, const struct target *target, struct error *error)
+{
+    if (!sampler->probes)
+        return true;
+    if (sampler->static_program &&
+        !heap_probes_attach_program(sampler->probes, (uint32_t)target->child, sampler->static_program, error))
+        return false;
+    for_each (pid, &target->processes)
+        if (!heap_probes_attach(sampler->probes, *pid, error))
+            return false;
+    sampler->options->logger.notice(
+        "sampling the heap with uprobes, which see neither children nor earlier blocks. Each malloc and free gets "
+        "several microseconds slower, and CPU samples that fall in a probe have broken stacks");
+    return true;
 }
 
 void heap_sampler_start(struct heap_sampler *sampler, struct record_pipeline *pipeline)
@@ -63,7 +100,8 @@ void heap_sampler_start(struct heap_sampler *sampler, struct record_pipeline *pi
     if (!sampler->options)
         return;
     heap_log_begin(&pipeline->writer.pending, EVENT_ID);
-    channel_listen(&sampler->channel);
+    if (!sampler->probes)
+        channel_listen(&sampler->channel);
 }
 
 static bool is_first_mention(struct heap_sampler *sampler, const char *name)
@@ -84,18 +122,15 @@ static void examine_program(struct heap_sampler *sampler, uint32_t pid)
                                          base_name(path));
 }
 
-static void add_sample(const struct round *round, const struct received_message *received, struct live_block block)
+static void add_sample(const struct round *round, const struct heap_message *message, struct bytes stack, bool is_held,
+                       struct live_block block)
 {
-    struct record_pipeline *pipeline = round->pipeline;
-    struct channel *channel = &round->sampler->channel;
-    const struct heap_message *message = &received->message;
-    const struct architecture *architecture = pipeline->architecture;
+    struct heap_sampler *sampler = round->sampler;
+    const struct architecture *architecture = round->pipeline->architecture;
     uint64_t registers[HEAP_REGISTERS];
     size_t count = 0;
     for (uint64_t mask = architecture->usual_register_mask; mask; mask &= mask - 1)
         registers[count++] = message->registers[architecture->registers[__builtin_ctzll(mask)]];
-    struct bytes stack = {(const uint8_t *)channel->shared->slots[received->slot].stack,
-                          MIN(message->stack_words, HEAP_STACK_WORDS) * sizeof(uint64_t)};
     struct stack_sample sample = {
         .pid = message->pid,
         .tid = message->tid,
@@ -103,23 +138,39 @@ static void add_sample(const struct round *round, const struct received_message 
         .user_leaf = message->registers[architecture->program_counter],
         .registers = cursor_over((struct bytes){(const uint8_t *)registers, count * sizeof *registers}, false),
         .copy = cursor_over(stack, false),
-        .copy_is_cut = !stack.size,
-        .holds_still = is_held(received),
+        .copy_is_cut = !stack.size || message->stack_words > HEAP_STACK_WORDS,
+        .holds_still = is_held,
     };
     struct allocation allocation = {block.weight, block.size, message->thread_pointer, message->library_start,
                                     message->library_end};
-    round->sampler->sample_count++;
-    bool has_interpreter = pipeline_add_allocation(pipeline, sample, allocation);
+    sampler->sample_count++;
+    bool has_interpreter = pipeline_add_allocation(round->pipeline, sample, allocation);
     // An interpreter's frames lie on the heap, and without the kernel's reports the mappings are read at each sample.
-    channel_set_holding(channel, message->pid, has_interpreter || round->type->describe);
+    if (!sampler->probes)
+        channel_set_holding(&sampler->channel, message->pid, has_interpreter || round->type->describe);
 }
 
-static void take_message(const struct round *round, struct received_message *received)
+static void take_changes(struct round *round, uint64_t until)
 {
     struct heap_sampler *sampler = round->sampler;
-    struct heap_message *message = &received->message;
+    for (; round->next_change < sampler->changes.count; round->next_change++) {
+        const struct task_change *change = &sampler->changes.items[round->next_change];
+        if (change->time > until)
+            break;
+        heap_processes_change(&sampler->processes, change,
+                              string_at(&round->pipeline->recording.tasks.strings, change->text));
+    }
+}
+
+static void take_message(struct round *round, struct heap_message *message, struct bytes stack, bool is_held)
+{
+    struct heap_sampler *sampler = round->sampler;
+    const struct target *target = round->backend->target;
+    take_changes(round, message->event.time);
+    message->event.is_sample = message->event.is_sample && target_samples_thread(target, message->tid) &&
+                               (!target->options->delay || message->event.time >= target->delay_end);
     if (round->type->describe && message->event.is_sample) {
-        message->event.time = is_held(received) ? clock_now(CLOCK_MONOTONIC) : message->event.time;
+        message->event.time = is_held ? clock_now(CLOCK_MONOTONIC) : message->event.time;
         round->type->describe(round->backend, round->pipeline, message->pid, message->tid, message->event.time);
     } else if (!round->type->describe && table_find(&round->pipeline->recording.tasks.tasks, &message->pid) == NONE) {
         sampler->has_met_strangers = true;
@@ -127,27 +178,35 @@ static void take_message(const struct round *round, struct received_message *rec
     }
     if (message->event.kind == MESSAGE_STARTED)
         examine_program(sampler, message->pid);
-    message->event.is_sample &=
-        message->event.time >= round->backend->target->delay_end || !sampler->options->target.delay;
     struct live_block block = heap_processes_apply(&sampler->processes, message->pid, &message->event);
     if (block.sample)
-        add_sample(round, received, block);
+        add_sample(round, message, stack, is_held, block);
 }
 
-static void take_changes(const struct round *round, size_t *next, uint64_t until)
+static void take_probed_message(void *round, struct heap_message *message, struct bytes stack)
 {
-    struct heap_sampler *sampler = round->sampler;
-    for (; *next < sampler->changes.count && sampler->changes.items[*next].time <= until; ++*next) {
-        const struct task_change *change = &sampler->changes.items[*next];
-        heap_processes_change(&sampler->processes, change,
-                              string_at(&round->pipeline->recording.tasks.strings, change->text));
+    take_message(round, message, stack, false);
+}
+
+// Returns how many messages have been lost since the last call.
+static uint64_t read_channel(struct round *round, uint64_t until)
+{
+    struct channel *channel = &round->sampler->channel;
+    channel_receive(channel, until, &round->sampler->messages);
+    for_each (received, &round->sampler->messages) {
+        struct bytes stack = {(const uint8_t *)channel->shared->slots[received->slot].stack,
+                              MIN(received->message.stack_words, HEAP_STACK_WORDS) * sizeof(uint64_t)};
+        take_message(round, &received->message, stack, is_thread_held(received));
+        channel_release(channel, received);
     }
+    channel_end_round(channel);
+    return atomic_exchange(&channel->shared->lost, 0);
 }
 
 static void tell_of_gaps(struct heap_sampler *sampler)
 {
     const struct string_table *unheard = &sampler->processes.unheard;
-    for (uint32_t i = 1; i < string_count(unheard); i++)
+    for (uint32_t i = 1; !sampler->probes && i < string_count(unheard); i++)
         sampler->options->logger.warning(
             "the heap of %s is not in the recording. It is static, 32-bit or set-ID, ran as another user, or was "
             "started without LD_PRELOAD and " HEAP_VARIABLE,
@@ -159,9 +218,8 @@ static void tell_of_gaps(struct heap_sampler *sampler)
                                          "Run perflame in that namespace");
 }
 
-static void count_losses(struct heap_sampler *sampler, struct record_pipeline *pipeline, uint64_t time)
+static void count_losses(struct heap_sampler *sampler, struct record_pipeline *pipeline, uint64_t lost, uint64_t time)
 {
-    uint64_t lost = atomic_exchange(&sampler->channel.shared->lost, 0);
     if (lost)
         vector_push(&sampler->processes.log, (struct heap_entry){HEAP_ENTRY_LOSS, .time = time, .bytes = lost});
     pipeline->recording.lost_samples += lost;
@@ -172,24 +230,18 @@ void heap_sampler_poll(struct heap_sampler *sampler, const struct backend_type *
 {
     if (!sampler->options)
         return;
-    struct round round = {sampler, type, backend, pipeline};
+    struct round round = {sampler, type, backend, pipeline, 0};
     uint64_t until = type->describe || is_last ? clock_now(CLOCK_MONOTONIC) : backend->described_until;
     sampler->changes.count = 0;
     if (!type->describe && pipeline->changes.count)
         vector_append(&sampler->changes, pipeline->changes.items, pipeline->changes.count);
-    size_t next_change = 0;
-    channel_receive(&sampler->channel, until, &sampler->messages);
-    for_each (received, &sampler->messages) {
-        take_changes(&round, &next_change, received->message.event.time);
-        take_message(&round, received);
-        channel_release(&sampler->channel, received);
-    }
-    channel_end_round(&sampler->channel);
-    take_changes(&round, &next_change, UINT64_MAX);
+    uint64_t lost = sampler->probes ? heap_probes_read(sampler->probes, until, take_probed_message, &round)
+                                    : read_channel(&round, until);
+    take_changes(&round, UINT64_MAX);
     sampler->processes.next_look = is_last ? 0 : sampler->processes.next_look;
     heap_processes_look(&sampler->processes);
     heap_processes_retire(&sampler->processes, is_last ? UINT64_MAX : until);
-    count_losses(sampler, pipeline, until);
+    count_losses(sampler, pipeline, lost, until);
     heap_log_write(&pipeline->writer.pending, EVENT_ID, &sampler->processes.log);
     sampler->processes.log.count = 0;
     if (is_last)
@@ -199,6 +251,8 @@ void heap_sampler_poll(struct heap_sampler *sampler, const struct backend_type *
 void heap_sampler_stop(struct heap_sampler *sampler)
 {
     channel_close(&sampler->channel);
+    heap_probes_close(sampler->probes);
+    sampler->probes = NULL;
 }
 
 void heap_sampler_close(struct heap_sampler *sampler)
@@ -206,6 +260,7 @@ void heap_sampler_close(struct heap_sampler *sampler)
     heap_sampler_stop(sampler);
     for_each (setting, &sampler->environment)
         free((char *)*setting);
+    free(sampler->static_program);
     vector_free(&sampler->environment);
     vector_free(&sampler->event.ids);
     vector_free(&sampler->messages);

@@ -53,8 +53,9 @@ int probe_set_place(struct probe_set *set, uint32_t pid, struct probed_file *fil
         vector_push(&set->probes, (struct placed_probe){probes[i], number});
     }
     struct probe_group group = {pid, probes->function, file, .until = UINT64_MAX};
-    int failure = probe_program_attach(set->program, (struct uprobe_batch){pid, file->descriptor, uprobes, count},
-                                       probes->role < SEES_RETURN, &group.descriptors);
+    int failure =
+        probe_program_attach(set->program, (struct uprobe_batch){pid, file->descriptor, uprobes, .count = count},
+                             probes->role < SEES_RETURN, &group.descriptors);
     group.since = clock_now(CLOCK_MONOTONIC);
     if (failure)
         close_group(set, &group);
