@@ -356,7 +356,7 @@ static bool run(struct recorder *recorder, struct error *error)
     recorder->backend_type->start(backend);
     inherited_raise_priority(); // A recorder that waits for a CPU loses samples.
     describe_target(recorder);
-    heap_sampler_start(&recorder->heap, &recorder->segment->pipeline);
+    heap_sampler_start(&recorder->heap, recorder->backend_type, &recorder->segment->pipeline);
     bool started = target_start(&recorder->target, error) &&
                    (!recorder->tracing || tracing_await_command(recorder->tracing, error));
     if (started) {

@@ -45,8 +45,9 @@ static void *listen_to_doorbell(void *context)
     return NULL;
 }
 
-void channel_listen(struct channel *channel)
+void channel_listen(struct channel *channel, bool holds_all)
 {
+    channel->shared->holds_all = holds_all;
     sigset_t mask = block_all_signals();
     channel->has_listener = pthread_create(&channel->listener, NULL, listen_to_doorbell, channel) == 0;
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
@@ -115,9 +116,9 @@ void channel_end_round(struct channel *channel)
     wake_all(&channel->shared->heartbeat);
 }
 
-void channel_set_holding(struct channel *channel, uint32_t pid, bool holds)
+void channel_hold_process(struct channel *channel, uint32_t pid)
 {
-    channel->shared->running_on[pid % HEAP_PIDS] = holds ? 0 : pid;
+    channel->shared->held_pids[pid % HEAP_PIDS] = pid;
 }
 
 void channel_close(struct channel *channel)

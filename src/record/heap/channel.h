@@ -29,8 +29,9 @@ struct channel {
 // Creates the shared memory, with gaps of `mean` bytes on average. It is gone once the last process has let go of it.
 bool channel_open(struct channel *channel, uint64_t mean, struct error *error);
 
-// From here on, a thread that waits for the recorder ends target_wait() at once. The channel must not move.
-void channel_listen(struct channel *channel);
+// From here on, a thread that waits for the recorder ends target_wait() at once. With `holds_all`, each does at each
+// sample. The channel must not move.
+void channel_listen(struct channel *channel, bool holds_all);
 
 // Replaces the list with the messages up to a time, in the order of time. Each must then be released.
 void channel_receive(struct channel *channel, uint64_t until, received_vector *messages);
@@ -46,8 +47,8 @@ void channel_release(struct channel *channel, const struct received_message *rec
 // Wakes the threads that wait for a free slot.
 void channel_end_round(struct channel *channel);
 
-// Says whether a process's threads are to wait while their samples are read. At first they do.
-void channel_set_holding(struct channel *channel, uint32_t pid, bool holds);
+// Has a process's threads wait while their samples are read.
+void channel_hold_process(struct channel *channel, uint32_t pid);
 
 // Programs that still run go on without waiting.
 void channel_close(struct channel *channel);

@@ -62,8 +62,9 @@ struct heap_channel {
     _Atomic uint32_t is_stalled; // The heartbeat has stopped, so no thread waits.
     _Atomic uint32_t next_gap;
     _Atomic uint64_t lost; // messages
-    // By pid modulo their number: the processes whose threads need not wait while their samples are read.
-    _Atomic uint32_t running_on[HEAP_PIDS];
+    // Which threads must wait while their samples are read: all, or those of these processes, by pid modulo their
+    // number.
+    _Atomic uint32_t holds_all, held_pids[HEAP_PIDS];
     uint64_t gaps[HEAP_GAPS]; // in bytes, from one sample to the next
     _Atomic uint32_t states[HEAP_SLOTS];
     struct heap_slot {

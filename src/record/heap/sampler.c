@@ -95,13 +95,14 @@ bool heap_sampler_attach(struct heap_sampler *sampler, const struct target *targ
     return true;
 }
 
-void heap_sampler_start(struct heap_sampler *sampler, struct record_pipeline *pipeline)
+void heap_sampler_start(struct heap_sampler *sampler, const struct backend_type *type, struct record_pipeline *pipeline)
 {
     if (!sampler->options)
         return;
     heap_log_begin(&pipeline->writer.pending, EVENT_ID);
+    // Without the kernel's reports, the mappings are read at each sample.
     if (!sampler->probes)
-        channel_listen(&sampler->channel);
+        channel_listen(&sampler->channel, type->describe != NULL);
 }
 
 static bool is_first_mention(struct heap_sampler *sampler, const char *name)
@@ -144,10 +145,8 @@ static void add_sample(const struct round *round, const struct heap_message *mes
     struct allocation allocation = {block.weight, block.size, message->thread_pointer, message->library_start,
                                     message->library_end};
     sampler->sample_count++;
-    bool has_interpreter = pipeline_add_allocation(round->pipeline, sample, allocation);
-    // An interpreter's frames lie on the heap, and without the kernel's reports the mappings are read at each sample.
-    if (!sampler->probes)
-        channel_set_holding(&sampler->channel, message->pid, has_interpreter || round->type->describe);
+    if (pipeline_add_allocation(round->pipeline, sample, allocation) && !sampler->probes)
+        channel_hold_process(&sampler->channel, message->pid);
 }
 
 static void take_changes(struct round *round, uint64_t until)

@@ -31,7 +31,8 @@ bool heap_sampler_open(struct heap_sampler *sampler, const struct record_options
 bool heap_sampler_attach(struct heap_sampler *sampler, const struct target *target, struct error *error);
 
 // Begins the file's heap log. The pipeline's last event must be a copy of the sampler's.
-void heap_sampler_start(struct heap_sampler *sampler, struct record_pipeline *pipeline);
+void heap_sampler_start(struct heap_sampler *sampler, const struct backend_type *type,
+                        struct record_pipeline *pipeline);
 
 // Takes in what the programs have reported, after a round of the back end.
 void heap_sampler_poll(struct heap_sampler *sampler, const struct backend_type *type, struct backend *backend,

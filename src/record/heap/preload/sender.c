@@ -17,6 +17,8 @@ enum { WAIT_NANOSECONDS = 100000000, MOST_IDLE_WAITS = 20, SECOND = 1000000000, 
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 __attribute__((visibility("hidden"))) extern const char __ehdr_start[], _end[];
 
+const char *Py_GetVersion(void) __attribute__((weak));
+
 static struct heap_channel *_Atomic channel;
 static atomic_bool is_alone;
 static uintptr_t first_stack_top;
@@ -44,10 +46,8 @@ bool sender_connect(void)
     first_stack_top = getauxval(AT_RANDOM); // The kernel puts these bytes above the first frame.
     channel = attach();
     is_alone = !channel;
-    if (channel) {
-        channel->running_on[getpid() % HEAP_PIDS] = 0; // That was said of the program before the exec.
+    if (channel)
         sender_send((struct heap_event){.kind = MESSAGE_STARTED});
-    }
     errno = error_number;
     return channel;
 }
@@ -160,6 +160,12 @@ static void copy_stack(struct heap_slot *slot, const uint64_t *stack)
     slot->message.library_end = (uintptr_t)_end;
 }
 
+// An interpreter's frames lie on the heap. The recorder names the processes that have one, but only after a sample.
+static bool must_hold_still(uint32_t pid)
+{
+    return Py_GetVersion || channel->holds_all || channel->held_pids[pid % HEAP_PIDS] == pid;
+}
+
 static void publish(unsigned slot, uint32_t owner, bool must_hold)
 {
     _Atomic uint32_t *state = &channel->states[slot];
@@ -187,8 +193,7 @@ void sender_send(struct heap_event event)
         slot->message.tid = tid;
         if (event.is_sample)
             copy_stack(slot, save_registers(&slot->message.registers));
-        publish(number, owner,
-                event.is_sample && (!slot->message.stack_words || channel->running_on[pid % HEAP_PIDS] != pid));
+        publish(number, owner, event.is_sample && (!slot->message.stack_words || must_hold_still(pid)));
     }
     errno = error_number;
 }
