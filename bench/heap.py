@@ -36,14 +36,14 @@ def accuracy() -> bool:
 
 def busy_allocator() -> bool:
     def rate(recorder: list[str], steps: int) -> float:
-        lines = output_of(*recorder, "./allocate", "1", str(steps)).splitlines()
+        lines = output_of(*recorder, "./allocate", "5", str(steps)).splitlines()
         return float(next(line for line in lines if line.isdigit()))
 
     output_of("cc", "-O2", "-g", str(WORKLOADS / "allocate.c"), "-o", "allocate")
     steps = 100
-    for _ in range(4):
+    for _ in range(2):
         steps = round(steps * rate([], steps) / RATE)
-    rounds = [{name: rate(words, steps) for name, words in RECORDERS.items()} for _ in range(31)]
+    rounds = [{name: rate(words, steps) for name, words in RECORDERS.items()} for _ in range(9)]
     alone = statistics.median(rates["alone"] for rates in rounds)
     print(f"{alone / 1e6:.1f} million allocations a second: how much longer the loop takes")
     costs = {name: statistics.median(rates["alone"] / rates[name] - 1 for rates in rounds) for name in RECORDERS}

@@ -21,10 +21,10 @@ extern _Thread_local struct byte_count thread_bytes;
 enum { SAMPLED_BUCKETS = 1 << 16 };
 extern _Atomic uint8_t sampled_ways[SAMPLED_BUCKETS];
 
-// Neighbouring blocks get neighbouring buckets, which spares the cache.
+// The blocks of a page share one cache line of the table.
 static inline size_t bucket_of(const void *block)
 {
-    return ((uintptr_t)block >> 4 ^ (uintptr_t)block >> 20) % SAMPLED_BUCKETS;
+    return ((uintptr_t)block >> 6 ^ (uintptr_t)block >> 22) % SAMPLED_BUCKETS;
 }
 
 // Begins the next gap once the total has passed `due`. Returns whether the last `size` bytes are a sample.
