@@ -119,13 +119,18 @@ def check_corners(recording):
     }
     assert {name: leaked.through(name).total() for name in expected} == expected
     assert leaked.through("corners", *["descend"] * 501, "at_the_bottom").through("_start").total() == 1006
-    assert measure(recording, "allocated").through("in_handler").total() >= PAGE
+    assert measure(recording, "allocated").through("in_handler").total() >= 4 * PAGE
 
 
 def test_fork_exec_signals_threads_and_mappings(scenes, tmp_path):
     done = perflame("record", "--heap=1", "--", scenes, "corners", cwd=tmp_path)
     assert "warning" not in done.stderr
     check_corners(tmp_path / "perf.data")
+
+
+def test_memory_above_a_coroutine_can_be_unmapped(scenes, tmp_path):
+    perflame("record", "--heap=1", "--", scenes, "neighbours", cwd=tmp_path)
+    assert by_site(tmp_path / "perf.data", "leaked")["on_coroutine"] == 2 * 1005
 
 
 def test_without_privileges_or_perf_events(scenes, as_user, sandbox, public_folder):

@@ -16,6 +16,7 @@
 enum { PAGE = 4096, MB = 1000000 };
 
 static void *volatile sink;
+static volatile sig_atomic_t signals;
 
 #define LEAK(name, size)                                                                                               \
     __attribute__((noipa)) static void name(void)                                                                      \
@@ -48,6 +49,7 @@ __attribute__((noipa)) static void in_handler(int number)
 {
     (void)number;
     munmap(map(PAGE, PROT_READ), PAGE);
+    signals++;
 }
 
 __attribute__((noipa)) static void descend(int depth)
@@ -102,6 +104,35 @@ __attribute__((noipa)) static void not_grown(void)
     sink = realloc(sink, (size_t)sink | (size_t)1 << 60);
 }
 
+static void run_coroutine(void (*function)(void), char *stack, size_t size)
+{
+    ucontext_t caller, coroutine;
+    getcontext(&coroutine);
+    coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
+    coroutine.uc_link = &caller;
+    makecontext(&coroutine, function, 0);
+    swapcontext(&caller, &coroutine);
+}
+
+static void *unmap_between_samples(void *pages)
+{
+    run_coroutine(on_coroutine, pages, 6 * PAGE);
+    munmap((char *)pages + 6 * PAGE, 2 * PAGE);
+    run_coroutine(on_coroutine, pages, 6 * PAGE);
+    return NULL;
+}
+
+// A coroutine's stack lies just below its thread's, with no guard page.
+static int neighbours(void)
+{
+    char *pages = map(28 * PAGE, PROT_READ | PROT_WRITE);
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, pages + 8 * PAGE, 20 * PAGE);
+    return pthread_create(&thread, &attributes, unmap_between_samples, pages) || pthread_join(thread, NULL);
+}
+
 static int corners(char *program)
 {
     pthread_key_t key;
@@ -114,12 +145,7 @@ static int corners(char *program)
         execl(program, program, "exec", NULL);
     }
     wait(NULL);
-    ucontext_t main_context, coroutine;
-    getcontext(&coroutine);
-    coroutine.uc_stack = (stack_t){.ss_sp = map(16 * PAGE, PROT_READ | PROT_WRITE), .ss_size = 16 * PAGE};
-    coroutine.uc_link = &main_context;
-    makecontext(&coroutine, on_coroutine, 0);
-    swapcontext(&main_context, &coroutine);
+    run_coroutine(on_coroutine, map(16 * PAGE, PROT_READ | PROT_WRITE), 16 * PAGE);
     descend(500);
     trimmed();
     moved();
@@ -128,7 +154,7 @@ static int corners(char *program)
     sigaction(SIGPROF, &(struct sigaction){.sa_handler = in_handler, .sa_flags = SA_RESTART}, NULL);
     raise(SIGPROF);
     setitimer(ITIMER_PROF, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
-    for (int i = 0; i < 5000; i++) {
+    while (signals < 4) {
         errno = EDOM;
         free(sink = malloc(24));
         if (errno != EDOM)
@@ -210,6 +236,8 @@ int main(int count, char **arguments)
     const char *scene = arguments[1];
     if (strcmp(scene, "corners") == 0)
         return corners(arguments[0]);
+    if (strcmp(scene, "neighbours") == 0)
+        return neighbours();
     if (strcmp(scene, "phases") == 0)
         return phases();
     if (strcmp(scene, "serve") == 0)

@@ -22,7 +22,6 @@ const char *Py_GetVersion(void) __attribute__((weak));
 static struct heap_channel *_Atomic channel;
 static atomic_bool is_alone;
 static uintptr_t first_stack_top;
-static _Thread_local uintptr_t readable_from; // The thread's stack is known to be readable from here up.
 
 static struct heap_channel *attach(void)
 {
@@ -120,10 +119,9 @@ static size_t measure_stack(uintptr_t pointer)
     uintptr_t top = control_block - pointer < first_stack_top - pointer ? control_block : first_stack_top;
     if (top - pointer > HEAP_STACK_WORDS * sizeof(uint64_t))
         return 0;
-    if (top - readable_from > HEAP_STACK_WORDS * sizeof(uint64_t) + SMALLEST_PAGE)
-        readable_from = top / SMALLEST_PAGE * SMALLEST_PAGE;
-    for (; pointer < readable_from; readable_from -= SMALLEST_PAGE)
-        if (!is_readable(readable_from - SMALLEST_PAGE))
+    // What lies between a coroutine's stack and the thread's may have been unmapped since the last sample.
+    for (uintptr_t page = top / SMALLEST_PAGE - 1; page > pointer / SMALLEST_PAGE; page--)
+        if (!is_readable(page * SMALLEST_PAGE))
             return 0;
     return (top - pointer) / sizeof(uint64_t);
 }
