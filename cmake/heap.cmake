@@ -11,7 +11,9 @@ file(GLOB preload_sources CONFIGURE_DEPENDS src/record/heap/preload/*.c)
 add_library(perflame-heap MODULE ${preload_sources})
 target_include_directories(perflame-heap PRIVATE src)
 # Without -fno-builtin, a loop may become a memcpy(). With lazy binding, a sample could enter the dynamic linker.
-set(preload_options -O2 -fno-builtin -fno-plt -ftls-model=initial-exec -fasynchronous-unwind-tables -U_FORTIFY_SOURCE)
+# Sanitizers find the callers of malloc by frame pointers.
+set(preload_options -O2 -fno-builtin -fno-plt -ftls-model=initial-exec -fasynchronous-unwind-tables
+                    -fno-omit-frame-pointer -U_FORTIFY_SOURCE)
 set_target_properties(perflame-heap PROPERTIES COMPILE_OPTIONS "${warnings};${preload_options}"
                                                LINK_OPTIONS LINKER:-z,now POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(perflame-heap PRIVATE ${CMAKE_DL_LIBS})

@@ -7,7 +7,13 @@ _Thread_local struct byte_count thread_bytes;
 _Atomic uint8_t sampled_ways[SAMPLED_BUCKETS];
 
 // The way comes first, so that the pages of the later ways are seldom touched.
-static const void *_Atomic sampled_blocks[WAYS][SAMPLED_BUCKETS];
+static _Atomic uintptr_t sampled_blocks[WAYS][SAMPLED_BUCKETS];
+
+// A leak checker or a garbage collector would take a plain address for a reference.
+static uintptr_t disguise(const void *block)
+{
+    return ~(uintptr_t)block;
+}
 
 bool sampling_renew(size_t size)
 {
@@ -39,7 +45,7 @@ void sampling_remember(const void *block)
     size_t bucket = bucket_of(block);
     for (unsigned way = 0; way < WAYS; way++) {
         if (!(atomic_fetch_or(&sampled_ways[bucket], (uint8_t)(1 << way)) & 1 << way)) {
-            sampled_blocks[way][bucket] = block;
+            sampled_blocks[way][bucket] = disguise(block);
             return;
         }
     }
@@ -51,8 +57,8 @@ bool sampling_forget(const void *block)
     size_t bucket = bucket_of(block);
     unsigned ways = block ? sampled_ways[bucket] : 0;
     for (unsigned way = 0; way < WAYS; way++) {
-        if (ways & 1U << way && sampled_blocks[way][bucket] == block) {
-            sampled_blocks[way][bucket] = NULL;
+        if (ways & 1U << way && sampled_blocks[way][bucket] == disguise(block)) {
+            sampled_blocks[way][bucket] = 0;
             atomic_fetch_and(&sampled_ways[bucket], (uint8_t) ~(1 << way));
             return true;
         }
