@@ -468,6 +468,17 @@ void pipeline_add_stack(struct record_pipeline *pipeline, const struct written_e
     perf_end_record(out, start);
 }
 
+// One frame, such as operator new's, may lie between two of the sampler's. Beyond more than one, the sampler has been
+// interrupted by the program's own code, such as a signal handler.
+static size_t count_sampler_frames(const unwound_vector *frames, struct allocation allocation)
+{
+    size_t count = 0;
+    for (size_t i = 0; i + 1 < frames->count && i <= count + 1; i++)
+        if (frames->items[i].address >= allocation.sampler_start && frames->items[i].address < allocation.sampler_end)
+            count = i + 1;
+    return count;
+}
+
 bool pipeline_add_allocation(struct record_pipeline *pipeline, struct stack_sample sample, struct allocation allocation)
 {
     size_t event = pipeline->recording.header.events.count - 1;
@@ -481,12 +492,8 @@ bool pipeline_add_allocation(struct record_pipeline *pipeline, struct stack_samp
     sample.has_copy = true;
     struct sample_source source = {event, NULL, true, MAX(allocation.thread_pointer, 1)};
     struct deep_result stack = walk_sample(pipeline, source, &sample, allocation.period);
-    unwound_vector callers = *stack.frames;
-    for (size_t i = 0; i + 1 < stack.frames->count; i++) {
-        uint64_t address = stack.frames->items[i].address;
-        if (address >= allocation.sampler_start && address < allocation.sampler_end)
-            callers = (unwound_vector){stack.frames->items + i + 1, .count = stack.frames->count - i - 1};
-    }
+    size_t own = count_sampler_frames(stack.frames, allocation);
+    unwound_vector callers = {stack.frames->items + own, .count = stack.frames->count - own};
     stack.frames = &callers;
 
     byte_buffer *out = &pipeline->writer.pending;
