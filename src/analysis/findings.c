@@ -225,6 +225,21 @@ static void find_breaks(struct builder *builder, enum stack_end end)
     }
 }
 
+// The kernel runs a probed instruction in a copy, which has no unwind tables.
+static void find_probes(struct builder *builder)
+{
+    const struct profile *profile = builder->profile;
+    AUTO_FREE uint32_t *roots = outermost_frames(profile);
+    uint64_t samples = 0;
+    for_each (sample, &profile->samples) {
+        uint32_t root = sample->key.end == STACK_BROKEN_UNWIND ? roots[sample->key.stack] : NONE;
+        if (root != NONE && equal_strings(profile_text(profile, profile->frames.items[root].name), "[uprobes]"))
+            samples += sample->amount.count;
+    }
+    add_finding(builder, "probes", FINDING_USUAL, samples, "stacks break in uprobes, and that time is the probes' own",
+                (struct remedy){"Record the CPU's time without probes, such as those of --heap", "perflame record …"});
+}
+
 static void find_recording_limits(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
@@ -284,6 +299,8 @@ static void build(struct findings *findings, const struct profile *profile, cons
     for (enum stack_end end = STACK_BROKEN_CHAIN; end <= STACK_BROKEN_UNWIND; end++)
         if (quality->ends[end] >= least)
             find_breaks(&builder, end);
+    if (quality->ends[STACK_BROKEN_UNWIND] >= least)
+        find_probes(&builder);
     find_missing_python(&builder);
     find_recording_limits(&builder);
     vector_sort(&findings->list, compare_findings);

@@ -35,7 +35,7 @@ struct thread_state {
     uint64_t left; // of the gap
     uint64_t has_gap;
     // The call that has yet to return. Its frame is the stack pointer at its entry, or 0 if there is none.
-    uint64_t frame, function, time, arguments[4];
+    uint64_t frame, function, awaits_return, time, arguments[4];
 };
 
 struct block_key {
@@ -67,6 +67,7 @@ struct hit {
     struct allocator_shared *shared;
     struct thread_state *thread;
     struct bpf_pidns_info ids;
+    uint64_t stack_pointer, return_address; // at the end of a call, as its caller will have them
 };
 
 static __always_inline long read_user(void *into, uint32_t size, uint64_t address)
@@ -91,16 +92,17 @@ static __always_inline bool is_due(const struct hit *hit, uint64_t size)
     return is_sample;
 }
 
-static __always_inline void save_registers(uint64_t *saved, const struct registers *registers)
+static __always_inline void save_registers(uint64_t *saved, const struct hit *hit)
 {
+    const struct registers *registers = hit->registers;
     saved[3] = registers->bx;
     saved[6] = registers->bp;
-    saved[7] = registers->sp;
+    saved[7] = hit->stack_pointer;
     saved[12] = registers->r12;
     saved[13] = registers->r13;
     saved[14] = registers->r14;
     saved[15] = registers->r15;
-    saved[16] = registers->ip - 1; // within the call
+    saved[16] = hit->return_address - 1; // within the call
 }
 
 static __always_inline void send_with_room(const struct hit *hit, const struct heap_event *event, uint64_t pages,
@@ -115,8 +117,8 @@ static __always_inline void send_with_room(const struct hit *hit, const struct h
     message->pid = hit->ids.tgid;
     message->tid = hit->ids.pid;
     message->thread_pointer = message->library_start = message->library_end = 0;
-    save_registers(message->registers, hit->registers);
-    uint64_t first = hit->registers->sp / PROBED_PAGE_SIZE * PROBED_PAGE_SIZE, page = 0;
+    save_registers(message->registers, hit);
+    uint64_t first = hit->stack_pointer / PROBED_PAGE_SIZE * PROBED_PAGE_SIZE, page = 0;
     // A page that was never touched cannot be read, and is copied as the zeros that it holds.
     for (; page < room && page < pages; page++)
         read_user((char *)(message + 1) + page * PROBED_PAGE_SIZE, PROBED_PAGE_SIZE, first + page * PROBED_PAGE_SIZE);
@@ -128,7 +130,7 @@ static __always_inline void send_with_room(const struct hit *hit, const struct h
 static __noinline void send(const struct hit *hit, const struct heap_event *event)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    uint64_t first = hit->registers->sp / PROBED_PAGE_SIZE * PROBED_PAGE_SIZE;
+    uint64_t first = hit->stack_pointer / PROBED_PAGE_SIZE * PROBED_PAGE_SIZE;
     uint64_t to_block = task->thread.fsbase - first, to_start = task->mm->start_stack - first;
     uint64_t pages = (to_block < to_start ? to_block : to_start) / PROBED_PAGE_SIZE + 1;
     if (!event->is_sample)
@@ -161,8 +163,9 @@ static __always_inline void send_free(const struct hit *hit, uint64_t address, u
 }
 
 // What a function calls, or jumps to, is its own business.
-static __always_inline void enter(const struct hit *hit, uint64_t function)
+static __always_inline void enter(const struct hit *hit, uint64_t cookie)
 {
+    uint64_t function = cookie % PROBED_AWAITS_RETURN;
     const struct registers *registers = hit->registers;
     struct thread_state *thread = hit->thread;
     if (function == PROBED_FREE) {
@@ -171,6 +174,7 @@ static __always_inline void enter(const struct hit *hit, uint64_t function)
     } else if (thread->frame - registers->sp >= ALLOCATORS_STACK) {
         thread->frame = registers->sp;
         thread->function = function;
+        thread->awaits_return = cookie & PROBED_AWAITS_RETURN;
         thread->time = function >= PROBED_REALLOC ? bpf_ktime_get_ns() : 0;
         thread->arguments[0] = registers->di;
         thread->arguments[1] = registers->si;
@@ -238,11 +242,16 @@ static __always_inline int take_hit(struct registers *registers)
         ids = (struct bpf_pidns_info){.pid = (uint32_t)both, .tgid = (uint32_t)(both >> 32)};
     }
     hit.ids = ids;
-    uint64_t function = bpf_get_attach_cookie(registers);
-    if (function != PROBED_RETURN) {
-        enter(&hit, function);
-    } else if (registers->sp == hit.thread->frame + sizeof(uint64_t)) {
+    uint64_t cookie = bpf_get_attach_cookie(registers);
+    hit.stack_pointer = registers->sp + (cookie == PROBED_EXIT ? sizeof(uint64_t) : 0);
+    hit.return_address = registers->ip;
+    if (cookie != PROBED_EXIT && cookie != PROBED_RETURN) {
+        enter(&hit, cookie);
+    } else if (hit.stack_pointer == hit.thread->frame + sizeof(uint64_t) &&
+               cookie == (hit.thread->awaits_return ? PROBED_RETURN : PROBED_EXIT)) {
         hit.thread->frame = 0;
+        if (cookie == PROBED_EXIT)
+            read_user(&hit.return_address, sizeof hit.return_address, registers->sp);
         if (hit.thread->function < PROBED_MMAP)
             finish_block(&hit);
         else

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "record/heap/gaps.h"
 #include "record/heap/probe_protocol.h"
+#include "record/trace/probe_sites.h"
 #include "record/trace/uprobes.h"
 #include "unwind/architecture.h"
 
@@ -35,6 +36,7 @@ struct heap_probes {
     __typeof__(ring_buffer__free) *close_ring;
 
     const struct logger *logger;
+    struct x86_decoder *decoder;
     struct bpf_object *object;
     struct ring_buffer *ring;
     int program, shared; // descriptors that the object owns
@@ -123,7 +125,7 @@ struct heap_probes *heap_probes_open(uint64_t mean, const struct logger *logger,
 {
     struct heap_probes *probes = allocate(1, sizeof *probes);
     probes->logger = logger;
-    if (load_program(probes, mean, error))
+    if (load_program(probes, mean, error) && (probes->decoder = x86_decoder_open("placing them", error)))
         return probes;
     heap_probes_close(probes);
     return NULL;
@@ -132,14 +134,40 @@ struct heap_probes *heap_probes_open(uint64_t mean, const struct logger *logger,
 static uint64_t find_function(struct elf *elf, const char *name)
 {
     bool is_static = elf_symbols(elf, SHT_DYNSYM).count <= 1 || !elf_segment(elf, PT_DYNAMIC);
-    uint64_t address = elf_symbol_address(elf, is_static ? SHT_SYMTAB : SHT_DYNSYM, name);
-    return address ? uprobe_offset_of(elf, address) : 0;
+    return elf_symbol_address(elf, is_static ? SHT_SYMTAB : SHT_DYNSYM, name);
 }
 
-typedef VECTOR(struct uprobe) uprobe_vector;
+struct allocator_plan {
+    VECTOR(struct uprobe) entries, exits, returns;
+};
+
+static void plan_free(struct allocator_plan *plan)
+{
+    vector_free(&plan->entries);
+    vector_free(&plan->exits);
+    vector_free(&plan->returns);
+}
+
+// A return probe rewrites the return address. That hides the callers from CPU samples, and the kernel kills a thread
+// that meets a second one on a higher stack, as in a signal handler. So only a function that may leave by a jump gets
+// one, and the result says so.
+static bool plan_ends(const struct x86_decoder *decoder, struct binary *binary, uint64_t address,
+                      struct allocator_plan *plan)
+{
+    struct function_sites sites;
+    bool needs_return = function_sites_find(decoder, binary, address, address, &sites) || sites.may_tail_call;
+    for_each (site, &sites.exits)
+        if (!needs_return)
+            vector_push(&plan->exits, (struct uprobe){uprobe_offset_of(binary->code, site->address), PROBED_EXIT});
+    if (needs_return)
+        vector_push(&plan->returns, (struct uprobe){uprobe_offset_of(binary->code, address), PROBED_RETURN});
+    vector_free(&sites.exits);
+    return needs_return;
+}
 
 // The releases come first, so that no block is sampled before its free can be seen.
-static void plan_probes(struct elf *elf, uprobe_vector *entries, uprobe_vector *returns)
+static void plan_probes(const struct x86_decoder *decoder, struct elf *elf, const char *path,
+                        struct allocator_plan *plan)
 {
     static const struct {
         const char *name;
@@ -159,39 +187,46 @@ static void plan_probes(struct elf *elf, uprobe_vector *entries, uprobe_vector *
         {"mmap", PROBED_MMAP},
         {"mprotect", PROBED_MPROTECT},
     };
+    struct search_context search = {&(struct search_options){0}, .same_kernel = true, .while_recording = true};
+    CLEANUP(binary_free) struct binary binary = {{BINARY_USER, path, .build_id = elf->build_id}, .search = &search};
+    binary_set_code(&binary, elf);
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
-        uint64_t offset = find_function(elf, functions[i].name);
-        for_each (known, entries)
+        uint64_t address = find_function(elf, functions[i].name), offset = address ? uprobe_offset_of(elf, address) : 0;
+        for_each (known, &plan->entries)
             offset = known->offset == offset ? 0 : offset;
-        if (offset)
-            vector_push(entries, (struct uprobe){offset, functions[i].function});
-        if (offset && functions[i].function != PROBED_FREE)
-            vector_push(returns, (struct uprobe){offset, PROBED_RETURN});
+        if (!offset)
+            continue;
+        bool awaits_return = functions[i].function != PROBED_FREE && plan_ends(decoder, &binary, address, plan);
+        vector_push(&plan->entries,
+                    (struct uprobe){offset, functions[i].function + (awaits_return ? PROBED_AWAITS_RETURN : 0)});
     }
 }
 
-// These functions often leave by a jump, so only return probes see all their results. Such a probe would break an
-// exception, which is why operator new gets none. Returns 0 or an errno, which is ENOENT if the file has no malloc.
+// A return probe would break an exception, which is why operator new gets none. Returns 0 or an errno, which is ENOENT
+// if the file has no malloc.
 static int probe_file(struct heap_probes *probes, uint32_t pid, const char *path, const char *name)
 {
     AUTO_CLOSE int descriptor = open_regular_file(NULL, path);
     struct file contents;
     struct elf *elf = descriptor >= 0 && file_load(&contents, descriptor) ? elf_open(contents, path) : NULL;
-    AUTO_FREE uprobe_vector entries = {0}, returns = {0};
+    CLEANUP(plan_free) struct allocator_plan plan = {0};
     if (elf && elf->machine == EM_X86_64 && find_function(elf, "malloc"))
-        plan_probes(elf, &entries, &returns);
-    if (entries.count && find_function(elf, "_Znwm") &&
+        plan_probes(probes->decoder, elf, path, &plan);
+    if (plan.entries.count && find_function(elf, "_Znwm") &&
         (find_function(elf, "mallctl") || find_function(elf, "mi_malloc")))
         probes->logger->warning("%s has its own operator new, whose blocks uprobes do not see", name);
     elf_close(elf);
-    if (!entries.count)
+    if (!plan.entries.count)
         return ENOENT;
-    __auto_type place = probes->uses_links ? uprobes_link : uprobes_open;
-    int failure = place((struct uprobe_batch){pid, descriptor, returns.items, returns.count, true}, probes->program,
-                        &probes->descriptors);
-    return failure ? failure
-                   : place((struct uprobe_batch){pid, descriptor, entries.items, entries.count, false}, probes->program,
-                           &probes->descriptors);
+    const struct uprobe_batch batches[] = {{pid, descriptor, plan.exits.items, plan.exits.count, false},
+                                           {pid, descriptor, plan.returns.items, plan.returns.count, true},
+                                           {pid, descriptor, plan.entries.items, plan.entries.count, false}};
+    int failure = 0;
+    for (size_t i = 0; i < COUNT_OF(batches) && !failure; i++)
+        if (batches[i].count)
+            failure =
+                (probes->uses_links ? uprobes_link : uprobes_open)(batches[i], probes->program, &probes->descriptors);
+    return failure;
 }
 
 static bool explain(int failure, const char *subject, struct error *error)
@@ -250,6 +285,7 @@ void heap_probes_close(struct heap_probes *probes)
         probes->close_ring(probes->ring);
     if (probes->object)
         probes->close(probes->object);
+    free(probes->decoder);
     free(probes);
 }
 

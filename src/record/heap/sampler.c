@@ -91,7 +91,7 @@ bool heap_sampler_attach(struct heap_sampler *sampler, const struct target *targ
             return false;
     sampler->options->logger.notice(
         "sampling the heap with uprobes, which see neither children nor earlier blocks. Each malloc and free gets "
-        "several microseconds slower, and CPU samples that fall in a probe have broken stacks");
+        "many microseconds slower, and CPU samples that fall in a probe have broken stacks");
     return true;
 }
 
