@@ -1,6 +1,7 @@
 #include "formats/perf/event.h"
 
 #include "base/text.h"
+#include "profile/heap.h"
 
 #include <inttypes.h>
 
@@ -85,6 +86,8 @@ const char *perf_event_unit(const struct perf_event *event, struct arena *arena)
         return "nanoseconds";
     if (event->type == PERF_TYPE_TRACEPOINT)
         return "events";
+    if (equal_strings(event->name, heap_measure_name(HEAP_ALLOCATED)))
+        return "bytes";
     bool generic = event->type == PERF_TYPE_HARDWARE || event->type == PERF_TYPE_SOFTWARE;
     return generic ? usual_name(event, arena) : perf_event_plain_name(event, arena);
 }

@@ -104,8 +104,6 @@ void heap_measures_describe(const struct heap_measures *measures, struct event_c
     if (!measures->log)
         return;
     struct input_event allocated = choice->events.items[measures->log->event];
-    allocated.unit = "bytes";
-    choice->events.items[measures->log->event] = allocated;
     for (enum heap_measure measure = HEAP_ALLOCATIONS; measure < HEAP_MEASURE_COUNT; measure++) {
         struct input_event event = allocated;
         event.name = event.plain_name = heap_measure_name(measure);
