@@ -13,7 +13,7 @@ import pytest
 
 from support.judges import convert, pprof_figures
 from support.processes import ask_for_work, attached, child_of, started, state_of, wait_until
-from support.tools import BARE, BUILD, PERFLAME, PROGRAMS, fold, need, perflame, tool
+from support.tools import BARE, BUILD, PERFLAME, PROGRAMS, doctor, fold, need, perflame, tool
 
 pytestmark = pytest.mark.usefixtures("recorder")
 MEAN = 512 << 10
@@ -93,6 +93,12 @@ def test_perf_reads_the_allocations(sites):
     assert total == measure(recording, "allocated").total()
 
 
+def test_a_ctf_trace_keeps_the_allocated_bytes(phases, tmp_path):
+    trace = convert([phases[0]], "ctf", tmp_path / "trace")
+    total = measure(phases[0], "allocated").total()
+    assert f"{total:,} bytes in all" in perflame("report", trace, "--event", "allocated").stdout
+
+
 def test_a_range_of_time(phases):
     recording, (_, first, second) = phases
 
@@ -161,6 +167,13 @@ def test_each_block_of_a_threaded_cplusplus_program_counts_once(build, scenes, t
         own = [stacks.where(lambda stack, name=name: stack[-1] == name).total() for stacks in (allocated, leaked)]
         assert own == figures
     assert allocated.total() < sum(figures[0] for figures in truth.values()) + MB
+
+
+@pytest.mark.unsanitized
+def test_a_leak_checker_still_finds_sampled_blocks(build, tmp_path):
+    program = build("heap/operators.cc", "-fsanitize=leak")
+    done = perflame("record", "--heap=1", "--", program, cwd=tmp_path, env={"CANNOT_THROW": "1"}, status=23)
+    assert "in huge_new" in done.stderr
 
 
 def test_python_frames(tmp_path):
@@ -275,6 +288,15 @@ def test_a_static_program_is_probed(build, root, tmp_path):
         assert {name: found[name] for name in truth_of(done.stdout)} == {
             name: figures[column] for name, figures in truth_of(done.stdout).items()
         }
+
+
+def test_a_signal_handler_on_its_own_stack_survives_probes(build, root, tmp_path):
+    perflame("record", "--heap", "--", build("heap/scenes.c", "-static"), "interrupted", cwd=tmp_path)
+    in_probes = fold(tmp_path / "perf.data", "--event", "cpu-clock").through("[uprobes]").total()
+    findings = doctor(tmp_path / "perf.data")["remedies"]
+    # A stray frame pointer can lead out of a probe.
+    blamed = sum(finding["samples"] for finding in findings if finding["kind"] == "probes")
+    assert in_probes / 2 - 5 <= blamed <= in_probes
 
 
 def test_a_running_process_is_probed(scenes, root, tmp_path):
