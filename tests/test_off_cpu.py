@@ -8,7 +8,7 @@ import pytest
 from support.clocks import Stopwatch, between
 from support.processes import serving, started, state_of, wait_until
 from support.synthetic import JIT, Event, Scene
-from support.tools import BARE, PERFLAME, fold, need, perflame, tool
+from support.tools import BARE, PERFLAME, doctor, fold, need, perflame, tool
 
 
 def measured(output):
@@ -85,6 +85,9 @@ def test_warnings_and_the_doctor_weigh_waits_by_their_time(tmp_path):
     said = perflame("report", *arguments, "--clock", "wall")
     assert "10.0% of frames named" in said.stdout and "10.0% of frames named" in said.stderr
     assert re.search(r"named +10.0%", perflame("doctor", *arguments, "--clock", "wall").stdout)
+    by_count, by_time = doctor(*arguments), doctor(*arguments, "--clock", "wall")
+    assert (by_count["unit"], by_count["samples"]) == ("samples", 199)
+    assert (by_time["unit"], by_time["frames"]) == ("microseconds", {"all": 1_990_000, "named": 199_000})
 
 
 def test_a_wait_goes_on_in_each_period_with_its_whole_stack(recorder, root, tmp_path):

@@ -71,6 +71,19 @@ def test_a_burst_of_tiny_periods_is_short_on_a_timeline(tmp_path):
     assert lengths == pytest.approx({"wakes": 20, "works": 10000}, abs=1)
 
 
+def test_exports_give_uneven_samples_as_much_time_as_the_wall_clock(tmp_path):
+    scene = Scene(cycles(), Event("offcpu-time", 1, 10))
+    for i in range(100):
+        time = 101 * 10**9 + i * MILLISECOND + i % 2 * MILLISECOND // 5
+        scene.sample(1, scene.at("main", "works"), period=3 * MILLISECOND, time=time)
+    scene.sample(1, scene.at("sleeps"), event=1, period=MILLISECOND)
+    arguments = scene.save(tmp_path)
+    trace = json.loads(convert(arguments, "chrome", tmp_path / "trace.json").read_text())
+    exported = sum(event["dur"] for event in trace["traceEvents"] if event["name"] == "works")
+    assert report(*arguments, "--clock", "wall")["works"][0] == 100 * MILLISECOND
+    assert exported == 100_000
+
+
 def test_a_burst_of_tiny_periods_takes_no_wall_time(tmp_path):
     scene = burst_after_waking(Event("offcpu-time", 1, 10))
     scene.sample(1, scene.at("main", "sleeps"), event=1, period=100 * MILLISECOND)

@@ -59,23 +59,9 @@ static uint64_t since_start(const struct tracks_builder *builder, uint64_t time)
     return time - MIN(time, builder->profile->timeline.start);
 }
 
-// After a wake-up the kernel takes a burst of samples with tiny periods. So a sample lasts no longer than the time
-// since its thread's last, nor that one past this. Returns the duration of the track's next row.
-static uint64_t bound_by_neighbours(struct track *track, uint32_t *last_row, uint64_t time, uint64_t usual)
-{
-    struct track_row *last = *last_row == NONE ? NULL : &track->rows.items[*last_row];
-    uint64_t gap = last ? time - last->time : usual;
-    if (last && gap <= usual)
-        last->duration = gap;
-    *last_row = (uint32_t)track->rows.count;
-    return MIN(gap, usual);
-}
-
 static void add_timed_rows(struct tracks_builder *builder)
 {
     const struct profile *profile = builder->profile;
-    bool weighs_time = profile->unit.kind == UNIT_NANOSECONDS;
-    AUTO_FREE uint32_t *last_rows = allocate_nones(profile->threads.count);
     for_each (sample, &profile->timeline.samples) {
         const struct event *event = &profile->events.items[sample->event];
         if (!event->shown)
@@ -83,11 +69,8 @@ static void add_timed_rows(struct tracks_builder *builder)
         struct track *track = track_of(builder, sample->thread);
         struct track_row row = {
             since_start(builder, sample->time), USUAL_INTERVAL, {sample->weight, 1}, sample->stack, sample->event};
-        if (weighs_time)
-            row.duration = sample->weight;
-        else if (event->key.frequency)
-            row.duration = bound_by_neighbours(track, &last_rows[sample->thread], row.time,
-                                               NANOSECONDS_PER_SECOND / event->key.frequency);
+        if (profile->unit.kind == UNIT_NANOSECONDS || event->key.frequency)
+            row.duration = sample->duration;
         else if (track->rows.count) // it lasts until the next, at most
             vector_last(&track->rows)->duration = MIN(row.time - vector_last(&track->rows)->time, USUAL_INTERVAL);
         vector_push(&track->rows, row);

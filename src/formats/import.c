@@ -3,6 +3,7 @@
 #include "formats/foreign.h"
 #include "formats/perf/header.h"
 #include "formats/table.h"
+#include "profile/bursts.h"
 #include "profile/timeline_sort.h"
 
 static bool looks_like_text(struct bytes bytes)
@@ -78,6 +79,7 @@ bool import_input(struct profile *profile, struct input *input, const struct loa
     if (profile->lacks_times)
         timeline_free(timeline);
     timeline_sort(profile);
+    timeline_find_durations(profile);
     return true;
 }
 

@@ -5,6 +5,7 @@
 // content.
 #pragma once
 
+#include "base/clock.h"
 #include "base/string_table.h"
 #include "profile/call_timing.h"
 #include "profile/hardware_trace.h"
@@ -218,6 +219,19 @@ static inline uint32_t profile_string(struct profile *profile, const char *text)
 static inline const struct frame *profile_top_frame(const struct profile *profile, uint32_t stack)
 {
     return &profile->frames.items[stack_at(&profile->stacks, stack).frame];
+}
+
+// Returns the unit of an event's timed samples.
+static inline const struct unit *event_unit(const struct profile *profile, const struct event *event)
+{
+    return event->shown ? &profile->unit : &event->unit;
+}
+
+// Returns the usual nanoseconds between an event's samples, or 0 if it has no frequency or its weights are times.
+static inline uint32_t event_interval(const struct profile *profile, const struct event *event)
+{
+    bool is_paced = event->key.frequency && event_unit(profile, event)->kind != UNIT_NANOSECONDS;
+    return is_paced ? (uint32_t)(NANOSECONDS_PER_SECOND / event->key.frequency) : 0;
 }
 
 // Adds the amount to the sample that has the same key.

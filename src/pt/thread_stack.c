@@ -254,7 +254,7 @@ void thread_stack_add_amount(struct thread_stacks *stacks, struct traced_thread 
     result->has_too_many_samples |= (stacks->timed_count += MIN(amount.count, MOST_TIMED + 1)) > MOST_TIMED;
     for (uint64_t i = 0; i < amount.count && !result->has_too_many_samples; i++) {
         uint64_t weight = amount.weight / amount.count + (i ? 0 : amount.weight % amount.count);
-        struct timed_sample sample = {time + i * sampling->period, weight, stack, thread->number, thread->cpu, 0, 0};
+        struct timed_sample sample = {time + i * sampling->period, weight, stack, thread->number, .cpu = thread->cpu};
         if (node != NONE)
             vector_push(&thread->timed_samples, sample);
         else

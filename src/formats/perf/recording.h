@@ -2,12 +2,12 @@
 // are then independent of each other, and can be read from `source` in any order.
 #pragma once
 
-#include "formats/perf/bursts.h"
 #include "formats/perf/heap_log.h"
 #include "formats/perf/off_cpu.h"
 #include "formats/perf/records.h"
 #include "formats/perf/sample.h"
 #include "process/tasks.h"
+#include "profile/bursts.h"
 
 // How much one event's counter grew at the sample that lies at `position`.
 struct counter_step {

@@ -126,7 +126,7 @@ static void write_sums(FILE *stream, struct printer *printer)
         text_cut(&text, 0);
         add_sample(
             printer,
-            &(struct timed_sample){0, sum->amount.weight, sum->key.stack, sum->key.thread, NONE, sum->key.event, 0},
+            &(struct timed_sample){0, sum->amount.weight, sum->key.stack, sum->key.thread, NONE, .event = sum->key.event},
             &text);
         vector_push(&records, arena_copy_string(&arena, text.items));
     }

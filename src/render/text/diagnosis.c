@@ -206,13 +206,14 @@ static void write_quality_json(struct json *json, const struct quality *quality)
     json_close(json, '}');
 }
 
-void write_diagnosis_json(FILE *stream, const struct profile *profile, const struct quality *quality)
+void write_judgement_json(FILE *stream, const struct profile *profile, const struct quality *quality, uint64_t throttles, bool by_time)
 {
     struct json *json = JSON_FOR_REPORTS(stream);
     json_open(json, '{');
     json_number(json_key(json_new_line(json, 2), "samples"), quality->all.count);
+    json_string(json_key(json, "unit"), by_time ? "microseconds" : "samples");
     json_number(json_key(json, "lost"), profile->lost_samples);
-    json_number(json_key(json, "throttled"), profile->throttles);
+    json_number(json_key(json, "throttled"), throttles);
     json_number(json_key(json, "not_sampled"), quality->not_sampled);
     write_member(json, "command", profile_text(profile, profile->command));
     write_trace_diagnosis_json(json, profile);
@@ -237,4 +238,12 @@ void write_diagnosis_json(FILE *stream, const struct profile *profile, const str
     json_close_on_new_line(json, 2, ']');
     json_close_on_new_line(json, 0, '}');
     json_end(json);
+}
+
+void write_diagnosis_json(FILE *stream, const struct profile *profile, const struct quality *quality)
+{
+    CLEANUP(profile_subset_free) struct profile view = {0};
+    struct quality shares = *quality;
+    const struct profile *judged = judge_by_time(profile, &view, &shares);
+    write_judgement_json(stream, judged, &shares, profile->throttles, judged != profile);
 }

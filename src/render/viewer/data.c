@@ -84,35 +84,6 @@ static void number_stacks(struct viewer_data *data)
     }
 }
 
-// The page can change to wall time without the recording, so this repeats the rule of bursts_scan() in
-// src/formats/perf/bursts.c: a sample stands for the usual interval, but one of a burst for the gap before it.
-static uint32_t *find_durations(const struct viewer_data *data)
-{
-    struct latest_sample {
-        struct latest_key {
-            uint32_t event, thread;
-        } key;
-        const struct timed_sample *sample;
-    };
-    TABLE(struct latest_sample) latest = {0};
-    const struct timed_sample *samples = data->timeline.samples.items;
-    uint32_t *durations = allocate(data->timeline.samples.count, sizeof *durations);
-    for_each (sample, &data->timeline.samples) {
-        uint32_t usual = viewer_interval_of(data->profile, &data->profile->events.items[sample->event]);
-        if (!usual)
-            continue;
-        struct latest_sample *entry = table_entry(&latest, (&(struct latest_key){sample->event, sample->thread}));
-        const struct timed_sample *last = entry->sample;
-        entry->sample = sample;
-        bool is_burst = last && sample->time - last->time < usual / 2;
-        durations[sample - samples] = is_burst ? (uint32_t)(sample->time - last->time) : usual;
-        if (is_burst && last->weight <= sample->weight && durations[last - samples] == usual)
-            durations[last - samples] = durations[sample - samples];
-    }
-    table_free(&latest);
-    return durations;
-}
-
 void viewer_data_init(struct viewer_data *data, FILE *stream, const struct profile *profile)
 {
     *data = (struct viewer_data){.stream = stream, .profile = profile};
@@ -121,7 +92,6 @@ void viewer_data_init(struct viewer_data *data, FILE *stream, const struct profi
     data->timed_counts = allocate(profile->events.count, sizeof *data->timed_counts);
     for_each (sample, &data->timeline.samples)
         data->timed_counts[sample->event]++;
-    data->durations = find_durations(data);
     number_threads(data);
     number_stacks(data);
 }
@@ -129,7 +99,6 @@ void viewer_data_init(struct viewer_data *data, FILE *stream, const struct profi
 void viewer_data_free(struct viewer_data *data)
 {
     free(data->timed_counts);
-    free(data->durations);
     numbering_free(&data->threads);
     numbering_free(&data->stacks);
     numbering_free(&data->frames);

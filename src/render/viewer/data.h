@@ -7,7 +7,6 @@
 #pragma once
 
 #include "analysis/numbering.h"
-#include "base/clock.h"
 #include "base/json_writer.h"
 #include "render/diff_tree.h"
 #include "render/viewer.h"
@@ -23,7 +22,6 @@ struct viewer_data {
     struct timeline timeline; // borrowed: the profile's, or none if it is too long
     uint64_t shortest_call;   // of those that are kept
     uint64_t *timed_counts;   // by event
-    uint32_t *durations;      // by timed sample: the nanoseconds that it stands for, if its event has an interval
     struct numbering threads, stacks, frames;
     struct string_table names, strings; // of frames; of all else
 };
@@ -43,18 +41,6 @@ void viewer_write_comparison(struct json *json, const struct viewer_comparison *
 
 // Writes one object of the header.
 void viewer_write_code(struct json *json, const struct viewer_data *data, const struct viewer_code *code);
-
-static inline const struct unit *viewer_unit_of(const struct profile *profile, const struct event *event)
-{
-    return event->shown ? &profile->unit : &event->unit;
-}
-
-// Returns the usual nanoseconds between an event's samples, or 0 if it has no frequency or its weights are times.
-static inline uint32_t viewer_interval_of(const struct profile *profile, const struct event *event)
-{
-    bool is_paced = event->key.frequency && viewer_unit_of(profile, event)->kind != UNIT_NANOSECONDS;
-    return is_paced ? (uint32_t)(NANOSECONDS_PER_SECOND / event->key.frequency) : 0;
-}
 
 static inline void viewer_end_json(struct json *json)
 {

@@ -13,7 +13,7 @@ static bool is_judged_by_time(const struct profile *profile, const bool *chosen)
 {
     for_each (event, &profile->events)
         if (chosen[event - profile->events.items] && event->kind == EVENT_OFF_CPU)
-            return viewer_unit_of(profile, event)->kind == UNIT_NANOSECONDS && !profile->trace.is_exact;
+            return event_unit(profile, event)->kind == UNIT_NANOSECONDS && !profile->trace.is_exact;
     return false;
 }
 
@@ -25,15 +25,15 @@ static struct profile choose_samples(const struct viewer_data *data, const bool 
     struct profile subset = profile_without_samples(profile);
     for_each (sample, &profile->samples) {
         struct sample copy = *sample;
-        uint32_t interval = by_time ? viewer_interval_of(profile, &profile->events.items[copy.key.event]) : 0;
+        uint32_t interval = by_time ? event_interval(profile, &profile->events.items[copy.key.event]) : 0;
         copy.amount.weight = interval ? copy.amount.count * interval : copy.amount.weight;
         if (chosen[copy.key.event] && !(interval && data->timed_counts[copy.key.event]))
             profile_add_sample(&subset, copy);
     }
     for_each (timed, &data->timeline.samples) {
         const struct event *event = &profile->events.items[timed->event];
-        bool converts = by_time && viewer_interval_of(profile, event);
-        uint64_t weight = converts ? data->durations[timed - data->timeline.samples.items] : timed->weight;
+        bool converts = by_time && event_interval(profile, event);
+        uint64_t weight = converts ? timed->duration : timed->weight;
         if (chosen[timed->event] && (converts || !event->shown))
             profile_add_sample(
                 &subset, (struct sample){{timed->stack, timed->thread, timed->event, timed->end, false}, {weight, 1}});
@@ -72,7 +72,7 @@ static void write_judgement(struct json *json, const struct viewer_data *data, c
     json_bool(json_key(json, "byTime"), by_time);
     json_raw(json_key(json, "diagnosis"), "");
     json_flush(json);
-    write_diagnosis_json(json->stream, &subset, &quality);
+    write_judgement_json(json->stream, &subset, &quality, data->profile->throttles, by_time);
     json_close(json, '}');
 }
 

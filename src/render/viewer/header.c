@@ -37,7 +37,7 @@ static void write_events(struct json *json, const struct viewer_data *data)
     for_each (event, &profile->events) {
         json_open(json, '{');
         json_string(json_key(json, "name"), profile_text(profile, event->key.name));
-        json_string(json_key(json, "unit"), profile_text(profile, viewer_unit_of(profile, event)->name));
+        json_string(json_key(json, "unit"), profile_text(profile, event_unit(profile, event)->name));
         json_number(json_key(json, "frequency"), event->key.frequency);
         json_string(json_key(json, "kind"), event_kind_names[event->kind]);
         json_bool(json_key(json, "shown"), event->shown);

@@ -138,7 +138,7 @@ static void write_samples(struct viewer_data *data)
     for_each (sample, &data->timeline.samples)
         add_row(&table, numbered_cell(&data->threads, sample->thread), numbered_cell(&data->stacks, sample->stack),
                 index_cell(sample->event), sample->weight, time_cell(&table, sample->time),
-                data->durations[sample - data->timeline.samples.items]);
+                event_interval(data->profile, &data->profile->events.items[sample->event]) ? sample->duration : 0);
     finish_table(data, &table);
 }
 
