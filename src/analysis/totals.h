@@ -1,10 +1,11 @@
 // Builds the rows of a flat report: self and total cost by function, module, line, thread, process or call site.
+// Locks have rows of their own: see locks.h.
 #pragma once
 
 #include "analysis/cost.h"
 #include "analysis/labels.h"
 
-enum breakdown { BY_FUNCTION, BY_MODULE, BY_LINE, BY_THREAD, BY_PROCESS, BY_CALL_SITE };
+enum breakdown { BY_FUNCTION, BY_MODULE, BY_LINE, BY_THREAD, BY_PROCESS, BY_CALL_SITE, BY_LOCK };
 
 struct total {
     const char *name;

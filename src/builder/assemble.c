@@ -221,6 +221,15 @@ static void add_spans(const struct transfer *transfer)
     }
 }
 
+static void translate_witnesses(const struct transfer *transfer)
+{
+    for_each (witness, &transfer->worker->witnesses) {
+        struct translation whole = add_leaf(transfer, stack_at(&transfer->worker->stacks, witness->stack));
+        witness->stack = whole.stack;
+        witness->end = (uint8_t)whole.end;
+    }
+}
+
 static void add_samples(struct profile *profile, const struct worker *worker, const struct sample_key *keys)
 {
     if (!profile->samples.count)
@@ -261,6 +270,7 @@ static void add_worker(void *context, size_t index, unsigned job)
     translate_stacks(&transfer);
     AUTO_FREE struct sample_key *keys = translate_samples(&transfer);
     add_spans(&transfer);
+    translate_witnesses(&transfer);
     ordered_section_end(&assembler->stacks_turn);
     ordered_section_begin(&assembler->samples_turn, index);
     add_samples(assembler->profile, worker, keys);

@@ -13,6 +13,9 @@ struct number_range {
 
 enum clock_choice { CLOCK_ON_CPU, CLOCK_OFF_CPU, CLOCK_WALL };
 
+// What to put above the stack of a wait. See analysis/wakers.h.
+enum wait_detail { WAITS_ALONE, WAITS_WITH_WAKERS, WAITS_WITH_LOCKS };
+
 // Each range includes both of its ends.
 typedef VECTOR(struct number_range) number_ranges;
 
@@ -35,6 +38,7 @@ struct load_options {
     const char *event; // NULL for the first, or "all"
     enum weighting weighting;
     enum clock_choice clock;
+    enum wait_detail waits; // needs a clock that has the time off the CPU
     struct sample_selection selection;
     struct search_options search;
     const char *title; // replaces the recorded command; may be NULL

@@ -157,6 +157,24 @@ struct stack_sample *worker_next_sample(struct worker *worker)
     return &worker->queue[worker->queued_count].sample;
 }
 
+static inline void find_cached_callers(struct worker *worker, struct queued_sample *queued)
+{
+    queued->cached = NULL;
+    if (walker_callchain_key(&worker->walker, &queued->sample, &queued->key)) {
+        queued->cached = &worker->callchain_cache[queued->key.callers[1] >> 32 & worker->callchain_mask];
+        prefetch(queued->cached);
+    }
+}
+
+void worker_add_witness(struct worker *worker, const struct stack_sample *sample, uint64_t tag)
+{
+    struct queued_sample queued = {.sample = *sample};
+    find_cached_callers(worker, &queued);
+    struct worker_sample_key key = walk(worker, &queued);
+    vector_push(&worker->witnesses,
+                (struct witness){tag, stack_push(&worker->stacks, key.callers, key.leaf), .cpu = sample->cpu});
+}
+
 void worker_add_sample(struct worker *worker, const struct sample_weight *weights, size_t count)
 {
     struct queued_sample *queued = &worker->queue[worker->queued_count];
@@ -175,11 +193,7 @@ void worker_add_sample(struct worker *worker, const struct sample_weight *weight
         worker->queued_weights.count = queued->first_weight;
         return;
     }
-    queued->cached = NULL;
-    if (walker_callchain_key(&worker->walker, sample, &queued->key)) {
-        queued->cached = &worker->callchain_cache[queued->key.callers[1] >> 32 & worker->callchain_mask];
-        prefetch(queued->cached);
-    }
+    find_cached_callers(worker, queued);
     if (++worker->queued_count == WALK_BATCH_SIZE)
         walk_queue(worker);
 }
@@ -204,6 +218,7 @@ void worker_free(struct worker *worker)
     worker_free_samples(worker);
     walker_free(&worker->walker);
     table_free(&worker->threads);
+    vector_free(&worker->witnesses);
     free(worker->queue);
     free(worker->callchain_cache);
     vector_free(&worker->queued_weights);

@@ -33,6 +33,14 @@ struct worker_sample {
     struct amount amount; // zero for an event that is not shown
 };
 
+// A stack that its reader wants to know, and that adds to no sum.
+struct witness {
+    uint64_t tag;   // the reader's
+    uint32_t stack; // the profile's, once the builder has finished
+    uint32_t cpu;
+    uint8_t end; // enum stack_end
+};
+
 // Samples are walked in batches of this many, and summed in batches, so that they wait for memory together.
 enum { WALK_BATCH_SIZE = 32 };
 _Static_assert((int)WALK_BATCH_SIZE <= LOOKUP_BATCH_SIZE, "resolver_prepare() takes a batch's leaves at once");
@@ -48,6 +56,7 @@ struct worker {
     TABLE(struct worker_sample) samples;
     VECTOR(struct timed_sample) timed_samples; // `stack` is a number in `samples`.
     VECTOR(struct span) spans;
+    VECTOR(struct witness) witnesses; // These stay after builder_finish().
 
     // The rest is private.
     struct queued_sample *queue;
@@ -82,6 +91,9 @@ struct stack_sample *worker_next_sample(struct worker *worker);
 // Walks that sample and adds it with each of the weights, unless the options leave it out. The memory that the sample
 // borrows must last until worker_flush().
 void worker_add_sample(struct worker *worker, const struct sample_weight *weights, size_t count);
+
+// Walks a sample, whatever the options select, and adds it to `witnesses`.
+void worker_add_witness(struct worker *worker, const struct stack_sample *sample, uint64_t tag);
 
 // Adds to the sum of a stack in `stacks`, which must have a leaf. `timed` may be NULL; its stack is filled in here.
 void worker_add_stack(struct worker *worker, uint32_t stack, uint32_t thread, uint16_t event, struct amount amount,

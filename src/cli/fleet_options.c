@@ -84,5 +84,11 @@ bool check_query(const struct settings *settings, struct error *error)
                            "part of a file, use --time");
     if (!query->url && query->group)
         return fail(error, "--group label:%s needs --db URL: only stored profiles have labels", query->group);
+    const struct load_options *load = &settings->load;
+    if (load->waits != WAITS_ALONE && query->url)
+        return fail(error, "stored profiles have no wake-ups or locks. Give --wakers to `perflame push` instead");
+    if (load->waits != WAITS_ALONE && (load->clock == CLOCK_ON_CPU || load->weighting != WEIGHT_PERIOD))
+        return fail(error,
+                    "--wakers and --by lock weigh time off the CPU, so they do not go with --clock cpu or --weight");
     return !query->until || query->since < query->until || fail(error, "--until must be later than --since");
 }

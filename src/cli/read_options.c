@@ -35,6 +35,13 @@ static TAKE(take_itrace)
     return itrace_parse(value, &(struct pt_sampling){0}, error);
 }
 
+static TAKE(take_wakers)
+{
+    settings->load.waits = WAITS_WITH_WAKERS;
+    settings->load.clock = settings->load.clock == CLOCK_ON_CPU ? CLOCK_OFF_CPU : settings->load.clock;
+    return true;
+}
+
 const struct option_group sample_options = {
     "Samples",
     (const struct option_spec[]){
@@ -45,6 +52,8 @@ const struct option_group sample_options = {
          SET(load.weighting)},
         {"clock", 0, "cpu|off-cpu|wall", "which time to show: running (default), blocked or waiting to run, or both",
          SET(load.clock)},
+        {"wakers", 0, NULL, "above each wait, put what its waker did meanwhile; needs a recording with --sched",
+         .take = take_wakers},
         {"pid", 'p', "LIST", "keep only these processes: 12,40-45", SET(load.selection.pids)},
         {"tid", 0, "LIST", "keep only these threads", SET(load.selection.tids)},
         {"comm", 0, "NAME,…", "keep only threads with these names", .take = take_names},
@@ -196,7 +205,8 @@ void settle_table_options(struct settings *settings, size_t rows_for_people)
         settings->report.limit = rows_for_people;
     if (settings->labels.lines && settings->report.by == BY_FUNCTION)
         settings->report.by = BY_LINE;
-    settings->load.lines = settings->report.by == BY_LINE || settings->report.by == BY_CALL_SITE;
+    settings->load.lines = settings->report.by == BY_LINE || settings->report.by == BY_CALL_SITE ||
+                           (settings->report.by == BY_LOCK && settings->labels.lines);
 }
 
 int trouble_status(const struct settings *settings)

@@ -46,6 +46,10 @@ static bool load(struct profile *profile, struct input *input, const struct load
                            "%s: collect saves files only for a perf.data or a CTF trace. To pass this profile on with "
                            "its names, use `perflame convert`",
                            input->name);
+        if (options->waits != WAITS_ALONE && !format->can_collect)
+            return fail_as(error, ERROR_INVALID_OPTION,
+                           "%s: it has no wake-ups or locks. Those are in the perf.data of `perflame record --sched`",
+                           input->name);
         if (input->damaged_compression)
             profile_note(profile, NOTE_WARNING, "%s: its compressed data is damaged or cut short; using what unpacks",
                          input->name);

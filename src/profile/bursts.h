@@ -21,7 +21,8 @@ struct bursts {
     TABLE(struct burst_sample) samples;
 };
 
-// Takes the samples in the order of time or of a file. A burst is over before its thread can move to another CPU's buffer.
+// Takes the samples in the order of time or of a file. A burst is over before its thread can move to another CPU's
+// buffer.
 void bursts_scan(struct bursts *bursts, struct paced_sample sample, uint64_t usual);
 
 // Returns the nanoseconds for which the sample at a position stands.

@@ -15,7 +15,7 @@ struct timed_sample {
     uint32_t stack, thread;
     uint32_t cpu; // or NONE
     uint16_t event;
-    uint8_t end; // enum stack_end
+    uint8_t end;       // enum stack_end
     uint64_t duration; // the time that it stands for, or 0 if nothing tells; set by timeline_find_durations()
 };
 

@@ -13,6 +13,8 @@
     "sched_process_fork,sched:sched_process_exec,sched:sched_process_exit,irq:irq_handler_entry,irq:irq_handler_exit," \
     "irq:softirq_entry,irq:softirq_exit"
 
+#define FUTEX_EVENTS "syscalls:sys_enter_futex,syscalls:sys_exit_futex"
+
 // A thread can switch a hundred times as often as it is sampled. Stopping a thread costs far more than an interrupt.
 enum { SWITCH_STACK_COPY = 32768, PTRACE_FREQUENCY = 499 };
 
@@ -91,6 +93,26 @@ static bool add_sampled_events(struct event_list *list, const struct record_opti
     return true;
 }
 
+static void set_switch_graph(struct perf_event_attr *attribute, const struct record_options *options)
+{
+    enum call_graph graph = options->call_graph == GRAPH_LBR ? GRAPH_FRAME_POINTERS : options->call_graph;
+    set_call_graph(attribute, graph,
+                   graph == GRAPH_AUTO && !options->graph_size ? SWITCH_STACK_COPY : options->graph_size);
+}
+
+// A wake-up has the stack that released a lock. There are about as many wake-ups as switches, and far more futex calls.
+static bool add_scheduler_events(struct event_list *list, const struct record_options *options, struct error *error)
+{
+    size_t first = list->events.count;
+    if (!event_list_add(list, SCHEDULER_EVENTS, error))
+        return false;
+    for (size_t i = first; i < list->events.count; i++)
+        if (equal_strings(list->events.items[i].name, "sched:sched_waking"))
+            set_switch_graph(&list->events.items[i].attribute, options);
+    // A kernel may be built without the tracepoints of system calls. Only `report --by lock` misses them, and says so.
+    return !tracefs_id(&list->tracefs, "syscalls:sys_enter_futex") || event_list_add(list, FUTEX_EVENTS, error);
+}
+
 static bool add_switch_events(struct event_list *list, const struct record_options *options, enum event_access access,
                               struct error *error)
 {
@@ -101,12 +123,9 @@ static bool add_switch_events(struct event_list *list, const struct record_optio
     } else if (options->call_graph != GRAPH_NONE) {
         if (!event_list_add(list, "context-switches", error))
             return false;
-        struct perf_event_attr *attribute = &vector_last(&list->events)->attribute;
-        enum call_graph graph = options->call_graph == GRAPH_LBR ? GRAPH_FRAME_POINTERS : options->call_graph;
-        set_call_graph(attribute, graph,
-                       graph == GRAPH_AUTO && !options->graph_size ? SWITCH_STACK_COPY : options->graph_size);
+        set_switch_graph(&vector_last(&list->events)->attribute, options);
     }
-    return !options->sched || event_list_add(list, SCHEDULER_EVENTS, error);
+    return !options->sched || add_scheduler_events(list, options, error);
 }
 
 bool event_plan_add(struct event_list *list, const struct record_options *options, enum event_access access,

@@ -3,10 +3,11 @@
 #include "cli/values.h"
 #include "formats/import.h"
 #include "render/terminal/browser.h"
+#include "render/text/locks.h"
 #include "render/text/schedule.h"
 #include "render/text/tree.h"
 
-enum { ROWS_FOR_PEOPLE = 40 };
+enum { ROWS_FOR_PEOPLE = 40, LOCKS_FOR_PEOPLE = 10 };
 
 static bool choose_tree(struct settings *settings, enum pane_kind shape, const char *function, struct error *error)
 {
@@ -39,7 +40,8 @@ static TAKE(take_breakdown)
 
 static void print_table(FILE *stream, const struct loaded *loaded)
 {
-    write_report(stream, loaded->profile, &loaded->quality, loaded->settings->report);
+    struct report_options options = loaded->settings->report;
+    (options.by == BY_LOCK ? write_locks : write_report)(stream, loaded->profile, &loaded->quality, options);
 }
 
 static bool print_tree(const struct loaded *loaded, struct error *error)
@@ -80,6 +82,8 @@ static const char *find_schedule_conflict(const struct settings *settings)
     if (load->event || load->weighting != WEIGHT_PERIOD || load->clock != CLOCK_ON_CPU || load->itrace)
         return "--event, --weight, --clock or --itrace";
     enum breakdown by = settings->report.by;
+    if (load->waits != WAITS_ALONE)
+        return "--wakers or --by lock";
     if (by == BY_MODULE || by == BY_LINE || by == BY_CALL_SITE || settings->labels.lines)
         return "a breakdown by module, line or call site";
     return settings->query.url ? "--db" : NULL;
@@ -159,6 +163,10 @@ static bool defaults_to_call_sites(const struct settings *settings)
 static int run(struct settings *settings)
 {
     struct error error;
+    if (settings->report.by == BY_LOCK) {
+        settings->load.waits = WAITS_WITH_LOCKS;
+        settings->load.clock = CLOCK_OFF_CPU;
+    }
     if (find_conflict(settings))
         return usage_error(&report_command, "%s", find_conflict(settings));
     if (settings->tree.browses) {
@@ -172,7 +180,7 @@ static int run(struct settings *settings)
         return run_pipeline(settings, (struct pipeline){.finish = print_tree});
     if (defaults_to_call_sites(settings))
         settings->report.by = BY_CALL_SITE;
-    settle_table_options(settings, ROWS_FOR_PEOPLE);
+    settle_table_options(settings, settings->report.by == BY_LOCK ? LOCKS_FOR_PEOPLE : ROWS_FOR_PEOPLE);
     if (settings->load.schedule_only)
         return report_schedule(settings);
     return run_pipeline(settings, (struct pipeline){.print = print_table});
@@ -181,7 +189,7 @@ static int run(struct settings *settings)
 static const struct option_group own_options = {
     "Output",
     (const struct option_spec[]){
-        {"by", 0, "function|module|line|thread|process|call-site",
+        {"by", 0, "function|module|line|thread|process|call-site|lock",
          "what a row is (default: function, but call-site in a table of --clock off-cpu)", .take = take_breakdown},
         {"sort", 0, "self|total", "the column that orders the rows (default: self)", SET(report.order)},
         {"tree", 0, NULL, "the call tree, from its roots", .take = take_tree},
@@ -212,6 +220,7 @@ const struct command report_command = {
                 "  perflame report --by line --focus '^parse'\n"
                 "  perflame report --callers malloc\n"
                 "  perflame report --clock off-cpu\n"
+                "  perflame report --by lock\n"
                 "  perflame report --tui\n"
                 "  perflame report --sched\n"
                 "  perflame report -i daemon.data --symfs /mnt/image --tsv\n",

@@ -20,17 +20,18 @@ static void scan_sample(struct off_cpu *off_cpu, const struct perf_header *heade
         !is_switch_event(&header->events.items[sample.event]))
         return;
     if (cursor_left(&sample.callchain))
-        vector_push(&off_cpu->events,
-                    (struct switch_event){sample.time, record->position, sample.pid, sample.tid, SWITCH_SAMPLE, false});
+        vector_push(&off_cpu->events, (struct switch_event){sample.time, record->position, sample.pid, sample.tid,
+                                                            .kind = SWITCH_SAMPLE});
     const struct tracepoint *tracepoint = perf_header_tracepoint(header, sample.event);
     uint32_t next =
         tracepoint ? (uint32_t)trace_field_number(tracepoint_field(tracepoint, "next_pid"), sample.raw, NONE) : NONE;
     // A thread's own events see it leave, but not who else is made to run it again.
     if (next == NONE || header->follows_threads)
         return;
+    vector_push(&off_cpu->events, (struct switch_event){sample.time, record->position, sample.pid, sample.tid,
+                                                        SWITCH_OUT, .from_tracepoint = true});
     vector_push(&off_cpu->events,
-                (struct switch_event){sample.time, record->position, sample.pid, sample.tid, SWITCH_OUT, true});
-    vector_push(&off_cpu->events, (struct switch_event){sample.time, record->position, NONE, next, SWITCH_IN, true});
+                (struct switch_event){sample.time, record->position, NONE, next, SWITCH_IN, .from_tracepoint = true});
 }
 
 void off_cpu_scan(struct off_cpu *off_cpu, const struct perf_header *header, const struct record *record)
@@ -42,7 +43,8 @@ void off_cpu_scan(struct off_cpu *off_cpu, const struct perf_header *header, con
         perf_sample_read_trailer(header, record, &trailer);
         bool out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
         vector_push(&off_cpu->events, (struct switch_event){trailer.time, record->position, trailer.pid, trailer.tid,
-                                                            out ? SWITCH_OUT : SWITCH_IN, false});
+                                                            out ? SWITCH_OUT : SWITCH_IN, false,
+                                                            record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT});
         off_cpu->has_switch_records = true;
     }
 }
@@ -72,7 +74,7 @@ static void add_interval(struct off_cpu *off_cpu, const struct tasks *tasks, str
 static void follow_thread(struct off_cpu *off_cpu, const struct tasks *tasks, const struct switch_event *event,
                           const struct switch_event *end, uint64_t first, uint64_t last)
 {
-    struct off_cpu_interval interval = {NO_SAMPLE, first, 0, NONE, event->tid};
+    struct off_cpu_interval interval = {NO_SAMPLE, first, 0, NONE, event->tid, false};
     enum { UNSEEN, RUNNING, AWAY } state = UNSEEN;
     uint64_t sample = NO_SAMPLE;
     for (const struct switch_event *other = event; other < end && interval.pid == NONE; other++)
@@ -81,7 +83,7 @@ static void follow_thread(struct off_cpu *off_cpu, const struct tasks *tasks, co
         if (event->from_tracepoint && off_cpu->has_switch_records)
             continue;
         if (event->kind == SWITCH_OUT)
-            interval = (struct off_cpu_interval){sample, event->time, 0, event->pid, event->tid};
+            interval = (struct off_cpu_interval){sample, event->time, 0, event->pid, event->tid, event->preempted};
         else if (event->kind == SWITCH_IN && state != RUNNING)
             add_interval(off_cpu, tasks, interval, event->time, state == UNSEEN);
         state = event->kind == SWITCH_OUT ? AWAY : RUNNING;

@@ -63,7 +63,9 @@ static void scan_sample(struct scan *scan, const struct record *record)
     if (recording->heap.is_present && sample.event == recording->heap.event)
         heap_log_scan_sample(&recording->heap, &recording->header, record);
     if (recording->finds_bursts && perf_event_interval(event))
-        bursts_scan(&recording->bursts, (struct paced_sample){{sample.event, sample.tid}, record->position, sample.time, sample.period}, perf_event_interval(event));
+        bursts_scan(&recording->bursts,
+                    (struct paced_sample){{sample.event, sample.tid}, record->position, sample.time, sample.period},
+                    perf_event_interval(event));
 }
 
 static void scan_deferred_chain(struct recording *recording, const struct record *record)

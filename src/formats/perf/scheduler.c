@@ -37,6 +37,13 @@ struct scheduler_layout {
     const struct trace_field *subject, *flags, *state, *next, *label; // NULL when absent
 };
 
+enum cpu_context cpu_context_of(uint64_t flags)
+{
+    return flags & (FLAG_INTERRUPT | FLAG_NMI) ? IN_INTERRUPT
+           : flags & FLAG_SOFT_INTERRUPT       ? IN_SOFT_INTERRUPT
+                                               : IN_THREAD;
+}
+
 static const struct role *role_of(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(roles); i++)
@@ -135,10 +142,7 @@ static void scan_sample(struct scheduler *scheduler, const struct perf_header *h
         add_switch(scheduler, layout, event, sample.raw);
         return;
     }
-    uint64_t flags = trace_field_number(layout->flags, sample.raw, 0);
-    event.context = flags & (FLAG_INTERRUPT | FLAG_NMI) ? IN_INTERRUPT
-                    : flags & FLAG_SOFT_INTERRUPT       ? IN_SOFT_INTERRUPT
-                                                        : IN_THREAD;
+    event.context = (uint8_t)cpu_context_of(trace_field_number(layout->flags, sample.raw, 0));
     if (role->context != IN_THREAD) {
         event.context = (uint8_t)role->context;
         event.tid = sample.tid;

@@ -20,6 +20,9 @@ enum scheduler_kind {
 
 enum cpu_context { IN_THREAD, IN_SOFT_INTERRUPT, IN_INTERRUPT };
 
+// Takes a tracepoint's common_flags.
+enum cpu_context cpu_context_of(uint64_t flags);
+
 struct scheduler_event {
     uint64_t time;
     uint32_t tid, cpu;

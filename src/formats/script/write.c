@@ -124,10 +124,10 @@ static void write_sums(FILE *stream, struct printer *printer)
     AUTO_FREE text_buffer text = {0};
     for_each (sum, &printer->profile->samples) {
         text_cut(&text, 0);
-        add_sample(
-            printer,
-            &(struct timed_sample){0, sum->amount.weight, sum->key.stack, sum->key.thread, NONE, .event = sum->key.event},
-            &text);
+        add_sample(printer,
+                   &(struct timed_sample){0, sum->amount.weight, sum->key.stack, sum->key.thread, NONE,
+                                          .event = sum->key.event},
+                   &text);
         vector_push(&records, arena_copy_string(&arena, text.items));
     }
     vector_sort(&records, compare_strings);

@@ -206,7 +206,8 @@ static void write_quality_json(struct json *json, const struct quality *quality)
     json_close(json, '}');
 }
 
-void write_judgement_json(FILE *stream, const struct profile *profile, const struct quality *quality, uint64_t throttles, bool by_time)
+void write_judgement_json(FILE *stream, const struct profile *profile, const struct quality *quality,
+                          uint64_t throttles, bool by_time)
 {
     struct json *json = JSON_FOR_REPORTS(stream);
     json_open(json, '{');

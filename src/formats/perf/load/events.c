@@ -103,7 +103,7 @@ static bool choose_clock_events(struct perf_loader *loader, struct event_choice 
     // perf --off-cpu has added the times up already.
     bool summed = false;
     for_each (event, &choice->events)
-        if (event->kind == EVENT_OFF_CPU && event->sample_count &&
+        if (event->kind == EVENT_OFF_CPU && event->sample_count && loader->options->waits == WAITS_ALONE &&
             !(summed = show_event(loader, choice, (size_t)(event - events), error)))
             return false;
     if (!summed && !loader->recording.off_cpu.intervals.count)

@@ -7,6 +7,7 @@
 #include "formats/perf/load/pt_loader.h"
 #include "formats/perf/load/samples.h"
 #include "formats/perf/load/timeline.h"
+#include "formats/perf/load/waits.h"
 #include "profile/command.h"
 #include "symbols/symbols_folder.h"
 
@@ -34,7 +35,8 @@ static bool open_recording(struct perf_loader *loader, struct input *input, stru
     if ((input->folder || loader->recording.header.is_folder_head) && !input_add_parts(input, error))
         return false;
     loader->recording.follows_switches = loader->options->clock != CLOCK_ON_CPU || loader->options->timeline;
-    loader->recording.finds_bursts = loader->options->clock == CLOCK_WALL;
+    loader->recording.finds_bursts =
+        loader->options->clock == CLOCK_WALL || loader->options->waits == WAITS_WITH_WAKERS;
     recording_scan(&loader->recording, input->files.items, input->files.count, loader->options->jobs,
                    &loader->options->progress);
     derive_command(&loader->recording.header, input);
@@ -246,7 +248,8 @@ static bool load_stacks(struct perf_loader *loader, struct error *error)
     struct builder_context *context = &loader->builder.context;
     if (options->calls && !loader->recording.has_aux_trace && perf_has_probed_calls(loader))
         return load_probed_calls(loader, error);
-    if (!pt_loader_prepare(loader, &pt, error) || (!pt.is_wanted && !check_samples(loader, error)))
+    if (!perf_check_wait_events(loader, error) || !pt_loader_prepare(loader, &pt, error) ||
+        (!pt.is_wanted && !check_samples(loader, error)))
         return false;
     warn_of_damage(loader);
     context->times = selection_times(&options->selection, loader->recording.first_time);
@@ -262,9 +265,14 @@ static bool load_stacks(struct perf_loader *loader, struct error *error)
     if (!trace_suffices && !perf_choose_events(loader, error))
         return false;
     uint64_t unreadable = trace_suffices ? 0 : perf_add_samples(loader);
+    AUTO_FREE wait_event_vector wait_events = {0};
+    if (options->waits != WAITS_ALONE)
+        perf_collect_wait_events(loader, &wait_events);
     if (!progress_check(&options->progress, error))
         return false;
     builder_finish(&loader->builder);
+    if (options->waits != WAITS_ALONE && !perf_add_waits(loader, &wait_events, error))
+        return false;
     if (pt.is_wanted && !pt_loader_describe(loader, &pt, error))
         return false;
     if (context->keeps_times && options->timeline)

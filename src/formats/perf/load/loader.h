@@ -4,6 +4,7 @@
 //   heap.c          derives the peak and the other measures of a heap profile
 //   samples.c       gives the samples to the builder, on all cores
 //   pt_loader.c     or gives it the stacks of an Intel PT trace
+//   waits.c         adds the waits with their wakers or locks, if that is wanted
 //   timeline.c      adds what else happened when, if that is wanted
 //   probed_calls.c  adds the calls that probes have seen
 //   collect.c       saves the files that were used, for `perflame collect`

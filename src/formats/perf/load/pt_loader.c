@@ -70,7 +70,8 @@ bool pt_loader_prepare(struct perf_loader *loader, struct pt_loader *pt, struct 
     bool names_other = options->event && !names_trace && !equal_strings(options->event, "all");
     bool counts_samples = options->weighting == WEIGHT_SAMPLES && !options->collect && recording->sample_count;
     pt->is_required = options->calls || options->itrace || names_trace || !recording->sample_count;
-    pt->is_wanted = has_trace && !options->ignores_traces && !names_other && (pt->is_required || !counts_samples);
+    pt->is_wanted = has_trace && !options->ignores_traces && options->waits == WAITS_ALONE && !names_other &&
+                    (pt->is_required || !counts_samples);
     if (has_trace && options->calls && names_other)
         return fail_as(error, ERROR_INVALID_OPTION, "calls come from the trace, so --event can only be intel_pt");
     if (has_trace && !recording->sample_count)

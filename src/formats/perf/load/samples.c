@@ -36,11 +36,9 @@ static void find_weights(const struct perf_loader *loader, const struct record *
                    use->interval ? bursts_duration(&recording->bursts, record->position, use->interval) : step->growth);
     }
     heap_measures_weigh(&loader->heap, sample, weights);
-    const struct off_cpu_interval *intervals = recording->off_cpu.intervals.items;
-    size_t count = recording->off_cpu.intervals.count,
-           index = count_below(intervals, count, sizeof *intervals, record->position);
-    if (index < count && intervals[index].position == record->position)
-        add_weight(weights, &loader->off_cpu, intervals[index].duration);
+    const struct off_cpu_interval *interval = off_cpu_interval_at(&recording->off_cpu, record->position);
+    if (interval && loader->options->waits == WAITS_ALONE)
+        add_weight(weights, &loader->off_cpu, interval->duration);
 }
 
 // Samples of every event and time are witnesses, so that a filter changes no stack.
@@ -144,7 +142,7 @@ uint64_t perf_add_samples(struct perf_loader *loader)
     for_each (interval, &loader->recording.off_cpu.intervals) {
         struct stack_sample sample = {interval->pid, interval->tid, .time = interval->start,
                                       .placeholder = LOCATION_NO_STACK};
-        if (interval->position == NO_SAMPLE)
+        if (interval->position == NO_SAMPLE && loader->options->waits == WAITS_ALONE)
             add_marker(loader, sample, &loader->off_cpu, interval->duration);
     }
     add_unsampled_time(loader);

@@ -1,0 +1,240 @@
+#include "formats/perf/load/waits.h"
+
+#include "analysis/wakers.h"
+#include "base/sort.h"
+#include "formats/perf/load/schedule.h"
+#include "process/data_symbol.h"
+
+#include <inttypes.h>
+
+struct known_lock {
+    struct lock_key {
+        uint64_t address, space;
+    } key;
+    uint32_t marker;
+    bool has_name;
+};
+
+struct history_builder {
+    struct perf_loader *loader;
+    VECTOR(struct witness) witnesses; // by position
+    TABLE(struct known_lock) locks;
+    thread_histories histories;
+    text_buffer text;
+};
+
+static void history_builder_free(struct history_builder *builder)
+{
+    vector_free(&builder->witnesses);
+    table_free(&builder->locks);
+    thread_histories_free(&builder->histories);
+    vector_free(&builder->text);
+}
+
+// Returns one with an empty stack if the record had none.
+static struct witness witness_at(const struct history_builder *builder, uint64_t position)
+{
+    const struct witness *all = builder->witnesses.items;
+    size_t index = count_below(all, builder->witnesses.count, sizeof *all, position);
+    return index < builder->witnesses.count && all[index].tag == position ? all[index] : (struct witness){0};
+}
+
+static void set_lock(struct history_builder *builder, struct thread_wait *wait, uint64_t address)
+{
+    struct perf_loader *loader = builder->loader;
+    uint32_t space = tasks_space_at(&loader->recording.tasks, wait->pid, wait->start);
+    size_t known = builder->locks.count;
+    struct known_lock *lock = table_entry(&builder->locks, (&(struct lock_key){address, space}));
+    if (builder->locks.count > known) {
+        text_cut(&builder->text, 0);
+        text_add(&builder->text, LOCK_PREFIX);
+        lock->has_name = add_data_symbol(&builder->text, &loader->module_map, space, address);
+        if (!lock->has_name)
+            text_format(&builder->text, "0x%" PRIx64, address);
+        text_add(&builder->text, "]");
+        lock->marker = profile_marker(loader->profile, builder->text.items);
+    }
+    wait->lock = lock->marker;
+    wait->lock_has_name = lock->has_name;
+}
+
+// A packet on loopback or a veth is received in a softirq, which the sender runs as soon as it has queued the packet.
+// Any other softirq has nothing to do with the thread that it interrupts.
+static bool is_local_delivery(const struct profile *profile, uint32_t stack)
+{
+    bool is_receiving = false;
+    for (; stack != EMPTY_STACK; stack = stack_at(&profile->stacks, stack).caller) {
+        const struct frame *frame = profile_top_frame(profile, stack);
+        const char *name = profile_text(profile, frame->name);
+        if (frame->kind != FRAME_KERNEL || strstr(name, "irq_exit"))
+            return false;
+        if (is_receiving && starts_with(name, "__dev_queue_xmit"))
+            return true;
+        is_receiving |= equal_strings(name, "process_backlog");
+    }
+    return false;
+}
+
+// Returns 0 if the thread is older than the recording.
+static uint64_t birth_of(const struct tasks *tasks, uint32_t tid, uint64_t time)
+{
+    for (uint32_t number; (number = tasks_comm_at(tasks, tid, time)) != NONE;) {
+        const struct comm_interval *comm = &tasks->comms.items[number];
+        if (comm->parent != NONE)
+            return comm->start;
+        if (!comm->start || comm->start > time)
+            break;
+        time = comm->start - 1;
+    }
+    return 0;
+}
+
+static void set_waker(struct history_builder *builder, struct thread_wait *wait, const struct wait_event *wakeup)
+{
+    struct profile *profile = builder->loader->profile;
+    const struct tasks *tasks = &builder->loader->recording.tasks;
+    uint32_t stack = witness_at(builder, wakeup->position).stack, tid = wakeup->waker.tid;
+    struct short_text spare;
+    const char *name = wakeup->context == IN_SOFT_INTERRUPT ? "a softirq" : "an interrupt";
+    if (wakeup->context == IN_THREAD || (wakeup->context == IN_SOFT_INTERRUPT && is_local_delivery(profile, stack))) {
+        name = tasks_comm_name(tasks, tasks_comm_at(tasks, tid, wakeup->time), tid, &spare);
+        wait->waker = tid;
+        wait->waker_birth = birth_of(tasks, tid, wakeup->time);
+        wait->waking_stack = stack;
+    }
+    text_cut(&builder->text, 0);
+    text_format(&builder->text, WAKER_PREFIX "%s]", name);
+    wait->waker_marker = profile_marker(profile, builder->text.items);
+    wait->woken = MAX(wakeup->time, wait->start);
+}
+
+static void add_waits(struct history_builder *builder)
+{
+    struct profile *profile = builder->loader->profile;
+    uint32_t no_stack = stack_push(&profile->stacks, EMPTY_STACK, profile_marker(profile, NO_STACK_NAME));
+    for_each (interval, &builder->loader->recording.off_cpu.intervals) {
+        struct witness witness = witness_at(builder, interval->position);
+        uint64_t end = interval->start + interval->duration;
+        struct thread_wait wait = {
+            .start = interval->start,
+            .end = end,
+            .woken = interval->preempted ? interval->start : end,
+            .pid = interval->pid,
+            .tid = interval->tid,
+            .cpu = witness.stack ? witness.cpu : NONE,
+            .stack = witness.stack ? witness.stack : no_stack,
+            .stack_end = witness.stack ? witness.end : STACK_ABSENT,
+            .lock = NONE,
+            .waker_marker = NONE,
+            .waker = NONE,
+        };
+        struct thread_history *owner = table_entry(&builder->histories, &interval->tid);
+        vector_push(&owner->waits, wait);
+    }
+    for_each (owner, &builder->histories)
+        vector_sort_by_number(&owner->waits);
+}
+
+// Takes the events of one thread.
+static void explain_waits(struct history_builder *builder, const struct wait_event *event, const struct wait_event *end)
+{
+    uint32_t number = table_find(&builder->histories, &event->tid);
+    if (number == NONE)
+        return;
+    uint64_t futex = 0;
+    for_each (wait, &builder->histories.items[number].waits) {
+        // A waker on another CPU may be quicker than the switch, so an earlier wake-up counts if no other follows.
+        const struct wait_event *wakeup = NULL;
+        for (; event < end && event->time <= wait->end; event++) {
+            if (event->kind == WAIT_FUTEX && event->time <= wait->start)
+                futex = event->futex;
+            else if (event->kind == WAIT_FUTEX)
+                break;
+            else if (event->kind == WAIT_WAKEUP && (!wakeup || wakeup->time < wait->start))
+                wakeup = event;
+        }
+        if (wait->woken == wait->start) // It was preempted.
+            continue;
+        if (futex)
+            set_lock(builder, wait, futex);
+        if (wakeup)
+            set_waker(builder, wait, wakeup);
+    }
+}
+
+static void build_histories(struct history_builder *builder, const wait_event_vector *events)
+{
+    struct perf_loader *loader = builder->loader;
+    for (unsigned job = 0; job < loader->options->jobs; job++) {
+        for_each (witness, &loader->builder.workers[job].witnesses)
+            vector_push(&builder->witnesses, *witness);
+        vector_free(&loader->builder.workers[job].witnesses);
+    }
+    vector_sort_by_number(&builder->witnesses);
+    add_waits(builder);
+    for (size_t start = 0, end = 0; start < events->count; start = end) {
+        while (end < events->count && events->items[end].tid == events->items[start].tid)
+            end++;
+        explain_waits(builder, events->items + start, events->items + end);
+    }
+    for_each (event, events) {
+        if (event->kind != WAIT_RUNNING || event->tid == NONE)
+            continue;
+        struct thread_history *owner = table_entry(&builder->histories, &event->tid);
+        vector_push(&owner->samples,
+                    (struct running_sample){event->time, event->weight, witness_at(builder, event->position).stack});
+    }
+}
+
+static void choose_waits(struct perf_loader *loader, const thread_histories *histories, chosen_waits *chosen)
+{
+    for_each (owner, histories) {
+        for_each (wait, &owner->waits) {
+            uint64_t start = wait->start, length = wait->end - wait->start;
+            if (!cut_to_range(loader->builder.context.times, &start, &length) ||
+                !time_is_selected(&loader->builder.context, start, wait->cpu))
+                continue;
+            uint32_t thread = perf_selected_thread(loader, wait->pid, wait->tid, wait->start);
+            if (thread != NONE)
+                vector_push(chosen, (struct chosen_wait){wait, start, start + length, thread});
+        }
+    }
+}
+
+static void note_missing_wakers(struct perf_loader *loader, const thread_histories *histories,
+                                const chosen_waits *waits)
+{
+    uint64_t all = 0, unknown = 0;
+    for_each (chosen, waits) {
+        const struct thread_wait *wait = chosen->wait;
+        bool is_known =
+            wait->waker_marker != NONE && (wait->waker == NONE || table_find(histories, &wait->waker) != NONE);
+        all += chosen->end - chosen->start;
+        unknown += is_known || wait->woken == wait->start ? 0 : chosen->end - chosen->start;
+    }
+    if (unknown > all / 10)
+        profile_note(loader->profile, NOTE_NOTICE, "%s: %s of the time off the CPU has no recorded waker%s",
+                     loader->input->name, as_percentage(unknown, all).text,
+                     loader->recording.header.follows_threads
+                         ? ". Wake-ups by timers, devices, exits and other programs need `perflame record --sched -a`"
+                         : "");
+}
+
+bool perf_add_waits(struct perf_loader *loader, const wait_event_vector *events, struct error *error)
+{
+    CLEANUP(history_builder_free) struct history_builder builder = {.loader = loader};
+    AUTO_FREE chosen_waits chosen = {0};
+    build_histories(&builder, events);
+    choose_waits(loader, &builder.histories, &chosen);
+    struct wait_output output = {loader->profile, (uint16_t)loader->off_cpu.event, loader->builder.context.keeps_times};
+    if (loader->options->waits == WAITS_WITH_WAKERS) {
+        add_waits_with_wakers(output, &chosen, &builder.histories);
+        note_missing_wakers(loader, &builder.histories, &chosen);
+        return true;
+    }
+    add_waits_with_locks(output, &chosen);
+    return loader->profile->samples.count || !chosen.count ||
+           fail_as(error, ERROR_NO_SAMPLES,
+                   "%s: none of its %s waits is for a lock. `perflame report --clock off-cpu` shows where they were",
+                   loader->input->name, with_commas(chosen.count).text);
+}
