@@ -17,7 +17,7 @@ bool selects_threads(const struct sample_selection *selection)
 
 bool selects_everything(const struct sample_selection *selection)
 {
-    return !selects_threads(selection) && !selection->cpus.count && !selection->by_time;
+    return !selects_threads(selection) && !selection->cpus.count && !selection->by_time && !selection->calls.is_given;
 }
 
 bool selection_has_thread(const struct sample_selection *selection, uint32_t pid, uint32_t tid, const char *name)

@@ -3,6 +3,7 @@
 
 #include "base/progress.h"
 #include "profile/heap.h"
+#include "profile/call_windows.h"
 #include "symbols/search.h"
 
 enum weighting { WEIGHT_PERIOD, WEIGHT_SAMPLES, WEIGHT_INSTRUCTIONS };
@@ -25,6 +26,8 @@ struct sample_selection {
     string_vector names;
     bool by_time;
     uint64_t from, to; // in nanoseconds; see selection_times()
+    struct call_choice calls;
+    const call_windows *windows; // of those calls, which import_input() finds before a reader runs; else NULL
 };
 
 // Which truncated stacks to complete from other samples. See unwind/join.h.

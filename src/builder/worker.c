@@ -184,7 +184,7 @@ void worker_add_sample(struct worker *worker, const struct sample_weight *weight
         struct sample_weight entry = weights[i];
         entry.time = entry.time ? entry.time : sample->time;
         if ((!entry.is_stretch || cut_to_range(worker->context->times, &entry.time, &entry.weight)) &&
-            time_is_selected(worker->context, entry.time, sample->cpu))
+            time_is_selected(worker->context, sample->tid, entry.time, sample->cpu))
             vector_push(&worker->queued_weights, entry);
     }
     queued->weight_count = worker->queued_weights.count - queued->first_weight;

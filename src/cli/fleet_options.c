@@ -85,8 +85,12 @@ bool check_query(const struct settings *settings, struct error *error)
     if (!query->url && query->group)
         return fail(error, "--group label:%s needs --db URL: only stored profiles have labels", query->group);
     const struct load_options *load = &settings->load;
+    if (load->selection.calls.functions && !load->selection.calls.is_given)
+        return fail(error, "--calls-of needs --slower-than. For all calls of a function, give --slower-than 0");
+    if (load->selection.calls.is_given && query->url)
+        return fail(error, "stored profiles have no calls. Give --slower-than to `perflame push` instead");
     if (load->waits != WAITS_ALONE && query->url)
-        return fail(error, "stored profiles have no wake-ups or locks. Give --wakers to `perflame push` instead");
+        return fail(error, "stored profiles have no wake-ups or locks. Name a recording instead of --db");
     if (load->waits != WAITS_ALONE && (load->clock == CLOCK_ON_CPU || load->weighting != WEIGHT_PERIOD))
         return fail(error,
                     "--wakers and --by lock weigh time off the CPU, so they do not go with --clock cpu or --weight");

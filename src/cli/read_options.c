@@ -42,6 +42,21 @@ static TAKE(take_wakers)
     return true;
 }
 
+static TAKE(take_slow_calls)
+{
+    struct call_choice *choice = &settings->load.selection.calls;
+    *choice = (struct call_choice){.is_given = true, .functions = choice->functions};
+    if (*value != 'p')
+        return parse_time(value, &choice->duration, error) ||
+               fail(error, "give a time such as 5ms, or a percentile such as p99");
+    const char *digits = value + 1;
+    char *end;
+    double percent = strtod(digits, &end);
+    if (!*end && strspn(digits, "0123456789.") == strlen(digits) && percent < 100)
+        choice->percentile = (uint32_t)(percent * (WHOLE_PERCENTILE / 100.0) + 0.5);
+    return choice->percentile || fail(error, "a percentile lies between p0 and p100, as p50 and p99.9 do");
+}
+
 const struct option_group sample_options = {
     "Samples",
     (const struct option_spec[]){
@@ -60,6 +75,10 @@ const struct option_group sample_options = {
         {"cpu", 'C', "LIST", "keep only these CPUs", SET(load.selection.cpus)},
         {"time", 0, "FROM,TO", "keep only this range, in seconds from the start or as perf script's timestamps",
          .take = take_time_range},
+        {"slower-than", 0, "TIME|p99", "keep only what happened inside slower calls; needs --trace or Intel PT",
+         .take = take_slow_calls},
+        {"calls-of", 0, "REGEX", "the functions whose calls --slower-than chooses from (default: all that were timed)",
+         SET(load.selection.calls.functions)},
         {"itrace", 0, "SPEC", "sample an Intel PT trace instead of counting every call; i100usg is every 100 µs",
          .take = take_itrace},
         {0},

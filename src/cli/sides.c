@@ -139,6 +139,29 @@ bool sides_load_trial(struct sides *sides, const struct settings *settings, cons
     return true;
 }
 
+// Each call counts as a run, so that costs are compared per call.
+static bool load_calls(struct sides *sides, const struct settings *settings, const char *path, struct error *error)
+{
+    if (equal_strings(path, "-"))
+        return fail(error, "the recording is read once for each side, so it cannot be standard input. Name the file");
+    for (enum side side = SIDE_COUNT; side-- > BEFORE;) {
+        struct settings own = *settings;
+        own.load.selection.calls.wants_ordinary = side == BEFORE;
+        struct profile *profile = load_source(sides, own, path, path, error);
+        if (!profile)
+            return false;
+        vector_push(&sides->inputs[side], (struct comparison_input){.profile = profile, .event = NONE});
+        sample_group_vector *groups = &sides->inputs[side].items->groups;
+        vector_push(groups, (struct sample_group){.runs = (uint32_t)MIN(profile->chosen_calls, UINT32_MAX)});
+        for_each (sample, &profile->samples)
+            vector_push(&groups->items->samples, *sample);
+        text_format(&sides->names[side], "%s (%s calls)", sides->sources->name, side == BEFORE ? "ordinary" : "slow");
+        text_format(&sides->summaries[side], "%s; ", profile_text(profile, profile->call_choice));
+        describe(profile, &sides->summaries[side]);
+    }
+    return sides->are_calls = true;
+}
+
 static void share_decimals(struct sides *sides)
 {
     unsigned most = 0;
@@ -153,6 +176,8 @@ bool sides_load(struct sides *sides, struct settings *settings, struct error *er
     if (settings->operands.count == 1) {
         const char *path = settings->operands.items[0];
         AUTO_FREE run_pair_vector pairs = {0};
+        if (settings->load.selection.calls.is_given)
+            return load_calls(sides, settings, path, error);
         return is_trial_folder(path)
                    ? trial_runs_read(path, &pairs, error) && sides_load_trial(sides, settings, path, &pairs, error)
                    : load_columns(sides, settings, path, error);

@@ -1,4 +1,5 @@
-// Loads the two sides of a comparison: files, the columns of one file, the folder of a trial, or queries.
+// Loads the two sides of a comparison: files, the columns of one file, its ordinary and its slow calls, the folder of a
+// trial, or queries.
 #pragma once
 
 #include "analysis/trial.h"
@@ -17,6 +18,7 @@ struct sides {
     comparison_input_vector inputs[SIDE_COUNT];
     text_buffer names[SIDE_COUNT], summaries[SIDE_COUNT];
     bool is_paired; // They are from a trial.
+    bool are_calls; // They are the ordinary and the slow calls of one recording.
 };
 
 // Loads what the operands or the query name, and prints their notes and warnings.

@@ -28,6 +28,17 @@ bool driver_load(struct profile *profile, const string_vector *inputs, const str
             return false;
     if (options->calls && profile->probes.functions.count)
         return true;
+    if (!profile->samples.count && options->selection.calls.wants_ordinary)
+        return fail_as(
+            error, ERROR_NO_SAMPLES,
+            "%s: no sample lies inside the ordinary calls, so all that `perflame report --slower-than` shows "
+            "is the difference",
+            inputs->items[0]);
+    if (!profile->samples.count && profile->chosen_calls && !options->calls)
+        return fail_as(error, ERROR_NO_SAMPLES,
+                       "%s: no sample lies inside those calls. For their waits, record with --off-cpu and give --clock "
+                       "wall; for short calls, raise -F",
+                       inputs->items[0]);
     if (!profile->samples.count && options->itrace && !options->selection.by_time)
         return fail_as(error, ERROR_NO_SAMPLES, "%s: " CLI_ONLY("--") "itrace took no sample of the chosen threads",
                        inputs->items[0]);

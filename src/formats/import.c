@@ -1,5 +1,7 @@
 #include "formats/import.h"
 
+#include "analysis/filter.h"
+#include "analysis/slow_calls.h"
 #include "formats/foreign.h"
 #include "formats/perf/header.h"
 #include "formats/table.h"
@@ -50,6 +52,11 @@ static bool load(struct profile *profile, struct input *input, const struct load
             return fail_as(error, ERROR_INVALID_OPTION,
                            "%s: it has no wake-ups or locks. Those are in the perf.data of `perflame record --sched`",
                            input->name);
+        if (options->selection.calls.is_given && !format->can_collect)
+            return fail_as(error, ERROR_INVALID_OPTION,
+                           "%s: it has no timed calls. --slower-than needs the perf.data of `perflame record --trace "
+                           "FUNCTION`, or of Intel PT",
+                           input->name);
         if (input->damaged_compression)
             profile_note(profile, NOTE_WARNING, "%s: its compressed data is damaged or cut short; using what unpacks",
                          input->name);
@@ -66,11 +73,13 @@ static uint64_t sample_count(const struct profile *profile)
     return count;
 }
 
-bool import_input(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
+static bool import_selection(struct profile *profile, struct input *input, const struct load_options *options,
+                             struct error *error)
 {
     struct timeline *timeline = &profile->timeline;
     uint64_t samples = options->timeline ? sample_count(profile) : 0;
     size_t timed = timeline->samples.count + timeline->spans.count;
+    struct timeline_position position = {timeline->spans.count, timeline->schedule.count};
     bool loaded = load(profile, input, options, error);
     if (!progress_check(&options->progress, error)) // whatever the reader made of stopping early
         return false;
@@ -79,12 +88,94 @@ bool import_input(struct profile *profile, struct input *input, const struct loa
                     profile_text(profile, profile->shortage));
     if (!loaded || !options->timeline)
         return loaded;
+    if (options->selection.windows)
+        timeline_keep_windows(profile, position, options->selection.windows);
     profile->lacks_times |= timeline->samples.count + timeline->spans.count == timed && sample_count(profile) > samples;
     if (profile->lacks_times)
         timeline_free(timeline);
     timeline_sort(profile);
     timeline_find_durations(profile);
     return true;
+}
+
+// Reads the input for its calls alone. A reader may change its input, so that is opened again, unless it was a pipe.
+static bool find_calls(struct profile *calls, struct input *input, const struct load_options *options,
+                       struct error *error)
+{
+    struct load_options own = {
+        .selection = options->selection,
+        .search = options->search,
+        .tiers = options->tiers,
+        .timeline = true,
+        .calls = true,
+        .min_duration = options->selection.calls.wants_ordinary, // Any minimum lets the timeline hold more calls.
+        .jobs = options->jobs,
+        .progress = options->progress,
+    };
+    memset(&own.selection.cpus, 0, sizeof own.selection.cpus); // A call may move between them.
+    CLEANUP(input_close) struct input again = {0};
+    return (!input->path || input_open(&again, input->path, &options->progress, error)) &&
+           import_selection(calls, input->path ? &again : input, &own, error);
+}
+
+// These last as long as the reader's state does.
+struct call_options {
+    struct load_options load;
+    struct chosen_calls chosen;
+};
+
+static void free_call_options(void *state)
+{
+    chosen_calls_free(&((struct call_options *)state)->chosen);
+    free(state);
+}
+
+static bool find_windows(struct profile *profile, struct input *input, struct call_options *own, struct error *error)
+{
+    const struct call_choice *choice = &own->load.selection.calls;
+    CLEANUP(profile_free) struct profile calls;
+    profile_init(&calls);
+    struct error cause;
+    if (!find_calls(&calls, input, &own->load, error))
+        return false;
+    if (!choose_calls(&own->chosen, &calls, choice, &cause))
+        return fail_as(error, cause.code, "%s: %s", input->name, cause.message);
+    own->load.selection.windows = &own->chosen.windows;
+    profile->chosen_calls += own->chosen.count;
+    profile->call_choice = profile_string(profile, own->chosen.description.items);
+    profile_note(profile, NOTE_NOTICE, "%s: keeping %s%s", input->name, own->chosen.description.items,
+                 calls.trace.size && !choice->functions ? ". --calls-of FUNCTION names the calls to choose from" : "");
+    if (calls.trace.shortest_call > (choice->wants_ordinary ? 1 : own->chosen.threshold + 1))
+        profile_note(
+            profile, NOTE_WARNING,
+            "%s: it has too many calls to keep each, so none under %s is chosen. Keep fewer with --time or --tid",
+            input->name, as_duration(calls.trace.shortest_call).text);
+    return true;
+}
+
+// Nothing in a sample tells one goroutine or fiber from another, but its stack shows whether it is in such a call.
+static bool keep_own_stacks(struct profile *profile, const struct input *input, const char *functions,
+                            struct error *error)
+{
+    profile_note(
+        profile, NOTE_NOTICE,
+        "%s: goroutines or fibers made these calls, so only the stacks that have the function are kept, on the "
+        "thread that began the call",
+        input->name);
+    struct filter filter = {.focus = {&functions, 1, 1}};
+    return profile_filter(profile, &filter, error) || !profile->samples.count;
+}
+
+bool import_input(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
+{
+    if (!options->selection.calls.is_given)
+        return import_selection(profile, input, options, error);
+    struct call_options *own = allocate(1, sizeof *own);
+    own->load = *options;
+    bool loaded = find_windows(profile, input, own, error) && import_selection(profile, input, &own->load, error) &&
+                  (!own->chosen.functions.count || keep_own_stacks(profile, input, own->chosen.functions.items, error));
+    import_release(profile, options, own, free_call_options);
+    return loaded;
 }
 
 static void close_input(void *input)

@@ -178,6 +178,8 @@ struct profile {
     uint32_t command, host; // what was recorded (see command.h), and where
     uint64_t duration;      // from the first sample to the last, in nanoseconds
     uint32_t whole_runs;    // how many inputs are known to cover a command from its start to its end
+    uint64_t chosen_calls;  // how many calls the samples were taken from, if calls were chosen
+    uint32_t call_choice;   // says which, of the last input
     bool is_incomplete;     // an input is cut short, unfinished or damaged, so some of its samples are missing
     uint32_t shortage;      // "FILE: why" if a file was left unread for lack of memory or descriptors
     uint32_t stack_copy_size;

@@ -108,7 +108,7 @@ static bool wants_only_stacks(const struct pt_request *request)
 {
     bool is_whole =
         !request->times_calls && !request->keeps_timeline && !request->first_time && request->last_time == UINT64_MAX;
-    return request->counts_traced && (request->sampling.kind != SAMPLING_NONE || is_whole);
+    return request->counts_traced && !request->windows && (request->sampling.kind != SAMPLING_NONE || is_whole);
 }
 
 // Replays one thread's steps, up to and including the next pause.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/progress.h"
+#include "profile/call_windows.h"
 #include "pt/itrace.h"
 
 struct pt_request {
@@ -11,6 +12,7 @@ struct pt_request {
     bool times_calls, keeps_timeline;
     uint64_t min_duration;          // shorter calls are left out of the timeline
     uint64_t first_time, last_time; // the wanted range, inclusive
+    const call_windows *windows;    // of the wanted calls; NULL for all times
     // Returns the result's number for a thread at this moment, or NONE to leave out what the thread does next. Calls
     // never overlap, but may come from any thread.
     uint32_t (*choose_thread)(void *context, uint32_t pid, uint32_t tid, uint32_t cpu, uint64_t moment);

@@ -76,7 +76,9 @@ static void add_exact_amount(struct pt_sampler *sampler, struct traced_thread *t
 {
     const struct pt_request *request = sampler->stacks->request;
     uint64_t start = MAX(passed.start, request->first_time), end = MIN(passed.start + passed.time, request->last_time);
-    if (start > end || !(passed.time || passed.instructions))
+    // A call begins and ends at a step, so nothing between two steps is partly inside one.
+    if (start > end || !(passed.time || passed.instructions) ||
+        !call_windows_hold(request->windows, thread->tid, start))
         return;
     uint64_t count = passed.time ? share(passed.instructions, end - passed.start, passed.time) -
                                        share(passed.instructions, start - passed.start, passed.time)

@@ -59,14 +59,15 @@ static void limit_spans(struct thread_stacks *stacks)
 }
 
 // Clips the span to the wanted times. Returns whether it belongs in the timeline, and if so counts it.
-static bool keeps_span(struct thread_stacks *stacks, struct span *span)
+static bool keeps_span(struct thread_stacks *stacks, uint32_t tid, struct span *span)
 {
     if (span->start < stacks->request->first_time || span->end > stacks->request->last_time)
         span->outcome = span->end > stacks->request->last_time ? CALL_OPEN_AT_END : CALL_OPEN_AT_START;
     span->start = MAX(span->start, stacks->request->first_time);
     span->end = MIN(span->end, stacks->request->last_time);
     bool keeps = stacks->request->keeps_timeline && !stacks->samples_locations && span->start <= span->end &&
-                 span->end - span->start >= stacks->result->min_duration;
+                 span->end - span->start >= stacks->result->min_duration &&
+                 call_windows_hold(stacks->request->windows, tid, span->start);
     stacks->span_count += keeps;
     return keeps;
 }
@@ -80,7 +81,7 @@ static void end_call(struct thread_stacks *stacks, struct traced_thread *thread,
                                 : finishes                    ? CALL_FINISHED
                                                               : CALL_OPEN_AT_END;
     struct span span = {call->start, thread->time, call->first_node, thread->number, .outcome = (uint8_t)outcome};
-    if (thread->is_chosen && !(call->flags & CALL_INNER) && keeps_span(stacks, &span)) {
+    if (thread->is_chosen && !(call->flags & CALL_INNER) && keeps_span(stacks, thread->tid, &span)) {
         vector_push(&thread->spans, span);
         limit_spans(stacks);
     }
@@ -243,7 +244,7 @@ void thread_stack_add_amount(struct thread_stacks *stacks, struct traced_thread 
         struct sample_key key = {.stack = stack, .thread = thread->number};
         amount_add(&table_entry(&result->samples, &key)->amount, amount);
         struct span span = {time, time + amount.weight, stack, thread->number, .outcome = CALL_LOST};
-        if (keeps_span(stacks, &span)) {
+        if (keeps_span(stacks, thread->tid, &span)) {
             vector_push(&result->spans, span);
             limit_spans(stacks);
         }
@@ -265,7 +266,7 @@ void thread_stack_add_amount(struct thread_stacks *stacks, struct traced_thread 
 void thread_stack_add_pause(struct thread_stacks *stacks, struct traced_thread *thread, uint64_t start)
 {
     struct span span = {start, thread->time, NONE, thread->number, .outcome = CALL_LOST};
-    if (!thread->is_chosen || !thread->calls.count || start >= thread->time || !keeps_span(stacks, &span))
+    if (!thread->is_chosen || !thread->calls.count || start >= thread->time || !keeps_span(stacks, thread->tid, &span))
         return;
     span.stack =
         thread_stack_node(thread, vector_last(&thread->calls)->node, thread_stacks_marker(stacks, LOCATION_UNTRACED));

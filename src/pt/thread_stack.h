@@ -94,7 +94,8 @@ static inline uint32_t thread_stack_node(struct traced_thread *thread, uint32_t 
 static inline bool thread_stack_is_wanted(const struct thread_stacks *stacks, const struct traced_thread *thread,
                                           uint64_t time)
 {
-    return thread->is_chosen && time >= stacks->request->first_time && time <= stacks->request->last_time;
+    return thread->is_chosen && time >= stacks->request->first_time && time <= stacks->request->last_time &&
+           call_windows_hold(stacks->request->windows, thread->tid, time);
 }
 
 // Returns the thread, which is created on first use and lasts until thread_stacks_finish().

@@ -9,6 +9,7 @@ struct diff_options {
     struct report_options table;                           // its limit is for each direction
     struct label_options labels;
     bool absolute;
+    bool are_calls; // The runs are calls in one recording.
 };
 
 void write_diff_table(FILE *stream, const struct comparison *comparison, const struct changes *changes,

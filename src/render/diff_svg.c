@@ -90,12 +90,14 @@ void write_diff_svg(FILE *stream, const struct comparison *comparison, const str
                                           {"vanished", VANISHED},
                                           {"pale: within the noise", blend(GREW, 0.15)},
                                           {0}};
-    AUTO_FREE char *summary = format_string(
-        "%s samples before and %s after, compared by %s. A box's width is its mean; its colour is its "
-        "change with all that it calls.%s",
-        with_commas(comparison->all.sides[BEFORE].count).text, with_commas(comparison->all.sides[AFTER].count).text,
-        options->absolute ? "cost" : "share",
-        design_has_repeats(&comparison->design) ? "" : " One recording a side cannot show how runs vary.");
+    AUTO_FREE char *summary =
+        format_string("%s samples before and %s after, compared by %s. A box's width is its mean; its colour is its "
+                      "change with all that it calls.%s",
+                      with_commas(comparison->all.sides[BEFORE].count).text,
+                      with_commas(comparison->all.sides[AFTER].count).text, options->absolute ? "cost" : "share",
+                      design_has_repeats(&comparison->design) || options->are_calls
+                          ? ""
+                          : " One recording a side cannot show how runs vary.");
     write_styled_svg(stream, &comparison->both, &diff.tree,
                      &(struct svg_style){diff.title, summary, diff.headline.items, find_main_change(&diff), legend,
                                          colour_of, add_figures, &renderer, .jobs = 1});

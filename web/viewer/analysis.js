@@ -1,6 +1,7 @@
 // From the user's choices to weights. Each step is redone only when what it depends on has changed.
 import { findNames } from "../search.js";
 import { countBelow, remembering } from "./arrays.js";
+import { chooseCalls } from "./call_choice.js";
 import { Comparison } from "./comparison.js";
 import { NANOSECONDS } from "./format.js";
 import { findMeasure, UNUSED } from "./measure.js";
@@ -23,6 +24,7 @@ import { weigh } from "./weights.js";
  * @typedef {object} Selection
  * @property {Measure} measure
  * @property {Range | null} range
+ * @property {import("./call_choice.js").ChosenCalls | null} calls only what lies inside these counts
  * @property {number[]} threads those chosen, each under all of its names; none means all
  * @property {Uint8Array} keeps by thread
  */
@@ -130,20 +132,21 @@ export function sceneMaker(profile, defaults) {
     (/** @type {string} */ clock, /** @type {string} */ event) =>
       /** @type {Measure} */ (findMeasure(profile, clock, event) ?? findMeasure(profile, "", "")),
   );
-  const select = remembering((/** @type {Measure} */ measure, /** @type {string[]} */ ...[time, list]) => {
+  const callsOf = remembering(chooseCalls);
+  const select = remembering((/** @type {Measure} */ measure, /** @type {Selection["calls"]} */ calls, /** @type {string[]} */ ...[time, list]) => {
     const threads = [
       ...new Set(list.match(/\d+/g)?.flatMap((thread) => profile.taskOf[Number(thread)]?.threads ?? [])),
     ];
     const keeps = new Uint8Array(profile.threads.length).fill(Number(!threads.length));
     for (const thread of threads) keeps[thread] = 1;
-    return { measure, range: readRange(profile, time), threads, keeps };
+    return { measure, range: readRange(profile, time), calls, threads, keeps };
   });
   const sumsOf = remembering(sumNodes);
   const matchesOf = remembering(findMatches);
   return (state) => {
     const shape = shapeOf(...SHAPING.map((field) => state[field]));
     const measure = profile.comparison ? measureOf("", "") : measureOf(state.clock, state.event);
-    const selection = select(measure, state.time, state.threads);
+    const selection = select(measure, callsOf(profile, state.calls, state.durations), state.time, state.threads);
     const isAsWritten = SHAPING.every((field) => state[field] === defaults[field]);
     const weights = sumsOf(profile, shape, selection, isAsWritten);
     const matches = matchesOf(shape, state.search);
@@ -153,7 +156,7 @@ export function sceneMaker(profile, defaults) {
       shape,
       selection,
       range: selection.range ?? profile.whole,
-      unit: selection.range && measure.traced ? NANOSECONDS : measure.unit,
+      unit: (selection.range ?? selection.calls) && measure.traced ? NANOSECONDS : measure.unit,
       ...weights,
       matches,
       matched: matches && sumMatches(weights.sums, matches),

@@ -5,6 +5,7 @@ import { chartView } from "./chart_view.js";
 import { connectControls, showControls } from "./controls.js";
 import { cpusView } from "./cpus_view.js";
 import { byId } from "./dom.js";
+import { durationHistogram } from "./durations.js";
 import { saveSvg } from "./export.js";
 import { flameView } from "./flame_view.js";
 import { functionsView } from "./functions_view.js";
@@ -70,6 +71,7 @@ function startViewer(profile) {
   const page = { profile, store, scene: () => sceneOf(store.state), view: drawnView };
   const showTracks = threadTracks(page);
   const showHeap = heapChart(page);
+  const showDurations = durationHistogram(page);
   const exportButton = /** @type {HTMLButtonElement} */ (byId("export"));
   /** @type {Record<string, View>} */
   const views = {};
@@ -96,6 +98,7 @@ function startViewer(profile) {
     showStatus(store, scene);
     showTracks(scene, lacking ? undefined : view.laneStart?.());
     showHeap(scene);
+    showDurations(scene);
     drawnSize = sizeOfViews();
     const legend = lacking ? [] : view.show(scene);
     showLegend(legend);

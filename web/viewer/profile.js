@@ -178,9 +178,12 @@ export async function unpackProfile(base64) {
     /** The time that a sample stands for, if its event has a frequency and weights that are not times. */
     duration: reader.numbers(),
   };
-  const stretches = splitCalls({ ...beginStacks(), ...readStretches(reader) });
+  const traced = { ...beginStacks(), ...readStretches(reader), timing: reader.indexes() };
+  const stretches = splitCalls(traced);
   /** The calls that probes have timed, beside the samples. */
-  const probed = { ...beginStacks(), ...readStretches(reader), outcome: reader.indexes() };
+  const probed = { ...beginStacks(), ...readStretches(reader), outcome: reader.indexes(), timing: reader.indexes() };
+  /** The calls that can be chosen by their duration. */
+  const spans = probed.start.length ? probed : traced;
   const schedule = {
     ...beginThreads(),
     ...readStretches(reader),
@@ -208,6 +211,6 @@ export async function unpackProfile(base64) {
   const to = clamp(greatest(lists.map(greatest)), 1, header.duration);
   const whole = { from: clamp(least(lists.map(least)), 0, to - 1), to };
   const tasks = findTasks(header, [{ ...samples, start: samples.time }, calls, probed, schedule]);
-  const tables = { names, strings, frames, stacks, totals, samples, calls, probed, schedule, resident };
+  const tables = { names, strings, frames, stacks, totals, samples, calls, probed, spans, schedule, resident };
   return { ...header, ...tasks, ...tables, hasTimes, whole };
 }

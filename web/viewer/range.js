@@ -28,7 +28,7 @@ export function writeRange(profile, { from, to }) {
 }
 
 /** @param {string} text */
-function readTime(text) {
+export function readTime(text) {
   const [, digits, decimals, unit = "s"] = TIME_WITH_UNIT.exec(text) ?? [];
   if (digits === undefined) return null;
   return (BigInt(digits + decimals) * BigInt(UNIT_NANOSECONDS[unit])) / 10n ** BigInt(decimals.length);

@@ -21,6 +21,8 @@ const FREE_FIELDS = /** @type {const} */ ([
   "event",
   "threads",
   "time",
+  "calls",
+  "durations",
   "zoom",
   "search",
   "function",

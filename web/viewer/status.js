@@ -10,6 +10,12 @@ import { findZoomed } from "./zoom.js";
  * @typedef {{text: string, removal: Partial<import("./state.js").State>}} Filter
  */
 
+/** @param {import("./call_choice.js").ChosenCalls} calls */
+function describeCalls({ timed, count, above, upTo }) {
+  const limits = [above >= 0 && `over ${asDuration(above)}`, upTo < Infinity && `up to ${asDuration(upTo)}`];
+  return [`${counted(count, "call")} of ${timed.name}`, ...limits.filter(Boolean)].join(", ");
+}
+
 /**
  * What narrows the view, in the order in which Esc drops it.
  * @param {Scene} scene
@@ -31,6 +37,7 @@ export function describeFilters(scene) {
       text: range ? `${asStretch(range.from, range.to)} (${asDuration(range.to - range.from)})` : "",
       removal: { time: "" },
     },
+    { text: selection.calls ? describeCalls(selection.calls) : "", removal: { durations: "" } },
     { text: tasks.length > 1 ? counted(tasks.length, "thread") : (tasks[0]?.name ?? ""), removal: { threads: "" } },
     { text: state.focus && `focus on ${state.focus}`, removal: { focus: "", zoom: "" } },
     ...each("hide", "hiding"),

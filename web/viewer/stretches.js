@@ -21,14 +21,14 @@ const LATENESS = 1.5;
  * @param {Task} task
  * @returns {Stretches}
  */
-function callStretches({ profile: { calls, stacks }, shape }, task) {
+function callStretches({ profile: { calls, stacks, selection }, shape }, task) {
   const positions = positionsOf(task, calls.byThread, calls.start);
   return ({ from, to }, visit) => {
     for (const i of positions.subarray(countBelow(positions.length, (at) => calls.end[positions[at]] < from))) {
       if (calls.start[i] > to) return;
       const label = shape.frameLabels[stacks.item[calls.stack[i]]];
       const merged = shape.merges[label] && label === shape.frameLabels[stacks.item[stacks.caller[calls.stack[i]]]];
-      if (shape.nodes.calls[i] !== NONE)
+      if (shape.nodes.calls[i] !== NONE && selection.calls?.stretches[i] !== 0)
         visit(calls.start[i], calls.end[i], shape.nodes.calls[i], calls.enters[i] === 1 && label !== NONE && !merged);
     }
   };
@@ -58,7 +58,7 @@ function sampleStretches({ profile, shape, selection }, task) {
       const isExact = profile.events[event[i]].kind === "off-cpu";
       const isFollowed = following - time[i] <= length * (isExact ? 1 : LATENESS);
       const end = isFollowed ? following : time[i] + (duration[i] || length);
-      if (end >= from && shape.nodes.samples[i] !== NONE) visit(time[i], end, shape.nodes.samples[i], false);
+      if (end >= from && shape.nodes.samples[i] !== NONE && selection.calls?.samples[i] !== 0) visit(time[i], end, shape.nodes.samples[i], false);
     }
   };
 }

@@ -107,6 +107,39 @@ export function movedRange({ profile, store }, { scale = 1, about = 0.5, shift =
 }
 
 /**
+ * Follows a drag across `area` with a band.
+ * @param {HTMLElement} area
+ * @param {HTMLCanvasElement} canvas from whose left edge pixels count
+ * @param {(low: number, high: number) => {text: string, choose: () => void}} describe what the band says, and what its
+ *   release does
+ */
+export function offerDrag(area, canvas, describe) {
+  area.addEventListener("pointerdown", (press) => {
+    const { left, right } = canvas.getBoundingClientRect();
+    if (press.button || press.clientX < left || press.clientX >= right) return;
+    const band = byId("band");
+    const dragging = new AbortController();
+    const { top, height } = area.getBoundingClientRect();
+    /** @param {PointerEvent} event */
+    const follow = (event) => {
+      const [low, high] = [press.clientX, clamp(event.clientX, left, right)].sort((a, b) => a - b);
+      band.hidden = event.type !== "pointermove" || high - low < LEAST_DRAG;
+      if (high - low < LEAST_DRAG) return;
+      const { text, choose } = describe(low - left, high - left);
+      showTooltip(null);
+      band.style.cssText = `left: ${low}px; top: ${top}px; width: ${high - low}px; height: ${height}px`;
+      band.textContent = text;
+      area.setPointerCapture(event.pointerId); // so that the release is no click on what lies below
+      if (event.type === "pointerup") choose();
+    };
+    for (const type of /** @type {const} */ (["pointermove", "pointerup", "pointercancel"]))
+      window.addEventListener(type, follow, { signal: dragging.signal });
+    for (const type of ["pointerup", "pointercancel"])
+      window.addEventListener(type, () => dragging.abort(), { signal: dragging.signal });
+  });
+}
+
+/**
  * Lets a drag across `area` choose a range, and the wheel zoom (with Ctrl) and move it.
  * @param {Page} page
  * @param {HTMLElement} area
@@ -114,29 +147,13 @@ export function movedRange({ profile, store }, { scale = 1, about = 0.5, shift =
  * @param {() => Range} shownRange
  */
 export function offerRanges(page, area, canvas, shownRange) {
-  area.addEventListener("pointerdown", (press) => {
-    const { left, right, width } = canvas.getBoundingClientRect();
-    if (press.button || press.clientX < left || press.clientX >= right) return;
-    const axis = new TimeAxis(shownRange(), width);
-    const band = byId("band");
-    const dragging = new AbortController();
-    const { top, height } = area.getBoundingClientRect();
-    /** @param {PointerEvent} event */
-    const follow = (event) => {
-      const [low, high] = [press.clientX, clamp(event.clientX, left, right)].sort((a, b) => a - b);
-      const range = { from: axis.time(low - left), to: axis.time(high - left) };
-      band.hidden = event.type !== "pointermove" || high - low < LEAST_DRAG;
-      if (high - low < LEAST_DRAG) return;
-      showTooltip(null);
-      band.style.cssText = `left: ${low}px; top: ${top}px; width: ${high - low}px; height: ${height}px`;
-      band.textContent = asDuration(range.to - range.from);
-      area.setPointerCapture(event.pointerId); // so that the release is no click on what lies below
-      if (event.type === "pointerup") page.store.update({ time: writeRange(page.profile, range) });
+  offerDrag(area, canvas, (low, high) => {
+    const axis = new TimeAxis(shownRange(), canvas.getBoundingClientRect().width);
+    const range = { from: axis.time(low), to: axis.time(high) };
+    return {
+      text: asDuration(range.to - range.from),
+      choose: () => page.store.update({ time: writeRange(page.profile, range) }),
     };
-    for (const type of /** @type {const} */ (["pointermove", "pointerup", "pointercancel"]))
-      window.addEventListener(type, follow, { signal: dragging.signal });
-    for (const type of ["pointerup", "pointercancel"])
-      window.addEventListener(type, () => dragging.abort(), { signal: dragging.signal });
   });
   area.addEventListener(
     "wheel",

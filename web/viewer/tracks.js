@@ -14,6 +14,7 @@ import { weigh } from "./weights.js";
  * @typedef {import("./measure.js").Measure} Measure
  * @typedef {import("./time_axis.js").TimeAxis} TimeAxis
  * @typedef {import("./tasks.js").Task} Task
+ * @typedef {Scene["selection"]["calls"]} Inside
  * @typedef {"all" | "running" | "matched"} Layer
  */
 
@@ -31,10 +32,10 @@ const weighTask = (weights, { threads }) => threads.reduce((sum, thread) => sum 
 
 /** The weights by thread, whichever are chosen. */
 const weighThreads = remembering(
-  /** @type {(profile: Scene["profile"], measure: Measure, range: Scene["range"] | null) => Float64Array} */
-  (profile, measure, range) => {
+  /** @type {(profile: Scene["profile"], measure: Measure, range: Scene["range"] | null, inside: Inside) => Float64Array} */
+  (profile, measure, range, inside) => {
     const { totals, samples, calls, threads } = profile;
-    const selection = { measure, range, threads: [], keeps: new Uint8Array(threads.length).fill(1) };
+    const selection = { measure, range, calls: inside, threads: [], keeps: new Uint8Array(threads.length).fill(1) };
     const places = { totals: totals.thread, samples: samples.thread, calls: calls.thread };
     return weigh(profile, selection, places, threads.length).weights.subarray(0, threads.length);
   },
@@ -42,7 +43,7 @@ const weighThreads = remembering(
 
 /** Those that have weight, heaviest first. */
 export const busiestTasks = remembering((/** @type {Scene["profile"]} */ profile, /** @type {Measure} */ measure) => {
-  const weights = weighThreads(profile, measure, null);
+  const weights = weighThreads(profile, measure, null, null);
   return profile.tasks
     .filter((task) => weighTask(weights, task))
     .sort((a, b) => weighTask(weights, b) - weighTask(weights, a));
@@ -109,6 +110,20 @@ function fillTrack({ profile, shape, selection, matches }, thread, axis, layer, 
 }
 
 /**
+ * For each pixel, whether a chosen call lies there.
+ * @param {import("./call_choice.js").ChosenCalls} calls
+ * @param {Task} row
+ * @param {TimeAxis} axis
+ */
+function markCalls({ windows }, row, axis) {
+  const bins = new Float64Array(axis.width);
+  for (const [task, { start, end }] of windows)
+    if (row === ALL_THREADS || row === task)
+      start.forEach((time, i) => bins.fill(1, Math.floor(axis.x(time)), Math.floor(axis.x(end[i])) + 1));
+  return bins;
+}
+
+/**
  * @param {import("./main.js").Page} page
  * @returns {import("./table.js").Lane<Task>}
  */
@@ -136,7 +151,7 @@ function trackLane(page) {
     draw(surface, axis, rows) {
       const {
         matches,
-        selection: { keeps, range, measure },
+        selection: { keeps, range, measure, calls },
       } = page.scene();
       const highest = greatest(binsOf(ALL_THREADS, axis, "all"));
       rows.forEach((row, line) => {
@@ -148,6 +163,7 @@ function trackLane(page) {
         if (measure.clock === "wall") draw("all", "away");
         draw(measure.clock === "wall" ? "running" : "all", isChosen ? "track" : "unchosen");
         if (matches) draw("matched", "match");
+        if (calls) drawBins(surface, markCalls(calls, row, axis), 1, line * TABLE_ROW + 3, 3, colour("accent"));
       });
       if (!range) return;
       const [left, right, height] = [
@@ -203,7 +219,7 @@ export function threadTracks(page) {
     const rows = busiestTasks(profile, selection.measure);
     const isUseless = profile.comparison || (!profile.hasTimes && (rows.length < 2 || state.tracks === "off"));
     byId("tracks").hidden = state.view === "trust" || Boolean(isUseless);
-    weights = weighThreads(profile, selection.measure, selection.range);
+    weights = weighThreads(profile, selection.measure, selection.range, selection.calls);
     whole = weights.reduce((sum, weight) => sum + weight, 0);
     table.show(rows.length < 2 ? rows : state.tracks === "off" || laneStart ? [ALL_THREADS] : [ALL_THREADS, ...rows]);
   };

@@ -1,5 +1,6 @@
 // Adding up the samples that the user has selected.
 import { countBelow, NONE } from "./arrays.js";
+import { placesInside } from "./call_choice.js";
 import { addLiveHeap, hasHeapHistory, LIVE_EVENT } from "./heap.js";
 import { UNUSED } from "./measure.js";
 
@@ -89,11 +90,12 @@ function addCalls({ start, end, thread, counts }, { from, to }, keeps, places, s
  * share them out over a range.
  * @param {Profile} profile
  * @param {Selection} selection
- * @param {Places} places
+ * @param {Places} allPlaces
  * @param {number} placeCount
  */
-export function weigh(profile, selection, places, placeCount) {
-  const { totals, samples, calls, exact } = profile;
+export function weigh(profile, selection, allPlaces, placeCount) {
+  const { totals, samples, calls, exact, whole } = profile;
+  const places = selection.calls ? placesInside(allPlaces, selection.calls) : allPlaces;
   const { range, measure, keeps } = selection;
   const weights = new Float64Array(placeCount + 1);
   if (range && measure.event === LIVE_EVENT && hasHeapHistory(profile.events)) {
@@ -102,7 +104,7 @@ export function weigh(profile, selection, places, placeCount) {
   }
   let count = addSamples(samples, selection, places.samples, weights);
   count += addCutStretches(samples, selection, places.samples, weights);
-  if (!range) count += addTotals(totals, selection, places.totals, weights);
-  else if (measure.traced) addCalls(calls, range, keeps, places.calls, weights);
+  if (!range && !selection.calls) count += addTotals(totals, selection, places.totals, weights);
+  else if (measure.traced) addCalls(calls, range ?? whole, keeps, places.calls, weights);
   return { weights, count: exact ? 0 : count };
 }

@@ -25,7 +25,7 @@ static const char *first_event(const struct profile *profile)
 // Whole runs did the same work, so their costs mean something. Windows of a running process have only shares.
 static bool settle_measure(const struct sides *sides, struct settings *settings, struct error *error)
 {
-    settings->diff.absolute |= !settings->diff.shares && sides_are_whole_runs(sides);
+    settings->diff.absolute |= !settings->diff.shares && (sides->are_calls || sides_are_whole_runs(sides));
     const struct side_source *first = source_of(sides->inputs[BEFORE].items), *odd = sides_find_other_unit(sides);
     if (!odd)
         return true;
@@ -93,8 +93,10 @@ static bool check_names(const struct sides *sides, const struct settings *settin
 static bool write_diff(const struct sides *sides, const struct comparison *comparison, const struct changes *changes,
                        const struct settings *settings, struct error *error)
 {
-    struct diff_options options = {
-        .table = settings->report, .labels = settings->labels, .absolute = settings->diff.absolute};
+    struct diff_options options = {.table = settings->report,
+                                   .labels = settings->labels,
+                                   .absolute = settings->diff.absolute,
+                                   .are_calls = sides->are_calls};
     // Process and thread ids differ from run to run, so only names can be compared.
     options.labels.grouping = options.labels.grouping == GROUP_NONE ? GROUP_NONE : GROUP_COMM;
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
@@ -189,6 +191,8 @@ static int run(struct settings *settings)
     struct error error;
     faults_set_status(trouble_status(settings));
     settle_table_options(settings, ROWS_FOR_PEOPLE);
+    if (settings->load.selection.calls.is_given && !settings->operands.count && !settings->query.url)
+        vector_push(&settings->operands, "perf.data");
     return check_usage(settings, &error) ? compare_sides(settings) : usage_error(&diff_command, "%s", error.message);
 }
 
@@ -231,10 +235,12 @@ const struct command diff_command = {
     .details =
         "Lists what grew and what shrank, and marks the changes that exceed the noise. That is how runs vary if\n"
         "a side has several inputs, and otherwise only the noise of sampling. The inputs may be of any format.\n"
-        "A folder from `perflame compare`, or folded stacks with two weights a line, stands for both sides.",
+        "A folder from `perflame compare`, or folded stacks with two weights a line, stands for both sides.\n"
+        "With --slower-than, one recording does too: its ordinary calls are BEFORE, and its slow ones AFTER.",
     .examples = "  perflame diff old.data new.data\n"
                 "  perflame diff old.data new.data -o change.svg\n"
                 "  perflame diff main-*.data --vs branch-*.data --fail-above 2\n"
+                "  perflame diff perf.data --slower-than p99 --clock wall\n"
                 "  perflame diff --db http://localhost:8123 --before version=1.4 --after version=1.5\n",
     .groups = {&own_options, READ_OPTIONS},
     .run = run,

@@ -44,6 +44,8 @@ static int run(struct settings *settings)
 {
     if (!settings->query.url)
         return usage_error(&push_command, "name the server with --db URL");
+    if (settings->load.waits != WAITS_ALONE)
+        return usage_error(&push_command, "waits are stored without their wakers, so leave --wakers out");
     if (settings->load.clock != CLOCK_ON_CPU || settings->labels.grouping != GROUP_COMM || settings->query.group)
         return usage_error(&push_command,
                            "all clocks and threads are stored, so give --clock and --group to the query");

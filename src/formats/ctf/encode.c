@@ -42,7 +42,7 @@ void ctf_put_text(struct ctf_encoder *encoder, const char *string)
 bool ctf_is_selected(const struct ctf_encoder *encoder, const struct perf_sample *sample)
 {
     const struct builder_context *context = &encoder->source->builder.context;
-    return time_is_selected(context, sample->time, sample->cpu) &&
+    return time_is_selected(context, sample->tid, sample->time, sample->cpu) &&
            (!selects_threads(&context->options->selection) ||
             thread_is_selected(context,
                                thread_key_at(context->module_map->tasks, sample->pid, sample->tid, sample->time)));

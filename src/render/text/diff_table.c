@@ -123,6 +123,7 @@ struct table_writer {
     const struct comparison *comparison;
     const struct noise_model *noise;
     size_t figure_width;
+    bool are_calls;
     bool shows_sides; // there is room for more than the changes
 };
 
@@ -166,19 +167,25 @@ static void write_heading(struct table_writer *writer, const char *heading)
 
 static void write_whole(struct table_writer *writer, const struct measure *whole)
 {
-    printer_paragraph(&writer->printer, "A whole run went from %s to %s: %+.1f%%, %s the noise.",
+    printer_paragraph(&writer->printer, "%s went from %s to %s: %+.1f%%, %s the noise.",
+                      writer->are_calls ? "The mean call" : "A whole run",
                       as_side(writer->comparison, true, whole->amounts, BEFORE).text,
                       as_side(writer->comparison, true, whole->amounts, AFTER).text, 100 * whole->change,
                       whole->is_significant ? "beyond" : "within");
 }
 
-static void write_method(struct printer *printer, const struct noise_model *noise)
+static void write_method(struct printer *printer, const struct noise_model *noise, bool are_calls)
 {
     const char *unit = noise->absolute ? "" : "Changes are in percentage points. ";
     if (design_has_repeats(noise->design) || noise->design->is_paired)
         printer_paragraph(printer,
                           "%sThe noise is how the repeats vary, by %s t-test at 99%% confidence for the whole table.",
                           unit, noise->design->is_paired ? "a paired" : "Welch's");
+    else if (are_calls)
+        printer_paragraph(printer,
+                          "%sThe noise is that of sampling, by a G-test at 99%% confidence for the whole table. A row "
+                          "needs ten samples or waits for a mark.",
+                          unit);
     else
         printer_paragraph(
             printer,
@@ -208,14 +215,15 @@ static void write_verdict(struct table_writer *writer, const struct changes *cha
         printer_paragraph(printer, "No single %s's change exceeds the noise.", noun);
     else
         printer_paragraph(printer, "No change exceeds the noise.");
-    write_method(printer, writer->noise);
+    write_method(printer, writer->noise, writer->are_calls);
 }
 
 static void write_table(FILE *stream, const struct comparison *comparison, const struct changes *changes,
                         const row_vector *rows, const struct diff_options *options)
 {
     enum { SHARE_WIDTH = 6, ROOM_FOR_NAMES = 24 };
-    struct table_writer writer = {printer_open(stream), comparison, &changes->noise, SHARE_WIDTH, true};
+    struct table_writer writer = {printer_open(stream), comparison,         &changes->noise,
+                                  SHARE_WIDTH,          options->are_calls, true};
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         printer_paragraph(&writer.printer, "%s: %s: %s", name_of_side(side), options->names[side],
                           options->summaries[side]);

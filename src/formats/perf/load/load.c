@@ -175,7 +175,8 @@ static void describe_recording(struct perf_loader *loader, uint64_t unreadable)
                          recording->source.ends_in_record || recording->source.damaged_size;
     profile->is_incomplete |= is_incomplete;
     profile->whole_runs += command_is_whole_run(&recording->header.command_line) &&
-                           !recording->header.was_interrupted && !is_incomplete && !loader->options->selection.by_time;
+                           !recording->header.was_interrupted && !is_incomplete &&
+                           !loader->options->selection.by_time && !loader->options->selection.windows;
     profile->duration += recording->last_time - recording->first_time;
     uint64_t until = loader->search.recorded_until, length = recording->last_time - recording->first_time;
     timeline_cover(&profile->timeline, recording->first_time, recording->last_time,

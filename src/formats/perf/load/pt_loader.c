@@ -163,6 +163,7 @@ bool pt_loader_decode(struct perf_loader *loader, struct pt_loader *pt, struct e
         .min_duration = options->min_duration,
         .first_time = loader->builder.context.times.first,
         .last_time = loader->builder.context.times.last,
+        .windows = options->selection.windows,
         .choose_thread = choose_traced_thread,
         .context = loader,
         .jobs = options->jobs,

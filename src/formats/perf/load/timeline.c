@@ -17,7 +17,7 @@ static void add_mark(struct timeline_pass *pass, const struct record *record)
     struct perf_sample sample;
     if (!perf_sample_read(&loader->recording.header, record, SAMPLE_WHOLE, &sample) ||
         !pass->printers[sample.event].tracepoint ||
-        !time_is_selected(&loader->builder.context, sample.time, sample.cpu))
+        !time_is_selected(&loader->builder.context, sample.tid, sample.time, sample.cpu))
         return;
     uint32_t thread =
         perf_selected_thread(loader, sample.pid, sample.tid, recording_moment(&loader->recording, record, &sample));

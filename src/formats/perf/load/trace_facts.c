@@ -29,6 +29,7 @@ static void add_packet_counts(struct hardware_trace *facts, const struct pt_load
 static void add_sums(struct hardware_trace *facts, const struct pt_loader *pt)
 {
     const struct pt_result *result = &pt->result;
+    facts->shortest_call = MAX(facts->shortest_call, result->min_duration);
     facts->size += pt->trace.size;
     facts->instructions += result->instructions;
     facts->traced_time += result->traced_time;

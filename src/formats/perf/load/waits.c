@@ -192,7 +192,7 @@ static void choose_waits(struct perf_loader *loader, const thread_histories *his
         for_each (wait, &owner->waits) {
             uint64_t start = wait->start, length = wait->end - wait->start;
             if (!cut_to_range(loader->builder.context.times, &start, &length) ||
-                !time_is_selected(&loader->builder.context, start, wait->cpu))
+                !time_is_selected(&loader->builder.context, wait->tid, start, wait->cpu))
                 continue;
             uint32_t thread = perf_selected_thread(loader, wait->pid, wait->tid, wait->start);
             if (thread != NONE)
