@@ -6,6 +6,7 @@ import signal
 import subprocess
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -124,6 +125,23 @@ def costs(build):
 @pytest.fixture(scope="session")
 def waits(build):
     return build("waits.c")
+
+
+@pytest.fixture(scope="session")
+def delayed(recorder, build, tmp_path_factory):
+    """Records delays.c for one cause. Gives the file, and the program's times for its slow and its other calls."""
+
+    @functools.cache
+    def run(cause, milliseconds=100):
+        require_tracefs()
+        folder = tmp_path_factory.mktemp("recording")
+        done = perflame("record", "--sched", "--trace", "handle", build("delays.c"), cause, milliseconds, cwd=folder)
+        times = [tuple(map(int, line.split())) for line in done.stdout.splitlines()]
+        delays, others = ([time for time, is_slow in times if is_slow == wanted] for wanted in (1, 0))
+        least_time = 0.9 * len(delays) * milliseconds * 1e6
+        return SimpleNamespace(path=folder / "perf.data", delays=delays, others=others, least_time=least_time)
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -149,21 +149,22 @@ static void follow_wait(struct waker_walk *walk, const struct thread_wait *wait,
     }
     stack = push_marker(walk, stack, wait->waker_marker);
     uint32_t number = table_find(walk->histories, &wait->waker);
-    // Nothing is known of a waker that was not recorded, or not born yet.
-    uint64_t time = number == NONE ? woken : MIN(MAX(wait->waker_birth, start), woken);
+    uint64_t until = number == NONE ? start : MIN(MAX(wait->waker_known_until, start), woken);
+    uint64_t time = MIN(MAX(wait->waker_known_from, start), until);
     add_piece(walk, stack, start, time);
-    if (time == woken)
+    add_piece(walk, stack, until, woken);
+    if (time == until)
         return;
     const struct thread_history *history = &walk->histories->items[number];
     const struct thread_wait *waits = history->waits.items;
     size_t count = history->waits.count;
-    for (size_t i = count_up_to(waits, count, sizeof *waits, time); i < count && waits[i].start < woken; i++) {
-        uint64_t from = MAX(waits[i].start, time), to = MIN(MAX(waits[i].end, from), woken);
+    for (size_t i = count_up_to(waits, count, sizeof *waits, time); i < count && waits[i].start < until; i++) {
+        uint64_t from = MAX(waits[i].start, time), to = MIN(MAX(waits[i].end, from), until);
         follow_run(walk, history, stack, time, from);
         follow_wait(walk, &waits[i], graft_stack(walk, stack, waits[i].stack), from, to, hops + 1);
         time = to;
     }
-    follow_run(walk, history, stack, time, woken);
+    follow_run(walk, history, stack, time, until);
 }
 
 void add_waits_with_wakers(struct wait_output output, const chosen_waits *waits, const thread_histories *histories)

@@ -14,12 +14,12 @@ struct thread_wait {
     uint64_t woken; // from when it waited only for a CPU; `end` if that is not known
     uint32_t pid, tid, cpu;
     uint32_t stack;
-    uint32_t lock;         // the marker of the futex on which it waited, or NONE
-    uint32_t waker_marker; // or NONE if no wake-up was recorded
-    uint32_t waker;        // a tid, or NONE if no thread woke it
-    uint32_t waking_stack; // the waker's at that moment, or EMPTY_STACK
-    uint64_t waker_birth;
-    uint8_t stack_end; // enum stack_end
+    uint32_t lock;                                // the marker of the futex on which it waited, or NONE
+    uint32_t waker_marker;                        // or NONE if no wake-up was recorded
+    uint32_t waker;                               // a tid, or NONE if no thread woke it
+    uint32_t waking_stack;                        // the waker's at that moment, or EMPTY_STACK
+    uint64_t waker_known_from, waker_known_until; // from its birth until the wake-up, or until its events ended
+    uint8_t stack_end;                            // enum stack_end
     bool lock_has_name;
 };
 

@@ -21,7 +21,7 @@ const LATENESS = 1.5;
  * @param {Task} task
  * @returns {Stretches}
  */
-function callStretches({ profile: { calls, stacks, selection }, shape }, task) {
+function callStretches({ profile: { calls, stacks }, shape, selection }, task) {
   const positions = positionsOf(task, calls.byThread, calls.start);
   return ({ from, to }, visit) => {
     for (const i of positions.subarray(countBelow(positions.length, (at) => calls.end[positions[at]] < from))) {

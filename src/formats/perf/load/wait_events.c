@@ -109,8 +109,7 @@ static struct wait_event read_event(const struct recording *recording, const str
             MIN(interval ? bursts_duration(&recording->bursts, position, interval) : sample->period, UINT32_MAX);
     } else if (layout->tells == TELLS_WAKEUP) {
         event = (struct wait_event){
-            sample->time,          position, (uint32_t)subject, WAIT_WAKEUP, .waker = {sample->pid, sample->tid},
-            cpu_context_of(detail)};
+            sample->time, position, (uint32_t)subject, WAIT_WAKEUP, .waker = sample->tid, cpu_context_of(detail)};
     } else if (layout->tells == TELLS_FUTEX_ENTRY && is_futex_wait(detail)) {
         event.futex = subject;
     }

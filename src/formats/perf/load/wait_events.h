@@ -12,9 +12,7 @@ struct wait_event {
     union {
         uint64_t weight; // of a sample of running time
         uint64_t futex;  // the address on which the thread may wait from now on, or 0
-        struct {
-            uint32_t pid, tid;
-        } waker;
+        uint32_t waker;  // a tid
     };
     enum cpu_context context; // of a waker
 };

@@ -15,9 +15,18 @@ struct known_lock {
     bool has_name;
 };
 
+enum awaited_exit { AWAITS_NO_EXIT, AWAITS_CHILD, AWAITS_THREAD };
+
+struct task_exit {
+    uint64_t time;
+    uint32_t tid, awaiting_pid;
+    enum awaited_exit kind;
+};
+
 struct history_builder {
     struct perf_loader *loader;
     VECTOR(struct witness) witnesses; // by position
+    VECTOR(struct task_exit) exits;   // by time
     TABLE(struct known_lock) locks;
     thread_histories histories;
     text_buffer text;
@@ -26,6 +35,7 @@ struct history_builder {
 static void history_builder_free(struct history_builder *builder)
 {
     vector_free(&builder->witnesses);
+    vector_free(&builder->exits);
     table_free(&builder->locks);
     thread_histories_free(&builder->histories);
     vector_free(&builder->text);
@@ -75,37 +85,95 @@ static bool is_local_delivery(const struct profile *profile, uint32_t stack)
     return false;
 }
 
-// Returns 0 if the thread is older than the recording.
-static uint64_t birth_of(const struct tasks *tasks, uint32_t tid, uint64_t time)
+// Returns the comm interval that began with the thread's fork, or NULL if the thread is older than the recording.
+static const struct comm_interval *first_comm(const struct tasks *tasks, uint32_t tid, uint64_t time)
 {
     for (uint32_t number; (number = tasks_comm_at(tasks, tid, time)) != NONE;) {
         const struct comm_interval *comm = &tasks->comms.items[number];
         if (comm->parent != NONE)
-            return comm->start;
+            return comm;
         if (!comm->start || comm->start > time)
             break;
         time = comm->start - 1;
     }
-    return 0;
+    return NULL;
+}
+
+static uint32_t waker_marker(struct history_builder *builder, const char *name)
+{
+    text_cut(&builder->text, 0);
+    text_format(&builder->text, WAKER_PREFIX "%s]", name);
+    return profile_marker(builder->loader->profile, builder->text.items);
+}
+
+static void set_waking_thread(struct history_builder *builder, struct thread_wait *wait, uint32_t tid, uint64_t time)
+{
+    const struct tasks *tasks = &builder->loader->recording.tasks;
+    const struct comm_interval *first = first_comm(tasks, tid, time);
+    struct short_text spare;
+    wait->waker_marker = waker_marker(builder, tasks_comm_name(tasks, tasks_comm_at(tasks, tid, time), tid, &spare));
+    wait->waker = tid;
+    wait->waker_known_from = first ? first->start : 0;
+    wait->waker_known_until = time;
 }
 
 static void set_waker(struct history_builder *builder, struct thread_wait *wait, const struct wait_event *wakeup)
 {
-    struct profile *profile = builder->loader->profile;
-    const struct tasks *tasks = &builder->loader->recording.tasks;
-    uint32_t stack = witness_at(builder, wakeup->position).stack, tid = wakeup->waker.tid;
-    struct short_text spare;
-    const char *name = wakeup->context == IN_SOFT_INTERRUPT ? "a softirq" : "an interrupt";
-    if (wakeup->context == IN_THREAD || (wakeup->context == IN_SOFT_INTERRUPT && is_local_delivery(profile, stack))) {
-        name = tasks_comm_name(tasks, tasks_comm_at(tasks, tid, wakeup->time), tid, &spare);
-        wait->waker = tid;
-        wait->waker_birth = birth_of(tasks, tid, wakeup->time);
-        wait->waking_stack = stack;
-    }
-    text_cut(&builder->text, 0);
-    text_format(&builder->text, WAKER_PREFIX "%s]", name);
-    wait->waker_marker = profile_marker(profile, builder->text.items);
+    uint32_t stack = witness_at(builder, wakeup->position).stack;
     wait->woken = MAX(wakeup->time, wait->start);
+    if (wakeup->context == IN_THREAD ||
+        (wakeup->context == IN_SOFT_INTERRUPT && is_local_delivery(builder->loader->profile, stack))) {
+        set_waking_thread(builder, wait, wakeup->waker, wakeup->time);
+        wait->waking_stack = stack;
+    } else {
+        wait->waker_marker = waker_marker(builder, wakeup->context == IN_SOFT_INTERRUPT ? "a softirq" : "an interrupt");
+    }
+}
+
+static enum awaited_exit find_awaited_exit(const struct profile *profile, uint32_t stack)
+{
+    for (; stack != EMPTY_STACK; stack = stack_at(&profile->stacks, stack).caller) {
+        const struct frame *frame = profile_top_frame(profile, stack);
+        const char *name = profile_text(profile, frame->name);
+        if (frame->kind == FRAME_KERNEL && equal_strings(name, "do_wait"))
+            return AWAITS_CHILD;
+        if (strstr(name, "pthread_") && strstr(name, "join"))
+            return AWAITS_THREAD;
+    }
+    return AWAITS_NO_EXIT;
+}
+
+// A task loses its own events before it wakes whoever waits for its end. Its waker is known all the same if just one
+// such task ended during the wait.
+static void find_exiting_waker(struct history_builder *builder, struct thread_wait *wait)
+{
+    const struct task_exit *exits = builder->exits.items, *found = NULL;
+    size_t count = builder->exits.count, next = count_below(exits, count, sizeof *exits, wait->start);
+    if (next == count || exits[next].time > wait->end)
+        return;
+    enum awaited_exit awaited = find_awaited_exit(builder->loader->profile, wait->stack);
+    for (; awaited != AWAITS_NO_EXIT && next < count && exits[next].time <= wait->end; next++) {
+        if (exits[next].kind != awaited || exits[next].awaiting_pid != wait->pid)
+            continue;
+        if (found || exits[next].tid == wait->tid)
+            return;
+        found = &exits[next];
+    }
+    if (found)
+        set_waking_thread(builder, wait, found->tid, found->time);
+}
+
+static void list_exits(struct history_builder *builder)
+{
+    const struct tasks *tasks = &builder->loader->recording.tasks;
+    for_each (comm, &tasks->comms) {
+        const struct comm_interval *first = comm->exited ? first_comm(tasks, comm->tid, comm->start) : NULL;
+        if (comm->exited && comm->pid != comm->tid)
+            vector_push(&builder->exits, (struct task_exit){comm->end, comm->tid, comm->pid, AWAITS_THREAD});
+        else if (first)
+            vector_push(&builder->exits, (struct task_exit){comm->end, comm->tid, first->parent_pid, AWAITS_CHILD});
+    }
+    vector_sort_by_number(&builder->exits);
 }
 
 static void add_waits(struct history_builder *builder)
@@ -177,6 +245,11 @@ static void build_histories(struct history_builder *builder, const wait_event_ve
             end++;
         explain_waits(builder, events->items + start, events->items + end);
     }
+    list_exits(builder);
+    for_each (owner, &builder->histories)
+        for_each (wait, &owner->waits)
+            if (wait->waker_marker == NONE && wait->woken != wait->start)
+                find_exiting_waker(builder, wait);
     for_each (event, events) {
         if (event->kind != WAIT_RUNNING || event->tid == NONE)
             continue;
@@ -216,7 +289,7 @@ static void note_missing_wakers(struct perf_loader *loader, const thread_histori
         profile_note(loader->profile, NOTE_NOTICE, "%s: %s of the time off the CPU has no recorded waker%s",
                      loader->input->name, as_percentage(unknown, all).text,
                      loader->recording.header.follows_threads
-                         ? ". Wake-ups by timers, devices, exits and other programs need `perflame record --sched -a`"
+                         ? ". Wake-ups by timers, devices and other programs need `perflame record --sched -a`"
                          : "");
 }
 

@@ -1,0 +1,126 @@
+"""--slower-than, against a program that measures its own calls and against single-stepping."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from support.rig import calls, stepped
+from support.synthetic import Scene
+from support.tools import fold, perflame
+from support.traces import Machine
+
+# The frames that lead to each planted delay. Those of other threads are seen only with --wakers.
+CAUSES = {
+    "sleep": ("back_off", ()),
+    "compute": ("compress", ()),
+    "lock": ("look_up", ("[lock table_lock]", "[woken by janitor]", "rebuild_table")),
+    "reply": ("ask_backend", ("[woken by backend]", "[woken by storage]", "scan_disk")),
+}
+
+
+def has_in_order(stack, names):
+    rest = iter(stack)
+    return all(name in rest for name in names)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("cause", CAUSES)
+def test_a_delay_in_one_call_of_a_hundred_is_put_on_its_cause(delayed, cause):
+    run, (function, beyond) = delayed(cause), CAUSES[cause]
+    options = [run.path, "--slower-than", "p99", "--clock", "wall"]
+    stacks, followed = fold(*options, weight="period"), fold(*options, "--wakers", weight="period")
+    assert run.least_time < stacks.total() < 1.1 * sum(run.delays)
+    assert stacks.share("handle", function) > 0.9
+    assert "between_requests" not in stacks.names()
+    # On a busy machine each thread on the way also waits for a CPU, which is no part of the planted delay.
+    planted = followed.where(lambda stack: stack[-1] != "[waiting for a CPU]")
+    assert planted.where(lambda stack: has_in_order(stack, (function, *beyond))).total() > 0.9 * planted.total()
+
+
+def test_diff_sets_the_slow_calls_against_the_ordinary_ones(delayed):
+    run = delayed("compute")
+    arguments = ["diff", run.path, "--slower-than", "p99"]
+    result = json.loads(perflame(*arguments, "--json").stdout)
+    assert (result["before"]["runs"], result["after"]["runs"]) == (len(run.others), len(run.delays))
+    rows = {row["name"]: row["total"] for row in result["rows"]}
+    assert rows["compress"]["significant"] and rows["compress"]["before"] == 0
+    assert rows["parse"]["before"] > rows["parse"]["after"] and "between_requests" not in rows
+    assert "The mean call went from" in perflame(*arguments).stdout
+
+
+def test_the_schedule_of_slow_calls_adds_up_to_their_time(delayed):
+    run = delayed("sleep")
+    (row,) = json.loads(perflame("report", "--sched", "--json", run.path, "--slower-than", "p99").stdout)["rows"]
+    assert run.least_time < row["run_ns"] + row["wait_ns"] + row["blocked_ns"] <= sum(run.delays)
+
+
+@pytest.fixture(scope="module")
+def requests(build):
+    """A hundred calls of serve(), of which one goes on to retry()."""
+    return stepped(build("one_slow_call.c", "-Wl,-z,now"), marked_in="main")
+
+
+@pytest.fixture(scope="module")
+def trace(requests, tmp_path_factory):
+    return Machine(requests.history, interrupts=10**9).save(tmp_path_factory.mktemp("trace"))
+
+
+def inside_slow_call(requests):
+    """The true instructions of the slow call, but for those of serve() and parse(), which all calls share."""
+    return Counter({stack: count for stack, count in requests.truth.instructions.items() if "retry" in stack})
+
+
+@pytest.mark.parametrize("limit", ["p99", "time"])
+def test_a_hardware_trace_keeps_each_instruction_of_a_slow_call(requests, trace, limit):
+    row = calls(trace)["serve"]
+    limit = f"{row['max_ns'] // 2}ns" if limit == "time" else limit
+    options = [trace, "--slower-than", limit, "--calls-of", "^serve$"]
+    stacks, truth = requests.instructions(*options), requests.truth.instructions
+    assert {stack: count for stack, count in stacks.items() if "retry" in stack} == inside_slow_call(requests)
+    assert stacks["main", "serve_all", "serve", "parse"] == truth["main", "serve_all", "serve", "parse"] / 100
+    assert all("serve" in stack for stack in stacks)
+    assert requests.time(*options).total() == row["max_ns"]
+    assert {name: row["calls"] for name, row in calls(*options).items() if row["calls"]} == {
+        "serve": 1,
+        "parse": 1,
+        "retry": 1,
+    }
+
+
+def test_a_sampled_trace_keeps_the_same(requests, trace):
+    options = [trace, "--slower-than", "p99", "--calls-of", "^serve$"]
+    assert requests.instructions(*options, "--itrace", "i1ig") == requests.instructions(*options)
+
+
+def test_a_function_that_is_called_once_gives_way_to_slow_calls_within(requests, trace):
+    limit = f"{calls(trace)['serve']['max_ns'] // 2}ns"
+    assert fold(trace, "--slower-than", limit, weight="period") == fold(
+        trace, "--slower-than", limit, "--calls-of", "^serve$", weight="period"
+    )
+
+
+@pytest.mark.parametrize(
+    "command", [["flame", "-o", "-"], ["report"], ["doctor"], ["annotate"], ["convert", "--to", "firefox", "-o", "-"]]
+)
+def test_each_command_takes_it_even_from_a_pipe(trace, command):
+    with trace.open("rb") as file:
+        done = perflame(*command, "-", "--slower-than", "p99", "--calls-of", "^serve$", stdin=file)
+    assert done.stdout and "keeping 1 of 100 calls of serve" in done.stderr
+
+
+def test_what_cannot_be_chosen_is_explained(trace, tmp_path):
+    def said(*arguments, status=1):
+        return perflame("fold", *arguments, status=status).stderr
+
+    assert "The slowest took" in said(trace, "--slower-than", "1s")
+    assert "among 100 calls" in said(trace, "--slower-than", "p99.9", "--calls-of", "^serve$")
+    assert "`perflame calls` lists" in said(trace, "--slower-than", "p99", "--calls-of", "absent")
+    scene = Scene()
+    scene.sample(1, scene.at("main"))
+    (tmp_path / "folded").write_text("main 1\n")
+    for arguments in (scene.save(tmp_path), [tmp_path / "folded"]):
+        assert "--trace" in said(*arguments, "--slower-than", "5ms")
+    for value in ("p100", "p0", "p", "pnan", "p1e1", "fast", "-1ms"):
+        said(trace, f"--slower-than={value}", status=2)
+    said(trace, "--calls-of", "^serve$", status=2)
