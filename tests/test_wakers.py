@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from support.synthetic import UNWOUND_MAX_STACK, Event, Scene
-from support.tools import fold, perflame, report
+from support.synthetic import BASE, UNWOUND_MAX_STACK, Event, Scene
+from support.tools import fold, perflame, report, tool
 from support.tracepoints import START, Traced
 
 MILLISECOND = 10**6
@@ -173,6 +173,19 @@ def test_a_lock_has_its_name_its_waiter_and_its_releaser(locked):
     assert {(party["thread"], "maintain" in party["stack"]) for party in row["releasers"]} == {("janitor", True)}
     table = perflame("report", "--by", "lock", "--focus", "table_lock", locked.path).stdout
     assert "table_lock in delays-" in table and "← look_up ← handle ← main" in table and "may_lock" not in table
+
+
+@pytest.mark.parametrize("flags", [(), ("-no-pie",), ("-fuse-ld=lld",)], ids=["pie", "fixed", "lld"])
+def test_a_lock_inside_a_variable_is_named_by_its_offset(build, flags, tmp_path):
+    program, schedule = build("one_slow_call.c", *flags), Schedule("main")
+    (address,) = (int(line.split()[0], 16) for line in tool("nm", program).splitlines() if line.endswith(" sink"))
+    base = 0 if "-no-pie" in flags else BASE
+    schedule.map_binary(1, program, base, time=0)
+    for start, offset in ((10, 0), (20, 4), (30, 1 << 20)):
+        schedule.calls_futex("main", start - 1, start + 5, base + address + offset)
+        schedule.waits("main", start, start + 4, "locks")
+    names = set(report(*schedule.save(tmp_path), "--by", "lock"))
+    assert names == {"sink", "sink+0x4", hex(base + address + (1 << 20))}
 
 
 def test_a_wait_for_a_child_is_followed_though_its_exit_records_no_wakeup(recorder, tracefs, build, tmp_path):

@@ -4,6 +4,21 @@
 
 #include <inttypes.h>
 
+// Finds what must be added to an address in a mapping of the binary's code to get the binary's own address.
+static bool find_shift(struct binary *binary, const struct mapping *mapping, uint64_t *shift)
+{
+    const struct elf *elf = binary_code(binary);
+    for (size_t i = 0; elf && i < elf->segment_count; i++) {
+        // A mapping starts at a page, which may be before its segment.
+        uint64_t offset = MAX(mapping->offset, elf->segments[i].offset), distance = offset - mapping->offset, address;
+        if (distance < mapping->end - mapping->start && binary_address_of(binary, offset, &address)) {
+            *shift = address - (mapping->start + distance);
+            return true;
+        }
+    }
+    return false;
+}
+
 // Finds the binary whose code is the last before the address, and the address in that binary's terms.
 static struct binary *find_binary(const struct module_map *module_map, uint32_t space, uint64_t *address)
 {
@@ -13,11 +28,9 @@ static struct binary *find_binary(const struct module_map *module_map, uint32_t 
     for (;; range = range_map_find(&tasks->spaces, space, range.start - 1)) {
         const struct mapping *mapping = range.value == NONE ? NULL : &tasks->mappings.items[range.value];
         uint32_t number = mapping ? module_map->file_binaries.items[mapping->file] : NONE;
-        uint64_t middle = mapping ? (mapping->end - mapping->start) / 2 : 0, in_file;
-        // The ends of a mapping may lie in the pages that the code shares with other segments.
-        if (number != NONE &&
-            binary_address_of(module_map->binaries.items[number], mapping->offset + middle, &in_file)) {
-            *address += in_file - (mapping->start + middle);
+        uint64_t shift;
+        if (number != NONE && find_shift(module_map->binaries.items[number], mapping, &shift)) {
+            *address += shift;
             return module_map->binaries.items[number];
         }
         if (!range.start)

@@ -145,6 +145,8 @@ static const char *find_conflict(const struct settings *settings)
                "--group and --lines";
     if (settings->report.order != SORT_SELF && (has_tree || settings->tree.browses || settings->load.schedule_only))
         return "--sort is for the flat table. Trees are always sorted by total, and in --tui the s key sorts";
+    if (settings->report.by == BY_CALL_SITE && settings->load.waits == WAITS_WITH_WAKERS)
+        return "with --wakers a stack has several call sites, so it does not go with --by call-site. See --tree";
     if (settings->tree.browses && (settings->output || settings->report.format != FORMAT_TABLE))
         return "--tui does not go with --tsv, --json or -o";
     return settings->tree.least_share.is_given && (!has_tree || settings->tree.browses)
@@ -153,11 +155,16 @@ static const char *find_conflict(const struct settings *settings)
 }
 
 // Programs that read TSV or JSON get the same columns whatever the clock.
+static bool has_no_layout(const struct settings *settings)
+{
+    return settings->report.format == FORMAT_TABLE && settings->report.order == SORT_SELF &&
+           !settings->tree.has_breakdown && settings->tree.shape == PANE_FUNCTIONS && !settings->load.schedule_only;
+}
+
 static bool defaults_to_call_sites(const struct settings *settings)
 {
-    return settings->load.clock == CLOCK_OFF_CPU && settings->report.format == FORMAT_TABLE &&
-           settings->tree.shape == PANE_FUNCTIONS && settings->report.order == SORT_SELF &&
-           !settings->tree.has_breakdown && !settings->labels.lines;
+    return has_no_layout(settings) && settings->load.clock == CLOCK_OFF_CPU && !settings->labels.lines &&
+           settings->load.waits != WAITS_WITH_WAKERS;
 }
 
 static int run(struct settings *settings)
@@ -176,6 +183,8 @@ static int run(struct settings *settings)
         return screen_check(&error) ? run_pipeline(settings, (struct pipeline){.finish = browse, .context = &options})
                                     : print_error("%s", error.message);
     }
+    if (has_no_layout(settings) && settings->load.waits == WAITS_WITH_WAKERS)
+        settings->tree.shape = PANE_TREE;
     if (settings->tree.shape != PANE_FUNCTIONS)
         return run_pipeline(settings, (struct pipeline){.finish = print_tree});
     if (defaults_to_call_sites(settings))
