@@ -133,14 +133,16 @@ export function sceneMaker(profile, defaults) {
       /** @type {Measure} */ (findMeasure(profile, clock, event) ?? findMeasure(profile, "", "")),
   );
   const callsOf = remembering(chooseCalls);
-  const select = remembering((/** @type {Measure} */ measure, /** @type {Selection["calls"]} */ calls, /** @type {string[]} */ ...[time, list]) => {
+  /** @type {(measure: Measure, calls: Selection["calls"], time: string, list: string) => Selection} */
+  const makeSelection = (measure, calls, time, list) => {
     const threads = [
       ...new Set(list.match(/\d+/g)?.flatMap((thread) => profile.taskOf[Number(thread)]?.threads ?? [])),
     ];
     const keeps = new Uint8Array(profile.threads.length).fill(Number(!threads.length));
     for (const thread of threads) keeps[thread] = 1;
     return { measure, range: readRange(profile, time), calls, threads, keeps };
-  });
+  };
+  const select = remembering(makeSelection);
   const sumsOf = remembering(sumNodes);
   const matchesOf = remembering(findMatches);
   return (state) => {

@@ -116,7 +116,8 @@ export function chooseCalls(profile, name, limits) {
   const [low, high] = limits.split(",");
   const [above, upTo] = [readLimit(timed, low, -1), readLimit(timed, high, Infinity)];
   if (!(above <= upTo)) return null;
-  const chosen = timed.calls.filter((i) => spans.end[i] - spans.start[i] > above && spans.end[i] - spans.start[i] <= upTo);
+  const isChosen = (/** @type {number} */ duration) => duration > above && duration <= upTo;
+  const chosen = timed.calls.filter((i) => isChosen(spans.end[i] - spans.start[i]));
   const { windows, sharesThreads } = mergeWindows(profile, chosen);
   // While a goroutine or a fiber waits, its thread runs others.
   const ownStacks = sharesThreads ? markStacksWith(profile, timed.name) : null;

@@ -58,7 +58,8 @@ function sampleStretches({ profile, shape, selection }, task) {
       const isExact = profile.events[event[i]].kind === "off-cpu";
       const isFollowed = following - time[i] <= length * (isExact ? 1 : LATENESS);
       const end = isFollowed ? following : time[i] + (duration[i] || length);
-      if (end >= from && shape.nodes.samples[i] !== NONE && selection.calls?.samples[i] !== 0) visit(time[i], end, shape.nodes.samples[i], false);
+      const counts = shape.nodes.samples[i] !== NONE && selection.calls?.samples[i] !== 0;
+      if (end >= from && counts) visit(time[i], end, shape.nodes.samples[i], false);
     }
   };
 }

@@ -14,6 +14,7 @@ import { weigh } from "./weights.js";
  * @typedef {import("./measure.js").Measure} Measure
  * @typedef {import("./time_axis.js").TimeAxis} TimeAxis
  * @typedef {import("./tasks.js").Task} Task
+ * @typedef {import("./range.js").Range} Range
  * @typedef {Scene["selection"]["calls"]} Inside
  * @typedef {"all" | "running" | "matched"} Layer
  */
@@ -32,7 +33,7 @@ const weighTask = (weights, { threads }) => threads.reduce((sum, thread) => sum 
 
 /** The weights by thread, whichever are chosen. */
 const weighThreads = remembering(
-  /** @type {(profile: Scene["profile"], measure: Measure, range: Scene["range"] | null, inside: Inside) => Float64Array} */
+  /** @type {(profile: Scene["profile"], measure: Measure, range: Range | null, inside: Inside) => Float64Array} */
   (profile, measure, range, inside) => {
     const { totals, samples, calls, threads } = profile;
     const selection = { measure, range, calls: inside, threads: [], keeps: new Uint8Array(threads.length).fill(1) };

@@ -149,7 +149,7 @@ static void find_exiting_waker(struct history_builder *builder, struct thread_wa
 {
     const struct task_exit *exits = builder->exits.items, *found = NULL;
     size_t count = builder->exits.count, next = count_below(exits, count, sizeof *exits, wait->start);
-    if (next == count || exits[next].time > wait->end)
+    if (!exits || next == count || exits[next].time > wait->end)
         return;
     enum awaited_exit awaited = find_awaited_exit(builder->loader->profile, wait->stack);
     for (; awaited != AWAITS_NO_EXIT && next < count && exits[next].time <= wait->end; next++) {
