@@ -33,13 +33,6 @@ static uint32_t tid_of(const struct profile *profile, uint32_t thread)
     return profile->threads.items[thread].tid;
 }
 
-bool is_goroutine_call(const struct profile *profile, const struct span *span)
-{
-    uint32_t module =
-        span->is_probed && span->stack != EMPTY_STACK ? profile_top_frame(profile, span->stack)->module : NONE;
-    return module != NONE && equal_strings(profile_text(profile, profile->modules.items[module].language), "Go");
-}
-
 // `wanted` is by frame, or NULL for all.
 static void find_functions(struct call_chooser *chooser, const bool *wanted)
 {
@@ -52,7 +45,7 @@ static void find_functions(struct call_chooser *chooser, const bool *wanted)
         uint32_t number = table_intern(&chooser->functions, &profile->frames.items[frame].name);
         struct timed_function *function = &chooser->functions.items[number];
         vector_push(&function->durations, span->end - span->start);
-        function->shares_threads |= is_goroutine_call(profile, span);
+        function->shares_threads |= span->is_in_goroutine;
         chooser->span_functions[span - profile->timeline.spans.items] = number;
         chooser->has_probes |= span->is_probed;
     }

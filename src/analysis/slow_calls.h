@@ -24,9 +24,6 @@ bool choose_calls(struct chosen_calls *chosen, const struct profile *profile, co
 
 void chosen_calls_free(struct chosen_calls *chosen);
 
-// Whether the call may have left its thread to other goroutines.
-bool is_goroutine_call(const struct profile *profile, const struct span *span);
-
 // Where the entries of one input begin in a timeline that has not been sorted since.
 struct timeline_position {
     size_t spans, schedule;

@@ -140,6 +140,10 @@ static bool find_windows(struct profile *profile, struct input *input, struct ca
         return false;
     if (!choose_calls(&own->chosen, &calls, choice, &cause))
         return fail_as(error, cause.code, "%s: %s", input->name, cause.message);
+    // Lost probes bear on the choice, and a reader that needs no timeline will not look at them again.
+    for_each (note, &calls.notes)
+        if (note->level == NOTE_WARNING && calls.probes.functions.count)
+            profile_note(profile, NOTE_WARNING, "%s", profile_text(&calls, note->text));
     own->load.selection.windows = &own->chosen.windows;
     profile->chosen_calls += own->chosen.count;
     profile->call_choice = profile_string(profile, own->chosen.description.items);

@@ -28,7 +28,7 @@ struct span {
     uint64_t start, end;
     uint32_t stack, thread;
     uint8_t outcome; // enum call_outcome
-    bool is_probed;
+    bool is_probed, is_in_goroutine;
 };
 
 // A tracepoint's hit.

@@ -1,5 +1,4 @@
 // Writes the viewer's tables of frames, stacks, samples, calls and scheduling, and their names and strings.
-#include "analysis/slow_calls.h"
 #include "base/byte_buffer.h"
 #include "render/abbreviation.h"
 #include "render/box_kind.h"
@@ -155,7 +154,7 @@ static void write_calls(struct viewer_data *data)
         if (span->is_probed || span->end - span->start < data->shortest_call)
             continue;
         uint64_t start = time_cell(&table, span->start);
-        uint32_t timing = !call_is_whole(span->outcome) ? 0 : is_goroutine_call(data->profile, span) ? 2 : 1;
+        uint32_t timing = !call_is_whole(span->outcome) ? 0 : span->is_in_goroutine ? 2 : 1;
         add_row(&table, numbered_cell(&data->threads, span->thread), numbered_cell(&data->stacks, span->stack), start,
                 length_cell(&table, span->end), index_cell(timing));
     }

@@ -104,13 +104,14 @@ static void add_call(struct call_loader *calls, const struct paired_call *call)
     struct profile *profile = calls->loader->profile;
     struct number_range times = calls->loader->builder.context.times;
     const struct named_function *function = function_of(calls, call->function);
-    if (!function || call->end < times.first || call->start > times.last)
+    if (!function || call->end < times.first || call->start > times.last ||
+        !call_windows_hold(calls->loader->options->selection.windows, call->tid, call->start))
         return;
     uint32_t thread = perf_selected_thread(calls->loader, call->pid, call->tid,
                                            call->outcome == CALL_OPEN_AT_START ? call->end : call->start);
     if (thread == NONE)
         return;
-    struct span span = {call->start, call->end, function->stack, thread, call->outcome, true};
+    struct span span = {call->start, call->end, function->stack, thread, call->outcome, true, call->goroutine != 0};
     if (calls->loader->options->timeline && call->end - call->start >= calls->loader->options->min_duration)
         vector_push(&profile->timeline.spans, span);
     // A call counts in the range in which it began, so that ranges add up.
