@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from support import skips
+from support.processes import PRIORITY
 from support.runtimes import WAYS, Recorder
 from support.skips import Lack, kernel_opens_perf_events, require, succeeds
 from support.terminal import Terminal
@@ -134,8 +135,10 @@ def delayed(recorder, build, tmp_path_factory):
     @functools.cache
     def run(cause, milliseconds=100):
         require_tracefs()
+        require(Path("/sys/bus/event_source/devices/uprobe").exists(), Lack.UPROBES)
         folder = tmp_path_factory.mktemp("recording")
-        done = perflame("record", "--sched", "--trace", "handle", build("delays.c"), cause, milliseconds, cwd=folder)
+        command = ["record", "--sched", "--trace", "handle", build("delays.c"), cause, milliseconds]
+        done = perflame(*command, cwd=folder, wrapper=PRIORITY)  # so that no other call is preempted for as long
         times = [tuple(map(int, line.split())) for line in done.stdout.splitlines()]
         delays, others = ([time for time, is_slow in times if is_slow == wanted] for wanted in (1, 0))
         least_time = 0.9 * len(delays) * milliseconds * 1e6

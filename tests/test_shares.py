@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import pytest
 
-from support.processes import started, wait_until
+from support.processes import PRIORITY, started, wait_until
 from support.tools import BARE, doctor, fold, perflame, tool
 
 FUNCTIONS = ("seventy", "twenty", "ten")
@@ -17,10 +17,7 @@ PERIOD = 1001.001  # microseconds, at the default rate
 ATTACHED = ("relay", "server")
 TASKS = ("threads", "forks", "bursts", "fan_out", "many_parents", *ATTACHED)
 # A recorder that waits long for a CPU takes biased ptrace samples, and is too late to read deep stacks. These tests are
-# about the program's shape, so the recorder and the program both go before whatever else the machine runs.
-# With autogroups a nice value counts only within a session, so they get a session with a nice value of its own.
-RAISE_PRIORITY = '{ echo -20 > /proc/self/autogroup; } 2>/dev/null; exec nice -n -20 "$@"'
-PRIORITY = ["setsid", "sh", "-c", RAISE_PRIORITY, "-"] if os.geteuid() == 0 else []
+# about the program's shape, so the recorder and the program both run with PRIORITY.
 
 # A scene of tests/programs/shares.c, and the microseconds of each task or turn.
 CASES = [

@@ -90,6 +90,7 @@ static bool import_selection(struct profile *profile, struct input *input, const
         return loaded;
     if (options->selection.windows)
         timeline_keep_windows(profile, position, options->selection.windows);
+    timeline->shortest_span = MAX(timeline->shortest_span, options->min_duration);
     profile->lacks_times |= timeline->samples.count + timeline->spans.count == timed && sample_count(profile) > samples;
     if (profile->lacks_times)
         timeline_free(timeline);
@@ -149,11 +150,11 @@ static bool find_windows(struct profile *profile, struct input *input, struct ca
     profile->call_choice = profile_string(profile, own->chosen.description.items);
     profile_note(profile, NOTE_NOTICE, "%s: keeping %s%s", input->name, own->chosen.description.items,
                  calls.trace.size && !choice->functions ? ". --calls-of FUNCTION names the calls to choose from" : "");
-    if (calls.trace.shortest_call > (choice->wants_ordinary ? 1 : own->chosen.threshold + 1))
+    if (calls.timeline.shortest_span > (choice->wants_ordinary ? 1 : own->chosen.threshold + 1))
         profile_note(
             profile, NOTE_WARNING,
             "%s: it has too many calls to keep each, so none under %s is chosen. Keep fewer with --time or --tid",
-            input->name, as_duration(calls.trace.shortest_call).text);
+            input->name, as_duration(calls.timeline.shortest_span).text);
     return true;
 }
 

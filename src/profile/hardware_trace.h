@@ -27,7 +27,6 @@ struct hardware_trace {
     uint64_t gaps[GAP_CAUSE_COUNT];
     const char *clock;                  // the finest kind of timing packet, or NULL
     uint64_t resolution;                // the mean time between timing packets
-    uint64_t shortest_call;             // Shorter ones were left out of the timeline.
     index_vector needed_files;          // the paths, as strings of the profile, of code that ran but was not found
     TABLE(struct packet_count) packets; // counted only for a diagnosis
 };

@@ -68,8 +68,9 @@ struct resident_size {
 };
 
 struct timeline {
-    uint64_t start, end; // of the recording
-    uint64_t wall_start; // `start` in nanoseconds since 1970, or 0. These three are set even if nothing else is
+    uint64_t start, end;    // of the recording
+    uint64_t wall_start;    // `start` in nanoseconds since 1970, or 0. These three are set even if nothing else is
+    uint64_t shortest_span; // Shorter calls were left out.
     VECTOR(struct timed_sample) samples;
     VECTOR(struct span) spans;
     VECTOR(struct mark) marks;

@@ -16,7 +16,8 @@
 #define FUTEX_EVENTS "syscalls:sys_enter_futex,syscalls:sys_exit_futex"
 
 // A thread can switch a hundred times as often as it is sampled. Stopping a thread costs far more than an interrupt.
-enum { SWITCH_STACK_COPY = 32768, PTRACE_FREQUENCY = 499 };
+// A waker's outer frames are not worth losing switches for.
+enum { SWITCH_STACK_COPY = 32768, WAKEUP_STACK_COPY = 8192, PTRACE_FREQUENCY = 499 };
 
 // At the usual rate, the clock would slow a program more than the sampling of its heap does.
 enum { HEAP_FREQUENCY = 199 };
@@ -93,11 +94,11 @@ static bool add_sampled_events(struct event_list *list, const struct record_opti
     return true;
 }
 
-static void set_switch_graph(struct perf_event_attr *attribute, const struct record_options *options)
+static void set_switch_graph(struct perf_event_attr *attribute, const struct record_options *options,
+                             uint32_t usual_size)
 {
     enum call_graph graph = options->call_graph == GRAPH_LBR ? GRAPH_FRAME_POINTERS : options->call_graph;
-    set_call_graph(attribute, graph,
-                   graph == GRAPH_AUTO && !options->graph_size ? SWITCH_STACK_COPY : options->graph_size);
+    set_call_graph(attribute, graph, graph == GRAPH_AUTO && !options->graph_size ? usual_size : options->graph_size);
 }
 
 // A wake-up has the stack that released a lock. There are about as many wake-ups as switches, and far more futex calls.
@@ -108,7 +109,7 @@ static bool add_scheduler_events(struct event_list *list, const struct record_op
         return false;
     for (size_t i = first; i < list->events.count; i++)
         if (equal_strings(list->events.items[i].name, "sched:sched_waking"))
-            set_switch_graph(&list->events.items[i].attribute, options);
+            set_switch_graph(&list->events.items[i].attribute, options, WAKEUP_STACK_COPY);
     // A kernel may be built without the tracepoints of system calls. Only `report --by lock` misses them, and says so.
     return !tracefs_id(&list->tracefs, "syscalls:sys_enter_futex") || event_list_add(list, FUTEX_EVENTS, error);
 }
@@ -123,7 +124,7 @@ static bool add_switch_events(struct event_list *list, const struct record_optio
     } else if (options->call_graph != GRAPH_NONE) {
         if (!event_list_add(list, "context-switches", error))
             return false;
-        set_switch_graph(&vector_last(&list->events)->attribute, options);
+        set_switch_graph(&vector_last(&list->events)->attribute, options, SWITCH_STACK_COPY);
     }
     return !options->sched || add_scheduler_events(list, options, error);
 }

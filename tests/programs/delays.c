@@ -127,7 +127,7 @@ FRAME static void ask_backend(void)
 
 FRAME static void parse(void)
 {
-    count_to(50000);
+    spin(0.1);
 }
 
 FRAME void handle(void (*delay)(void))

@@ -1,6 +1,7 @@
 """perflame and its targets as processes that run beside the test."""
 
 import contextlib
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -8,6 +9,10 @@ from pathlib import Path
 from support.tools import BARE, PERFLAME
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+# The start of a command line that goes before whatever else the machine runs.
+# With autogroups a nice value counts only within a session, so it gets a session with a nice value of its own.
+RAISE_PRIORITY = '{ echo -20 > /proc/self/autogroup; } 2>/dev/null; exec nice -n -20 "$@"'
+PRIORITY = ["setsid", "sh", "-c", RAISE_PRIORITY, "-"] if os.geteuid() == 0 else []
 
 
 def wait_until(condition):

@@ -21,7 +21,7 @@ import { readTime } from "./range.js";
  * @property {Uint8Array} stretches likewise, of a hardware trace
  */
 
-/** The values of the column that write_calls() in src/render/viewer/tables.c calls the timing. */
+/** See timing_cell() in src/render/viewer/tables.c. */
 const [PART_OF_CALL, CALL_OF_GOROUTINE] = [0, 2];
 
 /** Those that are called more than once come first, and then those with the most time. */

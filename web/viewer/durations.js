@@ -96,7 +96,7 @@ export function durationHistogram({ profile, store }) {
   const area = byId("histogram");
   const canvas = /** @type {HTMLCanvasElement} */ (area.firstElementChild);
   const list = /** @type {HTMLSelectElement} */ (byId("timed-function"));
-  const button = byId("slowest-calls");
+  const button = /** @type {HTMLButtonElement} */ (byId("slowest-calls"));
   const functions = timedFunctions(profile);
   if (!functions.length) return () => {};
   const shown = () => findTimedFunction(profile, store.state.calls) ?? functions[0];
@@ -105,6 +105,8 @@ export function durationHistogram({ profile, store }) {
   const choose = (durations) => store.update({ calls: shown().name, durations });
   list.append(...functions.slice(0, MOST_LISTED_FUNCTIONS).map(({ name }) => new Option(name, name)));
   list.onchange = () => store.update({ calls: list.value, durations: "" });
+  // Without the short calls, there are no percentiles.
+  button.disabled = profile.shortestCall > 1;
   button.onclick = () => choose(store.state.durations === "p99" ? "" : "p99");
   offerDrag(area, canvas, (low, high) => {
     const [above, upTo] = [shownAxis().duration(low), shownAxis().duration(high)];
@@ -135,7 +137,10 @@ export function durationHistogram({ profile, store }) {
     list.value = timed.name;
     button.setAttribute("aria-pressed", String(state.durations === "p99"));
     const [median, slow] = [50, 99].map((percent) => asDuration(percentileOf(timed, percent)));
-    byId("call-figures").textContent = `${counted(timed.calls.length, "call")}, median ${median}, p99 ${slow}`;
+    const figures = button.disabled
+      ? `without those under ${asDuration(profile.shortestCall)}`
+      : `median ${median}, p99 ${slow}`;
+    byId("call-figures").textContent = `${counted(timed.calls.length, "call")}, ${figures}`;
     drawHistogram(new CanvasSurface(canvas, area.clientWidth, HISTOGRAM_HEIGHT), shownAxis(), timed, selection.calls);
   };
 }

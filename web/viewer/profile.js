@@ -45,6 +45,7 @@ import { makeTree } from "./tree.js";
  * @property {boolean} lines whether labels have them at first
  * @property {boolean} namesEvent the command line has chosen the event that is shown
  * @property {boolean} abridged some of its timeline was too much for a page
+ * @property {number} shortestCall in nanoseconds; shorter ones were left out
  * @property {{warning: boolean, text: string}[]} notes
  * @property {Thread[]} threads
  * @property {ProfileEvent[]} events

@@ -105,6 +105,7 @@ void viewer_write_header(struct viewer_data *data, struct viewer_options options
     json_string(json_key(json, "groupKey"), options.group_key ? options.group_key : "");
     json_bool(json_key(json, "lines"), options.labels.lines);
     json_bool(json_key(json, "namesEvent"), options.names_event);
+    json_number(json_key(json, "shortestCall"), MAX(data->shortest_call, timeline->shortest_span));
     write_threads(json, data);
     write_events(json, data);
     write_notes(json, profile);

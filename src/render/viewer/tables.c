@@ -147,6 +147,14 @@ static uint64_t length_cell(const struct column_table *table, uint64_t end)
     return end - MIN(end, table->time);
 }
 
+static uint64_t timing_cell(const struct span *span)
+{
+    enum { PART_OF_CALL, WHOLE_CALL, CALL_OF_GOROUTINE };
+    return index_cell(!call_is_whole(span->outcome) ? PART_OF_CALL
+                      : span->is_in_goroutine       ? CALL_OF_GOROUTINE
+                                                    : WHOLE_CALL);
+}
+
 static void write_calls(struct viewer_data *data)
 {
     struct column_table table = {.time = data->timeline.start};
@@ -154,9 +162,8 @@ static void write_calls(struct viewer_data *data)
         if (span->is_probed || span->end - span->start < data->shortest_call)
             continue;
         uint64_t start = time_cell(&table, span->start);
-        uint32_t timing = !call_is_whole(span->outcome) ? 0 : span->is_in_goroutine ? 2 : 1;
         add_row(&table, numbered_cell(&data->threads, span->thread), numbered_cell(&data->stacks, span->stack), start,
-                length_cell(&table, span->end), index_cell(timing));
+                length_cell(&table, span->end), timing_cell(span));
     }
     finish_table(data, &table);
 }
@@ -169,7 +176,7 @@ static void write_probed_calls(struct viewer_data *data)
             continue;
         uint64_t start = time_cell(&table, span->start);
         add_row(&table, numbered_cell(&data->threads, span->thread), numbered_cell(&data->stacks, span->stack), start,
-                length_cell(&table, span->end), index_cell(span->outcome));
+                length_cell(&table, span->end), index_cell(span->outcome), timing_cell(span));
     }
     finish_table(data, &table);
 }

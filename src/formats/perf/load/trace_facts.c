@@ -29,7 +29,6 @@ static void add_packet_counts(struct hardware_trace *facts, const struct pt_load
 static void add_sums(struct hardware_trace *facts, const struct pt_loader *pt)
 {
     const struct pt_result *result = &pt->result;
-    facts->shortest_call = MAX(facts->shortest_call, result->min_duration);
     facts->size += pt->trace.size;
     facts->instructions += result->instructions;
     facts->traced_time += result->traced_time;
@@ -160,6 +159,7 @@ static void note_limits(struct perf_loader *loader, const struct pt_loader *pt)
             profile, NOTE_NOTICE,
             "%s: its threads spent another %s untraced, in the kernel or off the CPU. --clock wall shows where", name,
             as_duration(result->untraced_time).text);
+    profile->timeline.shortest_span = MAX(profile->timeline.shortest_span, result->min_duration);
     if (result->min_duration > options->min_duration)
         profile_note(profile, NOTE_NOTICE,
                      "%s: it has too many calls to show each, so those under %s are left out of the timeline. "
