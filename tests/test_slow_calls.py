@@ -2,12 +2,14 @@
 
 import json
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from support.rig import calls, stepped
+from support.skips import Lack, require
 from support.synthetic import Scene
-from support.tools import fold, perflame
+from support.tools import PROGRAMS, fold, go_build, perflame
 from support.traces import Machine
 
 # The frames that lead to each planted delay. Those of other threads are seen only with --wakers.
@@ -53,6 +55,16 @@ def test_the_schedule_of_slow_calls_adds_up_to_their_time(delayed):
     run = delayed("sleep")
     (row,) = json.loads(perflame("report", "--sched", "--json", run.path, "--slower-than", "p99").stdout)["rows"]
     assert run.least_time < row["run_ns"] + row["wait_ns"] + row["blocked_ns"] <= sum(run.delays)
+
+
+@pytest.mark.unsanitized
+def test_what_other_goroutines_do_during_a_slow_call_is_left_out(recorder, root, tmp_path):
+    require(Path("/sys/bus/event_source/devices/uprobe").exists(), Lack.UPROBES)
+    program = go_build(PROGRAMS / "slow_goroutine.go", tmp_path / "go")
+    perflame("record", "--trace", "main.handle", program, cwd=tmp_path, env={"GOMAXPROCS": "1"})
+    assert "main.other" in fold(tmp_path / "perf.data").names()
+    stacks = fold(tmp_path / "perf.data", "--slower-than", "0")
+    assert stacks.share("main.handle") == 1 and "main.other" not in stacks.names()
 
 
 @pytest.fixture(scope="module")

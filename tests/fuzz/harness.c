@@ -51,12 +51,16 @@ void try_reading(const struct trial *trial)
         .timeline = size & 1,
         .calls = size & 2,
         .clock = size % 7 == 0 ? CLOCK_WALL : CLOCK_ON_CPU,
+        .waits = size % 7 == 0 ? size % 3 : WAITS_ALONE,
+        .selection.calls = {.is_given = size % 11 == 0, .percentile = WHOLE_PERCENTILE / 2},
         .event = size % 5 == 0 ? "all" : NULL,
         .jobs = 1,
     };
     // Most inputs have no calls and no wall clock, and asking for those fails before any binary or map is parsed.
-    if (!read_with(trial, &options) && (options.calls || options.clock == CLOCK_WALL)) {
-        options.calls = false;
+    if (!read_with(trial, &options) &&
+        (options.calls || options.selection.calls.is_given || options.clock == CLOCK_WALL)) {
+        options.calls = options.selection.calls.is_given = false;
+        options.waits = WAITS_ALONE;
         options.clock = CLOCK_ON_CPU;
         read_with(trial, &options);
     }

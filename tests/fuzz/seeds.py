@@ -14,6 +14,7 @@ from seeds_pt import intel_pt_seeds
 
 from support import synthetic
 from support.binaries import code_segment
+from support.schedules import Schedule
 from support.synthetic import BASE, JIT, Event, Recording
 from support.tools import BARE, PERFLAME, PROGRAMS, doctor, perflame, tool
 from support.tracepoints import SCHEDULER, Traced
@@ -376,7 +377,16 @@ def tracepoints(folder):
     traced.hit(3, 0, 2, "sched:sched_waking", 1)
     traced.switch(4, 0, 2, 0, 1)
     # An odd size asks for the timeline, where fields are printed.
-    return as_input(folder, [seed + bytes(1 - len(seed) % 2) for seed in [*seeds, traced.to_bytes()]])
+    seeds = [seed + bytes(1 - len(seed) % 2) for seed in [*seeds, traced.to_bytes()]]
+    schedule = Schedule("waiter", "holder")
+    schedule.calls_futex("waiter", 1, 9, 0x1000)
+    schedule.waits("waiter", 2, 8, "locks")
+    schedule.waits("holder", 3, 4, "reads")
+    schedule.runs("holder", 5, "works")
+    schedule.wakes("holder", 7, "waiter")
+    # These sizes ask for wakers and for locks.
+    waits = schedule.to_bytes()
+    return as_input(folder, [*seeds, *(waits + bytes((rest - len(waits)) % 21) for rest in (7, 14))])
 
 
 def ctf_streams(folder):

@@ -3,7 +3,7 @@ import { hashOf, PAINTS } from "./labels.js";
 
 const SHADES = 16;
 const FADING = 0.7;
-export const PAINT_NAMES = ["user", "inlined", "kernel", "JIT", "unnamed", "not recorded", "thread"];
+export const PAINT_NAMES = ["user", "inlined", "kernel", "JIT", "unnamed", "not code", "thread"];
 export const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
 /** @type {Map<string, string[]>} */
