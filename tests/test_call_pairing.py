@@ -25,6 +25,15 @@ def test_a_call_across_a_loss_is_not_timed(tmp_path):
     assert "3 entries and exits were lost" in warnings
 
 
+def test_lost_samples_say_nothing_of_stacks_in_a_table_of_calls(tmp_path):
+    scene = Scene()
+    scene.probed_function(0, "handle")
+    scene.probe_hits(1, [(scene.clock, ENTRY, 0, 900), (scene.clock + 100, EXIT, 0, 900)])
+    scene.side_band(2, scene.pack("QQ", 1, 50), 1)
+    said = perflame("calls", *scene.save(tmp_path)).stderr
+    assert "warning: samples were lost" in said and "no call graphs" not in said
+
+
 def test_a_call_whose_frame_is_used_again_is_not_timed(tmp_path):
     row, _ = paired(tmp_path, (ENTRY, 900), (RETURN, 900), (ENTRY, 900), (EXIT, 900))
     assert (row["calls"], row["abandoned_calls"], row["finished_calls"], row["total_ns"]) == (2, 1, 1, 100)

@@ -333,8 +333,10 @@ bool add_quality_warning(text_buffer *text, const struct profile *profile, const
             if (finding->severity != severity || !matters || finding->samples * 100 < count || shown == MOST_SHOWN)
                 continue;
             if (shown++ == 0) {
-                add_quality_summary(text, quality);
-                text_format(text, ": %s" CLI_ONLY(". %s: %s"), finding->cause, finding->advice, finding->command);
+                if (count) // A table of probed calls reads no stacks.
+                    add_quality_summary(text, quality);
+                text_format(text, "%s%s" CLI_ONLY(". %s: %s"), count ? ": " : "", finding->cause, finding->advice,
+                            finding->command);
             } else {
                 text_format(text, "; also, %s", finding->cause);
             }
