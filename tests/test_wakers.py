@@ -1,12 +1,14 @@
 """--wakers and `report --by lock`, on schedules that are made up and on a program that measures its own delays."""
 
+import errno
 import json
 
 import pytest
 
 from support.schedules import FUTEX_WAKE_PRIVATE, MILLISECOND, Schedule
+from support.skips import Lack, require, succeeds
 from support.synthetic import BASE, Scene
-from support.tools import fold, perflame, report, tool
+from support.tools import fold, need, perflame, report, tool
 
 IN_SOFT_INTERRUPT, IN_INTERRUPT = 0x10, 0x08
 QUEUED = "[waiting for a CPU]"
@@ -74,7 +76,7 @@ def test_only_what_is_known_is_shown(tmp_path):
     schedule.wakes("stranger", 44, "main")
     schedule.waits("main", 50, 54, "unseen")
     schedule.waits("main", 60, 64, "preempted", preempted=True)
-    schedule.wakes("other", 69.5, "main")
+    schedule.wakes("other", 69.99, "main")
     schedule.waits("main", 70, 74, "woken_early")
     arguments = [*schedule.save(tmp_path), "--wakers"]
     assert milliseconds(*arguments) == {
@@ -87,6 +89,55 @@ def test_only_what_is_known_is_shown(tmp_path):
         f"woken_early {QUEUED}": 4,
     }
     assert "28.6% of the time off the CPU has no recorded waker" in perflame("fold", *arguments).stderr
+
+
+def test_a_wakeup_that_kept_a_thread_from_sleeping_does_not_end_its_next_wait(tmp_path):
+    schedule = Schedule("main", "other")
+    schedule.wakes("other", 9, "main")
+    schedule.waits("main", 10, 14, "sleeps")
+    schedule.calls_futex("main", 19.97, 19.99, 0x1000)
+    schedule.wakes("other", 19.98, "main")
+    schedule.waits("main", 20, 24, "sleeps")
+    assert milliseconds(*schedule.save(tmp_path), "--wakers") == {"sleeps": 8}
+
+
+def test_a_join_that_times_out_was_not_ended_by_some_other_thread(tmp_path):
+    schedule = Schedule("main", "bystander", "joined", "first", "second")
+    for start, result in ((10, -errno.ETIMEDOUT), (20, 0), (30, 0)):
+        schedule.calls_futex("main", start - 1, start + 5, 0x1000, result=result)
+        schedule.waits("main", start, start + 4, "pthread_timedjoin_np")
+    for thread, time in (("bystander", 12), ("joined", 24), ("first", 32), ("second", 33)):
+        schedule.ends(thread, time)
+    stacks = milliseconds(*schedule.save(tmp_path), "--wakers", "--comm", "main")
+    assert stacks == {"pthread_timedjoin_np": 8, "pthread_timedjoin_np [woken by joined]": 4}
+
+
+def test_perfs_switches_tell_a_preemption_by_its_state(tmp_path):
+    schedule = Schedule("main", "other")
+    main, other = schedule.tids.values()
+    for start, length, state in ((10, 3, 0), (20, 4, 1)):
+        schedule.trace("main", start, "sched:sched_switch", main, state, other)
+        schedule.trace("other", start + length, "sched:sched_switch", other, 1, main)
+    stacks = milliseconds(*schedule.save(tmp_path), "--wakers", "--comm", "main")
+    assert stacks[f"[no stack] {QUEUED}"] == 3
+
+
+def test_the_two_futexes_of_a_condition_variable_are_one_lock(tmp_path):
+    schedule = Schedule("main")
+    calls = [("pthread_cond_wait", 0x1020), ("pthread_cond_wait", 0x1024), ("own", 0x2000), ("own", 0x2004)]
+    for turn, (function, address) in enumerate(calls, 1):
+        schedule.calls_futex("main", 10 * turn - 1, 10 * turn + 5, address)
+        schedule.waits("main", 10 * turn, 10 * turn + 4, function)
+    rows = report(*schedule.save(tmp_path), "--by", "lock")
+    assert {name: own / MILLISECOND for name, (own, _) in rows.items()} == {"0x1020": 8, "0x2000": 4, "0x2004": 4}
+
+
+def test_a_lost_exit_from_futex_gives_its_lock_to_no_later_wait(tmp_path):
+    schedule = Schedule("main")
+    schedule.calls_futex("main", 9, None, 0x1000)
+    schedule.waits("main", 10, 14, "locks")
+    schedule.waits("main", 20, 24, "reads")
+    assert report(*schedule.save(tmp_path), "--by", "lock") == {"0x1000": (4 * MILLISECOND,) * 2}
 
 
 def test_only_waits_inside_a_futex_wait_count_for_a_lock(tmp_path):
@@ -150,6 +201,15 @@ def test_a_wait_for_a_child_is_followed_though_its_exit_records_no_wakeup(record
     perflame("record", "--sched", "sh", "-c", f"{program} compute 30 > /dev/null; :", cwd=tmp_path)
     stacks = fold(tmp_path / "perf.data", "--wakers", "--comm", "sh", weight="period")
     assert stacks.through("[woken by delays]").through("compress").total() > 3 * 20 * MILLISECOND
+
+
+def test_wakers_are_found_in_a_container(recorder, tracefs, build, tmp_path):
+    """There the ids in a tracepoint's fields are not those of the samples."""
+    container = [need("unshare"), "--pid", "--fork", "--mount-proc"]
+    require(succeeds(*container, "true"), Lack.NAMESPACES)
+    perflame("record", "--sched", build("delays.c"), "lock", 20, cwd=tmp_path, wrapper=container)
+    stacks = fold(tmp_path / "perf.data", "--wakers", "--comm", "delays", weight="period")
+    assert stacks.through("look_up").through("[woken by janitor]").through("rebuild_table").total() > 30 * MILLISECOND
 
 
 def test_wakers_move_no_time_between_waits(locked):

@@ -6,6 +6,7 @@ from support.tracepoints import START, Traced
 MILLISECOND = 10**6
 FUTEX_WAIT_PRIVATE, FUTEX_WAKE_PRIVATE = 128, 129
 TRACEPOINTS = {
+    "sched:sched_switch": {"prev_pid": "int", "prev_state": "long", "next_pid": "int"},
     "sched:sched_waking": {"pid": "int"},
     "syscalls:sys_enter_futex": {"uaddr": "unsigned long", "op": "long"},
     "syscalls:sys_exit_futex": {"ret": "long"},
@@ -43,6 +44,12 @@ class Schedule(Scene, Traced):
     def wakes(self, thread, time, woken, flags=0):
         self.trace(thread, time, "sched:sched_waking", self.tids[woken], flags=flags)
 
-    def calls_futex(self, thread, start, end, address, operation=FUTEX_WAIT_PRIVATE):
+    def calls_futex(self, thread, start, end, address, operation=FUTEX_WAIT_PRIVATE, result=0):
+        """`end` is None if the exit was lost."""
         self.trace(thread, start, "syscalls:sys_enter_futex", address, operation)
-        self.trace(thread, end, "syscalls:sys_exit_futex", 0)
+        if end is not None:
+            self.trace(thread, end, "syscalls:sys_exit_futex", result)
+
+    def ends(self, thread, time, pid=1):
+        tid, time = self.tids[thread], START + int(time * MILLISECOND)
+        self.side_band(4, self.pack("IIIIQ", pid, 1, tid, 1, time), pid, time)

@@ -1,6 +1,7 @@
 #include "formats/perf/off_cpu.h"
 
 #include "base/sort.h"
+#include "formats/perf/scheduler.h"
 
 static bool is_sched_switch(const struct perf_event *event)
 {
@@ -28,8 +29,9 @@ static void scan_sample(struct off_cpu *off_cpu, const struct perf_header *heade
     // A thread's own events see it leave, but not who else is made to run it again.
     if (next == NONE || header->follows_threads)
         return;
+    uint64_t state = trace_field_number(tracepoint_field(tracepoint, "prev_state"), sample.raw, UINT64_MAX);
     vector_push(&off_cpu->events, (struct switch_event){sample.time, record->position, sample.pid, sample.tid,
-                                                        SWITCH_OUT, .from_tracepoint = true});
+                                                        SWITCH_OUT, .from_tracepoint = true, state_is_runnable(state)});
     vector_push(&off_cpu->events,
                 (struct switch_event){sample.time, record->position, NONE, next, SWITCH_IN, .from_tracepoint = true});
 }

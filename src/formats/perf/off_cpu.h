@@ -8,7 +8,7 @@ struct off_cpu_interval {
     uint64_t position; // of the sample that has its stack, or NO_SAMPLE
     uint64_t start, duration;
     uint32_t pid, tid;
-    bool preempted; // Only switch records tell.
+    bool preempted;
 };
 
 #define NO_SAMPLE UINT64_MAX

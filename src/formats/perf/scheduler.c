@@ -44,6 +44,11 @@ enum cpu_context cpu_context_of(uint64_t flags)
                                                : IN_THREAD;
 }
 
+bool state_is_runnable(uint64_t state)
+{
+    return !(state & STATES_ASLEEP);
+}
+
 static const struct role *role_of(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(roles); i++)
@@ -115,7 +120,7 @@ static void add_switch(struct scheduler *scheduler, const struct scheduler_layou
     exit.kind = SCHEDULER_EXIT;
     in.kind = SCHEDULER_IN;
     in.tid = (uint32_t)trace_field_number(layout->next, raw, NONE);
-    out.preempted = !(state & STATES_ASLEEP);
+    out.preempted = state_is_runnable(state);
     if (state & STATES_DEAD)
         vector_push(&scheduler->events, exit);
     vector_push(&scheduler->events, out);

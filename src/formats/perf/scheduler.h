@@ -23,6 +23,9 @@ enum cpu_context { IN_THREAD, IN_SOFT_INTERRUPT, IN_INTERRUPT };
 // Takes a tracepoint's common_flags.
 enum cpu_context cpu_context_of(uint64_t flags);
 
+// Takes sched_switch's prev_state. A thread that leaves a CPU in such a state was preempted.
+bool state_is_runnable(uint64_t state);
+
 struct scheduler_event {
     uint64_t time;
     uint32_t tid, cpu;

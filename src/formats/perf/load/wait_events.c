@@ -11,13 +11,23 @@
 // What the samples of one event tell.
 struct event_layout {
     enum { TELLS_NOTHING, TELLS_RUNNING, TELLS_WAKEUP, TELLS_FUTEX_ENTRY, TELLS_FUTEX_EXIT } tells;
-    const struct trace_field *subject, *detail; // the woken thread and the flags; or the futex and the operation
+    const struct trace_field *subject,
+        *detail;                      // the woken thread and the flags; the futex and the operation; or the result
+    const struct trace_field *own_id; // of any tracepoint
 };
+
+// A tracepoint's fields have the ids of the first pid namespace, and samples those of the recorder's.
+struct thread_alias {
+    uint32_t global, tid;
+};
+
+typedef TABLE(struct thread_alias) thread_aliases;
 
 struct wait_pass {
     struct perf_loader *loader;
     const struct event_layout *layouts; // by event
     wait_event_vector *events;          // by job
+    thread_aliases *aliases;            // by job
 };
 
 static uint32_t find_tracepoint(const struct perf_header *header, const char *name)
@@ -63,7 +73,8 @@ static void set_layout(struct event_layout *layouts, const struct perf_header *h
     const struct tracepoint *tracepoint = event == NONE ? NULL : perf_header_tracepoint(header, event);
     if (tracepoint)
         layouts[event] =
-            (struct event_layout){tells, tracepoint_field(tracepoint, subject), tracepoint_field(tracepoint, detail)};
+            (struct event_layout){tells, tracepoint_field(tracepoint, subject), tracepoint_field(tracepoint, detail),
+                                  tracepoint_field(tracepoint, "common_pid")};
 }
 
 // Returns the layouts, as an array to free().
@@ -71,6 +82,8 @@ static struct event_layout *find_layouts(const struct perf_loader *loader)
 {
     const struct perf_header *header = &loader->recording.header;
     struct event_layout *layouts = allocate(header->events.count, sizeof *layouts);
+    for (uint32_t i = 0; i < header->events.count; i++)
+        set_layout(layouts, header, i, TELLS_NOTHING, "", "");
     const struct perf_event *clock = NULL;
     for_each (event, &header->events) {
         if (!perf_event_samples_time(event) || loader->options->waits != WAITS_WITH_WAKERS)
@@ -84,7 +97,7 @@ static struct event_layout *find_layouts(const struct perf_loader *loader)
     if (has_futex_calls(header)) {
         set_layout(layouts, header, find_tracepoint(header, "syscalls:sys_enter_futex"), TELLS_FUTEX_ENTRY, "uaddr",
                    "op");
-        layouts[find_tracepoint(header, "syscalls:sys_exit_futex")].tells = TELLS_FUTEX_EXIT;
+        set_layout(layouts, header, find_tracepoint(header, "syscalls:sys_exit_futex"), TELLS_FUTEX_EXIT, "ret", "");
     }
     return layouts;
 }
@@ -99,7 +112,7 @@ static bool is_futex_wait(uint64_t operation)
 static struct wait_event read_event(const struct recording *recording, const struct event_layout *layout,
                                     const struct perf_sample *sample, uint64_t position)
 {
-    struct wait_event event = {sample->time, position, sample->tid, .kind = WAIT_FUTEX};
+    struct wait_event event = {sample->time, position, sample->tid, .kind = WAIT_FUTEX_ENTRY};
     uint64_t subject = trace_field_number(layout->subject, sample->raw, 0);
     uint64_t detail = trace_field_number(layout->detail, sample->raw, 0);
     if (layout->tells == TELLS_RUNNING) {
@@ -110,7 +123,10 @@ static struct wait_event read_event(const struct recording *recording, const str
     } else if (layout->tells == TELLS_WAKEUP) {
         event = (struct wait_event){
             sample->time, position, (uint32_t)subject, WAIT_WAKEUP, .waker = sample->tid, cpu_context_of(detail)};
-    } else if (layout->tells == TELLS_FUTEX_ENTRY && is_futex_wait(detail)) {
+    } else if (layout->tells == TELLS_FUTEX_EXIT) {
+        event.kind = WAIT_FUTEX_EXIT;
+        event.has_failed = subject != 0;
+    } else if (is_futex_wait(detail)) {
         event.futex = subject;
     }
     return event;
@@ -129,6 +145,10 @@ static void read_chunk(void *context, struct chunk chunk, size_t index, unsigned
         if (record.type != PERF_RECORD_SAMPLE || !perf_sample_read(&recording->header, &record, SAMPLE_WHOLE, &source))
             continue;
         const struct event_layout *layout = &pass->layouts[source.event];
+        uint32_t global = (uint32_t)trace_field_number(layout->own_id, source.raw, source.tid);
+        // A thread of another namespace is numbered 0, and one that has been reaped -1.
+        if (layout->own_id && source.tid && source.tid != NONE)
+            table_entry(&pass->aliases[job], &global)->tid = source.tid;
         if (layout->tells != TELLS_NOTHING)
             vector_push(&pass->events[job], read_event(recording, layout, &source, record.position));
         if (layout->tells == TELLS_RUNNING || (layout->tells == TELLS_WAKEUP && cursor_left(&source.callchain)) ||
@@ -148,17 +168,39 @@ static int compare_events(const void *first, const void *second)
                                 : COMPARE(a->position, b->position);
 }
 
+// Gives each wake-up the id by which the recording knows the woken thread, or NONE. Frees the aliases.
+static void translate_woken_threads(wait_event_vector *events, thread_aliases *aliases, unsigned jobs)
+{
+    AUTO_FREE_TABLE thread_aliases all = {0};
+    bool is_in_container = false;
+    for (unsigned job = 0; job < jobs; job++) {
+        for_each (alias, &aliases[job]) {
+            table_entry(&all, &alias->global)->tid = alias->tid;
+            is_in_container |= alias->global != alias->tid;
+        }
+        table_free(&aliases[job]);
+    }
+    for_each (event, events) {
+        if (!is_in_container || event->kind != WAIT_WAKEUP)
+            continue;
+        uint32_t number = table_find(&all, &event->tid);
+        event->tid = number == NONE ? NONE : all.items[number].tid;
+    }
+}
+
 void perf_collect_wait_events(struct perf_loader *loader, wait_event_vector *events)
 {
     unsigned jobs = loader->options->jobs;
     AUTO_FREE struct event_layout *layouts = find_layouts(loader);
     AUTO_FREE wait_event_vector *found = allocate(jobs, sizeof *found);
+    AUTO_FREE thread_aliases *aliases = allocate(jobs, sizeof *aliases);
     record_source_for_each_chunk(&loader->recording.source, jobs, &loader->options->progress, "following waits",
-                                 read_chunk, &(struct wait_pass){loader, layouts, found});
+                                 read_chunk, &(struct wait_pass){loader, layouts, found, aliases});
     for (unsigned job = 0; job < jobs; job++) {
         if (found[job].count)
             vector_append(events, found[job].items, found[job].count);
         vector_free(&found[job]);
     }
+    translate_woken_threads(events, aliases, jobs);
     vector_sort(events, compare_events);
 }

@@ -8,10 +8,11 @@
 struct wait_event {
     uint64_t time, position;
     uint32_t tid; // of the thread that it is about
-    enum { WAIT_RUNNING, WAIT_WAKEUP, WAIT_FUTEX } kind;
+    enum { WAIT_RUNNING, WAIT_WAKEUP, WAIT_FUTEX_ENTRY, WAIT_FUTEX_EXIT } kind;
     union {
         uint64_t weight; // of a sample of running time
-        uint64_t futex;  // the address on which the thread may wait from now on, or 0
+        uint64_t futex;  // at an entry, the address on which the thread may wait, or 0
+        bool has_failed; // at an exit: the time ran out, or a signal came
         uint32_t waker;  // a tid
     };
     enum cpu_context context; // of a waker

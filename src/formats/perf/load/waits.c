@@ -15,18 +15,35 @@ struct known_lock {
     bool has_name;
 };
 
-enum awaited_exit { AWAITS_NO_EXIT, AWAITS_CHILD, AWAITS_THREAD };
+// Nanoseconds. A wake-up may come this long before the switch that it undoes, and an exit may well take this long.
+enum { LONGEST_WAKEUP_RACE = 100 * 1000, USUAL_EXIT_TIME = 10 * 1000 * 1000 };
+
+// What a stack tells of its wait.
+enum wait_cause { CAUSE_OTHER, CAUSE_CHILD, CAUSE_JOIN, CAUSE_FUTEX_PAIR };
+
+struct known_cause {
+    uint32_t stack;
+    enum wait_cause cause;
+};
 
 struct task_exit {
     uint64_t time;
-    uint32_t tid, awaiting_pid;
-    enum awaited_exit kind;
+    uint32_t tid;
+};
+
+// The children or the threads of one process.
+struct awaitable_tasks {
+    struct awaiter {
+        uint32_t pid, cause;
+    } key;
+    VECTOR(struct task_exit) exits; // by time
 };
 
 struct history_builder {
     struct perf_loader *loader;
     VECTOR(struct witness) witnesses; // by position
-    VECTOR(struct task_exit) exits;   // by time
+    TABLE(struct awaitable_tasks) awaitable;
+    TABLE(struct known_cause) causes;
     TABLE(struct known_lock) locks;
     thread_histories histories;
     text_buffer text;
@@ -35,7 +52,10 @@ struct history_builder {
 static void history_builder_free(struct history_builder *builder)
 {
     vector_free(&builder->witnesses);
-    vector_free(&builder->exits);
+    for_each (tasks, &builder->awaitable)
+        vector_free(&tasks->exits);
+    table_free(&builder->awaitable);
+    table_free(&builder->causes);
     table_free(&builder->locks);
     thread_histories_free(&builder->histories);
     vector_free(&builder->text);
@@ -49,9 +69,37 @@ static struct witness witness_at(const struct history_builder *builder, uint64_t
     return index < builder->witnesses.count && all[index].tag == position ? all[index] : (struct witness){0};
 }
 
+static enum wait_cause find_cause(const struct profile *profile, uint32_t stack)
+{
+    for (; stack != EMPTY_STACK; stack = stack_at(&profile->stacks, stack).caller) {
+        const struct frame *frame = profile_top_frame(profile, stack);
+        const char *name = profile_text(profile, frame->name);
+        if (frame->kind == FRAME_KERNEL && equal_strings(name, "do_wait"))
+            return CAUSE_CHILD;
+        if (!strstr(name, "pthread_"))
+            continue;
+        if (strstr(name, "pthread_cond_") || strstr(name, "pthread_rwlock_"))
+            return CAUSE_FUTEX_PAIR;
+        return strstr(name, "join") ? CAUSE_JOIN : CAUSE_OTHER;
+    }
+    return CAUSE_OTHER;
+}
+
+static enum wait_cause cause_of(struct history_builder *builder, const struct thread_wait *wait)
+{
+    size_t count = builder->causes.count;
+    struct known_cause *known = table_entry(&builder->causes, &wait->stack);
+    if (builder->causes.count > count)
+        known->cause = find_cause(builder->loader->profile, wait->stack);
+    return known->cause;
+}
+
 static void set_lock(struct history_builder *builder, struct thread_wait *wait, uint64_t address)
 {
     struct perf_loader *loader = builder->loader;
+    // glibc's condition variables and rwlocks each use both halves of eight bytes as futexes.
+    if (cause_of(builder, wait) == CAUSE_FUTEX_PAIR)
+        address -= address % sizeof(uint64_t);
     uint32_t space = tasks_space_at(&loader->recording.tasks, wait->pid, wait->start);
     size_t known = builder->locks.count;
     struct known_lock *lock = table_entry(&builder->locks, (&(struct lock_key){address, space}));
@@ -130,50 +178,38 @@ static void set_waker(struct history_builder *builder, struct thread_wait *wait,
     }
 }
 
-static enum awaited_exit find_awaited_exit(const struct profile *profile, uint32_t stack)
-{
-    for (; stack != EMPTY_STACK; stack = stack_at(&profile->stacks, stack).caller) {
-        const struct frame *frame = profile_top_frame(profile, stack);
-        const char *name = profile_text(profile, frame->name);
-        if (frame->kind == FRAME_KERNEL && equal_strings(name, "do_wait"))
-            return AWAITS_CHILD;
-        if (strstr(name, "pthread_") && strstr(name, "join"))
-            return AWAITS_THREAD;
-    }
-    return AWAITS_NO_EXIT;
-}
-
 // A task loses its own events before it wakes whoever waits for its end. Its waker is known all the same if just one
-// such task ended during the wait.
-static void find_exiting_waker(struct history_builder *builder, struct thread_wait *wait)
+// such task ended during the wait, and nothing suggests that a timer or a signal ended the wait instead.
+static void find_exiting_waker(struct history_builder *builder, struct thread_wait *wait, bool futex_was_woken)
 {
-    const struct task_exit *exits = builder->exits.items, *found = NULL;
-    size_t count = builder->exits.count, next = count_below(exits, count, sizeof *exits, wait->start);
-    if (!exits || next == count || exits[next].time > wait->end)
+    enum wait_cause cause = cause_of(builder, wait);
+    uint32_t number = table_find(&builder->awaitable, (&(struct awaiter){wait->pid, cause}));
+    if (number == NONE || (cause == CAUSE_JOIN && !futex_was_woken))
         return;
-    enum awaited_exit awaited = find_awaited_exit(builder->loader->profile, wait->stack);
-    for (; awaited != AWAITS_NO_EXIT && next < count && exits[next].time <= wait->end; next++) {
-        if (exits[next].kind != awaited || exits[next].awaiting_pid != wait->pid)
-            continue;
-        if (found || exits[next].tid == wait->tid)
-            return;
-        found = &exits[next];
-    }
-    if (found)
-        set_waking_thread(builder, wait, found->tid, found->time);
+    const struct task_exit *exits = builder->awaitable.items[number].exits.items;
+    size_t count = builder->awaitable.items[number].exits.count;
+    size_t first = count_below(exits, count, sizeof *exits, wait->start);
+    if (count_up_to(exits, count, sizeof *exits, wait->end) != first + 1 || exits[first].tid == wait->tid)
+        return;
+    uint64_t time = exits[first].time;
+    if (cause == CAUSE_JOIN || wait->end - time <= MAX(time - wait->start, (uint64_t)USUAL_EXIT_TIME))
+        set_waking_thread(builder, wait, exits[first].tid, time);
 }
 
 static void list_exits(struct history_builder *builder)
 {
     const struct tasks *tasks = &builder->loader->recording.tasks;
     for_each (comm, &tasks->comms) {
+        bool is_thread = comm->pid != comm->tid;
         const struct comm_interval *first = comm->exited ? first_comm(tasks, comm->tid, comm->start) : NULL;
-        if (comm->exited && comm->pid != comm->tid)
-            vector_push(&builder->exits, (struct task_exit){comm->end, comm->tid, comm->pid, AWAITS_THREAD});
-        else if (first)
-            vector_push(&builder->exits, (struct task_exit){comm->end, comm->tid, first->parent_pid, AWAITS_CHILD});
+        if (!comm->exited || (!is_thread && !first))
+            continue;
+        struct awaiter key = {is_thread ? comm->pid : first->parent_pid, is_thread ? CAUSE_JOIN : CAUSE_CHILD};
+        struct awaitable_tasks *awaitable = table_entry(&builder->awaitable, &key);
+        vector_push(&awaitable->exits, (struct task_exit){comm->end, comm->tid});
     }
-    vector_sort_by_number(&builder->exits);
+    for_each (awaitable, &builder->awaitable)
+        vector_sort_by_number(&awaitable->exits);
 }
 
 static void add_waits(struct history_builder *builder)
@@ -203,30 +239,42 @@ static void add_waits(struct history_builder *builder)
         vector_sort_by_number(&owner->waits);
 }
 
-// Takes the events of one thread.
-static void explain_waits(struct history_builder *builder, const struct wait_event *event, const struct wait_event *end)
+static bool is_futex_call(const struct wait_event *event)
 {
-    uint32_t number = table_find(&builder->histories, &event->tid);
-    if (number == NONE)
-        return;
+    return event->kind == WAIT_FUTEX_ENTRY || event->kind == WAIT_FUTEX_EXIT;
+}
+
+// Takes the events of one thread.
+static void explain_waits(struct history_builder *builder, struct thread_history *owner, const struct wait_event *event,
+                          const struct wait_event *end)
+{
     uint64_t futex = 0;
-    for_each (wait, &builder->histories.items[number].waits) {
-        // A waker on another CPU may be quicker than the switch, so an earlier wake-up counts if no other follows.
+    const struct wait_event *next_call = event;
+    for_each (wait, &owner->waits) {
+        for (; next_call < end && (!is_futex_call(next_call) || next_call->time <= wait->start); next_call++)
+            if (is_futex_call(next_call))
+                futex = next_call->kind == WAIT_FUTEX_ENTRY ? next_call->futex : 0;
+        // A waker on another CPU may be quicker than the switch, so a wake-up just before it counts if no other
+        // follows. Any earlier one kept the thread from sleeping at all.
         const struct wait_event *wakeup = NULL;
         for (; event < end && event->time <= wait->end; event++) {
-            if (event->kind == WAIT_FUTEX && event->time <= wait->start)
-                futex = event->futex;
-            else if (event->kind == WAIT_FUTEX)
-                break;
-            else if (event->kind == WAIT_WAKEUP && (!wakeup || wakeup->time < wait->start))
+            bool is_open = !wakeup || wakeup->time < wait->start;
+            if (is_open && event->kind == WAIT_WAKEUP && event->time + LONGEST_WAKEUP_RACE >= wait->start)
                 wakeup = event;
+            else if (is_open && is_futex_call(event) && event->time <= wait->start)
+                wakeup = NULL;
         }
         if (wait->woken == wait->start) // It was preempted.
             continue;
+        bool has_exit = futex && next_call < end && next_call->kind == WAIT_FUTEX_EXIT;
         if (futex)
             set_lock(builder, wait, futex);
+        // If the call's exit was lost, the waits that follow may be for anything.
+        futex = has_exit ? futex : 0;
         if (wakeup)
             set_waker(builder, wait, wakeup);
+        else
+            find_exiting_waker(builder, wait, has_exit && !next_call->has_failed);
     }
 }
 
@@ -240,16 +288,21 @@ static void build_histories(struct history_builder *builder, const wait_event_ve
     }
     vector_sort_by_number(&builder->witnesses);
     add_waits(builder);
+    list_exits(builder);
+    AUTO_FREE bool *has_events = allocate(builder->histories.count, sizeof *has_events);
     for (size_t start = 0, end = 0; start < events->count; start = end) {
         while (end < events->count && events->items[end].tid == events->items[start].tid)
             end++;
-        explain_waits(builder, events->items + start, events->items + end);
+        uint32_t number = table_find(&builder->histories, &events->items[start].tid);
+        if (number == NONE)
+            continue;
+        has_events[number] = true;
+        explain_waits(builder, &builder->histories.items[number], events->items + start, events->items + end);
     }
-    list_exits(builder);
-    for_each (owner, &builder->histories)
-        for_each (wait, &owner->waits)
-            if (wait->waker_marker == NONE && wait->woken != wait->start)
-                find_exiting_waker(builder, wait);
+    const struct wait_event none = {0};
+    for (size_t i = 0; i < builder->histories.count; i++)
+        if (!has_events[i])
+            explain_waits(builder, &builder->histories.items[i], &none, &none);
     for_each (event, events) {
         if (event->kind != WAIT_RUNNING || event->tid == NONE)
             continue;
