@@ -66,6 +66,25 @@ def test_short_runs_are_shared_out_among_their_samples(tmp_path):
     assert stacks == {"asks [woken by server] usual": 18.75, "asks [woken by server] rare": 6.25}
 
 
+def test_many_threads_that_wait_through_the_same_work_are_sampled(tmp_path):
+    """Following each through all of it would take 2.4 million steps."""
+    idle, turns = [f"idle{number}" for number in range(400)], 3000
+    schedule = Schedule("main", *idle)
+    for turn in range(1, turns + 1):
+        schedule.waits("main", turn, turn + 0.25, "reads")
+        schedule.runs("main", turn + 0.5, "works")
+    for name in idle:
+        schedule.waits(name, 1, turns + 1, "idles")
+        schedule.wakes("main", turns + 1, name)
+    arguments = [*schedule.save(tmp_path), "--wakers", "--focus", "idles"]
+    stacks, whole = milliseconds(*arguments), len(idle) * turns
+    assert sum(stacks.values()) == pytest.approx(whole, abs=1e-6)
+    shares = {"idles [woken by main] reads": whole / 4, "idles [woken by main] works": whole * 3 / 4}
+    assert stacks == pytest.approx(shares, rel=0.01)
+    assert "are estimates" in perflame("fold", *arguments).stderr
+    assert "are estimates" not in perflame("fold", *arguments, "--comm", "idle0").stderr
+
+
 def test_only_what_is_known_is_shown(tmp_path):
     schedule = Schedule("main", "other", "stranger")
     for start, function, flags in ((10, "timer", IN_INTERRUPT), (20, "network", IN_SOFT_INTERRUPT), (30, "brief", 0)):

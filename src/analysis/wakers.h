@@ -55,8 +55,9 @@ struct wait_output {
     bool keeps_times;
 };
 
-// Adds each wait in pieces, one for each thing that its wakers did. The pieces add up to the wait.
-void add_waits_with_wakers(struct wait_output output, const chosen_waits *waits, const thread_histories *histories);
+// Adds each wait in pieces, one for each thing that its wakers did. The pieces add up to the wait. Returns
+// false if there would have been too many, so that the longest waits were divided by sampling.
+bool add_waits_with_wakers(struct wait_output output, const chosen_waits *waits, const thread_histories *histories);
 
 // Adds each wait for a futex whole: under the lock's marker, the waker's marker, and the stack that released it.
 void add_waits_with_locks(struct wait_output output, const chosen_waits *waits);

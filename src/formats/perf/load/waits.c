@@ -354,7 +354,11 @@ bool perf_add_waits(struct perf_loader *loader, const wait_event_vector *events,
     choose_waits(loader, &builder.histories, &chosen);
     struct wait_output output = {loader->profile, (uint16_t)loader->off_cpu.event, loader->builder.context.keeps_times};
     if (loader->options->waits == WAITS_WITH_WAKERS) {
-        add_waits_with_wakers(output, &chosen, &builder.histories);
+        if (!add_waits_with_wakers(output, &chosen, &builder.histories))
+            profile_note(loader->profile, NOTE_NOTICE,
+                         "%s: many threads waited through the same work, so the shares above their longest waits are "
+                         "estimates. For exact ones, keep fewer waits with --tid or --time",
+                         loader->input->name);
         note_missing_wakers(loader, &builder.histories, &chosen);
         return true;
     }
