@@ -1,6 +1,7 @@
 """--slower-than, against a program that measures its own calls and against single-stepping."""
 
 import json
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -49,6 +50,11 @@ def test_diff_sets_the_slow_calls_against_the_ordinary_ones(delayed):
     assert rows["compress"]["significant"] and rows["compress"]["before"] == 0
     assert rows["parse"]["before"] > rows["parse"]["after"] and "between_requests" not in rows
     assert "The mean call went from" in perflame(*arguments).stdout
+
+
+def test_the_traced_function_is_no_part_of_the_title(delayed):
+    picture = perflame("flame", delayed("sleep").path, "--slower-than", "p99", "--clock", "wall", "-o", "-").stdout
+    assert "delays" in picture and not re.search(r"handle \S*delays", picture)
 
 
 def test_the_schedule_of_slow_calls_adds_up_to_their_time(delayed):

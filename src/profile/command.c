@@ -12,7 +12,8 @@ static const char *const names_with_values[] = {
     "control", "count", "cpu", "db", "db-timeout", "delay", "duration", "event", "every", "filter", "freq", "label",
     "max-size", "mmap-flush", "mmap-pages", "name", "num-thread-synthesize", "off-cpu-thresh", "output",
     "password-file", "pid", "proc-map-timeout", "realtime", "repeat", "resolution", "setup-filter", "spool",
-    "spool-size", "switch-max-files", "switch-output-event", "synth", "tid", "title", "uid", "vmlinux",
+    "spool-size", "switch-max-files", "switch-output-event", "synth", "tid", "title", "trace", "trace-budget",
+    "uid", "vmlinux",
 };
 // clang-format on
 
