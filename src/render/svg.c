@@ -29,7 +29,7 @@ static const struct {
 } box_colours[] = {
     [BOX_USER] = {"user", 0xf2905a, 0xf7c45f},       [BOX_INLINED] = {"inlined", 0xfad9b8, 0xf8e8b4},
     [BOX_KERNEL] = {"kernel", 0x80b1ea, 0xa9cdf2},   [BOX_JIT] = {"JIT", 0x74c69d, 0xaadc96},
-    [BOX_UNNAMED] = {"unnamed", 0xc4c4c8, 0xd6d6da}, [BOX_MARKER] = {"cut short", 0xe3a0cf, 0xe3a0cf},
+    [BOX_UNNAMED] = {"unnamed", 0xc4c4c8, 0xd6d6da}, [BOX_MARKER] = {"marker", 0xe3a0cf, 0xe3a0cf},
     [BOX_GROUP] = {"thread", 0xdcd8d0, 0xdcd8d0},
 };
 
