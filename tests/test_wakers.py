@@ -222,13 +222,16 @@ def test_a_wait_for_a_child_is_followed_though_its_exit_records_no_wakeup(record
     assert stacks.through("[woken by delays]").through("compress").total() > 3 * 20 * MILLISECOND
 
 
-def test_wakers_are_found_in_a_container(recorder, tracefs, build, tmp_path):
+def test_wakers_and_the_schedule_are_found_in_a_container(recorder, tracefs, build, tmp_path):
     """There the ids in a tracepoint's fields are not those of the samples."""
     container = [need("unshare"), "--pid", "--fork", "--mount-proc"]
     require(succeeds(*container, "true"), Lack.NAMESPACES)
     perflame("record", "--sched", build("delays.c"), "lock", 20, cwd=tmp_path, wrapper=container)
     stacks = fold(tmp_path / "perf.data", "--wakers", "--comm", "delays", weight="period")
     assert stacks.through("look_up").through("[woken by janitor]").through("rebuild_table").total() > 30 * MILLISECOND
+    rows = json.loads(perflame("report", "--sched", "--json", tmp_path / "perf.data").stdout)["rows"]
+    assert sorted(row["name"] for row in rows) == ["delays", "janitor"]
+    assert all(row["switches"] > 0 and row["run_ns"] > 30 * MILLISECOND for row in rows)
 
 
 def test_wakers_move_no_time_between_waits(locked):

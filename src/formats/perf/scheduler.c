@@ -34,7 +34,7 @@ static const char *const soft_interrupts[] = {"HI",       "TIMER",   "NET_TX", "
 struct scheduler_layout {
     const struct role *role; // or NULL
     const char *name;
-    const struct trace_field *subject, *flags, *state, *next, *label; // NULL when absent
+    const struct trace_field *subject, *flags, *state, *next, *label, *common_pid; // NULL when absent
 };
 
 enum cpu_context cpu_context_of(uint64_t flags)
@@ -72,7 +72,8 @@ static const struct scheduler_layout *layout_of(struct scheduler *scheduler, con
                                                tracepoint_field(tracepoint, "common_flags"),
                                                tracepoint_field(tracepoint, "prev_state"),
                                                tracepoint_field(tracepoint, "next_pid"),
-                                               tracepoint_field(tracepoint, "name")};
+                                               tracepoint_field(tracepoint, "name"),
+                                               tracepoint_field(tracepoint, "common_pid")};
         vector_push(&scheduler->layouts, layout);
     }
     return &scheduler->layouts.items[event];
@@ -125,7 +126,6 @@ static void add_switch(struct scheduler *scheduler, const struct scheduler_layou
         vector_push(&scheduler->events, exit);
     vector_push(&scheduler->events, out);
     vector_push(&scheduler->events, in);
-    meet_thread(scheduler, NONE, out.tid);
     scheduler->has_switches = true;
 }
 
@@ -142,7 +142,13 @@ static void scan_sample(struct scheduler *scheduler, const struct perf_header *h
     uint32_t subject = (uint32_t)trace_field_number(layout->subject, sample.raw, NONE);
     if (!role || subject == NONE)
         return;
-    struct scheduler_event event = {sample.time, subject, sample.cpu, sample.tid, .kind = (uint8_t)role->kind};
+    struct scheduler_event event = {sample.time,
+                                    subject,
+                                    sample.cpu,
+                                    sample.tid,
+                                    .kind = (uint8_t)role->kind,
+                                    .has_global_tid = role->context == IN_THREAD};
+    thread_ids_scan(&scheduler->ids, layout->common_pid, &sample);
     if (role->kind == SCHEDULER_OUT) {
         add_switch(scheduler, layout, event, sample.raw);
         return;
@@ -203,6 +209,15 @@ static int compare_events(const void *first, const void *second)
 
 void scheduler_finish(struct scheduler *scheduler)
 {
+    for_each (event, &scheduler->events) {
+        if (!event->has_global_tid)
+            continue;
+        event->tid = thread_ids_translate(&scheduler->ids, event->tid);
+        if (event->kind == SCHEDULER_OUT && event->tid != NONE)
+            meet_thread(scheduler, NONE, event->tid);
+    }
+    if (scheduler->ids.differ)
+        vector_keep_if(event, &scheduler->events, event->tid != NONE);
     for_each (thread, &scheduler->threads)
         if (thread->first_seen && scheduler->has_switches)
             vector_push(&scheduler->events, (struct scheduler_event){thread->first_seen, thread->tid, thread->first_cpu,
@@ -215,5 +230,6 @@ void scheduler_free(struct scheduler *scheduler)
     vector_free(&scheduler->events);
     table_free(&scheduler->threads);
     string_table_free(&scheduler->names);
+    thread_ids_free(&scheduler->ids);
     vector_free(&scheduler->layouts);
 }

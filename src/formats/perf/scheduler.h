@@ -3,6 +3,7 @@
 
 #include "base/string_table.h"
 #include "formats/perf/sample.h"
+#include "formats/perf/thread_ids.h"
 
 // Events of the same time are taken in this order.
 enum scheduler_kind {
@@ -33,7 +34,8 @@ struct scheduler_event {
     uint8_t kind;    // enum scheduler_kind
     uint8_t context; // enum cpu_context: of a waker, or an interrupt's own
     bool is_record;  // It is from a switch record, not from a tracepoint.
-    bool preempted;
+    bool preempted : 1;
+    bool has_global_tid : 1; // until scheduler_finish(); see thread_ids.h
 };
 
 // A thread that was recorded, unlike one that a tracepoint merely mentions.
@@ -48,6 +50,7 @@ struct scheduler {
     VECTOR(struct scheduler_event) events;
     TABLE(struct scheduled_thread) threads;
     struct string_table names;
+    struct thread_ids ids;
     VECTOR(struct scheduler_layout) layouts; // by event
     bool has_switches, has_switch_records, has_waking;
 };

@@ -12,22 +12,15 @@
 struct event_layout {
     enum { TELLS_NOTHING, TELLS_RUNNING, TELLS_WAKEUP, TELLS_FUTEX_ENTRY, TELLS_FUTEX_EXIT } tells;
     const struct trace_field *subject,
-        *detail;                      // the woken thread and the flags; the futex and the operation; or the result
-    const struct trace_field *own_id; // of any tracepoint
+        *detail;                          // the woken thread and the flags; the futex and the operation; or the result
+    const struct trace_field *common_pid; // of any tracepoint
 };
-
-// A tracepoint's fields have the ids of the first pid namespace, and samples those of the recorder's.
-struct thread_alias {
-    uint32_t global, tid;
-};
-
-typedef TABLE(struct thread_alias) thread_aliases;
 
 struct wait_pass {
     struct perf_loader *loader;
     const struct event_layout *layouts; // by event
     wait_event_vector *events;          // by job
-    thread_aliases *aliases;            // by job
+    struct thread_ids *ids;             // by job
 };
 
 static uint32_t find_tracepoint(const struct perf_header *header, const char *name)
@@ -145,10 +138,7 @@ static void read_chunk(void *context, struct chunk chunk, size_t index, unsigned
         if (record.type != PERF_RECORD_SAMPLE || !perf_sample_read(&recording->header, &record, SAMPLE_WHOLE, &source))
             continue;
         const struct event_layout *layout = &pass->layouts[source.event];
-        uint32_t global = (uint32_t)trace_field_number(layout->own_id, source.raw, source.tid);
-        // A thread of another namespace is numbered 0, and one that has been reaped -1.
-        if (layout->own_id && source.tid && source.tid != NONE)
-            table_entry(&pass->aliases[job], &global)->tid = source.tid;
+        thread_ids_scan(&pass->ids[job], layout->common_pid, &source);
         if (layout->tells != TELLS_NOTHING)
             vector_push(&pass->events[job], read_event(recording, layout, &source, record.position));
         if (layout->tells == TELLS_RUNNING || (layout->tells == TELLS_WAKEUP && cursor_left(&source.callchain)) ||
@@ -168,24 +158,17 @@ static int compare_events(const void *first, const void *second)
                                 : COMPARE(a->position, b->position);
 }
 
-// Gives each wake-up the id by which the recording knows the woken thread, or NONE. Frees the aliases.
-static void translate_woken_threads(wait_event_vector *events, thread_aliases *aliases, unsigned jobs)
+// Frees the ids, which are by job.
+static void translate_woken_threads(wait_event_vector *events, struct thread_ids *ids, unsigned jobs)
 {
-    AUTO_FREE_TABLE thread_aliases all = {0};
-    bool is_in_container = false;
+    CLEANUP(thread_ids_free) struct thread_ids all = {0};
     for (unsigned job = 0; job < jobs; job++) {
-        for_each (alias, &aliases[job]) {
-            table_entry(&all, &alias->global)->tid = alias->tid;
-            is_in_container |= alias->global != alias->tid;
-        }
-        table_free(&aliases[job]);
+        thread_ids_merge(&all, &ids[job]);
+        thread_ids_free(&ids[job]);
     }
-    for_each (event, events) {
-        if (!is_in_container || event->kind != WAIT_WAKEUP)
-            continue;
-        uint32_t number = table_find(&all, &event->tid);
-        event->tid = number == NONE ? NONE : all.items[number].tid;
-    }
+    for_each (event, events)
+        if (event->kind == WAIT_WAKEUP)
+            event->tid = thread_ids_translate(&all, event->tid);
 }
 
 void perf_collect_wait_events(struct perf_loader *loader, wait_event_vector *events)
@@ -193,14 +176,14 @@ void perf_collect_wait_events(struct perf_loader *loader, wait_event_vector *eve
     unsigned jobs = loader->options->jobs;
     AUTO_FREE struct event_layout *layouts = find_layouts(loader);
     AUTO_FREE wait_event_vector *found = allocate(jobs, sizeof *found);
-    AUTO_FREE thread_aliases *aliases = allocate(jobs, sizeof *aliases);
+    AUTO_FREE struct thread_ids *ids = allocate(jobs, sizeof *ids);
     record_source_for_each_chunk(&loader->recording.source, jobs, &loader->options->progress, "following waits",
-                                 read_chunk, &(struct wait_pass){loader, layouts, found, aliases});
+                                 read_chunk, &(struct wait_pass){loader, layouts, found, ids});
     for (unsigned job = 0; job < jobs; job++) {
         if (found[job].count)
             vector_append(events, found[job].items, found[job].count);
         vector_free(&found[job]);
     }
-    translate_woken_threads(events, aliases, jobs);
+    translate_woken_threads(events, ids, jobs);
     vector_sort(events, compare_events);
 }
