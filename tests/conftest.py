@@ -25,6 +25,15 @@ def pytest_configure(config):
     config.pluginmanager.register(skips)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    seen = set()
+    for item in items:
+        if item.get_closest_marker("sanitized_once") and item.function in seen:
+            item.add_marker(pytest.mark.unsanitized)
+        seen.add(item.function)
+
+
 def pytest_sessionstart(session):
     # A shell's background jobs ignore the first, nohup ignores the second, and all that we start would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -229,7 +238,12 @@ def sandbox(recorder, build):
     return [build("sandbox.c")]
 
 
-@pytest.fixture(params=WAYS)
+SANITIZED_WAYS = ("started", "user-attached", "ptrace")  # Together they reach the code of the others.
+
+
+@pytest.fixture(
+    params=[way if way in SANITIZED_WAYS else pytest.param(way, marks=pytest.mark.unsanitized) for way in WAYS]
+)
 def any_way(request):
     """A recorder for each way in which a user can record a runtime."""
     return Recorder(request, request.param)

@@ -244,7 +244,8 @@ def test_the_browser_shows_and_folds_the_same_rows(terminal, build, ours):
     printed = instructions(perflame("annotate", path, "--all").stdout)
     terminal.start(shlex.join([str(PERFLAME), "report", "--tui", str(path)]), rows=120)
     terminal.expect(r"Code of churns[\s\S]*- hashes  at.*\n.*  - mixes  at[\s\S]*is imprecise", "a")
-    assert instructions(terminal.expect(r"(?s)\A(?!.*… \d+ instr).*the costly.*q quit", "x")) == printed != []
+    whole_screen = rf"(?s)\A(?!.*… \d+ instr).*{re.escape(printed[-1])}.*the costly.*q quit"
+    assert instructions(terminal.expect(whole_screen, "x")) == printed
     terminal.expect(r"(?s)\A(?!.*div ).*\+ mixes  at.*of mixes", "/", "mixes  at", "Enter", "Enter")
     terminal.expect(r"\+ hashes  at.*\n\n", "Up", "Left")
     terminal.expect(r"- hashes  at.*\n.*\+ mixes", "Right")

@@ -104,6 +104,7 @@ def test_sleeping_is_slower_too(costs, tmp_path):
     assert "parse" in {row["name"] for row in rows} and max(int(row["change"]) for row in rows) < 10 * MILLISECOND
 
 
+@pytest.mark.unsanitized
 def test_time_in_the_run_queue_is_left_out_only_for_one_thread(costs, tmp_path):
     one_cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
     with started(*one_cpu, costs, 100000):
@@ -114,6 +115,7 @@ def test_time_in_the_run_queue_is_left_out_only_for_one_thread(costs, tmp_path):
     assert together["judged"] == "wall_ns" and "unqueued_ns" not in together
 
 
+@pytest.mark.unsanitized
 def test_runs_are_paired_in_random_order_and_prepared_untimed(costs, tmp_path):
     prepare = ["--prepare", f"printf b >>log; {costs} 0 5", "--prepare", "printf a >>log"]
     result = compare(tmp_path, "--fail-above=0", *prepare, "printf B >>log", f"printf A >>log; {costs} 3 0", status=1)
@@ -177,6 +179,7 @@ def test_markdown_keeps_names_as_text_and_secrets_out(costs, tmp_path):
 
 
 @pytest.mark.parametrize("way", ["as_user", "sandbox"])
+@pytest.mark.sanitized_once
 def test_it_works_without_privileges(request, way, costs, public_folder):
     shutil.copy(costs, public_folder)
     options = {"wrapper": request.getfixturevalue(way), "program": public_folder / "perflame"}

@@ -3,6 +3,8 @@
 import shutil
 import subprocess
 
+import pytest
+
 from support.tools import BARE, PROGRAMS, fold, perflame, tool
 
 STACK = ("main", "enter", "compiled function(int)", "first_callback")
@@ -14,6 +16,7 @@ def attach(perf, pid, folder):
     return folder / "perf.data"
 
 
+@pytest.mark.sanitized_once
 def test_the_same_names_live_by_symfs_and_from_the_collected_folder(perf, container, tmp_path):
     process, pid = container
     path = attach(perf, pid, tmp_path)

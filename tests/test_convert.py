@@ -50,6 +50,7 @@ def load(path):
 
 
 @pytest.mark.parametrize("to", ["firefox", "gecko"])
+@pytest.mark.unsanitized
 def test_the_firefox_profiler_agrees_with_the_report(family, tmp_path, to):
     with firefox_profiler(convert(family, to, tmp_path / "profile.json.gz")) as ask:
         assert firefox_figures(ask) == report(*family, "--weight", "samples")
@@ -101,6 +102,7 @@ def test_sleeps_and_tracepoints_are_markers(recorder, tracefs, tmp_path, to):
     assert any(marker["name"] == "sched:sched_process_exec" and "/sleep " in marker["label"] for marker in markers)
 
 
+@pytest.mark.sanitized_once
 def test_go_tool_pprof_agrees_with_the_report(family, awkward, tmp_path):
     for recording in (awkward, family):
         path = convert(recording, "pprof", tmp_path / "profile.pb.gz")
@@ -110,6 +112,7 @@ def test_go_tool_pprof_agrees_with_the_report(family, awkward, tmp_path):
     assert "spin(30);" in go_pprof("-list=^heavy$", path)
 
 
+@pytest.mark.sanitized_once
 def test_speedscope_agrees_with_the_report(family, awkward, tmp_path):
     options = [*awkward, *family, "--weight", "samples"]
     path = convert(options, "speedscope", tmp_path / "profile.json", "--group", "none")
@@ -155,6 +158,7 @@ def test_chrome_slices_nest_and_add_up(family, awkward, tmp_path):
     assert {"helper", "known"} <= {event["args"]["name"] for event in events if event["name"] == "thread_name"}
 
 
+@pytest.mark.unsanitized
 def test_speedscope_nests_chrome_slices_as_we_do(tmp_path):
     scene = Scene()
     for number in range(99):

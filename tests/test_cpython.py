@@ -74,6 +74,7 @@ def test_chains_and_shares(any_way, play, python):
 
 
 @every_python
+@pytest.mark.sanitized_once
 def test_extensions_and_callbacks_are_in_their_order(any_user, play, python):
     play(any_user, python, "extension", 0.6)
     stacks = chains(any_user, "extension", "native_outer", "native_leaf")
@@ -85,6 +86,7 @@ def test_extensions_and_callbacks_are_in_their_order(any_user, play, python):
 
 
 @every_python
+@pytest.mark.sanitized_once
 def test_threads_forks_subprocesses_and_tasks(any_user, play, python):
     play(any_user, python, "family")
     for place in ("in_thread", "in_fork", "in_subprocess", "in_task"):
@@ -103,6 +105,7 @@ def test_short_calls_give_no_impossible_stack(any_user, play, python):
 
 
 @every_python
+@pytest.mark.sanitized_once
 def test_deep_recursion_works_and_is_whole(any_user, play, python):
     play(any_user, python, "deep", 0.5)
     stacks = chains(any_user, "deep")

@@ -61,6 +61,7 @@ def scene(tmp_path):
     ("play", "graph"),
     [("family", "dwarf"), ("family", "fp"), ("one_caller", "dwarf"), ("deep", "dwarf"), ("split", None)],
 )
+@pytest.mark.sanitized_once
 def test_both_formats_fold_back(record, known, known_with_frame_pointers, tmp_path, play, graph):
     path = record(known_with_frame_pointers if play == "family" else known, play, graph=graph)
     trace, stacks = convert(tmp_path, path), fold(path, weight="period", group="thread")
@@ -71,6 +72,7 @@ def test_both_formats_fold_back(record, known, known_with_frame_pointers, tmp_pa
 
 
 @pytest.mark.parametrize("flags", [(), ("-no-pie",), ("-fuse-ld=lld",)])
+@pytest.mark.sanitized_once
 def test_names_come_out_right_by_trace_compass_rules(record, build, tmp_path, flags):
     """It takes the mapping with the highest start below an address, and looks the difference up in the file."""
     need("ld.lld" if "-fuse-ld=lld" in flags else "ld")

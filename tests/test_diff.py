@@ -252,6 +252,7 @@ def test_the_picture(pair, tmp_path):
     assert redness["lex"] > redness["parse"] > 50 > abs(redness["main"]) and redness["draw"] < -50
 
 
+@pytest.mark.sanitized_once
 def test_recordings_of_different_builds_and_formats(record, build, known, tmp_path):
     first, other = record(known, "split"), record(build("known.c", "-no-pie"), "split")
     (tmp_path / "text").write_text(tool("perf", "script", "-i", other, "--no-inline"))

@@ -265,6 +265,7 @@ def test_debuginfod_serves_debug_info_and_binaries(stripped, record, tmp_path, r
     assert is_named(stacks) and not stacks.warnings
 
 
+@pytest.mark.unsanitized
 def test_a_silent_debuginfod_costs_one_bounded_wait(stripped, tmp_path):
     need("debuginfod")
     with socket.create_server(("127.0.0.1", 0)) as silent:

@@ -42,6 +42,7 @@ def check_callers(stacks):
 
 @pytest.mark.parametrize("flags", ["", "-s -w"])
 @pytest.mark.parametrize("graph", ["fp", "dwarf"])
+@pytest.mark.sanitized_once
 def test_a_recording_by_perf(record, tmp_path, flags, graph):
     stacks = fold(record(go_build(PROGRAMS / "spin.go", tmp_path / "spin", "-ldflags", flags), graph=graph))
     stacks = stacks.through("main.leaf")

@@ -148,6 +148,7 @@ def test_without_privileges_or_perf_events(scenes, as_user, sandbox, public_fold
 
 
 @pytest.mark.parametrize("way", ["glibc", "libjemalloc.so.2", "libmimalloc.so.2", "loaded", "-fsanitize=address"])
+@pytest.mark.sanitized_once
 def test_each_block_of_a_threaded_cplusplus_program_counts_once(build, scenes, tmp_path, way):
     if way == "loaded":
         command = [scenes, "load", build("heap/operators.cc", "-shared", "-fPIC", "-DLIBRARY")]

@@ -39,6 +39,7 @@ def test_the_installed_program_draws(prefix, recorder, known, tmp_path):
     assert "<svg" in tool(prefix / "libexec/perflame/compat/flamegraph.pl", input="a;b 1\n")
 
 
+@pytest.mark.unsanitized
 def test_the_package(recorder, known, tmp_path):
     need("dpkg-shlibdeps")
     tool("cpack", "-B", tmp_path, cwd=BUILD)

@@ -152,6 +152,7 @@ def test_python_with_trampolines(record, new_python):
     assert complete_share(path) >= 0.98
 
 
+@pytest.mark.sanitized_once
 def test_java(record, java_classes):
     flags = [
         "-XX:+UnlockDiagnosticVMOptions",

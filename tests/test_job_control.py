@@ -159,6 +159,7 @@ def test_both_ends_of_a_pipeline_read_the_terminal(shell, wrapper):
 
 
 @pytest.mark.parametrize("mode", ["", "own-group"])
+@pytest.mark.sanitized_once
 def test_control_c_arrives_once(shell, wrapper, program, mode):
     shell.start(*wrapper, program, mode)
     shell.type("\x03")
@@ -201,6 +202,7 @@ def signals_received(process):
 
 
 @pytest.mark.parametrize("mode", ["", "own-group"])
+@pytest.mark.sanitized_once
 def test_each_signal_arrives_once_whoever_it_was_sent_to(wrapper, program, tmp_path, mode):
     with job(*wrapper, program, mode, cwd=tmp_path) as process:
         sent = 0
@@ -312,6 +314,7 @@ def test_a_closed_folder_on_the_path_does_not_make_a_missing_command_126(tmp_pat
 
 @pytest.mark.parametrize("name", ["SIGXCPU", "SIGVTALRM", "SIGPROF", "SIGPIPE", "SIGXFSZ", "SIGIO", "SIGABRT"])
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
+@pytest.mark.sanitized_once
 def test_rare_signals_reach_the_command_too(build, tmp_path, name, send):
     command = [PERFLAME, "record", build("stopped.c"), "signal"]
     with started(*command, cwd=tmp_path, start_new_session=True) as process:

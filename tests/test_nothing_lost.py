@@ -66,6 +66,7 @@ def snapshots(folder, program):
 
 @with_and_without_id
 @pytest.mark.parametrize("change", ["relink", "overwrite", "delete"])
+@pytest.mark.sanitized_once
 def test_a_rebuild_costs_no_names(version, tmp_path, flags, change):
     program = Path(shutil.copy(version("first", *flags), tmp_path / "app"))
     record(tmp_path, "./app")
@@ -127,6 +128,7 @@ def test_a_program_that_is_overwritten_during_the_recording(version, tmp_path, f
 
 @with_and_without_id
 @pytest.mark.threads
+@pytest.mark.sanitized_once
 def test_each_version_of_a_library_has_its_own_names(build, version, tmp_path, flags):
     shares = {"first": 0.7, "other": 0.2, "third": 0.1}
     versions = [version(name, *LIBRARY, *flags, milliseconds=1500 * share) for name, share in shares.items()]
@@ -149,6 +151,7 @@ def test_a_version_that_was_missed_gets_no_other_versions_names(build, version, 
 
 
 @pytest.mark.parametrize("output", ["perf.data", "/dev/null"])
+@pytest.mark.sanitized_once
 def test_truncating_a_library_over_and_over_does_not_end_the_recorder(build, version, tmp_path, output):
     versions = [version(name, *LIBRARY, milliseconds=3) for name in ("first", "other")]
     done = record(tmp_path, "-o", output, build("versions.c"), tmp_path / "plugin.so", *versions * 150)
@@ -166,6 +169,7 @@ def test_a_file_that_shrinks_under_the_recorder_does_not_end_it(build, version, 
 
 
 @pytest.mark.parametrize("home", [False, True], ids=["no home", "home"])
+@pytest.mark.sanitized_once
 def test_recordings_share_one_copy(version, tmp_path, home):
     program = shutil.copy(version("shared", milliseconds=30), tmp_path / "app")
     environment = {"HOME": tmp_path} if home else {}
@@ -264,6 +268,7 @@ def one_side_lost(version, tmp_path):
     return tmp_path
 
 
+@pytest.mark.sanitized_once
 def test_diff_gives_no_verdict_without_a_program(one_side_lost):
     for sides in (("lost", "whole"), ("whole", "lost")):
         for options, status in (((), 1), (("--fail-above", "5"), 2), (("-o", "diff.svg"), 1)):
@@ -287,6 +292,7 @@ def test_with_fail_above_only_a_regression_gives_1(tmp_path):
 
 
 @pytest.mark.parametrize("milliseconds", [20, 200])
+@pytest.mark.sanitized_once
 def test_three_recorders_at_once_lose_nothing(version, tmp_path, milliseconds):
     record(tmp_path, version("earlier"))
     names = ("first", "other", "third")
@@ -310,6 +316,7 @@ def test_three_recorders_at_once_lose_nothing(version, tmp_path, milliseconds):
 
 @pytest.mark.parametrize("options", [(), ("-z",)])
 @pytest.mark.parametrize("rename", [shutil.move, shutil.copy])
+@pytest.mark.sanitized_once
 def test_a_renamed_recording_keeps_its_names(version, tmp_path, rename, options):
     for round_ in ("first", "again"):  # the second time, the new name has a folder already
         shutil.copy(version(round_), tmp_path / "app")
@@ -352,6 +359,7 @@ def shared_outputs(recording, folder, *options):
 
 
 @pytest.mark.parametrize("recorder_words", ["ours", "perf --", "perf"])
+@pytest.mark.sanitized_once
 def test_only_the_program_and_its_files_are_shared(version, perf, tmp_path, recorder_words):
     (tmp_path / "input.txt").touch()
     command = [version("first"), f"--password={SECRET}", "input.txt", "-p", SECRET, "--", SECRET]
@@ -386,6 +394,7 @@ def test_a_secret_that_is_also_a_files_name_is_left_out(version, tmp_path):
     assert doctor(tmp_path / "perf.data")["command"] == "versions"
 
 
+@pytest.mark.sanitized_once
 def test_title_gives_more(version, tmp_path):
     perflame("run", "--name", "it", "--title", "with --jobs=8", version("first"), f"--password={SECRET}", cwd=tmp_path)
     folder = next(tmp_path.glob("it-*"))

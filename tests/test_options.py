@@ -133,6 +133,7 @@ def test_folded_lines_are_sorted_and_distinct(tmp_path):
     "command", [["fold", "--lines"], ["flame", "-o", "-"], ["report", "--tsv"], ["doctor", "--json"]]
 )
 @pytest.mark.threads
+@pytest.mark.sanitized_once
 def test_output_is_the_same_for_any_number_of_jobs(record, known, command):
     path = record(known, "family", options=("-F", "4000"))
     assert path.stat().st_size > 10 << 20  # several chunks

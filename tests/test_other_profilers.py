@@ -119,6 +119,7 @@ def test_a_stack_that_is_cut_off_is_counted_as_skipped(tmp_path, text):
     ] and "skipped 1 line" in done.stderr
 
 
+@pytest.mark.unsanitized
 def test_a_profile_from_node_agrees_with_speedscope(tmp_path):
     (tmp_path / "app.js").write_text(
         "function spin(n) { let s = 0; for (let i = 0; i < n; i++) s += Math.sqrt(i); return s; }\n"

@@ -19,6 +19,7 @@ def samples_by_perf(path):
 
 
 @pytest.mark.parametrize("options", [(), ("-z",), ("-g",), ("--call-graph", "dwarf"), ("--call-graph", "none")])
+@pytest.mark.sanitized_once
 def test_perf_counts_the_same_samples(ours, known, options):
     path = ours(known, "family", options=options)
     count = fold(path).total()
@@ -73,6 +74,7 @@ def test_a_thread_that_blocks_in_a_deep_stack_is_not_woken(ours, root, known):
     assert waits.share("main", "deep_sleep") > 0.85 and stops.total() <= 3
 
 
+@pytest.mark.unsanitized
 def test_rust_without_frame_pointers(ours, build):
     assert complete_share(ours(build("generics.rs"))) >= 0.99
 
@@ -93,6 +95,7 @@ def test_a_map_that_the_user_asked_for_is_saved_and_stays(recorder, build, tmp_p
     assert fold(tmp_path / "perf.data").share("enter", "compiled function(int)") > 0.9 and "--no-jit" not in said
 
 
+@pytest.mark.sanitized_once
 def test_trampolines_that_the_user_switched_on_are_unwound(ours, new_python):
     path = ours(new_python, "-X", "perf", PROGRAMS / "spins.py", options=("--no-runtimes",))
     stacks = fold(path)

@@ -35,8 +35,8 @@ CASES = [
     ("relay", 20000),
     ("server", 1200),
 ]
-# One case of each scene is enough to reach the recorder's code under a sanitizer.
-SANITIZED = dict(CASES).items()
+# These are enough to reach the recorder's code under a sanitizer.
+SANITIZED = [("forks", 2000), ("deep", 2000), ("other_stack", 20000), ("relay", 1200)]
 
 
 @pytest.fixture(params=["root", "user", "ptrace"])

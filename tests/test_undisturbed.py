@@ -107,6 +107,7 @@ def test_a_transfer_that_we_are_finishing_ends_well_without_us(sandbox, build, t
 
 
 @pytest.mark.parametrize("scene", ["sleep", "join"])
+@pytest.mark.sanitized_once
 def test_waits_get_none_of_the_cpu_time_that_was_used_before_them(sandbox, build, tmp_path, scene):
     worked = int(perflame("record", build("stopped.c"), scene, wrapper=sandbox, cwd=tmp_path).stdout)
     stacks = fold(tmp_path / "perf.data", weight="period")

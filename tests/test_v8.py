@@ -121,6 +121,7 @@ def test_inlined_functions_are_marked(own, node):
 
 @each_node
 @pytest.mark.parametrize("flags", [["--jitless"], []], ids=["interpreted", "compiled"])
+@pytest.mark.sanitized_once
 def test_closures_that_die_young(own, node, flags):
     record(own, node, "closures.cjs", flags=[*flags, "--max-semi-space-size=1"])
     known = [("callsRed", "makeRed"), ("callsRed", "red", "litter")]

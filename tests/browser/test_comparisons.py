@@ -9,6 +9,7 @@ import pytest
 from support.tools import fold, perflame
 from support.viewer import SVG, number
 
+pytestmark = pytest.mark.sanitized_once
 GONE = "ModuleToPostOrderCGSCCPassAdaptor"
 
 

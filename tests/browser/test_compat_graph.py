@@ -4,6 +4,7 @@ import pytest
 
 from support.tools import perflame
 
+pytestmark = pytest.mark.sanitized_once
 WIDTHS = """Object.fromEntries([...document.querySelectorAll("#frames > g:not(.hide)")].map((group) =>
   [group.querySelector("text").textContent, Number(group.querySelector("rect").getAttribute("width"))]))"""
 

@@ -77,7 +77,7 @@ def sharded(servers):
     yield from new_database(servers, True)
 
 
-@pytest.fixture(params=["single", "sharded"])
+@pytest.fixture(params=["single", pytest.param("sharded", marks=pytest.mark.unsanitized)])
 def database(request):
     return request.getfixturevalue(request.param)
 
