@@ -45,7 +45,8 @@ static inline const char *text_string(const text_buffer *text)
 
 static inline bool starts_with(const char *string, const char *prefix)
 {
-    return strncmp(string, prefix, strlen(prefix)) == 0;
+    // Most strings differ at once, which spares the call.
+    return !*prefix || (*string == *prefix && strncmp(string, prefix, strlen(prefix)) == 0);
 }
 
 static inline bool equal_strings(const char *a, const char *b)

@@ -39,8 +39,9 @@ static bool is_in_word(char character, enum word_role role)
 {
     if (role == WORD_FOLDER)
         return character != '/';
-    return isalnum((unsigned char)character) || (unsigned char)character >= 0x80 ||
-           strchr(role == WORD_ARGUMENT ? "_$#:*&" : "_$#", character);
+    return isalnum((unsigned char)character) || (unsigned char)character >= 0x80 || character == '_' ||
+           character == '$' || character == '#' ||
+           (role == WORD_ARGUMENT && (character == ':' || character == '*' || character == '&'));
 }
 
 static void add_words_backwards(struct parsed_name *parsed, const char *start, const char *end, enum word_role role)
