@@ -171,6 +171,7 @@ def test_javac(started, java):
     assert not [name for name in stacks.names() if re.search(r"^[^[].*\+0x|\$\$Lambda\$\d", name)]
 
 
+@pytest.mark.unsanitized  # A slower recorder affords fewer stops. The next test reaches the same reader.
 def test_a_stack_that_outgrows_its_copy(request, classes, java):
     recorder = Recorder(request, "started")
     record(recorder, classes, java, "-Xint", "Known", "deep", "500")

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/progress.h"
-#include "profile/heap.h"
 #include "profile/call_windows.h"
+#include "profile/heap.h"
 #include "symbols/search.h"
 
 enum weighting { WEIGHT_PERIOD, WEIGHT_SAMPLES, WEIGHT_INSTRUCTIONS };

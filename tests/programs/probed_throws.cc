@@ -4,7 +4,8 @@
 #include <stdexcept>
 #include <string>
 
-namespace shop {
+namespace shop
+{
 
 __attribute__((noipa)) unsigned long check(unsigned long value, long number)
 {
