@@ -52,7 +52,7 @@ static void steps(void)
 
 FRAME void rest(void)
 {
-    usleep(1000);
+    usleep(1000); // NOLINT(bugprone-signal-handler): it is a bare system call on Linux.
     STAY();
 }
 

@@ -32,6 +32,11 @@ MAP(shared, BPF_MAP_TYPE_ARRAY, 1, uint32_t, struct probe_shared);
 MAP(held, BPF_MAP_TYPE_HASH, 4096, uint32_t, uint32_t);                    // the threads that wait
 MAP(returns, BPF_MAP_TYPE_LRU_HASH, 1 << 14, struct return_key, uint32_t); // whether each is probed
 
+static __always_inline const void *user_pointer(uint64_t address)
+{
+    return (const void *)address; // NOLINT(performance-no-int-to-ptr)
+}
+
 static __always_inline bool send(struct probe_shared *state, struct probe_report *report)
 {
     // Waking the recorder costs more than all the rest, and it looks every few milliseconds anyway.
@@ -55,7 +60,7 @@ static long is_released(uint32_t index, struct hold *hold)
     (void)index;
     // This helper lets other tasks run even where the kernel is not preempted, and the recorder may need this CPU.
     char byte;
-    bpf_copy_from_user_task(&byte, sizeof byte, (void *)hold->stack_pointer, bpf_get_current_task_btf(), 0);
+    bpf_copy_from_user_task(&byte, sizeof byte, user_pointer(hold->stack_pointer), bpf_get_current_task_btf(), 0);
     return !bpf_map_lookup_elem(&held, &hold->tid) || bpf_ktime_get_ns() > hold->deadline;
 }
 
@@ -74,7 +79,7 @@ static __always_inline void hold_thread(struct probe_shared *state, struct probe
 static __always_inline bool watch_return(struct probe_shared *state, struct probe_report report, uint64_t slot)
 {
     struct return_key key = {report.probe, 0};
-    if (bpf_probe_read_user(&key.address, sizeof key.address, (void *)slot) != 0)
+    if (bpf_probe_read_user(&key.address, sizeof key.address, user_pointer(slot)) != 0)
         return false;
     uint32_t *is_probed = bpf_map_lookup_elem(&returns, &key);
     if (!is_probed) {
@@ -101,7 +106,7 @@ static __always_inline void report_probe(struct registers *registers)
     uint64_t slot = stack_pointer + (uint64_t)cookie.frame_offset, top = 0;
     struct probe_report report = {0, slot, 0, address, stack_pointer, ids.tgid, ids.pid, cookie.probe, 0, 0, 0};
     if (cookie.flags & PROBE_GO &&
-        bpf_probe_read_user(&top, sizeof top, (void *)(registers->r14 + GO_STACK_TOP)) == 0) {
+        bpf_probe_read_user(&top, sizeof top, user_pointer(registers->r14 + GO_STACK_TOP)) == 0) {
         report.goroutine = registers->r14;
         report.frame = slot - top;
     }
