@@ -2,17 +2,15 @@
 
 #ifdef PERFLAME_BPF
 
-#include "base/library.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "record/heap/gaps.h"
 #include "record/heap/probe_protocol.h"
+#include "record/libbpf.h"
 #include "record/trace/probe_sites.h"
 #include "record/trace/uprobes.h"
 #include "unwind/architecture.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/sysmacros.h>
@@ -21,20 +19,7 @@ extern const char allocator_bpf[];
 extern const size_t allocator_bpf_size;
 
 struct heap_probes {
-    __typeof__(libbpf_set_print) *set_print;
-    __typeof__(bpf_object__open_mem) *open;
-    __typeof__(bpf_object__load) *load;
-    __typeof__(bpf_object__close) *close;
-    __typeof__(bpf_object__find_program_by_name) *find_program;
-    __typeof__(bpf_object__find_map_fd_by_name) *find_map;
-    __typeof__(bpf_program__set_expected_attach_type) *set_attach_type;
-    __typeof__(bpf_program__fd) *program_descriptor;
-    __typeof__(bpf_map_lookup_elem) *lookup;
-    __typeof__(bpf_map_update_elem) *update;
-    __typeof__(ring_buffer__new) *open_ring;
-    __typeof__(ring_buffer__consume) *read_ring;
-    __typeof__(ring_buffer__free) *close_ring;
-
+    struct libbpf library;
     const struct logger *logger;
     struct x86_decoder *decoder;
     struct bpf_object *object;
@@ -49,26 +34,6 @@ struct heap_probes {
     probed_message_visitor *visit;
     void *context;
 };
-
-static bool load_libbpf(struct heap_probes *probes)
-{
-    const struct library_function functions[] = {
-        {"libbpf_set_print", &probes->set_print},
-        {"bpf_object__open_mem", &probes->open},
-        {"bpf_object__load", &probes->load},
-        {"bpf_object__close", &probes->close},
-        {"bpf_object__find_program_by_name", &probes->find_program},
-        {"bpf_object__find_map_fd_by_name", &probes->find_map},
-        {"bpf_program__set_expected_attach_type", &probes->set_attach_type},
-        {"bpf_program__fd", &probes->program_descriptor},
-        {"bpf_map_lookup_elem", &probes->lookup},
-        {"bpf_map_update_elem", &probes->update},
-        {"ring_buffer__new", &probes->open_ring},
-        {"ring_buffer__consume", &probes->read_ring},
-        {"ring_buffer__free", &probes->close_ring},
-    };
-    return load_library("libbpf.so.1", functions, COUNT_OF(functions));
-}
 
 static int take_report(void *context, void *report, size_t size)
 {
@@ -89,35 +54,35 @@ static void fill_maps(const struct heap_probes *probes, uint64_t mean)
     stat("/proc/self/ns/pid", &status);
     struct allocator_shared shared = {(uint64_t)major(status.st_dev) << KERNEL_MINOR_BITS | minor(status.st_dev),
                                       .namespace_inode = status.st_ino};
-    probes->update(probes->shared, &(uint32_t){0}, &shared, BPF_ANY);
+    probes->library.update(probes->shared, &(uint32_t){0}, &shared, BPF_ANY);
     AUTO_FREE struct allocator_gaps *gaps = allocate(1, sizeof *gaps);
     heap_gaps_draw(gaps->bytes, mean);
-    probes->update(probes->find_map(probes->object, "gaps"), &(uint32_t){0}, gaps, BPF_ANY);
+    probes->library.update(probes->library.find_map(probes->object, "gaps"), &(uint32_t){0}, gaps, BPF_ANY);
 }
 
 static bool load_program(struct heap_probes *probes, uint64_t mean, struct error *error)
 {
     if (uprobe_event_type() < 0)
         return fail(error, "this kernel has none (CONFIG_UPROBE_EVENTS)");
-    if (!load_libbpf(probes))
+    if (!libbpf_load(&probes->library))
         return fail(error, "those need libbpf.so.1: sudo apt install libbpf1");
-    probes->set_print(NULL);
-    if (!(probes->object = probes->open(allocator_bpf, allocator_bpf_size, NULL)))
+    if (!(probes->object = probes->library.open(allocator_bpf, allocator_bpf_size, NULL)))
         return fail(error, "libbpf cannot read their program: %s", strerror(errno));
-    struct bpf_program *for_links = probes->find_program(probes->object, "link");
-    probes->set_attach_type(for_links, (enum bpf_attach_type)UPROBE_LINK_TYPE);
-    int failure = -probes->load(probes->object);
+    struct bpf_program *for_links = probes->library.find_program(probes->object, "link");
+    probes->library.set_attach_type(for_links, (enum bpf_attach_type)UPROBE_LINK_TYPE);
+    int failure = -probes->library.load(probes->object);
     if (failure == EPERM)
         return fail(error, "those need root");
     if (failure)
         return fail(error, "those need Linux 5.17 with BTF, and this kernel refuses their program: %s",
                     strerror(failure));
-    probes->uses_links = uprobes_can_link(probes->program_descriptor(for_links));
-    probes->program =
-        probes->program_descriptor(probes->uses_links ? for_links : probes->find_program(probes->object, "event"));
-    probes->shared = probes->find_map(probes->object, "shared");
+    probes->uses_links = uprobes_can_link(probes->library.program_descriptor(for_links));
+    probes->program = probes->library.program_descriptor(
+        probes->uses_links ? for_links : probes->library.find_program(probes->object, "event"));
+    probes->shared = probes->library.find_map(probes->object, "shared");
     fill_maps(probes, mean);
-    probes->ring = probes->open_ring(probes->find_map(probes->object, "reports"), take_report, probes, NULL);
+    probes->ring =
+        probes->library.open_ring(probes->library.find_map(probes->object, "reports"), take_report, probes, NULL);
     return probes->ring || fail(error, "their buffer cannot be mapped: %s", strerror(errno));
 }
 
@@ -266,9 +231,9 @@ uint64_t heap_probes_read(struct heap_probes *probes, uint64_t until, probed_mes
     probes->until = until;
     probes->visit = visit;
     probes->context = context;
-    probes->read_ring(probes->ring);
+    probes->library.read_ring(probes->ring);
     struct allocator_shared shared = {.lost = probes->lost};
-    probes->lookup(probes->shared, &(uint32_t){0}, &shared);
+    probes->library.lookup(probes->shared, &(uint32_t){0}, &shared);
     uint64_t lost = shared.lost - probes->lost;
     probes->lost = shared.lost;
     return lost;
@@ -282,9 +247,9 @@ void heap_probes_close(struct heap_probes *probes)
     uprobes_close(&closer, &probes->descriptors);
     uprobe_closer_finish(&closer);
     if (probes->ring)
-        probes->close_ring(probes->ring);
+        probes->library.close_ring(probes->ring);
     if (probes->object)
-        probes->close(probes->object);
+        probes->library.close(probes->object);
     free(probes->decoder);
     free(probes);
 }

@@ -2,46 +2,20 @@
 
 #ifdef PERFLAME_BPF
 
-#include "base/library.h"
 #include "record/event_plan.h"
+#include "record/libbpf.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <sys/ioctl.h>
 #include <time.h>
 
 extern const char capture_bpf[];
 extern const size_t capture_bpf_size;
 
-struct libbpf {
-    __typeof__(libbpf_set_print) *set_print;
-    __typeof__(libbpf_probe_bpf_map_type) *probe_map_type;
-    __typeof__(bpf_object__open_mem) *open;
-    __typeof__(bpf_object__load) *load;
-    __typeof__(bpf_object__close) *close;
-    __typeof__(bpf_object__next_program) *next_program;
-    __typeof__(bpf_object__find_map_fd_by_name) *find_map;
-    __typeof__(bpf_program__fd) *program_descriptor;
-    __typeof__(bpf_map_update_elem) *update;
-};
-
 static bool load_object(struct bpf_capture *bpf)
 {
     struct libbpf *library = bpf->library = allocate(1, sizeof *library);
-    const struct library_function functions[] = {
-        {"libbpf_set_print", &library->set_print},
-        {"libbpf_probe_bpf_map_type", &library->probe_map_type},
-        {"bpf_object__open_mem", &library->open},
-        {"bpf_object__load", &library->load},
-        {"bpf_object__close", &library->close},
-        {"bpf_object__next_program", &library->next_program},
-        {"bpf_object__find_map_fd_by_name", &library->find_map},
-        {"bpf_program__fd", &library->program_descriptor},
-        {"bpf_map_update_elem", &library->update},
-    };
-    if (!load_library("libbpf.so.1", functions, COUNT_OF(functions)))
+    if (!libbpf_load(library))
         return false;
-    library->set_print(NULL);
     // The probe spares a user without the right the reading of the kernel's types.
     if (library->probe_map_type(BPF_MAP_TYPE_LRU_HASH, NULL) != 1 ||
         !(bpf->object = library->open(capture_bpf, capture_bpf_size, NULL)) || library->load(bpf->object) != 0)

@@ -5,11 +5,9 @@
 #ifdef PERFLAME_BPF
 
 #include "base/clock.h"
-#include "base/library.h"
 #include "base/text.h"
+#include "record/libbpf.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <sys/sysmacros.h>
 
 extern const char probe_bpf[];
@@ -17,50 +15,10 @@ extern const size_t probe_bpf_size;
 
 enum { MOST_EVENTS = 8 };
 
-struct probe_library {
-    __typeof__(libbpf_set_print) *set_print;
-    __typeof__(libbpf_probe_bpf_map_type) *probe_map_type;
-    __typeof__(bpf_object__open_mem) *open;
-    __typeof__(bpf_object__load) *load;
-    __typeof__(bpf_object__close) *close;
-    __typeof__(bpf_object__find_program_by_name) *find_program;
-    __typeof__(bpf_object__find_map_fd_by_name) *find_map;
-    __typeof__(bpf_program__set_expected_attach_type) *set_attach_type;
-    __typeof__(bpf_program__fd) *program_descriptor;
-    __typeof__(bpf_map_lookup_elem) *lookup;
-    __typeof__(bpf_map_update_elem) *update;
-    __typeof__(bpf_map_delete_elem) *remove;
-    __typeof__(ring_buffer__new) *open_ring;
-    __typeof__(ring_buffer__consume) *read_ring;
-    __typeof__(ring_buffer__free) *close_ring;
-};
-
-static bool load_libbpf(struct probe_library *library)
-{
-    const struct library_function functions[] = {
-        {"libbpf_set_print", &library->set_print},
-        {"libbpf_probe_bpf_map_type", &library->probe_map_type},
-        {"bpf_object__open_mem", &library->open},
-        {"bpf_object__load", &library->load},
-        {"bpf_object__close", &library->close},
-        {"bpf_object__find_program_by_name", &library->find_program},
-        {"bpf_object__find_map_fd_by_name", &library->find_map},
-        {"bpf_program__set_expected_attach_type", &library->set_attach_type},
-        {"bpf_program__fd", &library->program_descriptor},
-        {"bpf_map_lookup_elem", &library->lookup},
-        {"bpf_map_update_elem", &library->update},
-        {"bpf_map_delete_elem", &library->remove},
-        {"ring_buffer__new", &library->open_ring},
-        {"ring_buffer__consume", &library->read_ring},
-        {"ring_buffer__free", &library->close_ring},
-    };
-    return load_library("libbpf.so.1", functions, COUNT_OF(functions));
-}
-
 // Returns 0 or an errno.
 static int load_object(struct probe_program *program)
 {
-    const struct probe_library *library = program->library;
+    const struct libbpf *library = program->library;
     if (!(program->object = library->open(probe_bpf, probe_bpf_size, NULL)))
         return errno;
     struct bpf_program *for_links = library->find_program(program->object, "on_link");
@@ -95,13 +53,12 @@ static void name_namespace(const struct probe_program *program)
 
 bool probe_program_load(struct probe_program *program, report_visitor *visit, void *context, struct error *error)
 {
-    struct probe_library *library = allocate(1, sizeof *library);
+    struct libbpf *library = allocate(1, sizeof *library);
     *program = (struct probe_program){.library = library, .visit = visit, .context = context};
     if (uprobe_event_type() < 0)
         return fail(error, "--trace needs uprobes, and this kernel has none (CONFIG_UPROBE_EVENTS)");
-    if (!load_libbpf(library))
+    if (!libbpf_load(library))
         return fail(error, "--trace needs libbpf.so.1. Install it: sudo apt install libbpf1");
-    library->set_print(NULL);
     if (library->probe_map_type(BPF_MAP_TYPE_LRU_HASH, NULL) != 1)
         return fail_as(error, ERROR_PERMISSION,
                        "--trace needs the right to place uprobes and load BPF. Run as root, or in a container add "

@@ -12,7 +12,7 @@ struct probe_program {
     int wakeups; // readable while there are reports
 
     // The rest is private.
-    struct probe_library *library;
+    struct libbpf *library;
     struct bpf_object *object;
     struct ring_buffer *ring;
     int for_events, for_links; // descriptors that the object owns; the second is -1 if the kernel has no such links
