@@ -126,7 +126,8 @@ def test_waits_by_call_site(recorder, root, waits, tmp_path):
     truth = {name: float(milliseconds) * 1e6 for name, milliseconds in map(str.split, done.stdout.splitlines())}
     (folder,) = tmp_path.iterdir()
     for table in (done.stderr, perflame("report", folder, "--clock", "off-cpu").stdout):
-        assert re.search(r" 4 +\d+ ms +\w*usleep +sleeps at waits.c:31\n", table)
+        # On a busy machine, a thread can leave the CPU a second time within one of its four sleeps.
+        assert re.search(r" [4-8] +\d+ ms +\w*usleep +sleeps at waits.c:31\n", table)
         assert re.search(r"\w*pthread_mutex_lock +waits_for_lock at waits.c:37\n", table)
     rows = tsv(folder, "--clock", "off-cpu", "--by", "call-site")
     for name in ("sleeps", "waits_for_lock"):

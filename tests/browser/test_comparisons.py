@@ -135,7 +135,8 @@ def test_the_page_agrees_with_diff_however_the_sides_were_measured(viewer, input
                 assert number(change.strip("* ")) == pytest.approx(row["change"], abs=0.051), name
                 continue
             before, after = (row[side] / table[side]["runs"] for side in ("before", "after"))
-            exact = pytest.approx([after - before, before, after], rel=0.005, abs=0.5)
+            # The page rounds to a nanosecond, and then to three digits.
+            exact = pytest.approx([after - before, before, after], rel=0.0055, abs=0.5)
             assert [number(text.strip("* ")) for text in (change, *shown)] == exact, name
     viewer.press("1")
     boxes, drawn = viewer.boxes(), picture_of(tmp_path / "change.svg")
