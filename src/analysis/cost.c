@@ -11,11 +11,25 @@ static uint32_t row_of(const struct stack_tree *tree, const uint32_t *rows, uint
     return rows ? rows[stack_at(tree, stack).frame] : stack_at(tree, stack).frame;
 }
 
+// Returns links, to free(), that leave out the subtrees in which no frame has a row.
+static struct stack_links *link_rows(const struct stack_tree *tree, const uint32_t *rows)
+{
+    struct stack_links *links = allocate(tree->nodes.count, sizeof *links);
+    for (uint32_t stack = (uint32_t)tree->nodes.count - 1; stack != EMPTY_STACK; stack--) {
+        if (!links[stack].first_callee && row_of(tree, rows, stack) == NONE)
+            continue;
+        struct stack_links *caller = &links[stack_at(tree, stack).caller];
+        links[stack].next_sibling = caller->first_callee;
+        caller->first_callee = stack;
+    }
+    return links;
+}
+
 // Depth first, with a count of how often each row is on the path.
 void visit_outermost(const struct stack_tree *tree, const uint32_t *rows, size_t row_count,
                      void (*visit)(void *context, uint32_t stack, uint32_t row), void *context)
 {
-    AUTO_FREE struct stack_links *links = stack_tree_links(tree);
+    AUTO_FREE struct stack_links *links = link_rows(tree, rows);
     AUTO_FREE uint32_t *open = allocate(row_count, sizeof *open);
     for (uint32_t stack = links[EMPTY_STACK].first_callee; stack != EMPTY_STACK;) {
         uint32_t row = row_of(tree, rows, stack);

@@ -44,11 +44,6 @@ static uint32_t drop_plumbing(const struct assembler *assembler, uint32_t stack)
     return stack;
 }
 
-static bool is_folded(const struct location_frames *range)
-{
-    return range->names && range->names->folded;
-}
-
 // `caller` is NONE if no call site tells which of the folded functions ran.
 static struct translation push_folded(const struct assembler *assembler, struct translation callers, uint32_t location,
                                       uint32_t caller)
@@ -67,7 +62,7 @@ static inline struct translation push_frames(const struct assembler *assembler, 
                                              uint32_t location)
 {
     const struct location_frames *range = &assembler->frames->by_location[location];
-    if (is_folded(range) && !callers.folds)
+    if (range->is_folded && !callers.folds)
         return push_folded(assembler, callers, location, NONE);
     callers.is_undescribed = false;
     if (!callers.folds && assembler->frames->interpreters.count &&
@@ -131,7 +126,7 @@ static inline struct translation extend(const struct transfer *transfer, struct 
     if (callers.stack == EMPTY_STACK ||
         (is_cut_short(callers.end) && assembler->frames->by_location[location.number].is_start_routine))
         return begin_stack(assembler, callers.end, location.number);
-    if (is_folded(&assembler->frames->by_location[location.number]) && !callers.folds && !callers.is_undescribed)
+    if (assembler->frames->by_location[location.number].is_folded && !callers.folds && !callers.is_undescribed)
         return push_folded(assembler, callers, location.number,
                            transfer->locations[stack_at(&transfer->worker->stacks, node.caller).frame].number);
     return push_frames(assembler, callers, location.number);
@@ -170,7 +165,7 @@ static void translate_locations(struct transfer *transfer)
             continue;
         own->outermost = frames->frames.items[range->first];
         own->is_plain =
-            range->count == 1 && !is_folded(range) && !range->is_start_routine &&
+            range->count == 1 && !range->is_folded && !range->is_start_routine &&
             own->outermost != transfer->assembler->truncated &&
             !(frames->interpreters.count && (frames->locations.items[own->number].kind == LOCATION_RUNTIME ||
                                              frame_builder_is_plumbing(frames, own->outermost)));

@@ -7,7 +7,7 @@
 // The frames that a location stands for: a function, and those that were inlined into it.
 struct location_frames {
     uint32_t first, count; // in `frames`, outermost first. An inlined or a named one can have none.
-    bool is_start_routine;
+    bool is_start_routine, is_folded;
     const char *function;               // NULL unless it lies in a binary and has a name
     const struct address_frames *names; // NULL unless it lies in a binary
 };

@@ -21,7 +21,7 @@ struct cached_callers {
 
 void worker_init(struct worker *worker, const struct builder_context *context)
 {
-    enum { LARGEST_CACHE = 1 << 17 };
+    enum { LARGEST_CACHE = 1 << 17, MOST_RESERVED = 1 << 18 };
     size_t size = 1;
     while (size < MIN(context->expected_samples / 8, LARGEST_CACHE))
         size *= 2;
@@ -32,6 +32,10 @@ void worker_init(struct worker *worker, const struct builder_context *context)
     walker_init(&worker->walker, context->module_map,
                 (struct walker_options){context->expected_samples, context->options->diagnose, false, context->links});
     stack_tree_init(&worker->stacks);
+    // Unused room costs only address space, whereas each move to larger room touches fresh pages.
+    size_t room = MIN(context->expected_samples / context->options->jobs, MOST_RESERVED);
+    stack_tree_reserve(&worker->stacks, room, 0);
+    worker->samples.items = vector_grow(NULL, &worker->samples.untyped.capacity, room, sizeof *worker->samples.items);
 }
 
 uint32_t worker_thread_at(struct worker *worker, uint32_t pid, uint32_t tid, uint64_t moment)

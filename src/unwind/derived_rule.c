@@ -192,25 +192,44 @@ static struct value *find_call(struct path *path)
     return NULL;
 }
 
-static void read_functions(struct function_ranges *functions, struct elf *code)
+// Each new window is much larger than the last, so a file is read only a few times.
+static void widen_window(struct function_ranges *functions, uint64_t address)
 {
+    enum { FIRST_MARGIN = 256 << 10, GROWTH = 8 };
+    uint64_t margin = MAX(MIN(functions->size, UINT64_MAX / GROWTH) * GROWTH, FIRST_MARGIN);
+    functions->start = address - MIN(address, margin);
+    functions->size = address + MIN(margin, UINT64_MAX - address) - functions->start;
+}
+
+FLATTENED static void read_functions(struct function_ranges *functions, struct elf *code)
+{
+    struct function_range before = {0};
+    functions->sorted.count = 0;
     struct elf_symbol_table table = elf_symbols(code, SHT_SYMTAB);
     if (!table.count)
         table = elf_symbols(code, SHT_DYNSYM);
     for (size_t i = 0; i < table.count; i++) {
         struct elf_symbol symbol = elf_symbol_at(&table, i);
-        if (symbol.type == STT_FUNC && symbol.section != SHN_UNDEF)
-            vector_push(&functions->sorted, (struct function_range){symbol.address, symbol.address + symbol.size});
+        if (symbol.address < before.start || symbol.type != STT_FUNC || symbol.section == SHN_UNDEF)
+            continue;
+        struct function_range function = {symbol.address, symbol.address + symbol.size};
+        if (symbol.address < functions->start)
+            before = function;
+        else if (symbol.address - functions->start <= functions->size)
+            vector_push(&functions->sorted, function);
     }
+    if (before.end)
+        vector_push(&functions->sorted, before);
     vector_sort_by_number(&functions->sorted);
-    functions->is_read = true;
 }
 
 // Returns the last function that starts at or before the address, or zeros.
 static struct function_range function_before(struct function_ranges *functions, struct elf *code, uint64_t address)
 {
-    if (!functions->is_read)
+    if (!functions->size || address - functions->start > functions->size) {
+        widen_window(functions, address);
         read_functions(functions, code);
+    }
     size_t count =
         count_up_to(functions->sorted.items, functions->sorted.count, sizeof(struct function_range), address);
     return count ? functions->sorted.items[count - 1] : (struct function_range){0};

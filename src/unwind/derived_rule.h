@@ -10,8 +10,9 @@ struct function_range {
 };
 
 // The functions that a file's own symbols show, in order. Only code that makes calls needs them, so they are read then.
+// A large file has little code without CFI, so only a window around that is sorted. A zeroed one is empty.
 struct function_ranges {
-    bool is_read;
+    uint64_t start, size; // of the window. `sorted` also has the last function that starts before it.
     VECTOR(struct function_range) sorted;
 };
 
