@@ -5,9 +5,10 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from support import PERFLAME, Contestant, compare, recorded, verdict
+from support import PERFLAME, Contestant, compare, leads_over, recorded, verdict
 
-WANTED_RATIOS = {"node": 20, "python": 20, "rustc": 5, "gcc": 5}
+WANTED_RATIOS = {"node": 30, "python": 30, "rustc": 20, "gcc": 10}
+MOST_TIMES_CAT = 15
 MOST_MEGABYTES = 300
 
 
@@ -31,13 +32,19 @@ def peers() -> Iterator[Contestant]:
         print("  skipping samply: it is not installed")
 
 
-def measure(name: str, wanted: int) -> bool:
+def measure(name: str, wanted: int) -> list[bool]:
     folder = recorded(name)
     ours, rivals = Contestant("perflame flame", [PERFLAME, "flame"]), list(peers())
-    ratios = zip(rivals, compare([ours, *rivals], folder), strict=True)
-    least = min((ratio for rival, ratio in ratios if ratio and rival.finds_names), default=0)
-    return verdict(f"{wanted}x within {MOST_MEGABYTES} MB", least >= wanted and ours.megabytes <= MOST_MEGABYTES)
+    *_, cat = compare([ours, *rivals, Contestant("cat", ["cat", "perf.data"], finds_names=False)], folder)
+    least = min((lead for rival in rivals if rival.finds_names for lead in leads_over(rival, ours)), default=0)
+    results = [
+        verdict(f"{wanted}x in every round", least >= wanted),
+        verdict(f"at most {MOST_MEGABYTES} MB", ours.megabytes <= MOST_MEGABYTES),
+    ]
+    if name == "node":
+        results.append(verdict(f"at most {MOST_TIMES_CAT}x the time of cat", cat * MOST_TIMES_CAT >= 1))
+    return results
 
 
 def run() -> list[bool]:
-    return [measure(name, wanted) for name, wanted in WANTED_RATIOS.items()]
+    return [met for name, wanted in WANTED_RATIOS.items() for met in measure(name, wanted)]

@@ -109,6 +109,11 @@ def race(contestants: list[Contestant], folder: Path) -> None:
                 time_once(contestant, folder)
 
 
+def leads_over(peer: Contestant, ours: Contestant) -> list[float]:
+    """The peer's time over ours, in each round that both ran."""
+    return [theirs / own for theirs, own in zip(peer.seconds, ours.seconds, strict=False)]
+
+
 def compare(contestants: list[Contestant], folder: Path) -> list[float]:
     """Races them and prints a table. Gives each peer's time over ours, which is the first; 0 where a peer failed."""
     race(contestants, folder)
@@ -122,8 +127,11 @@ def compare(contestants: list[Contestant], folder: Path) -> list[float]:
             continue
         seconds = statistics.median(contestant.seconds)
         ratios.append(seconds / statistics.median(contestants[0].seconds))
-        remark = "" if contestant.finds_names else "  (finds no names)"
-        print(f"  {contestant.name:32} {seconds:7.3f} s {contestant.megabytes:6.0f} MB {ratios[-1]:7.1f}x{remark}")
+        line = f"  {contestant.name:32} {seconds:7.3f} s {contestant.megabytes:6.0f} MB"
+        if contestant is not contestants[0]:
+            leads = leads_over(contestant, contestants[0])
+            line += f" {ratios[-1]:#7.3g}x" + (f" ({min(leads):.3g} to {max(leads):.3g})" if len(leads) > 1 else "")
+        print(line + ("" if contestant.finds_names else "  (finds no names)"))
     return ratios[1:]
 
 

@@ -218,8 +218,11 @@ static void name_location(struct namer *namer, uint32_t number, const struct add
         add_other_frame(namer, location);
     const char *function = name ? name->function.name : NULL;
     builder->by_location[number] = (struct location_frames){.first = first,
- .count = (uint32_t)builder->frames.count - first,
- .is_start_routine = function && is_start_routine(function), .is_folded = name && name->folded, .function = function, .names = name};
+                                                            .count = (uint32_t)builder->frames.count - first,
+                                                            .is_start_routine = function && is_start_routine(function),
+                                                            .is_folded = name && name->folded,
+                                                            .function = function,
+                                                            .names = name};
 }
 
 // A function's locations are neighbours, and mostly have the same frames.
