@@ -185,6 +185,15 @@ def test_half_a_recording_of_a_run_is_trouble_and_no_regression(ours, costs, tmp
     perflame("diff", half, whole, "--shares", "--fail-above=100")
 
 
+@pytest.mark.parametrize("ending", ["kill -SEGV $$", "sh -c 'kill -KILL $$'; exit $?"])
+def test_a_run_that_crashed_is_not_a_cheaper_run(ours, costs, tmp_path, ending):
+    command = ("sh", "-c", f"ulimit -c 0; {costs} 50 0; {ending}")
+    perflame("record", "--", *command, cwd=tmp_path, status=139 if "SEGV" in ending else 137)
+    sides = ours(costs, "200", "100"), tmp_path / "perf.data"
+    assert "crashed or was killed" in perflame("diff", *sides, "--fail-above=2", status=2).stderr
+    assert not json.loads(perflame("diff", "--json", *sides).stdout)["absolute"]
+
+
 def test_windows_are_compared_by_share(ours, record, costs, tmp_path):
     def is_by_cost(*arguments):
         return json.loads(perflame("diff", "--json", *arguments).stdout)["absolute"]

@@ -319,8 +319,12 @@ static void finish(struct recorder *recorder)
     // A runtime may write its map as it ends.
     if (!recorder->target.child || target_is_command(&recorder->target))
         target_finish(&recorder->target);
-    if (recorder->target.interrupted)
-        put_u32(&segment->pipeline.writer.features[FEATURE_INTERRUPTED], INTERRUPTED_VERSION);
+    int crash_signal = target_crash_signal(&recorder->target);
+    if (recorder->target.interrupted || crash_signal) {
+        byte_buffer *feature = &segment->pipeline.writer.features[FEATURE_INTERRUPTED];
+        put_u32(feature, INTERRUPTED_VERSION);
+        put_u32(feature, (uint32_t)crash_signal);
+    }
     segment_free(recorder->previous_segment, &recorder->result);
     jit_files_catch_up(&segment->pipeline.archive.jit, &segment->pipeline.module_map);
     segment_finish(segment);

@@ -328,6 +328,15 @@ void target_finish(struct target *target)
         target->exit_status = 0;
 }
 
+int target_crash_signal(const struct target *target)
+{
+    static const int crashes[] = {SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGKILL, SIGSEGV, SIGSYS};
+    for (size_t i = 0; i < COUNT_OF(crashes); i++)
+        if (target->exit_status == SIGNAL_STATUS + crashes[i])
+            return crashes[i];
+    return 0;
+}
+
 void target_close(struct target *target)
 {
     const int descriptors[] = {target->gate, target->exec_result, target->cgroup, target->signals};

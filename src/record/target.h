@@ -77,6 +77,9 @@ bool target_wait(struct target *target, int descriptor, uint64_t timeout);
 // Ctrl-Z stops this process at once, so the tracer must have finished.
 void target_finish(struct target *target);
 
+// Returns the signal with which the command has crashed or was killed, also if a shell has passed that on; or else 0.
+int target_crash_signal(const struct target *target);
+
 // Kills a command that still runs, and frees the target. If Ctrl-C has killed the command, SIGINT is left pending and
 // blocked.
 void target_close(struct target *target);

@@ -53,13 +53,14 @@ static bool check_completeness(const struct sides *sides, const struct settings 
     const struct side_source *incomplete = NULL;
     bool has_whole_run = false;
     for (const struct side_source *source = sides->sources; source; source = source->next) {
-        incomplete = source->profile.is_incomplete ? source : incomplete;
+        incomplete = source->profile.is_incomplete || source->profile.has_crashed ? source : incomplete;
         has_whole_run |= source->profile.whole_runs > 0;
     }
     if (!incomplete || !has_whole_run || !settings->diff.threshold.is_given || settings->diff.shares)
         return true;
-    return fail(error, "no verdict: %s is incomplete, and is compared with a whole run. Record again, or give --shares",
-                incomplete->name);
+    return fail(error, "no verdict: %s is %s, and is compared with a whole run. Record again, or give --shares",
+                incomplete->name,
+                incomplete->profile.has_crashed ? "of a run that crashed or was killed" : "incomplete");
 }
 
 static bool is_drawn(const struct settings *settings)

@@ -119,6 +119,8 @@ void perf_header_read_feature(struct perf_header *header, uint64_t feature, stru
         break;
     case FEATURE_INTERRUPTED:
         header->was_interrupted = true;
+        if (read_u32(&section) == INTERRUPTED_VERSION)
+            header->has_crashed = read_u32(&section) != 0; // the signal
         break;
     case FEATURE_STAT:
         header->is_counts_only = true;

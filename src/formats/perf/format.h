@@ -44,7 +44,7 @@ enum feature {
     FEATURE_CPU_PMU_CAPS = 28,
     FEATURE_CLOCK_DATA = 29,
     FEATURE_SHAREABLE_COMMAND = 210, // ours: a version, and the command as it may be shared
-    FEATURE_INTERRUPTED = 211,       // ours: a version alone; the command was told to end
+    FEATURE_INTERRUPTED = 211,       // ours: the command was told to end, or has crashed
     FEATURE_COUNT = 256,
 };
 

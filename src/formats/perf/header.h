@@ -40,7 +40,8 @@ struct perf_header {
     bool unfinished; // the recorder never came back to write the data's size and the features
     bool cut_short;
     bool is_folder_head, is_counts_only;
-    bool was_interrupted; // by Ctrl-C or another signal to end
+    bool was_interrupted; // by Ctrl-C, another signal to end, or a crash
+    bool has_crashed;
     bool follows_threads; // rather than whole CPUs
     struct bytes records;
 

@@ -174,6 +174,7 @@ static void describe_recording(struct perf_loader *loader, uint64_t unreadable)
     bool is_incomplete = recording->header.cut_short || recording->header.unfinished ||
                          recording->source.ends_in_record || recording->source.damaged_size;
     profile->is_incomplete |= is_incomplete;
+    profile->has_crashed |= recording->header.has_crashed;
     profile->whole_runs += command_is_whole_run(&recording->header.command_line) &&
                            !recording->header.was_interrupted && !is_incomplete &&
                            !loader->options->selection.by_time && !loader->options->selection.windows;
