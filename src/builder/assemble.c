@@ -23,12 +23,19 @@ struct transfer {
     struct worker *worker;
     struct own_location *locations;
     struct translation *stacks;
+    struct sample_key *keys;
+};
+
+// A run of one worker's samples.
+struct slice {
+    struct transfer *transfer;
+    size_t start, end;
 };
 
 struct assembler {
     struct profile *profile;
     const struct frame_builder *frames;
-    struct transfer *transfers; // one for each worker
+    VECTOR(struct slice) slices;
     struct entry_detector detector;
     uint8_t *entry_kinds; // by location: an enum entry_verdict plus one, or 0 until it is needed
     uint32_t truncated;   // the frame
@@ -184,27 +191,24 @@ static void translate_stacks(struct transfer *transfer)
     }
 }
 
-// Returns each sample's key in the profile, to free().
-static struct sample_key *translate_samples(const struct transfer *transfer)
+static void translate_samples(const struct slice *slice)
 {
+    const struct transfer *transfer = slice->transfer;
     const struct worker_sample *samples = transfer->worker->samples.items;
-    size_t count = transfer->worker->samples.count;
-    struct sample_key *keys = allocate(count, sizeof *keys);
-    for (size_t start = 0; start < count; start += LOOKUP_BATCH_SIZE) {
+    for (size_t start = slice->start; start < slice->end; start += LOOKUP_BATCH_SIZE) {
         struct stack_node leaves[LOOKUP_BATCH_SIZE];
-        size_t size = MIN(count - start, LOOKUP_BATCH_SIZE);
+        size_t size = MIN(slice->end - start, LOOKUP_BATCH_SIZE);
         for (size_t i = 0; i < size; i++)
             leaves[i] = (struct stack_node){samples[start + i].key.callers, samples[start + i].key.leaf};
         prefetch_nodes(transfer, leaves, size);
         for (size_t i = 0; i < size; i++) {
             const struct worker_sample_key *raw = &samples[start + i].key;
             struct translation whole = add_leaf(transfer, leaves[i]);
-            keys[start + i] =
+            transfer->keys[start + i] =
                 (struct sample_key){whole.stack, transfer->worker->threads.items[raw->thread].in_profile, raw->event,
                                     (uint8_t)whole.end, raw->misses_caller && !is_cut_short(whole.end)};
         }
     }
-    return keys;
 }
 
 static void add_spans(const struct transfer *transfer)
@@ -225,12 +229,15 @@ static void translate_witnesses(const struct transfer *transfer)
     }
 }
 
-static void add_samples(struct profile *profile, const struct worker *worker, const struct sample_key *keys)
+static void add_samples(const struct slice *slice)
 {
+    struct profile *profile = slice->transfer->assembler->profile;
+    const struct worker *worker = slice->transfer->worker;
+    const struct sample_key *keys = slice->transfer->keys;
     if (!profile->samples.count)
         table_reserve(&profile->samples, 2 * worker->samples.count);
-    for (size_t start = 0, end; start < worker->samples.count; start = end) {
-        end = MIN(start + LOOKUP_BATCH_SIZE, worker->samples.count);
+    for (size_t start = slice->start, end; start < slice->end; start = end) {
+        end = MIN(start + LOOKUP_BATCH_SIZE, slice->end);
         for (enum prefetch_stage stage = PREFETCH_SLOT; stage <= PREFETCH_ITEM; stage++)
             for (size_t i = start; i < end; i++)
                 table_prefetch(&profile->samples, &keys[i], stage);
@@ -240,39 +247,63 @@ static void add_samples(struct profile *profile, const struct worker *worker, co
                 profile_add_sample(profile, (struct sample){keys[i], amount});
         }
     }
-    for_each (sample, &worker->timed_samples) {
-        const struct sample_key *key = &keys[sample->stack];
-        sample->stack = key->stack;
-        sample->end = key->end;
-        sample->thread = key->thread;
-        vector_push(&profile->timeline.samples, *sample);
-    }
 }
 
-// One worker's samples go into the profile while the next one's stacks do.
-static void add_worker(void *context, size_t index, unsigned job)
+static void begin_transfer(struct transfer *transfer)
 {
-    (void)job;
-    struct assembler *assembler = context;
-    struct transfer transfer = assembler->transfers[index];
-    struct worker *worker = transfer.worker;
-    transfer.stacks = allocate(worker->stacks.nodes.count + 1, sizeof *transfer.stacks);
-    translate_locations(&transfer);
-    ordered_section_begin(&assembler->stacks_turn, index);
+    struct worker *worker = transfer->worker;
+    transfer->stacks = allocate(worker->stacks.nodes.count + 1, sizeof *transfer->stacks);
+    transfer->keys = reallocate(NULL, worker->samples.count, sizeof *transfer->keys);
     for_each (thread, &worker->threads)
         if (thread->is_selected && thread->in_profile == NONE)
             thread->in_profile = thread_intern(worker->context, thread->key);
-    translate_stacks(&transfer);
-    AUTO_FREE struct sample_key *keys = translate_samples(&transfer);
-    add_spans(&transfer);
-    translate_witnesses(&transfer);
+    translate_stacks(transfer);
+    add_spans(transfer);
+    translate_witnesses(transfer);
+}
+
+static void end_transfer(const struct transfer *transfer)
+{
+    for_each (sample, &transfer->worker->timed_samples) {
+        const struct sample_key *key = &transfer->keys[sample->stack];
+        sample->stack = key->stack;
+        sample->end = key->end;
+        sample->thread = key->thread;
+        vector_push(&transfer->assembler->profile->timeline.samples, *sample);
+    }
+    free(transfer->locations);
+    free(transfer->stacks);
+    free(transfer->keys);
+    worker_free_samples(transfer->worker);
+}
+
+// One slice's samples go into the profile while the next one's stacks do.
+static void add_slice(void *context, size_t index, unsigned job)
+{
+    (void)job;
+    struct assembler *assembler = context;
+    const struct slice *slice = &assembler->slices.items[index];
+    if (!slice->start)
+        translate_locations(slice->transfer);
+    ordered_section_begin(&assembler->stacks_turn, index);
+    if (!slice->start)
+        begin_transfer(slice->transfer);
+    translate_samples(slice);
     ordered_section_end(&assembler->stacks_turn);
     ordered_section_begin(&assembler->samples_turn, index);
-    add_samples(assembler->profile, worker, keys);
+    add_samples(slice);
+    if (slice->end == slice->transfer->worker->samples.count)
+        end_transfer(slice->transfer);
     ordered_section_end(&assembler->samples_turn);
-    free(transfer.locations);
-    free(transfer.stacks);
-    worker_free_samples(worker);
+}
+
+// A worker without samples gets an empty slice.
+static void cut_into_slices(struct transfer *transfer)
+{
+    enum { SLICE_SIZE = 1 << 13 };
+    size_t count = transfer->worker->samples.count;
+    for (size_t start = 0; !start || start < count; start += SLICE_SIZE)
+        vector_push(&transfer->assembler->slices, (struct slice){transfer, start, MIN(start + SLICE_SIZE, count)});
 }
 
 // Gives the frame builder a worker's locations. Returns their numbers there, to free().
@@ -294,10 +325,11 @@ void assemble_profile(struct frame_builder *frames, struct worker *workers, size
 {
     struct profile *profile = frames->modules->context->profile;
     AUTO_FREE struct transfer *transfers = allocate(count, sizeof *transfers);
-    struct assembler assembler = {profile, frames, .transfers = transfers};
+    struct assembler assembler = {.profile = profile, .frames = frames};
     size_t nodes = 0, most_samples = 0;
     for (size_t i = 0; i < count; i++) {
         transfers[i] = (struct transfer){&assembler, &workers[i], .locations = merge_locations(frames, &workers[i])};
+        cut_into_slices(&transfers[i]);
         nodes += workers[i].stacks.nodes.count + workers[i].samples.count;
         most_samples = MAX(most_samples, workers[i].samples.count);
     }
@@ -306,7 +338,8 @@ void assemble_profile(struct frame_builder *frames, struct worker *workers, size
     assembler.entry_kinds = allocate(frames->locations.count, sizeof *assembler.entry_kinds);
     // Room for all the nodes costs only address space. The index is touched, so it is sized for the largest worker.
     stack_tree_reserve(&profile->stacks, nodes, most_samples);
-    parallel_for((unsigned)MIN(count, 2), count, add_worker, &assembler);
+    parallel_for((unsigned)MIN(count, 2), assembler.slices.count, add_slice, &assembler);
+    vector_free(&assembler.slices);
     free(assembler.entry_kinds);
     arena_free(&assembler.detector.rules);
 }
