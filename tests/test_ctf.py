@@ -13,7 +13,7 @@ import pytest
 
 from support.processes import started, state_of, wait_until
 from support.skips import Lack, require
-from support.synthetic import JIT, Event, Recording, Scene
+from support.synthetic import BASE, JIT, Event, Recording, Scene
 from support.tools import PERFLAME, doctor, fold, need, perflame, tool
 from support.tracepoints import Traced, timeline, trace_with_perf
 
@@ -165,6 +165,54 @@ def test_the_public_trace(corpus):
     switches = re.findall(r"\[(\d+)\].*prev_pid = (\d+),.*next_pid = (\d+)", text)
     expected = sum(int(time) * ((out == "1812") - (into == "1812")) for time, out, into in switches)
     assert f"\nsshd\t1812\t1812\t{expected}\t" in perflame("report", "--sched", "--tsv", trace).stdout
+
+
+def files_by_trace_compass_rules(trace):
+    """Lists the file of each address of each sample, from the mappings that its own process has had so far."""
+    maps, stacks = {}, []
+    for event in events_of(trace):
+        if event.name.startswith("perf_mmap"):
+            maps.setdefault(field(event, "pid"), {})[field(event, "start")] = field(event, "filename")
+        elif event.name.startswith("cycles"):
+            own = maps[field(event, "perf_pid")]
+            stacks.append([own[max(start for start in own if start <= address)] for address in callchain(event)])
+    return stacks
+
+
+def test_a_child_repeats_only_the_mappings_that_name_its_samples(tmp_path):
+    recording, count = Recording(), 300
+    for number in range(count):
+        recording.map(1, BASE + (number << 12), 4096, f"/absent/{number}.so")
+    for number in range(count):
+        recording.fork(10 + number, 1)
+        recording.fork(1000 + number, 1)
+        for cpu in range(2):
+            recording.sample(10 + number, [BASE + (number << 12) + 8, BASE + 8], cpu=cpu)
+    path = recording.save(tmp_path)
+    trace = convert(tmp_path, path)
+    expected = [[f"/absent/{number}.so", "/absent/0.so"] for number in range(count) for _ in range(2)]
+    assert files_by_trace_compass_rules(trace) == expected
+    assert sum("inherited = 1" in event.fields for event in events_of(trace)) == 2 * count - 1
+    assert fold(trace, group="process") == fold(path, group="process")
+
+
+def test_inherited_mappings_follow_renames_execs_and_reused_pids(tmp_path):
+    recording, stack = Recording(), [BASE + 8]
+    recording.map(1, BASE, 4096, "/absent/daemon")
+    recording.fork(2, 1)
+    recording.fork(3, 2)
+    recording.name(3, "renamed")
+    recording.fork(3, 3, tid=4)
+    recording.sample(3, stack, tid=4)
+    recording.name(1, "other", exec=True)
+    recording.map(1, BASE, 4096, "/absent/other")
+    recording.sample(1, stack)
+    recording.fork(1, 2)
+    recording.sample(1, stack)
+    recording.map(1, BASE, 4096, "/absent/plugin")
+    recording.sample(1, stack)
+    files = files_by_trace_compass_rules(convert(tmp_path, recording.save(tmp_path)))
+    assert files == [[f"/absent/{name}"] for name in ("daemon", "other", "daemon", "plugin")]
 
 
 def test_symbol_files_go_along(tmp_path):

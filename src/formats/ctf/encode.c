@@ -104,6 +104,7 @@ static void finish_encoder(struct ctf_encoder *encoder, spooled_events *events, 
     for_each (use, &encoder->uses)
         vector_push(uses, *use);
     table_free(&encoder->uses);
+    table_free(&encoder->inherited);
     walker_free(&encoder->walker);
     string_table_free(&encoder->strings);
     vector_free(&encoder->stack.addresses);
@@ -117,11 +118,16 @@ static void finish_encoder(struct ctf_encoder *encoder, spooled_events *events, 
 int ctf_encode_events(struct perf_loader *source, spooled_events *events, frame_uses *uses, struct file *spools)
 {
     AUTO_FREE struct ctf_encoder *encoders = allocate(source->options->jobs, sizeof *encoders);
+    AUTO_FREE uint32_t *forks = find_forks(&source->recording.tasks);
     for (unsigned i = 0; i < source->options->jobs; i++)
-        encoders[i] = (struct ctf_encoder){.source = source, .next.spool = (uint16_t)i};
+        encoders[i] = (struct ctf_encoder){.source = source, .forks = forks, .next.spool = (uint16_t)i};
     encode_runtime_frames(encoders);
     record_source_for_each_chunk(&source->recording.source, source->options->jobs, &source->options->progress,
                                  "converting", encode_chunk, encoders);
+    for (unsigned i = 1; i < source->options->jobs; i++)
+        for_each (inherited, &encoders[i].inherited)
+            table_intern(&encoders->inherited, inherited);
+    ctf_encode_inherited_maps(encoders);
     int failure = 0;
     for (unsigned i = 0; i < source->options->jobs; i++) {
         if (encoders[i].stack_reader.recording)

@@ -22,6 +22,8 @@ static void find_stack(struct ctf_encoder *encoder, const struct perf_sample *so
     if (!stack->addresses.count)
         vector_push(&stack->addresses, source->ip);
     note_runtime_frames(encoder, source->pid);
+    note_inherited_mappings(&encoder->inherited, &encoder->source->recording.tasks, encoder->forks, source->pid,
+                            source->time, &stack->addresses);
     bool is_unwound = ctf_has_unwound_stacks(&encoder->source->recording.header.events.items[source->event]);
     stack->end = walked->end == STACK_JOINED                        ? CTF_STACK_JOINED
                  : walked->end == STACK_COPY_ENDED                  ? CUT_COPY_ENDED

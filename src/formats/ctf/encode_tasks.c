@@ -73,21 +73,26 @@ static void encode_map(struct ctf_encoder *encoder, struct task_change *change, 
                                                         : CLASS_KSYMBOL);
 }
 
-// Trace Compass does not know that a child has its parent's files.
-static void encode_inherited_maps(struct ctf_encoder *encoder, const struct task_change *fork)
+static int compare_inherited(const void *first, const void *second)
+{
+    const struct inherited_mapping *a = first, *b = second;
+    return a->fork != b->fork ? COMPARE(a->fork, b->fork) : COMPARE(a->mapping, b->mapping);
+}
+
+void ctf_encode_inherited_maps(struct ctf_encoder *encoder)
 {
     const struct tasks *tasks = &encoder->source->recording.tasks;
-    uint32_t space = tasks_space_at(tasks, fork->parent.pid, fork->time);
-    for (struct range range = {0}; range.end != UINT64_MAX;) {
-        range = range_map_find(&tasks->spaces, space, range.end);
-        const struct mapping *mapping = range.value == NONE ? NULL : &tasks->mappings.items[range.value];
-        const struct mapped_file *file = mapping ? &tasks->files.items[mapping->file] : NULL;
-        if (!file || file->kind == MAPPED_ANONYMOUS)
-            continue;
-        struct task_change change = {.time = fork->time, .pid = fork->pid, .tid = fork->tid};
+    vector_sort(&encoder->inherited, compare_inherited);
+    for_each (inherited, &encoder->inherited) {
+        const struct comm_interval *fork = &tasks->comms.items[inherited->fork];
+        const struct mapping *mapping = &tasks->mappings.items[inherited->mapping];
+        const struct mapped_file *file = &tasks->files.items[mapping->file];
+        struct task_change change = {.time = fork->start, .pid = fork->pid, .tid = fork->tid};
         change.map =
             (__typeof__(change.map)){mapping->start,   mapping->end - mapping->start, mapping->offset, file->inode,
                                      file->generation, .build_id = file->build_id};
+        // At position 0 it precedes whatever the child did in the same nanosecond.
+        ctf_begin_record(encoder, &(struct record){.position = 0}, fork->start, NONE);
         put_map(encoder, &change, file->path, load_bias(&encoder->source->module_map, mapping), true);
         end_side_event(encoder, CLASS_MMAP2);
     }
@@ -107,8 +112,6 @@ void ctf_encode_task_change(struct ctf_encoder *encoder, const struct record *re
                   4 * sizeof(uint32_t));
         put_u64(out, change.time);
         end_side_event(encoder, change.kind == CHANGE_FORK ? CLASS_FORK : CLASS_EXIT);
-        if (change.kind == CHANGE_FORK && change.pid != change.parent.pid)
-            encode_inherited_maps(encoder, &change);
     } else {
         put_bytes(out, (uint32_t[]){change.pid, change.tid}, 2 * sizeof(uint32_t));
         ctf_put_text(encoder, string_at(&encoder->strings, change.text));

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "formats/ctf/events.h"
+#include "formats/ctf/inheritance.h"
 #include "formats/ctf/layout.h"
 #include "formats/perf/stack.h"
 
 // One thread's state. After a failure, which is an errno, it encodes nothing more.
 struct ctf_encoder {
     const struct perf_loader *source;
+    const uint32_t *forks; // from find_forks()
     struct walker walker;
     struct perf_stack_reader stack_reader;
     struct string_table strings;
@@ -17,6 +19,7 @@ struct ctf_encoder {
     byte_buffer fields;
     spooled_events events;
     TABLE(struct frame_use) uses;
+    inherited_mappings inherited;
     struct spooled_event next; // what the record's events have in common
     int descriptor, failure;
     uint64_t spooled;
@@ -45,3 +48,7 @@ void ctf_encode_switch(struct ctf_encoder *encoder, const struct record *record)
 
 // Encodes a mapping, a name, a fork or an exit. It ignores records that are not task changes.
 void ctf_encode_task_change(struct ctf_encoder *encoder, const struct record *record);
+
+// Encodes the mappings in the encoder's `inherited`, each at the time of its fork. It sorts that table, which
+// can then only be freed.
+void ctf_encode_inherited_maps(struct ctf_encoder *encoder);
