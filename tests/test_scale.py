@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from support.binaries import build_id, functions
-from support.synthetic import BASE, Recording, Scene
+from support.synthetic import BASE, JIT, Recording, Scene
 from support.tools import fold, perflame, sanitizer_flags, tool
 
 
@@ -72,6 +72,28 @@ def test_a_hundred_thousand_mappings(tmp_path):
     assert {stack[-1]: count for stack, count in stacks.items()} == {f"[{n}.so]": 100 for n in range(1000)}
 
 
+@pytest.mark.unsanitized
+def test_a_diff_of_very_many_modules(tmp_path):
+    """A search of all modules for each would take over a minute."""
+    recording, count = Recording(), 60_000
+    for number in range(count):
+        recording.map(1, BASE + (number << 12), 4096, f"/absent/{number}.so", build_id=f"{number + 1:040x}")
+        recording.sample(1, [BASE + (number << 12)])
+    path = recording.save(tmp_path)
+    assert perflame("diff", path, path, "--by", "module", "--tsv", timeout=25).stdout.count("\n") == 1 + count
+
+
+@pytest.mark.unsanitized
+def test_advice_on_very_many_processes_with_jit_code(tmp_path):
+    """Each has a module, and the viewer's diagnosis has a remedy for each."""
+    recording = Recording()
+    for pid in range(5_000_000, 5_120_000):
+        recording.map(pid, JIT, 4096, "//anon")
+        recording.sample(pid, [JIT])
+    said = perflame("flame", recording.save(tmp_path), "-o", tmp_path / "out.html", timeout=25).stderr
+    assert "and 119,997 more" in said
+
+
 @pytest.fixture(scope="module")
 def deep(tmp_path_factory):
     """A record holds at most 8,000 frames, so this comes as text."""
@@ -91,3 +113,13 @@ def test_a_diff_of_a_name_with_very_many_suffixes(tmp_path, suffix):
     path = tmp_path / "long.folded"
     path.write_text(f"main;f{suffix * 200_000}x 5\n")
     perflame("diff", path, path, "-o", tmp_path / "diff.svg", timeout=20)
+
+
+@pytest.mark.unsanitized
+def test_the_headline_of_very_many_callers_that_changed_alike(tmp_path):
+    """Each caller repeats one before it, so the search for a third name goes through them all."""
+    for side, growth in (("before", 0), ("after", 1)):
+        lines = (f"c{number};leaf {1000 + growth * (1000 + number % 3000)}\n" for number in range(200_000))
+        (tmp_path / side).write_text("".join(lines))
+    perflame("diff", "before", "after", "--absolute", "-o", "diff.svg", cwd=tmp_path, timeout=20)
+    assert (tmp_path / "diff.svg").read_text().count("with its callees") == 1

@@ -4,10 +4,21 @@
 #include "analysis/normalized_name.h"
 #include "base/sort.h"
 
+struct build_count {
+    uint32_t id;     // in the strings of the merged profile
+    uint32_t inputs; // how many have it, up to the first that does not
+};
+
+// Tells the build ids that every input has.
+struct shared_builds {
+    TABLE(struct build_count) counts;
+    uint32_t input_count;
+};
+
 struct copier {
     struct profile *both;
     const struct profile *source;
-    const comparison_input_vector *inputs; // of both sides
+    const struct shared_builds *builds;
     text_buffer text;
 };
 
@@ -23,21 +34,20 @@ static uint32_t root_string(struct profile *both, const char *name)
     return intern_bytes(&both->strings, name, normalized_root_length(name));
 }
 
-static bool has_build(const struct profile *profile, const char *build_id)
+static void count_builds(struct shared_builds *builds, struct profile *both, const struct profile *input)
 {
-    for_each (module, &profile->modules)
-        if (*build_id && equal_strings(profile_text(profile, module->key.build_id), build_id))
-            return true;
-    return false;
+    for_each (module, &input->modules) {
+        uint32_t id = profile_string(both, profile_text(input, module->key.build_id));
+        struct build_count *count = table_entry(&builds->counts, &id);
+        count->inputs += id && count->inputs == builds->input_count;
+    }
+    builds->input_count++;
 }
 
-static bool all_have_build(const comparison_input_vector inputs[SIDE_COUNT], const char *build_id)
+static bool all_have_build(const struct copier *copier, const struct module *module)
 {
-    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
-        for_each (input, &inputs[side])
-            if (!has_build(input->profile, build_id))
-                return false;
-    return true;
+    uint32_t id = profile_string(copier->both, profile_text(copier->source, module->key.build_id));
+    return copier->builds->counts.items[table_find(&copier->builds->counts, &id)].inputs == copier->builds->input_count;
 }
 
 // In one and the same binary, the address of a function without a name is as good as a name.
@@ -51,7 +61,7 @@ static uint32_t *copy_frames(struct copier *copier)
         struct module_key key = {.path = normalized_string(copier, source->modules.items[i].name)};
         modules[i] = table_intern(&both->modules, &key);
         both->modules.items[modules[i]].name = key.path;
-        is_same[i] = all_have_build(copier->inputs, profile_text(source, source->modules.items[i].key.build_id));
+        is_same[i] = all_have_build(copier, &source->modules.items[i]);
     }
     uint32_t *frames = allocate(source->frames.count, sizeof *frames);
     for (size_t i = 0; i < source->frames.count; i++) {
@@ -251,10 +261,14 @@ void comparison_build(struct comparison *comparison, const comparison_input_vect
     for (enum side side = BEFORE; side < SIDE_COUNT; side++)
         profile_event(both, name_of_side(side), 0, EVENT_OTHER);
     struct roots roots = find_roots(inputs, both);
+    struct shared_builds builds = {0};
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        for_each (input, &inputs[side])
+            count_builds(&builds, both, input->profile);
     size_t number = 0;
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         for_each (input, &inputs[side]) {
-            struct copier copier = {both, input->profile, inputs, {0}};
+            struct copier copier = {both, input->profile, &builds, {0}};
             AUTO_FREE uint32_t *root_threads = roots.threads[number++];
             AUTO_FREE uint32_t *stacks = copy_stacks(&copier, root_threads), *threads = copy_threads(&copier, &roots);
             add_input(comparison, side, input,
@@ -263,6 +277,7 @@ void comparison_build(struct comparison *comparison, const comparison_input_vect
         }
     }
     free(roots.threads);
+    table_free(&builds.counts);
     __typeof__(both->samples) by_repeat = comparison->by_repeat.samples;
     comparison->by_repeat = *both;
     comparison->by_repeat.samples = by_repeat;

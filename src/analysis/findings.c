@@ -10,6 +10,7 @@ struct builder {
     struct findings *findings;
     const struct profile *profile;
     const struct quality *quality;
+    struct read_runtimes read;
     bool finds_package; // The search takes too long for a warning.
 };
 
@@ -84,7 +85,7 @@ static void add_naming_finding(struct builder *builder, const struct module *mod
     bool lacks_file = !found && module->kind == FRAME_USER && !is_precompiled(profile, module);
     add_finding(builder, kind, lacks_file ? FINDING_SEVERE : FINDING_USUAL, samples,
                 arena_format(arena, "%s %s", path, problem),
-                naming_remedy(profile, module, host, builder->finds_package, arena));
+                naming_remedy(profile, module, host, builder->read, builder->finds_package, arena));
 }
 
 static void find_unnamed(struct builder *builder)
@@ -181,9 +182,10 @@ static struct blame *blame_roots(const struct profile *profile, enum stack_end e
     return blames;
 }
 
-static struct remedy break_remedy(const struct profile *profile, const struct module *module, enum stack_end end)
+static struct remedy break_remedy(const struct builder *builder, const struct module *module, enum stack_end end)
 {
-    if (is_read_from_outside(profile, module))
+    const struct profile *profile = builder->profile;
+    if (is_read_from_outside(profile, module, builder->read))
         return runtime_reading_remedy();
     if (end == STACK_BROKEN_CHAIN || module->kind == FRAME_JIT)
         return frame_pointer_remedy(profile, module);
@@ -199,9 +201,9 @@ static void find_breaks(struct builder *builder, enum stack_end end)
     for (size_t first = 0; first < profile->modules.count; first++) {
         if (!blames[first].samples)
             continue;
-        struct remedy remedy = break_remedy(profile, blames[first].module, end);
+        struct remedy remedy = break_remedy(builder, blames[first].module, end);
         const char *kind = "unwind-tables", *place = "code that cannot be unwound";
-        if (is_read_from_outside(profile, blames[first].module)) {
+        if (is_read_from_outside(profile, blames[first].module, builder->read)) {
             kind = "runtime-stacks";
             place = "frames that could not be read in time, or could not be proven";
         } else if (end == STACK_BROKEN_CHAIN) {
@@ -212,7 +214,7 @@ static void find_breaks(struct builder *builder, enum stack_end end)
         text_format(&cause, "stacks break in %s: ", place);
         uint64_t samples = 0, modules = 0;
         for (struct blame *blame = &blames[first]; blame < blames + profile->modules.count; blame++) {
-            if (!blame->samples || !equal_strings(break_remedy(profile, blame->module, end).command, remedy.command))
+            if (!blame->samples || !equal_strings(break_remedy(builder, blame->module, end).command, remedy.command))
                 continue;
             if (modules++ < MODULES_NAMED)
                 text_format(&cause, "%s%s", modules > 1 ? ", " : "", blame->name);
@@ -293,7 +295,7 @@ static void build(struct findings *findings, const struct profile *profile, cons
                   uint64_t least, bool finds_package)
 {
     *findings = (struct findings){0};
-    struct builder builder = {findings, profile, quality, finds_package};
+    struct builder builder = {findings, profile, quality, find_read_runtimes(profile), finds_package};
     if (quality->frames - quality->named_frames >= least)
         find_unnamed(&builder);
     for (enum stack_end end = STACK_BROKEN_CHAIN; end <= STACK_BROKEN_UNWIND; end++)

@@ -117,17 +117,24 @@ static const struct runtime *runtime_of(const struct profile *profile, const str
     return runtime;
 }
 
-static bool was_read(const struct profile *profile, const struct runtime *runtime)
+struct read_runtimes find_read_runtimes(const struct profile *profile)
 {
+    struct read_runtimes read = {0};
     for_each (module, &profile->modules)
-        if (module->is_runtime && runtime->reader && strstr(profile_text(profile, module->name), runtime->reader))
-            return true;
-    return false;
+        for (size_t i = 0; module->is_runtime && i < COUNT_OF(runtimes); i++)
+            if (runtimes[i].reader && strstr(profile_text(profile, module->name), runtimes[i].reader))
+                read.bits |= 1U << i;
+    return read;
 }
 
-bool is_read_from_outside(const struct profile *profile, const struct module *module)
+static bool was_read(struct read_runtimes read, const struct runtime *runtime)
 {
-    return module->is_runtime || (module->kind == FRAME_JIT && was_read(profile, runtime_of(profile, module)));
+    return read.bits >> (runtime - runtimes) & 1;
+}
+
+bool is_read_from_outside(const struct profile *profile, const struct module *module, struct read_runtimes read)
+{
+    return module->is_runtime || (module->kind == FRAME_JIT && was_read(read, runtime_of(profile, module)));
 }
 
 struct remedy runtime_reading_remedy(void)
@@ -139,11 +146,12 @@ struct remedy runtime_reading_remedy(void)
 
 struct remedy python_frames_remedy(const struct profile *profile)
 {
-    return was_read(profile, &runtimes[PYTHON]) ? runtime_reading_remedy() : runtimes[PYTHON].record;
+    return was_read(find_read_runtimes(profile), &runtimes[PYTHON]) ? runtime_reading_remedy()
+                                                                    : runtimes[PYTHON].record;
 }
 
 static struct remedy jit_naming_remedy(const struct profile *profile, const struct module *module,
-                                       enum wasmtime_host host)
+                                       enum wasmtime_host host, struct read_runtimes read)
 {
     const struct runtime *runtime = runtime_of(profile, module);
     if (is_dotnet_assembly(profile, module))
@@ -155,9 +163,9 @@ static struct remedy jit_naming_remedy(const struct profile *profile, const stru
     if (module->kind != FRAME_JIT || (host != NO_WASMTIME && !equal_strings(runtime->process, "wasmtime")))
         return wasmtime_remedies[MAX(host, WASMTIME_IN_RUST)];
     // A program may have renamed its process, as node's servers do.
-    if (!*runtime->process && was_read(profile, &runtimes[NODE]))
+    if (!*runtime->process && was_read(read, &runtimes[NODE]))
         return runtimes[NODE].map;
-    return runtime->reader && !was_read(profile, runtime) ? runtime->record : runtime->map;
+    return runtime->reader && !was_read(read, runtime) ? runtime->record : runtime->map;
 }
 
 #define SEE_RECORDING                                                                                                  \
@@ -240,7 +248,7 @@ struct remedy unwind_table_remedy(const struct profile *profile, const struct mo
 }
 
 struct remedy naming_remedy(const struct profile *profile, const struct module *module, enum wasmtime_host host,
-                            bool finds_package, struct arena *arena)
+                            struct read_runtimes read, bool finds_package, struct arena *arena)
 {
     const char *path = profile_text(profile, module->key.path);
     if (module->is_runtime)
@@ -250,7 +258,7 @@ struct remedy naming_remedy(const struct profile *profile, const struct module *
     if (equal_strings(profile_text(profile, module->obstacle), file_problem(EACCES)))
         return (struct remedy){"Read the recording as a user who may read that file", "sudo perflame collect …"};
     if (module->kind == FRAME_JIT || is_precompiled(profile, module))
-        return jit_naming_remedy(profile, module, host);
+        return jit_naming_remedy(profile, module, host, read);
     if (module->kind == FRAME_KERNEL)
         return (struct remedy){"Give --kallsyms a copy of the recorded machine's /proc/kallsyms, or run there",
                                "sudo perflame collect …"};
@@ -283,6 +291,7 @@ struct remedy line_remedy(const struct profile *profile, struct arena *arena)
     if (module->kind == FRAME_JIT)
         return (struct remedy){"A perf map has no lines. perflame reads those of Python, Java and JavaScript",
                                "perflame record -- …"};
-    return module->state == MODULE_FOUND ? debug_info_remedy(profile, module, true, arena)
-                                         : naming_remedy(profile, module, NO_WASMTIME, true, arena);
+    return module->state == MODULE_FOUND
+               ? debug_info_remedy(profile, module, true, arena)
+               : naming_remedy(profile, module, NO_WASMTIME, find_read_runtimes(profile), true, arena);
 }

@@ -18,8 +18,15 @@ uint8_t *find_wasmtime_hosts(const struct profile *profile);
 // Whether a module is a file of code that a runtime compiled ahead of time, which only that runtime can name.
 bool is_precompiled(const struct profile *profile, const struct module *module);
 
+// The runtimes whose frames the recorder has read. To find them takes a pass over all modules.
+struct read_runtimes {
+    unsigned bits;
+};
+
+struct read_runtimes find_read_runtimes(const struct profile *profile);
+
 // Whether a module stands for runtime frames, or is other JIT code of a runtime whose frames were read.
-bool is_read_from_outside(const struct profile *profile, const struct module *module);
+bool is_read_from_outside(const struct profile *profile, const struct module *module, struct read_runtimes read);
 
 // Returns the remedy for runtime frames that could not be read in time, or could not be proven.
 struct remedy runtime_reading_remedy(void);
@@ -39,4 +46,4 @@ struct remedy line_remedy(const struct profile *profile, struct arena *arena);
 // Returns the remedy for a module that has frames without names. Its texts are static or in `arena`.
 // Finding the package of a system's file reads the lists of all packages, which takes longer than most profiles do.
 struct remedy naming_remedy(const struct profile *profile, const struct module *module, enum wasmtime_host host,
-                            bool finds_package, struct arena *arena);
+                            struct read_runtimes read, bool finds_package, struct arena *arena);

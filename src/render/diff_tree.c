@@ -51,8 +51,9 @@ static void make_headline(struct diff_tree *diff, const struct comparison *compa
     for (size_t i = 0, named = 0; i < rows.count && named < CHANGES_NAMED; i++) {
         const struct change *row = rows.items[i];
         bool is_repeated = false;
-        for (size_t earlier = 0; earlier < i && !is_repeated; earlier++)
-            is_repeated = repeats(row, rows.items[earlier]);
+        // The rows just before are the nearest in size, so a repeat is found at once.
+        for (size_t earlier = i; earlier > 0 && !is_repeated; earlier--)
+            is_repeated = repeats(row, rows.items[earlier - 1]);
         if (is_repeated)
             continue;
         text_cut(&name, 0);
