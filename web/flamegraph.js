@@ -2,7 +2,10 @@
 import { elideToColumns, FEWEST_CHARACTERS, plainName, readName } from "./names.js";
 import { findNames } from "./search.js";
 
-/** @typedef {import("./names.js").Name & {origin: string}} Name */
+/**
+ * A partial name has lost its middle, or stands for frames that are too deep to draw.
+ * @typedef {import("./names.js").Name & {isPartial: boolean, origin: string}} Name
+ */
 
 /**
  * @typedef {object} Box
@@ -24,6 +27,7 @@ const CONTROLS_WIDTH = 640;
 const CONTROLS_HEIGHT = 26;
 const LEGEND_GAP = 16;
 const SHORTEST_DETAILED_NAME = 20;
+const TOO_DEEP = "[too deep to draw]";
 
 /** @param {string} id */
 function element(id) {
@@ -37,6 +41,7 @@ const inset = Number(picture.getAttribute("data-inset"));
 /** @type {Name[]} */
 const names = JSON.parse(element("names").textContent ?? "").map((/** @type {any[]} */ values) => ({
   ...readName(values),
+  isPartial: Boolean(values.at(-2)),
   origin: values.at(-1),
 }));
 
@@ -177,25 +182,35 @@ function share(weight) {
   return `${((100 * weight) / Math.max(boxes[0].weight, 1)).toFixed(1)}%`;
 }
 
-// A stack counts once, however many of its frames match. Frames without boxes cannot be searched.
+// A stack counts once, however many of its frames match. Frames without boxes cannot be searched, and a partial
+// name may match in what it lacks.
 function search() {
-  const spellings = names.map(({ whole, brief }, index) => (index ? [whole, brief] : []));
+  const spellings = names.map(({ whole, brief }, index) => (index && whole !== TOO_DEEP ? [whole, brief] : []));
   const found = query.value ? findNames(query.value, spellings) : [];
   const hits = new Set(names.filter((_, index) => found[index]));
   let weight = 0;
   let unsearched = 0;
   /** @type {Box | null} */
   let outermost = null;
+  /** The outermost box with a partial name. @type {Box | null} */
+  let doubted = null;
   for (const box of boxes) {
     const hit = hits.has(box.name);
     box.group.classList.toggle("match", hit);
     if (outermost && isWithin(box, outermost)) continue;
-    if (hit) outermost = box;
-    weight += hit ? box.weight : 0;
-    unsearched += hit ? 0 : box.undrawn;
+    if (doubted && !isWithin(box, doubted)) doubted = null;
+    if (hit) {
+      outermost = box;
+      weight += box.weight;
+      unsearched -= doubted ? box.weight : 0;
+    } else if (!doubted) {
+      if (box.name.isPartial) doubted = box;
+      unsearched += doubted ? box.weight : box.undrawn;
+    }
   }
   element("boxes").classList.toggle("searching", query.value !== "");
-  const doubt = unsearched > boxes[0].weight / 1000 ? ` (${share(unsearched)} more is too narrow to search)` : "";
+  const reason = names.some((name) => name.isPartial) ? "could not be searched" : "is too narrow to search";
+  const doubt = unsearched > boxes[0].weight / 1000 ? ` (${share(unsearched)} more ${reason})` : "";
   matched.textContent = query.value ? `Matched: ${share(weight)}${doubt}` : "";
 }
 

@@ -18,6 +18,8 @@ const SHORTEST_CUT_SCOPE = 4;
 const SHORTEST_CUT_DETAIL = 6;
 const SHORTEST_CUT_IN_THE_MIDDLE = 8;
 const LONG_ENOUGH = 18;
+// Without one, a string's length is its number of characters. That spares splitting a name of many kilobytes.
+const SURROGATE = /[\ud800-\udfff]/;
 const WIDE_CHARACTER =
   /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff01-\uff60\u{1f300}-\u{1faff}\u{20000}-\u{3fffd}]/gu;
 
@@ -48,7 +50,7 @@ export function baseName(path) {
 
 /** @param {string} text */
 function countCharacters(text) {
-  return Array.from(text).length;
+  return SURROGATE.test(text) ? Array.from(text).length : text.length;
 }
 
 /**
@@ -57,10 +59,14 @@ function countCharacters(text) {
  * @param {number} room
  * @param {number} head
  */
-function cut(text, room, head) {
-  const characters = Array.from(text);
-  if (characters.length <= room) return text;
-  return room > 1 ? characters.toSpliced(head, characters.length - room + 1, "…").join("") : "";
+export function cut(text, room, head) {
+  const length = countCharacters(text);
+  if (length <= room) return text;
+  if (room <= 1) return "";
+  if (length === text.length) return `${text.slice(0, head)}…${text.slice(head + length - room + 1)}`;
+  return Array.from(text)
+    .toSpliced(head, length - room + 1, "…")
+    .join("");
 }
 
 /**

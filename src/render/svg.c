@@ -20,6 +20,8 @@ enum {
     TITLE_CHARACTERS = 100
 };
 enum { MOST_BOXES = 25000, BOXES_PER_PIXEL = 10, BOXES_PER_BATCH = 512, MOST_THREADS = 4 };
+// Every box has its whole name as a tooltip. This many bytes leave at least 512 for each.
+enum { MOST_NAME_BYTES = 16 << 20 };
 #define CHARACTER_WIDTH 6.65
 
 // A name's hash picks a colour between the two.
@@ -35,6 +37,8 @@ static const struct {
 
 struct drawn_label {
     uint32_t label, colour;
+    size_t box_count, name_size;
+    bool is_partial; // A search cannot see all that its boxes stand for.
 };
 
 struct renderer {
@@ -69,13 +73,18 @@ static uint32_t colour_of(enum box_kind kind, uint32_t mix)
 
 static const struct frame *frame_of(const struct renderer *renderer, uint32_t label)
 {
+    static const struct frame marker = {.module = NONE, .kind = FRAME_MARKER};
+    if (label == LABEL_TOO_DEEP)
+        return &marker;
     uint32_t frame = label == NONE ? NONE : renderer->tree->frames.items[label];
     return frame == NONE ? NULL : &renderer->profile->frames.items[frame];
 }
 
 static const char *name_of(const struct renderer *renderer, uint32_t label)
 {
-    return label == NONE ? "all" : string_at(&renderer->tree->labels, label);
+    return label == NONE             ? "all"
+           : label == LABEL_TOO_DEEP ? "[too deep to draw]"
+                                     : string_at(&renderer->tree->labels, label);
 }
 
 // There are many boxes, and printf would take longer than reading the recording did.
@@ -113,11 +122,14 @@ static void add_figures(struct renderer *renderer, const struct flame_box *box)
     text_add(text, "%");
 }
 
-static void make_tooltip(struct renderer *renderer, const struct flame_box *box)
+static void make_tooltip(struct renderer *renderer, const struct flame_box *box, const char *name)
 {
     text_buffer *text = &renderer->text;
     text_cut(text, 0);
-    text_add(text, name_of(renderer, box->label));
+    text_add(text, name);
+    // A style has figures only for stacks.
+    if (box->label == LABEL_TOO_DEEP && renderer->style->add_figures)
+        return;
     text_add(text, " (");
     if (renderer->style->add_figures)
         renderer->style->add_figures(renderer->style->context, box, text);
@@ -126,19 +138,64 @@ static void make_tooltip(struct renderer *renderer, const struct flame_box *box)
     text_add(text, ")");
 }
 
+// Returns a size to which the longest names can be cut, so that the tooltips have at most MOST_NAME_BYTES of them.
+static size_t find_name_limit(const struct renderer *renderer)
+{
+    for (size_t limit = MOST_NAME_BYTES;; limit /= 2) {
+        size_t sum = 0;
+        for_each (drawn, &renderer->labels)
+            sum += drawn->box_count * MIN(drawn->name_size, limit);
+        if (sum <= MOST_NAME_BYTES)
+            return limit;
+    }
+}
+
+// Returns the text, or about `limit` bytes of it with an ellipsis for its middle.
+static const char *without_middle(const char *text, size_t limit, struct arena *arena)
+{
+    size_t size = strlen(text), head = limit / 2, tail = size - limit / 2;
+    if (size <= limit)
+        return text;
+    // Bytes of the form 10xxxxxx continue a character.
+    while ((text[head] & 0xc0) == 0x80)
+        head--;
+    while ((text[tail] & 0xc0) == 0x80)
+        tail++;
+    return arena_format(arena, "%.*s…%s", (int)head, text, text + tail);
+}
+
+// The names are cut after they were abbreviated, so that what tells them apart is still found.
+static void cut_long_names(struct renderer *renderer, struct arena *arena)
+{
+    size_t limit = find_name_limit(renderer);
+    for_each (drawn, &renderer->labels) {
+        if (drawn->name_size <= limit)
+            continue;
+        drawn->is_partial = true;
+        struct abbreviation *name = &renderer->names[drawn - renderer->labels.items];
+        const char **texts[] = {&name->whole, &name->brief, &name->medium, &name->own, &name->scope, &name->detail};
+        for (size_t i = 0; i < COUNT_OF(texts); i++)
+            *texts[i] = without_middle(*texts[i], limit, arena);
+    }
+}
+
 static void number_labels(struct renderer *renderer, struct arena *arena)
 {
     for_each (box, &renderer->layout->boxes) {
         struct drawn_label *drawn = table_entry(&renderer->labels, &box->label);
+        if (drawn->box_count++)
+            continue;
         const char *name = name_of(renderer, box->label);
+        drawn->name_size = strlen(name);
+        drawn->is_partial = box->label == LABEL_TOO_DEEP;
         // XXH64 is frozen, so colours stay the same from release to release.
-        if (!drawn->colour)
-            drawn->colour = colour_of(box_kind_of(frame_of(renderer, box->label)), XXH64(name, strlen(name), 0) & 255);
+        drawn->colour = colour_of(box_kind_of(frame_of(renderer, box->label)), XXH64(name, drawn->name_size, 0) & 255);
     }
     renderer->names = arena_allocate(arena, renderer->labels.count * sizeof *renderer->names);
     for (size_t i = 0; i < renderer->labels.count; i++)
         renderer->names[i].whole = name_of(renderer, renderer->labels.items[i].label);
     abbreviate_together(renderer->names, renderer->labels.count, arena);
+    cut_long_names(renderer, arena);
 }
 
 FLATTENED static void add_box(struct renderer *renderer, const struct flame_box *box)
@@ -155,14 +212,15 @@ FLATTENED static void add_box(struct renderer *renderer, const struct flame_box 
     add_field(markup, " ", box->amount.weight);
     add_field(markup, " ", box->undrawn);
     text_add(markup, "\"><title>");
-    make_tooltip(renderer, box);
+    make_tooltip(renderer, box, renderer->names[number].whole);
     add_xml(markup, renderer->text.items);
     add_decimal_field(markup, "</title><rect x=\"", x);
     add_field(markup, "\" y=\"", y);
     add_decimal_field(markup, "\" width=\"", width);
     add_field(markup, "\" height=\"", ROW_HEIGHT - 1);
     text_add(markup, "\" fill=\"#");
-    add_colour(markup, style->colour ? style->colour(style->context, box) : renderer->labels.items[number].colour);
+    bool is_styled = style->colour && box->label != LABEL_TOO_DEEP;
+    add_colour(markup, is_styled ? style->colour(style->context, box) : renderer->labels.items[number].colour);
     text_add(markup, "\"/>");
     double room = (width - 2 * TEXT_INSET) / CHARACTER_WIDTH;
     if (room >= FEWEST_CHARACTERS) {
@@ -196,7 +254,7 @@ static void write_batch(void *context, size_t index, unsigned worker)
     free_buffers(&renderer);
 }
 
-// For each label: its abbreviation, and where it is from.
+// For each label: its abbreviation, whether it is partial, and where it is from.
 static void write_names(struct renderer *renderer)
 {
     FILE *stream = renderer->stream;
@@ -207,6 +265,7 @@ static void write_names(struct renderer *renderer)
         const struct frame *frame = frame_of(renderer, drawn->label);
         json_open(drawn > renderer->labels.items ? json_new_line(json, 0) : json, '[');
         write_abbreviation(json, &renderer->names[drawn - renderer->labels.items]);
+        json_number(json, drawn->is_partial);
         text_cut(&renderer->text, 0);
         if (frame && frame->module != NONE) {
             text_add(&renderer->text, frame->inlined ? "inlined in " : "in ");

@@ -162,3 +162,59 @@ def test_names_stay_text_everywhere(browse, tmp_path):
     assert fold(*arguments, group="comm") == {("<b>\\x0a\\x07", "[truncated]", shown.replace(";", ":")): 1}
     assert "\x1b" not in perflame("report", *arguments).stdout
     assert box(browse(draw(scene, tmp_path))[0], shown)["text"] == shown
+
+
+def deep_stacks(folder):
+    """One stack of far more frames than a picture has boxes, with 40% in its caller `start`; and some narrow ones."""
+    lines = ["main;start 4000", f"main;start;{'f;' * 200_000}leaf 5000", *(f"main;small{i} 10" for i in range(100))]
+    (folder / "deep.folded").write_text("\n".join(lines))
+    return folder / "deep.folded"
+
+
+def groups_of(path):
+    """Lists each box's tooltip and share of the width."""
+    groups = ElementTree.parse(path).find(f"{SVG}g[@id='boxes']")
+    return [(group[0].text, float(group[1].get("width")) / float(groups[0][1].get("width"))) for group in groups]
+
+
+@pytest.mark.parametrize("command", ["flame", "diff"])
+def test_a_very_deep_stack_keeps_to_the_limit_of_boxes(tmp_path, command):
+    path = deep_stacks(tmp_path)
+    perflame(command, *[path] * (1 + (command == "diff")), "-o", tmp_path / "graph.svg")
+    groups = groups_of(tmp_path / "graph.svg")
+    assert 20_000 < len(groups) <= 25_000
+    shares = {title.partition(" (")[0]: share for title, share in groups}
+    expected = {"all": 1, "main": 1, "start": 0.9, "f": 0.5, "[too deep to draw]": 0.5}
+    assert shares == pytest.approx(expected | {f"small{i}": 0.001 for i in range(100)}, abs=1e-5)
+
+
+def test_the_box_for_deep_frames_leaves_out_its_callers_own_weight(tmp_path):
+    """Of 90 stacks, each has a sample of its own at every depth."""
+    lines = (f"t{i}{';f' * depth} {10_000 if depth == 300 else 1}" for i in range(90) for depth in range(301))
+    (tmp_path / "in").write_text("\n".join(lines))
+    perflame("flame", tmp_path / "in", "-o", tmp_path / "graph.svg")
+    titles = [title for title, _ in groups_of(tmp_path / "graph.svg")]
+    rows = next(number for number, title in enumerate(titles) if title.startswith("[too deep")) - 1
+    assert len(titles) <= 25_000
+    assert sum(title.startswith(f"[too deep to draw] ({10_300 - rows:,} samples") for title in titles) == 90
+
+
+def long_names(folder):
+    """Each of 500 callers has a box for each of two long names, with a quarter and three quarters of its weight."""
+    first, second = (f"start{'é' * 8000}{word}{'é' * 8000}end{number}" for number, word in enumerate(("needle", "")))
+    scene = Scene()
+    for number in range(500):
+        scene.sample(1, scene.at(f"caller{number}", first))
+        scene.sample(1, scene.at(f"caller{number}", second, "leaf"), period=3)
+    return scene
+
+
+def test_very_long_names_lose_their_middle_and_a_search_says_so(viewer, tmp_path):
+    path = draw(long_names(tmp_path), tmp_path)
+    assert path.stat().st_size < 20e6
+    shares = [share for title, share in groups_of(path) if title.startswith("starté") and "éend0 (" in title]
+    assert len(shares) == 500 and sum(shares) == pytest.approx(0.25, abs=0.01)
+    viewer.do("goto", path.as_uri())
+    for query, found, doubted in (("leaf", 75, 25), ("needle", 0, 100)):
+        viewer.search(query)
+        assert viewer.text("#matched") == f"Matched: {found}.0% ({doubted}.0% more could not be searched)"

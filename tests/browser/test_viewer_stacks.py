@@ -8,7 +8,7 @@ import pytest
 
 from support.synthetic import JIT, Event, Scene
 from support.tools import PROGRAMS, fold, perflame, report
-from support.viewer import as_shown, number
+from support.viewer import BOX_HEIGHT, as_shown, number
 
 pytestmark = pytest.mark.unsanitized
 
@@ -183,3 +183,24 @@ def test_each_clock_equals_the_report(viewer, ours, root, waits):
     perflame("flame", path, "--clock", "wall", "-o", viewer.path)
     viewer.load("")
     assert viewer.text("#weight").startswith("cpu-clock + off-cpu")
+
+
+def test_a_very_deep_stack_is_cut_and_still_counted(viewer, tmp_path):
+    (tmp_path / "deep").write_text(f"{'f;' * 300_000}leaf 3\nother 1\n")
+    viewer.open(tmp_path / "deep")
+    assert viewer.place("#flame-boxes .content")["height"] <= 100_001 * BOX_HEIGHT
+    viewer.scroll("#flame-boxes", 0)
+    top = viewer.place("#flame canvas")
+    tooltip = viewer.tooltip_at(top["x"] + 50, top["y"] + BOX_HEIGHT / 2)
+    assert tooltip.startswith("Too deep to draw") and "75.0%" in tooltip
+    viewer.search("leaf")
+    assert viewer.matched() == 75
+
+
+def test_an_export_cuts_very_long_names(viewer, tmp_path):
+    scene = Scene()
+    for caller in range(100):
+        scene.sample(1, scene.at(f"caller{caller}", *[f"start{'x' * 20_000}end"] * 20))
+    viewer.open(*scene.save(tmp_path))
+    names = [box.name for box in viewer.boxes() if box.name.startswith("startx") and box.name.endswith("xend")]
+    assert len(names) == 2000 and sum(map(len, names)) <= 1 << 24

@@ -1,5 +1,5 @@
 // Rows of boxes that scroll, with a tooltip and a keyboard cursor: what the flame graph and the flame chart share.
-import { plainName } from "../names.js";
+import { cut, plainName } from "../names.js";
 import { clamp, greatest, NONE } from "./arrays.js";
 import { make, setAttributes } from "./dom.js";
 import { openFrameMenu } from "./frame_menu.js";
@@ -20,6 +20,7 @@ import { asPlainText, showTooltip } from "./tooltip.js";
  * @property {number} label or NONE for everything, or CROWD
  * @property {boolean} [faint]
  * @property {string} [caption] of a crowd
+ * @property {boolean} [isTooDeep] whether a crowd is left out for its depth, and not for its width
  * @property {() => string} [fill] if that is not its label's colour
  * @property {import("./comparison.js").Change} [change]
  * @property {() => [number, number][]} [underlines] the parts of it that lead to a match, which may be out of sight
@@ -33,6 +34,17 @@ export const NARROWEST_BOX = 1.5;
 const BOX_HEIGHT = 18;
 const TEXT_INSET = 4;
 const EVERYTHING = groupLabel("all");
+const MOST_NAME_CHARACTERS = 1 << 24;
+
+/**
+ * The length to which an export cuts the names in its tooltips, as find_name_limit() in src/render/svg.c has it.
+ * @param {number[]} lengths by box
+ */
+function findNameLimit(lengths) {
+  let limit = MOST_NAME_CHARACTERS;
+  while (lengths.reduce((sum, length) => sum + Math.min(length, limit), 0) > MOST_NAME_CHARACTERS) limit /= 2;
+  return limit;
+}
 
 /**
  * @param {Box[][]} rows by depth; each from left to right
@@ -152,7 +164,8 @@ export class BoxCanvas {
   /** @type {import("./export.js").Drawing} */
   draw(surface) {
     const height = this.rows.length * BOX_HEIGHT;
-    this.rows.forEach((row, depth) => this.drawRow(surface, row, this.top(depth, height)));
+    const longestName = findNameLimit(this.rows.flatMap((row) => row.map((box) => this.labelOf(box).whole.length)));
+    this.rows.forEach((row, depth) => this.drawRow(surface, row, this.top(depth, height), longestName));
     return { width: this.width, height, opensAt: this.top(this.home, height) };
   }
 
@@ -175,8 +188,9 @@ export class BoxCanvas {
    * @param {import("./surface.js").Surface} surface
    * @param {Box[]} row
    * @param {number} y
+   * @param {number} [longestName] in an export's tooltips
    */
-  drawRow(surface, row, y) {
+  drawRow(surface, row, y, longestName = Infinity) {
     const hits = this.scene?.matches?.labels;
     for (const box of row) {
       const label = this.labelOf(box);
@@ -187,7 +201,10 @@ export class BoxCanvas {
       // In a comparison every colour has a meaning, so a match keeps its own and is underlined.
       const isPainted = hit && !box.change;
       const fill = isPainted ? colour("match") : this.fillOf(box, faint);
-      surface.rect(left, y, room > 2 ? room - 1 : room, BOX_HEIGHT - 1, fill, () => asPlainText(this.describe(box)));
+      surface.rect(left, y, room > 2 ? room - 1 : room, BOX_HEIGHT - 1, fill, () => {
+        const description = this.describe(box);
+        return asPlainText({ ...description, title: cut(description.title, longestName, longestName / 2) });
+      });
       const underlines = !hits || isPainted ? [] : hit ? [[left, left + room]] : (box.underlines?.() ?? []);
       for (const [from, to] of underlines) {
         const width = Math.max(1, Math.min(to, left + room - 1) - from);
@@ -204,7 +221,7 @@ export class BoxCanvas {
    * @returns {Description}
    */
   describe(box) {
-    if (box.label === CROWD) return { title: "Too narrow to draw", facts: box.facts() };
+    if (box.label === CROWD) return { title: `Too ${box.isTooDeep ? "deep" : "narrow"} to draw`, facts: box.facts() };
     const { whole, paint, module } = this.labelOf(box);
     return { title: whole, remark: module && `${PAINT_NAMES[paint]} code in ${module}`, facts: box.facts() };
   }
@@ -213,11 +230,12 @@ export class BoxCanvas {
   legend() {
     const used = new Set();
     for (const row of this.rows) for (const box of row) used.add(box.label === CROWD ? NONE : this.labelOf(box).paint);
+    const isCut = this.rows.at(-1)?.some((box) => box.isTooDeep);
     /** @type {import("./main.js").Legend} */
     const kinds = PAINTS.slice(0, PAINT_GROUP).map((name, paint) => [PAINT_NAMES[paint], colour(name)]);
     return [
       ...kinds.filter((_, paint) => used.has(paint)),
-      ...(used.has(NONE) ? [["too narrow", colour("crowd")]] : []),
+      ...(used.has(NONE) ? [[isCut ? "too narrow or deep" : "too narrow", colour("crowd")]] : []),
     ];
   }
 

@@ -17,11 +17,13 @@ import { asPercentage, asWeight, counted } from "./format.js";
  * @property {Path} path
  * @property {number} left
  * @property {number} caller its position in the list, or NONE
- * @property {Branch[]} crowd its callees that are too narrow to draw
+ * @property {Branch[]} crowd its callees that are too narrow or too deep to draw
  * @property {number} crowdLeft
  */
 
 const CAPTIONED_WIDTH = 140;
+// No row begins after this many boxes. A browser cannot scroll through a million rows, nor export them.
+const MOST_BOXES = 100_000;
 
 /** Notes where the outermost matches lie, so that the boxes on the way to them can be underlined there. */
 class MatchMap {
@@ -149,12 +151,15 @@ export function layOutFlame(scene, zoomed, width, { choose, showTable, isOfStack
   const scale = width / zoomed.branch.weight;
   /** Row by row, so that each is filled from left to right. @type {Placed[]} */
   const placed = [{ path: zoomed, left: 0, caller: NONE, crowd: [], crowdLeft: 0 }];
+  let lastDepth = Infinity;
   for (let caller = 0; caller < placed.length; caller++) {
     const { path, left, crowd } = placed[caller];
     const depth = path.depth + 1;
+    if (depth === rows.length && placed.length >= MOST_BOXES) lastDepth = depth;
+    const isTooDeep = depth === lastDepth;
     let x = left;
     for (const branch of path.branch.branches()) {
-      if (branch.weight * scale < NARROWEST_BOX) {
+      if (isTooDeep || branch.weight * scale < NARROWEST_BOX) {
         crowd.push(branch);
         continue;
       }
@@ -169,9 +174,11 @@ export function layOutFlame(scene, zoomed, width, { choose, showTable, isOfStack
     const share = (sums) => crowd.reduce((sum, branch) => sum + branch.share(sums), 0);
     const branch = { label: CROWD, weight: (x - start) / scale, share, branches: () => [] };
     const box = add({ branch, below: path, depth }, start, x);
-    box.caption = x - start > CAPTIONED_WIDTH ? counted(crowd.length, "narrow frame") : "";
+    box.isTooDeep = isTooDeep;
+    if (x - start > CAPTIONED_WIDTH) box.caption = isTooDeep ? "deeper frames" : counted(crowd.length, "narrow frame");
     // Where no zoom would widen them, the table has them.
-    box.choose = path === zoomed ? showTable : () => choose(path);
+    const isWidest = isTooDeep ? path.branch.weight === zoomed.branch.weight : path === zoomed;
+    box.choose = isWidest ? showTable : () => choose(path);
   }
   return (present) => {
     scene = present;
