@@ -105,6 +105,16 @@ def test_a_module_is_hidden_by_its_soname(save):
     assert "no module matches 'libm.so.6'" in perflame("fold", path, "--hide-module", "libm.so.6").stderr
 
 
+@pytest.mark.parametrize("option", ["--hide", "--exclude"])
+def test_a_pattern_that_matches_nothing_gets_a_warning(tmp_path, option):
+    before, after = tmp_path / "before", tmp_path / "after"
+    before.write_text("main;old 1\nmain;same 1\n")
+    after.write_text("main;same 1\n")
+    for command in (["fold", before], ["diff", before, after]):
+        said = perflame(*command, option, "old", option, "Same").stderr
+        assert re.findall(r"warning: (\S+): no function matches '(.*?)'", said) == [(option, "Same")]
+
+
 def test_hiding_by_module_and_inlining(ours, known):
     path = ours(known, "split")
     before = {row["name"] for row in tsv(path, "--by", "module")}

@@ -97,11 +97,23 @@ static bool mark_names(const string_vector *names, const char *pattern, bool *ma
            fail_as(error, ERROR_INVALID_OPTION, "'%s' takes too long to match: simplify it", pattern);
 }
 
+bool matches_any_name(const string_vector *names, const char *pattern)
+{
+    AUTO_FREE bool *matches = allocate(names->count, sizeof *matches);
+    struct error ignored;
+    return !mark_names(names, pattern, matches, &ignored) || memchr(matches, true, names->count);
+}
+
+void list_frame_names(string_vector *names, const struct profile *profile)
+{
+    for_each (frame, &profile->frames)
+        vector_push(names, profile_text(profile, frame->name));
+}
+
 bool mark_matching_frames(const struct profile *profile, const char *pattern, bool *matches, struct error *error)
 {
     AUTO_FREE string_vector names = {0};
-    for_each (frame, &profile->frames)
-        vector_push(&names, profile_text(profile, frame->name));
+    list_frame_names(&names, profile);
     return mark_names(&names, pattern, matches, error);
 }
 

@@ -31,5 +31,11 @@ bool profile_filter(struct profile *profile, const struct filter *filter, struct
 // Sets `matches` for the frames whose names match, and leaves the rest. Fails if the pattern is malformed or too slow.
 bool mark_matching_frames(const struct profile *profile, const char *pattern, bool *matches, struct error *error);
 
+// Appends the name of each frame, also of those that a filter has dropped. The names last as long as the profile.
+void list_frame_names(string_vector *names, const struct profile *profile);
+
+// Returns false only if the pattern is sound and matches none of the names.
+bool matches_any_name(const string_vector *names, const char *pattern);
+
 // Frees the lists, but not the patterns.
 void filter_free(struct filter *filter);

@@ -93,6 +93,19 @@ void warn_of_quality(const struct profile *profile, const struct quality *qualit
                      as_percentage(shares.ends[STACK_JOINED], shares.all.count).text);
 }
 
+void warn_of_unmatched_patterns(const struct filter *filter, const string_vector *names)
+{
+    const struct {
+        const char *name;
+        const string_vector *patterns;
+    } options[] = {{"exclude", &filter->exclude}, {"hide", &filter->hide}};
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        for_each (pattern, options[i].patterns)
+            if (!matches_any_name(names, *pattern))
+                print_warning("--%s: no function matches '%s'. `perflame report --limit 0` lists them", options[i].name,
+                              *pattern);
+}
+
 static bool list_code(void *options, struct listing *listing, struct profile *profile, uint32_t module,
                       const number_vector *addresses, struct error *error)
 {
@@ -243,8 +256,13 @@ int run_pipeline(struct settings *settings, struct pipeline pipeline)
         driver_prepare(&settings->load, pipeline.output.format);
     struct profile profile;
     profile_init(&profile);
-    bool done = check_output(settings, &error) && load_profile(&profile, settings, &error) &&
-                present(&profile, settings, pipeline, &error);
+    bool done = check_output(settings, &error) && load_profile(&profile, settings, &error);
+    if (done) {
+        AUTO_FREE string_vector names = {0};
+        list_frame_names(&names, &profile);
+        warn_of_unmatched_patterns(&settings->filter, &names);
+        done = present(&profile, settings, pipeline, &error);
+    }
     profile_free(&profile);
     return done ? EXIT_DONE : print_error("%s", error.message);
 }

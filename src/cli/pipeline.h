@@ -49,6 +49,9 @@ bool open_text_output(struct output_file *output, const struct settings *setting
 // Warns of poor stacks and names. It prints nothing for a good profile.
 void warn_of_quality(const struct profile *profile, const struct quality *quality);
 
+// Warns of each pattern of --exclude and --hide that matches none of the names, since a misspelling would not show.
+void warn_of_unmatched_patterns(const struct filter *filter, const string_vector *names);
+
 // Makes the settings load what the terminal browser shows, and returns its options, which borrow the settings.
 struct browser_options prepare_browser(struct settings *settings);
 

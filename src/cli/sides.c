@@ -171,7 +171,7 @@ static void share_decimals(struct sides *sides)
         profile_raise_decimals(&source->profile, most);
 }
 
-bool sides_load(struct sides *sides, struct settings *settings, struct error *error)
+static bool load_both(struct sides *sides, struct settings *settings, struct error *error)
 {
     if (settings->operands.count == 1) {
         const char *path = settings->operands.items[0];
@@ -186,6 +186,18 @@ bool sides_load(struct sides *sides, struct settings *settings, struct error *er
         if (!(settings->query.url ? load_query : load_files)(sides, settings, side, error))
             return false;
     share_decimals(sides);
+    return true;
+}
+
+bool sides_load(struct sides *sides, struct settings *settings, struct error *error)
+{
+    if (!load_both(sides, settings, error))
+        return false;
+    // A function may well be on one side only.
+    AUTO_FREE string_vector names = {0};
+    for (const struct side_source *source = sides->sources; source; source = source->next)
+        list_frame_names(&names, &source->profile);
+    warn_of_unmatched_patterns(&settings->filter, &names);
     return true;
 }
 

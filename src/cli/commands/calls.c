@@ -16,6 +16,10 @@ static bool print_calls(const struct loaded *loaded, struct error *error)
         return fail(error, "the calls of probes and of Intel PT do not add up. Give inputs of one kind");
     CLEANUP(call_times_free) struct call_times times;
     call_times_build(&times, profile);
+    AUTO_FREE string_vector names = {0};
+    for_each (row, &times.rows)
+        vector_push(&names, row->name);
+    warn_of_unmatched_patterns(loaded->context, &names);
     struct output_file output;
     bool done = call_times_choose(&times, loaded->context, error) && open_text_output(&output, settings, error);
     if (done) {
