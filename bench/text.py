@@ -1,6 +1,7 @@
-"""Collapsing the text of `perf script` and drawing folded stacks, beside the FlameGraph scripts."""
+"""Collapsing the text of `perf script` and drawing folded stacks, beside the FlameGraph scripts and inferno."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from support import PERFLAME, Contestant, compare, recorded, time_once, verdict
 TEXT_BYTES = 300 << 20
 COLLAPSE_RATIO = 50
 DRAW_RATIO = 30
+INFERNO = {"stackcollapse-perf": "inferno-collapse-perf", "flamegraph": "inferno-flamegraph"}
 # For the same stacks eight times as often.
 REPEATS = (10, 80)
 MOST_MEMORY_GROWTH = 1.5
@@ -33,13 +35,18 @@ def race_script(folder: Path, script: str, command: list[str], file: str, wanted
         Contestant(f"perflame compat {script}", [PERFLAME, "compat", script, file]),
         Contestant(f"perflame {command[0]}", [PERFLAME, *command, file]),
     ]
-    scripts = os.environ.get("FLAMEGRAPH_DIR")
-    if not scripts:
+    peers = {}
+    if shutil.which(INFERNO[script]):
+        peers["inferno"] = Contestant(INFERNO[script], [INFERNO[script], file])
+    else:
+        print(f"  skipping {INFERNO[script]}: it is not installed")
+    if scripts := os.environ.get("FLAMEGRAPH_DIR"):
+        peers["perl"] = Contestant(f"{script}.pl", ["perl", f"{os.path.abspath(scripts)}/{script}.pl", file])
+    else:
         print(f"  skipping {script}.pl: FLAMEGRAPH_DIR is not set")
-        compare(ours, folder)
-        return []
-    peer = Contestant(f"{script}.pl", ["perl", f"{os.path.abspath(scripts)}/{script}.pl", file])
-    return [verdict(f"{wanted}x", compare([*ours, peer], folder)[-1] >= wanted)]
+    own_ratio, *ratios = compare([*ours, *peers.values()], folder)
+    targets = {"inferno": ("a lead of both over inferno", max(own_ratio, 1)), "perl": (f"{wanted}x Perl", wanted)}
+    return [verdict(targets[peer][0], ratio >= targets[peer][1]) for peer, ratio in zip(peers, ratios, strict=True)]
 
 
 def memory_follows_stacks(folder: Path) -> bool:
