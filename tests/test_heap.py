@@ -291,13 +291,31 @@ def test_a_static_program_is_probed(build, root, tmp_path):
         }
 
 
-def test_a_signal_handler_on_its_own_stack_survives_probes(build, root, tmp_path):
-    perflame("record", "--heap", "--", build("heap/scenes.c", "-static"), "interrupted", cwd=tmp_path)
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+def test_a_signal_handler_on_its_own_stack_survives_probes(build, root, tmp_path, compiler):
+    program = build("heap/interrupted.c", "-static", compiler=compiler)
+    done = perflame("record", "--heap=1", "--", program, cwd=tmp_path)
+    rounds, signals = map(int, done.stdout.split())
+    allocated = by_site(tmp_path / "perf.data", "allocated")
+    assert allocated["by_tail_calls"] == rounds * (100 + 900 + 1024 + PAGE)
+    assert allocated["in_handler"] == signals * PAGE and "lost" not in done.stderr
     in_probes = fold(tmp_path / "perf.data", "--event", "cpu-clock").through("[uprobes]").total()
     findings = doctor(tmp_path / "perf.data")["remedies"]
     # A stray frame pointer can lead out of a probe.
     blamed = sum(finding["samples"] for finding in findings if finding["kind"] == "probes")
     assert in_probes / 2 - 5 <= blamed <= in_probes
+
+
+@pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2", "libmimalloc.so.2"])
+@pytest.mark.sanitized_once
+def test_tail_calls_of_shared_allocators_are_followed(build, root, tmp_path, allocator):
+    with started("env", f"LD_PRELOAD={allocator}", build("heap/interrupted.c"), "serve") as server:
+        assert server.stdout.readline() == "ready\n"
+        with attached("--heap=1", "-p", server.pid, cwd=tmp_path) as process:
+            ask_for_work(server)
+            process.send_signal(signal.SIGINT)
+            process.wait()
+    assert by_site(tmp_path / "perf.data", "allocated")["by_tail_calls"] == 300 * (100 + 900 + 1024 + PAGE)
 
 
 def test_a_running_process_is_probed(scenes, root, tmp_path):

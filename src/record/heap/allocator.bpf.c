@@ -31,11 +31,16 @@ struct task_struct {
 enum { FEW_PAGES = 3, SOME_PAGES = 9, MOST_PAGES = 33 };
 enum { RING_SIZE = 64 << 20, ALLOCATORS_STACK = 64 << 10 };
 
+// A call that has yet to return.
+struct call {
+    uint64_t frame; // the stack pointer at its entry, or 0 if there is no call
+    uint64_t entry, return_address, function, time, arguments[4];
+};
+
 struct thread_state {
     uint64_t left; // of the gap
     uint64_t has_gap;
-    // The call that has yet to return. Its frame is the stack pointer at its entry, or 0 if there is none.
-    uint64_t frame, function, awaits_return, time, arguments[4];
+    struct call call, interrupted; // A signal handler on another stack has interrupted the second.
 };
 
 struct block_key {
@@ -67,12 +72,18 @@ struct hit {
     struct allocator_shared *shared;
     struct thread_state *thread;
     struct bpf_pidns_info ids;
-    uint64_t stack_pointer, return_address; // at the end of a call, as its caller will have them
+    uint64_t top_of_stack; // At an entry or an exit, this is the return address.
+    uint64_t result;       // at an exit
 };
 
 static __always_inline long read_user(void *into, uint32_t size, uint64_t address)
 {
     return bpf_probe_read_user(into, size, (void *)address); // NOLINT(performance-no-int-to-ptr)
+}
+
+static __always_inline void count_loss(const struct hit *hit)
+{
+    __sync_fetch_and_add(&hit->shared->lost, 1);
 }
 
 static __always_inline uint64_t draw_gap(const struct hit *hit)
@@ -92,17 +103,22 @@ static __always_inline bool is_due(const struct hit *hit, uint64_t size)
     return is_sample;
 }
 
+static __always_inline uint64_t callers_stack(const struct hit *hit)
+{
+    return hit->registers->sp + sizeof(uint64_t);
+}
+
 static __always_inline void save_registers(uint64_t *saved, const struct hit *hit)
 {
     const struct registers *registers = hit->registers;
     saved[3] = registers->bx;
     saved[6] = registers->bp;
-    saved[7] = hit->stack_pointer;
+    saved[7] = callers_stack(hit);
     saved[12] = registers->r12;
     saved[13] = registers->r13;
     saved[14] = registers->r14;
     saved[15] = registers->r15;
-    saved[16] = hit->return_address - 1; // within the call
+    saved[16] = hit->top_of_stack - 1; // within the call
 }
 
 static __always_inline void send_with_room(const struct hit *hit, const struct heap_event *event, uint64_t pages,
@@ -110,7 +126,7 @@ static __always_inline void send_with_room(const struct hit *hit, const struct h
 {
     struct heap_message *message = bpf_ringbuf_reserve(&reports, sizeof *message + room * PROBED_PAGE_SIZE, 0);
     if (!message) {
-        __sync_fetch_and_add(&hit->shared->lost, 1);
+        count_loss(hit);
         return;
     }
     message->event = *event;
@@ -118,7 +134,7 @@ static __always_inline void send_with_room(const struct hit *hit, const struct h
     message->tid = hit->ids.pid;
     message->thread_pointer = message->library_start = message->library_end = 0;
     save_registers(message->registers, hit);
-    uint64_t first = hit->stack_pointer / PROBED_PAGE_SIZE * PROBED_PAGE_SIZE, page = 0;
+    uint64_t first = callers_stack(hit) / PROBED_PAGE_SIZE * PROBED_PAGE_SIZE, page = 0;
     // A page that was never touched cannot be read, and is copied as the zeros that it holds.
     for (; page < room && page < pages; page++)
         read_user((char *)(message + 1) + page * PROBED_PAGE_SIZE, PROBED_PAGE_SIZE, first + page * PROBED_PAGE_SIZE);
@@ -130,7 +146,7 @@ static __always_inline void send_with_room(const struct hit *hit, const struct h
 static __noinline void send(const struct hit *hit, const struct heap_event *event)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    uint64_t first = hit->stack_pointer / PROBED_PAGE_SIZE * PROBED_PAGE_SIZE;
+    uint64_t first = callers_stack(hit) / PROBED_PAGE_SIZE * PROBED_PAGE_SIZE;
     uint64_t to_block = task->thread.fsbase - first, to_start = task->mm->start_stack - first;
     uint64_t pages = (to_block < to_start ? to_block : to_start) / PROBED_PAGE_SIZE + 1;
     if (!event->is_sample)
@@ -153,7 +169,7 @@ static __always_inline bool remember(const struct hit *hit, uint64_t address)
 {
     if (bpf_map_update_elem(&sampled, &(struct block_key){hit->ids.tgid, address}, &(uint8_t){0}, BPF_ANY) == 0)
         return true;
-    __sync_fetch_and_add(&hit->shared->lost, 1);
+    count_loss(hit);
     return false;
 }
 
@@ -162,31 +178,52 @@ static __always_inline void send_free(const struct hit *hit, uint64_t address, u
     send(hit, &(struct heap_event){MESSAGE_FREED, .time = time, .address = address});
 }
 
-// What a function calls, or jumps to, is its own business.
-static __always_inline void enter(const struct hit *hit, uint64_t cookie)
+// Whether the thread's call has ended without passing a probe: by a jump through a pointer, or by longjmp.
+static __always_inline bool has_escaped(const struct hit *hit)
 {
-    uint64_t function = cookie % PROBED_AWAITS_RETURN;
+    const struct call *call = &hit->thread->call;
+    uint64_t return_address = 0;
+    read_user(&return_address, sizeof return_address, call->frame);
+    return return_address != call->return_address ||
+           (call->frame == hit->registers->sp && call->entry == hit->registers->ip);
+}
+
+static __always_inline void pop_call(struct thread_state *thread)
+{
+    thread->call = thread->interrupted;
+    thread->interrupted.frame = 0;
+}
+
+static __always_inline void enter(const struct hit *hit, uint64_t function)
+{
     const struct registers *registers = hit->registers;
     struct thread_state *thread = hit->thread;
-    if (function == PROBED_FREE) {
-        if (forget(hit, registers->di))
-            send_free(hit, registers->di, bpf_ktime_get_ns());
-    } else if (thread->frame - registers->sp >= ALLOCATORS_STACK) {
-        thread->frame = registers->sp;
-        thread->function = function;
-        thread->awaits_return = cookie & PROBED_AWAITS_RETURN;
-        thread->time = function >= PROBED_REALLOC ? bpf_ktime_get_ns() : 0;
-        thread->arguments[0] = registers->di;
-        thread->arguments[1] = registers->si;
-        thread->arguments[2] = function == PROBED_REALLOC ? forget(hit, registers->di) : registers->dx;
-        thread->arguments[3] = registers->cx;
+    if (thread->call.frame && has_escaped(hit)) {
+        count_loss(hit);
+        pop_call(thread);
     }
+    // What a function calls, or jumps to, is its own business.
+    if (thread->call.frame - registers->sp < ALLOCATORS_STACK)
+        return;
+    if (thread->interrupted.frame)
+        count_loss(hit);
+    thread->interrupted = thread->call;
+    struct call *call = &thread->call;
+    call->frame = registers->sp;
+    call->entry = registers->ip;
+    call->return_address = hit->top_of_stack;
+    call->function = function;
+    call->time = function >= PROBED_REALLOC ? bpf_ktime_get_ns() : 0;
+    call->arguments[0] = registers->di;
+    call->arguments[1] = registers->si;
+    call->arguments[2] = function == PROBED_REALLOC ? forget(hit, registers->di) : registers->dx;
+    call->arguments[3] = registers->cx;
 }
 
 static __always_inline void finish_block(const struct hit *hit)
 {
-    const uint64_t *arguments = hit->thread->arguments;
-    uint64_t function = hit->thread->function, block = hit->registers->ax;
+    const uint64_t *arguments = hit->thread->call.arguments;
+    uint64_t function = hit->thread->call.function, block = hit->result;
     uint64_t size = function == PROBED_MALLOC           ? arguments[0]
                     : function == PROBED_CALLOC         ? arguments[0] * arguments[1]
                     : function == PROBED_POSIX_MEMALIGN ? arguments[2]
@@ -195,7 +232,7 @@ static __always_inline void finish_block(const struct hit *hit)
         return;
     bool was_sampled = function == PROBED_REALLOC && arguments[2];
     if (was_sampled && (block || !size))
-        send_free(hit, arguments[0], hit->thread->time);
+        send_free(hit, arguments[0], hit->thread->call.time);
     else if (was_sampled)
         remember(hit, arguments[0]);
     if (block && is_due(hit, size) && remember(hit, block))
@@ -204,8 +241,8 @@ static __always_inline void finish_block(const struct hit *hit)
 
 static __always_inline void finish_mapping(const struct hit *hit)
 {
-    const uint64_t *arguments = hit->thread->arguments;
-    uint64_t function = hit->thread->function, result = hit->registers->ax;
+    const uint64_t *arguments = hit->thread->call.arguments;
+    uint64_t function = hit->thread->call.function, result = hit->result;
     bool returns_address = function == PROBED_MMAP || function == PROBED_MREMAP;
     if (returns_address ? result == UINT64_MAX : (uint32_t)result != 0)
         return;
@@ -213,12 +250,12 @@ static __always_inline void finish_mapping(const struct hit *hit)
                                .size = arguments[1]};
     bool is_accessible = (uint32_t)arguments[2] != PROT_NONE;
     if (function == PROBED_MUNMAP) {
-        event.time = hit->thread->time;
+        event.time = hit->thread->call.time;
     } else if (function == PROBED_MPROTECT) {
         event.kind = is_accessible ? MESSAGE_PROTECTED : MESSAGE_BARRED;
     } else if (function == PROBED_MREMAP) {
         event = (struct heap_event){MESSAGE_REMAPPED, false,        event.time,   result,
-                                    arguments[2],     arguments[0], arguments[1], hit->thread->time};
+                                    arguments[2],     arguments[0], arguments[1], hit->thread->call.time};
     } else if (arguments[3] & MAP_ANONYMOUS &&
                !(arguments[3] & MAP_STACK)) { // The library sees no thread's stack either.
         event.kind = is_accessible ? MESSAGE_MAPPED : MESSAGE_RESERVED;
@@ -243,19 +280,24 @@ static __always_inline int take_hit(struct registers *registers)
     }
     hit.ids = ids;
     uint64_t cookie = bpf_get_attach_cookie(registers);
-    hit.stack_pointer = registers->sp + (cookie == PROBED_EXIT ? sizeof(uint64_t) : 0);
-    hit.return_address = registers->ip;
-    if (cookie != PROBED_EXIT && cookie != PROBED_RETURN) {
+    // The verifier refuses a load from the context at an offset that a condition has chosen.
+    volatile uint64_t first_argument = registers->di, result = registers->ax;
+    const struct call *call = &hit.thread->call;
+    if (cookie == PROBED_FREE) {
+        if (forget(&hit, registers->di))
+            send_free(&hit, registers->di, bpf_ktime_get_ns());
+        return 0;
+    }
+    read_user(&hit.top_of_stack, sizeof hit.top_of_stack, registers->sp);
+    if (cookie < PROBED_RETURN) {
         enter(&hit, cookie);
-    } else if (hit.stack_pointer == hit.thread->frame + sizeof(uint64_t) &&
-               cookie == (hit.thread->awaits_return ? PROBED_RETURN : PROBED_EXIT)) {
-        hit.thread->frame = 0;
-        if (cookie == PROBED_EXIT)
-            read_user(&hit.return_address, sizeof hit.return_address, registers->sp);
-        if (hit.thread->function < PROBED_MMAP)
+    } else if (registers->sp == call->frame && hit.top_of_stack == call->return_address) {
+        hit.result = cookie == PROBED_FILL ? first_argument : result;
+        if (call->function < PROBED_MMAP)
             finish_block(&hit);
         else
             finish_mapping(&hit);
+        pop_call(hit.thread);
     }
     return 0;
 }

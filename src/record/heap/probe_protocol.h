@@ -16,10 +16,8 @@ enum allocator_function {
     PROBED_MREMAP,
     PROBED_MPROTECT,
     // These are the ends of any of them.
-    PROBED_EXIT,   // a `ret` instruction
-    PROBED_RETURN, // a return probe
-    // This is added to the cookie of an entry that has a return probe.
-    PROBED_AWAITS_RETURN = 1 << 8,
+    PROBED_RETURN, // a `ret` instruction
+    PROBED_FILL,   // a jump to a function that returns its first argument
 };
 
 // A report is a struct heap_message. That of a sample is followed by whole pages, the first with the stack pointer.

@@ -4,10 +4,10 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "record/heap/exits.h"
 #include "record/heap/gaps.h"
 #include "record/heap/probe_protocol.h"
 #include "record/libbpf.h"
-#include "record/trace/probe_sites.h"
 #include "record/trace/uprobes.h"
 #include "unwind/architecture.h"
 
@@ -96,38 +96,29 @@ struct heap_probes *heap_probes_open(uint64_t mean, const struct logger *logger,
     return NULL;
 }
 
-static uint64_t find_function(struct elf *elf, const char *name)
-{
-    bool is_static = elf_symbols(elf, SHT_DYNSYM).count <= 1 || !elf_segment(elf, PT_DYNAMIC);
-    return elf_symbol_address(elf, is_static ? SHT_SYMTAB : SHT_DYNSYM, name);
-}
-
 struct allocator_plan {
-    VECTOR(struct uprobe) entries, exits, returns;
+    VECTOR(struct uprobe) entries, exits;
 };
 
 static void plan_free(struct allocator_plan *plan)
 {
     vector_free(&plan->entries);
     vector_free(&plan->exits);
-    vector_free(&plan->returns);
 }
 
-// A return probe rewrites the return address. That hides the callers from CPU samples, and the kernel kills a thread
-// that meets a second one on a higher stack, as in a signal handler. So only a function that may leave by a jump gets
-// one, and the result says so.
-static bool plan_ends(const struct x86_decoder *decoder, struct binary *binary, uint64_t address,
-                      struct allocator_plan *plan)
+static void plan_exits(const struct x86_decoder *decoder, struct elf *elf, const char *path,
+                       const number_vector *entries, struct allocator_plan *plan)
 {
-    struct function_sites sites;
-    bool needs_return = function_sites_find(decoder, binary, address, address, &sites) || sites.may_tail_call;
-    for_each (site, &sites.exits)
-        if (!needs_return)
-            vector_push(&plan->exits, (struct uprobe){uprobe_offset_of(binary->code, site->address), PROBED_EXIT});
-    if (needs_return)
-        vector_push(&plan->returns, (struct uprobe){uprobe_offset_of(binary->code, address), PROBED_RETURN});
-    vector_free(&sites.exits);
-    return needs_return;
+    struct search_context search = {&(struct search_options){0}, .same_kernel = true, .while_recording = true};
+    CLEANUP(binary_free) struct binary binary = {{BINARY_USER, path, .build_id = elf->build_id}, .search = &search};
+    binary_set_code(&binary, elf);
+    CLEANUP(allocator_exits_free) struct allocator_exits exits;
+    allocator_exits_find(decoder, &binary, entries, &exits);
+    for_each (address, &exits.returns)
+        vector_push(&plan->exits, (struct uprobe){uprobe_offset_of(elf, *address), PROBED_RETURN});
+    for_each (address, &exits.fills)
+        vector_push(&plan->exits, (struct uprobe){uprobe_offset_of(elf, *address), PROBED_FILL});
+    vector_keep_if(probe, &plan->exits, probe->offset);
 }
 
 // The releases come first, so that no block is sampled before its free can be seen.
@@ -152,40 +143,37 @@ static void plan_probes(const struct x86_decoder *decoder, struct elf *elf, cons
         {"mmap", PROBED_MMAP},
         {"mprotect", PROBED_MPROTECT},
     };
-    struct search_context search = {&(struct search_options){0}, .same_kernel = true, .while_recording = true};
-    CLEANUP(binary_free) struct binary binary = {{BINARY_USER, path, .build_id = elf->build_id}, .search = &search};
-    binary_set_code(&binary, elf);
+    AUTO_FREE number_vector with_results = {0};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
-        uint64_t address = find_function(elf, functions[i].name), offset = address ? uprobe_offset_of(elf, address) : 0;
+        uint64_t address = allocator_symbol(elf, functions[i].name), offset = address ? uprobe_offset_of(elf, address) : 0;
         for_each (known, &plan->entries)
             offset = known->offset == offset ? 0 : offset;
         if (!offset)
             continue;
-        bool awaits_return = functions[i].function != PROBED_FREE && plan_ends(decoder, &binary, address, plan);
-        vector_push(&plan->entries,
-                    (struct uprobe){offset, functions[i].function + (awaits_return ? PROBED_AWAITS_RETURN : 0)});
+        vector_push(&plan->entries, (struct uprobe){offset, functions[i].function});
+        if (functions[i].function != PROBED_FREE)
+            vector_push(&with_results, address);
     }
+    plan_exits(decoder, elf, path, &with_results, plan);
 }
 
-// A return probe would break an exception, which is why operator new gets none. Returns 0 or an errno, which is ENOENT
-// if the file has no malloc.
+// Returns 0 or an errno, which is ENOENT if the file has no malloc.
 static int probe_file(struct heap_probes *probes, uint32_t pid, const char *path, const char *name)
 {
     AUTO_CLOSE int descriptor = open_regular_file(NULL, path);
     struct file contents;
     struct elf *elf = descriptor >= 0 && file_load(&contents, descriptor) ? elf_open(contents, path) : NULL;
     CLEANUP(plan_free) struct allocator_plan plan = {0};
-    if (elf && elf->machine == EM_X86_64 && find_function(elf, "malloc"))
+    if (elf && elf->machine == EM_X86_64 && allocator_symbol(elf, "malloc"))
         plan_probes(probes->decoder, elf, path, &plan);
-    if (plan.entries.count && find_function(elf, "_Znwm") &&
-        (find_function(elf, "mallctl") || find_function(elf, "mi_malloc")))
+    if (plan.entries.count && allocator_symbol(elf, "_Znwm") &&
+        (allocator_symbol(elf, "mallctl") || allocator_symbol(elf, "mi_malloc")))
         probes->logger->warning("%s has its own operator new, whose blocks uprobes do not see", name);
     elf_close(elf);
     if (!plan.entries.count)
         return ENOENT;
-    const struct uprobe_batch batches[] = {{pid, descriptor, plan.exits.items, plan.exits.count, false},
-                                           {pid, descriptor, plan.returns.items, plan.returns.count, true},
-                                           {pid, descriptor, plan.entries.items, plan.entries.count, false}};
+    const struct uprobe_batch batches[] = {{pid, descriptor, plan.exits.items, .count = plan.exits.count},
+                                           {pid, descriptor, plan.entries.items, .count = plan.entries.count}};
     int failure = 0;
     for (size_t i = 0; i < COUNT_OF(batches) && !failure; i++)
         if (batches[i].count)

@@ -22,7 +22,7 @@ static bool open_probes(struct heap_sampler *sampler, const char *reason, const 
 {
     const struct record_options *options = sampler->options;
     if (options->traced.count)
-        return fail(error, "%s, so --heap takes return probes, which do not go with --trace", reason);
+        return fail(error, "%s, so --heap takes uprobes of its own, which do not go with --trace", reason);
     struct error cause;
     sampler->probes = heap_probes_open(options->heap, &options->logger, &cause);
     return sampler->probes || fail(error, "%s, so --heap takes uprobes, but %s. Or %s", reason, cause.message, remedy);

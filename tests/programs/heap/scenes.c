@@ -164,30 +164,6 @@ static int corners(char *program)
     return atexit(at_exit);
 }
 
-static void *allocate_until_signalled(void *signal_stack)
-{
-    sigset_t none;
-    sigemptyset(&none);
-    sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = 32 * PAGE}, NULL);
-    pthread_sigmask(SIG_SETMASK, &none, NULL);
-    while (signals < 40)
-        free(sink = realloc(malloc(100), 200));
-    return NULL;
-}
-
-// The handler's stack lies above that of the thread that it interrupts.
-static int interrupted(void)
-{
-    char signal_stack[32 * PAGE];
-    sigset_t all;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, NULL);
-    sigaction(SIGPROF, &(struct sigaction){.sa_handler = in_handler, .sa_flags = SA_ONSTACK}, NULL);
-    setitimer(ITIMER_PROF, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
-    return pthread_create(&thread, NULL, allocate_until_signalled, signal_stack) || pthread_join(thread, NULL);
-}
-
 static void print_time(void)
 {
     struct timespec now;
@@ -262,8 +238,6 @@ int main(int count, char **arguments)
         return corners(arguments[0]);
     if (strcmp(scene, "neighbours") == 0)
         return neighbours();
-    if (strcmp(scene, "interrupted") == 0)
-        return interrupted();
     if (strcmp(scene, "phases") == 0)
         return phases();
     if (strcmp(scene, "serve") == 0)
