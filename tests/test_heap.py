@@ -134,6 +134,17 @@ def test_fork_exec_signals_threads_and_mappings(scenes, tmp_path):
     check_corners(tmp_path / "perf.data")
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+def test_the_child_of_a_vfork_works_on_its_parents_heap(build, tmp_path, compiler):
+    program = build("heap/vforked.c", compiler=compiler)
+    pid, tid = perflame("record", "--heap=1", "--", program, cwd=tmp_path).stdout.split()
+    names = ["before_vfork", "freed_by_parent", "kept_by_parent", "after_exec"]
+    leaked = by_site(tmp_path / "perf.data", "leaked")
+    assert [leaked[name] for name in names] == [0, 0, 1003, 1004]
+    allocated = by_site(tmp_path / "perf.data", "allocated", "--pid", pid, "--tid", tid)
+    assert [allocated[name] for name in names] == [1001, 1002, 1003, 0]
+
+
 def test_memory_above_a_coroutine_can_be_unmapped(scenes, tmp_path):
     perflame("record", "--heap=1", "--", scenes, "neighbours", cwd=tmp_path)
     assert by_site(tmp_path / "perf.data", "leaked")["on_coroutine"] == 2 * 1005

@@ -1,5 +1,7 @@
 #include "record/heap/preload/sampling.h"
 
+#include <dlfcn.h>
+
 // Once a bucket has overflowed, all frees that fall into it are reported, and the recorder picks out the samples.
 enum { WAYS = 7, OVERFLOWED = 1 << WAYS };
 
@@ -72,11 +74,12 @@ void sampling_release(const void *block)
         sender_send((struct heap_event){MESSAGE_FREED, .address = (uintptr_t)block});
 }
 
-// Otherwise all the children of one parent would take their first sample at the same byte.
-static void drop_gap(void)
+// With the parent's gap, all its children would take their first sample at the same byte.
+static void begin_child(void)
 {
     thread_bytes.has_gap = false;
     thread_bytes.due = 0;
+    sender_own_memory();
 }
 
 // This is what pthread_atfork() calls in glibc. It is weak so that a program with another C library still starts.
@@ -85,6 +88,9 @@ int register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(v
 
 __attribute__((constructor)) static void start(void)
 {
-    if (sender_connect() && register_atfork)
-        register_atfork(NULL, NULL, drop_gap, NULL);
+    if (!sender_connect())
+        return;
+    __typeof__(register_atfork) *add_handlers = register_atfork ?: dlsym(RTLD_DEFAULT, "pthread_atfork");
+    if (add_handlers)
+        add_handlers(NULL, NULL, begin_child, NULL);
 }

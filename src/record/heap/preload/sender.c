@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -18,10 +19,29 @@ enum { WAIT_NANOSECONDS = 100000000, MOST_IDLE_WAITS = 20, SECOND = 1000000000, 
 __attribute__((visibility("hidden"))) extern const char __ehdr_start[], _end[];
 
 const char *Py_GetVersion(void) __attribute__((weak));
+#pragma weak pthread_getcpuclockid
 
 static struct heap_channel *_Atomic channel;
 static atomic_bool is_alone;
 static uintptr_t first_stack_top;
+
+// The process whose memory this is. The kernel zeroes it in a copy of the memory, and so it differs from the caller's
+// pid only in the child of a vfork.
+static uint32_t *memory_owner;
+
+void sender_own_memory(void)
+{
+    if (memory_owner)
+        *memory_owner = (uint32_t)getpid();
+}
+
+static void map_memory_owner(void)
+{
+    long page = syscall(SYS_mmap, NULL, SMALLEST_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+    if (page != -1 && syscall(SYS_madvise, page, SMALLEST_PAGE, MADV_WIPEONFORK) == 0)
+        memory_owner = (uint32_t *)page; // NOLINT(performance-no-int-to-ptr)
+    sender_own_memory();
+}
 
 static struct heap_channel *attach(void)
 {
@@ -45,8 +65,10 @@ bool sender_connect(void)
     first_stack_top = getauxval(AT_RANDOM); // The kernel puts these bytes above the first frame.
     channel = attach();
     is_alone = !channel;
-    if (channel)
+    if (channel) {
+        map_memory_owner();
         sender_send((struct heap_event){.kind = MESSAGE_STARTED});
+    }
     errno = error_number;
     return channel;
 }
@@ -174,12 +196,27 @@ static void publish(unsigned slot, uint32_t owner, bool must_hold)
         ring_doorbell();
 }
 
+// Until it calls exec, the child of a vfork works on its parent's heap, in the place of the thread that waits for it.
+static void name_sender(struct heap_message *message, uint32_t tid)
+{
+    enum { CLOCK_KIND_BITS = 3 };
+    message->pid = (uint32_t)getpid();
+    message->tid = tid;
+    if (!memory_owner || !*memory_owner || *memory_owner == message->pid)
+        return;
+    // A thread's clock is named after the tid that the C library has noted for it.
+    clockid_t clock;
+    bool has_clock = pthread_getcpuclockid && pthread_getcpuclockid(pthread_self(), &clock) == 0;
+    message->pid = *memory_owner;
+    message->tid = has_clock ? ~(uint32_t)clock >> CLOCK_KIND_BITS : *memory_owner;
+}
+
 void sender_send(struct heap_event event)
 {
     if (!sender_connect())
         return;
     int error_number = errno;
-    uint32_t pid = (uint32_t)getpid(), tid = (uint32_t)syscall(SYS_gettid), owner = tid * SLOT_PHASES;
+    uint32_t tid = (uint32_t)syscall(SYS_gettid), owner = tid * SLOT_PHASES;
     unsigned number = claim_slot(owner + SLOT_WRITING);
     if (number == HEAP_SLOTS) {
         channel->lost++;
@@ -187,11 +224,10 @@ void sender_send(struct heap_event event)
         struct heap_slot *slot = &channel->slots[number];
         event.time = event.time ? event.time : sender_now();
         slot->message.event = event;
-        slot->message.pid = pid;
-        slot->message.tid = tid;
+        name_sender(&slot->message, tid);
         if (event.is_sample)
             copy_stack(slot, save_registers(&slot->message.registers));
-        publish(number, owner, event.is_sample && (!slot->message.stack_words || must_hold_still(pid)));
+        publish(number, owner, event.is_sample && (!slot->message.stack_words || must_hold_still(slot->message.pid)));
     }
     errno = error_number;
 }

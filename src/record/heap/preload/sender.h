@@ -10,6 +10,9 @@ bool sender_connect(void);
 // Whether sender_connect() has failed for good.
 bool sender_is_alone(void);
 
+// Notes that this process has memory of its own, as after a fork.
+void sender_own_memory(void);
+
 // Returns how many bytes to let pass before the next sample. The sender must be connected.
 uint64_t sender_draw_gap(void);
 
