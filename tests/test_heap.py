@@ -188,6 +188,29 @@ def test_a_leak_checker_still_finds_sampled_blocks(build, tmp_path):
     assert "in huge_new" in done.stderr
 
 
+@pytest.mark.parametrize("flags", [("-Wl,-z,now",), ("-Wl,-z,lazy", "-no-pie")])
+def test_libraries_are_seen_over_a_malloc_in_the_program(build, tmp_path, flags):
+    def library(name):
+        return build("heap/own_malloc.c", f"-DLIBRARY={name}", "-shared", "-fPIC", flags[0])
+
+    command = [build("heap/own_malloc.c", "-rdynamic", *flags, "-Wl,--no-as-needed", library("linked")), library("loaded")]
+    done = perflame("record", "-q", "--heap=1", "--", *command, cwd=tmp_path)
+    assert (done.stdout, done.stderr) == (tool(*command), "")
+    for event, size in (("allocated", 1000 + 2000 + 300), ("leaked", 2000)):
+        found = by_site(tmp_path / "perf.data", event)
+        assert (found["linked"], found["loaded"]) == (size, size) and found.total() < MB
+
+
+@pytest.mark.parametrize("flags", [("-DFREES=free",), ("-DFREES=(*(void(*volatile[])(void*)){free})",), ("-DPRIVATE",)])
+def test_an_allocator_that_is_called_directly_shows_its_mappings(build, tmp_path, flags):
+    library = build("heap/own_malloc.c", "-DLIBRARY=linked", "-shared", "-fPIC", "-Wl,-z,now")
+    program = build("heap/own_malloc.c", "-rdynamic", *flags, "-Wl,--no-as-needed", library)
+    done = perflame("record", "--heap=1", "--", program, cwd=tmp_path)
+    assert re.search("own_malloc has its own .* calls it directly", done.stderr)
+    leaked = by_site(tmp_path / "perf.data", "leaked")
+    assert leaked["carve"] == 16 << 20 and leaked["linked"] == 0
+
+
 def test_python_frames(tmp_path):
     script = "def large(): return [bytes(10**6) for _ in range(30)]\n"
     script += "def small(): return [bytes(1000) for _ in range(20000)]\n"
@@ -206,7 +229,10 @@ def test_node_and_rustc_run_as_without_it(tmp_path):
     done = perflame("record", "--heap", "--", need("node"), "-e", f"{script}; process.exit(4)", cwd=tmp_path, status=4)
     assert done.stdout == "500\n" and measure(tmp_path / "perf.data", "peak").total() > 500 * 10000 * 4
     rustc = [tool("rustc", "--print", "sysroot").strip() + "/bin/rustc", "--emit=asm=-", PROGRAMS / "panics.rs"]
-    assert perflame("record", "--heap", "--", *rustc, cwd=tmp_path).stdout == tool(*rustc, env=BARE, cwd=tmp_path)
+    done = perflame("record", "--heap=16K", "--", *rustc, cwd=tmp_path)
+    assert done.stdout == tool(*rustc, env=BARE, cwd=tmp_path) and "its own malloc" not in done.stderr
+    # rustup's has jemalloc in the program, whose mappings would be few and large.
+    assert measure(tmp_path / "perf.data", "allocations").total() > 10000
 
 
 @pytest.mark.unsanitized

@@ -8,6 +8,18 @@
 
 #define LIBRARY_NAME "libperflame-heap.so"
 
+// These are the names that jemalloc and mimalloc have in Rust's crates, and in programs such as Redis.
+static bool has_private_allocator(struct elf *elf)
+{
+    static const char *const names[] = {"_rjem_malloc", "je_malloc", "mi_malloc_aligned"};
+    if (elf_symbol_address(elf, SHT_DYNSYM, "malloc"))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (elf_symbol_address(elf, SHT_SYMTAB, names[i]))
+            return true;
+    return false;
+}
+
 enum program_kind program_kind_of(const char *path)
 {
     struct file file = {0};
@@ -18,7 +30,7 @@ enum program_kind program_kind_of(const char *path)
                              : !elf->is_64                                            ? PROGRAM_32_BIT
                              : elf_symbol_address(elf, SHT_DYNSYM, "_dl_debug_state") ? PROGRAM_ORDINARY
                              : !elf_segment(elf, PT_INTERP)                           ? PROGRAM_STATIC
-                             : elf_symbol_address(elf, SHT_DYNSYM, "malloc")          ? PROGRAM_OWN_MALLOC
+                             : has_private_allocator(elf) ? PROGRAM_PRIVATE_ALLOCATOR
                                                                                       : PROGRAM_ORDINARY;
     elf_close(elf);
     return kind;

@@ -7,7 +7,7 @@
 enum program_kind {
     PROGRAM_ORDINARY, // or a script, or unreadable
     PROGRAM_STATIC,
-    PROGRAM_OWN_MALLOC, // It is dynamic, but defines malloc, and so comes before any preloaded library.
+    PROGRAM_PRIVATE_ALLOCATOR, // It is dynamic, but holds an allocator that it calls by other names than malloc.
     PROGRAM_32_BIT,
     PROGRAM_GO,
 };

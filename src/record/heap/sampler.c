@@ -9,6 +9,9 @@
 // No event of the kernel's gets this far.
 #define EVENT_ID (UINT64_C(1) << 62)
 
+#define MAPPINGS_ONLY \
+    "Those blocks and their frees are not seen. What shows is the memory that the allocator maps, under the calls that made it grow. To see blocks, build it with the C library's malloc or a shared one"
+
 // The state of one heap_sampler_poll().
 struct round {
     struct heap_sampler *sampler;
@@ -111,12 +114,20 @@ static bool is_first_mention(struct heap_sampler *sampler, const char *name)
     return intern_string(&sampler->told, name) >= told;
 }
 
+static void tell_of_own_malloc(struct heap_sampler *sampler, uint32_t pid)
+{
+    AUTO_FREE char *link = format_string("/proc/%u/exe", pid), *path = realpath(link, NULL);
+    const char *name = path ? base_name(path) : "a program";
+    if (is_first_mention(sampler, name))
+        sampler->options->logger.warning("%s has its own malloc, and calls it directly. " MAPPINGS_ONLY, name);
+}
+
 static void examine_program(struct heap_sampler *sampler, uint32_t pid)
 {
     AUTO_FREE char *link = format_string("/proc/%u/exe", pid), *path = realpath(link, NULL);
     enum program_kind kind = path && is_first_mention(sampler, path) ? program_kind_of(link) : PROGRAM_ORDINARY;
-    if (kind == PROGRAM_OWN_MALLOC)
-        sampler->options->logger.warning("%s has its own malloc, so its heap shows only where that maps more memory",
+    if (kind == PROGRAM_PRIVATE_ALLOCATOR)
+        sampler->options->logger.warning("%s has its own jemalloc or mimalloc, and calls it directly. " MAPPINGS_ONLY,
                                          base_name(path));
     else if (kind == PROGRAM_GO)
         sampler->options->logger.warning("%s is a Go program, so only the blocks of its C code show. " GO_HEAP_ADVICE,
@@ -177,6 +188,8 @@ static void take_message(struct round *round, struct heap_message *message, stru
     }
     if (message->event.kind == MESSAGE_STARTED)
         examine_program(sampler, message->pid);
+    else if (message->event.kind == MESSAGE_BYPASSED)
+        tell_of_own_malloc(sampler, message->pid);
     struct live_block block = heap_processes_apply(&sampler->processes, message->pid, &message->event);
     if (block.sample)
         add_sample(round, message, stack, is_held, block);

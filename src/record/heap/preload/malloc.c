@@ -1,5 +1,6 @@
 // Stands in for the malloc family and for mmap. Each call goes on to the function that the program would have called,
 // so its blocks are exactly those of its own allocator.
+#include "record/heap/preload/redirect.h"
 #include "record/heap/preload/sampling.h"
 
 #include <dlfcn.h>
@@ -11,31 +12,38 @@
 #include <sys/mman.h>
 
 // clang-format off
-#define FOR_EACH_FUNCTION(apply) \
+#define FOR_MALLOC_FAMILY(apply) \
     apply(free) apply(malloc) apply(calloc) apply(realloc) apply(posix_memalign) apply(aligned_alloc) apply(memalign) \
-    apply(valloc) apply(mmap) apply(munmap) apply(mremap) apply(mprotect) apply(pvalloc)
+    apply(valloc) apply(pvalloc)
+#define FOR_EACH_FUNCTION(apply) FOR_MALLOC_FAMILY(apply) apply(mmap) apply(munmap) apply(mremap) apply(mprotect)
 // clang-format on
 
 #define DECLARE(name) __typeof__(name) *(name);
 #define LOOK_UP(name) next.name = dlsym(RTLD_NEXT, #name);
+#define LIST(name) {#name, &next.name},
 
 static struct {
     FOR_EACH_FUNCTION(DECLARE)
 } next;
 
+static const struct wrapper wrappers[] = {FOR_MALLOC_FAMILY(LIST){"reallocarray", NULL}};
+enum { WRAPPER_COUNT = sizeof wrappers / sizeof *wrappers };
+
+static bool can_redirect;
 static uintptr_t allocator_start, allocator_size; // of its code
 
-static int find_allocator(struct dl_phdr_info *module, size_t size, void *context)
+static int find_allocator(struct dl_phdr_info *module, size_t size, void *its_malloc)
 {
-    (void)size, (void)context;
+    (void)size;
     for (const ElfW(Phdr) *segment = module->dlpi_phdr; segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
         uintptr_t start = module->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && (uintptr_t)next.malloc - start < segment->p_memsz) {
+        if (segment->p_type == PT_LOAD && (uintptr_t)its_malloc - start < segment->p_memsz) {
             allocator_start = start;
             allocator_size = segment->p_memsz;
+            return true;
         }
     }
-    return allocator_size > 0;
+    return false;
 }
 
 // The first call comes before there is a second thread. Before glibc 2.34, dlsym() itself calls calloc(), but can do
@@ -139,8 +147,10 @@ static bool is_reported(const void *caller)
 {
     if (!sender_connect())
         return false;
-    if (!allocator_size)
-        dl_iterate_phdr(find_allocator, NULL);
+    if (!allocator_size) {
+        can_redirect = redirect_is_possible(wrappers, WRAPPER_COUNT);
+        dl_iterate_phdr(find_allocator, can_redirect ? redirect_own_malloc() : (void *)next.malloc);
+    }
     return (uintptr_t)caller - allocator_start >= allocator_size;
 }
 
@@ -149,6 +159,14 @@ __attribute__((constructor)) static void prepare(void)
 {
     look_up_functions();
     is_reported(NULL);
+    if (!sender_connect() || !redirect_own_malloc())
+        return;
+    int error_number = errno;
+    if (!can_redirect || !redirect(wrappers, WRAPPER_COUNT)) {
+        dl_iterate_phdr(find_allocator, (void *)next.malloc);
+        sender_send((struct heap_event){.kind = MESSAGE_BYPASSED});
+    }
+    errno = error_number;
 }
 
 // A mapping can be released in parts, which only the recorder keeps track of. So it hears of the unsampled ones too.

@@ -34,7 +34,7 @@ static struct {
     FOR_EACH_DELETE(DECLARE_DELETE)
 } next;
 
-// A program's own malloc() comes before ours. Then its mappings are counted, and no blocks may be.
+// A program's own malloc() may come before ours. Then its mappings are counted, and no blocks may be.
 static bool counts_blocks;
 
 __attribute__((constructor, cold)) static void look_up_operators(void)

@@ -227,7 +227,9 @@ void sender_send(struct heap_event event)
         name_sender(&slot->message, tid);
         if (event.is_sample)
             copy_stack(slot, save_registers(&slot->message.registers));
-        publish(number, owner, event.is_sample && (!slot->message.stack_words || must_hold_still(slot->message.pid)));
+        bool must_hold = event.is_sample ? !slot->message.stack_words || must_hold_still(slot->message.pid)
+                                         : event.kind == MESSAGE_BYPASSED; // The recorder names the program.
+        publish(number, owner, must_hold);
     }
     errno = error_number;
 }
