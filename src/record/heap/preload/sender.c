@@ -45,8 +45,12 @@ static void map_memory_owner(void)
 
 static struct heap_channel *attach(void)
 {
-    const char *id = getenv(HEAP_VARIABLE);
-    struct heap_channel *memory = id ? shmat((int)strtol(id, NULL, 10), NULL, 0) : NULL;
+    const char *digits = getenv(HEAP_VARIABLE);
+    // Newer headers of glibc turn strtol() into a function that musl lacks, and a program would then not start.
+    unsigned id = 0;
+    for (const char *digit = digits; digit && *digit; digit++)
+        id = id * 10 + (unsigned)(*digit - '0');
+    struct heap_channel *memory = digits ? shmat((int)id, NULL, 0) : NULL;
     if (!memory || (intptr_t)memory == -1)
         return NULL;
     if (memory->magic == HEAP_MAGIC)
@@ -76,6 +80,12 @@ bool sender_connect(void)
 bool sender_is_alone(void)
 {
     return is_alone;
+}
+
+struct address_range sender_range(size_t number)
+{
+    uintptr_t page = (uintptr_t)getpagesize(), end = number ? (uintptr_t)(channel + 1) : (uintptr_t)_end;
+    return (struct address_range){number ? (uintptr_t)channel : (uintptr_t)__ehdr_start, (end + page - 1) / page * page};
 }
 
 uint64_t sender_draw_gap(void)

@@ -4,6 +4,8 @@
 
 #include "record/heap/protocol.h"
 
+#include <stddef.h>
+
 // Connects to the recorder, unless that has been tried. Returns false if there is none, or none yet.
 bool sender_connect(void);
 
@@ -12,6 +14,15 @@ bool sender_is_alone(void);
 
 // Notes that this process has memory of its own, as after a fork.
 void sender_own_memory(void);
+
+struct address_range {
+    uintptr_t start, end;
+};
+
+// Returns the whole pages of one of the large things that we add to the process: this library, and the channel. The
+// sender must be connected.
+enum { SENDER_RANGES = 2 };
+struct address_range sender_range(size_t number);
 
 // Returns how many bytes to let pass before the next sample. The sender must be connected.
 uint64_t sender_draw_gap(void);
