@@ -34,6 +34,21 @@ def accuracy() -> bool:
     return verdict("1.5 points", max(errors) <= 1.5)
 
 
+def turns(way: str, runs: int = 40) -> bool:
+    source = str(WORKLOADS.parents[1] / "tests/programs/heap/turns.c")
+    output_of("cc", "-O2", "-g", "-D_GNU_SOURCE", source, "-Wl,--no-as-needed", "-lstdc++", "-o", "turns")
+    errors = []
+    for _ in range(runs):
+        truth = [line.split() for line in output_of(*RECORD, "--heap", "--", "./turns", way).splitlines()]
+        report = json.loads(output_of(PERFLAME, "report", "--json", "--event", "leaked", "ours.data"))
+        found = {row["name"]: row["total"] / report["weight"] for row in report["rows"]}
+        errors.append([100 * (found[name] - int(size) / 1e9) for name, size in truth])
+    misses = sum(max(map(abs, run)) > 1.5 for run in errors)
+    error = statistics.mean(run[0] ** 2 for run in errors) ** 0.5
+    print(f"sites that take turns, {way}: a share of 50% is off by {error:.2f} points; {misses} of {runs} runs miss")
+    return verdict("1.5 points", not misses)
+
+
 def busy_allocator() -> bool:
     def rate(recorder: list[str], steps: int) -> float:
         lines = output_of(*recorder, "./allocate", "5", str(steps)).splitlines()
@@ -76,4 +91,4 @@ def compiler() -> list[bool]:
 
 
 def run() -> list[bool]:
-    return [accuracy(), busy_allocator(), *compiler()]
+    return [accuracy(), *map(turns, ("direct", "new", "wrapped")), busy_allocator(), *compiler()]

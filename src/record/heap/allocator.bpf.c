@@ -38,8 +38,7 @@ struct call {
 };
 
 struct thread_state {
-    uint64_t left; // of the gap
-    uint64_t has_gap;
+    struct gap_stream streams[HEAP_STREAMS];
     struct call call, interrupted; // A signal handler on another stack has interrupted the second.
 };
 
@@ -62,7 +61,7 @@ struct {
     } name SEC(".maps")
 
 MAP(shared, BPF_MAP_TYPE_ARRAY, 0, 1, uint32_t, struct allocator_shared);
-MAP(gaps, BPF_MAP_TYPE_ARRAY, 0, 1, uint32_t, struct allocator_gaps);
+MAP(gaps, BPF_MAP_TYPE_ARRAY, 0, 1, uint32_t, struct heap_gaps);
 MAP(threads, BPF_MAP_TYPE_TASK_STORAGE, BPF_F_NO_PREALLOC, 0, int, struct thread_state);
 MAP(sampled, BPF_MAP_TYPE_HASH, BPF_F_NO_PREALLOC, 1 << 21, struct block_key, uint8_t);
 
@@ -86,21 +85,25 @@ static __always_inline void count_loss(const struct hit *hit)
     __sync_fetch_and_add(&hit->shared->lost, 1);
 }
 
-static __always_inline uint64_t draw_gap(const struct hit *hit)
+static __always_inline uint64_t count_entry(void)
 {
-    struct allocator_gaps *table = bpf_map_lookup_elem(&gaps, &(uint32_t){0});
-    return table ? table->bytes[hit->shared->next_gap++ % HEAP_GAPS] : 0;
+    struct allocator_shared *state = bpf_map_lookup_elem(&shared, &(uint32_t){0});
+    return state ? state->gap_entries++ : 0;
 }
 
+// The verifier checks a global function once, and not for each path that leads to it.
+int is_stream_due(struct gap_stream *stream, uint64_t size);
+
+__noinline int is_stream_due(struct gap_stream *stream, uint64_t size)
+{
+    const struct heap_gaps *cycle = bpf_map_lookup_elem(&gaps, &(uint32_t){0});
+    return stream && cycle && gap_stream_advance(stream, size) && gap_stream_renew(stream, cycle, count_entry);
+}
+
+// BPF has no instruction that finds the highest bit, so the caller alone chooses the stream.
 static __always_inline bool is_due(const struct hit *hit, uint64_t size)
 {
-    struct thread_state *thread = hit->thread;
-    if (!thread->has_gap)
-        thread->left = draw_gap(hit);
-    thread->has_gap = true;
-    bool is_sample = size >= thread->left;
-    thread->left = is_sample ? draw_gap(hit) : thread->left - size - 1;
-    return is_sample;
+    return is_stream_due(&hit->thread->streams[gap_stream_number(hit->top_of_stack, 0)], size);
 }
 
 static __always_inline uint64_t callers_stack(const struct hit *hit)

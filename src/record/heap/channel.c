@@ -23,7 +23,7 @@ bool channel_open(struct channel *channel, uint64_t mean, struct error *error)
                     sizeof *channel->shared / 1000000 + 1, strerror(failure));
     channel->shared = memory;
     channel->shared->magic = HEAP_MAGIC;
-    heap_gaps_draw(channel->shared->gaps, mean);
+    heap_gaps_draw(&channel->shared->gaps, mean, clock_now(CLOCK_REALTIME));
     return true;
 }
 

@@ -1,7 +1,7 @@
-// Draws the distances between samples of the heap in advance, so that the samplers need no arithmetic.
+// Draws the cycle of gaps that gap_protocol.h describes.
 #pragma once
 
-#include "record/heap/protocol.h"
+#include "record/heap/gap_protocol.h"
 
-// Fills a zeroed table with numbers of bytes. For a mean of 1 they stay 0, so that every allocation is a sample.
-void heap_gaps_draw(uint64_t gaps[HEAP_GAPS], uint64_t mean);
+// Fills a zeroed cycle with gaps of `mean` bytes on average. With a mean of 1 they stay 0, so that all is sampled.
+void heap_gaps_draw(struct heap_gaps *gaps, uint64_t mean, uint64_t seed);

@@ -26,10 +26,5 @@ enum { PROBED_PAGE_SIZE = 4096 };
 // The only item of the map `shared`.
 struct allocator_shared {
     uint64_t namespace_device, namespace_inode; // of the recorder's pids
-    uint64_t lost, next_gap;
-};
-
-// The only item of the map `gaps`.
-struct allocator_gaps {
-    uint64_t bytes[HEAP_GAPS];
+    uint64_t lost, gap_entries;
 };

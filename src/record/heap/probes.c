@@ -2,6 +2,7 @@
 
 #ifdef PERFLAME_BPF
 
+#include "base/clock.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "record/heap/exits.h"
@@ -55,8 +56,8 @@ static void fill_maps(const struct heap_probes *probes, uint64_t mean)
     struct allocator_shared shared = {(uint64_t)major(status.st_dev) << KERNEL_MINOR_BITS | minor(status.st_dev),
                                       .namespace_inode = status.st_ino};
     probes->library.update(probes->shared, &(uint32_t){0}, &shared, BPF_ANY);
-    AUTO_FREE struct allocator_gaps *gaps = allocate(1, sizeof *gaps);
-    heap_gaps_draw(gaps->bytes, mean);
+    AUTO_FREE struct heap_gaps *gaps = allocate(1, sizeof *gaps);
+    heap_gaps_draw(gaps, mean, clock_now(CLOCK_REALTIME));
     probes->library.update(probes->library.find_map(probes->object, "gaps"), &(uint32_t){0}, gaps, BPF_ANY);
 }
 

@@ -5,15 +5,15 @@
 // that is killed or stopped halfway holds up no other. The recorder orders the messages by their times.
 #pragma once
 
+#include "record/heap/gap_protocol.h"
+
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 // It holds the id of the System V segment. Unlike a descriptor, that is nothing a program could find or close.
 #define HEAP_VARIABLE "PERFLAME_HEAP"
-#define HEAP_MAGIC UINT64_C(0x3170616568667270) // "prfheap1"
+#define HEAP_MAGIC UINT64_C(0x3270616568667270) // "prfheap2"
 
-enum { HEAP_SLOTS = 256, HEAP_STACK_WORDS = 16 << 10, HEAP_GAPS = 16 << 10, HEAP_PIDS = 4096, HEAP_REGISTERS = 33 };
+enum { HEAP_SLOTS = 256, HEAP_STACK_WORDS = 16 << 10, HEAP_PIDS = 4096, HEAP_REGISTERS = 33 };
 
 enum heap_message_kind {
     MESSAGE_STARTED, // The process has loaded the library.
@@ -61,12 +61,12 @@ struct heap_channel {
     _Atomic uint32_t doorbell;   // a futex; a thread sets it to wake the recorder
     _Atomic uint32_t heartbeat;  // a futex; it changes as long as the recorder serves the slots
     _Atomic uint32_t is_stalled; // The heartbeat has stopped, so no thread waits.
-    _Atomic uint32_t next_gap;
+    _Atomic uint32_t gap_entries;
     _Atomic uint64_t lost; // messages
     // Which threads must wait while their samples are read: all, or those of these processes, by pid modulo their
     // number.
     _Atomic uint32_t holds_all, held_pids[HEAP_PIDS];
-    uint64_t gaps[HEAP_GAPS]; // in bytes, from one sample to the next
+    struct heap_gaps gaps;
     _Atomic uint32_t states[HEAP_SLOTS];
     struct heap_slot {
         struct heap_message message;

@@ -96,10 +96,10 @@ EXPORTED void *pvalloc(size_t size)
 
 EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
 {
-    uint64_t total = thread_bytes.total;
+    uint64_t count = thread_sampler.count;
     int failure = HAS_NEXT(posix_memalign) ? next.posix_memalign(block, alignment, size) : ENOMEM;
     if (!failure)
-        sampling_count(*block, size, total);
+        sampling_count(*block, size, count, CALLER);
     return failure;
 }
 
@@ -124,13 +124,13 @@ EXPORTED void *realloc(void *old, size_t size)
 {
     if (!sampling_may_hold(old) || !sampling_forget(old))
         return ALLOCATE(size, realloc, old, size);
-    uint64_t time = sender_now(), total = thread_bytes.total;
+    uint64_t time = sender_now(), count = thread_sampler.count;
     void *block = next.realloc(old, size);
     if (block || !size)
         sender_send((struct heap_event){MESSAGE_FREED, .time = time, .address = (uintptr_t)old});
     else
         sampling_remember(old);
-    return sampling_count(block, size, total);
+    return sampling_count(block, size, count, CALLER);
 }
 
 // mimalloc has its own, which would bypass realloc().
@@ -170,9 +170,10 @@ __attribute__((constructor)) static void prepare(void)
 }
 
 // A mapping can be released in parts, which only the recorder keeps track of. So it hears of the unsampled ones too.
-static void report_mapping(struct heap_event event)
+static void report_mapping(const void *caller, struct heap_event event)
 {
-    event.is_sample = sampling_advance(event.size) && sampling_renew(event.size);
+    struct gap_stream *stream = sampling_advance(event.size, caller);
+    event.is_sample = stream && sampling_renew(stream);
     sender_send(event);
 }
 
@@ -181,10 +182,10 @@ EXPORTED void *mmap(void *address, size_t size, int protection, int flags, int d
     if (!HAS_NEXT(mmap))
         return MAP_FAILED;
     void *memory = next.mmap(address, size, protection, flags, descriptor, offset);
-    if (memory == MAP_FAILED || !is_reported(__builtin_return_address(0)))
+    if (memory == MAP_FAILED || !is_reported(CALLER))
         return memory;
     if (flags & MAP_ANONYMOUS && protection != PROT_NONE)
-        report_mapping((struct heap_event){MESSAGE_MAPPED, .address = (uintptr_t)memory, .size = size});
+        report_mapping(CALLER, (struct heap_event){MESSAGE_MAPPED, .address = (uintptr_t)memory, .size = size});
     else if (flags & MAP_ANONYMOUS)
         sender_send((struct heap_event){MESSAGE_RESERVED, .address = (uintptr_t)memory, .size = size});
     else if (flags & MAP_FIXED)
@@ -210,10 +211,10 @@ EXPORTED int munmap(void *memory, size_t size)
 EXPORTED int mprotect(void *memory, size_t size, int protection)
 {
     int result = HAS_NEXT(mprotect) ? next.mprotect(memory, size, protection) : -1;
-    if (result != 0 || !is_reported(__builtin_return_address(0)))
+    if (result != 0 || !is_reported(CALLER))
         return result;
     if (protection != PROT_NONE)
-        report_mapping((struct heap_event){MESSAGE_PROTECTED, .address = (uintptr_t)memory, .size = size});
+        report_mapping(CALLER, (struct heap_event){MESSAGE_PROTECTED, .address = (uintptr_t)memory, .size = size});
     else
         sender_send((struct heap_event){MESSAGE_BARRED, .address = (uintptr_t)memory, .size = size});
     return result;
@@ -227,10 +228,10 @@ EXPORTED void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     va_end(arguments);
     if (!HAS_NEXT(mremap))
         return MAP_FAILED;
-    uint64_t time = is_reported(__builtin_return_address(0)) ? sender_now() : 0;
+    uint64_t time = is_reported(CALLER) ? sender_now() : 0;
     void *memory = next.mremap(old, old_size, size, flags, wanted);
     if (time && memory != MAP_FAILED)
-        report_mapping((struct heap_event){MESSAGE_REMAPPED, .address = (uintptr_t)memory, .size = size,
+        report_mapping(CALLER, (struct heap_event){MESSAGE_REMAPPED, .address = (uintptr_t)memory, .size = size,
                                            .old_address = (uintptr_t)old, .old_size = old_size, .old_time = time});
     return memory;
 }

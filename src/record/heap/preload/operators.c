@@ -45,18 +45,17 @@ __attribute__((constructor, cold)) static void look_up_operators(void)
     has_begun = true;
     int error_number = errno;
     // What is allocated here, such as the message of a failed lookup, is not the program's doing.
-    struct byte_count bytes = thread_bytes;
-    thread_bytes.due = UINT64_MAX;
+    thread_sampler.is_muted = true;
     if (dlsym(RTLD_NEXT, "_Znwm")) {
         FOR_EACH_NEW(LOOK_UP)
         FOR_EACH_DELETE(LOOK_UP)
     }
     while (dlerror())
         continue;
-    uint64_t total = thread_bytes.total;
+    uint64_t count = thread_sampler.count;
     free(malloc(1));
-    counts_blocks = thread_bytes.total != total;
-    thread_bytes = bytes;
+    counts_blocks = thread_sampler.count != count;
+    thread_sampler.is_muted = false;
     errno = error_number;
 }
 
@@ -92,11 +91,11 @@ static void *allocate_plainly(size_t size, size_t alignment)
     EXPORTED new_operator operator_##name __asm__("_Z" #name);                                                         \
     void *operator_##name(size_t size, uintptr_t second, uintptr_t third)                                              \
     {                                                                                                                  \
-        if (HAS_NEXT(name))                                                                                            \
-            return counts_blocks ? COUNTED(next.name(size, second, third), size) : next.name(size, second, third);     \
-        void *block = allocate_plainly(size, (is_aligned) ? second : 0);                                               \
-        return block ? block                                                                                           \
-                     : operator_of(__builtin_return_address(0), "_Z" #name, operator_##name)(size, second, third);     \
+        thread_sampler.outer_caller = (uintptr_t)CALLER; \
+        void *block = !HAS_NEXT(name) ? allocate_plainly(size, (is_aligned) ? second : 0) \
+                      : counts_blocks ? COUNTED(next.name(size, second, third), size) : next.name(size, second, third); \
+        thread_sampler.outer_caller = 0; \
+        return block || next.name ? block : operator_of(CALLER, "_Z" #name, operator_##name)(size, second, third); \
     }
 
 #define DEFINE_DELETE(name)                                                                                            \

@@ -5,7 +5,7 @@
 // Once a bucket has overflowed, all frees that fall into it are reported, and the recorder picks out the samples.
 enum { WAYS = 7, OVERFLOWED = 1 << WAYS };
 
-_Thread_local struct byte_count thread_bytes;
+_Thread_local struct thread_sampler thread_sampler;
 _Atomic uint8_t sampled_ways[SAMPLED_BUCKETS];
 
 // The way comes first, so that the pages of the later ways are seldom touched.
@@ -17,25 +17,17 @@ static uintptr_t disguise(const void *block)
     return ~(uintptr_t)block;
 }
 
-bool sampling_renew(size_t size)
+bool sampling_renew(struct gap_stream *stream)
 {
-    if (!sender_connect()) {
-        thread_bytes.due = sender_is_alone() ? UINT64_MAX : 0;
-        return false;
-    }
-    if (!thread_bytes.has_gap) {
-        thread_bytes.has_gap = true;
-        thread_bytes.due = thread_bytes.total - (size + 1) + sender_draw_gap();
-        if (thread_bytes.total <= thread_bytes.due)
-            return false;
-    }
-    thread_bytes.due = thread_bytes.total + sender_draw_gap();
-    return true;
+    if (sender_connect())
+        return sender_renew_gap(stream) && !thread_sampler.is_muted;
+    stream->left = sender_is_alone() ? INT64_MAX : 0;
+    return false;
 }
 
-void *sampling_take(void *block, size_t size)
+void *sampling_take(void *block, size_t size, struct gap_stream *stream)
 {
-    if (sampling_renew(size)) {
+    if (sampling_renew(stream)) {
         sampling_remember(block);
         sender_send((struct heap_event){MESSAGE_ALLOCATED, true, .address = (uintptr_t)block, .size = size});
     }
@@ -74,11 +66,11 @@ void sampling_release(const void *block)
         sender_send((struct heap_event){MESSAGE_FREED, .address = (uintptr_t)block});
 }
 
-// With the parent's gap, all its children would take their first sample at the same byte.
+// With the parent's gaps, all its children would take their first sample at the same byte.
 static void begin_child(void)
 {
-    thread_bytes.has_gap = false;
-    thread_bytes.due = 0;
+    for (size_t i = 0; i < HEAP_STREAMS; i++)
+        thread_sampler.streams[i] = (struct gap_stream){0};
     sender_own_memory();
 }
 

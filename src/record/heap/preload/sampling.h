@@ -9,13 +9,14 @@
 #define EXPORTED __attribute__((visibility("default")))
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
-struct byte_count {
-    uint64_t total; // A block counts one byte more than its size, so that empty ones are sampled too.
-    uint64_t due;   // The block that takes the total past this is a sample.
-    bool has_gap;
+struct thread_sampler {
+    uint64_t count;         // of its allocations
+    uintptr_t outer_caller; // of an operator new that is under way. The malloc() within has always the same one.
+    bool is_muted;
+    struct gap_stream streams[HEAP_STREAMS];
 };
 
-extern _Thread_local struct byte_count thread_bytes;
+extern _Thread_local struct thread_sampler thread_sampler;
 
 // The addresses of sampled blocks are in a hash table. Each bucket has a byte that says which of its ways are in use.
 enum { SAMPLED_BUCKETS = 1 << 16 };
@@ -27,30 +28,37 @@ static inline size_t bucket_of(const void *block)
     return ((uintptr_t)block >> 6 ^ (uintptr_t)block >> 22) % SAMPLED_BUCKETS;
 }
 
-// Begins the next gap once the total has passed `due`. Returns whether the last `size` bytes are a sample.
-bool sampling_renew(size_t size);
-
-// Counts an allocation. If this returns true, sampling_renew() must follow.
-static inline bool sampling_advance(size_t size)
+// Counts an allocation. If this returns a stream, sampling_renew() must follow.
+static inline struct gap_stream *sampling_advance(size_t size, const void *caller)
 {
-    return unlikely((thread_bytes.total += size + 1) > thread_bytes.due);
+    uint64_t magnitude = (uint64_t)(63 ^ __builtin_clzll(size | 1));
+    struct gap_stream *stream =
+        &thread_sampler.streams[gap_stream_number((uintptr_t)caller + thread_sampler.outer_caller, magnitude)];
+    thread_sampler.count++;
+    return unlikely(gap_stream_advance(stream, size)) ? stream : NULL;
 }
+
+// Begins the stream's next gap. Returns whether its last allocation is a sample.
+bool sampling_renew(struct gap_stream *stream);
 
 // Reports the block if sampling_renew() says so, and returns it.
-void *sampling_take(void *block, size_t size);
+void *sampling_take(void *block, size_t size, struct gap_stream *stream);
 
-// Counts the block that an allocator has returned, and returns it. `total` is the thread's from before the call. If
+// Counts the block that an allocator has returned, and returns it. `count` is the thread's from before the call. If
 // that has changed, the allocator has called another of our functions, which has counted the block.
-static inline void *sampling_count(void *block, size_t size, uint64_t total)
+static inline void *sampling_count(void *block, size_t size, uint64_t count, const void *caller)
 {
-    return block && thread_bytes.total == total && sampling_advance(size) ? sampling_take(block, size) : block;
+    struct gap_stream *stream = block && thread_sampler.count == count ? sampling_advance(size, caller) : NULL;
+    return stream ? sampling_take(block, size, stream) : block;
 }
+
+#define CALLER __builtin_return_address(0)
 
 // Makes a call that allocates `size` bytes, and counts its result.
 #define COUNTED(call, size)                                                                                            \
     ({                                                                                                                 \
-        uint64_t total_before = thread_bytes.total;                                                                    \
-        sampling_count(call, size, total_before);                                                                      \
+        uint64_t count_before = thread_sampler.count;                                                                  \
+        sampling_count(call, size, count_before, CALLER);                                                              \
     })
 
 static inline bool sampling_may_hold(const void *block)

@@ -88,9 +88,14 @@ struct address_range sender_range(size_t number)
     return (struct address_range){number ? (uintptr_t)channel : (uintptr_t)__ehdr_start, (end + page - 1) / page * page};
 }
 
-uint64_t sender_draw_gap(void)
+static uint64_t count_gap_entry(void)
 {
-    return channel->gaps[channel->next_gap++ % HEAP_GAPS];
+    return channel->gap_entries++;
+}
+
+bool sender_renew_gap(struct gap_stream *stream)
+{
+    return gap_stream_renew(stream, &channel->gaps, count_gap_entry);
 }
 
 uint64_t sender_now(void)

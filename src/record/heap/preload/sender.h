@@ -24,8 +24,8 @@ struct address_range {
 enum { SENDER_RANGES = 2 };
 struct address_range sender_range(size_t number);
 
-// Returns how many bytes to let pass before the next sample. The sender must be connected.
-uint64_t sender_draw_gap(void);
+// Calls gap_stream_renew() with the recorder's gaps. The sender must be connected.
+bool sender_renew_gap(struct gap_stream *stream);
 
 uint64_t sender_now(void);
 

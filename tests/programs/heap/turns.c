@@ -1,0 +1,42 @@
+// Usage: turns direct|new|wrapped
+// Three sites take turns at random, and leak 50%, 45% and 5% of 1 GB in blocks of one size. They call malloc()
+// themselves, or through C++'s operator new, or through one wrapper. It prints the bytes of each.
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { SIZE = 50000, BLOCKS = 20000 };
+
+static void *(*allocate)(size_t size);
+static void *volatile sink;
+
+__attribute__((noipa)) static void *wrapper(size_t size)
+{
+    return sink = malloc(size);
+}
+
+#define SITE(name)                                                                                                     \
+    static size_t name##_bytes;                                                                                        \
+    __attribute__((noipa)) static void name(void)                                                                      \
+    {                                                                                                                  \
+        sink = allocate(SIZE);                                                                                         \
+        name##_bytes += SIZE;                                                                                          \
+    }
+
+SITE(first)
+SITE(second)
+SITE(third)
+
+int main(int count, char **arguments)
+{
+    const char *way = arguments[count - 1];
+    allocate = strcmp(way, "wrapped") == 0 ? wrapper : dlsym(RTLD_DEFAULT, strcmp(way, "new") == 0 ? "_Znwm" : "malloc");
+    srand48(time(NULL));
+    for (int i = 0; i < BLOCKS; i++) {
+        double lot = drand48();
+        (lot < 0.5 ? first : lot < 0.95 ? second : third)();
+    }
+    printf("first %zu\nsecond %zu\nthird %zu\n", first_bytes, second_bytes, third_bytes);
+}
