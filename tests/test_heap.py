@@ -1,5 +1,6 @@
 """Heap profiles, against what programs say of their own allocations, and against heaptrack."""
 
+import json
 import math
 import os
 import re
@@ -121,6 +122,25 @@ def test_a_range_of_time(phases):
     assert megabytes("peak", "--time", f"{second},") == {"lasting": 20, "second_phase": 30}
     assert megabytes("allocated", "--time", f"{first},") == {"second_phase": 30}
     assert megabytes("leaked") == {"lasting": 20}
+
+
+def test_no_leak_is_a_result(scenes, phases, tmp_path):
+    perflame("record", "--heap", "--", scenes, "tidy", cwd=tmp_path)
+
+    def leaked(*arguments, **options):
+        return perflame(*arguments, "--event", "leaked", cwd=tmp_path, **options)
+
+    assert (done := leaked("fold")).stdout == "" and "nothing leaked, of 20 sampled blocks" in done.stderr
+    assert json.loads(leaked("report", "--json").stdout)["weight"] == 0
+    assert "0 bytes in all</text>" in leaked("flame", "-o", "-").stdout
+    for form in ("firefox", "speedscope", "chrome"):
+        assert json.loads(leaked("convert", "--to", form, "-o", "-").stdout)
+    leaked("convert", "--to", "pprof", "-o", "heap.pb.gz")
+    assert pprof_figures(tmp_path / "heap.pb.gz", "-sample_index=alloc_objects")["tidy"][0] == 20
+    assert "-100.0%" in leaked("diff", phases[0], "perf.data", "--fail-above", "1").stdout
+    leaked("diff", "perf.data", "perf.data", "--fail-above", "1")
+    assert "is new" in leaked("diff", "perf.data", phases[0], "--fail-above", "1", status=2).stderr
+    assert "nothing leaked" not in leaked("fold", "--comm", "another", status=1).stderr
 
 
 def check_corners(recording):

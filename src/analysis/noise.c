@@ -104,7 +104,9 @@ static double chance_by_sampling(const struct noise_model *noise, struct amount_
         struct amount all = noise->all.sides[side];
         inside[side] = share_of(noise, pair, side) * (double)all.count;
         outside[side] = (double)all.count - inside[side];
-        sizes[side] = noise->absolute ? ratio(all.count, all.weight) * noise->design->runs[side] : (double)all.count;
+        // A side without samples, such as a heap without leaks, would have had them at the other's rate.
+        struct amount rate = all.count ? all : noise->all.sides[other_side(side)];
+        sizes[side] = noise->absolute ? ratio(rate.count, rate.weight) * noise->design->runs[side] : (double)all.count;
         if (sizes[side] <= 0)
             return 1;
     }

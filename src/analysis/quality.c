@@ -140,6 +140,8 @@ void add_profile_summary(text_buffer *text, const struct profile *profile, const
         text_format(text, ", %s of it not sampled", as_percentage(quality->not_sampled, quality->all.weight).text);
     if (profile->lost_samples)
         text_format(text, ", %s lost", with_commas(profile->lost_samples).text);
+    if (profile->may_be_empty && !quality->all.count)
+        return;
     text_add(text, "; ");
     CLEANUP(profile_subset_free) struct profile view = {0};
     struct quality shares = *quality;

@@ -28,6 +28,8 @@ bool driver_load(struct profile *profile, const string_vector *inputs, const str
             return false;
     if (options->calls && profile->probes.functions.count)
         return true;
+    if (!profile->samples.count && profile->may_be_empty)
+        return true;
     if (!profile->samples.count && options->selection.calls.wants_ordinary)
         return fail_as(
             error, ERROR_NO_SAMPLES,

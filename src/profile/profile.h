@@ -182,6 +182,7 @@ struct profile {
     uint32_t call_choice;   // says which, of the last input
     bool is_incomplete;     // an input is cut short, unfinished or damaged, so some of its samples are missing
     bool has_crashed;       // an input's command did, or was killed
+    bool may_be_empty;      // To have no samples is a result, as when nothing has leaked.
     uint32_t shortage;      // "FILE: why" if a file was left unread for lack of memory or descriptors
     uint32_t stack_copy_size;
     uint64_t lost_samples, throttles;

@@ -27,3 +27,11 @@ def test_picking_a_moment_shows_who_held_the_heap(viewer, recorder, build, tmp_p
     total = sum(int(line.rpartition(" ")[2]) for line in folded.splitlines())
     assert viewer.text("#weight") == f"live: {total:,} bytes"
     assert "Live heap" in viewer.text("#tooltip")
+
+
+def test_a_heap_without_leaks_opens_on_leaked(viewer, recorder, build, tmp_path):
+    perflame("record", "--heap", "--", build("heap/scenes.c"), "tidy", cwd=tmp_path)
+    viewer.open(tmp_path / "perf.data", "--event", "leaked")
+    assert viewer.text("#weight") == "leaked: 0 bytes"
+    viewer.do("click", "#heap-peak")
+    assert [box.weight // MB for box in viewer.boxes() if box.name == "tidy"] == [20]

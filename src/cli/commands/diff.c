@@ -103,9 +103,14 @@ static bool write_diff(const struct sides *sides, const struct comparison *compa
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         options.names[side] = sides->names[side].items;
         options.summaries[side] = sides->summaries[side].items;
-        if (!comparison->all.sides[side].weight)
+        bool may_be_empty = sides->inputs[side].items->profile->may_be_empty;
+        if (!comparison->all.sides[side].weight && !may_be_empty)
             return fail(error, "%s: it has no weight %s, so there is nothing to compare", options.names[side],
                         side == BEFORE ? "before" : "after");
+        // A change is a part of what there was before.
+        if (side == BEFORE && !comparison->all.sides[BEFORE].weight && comparison->all.sides[AFTER].weight)
+            return fail(error, "all of %s is new, so no change has a percentage. `perflame report` lists it",
+                        sides->names[AFTER].items);
         if (comparison->guessed_periods[side])
             print_notice("%s: its weights look like periods, so the noise is judged with %s as one sample",
                          options.names[side], with_commas(comparison->guessed_periods[side]).text);

@@ -103,6 +103,7 @@ void heap_log_scan_update(struct heap_log *log, struct perf_header *header, stru
         return;
     log->is_present = true;
     log->event = event;
+    log->mean = MIN(header->events.items[event].period, MOST_BYTES);
     header->events.items[event].name = heap_measure_name(HEAP_ALLOCATED); // An unfinished file has no names.
     while (cursor_left(&body) >= sizeof(struct heap_entry)) {
         struct heap_entry entry = {.kind = read_u32(&body)};

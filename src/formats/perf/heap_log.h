@@ -58,6 +58,7 @@ struct heap_release {
 struct heap_log {
     bool is_present;
     uint32_t event;
+    uint64_t mean; // bytes between samples
     TABLE(struct heap_block) blocks;
     VECTOR(struct heap_release) releases; // After heap_log_finish(), by block and then by time.
     heap_entry_vector states;             // the ends and resident sizes of processes; likewise by time

@@ -197,6 +197,12 @@ static int phases(void)
     return 0;
 }
 
+__attribute__((noipa)) static void tidy(void)
+{
+    for (int i = 0; i < 20; i++)
+        free(sink = malloc(20 * MB));
+}
+
 __attribute__((noipa)) static void *churn(void *count)
 {
     for (long i = 0; i < (long)count; i++) {
@@ -244,6 +250,8 @@ int main(int count, char **arguments)
         return serve(churn, atol(arguments[count - 1]));
     if (strcmp(scene, "drift") == 0)
         return serve(drift, atol(arguments[count - 1]));
+    if (strcmp(scene, "tidy") == 0)
+        tidy();
     if (strcmp(scene, "exec") == 0)
         after_exec();
     if (strcmp(scene, "killed") == 0 && (sink = first_phase()))

@@ -113,7 +113,7 @@ void heap_measures_describe(const struct heap_measures *measures, struct event_c
         if (measure >= HEAP_PEAK && measure <= HEAP_LIVE)
             for_each (block, &measures->log->blocks)
                 event.sample_count += bytes_held(measures, block, measure) > 0;
-        event.has_weight = event.sample_count > 0;
+        event.has_weight = measure <= HEAP_LIVE && allocated.sample_count;
         vector_push(&choice->events, event);
     }
 }
@@ -133,6 +133,32 @@ static void note_peak(const struct heap_measures *measures)
     profile_note(context->profile, NOTE_NOTICE, "%s", text.items);
 }
 
+// A measure that holds nothing is a result, provided that the chosen threads have allocated at all.
+static void note_if_empty(const struct heap_measures *measures, const struct event_choice *choice)
+{
+    const struct builder_context *context = measures->context;
+    uint64_t chosen = 0;
+    for_each (block, &measures->log->blocks) {
+        bool is_in_range = block->key.time >= context->times.first && block->key.time <= context->times.last;
+        if ((measures->held == HEAP_LEAKED && !is_in_range) ||
+            !is_selected(measures, (uint32_t)block->key.pid, block->tid, block->key.time))
+            continue;
+        if (bytes_held(measures, block, measures->held))
+            return;
+        chosen++;
+    }
+    if (!chosen)
+        return;
+    context->profile->may_be_empty = true;
+    AUTO_FREE text_buffer text = {0};
+    text_format(&text, "nothing %s, of %s sampled block%s", measures->held == HEAP_LEAKED ? "leaked" : "was held then",
+                with_commas(chosen).text, plural(chosen));
+    // Three times the mean goes unsampled once in twenty times.
+    if (measures->log->mean > 1)
+        text_format(&text, ". Sampling can miss up to about %s", as_size(3 * measures->log->mean).text);
+    profile_note(context->profile, NOTE_NOTICE, "%s: %s", choice->input->name, text.items);
+}
+
 bool heap_measures_keep(struct heap_measures *measures, const struct event_choice *choice, struct event_use *uses)
 {
     if (!measures->log)
@@ -148,6 +174,8 @@ bool heap_measures_keep(struct heap_measures *measures, const struct event_choic
     }
     if (measures->held == HEAP_PEAK && measures->peak)
         note_peak(measures);
+    if (uses[numbers[measures->held]].shown)
+        note_if_empty(measures, choice);
     enum heap_detail detail = choice->options->heap_detail;
     if (detail == HEAP_SHOWN_ONLY || (detail == HEAP_TOTALS && !is_shown))
         return false;
