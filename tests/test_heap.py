@@ -262,8 +262,9 @@ def test_node_and_rustc_run_as_without_it(tmp_path):
     rustc = [tool("rustc", "--print", "sysroot").strip() + "/bin/rustc", "--emit=asm=-", PROGRAMS / "panics.rs"]
     done = perflame("record", "--heap=16K", "--", *rustc, cwd=tmp_path)
     assert done.stdout == tool(*rustc, env=BARE, cwd=tmp_path) and "its own malloc" not in done.stderr
-    # rustup's has jemalloc in the program, whose mappings would be few and large.
-    assert measure(tmp_path / "perf.data", "allocations").total() > 10000
+    # rustup's has jemalloc in the program, which maps its memory in pages_map.
+    allocations = measure(tmp_path / "perf.data", "allocations")
+    assert allocations.total() > 10000 and "pages_map" not in allocations.names()
 
 
 @pytest.mark.unsanitized

@@ -52,6 +52,7 @@ __attribute__((constructor, cold)) static void look_up_operators(void)
     }
     while (dlerror())
         continue;
+    free(malloc(1)); // An allocator's first block may take a mapping, which counts too.
     uint64_t count = thread_sampler.count;
     free(malloc(1));
     counts_blocks = thread_sampler.count != count;

@@ -82,7 +82,9 @@ __attribute__((constructor)) static void start(void)
 {
     if (!sender_connect())
         return;
-    __typeof__(register_atfork) *add_handlers = register_atfork ?: dlsym(RTLD_DEFAULT, "pthread_atfork");
+    __typeof__(register_atfork) *add_handlers = register_atfork;
+    if (!add_handlers)
+        add_handlers = dlsym(RTLD_DEFAULT, "pthread_atfork");
     if (add_handlers)
         add_handlers(NULL, NULL, begin_child, NULL);
 }
