@@ -91,4 +91,4 @@ def compiler() -> list[bool]:
 
 
 def run() -> list[bool]:
-    return [accuracy(), *map(turns, ("direct", "new", "wrapped")), busy_allocator(), *compiler()]
+    return [accuracy(), *map(turns, ("direct", "new", "wrapped", "alike")), busy_allocator(), *compiler()]

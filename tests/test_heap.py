@@ -70,14 +70,14 @@ def test_estimates_match_the_program(sites, column, event):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("way", ["direct", "new"])
+@pytest.mark.parametrize("way", ["direct", "new", "wrapped"])
 def test_sites_that_take_turns_are_within_their_bounds(build, tmp_path, way):
     """If they drew lots for the samples, the first would have a standard error of 1.1 points."""
     program = build("heap/turns.c", "-Wl,--no-as-needed", "-lstdc++")
     truth = truth_of(perflame("record", "--heap", "--", program, way, cwd=tmp_path).stdout)
-    found = by_site(tmp_path / "perf.data", "leaked")
+    found = measure(tmp_path / "perf.data", "leaked")
     for name, (size,) in truth.items():
-        assert found[name] / found.total() == pytest.approx(size / 1e9, abs=0.015), name
+        assert found.through(name).total() / found.total() == pytest.approx(size / 1e9, abs=0.012), name
 
 
 def test_run_draws_the_peak_and_lists_its_sites(sites):

@@ -4,8 +4,8 @@
 // allocations enters the cycle at a uniformly random byte, and a block is a sample if a gap ends within it. So a block
 // has exactly the chance that independent gaps would give it, but a stream's number of samples varies far less.
 //
-// Sites that shared a stream would still draw lots for its samples. So a thread has many, chosen by the caller and by
-// the magnitude of the size.
+// Sites that shared a stream would still draw lots for its samples. So a thread has many, chosen by what is cheap to
+// know of a site: the caller, the depth of the stack and the magnitude of the size.
 #pragma once
 
 #include <stdbool.h>
@@ -32,9 +32,10 @@ struct gap_stream {
 #define GAP_INLINE static inline __attribute__((always_inline))
 
 // `magnitude` is the position of the size's highest bit.
-GAP_INLINE uint64_t gap_stream_number(uint64_t caller, uint64_t magnitude)
+GAP_INLINE uint64_t gap_stream_number(uint64_t caller, uint64_t stack_pointer, uint64_t magnitude)
 {
-    return (caller + (magnitude << 20)) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - STREAM_BITS);
+    uint64_t key = caller + (magnitude << 20) + (stack_pointer << 24);
+    return key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - STREAM_BITS);
 }
 
 // Counts a block. If this returns true, gap_stream_renew() must follow.

@@ -1,6 +1,8 @@
-// Usage: turns direct|new|wrapped
+// Usage: turns direct|new|wrapped|alike
 // Three sites take turns at random, and leak 50%, 45% and 5% of 1 GB in blocks of one size. They call malloc()
-// themselves, or through C++'s operator new, or through one wrapper. It prints the bytes of each.
+// themselves, or through C++'s operator new, or through one wrapper; with `alike`, their frames have one size too. It
+// prints the bytes of each.
+#include <alloca.h>
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,28 +13,31 @@ enum { SIZE = 50000, BLOCKS = 20000 };
 
 static void *(*allocate)(size_t size);
 static void *volatile sink;
+static size_t frame_step;
 
 __attribute__((noipa)) static void *wrapper(size_t size)
 {
     return sink = malloc(size);
 }
 
-#define SITE(name)                                                                                                     \
+#define SITE(name, number)                                                                                                     \
     static size_t name##_bytes;                                                                                        \
     __attribute__((noipa)) static void name(void)                                                                      \
     {                                                                                                                  \
+        *(volatile char *)alloca((number) * frame_step + 1) = 0; \
         sink = allocate(SIZE);                                                                                         \
         name##_bytes += SIZE;                                                                                          \
     }
 
-SITE(first)
-SITE(second)
-SITE(third)
+SITE(first, 0)
+SITE(second, 1)
+SITE(third, 2)
 
 int main(int count, char **arguments)
 {
     const char *way = arguments[count - 1];
-    allocate = strcmp(way, "wrapped") == 0 ? wrapper : dlsym(RTLD_DEFAULT, strcmp(way, "new") == 0 ? "_Znwm" : "malloc");
+    frame_step = strcmp(way, "wrapped") == 0 ? 32 : 0;
+    allocate = frame_step || strcmp(way, "alike") == 0 ? wrapper : dlsym(RTLD_DEFAULT, strcmp(way, "new") == 0 ? "_Znwm" : "malloc");
     srand48(time(NULL));
     for (int i = 0; i < BLOCKS; i++) {
         double lot = drand48();

@@ -32,8 +32,8 @@ static inline size_t bucket_of(const void *block)
 static inline struct gap_stream *sampling_advance(size_t size, const void *caller)
 {
     uint64_t magnitude = (uint64_t)(63 ^ __builtin_clzll(size | 1));
-    struct gap_stream *stream =
-        &thread_sampler.streams[gap_stream_number((uintptr_t)caller + thread_sampler.outer_caller, magnitude)];
+    uintptr_t callers = (uintptr_t)caller + thread_sampler.outer_caller, frame = (uintptr_t)__builtin_frame_address(0);
+    struct gap_stream *stream = &thread_sampler.streams[gap_stream_number(callers, frame, magnitude)];
     thread_sampler.count++;
     return unlikely(gap_stream_advance(stream, size)) ? stream : NULL;
 }
