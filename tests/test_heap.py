@@ -224,7 +224,10 @@ def test_libraries_are_seen_over_a_malloc_in_the_program(build, tmp_path, flags)
     def library(name):
         return build("heap/own_malloc.c", f"-DLIBRARY={name}", "-shared", "-fPIC", flags[0])
 
-    command = [build("heap/own_malloc.c", "-rdynamic", *flags, "-Wl,--no-as-needed", library("linked")), library("loaded")]
+    command = [
+        build("heap/own_malloc.c", "-rdynamic", *flags, "-Wl,--no-as-needed", library("linked")),
+        library("loaded"),
+    ]
     done = perflame("record", "-q", "--heap=1", "--", *command, cwd=tmp_path)
     assert (done.stdout, done.stderr) == (tool(*command), "")
     for event, size in (("allocated", 1000 + 2000 + 300), ("leaked", 2000)):

@@ -7,9 +7,9 @@
 // Sets the load options so that the readers keep all that the format's writer needs.
 void driver_prepare(struct load_options *options, const struct format *format);
 
-// Merges the inputs into an initialised profile and filters it. Fails with ERROR_NO_SAMPLES if nothing is left, unless the profile `may_be_empty`. The
-// caller frees the profile either way, and finds the readers' warnings in its notes. With `keeps_inputs`, the inputs'
-// names and the options must outlive the profile.
+// Merges the inputs into an initialised profile and filters it. Fails with ERROR_NO_SAMPLES if nothing is left, unless
+// the profile `may_be_empty`. The caller frees the profile either way, and finds the readers' warnings in its notes.
+// With `keeps_inputs`, the inputs' names and the options must outlive the profile.
 bool driver_load(struct profile *profile, const string_vector *inputs, const struct load_options *options,
                  const struct filter *filter, struct error *error);
 

@@ -34,7 +34,8 @@ TEST(a_block_has_the_chance_that_its_weight_assumes)
                 double samples = 0, chance = 1 - exp(-((double)size + 1) / (double)means[i]);
                 for (unsigned stream = 0; stream < HEAP_GAPS; stream++)
                     samples += count_samples(size, blocks);
-                // The count of a stream has a variance of at most its mean, and of a few. Its entry is rounded to a byte.
+                // The count of a stream has a variance of at most its mean, and of a few. Its entry is rounded to a
+                // byte.
                 double tolerance = 4 * sqrt(fmin(blocks * chance, 4) / HEAP_GAPS) + 1.0 / (double)means[i];
                 assert_float_equal(samples / HEAP_GAPS, blocks * chance, tolerance);
             }

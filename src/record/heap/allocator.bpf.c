@@ -100,10 +100,9 @@ __noinline int is_stream_due(struct gap_stream *stream, uint64_t size)
     return stream && cycle && gap_stream_advance(stream, size) && gap_stream_renew(stream, cycle, count_entry);
 }
 
-// BPF has no instruction that finds the highest bit, so the size has no say in the stream.
 static __always_inline bool is_due(const struct hit *hit, uint64_t size)
 {
-    return is_stream_due(&hit->thread->streams[gap_stream_number(hit->top_of_stack, hit->registers->sp, 0)], size);
+    return is_stream_due(&hit->thread->streams[gap_stream_number(hit->top_of_stack, hit->registers->sp)], size);
 }
 
 static __always_inline uint64_t callers_stack(const struct hit *hit)

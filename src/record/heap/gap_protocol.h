@@ -5,7 +5,7 @@
 // has exactly the chance that independent gaps would give it, but a stream's number of samples varies far less.
 //
 // Sites that shared a stream would still draw lots for its samples. So a thread has many, chosen by what is cheap to
-// know of a site: the caller, the depth of the stack and the magnitude of the size.
+// know of a site: the caller, and the depth of the stack.
 #pragma once
 
 #include <stdbool.h>
@@ -31,11 +31,9 @@ struct gap_stream {
 
 #define GAP_INLINE static inline __attribute__((always_inline))
 
-// `magnitude` is the position of the size's highest bit.
-GAP_INLINE uint64_t gap_stream_number(uint64_t caller, uint64_t stack_pointer, uint64_t magnitude)
+GAP_INLINE uint64_t gap_stream_number(uint64_t caller, uint64_t stack_pointer)
 {
-    uint64_t key = caller + (magnitude << 20) + (stack_pointer << 24);
-    return key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - STREAM_BITS);
+    return (caller + (stack_pointer << 24)) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - STREAM_BITS);
 }
 
 // Counts a block. If this returns true, gap_stream_renew() must follow.

@@ -30,7 +30,7 @@ enum program_kind program_kind_of(const char *path)
                              : !elf->is_64                                            ? PROGRAM_32_BIT
                              : elf_symbol_address(elf, SHT_DYNSYM, "_dl_debug_state") ? PROGRAM_ORDINARY
                              : !elf_segment(elf, PT_INTERP)                           ? PROGRAM_STATIC
-                             : has_private_allocator(elf) ? PROGRAM_PRIVATE_ALLOCATOR
+                             : has_private_allocator(elf)                             ? PROGRAM_PRIVATE_ALLOCATOR
                                                                                       : PROGRAM_ORDINARY;
     elf_close(elf);
     return kind;

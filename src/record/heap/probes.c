@@ -146,7 +146,8 @@ static void plan_probes(const struct x86_decoder *decoder, struct elf *elf, cons
     };
     AUTO_FREE number_vector with_results = {0};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
-        uint64_t address = allocator_symbol(elf, functions[i].name), offset = address ? uprobe_offset_of(elf, address) : 0;
+        uint64_t address = allocator_symbol(elf, functions[i].name),
+                 offset = address ? uprobe_offset_of(elf, address) : 0;
         for_each (known, &plan->entries)
             offset = known->offset == offset ? 0 : offset;
         if (!offset)

@@ -16,7 +16,7 @@
 enum { HEAP_SLOTS = 256, HEAP_STACK_WORDS = 16 << 10, HEAP_PIDS = 4096, HEAP_REGISTERS = 33 };
 
 enum heap_message_kind {
-    MESSAGE_STARTED, // The process has loaded the library.
+    MESSAGE_STARTED,  // The process has loaded the library.
     MESSAGE_BYPASSED, // The program calls a malloc of its own, so only mappings will be reported.
     MESSAGE_ALLOCATED,
     MESSAGE_FREED,

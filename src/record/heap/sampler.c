@@ -9,8 +9,9 @@
 // No event of the kernel's gets this far.
 #define EVENT_ID (UINT64_C(1) << 62)
 
-#define MAPPINGS_ONLY \
-    "Those blocks and their frees are not seen. What shows is the memory that the allocator maps, under the calls that made it grow. To see blocks, build it with the C library's malloc or a shared one"
+#define MAPPINGS_ONLY                                                                                                  \
+    "Those blocks and their frees are not seen. What shows is the memory that the allocator maps, under the calls "    \
+    "that made it grow. To see blocks, build it with the C library's malloc or a shared one"
 
 // The state of one heap_sampler_poll().
 struct round {
@@ -219,10 +220,10 @@ static void tell_of_gaps(struct heap_sampler *sampler)
 {
     const struct string_table *unheard = &sampler->processes.unheard;
     for (uint32_t i = 1; !sampler->probes && i < string_count(unheard); i++)
-        sampler->options->logger.warning(
-            "the heap of %s is not in the recording. It is static, 32-bit or set-ID, ran as another user or under another root, or was "
-            "started without LD_PRELOAD and " HEAP_VARIABLE,
-            string_at(unheard, i));
+        sampler->options->logger.warning("the heap of %s is not in the recording. It is static, 32-bit or set-ID, ran "
+                                         "as another user or under another root, or was "
+                                         "started without LD_PRELOAD and " HEAP_VARIABLE,
+                                         string_at(unheard, i));
     if (!sampler->sample_count && string_count(unheard) <= 1 && sampler->options->heap > 1)
         sampler->options->logger.warning("too little was allocated for a sample. Try --heap=4K, or --heap=1");
     if (sampler->has_met_strangers)

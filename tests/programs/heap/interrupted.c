@@ -9,13 +9,13 @@
 
 enum { PAGE = 4096, SIGNAL_STACK_SIZE = 32 * PAGE };
 
-static void *volatile none;
 static volatile sig_atomic_t signals;
 
 // In glibc these jump to malloc(), to memset() and to a helper. In musl, mmap() and munmap() jump too.
 __attribute__((noipa)) static void by_tail_calls(void)
 {
     munmap(mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), PAGE);
+    void *volatile none = NULL;
     void *volatile blocks[] = {realloc(none, 100), calloc(1, 900), aligned_alloc(64, 1024)};
     for (int i = 0; i < 3; i++)
         free(blocks[i]);

@@ -20,11 +20,11 @@ __attribute__((noipa)) static void *wrapper(size_t size)
     return sink = malloc(size);
 }
 
-#define SITE(name, number)                                                                                                     \
+#define SITE(name, number)                                                                                             \
     static size_t name##_bytes;                                                                                        \
     __attribute__((noipa)) static void name(void)                                                                      \
     {                                                                                                                  \
-        *(volatile char *)alloca((number) * frame_step + 1) = 0; \
+        *(volatile char *)alloca((number)*frame_step + 1) = 0;                                                         \
         sink = allocate(SIZE);                                                                                         \
         name##_bytes += SIZE;                                                                                          \
     }
@@ -37,7 +37,9 @@ int main(int count, char **arguments)
 {
     const char *way = arguments[count - 1];
     frame_step = strcmp(way, "wrapped") == 0 ? 32 : 0;
-    allocate = frame_step || strcmp(way, "alike") == 0 ? wrapper : dlsym(RTLD_DEFAULT, strcmp(way, "new") == 0 ? "_Znwm" : "malloc");
+    allocate = frame_step || strcmp(way, "alike") == 0
+                   ? wrapper
+                   : dlsym(RTLD_DEFAULT, strcmp(way, "new") == 0 ? "_Znwm" : "malloc");
     srand48(time(NULL));
     for (int i = 0; i < BLOCKS; i++) {
         double lot = drand48();

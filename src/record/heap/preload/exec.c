@@ -137,6 +137,7 @@ EXPORTED int fexecve(int file, char *const arguments[], char *const environment[
 }
 
 // musl lacks it, as glibc did before 2.34.
+// NOLINTNEXTLINE(readability-redundant-declaration)
 int execveat(int folder, const char *path, char *const arguments[], char *const environment[], int flags);
 
 EXPORTED int execveat(int folder, const char *path, char *const arguments[], char *const environment[], int flags)

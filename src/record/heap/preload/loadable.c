@@ -78,10 +78,10 @@ static bool is_foreign_in_path(const char *name)
 bool can_load(struct program program, const char *library)
 {
     int error_number = errno;
-    bool can = !program.path ||
-               (syscall(SYS_faccessat, AT_FDCWD, library, R_OK) == 0 &&
-                !(program.searches && !strchr(program.path, '/') ? is_foreign_in_path(program.path)
-                                                                 : is_foreign(program.folder, program.path)));
+    bool can =
+        !program.path || (syscall(SYS_faccessat, AT_FDCWD, library, R_OK) == 0 &&
+                          !(program.searches && !strchr(program.path, '/') ? is_foreign_in_path(program.path)
+                                                                           : is_foreign(program.folder, program.path)));
     errno = error_number;
     return can;
 }

@@ -33,7 +33,9 @@ static char read_character(struct maps *maps)
         maps->count = syscall(SYS_read, maps->file, maps->text, sizeof maps->text);
         maps->next = 0;
     }
-    return maps->count > 0 ? maps->text[maps->next++] : '\0';
+    if (maps->count <= 0)
+        return 0;
+    return maps->text[maps->next++];
 }
 
 static uintptr_t read_address(struct maps *maps)

@@ -64,9 +64,30 @@ __attribute__((cold)) static void look_up_functions(void)
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved.
 
+// Whether the allocator's malloc() is known to call none of our other functions, which would count its block again.
+static _Atomic enum { MALLOC_UNTRIED, MALLOC_PLAIN, MALLOC_NESTS } malloc_kind;
+
+__attribute__((noinline)) static void *malloc_slowly(size_t size, struct gap_stream *stream)
+{
+    if (!HAS_NEXT(malloc))
+        return NULL;
+    uint64_t count = thread_sampler.count;
+    void *block = next.malloc(size);
+    if (thread_sampler.count != count)
+        malloc_kind = MALLOC_NESTS;
+    else if (malloc_kind == MALLOC_UNTRIED)
+        malloc_kind = MALLOC_PLAIN;
+    return sampling_count(block, size, count, stream);
+}
+
+// A block that cannot be a sample is counted first, so that the call becomes a jump.
 EXPORTED void *malloc(size_t size)
 {
-    return ALLOCATE(size, malloc, size);
+    struct gap_stream *stream = CALLERS_STREAM;
+    if (unlikely(size >= (uint64_t)stream->left || malloc_kind != MALLOC_PLAIN))
+        return malloc_slowly(size, stream);
+    sampling_advance(stream, size);
+    return next.malloc(size);
 }
 
 EXPORTED void *calloc(size_t count, size_t size)
@@ -99,7 +120,7 @@ EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
     uint64_t count = thread_sampler.count;
     int failure = HAS_NEXT(posix_memalign) ? next.posix_memalign(block, alignment, size) : ENOMEM;
     if (!failure)
-        sampling_count(*block, size, count, CALLER);
+        sampling_count(*block, size, count, CALLERS_STREAM);
     return failure;
 }
 
@@ -130,7 +151,7 @@ EXPORTED void *realloc(void *old, size_t size)
         sender_send((struct heap_event){MESSAGE_FREED, .time = time, .address = (uintptr_t)old});
     else
         sampling_remember(old);
-    return sampling_count(block, size, count, CALLER);
+    return sampling_count(block, size, count, CALLERS_STREAM);
 }
 
 // mimalloc has its own, which would bypass realloc().
@@ -170,10 +191,9 @@ __attribute__((constructor)) static void prepare(void)
 }
 
 // A mapping can be released in parts, which only the recorder keeps track of. So it hears of the unsampled ones too.
-static void report_mapping(const void *caller, struct heap_event event)
+static void report_mapping(struct gap_stream *stream, struct heap_event event)
 {
-    struct gap_stream *stream = sampling_advance(event.size, caller);
-    event.is_sample = stream && sampling_renew(stream);
+    event.is_sample = sampling_advance(stream, event.size) && sampling_renew(stream);
     sender_send(event);
 }
 
@@ -185,7 +205,7 @@ EXPORTED void *mmap(void *address, size_t size, int protection, int flags, int d
     if (memory == MAP_FAILED || !is_reported(CALLER))
         return memory;
     if (flags & MAP_ANONYMOUS && protection != PROT_NONE)
-        report_mapping(CALLER, (struct heap_event){MESSAGE_MAPPED, .address = (uintptr_t)memory, .size = size});
+        report_mapping(CALLERS_STREAM, (struct heap_event){MESSAGE_MAPPED, .address = (uintptr_t)memory, .size = size});
     else if (flags & MAP_ANONYMOUS)
         sender_send((struct heap_event){MESSAGE_RESERVED, .address = (uintptr_t)memory, .size = size});
     else if (flags & MAP_FIXED)
@@ -214,7 +234,8 @@ EXPORTED int mprotect(void *memory, size_t size, int protection)
     if (result != 0 || !is_reported(CALLER))
         return result;
     if (protection != PROT_NONE)
-        report_mapping(CALLER, (struct heap_event){MESSAGE_PROTECTED, .address = (uintptr_t)memory, .size = size});
+        report_mapping(CALLERS_STREAM,
+                       (struct heap_event){MESSAGE_PROTECTED, .address = (uintptr_t)memory, .size = size});
     else
         sender_send((struct heap_event){MESSAGE_BARRED, .address = (uintptr_t)memory, .size = size});
     return result;
@@ -231,7 +252,8 @@ EXPORTED void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     uint64_t time = is_reported(CALLER) ? sender_now() : 0;
     void *memory = next.mremap(old, old_size, size, flags, wanted);
     if (time && memory != MAP_FAILED)
-        report_mapping(CALLER, (struct heap_event){MESSAGE_REMAPPED, .address = (uintptr_t)memory, .size = size,
+        report_mapping(CALLERS_STREAM,
+                       (struct heap_event){MESSAGE_REMAPPED, .address = (uintptr_t)memory, .size = size,
                                            .old_address = (uintptr_t)old, .old_size = old_size, .old_time = time});
     return memory;
 }

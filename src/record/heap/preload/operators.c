@@ -92,11 +92,12 @@ static void *allocate_plainly(size_t size, size_t alignment)
     EXPORTED new_operator operator_##name __asm__("_Z" #name);                                                         \
     void *operator_##name(size_t size, uintptr_t second, uintptr_t third)                                              \
     {                                                                                                                  \
-        thread_sampler.outer_caller = (uintptr_t)CALLER; \
-        void *block = !HAS_NEXT(name) ? allocate_plainly(size, (is_aligned) ? second : 0) \
-                      : counts_blocks ? COUNTED(next.name(size, second, third), size) : next.name(size, second, third); \
-        thread_sampler.outer_caller = 0; \
-        return block || next.name ? block : operator_of(CALLER, "_Z" #name, operator_##name)(size, second, third); \
+        thread_sampler.outer_caller = (uintptr_t)CALLER;                                                               \
+        void *block = !HAS_NEXT(name) ? allocate_plainly(size, (is_aligned) ? second : 0)                              \
+                      : counts_blocks ? COUNTED(next.name(size, second, third), size)                                  \
+                                      : next.name(size, second, third);                                                \
+        thread_sampler.outer_caller = 0;                                                                               \
+        return block || next.name ? block : operator_of(CALLER, "_Z" #name, operator_##name)(size, second, third);     \
     }
 
 #define DEFINE_DELETE(name)                                                                                            \

@@ -28,14 +28,21 @@ static inline size_t bucket_of(const void *block)
     return ((uintptr_t)block >> 6 ^ (uintptr_t)block >> 22) % SAMPLED_BUCKETS;
 }
 
-// Counts an allocation. If this returns a stream, sampling_renew() must follow.
-static inline struct gap_stream *sampling_advance(size_t size, const void *caller)
+static inline __attribute__((always_inline)) struct gap_stream *sampling_stream(const void *caller)
 {
-    uint64_t magnitude = (uint64_t)(63 ^ __builtin_clzll(size | 1));
     uintptr_t callers = (uintptr_t)caller + thread_sampler.outer_caller, frame = (uintptr_t)__builtin_frame_address(0);
-    struct gap_stream *stream = &thread_sampler.streams[gap_stream_number(callers, frame, magnitude)];
+    return &thread_sampler.streams[gap_stream_number(callers, frame)];
+}
+
+// Gives the stream of the caller of the function that this stands in.
+#define CALLERS_STREAM sampling_stream(CALLER)
+#define CALLER __builtin_return_address(0)
+
+// Counts an allocation. If this returns true, sampling_renew() must follow.
+static inline bool sampling_advance(struct gap_stream *stream, size_t size)
+{
     thread_sampler.count++;
-    return unlikely(gap_stream_advance(stream, size)) ? stream : NULL;
+    return unlikely(gap_stream_advance(stream, size));
 }
 
 // Begins the stream's next gap. Returns whether its last allocation is a sample.
@@ -46,19 +53,17 @@ void *sampling_take(void *block, size_t size, struct gap_stream *stream);
 
 // Counts the block that an allocator has returned, and returns it. `count` is the thread's from before the call. If
 // that has changed, the allocator has called another of our functions, which has counted the block.
-static inline void *sampling_count(void *block, size_t size, uint64_t count, const void *caller)
+static inline void *sampling_count(void *block, size_t size, uint64_t count, struct gap_stream *stream)
 {
-    struct gap_stream *stream = block && thread_sampler.count == count ? sampling_advance(size, caller) : NULL;
-    return stream ? sampling_take(block, size, stream) : block;
+    bool is_due = block && thread_sampler.count == count && sampling_advance(stream, size);
+    return is_due ? sampling_take(block, size, stream) : block;
 }
-
-#define CALLER __builtin_return_address(0)
 
 // Makes a call that allocates `size` bytes, and counts its result.
 #define COUNTED(call, size)                                                                                            \
     ({                                                                                                                 \
         uint64_t count_before = thread_sampler.count;                                                                  \
-        sampling_count(call, size, count_before, CALLER);                                                              \
+        sampling_count(call, size, count_before, CALLERS_STREAM);                                                      \
     })
 
 static inline bool sampling_may_hold(const void *block)

@@ -85,7 +85,8 @@ bool sender_is_alone(void)
 struct address_range sender_range(size_t number)
 {
     uintptr_t page = (uintptr_t)getpagesize(), end = number ? (uintptr_t)(channel + 1) : (uintptr_t)_end;
-    return (struct address_range){number ? (uintptr_t)channel : (uintptr_t)__ehdr_start, (end + page - 1) / page * page};
+    return (struct address_range){number ? (uintptr_t)channel : (uintptr_t)__ehdr_start,
+                                  (end + page - 1) / page * page};
 }
 
 static uint64_t count_gap_entry(void)
