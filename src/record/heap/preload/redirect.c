@@ -26,17 +26,19 @@ struct bindings {
 
 static const Elf64_Phdr *segment_at(const module *in, uint32_t type, uintptr_t address)
 {
-    for_each_segment(segment, in) if (segment->p_type == type &&
-                                      address - (in->dlpi_addr + segment->p_vaddr) < segment->p_memsz) return segment;
+    for_each_segment (segment, in)
+        if (segment->p_type == type && address - (in->dlpi_addr + segment->p_vaddr) < segment->p_memsz)
+            return segment;
     return NULL;
 }
 
 static uint64_t dynamic_value(const module *in, int64_t tag)
 {
-    for_each_segment(segment,
-                     in) if (segment->p_type ==
-                             PT_DYNAMIC) for (const Elf64_Dyn *entry = (void *)(in->dlpi_addr + segment->p_vaddr);
-                                              entry->d_tag; entry++) if (entry->d_tag == tag) return entry->d_un.d_val;
+    for_each_segment (segment, in)
+        if (segment->p_type == PT_DYNAMIC)
+            for (const Elf64_Dyn *entry = (void *)(in->dlpi_addr + segment->p_vaddr); entry->d_tag; entry++)
+                if (entry->d_tag == tag)
+                    return entry->d_un.d_val;
     return 0;
 }
 
@@ -148,8 +150,7 @@ static bool may_refer(const module *program, const struct bindings *bindings, co
 static bool may_call_directly(const module *program, const struct bindings *bindings)
 {
     enum { LONGEST_OPCODE = 2 };
-    for_each_segment(segment, program)
-    {
+    for_each_segment (segment, program) {
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
             continue;
         const uint8_t *code = (const uint8_t *)(program->dlpi_addr + segment->p_vaddr);
