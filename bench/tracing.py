@@ -30,8 +30,7 @@ def build(compiler: list[str], source: Path) -> str:
 
 
 def recorder(function: str) -> list[str]:
-    """These programs do nothing but call the function, so the default budget would stop it."""
-    return [PERFLAME, "record", "-q", "--trace-budget", "100", "--trace", function]
+    return [PERFLAME, "record", "-q", "--trace", function]
 
 
 def traced_row() -> dict:

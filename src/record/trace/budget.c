@@ -43,6 +43,7 @@ static double measure_share(struct probed_task *task, uint64_t interval)
 struct stall probe_budget_check(struct probe_budget *budget, uint64_t interval)
 {
     double allowed = (double)budget->percent / 100, worst = 0;
+    uint64_t longest = 0;
     table_keep_if(task, &budget->tasks, key, task->cost > 0);
     for_each (task, &budget->tasks) {
         double share = measure_share(task, interval);
@@ -51,9 +52,10 @@ struct stall probe_budget_check(struct probe_budget *budget, uint64_t interval)
         task->cost = 0;
         if (task->stall > LONGEST_STALL)
             worst = MAX(worst, share);
+        longest = MAX(longest, task->stall);
     }
     // The program's own time stays as it is, and the probes may take their share beside it.
-    return worst > 0 ? (struct stall){worst, 1 - (1 - worst) / worst * allowed / (1 - allowed)} : (struct stall){0};
+    return worst > 0 ? (struct stall){worst, 1 - (1 - worst) / worst * allowed / (1 - allowed), longest} : (struct stall){0};
 }
 
 void probe_budget_free(struct probe_budget *budget)

@@ -14,6 +14,7 @@ struct probe_budget {
 struct stall {
     double share;  // of the task's CPU time that went to probes; 0 if nothing stalls
     double excess; // the share of the probes' cost that must go
+    uint64_t cost; // the nanoseconds that probes have taken since it began
 };
 
 // Counts the nanoseconds that a hit has cost a thread.

@@ -17,7 +17,10 @@
 // The loader passes its gate before it loads a program's libraries, and again afterwards.
 enum { LOADS_AT_START = 2 };
 
-// Probes cost more than we have measured when many threads contend for them, so the default budget has a second limit.
+// The default budget spares a function until it has had many calls, unless the stall has cost this much.
+#define LONGEST_SPARED_STALL (20 * NANOSECONDS_PER_SECOND)
+
+// Probes cost more than we have measured when many threads contend for them, so after those calls it has a second limit.
 enum { MANY_CALLS = 2000000, PERCENT_OF_CPU_AFTER_MANY = 25 };
 
 struct tracing {
@@ -280,10 +283,13 @@ static uint32_t find_costliest(const struct probe_plan *plan)
 static void check_budget(struct tracing *tracing, uint64_t interval)
 {
     struct stall stall = probe_budget_check(&tracing->budget, interval);
+    bool may_spare = !tracing->options->trace_budget && stall.cost < LONGEST_SPARED_STALL;
     double excess = 0;
     for_each (function, &tracing->plan.functions)
         excess += MIN(stall.excess, MOST_SHED_AT_ONCE) * (double)function->recent_cost;
     for (uint32_t number; excess > 0 && (number = find_costliest(&tracing->plan)) != NONE;) {
+        if (may_spare && tracing->plan.functions.items[number].calls <= MANY_CALLS)
+            break;
         excess -= (double)tracing->plan.functions.items[number].recent_cost;
         stop_function(tracing, number, stall.share, "the caller's CPU time", tracing->budget.percent);
     }
