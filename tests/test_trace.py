@@ -238,12 +238,19 @@ def test_sampled_stacks_stay_whole_within_probes(probed, tmp_path):
 def test_functions_that_stall_the_program_are_stopped(probed, tmp_path):
     """Neither is over the budget by itself. The one that is called once is spared."""
     command = [probed, "steps", 40_000_000]
-    done = trace(tmp_path, "step,mix,run_steps", *command, budget=())
+    done = trace(tmp_path, "step,mix,run_steps", *command, budget=("--trace-budget", 66))
     assert "stopped tracing step" in done.stderr and done.stdout == tool(*command)
     rows = calls(tmp_path)
     assert rows["step"]["stopped"] and 0 < rows["step"]["finished_calls"] < 4_000_000
     assert not rows["run_steps"]["stopped"] and rows["run_steps"]["finished_calls"] == 4
     assert "was stopped" in perflame("calls", cwd=tmp_path).stderr
+
+
+def test_the_default_budget_sees_a_million_calls_and_stops_a_hundred_million(probed, tmp_path):
+    done = trace(tmp_path, "mix", probed, "mixes", 100_000_000, budget=())
+    row = calls(tmp_path)["mix"]
+    assert "stopped tracing mix" in done.stderr
+    assert row["stopped"] and 1_000_000 < row["finished_calls"] < 10_000_000
 
 
 def test_names_that_match_nothing_are_errors(probed, tmp_path):
@@ -253,6 +260,12 @@ def test_names_that_match_nothing_are_errors(probed, tmp_path):
     # A wrapper might yet have loaded it, so the command runs.
     done = trace(tmp_path, "recurce", "env", probed, "steps", 4, status=1)
     assert "Near names: recurse" in done.stderr and done.stdout
+
+
+def test_a_pattern_that_matches_too_much_is_refused_before_the_command_runs(probed, tmp_path):
+    done = trace(tmp_path, "step,libc:*", "env", probed, "steps", 4, status=1)
+    assert "in libc.so.6, and can probe at most 256 in one file. Narrow 'libc:*'" in done.stderr
+    assert not done.stdout and not list(tmp_path.iterdir())
 
 
 def test_run_lists_the_calls(probed, tmp_path):

@@ -50,6 +50,12 @@ static void steps(void)
     printf("step %ld\nresult %lu\n", count / 4 * 4, results[0] ^ results[1] ^ results[2] ^ results[3]);
 }
 
+static void mixes(void)
+{
+    for (long i = 0; i < count; i++)
+        sink = mix(sink);
+}
+
 FRAME void rest(void)
 {
     usleep(1000); // NOLINT(bugprone-signal-handler): it is a bare system call on Linux.
@@ -253,7 +259,7 @@ int main(int argument_count, char **arguments)
         void (*run)(void);
     } scenes[] = {
         {"steps", steps},     {"shapes", shapes},     {"fibers", switch_fibers}, {"forks", forks},
-        {"inlines", inlines}, {"assembly", assembly}, {"loop", loop_after_call}, {"signals", signals},
+        {"inlines", inlines}, {"assembly", assembly}, {"loop", loop_after_call}, {"signals", signals}, {"mixes", mixes},
 #ifdef LOADS
         {"load", load},
 #endif

@@ -8,6 +8,10 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+// Each function's probes have a descriptor of their own in each process, so that they can be stopped alone. Closing
+// one keeps a thread waiting for the kernel.
+enum { MOST_FUNCTIONS_IN_FILE = 256 };
+
 static const struct gate {
     const char *name;
     enum probe_role role;
@@ -218,7 +222,29 @@ static bool plan_function(struct probe_plan *plan, struct probed_file *file, con
     return true;
 }
 
+// Names the selector that has the most matches.
+static void refuse_candidates(const struct file_search_state *search, size_t count)
+{
+    selector_vector *selectors = &search->plan->selectors;
+    AUTO_FREE size_t *matches = allocate(selectors->count, sizeof *matches);
+    uint32_t widest = 0;
+    for_each (candidate, &search->candidates)
+        if (++matches[candidate->selector] > matches[widest])
+            widest = candidate->selector;
+    error_set_as(&search->plan->refusal, ERROR_INVALID_OPTION,
+                 "--trace matches %s functions in %s, and can probe at most %d in one file. Narrow '%s'; `perflame "
+                 "report` shows which functions take the time",
+                 with_commas(count).text, base_name(search->file->path), MOST_FUNCTIONS_IN_FILE,
+                 selectors->items[widest].text);
+}
+
 // A function goes by the name that samples in it get, whichever of its aliases was asked for.
+static const char *printed_name(const struct symbol_query *query, const struct candidate *candidate)
+{
+    size_t index = count_below(query->addresses.items, query->addresses.count, sizeof(uint64_t), candidate->start);
+    return query->names[index].function.name ? query->names[index].function.name : candidate->symbol;
+}
+
 static void plan_candidates(struct file_search_state *search)
 {
     struct symbol_query query = {.binary = &search->file->binary};
@@ -229,18 +255,24 @@ static void plan_candidates(struct file_search_state *search)
     CLEANUP(arena_free) struct arena arena = {0};
     symbolize_queries(&query, 1, NULL, (struct symbol_query_options){.jobs = 1, .progress = &(struct progress){0}},
                       &arena);
+    vector_keep_if(candidate, &search->candidates,
+                   !candidate->needs_printed_name ||
+                       equal_strings(printed_name(&query, candidate),
+                                     search->plan->selectors.items[candidate->selector].name));
+    size_t count = 0;
+    for_each (candidate, &search->candidates)
+        count += candidate == search->candidates.items || candidate->start != candidate[-1].start;
+    if (count > MOST_FUNCTIONS_IN_FILE) {
+        refuse_candidates(search, count);
+        search->candidates.count = 0;
+    }
     uint64_t last = 0;
     bool is_planned = false;
     for_each (candidate, &search->candidates) {
-        struct selector *selector = &search->plan->selectors.items[candidate->selector];
-        size_t index = count_below(query.addresses.items, query.addresses.count, sizeof(uint64_t), candidate->start);
-        const char *name = query.names[index].function.name ? query.names[index].function.name : candidate->symbol;
-        if (candidate->needs_printed_name && !equal_strings(name, selector->name))
-            continue;
         if (candidate->start != last)
-            is_planned = plan_function(search->plan, search->file, candidate, name);
+            is_planned = plan_function(search->plan, search->file, candidate, printed_name(&query, candidate));
         last = candidate->start;
-        selector->has_matched |= is_planned;
+        search->plan->selectors.items[candidate->selector].has_matched |= is_planned;
     }
     vector_free(&query.addresses);
 }

@@ -65,6 +65,7 @@ struct probe_plan {
     VECTOR(struct probed_file *) files;
     struct string_table strings;
     TABLE(struct traced_function) functions;
+    struct error refusal; // Its message is empty unless a file has had too many matches, of which none is probed.
 };
 
 // `lists` are the values of --trace.
@@ -74,7 +75,7 @@ bool probe_plan_init(struct probe_plan *plan, const string_vector *lists, const 
 // Returns the file behind a mapping of a thread's, with its gates; or NULL if it cannot be opened.
 struct probed_file *probe_plan_file(struct probe_plan *plan, uint32_t tid, const struct listed_mapping *mapping);
 
-// Plans the probes of the file's traced functions, once. Warns of those that cannot be probed.
+// Plans the probes of the file's traced functions, once. Warns of those that cannot be probed. May set `refusal`.
 void probe_plan_find_functions(struct probe_plan *plan, struct probed_file *file);
 
 typedef void symbol_visitor(void *context, const char *name, uint64_t start, uint64_t end, bool is_indirect);

@@ -194,13 +194,14 @@ int tracing_wakeups(const struct tracing *tracing)
     return tracing->program.wakeups;
 }
 
-// A name may yet match in a library or a program that is loaded later, unless nothing here can load one.
+// A name may yet match in a library or a program that is loaded later, unless nothing here can load one. Too many
+// matches are an error in any case.
 static bool check_names(struct tracing *tracing, struct error *error)
 {
     tracing->has_checked_names = true;
     bool may_load_code = false;
-    for_each (file, &tracing->plan.files)
-        may_load_code |= (*file)->may_load_code;
+    for (size_t i = 0; i < tracing->plan.files.count && !*tracing->plan.refusal.message; i++)
+        may_load_code |= tracing->plan.files.items[i]->may_load_code;
     if (may_load_code && target_is_command(tracing->target))
         return true;
     if (unseen_check_names(&tracing->plan, error))

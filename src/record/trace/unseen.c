@@ -129,6 +129,10 @@ static void add_near_names(text_buffer *text, struct probe_plan *plan, const str
 
 bool unseen_check_names(struct probe_plan *plan, struct error *error)
 {
+    if (*plan->refusal.message) {
+        *error = plan->refusal;
+        return false;
+    }
     struct inlining *inlinings = NULL;
     AUTO_FREE text_buffer text = {0};
     for_each (selector, &plan->selectors) {
