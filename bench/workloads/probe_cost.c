@@ -1,5 +1,6 @@
 // Calls one function COUNT times, and prints the nanoseconds of a call: the mean CPU time, or for `works` the medians
-// by a clock within the function and by one around it.
+// by a clock within the function and by one around it. With a third argument, the calls go through a pointer.
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,15 +43,16 @@ static void time_works(size_t count)
     long within[count], around[count];
     for (size_t i = 0; i < count; i++) {
         long start = now(CLOCK_MONOTONIC);
-        within[i] = works();
+        long spent = works();
         around[i] = now(CLOCK_MONOTONIC) - start;
+        within[i] = spent;
     }
     qsort(within, count, sizeof *within, compare);
     qsort(around, count, sizeof *around, compare);
     printf("%ld %ld\n", within[count / 2], around[count / 2]);
 }
 
-static long mean_of(void (*function)(void), long count)
+static inline __attribute__((always_inline)) long mean_of(void (*function)(void), long count)
 {
     long start = now(CLOCK_THREAD_CPUTIME_ID);
     for (long i = 0; i < count; i++)
@@ -60,11 +62,15 @@ static long mean_of(void (*function)(void), long count)
 
 int main(int argument_count, char **arguments)
 {
-    if (argument_count != 3)
+    if (argument_count != 3 && argument_count != 4)
         return 2;
     long count = strtol(arguments[2], NULL, 10);
+    bool has_push = !strcmp(arguments[1], "with_push");
+    void (*volatile pointer)(void) = has_push ? with_push : with_sub;
     if (!strcmp(arguments[1], "works"))
         time_works((size_t)count);
+    else if (argument_count == 4)
+        printf("%ld\n", mean_of(pointer, count));
     else
-        printf("%ld\n", mean_of(strcmp(arguments[1], "with_push") ? with_sub : with_push, count));
+        printf("%ld\n", has_push ? mean_of(with_push, count) : mean_of(with_sub, count));
 }

@@ -6,6 +6,7 @@ struct frame_slot {
         uint64_t frame, goroutine, pid;
     } key;
     uint32_t call; // its number plus one, or 0
+    bool was_left; // by an exit
 };
 
 // The calls that a catch may end, outermost first. Some may have ended by now.
@@ -74,6 +75,7 @@ static void take_exit(struct call_pairing *pairing, const struct probe_hit *hit)
 {
     struct frame_slot *slot = slot_of(pairing, hit);
     const struct paired_call *open = call_in(pairing, slot);
+    slot->was_left = true;
     // Assembly may jump into the middle of another function, and return from there.
     if (open && (open->function == hit->function || (open->may_tail_call && !open->end))) {
         empty_slot(pairing, slot, CALL_FINISHED, hit->time);
@@ -92,6 +94,14 @@ static void take_return(struct call_pairing *pairing, const struct probe_hit *hi
     // A handler may lead to the same place.
     if (open && open->may_tail_call)
         empty_slot(pairing, slot, open->end ? CALL_ABANDONED : CALL_FINISHED, hit->time);
+}
+
+// While a function's exits move to its callers or back, a call is seen to end in both places.
+static void take_own_return(struct call_pairing *pairing, const struct probe_hit *hit)
+{
+    const struct frame_slot *slot = slot_of(pairing, hit);
+    if (slot->call || !slot->was_left)
+        take_exit(pairing, hit);
 }
 
 static void take_catch(struct call_pairing *pairing, const struct probe_hit *hit)
@@ -126,6 +136,9 @@ void call_pairing_add(void *context, const struct probe_hit *hit)
         break;
     case HIT_RETURN:
         take_return(pairing, hit);
+        break;
+    case HIT_OWN_RETURN:
+        take_own_return(pairing, hit);
         break;
     case HIT_CATCH:
         take_catch(pairing, hit);

@@ -19,6 +19,8 @@ enum hit_kind {
     HIT_LOSS,       // `frame` hits were lost.
     HIT_STOP,       // The function's probes were removed for their cost.
     HIT_LATE_START, // A process ran before it had its probes.
+    // This is a thread's again. A caller goes on after a call that can only have been of this function.
+    HIT_OWN_RETURN,
 };
 
 struct probe_hit {

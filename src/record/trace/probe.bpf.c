@@ -31,6 +31,7 @@ struct {
 MAP(shared, BPF_MAP_TYPE_ARRAY, 1, uint32_t, struct probe_shared);
 MAP(held, BPF_MAP_TYPE_HASH, 4096, uint32_t, uint32_t);                    // the threads that wait
 MAP(returns, BPF_MAP_TYPE_LRU_HASH, 1 << 14, struct return_key, uint32_t); // whether each is probed
+MAP(holding, BPF_MAP_TYPE_HASH, 4096, uint32_t, uint32_t); // the entries at which new callers wait
 
 static __always_inline const void *user_pointer(uint64_t address)
 {
@@ -90,6 +91,22 @@ static __always_inline bool watch_return(struct probe_shared *state, struct prob
     return is_probed && *is_probed;
 }
 
+// The report comes before the look at `holding`, so the recorder learns of every caller that has not waited.
+static __always_inline void list_caller(struct probe_shared *state, struct probe_report report, uint64_t slot)
+{
+    struct return_key key = {report.probe, 0};
+    if (bpf_probe_read_user(&key.address, sizeof key.address, user_pointer(slot)) != 0 ||
+        bpf_map_lookup_elem(&returns, &key))
+        return;
+    report.address = key.address;
+    report.lists_caller = true;
+    if (!send(state, &report))
+        return;
+    if (bpf_map_lookup_elem(&holding, &report.probe))
+        hold_thread(state, report);
+    bpf_map_update_elem(&returns, &key, &(uint32_t){0}, BPF_ANY);
+}
+
 static __always_inline void report_probe(struct registers *registers)
 {
     union probe_cookie cookie = {bpf_get_attach_cookie(registers)};
@@ -104,7 +121,7 @@ static __always_inline void report_probe(struct registers *registers)
         ids = (struct bpf_pidns_info){.pid = (uint32_t)both, .tgid = (uint32_t)(both >> 32)};
     }
     uint64_t slot = stack_pointer + (uint64_t)cookie.frame_offset, top = 0;
-    struct probe_report report = {0, slot, 0, address, stack_pointer, ids.tgid, ids.pid, cookie.probe, 0, 0, 0};
+    struct probe_report report = {0, slot, 0, address, stack_pointer, ids.tgid, ids.pid, cookie.probe, 0, 0, 0, 0};
     if (cookie.flags & PROBE_GO &&
         bpf_probe_read_user(&top, sizeof top, user_pointer(registers->r14 + GO_STACK_TOP)) == 0) {
         report.goroutine = registers->r14;
@@ -112,6 +129,8 @@ static __always_inline void report_probe(struct registers *registers)
     }
     if (cookie.flags & PROBE_WATCHES_RETURN)
         report.return_is_probed = watch_return(state, report, slot);
+    if (cookie.flags & PROBE_LISTS_CALLERS)
+        list_caller(state, report, slot);
     if (cookie.flags & PROBE_HOLDS)
         hold_thread(state, report);
     else

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-// Each function's probes have a descriptor of their own in each process, so that they can be stopped alone. Closing
+// Each function's probes have descriptors of their own in each process, so that they can be stopped alone. Closing
 // one keeps a thread waiting for the kernel.
 enum { MOST_FUNCTIONS_IN_FILE = 256 };
 
@@ -213,9 +213,10 @@ static bool plan_function(struct probe_plan *plan, struct probed_file *file, con
     }
     struct traced_function_key key = {intern_string(&plan->strings, name), intern_string(&plan->strings, file->path)};
     uint32_t function = table_intern(&plan->functions, &key);
+    size_t movable_exits = sites.entry.is_return || sites.may_tail_call ? 0 : exits.count;
     vector_push(&file->probes,
                 (struct planned_probe){function, sites.entry.is_return ? SEES_BOTH : SEES_ENTRY, sites.entry,
-                                       sites.is_go, sites.may_tail_call, sites.loops_to_entry});
+                                       sites.is_go, sites.may_tail_call, sites.loops_to_entry, candidate->start, movable_exits});
     for_each (exit, &exits)
         if (!sites.entry.is_return)
             vector_push(&file->probes, (struct planned_probe){function, SEES_EXIT, *exit, .is_go = sites.is_go});

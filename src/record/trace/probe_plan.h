@@ -13,6 +13,7 @@ enum probe_role {
     SEES_EXIT,
     SEES_BOTH,   // of a function that is too short for two probes
     SEES_RETURN, // in a caller
+    SEES_OWN_RETURN, // in a caller, in place of the exits
     // An exception or a longjmp has arrived.
     SEES_CATCH,
     // At these gates a thread waits, so that we can probe the code that it is about to run.
@@ -27,6 +28,9 @@ struct planned_probe {
     enum probe_role role;
     struct probe_site site;
     bool is_go, may_tail_call, loops_to_entry;
+    // Of an entry: its function's address, and how many probes after it are exits that may move to the callers.
+    uint64_t start;
+    size_t movable_exits;
 };
 
 typedef VECTOR(struct planned_probe) planned_vector;

@@ -71,6 +71,7 @@ bool probe_program_load(struct probe_program *program, report_visitor *visit, vo
     program->shared = library->find_map(program->object, "shared");
     program->held = library->find_map(program->object, "held");
     program->returns = library->find_map(program->object, "returns");
+    program->holding = library->find_map(program->object, "holding");
     name_namespace(program);
     program->ring = library->open_ring(program->wakeups, take_report, program, NULL);
     return program->ring || fail(error, "cannot map the buffer for --trace: %s", strerror(errno));
@@ -113,6 +114,12 @@ void probe_program_release(const struct probe_program *program, uint32_t tid)
 void probe_program_note_return(const struct probe_program *program, struct return_key key, bool is_probed)
 {
     program->library->update(program->returns, &key, &(uint32_t){is_probed}, BPF_ANY);
+}
+
+bool probe_program_hold_new_callers(const struct probe_program *program, uint32_t entry, bool holds)
+{
+    return (holds ? program->library->update(program->holding, &entry, &entry, BPF_ANY)
+                  : program->library->remove(program->holding, &entry)) == 0;
 }
 
 void probe_program_free(struct probe_program *program)
@@ -165,6 +172,12 @@ void probe_program_release(const struct probe_program *program, uint32_t tid)
 void probe_program_note_return(const struct probe_program *program, struct return_key key, bool is_probed)
 {
     (void)program, (void)key, (void)is_probed;
+}
+
+bool probe_program_hold_new_callers(const struct probe_program *program, uint32_t entry, bool holds)
+{
+    (void)program, (void)entry, (void)holds;
+    return false;
 }
 
 void probe_program_free(struct probe_program *program)

@@ -16,7 +16,7 @@ struct probe_program {
     struct bpf_object *object;
     struct ring_buffer *ring;
     int for_events, for_links; // descriptors that the object owns; the second is -1 if the kernel has no such links
-    int shared, held, returns;
+    int shared, held, returns, holding;
     uint64_t read_until;
     size_t event_count;
     uint32_t event_pid;
@@ -46,5 +46,8 @@ void probe_program_release(const struct probe_program *program, uint32_t tid);
 
 // Answers a thread that waits with a return address, for all later calls from there too.
 void probe_program_note_return(const struct probe_program *program, struct return_key key, bool is_probed);
+
+// Sets whether a thread with a new return address waits at an entry that lists its callers. Returns false on failure.
+bool probe_program_hold_new_callers(const struct probe_program *program, uint32_t entry, bool holds);
 
 void probe_program_free(struct probe_program *program);

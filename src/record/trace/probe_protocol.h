@@ -7,6 +7,7 @@ enum probe_flag {
     PROBE_GO = 1,             // The frame counts from the top of the goroutine's stack, which moves as it grows.
     PROBE_HOLDS = 2,          // The thread waits until the recorder has seen the report.
     PROBE_WATCHES_RETURN = 4, // It waits only if its return address is new to the recorder.
+    PROBE_LISTS_CALLERS = 8, // It reports a new return address, and waits only if the probe is in the map `holding`.
 };
 
 union probe_cookie {
@@ -21,10 +22,11 @@ union probe_cookie {
 struct probe_report {
     uint64_t time;
     uint64_t frame, goroutine;
-    uint64_t address, stack_pointer; // If the thread waits for its return address to be probed, `address` is that.
+    uint64_t address, stack_pointer; // In a report of a new return address, `address` is that.
     uint32_t pid, tid;
     uint32_t probe;
-    uint16_t is_held, return_is_probed;
+    uint8_t is_held, lists_caller; // Such a report is no hit.
+    uint16_t return_is_probed;
     uint64_t losses; // how many reports have found the ring full so far
 };
 

@@ -4,7 +4,8 @@
 #include "record/trace/probe_plan.h"
 #include "record/trace/probe_program.h"
 
-// The probes that one process has in one file, for one function or as its gates or catches.
+// The probes that one process has in one file, for one function or as its gates or catches. Exits that may move
+// are a group of their own.
 struct probe_group {
     uint32_t pid, function;
     struct probed_file *file;
@@ -12,7 +13,15 @@ struct probe_group {
     uint64_t return_address;      // that it watches, or 0
     uint64_t since, until;        // Reports count only from the time in which all of its probes were there.
     uprobe_descriptors descriptors;
+    // Of an entry whose exits may move: those in the file's list, and their latest group.
+    const struct planned_probe *exits;
+    uint32_t exit_group;
 };
+
+static inline bool probe_group_is_open(const struct probe_group *group)
+{
+    return group->until == UINT64_MAX;
+}
 
 struct placed_probe {
     struct planned_probe planned;
@@ -54,7 +63,25 @@ struct probed_file *probe_set_locate(struct probe_set *set, uint32_t pid, uint64
 // Probes the address to which a call from this entry probe will return. Returns false if it lies in no file.
 bool probe_set_watch_return(struct probe_set *set, uint32_t entry, uint64_t address);
 
-// These remove the probes of a function in all processes, and all the probes of a process.
+struct caller_probe {
+    struct probed_file *file;
+    struct planned_probe planned;
+};
+
+// Plans a probe that sees the calls of this entry probe return to an address, and sees nothing else. Returns false if
+// there can be none.
+bool probe_set_plan_in_caller(struct probe_set *set, uint32_t entry, uint64_t address, struct caller_probe *caller);
+
+// Returns the probe's group, or NONE if it cannot be placed.
+uint32_t probe_set_place_in_caller(struct probe_set *set, uint32_t entry, const struct caller_probe *caller);
+
+// These remove the movable exits of an entry probe, and place them again. If that fails, the user is told, and the
+// entry is removed.
+void probe_set_remove_exits(struct probe_set *set, uint32_t entry);
+void probe_set_restore_exits(struct probe_set *set, uint32_t entry);
+
+// These remove one group, the probes of a function in all processes, and all the probes of a process.
+void probe_set_remove_group(struct probe_set *set, uint32_t group);
 void probe_set_remove_function(struct probe_set *set, uint32_t function);
 void probe_set_remove_process(struct probe_set *set, struct probed_process *process);
 

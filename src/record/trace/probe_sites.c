@@ -243,24 +243,69 @@ static bool follows_call(const struct x86_decoder *decoder, struct binary *binar
     return false;
 }
 
+// Sweeps the function that holds a return address. The sweep has no code if that is doubtful.
+static void sweep_caller(struct sweep *sweep, uint64_t address)
+{
+    struct go_function function;
+    struct frame_description description;
+    bool is_swept = false;
+    if (go_table_find(&sweep->binary->go, address, &function))
+        is_swept = sweep_function(sweep, function.start, function.end);
+    else if (binary_find_frame(sweep->binary, address, &description)) // A signal frame's begins a byte before its code.
+        is_swept = sweep_function(sweep, description.start + description.is_signal_frame, description.end);
+    if (!is_swept || may_hold_data(sweep, sweep->parts.items->start))
+        sweep->code.count = 0;
+}
+
 // The caller is decoded so that the site does not lie in a loop after the call. And what a function finds on top of
 // its stack need not be a return address, if assembly has jumped to it.
 struct probe_site probe_site_after_call(const struct x86_decoder *decoder, struct binary *binary, uint64_t address)
 {
     CLEANUP(sweep_free) struct sweep sweep = {decoder, binary, .has_hidden_targets = false};
-    struct go_function function;
-    struct frame_description description;
-    bool is_swept = false;
-    if (go_table_find(&binary->go, address, &function))
-        is_swept = sweep_function(&sweep, function.start, function.end);
-    else if (binary_find_frame(binary, address, &description)) // A signal frame's begins a byte before its code.
-        is_swept = sweep_function(&sweep, description.start + description.is_signal_frame, description.end);
-    if (!is_swept || may_hold_data(&sweep, sweep.parts.items->start))
-        sweep.code.count = 0;
+    sweep_caller(&sweep, address);
     // A signal's handler and a fiber's first function return to code that has not called them.
     if (!decoded_at(&sweep, address) && !follows_call(decoder, binary, address))
         return (struct probe_site){0};
     return cheap_site_from(&sweep, address, -WORD);
+}
+
+// A pointer anywhere else is a variable, and may change.
+static bool is_in_got(const struct elf *elf, uint64_t address)
+{
+    const struct elf_section *tables[] = {elf_section(elf, ".got"), elf_section(elf, ".got.plt")};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        if (tables[i] && address - tables[i]->address < tables[i]->size)
+            return true;
+    return false;
+}
+
+// Returns the slot through which the code at this address jumps at once, as a PLT stub does; or 0.
+static uint64_t slot_of_stub(const struct sweep *sweep, uint64_t address)
+{
+    static const char endbr64[] = "\xf3\x0f\x1e\xfa";
+    address += bytes_start_with(elf_bytes_at(sweep->binary->code, address), endbr64) ? strlen(endbr64) : 0;
+    struct x86_effect effect;
+    x86_decode_effect(sweep->decoder, elf_bytes_at(sweep->binary->code, address), address, &effect);
+    return effect.jumps_through_got ? effect.fixed_address : 0;
+}
+
+bool fixed_call_find(const struct x86_decoder *decoder, struct binary *binary, uint64_t address,
+                     struct fixed_call *call)
+{
+    CLEANUP(sweep_free) struct sweep sweep = {decoder, binary, .has_hidden_targets = false};
+    sweep_caller(&sweep, address);
+    const struct decoded *after = decoded_at(&sweep, address);
+    if (!after || after == sweep.code.items || after->is_target)
+        return false;
+    // A jump table may lead anywhere.
+    for_each (step, &sweep.code)
+        if (step->instruction.flow == X86_INDIRECT_JUMP && !is_in_got(binary->code, step->fixed_address))
+            return false;
+    struct x86_instruction before = after[-1].instruction;
+    uint64_t slot = before.flow == X86_CALL ? slot_of_stub(&sweep, before.target) : after[-1].fixed_address;
+    *call = (struct fixed_call){cheap_site_from(&sweep, address, -WORD), before.target,
+                                is_in_got(binary->code, slot) ? slot : 0};
+    return call->site.address && (before.flow == X86_CALL || (before.flow == X86_INDIRECT_CALL && call->slot));
 }
 
 // Sweeps the function at the address, as far as its call frame information reaches.

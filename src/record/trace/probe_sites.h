@@ -36,6 +36,17 @@ const char *function_sites_find(const struct x86_decoder *decoder, struct binary
 // Returns the site that sees calls return to this address, and gives their frame. Its address is 0 if none is safe.
 struct probe_site probe_site_after_call(const struct x86_decoder *decoder, struct binary *binary, uint64_t address);
 
+// A call that always goes to one function, and after which comes code that nothing else leads to.
+struct fixed_call {
+    struct probe_site site; // as from probe_site_after_call()
+    uint64_t target;
+    uint64_t slot; // of the global offset table, if that has the target; or 0
+};
+
+// Returns false unless such a call returns to this address.
+bool fixed_call_find(const struct x86_decoder *decoder, struct binary *binary, uint64_t address,
+                     struct fixed_call *call);
+
 // Appends the sites at which the longjmp at this address has taken the stack of its target. Their frame is that of the
 // calls that the target makes.
 void probe_sites_in_longjmp(const struct x86_decoder *decoder, struct binary *binary, uint64_t address,

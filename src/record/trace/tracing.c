@@ -2,6 +2,7 @@
 
 #include "formats/perf/probe_hits.h"
 #include "record/trace/budget.h"
+#include "record/trace/exit_moves.h"
 #include "record/trace/hold.h"
 #include "record/trace/probe_cost.h"
 #include "record/trace/unseen.h"
@@ -29,6 +30,7 @@ struct tracing {
     struct probe_plan plan;
     struct probe_program program;
     struct probe_set set;
+    struct exit_moves moves;
     struct probe_cost cost;
     struct probe_budget budget;
     struct traps traps;
@@ -91,6 +93,7 @@ static void serve_gate(struct tracing *tracing, const struct probe_report *repor
     if (!hold_begin(&hold)) {
         if (role == SEES_LOAD)
             probe_set_update(&tracing->set, report->pid);
+        exit_moves_review(&tracing->moves);
         probe_program_release(&tracing->program, report->tid);
         return;
     }
@@ -100,6 +103,7 @@ static void serve_gate(struct tracing *tracing, const struct probe_report *repor
         probe_set_remove_process(&tracing->set, table_entry(&tracing->set.processes, &changed));
     if (changed)
         probe_set_update(&tracing->set, changed);
+    exit_moves_review(&tracing->moves);
     if (changed && completes_start(tracing, changed, role))
         tracing->first_stop = hold;
     else
@@ -119,6 +123,7 @@ static void put_hit(struct tracing *tracing, const struct probe_report *report, 
                                           [SEES_EXIT] = HIT_EXIT,
                                           [SEES_BOTH] = HIT_ENTRY,
                                           [SEES_RETURN] = HIT_RETURN,
+ [SEES_OWN_RETURN] = HIT_OWN_RETURN,
                                           [SEES_CATCH] = HIT_CATCH};
     struct probe_hit hit = {report->time,         report->frame,
                             report->goroutine,    report->pid,
@@ -142,8 +147,11 @@ static void take_report(void *context, const struct probe_report *report)
     const struct probe_group *group = &tracing->set.groups.items[placed.group];
     // Until its exec, the child of a vfork hits its parent's probes too.
     bool counts = report->pid == group->pid && report->time <= group->until;
+    bool is_open = probe_group_is_open(group) && !tracing->is_over;
+    if (report->lists_caller && is_open)
+        exit_moves_add_caller(&tracing->moves, report);
     if (report->is_held) {
-        if (!counts || group->until != UINT64_MAX || tracing->is_over)
+        if (!counts || !is_open || report->lists_caller)
             probe_program_release(&tracing->program, report->tid);
         else if (probe->role == SEES_ENTRY)
             serve_return(tracing, report);
@@ -151,11 +159,15 @@ static void take_report(void *context, const struct probe_report *report)
             serve_gate(tracing, report, probe->role);
         return;
     }
+    if (report->lists_caller)
+        return;
     bool is_stepped = probe->site.is_stepped;
     traps_note(&tracing->traps, (struct trap_place){report->address, report->stack_pointer}, is_stepped,
                (struct single_step){report->time, report->address, report->tid});
     if (!counts || report->time < group->since || probe->role == SEES_NOTHING)
         return;
+    if (probe->movable_exits && is_open)
+        exit_moves_add_call(&tracing->moves, report, tracing->cost.stepped - MIN(tracing->cost.emulated, tracing->cost.stepped));
     if (probe->function != NONE) {
         struct traced_function *function = &tracing->plan.functions.items[probe->function];
         function->calls += probe->role == SEES_ENTRY || probe->role == SEES_BOTH;
@@ -177,6 +189,7 @@ struct tracing *tracing_open(const struct record_options *options, struct target
     tracing->target = target;
     tracing->budget.percent = options->trace_budget ? options->trace_budget : DEFAULT_TRACE_BUDGET;
     tracing->set = (struct probe_set){.plan = &tracing->plan, .program = &tracing->program};
+    tracing->moves.set = &tracing->set;
     if (probe_plan_init(&tracing->plan, &options->traced, &options->logger, error) &&
         probe_program_load(&tracing->program, take_report, tracing, error)) {
         int failure = probe_cost_measure(&tracing->cost, &tracing->set);
@@ -342,6 +355,7 @@ void tracing_read(struct tracing *tracing, struct record_pipeline *pipeline)
     if (now - tracing->interval_start >= BUDGET_INTERVAL) {
         check_budget(tracing, now - tracing->interval_start);
         forget_ended_processes(tracing);
+        exit_moves_review(&tracing->moves);
         tracing->interval_start = now;
     }
     write_hits(tracing, pipeline);
@@ -395,6 +409,7 @@ void tracing_close(struct tracing *tracing)
     if (!tracing)
         return;
     tracing->target->before_exec = (struct target_errand){0};
+    exit_moves_free(&tracing->moves);
     probe_set_free(&tracing->set);
     probe_program_free(&tracing->program);
     probe_plan_free(&tracing->plan);
