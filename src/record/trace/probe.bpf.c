@@ -15,6 +15,8 @@ enum { RING_SIZE = 32 << 20, WAKING_SIZE = RING_SIZE / 8 };
 enum { LONGEST_HOLD = 1000000000, MOST_LOOPS = 1 << 23 };
 enum { GO_STACK_TOP = 8 };
 
+#define FIRST_PID_NAMESPACE 0xeffffffcU // its inode, which the kernel fixes
+
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, RING_SIZE);
@@ -114,9 +116,10 @@ static __always_inline void report_probe(struct registers *registers)
     struct probe_shared *state = bpf_map_lookup_elem(&shared, &(uint32_t){0});
     if (!state)
         return;
-    // A thread in another namespace has our numbers only if ours is the first.
+    // The first namespace has the kernel's own numbers, which are quicker to get.
     struct bpf_pidns_info ids;
-    if (bpf_get_ns_current_pid_tgid(state->namespace_device, state->namespace_inode, &ids, sizeof ids) != 0) {
+    if (state->namespace_inode == FIRST_PID_NAMESPACE ||
+        bpf_get_ns_current_pid_tgid(state->namespace_device, state->namespace_inode, &ids, sizeof ids) != 0) {
         uint64_t both = bpf_get_current_pid_tgid();
         ids = (struct bpf_pidns_info){.pid = (uint32_t)both, .tgid = (uint32_t)(both >> 32)};
     }
