@@ -68,7 +68,6 @@ def check_counts() -> bool:
 
 
 def check_durations(program: str) -> list[bool]:
-    """A clock around the call also sees the single step of its `ret`, which comes after our probe."""
     inside, around = map(int, run_started("works", [program, "works", "2000"]).split())
     ours = traced_row()["median_ns"]
     print(f"  median: {ours / 1000:.1f} µs; the program has {inside / 1000:.1f} within, {around / 1000:.1f} around")
@@ -77,25 +76,30 @@ def check_durations(program: str) -> list[bool]:
     ]
 
 
-def bpftrace_cost(program: str, function: str, exit_probe: str) -> float:
+def bpftrace_cost(command: list[str], exit_probe: str) -> float:
     script = (
-        f"uprobe:{program}:{function} {{ @start[tid] = nsecs; }} "
+        f"uprobe:{command[0]}:{command[1]} {{ @start[tid] = nsecs; }} "
         f"{exit_probe} /@start[tid]/ {{ @ns = hist(nsecs - @start[tid]); delete(@start[tid]); }}"
     )
-    command = ["timeout", str(PEER_SECONDS), "bpftrace", "-q", "-e", script, "-c", f"{program} {function} 20000"]
-    return float(output_of(*command, preexec_fn=cap_memory).split()[0])
+    peer = ["timeout", str(PEER_SECONDS), "bpftrace", "-q", "-e", script, "-c", " ".join(command)]
+    return float(output_of(*peer, preexec_fn=cap_memory).split()[0])
 
 
-def check_cost(program: str, function: str) -> list[bool]:
+def check_cost(program: str, function: str, *way: str) -> list[bool]:
+    """A first run finds how many calls take each contestant a second."""
     contestants = {
-        "perflame": lambda: float(run_started(function, [program, function, "20000"])),
-        "bpftrace at the ret": lambda: bpftrace_cost(program, function, f"uprobe:{program}:{function}_exit"),
-        "bpftrace's uretprobe": lambda: bpftrace_cost(program, function, f"uretprobe:{program}:{function}"),
+        "perflame": lambda command: float(run_started(function, command)),
+        "bpftrace at the ret": lambda command: bpftrace_cost(command, f"uprobe:{program}:{function}_exit"),
+        "bpftrace's uretprobe": lambda command: bpftrace_cost(command, f"uretprobe:{program}:{function}"),
     }
-    rounds = [[measure() for measure in contestants.values()] for _ in range(3)]
+    runs = [
+        (measure, [program, function, str(int(1e9 / measure([program, function, "50000", *way]))), *way])
+        for measure in contestants.values()
+    ]
+    rounds = [[measure(command) for measure, command in runs] for _ in range(3)]
     ours, *peers = costs = [statistics.median(column) for column in zip(*rounds, strict=True)]
     for name, cost in zip(contestants, costs, strict=True):
-        print(f"  {function:12} {name:22} {cost / 1000:6.2f} µs a call")
+        print(f"  {' '.join([function, *way]):20} {name:22} {cost / 1000:6.2f} µs a call")
     names = list(contestants)[1:]
     return [verdict(f"no more than {name}", ours <= cost) for name, cost in zip(names, peers, strict=True)]
 
@@ -105,5 +109,5 @@ def run() -> list[bool]:
         print("  skipped: this needs root and bpftrace")
         return []
     program = build(["gcc", "-O2"], WORKLOADS / "probe_cost.c")
-    costs = check_cost(program, "with_push") + check_cost(program, "with_sub")
+    costs = check_cost(program, "with_push") + check_cost(program, "with_sub") + check_cost(program, "with_push", "pointer")
     return [*costs, *check_durations(program), check_counts()]

@@ -8,6 +8,7 @@ from support.synthetic import Scene
 from support.tools import perflame
 
 ENTRY, EXIT, RETURN, CATCH, LOSS = range(5)
+OWN_RETURN = 7
 
 
 def paired(folder, *hits):
@@ -37,6 +38,12 @@ def test_lost_samples_say_nothing_of_stacks_in_a_table_of_calls(tmp_path):
 def test_a_call_whose_frame_is_used_again_is_not_timed(tmp_path):
     row, _ = paired(tmp_path, (ENTRY, 900), (RETURN, 900), (ENTRY, 900), (EXIT, 900))
     assert (row["calls"], row["abandoned_calls"], row["finished_calls"], row["total_ns"]) == (2, 1, 1, 100)
+
+
+def test_a_call_ends_once_if_its_exit_and_its_caller_both_see_it(tmp_path):
+    both, in_caller = [(ENTRY, 900), (EXIT, 900), (OWN_RETURN, 900)], [(ENTRY, 900), (OWN_RETURN, 900)]
+    row, _ = paired(tmp_path, *both, *in_caller, (OWN_RETURN, 1000))
+    assert (row["calls"], row["finished_calls"], row["open_at_start"], row["total_ns"]) == (3, 2, 1, 200)
 
 
 @pytest.mark.parametrize("format", ["firefox", "gecko", "chrome", "speedscope", "pprof", "script"])

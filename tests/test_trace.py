@@ -169,6 +169,13 @@ def test_fibers_pair_by_their_own_stacks(probed, tmp_path):
     assert (row["calls"], row["finished_calls"], row["open_at_end"]) == (1000, 998, 2)
 
 
+def test_no_call_is_lost_as_exits_move_to_the_callers_and_back(build, tmp_path):
+    said = told(trace(tmp_path, "hot", build("probed_callers.c")).stdout)
+    assert (said["at_first"], said["after_direct_calls"], said["after_pointer_calls"]) == ([1], [0], [1])
+    row = calls(tmp_path)["hot"]
+    assert [row["calls"]] == [row["finished_calls"]] == said["calls"]
+
+
 def test_no_probe_lies_in_data(probed, tmp_path):
     assert trace(tmp_path, "holds_data,is_jumped_to", probed, "assembly", 5).stdout == tool(probed, "assembly", 5)
     rows = calls(tmp_path)
@@ -247,9 +254,9 @@ def test_functions_that_stall_the_program_are_stopped(probed, tmp_path):
 
 
 def test_the_default_budget_sees_a_million_calls_and_stops_a_hundred_million(probed, tmp_path):
-    done = trace(tmp_path, "mix", probed, "mixes", 100_000_000, budget=())
-    row = calls(tmp_path)["mix"]
-    assert "stopped tracing mix" in done.stderr
+    done = trace(tmp_path, "pushes", probed, "pushes", 100_000_000, budget=())
+    row = calls(tmp_path)["pushes"]
+    assert "stopped tracing pushes" in done.stderr
     assert row["stopped"] and 1_000_000 < row["finished_calls"] < 10_000_000
 
 

@@ -50,12 +50,6 @@ static void steps(void)
     printf("step %ld\nresult %lu\n", count / 4 * 4, results[0] ^ results[1] ^ results[2] ^ results[3]);
 }
 
-static void mixes(void)
-{
-    for (long i = 0; i < count; i++)
-        sink = mix(sink);
-}
-
 FRAME void rest(void)
 {
     usleep(1000); // NOLINT(bugprone-signal-handler): it is a bare system call on Linux.
@@ -112,6 +106,16 @@ long pushes_pointer(void);
 ASSEMBLY("pushes_pointer", "lea 1f(%rip), %rax; push %rax; jmp is_jumped_to; .fill 8; 1: .fill 8, 1, 0x50");
 ASSEMBLY("is_jumped_to", "nop; pop %rax; mov (%rax), %rax; jmp only_returns");
 ASSEMBLY("only_returns", "ret");
+
+// It is as cheap to trace as a function can be.
+void pushes(void);
+ASSEMBLY("pushes", "push %rbx; pop %rbx; ret");
+
+static void push_often(void)
+{
+    for (long left = count; left > 0; left--)
+        pushes();
+}
 
 // It is probed, and never called.
 ASSEMBLY("uses_avx", "vpor %xmm1, %xmm1, %xmm0; mov (%rdi), %rax; ret");
@@ -259,7 +263,7 @@ int main(int argument_count, char **arguments)
         void (*run)(void);
     } scenes[] = {
         {"steps", steps},     {"shapes", shapes},     {"fibers", switch_fibers}, {"forks", forks},
-        {"inlines", inlines}, {"assembly", assembly}, {"loop", loop_after_call}, {"signals", signals}, {"mixes", mixes},
+        {"inlines", inlines}, {"assembly", assembly}, {"loop", loop_after_call}, {"signals", signals}, {"pushes", push_often},
 #ifdef LOADS
         {"load", load},
 #endif
