@@ -73,6 +73,24 @@ def test_what_other_goroutines_do_during_a_slow_call_is_left_out(recorder, root,
     assert stacks.share("main.handle") == 1 and "main.other" not in stacks.names()
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_fibers_of_one_input_take_no_samples_from_another(tmp_path, order):
+    def save(name, hits):
+        scene = Scene()
+        scene.probed_function(0, "handle")
+        start = scene.clock
+        scene.probe_hits(1, [(start + time, kind, 0, frame) for time, kind, frame in hits])
+        scene.sample(1, scene.at("handle"), time=start + 250)
+        scene.sample(1, scene.at("other"), time=start + 260)
+        return scene.save(tmp_path, name)
+
+    threads = save("threads", [(100, 0, 900), (400, 1, 900)])
+    fibers = save("fibers", [(100, 0, 900), (200, 0, 5000), (300, 1, 900), (400, 1, 5000)])
+    first, second = [threads, fibers][::order]
+    stacks = fold(*first, *second, "--slower-than", "0")
+    assert {stack[-1]: count for stack, count in stacks.items()} == {"handle": 2, "other": 1}
+
+
 @pytest.fixture(scope="module")
 def requests(build):
     """A hundred calls of serve(), of which one goes on to retry()."""

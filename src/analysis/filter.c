@@ -237,6 +237,23 @@ static void rebuild(struct profile *profile, const uint32_t *frames, const bool 
     rebuild_timeline(&profile->timeline, &old, stacks, dropped);
 }
 
+bool profile_focus_added(struct profile *profile, const struct earlier_samples *earlier, const char *pattern,
+                         struct error *error)
+{
+    AUTO_FREE bool *dropped = allocate(profile->stacks.nodes.count, sizeof(bool));
+    if (!drop_stacks(profile, pattern, true, dropped, error))
+        return false;
+    for (size_t i = 0; i < earlier->count; i++)
+        if (dropped[profile->samples.items[i].key.stack])
+            profile->samples.items[i].amount = earlier->amounts[i];
+    table_keep_if(sample, &profile->samples, key,
+                  (size_t)(sample - profile->samples.items) < earlier->count || !dropped[sample->key.stack]);
+    vector_keep_if(sample, &profile->timeline.samples,
+                   (size_t)(sample - profile->timeline.samples.items) < earlier->timed_count ||
+                       !dropped[sample->stack]);
+    return true;
+}
+
 bool filter_hides_groups(const struct filter *filter)
 {
     return filter->hide_modules.count || memchr(filter->hide_kinds, true, sizeof filter->hide_kinds);

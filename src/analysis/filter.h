@@ -28,6 +28,16 @@ bool filter_check(const struct filter *filter, struct error *error);
 // left.
 bool profile_filter(struct profile *profile, const struct filter *filter, struct error *error);
 
+// What a profile held before an input was added to it.
+struct earlier_samples {
+    struct amount *amounts; // by sample
+    size_t count, timed_count;
+};
+
+// Like --focus, but only for the samples that were added since. The timeline must not have been sorted meanwhile.
+bool profile_focus_added(struct profile *profile, const struct earlier_samples *earlier, const char *pattern,
+                         struct error *error);
+
 // Sets `matches` for the frames whose names match, and leaves the rest. Fails if the pattern is malformed or too slow.
 bool mark_matching_frames(const struct profile *profile, const char *pattern, bool *matches, struct error *error);
 

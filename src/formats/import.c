@@ -73,14 +73,33 @@ static uint64_t sample_count(const struct profile *profile)
     return count;
 }
 
+// Nothing in a sample tells one goroutine or fiber from another, but its stack shows whether it is in such a call.
+static bool load_own_stacks(struct profile *profile, struct input *input, const struct load_options *options,
+                            const char *functions, struct error *error)
+{
+    AUTO_FREE struct amount *amounts = allocate(profile->samples.count, sizeof *amounts);
+    struct earlier_samples earlier = {amounts, profile->samples.count, profile->timeline.samples.count};
+    for (size_t i = 0; i < earlier.count; i++)
+        amounts[i] = profile->samples.items[i].amount;
+    if (!load(profile, input, options, error))
+        return false;
+    profile_note(
+        profile, NOTE_NOTICE,
+        "%s: goroutines or fibers made these calls, so only the stacks that have the function are kept, on the "
+        "thread that began the call",
+        input->name);
+    return profile_focus_added(profile, &earlier, functions, error);
+}
+
+// Unless `functions` is NULL, it is a pattern that the input's stacks must match.
 static bool import_selection(struct profile *profile, struct input *input, const struct load_options *options,
-                             struct error *error)
+                             const char *functions, struct error *error)
 {
     struct timeline *timeline = &profile->timeline;
     uint64_t samples = options->timeline ? sample_count(profile) : 0;
     size_t timed = timeline->samples.count + timeline->spans.count;
     struct timeline_position position = {timeline->spans.count, timeline->schedule.count};
-    bool loaded = load(profile, input, options, error);
+    bool loaded = functions ? load_own_stacks(profile, input, options, functions, error) : load(profile, input, options, error);
     if (!progress_check(&options->progress, error)) // whatever the reader made of stopping early
         return false;
     if (loaded && profile->shortage)
@@ -116,7 +135,7 @@ static bool find_calls(struct profile *calls, struct input *input, const struct 
     memset(&own.selection.cpus, 0, sizeof own.selection.cpus); // A call may move between them.
     CLEANUP(input_close) struct input again = {0};
     return (!input->path || input_open(&again, input->path, &options->progress, error)) &&
-           import_selection(calls, input->path ? &again : input, &own, error);
+           import_selection(calls, input->path ? &again : input, &own, NULL, error);
 }
 
 // These last as long as the reader's state does.
@@ -158,27 +177,13 @@ static bool find_windows(struct profile *profile, struct input *input, struct ca
     return true;
 }
 
-// Nothing in a sample tells one goroutine or fiber from another, but its stack shows whether it is in such a call.
-static bool keep_own_stacks(struct profile *profile, const struct input *input, const char *functions,
-                            struct error *error)
-{
-    profile_note(
-        profile, NOTE_NOTICE,
-        "%s: goroutines or fibers made these calls, so only the stacks that have the function are kept, on the "
-        "thread that began the call",
-        input->name);
-    struct filter filter = {.focus = {&functions, 1, 1}};
-    return profile_filter(profile, &filter, error) || !profile->samples.count;
-}
-
 bool import_input(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
 {
     if (!options->selection.calls.is_given)
-        return import_selection(profile, input, options, error);
+        return import_selection(profile, input, options, NULL, error);
     struct call_options *own = allocate(1, sizeof *own);
     own->load = *options;
-    bool loaded = find_windows(profile, input, own, error) && import_selection(profile, input, &own->load, error) &&
-                  (!own->chosen.functions.count || keep_own_stacks(profile, input, own->chosen.functions.items, error));
+    bool loaded = find_windows(profile, input, own, error) && import_selection(profile, input, &own->load, own->chosen.functions.items, error);
     import_release(profile, options, own, free_call_options);
     return loaded;
 }
