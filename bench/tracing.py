@@ -86,14 +86,14 @@ def bpftrace_cost(command: list[str], exit_probe: str) -> float:
 
 
 def check_cost(program: str, function: str, *way: str) -> list[bool]:
-    """A first run finds how many calls take each contestant a second."""
+    """A first run finds how many calls, up to a million, take each contestant about two seconds."""
     contestants = {
         "perflame": lambda command: float(run_started(function, command)),
         "bpftrace at the ret": lambda command: bpftrace_cost(command, f"uprobe:{program}:{function}_exit"),
         "bpftrace's uretprobe": lambda command: bpftrace_cost(command, f"uretprobe:{program}:{function}"),
     }
     runs = [
-        (measure, [program, function, str(int(1e9 / measure([program, function, "50000", *way]))), *way])
+        (measure, [program, function, str(min(int(2e9 / measure([program, function, "100000", *way])), MILLION)), *way])
         for measure in contestants.values()
     ]
     rounds = [[measure(command) for measure, command in runs] for _ in range(3)]
@@ -109,5 +109,7 @@ def run() -> list[bool]:
         print("  skipped: this needs root and bpftrace")
         return []
     program = build(["gcc", "-O2"], WORKLOADS / "probe_cost.c")
-    costs = check_cost(program, "with_push") + check_cost(program, "with_sub") + check_cost(program, "with_push", "pointer")
+    costs = (
+        check_cost(program, "with_push") + check_cost(program, "with_sub") + check_cost(program, "with_push", "pointer")
+    )
     return [*costs, *check_durations(program), check_counts()]

@@ -99,7 +99,8 @@ static bool import_selection(struct profile *profile, struct input *input, const
     uint64_t samples = options->timeline ? sample_count(profile) : 0;
     size_t timed = timeline->samples.count + timeline->spans.count;
     struct timeline_position position = {timeline->spans.count, timeline->schedule.count};
-    bool loaded = functions ? load_own_stacks(profile, input, options, functions, error) : load(profile, input, options, error);
+    bool loaded =
+        functions ? load_own_stacks(profile, input, options, functions, error) : load(profile, input, options, error);
     if (!progress_check(&options->progress, error)) // whatever the reader made of stopping early
         return false;
     if (loaded && profile->shortage)
@@ -183,7 +184,8 @@ bool import_input(struct profile *profile, struct input *input, const struct loa
         return import_selection(profile, input, options, NULL, error);
     struct call_options *own = allocate(1, sizeof *own);
     own->load = *options;
-    bool loaded = find_windows(profile, input, own, error) && import_selection(profile, input, &own->load, own->chosen.functions.items, error);
+    bool loaded = find_windows(profile, input, own, error) &&
+                  import_selection(profile, input, &own->load, own->chosen.functions.items, error);
     import_release(profile, options, own, free_call_options);
     return loaded;
 }

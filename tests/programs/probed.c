@@ -262,8 +262,9 @@ int main(int argument_count, char **arguments)
         const char *name;
         void (*run)(void);
     } scenes[] = {
-        {"steps", steps},     {"shapes", shapes},     {"fibers", switch_fibers}, {"forks", forks},
-        {"inlines", inlines}, {"assembly", assembly}, {"loop", loop_after_call}, {"signals", signals}, {"pushes", push_often},
+        {"steps", steps},       {"shapes", shapes},     {"fibers", switch_fibers}, {"forks", forks},
+        {"inlines", inlines},   {"assembly", assembly}, {"loop", loop_after_call}, {"signals", signals},
+        {"pushes", push_often},
 #ifdef LOADS
         {"load", load},
 #endif

@@ -55,7 +55,8 @@ struct stall probe_budget_check(struct probe_budget *budget, uint64_t interval)
         longest = MAX(longest, task->stall);
     }
     // The program's own time stays as it is, and the probes may take their share beside it.
-    return worst > 0 ? (struct stall){worst, 1 - (1 - worst) / worst * allowed / (1 - allowed), longest} : (struct stall){0};
+    return worst > 0 ? (struct stall){worst, 1 - (1 - worst) / worst * allowed / (1 - allowed), longest}
+                     : (struct stall){0};
 }
 
 void probe_budget_free(struct probe_budget *budget)

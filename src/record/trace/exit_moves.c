@@ -104,6 +104,7 @@ void exit_moves_add_call(struct exit_moves *moves, const struct probe_report *re
     if (move->state == AT_RETURNS && (move->step_cost += step_cost) > STEPS_BEFORE_MOVE) {
         bool holds = probe_program_hold_new_callers(moves->set->program, move->entry, true);
         set_state(move, holds ? LISTING : SETTLED);
+        moves->awaits_report = true;
     } else if (move->state == LISTING && report->time > move->since) {
         // The ring keeps the order, so every caller that has not waited is known by now.
         move_to_callers(moves->set, move);

@@ -10,6 +10,7 @@
 // Set `set`, which is borrowed, and zero the rest.
 struct exit_moves {
     struct probe_set *set;
+    bool awaits_report;            // A move goes on at its next report. The user clears this.
     TABLE(struct exit_move) moves; // by the number of the entry's probe
 };
 

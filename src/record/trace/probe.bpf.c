@@ -33,7 +33,7 @@ struct {
 MAP(shared, BPF_MAP_TYPE_ARRAY, 1, uint32_t, struct probe_shared);
 MAP(held, BPF_MAP_TYPE_HASH, 4096, uint32_t, uint32_t);                    // the threads that wait
 MAP(returns, BPF_MAP_TYPE_LRU_HASH, 1 << 14, struct return_key, uint32_t); // whether each is probed
-MAP(holding, BPF_MAP_TYPE_HASH, 4096, uint32_t, uint32_t); // the entries at which new callers wait
+MAP(holding, BPF_MAP_TYPE_HASH, 4096, uint32_t, uint32_t);                 // the entries at which new callers wait
 
 static __always_inline const void *user_pointer(uint64_t address)
 {

@@ -214,9 +214,9 @@ static bool plan_function(struct probe_plan *plan, struct probed_file *file, con
     struct traced_function_key key = {intern_string(&plan->strings, name), intern_string(&plan->strings, file->path)};
     uint32_t function = table_intern(&plan->functions, &key);
     size_t movable_exits = sites.entry.is_return || sites.may_tail_call ? 0 : exits.count;
-    vector_push(&file->probes,
-                (struct planned_probe){function, sites.entry.is_return ? SEES_BOTH : SEES_ENTRY, sites.entry,
-                                       sites.is_go, sites.may_tail_call, sites.loops_to_entry, candidate->start, movable_exits});
+    vector_push(&file->probes, (struct planned_probe){function, sites.entry.is_return ? SEES_BOTH : SEES_ENTRY,
+                                                      sites.entry, sites.is_go, sites.may_tail_call,
+                                                      sites.loops_to_entry, candidate->start, movable_exits});
     for_each (exit, &exits)
         if (!sites.entry.is_return)
             vector_push(&file->probes, (struct planned_probe){function, SEES_EXIT, *exit, .is_go = sites.is_go});
@@ -256,10 +256,10 @@ static void plan_candidates(struct file_search_state *search)
     CLEANUP(arena_free) struct arena arena = {0};
     symbolize_queries(&query, 1, NULL, (struct symbol_query_options){.jobs = 1, .progress = &(struct progress){0}},
                       &arena);
-    vector_keep_if(candidate, &search->candidates,
-                   !candidate->needs_printed_name ||
-                       equal_strings(printed_name(&query, candidate),
-                                     search->plan->selectors.items[candidate->selector].name));
+    vector_keep_if(
+        candidate, &search->candidates,
+        !candidate->needs_printed_name ||
+            equal_strings(printed_name(&query, candidate), search->plan->selectors.items[candidate->selector].name));
     size_t count = 0;
     for_each (candidate, &search->candidates)
         count += candidate == search->candidates.items || candidate->start != candidate[-1].start;

@@ -11,8 +11,8 @@ enum probe_role {
     // These belong to a traced function.
     SEES_ENTRY,
     SEES_EXIT,
-    SEES_BOTH,   // of a function that is too short for two probes
-    SEES_RETURN, // in a caller
+    SEES_BOTH,       // of a function that is too short for two probes
+    SEES_RETURN,     // in a caller
     SEES_OWN_RETURN, // in a caller, in place of the exits
     // An exception or a longjmp has arrived.
     SEES_CATCH,

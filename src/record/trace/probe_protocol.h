@@ -7,7 +7,7 @@ enum probe_flag {
     PROBE_GO = 1,             // The frame counts from the top of the goroutine's stack, which moves as it grows.
     PROBE_HOLDS = 2,          // The thread waits until the recorder has seen the report.
     PROBE_WATCHES_RETURN = 4, // It waits only if its return address is new to the recorder.
-    PROBE_LISTS_CALLERS = 8, // It reports a new return address, and waits only if the probe is in the map `holding`.
+    PROBE_LISTS_CALLERS = 8,  // It reports a new return address, and waits only if the probe is in the map `holding`.
 };
 
 union probe_cookie {

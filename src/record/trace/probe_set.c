@@ -27,8 +27,8 @@ static void list_code(struct probe_set *set, uint32_t pid, mapped_code_vector *c
 static uint64_t cookie_of(const struct planned_probe *probe, size_t number)
 {
     bool is_gate = probe->role >= SEES_LOAD && probe->role <= SEES_EXEC;
-    int flags =
-        (probe->is_go ? PROBE_GO : 0) | (is_gate ? PROBE_HOLDS : 0) | (probe->may_tail_call ? PROBE_WATCHES_RETURN : 0) | (probe->movable_exits ? PROBE_LISTS_CALLERS : 0);
+    int flags = (probe->is_go ? PROBE_GO : 0) | (is_gate ? PROBE_HOLDS : 0) |
+                (probe->may_tail_call ? PROBE_WATCHES_RETURN : 0) | (probe->movable_exits ? PROBE_LISTS_CALLERS : 0);
     return (union probe_cookie){
         .probe = (uint32_t)number, .frame_offset = (int16_t)probe->site.frame_offset, .flags = (uint16_t)flags}
         .whole;
@@ -120,7 +120,8 @@ static bool place_list(struct probe_set *set, uint32_t pid, struct probed_file *
             end++;
         if (function != NONE && set->plan->functions.items[function].is_stopped)
             continue;
-        int failure = probes->movable_exits ? place_movable(set, pid, file, probes) : probe_set_place(set, pid, file, probes, end - first);
+        int failure = probes->movable_exits ? place_movable(set, pid, file, probes)
+                                            : probe_set_place(set, pid, file, probes, end - first);
         vector_last(&set->groups)->origin = planned;
         is_new |= !failure;
         if (failure && failure != ESRCH && function != NONE)

@@ -21,7 +21,8 @@ enum { LOADS_AT_START = 2 };
 // The default budget spares a function until it has had many calls, unless the stall has cost this much.
 #define LONGEST_SPARED_STALL (20 * NANOSECONDS_PER_SECOND)
 
-// Probes cost more than we have measured when many threads contend for them, so after those calls it has a second limit.
+// Probes cost more than we have measured when many threads contend for them, so after those calls it has a second
+// limit.
 enum { MANY_CALLS = 2000000, PERCENT_OF_CPU_AFTER_MANY = 25 };
 
 struct tracing {
@@ -123,7 +124,7 @@ static void put_hit(struct tracing *tracing, const struct probe_report *report, 
                                           [SEES_EXIT] = HIT_EXIT,
                                           [SEES_BOTH] = HIT_ENTRY,
                                           [SEES_RETURN] = HIT_RETURN,
- [SEES_OWN_RETURN] = HIT_OWN_RETURN,
+                                          [SEES_OWN_RETURN] = HIT_OWN_RETURN,
                                           [SEES_CATCH] = HIT_CATCH};
     struct probe_hit hit = {report->time,         report->frame,
                             report->goroutine,    report->pid,
@@ -167,7 +168,8 @@ static void take_report(void *context, const struct probe_report *report)
     if (!counts || report->time < group->since || probe->role == SEES_NOTHING)
         return;
     if (probe->movable_exits && is_open)
-        exit_moves_add_call(&tracing->moves, report, tracing->cost.stepped - MIN(tracing->cost.emulated, tracing->cost.stepped));
+        exit_moves_add_call(&tracing->moves, report,
+                            tracing->cost.stepped - MIN(tracing->cost.emulated, tracing->cost.stepped));
     if (probe->function != NONE) {
         struct traced_function *function = &tracing->plan.functions.items[probe->function];
         function->calls += probe->role == SEES_ENTRY || probe->role == SEES_BOTH;
@@ -350,7 +352,10 @@ void tracing_read(struct tracing *tracing, struct record_pipeline *pipeline)
 {
     pipeline->traps = &tracing->traps;
     traps_trim(&tracing->traps);
+    tracing->moves.awaits_report = false;
     probe_program_read(&tracing->program);
+    if (tracing->moves.awaits_report)
+        probe_program_read(&tracing->program);
     uint64_t now = clock_now(CLOCK_MONOTONIC);
     if (now - tracing->interval_start >= BUDGET_INTERVAL) {
         check_budget(tracing, now - tracing->interval_start);
