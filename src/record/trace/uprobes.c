@@ -20,9 +20,6 @@ struct link_request {
     };
 };
 
-// For an event's `config`, and for a link's flags.
-enum { RETURN_PROBE = 1 };
-
 enum { CLOSER_STACK_SIZE = 256 << 10 };
 
 uint64_t uprobe_offset_of(const struct elf *elf, uint64_t address)
@@ -51,10 +48,8 @@ static int create_link(const struct link_request *request, uprobe_descriptors *d
 int uprobes_open(struct uprobe_batch batch, int program, uprobe_descriptors *descriptors)
 {
     AUTO_FREE char *path = format_string("/proc/self/fd/%d", batch.file);
-    struct perf_event_attr attribute = {.type = (uint32_t)uprobe_event_type(),
-                                        .size = sizeof attribute,
-                                        .config = batch.at_returns ? RETURN_PROBE : 0,
-                                        .uprobe_path = (uintptr_t)path};
+    struct perf_event_attr attribute = {
+        .type = (uint32_t)uprobe_event_type(), .size = sizeof attribute, .uprobe_path = (uintptr_t)path};
     int failure = 0;
     for (size_t i = 0; i < batch.count && !failure; i++) {
         attribute.probe_offset = batch.probes[i].offset;
@@ -81,8 +76,7 @@ int uprobes_link(struct uprobe_batch batch, int program, uprobe_descriptors *des
     }
     struct link_request request = {(uint32_t)program, 0, UPROBE_LINK_TYPE, 0,
                                    .multiple = {(uintptr_t)path, (uintptr_t)offsets.items, 0, (uintptr_t)cookies.items,
-                                                (uint32_t)batch.count, batch.at_returns ? RETURN_PROBE : 0,
-                                                .pid = batch.pid}};
+                                                (uint32_t)batch.count, .pid = batch.pid}};
     return create_link(&request, descriptors);
 }
 

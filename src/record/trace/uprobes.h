@@ -21,7 +21,6 @@ struct uprobe_batch {
     int file; // a descriptor
     const struct uprobe *probes;
     size_t count;
-    bool at_returns; // They lie at entries, and fire at returns, for which the kernel rewrites the return address.
 };
 
 typedef VECTOR(int) uprobe_descriptors;
