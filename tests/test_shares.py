@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import pytest
 
+from support.clocks import Stopwatch, between
 from support.processes import PRIORITY, started, wait_until
 from support.tools import BARE, doctor, fold, perflame, tool
 
@@ -138,6 +139,18 @@ def test_samples_come_at_irregular_times_with_the_mean_asked_for(recorder, recor
     assert len(times) == pytest.approx(2000 * cpu_time / 1e9, rel=0.05)
     deciles = statistics.quantiles([later - earlier for earlier, later in pairwise(times)], n=10)
     assert deciles[0] < 480e-6 and deciles[-1] > 520e-6
+
+
+@pytest.mark.parametrize("call", [1, 3])
+@pytest.mark.unsanitized
+def test_a_recorder_that_is_held_up_between_two_clocks_keeps_the_rate(
+    recorder, build, record_scene, public_folder, call
+):
+    shim = build("held_up.c", "-shared", "-fPIC", f"-DCALL={call}")
+    held_up = ["taskset", "-c", str(min(os.sched_getaffinity(0))), "env", f"LD_PRELOAD={shim}"]
+    with Stopwatch() as watch:
+        cpu_time = record_scene(held_up, "loop", 5000, "-g", milliseconds=400)[-1]
+    assert fold(public_folder / "perf.data").total() * 1e6 == between(0.9 * cpu_time, 1.1 * cpu_time + watch.stolen)
 
 
 def test_short_tasks_are_sampled_at_the_rate_asked_for_and_perf_reads_them(recorder, record_scene, public_folder):

@@ -160,8 +160,8 @@ static void take_sample(void *context, const struct record *record, struct recor
             birth_clock_enlarge_copies(&sampler->births);
         return;
     }
-    if (event->role != ROLE_WHOLE)
-        clock_pairs_note_sample(&sampler->pairs, event);
+    if (event->role != ROLE_WHOLE && !clock_pairs_take_sample(&sampler->pairs, event, origin.time))
+        return;
     if (event_set_is_duplicate(&sampler->set, event, origin.tid))
         return;
     if (event->event != 0 || !sampler->has_birth_clock ||

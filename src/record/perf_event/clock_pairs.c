@@ -31,9 +31,18 @@ static void enqueue(struct clock_pairs *pairs, uint32_t number)
     vector_push(&pairs->queue, number);
 }
 
-void clock_pairs_note_sample(struct clock_pairs *pairs, const struct open_event *clock)
+bool clock_pairs_take_sample(struct clock_pairs *pairs, const struct open_event *clock, uint64_t time)
 {
-    enqueue(pairs, table_find(&pairs->pairs, (&(struct pair_key){clock->owner, clock->kernel.cpu})));
+    uint32_t number = table_find(&pairs->pairs, (&(struct pair_key){clock->owner, clock->kernel.cpu}));
+    if (number == NONE)
+        return true;
+    enqueue(pairs, number);
+    struct clock_pair *pair = &pairs->pairs.items[number];
+    if (clock != pair->clocks[pair->is_second_on])
+        return time < pair->overlap_start || time > pair->overlap_end;
+    // The recorder may have been held up before it could note the start.
+    pair->overlap_start = MIN(pair->overlap_start, time);
+    return true;
 }
 
 void clock_pairs_note_birth(struct clock_pairs *pairs)
@@ -41,12 +50,14 @@ void clock_pairs_note_birth(struct clock_pairs *pairs)
     pairs->saw_birth = true;
 }
 
-// The first clock is always switched first. The gap that this leaves at one change is the overlap at the next.
-static void set_clocks(const struct clock_pair *pair)
+// The recorder may be preempted or stopped between the two calls. Samples of an overlap can be dropped, but those of a
+// gap would be lost, so one clock starts before the other stops. Returns the time in between.
+static uint64_t set_clocks(const struct clock_pair *pair)
 {
-    for (int i = 0; i < 2; i++)
-        ioctl(pair->clocks[i]->kernel.descriptor,
-              i == pair->is_second_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    ioctl(pair->clocks[pair->is_second_on]->kernel.descriptor, PERF_EVENT_IOC_ENABLE, 0);
+    uint64_t both_on = clock_now(CLOCK_MONOTONIC);
+    ioctl(pair->clocks[!pair->is_second_on]->kernel.descriptor, PERF_EVENT_IOC_DISABLE, 0);
+    return both_on;
 }
 
 static void change_clock(struct clock_pairs *pairs, uint32_t number)
@@ -54,7 +65,8 @@ static void change_clock(struct clock_pairs *pairs, uint32_t number)
     struct clock_pair *pair = &pairs->pairs.items[number];
     pair->is_queued = false;
     pair->is_second_on = !pair->is_second_on;
-    set_clocks(pair);
+    pair->overlap_start = set_clocks(pair);
+    pair->overlap_end = clock_now(CLOCK_MONOTONIC);
     vector_push(&pairs->changed, number);
 }
 

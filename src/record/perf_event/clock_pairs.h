@@ -12,6 +12,7 @@ struct clock_pair {
     } key;
     const struct open_event *clocks[2];
     bool is_second_on, is_queued;
+    uint64_t overlap_start, overlap_end; // when both clocks ran at the last change
 };
 
 // A zeroed one is empty.
@@ -31,8 +32,8 @@ enum { PERIODS_PER_TURN = 20 };
 // The pairs borrow the set's events.
 void clock_pairs_init(struct clock_pairs *pairs, const struct event_set *set);
 
-// Notes that a clock has taken a sample.
-void clock_pairs_note_sample(struct clock_pairs *pairs, const struct open_event *clock);
+// Notes a clock's sample. Returns false if it is to be dropped, because the other clock had already taken over.
+bool clock_pairs_take_sample(struct clock_pairs *pairs, const struct open_event *clock, uint64_t time);
 
 void clock_pairs_note_birth(struct clock_pairs *pairs);
 
