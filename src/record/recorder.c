@@ -31,7 +31,7 @@ struct recorder {
     struct backend backend;
     struct heap_sampler heap;
     size_t event_count; // in the back end's `events`, where the heap's follows its own
-    struct file kallsyms;
+    struct kernel_symbols kernel_symbols;
     struct output_segment *segment, *previous_segment;
     uint64_t period_end;
     struct record_result result;
@@ -116,9 +116,10 @@ static void describe_kernel(struct recorder *recorder)
 {
     struct record_pipeline *pipeline = &recorder->segment->pipeline;
     const struct event_list *list = &recorder->backend.list;
-    if (recorder->backend.access == ACCESS_KERNEL && file_open(&recorder->kallsyms, NULL, "/proc/kallsyms"))
-        synthesize_kernel_mappings(&recorder->synthesized, recorder->kallsyms.bytes);
-    pipeline->archive.kallsyms = recorder->kallsyms.bytes;
+    if (recorder->backend.access == ACCESS_KERNEL)
+        kernel_symbols_open(&recorder->kernel_symbols);
+    synthesize_kernel_mappings(&recorder->synthesized, &recorder->kernel_symbols);
+    pipeline->archive.kernel_symbols = &recorder->kernel_symbols;
 
     AUTO_FREE string_vector tracepoints = {0};
     for_each (event, &list->events)
@@ -274,6 +275,8 @@ static void sample_target(struct recorder *recorder)
         cpu_account_update(&recorder->account);
         uint64_t now = clock_now(CLOCK_MONOTONIC);
         if (!going || now - flushed >= FLUSH_INTERVAL) {
+            if (going)
+                symbol_archive_checkpoint(&pipeline->archive);
             perf_writer_flush(&pipeline->writer);
             flushed = now;
         }
@@ -284,6 +287,7 @@ static void sample_target(struct recorder *recorder)
     end_segment(recorder, clock_now(CLOCK_MONOTONIC));
     tracer_finish(&recorder->tracer);
     inherited_restore_priority();
+    symbol_archive_read_modules(&recorder->segment->pipeline.archive); // Our BPF program is about to be unloaded.
     stop_backend(recorder);
 }
 
@@ -415,7 +419,7 @@ bool record(const struct record_options *options, struct record_result *result, 
     *result = recorder->result;
     result->heap_samples = recorder->heap.sample_count;
     result->exit_status = recorder->target.exit_status;
-    file_close(&recorder->kallsyms);
+    kernel_symbols_close(&recorder->kernel_symbols);
     heap_sampler_close(&recorder->heap);
     close_backend(recorder);
     tracing_close(recorder->tracing);

@@ -68,7 +68,7 @@ void segment_hand_over(struct output_segment *segment, struct output_segment *ne
     AUTO_FREE byte_buffer records = {0};
     const byte_buffer *tracing_data = &segment->pipeline.writer.features[FEATURE_TRACING_DATA];
     put_bytes(&next->pipeline.writer.features[FEATURE_TRACING_DATA], tracing_data->items, tracing_data->count);
-    next->pipeline.archive.kallsyms = segment->pipeline.archive.kallsyms;
+    next->pipeline.archive.kernel_symbols = segment->pipeline.archive.kernel_symbols;
     jit_files_hand_over(&segment->pipeline.archive.jit, &next->pipeline.archive.jit);
     last_registers_hand_over(&segment->pipeline.last_registers, &next->pipeline.last_registers);
     next->pipeline.deep_stacks = segment->pipeline.deep_stacks;

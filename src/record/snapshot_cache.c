@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "record/user_cache.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -13,43 +14,6 @@
 
 // With --every there are thousands, and the last by name are the newest.
 enum { MOST_SIBLINGS = 64 };
-
-// Anyone could have made a folder in /tmp.
-static bool make_private_folder(const char *path)
-{
-    struct stat status;
-    mkdir(path, S_IRWXU);
-    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-           !(status.st_mode & (S_IWGRP | S_IWOTH));
-}
-
-// Under sudo, HOME may be the user's, where root must leave nothing.
-static bool is_own_folder_on(const char *path, dev_t device)
-{
-    struct stat status;
-    return path && *path == '/' && stat(path, &status) == 0 && status.st_dev == device && status.st_uid == geteuid();
-}
-
-static const char *make_cache_in(struct arena *arena, const char *parent)
-{
-    const char *folder = arena_format(arena, "%s/binaries", parent);
-    return make_private_folder(parent) && make_private_folder(folder) ? folder : NULL;
-}
-
-static const char *find_cache_folder(struct arena *arena, dev_t device)
-{
-    const char *base = getenv("XDG_CACHE_HOME"), *home = getenv("HOME"), *folder = NULL;
-    if ((!base || !*base) && is_own_folder_on(home, device))
-        mkdir(base = arena_format(arena, "%s/.cache", home), S_IRWXU);
-    if (is_own_folder_on(base, device))
-        folder = make_cache_in(arena, arena_format(arena, "%s/perflame", base));
-    const char *const shared[] = {"/var/tmp", temporary_directory()};
-    struct stat status;
-    for (size_t i = 0; !folder && i < COUNT_OF(shared); i++)
-        if (stat(shared[i], &status) == 0 && status.st_dev == device)
-            folder = make_cache_in(arena, arena_format(arena, "%s/perflame-%u", shared[i], geteuid()));
-    return folder;
-}
 
 static void add_siblings(struct snapshot_cache *cache, const char *folder, const char *pattern, const char *suffix)
 {
@@ -64,7 +28,7 @@ void snapshot_cache_open(struct snapshot_cache *cache, const struct symbols_fold
     *cache = (struct snapshot_cache){0};
     struct stat status;
     if (fstat(symbols->folder, &status) == 0)
-        cache->folder = find_cache_folder(&cache->arena, status.st_dev);
+        cache->folder = user_cache_folder("binaries", &status.st_dev);
     AUTO_FREE char *folder = directory_name(symbols->path);
     add_siblings(cache, folder, "*.symbols", "");
     if (fnmatch(RUN_FOLDER, base_name(folder), 0) == 0)
@@ -118,5 +82,6 @@ void snapshot_cache_close(struct snapshot_cache *cache)
             unlink(*path);
     vector_free(&cache->siblings);
     arena_free(&cache->arena);
+    free(cache->folder);
     cache->folder = NULL;
 }

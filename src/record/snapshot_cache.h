@@ -7,7 +7,7 @@
 #include "symbols/symbols_folder.h"
 
 struct snapshot_cache {
-    const char *folder;     // NULL if there is none on the symbols folder's file system
+    char *folder;           // NULL if there is none on the symbols folder's file system
     string_vector siblings; // other recordings' symbols folders
     struct arena arena;
 };

@@ -81,13 +81,34 @@ static void save_binary(struct symbol_archive *archive, struct binary *binary)
     save_file(archive, binary, "package", binary->package);
 }
 
+static void save_kallsyms(struct symbol_archive *archive, struct bytes text)
+{
+    struct error error;
+    if (open_symbols_folder(archive) && !symbols_folder_add(&archive->symbols, "kallsyms", text, &error))
+        note_failure(archive, &error);
+}
+
+// Call this with the lock held. Returns whether there was anything to do.
+static bool save_wanted_kernel(struct symbol_archive *archive)
+{
+    if (archive->is_closing || archive->saved_kernel == archive->wanted_kernel)
+        return false;
+    bool has_modules = (archive->saved_kernel = archive->wanted_kernel) == KERNEL_WITH_MODULES;
+    struct kernel_symbols *symbols = archive->kernel_symbols;
+    pthread_mutex_unlock(&archive->lock);
+    save_kallsyms(archive, has_modules ? kernel_symbols_read_all(symbols) : symbols->image);
+    pthread_mutex_lock(&archive->lock);
+    return true;
+}
+
 // Returns once the archive is closing and the queue is empty.
 static void save_queued(struct symbol_archive *archive)
 {
     pthread_mutex_lock(&archive->lock);
     while (!archive->is_closing || archive->next_in_queue < archive->queue.count) {
         if (archive->next_in_queue == archive->queue.count) {
-            pthread_cond_wait(&archive->wakeup, &archive->lock);
+            if (!save_wanted_kernel(archive))
+                pthread_cond_wait(&archive->wakeup, &archive->lock);
             continue;
         }
         struct binary *binary = archive->queue.items[archive->next_in_queue++];
@@ -108,7 +129,7 @@ static void *run_thread(void *archive)
 // If no thread can be started, the queue waits for the end of the recording.
 static void start_if_ready(struct symbol_archive *archive)
 {
-    if (archive->has_thread || !archive->output || !archive->queue.count)
+    if (archive->has_thread || !archive->output || !(archive->queue.count || archive->wanted_kernel))
         return;
     archive->fingerprint = archive->recording->fingerprint;
     archive->has_thread = pthread_create(&archive->thread, NULL, run_thread, archive) == 0;
@@ -203,6 +224,36 @@ static void take_foreign_code(struct symbol_archive *archive, uint32_t number)
             jit_files_watch(&archive->jit, mapping->pid);
 }
 
+void symbol_archive_checkpoint(struct symbol_archive *archive)
+{
+    if (archive->wanted_kernel == archive->sampled_kernel)
+        return;
+    pthread_mutex_lock(&archive->lock);
+    archive->wanted_kernel = archive->sampled_kernel;
+    pthread_cond_signal(&archive->wakeup);
+    pthread_mutex_unlock(&archive->lock);
+    start_if_ready(archive);
+}
+
+void symbol_archive_read_modules(struct symbol_archive *archive)
+{
+    if (archive->sampled_kernel == KERNEL_WITH_MODULES)
+        kernel_symbols_read_all(archive->kernel_symbols);
+}
+
+static void take_kernel_address(struct symbol_archive *archive, uint64_t address)
+{
+    if (!archive->kernel_symbols->text_start)
+        return;
+    table_intern(&archive->kernel_addresses, &address);
+    if (kernel_image_covers(archive->kernel_symbols, address)) {
+        archive->sampled_kernel = MAX(archive->sampled_kernel, KERNEL_IMAGE);
+    } else {
+        archive->sampled_kernel = KERNEL_WITH_MODULES;
+        symbol_archive_checkpoint(archive); // The code may soon be unloaded.
+    }
+}
+
 void symbol_archive_note_locations(struct symbol_archive *archive, const struct resolver *resolver)
 {
     for (; archive->locations_seen < resolver->locations.count; archive->locations_seen++) {
@@ -213,8 +264,13 @@ void symbol_archive_note_locations(struct symbol_archive *archive, const struct 
             continue;
         cover_binaries(archive);
         struct archived_binary *archived = &archive->binaries.items[location->source];
+        struct binary *binary = archive->module_map->binaries.items[location->source];
         if (!archived->is_sampled)
-            take_sampled_binary(archive, archived, archive->module_map->binaries.items[location->source]);
+            take_sampled_binary(archive, archived, binary);
+        if (binary->identity.kind == BINARY_KERNEL)
+            take_kernel_address(archive, location->address);
+        else if (binary->identity.kind == BINARY_KERNEL_MODULE)
+            take_kernel_address(archive, location->address - RELOCATABLE_BASE + binary->identity.start);
         if (archived->may_have_split_units)
             table_intern(&archive->split_locations, location);
     }
@@ -303,6 +359,15 @@ static void save_split_files(struct symbol_archive *archive, uint32_t number)
             note_failure(archive, &error);
 }
 
+static void save_sampled_kernel(struct symbol_archive *archive)
+{
+    AUTO_FREE number_vector addresses = {0};
+    AUTO_FREE byte_buffer lines = {0};
+    vector_append(&addresses, archive->kernel_addresses.items, archive->kernel_addresses.count);
+    kernel_symbols_select(archive->kernel_symbols, &addresses, &lines);
+    save_kallsyms(archive, bytes_of(&lines));
+}
+
 // If the recording was moved meanwhile, its folder follows it where it can.
 static void follow_output(struct symbol_archive *archive, const char *output)
 {
@@ -346,9 +411,8 @@ void symbol_archive_finish(struct symbol_archive *archive, const char *output)
             jit_files_tidy(&archive->jit, archive->module_map);
         else
             note_failure(archive, &error);
-        if (archive->binaries.items[KERNEL_BINARY].is_sampled && archive->kallsyms.size &&
-            !symbols_folder_add(&archive->symbols, "kallsyms", archive->kallsyms, &error))
-            note_failure(archive, &error);
+        if (archive->kernel_addresses.count)
+            save_sampled_kernel(archive);
     }
     tell_of_overwritten(archive);
     if (archive->has_failed)
@@ -369,5 +433,6 @@ void symbol_archive_free(struct symbol_archive *archive)
     vector_free(&archive->binaries);
     vector_free(&archive->queue);
     table_free(&archive->split_locations);
+    table_free(&archive->kernel_addresses);
     free(archive->output);
 }

@@ -7,6 +7,7 @@
 #include "formats/perf/recording.h"
 #include "process/resolver.h"
 #include "record/jit_files.h"
+#include "record/kernel_symbols.h"
 #include "record/snapshot_cache.h"
 
 struct archived_binary {
@@ -22,23 +23,29 @@ struct overwritten_file {
     const char *path;
 };
 
+// How much of kallsyms is meant.
+enum kernel_part { KERNEL_NOTHING, KERNEL_IMAGE, KERNEL_WITH_MODULES };
+
 struct symbol_archive {
     struct recording *recording;
     struct module_map *module_map;
     const struct logger *logger;
     struct jit_files jit;
-    struct bytes kallsyms; // the caller's; empty if the kernel is not recorded
+    struct kernel_symbols *kernel_symbols; // the caller's
 
     size_t mappings_seen, locations_seen;
     VECTOR(struct archived_binary) binaries; // numbered as in the module map
     TABLE(struct location) split_locations;
+    TABLE(uint64_t) kernel_addresses;
+    enum kernel_part sampled_kernel;
 
     pthread_t thread;
     bool has_thread;
-    pthread_mutex_t lock; // guards the next three
+    pthread_mutex_t lock; // guards the next five
     pthread_cond_t wakeup;
     VECTOR(struct binary *) queue;
     size_t next_in_queue;
+    enum kernel_part wanted_kernel, saved_kernel;
     bool is_closing;
 
     // While there is a thread, only it uses these.
@@ -67,6 +74,13 @@ void symbol_archive_note_locations(struct symbol_archive *archive, const struct 
 
 // Call this when the resolver starts afresh.
 void symbol_archive_forget_locations(struct symbol_archive *archive);
+
+// Call this before each write to a file that is still to grow. Only the end shows which kernel symbols are needed, so
+// until then the folder gets them all, in case the recorder is killed.
+void symbol_archive_checkpoint(struct symbol_archive *archive);
+
+// Reads the names of the kernel's modules and BPF programs now, if any were sampled and that is still to do.
+void symbol_archive_read_modules(struct symbol_archive *archive);
 
 // Waits for the queued binaries, and appends the build ids of the sampled ones to the header's feature.
 void symbol_archive_list_build_ids(struct symbol_archive *archive, byte_buffer *feature);

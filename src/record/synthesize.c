@@ -6,7 +6,6 @@
 #include "formats/perf/writer.h"
 #include "object/elf.h"
 #include "record/remapped_text.h"
-#include "symbols/kallsyms.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -46,16 +45,13 @@ static void put_kernel_mapping(byte_buffer *records, const char *name, uint64_t 
     end_with_trailer(records, start, NONE, 0, 0);
 }
 
-void synthesize_kernel_mappings(byte_buffer *records, struct bytes kallsyms)
+void synthesize_kernel_mappings(byte_buffer *records, const struct kernel_symbols *symbols)
 {
-    struct kallsyms table;
-    kallsyms_parse(&table, kallsyms);
-    bool has_text = kallsyms_address(&table, "_text");
-    uint64_t start = kallsyms_address(&table, has_text ? "_text" : "_stext"), end = kallsyms_address(&table, "_etext");
-    kallsyms_free(&table);
-    if (!start || end <= start)
+    if (!symbols->text_start)
         return;
-    put_kernel_mapping(records, has_text ? KERNEL_NAME "_text" : KERNEL_NAME "_stext", start, end - start, start);
+    AUTO_FREE char *image = format_string(KERNEL_NAME "%s", symbols->start_name);
+    put_kernel_mapping(records, image, symbols->text_start, symbols->text_end - symbols->text_start,
+                       symbols->text_start);
     AUTO_FREE char *modules = read_text_file("/proc/modules");
     for (char *rest = modules, *line; (line = strsep(&rest, "\n"));) { // NAME SIZE USERS DEPENDENTS STATE 0xADDRESS
         const char *name = strsep(&line, " "), *address = line ? strstr(line, " 0x") : NULL;

@@ -4,9 +4,10 @@
 
 #include "base/byte_buffer.h"
 #include "process/tasks.h"
+#include "record/kernel_symbols.h"
 
-// Describes the mappings of the kernel and its modules. `kallsyms` is the text of /proc/kallsyms.
-void synthesize_kernel_mappings(byte_buffer *records, struct bytes kallsyms);
+// Describes the mappings of the kernel and its modules.
+void synthesize_kernel_mappings(byte_buffer *records, const struct kernel_symbols *symbols);
 
 void synthesize_thread_name(byte_buffer *records, uint32_t pid, uint32_t tid, const char *name, uint64_t time);
 
