@@ -24,8 +24,8 @@ function(add_bpf_program folder name loader)
   set_property(SOURCE ${folder}/${loader} PROPERTY COMPILE_DEFINITIONS PERFLAME_BPF)
 endfunction()
 
-set_property(SOURCE src/record/libbpf.c PROPERTY COMPILE_DEFINITIONS PERFLAME_BPF)
+set_property(SOURCE src/record/libbpf.c src/record/perf_event/bpf_loader.c PROPERTY COMPILE_DEFINITIONS PERFLAME_BPF)
 add_bpf_program(src/record/perf_event capture bpf_capture.c src/runtime/cpython/*.h src/runtime/go/*.h
-                src/runtime/process_key.h src/record/perf_event/other_stack.h)
+                src/runtime/process_key.h src/record/perf_event/other_stack.h src/record/perf_event/stack_delta.h)
 add_bpf_program(src/record/trace probe probe_program.c src/record/trace/probe_protocol.h)
 add_bpf_program(src/record/heap allocator probes.c src/record/heap/*protocol.h)

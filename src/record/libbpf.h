@@ -8,6 +8,9 @@ struct libbpf {
     __typeof__(libbpf_set_print) *set_print;
     __typeof__(libbpf_probe_bpf_map_type) *probe_map_type;
     __typeof__(bpf_object__open_mem) *open;
+    __typeof__(bpf_object__gen_loader) *generate_loader;
+    __typeof__(bpf_object__next_map) *next_map;
+    __typeof__(bpf_map__name) *map_name;
     __typeof__(bpf_object__load) *load;
     __typeof__(bpf_object__close) *close;
     __typeof__(bpf_object__next_program) *next_program;

@@ -135,8 +135,7 @@ static void check_ptrace(struct machine_report *report, enum event_access access
 static void check_bpf(struct machine_report *report, const struct permissions *own)
 {
     struct bpf_capture bpf = {0};
-    AUTO_FREE struct rings *no_rings = allocate(1, sizeof *no_rings);
-    bool is_loaded = own->has_whole_cpus && bpf_capture_load(&bpf, no_rings);
+    bool is_loaded = own->has_whole_cpus && bpf_capture_prepare(&bpf) && bpf_capture_load(&bpf);
     bool is_privileged = own->has_whole_cpus && (own->has_sys_admin || has_capability(CAP_BPF));
     add_check(report, "bpf", is_loaded,
               is_privileged

@@ -61,6 +61,23 @@ static bool open_rings(struct sampler *sampler, struct error *error)
     return true;
 }
 
+struct preparation {
+    struct sampler *sampler;
+    struct error *error;
+    bool has_rings;
+};
+
+// The kernel takes about as long to clear the rings as to verify the BPF program, so it does both at once.
+static void prepare_part(void *context, size_t index, unsigned worker)
+{
+    (void)worker;
+    struct preparation *preparation = context;
+    if (index == 0)
+        bpf_capture_load(&preparation->sampler->captures.bpf);
+    else
+        preparation->has_rings = open_rings(preparation->sampler, preparation->error);
+}
+
 static bool open_events(struct sampler *sampler, struct error *error)
 {
     struct backend *backend = sampler->backend;
@@ -97,10 +114,12 @@ static enum backend_probe probe(struct backend *backend, struct error *error)
     if (!event_plan_add(&backend->list, backend->options, backend->access, error))
         return BACKEND_FAILED;
     backend->events = allocate(backend->list.events.count, sizeof *backend->events);
+    struct preparation preparation = {sampler, error, false};
+    parallel_for(captures_prepare(&sampler->captures, backend->options) ? 2 : 1, 2, prepare_part, &preparation);
     // Other recorders may have locked all the memory that this user may, and a command must run all the same.
-    if (!open_rings(sampler, error))
+    if (!preparation.has_rings)
         return BACKEND_UNAVAILABLE;
-    captures_open(&sampler->captures, backend->options, &sampler->rings);
+    captures_open(&sampler->captures, &sampler->rings);
     return open_events(sampler, error) ? BACKEND_READY : BACKEND_FAILED;
 }
 
@@ -144,9 +163,24 @@ static void take_side_band(void *context, const struct record *record, struct re
         perf_put_record(&sampler->side_band, record);
 }
 
+// Returns a sample as its event describes it, and sets `id` to that event's. See stack_delta.h.
+static struct record complete_sample(struct sampler *sampler, const struct record *record, uint64_t *id)
+{
+    struct captures *captures = &sampler->captures;
+    const struct open_event *event = event_set_find(&sampler->set, *id);
+    struct record whole = *record;
+    if (event && event->lacks_user_chain)
+        delta_samples_add_chain(&captures->deltas, record, event->has_period, &whole);
+    else if (captures_are_deltas(captures, *id))
+        *id = delta_samples_expand(&captures->deltas, record, &whole);
+    return whole;
+}
+
 static void take_sample(void *context, const struct record *record, struct record_origin origin)
 {
     struct sampler *sampler = context;
+    struct record whole = complete_sample(sampler, record, &origin.id);
+    record = &whole;
     const struct open_event *event = event_set_find(&sampler->set, origin.id);
     sampler->was_active = true;
     if (!event && captures_take_output(&sampler->captures, sampler->pipeline, record))

@@ -3,39 +3,48 @@
 #ifdef PERFLAME_BPF
 
 #include "record/event_plan.h"
-#include "record/libbpf.h"
+#include "record/perf_event/bpf_loader.h"
 
 #include <sys/ioctl.h>
 #include <time.h>
+#include <unistd.h>
 
 extern const char capture_bpf[];
 extern const size_t capture_bpf_size;
 
-static bool load_object(struct bpf_capture *bpf)
+bool bpf_capture_prepare(struct bpf_capture *bpf)
 {
-    struct libbpf *library = bpf->library = allocate(1, sizeof *library);
-    if (!libbpf_load(library))
-        return false;
-    // The probe spares a user without the right the reading of the kernel's types.
-    if (library->probe_map_type(BPF_MAP_TYPE_LRU_HASH, NULL) != 1 ||
-        !(bpf->object = library->open(capture_bpf, capture_bpf_size, NULL)) || library->load(bpf->object) != 0)
-        return false;
-    bpf->program = library->program_descriptor(library->next_program(bpf->object, NULL));
-    bpf->targets = library->find_map(bpf->object, "targets");
-    return true;
+    bpf->loader = allocate(1, sizeof *bpf->loader);
+    if (bpf_loader_prepare(bpf->loader, (struct bytes){(const uint8_t *)capture_bpf, capture_bpf_size}))
+        return true;
+    bpf_capture_free(bpf);
+    return false;
 }
 
-// Gives the program an event on each CPU, in the map of this name.
-static bool open_outputs(struct bpf_capture *bpf, const struct rings *rings, const char *map, bool wakes)
+bool bpf_capture_load(struct bpf_capture *bpf)
+{
+    static const char *const map_names[CAPTURE_MAP_COUNT + 1] = {
+        [MAP_CAPTURES] = "captures", [MAP_DOORBELLS] = "doorbells", [MAP_DELTAS] = "deltas",
+        [MAP_TARGETS] = "targets",   [MAP_GO_FLAG] = "go_flag",
+    };
+    if (bpf->loader && bpf_loader_run(bpf->loader, &bpf->program, map_names, bpf->maps))
+        return bpf->is_loaded = true;
+    bpf_capture_free(bpf);
+    return false;
+}
+
+// Gives the program an event on each CPU, in this map. Its records have `fields` beside the common ones.
+static bool open_outputs(struct bpf_capture *bpf, const struct rings *rings, enum capture_map map, uint64_t fields)
 {
     struct perf_event_attr attribute = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof attribute,
         .config = PERF_COUNT_SW_BPF_OUTPUT,
         .sample_period = 1,
-        .sample_type = COMMON_SAMPLE_FIELDS | (wakes ? 0 : PERF_SAMPLE_RAW),
+        .sample_type = COMMON_SAMPLE_FIELDS | fields,
+        .sample_regs_user = fields & PERF_SAMPLE_REGS_USER ? own_architecture()->usual_register_mask : 0,
         .sample_id_all = true,
-        .wakeup_events = wakes,
+        .wakeup_events = map == MAP_DOORBELLS,
         .use_clockid = true,
         .clockid = CLOCK_MONOTONIC,
     };
@@ -46,16 +55,18 @@ static bool open_outputs(struct bpf_capture *bpf, const struct rings *rings, con
             return false;
         vector_push(&bpf->outputs, output);
         if (ioctl(output.descriptor, PERF_EVENT_IOC_ID, &id) != 0 || !rings_connect(rings, output) ||
-            bpf->library->update(bpf->library->find_map(bpf->object, map), &output.cpu, &output.descriptor, BPF_ANY))
+            bpf->loader->library.update(bpf->maps[map], &output.cpu, &output.descriptor, BPF_ANY))
             return false;
-        table_intern(&bpf->output_ids, &id);
+        table_entry(&bpf->output_ids, &id)->map = map;
     }
     return true;
 }
 
-bool bpf_capture_load(struct bpf_capture *bpf, const struct rings *rings)
+bool bpf_capture_connect(struct bpf_capture *bpf, const struct rings *rings)
 {
-    if (load_object(bpf) && open_outputs(bpf, rings, "captures", false) && open_outputs(bpf, rings, "doorbells", true))
+    if (bpf->is_loaded && open_outputs(bpf, rings, MAP_CAPTURES, PERF_SAMPLE_RAW) &&
+        open_outputs(bpf, rings, MAP_DOORBELLS, 0) &&
+        open_outputs(bpf, rings, MAP_DELTAS, PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER))
         return true;
     bpf_capture_free(bpf);
     return false;
@@ -63,14 +74,24 @@ bool bpf_capture_load(struct bpf_capture *bpf, const struct rings *rings)
 
 void bpf_capture_add_target(const struct bpf_capture *bpf, struct process_key key, struct bytes target)
 {
-    bpf->library->update(bpf->targets, &key, target.data, BPF_ANY);
+    bpf->loader->library.update(bpf->maps[MAP_TARGETS], &key, target.data, BPF_ANY);
+}
+
+void bpf_capture_expect_go(const struct bpf_capture *bpf)
+{
+    bpf->loader->library.update(bpf->maps[MAP_GO_FLAG], &(uint32_t){0}, &(uint32_t){true}, BPF_ANY);
 }
 
 void bpf_capture_free(struct bpf_capture *bpf)
 {
-    if (bpf->object)
-        bpf->library->close(bpf->object);
-    free(bpf->library);
+    if (bpf->is_loaded) {
+        close(bpf->program);
+        for (size_t i = 0; i < COUNT_OF(bpf->maps); i++)
+            close(bpf->maps[i]);
+    }
+    if (bpf->loader)
+        bpf_loader_close(bpf->loader);
+    free(bpf->loader);
     event_descriptors_close(&bpf->outputs);
     table_free(&bpf->output_ids);
     *bpf = (struct bpf_capture){0};
@@ -78,7 +99,24 @@ void bpf_capture_free(struct bpf_capture *bpf)
 
 #else
 
-bool bpf_capture_load(struct bpf_capture *bpf, const struct rings *rings)
+bool bpf_capture_prepare(struct bpf_capture *bpf)
+{
+    (void)bpf;
+    return false;
+}
+
+bool bpf_capture_load(struct bpf_capture *bpf)
+{
+    (void)bpf;
+    return false;
+}
+
+void bpf_capture_expect_go(const struct bpf_capture *bpf)
+{
+    (void)bpf;
+}
+
+bool bpf_capture_connect(struct bpf_capture *bpf, const struct rings *rings)
 {
     (void)bpf, (void)rings;
     return false;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "record/perf_event/bpf_capture.h"
+#include "record/perf_event/delta_samples.h"
 #include "record/pipeline.h"
 
 // The last capture of one CPU, which waits for its sample.
@@ -19,12 +20,21 @@ struct captures {
     bool is_wanted;
     struct bpf_capture bpf;
     TABLE(struct held_capture) held;
+    struct delta_samples deltas;
+    const struct module_map *searched_map; // for Go's code, up to this many binaries
+    size_t searched_binaries;
     bool wakes_at_samples;
     uint64_t start_time;
 };
 
-// Loads the BPF program if runtimes are to be read and that is possible. The rings must outlive the captures.
-void captures_open(struct captures *captures, const struct record_options *options, const struct rings *rings);
+// Prepares the BPF program if runtimes are to be read. Returns whether there is one for bpf_capture_load().
+bool captures_prepare(struct captures *captures, const struct record_options *options);
+
+// Call this once the program has been loaded, or could not be. The rings must outlive the captures.
+void captures_open(struct captures *captures, const struct rings *rings);
+
+// Whether the event's samples can be deltas. The kernel must then be told to leave out their user callchains.
+bool captures_allow_deltas(const struct captures *captures, const struct perf_event_attr *attribute);
 
 // Prepares an event whose samples have stack copies. Threads that have already inherited the event are left out.
 void captures_attach(const struct captures *captures, const struct perf_event_attr *attribute, int descriptor);
@@ -33,7 +43,10 @@ void captures_attach(const struct captures *captures, const struct perf_event_at
 // then calls captures_attach() for each event again.
 bool captures_update(struct captures *captures, struct record_pipeline *pipeline);
 
-// Returns whether a sample record is the BPF program's output, and takes it in if so.
+// Returns whether the BPF program writes its own samples with this id. delta_samples_expand() reads those.
+bool captures_are_deltas(const struct captures *captures, uint64_t id);
+
+// Returns whether a sample record is other output of the BPF program, and takes it in if so.
 bool captures_take_output(struct captures *captures, struct record_pipeline *pipeline, const struct record *record);
 
 // Gives the pipeline a sample of this event, with the capture that preceded it.

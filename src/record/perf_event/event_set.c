@@ -15,6 +15,7 @@ struct event_part {
     struct named_event named;
     uint32_t event;
     enum event_role role;
+    bool lacks_user_chain;
 };
 
 struct opening {
@@ -53,9 +54,9 @@ static struct named_event dummy_like(const struct named_event *model)
 // A clock that is switched off reports no mappings or forks, so a third event reports those.
 static void add_clock_parts(struct opening *opening, struct named_event clock)
 {
-    vector_push(&opening->parts, (struct event_part){dummy_like(&clock), 0, ROLE_SIDE_BAND});
+    vector_push(&opening->parts, (struct event_part){dummy_like(&clock), 0, ROLE_SIDE_BAND, false});
     for (enum event_role role = ROLE_FIRST_CLOCK; role <= ROLE_SECOND_CLOCK; role++) {
-        struct event_part part = {clock, 0, role};
+        struct event_part part = {clock, 0, role, false};
         part.named.attribute = attribute_for_samples_only(clock.attribute);
         part.named.attribute.freq = false;
         part.named.attribute.sample_period = period_in_pair(mean_period_of(&clock.attribute), role);
@@ -80,7 +81,7 @@ static void add_task_changes_part(struct opening *opening)
     first->attribute.context_switch = reports_switches;
     for_each (part, &opening->parts)
         part->named.attribute.enable_on_exec &= !opening->backend->target->is_delayed;
-    vector_push(&opening->parts, (struct event_part){changes, 0, ROLE_TASK_CHANGES});
+    vector_push(&opening->parts, (struct event_part){changes, 0, ROLE_TASK_CHANGES, false});
 }
 
 static bool takes_samples(enum event_role role)
@@ -93,8 +94,9 @@ static int adopt_descriptor(struct opening *opening, const struct event_part *pa
 {
     uint64_t id = 0;
     ioctl(kernel.descriptor, PERF_EVENT_IOC_ID, &id);
+    bool has_period = part->named.attribute.sample_type & PERF_SAMPLE_PERIOD;
     *table_entry(&opening->set->events, &id) =
-        (struct open_event){id, kernel, part->event, (uint32_t)scope, part->role};
+        (struct open_event){id, kernel, part->event, (uint32_t)scope, part->role, part->lacks_user_chain, has_period};
     vector_push(&opening->backend->events[part->event].ids, id);
     if (takes_samples(part->role))
         captures_attach(opening->captures, &part->named.attribute, kernel.descriptor);
@@ -175,18 +177,24 @@ int event_set_open(struct event_set *set, struct backend *backend, const struct 
         if (i == 0 && pairs_clocks)
             add_clock_parts(&opening, *event);
         else
-            vector_push(&opening.parts, (struct event_part){*event, i, ROLE_WHOLE});
+            vector_push(&opening.parts, (struct event_part){*event, i, ROLE_WHOLE, false});
     }
     const struct target *target = backend->target;
     if (target->options->tids.count || target->is_delayed)
         add_task_changes_part(&opening);
+    for_each (part, &opening.parts)
+        if ((part->lacks_user_chain = captures_allow_deltas(captures, &part->named.attribute)))
+            part->named.attribute.exclude_callchain_user = true;
     int failure = target->options->pids.count
                       ? attach(&opening)
                       : open_scope(&opening, target_is_command(target) ? target->child : target->cgroup);
-    // The file describes each event as the kernel has accepted it.
-    for_each (part, &opening.parts)
+    // The file describes each event as the kernel has accepted it, but its samples will have their user callchains.
+    for_each (part, &opening.parts) {
+        if (part->lacks_user_chain)
+            part->named.attribute.exclude_callchain_user = false;
         if (part->role == ROLE_WHOLE)
             backend->list.events.items[part->event].attribute = part->named.attribute;
+    }
     *failed = opening.failed;
     vector_free(&opening.parts);
     vector_free(&opening.cpus);

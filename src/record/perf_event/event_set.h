@@ -22,6 +22,7 @@ struct open_event {
     uint32_t event; // its number in the recording
     uint32_t owner; // the thread that it was opened on
     enum event_role role;
+    bool lacks_user_chain, has_period; // in the samples that the kernel writes
 };
 
 // The owner whose events report one thread on one CPU.

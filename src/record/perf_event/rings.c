@@ -35,7 +35,8 @@ static bool map_ring(struct rings *rings, uint32_t cpu)
         .use_clockid = true,
         .clockid = CLOCK_MONOTONIC,
     };
-    int descriptor = open_perf_event(&attribute, 0, (int)cpu, 0);
+    // The calling thread may end, and an event of its own would then wake us for ever.
+    int descriptor = open_perf_event(&attribute, getpid(), (int)cpu, 0);
     if (descriptor < 0)
         return false;
     void *memory = mmap(NULL, rings->size + (size_t)getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);

@@ -15,13 +15,25 @@ enum { GO_STACK_TOP = 8, GO_THREAD = 48, GO_SAVED_STACK_POINTER = 56 };
 // Returns 0 if the address cannot be read.
 static uint64_t go_word(uint64_t address);
 
-// The range is empty unless the thread is Go's and is within such a call.
-static inline __attribute__((always_inline)) struct stack_range go_find_other_stack(uint64_t thread_pointer)
+// All three are 0 unless the thread is Go's.
+struct go_thread {
+    uint64_t m, running_g, system_g;
+};
+
+static inline __attribute__((always_inline)) struct go_thread go_find_thread(uint64_t thread_pointer)
 {
-    const struct stack_range none = {0, 0};
     uint64_t running = go_word(thread_pointer - 8), thread = running ? go_word(running + GO_THREAD) : 0,
              system = thread ? go_word(thread) : 0;
-    if (!system || go_word(system + GO_THREAD) != thread)
+    return system && go_word(system + GO_THREAD) == thread ? (struct go_thread){thread, running, system}
+                                                           : (struct go_thread){0, 0, 0};
+}
+
+// The range is empty unless the thread is Go's and is within such a call.
+static inline __attribute__((always_inline)) struct stack_range go_find_other_stack(struct go_thread go)
+{
+    const struct stack_range none = {0, 0};
+    uint64_t thread = go.m, running = go.running_g, system = go.system_g;
+    if (!thread)
         return none;
     uint64_t owner = system, saved = go_word(system + GO_SAVED_STACK_POINTER);
     if (running == system) { // asmcgocall has put the goroutine first on the system stack.
