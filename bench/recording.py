@@ -1,50 +1,120 @@
 """What `perflame record` costs the program, whether it keeps up, and how large its files are."""
 
 import json
-import math
 import os
 import resource
+import shutil
 import statistics
 import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from support import PERFLAME, SCRATCH, WORKLOADS, released_perflame, verdict
 
 ROUNDS = 31
-SECONDS = 0.5
+SECONDS = 0.1
 RECORD = [PERFLAME, "record", "-q", "-o", "ours.data", "--"]
+# These options spare perf some work at its start and end.
+PERF = ["perf", "record", "-q", "--no-buildid", "--no-bpf-event", "-F", "999", "-g", "-o", "theirs.data", "--"]
 
 
 def output_of(*command: str) -> str:
     return subprocess.run(command, cwd=SCRATCH, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def cost_of(recorder: list[str], kilobytes: int) -> tuple[float, float]:
-    """The percentage of its time that was taken from the sampled thread, and everyone's milliseconds of CPU time."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    taken = float(output_of(*recorder, "./gaps", str(kilobytes), str(SECONDS)))
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+def record_with(*options: str) -> list[str]:
+    return [*RECORD[:-1], *options, "--"]
+
+
+@dataclass
+class Run:
+    printed: list[float]
+    milliseconds: float
+    cpu_milliseconds: float  # of the program and its recorder
+
+
+def run_once(*command: str) -> Run:
+    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    output = output_of(*command)
+    elapsed, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     used = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return 100 * taken, 1000 * used
+    return Run([float(word) for word in output.split()], 1000 * elapsed, 1000 * used)
 
 
-def cost(kilobytes: int) -> bool:
+Round = dict[str, Run]
+
+
+def in_turn(recorders: dict[str, list[str]], *program: str, count: int = ROUNDS) -> list[Round]:
+    """Figures are compared within a round, so that a slow spell of the machine hits all."""
+    return [{name: run_once(*words, *program) for name, words in recorders.items()} for _ in range(count)]
+
+
+def table(rounds: list[Round], names: list[str], *columns: Callable[[Round, str], float]) -> list[float]:
+    """Prints each column's median and quartiles for each name. Returns the first name's medians."""
+    rows = [[statistics.quantiles(column(runs, name) for runs in rounds) for column in columns] for name in names]
+    for name, row in zip(names, rows, strict=True):
+        print(f"  {name:30}", *(f"{median:8.2f} ({low:.2f} to {high:.2f})".ljust(28) for low, median, high in row))
+    return [median for _, median, _ in rows[0]]
+
+
+def start_and_end() -> bool:
+    uncached = ["env", f"XDG_CACHE_HOME={SCRATCH / 'cache'}", *RECORD]
+    recorders = {"perflame record": RECORD, "the first after a boot": uncached, "perf record -g": PERF}
+    rounds = []
+    output_of(*RECORD, "true")
+    for _ in range(ROUNDS):
+        shutil.rmtree(SCRATCH / "cache", ignore_errors=True)
+        (SCRATCH / "cache").mkdir()
+        rounds += in_turn(recorders, "true", count=1)
+    print("recording `true`: ms, times perf's, and ms of CPU time")
+    milliseconds, *_ = table(
+        rounds,
+        list(recorders),
+        lambda runs, name: runs[name].milliseconds,
+        lambda runs, name: runs[name].milliseconds / runs["perf record -g"].milliseconds,
+        lambda runs, name: runs[name].cpu_milliseconds,
+    )
+    return verdict("30 ms", milliseconds <= 30)
+
+
+def ping_pong() -> bool:
+    """The last three rows show what the cost consists of. On one CPU a switch is cheapest, and the ratio the worst."""
     recorders = {
-        "alone": [],
-        "perflame record": RECORD,
-        "the last release": [released_perflame(), *RECORD[1:]],
-        "perf record -g": ["perf", "record", "-q", "-F", "999", "-g", "-o", "theirs.data", "--"],
+        "perflame record --off-cpu": record_with("--off-cpu"),
+        "  --no-runtimes, so no BPF": record_with("--off-cpu", "--no-runtimes"),
+        "  --call-graph none": record_with("--off-cpu", "--call-graph", "none"),
+        "perf, kernel stacks only": [*PERF[:-1], "--kernel-callchains", "--switch-events", "-m", "2048"]
+        + ["-e", "cpu-clock", "-e", "context-switches/period=1/", "--"],
     }
-    rounds = [{name: cost_of(words, kilobytes) for name, words in recorders.items()} for _ in range(ROUNDS)]
-    print(f"a stack of {kilobytes} KB: time taken from the thread (quartiles), and the recorder's own CPU time")
-    for name in list(recorders)[1:]:
-        low, median, high = statistics.quantiles(costs[name][0] - costs["alone"][0] for costs in rounds)
-        own = statistics.median(costs[name][1] - costs["alone"][1] for costs in rounds)
-        print(f"  {name:20} {median:5.2f}% ({low:.2f}% to {high:.2f}%) {own:5.0f} ms")
-    dearer = sum(costs["perflame record"][0] > costs["the last release"][0] for costs in rounds)
-    print(f"  it took more than the last release in {dearer} of {ROUNDS} rounds")
-    # This is a sign test. Two equal recorders fail it once in twenty times.
-    chance = sum(math.comb(ROUNDS, count) for count in range(dearer, ROUNDS + 1)) / 2**ROUNDS
-    return verdict("no more than the last release", chance > 0.05)
+    program = ["taskset", "-c", str(max(os.sched_getaffinity(0))), "./ping_pong", "10000"]
+    rounds = in_turn({"alone": [], **recorders}, *program, count=15)
+    print("a ping-pong of two threads: times as slow as alone, µs for a round, and the recorder's ms of CPU time")
+    ratio, *_ = table(
+        rounds,
+        list(recorders),
+        lambda runs, name: runs[name].printed[0] / runs["alone"].printed[0],
+        lambda runs, name: runs[name].printed[0],
+        lambda runs, name: runs[name].cpu_milliseconds - runs[name].printed[1],
+    )
+    return verdict("at most 2x", ratio <= 2)
+
+
+def time_taken(kilobytes: int) -> bool:
+    def taken(runs: Round, name: str) -> float:
+        return 100 * (runs[name].printed[0] - runs["alone"].printed[0])
+
+    recorders = {"perflame record": RECORD, "  -g, so no stack is read": record_with("-g"), "perf record -g": PERF}
+    rounds = in_turn({"alone": [], **recorders}, "./gaps", str(kilobytes), str(SECONDS))
+    print(f"a stack of {kilobytes} KB: % taken from the thread, times perf's, and the recorder's ms of CPU time")
+    _, ratio, _ = table(
+        rounds,
+        list(recorders),
+        taken,
+        lambda runs, name: taken(runs, name) / taken(runs, "perf record -g"),
+        lambda runs, name: runs[name].cpu_milliseconds - runs["alone"].cpu_milliseconds,
+    )
+    return verdict("at most 1.25x perf's", ratio <= 1.25)
 
 
 def cost_of_short_threads() -> None:
@@ -71,7 +141,7 @@ def losses_and_size() -> list[bool]:
 
 
 def run() -> list[bool]:
-    for name in ("steady", "gaps", "short_threads"):
+    for name in ("steady", "gaps", "ping_pong", "short_threads"):
         output_of("cc", "-O2", "-g", "-pthread", str(WORKLOADS / f"{name}.c"), "-o", name)
     cost_of_short_threads()
-    return [cost(1), cost(60), *losses_and_size()]
+    return [start_and_end(), ping_pong(), time_taken(1), time_taken(60), *losses_and_size()]
