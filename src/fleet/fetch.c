@@ -1,5 +1,6 @@
 #include "fleet/fetch.h"
 
+#include "base/sort.h"
 #include "fleet/lookup.h"
 #include "fleet/repeats.h"
 #include "fleet/selection.h"
@@ -8,7 +9,9 @@
 
 // One row of the server's answer. Stack and names are the lookup's numbers, and a name may be NONE.
 struct sum {
-    uint32_t stack, family, jit_pid;
+    uint64_t order; // the family above the upper half of the stack's id, which is how the server sorts stacks
+    uint64_t stack_id;
+    uint32_t stack, jit_pid;
     uint32_t pid, tid, name, process_name;
     uint32_t group; // a string of the profile
     uint32_t event, repeat;
@@ -116,17 +119,49 @@ static void add_conditions(text_buffer *sql, const struct fetch *fetch)
     text_add(sql, selection->names.count ? ")" : "");
 }
 
-static void write_query(text_buffer *sql, struct fetch *fetch, const struct stored_event *event)
+// Returns the columns that tell the sums of one stack apart, in the order in which read_sum() reads them.
+static string_vector list_keys(const struct fetch *fetch)
 {
     const struct fetch_detail *detail = &fetch->detail;
-    const char *group = fetch->query->group, *name = group ? ", label" : detail->names ? ", comm" : "";
-    const char *keys =
-        arena_format(&fetch->server.arena, "stack%s%s%s%s%s", name, detail->processes ? ", pid, process" : "",
-                     detail->threads ? ", tid" : "", fetch->keeps_jit_maps ? ", jit_pid" : "",
-                     detail->repeat_sizes ? ", repeat_number" : "");
-    text_format(sql, "SELECT %s, any(family), sum(sample_count)%s FROM samples", keys,
-                event->fixed_weight ? "" : ", sum(weight)");
-    if (group || detail->repeat_sizes)
+    string_vector keys = {0};
+    if (fetch->query->group || detail->names)
+        vector_push(&keys, fetch->query->group ? "label" : "comm");
+    if (detail->processes) {
+        vector_push(&keys, "pid");
+        vector_push(&keys, "process");
+    }
+    if (detail->threads)
+        vector_push(&keys, "tid");
+    if (fetch->keeps_jit_maps)
+        vector_push(&keys, "jit_pid");
+    if (detail->repeat_sizes)
+        vector_push(&keys, "repeat_number");
+    return keys;
+}
+
+// Returns what to group by. ClickHouse groups by one number twice as fast as by two, so a single key is mixed into the
+// stack's id, and taken out again after the sum. That id is a hash, so the mixture is as unique as the id itself.
+static const char *select_keys(text_buffer *sql, struct fetch *fetch)
+{
+    struct arena *arena = &fetch->server.arena;
+    AUTO_FREE string_vector keys = list_keys(fetch);
+    if (keys.count == 1) {
+        const char *key = keys.items[0], *mixture = arena_format(arena, "bitXor(stack, %s)", key);
+        text_format(sql, "SELECT bitXor(%s, any(%s)), any(%s)", mixture, key, key);
+        return mixture;
+    }
+    const char *columns = "stack";
+    for_each (key, &keys)
+        columns = arena_format(arena, "%s, %s", columns, *key);
+    text_format(sql, "SELECT %s", columns);
+    return columns;
+}
+
+static void write_query(text_buffer *sql, struct fetch *fetch, const struct stored_event *event)
+{
+    const char *keys = select_keys(sql, fetch);
+    text_format(sql, ", any(family), sum(sample_count)%s FROM samples", event->fixed_weight ? "" : ", sum(weight)");
+    if (fetch->query->group || fetch->detail.repeat_sizes)
         text_add(sql, " ANY LEFT JOIN (SELECT upload, label, repeat_number FROM wanted) AS labelled USING (upload)");
     text_add(sql, " WHERE (series, upload) IN (SELECT series, upload FROM wanted)");
     add_conditions(sql, fetch);
@@ -136,7 +171,7 @@ static void write_query(text_buffer *sql, struct fetch *fetch, const struct stor
 static struct sum read_sum(struct fetch *fetch, struct cursor *row, const struct stored_event *event)
 {
     struct sum sum = {.name = NONE, .process_name = NONE};
-    uint64_t stack = read_u64(row);
+    sum.stack_id = read_u64(row);
     if (fetch->query->group && (sum.group = read_u32(row)) >= string_count(&fetch->profile->strings))
         cursor_fail(row);
     if (!fetch->query->group && fetch->detail.names)
@@ -149,8 +184,7 @@ static struct sum read_sum(struct fetch *fetch, struct cursor *row, const struct
     sum.jit_pid = fetch->keeps_jit_maps ? read_u32(row) : 0;
     if (fetch->detail.repeat_sizes && (sum.repeat = read_u32(row)) >= fetch->repeats.sizes.count)
         cursor_fail(row);
-    sum.family = read_u32(row);
-    sum.stack = lookup_want_stack(&fetch->lookup, stack, sum.family);
+    sum.order = (uint64_t)read_u32(row) << 32 | sum.stack_id >> 32;
     sum.amount.count = read_u64(row);
     sum.amount.weight = event->fixed_weight ? event->fixed_weight * sum.amount.count : event->scale * read_u64(row);
     return sum;
@@ -178,12 +212,18 @@ static bool fetch_sums(struct fetch *fetch, const struct stored_event *event, st
     return done && server_check_rows(&fetch->server, &rows, error);
 }
 
-// Stacks that share frames come together.
-static int compare_sums(const void *first, const void *second)
+// In the server's order, each batch of the lookup reads a range of its own, and stacks that share frames come together.
+static void want_stacks(struct fetch *fetch)
+{
+    vector_sort_by_number(&fetch->sums);
+    for_each (sum, &fetch->sums)
+        sum->stack = lookup_want_stack(&fetch->lookup, sum->stack_id, (uint32_t)(sum->order >> 32));
+}
+
+static int compare_jit_pids(const void *first, const void *second)
 {
     const struct sum *a = first, *b = second;
-    int order = a->jit_pid != b->jit_pid ? COMPARE(a->jit_pid, b->jit_pid) : COMPARE(a->family, b->family);
-    return order ? order : COMPARE(a->stack, b->stack);
+    return a->jit_pid != b->jit_pid ? COMPARE(a->jit_pid, b->jit_pid) : COMPARE(a->stack, b->stack);
 }
 
 static void add_samples(struct fetch *fetch)
@@ -192,7 +232,9 @@ static void add_samples(struct fetch *fetch)
     const char *group = fetch->query->group;
     uint32_t nameless = profile_string(profile, group ? arena_format(&fetch->server.arena, "[no %s]", group) : "all");
     uint64_t stackless = 0;
-    vector_sort(&fetch->sums, compare_sums);
+    if (fetch->keeps_jit_maps)
+        vector_sort(&fetch->sums, compare_jit_pids);
+    table_reserve(&profile->samples, fetch->sums.count);
     for_each (sum, &fetch->sums) {
         struct thread thread = {.pid = sum->pid, .tid = sum->tid, .name = sum->group ? sum->group : nameless};
         thread.pid = fetch->detail.repeat_sizes ? sum->repeat : thread.pid;
@@ -260,6 +302,7 @@ static bool fetch_events(struct fetch *fetch, struct error *error)
     if (!fetch->sums.count)
         return explain_no_match(&fetch->server, fetch->query, error);
     progress_report(&fetch->options->progress, "fetching stacks", 0, 0);
+    want_stacks(fetch);
     if (!lookup_fetch(&fetch->lookup, &fetch->server, fetch->first_day, fetch->last_day, error))
         return false;
     add_samples(fetch);

@@ -2,17 +2,25 @@
 
 #define MISSING_NAME "[not stored]"
 
+// At 30 frames a stack, an answer is 8 MB. That bounds our memory, and the server need not buffer it on disk.
+enum { STACKS_IN_BATCH = 1 << 15 };
+
 struct wanted_stack {
     uint64_t id;
     uint32_t family;
-    uint32_t depth;
-    size_t first; // of its frames, in `stack_frames`
+    uint32_t node; // in the lookup's tree
     uint8_t end;
-    bool found, taken;
-    uint32_t jit_pid, stack; // as it was last taken
+    bool found;
 };
 
-// Small, for each stack goes through these. A frame or a module that no stack uses stays out of the profile.
+// What a node of the lookup's tree became when it was last taken.
+struct taken_node {
+    uint32_t stack; // of the profile, or NONE if the server lacks a frame
+    uint32_t jit_pid;
+    bool taken;
+};
+
+// A frame or a module that no stack uses stays out of the profile.
 struct wanted_frame {
     uint64_t id;
     uint32_t row; // in `frame_rows`
@@ -40,18 +48,32 @@ uint32_t lookup_want_name(struct lookup *lookup, uint64_t id)
     return table_intern(&lookup->frames, &id);
 }
 
-static void read_stack(struct lookup *lookup, struct cursor *row)
+// A frame of the stack that was read last.
+struct path_step {
+    uint64_t id;
+    uint32_t node;
+};
+
+typedef VECTOR(struct path_step) step_vector;
+
+// The rows of a family come together, so a stack mostly begins as the last one did. That part needs no lookups.
+static void read_stack(struct lookup *lookup, struct cursor *row, step_vector *path)
 {
     struct wanted_stack *stack = table_entry(&lookup->stacks, &(uint64_t){read_u64(row)});
     stack->end = read_word(row, &stack_endings);
     struct cursor ids = rows_of(read_array(row, read_uleb(row), sizeof(uint64_t)));
-    stack->found = true;
-    stack->first = lookup->stack_frames.count;
-    stack->depth = (uint32_t)(cursor_left(&ids) / sizeof(uint64_t));
-    while (cursor_left(&ids)) {
-        uint32_t frame = lookup_want_name(lookup, read_u64(&ids));
-        vector_push(&lookup->stack_frames, frame);
+    uint32_t node = EMPTY_STACK;
+    for (size_t depth = 0; cursor_left(&ids); depth++) {
+        uint64_t id = read_u64(&ids);
+        if (depth == path->count || path->items[depth].id != id) {
+            struct path_step step = {id, stack_push(&lookup->tree, node, lookup_want_name(lookup, id))};
+            path->count = depth;
+            vector_push(path, step);
+        }
+        node = path->items[depth].node;
     }
+    stack->node = node;
+    stack->found = true;
 }
 
 static void read_frame(struct lookup *lookup, struct cursor *row)
@@ -79,33 +101,55 @@ static void read_frame(struct lookup *lookup, struct cursor *row)
     wanted->is_general = frame->kind == FRAME_JIT && strstr(string_at(strings, module->name), "-" ANY_PROCESS ".");
 }
 
+static bool fetch_stacks(struct lookup *lookup, struct server *server, const char *months, struct error *error)
+{
+    const char *sql =
+        arena_format(&server->arena,
+                     "SELECT id, ending, frames FROM stacks WHERE %s AND (family, id) IN wanted LIMIT 1 BY id", months);
+    AUTO_FREE byte_buffer keys = {0};
+    AUTO_FREE step_vector path = {0};
+    for (size_t first = 0, count = lookup->stacks.count; first < count; first += STACKS_IN_BATCH) {
+        keys.count = 0;
+        for (size_t i = first; i < MIN(first + STACKS_IN_BATCH, count); i++) {
+            put_number(&keys, lookup->stacks.items[i].family, 4);
+            put_number(&keys, lookup->stacks.items[i].id, 8);
+        }
+        struct cursor rows;
+        if (!server_look_up(server, sql, "family UInt32, id UInt64", bytes_of(&keys), &rows, error))
+            return false;
+        while (cursor_left(&rows))
+            read_stack(lookup, &rows, &path);
+        if (!server_check_rows(server, &rows, error))
+            return false;
+    }
+    return true;
+}
+
+static bool fetch_frames(struct lookup *lookup, struct server *server, const char *months, struct error *error)
+{
+    const char *sql = arena_format(
+        &server->arena, "SELECT " FRAME_COLUMNS " FROM frames WHERE %s AND id IN wanted LIMIT 1 BY id", months);
+    AUTO_FREE byte_buffer keys = {0};
+    for_each (frame, &lookup->frames)
+        put_number(&keys, frame->id, 8);
+    struct cursor rows;
+    if (!server_look_up(server, sql, "id UInt64", bytes_of(&keys), &rows, error))
+        return false;
+    while (cursor_left(&rows))
+        read_frame(lookup, &rows);
+    return server_check_rows(server, &rows, error);
+}
+
 bool lookup_fetch(struct lookup *lookup, struct server *server, uint16_t first_day, uint16_t last_day,
                   struct error *error)
 {
     const char *months = arena_format(&server->arena, "month >= toDate('%s') AND month <= toDate('%s')",
                                       day_as_text(first_day_of_month(first_day)).text, day_as_text(last_day).text);
-    AUTO_FREE byte_buffer keys = {0};
-    for_each (stack, &lookup->stacks) {
-        put_number(&keys, stack->family, 4);
-        put_number(&keys, stack->id, 8);
-    }
-    struct cursor rows;
-    const char *sql =
-        arena_format(&server->arena,
-                     "SELECT id, ending, frames FROM stacks WHERE %s AND (family, id) IN wanted LIMIT 1 BY id", months);
-    bool done = server_look_up(server, sql, "family UInt32, id UInt64", bytes_of(&keys), &rows, error);
-    while (done && cursor_left(&rows))
-        read_stack(lookup, &rows);
-    keys.count = 0;
-    for_each (frame, &lookup->frames)
-        put_number(&keys, frame->id, 8);
-    sql = arena_format(&server->arena, "SELECT " FRAME_COLUMNS " FROM frames WHERE %s AND id IN wanted LIMIT 1 BY id",
-                       months);
-    done = done && server_check_rows(server, &rows, error) &&
-           server_look_up(server, sql, "id UInt64", bytes_of(&keys), &rows, error);
-    while (done && cursor_left(&rows))
-        read_frame(lookup, &rows);
-    return done && server_check_rows(server, &rows, error);
+    stack_tree_init(&lookup->tree);
+    if (!fetch_stacks(lookup, server, months, error) || !fetch_frames(lookup, server, months, error))
+        return false;
+    lookup->taken_nodes = allocate(lookup->tree.nodes.count, sizeof *lookup->taken_nodes);
+    return true;
 }
 
 static uint32_t take_text(struct lookup *lookup, uint32_t string)
@@ -158,26 +202,37 @@ static uint32_t take_frame(struct lookup *lookup, uint32_t number, uint32_t jit_
     return wanted->frame;
 }
 
+// Returns the profile's stack for a node, or NONE. Only the callers that have not been taken yet cost anything.
+static uint32_t take_node(struct lookup *lookup, uint32_t node, uint32_t jit_pid)
+{
+    struct taken_node *taken = lookup->taken_nodes;
+    index_vector *pending = &lookup->pending_nodes;
+    for (; node != EMPTY_STACK && (!taken[node].taken || taken[node].jit_pid != jit_pid);
+         node = stack_at(&lookup->tree, node).caller)
+        vector_push(pending, node);
+    uint32_t stack = taken[node].stack;
+    while (pending->count) {
+        node = pending->items[--pending->count];
+        uint32_t number = stack_at(&lookup->tree, node).frame;
+        const struct wanted_frame *frame = &lookup->frames.items[number];
+        if (!frame->found)
+            stack = NONE;
+        else if (stack != NONE && (lookup->inlined || !frame->inlined))
+            stack = stack_push(&lookup->profile->stacks, stack, take_frame(lookup, number, jit_pid));
+        taken[node] = (struct taken_node){stack, jit_pid, true};
+    }
+    return stack;
+}
+
 bool lookup_take_stack(struct lookup *lookup, uint32_t number, uint32_t jit_pid, struct sample_key *key)
 {
     struct profile *profile = lookup->profile;
-    struct wanted_stack *stack = &lookup->stacks.items[number];
-    if (!stack->taken || stack->jit_pid != jit_pid) {
-        stack->stack = EMPTY_STACK;
-        for (size_t i = stack->first; stack->found && i < stack->first + stack->depth; i++) {
-            const struct wanted_frame *frame = &lookup->frames.items[lookup->stack_frames.items[i]];
-            if ((stack->found = frame->found) && (lookup->inlined || !frame->inlined))
-                stack->stack = stack_push(&profile->stacks, stack->stack,
-                                          take_frame(lookup, lookup->stack_frames.items[i], jit_pid));
-        }
-        if (!stack->found)
-            stack->stack = stack_push(&profile->stacks, EMPTY_STACK, profile_marker(profile, MISSING_NAME));
-        stack->taken = true;
-        stack->jit_pid = jit_pid;
-    }
-    key->stack = stack->stack;
-    key->end = stack->found ? stack->end : STACK_UNVERIFIED;
-    return stack->found;
+    const struct wanted_stack *wanted = &lookup->stacks.items[number];
+    uint32_t stack = wanted->found ? take_node(lookup, wanted->node, jit_pid) : NONE;
+    bool found = stack != NONE;
+    key->stack = found ? stack : stack_push(&profile->stacks, EMPTY_STACK, profile_marker(profile, MISSING_NAME));
+    key->end = found ? wanted->end : STACK_UNVERIFIED;
+    return found;
 }
 
 uint32_t lookup_take_name(struct lookup *lookup, uint32_t number)
@@ -192,6 +247,8 @@ void lookup_free(struct lookup *lookup)
     table_free(&lookup->stacks);
     table_free(&lookup->frames);
     vector_free(&lookup->frame_rows);
-    vector_free(&lookup->stack_frames);
+    stack_tree_free(&lookup->tree);
+    free(lookup->taken_nodes);
+    vector_free(&lookup->pending_nodes);
     string_table_free(&lookup->strings);
 }

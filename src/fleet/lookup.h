@@ -12,11 +12,14 @@ struct lookup {
     TABLE(struct wanted_stack) stacks;
     TABLE(struct wanted_frame) frames;
     VECTOR(struct frame_row) frame_rows;
-    index_vector stack_frames;
+    struct stack_tree tree;         // the fetched stacks. Its frames are numbers in `frames`
+    struct taken_node *taken_nodes; // one for each node of `tree`
+    index_vector pending_nodes;
     struct string_table strings;
 };
 
-// These request an id, and return the number by which to take it.
+// These request an id, and return the number by which to take it. Stacks are fetched quickest when they are requested
+// in the order of family and id.
 uint32_t lookup_want_stack(struct lookup *lookup, uint64_t id, uint32_t family);
 uint32_t lookup_want_name(struct lookup *lookup, uint64_t id);
 
