@@ -7,6 +7,7 @@ import statistics
 import struct
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,7 +24,7 @@ FUNCTIONS, STACKS, DEPTH = 5000, 30000, 30
 HOSTS = SERVICES * RECORDINGS * COPIES
 SAMPLES = HOSTS * THREADS * HERTZ * SECONDS
 CODE = 0x7F00_0000_0000
-MOST_SECONDS = 2
+MOST_SECONDS, MOST_MEGABYTES = 2, 300
 
 
 def callchains(chance: random.Random) -> list[bytes]:
@@ -103,8 +104,8 @@ def print_sizes(server: clickhouse.Server, folder: Path) -> None:
         print(f"  samples with --resolution {resolution}: {size * HOSTS / SAMPLES:.2f} B/sample")
 
 
-def draw(url: str, folder: Path, hosts: int, rounds: int, *options: str) -> float:
-    """Gives the median time, once it has checked that the graph has all the samples."""
+def draw(url: str, folder: Path, hosts: int, rounds: int, *options: str) -> Contestant:
+    """Gives the times and the memory, once it has checked that the graph has all the samples."""
     command = [PERFLAME, "flame", "--db", url, *options]
     summary = subprocess.run(command, cwd=folder, capture_output=True, text=True).stderr
     assert f" {SAMPLES // HOSTS * hosts:,} samples" in summary, summary
@@ -113,12 +114,41 @@ def draw(url: str, folder: Path, hosts: int, rounds: int, *options: str) -> floa
         time_once(ours, folder)
     assert not ours.failure, ours.failure
     seconds = statistics.median(ours.seconds)
-    print(f"  flame {' '.join(options):50} {hosts:5,} hosts {seconds:6.2f} s {ours.megabytes:5.0f} MB")
-    return seconds
+    spread = f"  ({min(ours.seconds):.2f} to {max(ours.seconds):.2f} s)" if rounds > 1 else ""
+    print(f"  flame {' '.join(options):50} {hosts:5,} hosts {seconds:6.2f} s {ours.megabytes:5.0f} MB{spread}")
+    return ours
+
+
+def print_floor(server: clickhouse.Server) -> None:
+    """No query over all hosts can be quicker than the server's reading of the columns that it needs."""
+    seconds = []
+    for _ in range(ROUNDS):
+        start = time.perf_counter()
+        server.ask("SELECT sum(stack), sum(family), sum(comm), sum(sample_count), sum(weight) FROM perflame.samples")
+        seconds.append(time.perf_counter() - start)
+    print(f"  the server reads those columns, without grouping, in {statistics.median(seconds):.2f} s")
+
+
+def is_quick(query: Contestant) -> bool:
+    return statistics.median(query.seconds) < MOST_SECONDS
+
+
+def time_queries(server: clickhouse.Server, folder: Path) -> list[bool]:
+    host = draw(server.url, folder, 1, ROUNDS, "--where", "host=host3-1-7")
+    service = draw(server.url, folder, HOSTS // SERVICES, ROUNDS, "--where", "service=service3")
+    draw(server.url, folder, HOSTS // SERVICES, 1, "--where", "service=service3", "--group", "label:zone")
+    draw(server.url, folder, HOSTS // ZONES, 1, "--where", "zone=zone2")
+    fleet = draw(server.url, folder, HOSTS, ROUNDS, "--where", "env=production")
+    print_floor(server)
+    return [
+        verdict(f"{MOST_SECONDS} s for a host and for a service", is_quick(host) and is_quick(service)),
+        verdict(f"{MOST_SECONDS} s for {HOSTS:,} hosts", is_quick(fleet)),
+        verdict(f"{MOST_MEGABYTES} MB for {HOSTS:,} hosts", fleet.megabytes < MOST_MEGABYTES),
+    ]
 
 
 def run() -> list[bool]:
-    if not clickhouse.PROGRAM:
+    if not clickhouse.PROGRAM and not clickhouse.CHDB:
         print("  skipping it: clickhouse-server is not installed")
         return []
     with tempfile.TemporaryDirectory(dir=SCRATCH) as name, clickhouse.running(Path(name), 1) as [server]:
@@ -128,11 +158,4 @@ def run() -> list[bool]:
         clickhouse.wait_until(lambda: not server.count("system.merges"), 600)
         print(f"{HOSTS:,} hosts, {SAMPLES:,} samples, ClickHouse {server.ask('SELECT version()')} on the same cores")
         print_sizes(server, folder)
-        times = [
-            draw(server.url, folder, 1, ROUNDS, "--where", "host=host3-1-7"),
-            draw(server.url, folder, HOSTS // SERVICES, ROUNDS, "--where", "service=service3"),
-        ]
-        draw(server.url, folder, HOSTS // SERVICES, 1, "--where", "service=service3", "--group", "label:zone")
-        draw(server.url, folder, HOSTS // ZONES, 1, "--where", "zone=zone2")
-        draw(server.url, folder, HOSTS, 1, "--where", "env=production")
-    return [verdict(f"{MOST_SECONDS} s for a host and for a service", max(times) < MOST_SECONDS)]
+        return time_queries(server, folder)
