@@ -3,7 +3,7 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all install deps demo test test-aarch64 test-browsers test-runtimes test-threads lint bench fuzz static deb clean
+.PHONY: all install deps demo test test-aarch64 test-browsers test-chdb test-runtimes test-threads lint bench fuzz static deb clean
 
 all:
 	@scripts/deps check build
@@ -43,6 +43,10 @@ test-aarch64:
 
 test-browsers:
 	@PERFLAME_ALL_BROWSERS=1 $(MAKE) test TESTS="tests/browser $(TESTS)"
+
+test-chdb:
+	@scripts/install-chdb
+	@PERFLAME_CHDB="$$PWD/build/chdb" $(MAKE) test TESTS="tests/fleet $(TESTS)"
 
 test-runtimes:
 	@scripts/install-runtimes

@@ -5,6 +5,7 @@ import pytest
 
 from support import clickhouse
 from support.relay import Relay
+from support.skips import Lack, require
 from support.tools import perflame, tool
 
 DATABASES = (f"test{number}" for number in itertools.count())
@@ -34,8 +35,14 @@ class Database:
 
 @pytest.fixture(scope="package")
 def installed():
-    if not clickhouse.PROGRAM:
+    if not clickhouse.PROGRAM and not clickhouse.CHDB:
         pytest.skip("clickhouse-server is not installed")
+
+
+@pytest.fixture
+def real_server(installed):
+    """For tests of what chdb lacks."""
+    require(not clickhouse.CHDB, Lack.CLICKHOUSE_SERVER)
 
 
 @pytest.fixture(scope="package")
@@ -55,7 +62,8 @@ def servers(installed, certificate, tmp_path_factory):
     tls = f"""<https_port>{port}</https_port><openSSL><server><verificationMode>none</verificationMode>
         <certificateFile>{certificate}</certificateFile><privateKeyFile>{certificate.parent}/key.pem</privateKeyFile>
         </server></openSSL>"""
-    with clickhouse.running(tmp_path_factory.mktemp("clickhouse"), 2, lambda number: "" if number else tls) as running:
+    folder, count = tmp_path_factory.mktemp("clickhouse"), 1 if clickhouse.CHDB else 2
+    with clickhouse.running(folder, count, lambda number: "" if number else tls) as running:
         running[0].secure_port = port
         yield running
 
@@ -73,8 +81,13 @@ def single(servers):
 
 
 @pytest.fixture
-def sharded(servers):
+def sharded(real_server, servers):
     yield from new_database(servers, True)
+
+
+@pytest.fixture
+def sharded_if_possible(servers):
+    yield from new_database(servers, len(servers) > 1)
 
 
 @pytest.fixture(params=["single", pytest.param("sharded", marks=pytest.mark.unsanitized)])

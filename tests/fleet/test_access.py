@@ -12,7 +12,7 @@ def error_of(url, *arguments, **options):
     return perflame("fold", "--db", url, *arguments, status=1, **options).stderr
 
 
-def test_a_wrong_url(servers, relay):
+def test_a_wrong_url(real_server, servers, relay):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unused.getsockname()[1]}"
@@ -53,7 +53,7 @@ def test_the_password_comes_from_the_environment_or_a_file(sharded, folded, tmp_
     assert "may not" in perflame(*push, status=1).stderr
 
 
-def test_the_forms_of_a_user_and_a_host(servers):
+def test_the_forms_of_a_user_and_a_host(real_server, servers):
     host = servers[0].url.removeprefix("http://")
     for url in (f"a@b.test@{host}", f"a%40b.test@{host}", f"{host}?user=a%40b.test"):
         assert "user a@b.test" in error_of(f"http://{url}")
@@ -61,7 +61,7 @@ def test_the_forms_of_a_user_and_a_host(servers):
         assert "not of the form" in error_of(f"http://{url}")
 
 
-def test_a_password_is_never_printed(servers, relay):
+def test_a_password_is_never_printed(real_server, servers, relay):
     wrong = {"PERFLAME_DB_PASSWORD": "hunter2"}
     errors = [error_of(servers[0].url.replace("//", f"//{user}@"), env=wrong) for user in ("agent", "nobody")]
     assert all("refuses this user or password" in error for error in errors)
@@ -73,7 +73,7 @@ def test_a_password_is_never_printed(servers, relay):
     assert not any("hunter2" in error for error in [*errors, error_of(relay.url, env=wrong)])
 
 
-def test_certificates_are_checked(single, certificate, folded):
+def test_certificates_are_checked(real_server, single, certificate, folded):
     url = f"https://127.0.0.1:{single.servers[0].secure_port}/{single.name}"
     assert "certificate is not trusted" in error_of(url)
     assert "certificate is not trusted" in error_of(url.replace("127.0.0.1", "localhost"), "--ca-file", certificate)
@@ -100,7 +100,7 @@ def test_tables_whose_creation_was_cut_short(single, folded):
 
 
 @pytest.mark.parametrize("cluster, error", [("typo", "no cluster 'typo'"), ("mirrored", "has replicas")])
-def test_a_wrong_cluster(single, folded, cluster, error):
+def test_a_wrong_cluster(real_server, single, folded, cluster, error):
     assert error in single.push(folded("a 1"), "--cluster", cluster, status=1).stderr
     single.push(folded("a 1"))
     assert "on that server alone" in single.push(folded("a 1"), "--cluster", "fleet", status=1).stderr

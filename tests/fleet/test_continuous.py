@@ -100,7 +100,7 @@ def test_the_next_run_sends_what_a_killed_one_left(recording, single, relay, spo
     assert f"run\tkilled\t{len(whole)}\t" in labels
 
 
-def test_a_wrong_password_stops_it_and_a_right_one_stays_ours(recorder, single, known, tmp_path):
+def test_a_wrong_password_stops_it_and_a_right_one_stays_ours(real_server, recorder, single, known, tmp_path):
     record = ["record", "--db", single.url.replace("//", "//agent@"), "--", "sh", "-c", f"env; {known} split"]
     done = perflame(*record, status=1, env={"HOME": tmp_path})
     assert "refuses this user or password" in done.stderr and not done.stdout

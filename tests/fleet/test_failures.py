@@ -146,6 +146,16 @@ def test_a_shard_that_is_down_is_an_error(sharded, folded):
     assert fold("--db", f"{sharded.url}_new") == fold(*sharded.query) == {("a",): 1}
 
 
+def test_a_lost_frame_costs_only_the_stacks_that_have_it(single, folded):
+    single.push(folded("a;lost 1\na;lost;b 2\na;lost;c 4\na 8\na;b 16"))
+    server, frames = single.servers[0], f"{single.name}.frames"
+    server.ask(f"CREATE TABLE {frames}_kept ENGINE = Memory AS SELECT * FROM {frames} WHERE name != 'lost'")
+    server.ask(f"TRUNCATE TABLE {frames}")
+    server.ask(f"INSERT INTO {frames} SELECT * FROM {frames}_kept")
+    stacks = fold(*single.query)
+    assert stacks == {("[not stored]",): 7, ("a",): 8, ("a", "b"): 16} and "stacks of 7 samples" in stacks.warnings
+
+
 @pytest.mark.parametrize("table, warning", [("samples", "lost 5 samples"), ("stacks", "lost the stacks of 5 samples")])
 def test_what_a_server_has_lost_is_told_and_can_be_mended(single, folded, table, warning):
     file = folded("a 5")

@@ -1,8 +1,10 @@
 """A query gives what the same files give."""
 
+import itertools
 import json
 import os
 import socket
+from collections import Counter
 
 import pytest
 
@@ -106,6 +108,31 @@ def test_processes_share_the_stacks_of_their_jit_code(single, folded, tmp_path):
     assert ">33 recordings<" in perflame("flame", *many[:-2], "-o", "-").stdout
 
 
+def test_more_stacks_than_one_lookup_takes(single, relay, folded):
+    """Some are the beginnings of others."""
+    stacks = {("main", *f"{number:b}"): number for number in range(1, 40000)}
+    single.push(folded("\n".join(f"{';'.join(stack)} {weight}" for stack, weight in stacks.items())))
+    assert fold("--db", f"{relay.url}/{single.name}") == stacks
+    assert sum("FROM stacks" in sql for sql in relay.statements) > 1
+
+
+def test_the_threads_of_many_recordings_keep_their_own_sums(single, tmp_path):
+    """Beyond 32 recordings the server groups by a mixture of the stack and the thread's name."""
+    files, by_name, by_zone = [], Counter(), Counter()
+    for number in range(1, 34):
+        scene = Scene()
+        for tid, (name, leaf) in enumerate(itertools.product(["reader", "writer"], ["parse", "emit"]), 2):
+            scene.name(1, name, tid=tid)
+            scene.sample(1, scene.at("main", leaf), tid=tid, period=number**tid)
+            by_name[name, "[truncated]", "main", leaf] += number**tid
+            by_zone["east", "[truncated]", "main", leaf] += number**tid
+        file, *names = scene.save(tmp_path, f"{number}.data")
+        files.append(file)
+    single.push(*files, *names, "--label", "zone=east")
+    assert fold(*single.query, group="comm", weight="period") == by_name
+    assert fold(*single.query, group="label:zone", weight="period") == by_zone
+
+
 def test_a_very_deep_stack(single, folded):
     file = folded(";".join(f"f{number}" for number in range(10000)) + " 18446744073709551")
     single.push(file)
@@ -184,7 +211,7 @@ def test_host_and_build_id_are_labels_by_default(single, ours, known):
 
 
 @pytest.mark.parametrize(
-    "kind, resolution, expected", [("sharded", "1s", [1, 2, 4, 8]), ("single", "20s", [3, 12, 0, 0])]
+    "kind, resolution, expected", [("sharded_if_possible", "1s", [1, 2, 4, 8]), ("single", "20s", [3, 12, 0, 0])]
 )
 def test_times_cut_a_recording_to_the_second(request, tmp_path, kind, resolution, expected):
     database = request.getfixturevalue(kind)
@@ -216,20 +243,21 @@ def test_times_may_be_ages(single, folded):
     assert fold(*single.query, "--since", "1d", "--until", "90m").names() == {"old"}
 
 
-def test_labels_and_names_stay_data(sharded, tmp_path):
+def test_labels_and_names_stay_data(sharded_if_possible, tmp_path):
+    database = sharded_if_possible
     scene = Scene()
     for tid, name in enumerate([*NASTY, b"\xff\x1b[2J"], 2):
         scene.name(1, name, tid=tid)
         scene.sample(1, scene.at("main", name), tid=tid)
     file = scene.save(tmp_path)
-    sharded.push(*file, *(f"--label={text}={text}={text}" for text in NASTY))
-    sharded.push(*file)
-    query = [*sharded.query, *(f"--where={text}={text}={text}" for text in NASTY)]
+    database.push(*file, *(f"--label={text}={text}={text}" for text in NASTY))
+    database.push(*file)
+    query = [*database.query, *(f"--where={text}={text}={text}" for text in NASTY)]
     assert_same(query, file, "fold")
     assert_same(query, file, "fold", "--comm", NASTY[3])
     assert {stack[0] for stack in fold(*query, group=f"label:{NASTY[2]}")} == {f"{NASTY[2]}={NASTY[2]}"}
-    assert "no samples" in perflame("fold", *sharded.query, "--where", "host=' OR '' = '", status=1).stderr
-    keys = {label["key"] for label in json.loads(perflame("labels", *sharded.query, "--json").stdout)}
+    assert "no samples" in perflame("fold", *database.query, "--where", "host=' OR '' = '", status=1).stderr
+    keys = {label["key"] for label in json.loads(perflame("labels", *database.query, "--json").stdout)}
     assert keys == {"host", *(text.replace("\t", "\\x09") for text in NASTY)}
 
 
@@ -266,12 +294,13 @@ def test_wrong_usage(arguments, tmp_path):
     perflame(*arguments.split(), status=2, cwd=tmp_path)
 
 
-def test_the_manuals_own_sql(sharded, ours, known):
+def test_the_manuals_own_sql(sharded_if_possible, ours, known):
+    database = sharded_if_possible
     file = ours(known, "split")
-    sharded.push(file, "--label", "host=h")
-    sharded.push(file, "--label", "host=h", "--lines")
+    database.push(file, "--label", "host=h")
+    database.push(file, "--label", "host=h", "--lines")
     sql = (ROOT / "docs/fleet-schema.md").read_text().split("```")[1].removeprefix("sql")
-    host, seconds = sharded.servers[0].ask(sql.replace("perflame.", f"{sharded.name}.")).split()
+    host, seconds = database.servers[0].ask(sql.replace("perflame.", f"{database.name}.")).split()
     assert (host, float(seconds)) == ("h", pytest.approx(fold(file, weight="period").total() / 1e9))
 
 

@@ -26,7 +26,7 @@ def test_expire_drops_whole_days_and_the_stacks_of_whole_months(database, folded
 
 
 @pytest.fixture
-def keeper(installed, tmp_path):
+def keeper(real_server, tmp_path):
     """A server's settings for it."""
     if not ZOOKEEPER.exists():
         pytest.skip("libzookeeper-java is not installed")

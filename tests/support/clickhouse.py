@@ -7,11 +7,17 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 PROGRAM = shutil.which("clickhouse-server", path=f"{os.environ['PATH']}:/usr/sbin")
+# The folder that has the package chdb. If it is set, that engine stands in for the program.
+CHDB = os.environ.get("PERFLAME_CHDB")
+# A zone far from UTC, where a date that depends on it goes wrong.
+TIME_ZONE = "Pacific/Auckland"
 PASSWORD = "s3cret:'\"&= pass"
 # Each but the default has the password. Their names are those of their settings.
 USERS = {
@@ -57,19 +63,21 @@ class Server:
         self.url = f"http://127.0.0.1:{http_port}"
         folder.mkdir()
         (folder / "users.xml").write_text(users_xml())
-        # A zone far from UTC, where a date that depends on it goes wrong.
         (folder / "config.xml").write_text(
             "<yandex><logger><console>1</console><level>warning</level></logger><listen_host>127.0.0.1</listen_host>"
             f"<path>{folder}/</path><http_port>{http_port}</http_port><tcp_port>{native_port}</tcp_port>"
             "<users_config>users.xml</users_config><mark_cache_size>268435456</mark_cache_size>"
-            f"<timezone>Pacific/Auckland</timezone>{settings}</yandex>"
+            f"<timezone>{TIME_ZONE}</timezone>{settings}</yandex>"
         )
 
     def launch(self):
+        command, environment = [PROGRAM, f"--config-file={self.folder}/config.xml"], None
+        if CHDB:
+            command = [sys.executable, Path(__file__).with_name("chdb_server.py"), self.folder, str(self.port)]
+            environment = os.environ | {"PYTHONPATH": CHDB, "TZ": TIME_ZONE}
         with open(self.folder / "log", "a") as log:
-            command = [PROGRAM, f"--config-file={self.folder}/config.xml"]
             self.process = subprocess.Popen(
-                command, cwd=self.folder, stdout=log, stderr=log, preexec_fn=die_with_parent
+                command, cwd=self.folder, env=environment, stdout=log, stderr=log, preexec_fn=die_with_parent
             )
 
     def answers(self):

@@ -33,6 +33,7 @@ class Lack(enum.Enum):
     FLAMEGRAPH = "FLAMEGRAPH_DIR does not name a copy of the scripts"
     WASM_HOST = "PERFLAME_WASM_HOST does not name a release build of tests/programs/wasm_host"
     GIT_HISTORY = "the git history lacks the last release"
+    CLICKHOUSE_SERVER = "chdb is an engine without a server's cluster, users or ports"
     BUILD_OPTIONS = "a build with these options cannot run the case"
 
 
