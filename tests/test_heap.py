@@ -235,6 +235,16 @@ def test_libraries_are_seen_over_a_malloc_in_the_program(build, tmp_path, flags)
         assert (found["linked"], found["loaded"]) == (size, size) and found.total() < MB
 
 
+@pytest.mark.parametrize("storage", ["", "_Thread_local"])
+def test_a_malloc_in_the_program_that_passes_calls_on(build, tmp_path, storage):
+    library = build("heap/own_malloc.c", "-DLIBRARY=linked", "-shared", "-fPIC", "-Wl,-z,now")
+    program = build("heap/forwarder.c", f"-DSTORAGE={storage}", "-Wl,--no-as-needed", library)
+    done = perflame("record", "-q", "--heap=1", "--", program, cwd=tmp_path)
+    assert (done.stdout, done.stderr) == ("2\n", "")
+    for event, size in (("allocated", 1000 + 2000 + 300), ("leaked", 2000)):
+        assert by_site(tmp_path / "perf.data", event)["linked"] == size
+
+
 @pytest.mark.parametrize("flags", [("-DFREES=free",), ("-DFREES=(*(void(*volatile[])(void*)){free})",), ("-DPRIVATE",)])
 def test_an_allocator_that_is_called_directly_shows_its_mappings(build, tmp_path, flags):
     library = build("heap/own_malloc.c", "-DLIBRARY=linked", "-shared", "-fPIC", "-Wl,-z,now")
