@@ -363,6 +363,17 @@ def test_what_cannot_be_sampled_is_named(scenes, tmp_path):
     assert "the heap of scenes is not in the recording" in done.stderr
 
 
+def test_a_stack_that_is_too_large_for_the_probes(build, root, tmp_path):
+    def findings(*flags):
+        perflame("record", "--heap=1", "--", build("heap/large_frame.c", *flags), cwd=tmp_path)
+        remedies = doctor("--event", "allocated", tmp_path / "perf.data")["remedies"]
+        return [finding for finding in remedies if finding["kind"] == "stack-copy"]
+
+    (finding,) = findings("-static")
+    assert "0 bytes" not in finding["cause"] and "dynamically linked" in finding["advice"]
+    assert not findings()
+
+
 def test_a_static_program_is_probed(build, root, tmp_path):
     done = perflame("record", "--heap=1", "--", build("heap/sites.c", "-static"), 1, cwd=tmp_path)
     assert "uprobes" in done.stderr

@@ -242,19 +242,31 @@ static void find_probes(struct builder *builder)
                 (struct remedy){"Record the CPU's time without probes, such as those of --heap", "perflame record …"});
 }
 
-static void find_recording_limits(struct builder *builder)
+static void find_short_copies(struct builder *builder)
 {
-    const struct profile *profile = builder->profile;
-    const uint64_t *ends = builder->quality->ends;
+    uint32_t size = builder->profile->stack_copy_size;
+    uint64_t samples = builder->quality->ends[STACK_COPY_ENDED];
     struct remedy larger_copy = {"--join guesses the rest. Use `perflame record`, or have perf take a larger copy",
                                  "perf record --call-graph dwarf,65528 …"};
     struct remedy no_copy = {"The kernel copies no more, and perflame reads the rest only where it can prove it. Where "
                              "the code has frame pointers, record with those",
                              "perflame record -g …"};
-    add_finding(builder, "stack-copy", FINDING_USUAL, ends[STACK_COPY_ENDED],
-                arena_format(&builder->findings->arena, "stacks are larger than the %s bytes that were copied",
-                             with_commas(profile->stack_copy_size).text),
-                profile->stack_copy_size < NEARLY_LARGEST_STACK_COPY ? larger_copy : no_copy);
+    struct remedy no_probes = {"The uprobes of --heap copy 128 KB. A dynamically linked command has no such limit",
+                               "perflame record --heap -- …"};
+    // The kernel makes no copies for the heap's event, so that has no size.
+    if (!size)
+        add_finding(builder, "stack-copy", FINDING_USUAL, samples, "stacks are larger than what was copied", no_probes);
+    else
+        add_finding(builder, "stack-copy", FINDING_USUAL, samples,
+                    arena_format(&builder->findings->arena, "stacks are larger than the %s bytes that were copied",
+                                 with_commas(size).text),
+                    size < NEARLY_LARGEST_STACK_COPY ? larger_copy : no_copy);
+}
+
+static void find_recording_limits(struct builder *builder)
+{
+    const struct profile *profile = builder->profile;
+    const uint64_t *ends = builder->quality->ends;
     add_finding(
         builder, "stack-page", FINDING_USUAL, ends[STACK_COPY_STOPPED],
         "the kernel stopped copying stacks at a page that had never been touched",
@@ -304,6 +316,7 @@ static void build(struct findings *findings, const struct profile *profile, cons
     if (quality->ends[STACK_BROKEN_UNWIND] >= least)
         find_probes(&builder);
     find_missing_python(&builder);
+    find_short_copies(&builder);
     find_recording_limits(&builder);
     vector_sort(&findings->list, compare_findings);
 }
