@@ -235,12 +235,11 @@ def test_libraries_are_seen_over_a_malloc_in_the_program(build, tmp_path, flags)
         assert (found["linked"], found["loaded"]) == (size, size) and found.total() < MB
 
 
-@pytest.mark.parametrize("storage", ["", "_Thread_local"])
-def test_a_malloc_in_the_program_that_passes_calls_on(build, tmp_path, storage):
+def test_a_malloc_in_the_program_that_passes_calls_on(build, tmp_path):
     library = build("heap/own_malloc.c", "-DLIBRARY=linked", "-shared", "-fPIC", "-Wl,-z,now")
-    program = build("heap/forwarder.c", f"-DSTORAGE={storage}", "-Wl,--no-as-needed", library)
+    program = build("heap/forwarder.c", "-Wl,--no-as-needed", library)
     done = perflame("record", "-q", "--heap=1", "--", program, cwd=tmp_path)
-    assert (done.stdout, done.stderr) == ("2\n", "")
+    assert done.stdout == "2\n"
     for event, size in (("allocated", 1000 + 2000 + 300), ("leaked", 2000)):
         assert by_site(tmp_path / "perf.data", event)["linked"] == size
 
@@ -250,7 +249,7 @@ def test_an_allocator_that_is_called_directly_shows_its_mappings(build, tmp_path
     library = build("heap/own_malloc.c", "-DLIBRARY=linked", "-shared", "-fPIC", "-Wl,-z,now")
     program = build("heap/own_malloc.c", "-rdynamic", *flags, "-Wl,--no-as-needed", library)
     done = perflame("record", "--heap=1", "--", program, cwd=tmp_path)
-    assert re.search("own_malloc has its own .* calls it directly", done.stderr)
+    assert re.search("own_malloc has its own .* are not seen", done.stderr)
     leaked = by_site(tmp_path / "perf.data", "leaked")
     assert leaked["carve"] == 16 << 20 and leaked["linked"] == 0
 

@@ -120,7 +120,8 @@ static void tell_of_own_malloc(struct heap_sampler *sampler, uint32_t pid)
     AUTO_FREE char *link = format_string("/proc/%u/exe", pid), *path = realpath(link, NULL);
     const char *name = path ? base_name(path) : "a program";
     if (is_first_mention(sampler, name))
-        sampler->options->logger.warning("%s has its own malloc, and calls it directly. " MAPPINGS_ONLY, name);
+        sampler->options->logger.warning("%s has its own malloc, which may serve blocks by itself. " MAPPINGS_ONLY,
+                                         name);
 }
 
 static void examine_program(struct heap_sampler *sampler, uint32_t pid)

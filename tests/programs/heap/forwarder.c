@@ -1,20 +1,14 @@
 // A program whose malloc and calloc count its libraries' calls, and pass them on to the next definition. It prints how
 // many calls it has seen of those that it causes.
-//
-// -DSTORAGE=KEYWORD  how it keeps what it has looked up
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#ifndef STORAGE
-#define STORAGE
-#endif
-
 void *linked(void);
 
 static volatile size_t calls;
-static STORAGE void *(*next_malloc)(size_t), *(*next_calloc)(size_t, size_t);
+static void *(*next_malloc)(size_t), *(*next_calloc)(size_t, size_t);
 static _Alignas(1 << 16) char guard[1 << 16];
 
 void *malloc(size_t size)

@@ -1,7 +1,5 @@
 #include "record/heap/preload/redirect.h"
 
-#include "record/heap/preload/sender.h"
-
 #include <link.h>
 #include <stdint.h>
 #include <string.h>
@@ -16,10 +14,10 @@ enum { MOST_WRAPPERS = 16 };
 typedef struct dl_phdr_info module;
 typedef int32_t unaligned_int32 __attribute__((aligned(1), may_alias));
 
-// Functions, with the one that takes the place of each.
+// The program's functions, with the wrapper for each.
 struct bindings {
     size_t count;
-    uintptr_t from[MOST_WRAPPERS], to[MOST_WRAPPERS];
+    uintptr_t theirs[MOST_WRAPPERS], ours[MOST_WRAPPERS];
 };
 
 #define for_each_segment(segment, module)                                                                              \
@@ -76,8 +74,7 @@ static Elf64_Sym *find_export(const module *in, const char *name)
 static int copy_first_module(module *next, size_t size, void *found)
 {
     (void)size;
-    *(module *)found = (module){next->dlpi_addr, .dlpi_phdr = next->dlpi_phdr, .dlpi_phnum = next->dlpi_phnum,
-                                .dlpi_tls_data = next->dlpi_tls_data};
+    *(module *)found = (module){next->dlpi_addr, .dlpi_phdr = next->dlpi_phdr, .dlpi_phnum = next->dlpi_phnum};
     return true;
 }
 
@@ -112,18 +109,18 @@ static bool find_bindings(const module *program, const struct wrapper *wrappers,
             continue;
         if (!ours || ELF64_ST_TYPE(theirs->st_info) != STT_FUNC)
             return false;
-        bindings->from[bindings->count] = program->dlpi_addr + theirs->st_value;
-        bindings->to[bindings->count++] = library.dlpi_addr + ours->st_value;
+        bindings->theirs[bindings->count] = program->dlpi_addr + theirs->st_value;
+        bindings->ours[bindings->count++] = library.dlpi_addr + ours->st_value;
     }
     return true;
 }
 
-// Returns 0 if nothing takes the place of that address.
-static uintptr_t rebound(const struct bindings *bindings, uintptr_t address)
+// Returns 0 if the address is none of the program's functions.
+static uintptr_t wrapper_of(const struct bindings *bindings, uintptr_t address)
 {
     for (size_t i = 0; i < bindings->count; i++)
-        if (bindings->from[i] == address)
-            return bindings->to[i];
+        if (bindings->theirs[i] == address)
+            return bindings->ours[i];
     return 0;
 }
 
@@ -133,7 +130,7 @@ static bool may_refer(const module *program, const struct bindings *bindings, co
 {
 #ifdef __x86_64__
     int32_t value = *(const unaligned_int32 *)operand;
-    if (!program->dlpi_addr && rebound(bindings, (uintptr_t)value))
+    if (!program->dlpi_addr && wrapper_of(bindings, (uintptr_t)value))
         return true;
     bool is_branch = (operand[-1] & 0xfe) == 0xe8 || (operand[-2] == 0x0f && (operand[-1] & 0xf0) == 0x80);
     bool is_relative_to_rip = (operand[-1] & 0xc7) == 0x05;
@@ -144,7 +141,7 @@ static bool may_refer(const module *program, const struct bindings *bindings, co
     // The zeroed part of a segment starts with no pointers, and may have guard pages by now.
     bool may_be_pointer = is_relative_to_rip && segment && segment->p_flags & PF_R &&
                           target - (program->dlpi_addr + segment->p_vaddr) < segment->p_filesz;
-    return rebound(bindings, target) || (may_be_pointer && rebound(bindings, *(uintptr_t *)target));
+    return wrapper_of(bindings, target) || (may_be_pointer && wrapper_of(bindings, *(uintptr_t *)target));
 #else
     (void)program, (void)bindings, (void)operand;
     return true;
@@ -166,12 +163,24 @@ static bool may_call_directly(const module *program, const struct bindings *bind
     return false;
 }
 
+// An unknown malloc may pass its calls on through dlsym(RTLD_NEXT), to a wrapper that would call it again for ever.
+static bool holds_jemalloc(const module *program)
+{
+    static const char prefix[] = "<jemalloc>"; // of its messages
+    for_each_segment (segment, program)
+        if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_W)) == PF_R &&
+            memmem((void *)(program->dlpi_addr + segment->p_vaddr), segment->p_filesz, prefix, strlen(prefix)))
+            return true;
+    return false;
+}
+
 bool redirect_is_possible(const struct wrapper *wrappers, size_t count)
 {
     module program = find_module(copy_first_module);
     struct bindings bindings;
     return find_export(&program, "malloc") && !find_export(&program, "_Znwm") && !find_export(&program, "_ZdlPv") &&
-           find_bindings(&program, wrappers, count, &bindings) && !may_call_directly(&program, &bindings);
+           holds_jemalloc(&program) && find_bindings(&program, wrappers, count, &bindings) &&
+           !may_call_directly(&program, &bindings);
 }
 
 // Stores a word in memory that may be read-only. Other threads can use it meanwhile.
@@ -198,7 +207,7 @@ static void rebind_slots(const module *in, const struct bindings *bindings, cons
     for (size_t i = first; relocations && i < size / sizeof *relocations; i++) {
         uintptr_t *slot = (uintptr_t *)(in->dlpi_addr + relocations[i].r_offset), wrapper;
         if (ELF64_R_SYM(relocations[i].r_info) && (uintptr_t)slot % sizeof *slot == 0 &&
-            (wrapper = rebound(bindings, *slot)))
+            (wrapper = wrapper_of(bindings, *slot)))
             overwrite(in, slot, wrapper);
     }
 }
@@ -212,43 +221,6 @@ static int rebind_module(module *next, size_t size, void *bindings)
     return false;
 }
 
-static void replace_pointers(const struct bindings *bindings, uintptr_t start, size_t size)
-{
-    uintptr_t page_size = (uintptr_t)getpagesize(), end = start + size;
-    for (uintptr_t page = start / page_size * page_size; page < end; page += page_size) {
-        if (!is_readable(page)) // An allocator may have put guard pages in its pool.
-            continue;
-        for (uintptr_t *word = (uintptr_t *)page; (uintptr_t)word < page + page_size; word++) {
-            uintptr_t replacement = (uintptr_t)word - start < size && *word ? rebound(bindings, *word) : 0;
-            if (replacement)
-                *word = replacement;
-        }
-    }
-}
-
-// The program's functions may pass calls on through dlsym(RTLD_NEXT). That gives the wrappers, which would call them
-// again for ever. So past and future lookups get the functions that the wrappers have called until now.
-static void step_aside(const module *program, const struct wrapper *wrappers, size_t count)
-{
-    module library = find_module(copy_own_module);
-    struct bindings onward = {0};
-    for (size_t i = 0; i < count && i < MOST_WRAPPERS; i++) {
-        Elf64_Sym *symbol = find_export(&library, wrappers[i].name);
-        if (!symbol || !wrappers[i].next || !find_export(program, wrappers[i].name))
-            continue;
-        uintptr_t next = (uintptr_t)*(void **)wrappers[i].next;
-        onward.from[onward.count] = library.dlpi_addr + symbol->st_value;
-        onward.to[onward.count++] = next;
-        overwrite(&library, &symbol->st_value, next - library.dlpi_addr);
-    }
-    for_each_segment (segment, program) {
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
-            replace_pointers(&onward, program->dlpi_addr + segment->p_vaddr, segment->p_memsz);
-        else if (segment->p_type == PT_TLS && program->dlpi_tls_data)
-            replace_pointers(&onward, (uintptr_t)program->dlpi_tls_data, segment->p_memsz);
-    }
-}
-
 // The program's symbols are changed too, for lazy binding, dlopen() and dlsym().
 bool redirect(const struct wrapper *wrappers, size_t count)
 {
@@ -258,7 +230,6 @@ bool redirect(const struct wrapper *wrappers, size_t count)
     if (!first || !find_bindings(&program, wrappers, count, &bindings) ||
         !overwrite(&program, &first->st_value, first->st_value))
         return false;
-    step_aside(&program, wrappers, count);
     for (size_t i = 0; i < count; i++) {
         const Elf64_Sym *symbol = find_export(&program, wrappers[i].name);
         if (symbol && wrappers[i].next)
@@ -268,7 +239,7 @@ bool redirect(const struct wrapper *wrappers, size_t count)
         Elf64_Sym *symbol = find_export(&program, wrappers[i].name);
         if (symbol)
             overwrite(&program, &symbol->st_value,
-                      rebound(&bindings, program.dlpi_addr + symbol->st_value) - program.dlpi_addr);
+                      wrapper_of(&bindings, program.dlpi_addr + symbol->st_value) - program.dlpi_addr);
     }
     dl_iterate_phdr(rebind_module, &bindings);
     return true;

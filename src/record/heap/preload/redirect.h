@@ -14,8 +14,8 @@ struct wrapper {
 // Returns the program's own malloc(), or NULL.
 void *redirect_own_malloc(void);
 
-// Whether the program has its own malloc(), and all calls of the family can be redirected. If only some were, the
-// blocks that the others free would count as leaks.
+// Whether the program's own malloc() is jemalloc's, and all calls of the family can be redirected. If only some were,
+// the blocks that the others free would count as leaks.
 bool redirect_is_possible(const struct wrapper *wrappers, size_t count);
 
 // Binds all modules, present and future, to the wrappers, and those to the program's functions. No module may be being

@@ -143,7 +143,7 @@ static unsigned claim_slot(uint32_t state)
 }
 
 // Asks the kernel, with a call that moves no waiter and that every sandbox allows.
-bool is_readable(uintptr_t address)
+static bool is_readable(uintptr_t address)
 {
     return syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, address, 0) >= 0 || errno == EAGAIN;
 }

@@ -29,8 +29,5 @@ bool sender_renew_gap(struct gap_stream *stream);
 
 uint64_t sender_now(void);
 
-// Whether the word at an aligned address can be read. Unlike the others, this may change errno.
-bool is_readable(uintptr_t address);
-
 // Reports an event, with the caller's stack if it is a sample. An event without a time gets the present one.
 void sender_send(struct heap_event event);
