@@ -176,6 +176,12 @@ def test_no_call_is_lost_as_exits_move_to_the_callers_and_back(build, tmp_path):
     assert [row["calls"]] == [row["finished_calls"]] == said["calls"]
 
 
+def test_a_recovery_after_the_call_is_no_return(tmp_path):
+    said = told(trace(tmp_path, "main.hot", go_build(PROGRAMS / "probed_panics.go", tmp_path / "go")).stdout)
+    row = calls(tmp_path)["main.hot"]
+    assert ([row["calls"]], [row["abandoned_calls"]]) == (said["calls"], said["panics"])
+
+
 def test_no_probe_lies_in_data(probed, tmp_path):
     assert trace(tmp_path, "holds_data,is_jumped_to", probed, "assembly", 5).stdout == tool(probed, "assembly", 5)
     rows = calls(tmp_path)

@@ -2,6 +2,7 @@
 
 #include "base/range_map.h"
 #include "base/sort.h"
+#include "base/text.h"
 #include "unwind/rule.h"
 
 enum { RSP = 7, WORD = 8, MOST_SKIPPED = 12, MOST_PARTS = 64 };
@@ -65,6 +66,14 @@ static bool has_frame_at(struct binary *binary, uint64_t address)
     return rule && rule->cfa.kind == REGISTER_RULE_IS_OFFSET && (rule->cfa.number != RSP || rule->cfa.offset > WORD);
 }
 
+// Go goes on at such a call after it has recovered from a panic.
+static bool calls_deferreturn(const struct binary *binary, struct x86_instruction instruction)
+{
+    struct go_function called;
+    return instruction.flow == X86_CALL && go_table_find(&binary->go, instruction.target, &called) &&
+           equal_strings(called.name, "runtime.deferreturn");
+}
+
 static bool sweep_part(struct sweep *sweep, struct range part)
 {
     struct frame_description description;
@@ -78,7 +87,8 @@ static bool sweep_part(struct sweep *sweep, struct range part)
             x86_decode_effect(sweep->decoder, (struct bytes){rest.next, cursor_left(&rest)}, address, &effect);
         if (instruction.flow == X86_INVALID)
             return false;
-        vector_push(&sweep->code, (struct decoded){address, instruction, effect.fixed_address, false});
+        vector_push(&sweep->code, (struct decoded){address, instruction, effect.fixed_address,
+                                                   calls_deferreturn(sweep->binary, instruction)});
         sweep->has_hidden_targets |= instruction.flow == X86_INDIRECT_JUMP;
         cursor_skip(&rest, instruction.length);
     }
