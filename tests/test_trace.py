@@ -182,6 +182,11 @@ def test_a_recovery_after_the_call_is_no_return(tmp_path):
     assert ([row["calls"]], [row["abandoned_calls"]]) == (said["calls"], said["panics"])
 
 
+def test_a_jump_into_a_cold_part_is_no_return(build, tmp_path):
+    said = told(trace(tmp_path, "inner,outer", build("probed_moved.c"), "cold").stdout)
+    assert [calls(tmp_path)["inner"]["calls"]] == said["calls"]
+
+
 def test_no_probe_lies_in_data(probed, tmp_path):
     assert trace(tmp_path, "holds_data,is_jumped_to", probed, "assembly", 5).stdout == tool(probed, "assembly", 5)
     rows = calls(tmp_path)

@@ -299,18 +299,26 @@ static uint64_t slot_of_stub(const struct sweep *sweep, uint64_t address)
     return effect.jumps_through_got ? effect.fixed_address : 0;
 }
 
+// A jump table may lead anywhere. And a cold part that never jumps back does not tell which function jumps into it.
+static bool knows_all_jumps(const struct sweep *sweep)
+{
+    for_each (step, &sweep->code)
+        if (step->instruction.flow == X86_INDIRECT_JUMP && !is_in_got(sweep->binary->code, step->fixed_address))
+            return false;
+    for_each (part, &sweep->parts)
+        if (!has_frame_at(sweep->binary, part->start))
+            return true;
+    return false;
+}
+
 bool fixed_call_find(const struct x86_decoder *decoder, struct binary *binary, uint64_t address,
                      struct fixed_call *call)
 {
     CLEANUP(sweep_free) struct sweep sweep = {decoder, binary, .has_hidden_targets = false};
     sweep_caller(&sweep, address);
     const struct decoded *after = decoded_at(&sweep, address);
-    if (!after || after == sweep.code.items || after->is_target)
+    if (!after || after == sweep.code.items || after->is_target || !knows_all_jumps(&sweep))
         return false;
-    // A jump table may lead anywhere.
-    for_each (step, &sweep.code)
-        if (step->instruction.flow == X86_INDIRECT_JUMP && !is_in_got(binary->code, step->fixed_address))
-            return false;
     struct x86_instruction before = after[-1].instruction;
     uint64_t slot = before.flow == X86_CALL ? slot_of_stub(&sweep, before.target) : after[-1].fixed_address;
     *call = (struct fixed_call){cheap_site_from(&sweep, address, -WORD), before.target,
