@@ -187,6 +187,13 @@ def test_a_jump_into_a_cold_part_is_no_return(build, tmp_path):
     assert [calls(tmp_path)["inner"]["calls"]] == said["calls"]
 
 
+def test_calls_that_end_at_one_ret_stay_nested(build, tmp_path):
+    trace(tmp_path, "inner,outer", build("probed_moved.c"), "pointer")
+    rows = calls(tmp_path)
+    assert rows["outer"]["total_ns"] - rows["outer"]["self_ns"] >= 10 * 1_000_000  # the naps within `inner`
+    assert "fibers" not in perflame("calls", "--slower-than", "0", cwd=tmp_path).stderr
+
+
 def test_no_probe_lies_in_data(probed, tmp_path):
     assert trace(tmp_path, "holds_data,is_jumped_to", probed, "assembly", 5).stdout == tool(probed, "assembly", 5)
     rows = calls(tmp_path)

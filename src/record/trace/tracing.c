@@ -25,6 +25,14 @@ enum { LOADS_AT_START = 2 };
 // limit.
 enum { MANY_CALLS = 2000000, PERCENT_OF_CPU_AFTER_MANY = 25 };
 
+// A thread's latest hit.
+struct last_hit {
+    uint32_t tid;
+    enum probe_role role;
+    struct trap_place place;
+    uint64_t time;
+};
+
 struct tracing {
     const struct record_options *options;
     struct target *target;
@@ -36,6 +44,7 @@ struct tracing {
     struct probe_budget budget;
     struct traps traps;
     struct hit_writer hits;
+    TABLE(struct last_hit) last_hits;
     uint64_t calls, losses, interval_start;
     unsigned loads_to_come; // until the command has its libraries
     struct hold first_stop; // at which the command waits for its names to be checked
@@ -118,6 +127,18 @@ static void serve_return(struct tracing *tracing, const struct probe_report *rep
     probe_program_release(&tracing->program, report->tid);
 }
 
+// One `ret` may be a function's exit and also see its last call return. The kernel runs those probes in either order,
+// but the inner call must not end after the outer one.
+static uint64_t time_of_hit(struct tracing *tracing, const struct probe_report *report, enum probe_role role)
+{
+    struct last_hit *last = table_entry(&tracing->last_hits, &report->tid);
+    bool shares_trap = last->role == SEES_EXIT && (role == SEES_RETURN || role == SEES_OWN_RETURN) &&
+                       last->place.address == report->address && last->place.stack_pointer == report->stack_pointer;
+    if (!shares_trap)
+        *last = (struct last_hit){report->tid, role, {report->address, report->stack_pointer}, report->time};
+    return last->time;
+}
+
 static void put_hit(struct tracing *tracing, const struct probe_report *report, const struct planned_probe *probe)
 {
     static const enum hit_kind kinds[] = {[SEES_ENTRY] = HIT_ENTRY,
@@ -126,11 +147,15 @@ static void put_hit(struct tracing *tracing, const struct probe_report *report, 
                                           [SEES_RETURN] = HIT_RETURN,
                                           [SEES_OWN_RETURN] = HIT_OWN_RETURN,
                                           [SEES_CATCH] = HIT_CATCH};
-    struct probe_hit hit = {report->time,         report->frame,
-                            report->goroutine,    report->pid,
-                            report->tid,          probe->function == NONE ? 0 : probe->function,
-                            kinds[probe->role],   report->return_is_probed,
-                            probe->loops_to_entry};
+    struct probe_hit hit = {.time = time_of_hit(tracing, report, probe->role),
+                            .frame = report->frame,
+                            .goroutine = report->goroutine,
+                            .pid = report->pid,
+                            .tid = report->tid,
+                            .function = probe->function == NONE ? 0 : probe->function,
+                            .kind = kinds[probe->role],
+                            .may_tail_call = report->return_is_probed,
+                            .loops_to_entry = probe->loops_to_entry};
     hit_writer_add(&tracing->hits, hit);
     tracing->calls += hit.kind == HIT_ENTRY;
     if (probe->role != SEES_BOTH)
@@ -361,6 +386,7 @@ void tracing_read(struct tracing *tracing, struct record_pipeline *pipeline)
         check_budget(tracing, now - tracing->interval_start);
         forget_ended_processes(tracing);
         exit_moves_review(&tracing->moves);
+        table_keep_if(last, &tracing->last_hits, tid, last->time >= tracing->interval_start);
         tracing->interval_start = now;
     }
     write_hits(tracing, pipeline);
@@ -421,5 +447,6 @@ void tracing_close(struct tracing *tracing)
     probe_budget_free(&tracing->budget);
     traps_free(&tracing->traps);
     hit_writer_free(&tracing->hits);
+    table_free(&tracing->last_hits);
     free(tracing);
 }
