@@ -62,6 +62,13 @@ def test_a_server_with_cgo_on_and_off_the_cpu(server, ours, root):
     assert on_cpu.total() > 50 and min(on_cpu.share("main.first"), on_cpu.share("main.second")) > 0.25
 
 
+def test_go_has_its_callers_before_the_recorder_has_seen_its_mapping(recorder, root, tmp_path):
+    program = go_build(PROGRAMS / "moved_g.go", tmp_path / "moved_g", cgo=True)
+    perflame("record", "sh", "-c", f"kill -STOP $PPID; {program}; kill -CONT $PPID", cwd=tmp_path)
+    walks = fold(tmp_path / "perf.data").through("runtime.tracebackPCs")
+    assert walks.total() > 0 and walks.share("main.asksRuntime") > 0.9
+
+
 def test_the_frame_pointers_serve_a_user_without_bpf(server, as_user, public_folder):
     program = shutil.copy(server, public_folder)
     perflame("record", "--", program, "2s", wrapper=as_user, program=public_folder / "perflame", cwd=public_folder)

@@ -89,7 +89,7 @@ MAP(other_stacks, BPF_MAP_TYPE_PERCPU_ARRAY, 1, uint32_t, struct other_stack_rec
 MAP(kept_pages, BPF_MAP_TYPE_PERCPU_ARRAY, KEPT_STACK_PAGES, uint32_t, struct stack_page);
 MAP(user_chains, BPF_MAP_TYPE_PERCPU_ARRAY, 1, uint32_t, struct user_chain);
 MAP(delta_records, BPF_MAP_TYPE_PERCPU_ARRAY, 1, uint32_t, struct delta_record);
-MAP(go_flag, BPF_MAP_TYPE_ARRAY, 1, uint32_t, uint32_t); // set once the recorder has seen Go code mapped
+MAP(go_flag, BPF_MAP_TYPE_ARRAY, 1, uint32_t, uint32_t); // set once Go code has been mapped or has run
 MAP(deltas, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, uint32_t, uint32_t);
 MAP(captures, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, uint32_t, uint32_t);
 MAP(doorbells, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, uint32_t, uint32_t);
@@ -368,9 +368,12 @@ VERIFIED_ONCE(int send_python_frames(struct bpf_perf_event_data *event))
 VERIFIED_ONCE(int send_stack(struct bpf_perf_event_data *event, int is_python))
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    const uint32_t *has_seen_go = bpf_map_lookup_elem(&go_flag, &(uint32_t){0});
+    uint32_t *has_seen_go = bpf_map_lookup_elem(&go_flag, &(uint32_t){0});
     if (!has_seen_go)
         return 1;
+    // The recorder learns of a mapping only in its next round.
+    if (!*has_seen_go && go_code_is_running(user_registers(task)->r14, user_registers(task)->sp, task->mm->end_code))
+        *has_seen_go = true;
     struct go_thread go = is_python ? (struct go_thread){0, 0, 0} : go_find_thread(task->thread.fsbase);
     if (go.m || *has_seen_go) {
         if (!send_user_chain(event, user_registers(task)->bp))

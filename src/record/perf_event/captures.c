@@ -66,7 +66,7 @@ static void add_target(const struct captures *captures, struct runtimes *runtime
 }
 
 // Go's stacks need the kernel's chain of frame pointers, which a delta lacks. The BPF program can tell the threads of a
-// usual Go program by itself, but not those that run a Go library.
+// usual Go program by itself, but those of a Go library only once it has run.
 static void look_for_go(struct captures *captures, const struct module_map *module_map)
 {
     if (captures->searched_map != module_map)

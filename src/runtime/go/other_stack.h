@@ -3,6 +3,7 @@
 // defines go_word(). The fields that it reads have had their places since Go 1.4.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct stack_range {
@@ -20,12 +21,25 @@ struct go_thread {
     uint64_t m, running_g, system_g;
 };
 
-static inline __attribute__((always_inline)) struct go_thread go_find_thread(uint64_t thread_pointer)
+static inline __attribute__((always_inline)) struct go_thread go_thread_of(uint64_t running)
 {
-    uint64_t running = go_word(thread_pointer - 8), thread = running ? go_word(running + GO_THREAD) : 0,
-             system = thread ? go_word(thread) : 0;
+    uint64_t thread = running ? go_word(running + GO_THREAD) : 0, system = thread ? go_word(thread) : 0;
     return system && go_word(system + GO_THREAD) == thread ? (struct go_thread){thread, running, system}
                                                            : (struct go_thread){0, 0, 0};
+}
+
+static inline __attribute__((always_inline)) struct go_thread go_find_thread(uint64_t thread_pointer)
+{
+    return go_thread_of(go_word(thread_pointer - 8));
+}
+
+// Where C has thread-local variables too, the g may be anywhere among them, but Go code also keeps it in r14. A g lies
+// above the executable's code or above 4 GB. Most other numbers do not, which spares reads that would fault.
+static inline __attribute__((always_inline)) bool go_code_is_running(uint64_t r14, uint64_t stack_pointer,
+                                                                     uint64_t code_end)
+{
+    return (r14 > code_end || r14 > UINT32_MAX) && stack_pointer < go_word(r14 + GO_STACK_TOP) &&
+           go_word(r14) <= stack_pointer && go_thread_of(r14).m;
 }
 
 // The range is empty unless the thread is Go's and is within such a call.
