@@ -95,13 +95,16 @@ void birth_clock_note_births(struct birth_clock *clock, const task_change_vector
     for_each (change, changes) {
         if (change->kind != CHANGE_FORK)
             continue;
-        struct owned_clock *owned =
-            clock_for_child(clock, table_entry(&clock->tasks, &change->parent.tid), change->time);
+        struct born_task parent = *table_entry(&clock->tasks, &change->parent.tid);
+        struct owned_clock *owned = clock_for_child(clock, &parent, change->time);
         struct born_task *task = table_entry(&clock->tasks, &change->tid);
         *task = (struct born_task){.tid = change->tid, .parent = change->parent.tid};
         if (!owned)
             continue;
         task->clock = owned->first_id;
+        // A fork copies the events long before it is reported, so the first one may have begun before the clock did.
+        task->may_lack_clock = owned->owner == parent.tid ? !owned->has_had_heir : parent.may_lack_clock;
+        owned->has_had_heir = true;
         task->shortest_period =
             change->time < owned->range_changed_at ? owned->earlier_shortest_period : owned->shortest_period;
         owned->living_heirs++;
@@ -123,7 +126,7 @@ bool birth_clock_replaces(struct birth_clock *clock, uint32_t tid, uint32_t cpu)
         mark_stale(own, cpu);
     if (inherited)
         inherited->must_close |= ++task->usual_samples > MOST_USUAL_SAMPLES;
-    return inherited;
+    return inherited && !task->may_lack_clock;
 }
 
 bool birth_clock_convert(struct birth_clock *clock, const struct record *record, struct record *kept)
@@ -139,6 +142,7 @@ bool birth_clock_convert(struct birth_clock *clock, const struct record *record,
     owned->must_close |= ++task->birth_samples > MOST_BIRTH_SAMPLES;
     if (owned->first_id != task->clock)
         return false;
+    task->may_lack_clock = false;
     // Counting misses the samples that fell in the kernel, for a user who may not see those.
     task->age += head.period;
     if (clock->event.attribute.sample_type & PERF_SAMPLE_READ) {

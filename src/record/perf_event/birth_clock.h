@@ -19,6 +19,7 @@ struct born_task {
     uint64_t shortest_period, age; // of that clock, and as its last sample showed
     uint32_t birth_samples, usual_samples;
     bool has_ended;
+    bool may_lack_clock; // until that has taken a sample of it
 };
 
 // An owner's clock on one CPU.
@@ -34,7 +35,7 @@ struct owned_clock {
     uint64_t opened_at;
     uint64_t shortest_period, earlier_shortest_period, range_changed_at;
     uint32_t owner, living_heirs;
-    bool owner_has_ended, must_close;
+    bool has_had_heir, owner_has_ended, must_close;
     int anchor;
     VECTOR(struct birth_event) events;
 };
