@@ -71,7 +71,8 @@ def test_go_has_its_callers_before_the_recorder_has_seen_its_mapping(recorder, r
 
 def test_the_frame_pointers_serve_a_user_without_bpf(server, as_user, public_folder):
     program = shutil.copy(server, public_folder)
-    perflame("record", "--", program, "2s", wrapper=as_user, program=public_folder / "perflame", cwd=public_folder)
+    command = ("record", "-F", 3000, "--", program, "2s")
+    perflame(*command, wrapper=as_user, program=public_folder / "perflame", cwd=public_folder)
     stacks = fold(public_folder / "perf.data")
     check_callers(stacks)
     for leaf in ("runtime.tracebackPCs", "time.now"):

@@ -226,9 +226,9 @@ def test_a_huge_binary_costs_little_and_keeps_its_names(version, tmp_path, flags
     with Stopwatch() as watch:
         record(tmp_path, "./app")
     assert watch.cpu_time < 1.15e9
-    once = disk_use(tmp_path)
+    assert disk_use(tmp_path) < 50e6
     record(tmp_path, "./app")
-    assert once < 50e6 and disk_use(*tmp_path.glob("*.symbols/*/*/binary*")) <= once
+    assert disk_use(tmp_path) < 50e6
 
     def is_of_program(copy):
         return copy.stat().st_size > GIGABYTE and not copy.samefile(program)

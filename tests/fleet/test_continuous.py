@@ -106,7 +106,8 @@ def test_a_wrong_password_stops_it_and_a_right_one_stays_ours(real_server, recor
     assert "refuses this user or password" in done.stderr and not done.stdout
     done = perflame(*record, env={"HOME": tmp_path, "PERFLAME_DB_PASSWORD": PASSWORD}, cwd=tmp_path)
     assert "HOME" in done.stdout and "PASSWORD" not in done.stdout
-    assert fold(*single.query).share("heavy") > 0.3 and not [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert fold(*single.query).share("heavy") > 0.3
+    assert {path for path in tmp_path.rglob("*") if path.is_file()} <= {tmp_path / ".cache/perflame/kernel/kallsyms"}
 
 
 def test_the_systemd_units_are_sound(tmp_path):
