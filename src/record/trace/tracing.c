@@ -176,6 +176,11 @@ static void take_report(void *context, const struct probe_report *report)
     bool is_open = probe_group_is_open(group) && !tracing->is_over;
     if (report->lists_caller && is_open)
         exit_moves_add_caller(&tracing->moves, report);
+    bool is_stepped = probe->site.is_stepped;
+    bool has_return_address = report->lists_caller || (report->is_held && probe->role == SEES_ENTRY);
+    if (!has_return_address)
+        traps_note(&tracing->traps, (struct trap_place){report->address, report->stack_pointer}, is_stepped,
+                   (struct single_step){report->time, report->address, report->tid});
     if (report->is_held) {
         if (!counts || !is_open || report->lists_caller)
             probe_program_release(&tracing->program, report->tid);
@@ -187,9 +192,6 @@ static void take_report(void *context, const struct probe_report *report)
     }
     if (report->lists_caller)
         return;
-    bool is_stepped = probe->site.is_stepped;
-    traps_note(&tracing->traps, (struct trap_place){report->address, report->stack_pointer}, is_stepped,
-               (struct single_step){report->time, report->address, report->tid});
     if (!counts || report->time < group->since || probe->role == SEES_NOTHING)
         return;
     if (probe->movable_exits && is_open)
