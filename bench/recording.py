@@ -1,6 +1,7 @@
 """What `perflame record` costs the program, whether it keeps up, and how large its files are."""
 
 import json
+import math
 import os
 import resource
 import shutil
@@ -100,11 +101,12 @@ def ping_pong() -> bool:
     return verdict("at most 2x", ratio <= 2)
 
 
-def time_taken(kilobytes: int) -> bool:
+def time_taken(kilobytes: int) -> list[bool]:
     def taken(runs: Round, name: str) -> float:
         return 100 * (runs[name].printed[0] - runs["alone"].printed[0])
 
     recorders = {"perflame record": RECORD, "  -g, so no stack is read": record_with("-g"), "perf record -g": PERF}
+    recorders["the last release"] = [released_perflame(), *RECORD[1:]]
     rounds = in_turn({"alone": [], **recorders}, "./gaps", str(kilobytes), str(SECONDS))
     print(f"a stack of {kilobytes} KB: % taken from the thread, times perf's, and the recorder's ms of CPU time")
     _, ratio, _ = table(
@@ -114,7 +116,11 @@ def time_taken(kilobytes: int) -> bool:
         lambda runs, name: taken(runs, name) / taken(runs, "perf record -g"),
         lambda runs, name: runs[name].cpu_milliseconds - runs["alone"].cpu_milliseconds,
     )
-    return verdict("at most 1.25x perf's", ratio <= 1.25)
+    dearer = sum(taken(runs, "perflame record") > taken(runs, "the last release") for runs in rounds)
+    print(f"  it took more than the last release in {dearer} of {ROUNDS} rounds")
+    # This is a sign test. Two equal recorders fail it once in twenty times.
+    chance = sum(math.comb(ROUNDS, count) for count in range(dearer, ROUNDS + 1)) / 2**ROUNDS
+    return [verdict("at most 1.25x perf's", ratio <= 1.25), verdict("no more than the last release", chance > 0.05)]
 
 
 def cost_of_short_threads() -> None:
@@ -144,4 +150,4 @@ def run() -> list[bool]:
     for name in ("steady", "gaps", "ping_pong", "short_threads"):
         output_of("cc", "-O2", "-g", "-pthread", str(WORKLOADS / f"{name}.c"), "-o", name)
     cost_of_short_threads()
-    return [start_and_end(), ping_pong(), time_taken(1), time_taken(60), *losses_and_size()]
+    return [start_and_end(), ping_pong(), *time_taken(1), *time_taken(60), *losses_and_size()]

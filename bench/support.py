@@ -130,7 +130,7 @@ def compare(contestants: list[Contestant], folder: Path) -> list[float]:
         line = f"  {contestant.name:32} {seconds:7.3f} s {contestant.megabytes:6.0f} MB"
         if contestant is not contestants[0]:
             leads = leads_over(contestant, contestants[0])
-            line += f" {ratios[-1]:#7.3g}x" + (f" ({min(leads):.3g} to {max(leads):.3g})" if len(leads) > 1 else "")
+            line += f" {ratios[-1]:7.3g}x" + (f" ({min(leads):.3g} to {max(leads):.3g})" if len(leads) > 1 else "")
         print(line + ("" if contestant.finds_names else "  (finds no names)"))
     return ratios[1:]
 
