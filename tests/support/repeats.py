@@ -14,7 +14,7 @@ failures = []
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "recorder" in item.fixturenames:
+        if {"recorder", "record_scene"} & set(item.fixturenames):
             item.add_marker(pytest.mark.live)
 
 

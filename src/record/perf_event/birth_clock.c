@@ -126,7 +126,8 @@ bool birth_clock_replaces(struct birth_clock *clock, uint32_t tid, uint32_t cpu)
         mark_stale(own, cpu);
     if (inherited)
         inherited->must_close |= ++task->usual_samples > MOST_USUAL_SAMPLES;
-    return inherited && !task->may_lack_clock;
+    // A first sample alone would show short tasks at one age only.
+    return inherited && (!task->may_lack_clock || task->usual_samples == 1);
 }
 
 bool birth_clock_convert(struct birth_clock *clock, const struct record *record, struct record *kept)
