@@ -12,11 +12,12 @@
 
 #define KALLSYMS "/proc/kallsyms"
 
-// Returns the start of the line that holds `position`.
+// Returns the start of the line that holds `position`. For memrchr(), a sanitizer would check all the text before it.
 static const uint8_t *line_start(struct bytes text, const uint8_t *position)
 {
-    const uint8_t *newline = memrchr(text.data, '\n', (size_t)(position - text.data));
-    return newline ? newline + 1 : text.data;
+    while (position > text.data && position[-1] != '\n')
+        position--;
+    return position;
 }
 
 // Returns the rest of the line from `position` on, with its newline.
