@@ -332,7 +332,9 @@ def test_the_recorder_forgets_freed_blocks(scenes, tmp_path):
     def resident():
         return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024
 
-    with started(PERFLAME, "record", "--heap=1", "--", scenes, "drift", 20000, cwd=tmp_path) as process:
+    # A sample outside the kernel's image would make the recorder read 5 MB of symbols.
+    command = (PERFLAME, "record", "--heap=1", "-e", "cpu-clock:u", "--", scenes, "drift", 20000)
+    with started(*command, cwd=tmp_path) as process:
         assert process.stdout.readline() == "ready\n"
         sizes = []
         for _ in range(6):
