@@ -18,12 +18,13 @@ static struct heap_process *process_of(struct heap_processes *processes, uint32_
     return process;
 }
 
-// What a process holds at its end or at an exec was never freed, but is no longer live.
-static void end_program(struct heap_processes *processes, struct heap_process *process)
+// What a process holds at its end or at an exec was never freed, but is no longer live. We may have seen the process
+// after `latest`, when it already ran its next program, whose blocks must not end here.
+static void end_program(struct heap_processes *processes, struct heap_process *process, uint64_t latest)
 {
+    uint64_t time = MAX(MIN(process->last_seen, latest), process->last_sample);
     if (process->last_sample || process->resident)
-        vector_push(&processes->log, (struct heap_entry){HEAP_ENTRY_END, process->live.pid,
-                                                         .time = MAX(process->last_seen, process->last_sample)});
+        vector_push(&processes->log, (struct heap_entry){HEAP_ENTRY_END, process->live.pid, .time = time});
     if (*process->name)
         intern_string(&processes->unheard, process->name);
     live_blocks_free(&process->live);
@@ -69,7 +70,7 @@ struct live_block heap_processes_apply(struct heap_processes *processes, uint32_
         live_blocks_unmap(live, event->address, event->size, event->time);
         break;
     case MESSAGE_STARTED:
-        end_program(processes, process);
+        end_program(processes, process, event->time);
         break;
     default:
         break;
@@ -82,10 +83,10 @@ void heap_processes_change(struct heap_processes *processes, const struct task_c
     bool is_known = table_find(&processes->all, &change->pid) != NONE;
     if (change->kind == CHANGE_EXEC) {
         struct heap_process *process = process_of(processes, change->pid, change->time);
-        end_program(processes, process);
+        end_program(processes, process, change->time);
         snprintf(process->name, sizeof process->name, "%s", name);
     } else if (is_known && change->kind == CHANGE_FORK && change->pid == change->tid) { // The pid is another's now.
-        end_program(processes, process_of(processes, change->pid, 0));
+        end_program(processes, process_of(processes, change->pid, 0), change->time);
     } else if (is_known && change->kind == CHANGE_EXIT) {
         process_of(processes, change->pid, change->time);
     }
@@ -134,7 +135,7 @@ void heap_processes_retire(struct heap_processes *processes, uint64_t until)
     __typeof__(processes->all) kept = {0};
     for_each (process, &processes->all) {
         if (is_over(process, until))
-            end_program(processes, process);
+            end_program(processes, process, UINT64_MAX);
         else
             *table_entry(&kept, &process->live.pid) = *process;
     }
