@@ -186,7 +186,7 @@ def test_a_deep_stack_where_threads_may_not_be_stopped(request, classes, java):
     recorder = Recorder(request, "started")
     recorder.copy(*classes)
     tracer = [need("strace"), "-f", "-o", "/dev/null", "-e", "trace=none"]
-    recorder.record(*tracer, java, "-XX:-UsePerfData", "-Xint", "Known", "steady", "300")
+    recorder.record(*tracer, java, "-XX:-UsePerfData", "-Xint", "Known", "steady", "1500")
     stacks = fold(recorder.path).through("Known.stay", "Known.spin")
     assert stacks.share("Known.main", "Known.work", *["Known.stay"] * 2001, "Known.spin") > 0.1  # The rest warms up.
 
