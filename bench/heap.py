@@ -34,7 +34,7 @@ def accuracy() -> bool:
     return verdict("1.5 points", max(errors) <= 1.5)
 
 
-def turns(way: str, runs: int = 40) -> bool:
+def turns(way: str, runs: int = 100) -> bool:
     source = str(WORKLOADS.parents[1] / "tests/programs/heap/turns.c")
     output_of("cc", "-O2", "-g", "-D_GNU_SOURCE", source, "-Wl,--no-as-needed", "-lstdc++", "-o", "turns")
     errors = []

@@ -70,11 +70,11 @@ def test_estimates_match_the_program(sites, column, event):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("way", ["direct", "new", "wrapped"])
+@pytest.mark.parametrize("way", ["direct", "new", "wrapped", "alike"])
 def test_sites_that_take_turns_are_within_their_bounds(build, tmp_path, way):
     """If they drew lots for the samples, the first would have a standard error of 1.1 points."""
     program = build("heap/turns.c", "-Wl,--no-as-needed", "-lstdc++")
-    truth = truth_of(perflame("record", "--heap", "--", program, way, cwd=tmp_path).stdout)
+    truth = truth_of(perflame("record", "--heap", "--", program, "warm", way, cwd=tmp_path).stdout)
     found = measure(tmp_path / "perf.data", "leaked")
     for name, (size,) in truth.items():
         assert found.through(name).total() / found.total() == pytest.approx(size / 1e9, abs=0.012), name
@@ -239,7 +239,7 @@ def test_a_malloc_in_the_program_that_passes_calls_on(build, tmp_path):
     library = build("heap/own_malloc.c", "-DLIBRARY=linked", "-shared", "-fPIC", "-Wl,-z,now")
     program = build("heap/forwarder.c", "-Wl,--no-as-needed", library)
     done = perflame("record", "-q", "--heap=1", "--", program, cwd=tmp_path)
-    assert done.stdout == "2\n"
+    assert (done.stdout, done.stderr) == ("2\n", "")
     for event, size in (("allocated", 1000 + 2000 + 300), ("leaked", 2000)):
         assert by_site(tmp_path / "perf.data", event)["linked"] == size
 
@@ -252,6 +252,11 @@ def test_an_allocator_that_is_called_directly_shows_its_mappings(build, tmp_path
     assert re.search("own_malloc has its own .* are not seen", done.stderr)
     leaked = by_site(tmp_path / "perf.data", "leaked")
     assert leaked["carve"] == 16 << 20 and leaked["linked"] == 0
+
+
+def test_a_private_allocator_is_noticed_in_a_stripped_program(build, tmp_path):
+    done = perflame("record", "--heap=1", "--", build("heap/own_malloc.c", "-DPRIVATE", "-s"), cwd=tmp_path)
+    assert "own_malloc has its own jemalloc" in done.stderr
 
 
 def test_python_frames(tmp_path):

@@ -1,4 +1,4 @@
-"""Programs that cannot take part in a heap profile, or that lock their memory, run as they would without it."""
+"""Programs that cannot take part in a heap profile, lock their memory or confine themselves run as without it."""
 
 import re
 import shutil
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.tools import BARE, BUILD, perflame, tool
+from support.tools import BARE, BUILD, fold, perflame, tool
 
 pytestmark = pytest.mark.usefixtures("recorder")
 LIBRARY = BUILD / "libperflame-heap.so"
@@ -52,6 +52,25 @@ def test_a_child_whose_user_cannot_read_the_library(build, root, as_user, public
     starter, library = (shutil.copy(file, public_folder) for file in (build("heap/starter.c"), LIBRARY))
     Path(library).chmod(0o700)
     assert outputs(*as_user, starter, program=public_folder / "perflame", cwd=public_folder) == ["[]"]
+
+
+@pytest.mark.parametrize("way", ["prctl", "seccomp"])
+def test_a_program_that_allows_only_its_own_system_calls(build, tmp_path, way):
+    assert outputs(build("heap/confined.c"), way, cwd=tmp_path) == ["done"] * 2
+    leaked = fold(tmp_path / "perf.data", "--event", "leaked", weight="period")
+    assert leaked.through("_start").through("main", "leak").total() == 2 * 10 * 1001
+
+
+def test_reports_in_strict_mode_count_as_lost(build, tmp_path):
+    done = perflame("record", "--heap=1", "--", build("heap/confined.c"), "strict", cwd=tmp_path)
+    assert done.stdout == "done\n" and re.search(r"\b30 (samples were )?lost", done.stderr)
+
+
+@pytest.mark.parametrize("call, is_ours", [("shmat", True), ("faccessat", True), ("gettid", True), ("reboot", False)])
+def test_a_child_keeps_the_library_unless_its_filter_kills_for_one_of_our_calls(build, tmp_path, call, is_ours):
+    number = {"shmat": 30, "reboot": 169, "gettid": 186, "faccessat": 269}[call]
+    command = build("heap/confined.c"), "forbid", number, build("heap/starter.c")
+    assert outputs(*command, cwd=tmp_path) == ["[]" if is_ours else f"[{LIBRARY.resolve()}]"]
 
 
 @pytest.mark.parametrize("is_limited, megabytes", [(True, 1), (True, 9), (False, 9)])

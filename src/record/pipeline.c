@@ -479,11 +479,12 @@ static size_t count_sampler_frames(const unwound_vector *frames, struct allocati
     return count;
 }
 
-bool pipeline_add_allocation(struct record_pipeline *pipeline, struct stack_sample sample, struct allocation allocation)
+struct allocation_site pipeline_add_allocation(struct record_pipeline *pipeline, struct stack_sample sample,
+                                               struct allocation allocation)
 {
     size_t event = pipeline->recording.header.events.count - 1;
     if (drop_if_repeaters(pipeline, event, sample.pid, sample.time, allocation.period))
-        return false;
+        return (struct allocation_site){0};
     sample.moment = sample.time;
     sample.end = STACK_BROKEN_UNWIND;
     sample.placeholder = LOCATION_UNMAPPED;
@@ -507,7 +508,7 @@ bool pipeline_add_allocation(struct record_pipeline *pipeline, struct stack_samp
     end_callchain(out, start, out->count, true, stack);
     put_u64(out, allocation.size);
     perf_end_record(out, start);
-    return runtimes_selected_interpreter(&pipeline->runtimes) != NULL;
+    return (struct allocation_site){callers, runtimes_selected_interpreter(&pipeline->runtimes) != NULL};
 }
 
 // Whose a switch is can be told only once the changes of its round have been applied.

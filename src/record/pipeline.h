@@ -71,11 +71,15 @@ struct allocation {
     uint64_t sampler_start, sampler_end; // The frames in this code, and all that they have called, are left out.
 };
 
+struct allocation_site {
+    unwound_vector frames; // from the allocator's caller on. They are the pipeline's, and last until its next sample.
+    bool has_interpreter;  // Its frames can be read only of a thread that holds still.
+};
+
 // Takes a sample for the last event, which is the heap's. It is set up as for pipeline_add_stack(), with the usual
-// registers and a copy of any size. A thread that holds still needs no copy. Returns whether the process runs an
-// interpreter, whose frames can be read only of such a thread.
-bool pipeline_add_allocation(struct record_pipeline *pipeline, struct stack_sample sample,
-                             struct allocation allocation);
+// registers and a copy of any size. A thread that holds still needs no copy.
+struct allocation_site pipeline_add_allocation(struct record_pipeline *pipeline, struct stack_sample sample,
+                                               struct allocation allocation);
 
 // Whether pipeline_add_stack() would unwind the sample to its thread's entry.
 bool pipeline_stack_is_complete(struct record_pipeline *pipeline, const struct written_event *event,

@@ -37,10 +37,12 @@ static void *listen_to_doorbell(void *context)
 {
     struct channel *channel = context;
     while (!channel->is_closing) {
+        struct timespec patience =
+            channel->shared->is_doorbell_mute ? (struct timespec){.tv_nsec = 200000} : (struct timespec){.tv_sec = 1};
         if (atomic_exchange(&channel->shared->doorbell, 0))
             kill(getpid(), SIGCHLD);
         else
-            syscall(SYS_futex, &channel->shared->doorbell, FUTEX_WAIT, 0, &(struct timespec){.tv_sec = 1});
+            syscall(SYS_futex, &channel->shared->doorbell, FUTEX_WAIT, 0, &patience);
     }
     return NULL;
 }
@@ -114,11 +116,21 @@ void channel_release(struct channel *channel, const struct received_message *rec
 void channel_end_round(struct channel *channel)
 {
     wake_all(&channel->shared->heartbeat);
+    if (channel->shared->is_doorbell_mute)
+        wake_all(&channel->shared->doorbell);
 }
 
 void channel_hold_process(struct channel *channel, uint32_t pid)
 {
     channel->shared->held_pids[pid % HEAP_PIDS] = pid;
+}
+
+void channel_describe_caller(struct channel *channel, uint64_t return_address, uint8_t words)
+{
+    // A store would take the line out of the cache of every thread that allocates.
+    uint8_t *entry = &channel->shared->frame_words[return_address % HEAP_CALLERS];
+    if (words && *entry != words)
+        *entry = words;
 }
 
 void channel_close(struct channel *channel)

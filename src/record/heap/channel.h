@@ -50,5 +50,8 @@ void channel_end_round(struct channel *channel);
 // Has a process's threads wait while their samples are read.
 void channel_hold_process(struct channel *channel, uint32_t pid);
 
+// Sets a caller's entry in `frame_words`.
+void channel_describe_caller(struct channel *channel, uint64_t return_address, uint8_t words);
+
 // Programs that still run go on without waiting.
 void channel_close(struct channel *channel);

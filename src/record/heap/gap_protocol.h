@@ -5,7 +5,8 @@
 // has exactly the chance that independent gaps would give it, but a stream's number of samples varies far less.
 //
 // Sites that shared a stream would still draw lots for its samples. So a thread has many, chosen by what is cheap to
-// know of a site: the caller, and the depth of the stack.
+// know of a site: the caller, the depth of the stack and, for the sake of wrappers such as xmalloc(), the caller's
+// caller.
 #pragma once
 
 #include <stdbool.h>

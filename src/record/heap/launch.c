@@ -8,16 +8,20 @@
 
 #define LIBRARY_NAME "libperflame-heap.so"
 
-// These are the names that jemalloc and mimalloc have in Rust's crates, and in programs such as Redis.
+// The text is joined here, so that perflame's own file does not have it.
+static bool has_text(struct bytes constants, const char *start, const char *end)
+{
+    AUTO_FREE char *text = format_string("%s%s", start, end);
+    return constants.size && memmem(constants.data, constants.size, text, strlen(text));
+}
+
+// jemalloc and mimalloc have other names than malloc in Rust's crates, and in programs such as Redis. Their messages
+// outlast stripping. CPython holds mimalloc too, but by default does not use it.
 static bool has_private_allocator(struct elf *elf)
 {
-    static const char *const names[] = {"_rjem_malloc", "je_malloc", "mi_malloc_aligned"};
-    if (elf_symbol_address(elf, SHT_DYNSYM, "malloc"))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (elf_symbol_address(elf, SHT_SYMTAB, names[i]))
-            return true;
-    return false;
+    struct bytes constants = elf_named_data(elf, ".rodata");
+    return !elf_symbol_address(elf, SHT_DYNSYM, "malloc") && !elf_symbol_address(elf, SHT_DYNSYM, "Py_GetVersion") &&
+           (has_text(constants, "<jemalloc", ">: ") || has_text(constants, "mimalloc", ": warning: "));
 }
 
 enum program_kind program_kind_of(const char *path)

@@ -11,9 +11,12 @@
 
 // It holds the id of the System V segment. Unlike a descriptor, that is nothing a program could find or close.
 #define HEAP_VARIABLE "PERFLAME_HEAP"
-#define HEAP_MAGIC UINT64_C(0x3270616568667270) // "prfheap2"
+#define HEAP_MAGIC UINT64_C(0x3370616568667270) // "prfheap3"
 
 enum { HEAP_SLOTS = 256, HEAP_STACK_WORDS = 16 << 10, HEAP_PIDS = 4096, HEAP_REGISTERS = 33 };
+
+// A return address modulo this is the same wherever its module is loaded.
+enum { HEAP_CALLERS = 4096 };
 
 enum heap_message_kind {
     MESSAGE_STARTED,  // The process has loaded the library.
@@ -58,15 +61,19 @@ enum slot_phase {
 
 struct heap_channel {
     uint64_t magic;
-    _Atomic uint32_t doorbell;   // a futex; a thread sets it to wake the recorder
-    _Atomic uint32_t heartbeat;  // a futex; it changes as long as the recorder serves the slots
-    _Atomic uint32_t is_stalled; // The heartbeat has stopped, so no thread waits.
+    _Atomic uint32_t doorbell;         // a futex; a thread sets it to wake the recorder
+    _Atomic uint32_t heartbeat;        // a futex; it changes as long as the recorder serves the slots
+    _Atomic uint32_t is_stalled;       // The heartbeat has stopped, so no thread waits.
+    _Atomic uint32_t is_doorbell_mute; // Some thread may make no system call, so the recorder must look.
     _Atomic uint32_t gap_entries;
     _Atomic uint64_t lost; // messages
     // Which threads must wait while their samples are read: all, or those of these processes, by pid modulo their
     // number.
     _Atomic uint32_t holds_all, held_pids[HEAP_PIDS];
     struct heap_gaps gaps;
+    // For each caller of the allocator that has had a sample: how many words of its frame lie below the end of its own
+    // return address, or 0. A wrong entry only chooses another stream.
+    _Alignas(64) uint8_t frame_words[HEAP_CALLERS];
     _Atomic uint32_t states[HEAP_SLOTS];
     struct heap_slot {
         struct heap_message message;

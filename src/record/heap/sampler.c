@@ -120,8 +120,7 @@ static void tell_of_own_malloc(struct heap_sampler *sampler, uint32_t pid)
     AUTO_FREE char *link = format_string("/proc/%u/exe", pid), *path = realpath(link, NULL);
     const char *name = path ? base_name(path) : "a program";
     if (is_first_mention(sampler, name))
-        sampler->options->logger.warning("%s has its own malloc, which may serve blocks by itself. " MAPPINGS_ONLY,
-                                         name);
+        sampler->options->logger.warning("%s has its own malloc, which serves blocks by itself. " MAPPINGS_ONLY, name);
 }
 
 static void examine_program(struct heap_sampler *sampler, uint32_t pid)
@@ -134,6 +133,19 @@ static void examine_program(struct heap_sampler *sampler, uint32_t pid)
     else if (kind == PROGRAM_GO)
         sampler->options->logger.warning("%s is a Go program, so only the blocks of its C code show. " GO_HEAP_ADVICE,
                                          base_name(path));
+}
+
+// Returns how many words of the first frame lie below the end of its return address, or 0 if the copy does not show it.
+static uint8_t words_to_return_address(const struct unwound_frame frames[2], uint64_t copy_address, struct bytes copy)
+{
+    uint64_t size = frames[1].stack_pointer - frames[0].stack_pointer;
+    for (uint64_t words = MIN(size / sizeof words, UINT8_MAX); words; words--) {
+        struct cursor word =
+            cursor_at(copy, frames[0].stack_pointer - copy_address + (words - 1) * sizeof words, false);
+        if (read_u64(&word) == frames[1].address + 1)
+            return (uint8_t)words;
+    }
+    return 0;
 }
 
 static void add_sample(const struct round *round, const struct heap_message *message, struct bytes stack, bool is_held,
@@ -158,8 +170,15 @@ static void add_sample(const struct round *round, const struct heap_message *mes
     struct allocation allocation = {block.weight, block.size, message->thread_pointer, message->library_start,
                                     message->library_end};
     sampler->sample_count++;
-    if (pipeline_add_allocation(round->pipeline, sample, allocation) && !sampler->probes)
+    struct allocation_site site = pipeline_add_allocation(round->pipeline, sample, allocation);
+    if (sampler->probes)
+        return;
+    if (site.has_interpreter)
         channel_hold_process(&sampler->channel, message->pid);
+    if (site.frames.count >= 2)
+        channel_describe_caller(
+            &sampler->channel, site.frames.items[0].address + 1,
+            words_to_return_address(site.frames.items, message->registers[architecture->stack_pointer], stack));
 }
 
 static void take_changes(struct round *round, uint64_t until)

@@ -28,7 +28,7 @@ void *LIBRARY(void)
 enum { ARENA_SIZE = 16 << 20, ALIGNMENT = 16 };
 
 // By this, the program passes for one that holds jemalloc.
-const char message_prefix[] = "<jemalloc>";
+const char message_prefix[] = "<jemalloc>: ";
 
 static size_t served;
 static char *next;

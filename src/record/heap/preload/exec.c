@@ -1,9 +1,11 @@
 // Stands in for the functions that start programs. The dynamic linker complains on stderr of a library that it cannot
-// preload, so a program that could not load this one gets an environment without it.
+// preload, so a program that could not load this one gets an environment without it. So does one whose seccomp filter
+// forbids our calls.
 //
 // All here runs between vfork and exec too, and so allocates only on the stack.
 #include "record/heap/preload/loadable.h"
 #include "record/heap/preload/sampling.h"
+#include "record/heap/preload/seccomp.h"
 
 #include <alloca.h>
 #include <dlfcn.h>
@@ -73,7 +75,9 @@ static size_t room_for_copy(struct program program, char *const *environment)
     size_t count = 0, text = 0;
     for (; environment && environment[count]; count++)
         text += find_library(environment[count]) ? strlen(environment[count]) + 1 : 0;
-    return text && !can_load(program, library) ? (count + 1) * sizeof *environment + text : 0;
+    if (!text || (seccomp_allows(NEED_SENDER_CALLS | NEED_OTHER_CALLS) && can_load(program, library)))
+        return 0;
+    return (count + 1) * sizeof *environment + text;
 }
 
 static char *const *copy_without_library(char *const *environment, char **copy)

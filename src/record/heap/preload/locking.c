@@ -1,6 +1,7 @@
 // Stands in for mlockall(), which would lock this library's tables and the shared memory too. The kernel refuses it if
 // the whole address space exceeds RLIMIT_MEMLOCK, and those alone are larger than the usual limit.
 #include "record/heap/preload/sampling.h"
+#include "record/heap/preload/seccomp.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -78,7 +79,7 @@ EXPORTED int mlockall(int flags)
     __typeof__(mlockall) *replacement = find_replacement();
     if (replacement)
         return replacement(flags);
-    if (!(flags & MCL_CURRENT) || !sender_connect())
+    if (!(flags & MCL_CURRENT) || !sender_connect() || !seccomp_allows(NEED_OTHER_CALLS))
         return (int)syscall(SYS_mlockall, flags);
     int error_number = errno;
     // This fills no page, so ours stay untouched if it succeeds.

@@ -185,7 +185,8 @@ __attribute__((constructor)) static void prepare(void)
     int error_number = errno;
     if (!can_redirect || !redirect(wrappers, WRAPPER_COUNT)) {
         dl_iterate_phdr(find_allocator, (void *)next.malloc);
-        sender_send((struct heap_event){.kind = MESSAGE_BYPASSED});
+        if (!sampling_sees_malloc())
+            sender_send((struct heap_event){.kind = MESSAGE_BYPASSED});
     }
     errno = error_number;
 }

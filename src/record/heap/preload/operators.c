@@ -52,10 +52,7 @@ __attribute__((constructor, cold)) static void look_up_operators(void)
     }
     while (dlerror())
         continue;
-    free(malloc(1)); // An allocator's first block may take a mapping, which counts too.
-    uint64_t count = thread_sampler.count;
-    free(malloc(1));
-    counts_blocks = thread_sampler.count != count;
+    counts_blocks = sampling_sees_malloc();
     thread_sampler.is_muted = false;
     errno = error_number;
 }
@@ -92,11 +89,11 @@ static void *allocate_plainly(size_t size, size_t alignment)
     EXPORTED new_operator operator_##name __asm__("_Z" #name);                                                         \
     void *operator_##name(size_t size, uintptr_t second, uintptr_t third)                                              \
     {                                                                                                                  \
-        thread_sampler.outer_caller = (uintptr_t)CALLER;                                                               \
+        thread_sampler.outer_stream = CALLERS_STREAM;                                                                  \
         void *block = !HAS_NEXT(name) ? allocate_plainly(size, (is_aligned) ? second : 0)                              \
                       : counts_blocks ? COUNTED(next.name(size, second, third), size)                                  \
                                       : next.name(size, second, third);                                                \
-        thread_sampler.outer_caller = 0;                                                                               \
+        thread_sampler.outer_stream = NULL;                                                                            \
         return block || next.name ? block : operator_of(CALLER, "_Z" #name, operator_##name)(size, second, third);     \
     }
 

@@ -1,6 +1,7 @@
 #include "record/heap/preload/sampling.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 
 // Once a bucket has overflowed, all frees that fall into it are reported, and the recorder picks out the samples.
 enum { WAYS = 7, OVERFLOWED = 1 << WAYS };
@@ -32,6 +33,17 @@ void *sampling_take(void *block, size_t size, struct gap_stream *stream)
         sender_send((struct heap_event){MESSAGE_ALLOCATED, true, .address = (uintptr_t)block, .size = size});
     }
     return block;
+}
+
+bool sampling_sees_malloc(void)
+{
+    bool was_muted = thread_sampler.is_muted;
+    thread_sampler.is_muted = true;
+    free(malloc(1)); // An allocator's first block may take a mapping, which counts too.
+    uint64_t count = thread_sampler.count;
+    free(malloc(1));
+    thread_sampler.is_muted = was_muted;
+    return thread_sampler.count != count;
 }
 
 void sampling_remember(const void *block)

@@ -2,16 +2,14 @@
 // unsampled call costs.
 #pragma once
 
+#include "record/heap/preload/attributes.h"
 #include "record/heap/preload/sender.h"
 
 #include <stddef.h>
 
-#define EXPORTED __attribute__((visibility("default")))
-#define unlikely(condition) __builtin_expect(!!(condition), 0)
-
 struct thread_sampler {
-    uint64_t count;         // of its allocations
-    uintptr_t outer_caller; // of an operator new that is under way. The malloc() within has always the same one.
+    uint64_t count;                  // of its allocations
+    struct gap_stream *outer_stream; // of an operator new that is under way. The malloc() within has one caller.
     bool is_muted;
     struct gap_stream streams[HEAP_STREAMS];
 };
@@ -30,8 +28,14 @@ static inline size_t bucket_of(const void *block)
 
 static inline __attribute__((always_inline)) struct gap_stream *sampling_stream(const void *caller)
 {
-    uintptr_t callers = (uintptr_t)caller + thread_sampler.outer_caller, frame = (uintptr_t)__builtin_frame_address(0);
-    return &thread_sampler.streams[gap_stream_number(callers, frame)];
+    if (thread_sampler.outer_stream)
+        return thread_sampler.outer_stream;
+    const uintptr_t *stack = __builtin_dwarf_cfa();
+    const uintptr_t *next_caller = stack + sender_frame_words[(uintptr_t)caller % HEAP_CALLERS] - 1;
+    // The entry may be another caller's, and the stack may end with this page.
+    bool is_known = next_caller >= stack && ((uintptr_t)next_caller ^ (uintptr_t)(stack - 1)) < SMALLEST_PAGE;
+    uintptr_t callers = (uintptr_t)caller + (is_known ? 2 * *next_caller : 0);
+    return &thread_sampler.streams[gap_stream_number(callers, (uintptr_t)stack)];
 }
 
 // Gives the stream of the caller of the function that this stands in.
@@ -70,6 +74,9 @@ static inline bool sampling_may_hold(const void *block)
 {
     return unlikely(atomic_load_explicit(&sampled_ways[bucket_of(block)], memory_order_relaxed));
 }
+
+// Whether the malloc() that the program calls leads to this library's.
+bool sampling_sees_malloc(void);
 
 void sampling_remember(const void *block);
 

@@ -1,5 +1,7 @@
 #include "record/heap/preload/sender.h"
 
+#include "record/heap/preload/seccomp.h"
+
 #include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
@@ -12,7 +14,7 @@
 #include <unistd.h>
 
 // A recorder that shows no sign of life for this many waits is dead or stopped.
-enum { WAIT_NANOSECONDS = 100000000, MOST_IDLE_WAITS = 20, SECOND = 1000000000, SMALLEST_PAGE = 4096 };
+enum { WAIT_NANOSECONDS = 100000000, MOST_IDLE_WAITS = 20, SECOND = 1000000000 };
 
 // The linker puts these at the two ends of this library.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
@@ -25,14 +27,28 @@ static struct heap_channel *_Atomic channel;
 static atomic_bool is_alone;
 static uintptr_t first_stack_top;
 
+static const uint8_t no_frames[HEAP_CALLERS];
+const uint8_t *sender_frame_words = no_frames;
+
 // The process whose memory this is. The kernel zeroes it in a copy of the memory, and so it differs from the caller's
 // pid only in the child of a vfork.
 static uint32_t *memory_owner;
 
+// Returns the tid that the C library has noted for the thread, and has named its clock after. It is 0 in a program
+// that an old glibc runs without threads.
+static uint32_t noted_tid(void)
+{
+    enum { CLOCK_KIND_BITS = 3 };
+    clockid_t clock;
+    bool has_clock = pthread_getcpuclockid && pthread_getcpuclockid(pthread_self(), &clock) == 0;
+    return has_clock ? ~(uint32_t)clock >> CLOCK_KIND_BITS : 0;
+}
+
+// The one thread of a new process has its pid.
 void sender_own_memory(void)
 {
     if (memory_owner)
-        *memory_owner = (uint32_t)getpid();
+        *memory_owner = seccomp_allows(NEED_SENDER_CALLS) ? (uint32_t)getpid() : noted_tid();
 }
 
 static void map_memory_owner(void)
@@ -70,6 +86,7 @@ bool sender_connect(void)
     channel = attach();
     is_alone = !channel;
     if (channel) {
+        sender_frame_words = channel->frame_words;
         map_memory_owner();
         sender_send((struct heap_event){.kind = MESSAGE_STARTED});
     }
@@ -101,14 +118,18 @@ bool sender_renew_gap(struct gap_stream *stream)
 
 uint64_t sender_now(void)
 {
-    struct timespec now = {0};
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    struct timespec now = {.tv_nsec = 1};
+    if (seccomp_allows(NEED_CLOCK))
+        clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
 }
 
 static void ring_doorbell(void)
 {
-    if (!atomic_exchange(&channel->doorbell, 1))
+    bool was_ringing = atomic_exchange(&channel->doorbell, 1);
+    if (!seccomp_allows(NEED_SENDER_CALLS))
+        channel->is_doorbell_mute = true;
+    else if (!was_ringing)
         syscall(SYS_futex, &channel->doorbell, FUTEX_WAKE, 1);
 }
 
@@ -121,7 +142,8 @@ static bool await_change(_Atomic uint32_t *word, uint32_t value)
         uint32_t heartbeat = channel->heartbeat;
         uint64_t end = sender_now() + WAIT_NANOSECONDS;
         for (uint64_t now; *word == value && (now = sender_now()) < end;)
-            syscall(SYS_futex, word, FUTEX_WAIT, value, &(struct timespec){0, (long)(end - now)});
+            if (seccomp_allows(NEED_SENDER_CALLS))
+                syscall(SYS_futex, word, FUTEX_WAIT, value, &(struct timespec){0, (long)(end - now)});
         idle_waits = channel->heartbeat == heartbeat ? idle_waits + 1 : 0;
         if (idle_waits == MOST_IDLE_WAITS)
             channel->is_stalled = true;
@@ -142,10 +164,11 @@ static unsigned claim_slot(uint32_t state)
     return HEAP_SLOTS;
 }
 
-// Asks the kernel, with a call that moves no waiter and that every sandbox allows.
+// Asks the kernel, with a call that moves no waiter and that most sandboxes allow.
 static bool is_readable(uintptr_t address)
 {
-    return syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, address, 0) >= 0 || errno == EAGAIN;
+    return seccomp_allows(NEED_SENDER_CALLS) &&
+           (syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, address, 0) >= 0 || errno == EAGAIN);
 }
 
 // Returns how many words lie between the stack pointer and the top of the thread's own stack. It is 0 if they do not
@@ -212,19 +235,19 @@ static void publish(unsigned slot, uint32_t owner, bool must_hold)
         ring_doorbell();
 }
 
-// Until it calls exec, the child of a vfork works on its parent's heap, in the place of the thread that waits for it.
-static void name_sender(struct heap_message *message, uint32_t tid)
+struct thread_ids {
+    uint32_t pid, tid;
+};
+
+// Until it calls exec, the child of a vfork works on its parent's heap, and so it has the ids of the thread that waits
+// for it. Gives zeros if the ids cannot be known.
+static struct thread_ids identify_thread(void)
 {
-    enum { CLOCK_KIND_BITS = 3 };
-    message->pid = (uint32_t)getpid();
-    message->tid = tid;
-    if (!memory_owner || !*memory_owner || *memory_owner == message->pid)
-        return;
-    // A thread's clock is named after the tid that the C library has noted for it.
-    clockid_t clock;
-    bool has_clock = pthread_getcpuclockid && pthread_getcpuclockid(pthread_self(), &clock) == 0;
-    message->pid = *memory_owner;
-    message->tid = has_clock ? ~(uint32_t)clock >> CLOCK_KIND_BITS : *memory_owner;
+    if (memory_owner && *memory_owner)
+        return (struct thread_ids){*memory_owner, noted_tid() ?: *memory_owner};
+    if (seccomp_allows(NEED_SENDER_CALLS))
+        return (struct thread_ids){(uint32_t)getpid(), (uint32_t)syscall(SYS_gettid)};
+    return (struct thread_ids){0};
 }
 
 void sender_send(struct heap_event event)
@@ -232,15 +255,17 @@ void sender_send(struct heap_event event)
     if (!sender_connect())
         return;
     int error_number = errno;
-    uint32_t tid = (uint32_t)syscall(SYS_gettid), owner = tid * SLOT_PHASES;
-    unsigned number = claim_slot(owner + SLOT_WRITING);
+    struct thread_ids ids = identify_thread();
+    uint32_t owner = ids.tid * SLOT_PHASES;
+    unsigned number = owner && seccomp_allows(NEED_CLOCK) ? claim_slot(owner + SLOT_WRITING) : HEAP_SLOTS;
     if (number == HEAP_SLOTS) {
         channel->lost++;
     } else {
         struct heap_slot *slot = &channel->slots[number];
         event.time = event.time ? event.time : sender_now();
         slot->message.event = event;
-        name_sender(&slot->message, tid);
+        slot->message.pid = ids.pid;
+        slot->message.tid = ids.tid;
         if (event.is_sample)
             copy_stack(slot, save_registers(&slot->message.registers));
         bool must_hold = event.is_sample ? !slot->message.stack_words || must_hold_still(slot->message.pid)

@@ -6,6 +6,11 @@
 
 #include <stddef.h>
 
+enum { SMALLEST_PAGE = 4096 };
+
+// The channel's `frame_words`, or zeros.
+extern const uint8_t *sender_frame_words;
+
 // Connects to the recorder, unless that has been tried. Returns false if there is none, or none yet.
 bool sender_connect(void);
 
