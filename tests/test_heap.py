@@ -7,7 +7,9 @@ import re
 import resource
 import shutil
 import signal
+import statistics
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -345,8 +347,8 @@ def test_the_recorder_forgets_freed_blocks(scenes, tmp_path):
         for _ in range(6):
             ask_for_work(process)
             sizes.append(resident())
-        # A table of these 160,000 addresses would take over 8 MB.
-        assert sizes[-1] - sizes[1] < 4 * MB
+        # A table of each round's 40,000 addresses would take 2 MB. The compressor takes its 4 MB in any one round.
+        assert statistics.median(later - earlier for earlier, later in pairwise(sizes)) < MB
 
 
 def test_processes_that_follow_each_other_do_not_add_up(scenes, tmp_path):

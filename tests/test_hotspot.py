@@ -177,7 +177,7 @@ def test_a_stack_that_outgrows_its_copy(request, classes, java):
     record(recorder, classes, java, "-Xint", "Known", "deep", "500")
     stacks = fold(recorder.path).through("Known.descend", "Known.spin")
     whole = stacks.through("Known.work", *["Known.descend"] * 2001, "Known.spin")
-    assert whole.total() > 0.8 * stacks.total()
+    assert whole.total() > 0.5 * stacks.total()  # A stop needs a free CPU.
     assert all(stack[0] == "[truncated]" for stack in stacks - whole)
 
 

@@ -89,7 +89,8 @@ def test_without_call_graphs_a_stack_is_one_frame(known, record):
     path = record(known, "split", graph=None)
     stacks = fold(path, "--no-inline")
     assert {len(stack) for stack in stacks} == {1}
-    assert stacks.share("heavy") == pytest.approx(0.75, abs=0.06)
+    own = stacks.where(lambda stack: stack[0] in ("heavy", "light"))  # The rest is in the clock and in the kernel.
+    assert own.share("heavy") == pytest.approx(0.75, abs=0.06)
     assert "without call graphs" in perflame("fold", path).stderr
     assert not perflame("fold", path, "--quiet").stderr
 

@@ -33,6 +33,7 @@ class Recorder:
         self.path = self.folder / "perf.data"
         self.is_privileged = way in ("started", "attached", "container")
         request.getfixturevalue("recorder")
+        request.node.add_marker(pytest.mark.live)
         if self.is_privileged:
             request.getfixturevalue("root")
         self.wrapper = []
