@@ -5,7 +5,8 @@ function(add_fuzz_program name)
   add_executable(${name} EXCLUDE_FROM_ALL ${sources} ${ARGN})
   target_compile_options(${name} PRIVATE ${warnings})
   target_link_libraries(${name} PRIVATE perflame_core)
-  target_link_options(${name} PRIVATE LINKER:--wrap=file_open,--wrap=http_open,--wrap=http_post,--wrap=http_close)
+  target_link_options(${name} PRIVATE LINKER:--wrap=file_open,--wrap=http_open,--wrap=http_post,--wrap=http_close
+                      LINKER:--wrap=remote_read,--wrap=remote_read_afresh,--wrap=remote_number,--wrap=remote_read_buffer)
 endfunction()
 
 if(NOT CMAKE_INTERPROCEDURAL_OPTIMIZATION)

@@ -91,7 +91,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     } ways[] = {
         {"reading", try_reading}, {"salvaging", try_salvaging}, {"decoding", try_decoding},
         {"answers", try_answers}, {"scripts", try_scripts},     {"url", try_url},
-        {"runs", try_runs},       {"heap", try_heap},
+        {"runs", try_runs},       {"heap", try_heap},           {"memory", try_runtime_memory},
     };
     const char *path = getenv("FUZZED_FILE"), *way = getenv("FUZZED_WAY");
     struct trial trial = {{data, size}, getenv("FUZZED_INPUT"), fopen("/dev/null", "we")};

@@ -25,6 +25,7 @@ void try_decoding(const struct trial *trial);
 void try_answers(const struct trial *trial);
 void try_url(const struct trial *trial);
 void try_scripts(const struct trial *trial);
+void try_runtime_memory(const struct trial *trial);
 
 // Runs the writers on a profile that the bytes have led to.
 void write_profile(const struct trial *trial, const struct profile *profile);

@@ -11,6 +11,7 @@ from pathlib import Path
 from seeds_clickhouse import clickhouse_seeds
 from seeds_ctf import ctf_seeds
 from seeds_pt import intel_pt_seeds
+from seeds_runtimes import edit_seeds, start_cpython, start_hotspot, start_v8, write_script
 
 from support import synthetic
 from support.binaries import code_segment
@@ -434,7 +435,23 @@ def trial_runs(folder):
     return Target([table.encode()], folder / "runs.tsv", folder, "runs")
 
 
+def runtime_memory(folder, start):
+    return Target(edit_seeds(), folder / "edits", write_script(folder, start), "memory")
+
+
+def cpython(folder):
+    return runtime_memory(folder, start_cpython)
+
+
+def hotspot(folder):
+    return runtime_memory(folder, start_hotspot)
+
+
+def v8(folder):
+    return runtime_memory(folder, start_v8)
+
+
 MAKERS = (perf_data, own_features, tracepoints, intel_pt, text, pprof, firefox, ctf_streams, ctf_metadata, ctf_events)
 MAKERS += (elf, dwarf, dwp_4, dwp_5, dwz, cfi, go_table, maps, kallsyms, jitdump, manifest, clickhouse, url, compat)
-MAKERS += (dotnet_code, other_json, tracers, trial_runs, heap_log)
+MAKERS += (dotnet_code, other_json, tracers, trial_runs, heap_log, cpython, hotspot, v8)
 PARSERS = {make.__name__: make for make in MAKERS}

@@ -16,6 +16,8 @@ def test_the_seeds_run(name, perf, request, tmp_path):
     if name == "clickhouse":
         need(clickhouse.PROGRAM or "clickhouse-server")
     target = PARSERS[name](tmp_path)
+    if target.way == "memory":
+        request.getfixturevalue("sandbox")  # It skips the test without ptrace.
     seeds = target.save_seeds(tmp_path / "seeds")
     profiles = int(tool(BUILD / "fuzz_replay", *seeds, env=BARE | target.environment(tmp_path)))
-    assert seeds and (profiles > 0) == (target.way in ("reading", "decoding", "answers", "heap"))
+    assert seeds and (profiles > 0) == (target.way in ("reading", "decoding", "answers", "heap", "memory"))
