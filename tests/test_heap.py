@@ -90,6 +90,11 @@ def test_run_draws_the_peak_and_lists_its_sites(sites):
     assert measure(folder / "perf.data", "cpu-clock").through("main", "small_blocks").total() > 0
 
 
+def test_the_sites_of_allocations_have_called_the_allocator(sites):
+    table = perflame("report", "--event", "allocations", "--by", "call-site", sites[0]).stdout
+    assert re.search(r"allocations +called +call site\n.* small_blocks at sites", table) and "[unknown]" not in table
+
+
 def test_pprof_has_the_usual_heap_types(sites, tmp_path):
     recording = sites[0] / "perf.data"
     path = convert([recording, "--event", "peak"], "pprof", tmp_path / "heap.pb.gz")
@@ -123,7 +128,7 @@ def test_a_range_of_time(phases):
     assert megabytes("live", "--time", f"{first},{second}") == {"lasting": 20, "second_phase": 30}
     assert megabytes("peak", "--time", f"{second},") == {"lasting": 20, "second_phase": 30}
     assert megabytes("allocated", "--time", f"{first},") == {"second_phase": 30}
-    assert megabytes("leaked") == {"lasting": 20}
+    assert megabytes("leaked") == megabytes("live") == {"lasting": 20}
 
 
 def test_no_leak_is_a_result(scenes, phases, tmp_path):
@@ -189,6 +194,7 @@ def test_without_privileges_or_perf_events(scenes, as_user, sandbox, public_fold
         options = {"wrapper": wrapper, "program": public_folder / "perflame", "cwd": public_folder}
         perflame("record", "--heap=1", "--", program, "corners", **options)
         check_corners(public_folder / "perf.data")
+        assert by_site(public_folder / "perf.data", "live")["at_exit"] == 1007
 
 
 @pytest.mark.parametrize("way", ["glibc", "libjemalloc.so.2", "libmimalloc.so.2", "loaded", "-fsanitize=address"])

@@ -10,7 +10,7 @@ from support.tools import BARE, BUILD, fold, perflame, tool
 
 pytestmark = pytest.mark.usefixtures("recorder")
 LIBRARY = BUILD / "libperflame-heap.so"
-WAYS = 13
+WAYS = 14
 
 
 def outputs(*command, **options):
@@ -71,6 +71,11 @@ def test_a_child_keeps_the_library_unless_its_filter_kills_for_one_of_our_calls(
     number = {"shmat": 30, "reboot": 169, "gettid": 186, "faccessat": 269}[call]
     command = build("heap/confined.c"), "forbid", number, build("heap/starter.c")
     assert outputs(*command, cwd=tmp_path) == ["[]" if is_ours else f"[{LIBRARY.resolve()}]"]
+
+
+def test_libraries_can_make_system_calls_before_ours_has_started(build, tmp_path):
+    library = build("heap/early_calls.c", "-shared", "-fPIC", "-Wl,-z,now")
+    assert len(outputs(build("heap/starter.c", "-Wl,--no-as-needed", library), cwd=tmp_path)) == 1
 
 
 @pytest.mark.parametrize("is_limited, megabytes", [(True, 1), (True, 9), (False, 9)])

@@ -77,9 +77,14 @@ static bool was_preempted(const struct profile *profile, uint32_t stack)
     return false;
 }
 
+bool is_heap_profile(const struct profile *profile)
+{
+    return profile->unit.kind == UNIT_BYTES || equal_strings(profile_text(profile, profile->unit.name), "allocations");
+}
+
 struct call_site find_call_site(const struct profile *profile, const uint8_t *ranks, uint32_t stack)
 {
-    struct call_site site = {NULL, profile->unit.kind == UNIT_BYTES ? "[allocator]" : "[unknown]"};
+    struct call_site site = {NULL, is_heap_profile(profile) ? "[allocator]" : "[unknown]"};
     const char *callee = site.waited_in;
     bool is_in_system_call = false;
     uint8_t best = 0;

@@ -13,3 +13,6 @@ uint8_t *rank_frames(const struct profile *profile);
 
 // The result points into the profile.
 struct call_site find_call_site(const struct profile *profile, const uint8_t *ranks, uint32_t stack);
+
+// Whether the profile weighs bytes or allocations, so that its call sites are those of an allocator.
+bool is_heap_profile(const struct profile *profile);

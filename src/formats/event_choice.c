@@ -17,7 +17,7 @@ static text_buffer list_events(const struct event_choice *choice, bool chosen)
     text_buffer text = {0};
     size_t count = 0;
     for_each (event, &choice->events)
-        if (event->sample_count && event->is_chosen == chosen && count++ < MOST_LISTED)
+        if ((event->sample_count || chosen) && event->is_chosen == chosen && count++ < MOST_LISTED)
             text_format(&text, "%s%s (%s sample%s)", count > 1 ? ", " : "", event->name,
                         with_commas(event->sample_count).text, plural(event->sample_count));
     if (count > MOST_LISTED)

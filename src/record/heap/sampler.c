@@ -241,7 +241,7 @@ static void tell_of_gaps(struct heap_sampler *sampler)
     const struct string_table *unheard = &sampler->processes.unheard;
     for (uint32_t i = 1; !sampler->probes && i < string_count(unheard); i++)
         sampler->options->logger.warning("the heap of %s is not in the recording. It is static, 32-bit or set-ID, ran "
-                                         "as another user or under another root, or was "
+                                         "as another user, under another root or under a seccomp filter, or was "
                                          "started without LD_PRELOAD and " HEAP_VARIABLE,
                                          string_at(unheard, i));
     if (!sampler->sample_count && string_count(unheard) <= 1 && sampler->options->heap > 1)

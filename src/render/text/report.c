@@ -1,5 +1,7 @@
 #include "render/text/report.h"
 
+#include "analysis/call_site.h"
+
 #include <inttypes.h>
 
 struct breakdown_names names_of_breakdown(enum breakdown by)
@@ -166,7 +168,7 @@ static void write_call_sites(struct printer *printer, const struct profile *prof
                              const struct total *rows, size_t count)
 {
     struct table_layout layout = lay_out(printer, profile, whole, rows, count, BY_CALL_SITE);
-    bool is_heap = profile->unit.kind == UNIT_BYTES;
+    bool is_heap = is_heap_profile(profile);
     const char *count_title = is_heap ? "samples" : "count";
     size_t count_width = strlen(count_title);
     for (size_t i = 0; i < count; i++)
@@ -176,7 +178,7 @@ static void write_call_sites(struct printer *printer, const struct profile *prof
     printer_add_figure(printer, STYLE_BOLD, count_title, count_width);
     end_row(printer, layout, STYLE_BOLD,
             profile->unit.kind == UNIT_NANOSECONDS ? "time"
-            : is_heap                              ? "bytes"
+            : is_heap                              ? profile_text(profile, profile->unit.name)
                                                    : "weight",
             "call site", is_heap ? "called" : "waited in");
     for (size_t i = 0; i < count; i++) {

@@ -6,10 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { EXEC_WAYS = 9 };
+enum { EXEC_WAYS = 10 };
 
 static int execute(int way, char *path, char *name)
 {
@@ -31,6 +32,8 @@ static int execute(int way, char *path, char *name)
         return execle(path, name, NULL, environ);
     case 7:
         return fexecve(open(path, O_RDONLY), words, environ);
+    case 8:
+        return (int)syscall(SYS_execve, path, words, environ);
     default:
 #ifdef __GLIBC__
         return execveat(AT_FDCWD, path, words, environ, 0);

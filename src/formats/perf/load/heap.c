@@ -65,12 +65,22 @@ static void list_resident_steps(const struct heap_measures *measures, step_vecto
     vector_sort(steps, compare_steps);
 }
 
+// Nothing is live after the last process, and how much of that time a recording has is chance.
+static uint64_t last_moment(const struct heap_log *log, uint64_t last_time)
+{
+    uint64_t last_end = 0;
+    for_each (block, &log->blocks)
+        last_end = MAX(last_end, block->end);
+    return last_end ? MIN(last_end, last_time) : last_time;
+}
+
 void heap_measures_init(struct heap_measures *measures, const struct heap_log *log,
                         const struct builder_context *context, uint64_t last_time)
 {
     if (!log->is_present)
         return;
-    *measures = (struct heap_measures){log, context, .end = MIN(context->times.last, last_time)};
+    uint64_t end = MIN(context->times.last, last_moment(log, last_time));
+    *measures = (struct heap_measures){log, context, .end = MAX(end, context->times.first)};
     AUTO_FREE step_vector heap = {0}, resident = {0};
     list_heap_steps(measures, &heap);
     list_resident_steps(measures, &resident);

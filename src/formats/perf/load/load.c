@@ -77,8 +77,10 @@ static bool check_samples(const struct perf_loader *loader, struct error *error)
         : recording->header.is_folder_head && loader->input->files.count == 1
             ? "the data.N files that belong beside it are missing"
         : is_damaged ? "it is cut short or damaged before the first. Copy or record it again"
-                     : "the program was idle or too brief, or the event never happened. Record for longer" CLI_ONLY(
-                           ", or raise -F");
+        : recording->heap.is_present
+            ? "the program was too brief, and allocated too little. Record for longer" CLI_ONLY(", or with --heap=4K")
+            : "the program was idle or too brief, or the event never happened. Record for longer" CLI_ONLY(
+                  ", or raise -F");
     return fail_as(error, is_damaged ? ERROR_DAMAGED : ERROR_NO_SAMPLES, "%s: it has no samples: %s",
                    loader->input->name, cause);
 }

@@ -79,7 +79,7 @@ EXPORTED int mlockall(int flags)
     __typeof__(mlockall) *replacement = find_replacement();
     if (replacement)
         return replacement(flags);
-    if (!(flags & MCL_CURRENT) || !sender_connect() || !seccomp_allows(NEED_OTHER_CALLS))
+    if (!(flags & MCL_CURRENT) || !sender_connect() || !seccomp_allows(NEED_LOCKING_CALLS))
         return (int)syscall(SYS_mlockall, flags);
     int error_number = errno;
     // This fills no page, so ours stay untouched if it succeeds.

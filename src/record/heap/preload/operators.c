@@ -1,5 +1,5 @@
 // Stands in for C++'s operators new and delete, which jemalloc and mimalloc serve without calling malloc(). Exceptions
-// pass through these frames, which have nothing to clean up.
+// pass through these frames. One leaves `outer_stream` set until the next call, which adds no bias.
 #include "record/heap/preload/sampling.h"
 
 #include <dlfcn.h>

@@ -1,16 +1,10 @@
-// Stands in for the two functions by which a program installs a seccomp filter. An allowlist has the program's system
-// calls and not ours, so each filter is run on ours here, before the kernel can kill the program for one.
 #include "record/heap/preload/seccomp.h"
 
-#include "record/heap/preload/attributes.h"
-
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/audit.h>
-#include <linux/filter.h>
 #include <linux/futex.h>
-#include <linux/prctl.h>
 #include <linux/seccomp.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -22,30 +16,32 @@
 #define ARCHITECTURE AUDIT_ARCH_AARCH64
 #endif
 
-enum { ALL_CALLS = NEED_SENDER_CALLS | NEED_OTHER_CALLS };
+enum { ALL_CALLS = NEED_SENDER_CALLS | NEED_EXEC_CALLS | NEED_LOCKING_CALLS };
 
 // Each has the arguments that filters look at.
 static const struct {
-    enum library_need need;
+    unsigned need;
     int number;
     uint32_t second, third;
 } our_calls[] = {
     {NEED_SENDER_CALLS, SYS_futex, .second = FUTEX_WAIT},
     {NEED_SENDER_CALLS, SYS_futex, .second = FUTEX_WAKE},
     {NEED_SENDER_CALLS, SYS_futex, .second = FUTEX_CMP_REQUEUE_PRIVATE},
+    {NEED_SENDER_CALLS, .number = SYS_restart_syscall}, // A timed wait that was stopped goes on by this.
     {NEED_SENDER_CALLS, .number = SYS_getpid},
     {NEED_SENDER_CALLS, .number = SYS_gettid},
-    {NEED_OTHER_CALLS, .number = SYS_shmat},
-    {NEED_OTHER_CALLS, SYS_madvise, .third = MADV_WIPEONFORK},
-    {NEED_OTHER_CALLS, SYS_openat, .third = O_RDONLY | O_CLOEXEC | O_NONBLOCK},
-    {NEED_OTHER_CALLS, .number = SYS_newfstatat},
-    {NEED_OTHER_CALLS, .number = SYS_faccessat},
-    {NEED_OTHER_CALLS, .number = SYS_pread64},
-    {NEED_OTHER_CALLS, .number = SYS_read},
-    {NEED_OTHER_CALLS, .number = SYS_close},
-    {NEED_OTHER_CALLS, .number = SYS_mlock2},
-    {NEED_OTHER_CALLS, .number = SYS_munlock},
-    {NEED_OTHER_CALLS, .number = SYS_prlimit64},
+    {NEED_EXEC_CALLS, .number = SYS_shmat},
+    {NEED_EXEC_CALLS, SYS_madvise, .third = MADV_WIPEONFORK},
+    {NEED_EXEC_CALLS, .number = SYS_newfstatat},
+    {NEED_EXEC_CALLS, .number = SYS_faccessat},
+    {NEED_EXEC_CALLS, .number = SYS_pread64},
+    {NEED_EXEC_CALLS, SYS_openat, .third = O_RDONLY | O_CLOEXEC | O_NONBLOCK},
+    {NEED_EXEC_CALLS | NEED_LOCKING_CALLS, .number = SYS_close},
+    {NEED_LOCKING_CALLS, SYS_openat, .third = O_RDONLY | O_CLOEXEC},
+    {NEED_LOCKING_CALLS, .number = SYS_read},
+    {NEED_LOCKING_CALLS, .number = SYS_mlock2},
+    {NEED_LOCKING_CALLS, .number = SYS_munlock},
+    {NEED_LOCKING_CALLS, .number = SYS_prlimit64},
 };
 
 static _Atomic unsigned denied_needs, installs_under_way;
@@ -96,7 +92,7 @@ static uint32_t run_filter(const struct sock_filter *step, const union filter_in
     }
 }
 
-// A call that only fails does no harm.
+// A call that merely fails does no harm, except that a sender would wait for a recorder that it has not woken.
 static unsigned needs_denied_by(const struct sock_fprog *filter)
 {
     unsigned denied = 0;
@@ -104,65 +100,25 @@ static unsigned needs_denied_by(const struct sock_fprog *filter)
         struct seccomp_data call = {our_calls[i].number, ARCHITECTURE,
                                     .args = {0, our_calls[i].second, our_calls[i].third}};
         uint32_t verdict = run_filter(filter->filter, &(union filter_input){call});
-        if (verdict != SECCOMP_RET_ALLOW && verdict != SECCOMP_RET_LOG && verdict != SECCOMP_RET_ERRNO)
+        bool may_fail = our_calls[i].need != NEED_SENDER_CALLS;
+        if (verdict != SECCOMP_RET_ALLOW && verdict != SECCOMP_RET_LOG && !(may_fail && verdict == SECCOMP_RET_ERRNO))
             denied |= our_calls[i].need;
     }
     return denied;
 }
 
-// A filter may bind all threads at once, so none makes a call while one is installed.
 bool seccomp_allows(unsigned needs)
 {
     return !(needs & ALL_CALLS && installs_under_way) && !(needs & denied_needs);
 }
 
-// The filter can be read only now that the kernel has vouched for its address.
-static void end_install(long result, bool is_strict, long filter)
+void seccomp_begin_install(void)
 {
-    if (result >= 0) // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        denied_needs |= is_strict ? ALL_CALLS | NEED_CLOCK : needs_denied_by((const struct sock_fprog *)filter);
-    installs_under_way--;
-}
-
-// Both are variadic, but the ABI passes words to them as to any function.
-typedef long syscall_function(long number, long a, long b, long c, long d, long e, long f);
-typedef int prctl_function(int option, long a, long b, long c, long d);
-
-static syscall_function *next_syscall;
-static prctl_function *next_prctl;
-
-__attribute__((constructor, cold)) static void look_up_functions(void)
-{
-    next_syscall = dlsym(RTLD_NEXT, "syscall");
-    next_prctl = dlsym(RTLD_NEXT, "prctl");
-}
-
-EXPORTED syscall_function our_syscall __asm__("syscall");
-long our_syscall(long number, long a, long b, long c, long d, long e, long f)
-{
-    if (unlikely(!next_syscall))
-        look_up_functions();
-    bool is_prctl = number == SYS_prctl && (int)a == PR_SET_SECCOMP;
-    bool installs = is_prctl || (number == SYS_seccomp && (unsigned)a <= SECCOMP_SET_MODE_FILTER);
-    if (installs)
-        installs_under_way++;
-    long result = next_syscall(number, a, b, c, d, e, f);
-    if (installs)
-        end_install(result, is_prctl ? b == SECCOMP_MODE_STRICT : (unsigned)a == SECCOMP_SET_MODE_STRICT, c);
-    // A tail call could store its last argument in the frame of a caller that has passed none.
-    __asm__ volatile("");
-    return result;
-}
-
-EXPORTED prctl_function our_prctl __asm__("prctl");
-int our_prctl(int option, long a, long b, long c, long d)
-{
-    if (unlikely(!next_prctl))
-        look_up_functions();
-    if (option != PR_SET_SECCOMP)
-        return next_prctl(option, a, b, c, d);
     installs_under_way++;
-    int result = next_prctl(option, a, b, c, d);
-    end_install(result, a == SECCOMP_MODE_STRICT, b);
-    return result;
+}
+
+void seccomp_end_install(const struct sock_fprog *filter, bool is_strict)
+{
+    denied_needs |= is_strict ? ALL_CALLS | NEED_CLOCK : filter ? needs_denied_by(filter) : 0;
+    installs_under_way--;
 }
