@@ -1,4 +1,4 @@
-"""Writes perf.data and after.data, which are large in one dimension. Usage: growing.py DIMENSION COUNT"""
+"""Writes perf.data, after.data and heap.data, which are large in one dimension. Usage: growing.py DIMENSION COUNT"""
 
 import sys
 from pathlib import Path
@@ -6,11 +6,12 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 
 from support.schedules import FUTEX_WAIT_PRIVATE, TRACEPOINTS
-from support.synthetic import BASE, JIT, UNWOUND_MAX_STACK, Event
+from support.synthetic import BASE, JIT, UNWOUND_MAX_STACK, Event, Recording
 from support.tracepoints import START, Traced
 
 CLOCK, SWITCHES = 0, 1
 ENTRY, EXIT = 0, 1
+RELEASE, END, RESIDENT = 1, 2, 3
 TURN = 100_000  # nanoseconds
 FIRST_CHILD = 5_000_000  # No process has such a pid, so none of this machine's perf maps is read.
 
@@ -67,5 +68,36 @@ def make(dimension: str, count: int, is_after: bool) -> Traced:
     return recording
 
 
+def make_heap(dimension: str, count: int) -> Recording:
+    """Every task allocates, and half of the blocks are freed only after all have. Processes then end one by one."""
+    recording = Recording(Event(max_stack=UNWOUND_MAX_STACK))
+    recording.name(1, "app", exec=True)
+    recording.heap_log()
+    libraries = count if dimension == "mappings" else 10
+    for number in range(libraries):
+        recording.map(1, BASE + (number << 12), 4096, f"/absent/lib{number}.so", build_id=f"{number + 1:040x}")
+    frames = [recording.runtime_frame(n, f"f{n}", "app.py", 1) for n in range(count if dimension == "stacks" else 100)]
+    blocks = []
+    for number in range(count):
+        pid = FIRST_CHILD + number if dimension == "processes" else 1
+        tid = FIRST_CHILD + (number if dimension in ("threads", "processes") else 0)
+        if tid == FIRST_CHILD + number:
+            recording.fork(pid, 1, tid)
+        path = number % len(frames)
+        stack = [BASE + (number % libraries << 12) + 8, *(frames[path // 10**level] for level in range(3))]
+        recording.clock += TURN
+        blocks.append((pid, recording.clock))
+        recording.sample(pid, stack, tid=tid, period=4096, time=recording.clock)
+        recording.heap_log((RESIDENT, pid, recording.clock, 0, number << 12))
+    for number, (pid, time) in enumerate(blocks):
+        now = recording.clock + (number + 1) * TURN
+        if number % 2:
+            recording.heap_log((RELEASE, pid, now, time, 4096))
+        if dimension == "processes":
+            recording.heap_log((END, pid, now, 0, 0))
+    return recording
+
+
+make_heap(sys.argv[1], int(sys.argv[2])).save(Path(), "heap.data")
 for name in ("perf.data", "after.data"):
     make(sys.argv[1], int(sys.argv[2]), name == "after.data").save(Path(), name)
