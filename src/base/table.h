@@ -146,6 +146,10 @@ static inline __attribute__((always_inline)) void refuse_cleared_bytes(const voi
 // Makes room for `more` items at once, which spares a large table from growing step by step.
 #define table_reserve(table, more) table_reserve_untyped(&(table)->untyped, sizeof *(table)->items, more)
 
+// Makes room for `total` items, but not in the index, whose room would be touched at once.
+#define table_reserve_items(table, total)                                                                              \
+    ((table)->items = vector_grow((table)->items, &(table)->untyped.capacity, total, sizeof *(table)->items))
+
 // Drops the items that fail the condition, and so renumbers the rest. `key` names the member that is their key.
 #define table_keep_if(item, table, key, condition)                                                                     \
     do {                                                                                                               \

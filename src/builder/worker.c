@@ -35,7 +35,7 @@ void worker_init(struct worker *worker, const struct builder_context *context)
     // Unused room costs only address space, whereas each move to larger room touches fresh pages.
     size_t room = MIN(context->expected_samples / context->options->jobs, MOST_RESERVED);
     stack_tree_reserve(&worker->stacks, room, 0);
-    worker->samples.items = vector_grow(NULL, &worker->samples.untyped.capacity, room, sizeof *worker->samples.items);
+    table_reserve_items(&worker->samples, room);
 }
 
 uint32_t worker_thread_at(struct worker *worker, uint32_t pid, uint32_t tid, uint64_t moment)
