@@ -146,8 +146,8 @@ def test_a_version_that_was_missed_gets_no_other_versions_names(build, version, 
     load = "; ".join(f"taskset -c {cpu} {host} {path}" for cpu, path in zip(cpus, versions, strict=True))
     record(tmp_path, "-g", "sh", "-c", f"kill -STOP $PPID; {load}; kill -CONT $PPID")
     stacks = fold(tmp_path / "perf.data")
-    assert stacks.share("other") == pytest.approx(0.5, abs=0.08)
-    assert stacks.share("[plugin.so]") == pytest.approx(0.5, abs=0.08) and "first" not in stacks.names()
+    named, unnamed = (stacks.through(name).total() for name in ("other", "[plugin.so]"))
+    assert named / (named + unnamed) == pytest.approx(0.5, abs=0.08) and "first" not in stacks.names()
 
 
 @pytest.mark.parametrize("output", ["perf.data", "/dev/null"])

@@ -112,7 +112,7 @@ def test_shares_and_total(record_scene, wrapper, public_folder, scene, length):
 
 
 def test_a_caller_that_waits_gets_none_of_the_work(record_scene, wrapper, public_folder):
-    record_scene(wrapper, "deep_then_wait", 150, milliseconds=80)
+    record_scene(wrapper, "deep_then_wait", 150, milliseconds=160)
     work = fold(public_folder / "perf.data").through("seventy")
     assert work.total() > 10 and work.share("calls_sleeps") < 0.05
 

@@ -237,7 +237,7 @@ def test_assembly_without_cfi_has_its_callers(build, ours, flags):
     for name in ("bare", "realigns", "saves_in_memory", "calls_back", "jumps_on", "unaligned"):
         assert stacks.through(name).total() > 10
         assert stacks.through(name).share("main", "middle", name) == 1
-    assert stacks.share("[truncated]") < 0.01
+    assert stacks.outside_exec().share("[truncated]") < 0.01
     assert stacks.through("last").share("main", "never_returns", "last") == 1
 
 

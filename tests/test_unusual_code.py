@@ -171,7 +171,7 @@ def test_stubs_and_the_vdso(build, ours, compiler, flags):
 )
 def test_libraries_without_cfi(build, ours, compiler, flags):
     stacks = fold(ours(build("libraries.c", "-fno-builtin", *flags, compiler=need(compiler))))
-    assert stacks.share("[truncated]") <= 0.01
+    assert stacks.outside_exec().share("[truncated]") <= 0.01
     whole = stacks.through("main")
     # Each of the two calls its own part of the library.
     only = {"first": ("__gmpz_fac_ui", "__gmpz_gcd", "compare"), "second": ("__gmpz_powm", "snprintf", "strtod")}

@@ -72,6 +72,10 @@ class Stacks(Counter):
         """The stacks that have these frames, each directly above the one before."""
         return self.where(lambda stack: any(stack[i : i + len(names)] == names for i in range(len(stack))))
 
+    def outside_exec(self):
+        """Leaves out the milliseconds in which exec has taken away the old stack, and has not yet made the new one."""
+        return self - self.through("[truncated]").through("load_elf_binary")
+
     def share(self, *names):
         return self.through(*names).total() / self.total()
 
@@ -106,5 +110,8 @@ def doctor(*arguments, **options):
 
 
 def complete_share(*arguments):
+    """Of the samples outside exec."""
     findings = doctor(*arguments)
-    return findings["stacks"]["complete"] / findings["samples"]
+    if findings["stacks"]["complete"] == findings["samples"]:
+        return 1
+    return findings["stacks"]["complete"] / fold(*arguments).outside_exec().total()
