@@ -9,7 +9,7 @@ from support import PEER_SECONDS, PERFLAME, SCRATCH, WORKLOADS, cap_memory, real
 
 RECORD = [PERFLAME, "record", "-q", "-o", "ours.data"]
 RECORDERS = {"alone": [], "perflame record": [*RECORD, "--"], "perflame record --heap": [*RECORD, "--heap", "--"]}
-HEAPTRACK = ["heaptrack", "-o", "theirs"]
+HEAPTRACK = ["heaptrack", "-o", "heaptrack"]
 RATE = 5e6
 ROUNDS = 3
 
@@ -79,7 +79,7 @@ def compiler() -> list[bool]:
     rounds = [{name: seconds(words) for name, words in RECORDERS.items()} for _ in range(ROUNDS)]
     times = {name: statistics.median(each[name] for each in rounds) for name in RECORDERS}
     times["heaptrack"] = seconds(HEAPTRACK)
-    ours, theirs = (next(SCRATCH.glob(name)).stat().st_size / 1e6 for name in ("ours.data", "theirs.*"))
+    ours, theirs = (next(SCRATCH.glob(name)).stat().st_size / 1e6 for name in ("ours.data", "heaptrack.*"))
     print(f"clang++ -O2, with the recorder's start and end: {ours:.2f} MB, and {theirs:.2f} MB from heaptrack")
     for name in times:
         print(f"  {name:24} {times[name]:6.2f} s")
