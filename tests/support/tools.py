@@ -74,7 +74,7 @@ class Stacks(Counter):
 
     def outside_exec(self):
         """Leaves out the milliseconds in which exec has taken away the old stack, and has not yet made the new one."""
-        return self - self.through("[truncated]").through("load_elf_binary")
+        return self.where(lambda stack: not {"[truncated]", "load_elf_binary"} <= set(stack))
 
     def share(self, *names):
         return self.through(*names).total() / self.total()
