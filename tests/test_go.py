@@ -81,7 +81,8 @@ def test_the_frame_pointers_serve_a_user_without_bpf(server, as_user, public_fol
 
 def test_advice_for_go_is_not_about_c(server, record):
     findings = doctor(record(server, "1s"))["remedies"]
-    assert "perflame record" in findings[0]["command"] and "CFLAGS" not in str(findings)
+    (tables,) = (finding for finding in findings if finding["kind"] == "unwind-tables")
+    assert "perflame record" in tables["command"] and "CFLAGS" not in str(findings)
 
 
 @pytest.mark.unsanitized
