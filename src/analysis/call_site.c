@@ -79,7 +79,7 @@ static bool was_preempted(const struct profile *profile, uint32_t stack)
 
 bool is_heap_profile(const struct profile *profile)
 {
-    return profile->unit.kind == UNIT_BYTES || equal_strings(profile_text(profile, profile->unit.name), "allocations");
+    return profile->unit.kind == UNIT_BYTES || profile->unit.kind == UNIT_ALLOCATIONS;
 }
 
 struct call_site find_call_site(const struct profile *profile, const uint8_t *ranks, uint32_t stack)

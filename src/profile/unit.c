@@ -14,6 +14,7 @@ struct unit unit_parse(struct string_table *strings, const char *name)
     static const char *const names[] = {[UNIT_SAMPLES] = "samples",
                                         [UNIT_NANOSECONDS] = "nanoseconds",
                                         [UNIT_BYTES] = "bytes",
+                                        [UNIT_ALLOCATIONS] = "allocations",
                                         [UNIT_INSTRUCTIONS] = "instructions"};
     struct unit unit = {.name = intern_string(strings, name)};
     for (enum unit_kind kind = 0; kind < COUNT_OF(names); kind++)

@@ -10,6 +10,7 @@ enum unit_kind {
     UNIT_FRACTIONS, // of a sample
     UNIT_NANOSECONDS,
     UNIT_BYTES,
+    UNIT_ALLOCATIONS,
     UNIT_INSTRUCTIONS,
 };
 
