@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.runtimes import Recorder, check_shares, in_order, is_nearly_all, versions
+from support.runtimes import Recorder, check_shares, in_order, is_nearly_all, jni_headers, versions
 from support.skips import Lack, require
 from support.tools import BARE, PROGRAMS, Stacks, complete_share, fold, need, perflame, tool
 
@@ -53,11 +53,6 @@ def java(request):
 @functools.cache
 def version_of(java):
     return int(re.match(r"\S+ (\d+)", tool(java, "--version"))[1])
-
-
-def jni_headers():
-    headers = Path(need("javac")).resolve().parents[1] / "include"
-    return f"-I{headers}", f"-I{headers}/linux"
 
 
 @pytest.fixture(scope="session")

@@ -3,8 +3,8 @@
 import random
 import shlex
 import struct
-from pathlib import Path
 
+from support.runtimes import jni_headers
 from support.tools import PROGRAMS, need, tool
 
 FOREVER = 10**8  # milliseconds
@@ -15,10 +15,9 @@ def start_cpython(_):
 
 
 def start_hotspot(folder):
-    headers = Path(need("javac")).resolve().parents[1] / "include"
     tool("javac", "-d", folder, PROGRAMS / "java/Known.java")
     library = folder / "native.so"
-    tool("gcc", "-shared", "-fPIC", f"-I{headers}", f"-I{headers}/linux", PROGRAMS / "java/native.c", "-o", library)
+    tool("gcc", "-shared", "-fPIC", *jni_headers(), PROGRAMS / "java/native.c", "-o", library)
     # One method stays interpreted, so that stacks have adapters and every kind of frame.
     flags = ["-XX:-UsePerfData", "-Xmx64m", "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Known::outward"]
     return [need("java"), *flags, "-cp", folder, "Known", "mixed", FOREVER, library]

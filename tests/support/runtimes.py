@@ -4,6 +4,7 @@ import math
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +20,11 @@ def versions(program, usual):
     """The paths of `program`: the usual one, and after `make test-runtimes` each that scripts/install-runtimes has."""
     found = sorted(INSTALLED.glob(f"{program}-*/bin/{program}")) if os.environ.get("PERFLAME_ALL_RUNTIMES") else []
     return [pytest.param(str(usual), id="usual"), *(pytest.param(str(path), id=path.parts[-3]) for path in found)]
+
+
+def jni_headers():
+    headers = Path(need("javac")).resolve().parents[1] / "include"
+    return f"-I{headers}", f"-I{headers}/linux"
 
 
 class Recorder:
