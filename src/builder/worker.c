@@ -64,8 +64,9 @@ uint32_t worker_named_thread(struct worker *worker, const struct thread *thread)
 
 static void add_pending_sums(struct worker *worker)
 {
-    for_each (pending, &worker->pending)
-        table_prefetch(&worker->samples, &pending->sample.key, PREFETCH_ITEM);
+    for (enum prefetch_stage stage = PREFETCH_SLOT; stage <= PREFETCH_ITEM; stage++)
+        for_each (pending, &worker->pending)
+            table_prefetch(&worker->samples, &pending->sample.key, stage);
     for_each (pending, &worker->pending) {
         uint32_t number = table_intern(&worker->samples, &pending->sample.key);
         amount_add(&worker->samples.items[number].amount, pending->sample.amount);
@@ -77,7 +78,6 @@ static void add_pending_sums(struct worker *worker)
 
 static void add_sum(struct worker *worker, struct worker_sample sample, const struct timed_sample *timed)
 {
-    table_prefetch(&worker->samples, &sample.key, PREFETCH_SLOT);
     vector_push(&worker->pending, (struct pending_sum){sample, timed ? (uint32_t)worker->timed_samples.count : NONE});
     if (timed)
         vector_push(&worker->timed_samples, *timed);
@@ -136,9 +136,12 @@ static void walk_queue(struct worker *worker)
     size_t leaf_count = 0, count = worker->queued_count;
     if (!count)
         return;
-    for (size_t i = 0; i < count; i++)
-        if (worker->queue[i].cached)
+    for (size_t i = 0; i < count; i++) {
+        if (worker->queue[i].cached) {
+            prefetch(worker->queue[i].cached);
             leaves[leaf_count++] = &worker->queue[i].key.leaf;
+        }
+    }
     if (leaf_count)
         resolver_prepare(worker_resolver(worker), leaves, leaf_count);
     for (const struct queued_sample *queued = worker->queue; queued < worker->queue + count; queued++) {
@@ -164,10 +167,8 @@ struct stack_sample *worker_next_sample(struct worker *worker)
 static inline void find_cached_callers(struct worker *worker, struct queued_sample *queued)
 {
     queued->cached = NULL;
-    if (walker_callchain_key(&worker->walker, &queued->sample, &queued->key)) {
+    if (walker_callchain_key(&worker->walker, &queued->sample, &queued->key))
         queued->cached = &worker->callchain_cache[queued->key.callers[1] >> 32 & worker->callchain_mask];
-        prefetch(queued->cached);
-    }
 }
 
 void worker_add_witness(struct worker *worker, const struct stack_sample *sample, uint64_t tag)

@@ -140,15 +140,16 @@ void resolver_prepare(struct resolver *resolver, const struct location_query *co
     struct location locations[LOOKUP_BATCH_SIZE];
     size_t missing_count = 0;
     for (size_t i = 0; i < count; i++)
+        prefetch(resolver_bucket(resolver, queries[i]->address));
+    for (size_t i = 0; i < count; i++)
         if (!promote(resolver_bucket(resolver, queries[i]->address)->ways, queries[i]->view.number,
                      queries[i]->address))
             missing[missing_count++] = queries[i];
-    for (size_t i = 0; i < missing_count; i++) {
-        locations[i] = module_map_resolve(resolver->module_map, &missing[i]->view.space, missing[i]->address);
-        table_prefetch(&resolver->locations, &locations[i], PREFETCH_SLOT);
-    }
     for (size_t i = 0; i < missing_count; i++)
-        table_prefetch(&resolver->locations, &locations[i], PREFETCH_ITEM);
+        locations[i] = module_map_resolve(resolver->module_map, &missing[i]->view.space, missing[i]->address);
+    for (enum prefetch_stage stage = PREFETCH_SLOT; stage <= PREFETCH_ITEM; stage++)
+        for (size_t i = 0; i < missing_count; i++)
+            table_prefetch(&resolver->locations, &locations[i], stage);
     for (size_t i = 0; i < missing_count; i++)
         resolver_bucket(resolver, missing[i]->address)->ways[0] = (struct cached_location){
             missing[i]->address, missing[i]->view.number, table_intern(&resolver->locations, &locations[i])};

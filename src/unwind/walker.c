@@ -202,7 +202,6 @@ bool walker_callchain_key(struct walker *walker, const struct stack_sample *samp
     const struct sample_context *context = &walker->context;
     key->leaf = sample->kernel_leaf ? (struct location_query){context->kernel, sample->kernel_leaf}
                                     : (struct location_query){context->user, sample->user_leaf};
-    prefetch(resolver_bucket(&walker->resolver, key->leaf.address));
     XXH128_hash_t kernel = hash_chain(sample->kernel_callers), user = hash_chain(sample->user_callers);
     const uint64_t parts[] = {kernel.low64,
                               kernel.high64,
