@@ -14,6 +14,7 @@ void resolver_init(struct resolver *resolver, struct module_map *module_map, uin
 void resolver_forget(struct resolver *resolver)
 {
     memset(resolver->cache, 0, sizeof *resolver->cache << resolver->cache_bits);
+    memset(resolver->ranges, 0, sizeof resolver->ranges);
 }
 
 void resolver_free(struct resolver *resolver)
@@ -97,16 +98,32 @@ static struct location user_location(const struct module_map *module_map, const 
     return location;
 }
 
-struct location module_map_resolve(const struct module_map *module_map, const struct address_space *space,
-                                   uint64_t address)
+// `number` is that of the mapping that holds the address, or NONE.
+static struct location locate(const struct module_map *module_map, const struct address_space *space, uint32_t number,
+                              uint64_t address)
 {
     if (is_runtime_address(address))
         return (struct location){.address = runtime_frame_number(address), .kind = LOCATION_RUNTIME};
-    const struct tasks *tasks = module_map->tasks;
-    uint32_t found = range_map_find(&tasks->spaces, space->version, address).value;
-    const struct mapping *mapping = found == NONE ? NULL : &tasks->mappings.items[found];
+    const struct mapping *mapping = number == NONE ? NULL : &module_map->tasks->mappings.items[number];
     return space->pid == KERNEL_PID ? kernel_location(module_map, mapping, address)
                                     : user_location(module_map, space, mapping, address);
+}
+
+struct location module_map_resolve(const struct module_map *module_map, const struct address_space *space,
+                                   uint64_t address)
+{
+    return locate(module_map, space, range_map_find(&module_map->tasks->spaces, space->version, address).value,
+                  address);
+}
+
+static struct location resolve(struct resolver *resolver, const struct space_view *view, uint64_t address)
+{
+    enum { REGION_BITS = 18 };
+    struct cached_range *cached = &resolver->ranges[(address >> REGION_BITS) % CACHED_RANGES];
+    if (cached->view != view->number || address < cached->range.start || address >= cached->range.end)
+        *cached = (struct cached_range){
+            range_map_find(&resolver->module_map->tasks->spaces, view->space.version, address), view->number};
+    return locate(resolver->module_map, &view->space, cached->range.value, address);
 }
 
 // Moves the address's entry to the front of its bucket. If there is none, it makes room there and fails.
@@ -128,7 +145,7 @@ uint32_t resolver_search(struct resolver *resolver, const struct space_view *vie
 {
     struct cached_location *ways = resolver_bucket(resolver, address)->ways;
     if (!promote(ways, view->number, address)) {
-        struct location location = module_map_resolve(resolver->module_map, &view->space, address);
+        struct location location = resolve(resolver, view, address);
         ways[0] = (struct cached_location){address, view->number, table_intern(&resolver->locations, &location)};
     }
     return ways[0].location;
@@ -146,7 +163,7 @@ void resolver_prepare(struct resolver *resolver, const struct location_query *co
                      queries[i]->address))
             missing[missing_count++] = queries[i];
     for (size_t i = 0; i < missing_count; i++)
-        locations[i] = module_map_resolve(resolver->module_map, &missing[i]->view.space, missing[i]->address);
+        locations[i] = resolve(resolver, &missing[i]->view, missing[i]->address);
     for (enum prefetch_stage stage = PREFETCH_SLOT; stage <= PREFETCH_ITEM; stage++)
         for (size_t i = 0; i < missing_count; i++)
             table_prefetch(&resolver->locations, &locations[i], stage);

@@ -29,7 +29,7 @@ struct space_view {
     uint32_t number; // from 1
 };
 
-enum { CACHE_WAYS = 4 };
+enum { CACHE_WAYS = 4, CACHED_RANGES = 128 };
 
 // The cached addresses that share a hash, the most recently used first.
 struct resolver_bucket {
@@ -48,6 +48,11 @@ struct resolver {
     TABLE(struct address_space) views; // with a time of 0
     struct resolver_bucket *cache;
     unsigned cache_bits;
+    // An address that the cache lacks mostly lies in the same mapping as a neighbour did.
+    struct cached_range {
+        struct range range;
+        uint32_t view;
+    } ranges[CACHED_RANGES];
 };
 
 // `sample_count` sizes the cache, and may be 0. The map must outlive the resolver. A zeroed resolver may be freed.

@@ -118,7 +118,9 @@ FLATTENED bool perf_sample_read(const struct perf_header *header, const struct r
 
     sample->callchain = type & PERF_SAMPLE_CALLCHAIN ? read_items(&body, read_u64(&body), sizeof(uint64_t)) : nothing;
     sample->raw = type & PERF_SAMPLE_RAW ? read_part(&body, read_u32(&body)) : nothing;
-    sample->branches = sample->registers = sample->stack = nothing;
+    sample->branches = nothing;
+    sample->registers = nothing;
+    sample->stack = nothing;
     if (type & PERF_SAMPLE_BRANCH_STACK)
         read_branches(&body, event, sample);
     sample->register_abi = type & PERF_SAMPLE_REGS_USER ? read_u64(&body) : PERF_SAMPLE_REGS_ABI_NONE;
