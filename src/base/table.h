@@ -8,7 +8,7 @@
 // An open-addressing index from hashes to item numbers. The caller stores and compares the items.
 struct hash_index {
     struct hash_slot {
-        uint32_t hash;
+        _Alignas(uint64_t) uint32_t hash; // so that threads can swap a whole slot
         uint32_t successor; // the item's number plus one; 0 when the slot is free
     } * slots;
     uint32_t mask, count;

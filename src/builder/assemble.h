@@ -1,4 +1,4 @@
-// Merges the workers' stacks of locations into the profile's stacks of frames, and decides how each stack ends.
+// Merges the workers' stacks of locations into the profile's stacks of frames, on all cores.
 #pragma once
 
 #include "builder/frames.h"
@@ -6,4 +6,4 @@
 
 // Names the workers' locations and moves their samples into the profile. The workers must have been flushed; any of
 // them may still be zeroed.
-void assemble_profile(struct frame_builder *frames, struct worker *workers, size_t count);
+void assemble_profile(struct frame_builder *frames, struct worker *workers, unsigned count);

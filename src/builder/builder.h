@@ -1,9 +1,10 @@
 // The one way from samples to a profile. A reader gives samples to a worker on each of its threads, and then finishes:
 //
-//   worker.c    walks samples into stacks of locations, and sums them
-//   frames.c    names each distinct location, through the symbolizer
-//   modules.c   says which files were used for that
-//   assemble.c  merges the workers' stacks into the profile's
+//   worker.c      walks samples into stacks of locations, and sums them
+//   frames.c      names each distinct location, through the symbolizer
+//   modules.c     says which files were used for that
+//   translator.c  turns the workers' stacks into the profile's
+//   assemble.c    runs that on all cores, and adds up the samples
 #pragma once
 
 #include "builder/frames.h"

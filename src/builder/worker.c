@@ -89,7 +89,7 @@ void worker_add_stack(struct worker *worker, uint32_t stack, uint32_t thread, ui
                       const struct timed_sample *timed)
 {
     struct stack_node node = stack_at(&worker->stacks, stack);
-    add_sum(worker, (struct worker_sample){{node.caller, node.frame, thread, event, false}, amount}, timed);
+    add_sum(worker, (struct worker_sample){.key = {node.caller, node.frame, thread, event, false}, amount}, timed);
 }
 
 // Returns the node of a stack without its leaf.
@@ -152,7 +152,7 @@ static void walk_queue(struct worker *worker)
             struct sample_weight weight = worker->queued_weights.items[queued->first_weight + i];
             struct timed_sample timed = {weight.time, weight.weight, .cpu = queued->sample.cpu, weight.event};
             key.event = weight.event;
-            add_sum(worker, (struct worker_sample){key, {weight.is_shown ? weight.weight : 0, weight.is_shown}},
+            add_sum(worker, (struct worker_sample){.key = key, {weight.is_shown ? weight.weight : 0, weight.is_shown}},
                     worker->context->keeps_times ? &timed : NULL);
         }
     }

@@ -25,11 +25,14 @@ struct worker_thread {
 // All of a worker's samples that have one stack in one thread. Few share their leaf with another, so leaves stay out of
 // the tree, which then fits the CPU's caches better.
 struct worker_sample {
-    struct worker_sample_key {
-        uint32_t callers, leaf, thread;
-        uint16_t event;
-        uint16_t misses_caller;
-    } key;
+    union {
+        struct worker_sample_key {
+            uint32_t callers, leaf, thread;
+            uint16_t event;
+            uint16_t misses_caller;
+        } key;
+        struct sample_key in_profile; // takes the key's place when the builder finishes
+    };
     struct amount amount; // zero for an event that is not shown
 };
 

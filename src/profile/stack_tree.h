@@ -8,13 +8,14 @@
 enum { EMPTY_STACK = 0 };
 
 struct stack_node {
-    uint32_t caller, frame;
+    _Alignas(uint64_t) uint32_t caller; // so that threads can swap a whole node
+    uint32_t frame;
 };
 
 _Static_assert(sizeof(struct stack_node) == 2 * sizeof(uint32_t), "a node is hashed, so it must have no padding");
 
 // Most nodes are made right after their caller, and are found there. Only the others are hashed, so a new stack
-// costs one hash entry however deep it is.
+// costs one hash entry however deep it is. Some nodes may be on no sample's stack.
 struct stack_tree {
     VECTOR(struct stack_node) nodes; // [0] is the empty stack
     struct hash_index branches;
