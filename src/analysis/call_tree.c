@@ -4,12 +4,14 @@ struct call_tree_builder {
     struct call_tree *tree;
     const struct profile *profile;
     enum label_style style;
+    uint64_t least_weight; // of a stack whose callees are needed
     text_buffer text;
     uint32_t *frame_labels;
     struct copy {
         uint32_t root, stack; // by profile stack: its copy under the root that last needed it
     } * copies;
     index_vector pending;
+    number_vector copy_weights; // by the tree's stack, as far as copy_wide_stacks() has made those
 };
 
 // A label stands for real code before inlined code, and then for the first module by name.
@@ -87,13 +89,60 @@ static void copy_stacks(struct call_tree_builder *builder, const uint32_t *sampl
     }
 }
 
+// Copies the callees of each stack whose copy weighs at least `least`. Returns whether that has to be repeated, because
+// a copy gained that weight only from a later stack that merged into it.
+static bool copy_callees(struct call_tree_builder *builder, const uint64_t *totals, uint32_t root, uint64_t least)
+{
+    const struct stack_tree *source = &builder->profile->stacks;
+    struct copy *copies = builder->copies;
+    number_vector *weights = &builder->copy_weights;
+    bool has_missed = false;
+    for (uint32_t i = 1; i < source->nodes.count; i++) {
+        struct stack_node node = stack_at(source, i);
+        struct copy caller = copies[node.caller];
+        if (caller.root != root + 1 || (node.caller != EMPTY_STACK && weights->items[caller.stack] < least) ||
+            !totals[i] || copies[i].root == root + 1)
+            continue;
+        uint32_t copy = stack_push(&builder->tree->stacks, caller.stack, builder->frame_labels[node.frame]);
+        copies[i] = (struct copy){root + 1, copy};
+        while (weights->count <= copy)
+            vector_push(weights, 0);
+        uint64_t before = weights->items[copy];
+        weights->items[copy] += totals[i];
+        has_missed |= before && before < least && weights->items[copy] >= least;
+    }
+    return has_missed;
+}
+
+// Like copy_stacks(), but the callees of a stack that is too narrow all get that stack's copy.
+static void copy_wide_stacks(struct call_tree_builder *builder, const uint32_t *samples, size_t count, uint32_t root)
+{
+    enum { MOST_PASSES = 6 }; // The last copies everything.
+    const struct profile *profile = builder->profile;
+    const struct stack_node *nodes = profile->stacks.nodes.items;
+    size_t node_count = profile->stacks.nodes.count;
+    AUTO_FREE uint64_t *totals = allocate(node_count, sizeof *totals);
+    for (size_t i = 0; i < count; i++) {
+        const struct sample *sample = &profile->samples.items[samples[i]];
+        totals[sample->key.stack] += MAX(sample->amount.weight, 1);
+    }
+    for (size_t i = node_count - 1; i != EMPTY_STACK; i--)
+        totals[nodes[i].caller] += totals[i];
+    builder->copies[EMPTY_STACK] = (struct copy){root + 1, root};
+    for (unsigned pass = 1; copy_callees(builder, totals, root, pass < MOST_PASSES ? builder->least_weight : 0);)
+        pass++;
+    for (size_t i = 1; i < node_count; i++)
+        if (builder->copies[i].root != root + 1)
+            builder->copies[i] = builder->copies[nodes[i].caller];
+}
+
 static void add_samples(struct call_tree_builder *builder, const uint32_t *samples, size_t count, uint32_t root)
 {
     enum { NODES_WORTH_PASSING = 16 }; // for each sample
     const struct profile *profile = builder->profile;
     struct call_tree *tree = builder->tree;
     if (count > profile->stacks.nodes.count / NODES_WORTH_PASSING)
-        copy_stacks(builder, samples, count, root);
+        (builder->least_weight ? copy_wide_stacks : copy_stacks)(builder, samples, count, root);
     for (size_t i = 0; i < count; i++) {
         const struct sample *sample = &profile->samples.items[samples[i]];
         uint32_t stack = copy_stack(builder, sample->key.stack, root);
@@ -121,8 +170,8 @@ static void add_samples_by_root(struct call_tree_builder *builder, const uint32_
         add_samples(builder, order + start, ends[root] - start, (uint32_t)root);
 }
 
-void call_tree_build(struct call_tree *tree, const struct profile *profile, struct label_options options,
-                     enum label_style style)
+static void build(struct call_tree *tree, const struct profile *profile, struct label_options options,
+                  enum label_style style, uint64_t least_weight)
 {
     *tree = (struct call_tree){0};
     stack_tree_init(&tree->stacks);
@@ -130,6 +179,7 @@ void call_tree_build(struct call_tree *tree, const struct profile *profile, stru
         .tree = tree,
         .profile = profile,
         .style = style,
+        .least_weight = least_weight,
         .frame_labels = allocate(profile->frames.count, sizeof *builder.frame_labels),
         .copies = allocate(profile->stacks.nodes.count, sizeof *builder.copies),
     };
@@ -144,13 +194,33 @@ void call_tree_build(struct call_tree *tree, const struct profile *profile, stru
         add_group_label(&builder.text, profile, &profile->threads.items[i], options.grouping);
         roots[i] = stack_push(&tree->stacks, EMPTY_STACK, finish_label(&builder, NONE));
     }
-    stack_tree_reserve(&tree->stacks, profile->stacks.nodes.count, profile->stacks.branches.count);
+    // Stacks without a root can merge with a group's, and then neither shows its weight.
+    for (size_t i = 0; i < profile->threads.count && tree->stacks.nodes.count > 1; i++)
+        builder.least_weight = roots[i] == EMPTY_STACK ? 0 : builder.least_weight;
+    stack_tree_reserve(&tree->stacks, profile->stacks.nodes.count,
+                       builder.least_weight ? 0 : profile->stacks.branches.count);
     vector_reserve(&tree->samples, profile->samples.count);
     add_samples_by_root(&builder, roots, tree->stacks.nodes.count);
     free(builder.frame_labels);
     free(builder.copies);
     vector_free(&builder.text);
     vector_free(&builder.pending);
+    vector_free(&builder.copy_weights);
+}
+
+void call_tree_build(struct call_tree *tree, const struct profile *profile, struct label_options options,
+                     enum label_style style)
+{
+    build(tree, profile, options, style, 0);
+}
+
+void call_tree_build_coarse(struct call_tree *tree, const struct profile *profile, struct label_options options,
+                            uint64_t resolution)
+{
+    uint64_t whole = 0;
+    for_each (sample, &profile->samples)
+        whole += sample->amount.weight;
+    build(tree, profile, options, LABELS_WHOLE, whole / resolution);
 }
 
 struct amount *call_tree_amounts(const struct call_tree *tree)

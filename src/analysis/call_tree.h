@@ -33,6 +33,11 @@ enum label_style {
 void call_tree_build(struct call_tree *tree, const struct profile *profile, struct label_options options,
                      enum label_style style);
 
+// Builds a smaller tree with whole labels, for a picture. A stack that weighs less than 1/`resolution` of the profile
+// may lack its callees, and then has their amounts as its own.
+void call_tree_build_coarse(struct call_tree *tree, const struct profile *profile, struct label_options options,
+                            uint64_t resolution);
+
 // Returns the self amount of each stack, as an array to free().
 struct amount *call_tree_amounts(const struct call_tree *tree);
 

@@ -20,6 +20,7 @@ enum {
     TITLE_CHARACTERS = 100
 };
 enum { MOST_BOXES = 25000, BOXES_PER_PIXEL = 10, BOXES_PER_BATCH = 512, MOST_THREADS = 4 };
+enum { RESOLUTION = WIDTH * BOXES_PER_PIXEL };
 // Every box has its whole name as a tooltip. This many bytes leave at least 512 for each.
 enum { MOST_NAME_BYTES = 16 << 20 };
 #define CHARACTER_WIDTH 6.65
@@ -361,7 +362,7 @@ void write_styled_svg(FILE *stream, const struct profile *profile, const struct 
                       const struct svg_style *style)
 {
     struct flame_layout layout;
-    flame_layout_build(&layout, tree, (uint64_t)WIDTH * BOXES_PER_PIXEL, MOST_BOXES);
+    flame_layout_build(&layout, tree, RESOLUTION, MOST_BOXES);
     struct renderer renderer = {stream,
                                 profile,
                                 tree,
@@ -394,7 +395,7 @@ void write_svg(FILE *stream, const struct profile *profile, const struct quality
 {
     CLEANUP(call_tree_free) struct call_tree tree;
     AUTO_FREE text_buffer summary = {0};
-    call_tree_build(&tree, profile, options.labels, LABELS_WHOLE);
+    call_tree_build_coarse(&tree, profile, options.labels, RESOLUTION);
     add_profile_summary(&summary, profile, quality);
     write_styled_svg(stream, profile, &tree,
                      &(struct svg_style){.title = options.title, .summary = summary.items, .jobs = options.jobs});
