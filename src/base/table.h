@@ -9,7 +9,7 @@
 struct hash_index {
     struct hash_slot {
         _Alignas(uint64_t) uint32_t hash; // so that threads can swap a whole slot
-        uint32_t successor; // the item's number plus one; 0 when the slot is free
+        uint32_t successor;               // the item's number plus one; 0 when the slot is free
     } * slots;
     uint32_t mask, count;
 };

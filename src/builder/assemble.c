@@ -10,11 +10,32 @@ struct slice {
 
 struct assembler {
     struct profile *profile;
+    struct frame_builder *frames;
+    size_t node_count, sample_count, most_samples; // of all workers, and of the largest
     struct translation_context translation;
     struct translated_worker *workers;
+    unsigned worker_count;
     VECTOR(struct slice) slices;
     struct ordered_section samples_turn;
 };
+
+// Naming is partly serial, so meanwhile another thread touches the profile's fresh pages.
+static void prepare(void *context, size_t index, unsigned job)
+{
+    (void)job;
+    struct assembler *assembler = context;
+    struct profile *profile = assembler->profile;
+    if (index == 0) {
+        for (unsigned i = 0; i < assembler->worker_count; i++)
+            translated_worker_add_locations(&assembler->workers[i], assembler->frames);
+        frame_builder_run(assembler->frames);
+        return;
+    }
+    // Room for all the items costs only address space. An index is touched, so it is sized for the largest worker.
+    stack_tree_reserve(&profile->stacks, assembler->node_count + assembler->sample_count, assembler->most_samples);
+    table_reserve_items(&profile->samples, profile->samples.count + assembler->sample_count);
+    table_reserve(&profile->samples, assembler->most_samples);
+}
 
 static void add_tree(void *context, size_t index, unsigned job)
 {
@@ -86,26 +107,21 @@ static void add_threads(struct worker *worker)
 
 void assemble_profile(struct frame_builder *frames, struct worker *workers, unsigned count)
 {
-    struct profile *profile = frames->modules->context->profile;
     AUTO_FREE struct translated_worker *translated = allocate(count, sizeof *translated);
-    struct assembler assembler = {.profile = profile, .workers = translated};
-    size_t nodes = 0, samples = 0, most_samples = 0;
+    struct assembler assembler = {frames->modules->context->profile, frames, .workers = translated, count};
     unsigned jobs = 1;
     for (unsigned i = 0; i < count; i++) {
-        translated_worker_init(&translated[i], &workers[i], frames);
+        translated[i].worker = &workers[i];
         cut_into_slices(&assembler, &translated[i]);
-        nodes += workers[i].stacks.nodes.count;
-        samples += workers[i].samples.count;
-        most_samples = MAX(most_samples, workers[i].samples.count);
+        assembler.node_count += workers[i].stacks.nodes.count;
+        assembler.sample_count += workers[i].samples.count;
+        assembler.most_samples = MAX(assembler.most_samples, workers[i].samples.count);
+        // One more than there are workers, since adding up the samples takes a thread of its own.
         jobs += workers[i].context && jobs < count;
     }
-    frame_builder_run(frames);
+    parallel_for(jobs, 2, prepare, &assembler);
     for (unsigned i = 0; i < count; i++)
         add_threads(&workers[i]);
-    // Room for all the items costs only address space. An index is touched, so it is sized for the largest worker.
-    stack_tree_reserve(&profile->stacks, nodes + samples, most_samples);
-    table_reserve(&profile->samples, most_samples);
-    table_reserve_items(&profile->samples, profile->samples.count + samples);
     translation_begin(&assembler.translation, frames, jobs);
     parallel_for(jobs, count, add_tree, &assembler);
     parallel_for(jobs, assembler.slices.count, add_slice, &assembler);

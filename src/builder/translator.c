@@ -50,11 +50,11 @@ void translation_end(struct translation_context *context)
     vector_free(&context->is_plumbing);
 }
 
-void translated_worker_init(struct translated_worker *own, struct worker *worker, struct frame_builder *frames)
+void translated_worker_add_locations(struct translated_worker *own, struct frame_builder *frames)
 {
-    const struct location *locations = worker_resolver(worker)->locations.items;
-    size_t count = worker_resolver(worker)->locations.count;
-    *own = (struct translated_worker){worker, .locations = allocate(count, sizeof *own->locations)};
+    const struct location *locations = worker_resolver(own->worker)->locations.items;
+    size_t count = worker_resolver(own->worker)->locations.count;
+    own->locations = allocate(count, sizeof *own->locations);
     table_reserve(&frames->locations, count);
     for (size_t i = 0; i < count; i++) {
         if (i + LOOKUP_BATCH_SIZE < count)
@@ -84,8 +84,8 @@ static bool is_plumbing(const struct translator *translator, uint32_t frame)
 // Drops the plumbing that leads up to a stack's first runtime frame. Its root stays.
 static uint32_t drop_plumbing(const struct translator *translator, uint32_t stack)
 {
-    for (struct stack_node node;
-         (node = tree_writer_at(&translator->writer, stack)).caller != EMPTY_STACK && is_plumbing(translator, node.frame);)
+    for (struct stack_node node; (node = tree_writer_at(&translator->writer, stack)).caller != EMPTY_STACK &&
+                                 is_plumbing(translator, node.frame);)
         stack = node.caller;
     return stack;
 }
@@ -171,8 +171,8 @@ static inline struct translated_stack extend(struct translator *translator, stru
             EMPTY_STACK, (uint16_t)worker_resolver(own->worker)->locations.items[node.frame].source, .folds = false};
     // A broken chain runs on into data. What it found there is no frame.
     if (callers.stack == EMPTY_STACK && frames->locations.items[location.number].kind == LOCATION_UNMAPPED)
-        return (struct translated_stack){
-            EMPTY_STACK, callers.end == STACK_COMPLETE ? STACK_BROKEN_UNWIND : callers.end, .folds = false};
+        return (struct translated_stack){EMPTY_STACK, callers.end == STACK_COMPLETE ? STACK_BROKEN_UNWIND : callers.end,
+                                         .folds = false};
     if (callers.stack == EMPTY_STACK ||
         (is_cut_short(callers.end) && frames->by_location[location.number].is_start_routine))
         return begin_stack(translator, callers.end, location.number);
@@ -215,10 +215,11 @@ static void translate_locations(const struct translator *translator)
         if (!range || !range->count)
             continue;
         own->outermost = frames->frames.items[range->first];
-        own->is_plain = range->count == 1 && !range->is_folded && !range->is_start_routine &&
-                        own->outermost != translator->context->truncated &&
-                        !(frames->interpreters.count && (frames->locations.items[own->number].kind == LOCATION_RUNTIME ||
-                                                         is_plumbing(translator, own->outermost)));
+        own->is_plain =
+            range->count == 1 && !range->is_folded && !range->is_start_routine &&
+            own->outermost != translator->context->truncated &&
+            !(frames->interpreters.count && (frames->locations.items[own->number].kind == LOCATION_RUNTIME ||
+                                             is_plumbing(translator, own->outermost)));
     }
 }
 

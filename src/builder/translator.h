@@ -24,7 +24,8 @@ struct translation_context {
 void translation_begin(struct translation_context *context, const struct frame_builder *frames, unsigned jobs);
 void translation_end(struct translation_context *context);
 
-// What has become of one worker's locations and stacks. The arrays go by the worker's own numbers.
+// What has become of one worker's locations and stacks. The arrays go by the worker's own numbers. Set `worker`, and
+// zero the rest.
 struct translated_worker {
     struct worker *worker;
     struct translated_location *locations;
@@ -32,7 +33,7 @@ struct translated_worker {
 };
 
 // Gives the frame builder a worker's locations, before it runs. Only one thread may call this at a time.
-void translated_worker_init(struct translated_worker *own, struct worker *worker, struct frame_builder *frames);
+void translated_worker_add_locations(struct translated_worker *own, struct frame_builder *frames);
 void translated_worker_free(struct translated_worker *own);
 
 // Translates the worker's tree, and the stacks of its spans and witnesses. `job` is as in parallel_for().

@@ -1,5 +1,7 @@
 #include "builder/worker.h"
 
+#include "symbols/symbolizer.h"
+
 struct queued_sample {
     struct stack_sample sample;
     uint32_t thread;
@@ -207,6 +209,19 @@ void worker_flush(struct worker *worker)
 {
     walk_queue(worker);
     add_pending_sums(worker);
+}
+
+void worker_prepare_names(struct worker *worker)
+{
+    const struct builder_context *context = worker->context;
+    const struct resolver *resolver = worker_resolver(worker);
+    while ((context->options->inlined || context->options->lines) && !context->names_only_functions &&
+           worker->prepared_locations < resolver->locations.count) {
+        const struct location *location = &resolver->locations.items[worker->prepared_locations++];
+        if (location->kind == LOCATION_BINARY &&
+            symbolizer_inflate_early(context->module_map->binaries.items[location->source]))
+            return;
+    }
 }
 
 void worker_free_samples(struct worker *worker)

@@ -68,6 +68,7 @@ struct worker {
     VECTOR(struct pending_sum) pending;
     struct cached_callers *callchain_cache;
     size_t callchain_mask;
+    size_t prepared_locations;
     // Consecutive samples mostly share their thread and their outer frames, which then need no lookup.
     struct last_thread {
         uint32_t pid, tid, number;
@@ -104,6 +105,10 @@ void worker_add_stack(struct worker *worker, uint32_t stack, uint32_t thread, ui
 
 // Completes what has been added. The worker may be zeroed.
 void worker_flush(struct worker *worker);
+
+// Does one piece of the slow work that naming the worker's locations will need, if there is any. Call it now and then
+// while other workers are busy.
+void worker_prepare_names(struct worker *worker);
 
 // Returns the worker's number for a thread of the module map's tasks, or NONE if the options leave it out.
 uint32_t worker_thread_at(struct worker *worker, uint32_t pid, uint32_t tid, uint64_t moment);

@@ -15,6 +15,7 @@ struct binary {
     struct search_context *search;
     struct search_log log;
     struct once code_sought, debug_sought;
+    atomic_bool is_claimed;                        // by a thread that prepares it for the symbolizer
     struct elf *code;                              // the file that was mapped or, failing that, its debug file
     struct elf *debug;                             // `code` itself if it has debug info
     bool is_unverified;                            // `code` is a copy, and only its size could be checked

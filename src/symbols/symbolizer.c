@@ -44,6 +44,16 @@ bool equal_address_frames(const struct address_frames *a, const struct address_f
     return equal;
 }
 
+bool symbolizer_inflate_early(struct binary *binary)
+{
+    enum { LARGEST = 8 << 20 }; // A larger one would outlast the other work, and its sibling sections would wait.
+    if (binary->identity.kind != BINARY_USER || binary->is_claimed || atomic_exchange(&binary->is_claimed, true))
+        return false;
+    struct elf_section *section = elf_section(binary_debug(binary), ".debug_info");
+    return section && section->flags & SHF_COMPRESSED && section->size <= LARGEST &&
+           elf_section_data(binary->debug, section).size;
+}
+
 static void open_files(void *context, size_t index, unsigned worker)
 {
     struct symbolization *run = context;

@@ -79,6 +79,7 @@ static void read_chunk(void *context, struct chunk chunk, size_t index, unsigned
         worker_add_sample(worker, weights.items, weights.count);
     }
     worker_flush(worker);
+    worker_prepare_names(worker);
 }
 
 // The walkers join nothing during this pass, because the loader's links are not settled before its end.
