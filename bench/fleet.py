@@ -1,6 +1,5 @@
 """A flame graph from 1,000 hosts and 100 million samples in ClickHouse, and what those take on disk."""
 
-import importlib.util
 import itertools
 import random
 import statistics
@@ -11,12 +10,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from support import PERFLAME, ROUNDS, SCRATCH, WORKLOADS, Contestant, time_once, verdict
-
-# The tests have a `support` of their own, so this comes by its path.
-spec = importlib.util.spec_from_file_location("clickhouse", WORKLOADS.parents[1] / "tests/support/clickhouse.py")
-clickhouse = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(clickhouse)
+from support import PERFLAME, ROUNDS, SCRATCH, Contestant, clickhouse, time_once, verdict
 
 SERVICES, RECORDINGS, COPIES, ZONES = 10, 4, 25, 5  # each service has so many recordings, and each of those copies
 THREADS, HERTZ, SECONDS = 17, 99, 60

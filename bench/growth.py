@@ -4,9 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
-from support import PERFLAME, SCRATCH, verdict
+from support import PERFLAME, SCRATCH, WORKLOADS, clickhouse, single_stepper, verdict
 
 TIMES = 10
 # At these sizes n log n grows 13 times and n² 100 times. The rest allows for tables that outgrow the caches.
@@ -37,25 +38,39 @@ COMMANDS = [
     "convert heap.data --event peak --to pprof -o out",
     "flame heap.data --event peak -o out.html",
     "diff heap.data heap.data --event leaked --tsv -o out",
+    *(f"flame trace.data -o out.{kind}" for kind in ("svg", "html")),
+    *(f"convert trace.data --to {name} -o out" for name in ("firefox", "chrome", "pprof")),
+    *(f"report trace.data {view} --tsv -o out" for view in ("--by thread", "--itrace=i10ig", "--slower-than p50")),
+    "calls trace.data --json -o out",
     "compat stackcollapse-perf script",
     "compat flamegraph folded",
     "compat difffolded folded folded",
     "collect perf.data",
 ]
+# Each folder has a database of its own, whose URL takes the place of {db}.
+FLEET_COMMANDS = [
+    "push perf.data --db {db} --label side=before",
+    "push after.data --db {db} --label side=after",
+    "labels --db {db}",
+    "flame --db {db} --group thread -o out.svg",
+    "report --db {db} --by module --tsv -o out",
+    "convert --db {db} --to pprof -o out",
+    "diff --db {db} --before side=before --after side=after --tsv -o out",
+]
 
 
 def generate(folder: Path, dimension: str, count: int) -> None:
-    script = Path(__file__).parent / "workloads" / "growing.py"
-    subprocess.run([sys.executable, script, dimension, str(count)], cwd=folder, check=True)
+    for script in ([WORKLOADS / "growing.py"], [WORKLOADS / "growing_trace.py", single_stepper()]):
+        subprocess.run([sys.executable, *script, dimension, str(count)], cwd=folder, check=True)
 
 
 def size_of(path: Path) -> int:
     return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
 
 
-def measure(command: str, folder: Path) -> dict[str, float] | None:
+def measure(command: str, folder: Path, server_url: str) -> dict[str, float] | None:
     """Takes CPU time, which other work on the machine changes least. Gives None for a failure."""
-    words = command.split()
+    words = command.format(db=f"{server_url}/{folder.name}").split()
     with open(folder / "stdout", "wb") as output:
         limited = ["timeout", "-k", "1", str(LIMIT_SECONDS), PERFLAME, *words]
         process = subprocess.Popen(limited, cwd=folder, stdout=output, stderr=subprocess.DEVNULL)
@@ -67,8 +82,8 @@ def measure(command: str, folder: Path) -> dict[str, float] | None:
     return {"time": seconds, "memory": usage.ru_maxrss, "output": max(size_of(folder / written), 1)}
 
 
-def judge(command: str, folders: list[Path]) -> bool:
-    small, large = (measure(command, folder) for folder in folders)
+def judge(command: str, folders: list[Path], server_url: str) -> bool:
+    small, large = (measure(command, folder, server_url) for folder in folders)
     if not small or not large:
         print(f"  {command:72} FAILED, or took over {LIMIT_SECONDS} s")
         return False
@@ -79,16 +94,24 @@ def judge(command: str, folders: list[Path]) -> bool:
     return not excess
 
 
-def run() -> list[bool]:
+def judge_all(commands: list[str], server_url: str) -> list[bool]:
     results = []
     for dimension, count in SIZES.items():
         print(f"{f'{count:,} and {TIMES * count:,} {dimension}':74}{''.join(f'{name:>8}' for name in MOST_GROWTH)}")
-        folders = [SCRATCH / f"{dimension}-{times}" for times in (1, TIMES)]
+        folders = [SCRATCH / f"{dimension}_{times}" for times in (1, TIMES)]
         for folder, size in zip(folders, (count, TIMES * count), strict=True):
             folder.mkdir()
             generate(folder, dimension, size)
-        linear = [judge(command, folders) for command in COMMANDS]
+        linear = [judge(command, folders, server_url) for command in commands]
         results.append(verdict("growth of at most n log n", all(linear)))
         for folder in folders:
             shutil.rmtree(folder)
     return results
+
+
+def run() -> list[bool]:
+    if not clickhouse.PROGRAM and not clickhouse.CHDB:
+        print("  skipping --db: clickhouse-server is not installed")
+        return judge_all(COMMANDS, "")
+    with tempfile.TemporaryDirectory(dir=SCRATCH) as name, clickhouse.running(Path(name), 1) as [server]:
+        return judge_all(COMMANDS + FLEET_COMMANDS, server.url)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support import BUILD, PERFLAME, SCRATCH, WORKLOADS, Contestant, time_once, verdict
+from support import PERFLAME, SCRATCH, WORKLOADS, Contestant, single_stepper, time_once, verdict
 
 TESTS = WORKLOADS.parents[1] / "tests"
 SHORT, LONG = 20, 100  # megabytes
@@ -15,10 +15,9 @@ PEERS = [("i100usg", LONG, 10), ("cr", SHORT, 50)]
 
 def make_traces(folder: Path) -> int:
     """Of the Python interpreter, by the tests' rig. Gives the instructions in the long one."""
-    subprocess.run(["cmake", "--build", BUILD, "--target", "single_step"], stdout=subprocess.DEVNULL, check=True)
     has_pytest = subprocess.run([sys.executable, "-c", "import pytest"], capture_output=True).returncode == 0
     python = sys.executable if has_pytest else "/usr/bin/python3"
-    command = [python, TESTS / "pt" / "repeat_loop.py", BUILD / "single_step", folder, f"{SHORT},{LONG}"]
+    command = [python, TESTS / "pt" / "repeat_loop.py", single_stepper(), folder, f"{SHORT},{LONG}"]
     command += [python, WORKLOADS / "traced_loop.py"]
     made = subprocess.run(command, env={**os.environ, "PYTHONPATH": TESTS}, stdout=subprocess.PIPE, check=True)
     os.sync()

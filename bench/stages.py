@@ -14,7 +14,7 @@ STAGES = {
     "the first pass": "main",
     "walking the samples": "perf_add_samples",
     "names": "builder_finish",
-    "merging the workers' stacks": "add_slice",
+    "merging the workers' stacks": "add_tree",
     "the call tree and layout": "present",
     "the SVG and the exit": "number_labels",
 }

@@ -1,5 +1,6 @@
 """What the benchmarks share: the recordings, and timing whole processes in turn."""
 
+import importlib.util
 import os
 import resource
 import shlex
@@ -18,6 +19,11 @@ PEER_SECONDS = 60
 PEER_MEMORY = 8 << 30
 ROUNDS = 5
 
+# The tests have a `support` of their own, so this comes by its path.
+spec = importlib.util.spec_from_file_location("clickhouse", WORKLOADS.parents[1] / "tests/support/clickhouse.py")
+clickhouse = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(clickhouse)
+
 
 @dataclass
 class Recording:
@@ -33,6 +39,12 @@ def real_program(*query: str) -> str:
 
 def released_perflame() -> str:
     return real_program(str(WORKLOADS.parents[1] / "scripts" / "build-release"))
+
+
+def single_stepper() -> Path:
+    """The tests' rig for Intel PT, which runs a program one instruction at a time."""
+    subprocess.run(["cmake", "--build", BUILD, "--target", "single_step"], stdout=subprocess.DEVNULL, check=True)
+    return BUILD / "single_step"
 
 
 def recordings() -> list[Recording]:
