@@ -64,6 +64,8 @@ def test_a_program_that_allows_only_its_own_system_calls(build, tmp_path, way):
 def test_reports_in_strict_mode_count_as_lost(build, tmp_path):
     done = perflame("record", "--heap=1", "--", build("heap/confined.c"), "strict", cwd=tmp_path)
     assert done.stdout == "done\n" and re.search(r"\b30 (samples were )?lost", done.stderr)
+    advice = perflame("doctor", "--event", "allocated", tmp_path / "perf.data").stdout
+    assert "seccomp" in advice and "Lower -F" not in advice
 
 
 @pytest.mark.parametrize("call, is_ours", [("shmat", True), ("faccessat", True), ("gettid", True), ("reboot", False)])

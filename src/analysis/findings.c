@@ -1,5 +1,6 @@
 #include "analysis/findings.h"
 
+#include "analysis/call_site.h"
 #include "analysis/cost.h"
 #include "analysis/remedies.h"
 #include "base/error.h"
@@ -286,11 +287,17 @@ static void find_recording_limits(struct builder *builder)
         builder, "skipped-callers", FINDING_MINOR, builder->quality->missing_callers,
         "the sampled function had not set up its frame pointer, so its caller is missing",
         (struct remedy){"Use `perflame record`, or have perf copy the stacks", "perf record --call-graph dwarf …"});
-    add_finding(
-        builder, "lost-samples", FINDING_SEVERE, profile->lost_samples,
-        "samples were lost because the recorder fell behind",
-        (struct remedy){"Lower -F, or record with larger buffers (perf: -m 16M). This shows what limits their size",
-                        "perflame doctor"});
+    if (is_heap_profile(profile))
+        add_finding(builder, "lost-samples", FINDING_SEVERE, profile->lost_samples,
+                    "samples were lost because the recorder fell behind, or because seccomp or a call that no probe "
+                    "saw return kept them from it",
+                    (struct remedy){"If it fell behind, sample fewer allocations", "perflame record --heap=4M …"});
+    else
+        add_finding(
+            builder, "lost-samples", FINDING_SEVERE, profile->lost_samples,
+            "samples were lost because the recorder fell behind",
+            (struct remedy){"Lower -F, or record with larger buffers (perf: -m 16M). This shows what limits their size",
+                            "perflame doctor"});
     add_finding(builder, "throttled", FINDING_SEVERE, profile->throttles,
                 "the kernel throttled the sampling, so busy moments are under-counted",
                 (struct remedy){"Record at a lower rate", "perf record -F 999 …"});
