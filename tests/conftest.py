@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from support import repeats, skips
+from support import skips
 from support.processes import PRIORITY
 from support.runtimes import WAYS, Recorder
 from support.skips import Lack, kernel_opens_perf_events, require, succeeds
@@ -23,7 +23,6 @@ FRAME_POINTERS = ("-fno-omit-frame-pointer",)
 
 def pytest_configure(config):
     config.pluginmanager.register(skips)
-    config.pluginmanager.register(repeats)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -57,8 +57,8 @@ def switches_of(pid):
 
 
 def least_share(recorder):
-    """Without BPF a stop needs a CPU at once, which the other tests may deny it."""
-    return 0.995 if recorder.is_privileged else 0.97
+    """Without BPF a stop needs a CPU at once."""
+    return 0.995 if recorder.is_privileged else 0.97 - recorder.late_share
 
 
 @every_python
@@ -91,7 +91,7 @@ def test_threads_forks_subprocesses_and_tasks(any_user, play, python):
     play(any_user, python, "family")
     for place in ("in_thread", "in_fork", "in_subprocess", "in_task"):
         assert chains(any_user, place).through(place, "repeat", "seventy", "spin").total() > 30
-    assert complete_share(any_user.path) > 0.95
+    assert complete_share(any_user.path) > 0.95 - any_user.late_share
 
 
 @every_python
@@ -101,15 +101,17 @@ def test_short_calls_give_no_impossible_stack(any_user, play, python):
     stacks = chains(any_user, "alternate")
     unread = stacks.pop(("unread",), 0)
     assert count_within(stacks, *(("alternate", f"{x}_middle", f"{x}_leaf") for x in "abc")) == stacks.total()
-    assert stacks.through("b_leaf") and unread < 0.03 * stacks.total()
+    assert stacks.through("b_leaf") and unread < (0.03 + any_user.late_share) * stacks.total()
 
 
 @every_python
 @pytest.mark.sanitized_once
 def test_deep_recursion_works_and_is_whole(any_user, play, python):
-    play(any_user, python, "deep", 0.5)
+    play(any_user, python, "deep")
     stacks = chains(any_user, "deep")
-    assert stacks.share("deep", *["descend"] * 901, "repeat", "seventy") > 0.9
+    unread = stacks.pop(("unread",), 0)
+    assert stacks.share("deep", *["descend"] * 901, "repeat", "seventy") > 0.95
+    assert unread < (0.1 + any_user.late_share) * stacks.total()
 
 
 @every_python

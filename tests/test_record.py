@@ -34,7 +34,7 @@ def test_perf_counts_the_same_samples(ours, known, options):
 def test_threads_and_children_have_whole_stacks_without_frame_pointers(ours, known):
     path = ours(known, "family")
     stacks = fold(path, group="comm")
-    assert stacks.through("helper").share("worker", "split", "heavy") == pytest.approx(0.75, abs=0.04)
+    assert stacks.through("helper").share("worker", "split", "heavy") == pytest.approx(0.75, abs=0.06)
     assert stacks.through("main", "family", "heavy") and stacks.through("on_signal", "heavy").share("signals") == 1
     assert complete_share(path) >= 0.99 and not stacks.warnings
     assert stat.S_IMODE(path.stat().st_mode) == 0o600

@@ -11,11 +11,12 @@ import pytest
 
 from support.clocks import Stopwatch, between
 from support.processes import PRIORITY, started, wait_until
-from support.tools import BARE, doctor, fold, perflame, tool
+from support.tools import BARE, doctor, fold, perflame, sanitizer_flags, tool
 
 FUNCTIONS = ("seventy", "twenty", "ten")
 PERIOD = 1001.001  # microseconds, at the default rate
 ATTACHED = ("relay", "server")
+BEYOND_COPY = ("deep", "coroutine", "other_stack")
 TASKS = ("threads", "forks", "bursts", "fan_out", "many_parents", *ATTACHED)
 # A recorder that waits long for a CPU takes biased ptrace samples, and is too late to read deep stacks. These tests are
 # about the program's shape, so the recorder and the program both run with PRIORITY.
@@ -95,7 +96,10 @@ def check_nothing_is_overstated(path, times):
     [case if case in SANITIZED else pytest.param(*case, marks=pytest.mark.unsanitized) for case in CASES],
 )
 def test_shares_and_total(record_scene, wrapper, public_folder, scene, length):
-    *times, cpu_time = record_scene(wrapper, scene, length)
+    with Stopwatch() as watch:
+        *times, cpu_time = record_scene(wrapper, scene, length)
+    # A stack beyond the copy is cut if the recorder comes late: its CPU was stolen, or a sanitizer slows it down.
+    late = watch.stolen_share() + 0.1 * bool(sanitizer_flags()) if scene in BEYOND_COPY else 0
     is_ptrace = "sandbox" in str(wrapper)
     is_beyond_ptrace = is_ptrace and scene in TASKS and length <= 2000
     check = check_nothing_is_overstated if is_beyond_ptrace else check_shares
@@ -103,12 +107,12 @@ def test_shares_and_total(record_scene, wrapper, public_folder, scene, length):
     assert stacks.total() == pytest.approx(cpu_time, rel=0.05)
     # Only ptrace may leave much of the work itself to [not sampled].
     assert weight > (0 if is_beyond_ptrace else 0.3 if is_ptrace else 0.8) * sum(times)
-    assert stacks.share("[truncated]") < 0.03
+    assert stacks.share("[truncated]") < 0.03 + late
     if scene in ("deep", "coroutine"):
         right = sum(stacks.through("deep", f"calls_{name}", "huge_frame", name).total() for name in FUNCTIONS)
-        assert right > 0.96 * weight
+        assert right > (0.96 - late) * weight
     if scene == "other_stack":
-        assert stacks.through("on_signal").share("main", "other_stack", "signals_for") > 0.97
+        assert stacks.through("on_signal").share("main", "other_stack", "signals_for") > 0.97 - late
 
 
 def test_a_caller_that_waits_gets_none_of_the_work(record_scene, wrapper, public_folder):

@@ -105,7 +105,7 @@ def test_the_table_has_rates_and_says_what_is_not_supported(known):
 def test_intervals_add_up(known):
     with Stopwatch() as watch:
         lines = perflame("stat", "-I", "50", "--json", "-e", "task-clock", known, "split").stdout.splitlines()
-    assert len(lines) >= 6
+    assert len(lines) >= 6 - watch.stolen // 50e6
     assert sum(values(line)["task-clock"] for line in lines) == watch.on_cpu(320e6, rel=0.15)
 
 

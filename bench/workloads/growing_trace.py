@@ -1,4 +1,7 @@
-"""Writes trace.data, an Intel PT trace that is large in one dimension. Usage: growing_trace.py STEPPER DIMENSION COUNT"""
+"""Writes trace.data, an Intel PT trace that is large in one dimension.
+
+Usage: growing_trace.py STEPPER DIMENSION COUNT
+"""
 
 import subprocess
 import sys
@@ -32,4 +35,6 @@ def make(stepper: str, dimension: str, count: int) -> History:
     return history
 
 
-Machine(make(sys.argv[1], sys.argv[2], int(sys.argv[3])), Features(timing="mtc"), cpus=1).save(Path(), name="trace.data")
+Machine(make(sys.argv[1], sys.argv[2], int(sys.argv[3])), Features(timing="mtc"), cpus=1).save(
+    Path(), name="trace.data"
+)

@@ -38,6 +38,10 @@ class Stopwatch:
         )
         self.stolen += TICK  # the kernel rounds it down
 
+    def stolen_share(self):
+        """The stolen time over the children's CPU time. It is at most a half, so that a test can still fail."""
+        return min((self.stolen - TICK) / self.cpu_time, 0.5)
+
     def on_cpu(self, cpu_time, rel):
         """Equals what a clock counter may show for a program that used this much CPU time in the block."""
         return between(cpu_time * (1 - rel), cpu_time * (1 + rel) + self.stolen)

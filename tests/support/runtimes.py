@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support.clocks import Stopwatch
 from support.processes import child_of, started, wait_until
 from support.skips import Lack, require, succeeds
 from support.tools import ROOT, need, perflame
@@ -39,12 +40,14 @@ class Recorder:
         self.path = self.folder / "perf.data"
         self.is_privileged = way in ("started", "attached", "container")
         request.getfixturevalue("recorder")
-        request.node.add_marker(pytest.mark.live)
         if self.is_privileged:
             request.getfixturevalue("root")
         self.wrapper = []
         if way == "ptrace" or way.startswith("user"):
             self.wrapper = request.getfixturevalue("sandbox" if way == "ptrace" else "as_user")
+        # Root's recorder goes before other programs. A user's may then too, so the other tests do not delay its stops.
+        if way.startswith("user") and self.wrapper:
+            self.wrapper = [*self.wrapper, "--inh-caps=+sys_nice", "--ambient-caps=+sys_nice"]
 
     def copy(self, *files):
         for file in files:
@@ -54,7 +57,14 @@ class Recorder:
         """Gives what the command printed, and sets `messages` to what perflame did.
 
         The command must print "ready" once it has warmed up, wait for a line or the end of its input, and then work.
+        `late_share` is set to the share of samples that the recorder may have had no CPU to look at in time.
         """
+        with Stopwatch() as watch:
+            output = self.run(command, options)
+        self.late_share = 0 if self.is_privileged else watch.stolen_share()
+        return output
+
+    def run(self, command, options):
         recorder = [*self.wrapper, "./perflame", "record", *options]
         if "attached" not in self.way and self.way != "container":
             done = perflame(
