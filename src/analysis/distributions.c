@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { BISECTIONS = 50 };
+enum { BISECTIONS = 50, NEWTON_STEPS = 5 };
 
 // For whole degrees of freedom the distribution is a finite series in the angle atan(t / sqrt(freedom)).
 static double tail_of_angle(double angle, size_t freedom)
@@ -30,14 +30,15 @@ double student_quantile(double level, size_t freedom)
     return tan(high) * sqrt((double)freedom);
 }
 
+// Newton's method on the tail's logarithm, which is concave. It starts above the answer, and so comes down to it.
 double normal_quantile(double level)
 {
-    double low = 0, high = 40; // Beyond that, the tail is too small for a double.
-    for (int i = 0; i < BISECTIONS; i++) {
-        double middle = (low + high) / 2;
-        *(erfc(middle * M_SQRT1_2) > level ? &low : &high) = middle;
+    double target = log(fmin(level, 1)), z = sqrt(-2 * target);
+    for (int i = 0; i < NEWTON_STEPS; i++) {
+        double tail = erfc(z * M_SQRT1_2), density = M_2_SQRTPI * M_SQRT1_2 * exp(-z * z / 2);
+        z += (log(tail) - target) * tail / density;
     }
-    return high;
+    return z;
 }
 
 double anytime_student_quantile(double level, size_t count)

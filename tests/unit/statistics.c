@@ -167,6 +167,8 @@ TEST(quantiles_match_the_tables)
         assert_float_equal(student_tail(-rows[i].quantile, rows[i].freedom) / rows[i].level, 1, 0.002);
     }
     assert_float_equal(normal_quantile(0.01), 2.576, 0.001);
+    for (int halvings = 0; halvings < 600; halvings++)
+        assert_true(fabs(ldexp(erfc(normal_quantile(ldexp(1, -halvings)) * M_SQRT1_2), halvings) - 1) < 1e-12);
 }
 
 // Student's own interval, looked at as often, would miss several times as often as its level.
