@@ -76,18 +76,10 @@ bool symbol_match_wants_unsized(const struct symbol_match *match, uint64_t start
     return index < match->count && start >= match->nearest[index].start;
 }
 
-static bool ends_before(const struct code_symbol *symbol, uint64_t address)
-{
-    return symbol->start != symbol->end && symbol->end <= address;
-}
-
 // Few symbols start where another does, so this stays out of the loop over a table.
 __attribute__((noinline)) static void offer_alias(struct symbol_match *match, size_t index, struct code_symbol symbol)
 {
     struct code_symbol *nearest = &match->nearest[index];
-    // To compare the names would read them in, which is needless if neither can be the answer.
-    if (ends_before(&symbol, match->addresses[index]) && ends_before(nearest, match->addresses[index]))
-        return;
     bool is_better = is_better_alias(&symbol, nearest);
     if (match->twins && symbol.end == nearest->end && symbol.end > match->addresses[index])
         vector_push(match->twins, is_better ? *nearest : symbol);
