@@ -105,6 +105,17 @@ def test_short_calls_give_no_impossible_stack(any_user, play, python):
 
 
 @every_python
+@pytest.mark.unsanitized
+def test_a_recorder_that_waits_for_a_cpu_gives_no_impossible_stack(request, as_user, play, python):
+    recorder = Recorder(request, "user-started")
+    recorder.wrapper = [*as_user, "taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    play(recorder, python, "alternate")
+    stacks = chains(recorder, "alternate")
+    stacks.pop(("unread",), 0)
+    assert count_within(stacks, *(("alternate", f"{x}_middle", f"{x}_leaf") for x in "abc")) == stacks.total() > 50
+
+
+@every_python
 @pytest.mark.sanitized_once
 def test_deep_recursion_works_and_is_whole(any_user, play, python):
     play(any_user, python, "deep")

@@ -1,9 +1,11 @@
 """Finding the right file, or none."""
 
+import http.server
 import os
 import re
 import shutil
 import socket
+import threading
 import time
 from pathlib import Path
 
@@ -263,6 +265,38 @@ def test_debuginfod_serves_debug_info_and_binaries(stripped, record, tmp_path, r
     require(succeeds("unshare", "--net", need("ip"), "link", "set", "lo", "up"), Lack.NAMESPACES)
     stacks = fold(path, env=environment, cwd=tmp_path, wrapper=["unshare", "--net", "bash", "-c", script, "-"])
     assert is_named(stacks) and not stacks.warnings
+
+
+@pytest.mark.unsanitized
+def test_debug_info_that_never_comes_costs_no_later_program_its_stacks(build, record, tmp_path):
+    need("debuginfod")
+    programs = [place(build("known.c", f"-Wl,--build-id=0x{digit * 40}"), tmp_path / digit) for digit in "12"]
+    for program in programs:
+        tool("strip", "--strip-debug", program)
+    path = record("sh", "-c", '"$0" split; "$1" split', *programs)
+    served = {f"/buildid/{build_id(program)}/executable": program.read_bytes() for program in programs}
+    for program in programs:
+        program.unlink()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            if self.path not in served:
+                self.rfile.read()  # until the client gives up
+                return
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(served[self.path])
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        environment = {
+            "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}",
+            "DEBUGINFOD_CACHE_PATH": tmp_path / "cache",
+            "DEBUGINFOD_TIMEOUT": "1",
+        }
+        stacks = fold(path, "--comm", "1,2", "--jobs", 1, env=environment)
+        server.shutdown()
+    assert "no server answered in time" in stacks.warnings and stacks.share("main", "split") > 0.9
 
 
 @pytest.mark.unsanitized

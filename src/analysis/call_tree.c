@@ -194,7 +194,7 @@ static void build(struct call_tree *tree, const struct profile *profile, struct 
         add_group_label(&builder.text, profile, &profile->threads.items[i], options.grouping);
         roots[i] = stack_push(&tree->stacks, EMPTY_STACK, finish_label(&builder, NONE));
     }
-    // Stacks without a root can merge with a group's, and then neither shows its weight.
+    // A stack without a root can merge with a group's root, and make its copies heavier. Then everything is copied.
     for (size_t i = 0; i < profile->threads.count && tree->stacks.nodes.count > 1; i++)
         builder.least_weight = roots[i] == EMPTY_STACK ? 0 : builder.least_weight;
     stack_tree_reserve(&tree->stacks, profile->stacks.nodes.count,

@@ -116,7 +116,7 @@ void assemble_profile(struct frame_builder *frames, struct worker *workers, unsi
         assembler.node_count += workers[i].stacks.nodes.count;
         assembler.sample_count += workers[i].samples.count;
         assembler.most_samples = MAX(assembler.most_samples, workers[i].samples.count);
-        // One more than there are workers, since adding up the samples takes a thread of its own.
+        // Adding up the samples takes a thread of its own, beside one for each worker that has run.
         jobs += workers[i].context && jobs < count;
     }
     parallel_for(jobs, 2, prepare, &assembler);

@@ -33,8 +33,8 @@ void translation_begin(struct translation_context *context, const struct frame_b
         .translators = allocate(jobs, sizeof *context->translators),
         .jobs = jobs,
     };
-    for (uint32_t frame = 0; frames->interpreters.count && frame < profile->frames.count; frame++)
-        vector_push(&context->is_plumbing, frame_builder_is_plumbing(frames, frame));
+    context->frame_count = frames->interpreters.count ? profile->frames.count : 0;
+    context->plumbing = allocate(context->frame_count, sizeof *context->plumbing);
     shared_tree_begin(&context->stacks, &profile->stacks, jobs);
     for (unsigned job = 0; job < jobs; job++)
         context->translators[job] = (struct translator){context, frames, .writer.shared = &context->stacks};
@@ -47,7 +47,7 @@ void translation_end(struct translation_context *context)
         arena_free(&context->translators[job].detector.rules);
     free(context->translators);
     free(context->entry_kinds);
-    vector_free(&context->is_plumbing);
+    free(context->plumbing);
 }
 
 void translated_worker_add_locations(struct translated_worker *own, struct frame_builder *frames)
@@ -73,12 +73,13 @@ void translated_worker_free(struct translated_worker *own)
 static bool is_plumbing(const struct translator *translator, uint32_t frame)
 {
     struct translation_context *context = translator->context;
-    if (frame < context->is_plumbing.count)
-        return context->is_plumbing.items[frame];
-    pthread_mutex_lock(&context->frames_lock);
-    bool result = frame_builder_is_plumbing(translator->frames, frame);
-    pthread_mutex_unlock(&context->frames_lock);
-    return result;
+    atomic_uchar *known = frame < context->frame_count ? &context->plumbing[frame] : &(atomic_uchar){0};
+    if (!*known) {
+        pthread_mutex_lock(&context->frames_lock);
+        *known = 1 + frame_builder_is_plumbing(translator->frames, frame);
+        pthread_mutex_unlock(&context->frames_lock);
+    }
+    return *known - 1;
 }
 
 // Drops the plumbing that leads up to a stack's first runtime frame. Its root stays.

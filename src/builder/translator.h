@@ -11,10 +11,11 @@
 struct translation_context {
     const struct frame_builder *frames;
     struct shared_tree stacks;
-    uint32_t truncated;        // the frame
-    atomic_uchar *entry_kinds; // by location: an enum entry_kind plus one, or 0 until it is needed
-    VECTOR(bool) is_plumbing;  // by frame, for those that the frame builder has made
-    pthread_mutex_t frames_lock;
+    uint32_t truncated;          // the frame
+    atomic_uchar *entry_kinds;   // by location: an enum entry_kind plus one, or 0 until it is needed
+    atomic_uchar *plumbing;      // by frame: whether it is plumbing plus one, or 0 until it is needed
+    size_t frame_count;          // of `plumbing`, which lacks the frames that translators add
+    pthread_mutex_t frames_lock; // guards the profile's frames and strings
     struct translator *translators;
     unsigned jobs;
 };

@@ -1,7 +1,10 @@
 #include "profile/shared_tree.h"
 
-// The last node of a block is a guard, so every claimed node has another after it. A node or a slot is written once.
-enum { BLOCK_SIZE = 512, MOST_NEW_BRANCHES = 128 };
+// A writer reports its branches after this many. The index keeps room for the unreported ones, and so never fills up.
+enum { MOST_NEW_BRANCHES = 128 };
+
+// The last node of a block is a guard, so every claimed node has another after it. What is claimed never changes.
+enum { BLOCK_SIZE = 512 };
 static const struct stack_node free_node = {NONE, NONE}, guard = {NONE, 0};
 
 static bool equal_nodes(struct stack_node a, struct stack_node b)
@@ -25,7 +28,8 @@ static size_t uncounted_branches(const struct shared_tree *shared)
 
 void shared_tree_begin(struct shared_tree *shared, struct stack_tree *tree, unsigned most_writers)
 {
-    *shared = (struct shared_tree){tree, most_writers, PTHREAD_MUTEX_INITIALIZER, PTHREAD_RWLOCK_INITIALIZER};
+    *shared = (struct shared_tree){tree, most_writers, tree->nodes.count, PTHREAD_MUTEX_INITIALIZER,
+                                   PTHREAD_RWLOCK_INITIALIZER};
     stack_tree_reserve(tree, BLOCK_SIZE, uncounted_branches(shared));
     fill_block(tree);
 }
@@ -35,9 +39,9 @@ void shared_tree_end(struct shared_tree *shared)
     struct stack_tree *tree = shared->tree;
     while (vector_last(&tree->nodes)->caller == NONE)
         tree->nodes.count--;
-    for_each (node, &tree->nodes)
-        if (node->caller == NONE)
-            *node = tree->nodes.items[1];
+    for (size_t i = shared->earlier_nodes; i < tree->nodes.count; i++)
+        if (tree->nodes.items[i].caller == NONE)
+            tree->nodes.items[i] = tree->nodes.items[1];
 }
 
 // Whoever waits to grow the tree holds the lock on the sizes, which keeps further writers out.
@@ -80,6 +84,11 @@ static struct stack_node load_node(const struct stack_tree *tree, uint32_t numbe
     struct stack_node node;
     __atomic_load(&tree->nodes.items[number], &node, __ATOMIC_ACQUIRE);
     return node;
+}
+
+struct stack_node tree_writer_at(const struct tree_writer *writer, uint32_t stack)
+{
+    return load_node(writer->shared->tree, stack);
 }
 
 // Writes the node there if the place is free, and returns what was there.

@@ -1,7 +1,7 @@
 // Lets several threads add to one stack tree at once. Equal stacks get one number, whichever thread comes first.
 //
-// The threads claim nodes in blocks, and nodes and hash slots by compare-and-swap. They wait for each other only while
-// the tree grows.
+// The threads claim nodes and hash slots by compare-and-swap. They lock only to take a block of free nodes, and wait
+// for each other only while the tree grows. Each writer leaves some hundreds of nodes unused.
 #pragma once
 
 #include "profile/stack_tree.h"
@@ -12,6 +12,7 @@
 struct shared_tree {
     struct stack_tree *tree;
     unsigned most_writers;
+    size_t earlier_nodes;
     pthread_mutex_t sizes_lock;   // guards the tree's counts
     pthread_rwlock_t growth_lock; // Writers hold it for reading, so that the arrays do not move under them.
 };
@@ -29,18 +30,16 @@ struct tree_writer {
     uint32_t new_branches; // that the index has not counted yet
 };
 
-// The functions below may be called only between these two. Meanwhile the thread must not wait for another writer's.
+// The functions below may be called only between these two. In between, do not wait for a thread that may enter too:
+// the tree grows only once every writer has left.
 void tree_writer_enter(struct tree_writer *writer);
 void tree_writer_leave(struct tree_writer *writer);
 
-// Like stack_push().
+// Like stack_push(). It may leave and enter again, so the tree's arrays may move.
 uint32_t tree_writer_push(struct tree_writer *writer, uint32_t caller, uint32_t frame);
 
 // Like stack_at(), for a stack that a writer has returned or that was there before.
-static inline struct stack_node tree_writer_at(const struct tree_writer *writer, uint32_t stack)
-{
-    return stack_at(writer->shared->tree, stack);
-}
+struct stack_node tree_writer_at(const struct tree_writer *writer, uint32_t stack);
 
 // Prefetches the memory that pushing these nodes will read.
 void tree_writer_prefetch(const struct tree_writer *writer, const struct stack_node *nodes, size_t count);

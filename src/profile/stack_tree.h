@@ -15,7 +15,7 @@ struct stack_node {
 _Static_assert(sizeof(struct stack_node) == 2 * sizeof(uint32_t), "a node is hashed, so it must have no padding");
 
 // Most nodes are made right after their caller, and are found there. Only the others are hashed, so a new stack
-// costs one hash entry however deep it is. Some nodes may be on no sample's stack.
+// costs one hash entry however deep it is. Some nodes may be on no sample's stack, and those may repeat another node.
 struct stack_tree {
     VECTOR(struct stack_node) nodes; // [0] is the empty stack
     struct hash_index branches;

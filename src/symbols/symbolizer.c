@@ -47,7 +47,9 @@ bool equal_address_frames(const struct address_frames *a, const struct address_f
 bool symbolizer_inflate_early(struct binary *binary)
 {
     enum { LARGEST = 8 << 20 }; // A larger one would outlast the other work, and its sibling sections would wait.
-    if (binary->identity.kind != BINARY_USER || binary->is_claimed || atomic_exchange(&binary->is_claimed, true))
+    // A download that times out ends all others, and unwinding may still need some.
+    if (binary->identity.kind != BINARY_USER || debuginfod_is_wanted() || binary->is_claimed ||
+        atomic_exchange(&binary->is_claimed, true))
         return false;
     struct elf_section *section = elf_section(binary_debug(binary), ".debug_info");
     return section && section->flags & SHF_COMPRESSED && section->size <= LARGEST &&

@@ -46,8 +46,9 @@ class Recorder:
         if way == "ptrace" or way.startswith("user"):
             self.wrapper = request.getfixturevalue("sandbox" if way == "ptrace" else "as_user")
         # Root's recorder goes before other programs. A user's may then too, so the other tests do not delay its stops.
-        if way.startswith("user") and self.wrapper:
-            self.wrapper = [*self.wrapper, "--inh-caps=+sys_nice", "--ambient-caps=+sys_nice"]
+        prompt = [*self.wrapper, "--inh-caps=+sys_nice", "--ambient-caps=+sys_nice"]
+        if way.startswith("user") and self.wrapper and succeeds(*prompt, "true"):
+            self.wrapper = prompt
 
     def copy(self, *files):
         for file in files:
