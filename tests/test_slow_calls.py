@@ -57,6 +57,22 @@ def test_the_traced_function_is_no_part_of_the_title(delayed):
     assert "delays" in picture and not re.search(r"handle \S*delays", picture)
 
 
+def test_a_picture_says_which_calls_it_shows_and_a_notice_that_their_waits_are_missing(tmp_path):
+    def draw(samples):
+        scene = Scene()
+        scene.probed_function(0, "handle")
+        start = scene.clock
+        scene.probe_hits(1, [(start + 1000, 0, 0, 900), (start + 101_000, 1, 0, 900)])
+        for number in range(samples):
+            scene.sample(1, scene.at("handle"), period=1000, time=start + 1500 + 1000 * number)
+        return perflame("flame", *scene.save(tmp_path), "--slower-than", "0", "-o", "-")
+
+    waiting = draw(20)
+    assert ">Only within 1 of 1 call of handle, those slower than 0 ns<" in waiting.stdout
+    assert "took 100 µs, but only 20.0 µs on a CPU" in waiting.stderr
+    assert "on a CPU" not in draw(90).stderr
+
+
 def test_the_schedule_of_slow_calls_adds_up_to_their_time(delayed):
     run = delayed("sleep")
     (row,) = json.loads(perflame("report", "--sched", "--json", run.path, "--slower-than", "p99").stdout)["rows"]

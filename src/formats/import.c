@@ -65,12 +65,12 @@ static bool load(struct profile *profile, struct input *input, const struct load
     return explain_unknown(input, error);
 }
 
-static uint64_t sample_count(const struct profile *profile)
+static struct amount sum_samples(const struct profile *profile)
 {
-    uint64_t count = 0;
+    struct amount sum = {0};
     for_each (sample, &profile->samples)
-        count += sample->amount.count;
-    return count;
+        amount_add(&sum, sample->amount);
+    return sum;
 }
 
 // Nothing in a sample tells one goroutine or fiber from another, but its stack shows whether it is in such a call.
@@ -96,7 +96,7 @@ static bool import_selection(struct profile *profile, struct input *input, const
                              const char *functions, struct error *error)
 {
     struct timeline *timeline = &profile->timeline;
-    uint64_t samples = options->timeline ? sample_count(profile) : 0;
+    uint64_t samples = options->timeline ? sum_samples(profile).count : 0;
     size_t timed = timeline->samples.count + timeline->spans.count;
     struct timeline_position position = {timeline->spans.count, timeline->schedule.count};
     bool loaded =
@@ -111,7 +111,8 @@ static bool import_selection(struct profile *profile, struct input *input, const
     if (options->selection.windows)
         timeline_keep_windows(profile, position, options->selection.windows);
     timeline->shortest_span = MAX(timeline->shortest_span, options->min_duration);
-    profile->lacks_times |= timeline->samples.count + timeline->spans.count == timed && sample_count(profile) > samples;
+    profile->lacks_times |=
+        timeline->samples.count + timeline->spans.count == timed && sum_samples(profile).count > samples;
     if (profile->lacks_times)
         timeline_free(timeline);
     timeline_sort(profile);
@@ -167,7 +168,8 @@ static bool find_windows(struct profile *profile, struct input *input, struct ca
             profile_note(profile, NOTE_WARNING, "%s", profile_text(&calls, note->text));
     own->load.selection.windows = &own->chosen.windows;
     profile->chosen_calls += own->chosen.count;
-    profile->call_choice = profile_string(profile, own->chosen.description.items);
+    AUTO_FREE char *of_several = format_string("%s calls of several inputs", with_commas(profile->chosen_calls).text);
+    profile->call_choice = profile_string(profile, profile->call_choice ? of_several : own->chosen.description.items);
     profile_note(profile, NOTE_NOTICE, "%s: keeping %s%s", input->name, own->chosen.description.items,
                  calls.trace.size && !choice->functions ? ". --calls-of FUNCTION names the calls to choose from" : "");
     if (calls.timeline.shortest_span > (choice->wants_ordinary ? 1 : own->chosen.threshold + 1))
@@ -178,14 +180,35 @@ static bool find_windows(struct profile *profile, struct input *input, struct ca
     return true;
 }
 
+// Calls are slow on the wall clock, so their samples on a CPU may be the smaller part of the story.
+static void note_waits(struct profile *profile, const char *name, const struct call_options *own, struct amount before)
+{
+    enum { FEWEST_MISSING_SAMPLES = 5 };
+    const struct load_options *options = &own->load;
+    struct amount after = sum_samples(profile);
+    uint64_t running = after.weight - before.weight, count = after.count - before.count;
+    uint64_t all = call_windows_time(&own->chosen.windows), missing = all - MIN(running, all);
+    bool has_all_running_time = options->clock == CLOCK_ON_CPU && profile->unit.kind == UNIT_NANOSECONDS &&
+                                !options->event && !options->calls && !options->selection.cpus.count &&
+                                !options->selection.by_time && !own->chosen.functions.count && !profile->trace.size;
+    if (has_all_running_time && count && missing > all / 4 && missing > FEWEST_MISSING_SAMPLES * (running / count))
+        profile_note(profile, NOTE_NOTICE,
+                     "%s: those calls took %s, but only %s on a CPU. For their waits, record with --off-cpu and give "
+                     "--clock wall",
+                     name, as_duration(all).text, as_duration(running).text);
+}
+
 bool import_input(struct profile *profile, struct input *input, const struct load_options *options, struct error *error)
 {
     if (!options->selection.calls.is_given)
         return import_selection(profile, input, options, NULL, error);
     struct call_options *own = allocate(1, sizeof *own);
     own->load = *options;
+    struct amount before = sum_samples(profile);
     bool loaded = find_windows(profile, input, own, error) &&
                   import_selection(profile, input, &own->load, own->chosen.functions.items, error);
+    if (loaded && !options->selection.calls.wants_ordinary)
+        note_waits(profile, input->name, own, before);
     import_release(profile, options, own, free_call_options);
     return loaded;
 }

@@ -22,6 +22,15 @@ const struct call_window *call_window_after(const call_windows *windows, uint32_
     return index < count ? &all[index] : NULL;
 }
 
+uint64_t call_windows_time(const call_windows *windows)
+{
+    uint64_t time = 0;
+    for_each (thread, windows)
+        for_each (window, &thread->windows)
+            time += window->end - window->start;
+    return time;
+}
+
 void call_windows_free(call_windows *windows)
 {
     for_each (thread, windows)

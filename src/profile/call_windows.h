@@ -40,4 +40,7 @@ static inline bool call_windows_hold(const call_windows *windows, uint32_t tid, 
     return !windows || (window && window->start <= time);
 }
 
+// Returns the nanoseconds in all the windows.
+uint64_t call_windows_time(const call_windows *windows);
+
 void call_windows_free(call_windows *windows);

@@ -179,7 +179,7 @@ struct profile {
     uint64_t duration;      // from the first sample to the last, in nanoseconds
     uint32_t whole_runs;    // how many inputs are known to cover a command from its start to its end
     uint64_t chosen_calls;  // how many calls the samples were taken from, if calls were chosen
-    uint32_t call_choice;   // says which, of the last input
+    uint32_t call_choice;   // says which
     bool is_incomplete;     // an input is cut short, unfinished or damaged, so some of its samples are missing
     bool has_crashed;       // an input's command did, or was killed
     bool may_be_empty;      // To have no samples is a result, as when nothing has leaked.

@@ -397,6 +397,9 @@ void write_svg(FILE *stream, const struct profile *profile, const struct quality
     AUTO_FREE text_buffer summary = {0};
     call_tree_build_coarse(&tree, profile, options.labels, RESOLUTION);
     add_profile_summary(&summary, profile, quality);
+    AUTO_FREE char *headline =
+        profile->call_choice ? format_string("Only within %s", profile_text(profile, profile->call_choice)) : NULL;
     write_styled_svg(stream, profile, &tree,
-                     &(struct svg_style){.title = options.title, .summary = summary.items, .jobs = options.jobs});
+                     &(struct svg_style){
+                         .title = options.title, .headline = headline, .summary = summary.items, .jobs = options.jobs});
 }

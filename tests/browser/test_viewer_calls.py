@@ -39,3 +39,5 @@ def test_the_slowest_probed_calls_keep_their_waits(viewer, delayed):
     assert len(shown) > 5 and shown == {name: expected[name] for name in shown}
     viewer.load(viewer.fragment())
     assert viewer.functions() == shown
+    viewer.open(path, "--slower-than", "p99", "--clock", "wall")
+    assert viewer.text("#headline").startswith("Only within 3 of 300 calls of handle")

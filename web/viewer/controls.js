@@ -2,7 +2,7 @@
 import { byId } from "./dom.js";
 import { frameActions } from "./frame_menu.js";
 import { findMeasure, usableEvents } from "./measure.js";
-import { describeFilters } from "./status.js";
+import { describeFilters, headlineOf } from "./status.js";
 import { movedRange } from "./time_axis.js";
 import { findJudgement } from "./trust_view.js";
 
@@ -126,7 +126,7 @@ export function connectControls(page) {
     if (control.disabled) control.title = "Record with: perflame record --off-cpu. With --db, give --clock";
   }
   byId("clocks").hidden = profile.exact;
-  byId("headline").textContent = byId("headline").title = profile.comparison?.headline ?? "";
+  byId("headline").textContent = byId("headline").title = headlineOf(profile);
   document.body.classList.toggle("comparison", Boolean(profile.comparison));
   const events = usableEvents(profile)
     .filter(({ kind }) => kind !== "off-cpu")

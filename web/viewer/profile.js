@@ -34,6 +34,7 @@ import { makeTree } from "./tree.js";
 /**
  * @typedef {object} Header
  * @property {string} title
+ * @property {string} callChoice which calls the samples were taken from, or ""
  * @property {string} host
  * @property {number} date in milliseconds since 1970, or 0
  * @property {number} startSeconds on the recording's clock

@@ -62,6 +62,10 @@ function describeMatches({ matches, matched, sums, comparison }) {
   return `Matched: ${before} before, ${after} after`;
 }
 
+/** @param {Scene["profile"]} profile */
+export const headlineOf = ({ comparison, callChoice }) =>
+  comparison?.headline ?? (callChoice && `Only within ${callChoice}`);
+
 /**
  * @param {Scene} scene
  * @param {string} subject of the view, or ""
@@ -70,7 +74,7 @@ export function exportHeadings(scene, subject) {
   const { profile, state } = scene;
   return [
     profile.title || "Profile",
-    profile.comparison?.headline ?? "",
+    headlineOf(profile),
     [describeWeight(scene), ...describeFilters(scene).map(({ text }) => text)].join(" · "),
     state.search && `${describeMatches(scene)} by the search for ${state.search}`,
     subject,

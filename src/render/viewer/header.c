@@ -95,6 +95,7 @@ void viewer_write_header(struct viewer_data *data, struct viewer_options options
     struct json *json = &(struct json){.stream = data->stream};
     json_open(json, '{');
     json_string(json_key(json, "title"), options.title ? options.title : profile_text(profile, profile->command));
+    json_string(json_key(json, "callChoice"), profile_text(profile, profile->call_choice));
     json_string(json_key(json, "host"), profile_text(profile, profile->host));
     json_number(json_key(json, "date"), timeline->wall_start / 1000000);
     json_number(json_key(json, "startSeconds"), timeline->start / NANOSECONDS_PER_SECOND);
