@@ -2,7 +2,7 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS perflame)
-install(FILES README.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(DIRECTORY packaging/ DESTINATION lib/systemd/system FILES_MATCHING PATTERN *.service PATTERN *.timer)
 install(FILES packaging/perflame.env TYPE DOC)

@@ -198,3 +198,8 @@ def test_a_mistake_leaves_old_files_alone(tmp_path, command, arguments, message)
     status = {"./absent": 127, "/etc/passwd": 126}.get(arguments[0], 1)
     assert message in perflame(command, *arguments, cwd=tmp_path, status=status).stderr
     assert {path: path.read_text() for path in tmp_path.iterdir()} == old
+
+
+def test_the_table_names_a_command_that_shows_the_rest(recorder, tmp_path):
+    said = perflame("run", "-F", "5000", "--", "sh", "-c", "for i in $(seq 50); do ls; done", cwd=tmp_path).stderr
+    assert "more. `perflame report --limit 0` shows all." in said

@@ -48,5 +48,8 @@ void print_overview(FILE *stream)
           stream);
     for (size_t i = 0; all_commands[i]; i++)
         fprintf(stream, "  %-9s %s\n", all_commands[i]->name, all_commands[i]->summary);
-    fprintf(stream, "\nExamples:\n%s\n`perflame COMMAND --help` lists a command's options.\n", overview_examples);
+    fprintf(stream,
+            "\nExamples:\n%s\n`perflame COMMAND --help` lists a command's options, and `perflame --version` tells the "
+            "version.\n",
+            overview_examples);
 }

@@ -132,7 +132,7 @@ const struct option_group frame_options = {
         {"no-inline", 0, NULL, "leave out inlined frames", .take = take_no_inline},
         {"join", 0, NULL, "complete truncated stacks from other samples, which may guess wrong",
          SET_TO(load.joining, JOIN_INFERRED)},
-        {"no-join", 0, NULL, "leave stacks truncated, even those that the recorder completed from other samples",
+        {"no-join", 0, NULL, "leave stacks truncated, even those that an older recording holds joins for",
          SET_TO(load.joining, JOIN_NONE)},
         {"native", 0, NULL, "show an interpreter's own frames too", SET(load.native)},
         {"tiers", 0, NULL, "keep a perf map's own names, which tell a function's tiers apart", SET(load.tiers)},

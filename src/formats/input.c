@@ -123,7 +123,8 @@ bool input_open(struct input *input, const char *path, const struct progress *pr
     int descriptor = is_standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (descriptor < 0) {
         const char *remedy =
-            errno == ENOENT   ? CLI_ONLY(". Name a recording, or make one with `perflame record -- COMMAND`")
+            errno == ENOENT ? CLI_ONLY(". Name a recording or a folder from `perflame run`, or make one with `perflame "
+                                       "record -- COMMAND`")
             : errno == EACCES ? ". If root recorded it, use sudo, or `sudo chown -R $USER` it and its .symbols folder"
                               : "";
         return fail_as(error, error_code_of_errno(errno), "%s: %s%s", path, file_problem(errno), remedy);

@@ -42,7 +42,8 @@ static const char *find_ctf_conflict(const struct settings *settings)
         return "is made of one recording. Convert each, and open them together as an experiment in Trace Compass";
     if (filter->focus.count || filter->exclude.count || filter->hide.count || filter_hides_groups(filter) ||
         filter->short_names || load->lines || settings->labels.lines || !load->inlined)
-        return "holds addresses and no names, so --focus, --exclude, --hide, --short-names, --lines and --no-inline "
+        return "holds addresses and no names, so --focus, --exclude, the --hide options, --short-names, --lines and "
+               "--no-inline "
                "do not apply. Give them to the command that reads it";
     if (load->weighting != WEIGHT_PERIOD || load->clock != CLOCK_ON_CPU || settings->labels.grouping != GROUP_COMM)
         return "keeps every period, switch and thread, so --weight, --clock and --group do not apply. Give them to the "

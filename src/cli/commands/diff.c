@@ -124,7 +124,11 @@ static bool write_diff(const struct sides *sides, const struct comparison *compa
         write_diff_svg(output.stream, comparison, &options, settings->title);
     else
         write_diff_table(output.stream, comparison, changes, &options);
-    return output_commit(&output, error);
+    if (!output_commit(&output, error))
+        return false;
+    if (is_drawn(settings) && !equal_strings(settings->output, "-") && isatty(STDERR_FILENO))
+        print_notice("wrote %s", settings->output);
+    return true;
 }
 
 // Prints the verdict of --fail-above unless it is a plain pass, and returns the exit status.

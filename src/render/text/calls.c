@@ -108,7 +108,8 @@ void add_resolution(text_buffer *text, const struct hardware_trace *trace)
         text_add(text, "time resolution: none, as the trace does not tell the time");
 }
 
-static void write_table(FILE *stream, const struct profile *profile, const struct call_times *times, size_t count)
+static void write_table(FILE *stream, const struct profile *profile, const struct call_times *times, size_t count,
+                        struct report_options options)
 {
     struct quality quality = profile_quality(profile);
     AUTO_FREE text_buffer summary = {0};
@@ -140,7 +141,8 @@ static void write_table(FILE *stream, const struct profile *profile, const struc
         fprintf(stream, "%s\n", rows[i].name);
     }
     if (count < times->rows.count)
-        fprintf(stream, "\n… and %s more. --limit 0 shows all.\n", with_commas(times->rows.count - count).text);
+        fprintf(stream, "\n… and %s more. %s shows all.\n", with_commas(times->rows.count - count).text,
+                options.lacks_limit ? "`perflame calls --limit 0`" : "--limit 0");
     if (profile->probes.functions.count)
         write_probed_details(stream, profile, rows, count);
 }
@@ -154,5 +156,5 @@ void write_calls(FILE *stream, const struct profile *profile, const struct call_
     else if (options.format == FORMAT_JSON)
         write_json(stream, profile, times->rows.items, count);
     else
-        write_table(stream, profile, times, count);
+        write_table(stream, profile, times, count, options);
 }

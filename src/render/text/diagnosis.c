@@ -114,7 +114,14 @@ static void write_remedies(FILE *stream, const struct findings *findings, const 
         fprintf(stream, "  %6s  %s.\n          %s:\n              %s\n",
                 as_percentage(MIN(finding->samples, all), all).text, finding->cause, finding->advice, finding->command);
     }
-    if (shown)
+    bool lacks_time = quality->not_sampled > quality->all.weight / 20;
+    if (lacks_time)
+        fputs(
+            "\n[not sampled] is CPU time that no sample stands for. Without root it includes all time in the kernel. "
+            "It\n"
+            "also comes from the start and end of tasks, and from each wake-up, which is slow in a virtual machine.\n",
+            stream);
+    if (shown || lacks_time)
         return;
     bool has_doubts = (quality->truncated + quality->broken + quality->ends[STACK_UNVERIFIED]) * 10 >= all;
     fputs(has_doubts ? "\nNo remedy is known. If this input was made from a perf.data, that tells more.\n"

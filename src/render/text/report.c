@@ -191,18 +191,18 @@ static void write_call_sites(struct printer *printer, const struct profile *prof
 }
 
 static void write_table(FILE *stream, const struct profile *profile, const struct quality *quality,
-                        const struct totals *totals, size_t count, enum breakdown by)
+                        const struct totals *totals, size_t count, struct report_options options)
 {
     CLEANUP(printer_close) struct printer printer = printer_open(stream);
     write_summary(&printer, profile, quality);
-    if (by == BY_CALL_SITE)
+    if (options.by == BY_CALL_SITE)
         write_call_sites(&printer, profile, quality->all.weight, totals->rows.items, count);
     else
-        write_costs(&printer, profile, quality->all.weight, totals->rows.items, count, by);
+        write_costs(&printer, profile, quality->all.weight, totals->rows.items, count, options.by);
     if (count < totals->rows.count) {
         printer_end_line(&printer, STYLE_PLAIN, "");
-        printer_paragraph(&printer, "… and %s more. --limit 0 shows all.",
-                          with_commas(totals->rows.count - count).text);
+        printer_paragraph(&printer, "… and %s more. %s shows all.", with_commas(totals->rows.count - count).text,
+                          options.lacks_limit ? "`perflame report --limit 0`" : "--limit 0");
     }
     write_caution(&printer, profile, quality->all.count);
 }
@@ -223,5 +223,5 @@ void write_report(FILE *stream, const struct profile *profile, const struct qual
     else if (options.format == FORMAT_JSON)
         write_json(stream, profile, quality, totals.rows.items, count, names_of_breakdown(options.by));
     else
-        write_table(stream, profile, quality, &totals, count, options.by);
+        write_table(stream, profile, quality, &totals, count, options);
 }

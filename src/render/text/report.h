@@ -18,6 +18,7 @@ struct report_options {
     size_t limit; // of rows; 0 for all
     enum row_order order;
     bool skips_inlined; // only by function; see totals_build_without_inlined()
+    bool lacks_limit;   // The command that prints the table has no --limit.
 };
 
 void write_report(FILE *stream, const struct profile *profile, const struct quality *quality,
