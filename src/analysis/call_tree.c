@@ -217,10 +217,12 @@ void call_tree_build(struct call_tree *tree, const struct profile *profile, stru
 void call_tree_build_coarse(struct call_tree *tree, const struct profile *profile, struct label_options options,
                             uint64_t resolution)
 {
+    enum { WORTH_IT = 8 }; // Of a smaller tree, too little would be left out to pay for the weighing.
     uint64_t whole = 0;
     for_each (sample, &profile->samples)
         whole += sample->amount.weight;
-    build(tree, profile, options, LABELS_WHOLE, whole / resolution);
+    build(tree, profile, options, LABELS_WHOLE,
+          profile->stacks.nodes.count / WORTH_IT > resolution ? whole / resolution : 0);
 }
 
 struct amount *call_tree_amounts(const struct call_tree *tree)

@@ -123,7 +123,7 @@ TEST(a_coarse_call_tree_gives_the_picture_of_the_whole_one)
     for (int round = 0; round < 300; round++) {
         struct profile profile;
         make_profile(&profile, &seed);
-        uint64_t resolution = 2 + next_random(&seed) % 500;
+        uint64_t resolution = 2 + next_random(&seed) % 60;
         struct label_options options = {.grouping = round % 3 ? GROUP_COMM : GROUP_NONE};
         struct call_tree whole, coarse;
         call_tree_build(&whole, &profile, options, LABELS_WHOLE);
