@@ -73,7 +73,7 @@ void translated_worker_free(struct translated_worker *own)
 static bool is_plumbing(const struct translator *translator, uint32_t frame)
 {
     struct translation_context *context = translator->context;
-    atomic_uchar *known = frame < context->frame_count ? &context->plumbing[frame] : &(atomic_uchar){0};
+    atomic_uchar uncached = 0, *known = frame < context->frame_count ? &context->plumbing[frame] : &uncached;
     if (!*known) {
         pthread_mutex_lock(&context->frames_lock);
         *known = 1 + frame_builder_is_plumbing(translator->frames, frame);
