@@ -234,7 +234,7 @@ def test_legacy_rust_gets_its_generic_arguments_from_dwarf(build, record):
 @pytest.mark.parametrize("flags", [(), ("-fno-omit-frame-pointer",)])
 def test_assembly_without_cfi_has_its_callers(build, ours, flags):
     stacks = fold(ours(build("no_cfi.c", *flags)))
-    for name in ("bare", "realigns", "saves_in_memory", "calls_back", "jumps_on", "unaligned"):
+    for name in ("bare", "realigns", "saves_in_memory", "calls_back", "jumps_on", "unaligned", "computes_jump"):
         assert stacks.through(name).total() > 10
         assert stacks.through(name).share("main", "middle", name) == 1
     assert stacks.outside_exec().share("[truncated]") < 0.01

@@ -11,6 +11,8 @@ enum { CALLEE_SAVED = 1 << RBX | 1 << RBP | 15 << R12 };
 enum { MOST_INSTRUCTIONS = 16384, MOST_FORKS = 512, MOST_SYMBOLS = 64, MOST_STORES = 24, UNKNOWN = MOST_SYMBOLS };
 enum { MOST_CALLS = 8 };
 
+#define ANY_RETURN UINT64_MAX
+
 // A value is a symbol plus an offset. The first symbols are what the registers held at the start of the path.
 struct value {
     uint32_t symbol;
@@ -23,6 +25,7 @@ struct store {
 
 struct path {
     uint64_t address;
+    uint64_t label; // the last address in the function that an instruction took, or 0
     bool follows_call, follows_pop;
     struct value registers[X86_REGISTER_COUNT];
     // Each later symbol is the word that lay at this address at the start. If that is UNKNOWN, so is its meaning.
@@ -155,6 +158,19 @@ static struct register_rule describe_register(const struct path *path, uint8_t n
         NULL, place.offset, place.symbol == cfa.symbol ? REGISTER_RULE_AT_OFFSET : REGISTER_RULE_UNDEFINED, number};
 }
 
+// `registers` has a rule for each register, of which only the callee-saved ones matter to the caller.
+static const struct unwind_rule *new_rule(struct register_rule cfa, const struct register_rule *registers,
+                                          struct arena *arena)
+{
+    struct register_rule saved[X86_REGISTER_COUNT] = {{NULL, -WORD, REGISTER_RULE_AT_OFFSET, RETURN_ADDRESS}};
+    struct unwind_rule rule = {.kind = RULE_CFI, .return_register = RETURN_ADDRESS, .saved_count = 1, .cfa = cfa};
+    for (unsigned number = 0; number < X86_REGISTER_COUNT; number++)
+        if (CALLEE_SAVED >> number & 1)
+            saved[rule.saved_count++] = registers[number];
+    rule.saved = arena_copy(arena, saved, rule.saved_count * sizeof *saved);
+    return arena_copy(arena, &rule, sizeof rule);
+}
+
 // Returns the rule that a path shows once it is about to return, or NULL.
 static const struct unwind_rule *rule_at_return(struct path *path, struct arena *arena)
 {
@@ -162,15 +178,38 @@ static const struct unwind_rule *rule_at_return(struct path *path, struct arena 
     if (returned.symbol < X86_REGISTER_COUNT || returned.symbol == UNKNOWN || returned.offset)
         return NULL;
     struct value cfa = plus(path->origins[returned.symbol], WORD);
-    struct register_rule saved[X86_REGISTER_COUNT] = {{NULL, -WORD, REGISTER_RULE_AT_OFFSET, RETURN_ADDRESS}};
-    struct unwind_rule rule = {.kind = RULE_CFI, .return_register = RETURN_ADDRESS, .saved_count = 1};
-    if (!describe_cfa(path, cfa, &rule.cfa, arena))
+    struct register_rule cfa_rule, saved[X86_REGISTER_COUNT];
+    if (!describe_cfa(path, cfa, &cfa_rule, arena))
         return NULL;
     for (unsigned number = 0; number < X86_REGISTER_COUNT; number++)
-        if (CALLEE_SAVED >> number & 1)
-            saved[rule.saved_count++] = describe_register(path, (uint8_t)number, cfa);
-    rule.saved = arena_copy(arena, saved, rule.saved_count * sizeof *saved);
-    return arena_copy(arena, &rule, sizeof rule);
+        saved[number] = describe_register(path, (uint8_t)number, cfa);
+    return new_rule(cfa_rule, saved, arena);
+}
+
+// Says where the value lies that a register held at the function's entry.
+static struct register_rule find_entry_value(const struct path *path, uint8_t number)
+{
+    if (path->registers[number].symbol == number && !path->registers[number].offset)
+        return (struct register_rule){NULL, number, REGISTER_RULE_IN_REGISTER, number};
+    for (const struct store *store = path->stores; store < path->stores + path->store_count; store++) {
+        struct value place = plus(store->address, -WORD);
+        if (place.symbol == RSP && store->value.symbol == number && !store->value.offset)
+            return (struct register_rule){NULL, place.offset, REGISTER_RULE_AT_OFFSET, number};
+    }
+    return (struct register_rule){NULL, 0, REGISTER_RULE_UNDEFINED, number};
+}
+
+// Returns the rule that a path from a function's entry shows at its end, or NULL.
+static const struct unwind_rule *rule_after_entry(const struct path *path, struct arena *arena)
+{
+    uint8_t base = path->registers[RSP].symbol == RSP ? RSP : RBP;
+    struct value cfa = plus((struct value){base, WORD}, -(int64_t)path->registers[base].offset);
+    if (path->registers[base].symbol != RSP || cfa.symbol == UNKNOWN)
+        return NULL;
+    struct register_rule saved[X86_REGISTER_COUNT];
+    for (unsigned number = 0; number < X86_REGISTER_COUNT; number++)
+        saved[number] = find_entry_value(path, (uint8_t)number);
+    return new_rule((struct register_rule){NULL, cfa.offset, REGISTER_RULE_IS_OFFSET, base}, saved, arena);
 }
 
 // The state of derive_rule().
@@ -178,8 +217,9 @@ struct search {
     const struct x86_decoder *decoder;
     struct binary *binary;
     struct function_ranges *functions;
-    VECTOR(struct path) forks; // the branches that were not taken
-    TABLE(uint64_t) visited;   // the branches that have been met
+    struct function_range entered; // the function from whose entry the paths start, or zeros
+    VECTOR(struct path) forks;     // the branches that were not taken
+    TABLE(uint64_t) visited;       // the branches that have been met
 };
 
 enum progress { PATH_GOES_ON, PATH_RETURNS, PATH_IS_LOST };
@@ -303,6 +343,11 @@ static enum progress advance(struct search *search, struct path *path)
         return PATH_IS_LOST;
     path->address += instruction.length;
     path->follows_call = instruction.flow == X86_CALL || instruction.flow == X86_INDIRECT_CALL;
+    // A computed jump goes to a label whose address its function has taken.
+    if (effect.fixed_address > search->entered.start && effect.fixed_address < search->entered.end)
+        path->label = effect.fixed_address;
+    if (instruction.flow == X86_INDIRECT_JUMP && path->label && !is_tail_call(search, path, instruction))
+        instruction = (struct x86_instruction){.flow = X86_JUMP, .target = path->label};
     if (instruction.flow == X86_JUMP || instruction.flow == X86_CONDITIONAL) {
         apply(path, &effect);
         return take_branch(search, path, instruction);
@@ -322,22 +367,39 @@ static enum progress advance(struct search *search, struct path *path)
     return effect.traps ? PATH_IS_LOST : PATH_GOES_ON;
 }
 
+// Tries one path after another, until one reaches the address `goal` or, with ANY_RETURN, is about to return.
+static bool find_path(struct search *search, struct path *path, uint64_t goal)
+{
+    path->symbol_count = X86_REGISTER_COUNT;
+    for (uint32_t i = 0; i < X86_REGISTER_COUNT; i++)
+        path->registers[i].symbol = i;
+    bool is_found = path->address == goal;
+    for (size_t i = 0; i < MOST_INSTRUCTIONS && !is_found; i++) {
+        enum progress progress = advance(search, path);
+        is_found = progress == PATH_RETURNS && goal == ANY_RETURN;
+        if (progress != PATH_GOES_ON && (is_found || !search->forks.count))
+            break;
+        if (progress != PATH_GOES_ON)
+            *path = search->forks.items[--search->forks.count];
+        is_found = path->address == goal;
+    }
+    vector_free(&search->forks);
+    table_free(&search->visited);
+    return is_found;
+}
+
 const struct unwind_rule *derive_rule(const struct x86_decoder *decoder, struct binary *binary,
                                       struct function_ranges *functions, uint64_t address, bool follows_call,
                                       struct arena *arena)
 {
     struct search search = {.decoder = decoder, .binary = binary, .functions = functions};
-    struct path path = {.address = address, .follows_call = follows_call, .symbol_count = X86_REGISTER_COUNT};
-    for (uint32_t i = 0; i < X86_REGISTER_COUNT; i++)
-        path.registers[i].symbol = i;
-    enum progress progress = PATH_GOES_ON;
-    for (size_t i = 0; i < MOST_INSTRUCTIONS && (progress = advance(&search, &path)) != PATH_RETURNS; i++) {
-        if (progress == PATH_IS_LOST && !search.forks.count)
-            break;
-        if (progress == PATH_IS_LOST)
-            path = search.forks.items[--search.forks.count];
-    }
-    vector_free(&search.forks);
-    table_free(&search.visited);
-    return progress == PATH_RETURNS ? rule_at_return(&path, arena) : NULL;
+    struct path path = {.address = address, .follows_call = follows_call};
+    if (find_path(&search, &path, ANY_RETURN))
+        return rule_at_return(&path, arena);
+    // A computed jump hides the way out, so the way in has to show the frame.
+    search.entered = function_before(functions, binary->code, address - follows_call);
+    path = (struct path){.address = search.entered.start};
+    if (address - follows_call < search.entered.end && find_path(&search, &path, address))
+        return rule_after_entry(&path, arena);
+    return NULL;
 }

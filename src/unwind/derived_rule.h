@@ -1,5 +1,6 @@
 // Derives an unwind rule from x86-64 instructions, for code that has no CFI, such as hand-written assembly. It follows
 // one path from an instruction to a `ret`, and sees where that finds the return address and the saved registers.
+// If no such path is found, it follows one from the function's entry, and sees where that has put them.
 #pragma once
 
 #include "object/x86_decoder.h"

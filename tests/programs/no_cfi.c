@@ -3,7 +3,7 @@
 #include <time.h>
 
 void bare(void), realigns(void), saves_in_memory(void), calls_back(void (*callback)(void)), jumps_on(void);
-void unaligned(void), never_returns(void (*last)(void), void *(*innocent)(void));
+void unaligned(void), computes_jump(void), never_returns(void (*last)(void), void *(*innocent)(void));
 
 #define FUNCTION(name) ".globl " #name "\n.type " #name ", @function\n" #name ":\n"
 #define END(name) ".size " #name ", . - " #name "\n"
@@ -21,6 +21,10 @@ __asm__(".text\n"
         FUNCTION(calls_back)
         "push %rbx\npush %rbp\npush %r12\nxor %ebp, %ebp\ncall *%rdi\npop %r12\npop %rbp\npop %rbx\nret\n" END(calls_back)
         FUNCTION(jumps_on) "push %rbx\n" LOOP "pop %rbx\njmp getpid@PLT\n" END(jumps_on)
+        FUNCTION(computes_jump)
+        "push %rbx\nsub $24, %rsp\nmov %rbp, 8(%rsp)\nxor %ebp, %ebp\ntest %rsp, %rsp\njz 3f\n" LOOP
+        "lea 2f(%rip), %rbx\njmp *%rbx\n3: ud2\n2:\n" LOOP "lea 4f(%rip), %rbx\njmp *%rbx\n"
+        "4: mov 8(%rsp), %rbp\nadd $24, %rsp\npop %rbx\nret\n" END(computes_jump)
         FUNCTION(unaligned) "call helper\nret\n" END(unaligned) FUNCTION(helper) LOOP "ret\n" END(helper)
         // It has a frame pointer, a stale return address on top of the stack, and no padding after its last call.
         FUNCTION(never_returns)
@@ -47,6 +51,7 @@ __attribute__((noinline)) static void middle(int size)
     calls_back(callback);
     jumps_on();
     unaligned();
+    computes_jump();
     sink = (unsigned char)array[0];
 }
 
