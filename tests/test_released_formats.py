@@ -5,18 +5,16 @@ from pathlib import Path
 
 import pytest
 
+from support.processes import PRIORITY
 from support.tools import doctor, fold, perflame
 
 JOINS_FEATURE = 200
 
 
 def record_with_joins(release, program, folder, *options):
-    """On a busy machine the release at times finds no joins, and then its recording is not the input that we need."""
-    for _ in range(10):
-        perflame("record", *options, "--call-graph", "auto,4096", "--", program, "deep", cwd=folder, program=release)
-        if fold(folder / "perf.data", program=release).through("heavy").share("main", "deep") > 0.98:
-            return
-    pytest.fail("the release made no joins")
+    """The release reads the stack every 50 ms, and needs n reads to join 2^n samples, so the scene is a long one."""
+    command = ["record", *options, "--call-graph", "auto,4096", "--", program, "stays_deep"]
+    perflame(*command, cwd=folder, program=release, wrapper=PRIORITY)
 
 
 @pytest.fixture
@@ -33,7 +31,7 @@ def test_a_recording_keeps_its_names_joins_and_cut_marks(release, stored):
     features = int.from_bytes(stored.read_bytes()[72:104], "little")
     assert features >> JOINS_FEATURE & 1
     stacks = fold(stored)
-    assert stacks.through("heavy").share("main", "deep", "recurse") > 0.95 and not stacks.warnings
+    assert stacks.through("heavy").share("main", "stays_deep", "recurse") > 0.95 and not stacks.warnings
     assert doctor(stored)["stacks"]["joined"] > stacks.total() / 2
     assert fold(stored, "--no-join").through("heavy").share("[truncated]") == 1
     assert fold(stored, weight="period") == fold(stored, weight="period", program=release)
@@ -44,7 +42,7 @@ def test_a_ctf_trace(recorder, release, known, tmp_path):
     perflame("convert", "--to", "ctf", "-o", "trace", cwd=tmp_path, program=release)
     assert "perflame_format = 1;" in (tmp_path / "trace/metadata").read_text()
     stacks = fold(tmp_path / "trace", weight="period", group="thread")
-    assert stacks.through("heavy").share("main", "deep", "recurse") > 0.95
+    assert stacks.through("heavy").share("main", "stays_deep", "recurse") > 0.95
     assert stacks == fold(tmp_path / "perf.data", weight="period", group="thread", program=release)
 
 

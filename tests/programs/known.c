@@ -61,6 +61,19 @@ FRAME void deep(void)
     STAY();
 }
 
+FRAME void five_splits(void)
+{
+    for (int i = 0; i < 5; i++)
+        split();
+    STAY();
+}
+
+FRAME void stays_deep(void)
+{
+    recurse(300, 0, five_splits);
+    STAY();
+}
+
 // It has more frames than a record can hold.
 FRAME void too_deep(void)
 {
@@ -209,6 +222,7 @@ int main(int count, char **arguments)
         {"split", split},
         {"signals", signals},
         {"deep", deep},
+        {"stays_deep", stays_deep},
         {"too_deep", too_deep},
         {"deep_sleep", deep_sleep},
         {"one_caller", one_caller},
