@@ -71,13 +71,13 @@ def record_scene(build, public_folder):
     return run
 
 
-def check_shares(path, times):
+def check_shares(path, times, slack=0):
     stacks, samples = fold(path, weight="period"), fold(path)
     count = sum(samples.through(name).total() for name in FUNCTIONS)
     weights = [stacks.through(name).total() for name in FUNCTIONS]
     for weight, time in zip(weights, times, strict=True):
         share = time / sum(times)
-        assert weight / sum(weights) == pytest.approx(share, abs=5 * math.sqrt(share * (1 - share) / count))
+        assert weight / sum(weights) == pytest.approx(share, abs=5 * math.sqrt(share * (1 - share) / count) + slack)
     return stacks, sum(weights)
 
 
@@ -102,8 +102,11 @@ def test_shares_and_total(record_scene, wrapper, public_folder, scene, length):
     late = watch.stolen_share() + 0.1 * bool(sanitizer_flags()) if scene in BEYOND_COPY else 0
     is_ptrace = "sandbox" in str(wrapper)
     is_beyond_ptrace = is_ptrace and scene in TASKS and length <= 2000
-    check = check_nothing_is_overstated if is_beyond_ptrace else check_shares
-    stacks, weight = check(public_folder / "perf.data", times)
+    if is_beyond_ptrace:
+        stacks, weight = check_nothing_is_overstated(public_folder / "perf.data", times)
+    else:
+        # While the recorder's CPU is stolen, all new tasks get one period, and are sampled at the same ages.
+        stacks, weight = check_shares(public_folder / "perf.data", times, watch.stolen_share() * (scene in TASKS))
     assert stacks.total() == pytest.approx(cpu_time, rel=0.05)
     # Only ptrace may leave much of the work itself to [not sampled].
     assert weight > (0 if is_beyond_ptrace else 0.3 if is_ptrace else 0.8) * sum(times)
