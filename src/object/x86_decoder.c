@@ -152,6 +152,8 @@ static struct x86_effect find_move(ZydisMnemonic mnemonic, const ZydisDecodedOpe
     if (mnemonic == ZYDIS_MNEMONIC_POP || mnemonic == ZYDIS_MNEMONIC_POPFQ)
         return (struct x86_effect){X86_POP, mnemonic == ZYDIS_MNEMONIC_POP ? target : X86_NO_REGISTER, stack,
                                    .offset = 0};
+    if (mnemonic == ZYDIS_MNEMONIC_JMP)
+        return (struct x86_effect){X86_OTHER, X86_NO_REGISTER, target, .offset = 0};
     if (mnemonic == ZYDIS_MNEMONIC_LEAVE)
         return (struct x86_effect){X86_POP, frame, frame, .offset = 0};
     if (has_target && (is_move || mnemonic == ZYDIS_MNEMONIC_LEA) && base_of(second) != X86_NO_REGISTER)
@@ -193,6 +195,8 @@ struct x86_instruction x86_decode_effect(const struct x86_decoder *decoder, stru
     effect->jumps_through_got = decoded.mnemonic == ZYDIS_MNEMONIC_JMP &&
                                 operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
                                 operands[0].mem.base == ZYDIS_REGISTER_RIP;
+    effect->takes_address = decoded.mnemonic == ZYDIS_MNEMONIC_LEA && operands[1].mem.base == ZYDIS_REGISTER_RIP &&
+                            register_of(&operands[0]) != X86_NO_REGISTER;
     effect->has_jump_opcode = has_jump_opcode(&decoded);
     effect->traps = decoded.mnemonic == ZYDIS_MNEMONIC_HLT || decoded.mnemonic == ZYDIS_MNEMONIC_UD2 ||
                     decoded.mnemonic == ZYDIS_MNEMONIC_INT3;

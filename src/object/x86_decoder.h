@@ -41,10 +41,11 @@ struct x86_effect {
         X86_PUSH,  // of the source
         X86_POP,   // target = [source], and the stack pointer is then just above that
     } kind;
-    uint8_t target, source; // X86_NO_REGISTER stands for any other operand.
+    uint8_t target, source; // X86_NO_REGISTER stands for any other operand. A jump to a register has it as source.
     int64_t offset;
     uint16_t clobbers; // a bit for each register that it changes in another way
     bool traps;
+    bool takes_address;     // It is a `lea` of `fixed_address` itself into the one register that it clobbers.
     bool follows_pointer;   // It touches memory other than the stack, a thread's variables or a fixed address.
     bool jumps_through_got; // It is a jump to where a fixed address points, and so a tail call.
     bool has_jump_opcode;   // It is an AVX instruction whose opcode, without its prefix, is that of a branch or a nop.

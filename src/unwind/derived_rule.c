@@ -11,7 +11,8 @@ enum { CALLEE_SAVED = 1 << RBX | 1 << RBP | 15 << R12 };
 enum { MOST_INSTRUCTIONS = 16384, MOST_FORKS = 512, MOST_SYMBOLS = 64, MOST_STORES = 24, UNKNOWN = MOST_SYMBOLS };
 enum { MOST_CALLS = 8 };
 
-#define ANY_RETURN UINT64_MAX
+// This symbol is the address of the function from whose entry a path starts.
+enum { ENTRY = UNKNOWN + 1 };
 
 // A value is a symbol plus an offset. The first symbols are what the registers held at the start of the path.
 struct value {
@@ -25,7 +26,6 @@ struct store {
 
 struct path {
     uint64_t address;
-    uint64_t label; // the last address in the function that an instruction took, or 0
     bool follows_call, follows_pop;
     struct value registers[X86_REGISTER_COUNT];
     // Each later symbol is the word that lay at this address at the start. If that is UNKNOWN, so is its meaning.
@@ -46,6 +46,11 @@ static struct value plus(struct value value, int64_t offset)
                : (struct value){value.symbol, sum};
 }
 
+static bool is_same(struct value a, struct value b)
+{
+    return a.symbol == b.symbol && a.offset == b.offset;
+}
+
 static struct value new_symbol(struct path *path, struct value origin)
 {
     if (path->symbol_count == MOST_SYMBOLS)
@@ -57,7 +62,7 @@ static struct value new_symbol(struct path *path, struct value origin)
 static struct store *find_store(struct path *path, struct value address)
 {
     for (struct store *store = path->stores; store < path->stores + path->store_count; store++)
-        if (store->address.symbol == address.symbol && store->address.offset == address.offset)
+        if (is_same(store->address, address))
             return store;
     return NULL;
 }
@@ -202,24 +207,30 @@ static struct register_rule find_entry_value(const struct path *path, uint8_t nu
 // Returns the rule that a path from a function's entry shows at its end, or NULL.
 static const struct unwind_rule *rule_after_entry(const struct path *path, struct arena *arena)
 {
-    uint8_t base = path->registers[RSP].symbol == RSP ? RSP : RBP;
-    struct value cfa = plus((struct value){base, WORD}, -(int64_t)path->registers[base].offset);
-    if (path->registers[base].symbol != RSP || cfa.symbol == UNKNOWN)
+    struct value cfa = plus((struct value){RSP, WORD}, -(int64_t)path->registers[RSP].offset);
+    // A function that keeps a frame pointer may move the stack pointer in ways that no path has shown.
+    if (path->registers[RSP].symbol != RSP || path->registers[RBP].symbol == RSP || cfa.symbol == UNKNOWN)
         return NULL;
     struct register_rule saved[X86_REGISTER_COUNT];
     for (unsigned number = 0; number < X86_REGISTER_COUNT; number++)
         saved[number] = find_entry_value(path, (uint8_t)number);
-    return new_rule((struct register_rule){NULL, cfa.offset, REGISTER_RULE_IS_OFFSET, base}, saved, arena);
+    return new_rule((struct register_rule){NULL, cfa.offset, REGISTER_RULE_IS_OFFSET, RSP}, saved, arena);
 }
 
-// The state of derive_rule().
+struct branch {
+    uint64_t end;
+    struct value stack_pointer;
+};
+
+// The state of one search for a rule.
 struct search {
     const struct x86_decoder *decoder;
     struct binary *binary;
     struct function_ranges *functions;
     struct function_range entered; // the function from whose entry the paths start, or zeros
     VECTOR(struct path) forks;     // the branches that were not taken
-    TABLE(uint64_t) visited;       // the branches that have been met
+    TABLE(struct branch) visited;  // the branches that have been met
+    bool has_disagreed;            // Two paths have come to one place with different stack pointers.
 };
 
 enum progress { PATH_GOES_ON, PATH_RETURNS, PATH_IS_LOST };
@@ -252,7 +263,7 @@ FLATTENED static void read_functions(struct function_ranges *functions, struct e
         struct elf_symbol symbol = elf_symbol_at(&table, i);
         if (symbol.address < before.start || symbol.type != STT_FUNC || symbol.section == SHN_UNDEF)
             continue;
-        struct function_range function = {symbol.address, symbol.address + symbol.size};
+        struct function_range function = {symbol.address, symbol.address + symbol.size, symbol.binding != STB_LOCAL};
         if (symbol.address < functions->start)
             before = function;
         else if (symbol.address - functions->start <= functions->size)
@@ -306,8 +317,12 @@ static enum progress leave_function(struct path *path)
 static enum progress take_branch(struct search *search, struct path *path, struct x86_instruction instruction)
 {
     size_t known = search->visited.count;
-    if (table_intern(&search->visited, &path->address) < known)
+    struct branch *branch = table_entry(&search->visited, &path->address);
+    if (search->visited.count == known) {
+        search->has_disagreed |= !is_same(branch->stack_pointer, path->registers[RSP]);
         return PATH_IS_LOST;
+    }
+    branch->stack_pointer = path->registers[RSP];
     // Loops jump backwards and exits lie ahead, so the further address is tried first.
     uint64_t near = MIN(path->address, instruction.target), far = MAX(path->address, instruction.target);
     if (instruction.flow == X86_CONDITIONAL && search->forks.count < MOST_FORKS) {
@@ -343,11 +358,10 @@ static enum progress advance(struct search *search, struct path *path)
         return PATH_IS_LOST;
     path->address += instruction.length;
     path->follows_call = instruction.flow == X86_CALL || instruction.flow == X86_INDIRECT_CALL;
-    // A computed jump goes to a label whose address its function has taken.
-    if (effect.fixed_address > search->entered.start && effect.fixed_address < search->entered.end)
-        path->label = effect.fixed_address;
-    if (instruction.flow == X86_INDIRECT_JUMP && path->label && !is_tail_call(search, path, instruction))
-        instruction = (struct x86_instruction){.flow = X86_JUMP, .target = path->label};
+    if (instruction.flow == X86_INDIRECT_JUMP && effect.source != X86_NO_REGISTER &&
+        path->registers[effect.source].symbol == ENTRY)
+        instruction = (struct x86_instruction){
+            .flow = X86_JUMP, .target = search->entered.start + (uint64_t)path->registers[effect.source].offset};
     if (instruction.flow == X86_JUMP || instruction.flow == X86_CONDITIONAL) {
         apply(path, &effect);
         return take_branch(search, path, instruction);
@@ -364,42 +378,78 @@ static enum progress advance(struct search *search, struct path *path)
                    : PATH_IS_LOST;
     path->follows_pop = effect.kind == X86_POP;
     apply(path, &effect);
+    // A later jump may go to this label.
+    if (effect.takes_address && effect.fixed_address >= search->entered.start &&
+        effect.fixed_address < search->entered.end)
+        path->registers[__builtin_ctz(effect.clobbers)] =
+            plus((struct value){ENTRY, 0}, (int64_t)(effect.fixed_address - search->entered.start));
     return effect.traps ? PATH_IS_LOST : PATH_GOES_ON;
 }
 
-// Tries one path after another, until one reaches the address `goal` or, with ANY_RETURN, is about to return.
-static bool find_path(struct search *search, struct path *path, uint64_t goal)
+static struct path path_from(uint64_t address, bool follows_call)
 {
-    path->symbol_count = X86_REGISTER_COUNT;
+    struct path path = {.address = address, .follows_call = follows_call, .symbol_count = X86_REGISTER_COUNT};
     for (uint32_t i = 0; i < X86_REGISTER_COUNT; i++)
-        path->registers[i].symbol = i;
-    bool is_found = path->address == goal;
-    for (size_t i = 0; i < MOST_INSTRUCTIONS && !is_found; i++) {
-        enum progress progress = advance(search, path);
-        is_found = progress == PATH_RETURNS && goal == ANY_RETURN;
-        if (progress != PATH_GOES_ON && (is_found || !search->forks.count))
-            break;
-        if (progress != PATH_GOES_ON)
-            *path = search->forks.items[--search->forks.count];
-        is_found = path->address == goal;
-    }
+        path.registers[i].symbol = i;
+    return path;
+}
+
+// Returns false if no branch is left to try.
+static bool backtrack(struct search *search, struct path *path)
+{
+    if (!search->forks.count)
+        return false;
+    *path = search->forks.items[--search->forks.count];
+    return true;
+}
+
+static void search_free(struct search *search)
+{
     vector_free(&search->forks);
     table_free(&search->visited);
-    return is_found;
+}
+
+// Tries one path after another, until one is about to return.
+static const struct unwind_rule *search_to_return(struct search *search, struct path path, struct arena *arena)
+{
+    for (size_t i = 0; i < MOST_INSTRUCTIONS; i++) {
+        enum progress progress = advance(search, &path);
+        if (progress == PATH_RETURNS)
+            return rule_at_return(&path, arena);
+        if (progress == PATH_IS_LOST && !backtrack(search, &path))
+            break;
+    }
+    return NULL;
+}
+
+// Follows all paths from the function's entry. They must agree on the stack pointer wherever they meet, which they do
+// not after alloca() or a loop of pushes.
+static const struct unwind_rule *search_from_entry(struct search *search, uint64_t goal, struct arena *arena)
+{
+    struct path path = path_from(search->entered.start, false), found = {.registers[RSP] = unknown};
+    for (size_t i = 0; i < MOST_INSTRUCTIONS && !search->has_disagreed; i++) {
+        if (path.address == goal && found.address == goal)
+            search->has_disagreed = !is_same(path.registers[RSP], found.registers[RSP]);
+        else if (path.address == goal)
+            found = path;
+        if (advance(search, &path) != PATH_GOES_ON && !backtrack(search, &path))
+            return search->has_disagreed ? NULL : rule_after_entry(&found, arena);
+    }
+    return NULL;
 }
 
 const struct unwind_rule *derive_rule(const struct x86_decoder *decoder, struct binary *binary,
                                       struct function_ranges *functions, uint64_t address, bool follows_call,
                                       struct arena *arena)
 {
-    struct search search = {.decoder = decoder, .binary = binary, .functions = functions};
-    struct path path = {.address = address, .follows_call = follows_call};
-    if (find_path(&search, &path, ANY_RETURN))
-        return rule_at_return(&path, arena);
-    // A computed jump hides the way out, so the way in has to show the frame.
-    search.entered = function_before(functions, binary->code, address - follows_call);
-    path = (struct path){.address = search.entered.start};
-    if (address - follows_call < search.entered.end && find_path(&search, &path, address))
-        return rule_after_entry(&path, arena);
-    return NULL;
+    CLEANUP(search_free) struct search way_out = {.decoder = decoder, .binary = binary, .functions = functions};
+    CLEANUP(search_free) struct search way_in = way_out;
+    const struct unwind_rule *rule = search_to_return(&way_out, path_from(address, follows_call), arena);
+    if (rule)
+        return rule;
+    // A local symbol may be a part of a function, such as `main.cold`, which is entered with its frame in place.
+    way_in.entered = function_before(functions, binary->code, address - follows_call);
+    return way_in.entered.is_global && address - follows_call < way_in.entered.end
+               ? search_from_entry(&way_in, address, arena)
+               : NULL;
 }

@@ -1,6 +1,6 @@
 // Derives an unwind rule from x86-64 instructions, for code that has no CFI, such as hand-written assembly. It follows
 // one path from an instruction to a `ret`, and sees where that finds the return address and the saved registers.
-// If no such path is found, it follows one from the function's entry, and sees where that has put them.
+// If no such path is found, it follows those from the function's entry, and sees where they have put them.
 #pragma once
 
 #include "object/x86_decoder.h"
@@ -8,9 +8,10 @@
 
 struct function_range {
     uint64_t start, end;
+    bool is_global;
 };
 
-// The functions that a file's own symbols show, in order. Only code that makes calls needs them, so they are read then.
+// The functions that a file's own symbols show, in order. Few searches need them, so they are read then.
 // A large file has little code without CFI, so only a window around that is sorted. A zeroed one is empty.
 struct function_ranges {
     uint64_t start, size; // of the window. `sorted` also has the last function that starts before it.
