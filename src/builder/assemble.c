@@ -77,10 +77,11 @@ static void add_slice(void *context, size_t index, unsigned job)
     struct assembler *assembler = context;
     const struct slice *slice = &assembler->slices.items[index];
     struct worker *worker = slice->own->worker;
-    struct worker_sample *samples = slice->end ? worker->samples.items + slice->start : NULL;
-    translate_samples(&assembler->translation, job, slice->own, samples, slice->end - slice->start);
+    size_t count = slice->end - slice->start;
+    struct worker_sample *samples = count ? worker->samples.items + slice->start : NULL;
+    translate_samples(&assembler->translation, job, slice->own, samples, count);
     ordered_section_begin(&assembler->samples_turn, index);
-    add_samples(assembler->profile, samples, slice->end - slice->start);
+    add_samples(assembler->profile, samples, count);
     if (slice->end == worker->samples.count) {
         add_timeline(&assembler->profile->timeline, worker);
         translated_worker_free(slice->own);
