@@ -322,7 +322,7 @@ def test_a_killed_recorder_leaves_a_profile_with_the_rss(scenes, tmp_path):
     heap, seen = re.search(r"peaked at ([\d.]+) MB, which explains .* RSS, ([\d.]+) MB", peak()).groups()
     assert float(heap) == pytest.approx(80, abs=1.1) and 80 <= float(seen) <= resident / MB + 2
     assert "unfinished" in peak()
-    assert re.search(r"\d MB was never freed. `perflame report --event leaked", peak())
+    assert re.search(r"\d MB was never freed. `perflame report INPUT --event leaked", peak())
 
 
 @pytest.mark.unsanitized

@@ -202,4 +202,4 @@ def test_a_mistake_leaves_old_files_alone(tmp_path, command, arguments, message)
 
 def test_the_table_names_a_command_that_shows_the_rest(recorder, tmp_path):
     said = perflame("run", "-F", "5000", "--", "sh", "-c", "for i in $(seq 50); do ls; done", cwd=tmp_path).stderr
-    assert "more. `perflame report --limit 0` shows all." in said
+    assert "more. `perflame report INPUT --limit 0` shows all." in said

@@ -195,6 +195,8 @@ def test_time_in_the_kernel_that_a_user_cannot_sample_is_drawn(as_user, known, p
     assert stacks.through("[not sampled]").total() == pytest.approx(250e6, rel=0.2)
     assert stacks.through("[not sampled]").share("known") > 0.6
     assert "of it not sampled" in said and "[not sampled]" in (folder / "flamegraph.svg").read_text()
+    diagnosis = perflame("doctor", folder).stdout
+    assert "[not sampled] is CPU time that no sample stands for" in diagnosis and "Nothing needs" not in diagnosis
     # It is no sample, and it lies where it was spent.
     assert doctor(folder)["samples"] == fold(folder).total() and "[not sampled]" not in fold(folder).names()
     assert fold(folder, "--time", "0,0.15", weight="period").share("[not sampled]") > 0.8

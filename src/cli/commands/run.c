@@ -31,11 +31,12 @@ static void print_top_functions(const struct loaded *loaded)
     uint64_t count = loaded->quality.all.count;
     if (!has_too_few_samples(loaded->profile, count))
         write_report(stderr, loaded->profile, &loaded->quality,
-                     (struct report_options){.limit = TOP_ROWS, .lacks_limit = true, .skips_inlined = true});
+                     (struct report_options){
+                         .limit = TOP_ROWS, .unlimited = "`perflame report INPUT --limit 0`", .skips_inlined = true});
     else if (!has_mostly_waited(loaded))
         print_notice(
             "%s sample%s: too few to say where the time went. %s, or raise -F", with_commas(count).text, plural(count),
-            loaded->settings->record.target.pids.count ? "Record for longer" : "Repeat a short command with -r 100");
+            loaded->settings->record.target.command ? "Repeat a short command with -r 100" : "Record for longer");
 }
 
 // Takes the waits out of a profile of wall time, which saves reading the recording once more.
@@ -53,8 +54,11 @@ static void print_top_waits(const struct profile *wall)
             profile_add_sample(&waits, *sample);
     struct quality quality = profile_quality(&waits);
     if (waits.samples.count)
-        write_report(stderr, &waits, &quality,
-                     (struct report_options){.by = BY_CALL_SITE, .limit = TOP_ROWS, .lacks_limit = true});
+        write_report(
+            stderr, &waits, &quality,
+            (struct report_options){.by = BY_CALL_SITE,
+                                    .limit = TOP_ROWS,
+                                    .unlimited = "`perflame report INPUT --clock off-cpu --by call-site --limit 0`"});
 }
 
 // Follows the flame graph. The context says whether to write the viewer beside it, from the same profile.
@@ -62,8 +66,11 @@ static bool add_table_and_viewer(const struct loaded *loaded, struct error *erro
 {
     const struct settings *settings = loaded->settings;
     if (!settings->quiet && settings->load.event)
-        write_report(stderr, loaded->profile, &loaded->quality,
-                     (struct report_options){.by = BY_CALL_SITE, .limit = TOP_ROWS, .lacks_limit = true});
+        write_report(
+            stderr, loaded->profile, &loaded->quality,
+            (struct report_options){.by = BY_CALL_SITE,
+                                    .limit = TOP_ROWS,
+                                    .unlimited = "`perflame report INPUT --event peak --by call-site --limit 0`"});
     else if (!settings->quiet && settings->load.clock == CLOCK_ON_CPU)
         print_top_functions(loaded);
     else if (!settings->quiet)
@@ -102,7 +109,8 @@ static bool print_calls(const struct loaded *loaded, struct error *error)
     CLEANUP(call_times_free) struct call_times times;
     call_times_build(&times, loaded->profile);
     fputc('\n', stderr);
-    write_calls(stderr, loaded->profile, &times, (struct report_options){.limit = TOP_ROWS, .lacks_limit = true});
+    write_calls(stderr, loaded->profile, &times,
+                (struct report_options){.limit = TOP_ROWS, .unlimited = "`perflame calls INPUT --limit 0`"});
     return true;
 }
 

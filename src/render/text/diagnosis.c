@@ -116,14 +116,12 @@ static void write_remedies(FILE *stream, const struct findings *findings, const 
     }
     bool lacks_time = quality->not_sampled > quality->all.weight / 20;
     if (lacks_time)
-        fputs(
-            "\n[not sampled] is CPU time that no sample stands for. Without root it includes all time in the kernel. "
-            "It\n"
-            "also comes from the start and end of tasks, and from each wake-up, which is slow in a virtual machine.\n",
-            stream);
-    if (shown || lacks_time)
-        return;
+        fputs("\n[not sampled] is CPU time that no sample stands for: the start and end of tasks, each wake-up, which\n"
+              "is slow in a virtual machine, and all time in the kernel if you may sample only user space.\n",
+              stream);
     bool has_doubts = (quality->truncated + quality->broken + quality->ends[STACK_UNVERIFIED]) * 10 >= all;
+    if (shown || (lacks_time && !has_doubts))
+        return;
     fputs(has_doubts ? "\nNo remedy is known. If this input was made from a perf.data, that tells more.\n"
                      : "\nNothing needs mending.\n",
           stream);

@@ -145,9 +145,10 @@ static void note_peak(const struct heap_measures *measures)
     for_each (block, &measures->log->blocks)
         leaked += is_selected(measures, (uint32_t)block->key.pid, block->tid, block->key.time) ? block->unreleased : 0;
     if (leaked && !context->options->selection.by_time)
-        profile_note(context->profile, NOTE_NOTICE,
-                     "%s was never freed" CLI_ONLY(". `perflame report --event leaked --by call-site` shows whose"),
-                     as_size(leaked).text);
+        profile_note(
+            context->profile, NOTE_NOTICE,
+            "%s was never freed" CLI_ONLY(". `perflame report INPUT --event leaked --by call-site` shows whose"),
+            as_size(leaked).text);
 }
 
 // A measure that holds nothing is a result, provided that the chosen threads have allocated at all.
