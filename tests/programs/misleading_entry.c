@@ -1,5 +1,5 @@
 // Code without CFI whose return cannot be found, and whose entry suggests a wrong frame. Each of these frames holds
-// stale return addresses of `innocent`. Build it with -fno-asynchronous-unwind-tables; argv[1] picks the scene.
+// stale return addresses of `innocent`. Build it without unwind tables or debug info; argv[1] picks the scene.
 #include "spin.h"
 
 #include <alloca.h>
@@ -60,9 +60,16 @@ FRAME int splits(int fails)
 void dispatches(long index);
 __asm__(".text\n.globl dispatches\n.type dispatches, @function\ndispatches:\n"
         "push %rbp\nxor %ebp, %ebp\nlea 9f(%rip), %r8\nmovslq (%r8,%rdi,4), %rax\nadd %r8, %rax\njmp *%rax\n"
-        "9: .long 1f - 9b, 2f - 9b, 2f - 9b\n"
+        "9: .long 1f - 9b, 2f - 9b, 2f - 9b, 2f - 9b, 2f - 9b\n"
         "1: mov $3000000, %ecx\n3: dec %ecx\njnz 3b\nmovslq 4(%r8), %rax\nadd %r8, %rax\njmp *%rax\n"
         ".org 9b + 0x50, 0x90\n2: pop %rbp\nret\n.size dispatches, . - dispatches\n");
+
+// Its frame is as large as those pushes.
+FRAME void relays(void)
+{
+    dispatches(0);
+    STAY();
+}
 
 FRAME void caller(const char *scene)
 {
@@ -73,7 +80,7 @@ FRAME void caller(const char *scene)
     if (strcmp(scene, "splits.cold") == 0)
         splits(1);
     while (cpu_milliseconds() < 200)
-        dispatches(0);
+        relays();
     STAY();
 }
 
