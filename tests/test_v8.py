@@ -161,6 +161,16 @@ def test_samples_that_are_unwound_after_the_exit_skip_no_caller(own):
     assert not others.where(lambda chain: not any(name.startswith("[") for name in chain))
 
 
+@each_node
+def test_samples_that_are_unwound_after_node_has_freed_its_heap_keep_their_names(own, build, node):
+    """The recorder is stopped for the program's last moments, and goes on while the program lingers in its exit."""
+    own.copy(SCRIPTS / "harness.cjs", SCRIPTS / "chains.cjs", build("lingers.c", "-shared", "-fPIC"))
+    command = f"STOPPED_AT_END=$PPID LD_PRELOAD=./lingers {need(node)} chains.cjs 30000"
+    own.record("sh", "-c", command, options=["-F", 4000])
+    # There are at least 40 such samples. Their outer functions may run new code, but the innermost loop does not.
+    assert timed_chains(own.path).where(lambda chain: chain and chain[-1].startswith("[perf-")).total() < 15
+
+
 def test_a_stripped_node_that_runs_a_copy_of_its_builtins(own):
     """V8 copies them when it cannot map its file again, as in many containers, or here because the file is gone."""
     tool("strip", "-o", own.folder / "node", need(SYSTEM_NODE))

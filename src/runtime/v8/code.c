@@ -111,10 +111,15 @@ static bool describe(struct v8_codes *codes, struct v8_code *code)
 static bool refresh(struct v8_codes *codes, struct v8_code *code)
 {
     uint64_t round = v8_round(heap_of(codes));
-    if (code->proven_round != round && ((code->serial && is_unchanged(heap_of(codes), code)) || describe(codes, code)))
+    const struct v8_collector *collector = collector_of(codes);
+    if (code->proven_round != round &&
+        ((code->serial && is_unchanged(heap_of(codes), code)) || describe(codes, code))) {
         code->proven_round = round;
-    return code->proven_round == round ||
-           (code->serial && v8_last_sight_stands(collector_of(codes), code->identity.object));
+        code->proven_era = collector->polled_era;
+    }
+    // Code that has gone without a collection went with its whole heap, which node unmaps well before it exits.
+    return code->proven_round == round || (code->serial && (code->proven_era == collector->era ||
+                                                            v8_last_sight_stands(collector, code->identity.object)));
 }
 
 static bool holds(struct v8_codes *codes, uint32_t number, uint64_t address)

@@ -15,7 +15,7 @@ struct v8_code_identity {
 struct v8_code {
     uint64_t start;
     struct v8_code_identity identity;
-    uint64_t proven_round;
+    uint64_t proven_round, proven_era;
     uint32_t serial; // It is new for each identity.
     uint32_t size;
     enum v8_code_kind kind;

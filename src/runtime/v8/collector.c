@@ -90,6 +90,7 @@ void v8_collector_poll(struct v8_collector *collector)
         v8_collector_clear(collector);
     for_each (isolate, &collector->isolates)
         update(collector, isolate);
+    collector->polled_era = collector->era;
 }
 
 bool v8_is_as_sampled(struct v8_collector *collector, uint64_t object)

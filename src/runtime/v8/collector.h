@@ -18,6 +18,7 @@ struct v8_collector {
     const struct runtime_process *process;
     TABLE(struct v8_isolate) isolates;
     uint64_t era;            // It grows whenever a collection may have happened.
+    uint64_t polled_era;     // at the last poll, which is older than all that this round has read
     uint64_t settled_at;     // of the isolate for which v8_is_as_sampled() last held
     bool has_reused_address; // Callers set this when they see one function in the place of another.
 };
