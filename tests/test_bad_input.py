@@ -115,6 +115,29 @@ def test_reading_resumes_after_damage(tmp_path):
     assert "it is damaged" in stacks.warnings
 
 
+@pytest.mark.parametrize("period", [2**57, 2**63, 2**64 - 1])
+def test_a_sample_with_a_damaged_period_does_not_outweigh_the_others(tmp_path, period):
+    scene = Scene()
+    for name, weight in (("before", 3), ("damaged", period), ("after", 5)):
+        scene.sample(1, scene.at(name), period=weight)
+    stacks = fold(*scene.save(tmp_path), weight="period")
+    assert (stacks.total(), stacks.through("after").total()) == (8, 5) and "damaged" in stacks.warnings
+
+
+@pytest.mark.parametrize("same_stack", [False, True])
+def test_periods_that_overflow_their_sum_are_refused(tmp_path, same_stack):
+    scene = Scene()
+    for number in range(257):
+        scene.sample(1, scene.at(f"f{0 if same_stack else number}"), period=2**56)
+    assert "more than 2^63" in perflame("report", *scene.save(tmp_path), status=1).stderr
+
+
+def test_inputs_that_overflow_together_are_refused(tmp_path):
+    for name in "abc":
+        (tmp_path / name).write_text(f"main;{name} {2**63 - 1}\n")
+    assert "b: with it, the weights add up to more" in perflame("report", *"abc", cwd=tmp_path, status=1).stderr
+
+
 def mutated(data, chance, start=0, size=None):
     data = bytearray(data)
     for _ in range(chance.choice([1, 4, 30])):

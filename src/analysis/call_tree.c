@@ -218,11 +218,8 @@ void call_tree_build_coarse(struct call_tree *tree, const struct profile *profil
                             uint64_t resolution)
 {
     enum { WORTH_IT = 8 }; // Of a smaller tree, too little would be left out to pay for the weighing.
-    uint64_t whole = 0;
-    for_each (sample, &profile->samples)
-        whole += sample->amount.weight;
     build(tree, profile, options, LABELS_WHOLE,
-          profile->stacks.nodes.count / WORTH_IT > resolution ? whole / resolution : 0);
+          profile->stacks.nodes.count / WORTH_IT > resolution ? profile_total(profile).weight / resolution : 0);
 }
 
 struct amount *call_tree_amounts(const struct call_tree *tree)

@@ -186,7 +186,8 @@ static struct sum read_sum(struct fetch *fetch, struct cursor *row, const struct
         cursor_fail(row);
     sum.order = (uint64_t)read_u32(row) << 32 | sum.stack_id >> 32;
     sum.amount.count = read_u64(row);
-    sum.amount.weight = event->fixed_weight ? event->fixed_weight * sum.amount.count : event->scale * read_u64(row);
+    sum.amount.weight = event->fixed_weight ? saturating_product(sum.amount.count, event->fixed_weight)
+                                            : saturating_product(read_u64(row), event->scale);
     return sum;
 }
 
@@ -306,7 +307,7 @@ static bool fetch_events(struct fetch *fetch, struct error *error)
     if (!lookup_fetch(&fetch->lookup, &fetch->server, fetch->first_day, fetch->last_day, error))
         return false;
     add_samples(fetch);
-    return true;
+    return profile_check_total(fetch->profile, name, error);
 }
 
 bool fetch_profile(struct profile *profile, const struct fleet_query *query, const struct load_options *options,

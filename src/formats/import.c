@@ -60,17 +60,9 @@ static bool load(struct profile *profile, struct input *input, const struct load
         if (input->damaged_compression)
             profile_note(profile, NOTE_WARNING, "%s: its compressed data is damaged or cut short; using what unpacks",
                          input->name);
-        return format->reader->load(profile, input, options, error);
+        return format->reader->load(profile, input, options, error) && profile_check_total(profile, input->name, error);
     }
     return explain_unknown(input, error);
-}
-
-static struct amount sum_samples(const struct profile *profile)
-{
-    struct amount sum = {0};
-    for_each (sample, &profile->samples)
-        amount_add(&sum, sample->amount);
-    return sum;
 }
 
 // Nothing in a sample tells one goroutine or fiber from another, but its stack shows whether it is in such a call.
@@ -96,7 +88,7 @@ static bool import_selection(struct profile *profile, struct input *input, const
                              const char *functions, struct error *error)
 {
     struct timeline *timeline = &profile->timeline;
-    uint64_t samples = options->timeline ? sum_samples(profile).count : 0;
+    uint64_t samples = options->timeline ? profile_total(profile).count : 0;
     size_t timed = timeline->samples.count + timeline->spans.count;
     struct timeline_position position = {timeline->spans.count, timeline->schedule.count};
     bool loaded =
@@ -112,7 +104,7 @@ static bool import_selection(struct profile *profile, struct input *input, const
         timeline_keep_windows(profile, position, options->selection.windows);
     timeline->shortest_span = MAX(timeline->shortest_span, options->min_duration);
     profile->lacks_times |=
-        timeline->samples.count + timeline->spans.count == timed && sum_samples(profile).count > samples;
+        timeline->samples.count + timeline->spans.count == timed && profile_total(profile).count > samples;
     if (profile->lacks_times)
         timeline_free(timeline);
     timeline_sort(profile);
@@ -185,7 +177,7 @@ static void note_waits(struct profile *profile, const char *name, const struct c
 {
     enum { FEWEST_MISSING_SAMPLES = 5 };
     const struct load_options *options = &own->load;
-    struct amount after = sum_samples(profile);
+    struct amount after = profile_total(profile);
     uint64_t running = after.weight - before.weight, count = after.count - before.count;
     uint64_t all = call_windows_time(&own->chosen.windows), missing = all - MIN(running, all);
     bool has_all_running_time = options->clock == CLOCK_ON_CPU && profile->unit.kind == UNIT_NANOSECONDS &&
@@ -204,7 +196,7 @@ bool import_input(struct profile *profile, struct input *input, const struct loa
         return import_selection(profile, input, options, NULL, error);
     struct call_options *own = allocate(1, sizeof *own);
     own->load = *options;
-    struct amount before = sum_samples(profile);
+    struct amount before = profile_total(profile);
     bool loaded = find_windows(profile, input, own, error) &&
                   import_selection(profile, input, &own->load, own->chosen.functions.items, error);
     if (loaded && !options->selection.calls.wants_ordinary)

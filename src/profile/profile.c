@@ -1,7 +1,5 @@
 #include "profile/profile.h"
 
-#include "base/error.h"
-
 void profile_init(struct profile *profile)
 {
     *profile = (struct profile){0};
@@ -56,15 +54,29 @@ uint32_t profile_event(struct profile *profile, const char *name, uint32_t frequ
     return number;
 }
 
+struct amount profile_total(const struct profile *profile)
+{
+    struct amount total = {0};
+    for_each (sample, &profile->samples)
+        amount_add(&total, sample->amount);
+    return total;
+}
+
+bool profile_check_total(const struct profile *profile, const char *name, struct error *error)
+{
+    struct amount total = profile_total(profile);
+    return MAX(total.weight, total.count) <= INT64_MAX ||
+           fail_as(error, ERROR_DAMAGED,
+                   "%s: with it, the weights add up to more than 2^63. Unless it is damaged, read less at once", name);
+}
+
 void profile_raise_decimals(struct profile *profile, unsigned decimals)
 {
     struct unit present = profile->unit;
     if (present.decimals >= decimals || (present.kind != UNIT_SAMPLES && present.kind != UNIT_FRACTIONS))
         return;
-    uint64_t factor = power_of_ten(decimals - present.decimals), sum = 0;
-    for_each (sample, &profile->samples)
-        sum += sample->amount.weight;
-    if (sum > INT64_MAX / factor)
+    uint64_t factor = power_of_ten(decimals - present.decimals);
+    if (profile_total(profile).weight > INT64_MAX / factor)
         return;
     for_each (sample, &profile->samples)
         sample->amount.weight *= factor;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/string_table.h"
 #include "profile/call_timing.h"
 #include "profile/hardware_trace.h"
@@ -130,10 +131,17 @@ struct amount {
     uint64_t weight, count;
 };
 
+// A sum stays at its largest value, so that profile_check_total() sees that it has overflowed.
 static inline void amount_add(struct amount *sum, struct amount amount)
 {
-    sum->weight += amount.weight;
-    sum->count += amount.count;
+    sum->weight = MIN(sum->weight, UINT64_MAX - amount.weight) + amount.weight;
+    sum->count = MIN(sum->count, UINT64_MAX - amount.count) + amount.count;
+}
+
+static inline uint64_t saturating_product(uint64_t count, uint64_t unit)
+{
+    uint64_t product;
+    return __builtin_mul_overflow(count, unit, &product) ? UINT64_MAX : product;
 }
 
 // All the samples that have one stack in one thread.
@@ -204,6 +212,11 @@ void profile_note(struct profile *profile, enum note_level level, const char *fo
 uint32_t profile_marker(struct profile *profile, const char *name);
 // Adds an event that is shown, and returns its number. The profile's unit must be set by then.
 uint32_t profile_event(struct profile *profile, const char *name, uint32_t frequency, enum event_kind kind);
+// Returns the sum of all samples.
+struct amount profile_total(const struct profile *profile);
+// Fails unless the weights and the counts each add up to less than 2^63, as all writers assume. `name` is the input
+// that was added last.
+bool profile_check_total(const struct profile *profile, const char *name, struct error *error);
 // Rescales weights that are samples, or fractions of them, to at least this many decimals. Other units stay.
 void profile_raise_decimals(struct profile *profile, unsigned decimals);
 

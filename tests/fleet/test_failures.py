@@ -130,6 +130,19 @@ def test_a_proxy_that_repeats_requests_doubles_nothing(single, relay, two_events
     assert stored(single, "h") == 200
 
 
+@pytest.mark.parametrize("count", [2**63, 2**64 - 1])
+def test_sums_that_overflow_are_refused(single, relay, folded, count):
+    single.push(folded("a 123456789\nb 5"))
+
+    def damage(request):
+        answer = request.forward()
+        is_sum = "sum(sample_count)" in request.sql and "FROM samples" in request.sql
+        return answer.replace((123456789).to_bytes(8, "little"), count.to_bytes(8, "little")) if is_sum else answer
+
+    relay.handle = damage
+    assert "more than 2^63" in perflame("fold", "--db", f"{relay.url}/{single.name}", status=1).stderr
+
+
 def test_a_shard_that_is_down_is_an_error(sharded, folded):
     file = folded("a 1")
     sharded.push(file)

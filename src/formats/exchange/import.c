@@ -270,7 +270,7 @@ static void add_rows(struct exchange *exchange, uint64_t count)
             continue;
         uint32_t thread = worker_named_thread(worker, named);
         row->stack = row->stack == EMPTY_STACK ? no_frames : row->stack;
-        row->amount.weight = counts_samples ? row->amount.count * scale : row->amount.weight;
+        row->amount.weight = counts_samples ? saturating_product(row->amount.count, scale) : row->amount.weight;
         worker_add_stack(worker, row->stack, thread, event, row->amount, NULL);
         if (keeps_times)
             add_timed_samples(worker, row, thread, event);

@@ -1,5 +1,8 @@
 #include "formats/perf/sample.h"
 
+// Years of nanoseconds, or months of cycles. A sample that claims more is damaged, and would outweigh all the others.
+#define LONGEST_PERIOD (UINT64_C(1) << 56)
+
 static size_t size_of_fields(uint64_t type, uint64_t fields)
 {
     size_t size = 0;
@@ -90,7 +93,7 @@ static bool read_off_cpu_payload(struct perf_sample *sample)
     sample->mode = PERF_RECORD_MISC_USER;
     sample->ip = 0;
     sample->raw.end = sample->raw.next;
-    return !payload.failed;
+    return !payload.failed && sample->period <= LONGEST_PERIOD;
 }
 
 FLATTENED bool perf_sample_read(const struct perf_header *header, const struct record *record, enum sample_part part,
@@ -113,6 +116,8 @@ FLATTENED bool perf_sample_read(const struct perf_header *header, const struct r
     read_cpu(&body, type, sample);
     sample->period = type & PERF_SAMPLE_PERIOD ? read_u64(&body) : period_without_field(event);
     sample->counters = type & PERF_SAMPLE_READ ? read_counters(&body, event->read_format) : nothing;
+    if (sample->period > LONGEST_PERIOD)
+        cursor_fail(&body);
     if (part == SAMPLE_HEAD)
         return !body.failed;
 
