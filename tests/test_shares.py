@@ -10,8 +10,8 @@ from itertools import pairwise
 import pytest
 
 from support.clocks import Stopwatch, between
-from support.processes import PRIORITY, started, wait_until
-from support.tools import BARE, doctor, fold, perflame, sanitizer_flags, tool
+from support.processes import PRIORITY, child_of, seconds_used, started, wait_until
+from support.tools import BARE, PERFLAME, doctor, fold, perflame, sanitizer_flags, tool
 
 FUNCTIONS = ("seventy", "twenty", "ten")
 PERIOD = 1001.001  # microseconds, at the default rate
@@ -71,13 +71,13 @@ def record_scene(build, public_folder):
     return run
 
 
-def check_shares(path, times, slack=0):
+def check_shares(path, times):
     stacks, samples = fold(path, weight="period"), fold(path)
     count = sum(samples.through(name).total() for name in FUNCTIONS)
     weights = [stacks.through(name).total() for name in FUNCTIONS]
     for weight, time in zip(weights, times, strict=True):
         share = time / sum(times)
-        assert weight / sum(weights) == pytest.approx(share, abs=5 * math.sqrt(share * (1 - share) / count) + slack)
+        assert weight / sum(weights) == pytest.approx(share, abs=5 * math.sqrt(share * (1 - share) / count))
     return stacks, sum(weights)
 
 
@@ -105,8 +105,7 @@ def test_shares_and_total(record_scene, wrapper, public_folder, scene, length):
     if is_beyond_ptrace:
         stacks, weight = check_nothing_is_overstated(public_folder / "perf.data", times)
     else:
-        # While the recorder's CPU is stolen, all new tasks get one period, and are sampled at the same ages.
-        stacks, weight = check_shares(public_folder / "perf.data", times, watch.stolen_share() * (scene in TASKS))
+        stacks, weight = check_shares(public_folder / "perf.data", times)
     assert stacks.total() == pytest.approx(cpu_time, rel=0.05)
     # Only ptrace may leave much of the work itself to [not sampled].
     assert weight > (0 if is_beyond_ptrace else 0.3 if is_ptrace else 0.8) * sum(times)
@@ -116,6 +115,21 @@ def test_shares_and_total(record_scene, wrapper, public_folder, scene, length):
         assert right > (0.96 - late) * weight
     if scene == "other_stack":
         assert stacks.through("on_signal").share("main", "other_stack", "signals_for") > 0.97 - late
+
+
+def test_short_tasks_that_all_had_one_period_are_not_sampled(recorder, build, public_folder):
+    command = [*PRIORITY, PERFLAME, "record", "--", build("shares.c"), "threads", 1200, 1200]
+    with started(*command, cwd=public_folder) as recording:
+        wait_until((public_folder / "perf.data").exists)
+        program = child_of(recording.pid)
+        wait_until(lambda: seconds_used(program) > 0.2)
+        recording.send_signal(signal.SIGSTOP)
+        stopped_at = seconds_used(program)
+        wait_until(lambda: seconds_used(program) > stopped_at + 0.4)
+        recording.send_signal(signal.SIGCONT)
+        *times, cpu_time = map(int, recording.communicate()[0].split())
+    stacks, _ = check_shares(public_folder / "perf.data", times)
+    assert stacks.total() == pytest.approx(cpu_time, rel=0.05) and stacks.share("[not sampled]") > 0.15
 
 
 def test_a_caller_that_waits_gets_none_of_the_work(record_scene, wrapper, public_folder):

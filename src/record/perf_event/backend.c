@@ -256,6 +256,8 @@ static void read_round(struct sampler *sampler, uint64_t until)
     bool follows_births = sampler->has_birth_clock && !sampler->backend->target->is_delayed;
     if (follows_births)
         birth_clock_note_births(&sampler->births, changes);
+    if (follows_births && sampler->pipeline->account->period)
+        birth_clock_pass_over_unwatched(&sampler->births, changes);
     rings_read_samples(&sampler->rings, take_sample, sampler);
     if (follows_births)
         birth_clock_end_round(&sampler->births, changes);

@@ -21,6 +21,9 @@ enum { PERIODS_PER_TASK = 100 };
 // Opening clocks interrupts their owners, and takes at most this part of the time.
 enum { TIME_DIVISOR = 20 };
 
+// This many tasks may share a period, or those of this much time. A task is short if it lasts this many mean periods.
+enum { MOST_ALIKE = 16, LONGEST_ALIKE = 20 * NANOSECONDS_PER_MILLISECOND, SHORT_TASK_PERIODS = 8 };
+
 enum { MOST_EVENTS = 8192, RECENT_ENDS = 64, SAMPLES_PER_RING = 64, FIRST_COPY = 16 << 10, BUSY_PERIODS = 100 };
 
 // A kernel before 6.12 cannot put an inherited event's count into its samples.
@@ -98,7 +101,7 @@ void birth_clock_note_births(struct birth_clock *clock, const task_change_vector
         struct born_task parent = *table_entry(&clock->tasks, &change->parent.tid);
         struct owned_clock *owned = clock_for_child(clock, &parent, change->time);
         struct born_task *task = table_entry(&clock->tasks, &change->tid);
-        *task = (struct born_task){.tid = change->tid, .parent = change->parent.tid};
+        *task = (struct born_task){.tid = change->tid, .parent = change->parent.tid, .born_at = change->time};
         if (!owned)
             continue;
         task->clock = owned->first_id;
@@ -114,10 +117,24 @@ void birth_clock_note_births(struct birth_clock *clock, const task_change_vector
     }
 }
 
+void birth_clock_pass_over_unwatched(struct birth_clock *clock, const task_change_vector *changes)
+{
+    uint64_t first_birth = UINT64_MAX;
+    size_t count = 0;
+    for_each (change, changes) {
+        struct born_task *task = change->kind == CHANGE_EXIT ? find_task(clock, change->tid) : NULL;
+        if (!task || task->born_at < changes->items[0].time ||
+            change->time - task->born_at > SHORT_TASK_PERIODS * clock->mean_period)
+            continue;
+        first_birth = MIN(first_birth, task->born_at);
+        task->is_passed_over = ++count > MOST_ALIKE && task->born_at - first_birth > LONGEST_ALIKE;
+    }
+}
+
 bool birth_clock_replaces(struct birth_clock *clock, uint32_t tid, uint32_t cpu)
 {
     clock->need = MAX(clock->need - 1, -SAMPLES_PER_END);
-    struct born_task *task = clock->clocks.count ? find_task(clock, tid) : NULL;
+    struct born_task *task = find_task(clock, tid);
     if (!task)
         return false;
     struct owned_clock *own = find_clock(clock, task->own_clock), *inherited = find_clock(clock, task->clock);
@@ -127,7 +144,7 @@ bool birth_clock_replaces(struct birth_clock *clock, uint32_t tid, uint32_t cpu)
     if (inherited)
         inherited->must_close |= ++task->usual_samples > MOST_USUAL_SAMPLES;
     // A first sample alone would show short tasks at one age only.
-    return inherited && (!task->may_lack_clock || task->usual_samples == 1);
+    return task->is_passed_over || (inherited && (!task->may_lack_clock || task->usual_samples == 1));
 }
 
 bool birth_clock_convert(struct birth_clock *clock, const struct record *record, struct record *kept)
@@ -153,6 +170,8 @@ bool birth_clock_convert(struct birth_clock *clock, const struct record *record,
     double weight =
         random_period_weight((struct period_range){task->shortest_period, clock->mean_period}, head.period, task->age);
     clock->recent_time += weight;
+    if (task->is_passed_over)
+        return false;
     clock->owed += weight;
     if (clock->owed < (double)clock->mean_period / 2)
         return false;

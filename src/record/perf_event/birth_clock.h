@@ -5,6 +5,9 @@
 // A child keeps the period that it finds at its birth. Its samples are weighed as in random_period.h and thinned to the
 // recording's rate, and they take the place of the usual clock's. The period of an owner that has ended can no longer
 // change, so one of its descendants then gets a clock of its own.
+//
+// No period changes while the recorder is held up. The short tasks of such a time would all be sampled at the same
+// ages, so they are passed over, and their time is drawn as [not sampled].
 #pragma once
 
 #include "base/random.h"
@@ -17,8 +20,9 @@ struct born_task {
     uint64_t own_clock;            // that it owns, or 0
     uint64_t clock;                // that samples it, or 0
     uint64_t shortest_period, age; // of that clock, and as its last sample showed
+    uint64_t born_at;
     uint32_t birth_samples, usual_samples;
-    bool has_ended;
+    bool has_ended, is_passed_over;
     bool may_lack_clock; // until that has taken a sample of it
 };
 
@@ -66,6 +70,10 @@ bool birth_clock_init(struct birth_clock *clock, const struct backend *backend, 
 
 // Learns of a round's new tasks, before its samples.
 void birth_clock_note_births(struct birth_clock *clock, const task_change_vector *changes);
+
+// Drops the samples of short tasks that came and went in a round that was too long, and of which there were many. The
+// caller must account for their time.
+void birth_clock_pass_over_unwatched(struct birth_clock *clock, const task_change_vector *changes);
 
 // Notes a sample of the usual clock. Returns whether the birth clock stands in for it.
 bool birth_clock_replaces(struct birth_clock *clock, uint32_t tid, uint32_t cpu);
