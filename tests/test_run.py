@@ -203,3 +203,9 @@ def test_a_mistake_leaves_old_files_alone(tmp_path, command, arguments, message)
 def test_the_table_names_a_command_that_shows_the_rest(recorder, tmp_path):
     said = perflame("run", "-F", "5000", "--", "sh", "-c", "for i in $(seq 50); do ls; done", cwd=tmp_path).stderr
     assert "more. `perflame report INPUT --limit 0` shows all." in said
+
+
+def test_a_command_that_only_sets_the_duration_is_not_to_be_repeated(tmp_path):
+    with started("sh", "-c", "while :; do :; done") as program:
+        said = perflame("run", "-F", 10, "-p", program.pid, "--", "sleep", 0.3, cwd=tmp_path).stderr
+    assert "-r 100" not in said and "aise -F" in said

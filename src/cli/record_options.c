@@ -122,8 +122,6 @@ const struct option_group sampling_options = {
         {"frame-pointers", 'g', NULL, "the same as --call-graph fp", .take = take_frame_pointers},
         {"off-cpu", 0, NULL, "also record where threads block, and for how long", SET(record.off_cpu)},
         {"sched", 0, NULL, "like --off-cpu, and also record scheduling and interrupts; needs root", SET(record.sched)},
-        {"heap", 0, "[=BYTES]", "also sample allocations, one in so many bytes (default: 512K); 1 takes all",
-         .take = take_heap},
         {"compress", 'z', NULL, "compress with zstd", SET(record.compress)},
         {"no-jit", 0, NULL, "do not ask runtimes for their perf maps", SET(record.leaves_jit_alone)},
         {"no-runtimes", 0, NULL, "do not read Python, Java or JavaScript frames", SET(record.leaves_runtimes_alone)},
@@ -139,8 +137,10 @@ static TAKE(take_traced)
 }
 
 const struct option_group tracing_options = {
-    "Timing each call",
+    "Allocations and calls",
     (const struct option_spec[]){
+        {"heap", 0, "[=BYTES]", "also sample allocations, one in so many bytes (default: 512K); 1 takes all",
+         .take = take_heap},
         {"trace", 0, "FUNCTION,…", "time each call of these: a name, a pattern or MODULE:NAME; needs root",
          .take = take_traced},
         {"trace-budget", 0, "PERCENT", "stop probes that take more of a thread's CPU time (default: 66; 100: never)",

@@ -118,11 +118,6 @@ bool target_prepare(struct target *target, const struct target_options *options,
     return !options->command || fork_command(target, environment, error);
 }
 
-bool target_is_command(const struct target *target)
-{
-    return !target->options->pids.count && !target->options->whole_machine && !target->options->cgroup;
-}
-
 bool target_samples_thread(const struct target *target, uint32_t tid)
 {
     for_each (chosen, &target->options->tids)

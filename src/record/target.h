@@ -21,6 +21,12 @@ struct target_options {
     uint64_t duration;   // in nanoseconds, after the delay; 0 for no limit
 };
 
+// Whether the command itself is what is measured.
+static inline bool measures_command(const struct target_options *options)
+{
+    return !options->pids.count && !options->whole_machine && !options->cgroup;
+}
+
 struct target_errand {
     void (*run)(void *context);
     void *context;
@@ -51,8 +57,10 @@ struct target {
 bool target_prepare(struct target *target, const struct target_options *options, const string_vector *environment,
                     struct error *error);
 
-// Whether the command itself is what is measured.
-bool target_is_command(const struct target *target);
+static inline bool target_is_command(const struct target *target)
+{
+    return measures_command(target->options);
+}
 
 // Whether this thread of the target is to be sampled. All are, unless the options name some.
 bool target_samples_thread(const struct target *target, uint32_t tid);

@@ -28,15 +28,17 @@ static bool has_mostly_waited(const struct loaded *loaded)
 
 static void print_top_functions(const struct loaded *loaded)
 {
+    const struct target_options *target = &loaded->settings->record.target;
     uint64_t count = loaded->quality.all.count;
     if (!has_too_few_samples(loaded->profile, count))
         write_report(stderr, loaded->profile, &loaded->quality,
-                     (struct report_options){
-                         .limit = TOP_ROWS, .unlimited = "`perflame report INPUT --limit 0`", .skips_inlined = true});
+                     (struct report_options){.limit = TOP_ROWS,
+                                             .command_for_all = "`perflame report INPUT --limit 0`",
+                                             .skips_inlined = true});
     else if (!has_mostly_waited(loaded))
-        print_notice(
-            "%s sample%s: too few to say where the time went. %s, or raise -F", with_commas(count).text, plural(count),
-            loaded->settings->record.target.command ? "Repeat a short command with -r 100" : "Record for longer");
+        print_notice("%s sample%s: too few to say where the time went. %s, or raise -F", with_commas(count).text,
+                     plural(count),
+                     measures_command(target) ? "Repeat a short command with -r 100" : "Record for longer");
 }
 
 // Takes the waits out of a profile of wall time, which saves reading the recording once more.
@@ -54,11 +56,11 @@ static void print_top_waits(const struct profile *wall)
             profile_add_sample(&waits, *sample);
     struct quality quality = profile_quality(&waits);
     if (waits.samples.count)
-        write_report(
-            stderr, &waits, &quality,
-            (struct report_options){.by = BY_CALL_SITE,
-                                    .limit = TOP_ROWS,
-                                    .unlimited = "`perflame report INPUT --clock off-cpu --by call-site --limit 0`"});
+        write_report(stderr, &waits, &quality,
+                     (struct report_options){.by = BY_CALL_SITE,
+                                             .limit = TOP_ROWS,
+                                             .command_for_all =
+                                                 "`perflame report INPUT --clock off-cpu --by call-site --limit 0`"});
 }
 
 // Follows the flame graph. The context says whether to write the viewer beside it, from the same profile.
@@ -66,11 +68,11 @@ static bool add_table_and_viewer(const struct loaded *loaded, struct error *erro
 {
     const struct settings *settings = loaded->settings;
     if (!settings->quiet && settings->load.event)
-        write_report(
-            stderr, loaded->profile, &loaded->quality,
-            (struct report_options){.by = BY_CALL_SITE,
-                                    .limit = TOP_ROWS,
-                                    .unlimited = "`perflame report INPUT --event peak --by call-site --limit 0`"});
+        write_report(stderr, loaded->profile, &loaded->quality,
+                     (struct report_options){.by = BY_CALL_SITE,
+                                             .limit = TOP_ROWS,
+                                             .command_for_all =
+                                                 "`perflame report INPUT --event peak --by call-site --limit 0`"});
     else if (!settings->quiet && settings->load.clock == CLOCK_ON_CPU)
         print_top_functions(loaded);
     else if (!settings->quiet)
@@ -110,7 +112,7 @@ static bool print_calls(const struct loaded *loaded, struct error *error)
     call_times_build(&times, loaded->profile);
     fputc('\n', stderr);
     write_calls(stderr, loaded->profile, &times,
-                (struct report_options){.limit = TOP_ROWS, .unlimited = "`perflame calls INPUT --limit 0`"});
+                (struct report_options){.limit = TOP_ROWS, .command_for_all = "`perflame calls INPUT --limit 0`"});
     return true;
 }
 
@@ -178,9 +180,8 @@ static int run(struct settings *settings)
         if (result.samples > result.heap_samples || result.unsampled_time || result.is_trace)
             drawn = draw(settings, folder, "flamegraph.svg", CLOCK_ON_CPU, !result.heap_samples);
         else if (!result.cut_short && !follows_switches && !result.heap_samples)
-            print_warning(
-                "%s has no samples to draw: the program was idle or too brief. Raise -F, or try --off-cpu or -r 100",
-                recording);
+            print_warning("%s has no samples to draw: the program was idle or too brief. Raise -F, or try --off-cpu%s",
+                          recording, measures_command(&settings->record.target) ? " or -r 100" : "");
         if (follows_switches)
             drawn &= draw(settings, folder, "wall.svg", CLOCK_WALL, !result.samples);
         if (result.heap_samples) {

@@ -142,7 +142,7 @@ static void write_table(FILE *stream, const struct profile *profile, const struc
     }
     if (count < times->rows.count)
         fprintf(stream, "\n… and %s more. %s shows all.\n", with_commas(times->rows.count - count).text,
-                options.unlimited ? options.unlimited : "--limit 0");
+                options.command_for_all ? options.command_for_all : "--limit 0");
     if (profile->probes.functions.count)
         write_probed_details(stream, profile, rows, count);
 }

@@ -202,7 +202,7 @@ static void write_table(FILE *stream, const struct profile *profile, const struc
     if (count < totals->rows.count) {
         printer_end_line(&printer, STYLE_PLAIN, "");
         printer_paragraph(&printer, "… and %s more. %s shows all.", with_commas(totals->rows.count - count).text,
-                          options.unlimited ? options.unlimited : "--limit 0");
+                          options.command_for_all ? options.command_for_all : "--limit 0");
     }
     write_caution(&printer, profile, quality->all.count);
 }

@@ -17,8 +17,8 @@ struct report_options {
     enum table_format format;
     size_t limit; // of rows; 0 for all
     enum row_order order;
-    bool skips_inlined;    // only by function; see totals_build_without_inlined()
-    const char *unlimited; // the command that shows all rows, if the running one has no --limit; or NULL
+    bool skips_inlined;          // only by function; see totals_build_without_inlined()
+    const char *command_for_all; // which shows all rows, if the running one has no --limit; or NULL
 };
 
 void write_report(FILE *stream, const struct profile *profile, const struct quality *quality,
