@@ -210,6 +210,16 @@ def test_builtins_addons_webassembly_expressions_and_workers(own, node, build, w
 
 
 @each_node
+def test_a_worker_never_gets_the_names_of_an_earlier_one(own, node):
+    record(own, node, "workers.cjs", options=["-F", 4000])
+    numbers_by_thread = {}
+    for thread, *frames in fold(own.path, group="thread"):
+        numbers_by_thread.setdefault(thread, set()).update(re.findall(r"inWorker(\d+)", " ".join(frames)))
+    found = [numbers for numbers in numbers_by_thread.values() if numbers]
+    assert len(found) > 6 and {len(numbers) for numbers in found} == {1} and len(set.union(*found)) == len(found)
+
+
+@each_node
 def test_the_typescript_compiler(own, node):
     source = own.folder / "empty.ts"
     source.write_text("export const answer: number = 42;\n")

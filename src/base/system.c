@@ -6,7 +6,9 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -157,6 +159,11 @@ bool process_is_alive(uint32_t pid)
     char state = thread_state(pid, pid);
     AUTO_FREE char *threads = state == 'Z' ? process_status(pid, "Threads") : NULL;
     return state == 'Z' ? threads && !equal_strings(threads, "1") : state != 'X';
+}
+
+bool thread_exists(uint32_t pid, uint32_t tid)
+{
+    return tgkill((pid_t)pid, (pid_t)tid, 0) == 0 || errno != ESRCH;
 }
 
 void read_process_memory(byte_buffer *memory, uint32_t tid, uint64_t address, size_t size)

@@ -67,6 +67,9 @@ uint32_t living_thread(uint32_t pid);
 // Returns whether any thread of the process is still alive.
 bool process_is_alive(uint32_t pid);
 
+// Returns false once the thread has been reaped, which for all but a first thread is when it ends.
+bool thread_exists(uint32_t pid, uint32_t tid);
+
 // Appends as much of what the thread has at the address as can be read.
 void read_process_memory(byte_buffer *memory, uint32_t tid, uint64_t address, size_t size);
 

@@ -300,7 +300,7 @@ static struct deep_result unwind_allocation(struct record_pipeline *pipeline, st
 static void select_runtimes(struct record_pipeline *pipeline, struct stack_sample *sample)
 {
     uint64_t time = sample->holds_still ? UINT64_MAX - 1 : sample->time;
-    sample->foreign = runtimes_select(&pipeline->runtimes, sample->pid, time);
+    sample->foreign = runtimes_select(&pipeline->runtimes, sample->pid, sample->tid, time);
 }
 
 // Counts a sample and walks its stack, which shows which files are worth keeping. The result has no frames if the
@@ -336,7 +336,7 @@ static struct deep_result walk_sample(struct record_pipeline *pipeline, struct s
 
 void pipeline_capture_stopped(struct record_pipeline *pipeline, uint32_t pid, uint32_t tid, const uint64_t *registers)
 {
-    runtimes_select(&pipeline->runtimes, pid, clock_now(CLOCK_MONOTONIC));
+    runtimes_select(&pipeline->runtimes, pid, tid, clock_now(CLOCK_MONOTONIC));
     const struct runtime_process *interpreter = runtimes_selected_interpreter(&pipeline->runtimes);
     if (interpreter)
         interpreter_stop_read(&pipeline->interpreter_stop, pipeline->deep_stacks->tracer, interpreter, tid, registers);

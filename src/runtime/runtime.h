@@ -33,7 +33,8 @@ struct runtime_process {
     uint32_t pid;
     uint64_t bias; // An address in the ELF file plus this is the address in the process.
     struct remote memory;
-    uint64_t sample_time; // of the sample that is being unwound, on CLOCK_MONOTONIC
+    uint32_t sample_tid;  // of the sample that is being unwound
+    uint64_t sample_time; // of that sample, on CLOCK_MONOTONIC
     struct runtime_namer *namer;
     void *instance; // the runtime's own; NULL until it is attached
     // The runtime may set this to a constant sentence that the user should know. It is shown once for each binary.

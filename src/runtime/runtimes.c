@@ -214,7 +214,7 @@ static bool step(struct foreign_unwinder *unwinder, struct unwind_state *state, 
     return false;
 }
 
-struct foreign_unwinder *runtimes_select(struct runtimes *runtimes, uint32_t pid, uint64_t time)
+struct foreign_unwinder *runtimes_select(struct runtimes *runtimes, uint32_t pid, uint32_t tid, uint64_t time)
 {
     bool steps = false;
     runtimes->selected.count = 0;
@@ -229,6 +229,7 @@ struct foreign_unwinder *runtimes_select(struct runtimes *runtimes, uint32_t pid
         if (hosted->process.notice)
             tell(runtimes, format_string("%s: %s", binary->name, hosted->process.notice));
         hosted->process.notice = NULL;
+        hosted->process.sample_tid = tid;
         hosted->process.sample_time = time;
         if (runtimes_attach(runtimes, hosted)) {
             vector_push(&runtimes->selected, hosted);

@@ -50,7 +50,7 @@ bool runtimes_attach(struct runtimes *runtimes, struct hosted_runtime *hosted);
 
 // Chooses the runtimes of a sample's process, for the calls below. Returns the unwinder of their frames on the native
 // stack, or NULL if there is none.
-struct foreign_unwinder *runtimes_select(struct runtimes *runtimes, uint32_t pid, uint64_t time);
+struct foreign_unwinder *runtimes_select(struct runtimes *runtimes, uint32_t pid, uint32_t tid, uint64_t time);
 
 // Returns the selected runtime whose frames lie on the heap, or NULL. A process can have only one.
 struct runtime_process *runtimes_selected_interpreter(const struct runtimes *runtimes);

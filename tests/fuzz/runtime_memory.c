@@ -233,7 +233,7 @@ static void unwind(const struct snapshot *snapshot)
         .registers = cursor_over(registers, false),
         .has_copy = true,
         .copy = cursor_over(bytes_of(&copy), false),
-        .foreign = runtimes_select(&runtime.set, runtime.pid, UINT64_MAX - 1),
+        .foreign = runtimes_select(&runtime.set, runtime.pid, snapshot->tid, UINT64_MAX - 1),
     };
     const struct stack *stack = walker_walk(&runtime.walker, &sample);
     const struct runtime_process *interpreter = runtimes_selected_interpreter(&runtime.set);

@@ -135,7 +135,7 @@ bool captures_take_output(struct captures *captures, struct record_pipeline *pip
     } else if (kind == CAPTURE_OTHER_STACK) {
         hold_other_stack(table_entry(&captures->held, &fields.cpu), &fields, output);
     } else if (kind != CAPTURE_STACK) {
-        runtimes_select(&pipeline->runtimes, fields.pid, fields.time);
+        runtimes_select(&pipeline->runtimes, fields.pid, fields.tid, fields.time);
         const struct runtime_process *interpreter = runtimes_selected_interpreter(&pipeline->runtimes);
         if (interpreter)
             interpreter->binary->type->learn(interpreter->instance, output);

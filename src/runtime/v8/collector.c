@@ -1,6 +1,7 @@
 #include "runtime/v8/collector.h"
 
 #include "base/clock.h"
+#include "base/system.h"
 #include "object/x86_encoding.h"
 
 // V8 aligns its pages, and each begins with a header.
@@ -85,7 +86,7 @@ static void update(struct v8_collector *collector, struct v8_isolate *isolate)
 
 void v8_collector_poll(struct v8_collector *collector)
 {
-    enum { MOST_ISOLATES = 256 }; // Those of workers that have ended stay in the table.
+    enum { MOST_ISOLATES = 256 }; // A thread has one, unless its memory misleads us.
     if (collector->isolates.count > MOST_ISOLATES)
         v8_collector_clear(collector);
     for_each (isolate, &collector->isolates)
@@ -101,7 +102,9 @@ bool v8_is_as_sampled(struct v8_collector *collector, uint64_t object)
     struct v8_isolate *isolate = table_entry(&collector->isolates, &heap);
     update(collector, isolate);
     collector->settled_at = isolate->settled_at;
-    return collector->process->sample_time >= isolate->settled_at;
+    // The heap of a thread that has ended may be another's by now.
+    return collector->process->sample_time >= isolate->settled_at &&
+           thread_exists(collector->process->pid, collector->process->sample_tid);
 }
 
 bool v8_last_sight_stands(const struct v8_collector *collector, uint64_t object)

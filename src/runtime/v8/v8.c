@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "object/x86_encoding.h"
-#include "runtime/v8/code.h"
+#include "runtime/v8/threads.h"
 
 // How far below the frame pointer a frame keeps these. In a frame that is not JavaScript's, the context's place has an
 // even number that gives the frame's type.
@@ -19,24 +19,13 @@ enum { LONGEST_CODE = 1 << 20, LONGEST_PROLOGUE = 128, EPILOGUE_REACH = 1 << 15 
 // Long reads get this many bytes at first, and then one for each so many nanoseconds.
 enum { MOST_CREDIT = 160 << 20, NANOSECONDS_PER_BYTE = 8 };
 
-// The caches start afresh at this size, which keeps memory flat.
-enum { MOST_ENTRIES = 1 << 19 };
-
-struct seen_shape {
-    uint64_t address;
-    struct v8_shape shape;
-};
-
 struct instance {
     struct runtime_process *process;
     struct v8_builtins *builtins;
     struct v8_heap heap;
-    struct v8_collector collector;
-    struct v8_functions functions;
-    struct v8_bytecodes bytecodes;
-    struct v8_codes codes;
+    struct v8_threads threads;
+    struct v8_thread *thread; // of the present sample
     v8_copied_pages copies;
-    TABLE(struct seen_shape) shapes;
     uint64_t round, round_time;
 };
 
@@ -50,27 +39,16 @@ static void *attach(struct runtime_process *process)
         .process = process,
         .builtins = &layout->builtins,
         .heap = {layout, &process->memory, MOST_CREDIT},
-        .functions = {.heap = &instance->heap, .process = process, .collector = &instance->collector},
-        .collector = {.heap = &instance->heap, .process = process},
-        .bytecodes = {.functions = &instance->functions},
-        .codes = {.bytecodes = &instance->bytecodes},
+        .threads = {.heap = &instance->heap, .process = process},
     };
     return instance;
 }
 
-static void clear_caches(struct instance *instance)
+static void detach(void *opaque)
 {
-    v8_codes_clear(&instance->codes);
-    v8_bytecodes_clear(&instance->bytecodes);
-    v8_functions_clear(&instance->functions);
-    v8_collector_clear(&instance->collector);
+    struct instance *instance = opaque;
+    v8_threads_free(&instance->threads);
     table_free(&instance->copies);
-    table_free(&instance->shapes);
-}
-
-static void detach(void *instance)
-{
-    clear_caches(instance);
     free(instance);
 }
 
@@ -81,12 +59,9 @@ static void begin_round(struct instance *instance)
         MIN(instance->heap.credit + (now - instance->round_time) / NANOSECONDS_PER_BYTE, MOST_CREDIT);
     instance->round = v8_round(&instance->heap);
     instance->round_time = now;
-    v8_collector_poll(&instance->collector);
-    size_t entries = instance->codes.sites.count + instance->codes.frames.count + instance->bytecodes.proven.count +
-                     instance->bytecodes.sites.count + instance->functions.functions.count + instance->copies.count +
-                     instance->shapes.count;
-    if (entries > MOST_ENTRIES || instance->functions.line_count > V8_MOST_LINES)
-        clear_caches(instance);
+    v8_threads_begin_round(&instance->threads, now);
+    if (instance->copies.count > V8_MOST_ENTRIES)
+        table_free(&instance->copies);
 }
 
 static uint64_t register_value(const struct unwind_state *state, enum x86_register number)
@@ -159,7 +134,8 @@ static void add_lender(struct instance *instance, struct unwind_state *state, nu
     uint64_t context = slot_value(state, SLOT_CONTEXT);
     if (context && !v8_is_object(context))
         return;
-    add_or_unnamed(instance, v8_bytecode_frame(&instance->bytecodes, read_frame(instance, state), false), addresses);
+    add_or_unnamed(instance, v8_bytecode_frame(&instance->thread->bytecodes, read_frame(instance, state), false),
+                   addresses);
 }
 
 // Adds nothing if the frame is a stub's, or is still being built. Its time then counts as the caller's.
@@ -172,7 +148,7 @@ static void add_interpreted(struct instance *instance, struct unwind_state *stat
     // A handler stores its offset only before it calls.
     if (role == V8_ROLE_HANDLER && state->is_exact && register_value(state, BYTECODE_REGISTER) == frame.bytecode)
         frame.offset = bytecode_offset(instance, register_value(state, BYTECODE_OFFSET_REGISTER));
-    add_or_unnamed(instance, v8_bytecode_frame(&instance->bytecodes, frame, true), addresses);
+    add_or_unnamed(instance, v8_bytecode_frame(&instance->thread->bytecodes, frame, true), addresses);
 }
 
 // Returns the address in the ELF file of an address in any mapping or copy of the builtins, or 0.
@@ -191,7 +167,7 @@ static enum step_result step_unknown_builtin(struct instance *instance, struct u
     struct v8_bytecode_frame frame = {0};
     if (site.shape.kind == V8_SHAPE_FRAMED)
         frame = read_frame(instance, state);
-    uint64_t function = v8_bytecode_frame(&instance->bytecodes, frame, false);
+    uint64_t function = v8_bytecode_frame(&instance->thread->bytecodes, frame, false);
     enum step_result result = step_out(state, site.shape);
     uint64_t caller = state->registers[state->architecture->program_counter];
     if (frame.closure || result != STEP_TAKEN ||
@@ -232,11 +208,11 @@ static uint64_t choose_reach(struct unwind_state *state, struct v8_shape shape)
 static bool find_leaf_shape(struct instance *instance, uint64_t address, struct v8_shape *shape)
 {
     if (remote_read(&instance->process->memory, address, &(uint8_t){0}, 1))
-        table_entry(&instance->shapes, &address)->shape =
+        table_entry(&instance->thread->shapes, &address)->shape =
             v8_shape_in_generated_code(&instance->process->memory, address);
-    uint32_t entry = table_find(&instance->shapes, &address);
+    uint32_t entry = table_find(&instance->thread->shapes, &address);
     if (entry != NONE)
-        *shape = instance->shapes.items[entry].shape;
+        *shape = instance->thread->shapes.items[entry].shape;
     return entry != NONE;
 }
 
@@ -249,7 +225,7 @@ static enum step_result step_generated(struct instance *instance, struct unwind_
         return STEP_FAILED;
     struct v8_bytecode_frame frame = read_frame(instance, state);
     uint64_t reach = choose_reach(state, shape);
-    const struct v8_code *code = reach ? v8_code_at(&instance->codes, address, reach) : NULL;
+    const struct v8_code *code = reach ? v8_code_at(&instance->thread->codes, address, reach) : NULL;
     // Baseline code's prologue counts as its caller's time, as the interpreter's does.
     if (code && code->kind == V8_CODE_BASELINE && address < code->framed_from && (state->is_exact || !frame.bytecode))
         return step_out(state, state->is_exact ? (struct v8_shape){V8_SHAPE_ON_STACK, 0} : shape);
@@ -257,9 +233,10 @@ static enum step_result step_generated(struct instance *instance, struct unwind_
         frame = (struct v8_bytecode_frame){.offset = NONE};
     if (!frame.closure && state->is_exact)
         frame.closure = register_value(state, CLOSURE_REGISTER);
-    if (!code || code->kind == V8_CODE_OTHER || !v8_code_add_frames(&instance->codes, address, frame, addresses)) {
+    if (!code || code->kind == V8_CODE_OTHER ||
+        !v8_code_add_frames(&instance->thread->codes, address, frame, addresses)) {
         // With --interpreted-frames-native-stack, each function has a copy of the interpreter's entry.
-        uint64_t function = v8_bytecode_frame(&instance->bytecodes, frame, false);
+        uint64_t function = v8_bytecode_frame(&instance->thread->bytecodes, frame, false);
         vector_push(addresses, function ? function : address);
     }
     if (shape.kind == V8_SHAPE_LOST)
@@ -272,7 +249,7 @@ static bool step_without_code(struct instance *instance, struct unwind_state *st
                               enum step_result *result)
 {
     uint64_t function =
-        state->is_exact ? 0 : v8_bytecode_frame(&instance->bytecodes, read_frame(instance, state), false);
+        state->is_exact ? 0 : v8_bytecode_frame(&instance->thread->bytecodes, read_frame(instance, state), false);
     if (function) {
         vector_push(addresses, function);
         *result = unwind_step(state, &frame_pointer_rule);
@@ -289,6 +266,7 @@ static bool step(void *opaque, struct unwind_state *state, struct location locat
         return false;
     if (instance->round != v8_round(&instance->heap))
         begin_round(instance);
+    instance->thread = v8_sampled_thread(&instance->threads);
     if (location.kind == LOCATION_UNMAPPED)
         return step_without_code(instance, state, addresses, result);
     uint64_t address = unwind_lookup_address(state);
