@@ -241,12 +241,12 @@ def test_assembly_without_cfi_has_its_callers(build, ours, flags):
     assert stacks.through("last").share("main", "never_returns", "last") == 1
 
 
-@pytest.mark.parametrize("scene", ["allocates", "probes", "splits.cold", "dispatches"])
+@pytest.mark.parametrize("scene", ["allocates", "probes", "splits.cold", "dispatches", "interprets"])
 def test_an_entry_that_misleads_gives_no_wrong_caller(build, ours, scene):
     flags = ["-g0", "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer", "-fstack-clash-protection"]
     stacks = fold(ours(build("misleading_entry.c", *flags), scene)).through(scene)
     assert stacks.total() > 100 and stacks.share("innocent") < 0.05
-    assert stacks.share("main", "caller", scene) == (0 if scene == "dispatches" else 1)
+    assert stacks.share("main", "caller", scene) == (0 if scene in ("dispatches", "interprets") else 1)
 
 
 def test_a_call_that_never_returns_ends_a_function_that_has_no_symbol(build, ours, tmp_path):

@@ -64,10 +64,18 @@ __asm__(".text\n.globl dispatches\n.type dispatches, @function\ndispatches:\n"
         "1: mov $3000000, %ecx\n3: dec %ecx\njnz 3b\nmovslq 4(%r8), %rax\nadd %r8, %rax\njmp *%rax\n"
         ".org 9b + 0x50, 0x90\n2: pop %rbp\nret\n.size dispatches, . - dispatches\n");
 
-// Its frame is as large as those pushes.
-FRAME void relays(void)
+// Its loop is the target of a computed jump, and lies behind pushes and a call that never returns.
+void interprets(long index);
+__asm__(".text\n.globl interprets\n.type interprets, @function\ninterprets:\n"
+        "push %rbp\nxor %ebp, %ebp\n"
+        "lea 9f(%rip), %rsi\ntest %rdi, %rdi\njs 1f\njmp *(%rsi,%rdi,8)\n1: push $1\npush $2\ncall abort@PLT\n"
+        "2: mov $3000000, %ecx\n3: dec %ecx\njnz 3b\nmov $1, %edi\njmp *(%rsi,%rdi,8)\n4: pop %rbp\nret\n"
+        ".size interprets, . - interprets\n.data\n9: .quad 2b, 4b\n.text\n");
+
+// Its frame is as large as the pushes of either.
+FRAME void relays(void (*function)(long))
 {
-    dispatches(0);
+    function(0);
     STAY();
 }
 
@@ -80,7 +88,7 @@ FRAME void caller(const char *scene)
     if (strcmp(scene, "splits.cold") == 0)
         splits(1);
     while (cpu_milliseconds() < 200)
-        relays();
+        relays(strcmp(scene, "dispatches") == 0 ? dispatches : interprets);
     STAY();
 }
 
