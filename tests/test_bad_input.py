@@ -136,6 +136,12 @@ def test_inputs_that_overflow_together_are_refused(tmp_path):
     for name in "abc":
         (tmp_path / name).write_text(f"main;{name} {2**63 - 1}\n")
     assert "b: with it, the weights add up to more" in perflame("report", *"abc", cwd=tmp_path, status=1).stderr
+    assert "weights after add up" in perflame("diff", "a", "--vs", "b", "c", cwd=tmp_path, status=1).stderr
+
+
+def test_frames_that_are_too_many_for_64_bits_keep_their_share(tmp_path):
+    (tmp_path / "large").write_text(f"a;b;c;[unknown] {5 * 10**18}\n")
+    assert "75.0% of frames named" in perflame("report", tmp_path / "large").stdout
 
 
 def mutated(data, chance, start=0, size=None):

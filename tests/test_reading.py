@@ -151,7 +151,7 @@ def test_address_spaces_follow_time_not_the_order_of_records(tmp_path, known, bu
 def test_group_members_get_the_growth_of_their_counters(tmp_path):
     group = {"fields": USUAL | READ, "read_format": 4 | 8}
     scene = Scene(Event("cycles", 0, 0, **group), Event("instructions", 0, 1, **group))
-    for name, cycles, instructions in [("a", 100, 30), ("b", 250, 30), ("c", 300, 100)]:
+    for name, cycles, instructions in [("a", 100, 30), ("b", 250, 30), ("damaged", 2**60, 30), ("c", 300, 100)]:
         scene.sample(1, scene.at(name), counters=[2, cycles, 1, instructions, 2])
     arguments = scene.save(tmp_path)
     assert report(*arguments) == {"a": (100, 100), "b": (150, 150), "c": (50, 50)}

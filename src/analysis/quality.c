@@ -24,6 +24,7 @@ struct quality profile_quality(const struct profile *profile)
         bool is_code = frame->kind != FRAME_MARKER;
         counts[stack] = (struct frame_counts){below.all + is_code, below.named + (is_code && !frame->unnamed)};
     }
+    unsigned __int128 frames = 0, named_frames = 0;
     for_each (sample, &profile->samples) {
         uint64_t count = sample->amount.count;
         if (is_not_sampled(profile, sample->key.stack)) {
@@ -33,10 +34,14 @@ struct quality profile_quality(const struct profile *profile)
         }
         amount_add(&quality.all, sample->amount);
         quality.ends[sample->key.end] += count;
-        quality.frames += count * counts[sample->key.stack].all;
-        quality.named_frames += count * counts[sample->key.stack].named;
+        frames += (unsigned __int128)count * counts[sample->key.stack].all;
+        named_frames += (unsigned __int128)count * counts[sample->key.stack].named;
         quality.missing_callers += sample->key.misses_caller ? count : 0;
     }
+    // Folded stacks may count nanoseconds, and then their frames are too many for 64 bits.
+    unsigned __int128 scale = (frames >> 64) + 1;
+    quality.frames = (uint64_t)(frames / scale);
+    quality.named_frames = (uint64_t)(named_frames / scale);
     quality.complete = quality.ends[STACK_COMPLETE] + quality.ends[STACK_JOINED];
     quality.truncated = quality.ends[STACK_COPY_ENDED] + quality.ends[STACK_COPY_STOPPED] +
                         quality.ends[STACK_TOO_DEEP] + quality.ends[STACK_TRACE_BEGAN];

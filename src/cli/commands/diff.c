@@ -154,13 +154,25 @@ static int judge(const struct changes *changes, double allowed)
     return EXIT_DONE;
 }
 
+static bool check_totals(const struct sides *sides, struct error *error)
+{
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        struct amount total = {0};
+        for_each (input, &sides->inputs[side])
+            amount_add(&total, profile_total(input->profile));
+        if (MAX(total.weight, total.count) > INT64_MAX)
+            return fail(error, "the weights %s add up to more than 2^63. Compare fewer inputs", name_of_side(side));
+    }
+    return true;
+}
+
 static int compare_sides(struct settings *settings)
 {
     CLEANUP(sides_free) struct sides sides = {0};
     struct error error;
     if (check_output(settings, &error) && sides_load(&sides, settings, &error) &&
         check_completeness(&sides, settings, &error) && settle_measure(&sides, settings, &error) &&
-        check_names(&sides, settings, &error)) {
+        check_names(&sides, settings, &error) && check_totals(&sides, &error)) {
         CLEANUP(comparison_free) struct comparison comparison;
         CLEANUP(changes_free) struct changes changes;
         comparison_build(&comparison, sides.inputs, sides.is_paired);

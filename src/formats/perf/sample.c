@@ -1,8 +1,5 @@
 #include "formats/perf/sample.h"
 
-// Years of nanoseconds, or months of cycles. A sample that claims more is damaged, and would outweigh all the others.
-#define LONGEST_PERIOD (UINT64_C(1) << 56)
-
 static size_t size_of_fields(uint64_t type, uint64_t fields)
 {
     size_t size = 0;

@@ -22,7 +22,10 @@ enum sample_part {
     SAMPLE_WHOLE,
 };
 
-// Decodes a sample as far as `part`. Returns false if the record is too short or names no known event.
+// Years of nanoseconds, or months of cycles. A sample that claims more is damaged, and would outweigh all the others.
+#define LONGEST_PERIOD (UINT64_C(1) << 56)
+
+// Decodes a sample as far as `part`. Returns false if the record is damaged or names no known event.
 bool perf_sample_read(const struct perf_header *header, const struct record *record, enum sample_part part,
                       struct perf_sample *sample);
 
