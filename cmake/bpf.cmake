@@ -18,7 +18,7 @@ function(add_bpf_program folder name loader)
             -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -c ${source} -o ${name}.bpf.o
     COMMAND ${CMAKE_COMMAND} -DINPUT=${name}.bpf.o -DNAME=${name}_bpf -DOUTPUT=${name}_bpf.c
             -P ${CMAKE_SOURCE_DIR}/cmake/embed.cmake
-    DEPENDS ${source} ${includes} cmake/embed.cmake
+    DEPENDS ${source} ${includes} src/record/bpf_map.h cmake/embed.cmake
     COMMAND_EXPAND_LISTS VERBATIM)
   set(assets ${assets} ${name}_bpf.c PARENT_SCOPE)
   set_property(SOURCE ${folder}/${loader} PROPERTY COMPILE_DEFINITIONS PERFLAME_BPF)

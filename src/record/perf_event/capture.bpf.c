@@ -2,6 +2,7 @@
 // kernel's copy lacks of another's stack, into the ring that the sample is about to go to. Where it can, it then writes
 // the sample itself, which is cheaper: see stack_delta.h. bpf_capture.c loads it.
 #include "runtime/cpython/capture.h"
+#include "record/bpf_map.h"
 #include "record/perf_event/other_stack.h"
 #include "record/perf_event/stack_delta.h"
 #include "runtime/go/other_stack.h"
@@ -70,14 +71,6 @@ struct delta_record {
 struct stack_block {
     uint64_t words[64];
 };
-
-#define MAP(name, map_type, entries, key_type, value_type)                                                             \
-    struct {                                                                                                           \
-        __uint(type, map_type);                                                                                        \
-        __uint(max_entries, entries);                                                                                  \
-        __uint(key_size, sizeof(key_type));                                                                            \
-        __uint(value_size, sizeof(value_type));                                                                        \
-    } name SEC(".maps")
 
 MAP(targets, BPF_MAP_TYPE_LRU_HASH, 4096, struct process_key, struct cpython_target);
 MAP(strangers, BPF_MAP_TYPE_LRU_HASH, 4096, struct process_key, uint32_t); // how many samples each has had

@@ -1,4 +1,5 @@
 // The BPF program that runs at each uprobe of --trace, and reports it to the recorder. probe_program.c loads it.
+#include "record/bpf_map.h"
 #include "record/trace/probe_protocol.h"
 
 #include <linux/bpf.h>
@@ -21,14 +22,6 @@ struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, RING_SIZE);
 } reports SEC(".maps");
-
-#define MAP(name, map_type, entries, key_type, value_type)                                                             \
-    struct {                                                                                                           \
-        __uint(type, map_type);                                                                                        \
-        __uint(max_entries, entries);                                                                                  \
-        __uint(key_size, sizeof(key_type));                                                                            \
-        __uint(value_size, sizeof(value_type));                                                                        \
-    } name SEC(".maps")
 
 MAP(shared, BPF_MAP_TYPE_ARRAY, 1, uint32_t, struct probe_shared);
 MAP(held, BPF_MAP_TYPE_HASH, 4096, uint32_t, uint32_t);                    // the threads that wait
