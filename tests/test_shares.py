@@ -10,8 +10,8 @@ from itertools import pairwise
 import pytest
 
 from support.clocks import Stopwatch, between
-from support.processes import PRIORITY, child_of, seconds_used, started, wait_until
-from support.tools import BARE, PERFLAME, doctor, fold, perflame, sanitizer_flags, tool
+from support.processes import PRIORITY, started, wait_until
+from support.tools import BARE, doctor, fold, perflame, sanitizer_flags, tool
 
 FUNCTIONS = ("seventy", "twenty", "ten")
 PERIOD = 1001.001  # microseconds, at the default rate
@@ -117,19 +117,12 @@ def test_shares_and_total(record_scene, wrapper, public_folder, scene, length):
         assert stacks.through("on_signal").share("main", "other_stack", "signals_for") > 0.97 - late
 
 
-def test_short_tasks_that_all_had_one_period_are_not_sampled(recorder, build, public_folder):
-    command = [*PRIORITY, PERFLAME, "record", "--", build("shares.c"), "threads", 1200, 1200]
-    with started(*command, cwd=public_folder) as recording:
-        wait_until((public_folder / "perf.data").exists)
-        program = child_of(recording.pid)
-        wait_until(lambda: seconds_used(program) > 0.2)
-        recording.send_signal(signal.SIGSTOP)
-        stopped_at = seconds_used(program)
-        wait_until(lambda: seconds_used(program) > stopped_at + 0.4)
-        recording.send_signal(signal.SIGCONT)
-        *times, cpu_time = map(int, recording.communicate()[0].split())
-    stacks, _ = check_shares(public_folder / "perf.data", times)
-    assert stacks.total() == pytest.approx(cpu_time, rel=0.05) and stacks.share("[not sampled]") > 0.15
+@pytest.mark.parametrize(("scene", "length"), [("held_up_threads", 1200), ("held_up_forks", 2000)])
+@pytest.mark.unsanitized
+def test_short_tasks_that_all_had_one_period_are_not_sampled(recorder, record_scene, public_folder, scene, length):
+    *times, _ = record_scene([], scene, length, "-g")
+    stacks, weight = check_shares(public_folder / "perf.data", times)
+    assert weight < 0.8 * sum(times) and stacks.share("[not sampled]") > 0.1
 
 
 def test_a_caller_that_waits_gets_none_of_the_work(record_scene, wrapper, public_folder):

@@ -129,6 +129,9 @@ uint64_t cpu_account_settle(struct cpu_account *account, uint64_t command_time, 
 {
     if (!account->processes.count)
         return 0;
+    // The kernel charges nobody for a child whose parent ignores SIGCHLD.
+    if (account->dropped)
+        account->charged = MAX(account->charged, account->sampled + account->dropped);
     read_processes(account, command_time, 0);
     uint64_t missing = account->charged - MIN(account->sampled, account->charged), noted = 0;
     for_each (entry, &account->unsampled)
@@ -140,7 +143,7 @@ uint64_t cpu_account_settle(struct cpu_account *account, uint64_t command_time, 
             entry->amount = (uint64_t)((double)entry->amount * (double)missing / (double)noted);
         unsampled_write(feature, &account->unsampled);
     }
-    account->unsampled.count = 0;
+    account->unsampled.count = account->dropped = 0;
     account->sampled = account->explained = account->settled = account->charged;
     return is_real ? missing : 0;
 }

@@ -25,6 +25,7 @@ struct cpu_account {
     uint64_t own_time;   // of all processes since the recording began, as far as it was read
     uint64_t charged;    // the best lower bound on all CPU time since then
     uint64_t sampled, explained, settled;
+    uint64_t dropped; // The caller adds the time of the samples that it has left out.
     unsampled_vector unsampled;
     uint64_t explained_at, next_reading;
     // If this is set, the time that would be put down to the first process goes to it: the repeater's latest run.

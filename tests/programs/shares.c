@@ -145,6 +145,29 @@ static void forks(void)
     }
 }
 
+// Our parent is the recorder, which is stopped for a third of the work.
+static void hold_recorder_up(void (*scene)(void))
+{
+    turns /= 3;
+    scene();
+    kill(getppid(), SIGSTOP);
+    scene();
+    kill(getppid(), SIGCONT);
+    scene();
+}
+
+static void held_up_threads(void)
+{
+    hold_recorder_up(threads);
+}
+
+// The kernel adds the time of these children to nobody's.
+static void held_up_forks(void)
+{
+    signal(SIGCHLD, SIG_IGN);
+    hold_recorder_up(forks);
+}
+
 static void (*volatile leaf)(void);
 
 // No copy of the stack reaches past this frame, and it lies at the same address for each caller.
@@ -350,6 +373,8 @@ int main(int count, char **arguments)
                   {"bursts", bursts},
                   {"threads", threads},
                   {"forks", forks},
+                  {"held_up_threads", held_up_threads},
+                  {"held_up_forks", held_up_forks},
                   {"deep", deep},
                   {"other_stack", other_stack},
                   {"relay", relay},

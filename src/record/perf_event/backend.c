@@ -35,8 +35,8 @@ struct sampler {
     struct event_set set;
     struct clock_pairs pairs;
     struct birth_clock births;
-    bool has_birth_clock, was_active;
-    uint64_t mean_period, turn_end;
+    bool has_birth_clock, was_active, is_late;
+    uint64_t mean_period, turn_end, last_round;
     struct random random;
     byte_buffer side_band;
     TABLE(struct unmapped_exec) execs;
@@ -126,6 +126,7 @@ static enum backend_probe probe(struct backend *backend, struct error *error)
 static void start(struct backend *backend)
 {
     struct sampler *sampler = backend->state;
+    sampler->last_round = clock_now(CLOCK_MONOTONIC);
     if (backend->access == ACCESS_USER)
         backend->options->logger.notice("recording user space only. For time in the kernel too, run as root, or: sudo "
                                         "sysctl kernel.perf_event_paranoid=1");
@@ -239,6 +240,7 @@ static void follow_interpreters(struct sampler *sampler)
 static void read_round(struct sampler *sampler, uint64_t until)
 {
     const task_change_vector *changes = &sampler->pipeline->changes;
+    struct cpu_account *account = sampler->pipeline->account;
     struct tracing *tracing = sampler->backend->tracing;
     if (tracing) {
         epoll_wait(sampler->rings.wakeups, (struct epoll_event[MOST_WAKEUPS]){0}, MOST_WAKEUPS, 0);
@@ -256,9 +258,11 @@ static void read_round(struct sampler *sampler, uint64_t until)
     bool follows_births = sampler->has_birth_clock && !sampler->backend->target->is_delayed;
     if (follows_births)
         birth_clock_note_births(&sampler->births, changes);
-    if (follows_births && sampler->pipeline->account->period)
+    if (follows_births && sampler->is_late && account->period)
         birth_clock_pass_over_unwatched(&sampler->births, changes);
     rings_read_samples(&sampler->rings, take_sample, sampler);
+    account->dropped += sampler->births.dropped;
+    sampler->births.dropped = 0;
     if (follows_births)
         birth_clock_end_round(&sampler->births, changes);
     for_each (change, changes) {
@@ -288,9 +292,11 @@ static bool poll_rings(struct backend *backend, struct record_pipeline *pipeline
     sampler->pipeline = pipeline;
     follow_interpreters(sampler); // The recorder has fed those that were running already.
     bool was_delayed = backend->target->is_delayed;
-    bool going =
-        target_wait(backend->target, sampler->rings.wakeups, choose_round_time(sampler, clock_now(CLOCK_MONOTONIC)));
+    uint64_t round_time = choose_round_time(sampler, clock_now(CLOCK_MONOTONIC));
+    bool going = target_wait(backend->target, sampler->rings.wakeups, round_time);
     uint64_t now = clock_now(CLOCK_MONOTONIC);
+    sampler->is_late = now - sampler->last_round > round_time + LONGEST_ROUND;
+    sampler->last_round = now;
     if (!going)
         event_set_switch(&sampler->set, false);
     else if (was_delayed && !backend->target->is_delayed)

@@ -21,8 +21,8 @@ enum { PERIODS_PER_TASK = 100 };
 // Opening clocks interrupts their owners, and takes at most this part of the time.
 enum { TIME_DIVISOR = 20 };
 
-// This many tasks may share a period, or those of this much time. A task is short if it lasts this many mean periods.
-enum { MOST_ALIKE = 16, LONGEST_ALIKE = 20 * NANOSECONDS_PER_MILLISECOND, SHORT_TASK_PERIODS = 8 };
+// This many short tasks may have the same period. A task is short if it lives for at most this many mean periods.
+enum { MOST_ALIKE = 16, SHORT_TASK_PERIODS = 8 };
 
 enum { MOST_EVENTS = 8192, RECENT_ENDS = 64, SAMPLES_PER_RING = 64, FIRST_COPY = 16 << 10, BUSY_PERIODS = 100 };
 
@@ -119,15 +119,12 @@ void birth_clock_note_births(struct birth_clock *clock, const task_change_vector
 
 void birth_clock_pass_over_unwatched(struct birth_clock *clock, const task_change_vector *changes)
 {
-    uint64_t first_birth = UINT64_MAX;
     size_t count = 0;
     for_each (change, changes) {
         struct born_task *task = change->kind == CHANGE_EXIT ? find_task(clock, change->tid) : NULL;
-        if (!task || task->born_at < changes->items[0].time ||
-            change->time - task->born_at > SHORT_TASK_PERIODS * clock->mean_period)
-            continue;
-        first_birth = MIN(first_birth, task->born_at);
-        task->is_passed_over = ++count > MOST_ALIKE && task->born_at - first_birth > LONGEST_ALIKE;
+        if (task && task->born_at >= changes->items[0].time &&
+            change->time - task->born_at <= SHORT_TASK_PERIODS * clock->mean_period)
+            task->is_passed_over = ++count > MOST_ALIKE;
     }
 }
 
@@ -143,6 +140,7 @@ bool birth_clock_replaces(struct birth_clock *clock, uint32_t tid, uint32_t cpu)
         mark_stale(own, cpu);
     if (inherited)
         inherited->must_close |= ++task->usual_samples > MOST_USUAL_SAMPLES;
+    clock->dropped += task->is_passed_over && !inherited ? clock->mean_period : 0;
     // A first sample alone would show short tasks at one age only.
     return task->is_passed_over || (inherited && (!task->may_lack_clock || task->usual_samples == 1));
 }
@@ -170,8 +168,10 @@ bool birth_clock_convert(struct birth_clock *clock, const struct record *record,
     double weight =
         random_period_weight((struct period_range){task->shortest_period, clock->mean_period}, head.period, task->age);
     clock->recent_time += weight;
-    if (task->is_passed_over)
+    if (task->is_passed_over) {
+        clock->dropped += head.period;
         return false;
+    }
     clock->owed += weight;
     if (clock->owed < (double)clock->mean_period / 2)
         return false;

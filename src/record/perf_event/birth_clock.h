@@ -61,6 +61,7 @@ struct birth_clock {
 
     double recent_time, recent_ends; // of tasks with a clock, which give their mean length
     double owed;                     // the weight that no kept sample stands for yet
+    uint64_t dropped;
     byte_buffer sample;
 };
 
@@ -71,8 +72,8 @@ bool birth_clock_init(struct birth_clock *clock, const struct backend *backend, 
 // Learns of a round's new tasks, before its samples.
 void birth_clock_note_births(struct birth_clock *clock, const task_change_vector *changes);
 
-// Drops the samples of short tasks that came and went in a round that was too long, and of which there were many. The
-// caller must account for their time.
+// For a round that came late: drops the samples of the short tasks that came and went in it, but for the first few.
+// The caller accounts for their time, of which `dropped` gets a lower bound.
 void birth_clock_pass_over_unwatched(struct birth_clock *clock, const task_change_vector *changes);
 
 // Notes a sample of the usual clock. Returns whether the birth clock stands in for it.
