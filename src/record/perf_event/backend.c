@@ -233,8 +233,10 @@ static void tell_of_set_id_programs(struct sampler *sampler)
 
 static void follow_interpreters(struct sampler *sampler)
 {
-    if (captures_update(&sampler->captures, sampler->pipeline))
-        event_set_attach_captures(&sampler->set, sampler->backend, &sampler->captures);
+    if (!captures_update(&sampler->captures, sampler->pipeline))
+        return;
+    event_set_attach_captures(&sampler->set, sampler->backend, &sampler->captures);
+    birth_clock_attach_captures(&sampler->births);
 }
 
 static void read_round(struct sampler *sampler, uint64_t until)
@@ -279,11 +281,11 @@ static uint64_t choose_round_time(struct sampler *sampler, uint64_t now)
     if (sampler->captures.wakes_at_samples && rings_have_records(&sampler->rings))
         return 0;
     uint64_t patience = pipeline_patience(sampler->pipeline, now);
-    bool hurries = !patience || (sampler->has_birth_clock && birth_clock_is_busy(&sampler->births, now));
-    uint64_t time = hurries               ? random_around(&sampler->random, sampler->mean_period)
+    uint64_t time = !patience             ? random_around(&sampler->random, sampler->mean_period)
                     : sampler->was_active ? MIN(sampler->turn_end - MIN(now, sampler->turn_end), patience)
                                           : patience;
-    return MIN(MAX(time, SHORTEST_ROUND), LONGEST_ROUND);
+    time = MIN(MAX(time, SHORTEST_ROUND), LONGEST_ROUND);
+    return MIN(time, birth_clock_patience(&sampler->births, now));
 }
 
 static bool poll_rings(struct backend *backend, struct record_pipeline *pipeline)

@@ -24,6 +24,8 @@ enum { TIME_DIVISOR = 20 };
 // This many short tasks may have the same period. A task is short if it lives for at most this many mean periods.
 enum { MOST_ALIKE = 16, SHORT_TASK_PERIODS = 8 };
 
+#define SHORTEST_DRAW_GAP (NANOSECONDS_PER_MILLISECOND / 2)
+
 enum { MOST_EVENTS = 8192, RECENT_ENDS = 64, SAMPLES_PER_RING = 64, FIRST_COPY = 16 << 10, BUSY_PERIODS = 100 };
 
 // A kernel before 6.12 cannot put an inherited event's count into its samples.
@@ -334,16 +336,21 @@ static void draw_stale_periods(const struct birth_clock *clock, struct owned_clo
             draw_period(clock, owned, event);
 }
 
-// Closes the clocks that are of no more use, and draws new periods for the others.
+// Closes the clocks that are of no more use, and draws new periods for the others. Samples may wake the recorder early.
+// Were that a time to draw, a short period would be replaced sooner than a long one, and reach too few tasks.
 static void update_clocks(struct birth_clock *clock)
 {
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+    bool draws = now >= clock->next_draw;
+    if (draws)
+        clock->next_draw = now + MAX(random_around(&clock->random, clock->mean_period), SHORTEST_DRAW_GAP);
     size_t kept = 0;
     for_each (owned, &clock->clocks) {
         if (owned->must_close || clock->need <= 0 || (owned->owner_has_ended && !owned->living_heirs)) {
             close_clock(owned);
             continue;
         }
-        if (!owned->owner_has_ended)
+        if (draws && !owned->owner_has_ended)
             draw_stale_periods(clock, owned);
         clock->clocks.items[kept++] = *owned;
     }
@@ -369,9 +376,17 @@ void birth_clock_end_round(struct birth_clock *clock, const task_change_vector *
     forget_ended_tasks(clock);
 }
 
-bool birth_clock_is_busy(const struct birth_clock *clock, uint64_t now)
+uint64_t birth_clock_patience(const struct birth_clock *clock, uint64_t now)
 {
-    return clock->need > SAMPLES_PER_END && now < clock->last_activity + BUSY_PERIODS * clock->mean_period;
+    bool is_busy = clock->need > SAMPLES_PER_END && now < clock->last_activity + BUSY_PERIODS * clock->mean_period;
+    return is_busy ? clock->next_draw - MIN(now, clock->next_draw) : UINT64_MAX;
+}
+
+void birth_clock_attach_captures(const struct birth_clock *clock)
+{
+    for_each (owned, &clock->clocks)
+        for_each (event, &owned->events)
+            captures_attach(clock->captures, &clock->event.attribute, event->kernel.descriptor);
 }
 
 void birth_clock_free(struct birth_clock *clock)

@@ -57,7 +57,7 @@ struct birth_clock {
     int64_t need; // positive while tasks end often enough to be worth the cost
 
     VECTOR(struct owned_clock) clocks; // by id
-    uint64_t last_activity, resting_until;
+    uint64_t last_activity, resting_until, next_draw;
 
     double recent_time, recent_ends; // of tasks with a clock, which give their mean length
     double owed;                     // the weight that no kept sample stands for yet
@@ -89,7 +89,10 @@ void birth_clock_enlarge_copies(struct birth_clock *clock);
 // Learns of the tasks that ended in the round, after its samples. Opens, closes and changes the clocks.
 void birth_clock_end_round(struct birth_clock *clock, const task_change_vector *changes);
 
-// Whether the periods should change again soon, which needs short rounds.
-bool birth_clock_is_busy(const struct birth_clock *clock, uint64_t now);
+// Returns the nanoseconds until a round should change the periods, or UINT64_MAX if that is not urgent.
+uint64_t birth_clock_patience(const struct birth_clock *clock, uint64_t now);
+
+// Applies a change of the captures to the open clocks.
+void birth_clock_attach_captures(const struct birth_clock *clock);
 
 void birth_clock_free(struct birth_clock *clock);
