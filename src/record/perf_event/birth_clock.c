@@ -288,7 +288,7 @@ static void cover_family(struct birth_clock *clock, struct born_task *task)
 static void cover_families(struct birth_clock *clock, const task_change_vector *changes)
 {
     uint64_t start = clock_now(CLOCK_MONOTONIC);
-    if (clock->need <= SAMPLES_PER_END || start < clock->resting_until)
+    if (clock->need <= SAMPLES_PER_END || start < clock->opening.resting_until)
         return;
     uint64_t used_before = clock_now(CLOCK_THREAD_CPUTIME_ID);
     size_t known = clock->clocks.count;
@@ -296,8 +296,9 @@ static void cover_families(struct birth_clock *clock, const task_change_vector *
         if (change->kind == CHANGE_EXIT || change->kind == CHANGE_FORK)
             cover_family(clock, find_task(clock, change->tid));
     if (clock->clocks.count > known)
-        clock->resting_until =
-            start + (clock_now(CLOCK_THREAD_CPUTIME_ID) - used_before) * TIME_DIVISOR / (clock->clocks.count - known);
+        duty_cycle_rest(&clock->opening, start,
+                        (clock_now(CLOCK_THREAD_CPUTIME_ID) - used_before) / (clock->clocks.count - known),
+                        TIME_DIVISOR);
 }
 
 static void note_end(struct birth_clock *clock, const struct task_change *change)

@@ -13,6 +13,7 @@
 #include "base/random.h"
 #include "record/backend.h"
 #include "record/perf_event/captures.h"
+#include "record/perf_event/duty_cycle.h"
 
 // A task that was born during the recording, or that has started one. Clocks are known by their first event's id.
 struct born_task {
@@ -57,7 +58,8 @@ struct birth_clock {
     int64_t need; // positive while tasks end often enough to be worth the cost
 
     VECTOR(struct owned_clock) clocks; // by id
-    uint64_t last_activity, resting_until, next_draw;
+    uint64_t last_activity, next_draw;
+    struct duty_cycle opening;
 
     double recent_time, recent_ends; // of tasks with a clock, which give their mean length
     double owed;                     // the weight that no kept sample stands for yet

@@ -85,7 +85,7 @@ void clock_pairs_take_turns(struct clock_pairs *pairs)
     if (pairs->saw_birth)
         confirm_changes(pairs);
     uint64_t start = clock_now(CLOCK_MONOTONIC);
-    if (!pairs->pairs.count || start < pairs->resting_until)
+    if (!pairs->pairs.count || start < pairs->switching.resting_until)
         return;
     // A line of threads that escaped even the confirmation takes no samples, which would otherwise end its turn.
     if (++pairs->next_idle % IDLE_CHANGE_INTERVAL == 0)
@@ -99,7 +99,7 @@ void clock_pairs_take_turns(struct clock_pairs *pairs)
         change_clock(pairs, pairs->queue.items[done++]);
     pairs->queue.count -= done;
     memmove(pairs->queue.items, pairs->queue.items + done, pairs->queue.count * sizeof *pairs->queue.items);
-    pairs->resting_until = start + (clock_now(CLOCK_THREAD_CPUTIME_ID) - used_before) * TIME_DIVISOR;
+    duty_cycle_rest(&pairs->switching, start, clock_now(CLOCK_THREAD_CPUTIME_ID) - used_before, TIME_DIVISOR);
 }
 
 void clock_pairs_free(struct clock_pairs *pairs)

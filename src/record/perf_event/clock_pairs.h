@@ -3,6 +3,7 @@
 // two, which take turns at random moments. A clock resumes where it was stopped, which gives each turn a random phase.
 #pragma once
 
+#include "record/perf_event/duty_cycle.h"
 #include "record/perf_event/event_set.h"
 
 // The two clocks that one owner has on one CPU.
@@ -22,7 +23,7 @@ struct clock_pairs {
     index_vector changed; // the pairs whose turn ended last
     bool saw_birth;       // since they were last set
     size_t next_idle;
-    uint64_t resting_until;
+    struct duty_cycle switching;
 };
 
 // The mean length of a turn, in sampling periods. A change costs the program about as much as two samples. Within a
