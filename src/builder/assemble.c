@@ -11,7 +11,7 @@ struct slice {
 struct assembler {
     struct profile *profile;
     struct frame_builder *frames;
-    size_t node_count, sample_count, most_samples; // of all workers, and of the largest
+    size_t node_count, sample_count, most_samples, most_locations; // of all workers, and of the largest
     struct translation_context translation;
     struct translated_worker *workers;
     unsigned worker_count;
@@ -26,6 +26,8 @@ static void prepare(void *context, size_t index, unsigned job)
     struct assembler *assembler = context;
     struct profile *profile = assembler->profile;
     if (index == 0) {
+        // The workers have most of their locations in common.
+        table_reserve(&assembler->frames->locations, assembler->most_locations * 3 / 2);
         for (unsigned i = 0; i < assembler->worker_count; i++)
             translated_worker_add_locations(&assembler->workers[i], assembler->frames);
         frame_builder_run(assembler->frames);
@@ -117,6 +119,7 @@ void assemble_profile(struct frame_builder *frames, struct worker *workers, unsi
         assembler.node_count += workers[i].stacks.nodes.count;
         assembler.sample_count += workers[i].samples.count;
         assembler.most_samples = MAX(assembler.most_samples, workers[i].samples.count);
+        assembler.most_locations = MAX(assembler.most_locations, worker_resolver(&workers[i])->locations.count);
         // Adding up the samples takes a thread of its own, beside one for each worker that has run.
         jobs += workers[i].context && jobs < count;
     }

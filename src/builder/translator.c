@@ -55,7 +55,6 @@ void translated_worker_add_locations(struct translated_worker *own, struct frame
     const struct location *locations = worker_resolver(own->worker)->locations.items;
     size_t count = worker_resolver(own->worker)->locations.count;
     own->locations = allocate(count, sizeof *own->locations);
-    table_reserve(&frames->locations, count);
     for (size_t i = 0; i < count; i++) {
         if (i + LOOKUP_BATCH_SIZE < count)
             table_prefetch(&frames->locations, &locations[i + LOOKUP_BATCH_SIZE], PREFETCH_SLOT);

@@ -113,12 +113,21 @@ const char *code_symbol_name(struct elf *elf, const struct elf_symbol_table *tab
     return name && symbol.name && (is_function || (*name != '$' && *name != '.')) ? name : NULL; // assemblers' labels
 }
 
+// Rules out most symbols of a large table. Their order is random, so this has no branches to mispredict.
+static bool may_matter(const struct symbol_match *match, struct elf_symbol symbol)
+{
+    const uint32_t *slice = &match->slices[slice_of(match, MIN(MAX(symbol.address, match->lowest), match->highest))];
+    bool is_near = (slice[0] != slice[1]) & (symbol.address >= match->lowest);
+    return (symbol.address <= match->highest) & (is_near | (symbol.address >= match->nearest[slice[0]].start) |
+                                                 (symbol.address + symbol.size > match->addresses[slice[0]]));
+}
+
 FLATTENED bool symbol_match_offer_table(struct symbol_match *match, struct elf *elf, uint32_t type)
 {
     struct elf_symbol_table table = elf_symbols(elf, type);
-    for (size_t i = 1; i < table.count; i++) {
+    for (size_t i = 1; match->count && i < table.count; i++) {
         struct elf_symbol symbol = elf_symbol_at(&table, i);
-        const char *name = code_symbol_name(elf, &table, symbol);
+        const char *name = may_matter(match, symbol) ? code_symbol_name(elf, &table, symbol) : NULL;
         if (name)
             symbol_match_offer(match, (struct code_symbol){symbol.address, symbol.address + symbol.size, name,
                                                            symbol.binding == STB_LOCAL, symbol.binding == STB_WEAK});

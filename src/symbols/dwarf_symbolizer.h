@@ -34,7 +34,7 @@ struct dwarf_symbolizer {
     bool in_cxx;
 };
 
-// Completes the answers, after symtab_symbolize() has run. Damaged debug info is noted on its ELF file.
+// Completes the answers, after symtab_demangle() has run. Damaged debug info is noted on its ELF file.
 void dwarf_symbolize(struct dwarf_symbolizer *symbolizer, const struct unit_query *query,
                      const struct symbol_query_options *options);
 void dwarf_symbolizer_free(struct dwarf_symbolizer *symbolizer);

@@ -42,8 +42,9 @@ FLATTENED void kallsyms_parse(struct kallsyms *kallsyms, struct bytes text)
 
 uint64_t kallsyms_address(const struct kallsyms *kallsyms, const char *name)
 {
+    size_t length = strlen(name);
     for_each (symbol, &kallsyms->symbols)
-        if (kernel_symbol_is(symbol, name) && !*symbol->module)
+        if (symbol->name_length == length && kernel_symbol_is(symbol, name) && !*symbol->module)
             return symbol->address;
     return 0;
 }

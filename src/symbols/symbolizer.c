@@ -19,7 +19,13 @@ struct symbol_task {
     struct elf_section *section;
 };
 
+struct answer_slice {
+    struct address_frames *answers;
+    size_t count;
+};
+
 struct symbolization {
+    size_t query_count;
     struct symbol_query *queries;
     struct binary_work *work;
     struct kernel *kernel;
@@ -27,6 +33,7 @@ struct symbolization {
     struct arena *arenas;
     struct dwarf_symbolizer *dwarf_symbolizers;
     VECTOR(struct symbol_task) tasks;
+    VECTOR(struct answer_slice) slices;
     VECTOR(struct unit_query) units;
 };
 
@@ -84,9 +91,9 @@ static void plan_decompression(struct symbolization *run, struct elf *elf)
 }
 
 // The longest tasks start first, so that no core is left alone with one at the end.
-static void plan_tasks(struct symbolization *run, size_t count)
+static void plan_tasks(struct symbolization *run)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < run->query_count; i++) {
         const struct binary *binary = run->queries[i].binary;
         const struct elf_section *symbols = run->work[i].file_addresses ? elf_section(binary->code, ".symtab") : NULL;
         uint64_t cost = binary->identity.kind == BINARY_KERNEL ? UINT64_MAX : symbols ? symbols->size / 4 : 0;
@@ -112,10 +119,8 @@ static void run_task(void *context, size_t index, unsigned worker)
                          &run->arenas[worker]);
 }
 
-static void find_units(void *context, size_t index, unsigned worker)
+static void find_units(struct symbolization *run, size_t index)
 {
-    (void)worker;
-    struct symbolization *run = context;
     struct symbol_query *query = &run->queries[index];
     struct binary_work *work = &run->work[index];
     bool is_rust = query->language && equal_strings(query->language, "Rust");
@@ -146,6 +151,27 @@ static void find_units(void *context, size_t index, unsigned worker)
     }
 }
 
+static void plan_demangling(struct symbolization *run)
+{
+    enum { SLICE_SIZE = 256 };
+    for (struct symbol_query *query = run->queries; query < run->queries + run->query_count; query++)
+        for (size_t start = 0; start < query->addresses.count; start += SLICE_SIZE)
+            vector_push(&run->slices,
+                        (struct answer_slice){query->names + start, MIN(query->addresses.count - start, SLICE_SIZE)});
+}
+
+// Opening a binary's debug info cannot be split, so meanwhile the other threads demangle.
+static void find_units_or_demangle(void *context, size_t index, unsigned worker)
+{
+    struct symbolization *run = context;
+    if (index < run->query_count) {
+        find_units(run, index);
+    } else {
+        struct answer_slice slice = run->slices.items[index - run->query_count];
+        symtab_demangle(slice.answers, slice.count, &run->arenas[worker]);
+    }
+}
+
 static void read_unit(void *context, size_t index, unsigned worker)
 {
     struct symbolization *run = context;
@@ -161,6 +187,7 @@ void symbolize_queries(struct symbol_query *queries, size_t count, struct kernel
                        struct symbol_query_options options, struct arena *arenas)
 {
     struct symbolization run = {
+        .query_count = count,
         .queries = queries,
         .work = allocate(count, sizeof *run.work),
         .kernel = kernel,
@@ -169,9 +196,10 @@ void symbolize_queries(struct symbol_query *queries, size_t count, struct kernel
         .dwarf_symbolizers = allocate(options.jobs, sizeof *run.dwarf_symbolizers),
     };
     parallel_for(options.jobs, count, open_files, &run);
-    plan_tasks(&run, count);
+    plan_tasks(&run);
     parallel_for(options.jobs, run.tasks.count, run_task, &run);
-    parallel_for(options.jobs, count, find_units, &run);
+    plan_demangling(&run);
+    parallel_for(options.jobs, count + run.slices.count, find_units_or_demangle, &run);
     for (size_t i = 0; i < count; i++)
         for_each (unit, &run.work[i].units)
             vector_push(&run.units, *unit);
@@ -189,5 +217,6 @@ void symbolize_queries(struct symbol_query *queries, size_t count, struct kernel
     free(run.work);
     free(run.dwarf_symbolizers);
     vector_free(&run.tasks);
+    vector_free(&run.slices);
     vector_free(&run.units);
 }

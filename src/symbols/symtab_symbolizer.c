@@ -174,19 +174,30 @@ void symtab_symbolize(struct symbol_query *query, struct kernel *kernel, const u
     AUTO_FREE struct code_symbol *symbols =
         file_addresses ? match_file(query, file_addresses, arena) : match_kallsyms(query, kernel, arena);
     query->language = file_addresses ? language_of_file(query->binary->code) : NULL;
+    for (size_t i = 0; i < query->addresses.count; i++) {
+        const char *name = symbols[i].name;
+        if (!name || !*name)
+            continue;
+        if (!query->language && (!i || name != symbols[i - 1].name))
+            query->language = language_of_symbol(name);
+        query->names[i].function.name = name;
+    }
+}
+
+void symtab_demangle(struct address_frames *answers, size_t count, struct arena *arena)
+{
     AUTO_FREE text_buffer text = {0};
     const char *previous = NULL, *name = NULL;
-    for (size_t i = 0; i < query->addresses.count; i++) {
-        if (!symbols[i].name || !*symbols[i].name)
+    for (struct address_frames *answer = answers; answer < answers + count; answer++) {
+        if (!answer->function.name)
             continue;
-        if (symbols[i].name != previous) {
-            previous = symbols[i].name;
+        if (answer->function.name != previous) {
+            previous = answer->function.name;
             text_cut(&text, 0);
             demangle(previous, &text);
             name = arena_copy_string(arena, text.items);
-            query->language = query->language ? query->language : language_of_symbol(previous);
         }
-        query->names[i].function.name = query->names[i].folded ? query->names[i].folded->joined : name;
+        answer->function.name = answer->folded ? answer->folded->joined : name;
     }
 }
 
