@@ -41,6 +41,17 @@ char *arena_format(struct arena *arena, const char *format, ...)
     return arena_copy_string(arena, string);
 }
 
+void arena_adopt(struct arena *arena, struct arena *other)
+{
+    while (other->blocks) {
+        struct arena_block *block = other->blocks;
+        other->blocks = block->previous;
+        block->previous = arena->blocks;
+        arena->blocks = block;
+    }
+    *other = (struct arena){0};
+}
+
 void arena_free(struct arena *arena)
 {
     while (arena->blocks) {

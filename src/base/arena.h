@@ -17,4 +17,8 @@ void *arena_copy(struct arena *arena, const void *bytes, size_t size);
 
 char *arena_copy_string(struct arena *arena, const char *string);
 char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
+
+// Takes over all that another arena holds, and leaves that one empty.
+void arena_adopt(struct arena *arena, struct arena *other);
+
 void arena_free(struct arena *arena);

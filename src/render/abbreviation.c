@@ -3,6 +3,7 @@
 #include "render/abbreviation.h"
 
 #include "analysis/short_name.h"
+#include "base/parallel.h"
 #include "render/text/printer.h"
 
 #include <ctype.h>
@@ -14,6 +15,8 @@ enum {
     SHORTEST_CUT_IN_THE_MIDDLE = 8,
     LONG_ENOUGH = 18
 };
+
+enum { NAMES_PER_BATCH = 256 };
 
 enum word_role { WORD_OWN, WORD_SCOPE, WORD_FILE, WORD_FOLDER, WORD_ARGUMENT };
 
@@ -218,14 +221,30 @@ static void compose(const struct parsed_name *parsed, text_buffer *text, struct 
     name->detail = text->count ? arena_copy_string(arena, text->items) : "";
 }
 
-void abbreviate_together(struct abbreviation *names, size_t count, struct arena *arena)
+struct parsing {
+    struct parsed_name *parsed;
+    size_t count;
+    struct arena arenas[MAX_JOBS];
+};
+
+static void parse_batch(void *context, size_t index, unsigned worker)
+{
+    struct parsing *parsing = context;
+    AUTO_FREE text_buffer text = {0};
+    for (size_t i = index * NAMES_PER_BATCH; i < MIN((index + 1) * NAMES_PER_BATCH, parsing->count); i++)
+        parse_name(&parsing->parsed[i], &text, &parsing->arenas[worker]);
+}
+
+void abbreviate_together(struct abbreviation *names, size_t count, unsigned jobs, struct arena *arena)
 {
     AUTO_FREE struct parsed_name *parsed = allocate(count, sizeof *parsed);
     AUTO_FREE text_buffer text = {0};
-    for (size_t i = 0; i < count; i++) {
+    struct parsing parsing = {.parsed = parsed, .count = count};
+    for (size_t i = 0; i < count; i++)
         parsed[i].name = &names[i];
-        parse_name(&parsed[i], &text, arena);
-    }
+    parallel_for(jobs, (count + NAMES_PER_BATCH - 1) / NAMES_PER_BATCH, parse_batch, &parsing);
+    for (size_t i = 0; i < COUNT_OF(parsing.arenas); i++)
+        arena_adopt(arena, &parsing.arenas[i]);
     qsort(parsed, count, sizeof *parsed, compare_parsed_names);
     mark_telling_words(parsed, count, MOST_TELLING_WORDS);
     note_shared_starts(parsed, count);

@@ -18,7 +18,7 @@ struct abbreviation {
 };
 
 // Fills in the other members from `whole`, which must be valid UTF-8. The new texts are in the arena.
-void abbreviate_together(struct abbreviation *names, size_t count, struct arena *arena);
+void abbreviate_together(struct abbreviation *names, size_t count, unsigned jobs, struct arena *arena);
 
 // Appends as much of the name as fits in so many columns of a monospaced font.
 void add_abbreviated(text_buffer *text, const struct abbreviation *name, size_t columns);

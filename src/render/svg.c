@@ -53,6 +53,7 @@ struct renderer {
     TABLE(struct drawn_label) labels; // numbered for the script
     struct abbreviation *names;       // by those numbers
     struct ordered_section *section;
+    FILE *later_stream;       // in memory
     text_buffer markup, text; // each thread has its own
 };
 
@@ -195,7 +196,7 @@ static void number_labels(struct renderer *renderer, struct arena *arena)
     renderer->names = arena_allocate(arena, renderer->labels.count * sizeof *renderer->names);
     for (size_t i = 0; i < renderer->labels.count; i++)
         renderer->names[i].whole = name_of(renderer, renderer->labels.items[i].label);
-    abbreviate_together(renderer->names, renderer->labels.count, arena);
+    abbreviate_together(renderer->names, renderer->labels.count, MIN(renderer->style->jobs, MOST_THREADS), arena);
     cut_long_names(renderer, arena);
 }
 
@@ -242,23 +243,19 @@ static void free_buffers(struct renderer *renderer)
     vector_free(&renderer->text);
 }
 
-static void write_batch(void *context, size_t index, unsigned worker)
+static void write_batch(struct renderer *renderer, size_t index)
 {
-    (void)worker;
-    struct renderer renderer = *(const struct renderer *)context;
-    const struct flame_layout *layout = renderer.layout;
+    const struct flame_layout *layout = renderer->layout;
     for (size_t i = index * BOXES_PER_BATCH; i < MIN((index + 1) * BOXES_PER_BATCH, layout->boxes.count); i++)
-        add_box(&renderer, &layout->boxes.items[i]);
-    ordered_section_begin(renderer.section, index);
-    fwrite(renderer.markup.items, 1, renderer.markup.count, renderer.stream);
-    ordered_section_end(renderer.section);
-    free_buffers(&renderer);
+        add_box(renderer, &layout->boxes.items[i]);
+    ordered_section_begin(renderer->section, index);
+    fwrite(renderer->markup.items, 1, renderer->markup.count, renderer->stream);
+    ordered_section_end(renderer->section);
 }
 
 // For each label: its abbreviation, whether it is partial, and where it is from.
-static void write_names(struct renderer *renderer)
+static void write_names(struct renderer *renderer, FILE *stream)
 {
-    FILE *stream = renderer->stream;
     struct json *json = &(struct json){stream, .in_markup = true};
     fputs("<metadata id=\"names\">", stream);
     json_open(json, '[');
@@ -279,6 +276,18 @@ static void write_names(struct renderer *renderer)
     json_close(json, ']');
     json_flush(json);
     fputs("</metadata>\n", stream);
+}
+
+// The names come last in the file, but they are the longest part, so they are begun first.
+static void write_part(void *context, size_t index, unsigned worker)
+{
+    (void)worker;
+    struct renderer renderer = *(const struct renderer *)context;
+    if (index == 0)
+        write_names(&renderer, renderer.later_stream);
+    else
+        write_batch(&renderer, index - 1);
+    free_buffers(&renderer);
 }
 
 static void write_legend(const struct renderer *renderer, int y)
@@ -380,11 +389,17 @@ void write_styled_svg(FILE *stream, const struct profile *profile, const struct 
             "<style>\n%s</style>\n<path class=\"paper\" d=\"M0 0h99999v%uH0z\"/>\n<g id=\"boxes\" class=\"%s\">\n",
             WIDTH, renderer.height, WIDTH, renderer.height, MARGIN, TEXT_INSET, find_first_seen(&renderer),
             flamegraph_css, renderer.height, style->colour ? "by-value" : "by-kind");
-    parallel_for(MIN(style->jobs, MOST_THREADS), (layout.boxes.count + BOXES_PER_BATCH - 1) / BOXES_PER_BATCH,
-                 write_batch, &renderer);
+    AUTO_FREE char *names = NULL;
+    size_t names_size;
+    if (!(renderer.later_stream = open_memstream(&names, &names_size)))
+        out_of_memory();
+    parallel_for(MIN(style->jobs, MOST_THREADS), 1 + (layout.boxes.count + BOXES_PER_BATCH - 1) / BOXES_PER_BATCH,
+                 write_part, &renderer);
+    if (fclose(renderer.later_stream) != 0)
+        out_of_memory();
     fputs("</g>\n", stream);
     write_header(&renderer);
-    write_names(&renderer);
+    fwrite(names, 1, names_size, stream);
     fprintf(stream, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flamegraph_js);
     table_free(&renderer.labels);
     free_buffers(&renderer);

@@ -96,7 +96,7 @@ TEST(abbreviations_keep_what_tells_names_apart)
     text_buffer text = {0};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         names[i].whole = cases[i].whole;
-    abbreviate_together(names, COUNT_OF(names), &arena);
+    abbreviate_together(names, COUNT_OF(names), 1, &arena);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         text_cut(&text, 0);
         add_abbreviated(&text, &names[i], cases[i].columns);

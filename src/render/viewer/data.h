@@ -33,7 +33,7 @@ void viewer_data_free(struct viewer_data *data);
 // `comparison` is NULL for one profile.
 void viewer_write_header(struct viewer_data *data, struct viewer_options options,
                          const struct viewer_comparison *comparison);
-void viewer_write_tables(struct viewer_data *data);
+void viewer_write_tables(struct viewer_data *data, unsigned jobs);
 
 // These write parts of the header: values of an open array, first that of the shown events; and one object.
 void viewer_write_diagnoses(struct json *json, const struct viewer_data *data);

@@ -38,7 +38,7 @@ static void write_data(FILE *stream, const struct profile *profile, struct viewe
     struct viewer_data data;
     viewer_data_init(&data, gzip_open(memory, options.jobs), profile);
     viewer_write_header(&data, options, comparison);
-    viewer_write_tables(&data);
+    viewer_write_tables(&data, options.jobs);
     fclose(data.stream);
     viewer_data_free(&data);
     if (ferror(memory) || fclose(memory) != 0)

@@ -201,14 +201,14 @@ static void write_resident_sizes(struct viewer_data *data)
     finish_table(data, &table);
 }
 
-static void write_names(struct json *json, const struct string_table *table)
+static void write_names(struct json *json, const struct string_table *table, unsigned jobs)
 {
     CLEANUP(arena_free) struct arena arena = {0};
     size_t count = string_count(table);
     AUTO_FREE struct abbreviation *names = allocate(count, sizeof *names);
     for (uint32_t i = 0; i < count; i++)
         names[i].whole = string_at(table, i);
-    abbreviate_together(names, count, &arena);
+    abbreviate_together(names, count, jobs, &arena);
     json_open(json, '[');
     for (size_t i = 0; i < count; i++) {
         json_open(json, '[');
@@ -219,7 +219,7 @@ static void write_names(struct json *json, const struct string_table *table)
     viewer_end_json(json);
 }
 
-void viewer_write_tables(struct viewer_data *data)
+void viewer_write_tables(struct viewer_data *data, unsigned jobs)
 {
     write_frames(data);
     write_stacks(data);
@@ -229,7 +229,7 @@ void viewer_write_tables(struct viewer_data *data)
     write_probed_calls(data);
     write_activities(data);
     write_resident_sizes(data);
-    write_names(&(struct json){.stream = data->stream}, &data->names);
+    write_names(&(struct json){.stream = data->stream}, &data->names, jobs);
     struct json *json = &(struct json){.stream = data->stream};
     json_open(json, '[');
     for (uint32_t string = 0; string < string_count(&data->strings); string++)
