@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import os
+import random
 import re
 import shutil
 import signal
@@ -452,6 +453,20 @@ def test_a_binary_that_does_not_fit_in_memory_is_an_error(version, tmp_path):
     said = perflame("report", recording.save(tmp_path), wrapper=limit, status=1).stderr
     assert f"{program}: cannot read it: out of memory" in said and "not found" not in said
     assert "out of memory" in record(tmp_path, "./app", wrapper=limit, status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["out.svg", "out.html"])
+def test_a_picture_is_whole_or_an_error_when_memory_runs_out(tmp_path, name):
+    require(not sanitizer_flags(), Lack.BUILD_OPTIONS, "a sanitizer needs terabytes of address space")
+    chance = random.Random(1)
+    (tmp_path / "stacks").write_text("".join(f"main;f{chance.randbytes(750).hex()} 1\n" for _ in range(3000)))
+    command, pictures, statuses = ["flame", "-j1", "stacks", "-o", name], set(), set()
+    for limit in [*range(20 << 20, 64 << 20, 4 << 20), GIGABYTE]:
+        done = perflame(*command, cwd=tmp_path, wrapper=["prlimit", f"--as={limit}"], status=(0, 1))
+        statuses.add(done.returncode)
+        if done.returncode == 0:
+            pictures.add((tmp_path / name).read_bytes())
+    assert statuses == {0, 1} and len(pictures) == 1
 
 
 @pytest.mark.parametrize("limit", ["nofile", "as"])

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/gzip.h"
+#include "base/memory_stream.h"
 #include "base/output_file.h"
 #include "base/text.h"
 
@@ -67,7 +68,7 @@ enum spool_state spool_open(struct spool *spool, const char *folder, uint64_t ca
     return SPOOL_OPEN;
 }
 
-static bool write_durably(const struct spool *spool, const char *bytes, size_t size, struct error *error)
+static bool write_durably(const struct spool *spool, const uint8_t *bytes, size_t size, struct error *error)
 {
     AUTO_FREE char *path =
         format_string("%s/%020" PRIu64 "%s", spool->folder, clock_now(CLOCK_REALTIME), &SPOOLED_BATCHES[1]);
@@ -85,19 +86,16 @@ static bool write_durably(const struct spool *spool, const char *bytes, size_t s
 
 bool spool_add(const struct spool *spool, struct bytes batch, size_t *dropped, struct error *error)
 {
-    AUTO_FREE char *bytes = NULL;
-    size_t size;
-    FILE *memory = open_memstream(&bytes, &size);
-    if (!memory)
-        out_of_memory();
+    AUTO_FREE byte_buffer packed = {0};
+    FILE *memory = memory_stream_open(&packed);
     FILE *compressed = gzip_open(memory, 1);
     fwrite(batch.data, 1, batch.size, compressed);
     fclose(compressed);
-    if (fclose(memory) != 0)
-        out_of_memory();
+    fclose(memory);
+    size_t size = packed.count;
     bool fits = size <= spool->cap || fail(error, "its %zu bytes are more than --spool-size", size);
     *dropped = fits ? trim(spool, SPOOLED_BATCHES "*", spool->cap - size) : 0;
-    return fits && write_durably(spool, bytes, size, error);
+    return fits && write_durably(spool, packed.items, size, error);
 }
 
 void spool_close(struct spool *spool)

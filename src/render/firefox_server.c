@@ -2,6 +2,7 @@
 
 #include "base/byte_buffer.h"
 #include "base/library.h"
+#include "base/memory_stream.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -80,15 +81,11 @@ static unsigned status_of_request(const struct firefox_server *server, struct MH
 static struct MHD_Response *answer_query(const struct firefox_server *server, enum firefox_query query,
                                          const byte_buffer *body)
 {
-    AUTO_FREE char *text = NULL;
-    size_t size;
-    FILE *stream = open_memstream(&text, &size);
-    if (!stream)
-        out_of_memory();
+    AUTO_FREE byte_buffer text = {0};
+    FILE *stream = memory_stream_open(&text);
     server->content.answer(server->content.context, query, bytes_of(body), stream);
-    if (ferror(stream) || fclose(stream) != 0)
-        out_of_memory();
-    return server->response_from_buffer(size, text, MHD_RESPMEM_MUST_COPY);
+    fclose(stream);
+    return server->response_from_buffer(text.count, text.items, MHD_RESPMEM_MUST_COPY);
 }
 
 static void forget_request(void *context, struct MHD_Connection *connection, void **request,

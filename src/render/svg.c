@@ -1,6 +1,7 @@
 #include "render/svg.h"
 
 #include "base/hash.h"
+#include "base/memory_stream.h"
 #include "base/parallel.h"
 #include "render/abbreviation.h"
 #include "render/box_kind.h"
@@ -53,14 +54,13 @@ struct renderer {
     TABLE(struct drawn_label) labels; // numbered for the script
     struct abbreviation *names;       // by those numbers
     struct ordered_section *section;
-    FILE *later_stream;       // in memory
+    FILE *names_stream;       // in memory
     text_buffer markup, text; // each thread has its own
 };
 
-// Damaged weights can wrap around when they are added.
 static double fraction(const struct renderer *renderer, uint64_t weight)
 {
-    return (double)MIN(weight, renderer->all.weight) / (double)MAX(renderer->all.weight, 1);
+    return (double)weight / (double)MAX(renderer->all.weight, 1);
 }
 
 static uint32_t colour_of(enum box_kind kind, uint32_t mix)
@@ -254,8 +254,9 @@ static void write_batch(struct renderer *renderer, size_t index)
 }
 
 // For each label: its abbreviation, whether it is partial, and where it is from.
-static void write_names(struct renderer *renderer, FILE *stream)
+static void write_names(struct renderer *renderer)
 {
+    FILE *stream = renderer->names_stream;
     struct json *json = &(struct json){stream, .in_markup = true};
     fputs("<metadata id=\"names\">", stream);
     json_open(json, '[');
@@ -284,7 +285,7 @@ static void write_part(void *context, size_t index, unsigned worker)
     (void)worker;
     struct renderer renderer = *(const struct renderer *)context;
     if (index == 0)
-        write_names(&renderer, renderer.later_stream);
+        write_names(&renderer);
     else
         write_batch(&renderer, index - 1);
     free_buffers(&renderer);
@@ -389,17 +390,14 @@ void write_styled_svg(FILE *stream, const struct profile *profile, const struct 
             "<style>\n%s</style>\n<path class=\"paper\" d=\"M0 0h99999v%uH0z\"/>\n<g id=\"boxes\" class=\"%s\">\n",
             WIDTH, renderer.height, WIDTH, renderer.height, MARGIN, TEXT_INSET, find_first_seen(&renderer),
             flamegraph_css, renderer.height, style->colour ? "by-value" : "by-kind");
-    AUTO_FREE char *names = NULL;
-    size_t names_size;
-    if (!(renderer.later_stream = open_memstream(&names, &names_size)))
-        out_of_memory();
+    AUTO_FREE byte_buffer names = {0};
+    renderer.names_stream = memory_stream_open(&names);
     parallel_for(MIN(style->jobs, MOST_THREADS), 1 + (layout.boxes.count + BOXES_PER_BATCH - 1) / BOXES_PER_BATCH,
                  write_part, &renderer);
-    if (fclose(renderer.later_stream) != 0)
-        out_of_memory();
+    fclose(renderer.names_stream);
     fputs("</g>\n", stream);
     write_header(&renderer);
-    fwrite(names, 1, names_size, stream);
+    fwrite(names.items, 1, names.count, stream);
     fprintf(stream, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flamegraph_js);
     table_free(&renderer.labels);
     free_buffers(&renderer);

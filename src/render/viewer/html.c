@@ -3,6 +3,8 @@
 #include "base/gzip.h"
 #include "render/viewer/data.h"
 
+#include "base/memory_stream.h"
+
 // From web/viewer, embedded by the build.
 extern const char viewer_main_js[], viewer_style_css[], viewer_body_html[];
 
@@ -30,20 +32,16 @@ static void write_base64(FILE *stream, const uint8_t *bytes, size_t size)
 static void write_data(FILE *stream, const struct profile *profile, struct viewer_options options,
                        const struct viewer_comparison *comparison)
 {
-    AUTO_FREE char *packed = NULL;
-    size_t size;
-    FILE *memory = open_memstream(&packed, &size);
-    if (!memory)
-        out_of_memory();
+    AUTO_FREE byte_buffer packed = {0};
+    FILE *memory = memory_stream_open(&packed);
     struct viewer_data data;
     viewer_data_init(&data, gzip_open(memory, options.jobs), profile);
     viewer_write_header(&data, options, comparison);
     viewer_write_tables(&data, options.jobs);
     fclose(data.stream);
     viewer_data_free(&data);
-    if (ferror(memory) || fclose(memory) != 0)
-        out_of_memory();
-    write_base64(stream, (const uint8_t *)packed, size);
+    fclose(memory);
+    write_base64(stream, packed.items, packed.count);
 }
 
 static void write_page(FILE *stream, const struct profile *profile, struct viewer_options options,
