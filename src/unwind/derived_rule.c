@@ -230,16 +230,25 @@ static bool may_be_jump_target(const struct search *search, const struct path *p
            (calls.stack_pointer.symbol == UNKNOWN || !is_same(calls.stack_pointer, jumps.stack_pointer));
 }
 
+// A return address shows that its call is under way. An instruction that runs shows only that something led there.
+static struct path arrive(struct path path, bool is_return_address)
+{
+    if (path.follows_call && !is_return_address)
+        note_depth(&path.after_calls, path.registers[RSP]);
+    return path;
+}
+
 // Follows all paths from the function's entry. They must agree on the stack pointer wherever they meet, which they do
 // not after alloca() or a loop of pushes.
-static const struct unwind_rule *search_from_entry(struct search *search, uint64_t goal, struct arena *arena)
+static const struct unwind_rule *search_from_entry(struct search *search, uint64_t goal, bool follows_call,
+                                                   struct arena *arena)
 {
     struct path path = path_from(search->entered.start, false), found = {.registers[RSP] = unknown};
     for (size_t i = 0; i < MOST_INSTRUCTIONS && !search->has_disagreed; i++) {
         if (path.address == goal && found.address == goal)
             search->has_disagreed = !is_same(path.registers[RSP], found.registers[RSP]);
         else if (path.address == goal)
-            found = path;
+            found = arrive(path, follows_call);
         if (advance(search, &path) != PATH_GOES_ON && !backtrack(search, &path))
             return search->has_disagreed || may_be_jump_target(search, &found) ? NULL
                                                                                : path_rule_after_entry(&found, arena);
@@ -259,6 +268,6 @@ const struct unwind_rule *derive_rule(const struct x86_decoder *decoder, struct 
     // A local symbol may be a part of a function, such as `main.cold`, which is entered with its frame in place.
     way_in.entered = function_before(functions, binary->code, address - follows_call);
     return way_in.entered.is_global && address - follows_call < way_in.entered.end
-               ? search_from_entry(&way_in, address, arena)
+               ? search_from_entry(&way_in, address, follows_call, arena)
                : NULL;
 }

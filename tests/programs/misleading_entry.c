@@ -67,9 +67,9 @@ __asm__(".text\n.globl dispatches\n.type dispatches, @function\ndispatches:\n"
 // Its loop is the target of a computed jump, and lies behind pushes and a call that never returns.
 void interprets(long index);
 __asm__(".text\n.globl interprets\n.type interprets, @function\ninterprets:\n"
-        "push %rbp\nxor %ebp, %ebp\n"
+        "push %rbp\nxor %ebp, %ebp\nmov $3000000, %ecx\n"
         "lea 9f(%rip), %rsi\ntest %rdi, %rdi\njs 1f\njmp *(%rsi,%rdi,8)\n1: push $1\npush $2\ncall abort@PLT\n"
-        "2: mov $3000000, %ecx\n3: dec %ecx\njnz 3b\nmov $1, %edi\njmp *(%rsi,%rdi,8)\n4: pop %rbp\nret\n"
+        "2: dec %ecx\njnz 2b\nmov $1, %edi\njmp *(%rsi,%rdi,8)\n4: pop %rbp\nret\n"
         ".size interprets, . - interprets\n.data\n9: .quad 2b, 4b\n.text\n");
 
 // Its frame is as large as the pushes of either.
