@@ -156,6 +156,7 @@ def test_group_members_get_the_growth_of_their_counters(tmp_path):
     arguments = scene.save(tmp_path)
     assert report(*arguments) == {"a": (100, 100), "b": (150, 150), "c": (50, 50)}
     assert report(*arguments, "--event", "instructions") == {"a": (30, 30), "c": (70, 70)}
+    assert "skipped 1 damaged sample" in fold(*arguments).warnings
 
 
 def test_a_deferred_user_chain_is_joined_by_its_cookie(tmp_path):

@@ -26,8 +26,10 @@ static void scan_counters(struct scan *scan, const struct record *record, struct
         struct counter_key key = {counter.id, per_thread ? sample->tid : 0};
         struct counter_state *state = table_entry(&scan->counters, &key);
         uint64_t growth = counter.value >= state->value ? counter.value - state->value : counter.value;
-        if (growth > LONGEST_PERIOD)
+        if (growth > LONGEST_PERIOD) {
+            scan->recording->damaged_counters++;
             continue;
+        }
         state->value = counter.value;
         if (counter.event == NONE || !growth)
             continue;

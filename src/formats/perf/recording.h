@@ -31,6 +31,7 @@ struct recording {
     uint64_t first_time, last_time;
     uint64_t fingerprint; // the time of the first sample in the file, which tells recordings apart even when cut short
     uint64_t sample_count, kernel_sample_count, unreadable_count;
+    uint64_t damaged_counters; // values in the samples of a group
     uint64_t lost_samples, throttles;
     bool has_aux_trace;
     bool follows_switches; // set this before the scan, to have `off_cpu` filled

@@ -186,6 +186,7 @@ static void describe_recording(struct perf_loader *loader, uint64_t unreadable)
                    until > length ? until - length : 0);
     profile->lost_samples += recording->lost_samples;
     profile->throttles += recording->throttles;
+    unreadable += recording->damaged_counters;
     if (unreadable)
         profile_note(profile, NOTE_WARNING, "%s: skipped %s damaged sample%s", loader->input->name,
                      with_commas(unreadable).text, plural(unreadable));
