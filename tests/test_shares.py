@@ -107,8 +107,9 @@ def test_shares_and_total(record_scene, wrapper, public_folder, scene, length):
     else:
         stacks, weight = check_shares(public_folder / "perf.data", times)
     assert stacks.total() == pytest.approx(cpu_time, rel=0.05)
-    # Only ptrace may leave much of the work itself to [not sampled].
-    assert weight > (0 if is_beyond_ptrace else 0.3 if is_ptrace else 0.8) * sum(times)
+    # Only ptrace may leave much of the work itself to [not sampled], or a recorder whose CPU was stolen.
+    least = 0 if is_beyond_ptrace else 0.3 if is_ptrace else 0.8 - watch.stolen_share() * (scene in TASKS)
+    assert weight > least * sum(times)
     assert stacks.share("[truncated]") < 0.03 + late
     if scene in ("deep", "coroutine"):
         right = sum(stacks.through("deep", f"calls_{name}", "huge_frame", name).total() for name in FUNCTIONS)

@@ -21,7 +21,7 @@ enum { PERIODS_PER_TASK = 100 };
 // Opening clocks interrupts their owners, and takes at most this part of the time.
 enum { TIME_DIVISOR = 20 };
 
-// This many short tasks may have the same period. A task is short if it lives for at most this many mean periods.
+// A late round keeps this many short tasks. A task is short if it lives for at most this many mean periods.
 enum { MOST_ALIKE = 16, SHORT_TASK_PERIODS = 8 };
 
 #define SHORTEST_DRAW_GAP (NANOSECONDS_PER_MILLISECOND / 2)

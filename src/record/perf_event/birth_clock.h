@@ -63,7 +63,7 @@ struct birth_clock {
 
     double recent_time, recent_ends; // of tasks with a clock, which give their mean length
     double owed;                     // the weight that no kept sample stands for yet
-    uint64_t dropped;
+    uint64_t dropped;                // the nanoseconds of tasks that were passed over
     byte_buffer sample;
 };
 

@@ -116,9 +116,11 @@ static void write_remedies(FILE *stream, const struct findings *findings, const 
     }
     bool lacks_time = quality->not_sampled > quality->all.weight / 20;
     if (lacks_time)
-        fputs("\n[not sampled] is CPU time that no sample stands for: the start and end of tasks, each wake-up, which\n"
-              "is slow in a virtual machine, and all time in the kernel if you may sample only user space.\n",
-              stream);
+        fputs(
+            "\n[not sampled] is CPU time that no sample stands for: the start and end of tasks, each wake-up, which\n"
+            "is slow in a virtual machine, short tasks while the recorder was held up, and all time in the kernel if\n"
+            "you may sample only user space.\n",
+            stream);
     bool has_doubts = (quality->truncated + quality->broken + quality->ends[STACK_UNVERIFIED]) * 10 >= all;
     if (shown || (lacks_time && !has_doubts))
         return;
