@@ -241,7 +241,7 @@ def test_debians_debug_package_gives_inlined_frames(tmp_path):
     if not debug.exists():
         pytest.skip("libc6-dbg is not installed")
     start, size = functions(debug)["__libc_malloc"]
-    assert ("malloc", "tcache_get") in names_at(libc, range(start, start + size, size // 60), tmp_path)
+    assert ("malloc", "tcache_get") in names_at(libc, range(start, start + size, size // 55 + 1), tmp_path)
 
 
 def test_debuginfod_serves_debug_info_and_binaries(stripped, record, tmp_path, root):
