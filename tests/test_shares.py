@@ -176,7 +176,8 @@ def test_short_tasks_are_sampled_at_the_rate_asked_for_and_perf_reads_them(recor
     assert len(tool("perf", "script", "-i", path, "-G", "-F", "tid", env=BARE).splitlines()) == count
 
 
-@pytest.mark.parametrize("scene", ["loop", "deep"])
+# Under a sanitizer the recorder is too slow for deep stacks in such rings.
+@pytest.mark.parametrize("scene", ["loop", pytest.param("deep", marks=pytest.mark.unsanitized)])
 def test_small_rings_lose_nothing(as_user, record_scene, public_folder, scene):
     *times, _ = record_scene([*as_user, "prlimit", "--memlock=0"], scene, 3000)
     stacks, _ = check_shares(public_folder / "perf.data", times)
