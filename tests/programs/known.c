@@ -154,12 +154,12 @@ FRAME void *worker(void *name)
 FRAME void family(void)
 {
     pthread_t thread;
+    spin(5); // The first thread's samples name the process in text, and start the timeline before any birth.
     pthread_create(&thread, NULL, worker, "helper");
     if (fork() == 0) {
         heavy();
         execl("/proc/self/exe", "known", "signals", NULL);
     }
-    spin(5); // text knows a process's name only from a sample of its first thread
     pthread_join(thread, NULL);
     wait(NULL);
     STAY();
