@@ -179,6 +179,7 @@ def test_a_fifo_in_a_binarys_place_does_not_block(tmp_path):
 
 
 def names_at(program, addresses, folder, *options):
+    """Each address has one bit of the weights, and a period over 2^56 counts as damaged, so there may be only 57."""
     recording = Recording(Event(fields=USUAL & ~CALLCHAIN))
     recording.map_binary(1, program, build_id=build_id(program))
     for number, address in enumerate(addresses):

@@ -51,12 +51,10 @@ static uint32_t date_of(const struct packer *packer, uint64_t time)
 // Not so, for one, when a trace's calls are weighed exactly.
 static bool timeline_has_all_samples(const struct profile *profile)
 {
-    struct amount timed = {0}, all = {0};
+    struct amount timed = {0}, all = profile_total(profile);
     for_each (sample, &profile->timeline.samples)
         if (profile->events.items[sample->event].shown)
             amount_add(&timed, (struct amount){sample->weight, 1});
-    for_each (sample, &profile->samples)
-        amount_add(&all, sample->amount);
     return timed.count == all.count && timed.weight == all.weight;
 }
 

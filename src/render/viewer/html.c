@@ -1,9 +1,8 @@
 // Writes the HTML around the viewer's data. All that comes from a profile is in base64, so none of it can become
 // markup.
 #include "base/gzip.h"
-#include "render/viewer/data.h"
-
 #include "base/memory_stream.h"
+#include "render/viewer/data.h"
 
 // From web/viewer, embedded by the build.
 extern const char viewer_main_js[], viewer_style_css[], viewer_body_html[];
