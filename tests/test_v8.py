@@ -65,11 +65,16 @@ def unknown_chains(chains, known):
     return chains.where(lambda chain: not any(chain == each[: len(chain)] for each in whole))
 
 
+def impossible_chains(chains, known):
+    """The unknown chains in which every frame has a name."""
+    return unknown_chains(chains, known).where(lambda chain: not any(name.startswith("[") for name in chain))
+
+
 def check_chains(path, known, share=0.995):
     """Nearly all samples must be on the way down one of the known chains, and no other may have only names."""
     chains = timed_chains(path)
+    assert not impossible_chains(chains, known)
     others = unknown_chains(chains, known)
-    assert not others.where(lambda chain: not any(name.startswith("[") for name in chain))
     assert is_nearly_all(chains.total() - others.total(), chains.total(), share), others
     count = fold(path).total()
     assert is_nearly_all(round(complete_share(path) * count), count, 0.99)
@@ -157,8 +162,17 @@ def test_samples_that_are_unwound_after_the_exit_skip_no_caller(own):
     own.copy(SCRIPTS / "harness.cjs", SCRIPTS / "short_calls.cjs")
     node = f"STOPPED_AT_END=$PPID {need(SYSTEM_NODE)} --max-inlined-bytecode-size=0 short_calls.cjs"
     own.record("sh", "-c", f"{node}; kill -CONT $PPID", options=["-F", 10000])
-    others = unknown_chains(timed_chains(own.path), SHORT_CHAINS)
-    assert not others.where(lambda chain: not any(name.startswith("[") for name in chain))
+    assert not impossible_chains(timed_chains(own.path), SHORT_CHAINS)
+
+
+@each_node
+def test_samples_that_are_unwound_while_node_frees_its_code_skip_no_caller(own, build, node):
+    """The recorder is stopped for the program's last moments, and goes on when the code reads as zeros."""
+    library = build("lingers.c", "-shared", "-fPIC", "-DBEFORE_UNMAPPING")
+    own.copy(SCRIPTS / "harness.cjs", SCRIPTS / "short_calls.cjs", library)
+    command = f"LD_PRELOAD=./{library.name} {need(node)} --max-inlined-bytecode-size=0 short_calls.cjs"
+    own.record("sh", "-c", f"STOPPED_AT_END=$PPID {command}; kill -CONT $PPID", options=["-F", 10000])
+    assert not impossible_chains(timed_chains(own.path), SHORT_CHAINS)
 
 
 @each_node

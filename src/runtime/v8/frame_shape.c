@@ -9,6 +9,7 @@ enum { BUILTIN_STEPS = 4096, GENERATED_STEPS = 32 };
 struct code_source {
     const struct elf *elf;
     const struct remote *memory;
+    bool is_freed; // A fetch from the memory has found no code.
 };
 
 struct stack_write {
@@ -28,7 +29,7 @@ struct path {
 };
 
 struct search {
-    struct code_source source;
+    struct code_source *source;
     bool passes_calls;
     struct path pending[MOST_PENDING];
     uint64_t targets[MOST_TARGETS]; // of the branches that have been taken or are pending
@@ -40,13 +41,14 @@ enum outcome { GOES_ON, DEAD_END, DECIDED };
 
 static const struct v8_shape lost = {V8_SHAPE_LOST, 0}, framed = {V8_SHAPE_FRAMED, 0};
 
-static bool fetch(struct code_source source, uint64_t address, struct x86_encoding *instruction)
+static bool fetch(struct code_source *source, uint64_t address, struct x86_encoding *instruction)
 {
-    if (source.elf)
-        return x86_split(cursor_over(elf_bytes_at(source.elf, address), false), instruction);
+    if (source->elf)
+        return x86_split(cursor_over(elf_bytes_at(source->elf, address), false), instruction);
+    // V8 discards pages before it unmaps them. Their zeros would pass for an `add` that no compiler emits.
     uint8_t bytes[X86_LONGEST_INSTRUCTION];
-    return remote_read(source.memory, address, bytes, sizeof bytes) &&
-           x86_split(cursor_over((struct bytes){bytes, sizeof bytes}, false), instruction);
+    source->is_freed |= !remote_read(source->memory, address, bytes, sizeof bytes) || (!bytes[0] && !bytes[1]);
+    return !source->is_freed && x86_split(cursor_over((struct bytes){bytes, sizeof bytes}, false), instruction);
 }
 
 // Returns the word that lies `offset` bytes above the stack pointer.
@@ -168,7 +170,7 @@ static bool note_target(struct search *search, uint64_t target)
 
 static void defer_branch(struct search *search, const struct path *path, uint64_t target)
 {
-    if (search->source.elf && search->pending_count < MOST_PENDING && note_target(search, target)) {
+    if (search->source->elf && search->pending_count < MOST_PENDING && note_target(search, target)) {
         search->pending[search->pending_count] = *path;
         search->pending[search->pending_count++].address = target;
     }
@@ -178,7 +180,7 @@ static void defer_branch(struct search *search, const struct path *path, uint64_
 static enum outcome jump_indirectly(struct search *search, const struct path *path,
                                     const struct x86_encoding *instruction)
 {
-    bool is_tail_call = search->source.elf ? instruction->base != X86_R10 : instruction->base == X86_RIP;
+    bool is_tail_call = search->source->elf ? instruction->base != X86_R10 : instruction->base == X86_RIP;
     return is_tail_call ? decide(search, peek(path, 0)) : DEAD_END;
 }
 
@@ -260,7 +262,7 @@ static enum outcome execute(struct search *search, struct path *path, const stru
 }
 
 // Returns whether a path decides within `steps` instructions. If none does, `shape` stays as it is, or becomes lost.
-static bool find_shape(struct code_source source, uint64_t address, bool passes_calls, size_t steps,
+static bool find_shape(struct code_source *source, uint64_t address, bool passes_calls, size_t steps,
                        struct v8_shape *shape)
 {
     struct search search; // It is large, and only its counted items are read.
@@ -306,23 +308,27 @@ struct v8_shape v8_shape_in_builtin(const struct elf *elf, uint64_t address)
     // A call may pop arguments or never return, so paths without one are tried first.
     struct code_source source = {.elf = elf};
     struct v8_shape shape = framed;
-    if (!is_moving(elf, address, &shape) && !find_shape(source, address, false, BUILTIN_STEPS, &shape))
-        find_shape(source, address, true, BUILTIN_STEPS, &shape);
+    if (!is_moving(elf, address, &shape) && !find_shape(&source, address, false, BUILTIN_STEPS, &shape))
+        find_shape(&source, address, true, BUILTIN_STEPS, &shape);
     return shape;
 }
 
-struct v8_shape v8_shape_in_generated_code(const struct remote *memory, uint64_t address)
+bool v8_shape_in_generated_code(const struct remote *memory, uint64_t address, struct v8_shape *shape)
 {
-    struct v8_shape shape = framed;
-    find_shape((struct code_source){.memory = memory}, address, false, GENERATED_STEPS, &shape);
-    return shape;
+    struct code_source source = {.memory = memory};
+    struct x86_encoding sampled;
+    if (!fetch(&source, address, &sampled)) // The collector fills dead code with traps.
+        return false;
+    *shape = framed;
+    find_shape(&source, address, false, GENERATED_STEPS, shape);
+    return !source.is_freed;
 }
 
 uint64_t v8_first_return_address(const struct remote *memory, uint64_t address)
 {
+    struct code_source source = {.memory = memory};
     struct x86_encoding instruction;
-    for (size_t i = 0; i < GENERATED_STEPS && fetch((struct code_source){.memory = memory}, address, &instruction);
-         i++) {
+    for (size_t i = 0; i < GENERATED_STEPS && fetch(&source, address, &instruction); i++) {
         address += instruction.length;
         if (x86_is_call(&instruction))
             return address;

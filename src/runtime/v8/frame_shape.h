@@ -23,8 +23,9 @@ struct v8_shape {
 // Returns the shape at an address in the ELF file. It may follow thousands of instructions, so callers cache it.
 struct v8_shape v8_shape_in_builtin(const struct elf *elf, uint64_t address);
 
-// Returns the shape in generated code, which has a frame wherever it calls and everywhere far from its ends.
-struct v8_shape v8_shape_in_generated_code(const struct remote *memory, uint64_t address);
+// Finds the shape in generated code, which has a frame wherever it calls and everywhere far from its ends. Returns
+// false if the code has been freed since it ran.
+bool v8_shape_in_generated_code(const struct remote *memory, uint64_t address, struct v8_shape *shape);
 
 // Returns the address after the first call from `address` on, or 0 if none comes soon.
 uint64_t v8_first_return_address(const struct remote *memory, uint64_t address);

@@ -207,9 +207,10 @@ static uint64_t choose_reach(struct unwind_state *state, struct v8_shape shape)
 // A process's last samples are unwound when its code has gone. Then only a shape that was seen before can serve.
 static bool find_leaf_shape(struct instance *instance, uint64_t address, struct v8_shape *shape)
 {
-    if (remote_read(&instance->process->memory, address, &(uint8_t){0}, 1))
-        table_entry(&instance->thread->shapes, &address)->shape =
-            v8_shape_in_generated_code(&instance->process->memory, address);
+    if (v8_shape_in_generated_code(&instance->process->memory, address, shape)) {
+        table_entry(&instance->thread->shapes, &address)->shape = *shape;
+        return true;
+    }
     uint32_t entry = table_find(&instance->thread->shapes, &address);
     if (entry != NONE)
         *shape = instance->thread->shapes.items[entry].shape;
