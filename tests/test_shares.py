@@ -126,6 +126,30 @@ def test_short_tasks_that_all_had_one_period_are_not_sampled(recorder, record_sc
     assert weight < 0.8 * sum(times) and stacks.share("[not sampled]") > 0.1
 
 
+@pytest.mark.parametrize(("length", "total"), [(1200, 300), pytest.param(2200, 1500, marks=pytest.mark.unsanitized)])
+def test_a_single_burst_of_short_threads_overstates_nothing(recorder, record_scene, public_folder, length, total):
+    """On the usual clock, each of these threads has its last sample in `twenty` or in `ten`."""
+    *times, cpu_time = record_scene([], "one_burst", length, milliseconds=total)
+    stacks, _ = check_nothing_is_overstated(public_folder / "perf.data", times)
+    assert stacks.total() == pytest.approx(cpu_time, rel=0.05)
+
+
+@pytest.mark.unsanitized
+def test_the_advice_for_a_single_burst_gives_its_shares(recorder, record_scene, public_folder):
+    done = perflame("record", "./shares", "one_burst", 1200, 300, wrapper=PRIORITY, cwd=public_folder)
+    assert "raise -F tenfold" in done.stderr
+    *times, _ = record_scene([], "one_burst", 1200, "-F", "9990", milliseconds=300)
+    stacks = fold(public_folder / "perf.data", weight="period")
+    for name, time in zip(FUNCTIONS, times, strict=True):
+        assert stacks.through(name).total() == pytest.approx(time, abs=0.1 * sum(times))
+
+
+@pytest.mark.unsanitized
+def test_long_threads_that_start_together_are_all_sampled(recorder, record_scene, public_folder):
+    *times, _ = record_scene([], "one_burst", 15000, milliseconds=900)
+    assert check_shares(public_folder / "perf.data", times)[1] > 0.9 * sum(times)
+
+
 def test_a_caller_that_waits_gets_none_of_the_work(record_scene, wrapper, public_folder):
     record_scene(wrapper, "deep_then_wait", 150, milliseconds=160)
     work = fold(public_folder / "perf.data").through("seventy")

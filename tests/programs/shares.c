@@ -112,6 +112,24 @@ static void fan_out(void)
     }
 }
 
+// All the threads are there before any of them works or ends.
+static void *wait_then_work(void *start)
+{
+    pthread_barrier_wait(start);
+    return task(NULL);
+}
+
+static void one_burst(void)
+{
+    pthread_t threads[turns];
+    pthread_barrier_t start;
+    pthread_barrier_init(&start, NULL, (unsigned)turns);
+    for (long i = 0; i < turns; i++)
+        pthread_create(&threads[i], NULL, wait_then_work, &start);
+    for (long i = 0; i < turns; i++)
+        pthread_join(threads[i], NULL);
+}
+
 enum { PARENTS = 100 };
 
 static void *start_tasks(void *unused)
@@ -380,6 +398,7 @@ int main(int count, char **arguments)
                   {"relay", relay},
                   {"server", server},
                   {"fan_out", fan_out},
+                  {"one_burst", one_burst},
                   {"many_parents", many_parents},
                   {"deep_then_wait", deep_then_wait},
                   {"deep_faults", deep_faults},

@@ -200,7 +200,7 @@ static void take_sample(void *context, const struct record *record, struct recor
     if (event_set_is_duplicate(&sampler->set, event, origin.tid))
         return;
     if (event->event != 0 || !sampler->has_birth_clock ||
-        !birth_clock_replaces(&sampler->births, origin.tid, event->kernel.cpu))
+        !birth_clock_replaces(&sampler->births, origin, event->kernel.cpu))
         captures_add_sample(&sampler->captures, sampler->pipeline, &sampler->backend->events[event->event].attribute,
                             record);
 }
@@ -231,6 +231,15 @@ static void tell_of_set_id_programs(struct sampler *sampler)
     table_keep_if(exec, &sampler->execs, pid, *exec->name);
 }
 
+static void tell_of_passed_over_tasks(const struct sampler *sampler)
+{
+    const struct cpu_account *account = sampler->pipeline->account;
+    if (account->dropped > account->sampled / 10)
+        sampler->backend->options->logger.notice(
+            "many short threads or processes were all sampled at the same ages, so their time is drawn as [not "
+            "sampled]. To see inside them, raise -F tenfold");
+}
+
 static void follow_interpreters(struct sampler *sampler)
 {
     if (!captures_update(&sampler->captures, sampler->pipeline))
@@ -242,7 +251,6 @@ static void follow_interpreters(struct sampler *sampler)
 static void read_round(struct sampler *sampler, uint64_t until)
 {
     const task_change_vector *changes = &sampler->pipeline->changes;
-    struct cpu_account *account = sampler->pipeline->account;
     struct tracing *tracing = sampler->backend->tracing;
     if (tracing) {
         epoll_wait(sampler->rings.wakeups, (struct epoll_event[MOST_WAKEUPS]){0}, MOST_WAKEUPS, 0);
@@ -259,12 +267,8 @@ static void read_round(struct sampler *sampler, uint64_t until)
         tell_of_set_id_programs(sampler);
     bool follows_births = sampler->has_birth_clock && !sampler->backend->target->is_delayed;
     if (follows_births)
-        birth_clock_note_births(&sampler->births, changes);
-    if (follows_births && sampler->is_late && account->period)
-        birth_clock_pass_over_unwatched(&sampler->births, changes);
+        birth_clock_begin_round(&sampler->births, changes, sampler->pipeline->account, sampler->is_late);
     rings_read_samples(&sampler->rings, take_sample, sampler);
-    account->dropped += sampler->births.dropped;
-    sampler->births.dropped = 0;
     if (follows_births)
         birth_clock_end_round(&sampler->births, changes);
     for_each (change, changes) {
@@ -304,6 +308,8 @@ static bool poll_rings(struct backend *backend, struct record_pipeline *pipeline
     else if (was_delayed && !backend->target->is_delayed)
         event_set_switch(&sampler->set, true);
     read_round(sampler, going ? now : UINT64_MAX);
+    if (!going)
+        tell_of_passed_over_tasks(sampler);
     if (going && !was_delayed && now >= sampler->turn_end) {
         clock_pairs_take_turns(&sampler->pairs);
         sampler->turn_end = now + random_around(&sampler->random, PERIODS_PER_TURN * sampler->mean_period);

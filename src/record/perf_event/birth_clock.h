@@ -6,12 +6,14 @@
 // recording's rate, and they take the place of the usual clock's. The period of an owner that has ended can no longer
 // change, so one of its descendants then gets a clock of its own.
 //
-// No period changes while the recorder is held up. The short tasks of such a time would all be sampled at the same
-// ages, so they are passed over, and their time is drawn as [not sampled].
+// The tasks of a first burst are born before there is such a clock, and no period changes while the recorder is held
+// up. Short tasks would then all be sampled at the same ages. So all but a few are passed over, and their time is drawn
+// as [not sampled].
 #pragma once
 
 #include "base/random.h"
 #include "record/backend.h"
+#include "record/cpu_account.h"
 #include "record/perf_event/captures.h"
 #include "record/perf_event/duty_cycle.h"
 
@@ -21,9 +23,10 @@ struct born_task {
     uint64_t own_clock;            // that it owns, or 0
     uint64_t clock;                // that samples it, or 0
     uint64_t shortest_period, age; // of that clock, and as its last sample showed
-    uint64_t born_at;
+    uint64_t born_at, ends_at;     // or 0 if not known
     uint32_t birth_samples, usual_samples;
     bool has_ended, is_passed_over;
+    bool may_be_alike;   // Only the usual clock samples it, and it is not yet known whether it is short.
     bool may_lack_clock; // until that has taken a sample of it
 };
 
@@ -49,13 +52,15 @@ struct birth_clock {
     struct named_event event;
     const struct rings *rings;
     const struct captures *captures;
+    struct cpu_account *account; // of the present round
     uint64_t mean_period, least_period, file_id;
     uint32_t largest_copy;
     struct random random;
 
     TABLE(struct born_task) tasks;
     size_t ended_count;
-    int64_t need; // positive while tasks end often enough to be worth the cost
+    int64_t need;  // positive while tasks end often enough to be worth the cost
+    int64_t alike; // It grows and shrinks as `need` does, but only for short tasks that the usual clock has sampled.
 
     VECTOR(struct owned_clock) clocks; // by id
     uint64_t last_activity, next_draw;
@@ -63,7 +68,6 @@ struct birth_clock {
 
     double recent_time, recent_ends; // of tasks with a clock, which give their mean length
     double owed;                     // the weight that no kept sample stands for yet
-    uint64_t dropped;                // the nanoseconds of tasks that were passed over
     byte_buffer sample;
 };
 
@@ -71,15 +75,13 @@ struct birth_clock {
 bool birth_clock_init(struct birth_clock *clock, const struct backend *backend, const struct rings *rings,
                       const struct captures *captures);
 
-// Learns of a round's new tasks, before its samples.
-void birth_clock_note_births(struct birth_clock *clock, const task_change_vector *changes);
+// Learns of a round's new tasks, before its samples. The time of tasks that are passed over goes to the account, and
+// none is passed over if the account is off.
+void birth_clock_begin_round(struct birth_clock *clock, const task_change_vector *changes, struct cpu_account *account,
+                             bool is_late);
 
-// For a round that came late: drops the samples of the short tasks that came and went in it, but for the first few.
-// The caller accounts for their time, of which `dropped` gets a lower bound.
-void birth_clock_pass_over_unwatched(struct birth_clock *clock, const task_change_vector *changes);
-
-// Notes a sample of the usual clock. Returns whether the birth clock stands in for it.
-bool birth_clock_replaces(struct birth_clock *clock, uint32_t tid, uint32_t cpu);
+// Notes a sample of the usual clock. Returns whether to drop it, mostly because the birth clock stands in for it.
+bool birth_clock_replaces(struct birth_clock *clock, struct record_origin origin, uint32_t cpu);
 
 // Takes a sample of the birth clock. Returns whether to keep it, and then `kept` is a sample of the first event, which
 // lasts until the next call.

@@ -118,8 +118,8 @@ static void write_remedies(FILE *stream, const struct findings *findings, const 
     if (lacks_time)
         fputs(
             "\n[not sampled] is CPU time that no sample stands for: the start and end of tasks, each wake-up, which\n"
-            "is slow in a virtual machine, short tasks while the recorder was held up, and all time in the kernel if\n"
-            "you may sample only user space.\n",
+            "is slow in a virtual machine, short tasks in a first burst or while the recorder was held up (raise -F),\n"
+            "and all time in the kernel if you may sample only user space.\n",
             stream);
     bool has_doubts = (quality->truncated + quality->broken + quality->ends[STACK_UNVERIFIED]) * 10 >= all;
     if (shown || (lacks_time && !has_doubts))
