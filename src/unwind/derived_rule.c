@@ -28,8 +28,8 @@ enum progress { PATH_GOES_ON, PATH_RETURNS, PATH_IS_LOST };
 
 static void note_depth(struct usual_depth *usual, struct value stack_pointer)
 {
-    bool agrees = !usual->is_set || is_same(usual->stack_pointer, stack_pointer);
-    *usual = (struct usual_depth){true, agrees ? stack_pointer : unknown};
+    bool agrees = !usual->is_set || values_equal(usual->stack_pointer, stack_pointer);
+    *usual = (struct usual_depth){true, agrees ? stack_pointer : unknown_value};
 }
 
 static struct value *find_call(struct path *path)
@@ -116,7 +116,7 @@ static enum progress take_branch(struct search *search, struct path *path, struc
     size_t known = search->visited.count;
     struct branch *branch = table_entry(&search->visited, &path->address);
     if (search->visited.count == known) {
-        search->has_disagreed |= !is_same(branch->stack_pointer, path->registers[RSP]);
+        search->has_disagreed |= !values_equal(branch->stack_pointer, path->registers[RSP]);
         return PATH_IS_LOST;
     }
     branch->stack_pointer = path->registers[RSP];
@@ -190,7 +190,7 @@ static enum progress advance(struct search *search, struct path *path)
     if (effect.takes_address && effect.fixed_address >= search->entered.start &&
         effect.fixed_address < search->entered.end)
         path->registers[__builtin_ctz(effect.clobbers)] =
-            plus((struct value){ENTRY, 0}, (int64_t)(effect.fixed_address - search->entered.start));
+            value_plus((struct value){ENTRY, 0}, (int64_t)(effect.fixed_address - search->entered.start));
     return effect.traps ? PATH_IS_LOST : PATH_GOES_ON;
 }
 
@@ -227,7 +227,7 @@ static bool may_be_jump_target(const struct search *search, const struct path *p
 {
     struct usual_depth calls = path->after_calls, jumps = search->at_computed_jumps;
     return calls.is_set && jumps.is_set &&
-           (calls.stack_pointer.symbol == UNKNOWN || !is_same(calls.stack_pointer, jumps.stack_pointer));
+           (calls.stack_pointer.symbol == UNKNOWN || !values_equal(calls.stack_pointer, jumps.stack_pointer));
 }
 
 // A return address shows that its call is under way. An instruction that runs shows only that something led there.
@@ -243,10 +243,10 @@ static struct path arrive(struct path path, bool is_return_address)
 static const struct unwind_rule *search_from_entry(struct search *search, uint64_t goal, bool follows_call,
                                                    struct arena *arena)
 {
-    struct path path = path_from(search->entered.start, false), found = {.registers[RSP] = unknown};
+    struct path path = path_from(search->entered.start, false), found = {.registers[RSP] = unknown_value};
     for (size_t i = 0; i < MOST_INSTRUCTIONS && !search->has_disagreed; i++) {
         if (path.address == goal && found.address == goal)
-            search->has_disagreed = !is_same(path.registers[RSP], found.registers[RSP]);
+            search->has_disagreed = !values_equal(path.registers[RSP], found.registers[RSP]);
         else if (path.address == goal)
             found = arrive(path, follows_call);
         if (advance(search, &path) != PATH_GOES_ON && !backtrack(search, &path))

@@ -13,7 +13,7 @@ struct path path_from(uint64_t address, bool follows_call)
 static struct value new_symbol(struct path *path, struct value origin)
 {
     if (path->symbol_count == MOST_SYMBOLS)
-        return unknown;
+        return unknown_value;
     path->origins[path->symbol_count] = origin;
     return (struct value){path->symbol_count++, 0};
 }
@@ -21,7 +21,7 @@ static struct value new_symbol(struct path *path, struct value origin)
 static struct store *find_store(struct path *path, struct value address)
 {
     for (struct store *store = path->stores; store < path->stores + path->store_count; store++)
-        if (is_same(store->address, address))
+        if (values_equal(store->address, address))
             return store;
     return NULL;
 }
@@ -45,7 +45,7 @@ static struct value load(struct path *path, struct value address)
 {
     const struct store *store = find_store(path, address);
     if (store || address.symbol == UNKNOWN)
-        return store ? store->value : unknown;
+        return store ? store->value : unknown_value;
     for (uint32_t symbol = X86_REGISTER_COUNT; symbol < path->symbol_count; symbol++) {
         if (symbol > address.symbol && !is_in_use(path, symbol)) {
             path->origins[symbol] = address;
@@ -68,22 +68,23 @@ static void store(struct path *path, struct value address, struct value value)
 void path_apply(struct path *path, const struct x86_effect *effect)
 {
     struct value *registers = path->registers;
-    struct value source = effect->source == X86_NO_REGISTER ? unknown : registers[effect->source], result = unknown;
+    struct value source = effect->source == X86_NO_REGISTER ? unknown_value : registers[effect->source],
+                 result = unknown_value;
     if (effect->kind == X86_COPY) {
-        result = plus(source, effect->offset);
+        result = value_plus(source, effect->offset);
     } else if (effect->kind == X86_LOAD) {
-        result = load(path, plus(source, effect->offset));
+        result = load(path, value_plus(source, effect->offset));
     } else if (effect->kind == X86_STORE && (effect->target == RSP || effect->target == RBP)) {
-        store(path, plus(registers[effect->target], effect->offset), source);
+        store(path, value_plus(registers[effect->target], effect->offset), source);
     } else if (effect->kind == X86_PUSH) {
-        store(path, registers[RSP] = plus(registers[RSP], -WORD), source);
+        store(path, registers[RSP] = value_plus(registers[RSP], -WORD), source);
     } else if (effect->kind == X86_POP) {
         result = load(path, source);
-        registers[RSP] = plus(source, WORD);
+        registers[RSP] = value_plus(source, WORD);
     }
     for (size_t i = 0; i < X86_REGISTER_COUNT; i++)
         if (effect->clobbers >> i & 1)
-            registers[i] = i == RSP ? new_symbol(path, unknown) : unknown;
+            registers[i] = i == RSP ? new_symbol(path, unknown_value) : unknown_value;
     if (effect->kind != X86_STORE && effect->target != X86_NO_REGISTER)
         registers[effect->target] = result;
 }
@@ -96,7 +97,7 @@ static bool describe_cfa(const struct path *path, struct value cfa, struct regis
         *rule = (struct register_rule){NULL, cfa.offset, REGISTER_RULE_IS_OFFSET, (uint8_t)cfa.symbol};
         return true;
     }
-    struct value origin = cfa.symbol == UNKNOWN ? unknown : path->origins[cfa.symbol];
+    struct value origin = cfa.symbol == UNKNOWN ? unknown_value : path->origins[cfa.symbol];
     if (origin.symbol >= X86_REGISTER_COUNT)
         return false;
     AUTO_FREE byte_buffer code = {0};
@@ -116,8 +117,8 @@ static struct register_rule describe_register(const struct path *path, uint8_t n
     if (value.symbol < X86_REGISTER_COUNT && !value.offset)
         return (struct register_rule){NULL, (int32_t)value.symbol, REGISTER_RULE_IN_REGISTER, number};
     struct value place = value.symbol < X86_REGISTER_COUNT || value.symbol == UNKNOWN || value.offset
-                             ? unknown
-                             : plus(path->origins[value.symbol], -(int64_t)cfa.offset);
+                             ? unknown_value
+                             : value_plus(path->origins[value.symbol], -(int64_t)cfa.offset);
     return (struct register_rule){
         NULL, place.offset, place.symbol == cfa.symbol ? REGISTER_RULE_AT_OFFSET : REGISTER_RULE_UNDEFINED, number};
 }
@@ -140,7 +141,7 @@ const struct unwind_rule *path_rule_at_return(struct path *path, struct arena *a
     struct value returned = load(path, path->registers[RSP]);
     if (returned.symbol < X86_REGISTER_COUNT || returned.symbol == UNKNOWN || returned.offset)
         return NULL;
-    struct value cfa = plus(path->origins[returned.symbol], WORD);
+    struct value cfa = value_plus(path->origins[returned.symbol], WORD);
     struct register_rule cfa_rule, saved[X86_REGISTER_COUNT];
     if (!describe_cfa(path, cfa, &cfa_rule, arena))
         return NULL;
@@ -155,7 +156,7 @@ static struct register_rule find_entry_value(const struct path *path, uint8_t nu
     if (path->registers[number].symbol == number && !path->registers[number].offset)
         return (struct register_rule){NULL, number, REGISTER_RULE_IN_REGISTER, number};
     for (const struct store *store = path->stores; store < path->stores + path->store_count; store++) {
-        struct value place = plus(store->address, -WORD);
+        struct value place = value_plus(store->address, -WORD);
         if (place.symbol == RSP && store->value.symbol == number && !store->value.offset)
             return (struct register_rule){NULL, place.offset, REGISTER_RULE_AT_OFFSET, number};
     }
@@ -164,7 +165,7 @@ static struct register_rule find_entry_value(const struct path *path, uint8_t nu
 
 const struct unwind_rule *path_rule_after_entry(const struct path *path, struct arena *arena)
 {
-    struct value cfa = plus((struct value){RSP, WORD}, -(int64_t)path->registers[RSP].offset);
+    struct value cfa = value_plus((struct value){RSP, WORD}, -(int64_t)path->registers[RSP].offset);
     // A function that keeps a frame pointer may move the stack pointer in ways that no path has shown.
     if (path->registers[RSP].symbol != RSP || path->registers[RBP].symbol == RSP || cfa.symbol == UNKNOWN)
         return NULL;

@@ -42,17 +42,17 @@ struct path {
     struct usual_depth after_calls;
 };
 
-static const struct value unknown = {UNKNOWN, 0};
+static const struct value unknown_value = {UNKNOWN, 0};
 
-static inline struct value plus(struct value value, int64_t offset)
+static inline struct value value_plus(struct value value, int64_t offset)
 {
     int32_t sum;
     return value.symbol == UNKNOWN || __builtin_add_overflow(value.offset, offset, &sum)
-               ? unknown
+               ? unknown_value
                : (struct value){value.symbol, sum};
 }
 
-static inline bool is_same(struct value a, struct value b)
+static inline bool values_equal(struct value a, struct value b)
 {
     return a.symbol == b.symbol && a.offset == b.offset;
 }
