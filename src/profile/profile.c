@@ -64,8 +64,7 @@ struct amount profile_total(const struct profile *profile)
 
 bool profile_check_total(const struct profile *profile, const char *name, struct error *error)
 {
-    struct amount total = profile_total(profile);
-    return MAX(total.weight, total.count) <= INT64_MAX ||
+    return amount_fits(profile_total(profile)) ||
            fail_as(error, ERROR_DAMAGED,
                    "%s: with it, the weights add up to more than 2^63. Unless it is damaged, read less at once", name);
 }

@@ -131,7 +131,13 @@ struct amount {
     uint64_t weight, count;
 };
 
-// A sum stays at its largest value, so that profile_check_total() sees that it has overflowed.
+// Whether the weight and the count are below 2^63, as all writers assume of a profile's total.
+static inline bool amount_fits(struct amount amount)
+{
+    return MAX(amount.weight, amount.count) <= INT64_MAX;
+}
+
+// A sum stays at its largest value, so that amount_fits() sees that it has overflowed.
 static inline void amount_add(struct amount *sum, struct amount amount)
 {
     sum->weight = MIN(sum->weight, UINT64_MAX - amount.weight) + amount.weight;
@@ -214,8 +220,7 @@ uint32_t profile_marker(struct profile *profile, const char *name);
 uint32_t profile_event(struct profile *profile, const char *name, uint32_t frequency, enum event_kind kind);
 // Returns the sum of all samples.
 struct amount profile_total(const struct profile *profile);
-// Fails unless the weights and the counts each add up to less than 2^63, as all writers assume. `name` is the input
-// that was added last.
+// Fails unless amount_fits() holds for the total. `name` is the input that was added last.
 bool profile_check_total(const struct profile *profile, const char *name, struct error *error);
 // Rescales weights that are samples, or fractions of them, to at least this many decimals. Other units stay.
 void profile_raise_decimals(struct profile *profile, unsigned decimals);

@@ -160,7 +160,7 @@ static bool check_totals(const struct sides *sides, struct error *error)
         struct amount total = {0};
         for_each (input, &sides->inputs[side])
             amount_add(&total, profile_total(input->profile));
-        if (MAX(total.weight, total.count) > INT64_MAX)
+        if (!amount_fits(total))
             return fail(error, "the weights %s add up to more than 2^63. Compare fewer inputs", name_of_side(side));
     }
     return true;

@@ -217,11 +217,10 @@ static bool check_options(struct exchange *exchange)
 
 static bool check_sums(struct exchange *exchange, struct amount *sum)
 {
-    for_each (sample, &exchange->rows) {
+    for_each (sample, &exchange->rows)
         amount_add(sum, sample->amount);
-        if ((sum->weight | sum->count | sample->amount.weight | sample->amount.count) > INT64_MAX)
-            return exchange_fail(exchange, ERROR_DAMAGED, "it is damaged: its weights add up to more than 2^63");
-    }
+    if (!amount_fits(*sum))
+        return exchange_fail(exchange, ERROR_DAMAGED, "it is damaged: its weights add up to more than 2^63");
     return exchange->rows.count || exchange_fail(exchange, ERROR_NO_SAMPLES, "it has no samples. Record for longer");
 }
 
