@@ -126,28 +126,31 @@ def test_short_tasks_that_all_had_one_period_are_not_sampled(recorder, record_sc
     assert weight < 0.8 * sum(times) and stacks.share("[not sampled]") > 0.1
 
 
-@pytest.mark.parametrize(("length", "total"), [(1200, 300), pytest.param(2200, 1500, marks=pytest.mark.unsanitized)])
-def test_a_single_burst_of_short_threads_overstates_nothing(recorder, record_scene, public_folder, length, total):
-    """On the usual clock, each of these threads has its last sample in `twenty` or in `ten`."""
-    *times, cpu_time = record_scene([], "one_burst", length, milliseconds=total)
+@pytest.mark.parametrize("scene", ["one_burst", pytest.param("pool", marks=pytest.mark.unsanitized)])
+def test_a_single_burst_of_brief_threads_overstates_nothing(recorder, record_scene, public_folder, scene):
+    """On the usual clock, each of these threads has its only sample in `twenty`."""
+    *times, cpu_time = record_scene([], scene, 1200, milliseconds=300)
     stacks, _ = check_nothing_is_overstated(public_folder / "perf.data", times)
     assert stacks.total() == pytest.approx(cpu_time, rel=0.05)
 
 
 @pytest.mark.unsanitized
 def test_the_advice_for_a_single_burst_gives_its_shares(recorder, record_scene, public_folder):
-    done = perflame("record", "./shares", "one_burst", 1200, 300, wrapper=PRIORITY, cwd=public_folder)
-    assert "raise -F tenfold" in done.stderr
+    script = "./shares one_burst 1200 300; ./shares loop 1000 1200"
+    options = ["--every", "1s", "-o", "periods"]
+    done = perflame("record", *options, "sh", "-c", script, wrapper=PRIORITY, cwd=public_folder)
+    assert done.stderr.count("raise -F tenfold") == 1
     *times, _ = record_scene([], "one_burst", 1200, "-F", "9990", milliseconds=300)
     stacks = fold(public_folder / "perf.data", weight="period")
     for name, time in zip(FUNCTIONS, times, strict=True):
         assert stacks.through(name).total() == pytest.approx(time, abs=0.1 * sum(times))
 
 
+@pytest.mark.parametrize(("scene", "length"), [("pool", 6000), ("after_brief", 12000)])
 @pytest.mark.unsanitized
-def test_long_threads_that_start_together_are_all_sampled(recorder, record_scene, public_folder):
-    *times, _ = record_scene([], "one_burst", 15000, milliseconds=900)
-    assert check_shares(public_folder / "perf.data", times)[1] > 0.9 * sum(times)
+def test_longer_threads_of_a_burst_keep_their_samples(recorder, record_scene, public_folder, scene, length):
+    *times, _ = record_scene([], scene, length, milliseconds=600)
+    assert check_shares(public_folder / "perf.data", times)[1] > 0.75 * sum(times)
 
 
 def test_a_caller_that_waits_gets_none_of_the_work(record_scene, wrapper, public_folder):

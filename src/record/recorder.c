@@ -34,6 +34,7 @@ struct recorder {
     struct kernel_symbols kernel_symbols;
     struct output_segment *segment, *previous_segment;
     uint64_t period_end;
+    bool has_told_of_dropped;
     struct record_result result;
     byte_buffer synthesized;
 };
@@ -199,8 +200,19 @@ static void describe_target(struct recorder *recorder)
         recorder->segment->pipeline.repeater = (uint32_t)target->child;
 }
 
+static void tell_of_dropped_samples(struct recorder *recorder)
+{
+    const struct cpu_account *account = &recorder->account;
+    if (recorder->has_told_of_dropped || account->dropped <= (account->sampled - account->settled) / 10)
+        return;
+    recorder->has_told_of_dropped = true;
+    recorder->options->logger.notice("short threads or processes had their samples at the same ages, so some of their "
+                                     "time is drawn as [not sampled]. To see inside them, raise -F tenfold");
+}
+
 static void end_segment(struct recorder *recorder, uint64_t time)
 {
+    tell_of_dropped_samples(recorder);
     uint64_t command_time = target_is_command(&recorder->target) ? target_command_time(&recorder->target) : 0;
     byte_buffer *feature = &recorder->segment->pipeline.writer.features[FEATURE_UNSAMPLED];
     recorder->result.unsampled_time += cpu_account_settle(&recorder->account, command_time, feature);

@@ -199,8 +199,7 @@ static void take_sample(void *context, const struct record *record, struct recor
         return;
     if (event_set_is_duplicate(&sampler->set, event, origin.tid))
         return;
-    if (event->event != 0 || !sampler->has_birth_clock ||
-        !birth_clock_replaces(&sampler->births, origin, event->kernel.cpu))
+    if (event->event != 0 || !sampler->has_birth_clock || !birth_clock_replaces(&sampler->births, record))
         captures_add_sample(&sampler->captures, sampler->pipeline, &sampler->backend->events[event->event].attribute,
                             record);
 }
@@ -229,15 +228,6 @@ static void tell_of_set_id_programs(struct sampler *sampler)
         *name = 0;
     }
     table_keep_if(exec, &sampler->execs, pid, *exec->name);
-}
-
-static void tell_of_passed_over_tasks(const struct sampler *sampler)
-{
-    const struct cpu_account *account = sampler->pipeline->account;
-    if (account->dropped > account->sampled / 10)
-        sampler->backend->options->logger.notice(
-            "many short threads or processes were all sampled at the same ages, so their time is drawn as [not "
-            "sampled]. To see inside them, raise -F tenfold");
 }
 
 static void follow_interpreters(struct sampler *sampler)
@@ -308,8 +298,6 @@ static bool poll_rings(struct backend *backend, struct record_pipeline *pipeline
     else if (was_delayed && !backend->target->is_delayed)
         event_set_switch(&sampler->set, true);
     read_round(sampler, going ? now : UINT64_MAX);
-    if (!going)
-        tell_of_passed_over_tasks(sampler);
     if (going && !was_delayed && now >= sampler->turn_end) {
         clock_pairs_take_turns(&sampler->pairs);
         sampler->turn_end = now + random_around(&sampler->random, PERIODS_PER_TURN * sampler->mean_period);

@@ -21,8 +21,8 @@ enum { PERIODS_PER_TASK = 100 };
 // Opening clocks interrupts their owners, and takes at most this part of the time.
 enum { TIME_DIVISOR = 20 };
 
-// This many short tasks may share one period. A task is short if it runs for at most this many mean periods.
-enum { MOST_ALIKE = 16, SHORT_TASK_PERIODS = 8 };
+// In a late round, a task is short if it lives for at most this many mean periods.
+enum { SHORT_TASK_PERIODS = 8 };
 
 #define SHORTEST_DRAW_GAP (NANOSECONDS_PER_MILLISECOND / 2)
 
@@ -119,62 +119,47 @@ static void note_births(struct birth_clock *clock, const task_change_vector *cha
     }
 }
 
+static void pass_over_unwatched(struct birth_clock *clock, const task_change_vector *changes)
+{
+    size_t count = 0;
+    for_each (change, changes) {
+        struct born_task *task = change->kind == CHANGE_EXIT ? find_task(clock, change->tid) : NULL;
+        if (task && task->born_at >= changes->items[0].time &&
+            change->time - task->born_at <= SHORT_TASK_PERIODS * clock->mean_period)
+            task->is_passed_over = ++count > MOST_ALIKE;
+    }
+}
+
 void birth_clock_begin_round(struct birth_clock *clock, const task_change_vector *changes, struct cpu_account *account,
                              bool is_late)
 {
     clock->account = account;
     note_births(clock, changes);
-    size_t unwatched = 0;
-    for_each (change, changes) {
-        struct born_task *task = change->kind == CHANGE_EXIT ? find_task(clock, change->tid) : NULL;
-        if (!task || change->time < task->born_at)
-            continue;
-        task->ends_at = change->time;
-        if (is_late && account->period && task->born_at >= changes->items[0].time &&
-            task->ends_at - task->born_at <= SHORT_TASK_PERIODS * clock->mean_period)
-            task->is_passed_over = ++unwatched > MOST_ALIKE;
-    }
+    if (is_late && account->period)
+        pass_over_unwatched(clock, changes);
 }
 
-static void count_alike(struct birth_clock *clock, struct born_task *task)
+bool birth_clock_replaces(struct birth_clock *clock, const struct record *record)
 {
-    task->may_be_alike = false;
-    clock->alike = MIN(clock->alike + SAMPLES_PER_END, MOST_NEED);
-}
-
-// Takes the first sample of a task that was born with no birth clock. One that lives on is presumed to be like those
-// before it, since a sample that has been written cannot be taken back.
-static void judge_unclocked(struct birth_clock *clock, struct born_task *task, uint64_t time)
-{
-    if (task->ends_at >= time + SHORT_TASK_PERIODS * clock->mean_period)
-        return;
-    task->is_passed_over |= clock->account->period && clock->alike > (int64_t)MOST_ALIKE * SAMPLES_PER_END;
-    task->may_be_alike = true;
-    if (task->ends_at)
-        count_alike(clock, task);
-}
-
-bool birth_clock_replaces(struct birth_clock *clock, struct record_origin origin, uint32_t cpu)
-{
+    struct cursor body = record->body;
+    struct common_sample_fields head;
+    read_into(&body, &head, sizeof head);
     clock->need = MAX(clock->need - 1, -SAMPLES_PER_END);
-    clock->alike = MAX(clock->alike - 1, 0);
-    struct born_task *task = find_task(clock, origin.tid);
+    struct born_task *task = find_task(clock, head.tid);
+    bool is_in_burst = task && task->born_at && !task->clock && clock->account->period;
+    bool is_brief = first_burst_passes_over(&clock->first_burst, is_in_burst ? &task->in_burst : NULL, &head);
     if (!task)
         return false;
     struct owned_clock *own = find_clock(clock, task->own_clock), *inherited = find_clock(clock, task->clock);
     // An owner pays for its own clock, and must not be left with a short period.
     if (own)
-        mark_stale(own, cpu);
-    if (++task->usual_samples > SHORT_TASK_PERIODS)
-        task->may_be_alike = task->is_passed_over = false;
+        mark_stale(own, (uint32_t)head.cpu);
     if (inherited)
-        inherited->must_close |= task->usual_samples > MOST_USUAL_SAMPLES;
-    else if (task->usual_samples == 1 && task->born_at)
-        judge_unclocked(clock, task, origin.time);
-    if (task->is_passed_over && !inherited)
+        inherited->must_close |= ++task->usual_samples > MOST_USUAL_SAMPLES;
+    else if (is_brief || task->is_passed_over)
         clock->account->dropped += clock->mean_period;
     // A first sample alone would show short tasks at one age only.
-    return task->is_passed_over || (inherited && (!task->may_lack_clock || task->usual_samples == 1));
+    return is_brief || task->is_passed_over || (inherited && (!task->may_lack_clock || task->usual_samples == 1));
 }
 
 bool birth_clock_convert(struct birth_clock *clock, const struct record *record, struct record *kept)
@@ -340,8 +325,6 @@ static void note_end(struct birth_clock *clock, const struct task_change *change
     clock->ended_count++;
     clock->last_activity = change->time;
     clock->need = MIN(clock->need + SAMPLES_PER_END, MOST_NEED);
-    if (task->may_be_alike)
-        count_alike(clock, task);
     struct owned_clock *own = find_clock(clock, task->own_clock), *inherited = find_clock(clock, task->clock);
     if (own)
         own->owner_has_ended = true;
@@ -429,4 +412,5 @@ void birth_clock_free(struct birth_clock *clock)
     vector_free(&clock->clocks);
     vector_free(&clock->sample);
     table_free(&clock->tasks);
+    first_burst_free(&clock->first_burst);
 }

@@ -6,9 +6,8 @@
 // recording's rate, and they take the place of the usual clock's. The period of an owner that has ended can no longer
 // change, so one of its descendants then gets a clock of its own.
 //
-// The tasks of a first burst are born before there is such a clock, and no period changes while the recorder is held
-// up. Short tasks would then all be sampled at the same ages. So all but a few are passed over, and their time is drawn
-// as [not sampled].
+// No period changes while the recorder is held up. The short tasks of such a time would all be sampled at the same
+// ages, so they are passed over, and their time is drawn as [not sampled]. See first_burst.h for other such tasks.
 #pragma once
 
 #include "base/random.h"
@@ -16,6 +15,7 @@
 #include "record/cpu_account.h"
 #include "record/perf_event/captures.h"
 #include "record/perf_event/duty_cycle.h"
+#include "record/perf_event/first_burst.h"
 
 // A task that was born during the recording, or that has started one. Clocks are known by their first event's id.
 struct born_task {
@@ -23,11 +23,11 @@ struct born_task {
     uint64_t own_clock;            // that it owns, or 0
     uint64_t clock;                // that samples it, or 0
     uint64_t shortest_period, age; // of that clock, and as its last sample showed
-    uint64_t born_at, ends_at;     // or 0 if not known
+    uint64_t born_at;              // or 0 if that was before the recording
     uint32_t birth_samples, usual_samples;
     bool has_ended, is_passed_over;
-    bool may_be_alike;   // Only the usual clock samples it, and it is not yet known whether it is short.
     bool may_lack_clock; // until that has taken a sample of it
+    struct burst_task in_burst;
 };
 
 // An owner's clock on one CPU.
@@ -59,8 +59,8 @@ struct birth_clock {
 
     TABLE(struct born_task) tasks;
     size_t ended_count;
-    int64_t need;  // positive while tasks end often enough to be worth the cost
-    int64_t alike; // It grows and shrinks as `need` does, but only for short tasks that the usual clock has sampled.
+    int64_t need; // positive while tasks end often enough to be worth the cost
+    struct first_burst first_burst;
 
     VECTOR(struct owned_clock) clocks; // by id
     uint64_t last_activity, next_draw;
@@ -81,7 +81,7 @@ void birth_clock_begin_round(struct birth_clock *clock, const task_change_vector
                              bool is_late);
 
 // Notes a sample of the usual clock. Returns whether to drop it, mostly because the birth clock stands in for it.
-bool birth_clock_replaces(struct birth_clock *clock, struct record_origin origin, uint32_t cpu);
+bool birth_clock_replaces(struct birth_clock *clock, const struct record *record);
 
 // Takes a sample of the birth clock. Returns whether to keep it, and then `kept` is a sample of the first event, which
 // lasts until the next call.
