@@ -90,6 +90,7 @@ file(GLOB unit_sources CONFIGURE_DEPENDS tests/unit/*.c)
 if(cmocka_library)
   add_executable(unit_tests EXCLUDE_FROM_ALL ${unit_sources})
   target_link_libraries(unit_tests PRIVATE perflame_core ${cmocka_library})
+  target_compile_options(unit_tests PRIVATE -Werror=unused-function) # Such a test is in no suite.
   add_dependencies(test_programs unit_tests)
 endif()
 

@@ -17,3 +17,9 @@ TEST(one_slow_step_earns_no_long_rest_but_many_do)
     assert_int_equal(rest_after(&cycle, 10000000, 6), 200000000);
     assert_int_equal(rest_after(&cycle, 200000, 1), 4000000);
 }
+
+SUITE(run_duty_cycle_tests)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(one_slow_step_earns_no_long_rest_but_many_do)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
