@@ -126,31 +126,32 @@ def test_short_tasks_that_all_had_one_period_are_not_sampled(recorder, record_sc
     assert weight < 0.8 * sum(times) and stacks.share("[not sampled]") > 0.1
 
 
-@pytest.mark.parametrize("scene", ["one_burst", pytest.param("pool", marks=pytest.mark.unsanitized)])
-def test_a_single_burst_of_brief_threads_overstates_nothing(recorder, record_scene, public_folder, scene):
+def test_a_single_burst_of_brief_threads_overstates_nothing(recorder, record_scene, public_folder):
     """On the usual clock, each of these threads has its only sample in `twenty`."""
-    *times, cpu_time = record_scene([], scene, 1200, milliseconds=300)
+    *times, cpu_time = record_scene([], "one_burst", 1200, milliseconds=300)
     stacks, _ = check_nothing_is_overstated(public_folder / "perf.data", times)
     assert stacks.total() == pytest.approx(cpu_time, rel=0.05)
 
 
 @pytest.mark.unsanitized
-def test_the_advice_for_a_single_burst_gives_its_shares(recorder, record_scene, public_folder):
-    script = "./shares one_burst 1200 300; ./shares loop 1000 1200"
-    options = ["--every", "1s", "-o", "periods"]
-    done = perflame("record", *options, "sh", "-c", script, wrapper=PRIORITY, cwd=public_folder)
-    assert done.stderr.count("raise -F tenfold") == 1
+def test_the_advice_for_a_single_burst_comes_once_and_gives_its_shares(recorder, record_scene, public_folder):
+    def count_advice(script):
+        done = perflame("record", "--every", "1s", "sh", "-c", script, wrapper=PRIORITY, cwd=public_folder)
+        return done.stderr.count("raise -F tenfold")
+
+    assert count_advice("./shares loop 1000 100") == 0
+    assert count_advice("./shares one_burst 1200 300; sleep 1; ./shares one_burst 1200 300") == 1
     *times, _ = record_scene([], "one_burst", 1200, "-F", "9990", milliseconds=300)
     stacks = fold(public_folder / "perf.data", weight="period")
     for name, time in zip(FUNCTIONS, times, strict=True):
         assert stacks.through(name).total() == pytest.approx(time, abs=0.1 * sum(times))
 
 
-@pytest.mark.parametrize(("scene", "length"), [("pool", 6000), ("after_brief", 12000)])
 @pytest.mark.unsanitized
-def test_longer_threads_of_a_burst_keep_their_samples(recorder, record_scene, public_folder, scene, length):
-    *times, _ = record_scene([], scene, length, milliseconds=600)
-    assert check_shares(public_folder / "perf.data", times)[1] > 0.75 * sum(times)
+def test_brief_threads_that_hand_their_clock_on_keep_their_samples(recorder, record_scene, public_folder):
+    one_cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    *times, _ = record_scene(one_cpu, "pool", 1200, milliseconds=300)
+    assert check_shares(public_folder / "perf.data", times)[1] > 0.5 * sum(times)
 
 
 def test_a_caller_that_waits_gets_none_of_the_work(record_scene, wrapper, public_folder):

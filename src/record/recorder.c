@@ -200,22 +200,24 @@ static void describe_target(struct recorder *recorder)
         recorder->segment->pipeline.repeater = (uint32_t)target->child;
 }
 
-static void tell_of_dropped_samples(struct recorder *recorder)
+static void settle_account(struct recorder *recorder)
 {
-    const struct cpu_account *account = &recorder->account;
-    if (recorder->has_told_of_dropped || account->dropped <= (account->sampled - account->settled) / 10)
+    struct cpu_account *account = &recorder->account;
+    bool has_dropped_much = account->dropped > (account->sampled - account->settled) / 10;
+    uint64_t command_time = target_is_command(&recorder->target) ? target_command_time(&recorder->target) : 0;
+    byte_buffer *feature = &recorder->segment->pipeline.writer.features[FEATURE_UNSAMPLED];
+    uint64_t unsampled = cpu_account_settle(account, command_time, feature);
+    recorder->result.unsampled_time += unsampled;
+    if (!unsampled || !has_dropped_much || recorder->has_told_of_dropped)
         return;
     recorder->has_told_of_dropped = true;
-    recorder->options->logger.notice("short threads or processes had their samples at the same ages, so some of their "
+    recorder->options->logger.notice("many new threads or processes had samples at the same ages, so some of their "
                                      "time is drawn as [not sampled]. To see inside them, raise -F tenfold");
 }
 
 static void end_segment(struct recorder *recorder, uint64_t time)
 {
-    tell_of_dropped_samples(recorder);
-    uint64_t command_time = target_is_command(&recorder->target) ? target_command_time(&recorder->target) : 0;
-    byte_buffer *feature = &recorder->segment->pipeline.writer.features[FEATURE_UNSAMPLED];
-    recorder->result.unsampled_time += cpu_account_settle(&recorder->account, command_time, feature);
+    settle_account(recorder);
     mark_end(recorder, time);
 }
 

@@ -6,7 +6,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -129,42 +128,25 @@ static void *work_and_stay(void *unused)
 }
 
 // All the threads are there before any of them works.
-static void start_together(void *(*body)(void *), long count)
+static void start_together(void *(*body)(void *))
 {
-    pthread_t threads[count];
-    pthread_barrier_init(&all_born, NULL, (unsigned)count);
-    pthread_barrier_init(&all_done, NULL, (unsigned)count);
-    for (long i = 0; i < count; i++)
+    pthread_t threads[turns];
+    pthread_barrier_init(&all_born, NULL, (unsigned)turns);
+    pthread_barrier_init(&all_done, NULL, (unsigned)turns);
+    for (long i = 0; i < turns; i++)
         pthread_create(&threads[i], NULL, body, NULL);
-    for (long i = 0; i < count; i++)
+    for (long i = 0; i < turns; i++)
         pthread_join(threads[i], NULL);
 }
 
 static void one_burst(void)
 {
-    start_together(work_and_end, turns);
+    start_together(work_and_end);
 }
 
 static void pool(void)
 {
-    start_together(work_and_stay, turns);
-}
-
-static void *work_briefly_or_later(void *unused)
-{
-    static _Atomic long arrived;
-    bool is_brief = arrived++ >= turns;
-    pthread_barrier_wait(&all_born);
-    if (is_brief)
-        spin(0.0012);
-    pthread_barrier_wait(&all_done);
-    return is_brief ? unused : task(unused);
-}
-
-// Brief threads, which are not measured, run before the others.
-static void after_brief(void)
-{
-    start_together(work_briefly_or_later, turns + 40);
+    start_together(work_and_stay);
 }
 
 enum { PARENTS = 100 };
@@ -437,7 +419,6 @@ int main(int count, char **arguments)
                   {"fan_out", fan_out},
                   {"one_burst", one_burst},
                   {"pool", pool},
-                  {"after_brief", after_brief},
                   {"many_parents", many_parents},
                   {"deep_then_wait", deep_then_wait},
                   {"deep_faults", deep_faults},

@@ -6,13 +6,13 @@
 #include "base/table.h"
 #include "record/event_plan.h"
 
-// This many tasks may be sampled at the same ages.
+// About this many tasks may be sampled at the same ages.
 enum { MOST_ALIKE = 16 };
 
 // A zeroed one is a task that has had no sample.
 struct burst_task {
     uint32_t samples;
-    bool has_own_phase; // Its clock started with it.
+    bool has_own_phase; // Its clock was not seen to be handed on.
     bool is_presumed_brief;
 };
 
