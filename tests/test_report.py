@@ -115,7 +115,7 @@ def test_browsing(terminal, stacks):
     terminal.expect("status 0", "q")
 
 
-@pytest.mark.sanitized_once
+@pytest.mark.unsanitized
 def test_a_change_of_size_during_drawing_is_not_lost(terminal, stacks):
     # Each write takes longer than the 250 ms by which tmux may hold a change back.
     slowly = [need("strace"), "-o", os.devnull, "-e", "trace=write", "-e", "inject=write:delay_exit=300000"]

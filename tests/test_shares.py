@@ -154,6 +154,7 @@ def test_brief_threads_that_hand_their_clock_on_keep_their_samples(recorder, rec
     assert check_shares(public_folder / "perf.data", times)[1] > 0.5 * sum(times)
 
 
+@pytest.mark.sanitized_once
 def test_a_caller_that_waits_gets_none_of_the_work(record_scene, wrapper, public_folder):
     record_scene(wrapper, "deep_then_wait", 150, milliseconds=160)
     work = fold(public_folder / "perf.data").through("seventy")
