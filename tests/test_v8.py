@@ -13,7 +13,10 @@ from support.tools import PROGRAMS, ROOT, Stacks, complete_share, doctor, fold, 
 SCRIPTS = PROGRAMS / "node"
 SYSTEM_NODE = "/usr/bin/node"
 # The first is a shared library. The system's is of another version, and mostly is one static program.
-NODES = [*versions("node", ROOT / "build/tools/bin/node"), pytest.param(SYSTEM_NODE, id="system")]
+NODES = [
+    *versions("node", ROOT / "build/tools/bin/node"),
+    pytest.param(SYSTEM_NODE, id="system", marks=pytest.mark.unsanitized),
+]
 TIERS = {
     "interpreted": ["--jitless"],
     "baseline": ["--always-sparkplug", "--max-optimized-bytecode-size=0", "--no-maglev"],

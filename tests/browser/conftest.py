@@ -1,3 +1,5 @@
+import contextlib
+import functools
 import os
 
 import pytest
@@ -13,14 +15,26 @@ def pytest_generate_tests(metafunc):
     kinds = ["chromium"]
     if metafunc.definition.get_closest_marker("firefox") or os.environ.get("PERFLAME_ALL_BROWSERS"):
         kinds.append(pytest.param("firefox", marks=pytest.mark.unsanitized))
-    metafunc.parametrize("browser", kinds, indirect=True, scope="session")
+    metafunc.parametrize("browser", kinds, indirect=True)
 
 
 @pytest.fixture(scope="session")
-def browser(request):
-    with start_browser(request.param) as browser:
-        browser("newPage")
-        yield browser
+def browser_of_kind():
+    """Both kinds stay open. pytest would close one for the other in each file, and Firefox takes seconds to start."""
+    with contextlib.ExitStack() as browsers:
+
+        @functools.cache
+        def open_once(kind):
+            browser = browsers.enter_context(start_browser(kind))
+            browser("newPage")
+            return browser
+
+        yield open_once
+
+
+@pytest.fixture
+def browser(request, browser_of_kind):
+    return browser_of_kind(request.param)
 
 
 @pytest.fixture
