@@ -24,6 +24,20 @@ static uint32_t date_of(const struct input *input)
     return (uint32_t)(is_file ? MIN(MAX(status.st_mtime, 0), UINT32_MAX) : time(NULL));
 }
 
+// The events that are not shown are stored too, but they are no part of the profile's total.
+static bool check_event_totals(const struct profile *profile, const char *name, struct error *error)
+{
+    AUTO_FREE struct amount *totals = allocate(profile->events.count, sizeof *totals);
+    for_each (sample, &profile->timeline.samples) {
+        amount_add(&totals[sample->event], (struct amount){sample->weight, 1});
+        if (!amount_fits(totals[sample->event]))
+            return fail_as(error, ERROR_DAMAGED,
+                           "%s: the weights of %s add up to more than 2^63. Store another event alone, with --event",
+                           name, profile_text(profile, profile->events.items[sample->event].key.name));
+    }
+    return true;
+}
+
 bool push_pack(byte_buffer *batch, struct profile *profile, struct input *input, struct push_options options,
                struct error *error)
 {
@@ -41,7 +55,9 @@ bool push_pack(byte_buffer *batch, struct profile *profile, struct input *input,
         return false;
     if (!profile->samples.count)
         return fail(error, "%s: no sample is left after --pid, --tid, --comm, --cpu and --time", input->name);
-    if (!profile_filter(profile, options.filter, error))
+    bool only_shown = load.event != NULL;
+    if (!profile_filter(profile, options.filter, error) ||
+        (!only_shown && !check_event_totals(profile, input->name, error)))
         return false;
     struct upload_batch_source source = {
         .fingerprint = fingerprint_of(input),
@@ -49,7 +65,7 @@ bool push_pack(byte_buffer *batch, struct profile *profile, struct input *input,
         .labels = options.store->labels,
         .resolution = MAX(options.store->resolution, 1),
         .has_lines = load.lines,
-        .only_shown = load.event != NULL,
+        .only_shown = only_shown,
     };
     upload_batch_pack(batch, profile, &source);
     return true;

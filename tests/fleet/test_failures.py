@@ -143,6 +143,17 @@ def test_sums_that_overflow_are_refused(single, relay, folded, count):
     assert "more than 2^63" in perflame("fold", "--db", f"{relay.url}/{single.name}", status=1).stderr
 
 
+def test_an_event_that_is_not_shown_cannot_overflow_the_servers_sum(single, tmp_path):
+    scene = Scene(Event(), Event("page-faults", config=2))
+    scene.sample(1, scene.at("main"))
+    for number in range(257):
+        scene.sample(1, scene.at(f"f{number}"), event=1, period=2**56)
+    push = ["push", *scene.save(tmp_path), "--label", "host=h", *single.query]
+    assert "page-faults add up to more than 2^63" in perflame(*push, status=1).stderr
+    perflame(*push, "--event", "cpu-clock")
+    assert stored(single, "h") == 1
+
+
 def test_a_shard_that_is_down_is_an_error(sharded, folded):
     file = folded("a 1")
     sharded.push(file)
