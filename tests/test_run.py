@@ -1,6 +1,7 @@
 """`perflame run` as a wrapper, and what is left when things go wrong."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -200,9 +201,14 @@ def test_a_mistake_leaves_old_files_alone(tmp_path, command, arguments, message)
     assert {path: path.read_text() for path in tmp_path.iterdir()} == old
 
 
-def test_the_table_names_a_command_that_shows_the_rest(recorder, tmp_path):
-    said = perflame("run", "-F", "5000", "--", "sh", "-c", "for i in $(seq 50); do ls; done", cwd=tmp_path).stderr
-    assert "more. `perflame report INPUT --limit 0` shows all." in said
+@pytest.mark.parametrize("name", ["plain", "it's $HOME; `é` *"])
+def test_the_table_names_a_command_that_shows_the_rest(tmp_path, name):
+    work = ["sh", "-c", "for i in $(seq 50); do ls; done"]
+    said = perflame("run", "--name", name, "-F", "5000", "--", *work, cwd=tmp_path).stderr
+    arguments = re.search(r"more\. `perflame (report .*)` shows all\.", said)[1]
+    assert ("'" in arguments) == (name != "plain")
+    shown = subprocess.run(["sh", "-c", f'"$0" {arguments}', PERFLAME], cwd=tmp_path, capture_output=True, text=True)
+    assert shown.stdout == perflame("report", "--limit", 0, next(tmp_path.iterdir())).stdout
 
 
 def test_a_command_that_only_sets_the_duration_is_not_to_be_repeated(tmp_path):

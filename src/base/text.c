@@ -92,6 +92,20 @@ void text_add_printable(text_buffer *text, const char *string)
     }
 }
 
+void text_add_shell_word(text_buffer *text, const char *string)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+,-./:@_";
+    const char *quote = *string && !string[strspn(string, plain)] ? "" : "'";
+    text_add(text, quote);
+    for (; *string; string++) {
+        if (*string == '\'')
+            text_add(text, "'\\''");
+        else
+            text_append(text, string, 1);
+    }
+    text_add(text, quote);
+}
+
 size_t count_characters(const char *string)
 {
     size_t count = 0;

@@ -38,6 +38,9 @@ size_t size_of_characters(const char *string, size_t count);
 // and JSON, and inert in a terminal.
 void text_add_printable(text_buffer *text, const char *string);
 
+// Appends a string as one word of a shell's command line, in quotes if it needs them.
+void text_add_shell_word(text_buffer *text, const char *string);
+
 static inline const char *text_string(const text_buffer *text)
 {
     return text->items ? text->items : "";

@@ -16,6 +16,18 @@
 
 enum { TOP_ROWS = 10 };
 
+// Returns the command that shows all rows of a table, as a string to free().
+static char *command_for_all(const struct loaded *loaded, const char *command)
+{
+    AUTO_FREE text_buffer path = {0};
+    text_add_shell_word(&path, loaded->settings->operands.items[0]);
+    text_buffer text = {0};
+    text_format(&text, "`perflame %s --limit 0 ", command);
+    text_add_printable(&text, path.items);
+    text_add(&text, "`");
+    return text.items;
+}
+
 // The table of waits then says where the time went, and repeating the command would add nothing.
 static bool has_mostly_waited(const struct loaded *loaded)
 {
@@ -30,11 +42,10 @@ static void print_top_functions(const struct loaded *loaded)
 {
     const struct target_options *target = &loaded->settings->record.target;
     uint64_t count = loaded->quality.all.count;
+    AUTO_FREE char *command = command_for_all(loaded, "report");
     if (!has_too_few_samples(loaded->profile, count))
         write_report(stderr, loaded->profile, &loaded->quality,
-                     (struct report_options){.limit = TOP_ROWS,
-                                             .command_for_all = "`perflame report INPUT --limit 0`",
-                                             .skips_inlined = true});
+                     (struct report_options){.limit = TOP_ROWS, .command_for_all = command, .skips_inlined = true});
     else if (!has_mostly_waited(loaded))
         print_notice("%s sample%s: too few to say where the time went. %s, or raise -F", with_commas(count).text,
                      plural(count),
@@ -42,8 +53,9 @@ static void print_top_functions(const struct loaded *loaded)
 }
 
 // Takes the waits out of a profile of wall time, which saves reading the recording once more.
-static void print_top_waits(const struct profile *wall)
+static void print_top_waits(const struct loaded *loaded)
 {
+    const struct profile *wall = loaded->profile;
     CLEANUP(profile_subset_free) struct profile waits = profile_without_samples(wall);
     AUTO_FREE struct event *events = allocate(wall->events.count, sizeof *events);
     for (size_t i = 0; i < wall->events.count; i++) {
@@ -55,12 +67,17 @@ static void print_top_waits(const struct profile *wall)
         if (events[sample->key.event].shown)
             profile_add_sample(&waits, *sample);
     struct quality quality = profile_quality(&waits);
+    AUTO_FREE char *command = command_for_all(loaded, "report --clock off-cpu --by call-site");
     if (waits.samples.count)
         write_report(stderr, &waits, &quality,
-                     (struct report_options){.by = BY_CALL_SITE,
-                                             .limit = TOP_ROWS,
-                                             .command_for_all =
-                                                 "`perflame report INPUT --clock off-cpu --by call-site --limit 0`"});
+                     (struct report_options){.by = BY_CALL_SITE, .limit = TOP_ROWS, .command_for_all = command});
+}
+
+static void print_top_allocations(const struct loaded *loaded)
+{
+    AUTO_FREE char *command = command_for_all(loaded, "report --event peak --by call-site");
+    write_report(stderr, loaded->profile, &loaded->quality,
+                 (struct report_options){.by = BY_CALL_SITE, .limit = TOP_ROWS, .command_for_all = command});
 }
 
 // Follows the flame graph. The context says whether to write the viewer beside it, from the same profile.
@@ -68,15 +85,11 @@ static bool add_table_and_viewer(const struct loaded *loaded, struct error *erro
 {
     const struct settings *settings = loaded->settings;
     if (!settings->quiet && settings->load.event)
-        write_report(stderr, loaded->profile, &loaded->quality,
-                     (struct report_options){.by = BY_CALL_SITE,
-                                             .limit = TOP_ROWS,
-                                             .command_for_all =
-                                                 "`perflame report INPUT --event peak --by call-site --limit 0`"});
+        print_top_allocations(loaded);
     else if (!settings->quiet && settings->load.clock == CLOCK_ON_CPU)
         print_top_functions(loaded);
     else if (!settings->quiet)
-        print_top_waits(loaded->profile);
+        print_top_waits(loaded);
     if (!*(const bool *)loaded->context)
         return true;
     AUTO_FREE char *folder = directory_name(settings->output), *path = format_string("%s/" VIEWER_NAME, folder);
@@ -111,8 +124,9 @@ static bool print_calls(const struct loaded *loaded, struct error *error)
     CLEANUP(call_times_free) struct call_times times;
     call_times_build(&times, loaded->profile);
     fputc('\n', stderr);
+    AUTO_FREE char *command = command_for_all(loaded, "calls");
     write_calls(stderr, loaded->profile, &times,
-                (struct report_options){.limit = TOP_ROWS, .command_for_all = "`perflame calls INPUT --limit 0`"});
+                (struct report_options){.limit = TOP_ROWS, .command_for_all = command});
     return true;
 }
 

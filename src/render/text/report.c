@@ -201,8 +201,9 @@ static void write_table(FILE *stream, const struct profile *profile, const struc
         write_costs(&printer, profile, quality->all.weight, totals->rows.items, count, options.by);
     if (count < totals->rows.count) {
         printer_end_line(&printer, STYLE_PLAIN, "");
-        printer_paragraph(&printer, "… and %s more. %s shows all.", with_commas(totals->rows.count - count).text,
-                          options.command_for_all ? options.command_for_all : "--limit 0");
+        // This line is not wrapped, so that its command can be copied.
+        fprintf(stream, "… and %s more. %s shows all.\n", with_commas(totals->rows.count - count).text,
+                options.command_for_all ? options.command_for_all : "--limit 0");
     }
     write_caution(&printer, profile, quality->all.count);
 }
