@@ -35,6 +35,9 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_sessionstart(session):
+    # A worker inherits the signals from here. It cannot set them, for it does not always run on its main thread.
+    if hasattr(session.config, "workerinput"):
+        return
     # A shell's background jobs ignore the first, nohup ignores the second, and all that we start would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
