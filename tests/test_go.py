@@ -81,7 +81,7 @@ def test_the_frame_pointers_serve_a_user_without_bpf(server, as_user, public_fol
 
 def test_advice_for_go_is_not_about_c(server, record):
     findings = doctor(record(server, "1s"))["remedies"]
-    (tables,) = (finding for finding in findings if finding["kind"] == "unwind-tables")
+    (tables,) = (finding for finding in findings if finding["cause"].endswith("cannot be unwound: server"))
     assert "perflame record" in tables["command"] and "CFLAGS" not in str(findings)
 
 

@@ -6,14 +6,18 @@
 
 const struct unwind_rule frame_pointer_rule = {.kind = RULE_FRAME_POINTER};
 
+bool has_signal_return_at(const struct architecture *architecture, const struct elf *code, uint64_t start)
+{
+    struct bytes found = bytes_slice(elf_bytes_at(code, start), 0, architecture->signal_return_size);
+    return found.data && memcmp(found.data, architecture->signal_return, found.size) == 0;
+}
+
 static bool is_signal_return(const struct architecture *architecture, const struct elf *code, uint64_t address)
 {
     // A handler returns to the first instruction, which makes the address one less; a sample may hit any.
-    for (size_t back = 0; back < architecture->signal_return_size; back++) {
-        struct bytes found = bytes_slice(elf_bytes_at(code, address + 1 - back), 0, architecture->signal_return_size);
-        if (found.data && memcmp(found.data, architecture->signal_return, found.size) == 0)
+    for (size_t back = 0; back < architecture->signal_return_size; back++)
+        if (has_signal_return_at(architecture, code, address + 1 - back))
             return true;
-    }
     return false;
 }
 

@@ -53,6 +53,9 @@ const struct unwind_rule *rule_from_description(const struct frame_description *
 const struct unwind_rule *rule_in_binary(const struct architecture *architecture, struct binary *binary,
                                          uint64_t address, struct arena *arena);
 
+// Whether the code that returns from a signal handler begins at `start`.
+bool has_signal_return_at(const struct architecture *architecture, const struct elf *code, uint64_t start);
+
 // Returns the rule for an address in Go code for x86-64, or NULL for other code.
 const struct unwind_rule *go_rule_at(const struct binary *binary, uint64_t address, struct arena *arena);
 
