@@ -8,7 +8,6 @@ import pytest
 
 from support.binaries import functions
 from support.processes import PIPES
-from support.skips import Lack, require
 from support.tools import BARE, PERFLAME, PROGRAMS, complete_share, doctor, fold, need, perflame, tool
 
 NO_ID = "-Wl,--build-id=none"
@@ -137,19 +136,30 @@ def test_a_32_bit_signal_handler(ours, tmp_path, flags):
     assert stacks.total() > 50 and stacks.through("main").total() == stacks.total()
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
-def test_the_kernels_return_from_a_signal_has_its_callers(record, tmp_path, compiler):
-    """In musl, sigsetjmp begins at the address to which that system call would return."""
-    require(os.geteuid() == 0, Lack.ROOT)
+@pytest.fixture(params=["gcc", "musl-gcc"])
+def raising(request, tmp_path):
+    """A program that handles signals. In musl, sigsetjmp begins at the address to which rt_sigreturn would return."""
     (tmp_path / "main.c").write_text(
         "#include <signal.h>\n#include <time.h>\nvoid handles(int number) {}\n"
         "int main(void) { signal(SIGUSR1, handles);\n"
         "while (clock() < 500000) for (int i = 0; i < 100; i++) raise(SIGUSR1); }\n"
     )
-    tool(need(compiler), "-O2", "main.c", cwd=tmp_path)
-    returns = fold(record(tmp_path / "a.out")).through("__x64_sys_rt_sigreturn")
+    tool(need(request.param), "-O2", "main.c", cwd=tmp_path)
+    return tmp_path / "a.out"
+
+
+def test_the_kernels_return_from_a_signal_has_its_callers(root, record, raising):
+    returns = fold(record(raising)).through("__x64_sys_rt_sigreturn")
     # The kernel restores the registers one by one, and a sample may fall between two.
     assert returns.total() > 20 and returns.through("main", "raise").total() >= 0.85 * returns.total()
+
+
+def test_the_tracepoint_of_a_signals_return_is_not_in_the_next_function(tracefs, record, ours, raising):
+    event = "syscalls:sys_enter_rt_sigreturn"
+    for path in record(raising, event=event), ours(raising, options=("-e", event, "-c", "100")):
+        returns = fold(path)
+        assert returns.total() > 20 and returns.through("main", "raise").total() == returns.total()
+        assert {stack[-1] for stack in returns} <= {"__restore_rt", "[libc.so]"}
 
 
 def test_a_symbol_without_a_size_names_its_own_code_and_no_more(ours, tmp_path):

@@ -328,7 +328,7 @@ static struct deep_result walk_sample(struct record_pipeline *pipeline, struct s
         stack = unwind_sample(pipeline, source, sample);
     else
         walker_walk(&pipeline->walker, sample);
-    stack.has_other_leaf |= sample->foreign != NULL;
+    stack.has_other_leaf |= sample->foreign || pipeline->walker.stack.is_rewound;
     symbol_archive_note_locations(&pipeline->archive, &pipeline->walker.resolver);
     follow_runtimes(pipeline, sample->time);
     return stack;

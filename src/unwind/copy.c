@@ -70,26 +70,28 @@ static bool step_by_instructions(struct unwind_state *state, struct rule_cache *
     return true;
 }
 
-// A thread in a system call has its program counter behind the instruction. Nothing follows the call of rt_sigreturn,
-// so that is padding or, in musl, the next function. Moves such a program counter back to the instruction.
-static void rewind_signal_return(struct unwind_state *state, struct resolver *resolver, const struct space_view *view)
+// A thread in a system call has its program counter after the instruction. Nothing follows the call of rt_sigreturn,
+// so that is padding or, in musl, the next function. Moves such a program counter back, and returns whether it did.
+static bool rewind_signal_return(struct unwind_state *state, struct resolver *resolver, const struct space_view *view)
 {
     enum { DWARF_RCX = 2, X86_SYSCALL_SIZE = 2, DWARF_X8 = 8, AARCH64_RT_SIGRETURN = 139, AARCH64_SVC_SIZE = 4 };
     const struct architecture *architecture = state->architecture;
     bool is_x86 = architecture->machine == EM_X86_64;
     uint64_t address = unwind_lookup_address(state), mark;
-    // x86-64's syscall leaves its return address in %rcx, and AArch64 keeps the number of the call in x8.
+    // A register tells the system call from a thread that has just entered the next function: x86-64's syscall leaves
+    // its return address in %rcx, and AArch64 keeps the number of the call in x8.
     if (!architecture->signal_return || !unwind_register(state, is_x86 ? DWARF_RCX : DWARF_X8, &mark) ||
         mark != (is_x86 ? address : AARCH64_RT_SIGRETURN))
-        return;
+        return false;
     uint32_t number = resolver_lookup(resolver, view, address);
     struct location location = resolver->locations.items[number];
     if (location.kind != LOCATION_BINARY)
-        return;
+        return false;
     const struct elf *code = binary_code(resolver->module_map->binaries.items[location.source]);
-    if (code && has_signal_return_at(architecture, code, location.address - architecture->signal_return_size))
-        unwind_set_register(state, architecture->program_counter,
-                            address - (is_x86 ? X86_SYSCALL_SIZE : AARCH64_SVC_SIZE));
+    if (!code || !has_signal_return_at(architecture, code, location.address - architecture->signal_return_size))
+        return false;
+    unwind_set_register(state, architecture->program_counter, address - (is_x86 ? X86_SYSCALL_SIZE : AARCH64_SVC_SIZE));
+    return true;
 }
 
 // Returns the last step's result, and sets `rule` to its rule.
@@ -137,7 +139,7 @@ bool unwind_copy(struct stack *stack, const struct stack_sample *sample, struct 
         return false;
     state.other_stack = sample->other_stack;
     state.beyond_copy = sample->beyond_copy;
-    rewind_signal_return(&state, rules->resolver, view);
+    stack->is_rewound = rewind_signal_return(&state, rules->resolver, view);
     size_t leaf = stack->locations.count;
     const struct unwind_rule *rule;
     enum step_result result = unwind_frames(stack, state, rules, view, sample, !sample->foreign, &rule);
@@ -154,7 +156,7 @@ bool unwind_copy(struct stack *stack, const struct stack_sample *sample, struct 
     if (sample->kernel_is_cut)
         stack->end = STACK_TOO_DEEP;
     // A precise event knows the instruction better than the registers do, but a runtime may have replaced that frame.
-    if (leaf == 0 && sample->user_leaf && !sample->foreign) {
+    if (leaf == 0 && sample->user_leaf && !sample->foreign && !stack->is_rewound) {
         stack->locations.items[0] = resolver_lookup(rules->resolver, view, sample->user_leaf);
         if (stack->keeps_addresses)
             stack->addresses.items[0] = sample->user_leaf;

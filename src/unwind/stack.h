@@ -22,6 +22,7 @@ struct stack {
     // Only names can show that a chain of frame pointers is complete, so until then it counts as broken.
     enum stack_end end;
     bool misses_caller; // The leaf had not set up its frame pointer.
+    bool is_rewound;    // The user leaf was moved back to the call of rt_sigreturn.
 };
 
 static inline void stack_add_frame(struct stack *stack, uint32_t location, uint64_t address)

@@ -157,7 +157,7 @@ const struct stack *walker_walk(struct walker *walker, const struct stack_sample
     struct stack *stack = &walker->stack;
     const struct links *links = walker->options.links;
     stack->locations.count = stack->unwound.count = stack->addresses.count = 0;
-    stack->misses_caller = false;
+    stack->misses_caller = stack->is_rewound = false;
     stack->end = sample->end;
     if (sample->kernel_leaf || sample->user_leaf || sample->has_copy)
         update_context(walker, sample);
