@@ -201,14 +201,18 @@ def test_a_mistake_leaves_old_files_alone(tmp_path, command, arguments, message)
     assert {path: path.read_text() for path in tmp_path.iterdir()} == old
 
 
-@pytest.mark.parametrize("name", ["plain", "it's $HOME; `é` *"])
+@pytest.mark.parametrize("name", ["plain", "-x", "it's $HOME; `é` *"])
 def test_the_table_names_a_command_that_shows_the_rest(tmp_path, name):
+    def rows(table):
+        return [line.split() for line in table.splitlines() if re.match(r" *[\d.]+% +[\d.]+% ", line)]
+
     work = ["sh", "-c", "for i in $(seq 50); do ls; done"]
-    said = perflame("run", "--name", name, "-F", "5000", "--", *work, cwd=tmp_path).stderr
-    arguments = re.search(r"more\. `perflame (report .*)` shows all\.", said)[1]
-    assert ("'" in arguments) == (name != "plain")
+    said = perflame("run", f"--name={name}", "-F", "5000", "--", *work, cwd=tmp_path).stderr
+    more, arguments = re.search(r"([\d,]+) more\. `perflame (report .*)` shows all\.", said).groups()
+    assert ("'" in arguments) == (" " in name)
     shown = subprocess.run(["sh", "-c", f'"$0" {arguments}', PERFLAME], cwd=tmp_path, capture_output=True, text=True)
-    assert shown.stdout == perflame("report", "--limit", 0, next(tmp_path.iterdir())).stdout
+    assert rows(shown.stdout)[:10] == rows(said)
+    assert len(rows(shown.stdout)) == 10 + int(more.replace(",", ""))
 
 
 def test_a_command_that_only_sets_the_duration_is_not_to_be_repeated(tmp_path):

@@ -19,8 +19,10 @@ enum { TOP_ROWS = 10 };
 // Returns the command that shows all rows of a table, as a string to free().
 static char *command_for_all(const struct loaded *loaded, const char *command)
 {
+    const char *recording = loaded->settings->operands.items[0];
     AUTO_FREE text_buffer path = {0};
-    text_add_shell_word(&path, loaded->settings->operands.items[0]);
+    text_add(&path, *recording == '-' ? "./" : "");
+    text_add_shell_word(&path, recording);
     text_buffer text = {0};
     text_format(&text, "`perflame %s --limit 0 ", command);
     text_add_printable(&text, path.items);
@@ -42,7 +44,7 @@ static void print_top_functions(const struct loaded *loaded)
 {
     const struct target_options *target = &loaded->settings->record.target;
     uint64_t count = loaded->quality.all.count;
-    AUTO_FREE char *command = command_for_all(loaded, "report");
+    AUTO_FREE char *command = command_for_all(loaded, "report --no-inline");
     if (!has_too_few_samples(loaded->profile, count))
         write_report(stderr, loaded->profile, &loaded->quality,
                      (struct report_options){.limit = TOP_ROWS, .command_for_all = command, .skips_inlined = true});
