@@ -22,7 +22,6 @@ def test_dd_copies_all_that_it_is_asked_to(sandbox, tmp_path):
 
 
 @pytest.mark.parametrize("call", ["getrandom", "readv", "write", "writev", "send", "sendmsg", "sendfile"])
-@pytest.mark.sanitized_once
 def test_no_transfer_comes_up_short(sandbox, build, tmp_path, call):
     """Every run must be right. One that was hardly stopped, for the recorder lacked a CPU, proves too little."""
     for _ in range(5):
